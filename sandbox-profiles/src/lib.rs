@@ -1,0 +1,3 @@
+//! What a session may read and write, as TOML profiles.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,1 @@
+//! The multicall shim and the gate's wire format.

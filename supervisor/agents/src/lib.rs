@@ -1,0 +1,3 @@
+//! What each agent needs to work inside zapbox.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,5 @@
+//! The `zapbox` command.
+
+#![forbid(unsafe_code)]
+
+fn main() {}

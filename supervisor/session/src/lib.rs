@@ -1,0 +1,3 @@
+//! A session's life, from start to end.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Sessions and probes, in SQLite.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,1 @@
+//! Black-box tests of the built binary. They need only Rust, a C compiler and git.

@@ -1,0 +1,1 @@
+//! Black-box tests that need real agents and toolchains, which `.ci/run` installs.

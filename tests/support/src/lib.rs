@@ -1,0 +1,3 @@
+//! Runs the built zapbox as an ordinary user in a scratch home.
+
+#![forbid(unsafe_code)]
