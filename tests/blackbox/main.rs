@@ -1,1 +1,3 @@
 //! Black-box tests of the built binary. They need only Rust, a C compiler and git.
+
+mod harness;

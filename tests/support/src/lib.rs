@@ -1,3 +1,37 @@
 //! Runs the built zapbox as an ordinary user in a scratch home.
+//!
+//! ```no_run
+//! use zapbox_test_support::{Answer, Scratch};
+//!
+//! let scratch = Scratch::new();
+//! let outcome = scratch.sh("git commit --allow-empty -m x").answering(Answer::Deny);
+//! assert_eq!(outcome.exits(126).rules(), ["floor:git-commit"]);
+//! assert_eq!(scratch.commits(), 0);
+//! ```
+//!
+//! Everything here panics on failure, and every wait has a time limit.
 
 #![forbid(unsafe_code)]
+
+mod command;
+mod outcome;
+mod probe;
+mod process;
+mod programs;
+mod running;
+mod scratch;
+mod tty;
+mod user;
+mod wait;
+
+pub use command::Cmd;
+pub use nix::sys::signal::Signal;
+pub use outcome::Outcome;
+pub use probe::{Answer, Probe};
+pub use process::{Stat, is_alive};
+pub use running::Running;
+pub use scratch::{FAKE_KEY, PATH, Scratch};
+pub use tty::{Tty, open_pty};
+pub use user::hand_over;
+pub use vt100;
+pub use wait::{LIMIT, wait_until};

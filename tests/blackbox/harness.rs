@@ -1,0 +1,43 @@
+//! What every other test takes for granted about the way commands are run.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use zapbox_test_support::{Scratch, is_alive, wait_until};
+
+#[test]
+fn commands_run_as_an_ordinary_user_with_no_terminal() {
+    let scratch = Scratch::new();
+    let script = "test $(id -u) != 0 && ! (: </dev/tty) && touch $OUTSIDE/file && cat >/dev/stdout";
+    scratch
+        .bare_sh(script)
+        .stdin("in")
+        .run()
+        .succeeds()
+        .prints("in");
+    assert_eq!(scratch.commits(), 0);
+}
+
+#[test]
+fn a_tty_is_the_controlling_terminal_and_can_be_resized() {
+    let scratch = Scratch::new();
+    let mut tty = scratch
+        .bare_sh("stty size </dev/tty; read key; stty size; exit 3")
+        .tty();
+    tty.wait_for_text("24 80");
+    tty.resize(30, 100);
+    tty.send("\r");
+    assert_eq!(tty.finish(), 3);
+    assert!(tty.text().contains("30 100"), "{}", tty.text());
+}
+
+#[test]
+fn the_time_limit_kills_what_was_started() {
+    let scratch = Scratch::new();
+    let script = "sleep 600 & echo $! >draft; mv draft pid; wait";
+    let running = scratch.bare_sh(script).limit(Duration::ZERO).spawn();
+    wait_until("the child has started", || scratch.exists("pid"));
+    assert!(catch_unwind(AssertUnwindSafe(|| running.finish())).is_err());
+    let child = scratch.read("pid").trim().parse().unwrap();
+    wait_until("the child is gone", || !is_alive(child));
+}

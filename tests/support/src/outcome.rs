@@ -1,0 +1,97 @@
+//! What a finished command left, with assertions that show all of it when they fail.
+
+use std::fmt;
+
+use crate::Probe;
+
+#[derive(Clone)]
+pub struct Outcome {
+    /// The exit status, or minus the signal that killed the command itself.
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// Standard output, byte for byte.
+    pub raw_stdout: Vec<u8>,
+    /// The probes that were answered by [`crate::Running::finish_answering`], oldest first.
+    pub probes: Vec<Probe>,
+    pub(crate) command: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        self.check(self.code == code, format_args!("status {code}"))
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self) -> &Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn fails(&self) -> &Self {
+        self.check(self.code != 0, format_args!("a failure"))
+    }
+
+    /// Standard output is exactly `text`.
+    #[track_caller]
+    pub fn prints(&self, text: &str) -> &Self {
+        self.check(self.stdout == text, format_args!("the output {text:?}"))
+    }
+
+    /// Standard error contains `text`.
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        self.check(
+            self.stderr.contains(text),
+            format_args!("{text:?} on stderr"),
+        )
+    }
+
+    /// Neither stream contains `text`.
+    #[track_caller]
+    pub fn never_says(&self, text: &str) -> &Self {
+        let said = self.stdout.contains(text) || self.stderr.contains(text);
+        self.check(!said, format_args!("no {text:?}"))
+    }
+
+    /// The probes had exactly these rules, in this order.
+    #[track_caller]
+    pub fn asks(&self, rules: &[&str]) -> &Self {
+        self.check(self.rules() == rules, format_args!("the probes {rules:?}"))
+    }
+
+    /// The rule of each probe.
+    pub fn rules(&self) -> Vec<&str> {
+        self.probes
+            .iter()
+            .map(|probe| probe.rule.as_str())
+            .collect()
+    }
+
+    #[track_caller]
+    fn check(&self, holds: bool, expected: fmt::Arguments) -> &Self {
+        assert!(holds, "expected {expected} from {self}");
+        self
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{}\nstatus: {}", self.command, self.code)?;
+        for probe in &self.probes {
+            writeln!(out, "probe: {} for {}", probe.rule, probe.action)?;
+        }
+        write!(
+            out,
+            "--- stdout\n{}--- stderr\n{}",
+            self.stdout, self.stderr
+        )
+    }
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}

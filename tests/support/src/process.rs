@@ -1,0 +1,135 @@
+//! A launched process and its output, and what `/proc` says about others.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// The fields of `/proc/PID/stat` that tests look at.
+#[derive(Clone, Copy, Debug)]
+pub struct Stat {
+    pub pid: u32,
+    /// `T` is stopped and `Z` is dead but not yet reaped.
+    pub state: char,
+    pub parent: u32,
+    pub session: u32,
+}
+
+impl Stat {
+    pub fn of(pid: u32) -> Option<Self> {
+        let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let line = String::from_utf8_lossy(&line);
+        // The name before these fields may itself hold spaces and brackets.
+        let fields: Vec<&str> = line.rsplit_once(") ")?.1.split(' ').collect();
+        let [state, parent, _group, session, ..] = fields[..] else {
+            return None;
+        };
+        Some(Self {
+            pid,
+            state: state.parse().ok()?,
+            parent: parent.parse().ok()?,
+            session: session.parse().ok()?,
+        })
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").expect("list /proc");
+        entries.filter_map(|entry| Self::of(entry.ok()?.file_name().to_str()?.parse().ok()?))
+    }
+}
+
+/// Whether the process exists and is no zombie.
+pub fn is_alive(pid: u32) -> bool {
+    Stat::of(pid).is_some_and(|stat| stat.state != 'Z')
+}
+
+/// The leader of a new session. Dropped while it runs, it takes that session with it.
+pub(crate) struct Leader(Child);
+
+impl Leader {
+    /// Takes `command` by value, which closes our copies of the child's streams.
+    pub fn start(mut command: Command) -> Self {
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|cause| panic!("{command:?}: {cause}")),
+        )
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// The exit status, or minus the signal that killed it. `None` while it runs.
+    pub fn code(&mut self) -> Option<i32> {
+        let status = self.0.try_wait().expect("wait for a child")?;
+        status.code().or(status.signal().map(|signal| -signal))
+    }
+
+    #[track_caller]
+    pub fn signal(&mut self, signal: Signal) {
+        // Once reaped, its pid may be a stranger's.
+        assert_eq!(self.code(), None, "the command ended before {signal}");
+        kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("signal a child");
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        if self.code().is_none() {
+            // Until the leader is reaped below, nobody else can have its pid as a session id.
+            // Any of them may have ended by now, so errors mean nothing.
+            let _ = self.0.kill();
+            for member in Stat::all().filter(|stat| stat.session == self.pid()) {
+                let _ = kill(Pid::from_raw(member.pid.cast_signed()), Signal::SIGKILL);
+            }
+            let _ = self.0.wait();
+        }
+    }
+}
+
+/// All that a stream has given so far. A thread reads it, so the writer never blocks.
+pub(crate) struct Capture {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Capture {
+    /// Also shows each piece to `watcher`, before it counts as captured.
+    pub fn start(
+        mut stream: impl Read + Send + 'static,
+        mut watcher: impl FnMut(&[u8]) + Send + 'static,
+    ) -> Self {
+        let bytes = Arc::new(Mutex::new(Vec::new()));
+        let shared = Arc::clone(&bytes);
+        let reader = thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            // A pty ends with EIO, a pipe with 0.
+            while let Ok(length @ 1..) = stream.read(&mut buffer) {
+                watcher(&buffer[..length]);
+                shared
+                    .lock()
+                    .expect("lock the output")
+                    .extend(&buffer[..length]);
+            }
+        });
+        Self { bytes, reader }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.bytes.lock().expect("lock the output").clone()
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes()).into_owned()
+    }
+
+    pub fn ended(&self) -> bool {
+        self.reader.is_finished()
+    }
+}
