@@ -1,0 +1,136 @@
+//! Codex: no shared daemon, no sandbox of its own, and no second question about a command.
+
+mod hooks;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+
+use crate::arguments::{self, Argument};
+use crate::{Error, Launch, Setting};
+use hooks::Hooks;
+
+/// The options whose value must not be mistaken for a subcommand, and those read here.
+#[rustfmt::skip]
+const VALUED: &[&str] = &[
+    "-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model",
+    "-p", "--profile", "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env",
+    "--local-provider", "--remote", "--remote-auth-token-env",
+];
+
+/// Subcommands that start no model, and so need nothing added.
+#[rustfmt::skip]
+const HOUSEKEEPING: &[&str] = &[
+    "archive", "completion", "debug", "delete", "doctor", "features", "help", "login", "logout",
+    "mcp", "migrate-nfs-db", "migrate-rollouts", "plugin", "sandbox", "unarchive", "update",
+];
+
+/// Codex's own sandbox cannot start inside Landlock: every command would fail.
+const NO_SANDBOX: &str = "danger-full-access";
+
+/// The tools whose effects zapbox confines, as a hook's matcher.
+const CONFINED_TOOLS: &str = "^(Bash|apply_patch)$";
+
+pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
+    let mut arguments = arguments::split(args, VALUED);
+    let words: Vec<_> = arguments.iter().filter_map(Argument::word).collect();
+    let housekeeping = words
+        .first()
+        .is_some_and(|word| HOUSEKEEPING.contains(word));
+    if !housekeeping {
+        stay_in_session(&arguments, &words)?;
+    }
+
+    // With the daemon, commands would run in whichever process started it. The flag may not repeat.
+    arguments.retain(|argument| argument.option != "--no-daemon");
+    let mut args = vec!["--no-daemon".into()];
+    if housekeeping {
+        args.extend(
+            arguments
+                .iter()
+                .flat_map(|argument| argument.typed)
+                .cloned(),
+        );
+    } else {
+        args.extend(merge(&arguments, setting.sandboxed)?);
+    }
+    Ok(Launch {
+        args,
+        env: Vec::new(),
+    })
+}
+
+fn stay_in_session(arguments: &[Argument], words: &[&str]) -> Result<(), Error> {
+    let mut options = arguments.iter().map(|argument| argument.option);
+    let leaving = match words {
+        [word @ ("agents" | "queue" | "remote-control"), ..]
+        | ["app-server", word @ ("daemon" | "proxy"), ..] => Some(*word),
+        _ => options.find(|option| matches!(*option, "--remote" | "--cloud")),
+    };
+    leaving.map_or(Ok(()), |word| {
+        Err(Error::LeavesSession {
+            agent: "codex",
+            word: word.into(),
+        })
+    })
+}
+
+/// Puts every `-c` before the subcommand, the user's first: of two values for a key the last wins.
+fn merge(arguments: &[Argument], sandboxed: bool) -> Result<Vec<OsString>, Error> {
+    let (mut merged, mut rest) = (Vec::new(), Vec::new());
+    let mut hooks = Hooks::default();
+    let mut unasked_tools = CONFINED_TOOLS;
+    for argument in arguments {
+        match (argument.option, argument.text()) {
+            ("-c" | "--config", Some(text)) => {
+                if sandboxed {
+                    read_override(text, &mut hooks)?;
+                }
+                merged.extend_from_slice(argument.typed);
+            }
+            _ if !sandboxed => rest.extend_from_slice(argument.typed),
+            ("-s" | "--sandbox", Some("read-only")) => return Err(Error::ReadOnlyCodex),
+            // zapbox's boundary and gate stand in for these. Any other value is Codex's to reject.
+            ("-s" | "--sandbox", Some("workspace-write" | NO_SANDBOX))
+            | ("-a" | "--ask-for-approval", Some("on-request" | "never"))
+            | ("--approve-for-me" | "--full-auto", None) => {}
+            ("--dangerously-bypass-approvals-and-sandbox" | "--yolo", None) => unasked_tools = ".*",
+            _ => rest.extend_from_slice(argument.typed),
+        }
+    }
+
+    // A login shell's profile would take the shims off PATH.
+    let mut overrides = vec!["allow_login_shell=false".to_owned()];
+    if sandboxed {
+        // When it may never ask, Codex itself refuses `rm -f`, whatever the owner would answer.
+        // So it may ask, and a hook says yes, which leaves the decision to the gate.
+        hooks.allow_requests_for(unasked_tools)?;
+        overrides.extend([
+            "approval_policy=\"on-request\"".to_owned(),
+            format!("sandbox_mode=\"{NO_SANDBOX}\""),
+            "features.hooks=true".to_owned(),
+            hooks.into_override(),
+        ]);
+        // Unlike the key above, the flag also outranks a permission profile and a resumed thread.
+        merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
+    }
+    merged.extend(
+        overrides
+            .into_iter()
+            .flat_map(|text| ["-c".into(), text.into()]),
+    );
+    merged.append(&mut rest);
+    Ok(merged)
+}
+
+/// Looks at one of the user's `-c key=value`, for what zapbox's own would otherwise overrule.
+fn read_override(text: &str, hooks: &mut Hooks) -> Result<(), Error> {
+    let Some((key, value)) = text.split_once('=') else {
+        return Ok(());
+    };
+    let (key, value) = (key.trim(), value.trim());
+    if key == "sandbox_mode" && value.trim_matches(['"', '\'']) == "read-only" {
+        return Err(Error::ReadOnlyCodex);
+    }
+    hooks.keep(key, value)
+}
