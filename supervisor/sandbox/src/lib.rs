@@ -1,1 +1,58 @@
 //! Confines a process tree with Landlock and seccomp.
+//!
+//! This is the only crate that talks to the kernel about a session. It decides nothing: it is
+//! handed a [`Boundary`] to raise and an [`ExecGate`] to consult.
+
+mod boundary;
+mod bpf;
+mod caller;
+mod exec;
+mod filter;
+mod handlers;
+mod kernel;
+mod listener;
+mod monitor;
+mod process;
+mod ptys;
+mod resolve;
+mod spawn;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use boundary::Boundary;
+pub use exec::{Exec, ExecGate};
+pub use kernel::{Kernel, Protection};
+pub use monitor::{Event, Monitor};
+pub use nix::sys::signal::Signal;
+pub use process::{Process, peer_of};
+pub use spawn::{Held, Launch, Pty, spawn};
+
+/// Exit status when zapbox itself fails.
+pub const FAILED: u8 = 125;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "this kernel has no usable Landlock; use Linux 5.19 or later with `landlock` in its lsm= \
+         list, or run unconfined with --no-sandbox"
+    )]
+    NoLandlock,
+    #[error("cannot open {path:?} to grant it: {cause}")]
+    OpenGrant { path: PathBuf, cause: io::Error },
+    #[error("cannot raise the boundary: {0}")]
+    Landlock(#[from] landlock::RulesetError),
+    #[error("cannot {step}: {cause}")]
+    Step {
+        step: &'static str,
+        cause: io::Error,
+    },
+}
+
+/// Names the step that failed, for `map_err`.
+fn step<E: Into<io::Error>>(step: &'static str) -> impl FnOnce(E) -> Error {
+    move |cause| Error::Step {
+        step,
+        cause: cause.into(),
+    }
+}

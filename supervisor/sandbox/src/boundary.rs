@@ -1,0 +1,236 @@
+//! The Landlock rules of a session.
+//!
+//! Rules only add, and a grant covers all that is below it. So "everything but `~/.ssh`" is
+//! spelled by granting the siblings of each folder on the way down to it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope,
+};
+use nix::dir::{Dir, Type};
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl, open, openat};
+use nix::sys::stat::{Mode, fstat};
+use nix::unistd::geteuid;
+
+use crate::{Error, Kernel, Protection, Pty};
+
+/// Where a session may read and write. Every path is absolute, with its links resolved.
+#[derive(Clone, Debug, Default)]
+pub struct Boundary {
+    pub write: Vec<PathBuf>,
+    /// Unreadable, whether or not they exist yet. Everything else is readable.
+    pub hidden: Vec<PathBuf>,
+    /// Readable although they lie below a hidden path.
+    pub opened: Vec<PathBuf>,
+    /// The only part of `/dev` that opens.
+    pub devices: Vec<PathBuf>,
+    /// Sockets made outside the session that it may connect to.
+    pub sockets: Vec<PathBuf>,
+}
+
+const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+
+impl Boundary {
+    pub(crate) fn ruleset(
+        &self,
+        kernel: Kernel,
+        pty: Option<&Pty>,
+    ) -> Result<RulesetCreated, Error> {
+        use AccessFs::*;
+        if !kernel.has_landlock() {
+            return Err(Error::NoLandlock);
+        }
+        let abi = ABI::from(kernel.abi.min(9) as i32);
+        let read = AccessFs::from_read(abi);
+        let device = read | WriteFile | Truncate | IoctlDev;
+        // A socket made outside stays out of reach even when it lies in the project.
+        let write = AccessFs::from_all(abi) & !(MakeChar | MakeBlock | IoctlDev | ResolveUnix);
+
+        let mut rules = Rules::handling(abi)?;
+        // Resolvers in Node, Bun and esbuild list every parent folder, so names stay visible.
+        rules.grant_path(Path::new("/"), ReadDir.into())?;
+        let closed = Closed::from_paths(
+            self.hidden
+                .iter()
+                .map(PathBuf::as_path)
+                .chain([Path::new("/dev")]),
+        );
+        rules.grant_around(pin(Path::new("/"))?.as_fd(), &closed, read)?;
+        for path in &self.write {
+            rules.grant(pin(path)?.as_fd(), write)?;
+        }
+        for path in &self.opened {
+            rules.grant_path(path, read)?;
+        }
+        for path in &self.devices {
+            rules.grant_path(path, device)?;
+        }
+        for path in &self.sockets {
+            rules.grant_path(path, ResolveUnix.into())?;
+        }
+        // Debuggers write /proc/PID/mem, which Landlock keeps to the session's own processes.
+        // Root owns /proc/sys as well, and so does not get this.
+        if !geteuid().is_root() {
+            rules.grant_path(Path::new("/proc"), WriteFile | Truncate)?;
+        }
+        if !kernel.gives(Protection::Terminals) {
+            rules.grant_path(Path::new("/dev/ptmx"), device)?;
+            rules.grant_path(Path::new("/dev/pts"), device)?;
+        }
+        if let Some(pty) = pty {
+            rules.grant(pty.follower.as_fd(), device)?;
+        }
+        let stdio = [&io::stdin() as &dyn AsFd, &io::stdout(), &io::stderr()];
+        for (number, stream) in stdio.into_iter().enumerate() {
+            if !pty.is_some_and(|pty| pty.stdio[number]) {
+                rules.grant_inherited(stream.as_fd())?;
+            }
+        }
+        Ok(rules.ruleset)
+    }
+}
+
+fn pin(path: &Path) -> Result<OwnedFd, Error> {
+    open(path, PIN, Mode::empty()).map_err(|cause| Error::OpenGrant {
+        path: path.to_owned(),
+        cause: cause.into(),
+    })
+}
+
+/// The hidden paths as a tree of names.
+#[derive(Default)]
+struct Closed<'a> {
+    hidden: bool,
+    below: BTreeMap<&'a OsStr, Closed<'a>>,
+}
+
+impl<'a> Closed<'a> {
+    fn from_paths(paths: impl Iterator<Item = &'a Path>) -> Closed<'a> {
+        let mut root = Closed::default();
+        for path in paths {
+            let leaf = path
+                .iter()
+                .skip(1)
+                .fold(&mut root, |node, name| node.below.entry(name).or_default());
+            leaf.hidden = true;
+        }
+        root
+    }
+}
+
+struct Rules {
+    ruleset: RulesetCreated,
+    handled: BitFlags<AccessFs>,
+}
+
+impl Rules {
+    fn handling(abi: ABI) -> Result<Rules, Error> {
+        let handled = AccessFs::from_all(abi);
+        let mut ruleset = Ruleset::default().handle_access(handled)?;
+        if !Scope::from_all(abi).is_empty() {
+            ruleset = ruleset.scope(Scope::from_all(abi))?;
+        }
+        Ok(Rules {
+            ruleset: ruleset.create()?,
+            handled,
+        })
+    }
+
+    /// On a file, the crate keeps only the rights that files have.
+    fn grant(&mut self, object: BorrowedFd, access: BitFlags<AccessFs>) -> Result<(), Error> {
+        let access = access & self.handled;
+        if !access.is_empty() {
+            (&mut self.ruleset).add_rule(PathBeneath::new(object, access))?;
+        }
+        Ok(())
+    }
+
+    /// Grants a path that this machine need not have.
+    fn grant_path(&mut self, path: &Path, access: BitFlags<AccessFs>) -> Result<(), Error> {
+        pin(path).map_or(Ok(()), |object| self.grant(object.as_fd(), access))
+    }
+
+    /// Grants all of `folder` but what is closed. No link is followed: one that leads somewhere
+    /// harmless is covered by its target's grant, and one that leads into a secret must not be.
+    fn grant_around(
+        &mut self,
+        folder: BorrowedFd,
+        closed: &Closed,
+        access: BitFlags<AccessFs>,
+    ) -> Result<(), Error> {
+        let pin_child = |name: &OsStr, flags| {
+            openat(folder, name, PIN | OFlag::O_NOFOLLOW | flags, Mode::empty())
+        };
+        let listing = Dir::openat(
+            folder,
+            ".",
+            OFlag::O_RDONLY | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        );
+        // What cannot be listed or pinned gets no grant, which is the safe side.
+        for entry in listing
+            .into_iter()
+            .flat_map(|listing| listing.into_iter().map_while(Result::ok))
+        {
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "."
+                || name == ".."
+                || entry.file_type() == Some(Type::Symlink)
+                || closed.below.contains_key(name)
+            {
+                continue;
+            }
+            if let Ok(sibling) = pin_child(name, OFlag::empty()) {
+                self.grant_if_supported(sibling.as_fd(), access)?;
+            }
+        }
+        for (name, below) in closed.below.iter().filter(|(_, below)| !below.hidden) {
+            if let Ok(child) = pin_child(name, OFlag::O_DIRECTORY) {
+                self.grant_around(child.as_fd(), below, access)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `>/dev/stdout` opens the inherited file anew, which needs a rule with the same rights.
+    fn grant_inherited(&mut self, stream: BorrowedFd) -> Result<(), Error> {
+        use AccessFs::*;
+        let (Ok(status), Ok(flags)) = (fstat(stream), fcntl(stream, FcntlArg::F_GETFL)) else {
+            return Ok(());
+        };
+        if status.st_mode & libc::S_IFMT == libc::S_IFDIR {
+            return Ok(());
+        }
+        let access = match flags & libc::O_ACCMODE {
+            libc::O_RDONLY => ReadFile.into(),
+            libc::O_WRONLY => WriteFile | Truncate,
+            _ => ReadFile | WriteFile | Truncate,
+        };
+        self.grant_if_supported(stream, access)
+    }
+
+    /// Pipes, sockets and other objects of the kernel's own take no rule, and need none.
+    fn grant_if_supported(
+        &mut self,
+        object: BorrowedFd,
+        access: BitFlags<AccessFs>,
+    ) -> Result<(), Error> {
+        use landlock::{AddRuleError::AddRuleCall, AddRulesError::Fs, RulesetError::AddRules};
+        match self.grant(object, access) {
+            Err(Error::Landlock(AddRules(Fs(AddRuleCall { source, .. }))))
+                if source.raw_os_error() == Some(Errno::EBADFD as i32) =>
+            {
+                Ok(())
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The thread behind a trapped call: its memory and its descriptors. We only ever read its memory.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, IoSliceMut, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::{Mode, fstat};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+
+use crate::resolve::reopen;
+
+/// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
+const BLOCK: u64 = 4096;
+const POINTER: usize = size_of::<u64>();
+/// More than the kernel accepts as arguments or environment.
+const LONGEST_LIST: usize = 8 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub thread: u32,
+}
+
+impl Caller {
+    pub fn new(thread: u32) -> Caller {
+        Caller { thread }
+    }
+
+    pub fn memory(self) -> Memory {
+        Memory {
+            thread: Pid::from_raw(self.thread as i32),
+            start: 0,
+            bytes: Vec::new(),
+        }
+    }
+
+    /// The id of the process that this thread belongs to.
+    pub fn process(self) -> nix::Result<u32> {
+        let status = fs::read(self.proc("status")).map_err(|_| Errno::ESRCH)?;
+        field(&String::from_utf8_lossy(&status), "Tgid:", 10)
+            .map(|pid| pid as u32)
+            .ok_or(Errno::ESRCH)
+    }
+
+    pub fn cwd(self) -> io::Result<PathBuf> {
+        fs::read_link(self.proc("cwd"))
+    }
+
+    /// Pins what the caller's descriptor is open on, or its working folder for `AT_FDCWD`.
+    pub fn pin(self, descriptor: RawFd) -> nix::Result<OwnedFd> {
+        let link = match descriptor {
+            libc::AT_FDCWD => self.proc("cwd"),
+            _ => self.proc(&format!("fd/{descriptor}")),
+        };
+        open(
+            link.as_str(),
+            OFlag::O_PATH | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        )
+        .map_err(|errno| {
+            if errno == Errno::ENOENT {
+                Errno::EBADF
+            } else {
+                errno
+            }
+        })
+    }
+
+    /// The number of the pty whose leader this descriptor is.
+    pub fn pty_number(self, descriptor: RawFd) -> Option<u32> {
+        field(&self.describe(descriptor)?, "tty-index:", 10).map(|number| number as u32)
+    }
+
+    /// Writes a line to the caller's standard error, where it can be reached: a socket cannot be
+    /// opened again, and a file that is not in append mode would be overwritten by the caller.
+    pub fn tell(self, line: &str) -> Option<()> {
+        let pin = self.pin(libc::STDERR_FILENO).ok()?;
+        let (theirs, ours) = (fstat(&pin).ok()?, fstat(io::stderr()).ok()?);
+        let line = format!("{line}\n");
+        if (theirs.st_dev, theirs.st_ino) == (ours.st_dev, ours.st_ino) {
+            return io::stderr().write_all(line.as_bytes()).ok();
+        }
+        // We write with our own rights, so one snapshot must show that the caller could write
+        // this very file itself.
+        let snapshot = self.describe(libc::STDERR_FILENO)?;
+        let pinned = Caller::new(std::process::id()).describe(pin.as_raw_fd())?;
+        let same = |name| {
+            field(&snapshot, name, 10).is_some_and(|value| field(&pinned, name, 10) == Some(value))
+        };
+        let flags = field(&snapshot, "flags:", 8)? as i32;
+        let keeps_offset =
+            theirs.st_mode & libc::S_IFMT == libc::S_IFREG && flags & libc::O_APPEND == 0;
+        if !(same("ino:") && same("mnt_id:"))
+            || flags & libc::O_ACCMODE == libc::O_RDONLY
+            || keeps_offset
+        {
+            return None;
+        }
+        let stream = reopen(
+            pin.as_fd(),
+            OFlag::O_WRONLY | OFlag::O_APPEND | OFlag::O_NONBLOCK,
+        )
+        .ok()?;
+        File::from(stream).write_all(line.as_bytes()).ok()
+    }
+
+    fn describe(self, descriptor: RawFd) -> Option<String> {
+        fs::read_to_string(self.proc(&format!("fdinfo/{descriptor}"))).ok()
+    }
+
+    fn proc(self, entry: &str) -> String {
+        format!("/proc/{}/{entry}", self.thread)
+    }
+}
+
+/// A number from a `/proc` file of `name: value` lines.
+fn field(text: &str, name: &str, radix: u32) -> Option<u64> {
+    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+    u64::from_str_radix(value.trim(), radix).ok()
+}
+
+/// Copies out of a caller's memory, keeping the last block, since arguments lie side by side.
+pub struct Memory {
+    thread: Pid,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Memory {
+    pub fn path(&mut self, address: u64) -> nix::Result<PathBuf> {
+        self.text(address, libc::PATH_MAX as usize, Errno::ENAMETOOLONG)
+            .map(PathBuf::from)
+    }
+
+    /// The first `most` entries of a list such as argv. A null list is an empty one.
+    pub fn list(&mut self, address: u64, most: usize) -> nix::Result<Vec<OsString>> {
+        let mut pointers = Vec::new();
+        while address != 0 && pointers.len() < most {
+            match self.pointer(address.wrapping_add((pointers.len() * POINTER) as u64))? {
+                0 => break,
+                _ if pointers.len() * POINTER > LONGEST_LIST => return Err(Errno::E2BIG),
+                pointer => pointers.push(pointer),
+            }
+        }
+        let mut room = LONGEST_LIST;
+        let read = |pointer| {
+            self.text(pointer, room, Errno::E2BIG)
+                .inspect(|text| room -= text.len())
+        };
+        pointers.into_iter().map(read).collect()
+    }
+
+    fn pointer(&mut self, address: u64) -> nix::Result<u64> {
+        let mut bytes = [0; POINTER];
+        for (offset, byte) in (0..).zip(&mut bytes) {
+            *byte = self.block_from(address.wrapping_add(offset))?[0];
+        }
+        Ok(u64::from_ne_bytes(bytes))
+    }
+
+    fn text(&mut self, address: u64, limit: usize, too_long: Errno) -> nix::Result<OsString> {
+        let mut text = Vec::new();
+        loop {
+            let block = self.block_from(address.wrapping_add(text.len() as u64))?;
+            let end = block.iter().position(|byte| *byte == 0);
+            text.extend_from_slice(&block[..end.unwrap_or(block.len())]);
+            if text.len() >= limit {
+                return Err(too_long);
+            }
+            if end.is_some() {
+                return Ok(OsString::from_vec(text));
+            }
+        }
+    }
+
+    /// The bytes from `address` to the end of its block; never empty.
+    fn block_from(&mut self, address: u64) -> nix::Result<&[u8]> {
+        if address.wrapping_sub(self.start) >= self.bytes.len() as u64 {
+            let mut bytes = vec![0; (BLOCK - address % BLOCK) as usize];
+            let remote = RemoteIoVec {
+                base: address as usize,
+                len: bytes.len(),
+            };
+            if process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut bytes)], &[remote])?
+                != remote.len
+            {
+                return Err(Errno::EFAULT);
+            }
+            (self.start, self.bytes) = (address, bytes);
+        }
+        Ok(&self.bytes[(address - self.start) as usize..])
+    }
+}

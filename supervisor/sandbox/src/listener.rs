@@ -1,0 +1,166 @@
+//! The seccomp listener: trapped calls come in, and each gets exactly one reply.
+
+use std::mem;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use crate::caller::Caller;
+
+pub struct Listener(Arc<OwnedFd>);
+
+impl Listener {
+    pub fn new(listener: OwnedFd) -> Listener {
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        // Hands the CPU straight between caller and supervisor. Before Linux 6.6 this fails, and
+        // only speed is lost.
+        // SAFETY: this request takes its flags by value.
+        unsafe {
+            libc::ioctl(
+                listener.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+                SYNC_WAKE_UP,
+            )
+        };
+        Listener(Arc::new(listener))
+    }
+
+    fn has_no_callers_left(&self) -> bool {
+        let mut watched = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
+        poll(&mut watched, PollTimeout::ZERO).is_ok()
+            && watched[0]
+                .revents()
+                .is_some_and(|events| events.contains(PollFlags::POLLHUP))
+    }
+}
+
+impl Iterator for Listener {
+    type Item = Call;
+
+    fn next(&mut self) -> Option<Call> {
+        loop {
+            // SAFETY: the struct is plain integers, and the kernel requires it zeroed.
+            let mut notice: libc::seccomp_notif = unsafe { mem::zeroed() };
+            // SAFETY: this request fills in one `seccomp_notif`.
+            let received = unsafe {
+                libc::ioctl(
+                    self.0.as_raw_fd(),
+                    libc::SECCOMP_IOCTL_NOTIF_RECV,
+                    &mut notice,
+                )
+            };
+            match Errno::result(received) {
+                Ok(_) => {
+                    return Some(Call {
+                        listener: Arc::clone(&self.0),
+                        id: notice.id,
+                        answered: false,
+                        caller: Caller::new(notice.pid),
+                        number: notice.data.nr.into(),
+                        args: notice.data.args,
+                    });
+                }
+                // ENOENT: the caller was interrupted or killed before we received its call.
+                Err(Errno::EINTR | Errno::ENOENT) if !self.has_no_callers_left() => {}
+                Err(_) => return None,
+            }
+        }
+    }
+}
+
+/// A system call that is waiting for us. Dropping it refuses it.
+pub struct Call {
+    listener: Arc<OwnedFd>,
+    id: u64,
+    answered: bool,
+    pub caller: Caller,
+    pub number: libc::c_long,
+    pub args: [u64; 6],
+}
+
+impl Call {
+    /// While this holds, the caller's id has not been reused, so what was read through it is the caller's.
+    pub fn is_waiting(&self) -> bool {
+        loop {
+            // SAFETY: this request reads one `u64`.
+            let valid = unsafe {
+                libc::ioctl(
+                    self.listener.as_raw_fd(),
+                    libc::SECCOMP_IOCTL_NOTIF_ID_VALID,
+                    &self.id,
+                )
+            };
+            if Errno::result(valid) != Err(Errno::EINTR) {
+                return valid == 0;
+            }
+        }
+    }
+
+    /// Lets the kernel run the call under its own rules. It reads the arguments again, and they
+    /// may have changed, so this must never be what keeps a session inside its boundary.
+    pub fn proceed(mut self) {
+        self.reply(0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    pub fn fail(mut self, errno: Errno) {
+        self.reply(-(errno as i32), 0);
+    }
+
+    /// Makes a copy of `file` the call's result, in one step.
+    pub fn give(mut self, file: BorrowedFd, close_on_exec: bool) {
+        let request = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if close_on_exec {
+                libc::O_CLOEXEC as u32
+            } else {
+                0
+            },
+        };
+        // SAFETY: this request reads one `seccomp_notif_addfd`.
+        let added = unsafe {
+            libc::ioctl(
+                self.listener.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_ADDFD,
+                &request,
+            )
+        };
+        match Errno::result(added) {
+            Ok(_) => self.answered = true,
+            // With a full descriptor table the caller is still waiting.
+            Err(errno) => self.fail(errno),
+        }
+    }
+
+    fn reply(&mut self, error: i32, flags: u32) {
+        self.answered = true;
+        let reply = libc::seccomp_notif_resp {
+            id: self.id,
+            val: 0,
+            error,
+            flags,
+        };
+        // SAFETY: this request reads one `seccomp_notif_resp`.
+        let send = || unsafe {
+            libc::ioctl(
+                self.listener.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_SEND,
+                &reply,
+            )
+        };
+        // Any other failure means that the caller is gone, and nobody is left to tell.
+        while Errno::result(send()) == Err(Errno::EINTR) {}
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if !self.answered {
+            self.reply(-libc::EPERM, 0);
+        }
+    }
+}
