@@ -1,0 +1,208 @@
+//! What the shim and the gate say to each other.
+//!
+//! A frame is a version byte, a kind byte and a length, then that many bytes of fields. A field is
+//! a length and its bytes. Lengths are 32 bits, little-endian. Nothing is parsed as text.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+const VERSION: u8 = 1;
+/// More than the kernel lets one command's arguments and environment be.
+const LONGEST_FRAME: usize = 8 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Command {
+        argv: Vec<OsString>,
+        cwd: PathBuf,
+        env: Vec<(OsString, OsString)>,
+    },
+    /// The output that [`Reply::LookUp`] asked for.
+    Found(OsString),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reply {
+    Run,
+    Refuse(String),
+    /// Print this line and keep waiting.
+    Say(String),
+    /// Run the real tool with these arguments and send its output. The gate learns git's aliases
+    /// this way, because git must not run outside the sandbox in a repository that the agent wrote.
+    LookUp(Vec<OsString>),
+}
+
+impl Request {
+    pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
+        match self {
+            Request::Command { argv, cwd, env } => {
+                let count = (argv.len() as u32).to_le_bytes();
+                let head = [cwd.as_os_str(), OsStr::from_bytes(&count)];
+                let env = env.iter().flat_map(|(name, value)| [name, value]);
+                send(
+                    to,
+                    b'c',
+                    head.into_iter()
+                        .chain(argv.iter().chain(env).map(OsString::as_os_str)),
+                )
+            }
+            Request::Found(output) => send(to, b'f', [output]),
+        }
+    }
+
+    pub fn receive(from: &mut impl Read) -> io::Result<Request> {
+        let (kind, fields) = receive(from)?;
+        match (kind, &fields[..]) {
+            (b'c', [cwd, count, rest @ ..]) => {
+                let count = count
+                    .as_bytes()
+                    .try_into()
+                    .map(u32::from_le_bytes)
+                    .map_err(|_| malformed())?;
+                let (argv, env) = rest
+                    .split_at_checked(count as usize)
+                    .ok_or_else(malformed)?;
+                let (env, []) = env.as_chunks() else {
+                    return Err(malformed());
+                };
+                let env = env
+                    .iter()
+                    .cloned()
+                    .map(|[name, value]| (name, value))
+                    .collect();
+                Ok(Request::Command {
+                    argv: argv.to_vec(),
+                    cwd: cwd.into(),
+                    env,
+                })
+            }
+            (b'f', [output]) => Ok(Request::Found(output.clone())),
+            _ => Err(malformed()),
+        }
+    }
+}
+
+impl Reply {
+    pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
+        match self {
+            Reply::Run => send::<&str>(to, b'y', []),
+            Reply::Refuse(refusal) => send(to, b'n', [refusal]),
+            Reply::Say(line) => send(to, b's', [line]),
+            Reply::LookUp(args) => send(to, b'l', args),
+        }
+    }
+
+    pub fn receive(from: &mut impl Read) -> io::Result<Reply> {
+        let (kind, fields) = receive(from)?;
+        match (kind, &fields[..]) {
+            (b'y', []) => Ok(Reply::Run),
+            (b'n', [refusal]) => Ok(Reply::Refuse(refusal.to_string_lossy().into())),
+            (b's', [line]) => Ok(Reply::Say(line.to_string_lossy().into())),
+            (b'l', _) => Ok(Reply::LookUp(fields)),
+            _ => Err(malformed()),
+        }
+    }
+}
+
+fn send<F: AsRef<OsStr>>(
+    to: &mut impl Write,
+    kind: u8,
+    fields: impl IntoIterator<Item = F>,
+) -> io::Result<()> {
+    let mut body = Vec::new();
+    for field in fields {
+        body.extend((field.as_ref().len() as u32).to_le_bytes());
+        body.extend(field.as_ref().as_bytes());
+    }
+    to.write_all(
+        &[
+            &[VERSION, kind][..],
+            &(body.len() as u32).to_le_bytes(),
+            &body,
+        ]
+        .concat(),
+    )
+}
+
+fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
+    let mut head = [0; 6];
+    from.read_exact(&mut head)?;
+    let [version, kind, length @ ..] = head;
+    let length = u32::from_le_bytes(length) as usize;
+    if version != VERSION || length > LONGEST_FRAME {
+        return Err(malformed());
+    }
+    let mut body = vec![0; length];
+    from.read_exact(&mut body)?;
+    let mut fields = Vec::new();
+    let mut rest = &body[..];
+    while !rest.is_empty() {
+        let (length, after) = rest.split_first_chunk().ok_or_else(malformed)?;
+        let (field, after) = after
+            .split_at_checked(u32::from_le_bytes(*length) as usize)
+            .ok_or_else(malformed)?;
+        fields.push(OsStr::from_bytes(field).to_owned());
+        rest = after;
+    }
+    Ok((kind, fields))
+}
+
+fn malformed() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "malformed frame")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::ffi::OsStringExt;
+
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn word(rng: &mut Rng) -> OsString {
+        OsString::from_vec((0..rng.usize(..12)).map(|_| rng.u8(..)).collect())
+    }
+
+    fn command_frame(rng: &mut Rng) -> (Request, Vec<u8>) {
+        let request = Request::Command {
+            argv: (0..rng.usize(..5)).map(|_| word(rng)).collect(),
+            cwd: word(rng).into(),
+            env: (0..rng.usize(..4))
+                .map(|_| (word(rng), word(rng)))
+                .collect(),
+        };
+        let mut frame = Vec::new();
+        request.send(&mut frame).unwrap();
+        (request, frame)
+    }
+
+    #[test]
+    fn a_request_arrives_whole_or_not_at_all() {
+        let mut rng = Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (request, frame) = command_frame(&mut rng);
+            assert_eq!(Request::receive(&mut &frame[..]).unwrap(), request);
+            assert!(Request::receive(&mut &frame[..rng.usize(..frame.len())]).is_err());
+        }
+    }
+
+    #[test]
+    fn a_damaged_frame_is_never_read_as_the_original() {
+        let mut rng = Rng::with_seed(2);
+        for _ in 0..2000 {
+            let (request, mut frame) = command_frame(&mut rng);
+            let at = rng.usize(..frame.len());
+            frame[at] ^= rng.u8(1..);
+            assert_ne!(Request::receive(&mut &frame[..]).ok(), Some(request));
+        }
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused_before_its_body_is_read() {
+        let error =
+            Request::receive(&mut &[VERSION, b'c', 0xff, 0xff, 0xff, 0xff][..]).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+    }
+}
