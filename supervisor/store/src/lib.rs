@@ -1,3 +1,120 @@
 //! Sessions and probes, in SQLite.
+//!
+//! The store lives in the state folder, which no session can read or write. That is what makes a
+//! row in it proof of the owner's answer.
 
 #![forbid(unsafe_code)]
+
+mod bell;
+mod probes;
+mod schema;
+mod sessions;
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rusqlite::Connection;
+
+pub use bell::Bell;
+pub use probes::{Answer, Medium, Outcome, Probe};
+pub use sessions::{Session, Status};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {path:?}: {cause}; check that it is yours and that the disk has room")]
+    File { path: PathBuf, cause: io::Error },
+    #[error(
+        "cannot open the database {path:?}: {cause}; if it is damaged, move it away and zapbox will start a new one"
+    )]
+    Open {
+        path: PathBuf,
+        cause: rusqlite::Error,
+    },
+    #[error("the database failed: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("{path:?} has format {found}, from a newer zapbox; upgrade zapbox to open it")]
+    Newer { path: PathBuf, found: usize },
+    #[error("no {kind} has the id {prefix:?}; `zapbox {kind}s` lists them")]
+    Unknown { kind: &'static str, prefix: String },
+    #[error("more than one {kind} starts with {prefix:?}; give more of the id")]
+    Ambiguous { kind: &'static str, prefix: String },
+    #[error("probe {id} is no longer waiting: {outcome}")]
+    Settled { id: String, outcome: Outcome },
+    #[error("session {0} is not running")]
+    NotRunning(String),
+}
+
+pub struct Store {
+    db: Connection,
+    folder: PathBuf,
+}
+
+impl Store {
+    /// Opens the store in the state folder, making both if need be.
+    pub fn open(folder: &Path) -> Result<Store, Error> {
+        for private in [bell::FOLDER, probes::FOLDER].map(|name| folder.join(name)) {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&private)
+                .map_err(file_error(&private))?;
+        }
+        if fs::metadata(folder)
+            .map_err(file_error(folder))?
+            .permissions()
+            .mode()
+            & 0o077
+            != 0
+        {
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
+                .map_err(file_error(folder))?;
+        }
+        Ok(Store {
+            db: schema::open(&folder.join("zapbox.db"))?,
+            folder: folder.to_owned(),
+        })
+    }
+
+    /// The one id among `candidates` (an SQL query for ids) that starts with `prefix`.
+    fn expand(&self, kind: &'static str, candidates: &str, prefix: &str) -> Result<String, Error> {
+        let sql = format!(
+            "SELECT id FROM ({candidates}) WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' LIMIT 2"
+        );
+        let mut query = self.db.prepare(&sql)?;
+        let ids = query.query_map([prefix.to_ascii_lowercase()], |row| row.get(0))?;
+        let mut ids = ids.collect::<Result<Vec<String>, _>>()?;
+        let prefix = prefix.to_owned();
+        match (ids.pop(), ids.is_empty()) {
+            (Some(id), true) => Ok(id),
+            (Some(_), false) => Err(Error::Ambiguous { kind, prefix }),
+            (None, _) => Err(Error::Unknown { kind, prefix }),
+        }
+    }
+}
+
+/// A random id for a session or a probe. It names a row and proves nothing.
+pub fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File {
+        path: path.to_owned(),
+        cause,
+    }
+}
+
+/// Times are stored as milliseconds since 1970.
+fn to_millis(time: SystemTime) -> i64 {
+    let since = time
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
+    since.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+fn from_millis(millis: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0))
+}

@@ -1,0 +1,77 @@
+//! A session's bell: a FIFO that tells its supervisor to look at the store again.
+//!
+//! Ringing proves nothing. Only the supervisor holds the FIFO open, so it also shows whether the
+//! session is alive, without trusting a process id.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use nix::libc::{ENOENT, ENXIO, O_NONBLOCK};
+use nix::sys::stat::Mode;
+use nix::unistd::mkfifo;
+
+use crate::{Error, Store, file_error};
+
+pub(crate) const FOLDER: &str = "bells";
+
+/// Readable once it has been rung.
+pub struct Bell(File);
+
+impl Bell {
+    pub fn silence(&self) {
+        while (&self.0).read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
+    }
+}
+
+impl AsFd for Bell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Store {
+    pub(crate) fn hang_bell(&self, session: &str) -> Result<Bell, Error> {
+        let path = self.bell_path(session);
+        let hang = || -> io::Result<File> {
+            mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR)?;
+            // Open for writing too, or it would read as closed after each ring.
+            File::options()
+                .read(true)
+                .write(true)
+                .custom_flags(O_NONBLOCK)
+                .open(&path)
+        };
+        hang().map(Bell).map_err(file_error(&path))
+    }
+
+    pub(crate) fn remove_bell(&self, session: &str) {
+        let _ = fs::remove_file(self.bell_path(session));
+    }
+
+    /// A full FIFO has been rung already, and a missing one has nobody to wake.
+    pub(crate) fn ring(&self, session: &str) {
+        let _ = self
+            .reach_bell(session)
+            .and_then(|mut bell| bell.write(&[0]));
+    }
+
+    pub(crate) fn has_supervisor(&self, session: &str) -> bool {
+        !self
+            .reach_bell(session)
+            .is_err_and(|error| matches!(error.raw_os_error(), Some(ENXIO | ENOENT)))
+    }
+
+    fn reach_bell(&self, session: &str) -> io::Result<File> {
+        File::options()
+            .write(true)
+            .custom_flags(O_NONBLOCK)
+            .open(self.bell_path(session))
+    }
+
+    fn bell_path(&self, session: &str) -> PathBuf {
+        self.folder.join(FOLDER).join(session)
+    }
+}

@@ -1,0 +1,155 @@
+//! The record of each session.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rusqlite::params;
+
+use crate::{Bell, Error, Store, bell, file_error, from_millis, to_millis};
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub id: String,
+    pub agent: String,
+    pub project: PathBuf,
+    pub status: Status,
+    pub started: SystemTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    /// Asked to stop, and not yet gone.
+    Stopping,
+    Ended,
+    /// Its supervisor died without recording an end.
+    Crashed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Running => "running",
+            Status::Stopping => "stopping",
+            Status::Ended => "ended",
+            Status::Crashed => "crashed",
+        }
+    }
+
+    pub fn is_live(self) -> bool {
+        matches!(self, Status::Running | Status::Stopping)
+    }
+
+    fn named(name: &str) -> Status {
+        [Status::Running, Status::Stopping, Status::Ended]
+            .into_iter()
+            .find(|status| status.name() == name)
+            .unwrap_or(Status::Crashed)
+    }
+}
+
+const LIVE: &str = "status IN ('running', 'stopping')";
+
+impl Store {
+    /// The session counts as alive for as long as the bell is held.
+    pub fn begin_session(&self, id: &str, agent: &str, project: &Path) -> Result<Bell, Error> {
+        // The bell comes first, or another process could take the new row for a crashed session.
+        let bell = self.hang_bell(id)?;
+        self.db.execute(
+            "INSERT INTO sessions (id, agent, project, status, started) VALUES (?1, ?2, ?3, 'running', ?4)",
+            params![id, agent, project.as_os_str().as_bytes(), to_millis(SystemTime::now())],
+        )?;
+        Ok(bell)
+    }
+
+    pub fn end_session(&self, id: &str, exit_status: u8) -> Result<(), Error> {
+        self.close_session(id, Status::Ended, Some(exit_status))
+    }
+
+    fn close_session(
+        &self,
+        id: &str,
+        status: Status,
+        exit_status: Option<u8>,
+    ) -> Result<(), Error> {
+        self.withdraw_probes_of(id)?;
+        self.db.execute(
+            &format!("UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}"),
+            params![id, status.name(), to_millis(SystemTime::now()), exit_status],
+        )?;
+        self.remove_bell(id);
+        Ok(())
+    }
+
+    /// Closes the sessions whose supervisor has died, which denies their probes.
+    pub fn close_crashed(&self) -> Result<(), Error> {
+        let bells = self.folder.join(bell::FOLDER);
+        for bell in fs::read_dir(&bells).map_err(file_error(&bells))?.flatten() {
+            let id = bell.file_name().to_string_lossy().into_owned();
+            // A bell without a row belongs to a session that is starting this moment.
+            if self.status(&id)?.is_some() && !self.has_supervisor(&id) {
+                self.close_session(&id, Status::Crashed, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn status(&self, id: &str) -> Result<Option<Status>, Error> {
+        let mut query = self
+            .db
+            .prepare("SELECT status FROM sessions WHERE id = ?1")?;
+        let name: Option<String> = query
+            .query_map([id], |row| row.get(0))?
+            .next()
+            .transpose()?;
+        Ok(name.as_deref().map(Status::named))
+    }
+
+    /// Oldest first.
+    pub fn sessions(&self, ended_too: bool) -> Result<Vec<Session>, Error> {
+        self.close_crashed()?;
+        let sql = format!(
+            "SELECT id, agent, project, status, started FROM sessions WHERE ?1 OR {LIVE} ORDER BY started"
+        );
+        let mut query = self.db.prepare(&sql)?;
+        let sessions = query.query_map([ended_too], |row| {
+            Ok(Session {
+                id: row.get(0)?,
+                agent: row.get(1)?,
+                project: OsString::from_vec(row.get(2)?).into(),
+                status: Status::named(&row.get::<_, String>(3)?),
+                started: from_millis(row.get(4)?),
+            })
+        })?;
+        Ok(sessions.collect::<Result<_, _>>()?)
+    }
+
+    /// The session that a prefix names. One that is running is preferred to those that are over.
+    pub fn find_session(&self, prefix: &str) -> Result<String, Error> {
+        self.close_crashed()?;
+        match self.expand(
+            "session",
+            &format!("SELECT id FROM sessions WHERE {LIVE}"),
+            prefix,
+        ) {
+            Err(Error::Unknown { .. }) => self.expand("session", "SELECT id FROM sessions", prefix),
+            found => found,
+        }
+    }
+
+    pub fn request_stop(&self, id: &str) -> Result<(), Error> {
+        if self.db.execute(
+            &format!("UPDATE sessions SET status = 'stopping' WHERE id = ?1 AND {LIVE}"),
+            [id],
+        )? == 0
+        {
+            return Err(Error::NotRunning(id.to_owned()));
+        }
+        self.withdraw_probes_of(id)?;
+        self.ring(id);
+        Ok(())
+    }
+}
