@@ -16,6 +16,7 @@ mod process;
 mod ptys;
 mod resolve;
 mod spawn;
+mod terminal;
 
 use std::io;
 use std::path::PathBuf;
@@ -27,6 +28,7 @@ pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
 pub use process::{Process, peer_of};
 pub use spawn::{Held, Launch, Pty, spawn};
+pub use terminal::{Caught, Signals, Terminal};
 
 /// Exit status when zapbox itself fails.
 pub const FAILED: u8 = 125;
