@@ -1,0 +1,166 @@
+//! Tells keys from everything else that arrives on a terminal's input.
+//!
+//! A terminal answers queries there, and the agent chooses the queries: the report of a mode ends
+//! in `y`, and a title or the clipboard can hold anything. None of that is a key, nor is a paste.
+
+use std::time::{Duration, Instant};
+
+pub const PASTE_END: &[u8] = b"\x1b[201~";
+const ESC: u8 = 0x1b;
+const CTRL_C: u8 = 0x03;
+
+/// An ESC with nothing after it for this long was the Escape key.
+const ESCAPE_PATIENCE: Duration = Duration::from_millis(400);
+/// Any other sequence that stays unfinished for this long was typed, such as Alt-].
+const SEQUENCE_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Key {
+    /// A printable ASCII character.
+    Char(char),
+    Enter,
+    Interrupt,
+    /// Any other key, or a piece of a paste.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum State {
+    Ground,
+    Escape,
+    /// After `ESC [`: its number if it is nothing but one, and whether anything followed.
+    Control {
+        number: Option<u16>,
+        empty: bool,
+    },
+    /// Inside an OSC, DCS, APC, PM or SOS string. Only an OSC may end with BEL.
+    Text {
+        bell_ends: bool,
+        after_escape: bool,
+    },
+    /// This many raw bytes still belong to a function key or an old-style mouse report.
+    Skip(u8),
+    /// Inside a bracketed paste, this far into its end mark.
+    Paste(usize),
+}
+
+/// Parses input across reads.
+pub struct Keyboard {
+    state: State,
+    last_input: Instant,
+}
+
+impl Keyboard {
+    pub fn new(now: Instant) -> Keyboard {
+        Keyboard {
+            state: State::Ground,
+            last_input: now,
+        }
+    }
+
+    /// The keys in `bytes`. Call it with none to let time pass.
+    pub fn read(&mut self, bytes: &[u8], now: Instant) -> Vec<Key> {
+        let patience = match self.state {
+            State::Escape => ESCAPE_PATIENCE,
+            _ => SEQUENCE_PATIENCE,
+        };
+        if now.duration_since(self.last_input) >= patience {
+            self.state = State::Ground;
+        }
+        if !bytes.is_empty() {
+            self.last_input = now;
+        }
+        bytes.iter().filter_map(|&byte| self.step(byte)).collect()
+    }
+
+    /// Whether the next byte would be read as a key of its own.
+    pub fn is_between_keys(&self) -> bool {
+        self.state == State::Ground
+    }
+
+    pub fn is_pasting(&self) -> bool {
+        matches!(self.state, State::Paste(_))
+    }
+
+    fn step(&mut self, byte: u8) -> Option<Key> {
+        use State::*;
+        let text = |bell_ends, after_escape| Text {
+            bell_ends,
+            after_escape,
+        };
+        let (state, key) = match (self.state, byte) {
+            (Paste(matched), _) => {
+                let matched = if byte == PASTE_END[matched] {
+                    matched + 1
+                } else {
+                    usize::from(byte == ESC)
+                };
+                (
+                    if matched == PASTE_END.len() {
+                        Ground
+                    } else {
+                        Paste(matched)
+                    },
+                    Some(Key::Other),
+                )
+            }
+            (_, CTRL_C) => (Ground, Some(Key::Interrupt)),
+
+            (
+                Text {
+                    after_escape: true, ..
+                },
+                b'\\',
+            )
+            | (
+                Text {
+                    bell_ends: true, ..
+                },
+                0x07,
+            ) => (Ground, None),
+            (Text { bell_ends, .. }, _) => (text(bell_ends, byte == ESC), None),
+            (_, ESC) => (Escape, None),
+
+            (Ground, b'\r' | b'\n') => (Ground, Some(Key::Enter)),
+            (Ground, b' '..=b'~') => (Ground, Some(Key::Char(byte.into()))),
+
+            (Escape, b'[') => (
+                Control {
+                    number: Some(0),
+                    empty: true,
+                },
+                None,
+            ),
+            (Escape, b']' | b'P' | b'_' | b'^' | b'X') => (text(byte == b']', false), None),
+            (Escape, b'O') => (Skip(1), Some(Key::Other)),
+            (Ground | Escape, _) => (Ground, Some(Key::Other)),
+
+            (Control { empty: true, .. }, b'M') => (Skip(3), None),
+            (
+                Control {
+                    number: Some(200), ..
+                },
+                b'~',
+            ) => (Paste(0), Some(Key::Other)),
+            // Arrows, Home, End, Shift-Tab and the numbered keys. Other endings are reports.
+            (Control { .. }, b'A'..=b'H' | b'Z' | b'~') => (Ground, Some(Key::Other)),
+            (Control { .. }, b'@'..=b'~') => (Ground, None),
+            (Control { number, .. }, _) => {
+                let digit = byte.is_ascii_digit().then(|| u16::from(byte - b'0'));
+                let number = number.and_then(|number| number.checked_mul(10)?.checked_add(digit?));
+                (
+                    Control {
+                        number,
+                        empty: false,
+                    },
+                    None,
+                )
+            }
+
+            (Skip(1), _) => (Ground, None),
+            (Skip(left), _) => (Skip(left - 1), None),
+        };
+        self.state = state;
+        key
+    }
+}

@@ -1,0 +1,204 @@
+//! How a probe looks: as pages of rows that fit the window, or as one line.
+
+use std::time::Duration;
+
+use zapbox_store::Probe;
+
+pub const BELL: u8 = 0x07;
+
+/// The labels' column. Text never starts left of it, so it cannot pass for a label or the keys.
+const MARGIN: usize = 10;
+/// Rows that are not the probe's text: the title, a gap, the deadline, the cut and the keys.
+const FRAME: usize = 5;
+const NARROWEST: usize = 20;
+
+/// Which keys the last row offers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Offer {
+    Nothing,
+    Wait,
+    Pages,
+    /// All but approval, because some of the text has not been shown.
+    Denial,
+    Approval,
+}
+
+pub struct Layout {
+    fields: [(&'static str, String); 5],
+    lines: Vec<String>,
+    height: usize,
+    width: usize,
+}
+
+impl Layout {
+    pub fn new(probe: &Probe, size: (u16, u16)) -> Layout {
+        let fields = [
+            ("Command", &probe.action),
+            ("Folder", &probe.cwd),
+            ("Rule", &probe.rule),
+            ("Reason", &probe.reason),
+            ("Probe", &probe.id),
+        ];
+        let fields = fields.map(|(label, text)| (label, printable(text)));
+        let mut layout = Layout {
+            fields,
+            lines: Vec::new(),
+            height: 0,
+            width: 0,
+        };
+        layout.resize(size);
+        layout
+    }
+
+    pub fn resize(&mut self, (rows, columns): (u16, u16)) {
+        (self.height, self.width) = (rows.into(), columns.into());
+        self.lines.clear();
+        if self.height <= FRAME || self.width < NARROWEST {
+            return;
+        }
+        for (label, text) in &self.fields {
+            let (mut margin, mut rest) = (*label, text.as_str());
+            while !rest.is_empty() {
+                let mut line = fitting(rest, self.width - MARGIN);
+                // Only prose breaks at spaces: in a command, a break must not look like one.
+                if *label == "Reason" && line.len() < rest.len() {
+                    line = line.rfind(' ').map_or(line, |space| &line[..=space]);
+                }
+                self.lines.push(format!("{margin:MARGIN$}{line}"));
+                (margin, rest) = ("", &rest[line.len()..]);
+            }
+        }
+    }
+
+    /// Zero if the window is too small to show the probe at all.
+    pub fn pages(&self) -> usize {
+        self.lines.len().div_ceil(self.page_length())
+    }
+
+    pub fn rows(
+        &self,
+        page: usize,
+        offer: Offer,
+        time_left: Duration,
+        others: usize,
+    ) -> Vec<String> {
+        let mut rows = match self.lines.chunks(self.page_length()).nth(page) {
+            None => vec![
+                "zapbox asks".into(),
+                "Enlarge the window".into(),
+                "or Ctrl-C to deny".into(),
+            ],
+            Some(text) => {
+                let mut rows = vec![title(others), String::new()];
+                rows.extend_from_slice(text);
+                rows.extend([deadline(time_left), self.cut(page), self.keys(offer)]);
+                rows
+            }
+        };
+        rows.truncate(self.height);
+        for row in &mut rows {
+            row.truncate(fitting(row, self.width).len());
+        }
+        rows
+    }
+
+    fn page_length(&self) -> usize {
+        self.height.saturating_sub(FRAME).max(1)
+    }
+
+    fn cut(&self, page: usize) -> String {
+        match (page + 1, self.pages()) {
+            (_, 1) => String::new(),
+            (page, pages) if page == pages => format!("Page {page} of {pages}: the end"),
+            (page, pages) => {
+                format!("Page {page} of {pages}: the text is cut here. Read to the end to approve")
+            }
+        }
+    }
+
+    fn keys(&self, offer: Offer) -> String {
+        let pages = if self.pages() > 1 {
+            "Space next page  b back"
+        } else {
+            ""
+        };
+        match offer {
+            Offer::Nothing => String::new(),
+            Offer::Wait => "(keys count once the keyboard is quiet)".into(),
+            Offer::Pages => pages.into(),
+            Offer::Denial => format!("{pages}  n deny"),
+            Offer::Approval => format!("y approve  n deny  {pages}"),
+        }
+    }
+}
+
+fn title(others: usize) -> String {
+    match others {
+        0 => "zapbox asks: may this run?".into(),
+        _ => format!("zapbox asks: may this run? ({others} more waiting)"),
+    }
+}
+
+fn deadline(time_left: Duration) -> String {
+    let left = match time_left.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds => format!("{} min", (seconds + 30) / 60),
+    };
+    format!("{:MARGIN$}in {left}; no answer is a denial", "Deadline")
+}
+
+/// What turns the rows `before` into `after`; with none before, it clears the screen first.
+/// Rows that stay are left alone, so that the user can select and copy them.
+pub fn paint(before: &[String], after: &[String]) -> String {
+    let mut output = String::from(if before.is_empty() {
+        "\x1b[H\x1b[2J"
+    } else {
+        ""
+    });
+    for index in 0..before.len().max(after.len()) {
+        if before.get(index) != after.get(index) {
+            let text = after.get(index).map_or("", String::as_str);
+            let bold = u8::from(index == 0 || index + 1 == after.len());
+            output += &format!("\x1b[{};1H\x1b[2K\x1b[{bold}m{text}\x1b[m", index + 1);
+        }
+    }
+    output
+}
+
+/// The line for stderr when there is no terminal to prompt on.
+pub fn notice(probe: &Probe) -> String {
+    let Probe {
+        id,
+        rule,
+        action,
+        cwd,
+        ..
+    } = probe;
+    let line = format!(
+        "zapbox: probe {id} ({rule}) waits: {action} (in {cwd}). Answer with `zapbox approve {id}` or `zapbox deny {id}`"
+    );
+    printable(&line) + "\n"
+}
+
+/// The gate has escaped the command and the folder. This is the last line of defence, for every field.
+fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            ' '..='~' => printable.push(character),
+            _ => printable.extend(character.escape_debug()),
+        }
+    }
+    printable
+}
+
+/// The longest start of `text` that is sure to fit. Terminals disagree on widths beyond ASCII, so
+/// each such character is given two columns: a row may end early, but never runs off the screen.
+fn fitting(text: &str, columns: usize) -> &str {
+    let mut used = 0;
+    let end = text.find(|character: char| {
+        used += if character.is_ascii() { 1 } else { 2 };
+        used > columns
+    });
+    &text[..end.unwrap_or(text.len())]
+}

@@ -1,0 +1,276 @@
+//! The main thread's work while the agent runs: it stands between the agent and the user's
+//! terminal, shell and signals, and puts probes to the user.
+//!
+//! Only this file, `console` and `relay` do I/O. The rest is handed bytes and the time.
+
+mod console;
+mod keys;
+mod layout;
+mod modes;
+mod prompt;
+mod relay;
+mod scanner;
+mod screen;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal::{self, *};
+use zapbox_gate::Gate;
+pub use zapbox_sandbox::Signals;
+use zapbox_sandbox::{Caught, Event, Monitor, Terminal};
+use zapbox_store::Probe;
+
+use console::Console;
+
+/// How long an agent that was told to end has before it is killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Attends to the session until the agent exits, and returns its status.
+pub fn attend(
+    monitor: Monitor,
+    terminal: Option<Terminal>,
+    signals: Signals,
+    gate: &Gate,
+) -> io::Result<u8> {
+    let mut attendant = Attendant {
+        monitor,
+        gate,
+        signals: signals.listen()?,
+        console: terminal.map(Console::new),
+        waiting: Vec::new(),
+        announced: Vec::new(),
+        told_to_suspend: false,
+        ending: Ending::No,
+    };
+    let status = attendant.run();
+    if status.is_err() {
+        attendant.monitor.end();
+    }
+    attendant.drain();
+    if let Some(console) = &mut attendant.console
+        && !matches!(status, Ok(..128))
+    {
+        console.tidy_after_kill();
+    }
+    status
+}
+
+struct Attendant<'a> {
+    monitor: Monitor,
+    gate: &'a Gate,
+    signals: Caught,
+    console: Option<Console>,
+    waiting: Vec<Probe>,
+    /// The waiting probes that already have their line on stderr.
+    announced: Vec<String>,
+    /// A SIGTSTP was passed on, and the agent has not stopped yet.
+    told_to_suspend: bool,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    No,
+    KillAt(Instant),
+    Killed,
+}
+
+impl Attendant<'_> {
+    fn run(&mut self) -> io::Result<u8> {
+        self.read_gate();
+        loop {
+            self.serve_user();
+            let [signals, gate, monitor, user, agent] = self.wait()?;
+            if !signals.is_empty() {
+                self.pass_signals();
+            }
+            if !gate.is_empty() {
+                self.read_gate();
+            }
+            if let Some(console) = &mut self.console
+                && let Some((probe, answer)) = console.exchange(user, agent)
+            {
+                // If another medium was first, its answer stands. If the store failed, the probe
+                // still waits and is asked again.
+                let _ = self.gate.answer(&probe, answer);
+                self.read_gate();
+            }
+            if !monitor.is_empty() {
+                match self.monitor.next_event() {
+                    Event::Exited(status) => return Ok(status),
+                    Event::Stopped(signal) => self.follow_stop(signal)?,
+                }
+            }
+            if matches!(self.ending, Ending::KillAt(time) if time <= Instant::now()) {
+                self.monitor.end();
+                self.ending = Ending::Killed;
+            }
+        }
+    }
+
+    fn wait(&self) -> io::Result<[PollFlags; 5]> {
+        let readable = |fd| Some((fd, PollFlags::POLLIN));
+        let console = self.console.as_ref();
+        let [user, agent] = console.map_or([None, None], Console::interests);
+        let kill = match self.ending {
+            Ending::KillAt(time) => Some(time.saturating_duration_since(Instant::now())),
+            _ => None,
+        };
+        let timeout = kill
+            .into_iter()
+            .chain(console.and_then(Console::patience))
+            .min();
+        let (signals, monitor) = (self.signals.as_fd(), self.monitor.as_fd());
+        wait_for(
+            [
+                readable(signals),
+                readable(self.gate.changes()),
+                readable(monitor),
+                user,
+                agent,
+            ],
+            timeout,
+        )
+    }
+
+    fn read_gate(&mut self) {
+        self.waiting = self.gate.waiting();
+        self.announced
+            .retain(|id| self.waiting.iter().any(|probe| probe.id == *id));
+        if self.gate.stop_requested() {
+            self.end_with(SIGTERM);
+        }
+    }
+
+    /// Puts the waiting probes to the user: as a prompt if the terminal is ours, else as lines.
+    fn serve_user(&mut self) {
+        if let Some(console) = &mut self.console {
+            let can_prompt = console.refresh(&self.waiting, &self.monitor);
+            if console.hung_up() && !self.signals.is_ignored(SIGHUP) {
+                self.end_with(SIGHUP);
+            }
+            if can_prompt {
+                return;
+            }
+        }
+        for probe in &self.waiting {
+            if !self.announced.contains(&probe.id) {
+                // A closed stderr is no reason to end the session: `zapbox probes` still shows it.
+                let _ = io::stderr().write_all(layout::notice(probe).as_bytes());
+                self.announced.push(probe.id.clone());
+            }
+        }
+    }
+
+    fn pass_signals(&mut self) {
+        for signal in self.signals.take() {
+            match (signal, &mut self.console) {
+                (SIGCONT, Some(console)) => console.continued(),
+                (SIGWINCH, Some(console)) => console.resized(),
+                (SIGCONT | SIGWINCH, None) => {}
+                // A terminal sends these to a whole job.
+                (SIGHUP | SIGINT | SIGQUIT | SIGTSTP, _) => self.monitor.signal_group(signal),
+                _ => self.monitor.signal(signal),
+            }
+            self.told_to_suspend |= signal == SIGTSTP;
+        }
+    }
+
+    /// Asks the agent to end, and sets the time at which it is made to.
+    fn end_with(&mut self, signal: Signal) {
+        if self.ending == Ending::No {
+            self.ending = Ending::KillAt(Instant::now() + GRACE);
+            match signal {
+                SIGHUP => self.monitor.signal_group(signal),
+                _ => self.monitor.signal(signal),
+            }
+            self.monitor.signal_group(SIGCONT);
+        }
+    }
+
+    /// The agent has stopped. Stops too, so that the user's shell sees it, and resumes it afterwards.
+    fn follow_stop(&mut self, signal: Signal) -> io::Result<()> {
+        let told = std::mem::take(&mut self.told_to_suspend);
+        let for_keyboard = matches!(signal, SIGTTIN | SIGTTOU);
+        if let Some(console) = &mut self.console
+            && for_keyboard
+            && console.lend_keyboard()
+        {
+            console.resume(&self.monitor);
+            return Ok(());
+        }
+        // With no shell to tell, whoever stopped the agent will continue it. And once stopped, the
+        // supervisor could not keep its promise to end the session.
+        if (self.console.is_none() && !told) || self.ending != Ending::No {
+            return Ok(());
+        }
+        self.drain();
+        if let Some(console) = &mut self.console {
+            console.step_aside();
+        }
+        // A Ctrl-Z typed into the pty reached no other process of the user's job.
+        let stopped = self
+            .signals
+            .suspend(if for_keyboard { signal } else { SIGTSTP }, !told)?;
+        // `kill %1` sends SIGTERM and SIGCONT: the agent must get them in that order too.
+        self.pass_signals();
+        match &mut self.console {
+            // The shell is gone, so the keyboard will never come.
+            Some(_) if for_keyboard && !stopped => self.end_with(SIGHUP),
+            Some(console) => console.resume(&self.monitor),
+            None => self.monitor.signal_group(SIGCONT),
+        }
+        Ok(())
+    }
+
+    /// Shows what the agent has written so far. A terminal that takes no output holds this up
+    /// only until someone wants the session gone.
+    fn drain(&mut self) {
+        let (signals, gate, ending) = (&self.signals, self.gate, self.ending);
+        if let Some(console) = &mut self.console {
+            console.drain(|| {
+                ending != Ending::No
+                    || gate.stop_requested()
+                    || [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
+                        .iter()
+                        .any(|&s| signals.is_pending(s))
+            });
+        }
+    }
+}
+
+/// A descriptor and what to wait for on it.
+type Interest<'fd> = Option<(BorrowedFd<'fd>, PollFlags)>;
+
+/// Polls, and returns what happened to each interest: nothing, after a timeout.
+fn wait_for<const N: usize>(
+    interests: [Interest; N],
+    timeout: Option<Duration>,
+) -> io::Result<[PollFlags; N]> {
+    let mut polled: Vec<_> = interests
+        .iter()
+        .flatten()
+        .map(|&(fd, events)| PollFd::new(fd, events))
+        .collect();
+    // Rounded up, or the last fraction of a millisecond would be spent spinning.
+    let milliseconds = timeout.map(|time| time.as_micros().div_ceil(1000));
+    let timeout = milliseconds.map(|time| PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX));
+    while let Err(error) = poll(&mut polled, timeout) {
+        // Polling again finds the signal's own descriptor readable, and misses no waiting key.
+        if error != Errno::EINTR {
+            return Err(error.into());
+        }
+    }
+    let mut results = polled.iter().map(PollFd::revents);
+    Ok(interests.map(|interest| {
+        interest
+            .and_then(|_| results.next()?)
+            .unwrap_or(PollFlags::empty())
+    }))
+}

@@ -1,0 +1,81 @@
+use std::time::{Duration, Instant};
+
+use super::{mix, reads, seeds};
+use crate::attend::keys::{Key, Keyboard};
+
+const REPLIES: [&str; 10] = [
+    "\x1b[?2026;2$y",
+    "\x1b[12;40R",
+    "\x1b[?62;22c",
+    "\x1b[?1u",
+    "\x1b[I",
+    "\x1b[<0;3;4M",
+    "\x1b[Myyy",
+    "\x1b]ly\ry\x1b\\",
+    "\x1b]52;c;eQ==y\x07",
+    "\x1bP>|y\x07y\x1by\x1b\\",
+];
+
+/// The keys in `input`, when it arrives in pieces with short gaps.
+fn keys_in(rng: &mut fastrand::Rng, input: &[u8]) -> Vec<Key> {
+    let mut now = Instant::now();
+    let mut keyboard = Keyboard::new(now);
+    let mut keys = Vec::new();
+    for read in reads(rng, input) {
+        now += Duration::from_millis(rng.u64(..300));
+        keys.extend(keyboard.read(read, now));
+    }
+    keys
+}
+
+#[test]
+fn replies_are_never_keys_however_they_are_cut() {
+    for mut rng in seeds() {
+        let input = mix(&mut rng, &REPLIES, 8) + "n";
+        assert_eq!(
+            keys_in(&mut rng, input.as_bytes()),
+            [Key::Char('n')],
+            "{input:?}"
+        );
+    }
+}
+
+#[test]
+fn nothing_in_a_paste_is_a_letter_or_enter() {
+    for mut rng in seeds() {
+        let text = mix(
+            &mut rng,
+            &["y", "\r", "\x03", "\x1b", "\x1b[201", "\x1b[A", "é"],
+            12,
+        );
+        let mut keys = keys_in(&mut rng, format!("\x1b[200~{text}\x1b[201~n").as_bytes());
+        assert_eq!(keys.pop(), Some(Key::Char('n')), "{text:?}");
+        assert!(keys.iter().all(|&key| key == Key::Other), "{text:?}");
+    }
+}
+
+#[test]
+fn any_input_is_recovered_from_in_time() {
+    for mut rng in seeds() {
+        let start = Instant::now();
+        let mut keyboard = Keyboard::new(start);
+        let noise: Vec<u8> = (0..40)
+            .map(|_| rng.choice(*b"\x1b\x1b[[]OPM20~;\\\x07\xff").unwrap())
+            .collect();
+        keyboard.read(&noise, start);
+        assert_eq!(
+            keyboard.read(b"y", start + Duration::from_secs(5)),
+            [Key::Char('y')]
+        );
+    }
+}
+
+#[test]
+fn a_slow_reply_is_waited_for_but_the_escape_key_is_not() {
+    let start = Instant::now();
+    for (before, keys) in [("\x1b[?2026;2$", vec![]), ("\x1b", vec![Key::Char('y')])] {
+        let mut keyboard = Keyboard::new(start);
+        keyboard.read(before.as_bytes(), start);
+        assert_eq!(keyboard.read(b"y", start + Duration::from_secs(2)), keys);
+    }
+}

@@ -1,0 +1,147 @@
+use super::{emulator, mix, reads, seeds};
+use crate::attend::layout::paint;
+use crate::attend::modes::Modes;
+use crate::attend::scanner::{LONGEST_SEQUENCE, Piece, Scanner};
+use crate::attend::screen::Screen;
+
+const SIZE: (u16, u16) = (8, 30);
+const OUTPUT: [&str; 22] = [
+    "text ",
+    "漢é",
+    "\r\n",
+    "\x1b[1;31m",
+    "\x1b[8m",
+    "\x1b[m",
+    "\x1b[3;5H",
+    "\x1b[K",
+    "\x1b[2;6r",
+    "\x1b[r",
+    // As programs do it. Terminals differ on what else carries from one screen to the other.
+    "\x1b[r\x1b[m\x1b[?1049h\x1b[H",
+    "\x1b[r\x1b[?1049h\x1b[?1049l\x1b[r",
+    "\x1b[?25l",
+    "\x1b[?25h",
+    "\x1b[?1002;1006h",
+    "\x1b[?1002l",
+    "\x1b[?2004h",
+    "\x1b[?2004l",
+    "\x1b[>1u",
+    "\x1b[<u",
+    "\x1b[>4;2m",
+    "\x1b]0;title\x07",
+];
+
+fn modes_after(reads: &[&[u8]]) -> (Modes, Vec<u8>) {
+    let (mut scanner, mut modes) = (Scanner::default(), Modes::default());
+    for read in reads {
+        scanner.scan(read, |piece| {
+            if let Piece::Sequence(sequence) = piece {
+                modes.apply(sequence);
+            }
+        });
+    }
+    (modes, scanner.unfinished().to_vec())
+}
+
+#[test]
+fn where_reads_end_makes_no_difference() {
+    for mut rng in seeds() {
+        let mut output = mix(&mut rng, &OUTPUT, 30).into_bytes();
+        for _ in 0..rng.usize(..6) {
+            output.insert(rng.usize(..output.len()), rng.u8(..));
+        }
+        output.truncate(rng.usize(..=output.len()));
+        assert_eq!(
+            modes_after(&reads(&mut rng, &output)),
+            modes_after(&[&output]),
+            "{output:?}"
+        );
+    }
+}
+
+#[test]
+fn a_prompt_at_any_byte_leaves_no_trace() {
+    for mut rng in seeds() {
+        let output = mix(&mut rng, &OUTPUT, 40);
+        // Not inside a character, for which an interrupted terminal shows a replacement.
+        let (before, after) =
+            output.split_at(output.floor_char_boundary(rng.usize(..output.len())));
+        let (mut screen, mut terminal, mut undisturbed) =
+            (Screen::new(SIZE), emulator(SIZE), emulator(SIZE));
+        reads(&mut rng, before.as_bytes())
+            .into_iter()
+            .for_each(|read| screen.watch(read));
+        terminal.process(before.as_bytes());
+
+        terminal.process(&screen.cover());
+        terminal.process(paint(&[], &["the".into(), "prompt".into()]).as_bytes());
+        assert_eq!(terminal.screen().contents(), "the\nprompt", "{before:?}");
+        assert_eq!(
+            terminal.screen().mouse_protocol_mode(),
+            vt100::MouseProtocolMode::None
+        );
+        terminal.process(&screen.uncover());
+
+        terminal.process(after.as_bytes());
+        undisturbed.process(output.as_bytes());
+        let look = |terminal: &vt100::Parser| {
+            let screen = terminal.screen();
+            let rows: Vec<_> = screen
+                .rows(0, SIZE.1)
+                .map(|row| row.trim_end().to_owned())
+                .collect();
+            let modes = (
+                screen.alternate_screen(),
+                screen.hide_cursor(),
+                screen.input_mode_formatted(),
+            );
+            (
+                rows,
+                modes,
+                screen.cursor_position(),
+                screen.attributes_formatted(),
+            )
+        };
+        assert_eq!(
+            look(&terminal),
+            look(&undisturbed),
+            "{before:?} then {after:?}"
+        );
+    }
+}
+
+#[test]
+fn the_modes_that_the_prompt_changes_come_back() {
+    let more = [
+        "\x1b[4h",
+        "\x1b[?7l",
+        "\x1b[?6;69;1004h",
+        "\x1b(0",
+        "\x0e",
+        "\x0f",
+        "\x1bc",
+    ];
+    for mut rng in seeds() {
+        let output = mix(&mut rng, &[&OUTPUT[..], &more].concat(), 30);
+        let (modes, _) = modes_after(&[output.as_bytes()]);
+        let then = |added: String| modes_after(&[output.as_bytes(), added.as_bytes()]).0;
+        assert_eq!(
+            then(modes.for_prompt() + &modes.for_agent()),
+            modes,
+            "{output:?}"
+        );
+        assert_eq!(then(modes.for_shell()), Modes::default(), "{output:?}");
+    }
+}
+
+#[test]
+fn an_endless_string_takes_bounded_memory() {
+    let (_, unfinished) = modes_after(&[b"\x1b_G", &[b'A'; 100_000]]);
+    assert_eq!(unfinished.len(), LONGEST_SEQUENCE);
+}
+
+#[test]
+fn a_cut_character_is_sent_again() {
+    let (_, unfinished) = modes_after(&[b"a\xf0", b"\x9f", b"\xa6"]);
+    assert_eq!(unfinished, "🦀".as_bytes()[..3]);
+}
