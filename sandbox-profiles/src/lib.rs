@@ -1,3 +1,145 @@
-//! What a session may read and write, as TOML profiles.
+//! What a session may write, what is hidden from it, and what its environment is.
+//!
+//! The answers come from TOML profiles: `base` and `toolchains` for every
+//! session, and one more for its agent. [`resolve`] runs at every start, so it
+//! spawns nothing and scans no large folder.
 
 #![forbid(unsafe_code)]
+
+mod boundary;
+mod cache;
+mod catalog;
+mod environment;
+mod error;
+mod files;
+mod git_config;
+mod git_folder;
+mod pattern;
+mod places;
+mod profile;
+mod project;
+mod redact;
+mod secrets;
+mod tools;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::cache::Cache;
+use crate::catalog::Catalog;
+use crate::environment::Environment;
+pub use crate::error::Error;
+use crate::places::Places;
+pub use crate::project::find_project;
+use crate::secrets::Secrets;
+use crate::tools::Tools;
+
+/// What the user asked for, and where zapbox keeps its own things.
+pub struct Request<'a> {
+    /// The program to run. Its file name picks the agent's profile.
+    pub command: &'a OsStr,
+    /// `--profile`, which overrides that choice.
+    pub profile: Option<&'a str>,
+    pub home: &'a Path,
+    /// From [`find_project`].
+    pub project: &'a Path,
+    pub projects_root: Option<&'a Path>,
+    /// zapbox's configuration folder. The user's profiles are in its `profiles/`.
+    pub config: &'a Path,
+    pub state: &'a Path,
+    /// `$XDG_CACHE_HOME/zapbox`.
+    pub cache: &'a Path,
+    /// Readable in the session, never writable.
+    pub runtime: &'a Path,
+    /// The session's `TMPDIR`, which must exist.
+    pub temp: &'a Path,
+    pub allow_read: &'a [PathBuf],
+    pub allow_write: &'a [PathBuf],
+    /// Variables that reach the session exactly as they are.
+    pub allow_env: &'a [String],
+    /// The user's environment.
+    pub env: &'a [(OsString, OsString)],
+}
+
+/// The agent that a profile describes.
+#[derive(Debug)]
+pub struct Agent {
+    pub name: String,
+    /// How to get it.
+    pub install: Option<String>,
+    /// Put first when sandboxed, so that a profile can turn off its agent's own sandbox.
+    pub args: Vec<String>,
+}
+
+/// One session's profiles, applied to this machine.
+#[derive(Debug)]
+pub struct Resolved {
+    pub agent: Option<Agent>,
+    /// Existing, resolved folders and files that the session may read and write.
+    pub write: Vec<PathBuf>,
+    /// The part of `/dev` that is open, without ptys.
+    pub devices: Vec<PathBuf>,
+    /// Outside sockets that every session needs.
+    pub sockets: Vec<PathBuf>,
+    /// Resolved, present or absent. zapbox's configuration and state are not listed.
+    pub secrets: Vec<PathBuf>,
+    /// Readable although at or below a secret.
+    pub opened: Vec<PathBuf>,
+    /// The whole environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// Names of folders that hold build output.
+    pub build_output: Vec<String>,
+    /// Lines for the user to read at start.
+    pub notices: Vec<String>,
+}
+
+/// Applies the profiles, refusing an unsafe boundary. Makes the project's cache
+/// folder, the copies of the user's settings and any absent agent state.
+pub fn resolve(request: &Request) -> Result<Resolved, Error> {
+    let catalog = Catalog::load(request)?;
+    let profile = &catalog.session;
+    let places = Places::new(request, &profile.places);
+    let mut notices = Vec::new();
+
+    let mut secrets = Secrets::find(&catalog, &places);
+    let mut env = Environment::filter(request, profile, &mut notices);
+    let cache = Cache::open(&places.resolve(request.cache), request.project)?;
+    env.redirect(profile, &places, cache.path());
+    env.set("TMPDIR", request.temp);
+
+    // A tool's settings may turn out to hold a token, so they are read before
+    // the boundary is checked against the secrets.
+    Tools {
+        request,
+        places: &places,
+        cache: &cache,
+        secrets: &mut secrets,
+        env: &mut env,
+        notices: &mut notices,
+    }
+    .prepare()?;
+    let mut opened = secrets.open(request, &places, &mut notices)?;
+    let mut write = boundary::write_roots(request, profile, &places, &secrets, &mut notices)?;
+
+    // Other projects' caches hold their private dependencies.
+    let mut secrets = secrets.into_paths();
+    secrets.push(cache.all_projects());
+    opened.push(cache.path().to_owned());
+    write.push(cache.path().to_owned());
+
+    Ok(Resolved {
+        write,
+        devices: places.existing(&profile.devices),
+        sockets: places.existing(&profile.sockets),
+        secrets,
+        opened,
+        env: env.into_variables(),
+        build_output: profile.build_output.clone(),
+        notices,
+        agent: catalog.agent.map(|name| Agent {
+            name,
+            install: profile.install.clone(),
+            args: profile.args.clone(),
+        }),
+    })
+}

@@ -1,0 +1,153 @@
+//! Where a session may write.
+//!
+//! A grant covers all below it, so no root may hold, or lie in, anything closed.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::git_folder::{self, GitFolder};
+use crate::places::{Places, within};
+use crate::profile::Profile;
+use crate::secrets::Secrets;
+use crate::{Error, Request};
+
+/// POSIX semaphores live here, and Python's `multiprocessing` needs them.
+const SHARED_MEMORY: &str = "/dev/shm";
+
+struct Boundary<'a> {
+    places: &'a Places<'a>,
+    secrets: &'a Secrets,
+    /// Closed to writing, though not all secret.
+    closed: Vec<(PathBuf, &'static str)>,
+    roots: Vec<PathBuf>,
+}
+
+/// Every write root but the cache folder. Makes the agent's state if it is absent.
+pub fn write_roots(
+    request: &Request,
+    profile: &Profile,
+    places: &Places,
+    secrets: &Secrets,
+    notices: &mut Vec<String>,
+) -> Result<Vec<PathBuf>, Error> {
+    let closed = [
+        (request.config, "zapbox's configuration"),
+        (request.state, "zapbox's state"),
+        (request.cache, "zapbox's cache"),
+        (request.runtime, "zapbox's runtime folder"),
+        (Path::new("/dev/pts"), "your terminals"),
+    ];
+    let closed = closed
+        .into_iter()
+        .map(|(path, what)| (places.resolve(path), what))
+        .collect();
+    let mut boundary = Boundary {
+        places,
+        secrets,
+        closed,
+        roots: Vec::new(),
+    };
+
+    match request.projects_root {
+        Some(root) => boundary.grant_existing("projects_root", root)?,
+        None => boundary.grant_existing("the project", request.project)?,
+    }
+    for path in request.allow_write {
+        boundary.grant_existing("the --allow-write path", &places.absolute(path))?;
+    }
+    for folder in profile
+        .state
+        .iter()
+        .filter_map(|template| places.current(template))
+    {
+        let folder = boundary.grant("the agent's state", &folder)?;
+        make_folder(&folder).map_err(Error::at("make the agent's state", &folder))?;
+    }
+    for (template, content) in &profile.state_files {
+        let Some(file) = places.current(template) else {
+            continue;
+        };
+        let file = boundary.grant("the agent's state", &file)?;
+        make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
+    }
+    match git_folder::find(request.project) {
+        Some(GitFolder::PointsBack(folder)) => {
+            boundary.grant_existing("the git folder", &folder)?
+        }
+        Some(GitFolder::Unproven(folder)) if !boundary.covers(&folder) => notices.push(format!(
+            "the git folder {folder:?} does not point back at this project, so it is read-only; \
+             run `git worktree repair`, or pass --allow-write"
+        )),
+        _ => {}
+    }
+    let shared_memory = Path::new(SHARED_MEMORY);
+    if shared_memory.is_dir()
+        && let Err(refusal) = boundary.grant("shared memory", shared_memory)
+    {
+        notices.push(refusal.to_string());
+    }
+    // zapbox made this one itself, inside the runtime folder.
+    boundary.roots.push(places.resolve(request.temp));
+    Ok(boundary.roots)
+}
+
+impl Boundary<'_> {
+    fn covers(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| within(path, root))
+    }
+
+    fn grant(&mut self, role: &'static str, path: &Path) -> Result<PathBuf, Error> {
+        let root = self.places.resolve(path);
+        let secret = self
+            .secrets
+            .overlapping(&root)
+            .map(|secret| (&secret.path, secret.describe()));
+        let own = self
+            .closed
+            .iter()
+            .find(|(closed, _)| within(closed, &root) || within(&root, closed));
+        if let Some((closed, what)) =
+            secret.or(own.map(|(closed, what)| (closed, what.to_string())))
+        {
+            return Err(Error::UnsafeRoot {
+                role,
+                root,
+                closed: closed.clone(),
+                what,
+            });
+        }
+        if !self.covers(&root) {
+            self.roots.push(root.clone());
+        }
+        Ok(root)
+    }
+
+    fn grant_existing(&mut self, role: &'static str, path: &Path) -> Result<(), Error> {
+        let root = self.grant(role, path)?;
+        fs::metadata(root)
+            .map(drop)
+            .map_err(Error::at("allow writes to", path))
+    }
+}
+
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn make_file(file: &Path, content: &str) -> io::Result<()> {
+    if fs::symlink_metadata(file).is_ok() {
+        return Ok(());
+    }
+    file.parent().map_or(Ok(()), make_folder)?;
+    match OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(file)
+    {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        created => created?.write_all(content.as_bytes()),
+    }
+}

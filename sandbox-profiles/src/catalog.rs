@@ -1,0 +1,110 @@
+//! The built-in profiles and the user's, and which of them a session gets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fs, io};
+
+use crate::places::Template;
+use crate::profile::Profile;
+use crate::{Error, Request, files};
+
+/// Every session gets these. Any other profile is an agent's.
+const COMMON: [&str; 2] = ["base", "toolchains"];
+
+const BUILT_IN: [(&str, &str); 6] = [
+    ("base", include_str!("../base.toml")),
+    ("toolchains", include_str!("../toolchains.toml")),
+    ("claude", include_str!("../claude.toml")),
+    ("codex", include_str!("../codex.toml")),
+    ("gemini", include_str!("../gemini.toml")),
+    ("opencode", include_str!("../opencode.toml")),
+];
+
+pub struct Catalog {
+    /// The name of the agent's profile, if it has one.
+    pub agent: Option<String>,
+    /// The common profiles and the agent's, added together.
+    pub session: Profile,
+    /// The state and logins of every other agent.
+    pub foreign: Vec<Template>,
+}
+
+impl Catalog {
+    pub fn load(request: &Request) -> Result<Catalog, Error> {
+        let folder = request.config.join("profiles");
+        let mut profiles = BTreeMap::new();
+        for (name, text) in BUILT_IN {
+            profiles.insert(name.to_owned(), Profile::parse(text, Path::new(name))?);
+        }
+        add_users(&mut profiles, &folder)?;
+
+        let agent = match request.profile {
+            Some(name) if profiles.contains_key(name) => Some(name.to_owned()),
+            Some(name) => {
+                let known = profiles.into_keys().collect::<Vec<_>>().join(", ");
+                return Err(Error::UnknownProfile {
+                    name: name.to_owned(),
+                    known,
+                    folder,
+                });
+            }
+            None => named_by(&profiles, Path::new(request.command)),
+        }
+        .filter(|name| !COMMON.contains(&name.as_str()));
+
+        let mut session = Profile::default();
+        for name in COMMON.into_iter().chain(agent.as_deref()) {
+            session.add(profiles.remove(name).unwrap_or_default());
+        }
+        let mut foreign = Vec::new();
+        for other in profiles.into_values() {
+            foreign.extend(other.private().cloned());
+            // Its paths may start with variables that only it gives defaults for.
+            let mut places = Profile::default();
+            places.places = other.places;
+            session.add(places);
+        }
+        Ok(Catalog {
+            agent,
+            session,
+            foreign,
+        })
+    }
+}
+
+/// A broken file stops every session, because it may name things to hide.
+fn add_users(profiles: &mut BTreeMap<String, Profile>, folder: &Path) -> Result<(), Error> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries.map_err(Error::at("list", folder))?,
+    };
+    for entry in entries {
+        let file = entry.map_err(Error::at("list", folder))?.path();
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        let is_toml = file
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        // Editors keep their lock files under names that start with a dot.
+        if is_toml && !name.starts_with('.') {
+            let text = files::read_text(&file).map_err(Error::at("read", &file))?;
+            profiles
+                .entry(name.into_owned())
+                .or_default()
+                .add(Profile::parse(&text, &file)?);
+        }
+    }
+    Ok(())
+}
+
+fn named_by(profiles: &BTreeMap<String, Profile>, command: &Path) -> Option<String> {
+    let program = command.file_name()?.to_str()?;
+    let by_command = || {
+        profiles
+            .iter()
+            .find(|(_, profile)| profile.commands.iter().any(|name| name == program))
+    };
+    profiles
+        .get_key_value(program)
+        .or_else(by_command)
+        .map(|(name, _)| name.clone())
+}

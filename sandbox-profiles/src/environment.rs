@@ -1,0 +1,99 @@
+//! The variables that a session gets.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use crate::pattern::any_matches;
+use crate::places::Places;
+use crate::profile::Profile;
+use crate::{Request, redact};
+
+pub struct Environment<'a> {
+    variables: Vec<(OsString, OsString)>,
+    /// `--env`: neither withheld nor redirected.
+    allowed: &'a [String],
+}
+
+impl<'a> Environment<'a> {
+    /// The user's variables, without their secrets.
+    pub fn filter(
+        request: &Request<'a>,
+        profile: &Profile,
+        notices: &mut Vec<String>,
+    ) -> Environment<'a> {
+        let mut variables = Vec::with_capacity(request.env.len());
+        for (name, value) in request.env {
+            let bytes = name.as_encoded_bytes();
+            if any_matches(&profile.keys, bytes)
+                || request
+                    .allow_env
+                    .iter()
+                    .any(|allowed| name == allowed.as_str())
+            {
+                variables.push((name.clone(), value.clone()));
+                continue;
+            }
+            if any_matches(&profile.withhold, bytes) && !any_matches(&profile.harmless, bytes) {
+                continue;
+            }
+            let text = value.to_string_lossy();
+            let clean = redact::without_url_passwords(&text);
+            if redact::holds_token(&clean) {
+                // Git stops if one of its numbered settings is missing.
+                if bytes.starts_with(b"GIT_CONFIG_VALUE_") {
+                    variables.push((name.clone(), OsString::new()));
+                }
+            } else if clean == text {
+                variables.push((name.clone(), value.clone()));
+            } else {
+                let shown = name.to_string_lossy().escape_debug().to_string();
+                notices.push(format!(
+                    "{shown} is passed without its password; `--env {shown}` keeps it"
+                ));
+                variables.push((name.clone(), clean.into()));
+            }
+        }
+        Environment {
+            variables,
+            allowed: request.allow_env,
+        }
+    }
+
+    /// Points tools at the project's `cache`, or at downloads that the user already has.
+    pub fn redirect(&mut self, profile: &Profile, places: &Places, cache: &Path) {
+        for (name, folder) in &profile.caches {
+            self.set(name, cache.join(folder));
+        }
+        for name in &profile.reused {
+            if let Some(value) = places.variable(name) {
+                self.set(name, value);
+            } else if let Some(folder) = places
+                .current(format!("${name}"))
+                .filter(|folder| folder.is_dir())
+            {
+                self.set(name, folder);
+            }
+        }
+        for (name, value) in &profile.env {
+            self.set(name, value);
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.iter().any(|(key, _)| key == name)
+    }
+
+    /// Replaces the name in any case, since npm reads its variables in any case.
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        if !(self.allowed.iter().any(|allowed| allowed == name) && self.has(name)) {
+            self.variables
+                .retain(|(key, _)| !key.eq_ignore_ascii_case(name));
+            self.variables
+                .push((name.into(), value.as_ref().to_owned()));
+        }
+    }
+
+    pub fn into_variables(self) -> Vec<(OsString, OsString)> {
+        self.variables
+    }
+}

@@ -1,0 +1,118 @@
+//! The format of one profile.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::Error;
+use crate::pattern::Pattern;
+use crate::places::Template;
+
+const VERSION: i64 = 1;
+
+/// `docs/profiles.md` says what each key means.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    version: i64,
+
+    // These apply only to the profile's own agent.
+    pub commands: Vec<String>,
+    pub install: Option<String>,
+    pub args: Vec<String>,
+    pub state: Vec<Template>,
+    pub state_files: BTreeMap<Template, String>,
+    pub logins: Vec<Template>,
+    pub keys: Vec<Pattern>,
+
+    pub places: BTreeMap<String, Template>,
+    pub secrets: Vec<Template>,
+    pub key_folders: Vec<Template>,
+    pub not_keys: Vec<Pattern>,
+    pub credentials: Vec<Template>,
+    pub settings: Vec<Template>,
+    pub withhold: Vec<Pattern>,
+    pub harmless: Vec<Pattern>,
+    pub env: BTreeMap<String, String>,
+    pub caches: BTreeMap<String, String>,
+    pub reused: Vec<String>,
+    pub devices: Vec<Template>,
+    pub sockets: Vec<Template>,
+    pub build_output: Vec<String>,
+}
+
+impl Profile {
+    pub fn parse(text: &str, file: &Path) -> Result<Profile, Error> {
+        let error = |offset: usize, problem: String| Error::Profile {
+            file: file.to_owned(),
+            line: 1 + text
+                .bytes()
+                .take(offset)
+                .filter(|&byte| byte == b'\n')
+                .count(),
+            problem,
+        };
+        let wrong_version = || {
+            let problem = format!("this zapbox reads only profiles that say `version = {VERSION}`");
+            error(
+                text.find("\nversion").map_or(0, |newline| newline + 1),
+                problem,
+            )
+        };
+        match toml::from_str::<Profile>(text) {
+            Ok(profile) if profile.version == VERSION => Ok(profile),
+            Ok(_) => Err(wrong_version()),
+            // A later format has keys that this one lacks; its version is the real cause.
+            Err(_) if stated_version(text).is_some_and(|version| version != VERSION) => {
+                Err(wrong_version())
+            }
+            Err(cause) => Err(error(
+                cause.span().map_or(0, |span| span.start),
+                cause.message().to_owned(),
+            )),
+        }
+    }
+
+    /// Adds `other` to this profile. Lists only grow, so nothing hidden is uncovered.
+    pub fn add(&mut self, other: Profile) {
+        self.install = other.install.or(self.install.take());
+        self.commands.extend(other.commands);
+        self.args.extend(other.args);
+        self.state.extend(other.state);
+        self.state_files.extend(other.state_files);
+        self.logins.extend(other.logins);
+        self.keys.extend(other.keys);
+        for (variable, default) in other.places {
+            self.places.entry(variable).or_insert(default);
+        }
+        self.secrets.extend(other.secrets);
+        self.key_folders.extend(other.key_folders);
+        self.not_keys.extend(other.not_keys);
+        self.credentials.extend(other.credentials);
+        self.settings.extend(other.settings);
+        self.withhold.extend(other.withhold);
+        self.harmless.extend(other.harmless);
+        self.env.extend(other.env);
+        self.caches.extend(other.caches);
+        self.reused.extend(other.reused);
+        self.devices.extend(other.devices);
+        self.sockets.extend(other.sockets);
+        self.build_output.extend(other.build_output);
+    }
+
+    /// All that belongs to this profile's agent alone.
+    pub fn private(&self) -> impl Iterator<Item = &Template> {
+        self.state
+            .iter()
+            .chain(self.state_files.keys())
+            .chain(&self.logins)
+    }
+}
+
+fn stated_version(text: &str) -> Option<i64> {
+    text.parse::<toml::Table>()
+        .ok()?
+        .get("version")?
+        .as_integer()
+}

@@ -1,0 +1,58 @@
+//! Which folder is the project.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::Error;
+
+/// The resolved project: `explicit`, else the git top level, else `cwd`.
+/// Refuses `/`, home, a folder above home and one outside `projects_root`.
+pub fn find_project(
+    explicit: Option<&Path>,
+    cwd: &Path,
+    home: &Path,
+    projects_root: Option<&Path>,
+) -> Result<PathBuf, Error> {
+    let home = fs::canonicalize(home).unwrap_or_else(|_| home.to_owned());
+    let root = projects_root
+        .map(|root| fs::canonicalize(root).map_err(Error::at("find projects_root", root)))
+        .transpose()?;
+
+    let named = explicit.map_or_else(|| cwd.to_owned(), |folder| cwd.join(folder));
+    let mut project = fs::canonicalize(&named).map_err(Error::at("find the project", &named))?;
+    let metadata = fs::metadata(&project).map_err(Error::at("find the project", &named))?;
+    if !metadata.is_dir() {
+        return Err(Error::at("work in", &named)(io::ErrorKind::NotADirectory));
+    }
+    if explicit.is_none() {
+        // A dotfiles repository in home, or somebody else's in /tmp, is not this folder's project.
+        let top_level = project
+            .ancestors()
+            .take_while(|folder| !home.starts_with(folder))
+            .take_while(|folder| root.as_ref().is_none_or(|root| folder.starts_with(root)))
+            .find(|folder| {
+                fs::symlink_metadata(folder.join(".git"))
+                    .is_ok_and(|git| git.uid() == metadata.uid())
+            });
+        project = top_level.unwrap_or(&project).to_owned();
+    }
+
+    if home.starts_with(&project) {
+        let what = match project.parent() {
+            None => "the root folder",
+            Some(_) if project == home => "your home folder",
+            Some(_) => "above your home folder",
+        };
+        return Err(Error::WideProject {
+            path: project,
+            what,
+        });
+    }
+    match root {
+        Some(root) if !project.starts_with(&root) => {
+            Err(Error::OutsideProjectsRoot { project, root })
+        }
+        _ => Ok(project),
+    }
+}

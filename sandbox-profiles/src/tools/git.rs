@@ -1,0 +1,117 @@
+//! A copy of git's global configuration, and of all that it includes.
+
+use std::path::{Path, PathBuf};
+
+use super::{Tools, comments_hold_credentials};
+use crate::git_config::{self, Entry};
+use crate::{Error, redact};
+
+/// Ends a circle of includes.
+const MOST_FILES: u32 = 64;
+
+pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
+    let templates: &[&str] = match tools.places.variable("GIT_CONFIG_GLOBAL") {
+        Some(_) => &["$GIT_CONFIG_GLOBAL"],
+        None => &["$XDG_CONFIG_HOME/git/config", "~/.gitconfig"],
+    };
+    let mut copier = Copier {
+        tools,
+        files_left: MOST_FILES,
+        with_credentials: Vec::new(),
+    };
+    let mut entries = Vec::new();
+    for (file, text) in copier.tools.read_all(templates) {
+        entries.extend(copier.clean(&file, &text)?);
+    }
+    // Only now, because two conditions may include one file, and a hidden file is not read again.
+    for file in copier.with_credentials {
+        tools.hide(&file);
+    }
+    // Even an empty copy: git stops at a ~/.gitconfig that was made after the session began.
+    let copy = tools
+        .cache
+        .keep("gitconfig", &git_config::render(&entries))?;
+    tools.env.set("GIT_CONFIG_GLOBAL", copy);
+    Ok(())
+}
+
+struct Copier<'t, 'a, 'r> {
+    tools: &'t Tools<'a, 'r>,
+    files_left: u32,
+    with_credentials: Vec<PathBuf>,
+}
+
+impl Copier<'_, '_, '_> {
+    fn clean(&mut self, file: &Path, text: &str) -> Result<Vec<Entry>, Error> {
+        let mut held_credentials = comments_hold_credentials(text);
+        let mut entries = Vec::new();
+        for original in git_config::parse(text) {
+            let clean = without_credentials(&original);
+            held_credentials |= clean.as_ref() != Some(&original);
+            match clean {
+                // A helper's store is hidden, so it could only fail or hang.
+                Some(entry) if entry.section == "credential" => {}
+                Some(entry)
+                    if entry.key == "path"
+                        && matches!(&*entry.section, "include" | "includeif") =>
+                {
+                    entries.extend(self.include(entry, file)?);
+                }
+                entry => entries.extend(entry),
+            }
+        }
+        if held_credentials {
+            self.with_credentials.push(file.to_owned());
+        }
+        Ok(entries)
+    }
+
+    /// The same include, of a copy. Git still decides whether its condition holds.
+    fn include(&mut self, mut entry: Entry, from: &Path) -> Result<Option<Entry>, Error> {
+        let places = self.tools.places;
+        let named = Path::new(entry.value.as_deref().unwrap_or_default());
+        let file = if named.starts_with("~") {
+            places.absolute(named)
+        } else {
+            from.with_file_name("").join(named)
+        };
+        let Some(text) = self.tools.read(&file).filter(|_| self.files_left > 0) else {
+            return Ok(None);
+        };
+        self.files_left -= 1;
+        let copy = self
+            .tools
+            .cache
+            .keep("gitconfig", &git_config::render(&self.clean(&file, &text)?))?;
+        entry.value = Some(copy.to_string_lossy().into_owned());
+
+        // `gitdir:./x` starts from the folder of the file that says it.
+        if let Some((kind @ ("gitdir" | "gitdir/i"), rest)) = entry
+            .subsection
+            .as_ref()
+            .and_then(|when| when.split_once(":./"))
+        {
+            entry.subsection = Some(format!(
+                "{kind}:{}{rest}",
+                places.resolve(from).with_file_name("").display()
+            ));
+        }
+        Ok(Some(entry))
+    }
+}
+
+fn without_credentials(entry: &Entry) -> Option<Entry> {
+    let clean = Entry {
+        subsection: entry
+            .subsection
+            .as_deref()
+            .map(redact::without_url_passwords),
+        value: entry.value.as_deref().map(redact::without_url_passwords),
+        ..entry.clone()
+    };
+    let named_secret =
+        redact::is_secret_setting(&entry.key) || matches!(&*entry.key, "extraheader" | "pass");
+    let is_secret = (named_secret && entry.section != "alias")
+        || clean.value.as_deref().is_some_and(redact::holds_token);
+    (!is_secret).then_some(clean)
+}

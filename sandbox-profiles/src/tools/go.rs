@@ -1,0 +1,65 @@
+//! Go's settings, and the modules that the project has already fetched.
+
+use std::io;
+use std::path::Path;
+
+use super::{Tools, clean_line, once_per_change};
+use crate::Error;
+use crate::cache::Cache;
+
+pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
+    for (file, text) in tools.read_all(&["$GOENV"]) {
+        let clean: Vec<_> = text.lines().filter_map(clean_line).collect();
+        if text.lines().eq(&clean) || tools.hide(&file) {
+            let copy = tools.cache.keep("env", &(clean.join("\n") + "\n"))?;
+            tools.env.set("GOENV", copy);
+        }
+    }
+
+    let sums = tools.request.project.join("go.sum");
+    if sums.is_file()
+        && let Some(users) = tools.places.current("$GOMODCACHE/cache/download")
+        && let Ok(folder) = tools.cache.folder("go")
+    {
+        once_per_change(&folder, &sums, std::slice::from_ref(&users), |sums| {
+            lend(tools.cache, &users, sums)
+        });
+    }
+    Ok(())
+}
+
+/// Links each module's downloads. Go unpacks them itself, and checks them against `go.sum`.
+fn lend(cache: &Cache, users: &Path, sums: &str) -> io::Result<()> {
+    for line in sums.lines() {
+        let mut words = line.split(' ').map(escape);
+        let (Some(module), Some(version)) = (words.next(), words.next()) else {
+            continue;
+        };
+        let version = version.trim_end_matches("/go.mod");
+        // A session can write go.sum.
+        if version.contains('/') || module.split('/').any(|part| matches!(part, "" | "..")) {
+            continue;
+        }
+        for kind in ["info", "mod", "zip", "ziphash"] {
+            let name = format!("{version}.{kind}");
+            let download = users.join(&module).join("@v").join(&name);
+            if download.is_file() {
+                cache
+                    .folder(&format!("go/pkg/mod/cache/download/{module}/@v"))?
+                    .link(&name, &download)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Go writes a capital letter as `!` and the small one.
+fn escape(name: &str) -> String {
+    let marked = |c: char| {
+        c.is_ascii_uppercase()
+            .then_some('!')
+            .into_iter()
+            .chain([c.to_ascii_lowercase()])
+    };
+    name.chars().flat_map(marked).collect()
+}
