@@ -1,0 +1,114 @@
+//! The decision: the strictest rule that covers a command.
+
+use std::ffi::OsStr;
+
+use crate::programs::{self, Reading};
+use crate::rule::{BUILT_IN, Pattern, Rule, Tier};
+use crate::touch::{Access, Target};
+use crate::{Command, Places, Subject, World};
+
+/// Mildest first, so that `max` picks the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// A verdict, with the rule that gave it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ruling {
+    pub verdict: Verdict,
+    pub rule: String,
+    /// One line that is safe to show.
+    pub reason: String,
+}
+
+/// The rules, applied to one session's places.
+#[derive(Debug)]
+pub struct Policy {
+    places: Places,
+}
+
+impl Policy {
+    pub fn new(places: Places) -> Policy {
+        Policy { places }
+    }
+
+    /// The programs that get a shim.
+    pub fn shimmed(&self) -> Vec<&str> {
+        programs::KNOWN.to_vec()
+    }
+
+    /// Whether any rule could speak about a program of this name. Cheap enough for every exec.
+    pub fn watches(&self, program_name: &OsStr) -> bool {
+        programs::is_known(program_name)
+    }
+
+    /// `None` when no rule speaks, which includes a command on the floor that touches only scratch.
+    pub fn judge(&self, command: &Command, world: &dyn World) -> Option<Ruling> {
+        let reading = programs::read(command, world)?;
+        let locate = |touch: &crate::touch::Touch| touch.locate(&command.cwd, world);
+        let targets: Vec<Target> = reading.touches.iter().filter_map(locate).collect();
+        let first_in = |tier: Tier| {
+            let mut rules = BUILT_IN.iter().filter(|rule| rule.tier == tier);
+            rules.find_map(|rule| self.apply(rule, &reading, &targets, world))
+        };
+        first_in(Tier::Never)
+            .or_else(|| first_in(Tier::Floor).filter(|_| !is_scratch(&reading, &targets, world)))
+    }
+
+    fn apply(
+        &self,
+        rule: &Rule,
+        reading: &Reading,
+        targets: &[Target],
+        world: &dyn World,
+    ) -> Option<Ruling> {
+        let reason = match &rule.matches {
+            Pattern::Command { commands } => {
+                commands.iter().find(|pattern| pattern.covers(reading))?;
+                with_real_targets(&rule.reason, targets)
+            }
+            Pattern::Path { access, place } => {
+                let applies =
+                    |target: &&Target| access.contains(&target.access) && !is_idle(target, world);
+                let touched: Vec<&Target> = targets.iter().filter(applies).collect();
+                rule.reason
+                    .replace("{path}", &self.places.find(place, &touched, world)?)
+            }
+        };
+        Some(Ruling {
+            verdict: rule.tier.verdict(),
+            rule: rule.id.clone(),
+            reason,
+        })
+    }
+}
+
+/// Removing what is not there does nothing, and clean-up scripts do it all the time.
+fn is_idle(target: &Target, world: &dyn World) -> bool {
+    matches!(target.access, Access::Remove | Access::RemoveTree)
+        && world.kind(&target.real).is_none()
+}
+
+fn is_scratch(reading: &Reading, targets: &[Target], world: &dyn World) -> bool {
+    let trees = targets
+        .iter()
+        .filter(|target| target.access == Access::RemoveTree);
+    let trees: Vec<_> = trees.map(|target| target.real.clone()).collect();
+    match &reading.subject {
+        Some(subject) => world.is_scratch(subject),
+        None => !trees.is_empty() && world.is_scratch(&Subject::Trees(trees)),
+    }
+}
+
+/// The command shows the owner names; where a link takes one elsewhere, the reason says where.
+fn with_real_targets(reason: &str, targets: &[Target]) -> String {
+    let linked = targets.iter().filter(|target| target.is_through_link());
+    let linked: Vec<String> = linked.map(Target::describe).collect();
+    if linked.is_empty() {
+        return reason.to_owned();
+    }
+    format!("{reason} It acts on {}.", linked.join(", "))
+}

@@ -1,0 +1,122 @@
+//! curl and wget.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use super::Effects;
+use crate::arguments::{Arguments, Syntax, split_at, strip_prefix};
+use crate::touch::{Access, Touch};
+
+const CURL: Syntax = Syntax::exact(
+    "o|output= output-dir= D|dump-header= c|cookie-jar= trace= trace-ascii= stderr= etag-save=
+     T|upload-file= d|data= data-ascii= data-binary= data-raw= data-urlencode= json= url-query=
+     F|form= form-string= H|header= K|config= netrc-file= key= url= A|user-agent= b|cookie=
+     C|continue-at= e|referer= E|cert= m|max-time= P|ftp-port= Q|quote= r|range= t|telnet-option=
+     u|user= U|proxy-user= w|write-out= x|proxy= X|request= y|speed-time= Y|speed-limit=
+     z|time-cond=",
+);
+
+const WGET: Syntax = Syntax::exact(
+    "O|output-document= o|output-file= a|append-output= P|directory-prefix= save-cookies=
+     post-file= body-file= i|input-file= private-key= post-data= body-data= header= e|execute=
+     A|accept= B|base= D|domains= I|include-directories= l|level= n= Q|quota= R|reject= t|tries=
+     T|timeout= U|user-agent= w|wait= X|exclude-directories=",
+);
+
+pub(super) fn curl(words: &[OsString]) -> Effects {
+    let arguments = CURL.parse(words);
+    let bodies = arguments.values(&["data", "data-ascii", "data-binary", "json", "header"]);
+    let sent = (arguments.values(&["upload-file"]))
+        .chain(bodies.filter_map(|body| strip_prefix(body, "@")))
+        .chain(
+            arguments
+                .values(&["data-urlencode", "url-query"])
+                .filter_map(encoded_file),
+        )
+        .chain(arguments.values(&["form"]).filter_map(form_file));
+    let urls = arguments
+        .operands
+        .iter()
+        .map(OsString::as_os_str)
+        .chain(arguments.values(&["url"]));
+    let read = (arguments.values(&["config", "netrc-file", "key"]))
+        .chain(urls.filter_map(|url| strip_prefix(url, "file://")));
+    let logs = [
+        "dump-header",
+        "cookie-jar",
+        "trace",
+        "trace-ascii",
+        "stderr",
+        "etag-save",
+    ];
+    let touches = files(Access::Send, sent)
+        .chain(files(Access::Read, read))
+        .chain(files(Access::Write, arguments.values(&logs)))
+        .chain(curl_outputs(&arguments))
+        .collect();
+    (arguments, touches)
+}
+
+/// curl puts `--output-dir` in front of every output, even an absolute one.
+fn curl_outputs(arguments: &Arguments) -> impl Iterator<Item = Touch> {
+    let folder = arguments.values(&["output-dir"]).last();
+    arguments
+        .values(&["output"])
+        .filter(|name| !is_stream(name))
+        .map(move |name| match folder {
+            Some(folder) => Touch::new(Access::Write, [folder, name].join(OsStr::new("/"))),
+            None => Touch::new(Access::Write, name),
+        })
+}
+
+/// The file in `@file` or `name@file`. With an `=`, the rest is text.
+fn encoded_file(value: &OsStr) -> Option<&OsStr> {
+    split_at(value, b'@')
+        .1
+        .filter(|_| !value.as_bytes().contains(&b'='))
+}
+
+/// The file in `name=@file;type=text/plain` or `name=<"file"`.
+fn form_file(field: &OsStr) -> Option<&OsStr> {
+    let content = split_at(field, b'=').1?;
+    let file = strip_prefix(content, "@").or_else(|| strip_prefix(content, "<"))?;
+    Some(match strip_prefix(file, "\"") {
+        Some(quoted) => split_at(quoted, b'"').0,
+        None => split_at(file, b';').0,
+    })
+}
+
+pub(super) fn wget(words: &[OsString]) -> Effects {
+    let arguments = WGET.parse(words);
+    let mut written = vec![
+        "output-document",
+        "output-file",
+        "append-output",
+        "save-cookies",
+    ];
+    if !arguments.has("output-document") {
+        written.push("directory-prefix");
+    }
+    let touches = files(Access::Send, arguments.values(&["post-file", "body-file"]))
+        .chain(files(
+            Access::Read,
+            arguments.values(&["input-file", "private-key"]),
+        ))
+        .chain(files(Access::Write, arguments.values(&written)))
+        .collect();
+    (arguments, touches)
+}
+
+fn files<'a>(
+    access: Access,
+    names: impl Iterator<Item = &'a OsStr>,
+) -> impl Iterator<Item = Touch> {
+    names
+        .filter(|name| !is_stream(name))
+        .map(move |name| Touch::new(access, name))
+}
+
+/// `-` is stdin or stdout, and to curl `%` is stderr.
+fn is_stream(name: &OsStr) -> bool {
+    name == "-" || name == "%"
+}

@@ -1,0 +1,54 @@
+//! The questions that the policy asks about the machine.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// The machine, as one command would meet it. Every path handed in is absolute.
+pub trait World {
+    /// Where `path` leads once links and `..` are followed; a part that is absent stays as written.
+    ///
+    /// Links below `/proc` are not followed, because they depend on who asks.
+    fn resolve(&self, path: &Path) -> PathBuf;
+
+    /// What is at `path` itself, or `None` if nothing is.
+    fn kind(&self, path: &Path) -> Option<Kind>;
+
+    /// The names in a folder. Asked only of home, the projects root and system folders.
+    fn entries(&self, folder: &Path) -> Vec<OsString>;
+
+    /// The argument lists of the processes that started the command, nearest first.
+    fn callers(&self) -> Vec<Vec<OsString>>;
+
+    /// Whether `subject` is certainly not the owner's. Asked only when a floor rule would fire.
+    fn is_scratch(&self, subject: &Subject) -> bool;
+}
+
+/// What a path names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    /// A file, a link, a device or the like.
+    Other,
+}
+
+/// What a command on the floor would change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// These resolved paths and all below them.
+    Trees(Vec<PathBuf>),
+    /// The history of a repository.
+    Commit(Repository),
+    /// A repository and the one that it pushes to: a remote's name, a URL, or git's default.
+    Push(Repository, Option<OsString>),
+}
+
+/// How git was told to find its repository.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repository {
+    /// The folder that git works in, after every `-C`.
+    pub folder: PathBuf,
+    /// From `--git-dir`, `--bare` or `GIT_DIR`. Without it, git searches upwards from `folder`.
+    pub git_dir: Option<PathBuf>,
+    /// From `GIT_COMMON_DIR`.
+    pub common_dir: Option<PathBuf>,
+}
