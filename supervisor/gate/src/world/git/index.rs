@@ -1,0 +1,210 @@
+//! Reads the names in git's index, versions 2 to 4 (gitformat-index(5)).
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Times, device, inode, mode, owner and size.
+const STAT_LENGTH: usize = 40;
+const EXTENDED: u16 = 0x4000;
+const LONGEST_NAME: usize = 4096;
+
+/// Those of `paths` that have an entry at or below them, or lie inside an entry: a submodule, or
+/// a folder that a sparse index lists as a whole. No bytes at all are a repository without an index.
+pub(super) fn tracked<'a>(
+    bytes: &[u8],
+    hash_length: usize,
+    paths: &[&'a Path],
+) -> Option<HashSet<&'a Path>> {
+    let mut open: BTreeSet<&Path> = paths.iter().copied().collect();
+    if !bytes.is_empty() {
+        for_each_name(bytes, hash_length, |name| {
+            for above in name.ancestors() {
+                open.remove(above);
+            }
+            let after = (Bound::Excluded(name), Bound::Unbounded);
+            while let Some(&inside) = open
+                .range::<Path, _>(after)
+                .next()
+                .filter(|path| path.starts_with(name))
+            {
+                open.remove(inside);
+            }
+        })?;
+    }
+    Some(
+        paths
+            .iter()
+            .copied()
+            .filter(|path| !open.contains(path))
+            .collect(),
+    )
+}
+
+fn for_each_name(bytes: &[u8], hash_length: usize, mut visit: impl FnMut(&Path)) -> Option<()> {
+    let body = bytes.get(..bytes.len().checked_sub(hash_length)?)?;
+    let mut reader = Reader(body.strip_prefix(b"DIRC")?);
+    let version = reader
+        .number()
+        .filter(|version| (2..=4).contains(version))?;
+    let mut name = Vec::new();
+    for _ in 0..reader.number()? {
+        let before = reader.0.len();
+        reader.take(STAT_LENGTH + hash_length)?;
+        let flags = u16::from_be_bytes(reader.take(2)?.try_into().ok()?);
+        if flags & EXTENDED != 0 {
+            reader.take(2)?;
+        }
+        // Version 4 gives each name as a change to the one before, and pads nothing.
+        let kept = if version == 4 {
+            name.len().checked_sub(reader.offset()?)?
+        } else {
+            0
+        };
+        name.truncate(kept);
+        name.extend(reader.text()?);
+        if version != 4 {
+            let length = before - reader.0.len();
+            reader.take(length.next_multiple_of(8) - length)?;
+        }
+        if name.len() > LONGEST_NAME || name.len().min(0xfff) != usize::from(flags & 0xfff) {
+            return None;
+        }
+        visit(Path::new(OsStr::from_bytes(&name)));
+    }
+    while !reader.0.is_empty() {
+        // An extension in lower case changes what the entries mean. With `link`, most are elsewhere.
+        reader
+            .take(4)
+            .filter(|kind| kind[0].is_ascii_uppercase() || kind == b"sdir")?;
+        let length = reader.number()?;
+        reader.take(usize::try_from(length).ok()?)?;
+    }
+    Some(())
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..length)
+    }
+
+    fn number(&mut self) -> Option<u32> {
+        Some(u32::from_be_bytes(self.take(4)?.try_into().ok()?))
+    }
+
+    /// Text up to a NUL, which is taken too.
+    fn text(&mut self) -> Option<&'a [u8]> {
+        let length = self.0.iter().position(|byte| *byte == 0)?;
+        self.take(length + 1)?.get(..length)
+    }
+
+    /// git's variable-length number, in which every further byte also adds one.
+    fn offset(&mut self) -> Option<usize> {
+        let mut value = 0usize;
+        loop {
+            let byte = *self.0.split_off_first()?;
+            value = value.checked_add(usize::from(byte & 0x7f))?;
+            if byte & 0x80 == 0 {
+                return Some(value);
+            }
+            value = value.checked_add(1)?.checked_mul(0x80)?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use super::*;
+
+    /// The index that real git writes for some files, the last of them with extended flags.
+    fn index(format: &str, last_step: &str) -> Vec<u8> {
+        let folder = tempfile::tempdir().unwrap();
+        for name in [
+            &format!("a/{}", "long".repeat(50)),
+            "build/keep",
+            "build2/x",
+            "late",
+        ] {
+            let file = folder.path().join(name);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "text").unwrap();
+        }
+        let init = format!("init -q --object-format={format}");
+        for step in [&init, "add a build build2", "write-tree", last_step] {
+            let mut git = Command::new("git");
+            git.env_clear()
+                .env("PATH", std::env::var_os("PATH").unwrap());
+            assert!(
+                git.args(step.split(' '))
+                    .current_dir(&folder)
+                    .output()
+                    .unwrap()
+                    .status
+                    .success()
+            );
+        }
+        fs::read(folder.path().join(".git/index")).unwrap()
+    }
+
+    #[test]
+    fn every_version_and_hash_is_read() {
+        let paths = [
+            "build",
+            "build/keep",
+            "build2/x/inside",
+            "build/new",
+            "buil",
+            "dist",
+        ]
+        .map(Path::new);
+        for (format, hash_length) in [("sha1", 20), ("sha256", 32)] {
+            for (version, step) in [
+                (2, "add late"),
+                (3, "add -N late"),
+                (4, "update-index --index-version 4"),
+            ] {
+                let bytes = index(format, step);
+                assert_eq!(bytes[7], version);
+                let expected = paths[..3].iter().copied().collect();
+                assert_eq!(
+                    tracked(&bytes, hash_length, &paths),
+                    Some(expected),
+                    "{format} {version}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_split_index_or_the_wrong_hash_is_not_understood() {
+        assert_eq!(
+            tracked(&index("sha1", "update-index --split-index"), 20, &[]),
+            None
+        );
+        assert_eq!(tracked(&index("sha256", "add late"), 20, &[]), None);
+    }
+
+    #[test]
+    fn a_damaged_index_never_panics_and_a_cut_one_never_loses_a_name() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let last = [Path::new("build2")];
+        for whole in [
+            index("sha1", "add -N late"),
+            index("sha1", "update-index --index-version 4"),
+        ] {
+            for length in 1..whole.len() {
+                assert!(tracked(&whole[..length], 20, &last).is_none_or(|found| found.len() == 1));
+                let mut damaged = whole.clone();
+                damaged[length] = random.u8(..);
+                tracked(&damaged, 20, &last);
+            }
+        }
+    }
+}

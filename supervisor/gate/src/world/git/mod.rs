@@ -1,0 +1,61 @@
+//! What git would do, learnt from its files.
+//!
+//! git itself is never run, since it starts programs that a repository's configuration names.
+//! Throughout, `None` means that we cannot be certain.
+
+mod config;
+mod index;
+mod push;
+mod repository;
+
+use std::path::{Path, PathBuf};
+
+use zapbox_policy::Repository;
+
+use super::paths;
+use config::Config;
+pub(super) use push::changed_by_push;
+use repository::GitFolder;
+
+/// About two million files.
+const LARGEST_INDEX: u64 = 256 << 20;
+
+/// The trees that hold the history which a commit would change.
+pub(super) fn changed_by_commit(repository: &Repository) -> Option<Vec<PathBuf>> {
+    match GitFolder::find(repository)? {
+        Some(found) => Some(found.trees()),
+        // git will fail. Test suites check that, in their temp folder.
+        None => Some(vec![paths::resolve(&repository.folder)]),
+    }
+}
+
+/// The top of the nearest work tree at or above `folder`.
+pub(super) fn work_tree_around(folder: &Path) -> Option<&Path> {
+    folder
+        .ancestors()
+        .find(|top| !paths::is_absent(&top.join(".git")))
+}
+
+/// Those of `trees` that hold a tracked file, or lie in a submodule, of the work tree at `top`.
+pub(super) fn tracked<'a>(top: &Path, trees: &[&'a Path]) -> Option<Vec<&'a Path>> {
+    let found = GitFolder::open(&top.join(".git"), None)?;
+    let config = Config::read(&[found.common.join("config")])?;
+    let hash_length = match config.values("extensions.objectformat").last() {
+        None | Some("sha1") => 20,
+        Some("sha256") => 32,
+        Some(_) => return None,
+    };
+    let relative: Vec<&Path> = trees
+        .iter()
+        .map(|tree| tree.strip_prefix(top).ok())
+        .collect::<Option<_>>()?;
+    let bytes = paths::read(&found.own.join("index"), LARGEST_INDEX)?;
+    let tracked = index::tracked(&bytes, hash_length, &relative)?;
+    let pairs = trees.iter().zip(&relative);
+    Some(
+        pairs
+            .filter(|(_, path)| tracked.contains(*path))
+            .map(|(tree, _)| *tree)
+            .collect(),
+    )
+}

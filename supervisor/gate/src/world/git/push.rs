@@ -1,0 +1,145 @@
+//! Where a push goes, in the one case that can be scratch: to a folder on this machine.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use zapbox_policy::{Command, Repository};
+
+use super::config::Config;
+use super::repository::{GitFolder, resolve};
+use crate::world::paths;
+
+/// Where the usual builds of git keep the machine's configuration.
+const SYSTEM_FILES: [&str; 3] = [
+    "/etc/gitconfig",
+    "/usr/local/etc/gitconfig",
+    "/opt/homebrew/etc/gitconfig",
+];
+
+/// A repository with more remotes than this is no test's.
+const MOST_REMOTES: usize = 16;
+
+/// The git folders at both ends of a push. Where git would pick one of several, all of them.
+pub(in crate::world) fn changed_by_push(
+    repository: &Repository,
+    remote: Option<&OsStr>,
+    command: &Command,
+) -> Option<Vec<PathBuf>> {
+    let source = GitFolder::find(repository)??;
+    let config = Config::read(&config_files(&source, command)?)?;
+    if config.settings().any(|(key, _)| hides_the_route(key)) {
+        return None;
+    }
+    let remotes = match remote {
+        Some(remote) => BTreeSet::from([remote.to_str()?]),
+        None => default_remotes(&config),
+    };
+    if remotes.is_empty() || remotes.len() > MOST_REMOTES {
+        return None;
+    }
+    let folder = resolve(&repository.folder)?;
+    // A relative path starts at the top of the work tree, or in a bare repository where git stands.
+    let starts = BTreeSet::from([&folder, super::work_tree_around(&folder).unwrap_or(&folder)]);
+    let mut trees = Vec::new();
+    for remote in remotes {
+        for url in urls(remote, &config, &source)? {
+            trees.extend(destinations(local_path(url, &config)?, &starts)?);
+        }
+    }
+    trees.extend(source.trees());
+    Some(trees)
+}
+
+/// Every file that git might read settings from.
+fn config_files(source: &GitFolder, command: &Command) -> Option<Vec<PathBuf>> {
+    let variable = |name| {
+        command
+            .variable(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let mut files = vec![
+        source.common.join("config"),
+        source.own.join("config.worktree"),
+    ];
+    match variable("GIT_CONFIG_SYSTEM") {
+        Some(file) => files.push(file),
+        None => files.extend(SYSTEM_FILES.map(PathBuf::from)),
+    }
+    match variable("GIT_CONFIG_GLOBAL") {
+        Some(file) => files.push(file),
+        None => {
+            let xdg =
+                variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+            files.extend(xdg.map(|folder| folder.join("git/config")));
+            files.extend(variable("HOME").map(|home| home.join(".gitconfig")));
+        }
+    }
+    files
+        .iter()
+        .map(|file| resolve(file).filter(|_| file.is_absolute()))
+        .collect()
+}
+
+fn hides_the_route(key: &str) -> bool {
+    let is_helper =
+        key.starts_with("remote.") && (key.ends_with(".vcs") || key.ends_with(".receivepack"));
+    is_helper || key.starts_with("include") || key == "core.worktree"
+}
+
+/// The remotes that a plain `git push` could choose, on any branch.
+fn default_remotes(config: &Config) -> BTreeSet<&str> {
+    let named = config.settings().filter_map(|(key, value)| {
+        let (section, setting) = key.rsplit_once('.')?;
+        match setting {
+            "remote" | "pushremote" if section.starts_with("branch.") => Some(value),
+            "pushdefault" => Some(value),
+            _ => section.strip_prefix("remote."),
+        }
+    });
+    named.collect()
+}
+
+/// A word that names no remote is itself the URL.
+fn urls<'a>(remote: &'a str, config: &'a Config, source: &GitFolder) -> Option<Vec<&'a str>> {
+    let keys = ["url", "pushurl"].map(|setting| format!("remote.{remote}.{setting}"));
+    let settings = config
+        .settings()
+        .filter(|(key, _)| keys.iter().any(|wanted| wanted == key));
+    let urls: Vec<&str> = settings.map(|(_, url)| url).collect();
+    if !urls.is_empty() {
+        return (urls.len() <= MOST_REMOTES).then_some(urls);
+    }
+    // Remotes were once kept in files, which git still reads.
+    let has_file = |folder| !paths::is_absent(&source.common.join(folder).join(remote));
+    (remote.contains('/') || !(has_file("remotes") || has_file("branches"))).then(|| vec![remote])
+}
+
+fn local_path<'a>(url: &'a str, config: &Config) -> Option<&'a str> {
+    let is_rewritten = config
+        .settings()
+        .any(|(key, start)| key.ends_with("insteadof") && url.starts_with(start));
+    let path = url
+        .strip_prefix("file://")
+        .filter(|path| path.starts_with('/'))
+        .unwrap_or(url);
+    // A colon names a host; git expands `%` and `~`.
+    let is_plain = !path.is_empty() && !path.contains([':', '%']) && !path.starts_with('~');
+    (is_plain && !is_rewritten).then_some(path)
+}
+
+/// The repositories that git tries for a path. `None` if there is none.
+fn destinations(path: &str, starts: &BTreeSet<&Path>) -> Option<Vec<PathBuf>> {
+    let mut trees = Vec::new();
+    for start in starts {
+        for suffix in ["/.git", "", ".git/.git", ".git"] {
+            let candidate = start.join(format!("{}{suffix}", path.trim_end_matches('/')));
+            let real = resolve(&candidate)?;
+            if real.is_file() || !paths::is_absent(&real.join("HEAD")) {
+                trees.extend(GitFolder::open(&candidate, None)?.trees());
+            }
+        }
+    }
+    (!trees.is_empty()).then_some(trees)
+}

@@ -1,0 +1,124 @@
+//! Following and reading paths that the agent may have planted.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::fcntl::OFlag;
+
+/// The kernel gives up after as many.
+const MOST_LINKS: usize = 40;
+
+/// Follows links and `..` in an absolute path. What is absent stays as written.
+///
+/// So does all below `/proc`, where `self` would mean the supervisor and not the caller.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    let mut real = PathBuf::from("/");
+    let mut ahead = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match walk_to_link(&mut real, &ahead) {
+            Some(rest) => ahead = rest,
+            None => return real,
+        }
+    }
+    real.join(ahead)
+}
+
+/// Moves `real` along `path`. At a link it stops, and returns the way that is left.
+fn walk_to_link(real: &mut PathBuf, path: &Path) -> Option<PathBuf> {
+    let mut components = path.components();
+    while let Some(component) = components.next() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            _ => real.push(component),
+        }
+        if depends_on_caller(real) {
+            real.extend(components);
+            return None;
+        }
+        if let Ok(target) = fs::read_link(&real) {
+            real.pop();
+            return Some(target.join(components.as_path()));
+        }
+    }
+    None
+}
+
+/// Whether [`resolve`] had to leave this path as it was.
+pub(super) fn depends_on_caller(path: &Path) -> bool {
+    path.starts_with("/proc")
+}
+
+/// True only if nothing is there; a path that cannot be looked at is not absent.
+pub(super) fn is_absent(path: &Path) -> bool {
+    let is_missing =
+        |error: io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+    fs::symlink_metadata(path).is_err_and(is_missing)
+}
+
+/// Reads a plain file of at most `limit` bytes. An absent file reads as empty.
+///
+/// `None` for anything else: a link, a FIFO that would block us, a device, a larger file.
+pub(super) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    if is_absent(path) {
+        return Some(Vec::new());
+    }
+    let fits = |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= limit;
+    // Look first, since opening a device may have effects, and again, since it may be swapped.
+    fs::symlink_metadata(path)
+        .ok()
+        .and_then(|metadata| fits(metadata).then_some(()))?;
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+    let file = File::options()
+        .read(true)
+        .custom_flags(flags.bits())
+        .open(path)
+        .ok()?;
+    fits(file.metadata().ok()?).then_some(())?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_as_the_kernel_would() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        symlink("a/b", root.join("near")).unwrap();
+        symlink(root.join("absent"), root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        symlink("/proc/self/cwd", root.join("own")).unwrap();
+
+        assert_eq!(resolve(&root.join("near/../c")), root.join("a/c"));
+        assert_eq!(resolve(&root.join("dangling/x")), root.join("absent/x"));
+        assert_eq!(resolve(&root.join("loop")), root.join("loop"));
+        assert_eq!(
+            resolve(&root.join("own/../../../x")),
+            Path::new("/proc/self/cwd/../../../x")
+        );
+    }
+
+    #[test]
+    fn only_a_small_plain_file_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        fs::write(path("file"), "12345").unwrap();
+        symlink("file", path("link")).unwrap();
+        nix::unistd::mkfifo(&path("fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+
+        assert_eq!(read(&path("file"), 5).unwrap(), b"12345");
+        assert_eq!(read(&path("absent"), 5).unwrap(), b"");
+        assert_eq!(read(&path("file"), 4), None);
+        assert_eq!(read(&path("link"), 5), None);
+        assert_eq!(read(&path("fifo"), 5), None);
+    }
+}
