@@ -78,6 +78,11 @@ impl<'a> Cmd<'a> {
         self.options(["--probe-timeout", "10m"])
     }
 
+    /// Has zapbox use no more of Landlock than an older kernel with this ABI offers.
+    pub fn landlock_abi(self, abi: u32) -> Self {
+        self.env("ZAPBOX_LANDLOCK_ABI", abi.to_string())
+    }
+
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.env
             .insert(name.as_ref().to_owned(), value.as_ref().to_owned());

@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 
 mod command;
+mod fixture;
 mod outcome;
 mod probe;
 mod process;
@@ -25,10 +26,11 @@ mod user;
 mod wait;
 
 pub use command::Cmd;
+pub use fixture::Fixture;
 pub use nix::sys::signal::Signal;
 pub use outcome::Outcome;
 pub use probe::{Answer, Probe};
-pub use process::{Stat, is_alive};
+pub use process::{Stat, is_alive, send};
 pub use running::Running;
 pub use scratch::{FAKE_KEY, PATH, Scratch};
 pub use tty::{Tty, open_pty};

@@ -61,6 +61,14 @@ impl Outcome {
         self.check(self.rules() == rules, format_args!("the probes {rules:?}"))
     }
 
+    /// The line in which zapbox names the protections that it cannot give here, or `""`.
+    pub fn announcement(&self) -> &str {
+        let mut lines = self.stderr.lines();
+        lines
+            .find(|line| line.starts_with("zapbox: not enforced here:"))
+            .unwrap_or_default()
+    }
+
     /// The rule of each probe.
     pub fn rules(&self) -> Vec<&str> {
         self.probes

@@ -48,6 +48,13 @@ pub fn is_alive(pid: u32) -> bool {
     Stat::of(pid).is_some_and(|stat| stat.state != 'Z')
 }
 
+/// Signals a process that the test started, directly or not, and knows to be alive.
+#[track_caller]
+pub fn send(pid: u32, signal: Signal) {
+    assert!(pid > 1, "{pid} is not a test's process");
+    kill(Pid::from_raw(pid.cast_signed()), signal).expect("signal a process");
+}
+
 /// The leader of a new session. Dropped while it runs, it takes that session with it.
 pub(crate) struct Leader(Child);
 
@@ -75,7 +82,7 @@ impl Leader {
     pub fn signal(&mut self, signal: Signal) {
         // Once reaped, its pid may be a stranger's.
         assert_eq!(self.code(), None, "the command ended before {signal}");
-        kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("signal a child");
+        send(self.pid(), signal);
     }
 }
 
