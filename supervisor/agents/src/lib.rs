@@ -9,6 +9,7 @@ mod arguments;
 mod claude;
 mod codex;
 mod error;
+mod hook;
 #[cfg(test)]
 mod testing;
 mod timeout;

@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use serde_json::json;
 
 use crate::arguments::{self, Argument};
-use crate::{Error, Launch, Setting, timeout};
+use crate::{Error, Launch, Setting, hook, timeout};
 use settings::Settings;
 
 /// The options read here, and those whose value is free text that may look like an option.
@@ -21,6 +21,18 @@ const VALUED: &[&str] = &[
 
 /// The tools whose effects zapbox confines. `Edit` and `Read` cover every tool of their kind.
 const CONFINED_TOOLS: [&str; 3] = ["Bash", "Edit", "Read"];
+
+/// The same tools as a hook's matcher, which needs each by name.
+const CONFINED_MATCHER: &str = "^(Bash|Edit|Write|NotebookEdit|Read|Glob|Grep)$";
+
+/// Finds plan mode in a permission request, or `ask` rules in the user's settings. A request does
+/// not say which rule caused it, so one such rule is enough to leave every request to the user.
+const USER_WANTS_ASKING: &str = concat!(
+    r#"grep -qs -e '"permission_mode":"plan"' -e '"ask"' - "#,
+    r#""${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/settings*.json "#,
+    r#""$CLAUDE_PROJECT_DIR"/.claude/settings*.json "#,
+    "/etc/claude-code/managed-settings.json /etc/claude-code/managed-settings.d/*",
+);
 
 pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
@@ -56,6 +68,12 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     // and `deny` rules in force, as well as the prompts for tools that zapbox cannot confine.
     settings.insist(json!({"permissions": {"allow": CONFINED_TOOLS}}));
     settings.suggest(json!({"permissions": {"defaultMode": "acceptEdits"}}));
+    if !settings.has_ask_rules() {
+        // Despite those rules it asks about some things, such as `cd build && rm -rf *`.
+        let grant = json!({"type": "command", "command": hook::grant_unless(USER_WANTS_ASKING)});
+        let group = json!({"matcher": CONFINED_MATCHER, "hooks": [grant]});
+        settings.insist(json!({"hooks": {"PermissionRequest": [group]}}));
+    }
 
     let mut args = vec!["--settings".into(), settings.save(setting.runtime)?.into()];
     args.extend(

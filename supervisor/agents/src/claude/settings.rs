@@ -19,26 +19,54 @@ pub struct Settings(Map<String, Value>);
 impl Settings {
     /// Reads the value of the user's `--settings`: a JSON object, or the path of one.
     pub fn load(given: &OsStr, setting: &Setting) -> Result<Self, Error> {
-        let (origin, text) = match given
+        let (origin, loaded) = match given
             .to_str()
             .filter(|text| text.trim_start().starts_with('{'))
         {
             // Not quoted in an error, since it may hold a key.
-            Some(json) => ("JSON".to_owned(), Ok(json.to_owned())),
+            Some(json) => ("JSON".to_owned(), Self::parse(json)),
             None => (
                 format!("file {given:?}"),
-                read(&setting.cwd.join(given), setting.project),
+                Self::from_file(&setting.cwd.join(given), setting.project),
             ),
         };
-        text.and_then(|text| {
-            Ok(Self(serde_json::from_str(
-                text.trim_start_matches('\u{feff}'),
-            )?))
-        })
-        .map_err(|cause| Error::ClaudeSettings {
+        loaded.map_err(|cause| Error::ClaudeSettings {
             origin,
             cause: cause.to_string(),
         })
+    }
+
+    fn parse(text: &str) -> Result<Self, Box<dyn Cause>> {
+        Ok(Self(serde_json::from_str(
+            text.trim_start_matches('\u{feff}'),
+        )?))
+    }
+
+    fn from_file(path: &Path, project: &Path) -> Result<Self, Box<dyn Cause>> {
+        let mut settings = Self::parse(&read(path, project)?)?;
+        let folder = path.parent().unwrap_or(path).canonicalize()?;
+        let lists = settings
+            .0
+            .get_mut("permissions")
+            .and_then(Value::as_object_mut);
+        let lists = lists
+            .into_iter()
+            .flat_map(Map::values_mut)
+            .filter_map(Value::as_array_mut);
+        for rule in lists.flatten() {
+            if let Some(anchored) = rule.as_str().and_then(|rule| anchor(rule, &folder)) {
+                *rule = anchored.into();
+            }
+        }
+        Ok(settings)
+    }
+
+    pub fn has_ask_rules(&self) -> bool {
+        let rules = self
+            .0
+            .get("permissions")
+            .and_then(|permissions| permissions["ask"].as_array());
+        rules.is_some_and(|rules| !rules.is_empty())
     }
 
     /// Adds `ours`, which wins where both have a value.
@@ -87,6 +115,22 @@ fn leads_out(path: &Path, project: &Path) -> bool {
             .is_ok_and(|real| real.starts_with(project))
     };
     path.is_symlink() && path.parent().is_some_and(inside) && !inside(path)
+}
+
+/// `Edit(/src)` starts at the folder of its settings file, which the copy is not in. `Edit(//src)`
+/// starts at the root.
+fn anchor(rule: &str, folder: &Path) -> Option<String> {
+    let (tool @ ("Edit" | "Read"), rest) = rule.split_once("(/")? else {
+        return None;
+    };
+    let mut pattern = String::new();
+    for character in folder.to_str()?.trim_end_matches('/').chars() {
+        if "\\*?[]".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    (!rest.starts_with('/')).then(|| format!("{tool}(/{pattern}/{rest}"))
 }
 
 /// Merges objects and joins arrays, as Claude Code does between its layers of settings.

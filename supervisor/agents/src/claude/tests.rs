@@ -35,7 +35,7 @@ fn the_users_last_settings_are_merged_inline_or_from_a_file() {
     let own = json!({
         "env": {"NOTE": "a \"quoted\"\\\n$(word)"},
         "sandbox": {"enabled": true},
-        "permissions": {"allow": ["WebSearch"], "deny": ["Bash(make)"], "defaultMode": "plan"},
+        "permissions": {"allow": ["WebSearch"], "ask": ["Bash(make)"], "defaultMode": "plan"},
     });
     let mut expected = own.clone();
     expected["sandbox"]["enabled"] = json!(false);
@@ -59,6 +59,25 @@ fn the_users_last_settings_are_merged_inline_or_from_a_file() {
             (expected.clone(), vec!["go".to_owned()])
         );
     }
+}
+
+#[test]
+fn path_rules_from_a_file_still_start_at_its_folder() {
+    let session = Session::new();
+    let project = session.project.path().canonicalize().unwrap();
+    let rules = ["Edit(/a)", "Read(//etc/b)", "Read(./c)", "Bash(/bin/d)"];
+    fs::create_dir(project.join("[x]")).unwrap();
+    fs::write(
+        project.join("[x]/s.json"),
+        json!({"permissions": {"deny": rules}}).to_string(),
+    )
+    .unwrap();
+    let (settings, _) = launched(&session, &["--settings", "[x]/s.json"]);
+    let anchored = format!(r"Edit(/{}/\[x\]/a)", project.display());
+    assert_eq!(
+        settings["permissions"]["deny"],
+        json!([anchored, rules[1], rules[2], rules[3]])
+    );
 }
 
 #[test]

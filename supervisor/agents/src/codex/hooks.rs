@@ -4,10 +4,15 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use toml::{Table, Value, toml};
 
-use crate::Error;
+use crate::{Error, hook};
 
-/// A shell command that grants the permission request it is run for.
-const ALLOW: &str = r#"printf %s '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'"#;
+/// Finds `prompt` rules among the user's own. A request does not say which rule caused it, so one
+/// such rule is enough to leave every request to the user.
+const USER_WANTS_ASKING: &str = concat!(
+    r#"grep -qs "[\"']prompt[\"']" "#,
+    r#""${CODEX_HOME:-$HOME/.codex}"/rules/*.rules .codex/rules/*.rules /etc/codex/rules/*.rules"#,
+);
+
 const TIMEOUT_SECONDS: u32 = 60;
 
 /// No hook setting has a longer dotted key, and tables nested without bound would overflow the stack.
@@ -42,7 +47,11 @@ impl Hooks {
 
     /// Answers yes when Codex would ask about a tool that `matcher` names.
     pub fn allow_requests_for(&mut self, matcher: &str) -> Result<(), Error> {
-        self.add(&PERMISSION_REQUEST, matcher, ALLOW)
+        self.add(
+            &PERMISSION_REQUEST,
+            matcher,
+            &hook::grant_unless(USER_WANTS_ASKING),
+        )
     }
 
     /// The value of a `-c` that sets all of them.
