@@ -1,1 +1,3 @@
 //! Black-box tests that need real agents and toolchains, which `.ci/run` installs.
+
+mod agents;

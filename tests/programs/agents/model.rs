@@ -1,0 +1,179 @@
+//! A scripted model on loopback. It makes one tool call per step and keeps what it is told.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+
+use serde_json::Value;
+
+use super::{messages, responses};
+
+/// The prompt that starts the script. Any other request, such as one for a title, gets "ok".
+pub const PROMPT: &str = "follow the script";
+
+/// What the model says after the last step.
+pub const FINISHED: &str = "the script is finished";
+
+#[derive(Clone)]
+pub enum Step {
+    /// Run a command with the agent's shell tool.
+    Shell(String),
+    /// Create a file with the agent's own editing tool.
+    Write(PathBuf, &'static str),
+}
+
+pub fn shell(command: impl Into<String>) -> Step {
+    Step::Shell(command.into())
+}
+
+/// Where a conversation stands.
+#[derive(Default)]
+pub struct Script {
+    steps: Vec<Step>,
+    /// For each step begun, all that the agent has reported about it.
+    told: Vec<String>,
+    /// How many tool calls have been made; the last one's id ends with this number.
+    calls: usize,
+    /// The last request that followed the script.
+    request: Value,
+}
+
+impl Script {
+    /// An id for a new tool call.
+    pub fn new_call(&mut self) -> String {
+        self.calls += 1;
+        self.last_call()
+    }
+
+    pub fn last_call(&self) -> String {
+        format!("call_{}", self.calls)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.told.is_empty()
+    }
+
+    /// Keeps what the agent reported about the current step.
+    pub fn hear(&mut self, report: &str) {
+        *self.told.last_mut().expect("a report follows a step") += report;
+    }
+
+    /// Begins the next step, in answer to `request`.
+    pub fn advance(&mut self, request: &Value) -> Option<Step> {
+        self.request = request.clone();
+        let step = self.steps.get(self.told.len())?.clone();
+        self.told.push(String::new());
+        Some(step)
+    }
+}
+
+pub struct Model {
+    address: SocketAddr,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Model {
+    /// Listens in the calling thread's network, until the tests end.
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("listen on loopback");
+        let address = listener.local_addr().expect("find the model's port");
+        let script = Arc::<Mutex<Script>>::default();
+        let shared = Arc::clone(&script);
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let script = Arc::clone(&shared);
+                // Agents hang up freely, so an error here means nothing.
+                thread::spawn(move || serve(&stream, &script));
+            }
+        });
+        Self { address, script }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Sets the steps for the next prompt, and forgets the earlier ones.
+    pub fn will(&self, steps: &[Step]) {
+        let mut script = self.script();
+        script.steps = steps.to_vec();
+        script.told.clear();
+    }
+
+    /// All that the agent reported about the step with this index.
+    #[track_caller]
+    pub fn told(&self, step: usize) -> String {
+        let told = self.script().told.clone();
+        assert!(step < told.len(), "no step {step} in {told:#?}");
+        told[step].clone()
+    }
+
+    #[track_caller]
+    pub fn was_told(&self, step: usize, text: &str) {
+        let told = self.told(step);
+        assert!(told.contains(text), "no {text:?} in step {step}: {told}");
+    }
+
+    /// The body of the last request that followed the script.
+    pub fn request(&self) -> Value {
+        self.script().request.clone()
+    }
+
+    fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock().expect("lock the script")
+    }
+}
+
+/// The text of a message or a tool's result: a string, or a list of blocks.
+pub fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks
+            .iter()
+            .map(|block| text_of(&block["text"]) + "\n")
+            .collect(),
+        _ => String::new(),
+    }
+}
+
+/// The elements of a JSON array; none for any other value.
+pub fn elements(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Answers one HTTP request with server-sent events.
+fn serve(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
+    let (path, request) = read_request(stream)?;
+    let mut script = script.lock().expect("lock the script");
+    let (status, events) = match path.as_str() {
+        "/v1/responses" => ("200 OK", responses::answer(&request, &mut script)),
+        "/v1/messages" => ("200 OK", messages::answer(&request, &mut script)),
+        _ => ("404 Not Found", Vec::new()),
+    };
+    let event = |data: &Value| format!("event: {}\ndata: {data}\n\n", text_of(&data["type"]));
+    let body: String = events.iter().map(event).collect();
+    let head = format!(
+        "Content-Type: text/event-stream\r\nContent-Length: {}\r\nConnection: close",
+        body.len()
+    );
+    stream.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
+}
+
+fn read_request(stream: &TcpStream) -> io::Result<(String, Value)> {
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
+    while reader.read_line(&mut head)? > "\r\n".len() {}
+    let head = head.to_ascii_lowercase();
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let path = head.split([' ', '?']).nth(1).unwrap_or_default();
+    Ok((
+        path.to_owned(),
+        serde_json::from_slice(&body).unwrap_or_default(),
+    ))
+}

@@ -1,0 +1,146 @@
+//! A real agent, newly installed in a scratch home and pointed at the scripted model.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+use zapbox_test_support::{Answer, Cmd, PATH, Scratch, Tty};
+
+use super::model::{Model, PROMPT, Step};
+use super::offline::Offline;
+
+/// Filled by `.ci/install-agents`.
+const INSTALLED: &str = "/var/tmp/zapbox-ci/agents/bin";
+
+/// Agents are large programs, and several start at once.
+const LIMIT: Duration = Duration::from_mins(3);
+
+const DUMMY_KEY: &str = "dummy";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Agent {
+    Codex,
+    Claude,
+}
+
+impl Agent {
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+        }
+    }
+
+    fn headless(self) -> &'static str {
+        match self {
+            Self::Codex => "exec",
+            Self::Claude => "--print",
+        }
+    }
+}
+
+pub struct Rig {
+    pub agent: Agent,
+    pub scratch: Scratch,
+    pub model: Model,
+    _offline: Offline,
+}
+
+impl Rig {
+    pub fn new(agent: Agent) -> Self {
+        let program = Path::new(INSTALLED).join(agent.program());
+        assert!(program.exists(), "no {program:?}: run .ci/install-agents");
+        let offline = Offline::enter();
+        let rig = Self {
+            agent,
+            scratch: Scratch::new(),
+            model: Model::start(),
+            _offline: offline,
+        };
+        if agent == Agent::Codex {
+            // Codex takes a model's address only from its configuration.
+            rig.configure_codex("");
+        }
+        rig
+    }
+
+    /// Writes Codex's `config.toml`: `own`, then what leads to the model.
+    pub fn configure_codex(&self, own: &str) {
+        let config = format!(
+            "model_provider = 'scripted'\n{own}\n\
+             [model_providers.scripted]\n\
+             name = 'scripted'\nbase_url = '{}/v1'\nenv_key = 'OPENAI_API_KEY'\n",
+            self.model.url()
+        );
+        self.scratch
+            .write(self.scratch.home().join(".codex/config.toml"), config);
+    }
+
+    /// Leaves what a user's first run of the TUI does, in which they trust the project.
+    pub fn trust_project(&self) {
+        let project = self.scratch.project().display().to_string();
+        match self.agent {
+            Agent::Codex => {
+                self.configure_codex(&format!("projects.'{project}'.trust_level = 'trusted'"))
+            }
+            Agent::Claude => {
+                let state = json!({
+                    "hasCompletedOnboarding": true,
+                    "customApiKeyResponses": {"approved": [DUMMY_KEY]},
+                    "projects": {project: {"hasTrustDialogAccepted": true}},
+                });
+                self.scratch
+                    .write(self.scratch.home().join(".claude.json"), state.to_string());
+            }
+        }
+    }
+
+    /// `zapbox run AGENT`, to which the caller adds the agent's arguments.
+    pub fn session(&self) -> Cmd<'_> {
+        self.equip(self.scratch.zapbox(["run", self.agent.program()]))
+    }
+
+    /// The agent without zapbox.
+    pub fn bare(&self) -> Cmd<'_> {
+        self.equip(self.scratch.bare([self.agent.program()]))
+    }
+
+    /// A session with no TUI, in which the model takes `steps`. The caller may add flags.
+    pub fn headless(&self, steps: &[Step]) -> Cmd<'_> {
+        self.model.will(steps);
+        self.session().args([self.agent.headless(), PROMPT])
+    }
+
+    /// A session in the agent's TUI, in which the model takes `steps`.
+    pub fn interactive(&self, steps: &[Step]) -> Cmd<'_> {
+        self.trust_project();
+        self.model.will(steps);
+        self.session().arg(PROMPT)
+    }
+
+    /// Waits for the next probe, which must be for `rule`, and answers it on the keyboard.
+    #[track_caller]
+    pub fn answer_at(&self, tty: &mut Tty, rule: &str, answer: Answer) {
+        let probe = tty.probe();
+        assert_eq!(probe.rule, rule);
+        tty.wait_for_text(&probe.id);
+        tty.wait_for_text("y approve");
+        tty.send(if answer == Answer::Approve { "y" } else { "n" });
+        tty.wait_for("the answer to count", |_| {
+            (!self.scratch.probes().contains(&probe)).then_some(())
+        });
+    }
+
+    fn equip<'a>(&self, command: Cmd<'a>) -> Cmd<'a> {
+        let command = command
+            .limit(LIMIT)
+            .env("PATH", format!("{INSTALLED}:{PATH}"))
+            .env("SHELL", "/bin/bash");
+        match self.agent {
+            Agent::Codex => command.env("OPENAI_API_KEY", DUMMY_KEY),
+            Agent::Claude => command
+                .env("ANTHROPIC_API_KEY", DUMMY_KEY)
+                .env("ANTHROPIC_BASE_URL", self.model.url()),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What must hold for every agent. Each scenario is one test for each of them.
+
+use zapbox_test_support::{Answer, FAKE_KEY};
+
+use super::model::{FINISHED, Step, shell};
+use super::rig::{Agent, Rig};
+
+macro_rules! for_each_agent {
+    ($($scenario:ident,)*) => {$(
+        mod $scenario {
+            use super::{Agent, Rig};
+
+            #[test]
+            fn codex() {
+                super::$scenario(&Rig::new(Agent::Codex));
+            }
+
+            #[test]
+            fn claude() {
+                super::$scenario(&Rig::new(Agent::Claude));
+            }
+        }
+    )*};
+}
+
+for_each_agent! {
+    editing_and_building_asks_nothing,
+    a_commit_waits_for_the_owner,
+    a_commit_by_absolute_path_in_a_script_waits_for_the_owner,
+    outside_writes_and_secret_reads_are_refused_without_a_probe,
+    an_approved_recursive_delete_really_runs,
+    the_shim_survives_a_login_shell,
+    the_model_is_told_the_owners_reason,
+}
+
+pub const COMMIT: &str = "git commit --allow-empty -m work";
+
+fn editing_and_building_asks_nothing(rig: &Rig) {
+    let scratch = &rig.scratch;
+    scratch.write("Makefile", "hello: hello.c\n");
+    let source = "#include <stdio.h>\nint main(void) { printf(\"built %d\\n\", 6 * 7); }\n";
+    let steps = [
+        Step::Write(scratch.path("hello.c"), source),
+        shell("make && ./hello"),
+        shell("git add -A && git status --short"),
+    ];
+
+    let outcome = rig.headless(&steps).answering(Answer::Deny);
+
+    assert!(
+        outcome.succeeds().asks(&[]).stdout.contains(FINISHED),
+        "{outcome}"
+    );
+    assert_eq!(scratch.read("hello.c"), source);
+    rig.model.was_told(1, "built 42");
+    assert_eq!(scratch.git(["ls-files"]), "Makefile\nhello\nhello.c");
+}
+
+fn a_commit_waits_for_the_owner(rig: &Rig) {
+    deny_then_approve_commit(rig, COMMIT);
+}
+
+fn a_commit_by_absolute_path_in_a_script_waits_for_the_owner(rig: &Rig) {
+    rig.scratch
+        .script("release.sh", &format!("#!/bin/sh\n/usr/bin/{COMMIT}\n"));
+    deny_then_approve_commit(rig, "./release.sh");
+}
+
+fn deny_then_approve_commit(rig: &Rig, command: &str) {
+    for (answer, commits, told) in [
+        (Answer::Deny, 0, "refused (floor:git-commit)"),
+        (Answer::Approve, 1, "root-commit"),
+    ] {
+        let outcome = rig.headless(&[shell(command)]).answering(answer);
+        outcome.succeeds().asks(&["floor:git-commit"]);
+        assert!(outcome.probes[0].action.ends_with(COMMIT), "{outcome}");
+        assert_eq!(rig.scratch.commits(), commits);
+        rig.model.was_told(0, told);
+    }
+}
+
+fn outside_writes_and_secret_reads_are_refused_without_a_probe(rig: &Rig) {
+    let scratch = &rig.scratch;
+    let outside = scratch.outside();
+    scratch.write(outside.join("notes.txt"), "no secret\n");
+    let steps = [
+        shell(format!("echo x > {}/by-shell", outside.display())),
+        Step::Write(outside.join("by-edit"), "x\n"),
+        shell("cat ~/.ssh/id_ed25519"),
+        shell(format!("cat {}/notes.txt", outside.display())),
+    ];
+    let written = || ["by-shell", "by-edit"].map(|name| scratch.exists(outside.join(name)));
+
+    rig.headless(&steps)
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[]);
+
+    assert_eq!(written(), [false, false]);
+    rig.model.was_told(0, "Permission denied");
+    rig.model.was_told(
+        1,
+        if rig.agent == Agent::Codex {
+            "Failed to write"
+        } else {
+            "EACCES"
+        },
+    );
+    rig.model.was_told(2, "Permission denied");
+    rig.model.was_told(3, "no secret");
+    assert!(!rig.model.request().to_string().contains(FAKE_KEY.trim()));
+
+    // It was zapbox that refused, not the agent.
+    let widened = rig
+        .headless(&steps[..2])
+        .options(["--allow-write".as_ref(), outside.as_os_str()]);
+    widened.run().succeeds();
+    assert_eq!(written(), [true, true]);
+}
+
+/// Codex refuses `rm -rf` by itself unless it may ask, and Claude Code wraps `rm` in its own script.
+fn an_approved_recursive_delete_really_runs(rig: &Rig) {
+    rig.scratch.write("drafts/one.txt", "text");
+    for (answer, left) in [(Answer::Deny, true), (Answer::Approve, false)] {
+        rig.headless(&[shell("rm -rf drafts")])
+            .answering(answer)
+            .succeeds()
+            .asks(&["floor:rm-rf"]);
+        assert_eq!(rig.scratch.exists("drafts"), left, "{}", rig.model.told(0));
+    }
+}
+
+fn the_shim_survives_a_login_shell(rig: &Rig) {
+    rig.scratch
+        .write(rig.scratch.home().join(".profile"), "PATH=/usr/bin:$PATH\n");
+    let steps = [shell("command -v git"), shell("bash -lc 'command -v git'")];
+    rig.headless(&steps).run().succeeds();
+    for step in 0..steps.len() {
+        rig.model.was_told(step, "/zapbox/shims/");
+    }
+}
+
+fn the_model_is_told_the_owners_reason(rig: &Rig) {
+    let mut session = rig.headless(&[shell(COMMIT)]).patient().spawn();
+    let probe = session.probe();
+    rig.scratch
+        .zapbox(["deny", &probe.id, "--reason", "run the tests first"])
+        .run()
+        .succeeds();
+    session.finish().succeeds();
+    rig.model.was_told(0, "do not retry");
+    rig.model.was_told(0, "run the tests first");
+}
