@@ -43,13 +43,13 @@ fn stand_in_for(name: &OsStr) -> u8 {
     // Builds record the shim's path and call it later, outside any session, where there is no gate.
     // Inside one, dropping the variable only leaves the question to the exec gate.
     if let Some(gate) = env::var_os(GATE_VARIABLE) {
-        let refusal = ask(Path::new(&gate), name, &args, &tool).unwrap_or_else(|cause| {
-            Some(format!(
+        let admitted = ask(Path::new(&gate), name, &args, &tool).unwrap_or_else(|cause| {
+            say(&format!(
                 "zapbox: refused: cannot reach the gate ({cause}); the session may have ended"
-            ))
+            ));
+            false
         });
-        if let Some(refusal) = refusal {
-            say(&refusal);
+        if !admitted {
             return REFUSED;
         }
     }
@@ -58,8 +58,8 @@ fn stand_in_for(name: &OsStr) -> u8 {
     REFUSED
 }
 
-/// Returns the refusal, if there is one.
-fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<Option<String>> {
+/// Returns whether the command may run.
+fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<bool> {
     let mut gate = UnixStream::connect(gate)?;
     let argv = [name.to_owned()]
         .into_iter()
@@ -75,8 +75,8 @@ fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<
     .send(&mut gate)?;
     loop {
         match Reply::receive(&mut gate)? {
-            Reply::Run => return Ok(None),
-            Reply::Refuse(refusal) => return Ok(Some(refusal)),
+            Reply::Run => return Ok(true),
+            Reply::Refuse => return Ok(false),
             Reply::Say(line) => say(&line),
             Reply::LookUp(args) => {
                 let output = Command::new(tool)

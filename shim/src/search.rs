@@ -9,7 +9,7 @@ use std::{env, fs};
 pub const MARKER: &str = ".zapbox-shims";
 
 /// What `execvp` searches when PATH is not set.
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Every program called `name` on `path`, in order.
 pub fn programs<'a>(

@@ -26,8 +26,8 @@ pub enum Request {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {
     Run,
-    Refuse(String),
-    /// Print this line and keep waiting.
+    Refuse,
+    /// Print this line; more follows.
     Say(String),
     /// Run the real tool with these arguments and send its output. The gate learns git's aliases
     /// this way, because git must not run outside the sandbox in a repository that the agent wrote.
@@ -88,7 +88,7 @@ impl Reply {
     pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
         match self {
             Reply::Run => send::<&str>(to, b'y', []),
-            Reply::Refuse(refusal) => send(to, b'n', [refusal]),
+            Reply::Refuse => send::<&str>(to, b'n', []),
             Reply::Say(line) => send(to, b's', [line]),
             Reply::LookUp(args) => send(to, b'l', args),
         }
@@ -98,7 +98,7 @@ impl Reply {
         let (kind, fields) = receive(from)?;
         match (kind, &fields[..]) {
             (b'y', []) => Ok(Reply::Run),
-            (b'n', [refusal]) => Ok(Reply::Refuse(refusal.to_string_lossy().into())),
+            (b'n', []) => Ok(Reply::Refuse),
             (b's', [line]) => Ok(Reply::Say(line.to_string_lossy().into())),
             (b'l', _) => Ok(Reply::LookUp(fields)),
             _ => Err(malformed()),

@@ -1,5 +1,48 @@
-//! The `zapbox` command.
+//! The `zapbox` command: argument parsing and wiring.
 
 #![forbid(unsafe_code)]
 
-fn main() {}
+mod arguments;
+mod listing;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use zapbox_session::{Error, open_store, say};
+use zapbox_store::{Answer, Medium};
+
+use arguments::{Arguments, Command};
+
+fn main() -> ExitCode {
+    // First, so that a shim pays for nothing below.
+    if let Some(status) = zapbox_shim::run_if_shim() {
+        return status;
+    }
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| arguments::exit_with(&error));
+    let is_run = matches!(arguments.command, Command::Run(_));
+    ExitCode::from(execute(arguments.command).unwrap_or_else(|error| {
+        say(&error);
+        if is_run { error.exit_status() } else { 1 }
+    }))
+}
+
+fn execute(command: Command) -> Result<u8, Error> {
+    match command {
+        Command::Run(run) => return zapbox_session::run(&run.into()),
+        Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
+        Command::Approve { id } => say(format!("approved {}", answer(&id, Answer::Approve)?)),
+        Command::Deny { id, reason } => {
+            say(format!("denied {}", answer(&id, Answer::Deny { reason })?))
+        }
+        Command::Sessions { json, all } => listing::sessions(&open_store()?.sessions(all)?, json),
+        Command::Stop { session } => say(format!("stopped {}", zapbox_session::stop(&session)?)),
+    }
+    Ok(0)
+}
+
+fn answer(prefix: &str, answer: Answer) -> Result<String, Error> {
+    let store = open_store()?;
+    let id = store.find_probe(prefix)?;
+    store.answer(&id, answer, Medium::Command)?;
+    Ok(id)
+}

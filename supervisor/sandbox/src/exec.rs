@@ -29,6 +29,8 @@ pub struct Exec {
     pub names: Vec<OsString>,
     /// The program as the caller named it.
     pub path: PathBuf,
+    /// The file behind any links.
+    pub program: PathBuf,
     pub argv: Vec<OsString>,
     /// `NAME=value` entries.
     pub env: Vec<OsString>,
@@ -65,6 +67,12 @@ struct Request {
     env: u64,
 }
 
+struct Watched {
+    names: Vec<OsString>,
+    path: PathBuf,
+    program: PathBuf,
+}
+
 impl<G: ExecGate> Execs<G> {
     pub fn new(gate: G) -> Execs<G> {
         Execs {
@@ -88,18 +96,14 @@ impl<G: ExecGate> Execs<G> {
                 env,
             },
         };
-        match self.watched_names(&call, &request) {
-            Ok((_, names)) if names.is_empty() => call.proceed(),
-            Ok((path, names)) => self.hand_over(call, &request, path, names),
+        match self.watched(&call, &request) {
+            Ok(None) => call.proceed(),
+            Ok(Some(watched)) => self.hand_over(call, &request, watched),
             Err(errno) => call.fail(errno),
         }
     }
 
-    fn watched_names(
-        &self,
-        call: &Call,
-        request: &Request,
-    ) -> nix::Result<(PathBuf, Vec<OsString>)> {
+    fn watched(&self, call: &Call, request: &Request) -> nix::Result<Option<Watched>> {
         let mut memory = call.caller.memory();
         let path = memory.path(request.path)?;
         // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
@@ -112,13 +116,13 @@ impl<G: ExecGate> Execs<G> {
                 .shim
                 .is_some_and(|shim| (shim.st_dev, shim.st_ino) == (status.st_dev, status.st_ino))
         {
-            return Ok((path, Vec::new()));
+            return Ok(None);
         }
         let first = memory.list(request.argv, 1)?.pop().unwrap_or_default();
         // A program deeper than PATH_MAX has no location to read, and is known by its other names.
-        let real = location(program.as_fd()).unwrap_or_default();
+        let program = location(program.as_fd()).unwrap_or_else(|_| path.clone());
         let mut names: Vec<OsString> = Vec::new();
-        for name in [Path::new(&first), &path, &real]
+        for name in [Path::new(&first), &path, &program]
             .into_iter()
             .filter_map(Path::file_name)
         {
@@ -126,10 +130,19 @@ impl<G: ExecGate> Execs<G> {
                 names.push(name.to_owned());
             }
         }
-        Ok((path, names))
+        Ok((!names.is_empty()).then_some(Watched {
+            names,
+            path,
+            program,
+        }))
     }
 
-    fn hand_over(&self, call: Call, request: &Request, path: PathBuf, names: Vec<OsString>) {
+    fn hand_over(&self, call: Call, request: &Request, watched: Watched) {
+        let Watched {
+            names,
+            path,
+            program,
+        } = watched;
         let copy = || {
             let mut memory = call.caller.memory();
             let argv = memory.list(request.argv, usize::MAX)?;
@@ -143,6 +156,7 @@ impl<G: ExecGate> Execs<G> {
                 pid,
                 names,
                 path,
+                program,
                 argv,
                 env,
                 cwd,

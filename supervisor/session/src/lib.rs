@@ -1,3 +1,78 @@
 //! A session's life, from start to end.
 
 #![forbid(unsafe_code)]
+
+mod attend;
+mod config;
+mod environment;
+mod folders;
+mod plan;
+mod protection;
+mod run;
+mod runtime;
+mod shims;
+mod stop;
+mod time;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+pub use folders::Folders;
+pub use run::{Options, run};
+pub use stop::stop;
+pub use time::parse_time;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot tell where your home folder is; set HOME")]
+    NoHome,
+    #[error("cannot read the configuration {path:?}: {problem}")]
+    Config { path: PathBuf, problem: String },
+    #[error("{command}: command not found. {hint}, or try zapbox with no agent: zapbox run bash")]
+    NotFound { command: String, hint: String },
+    #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]
+    BadAbiCap,
+    #[error("--require-full was given, and this is not enforced here: {0}")]
+    NotFull(String),
+    #[error(
+        "session {0} was told to stop but is still there; if it is suspended, `fg` lets it end"
+    )]
+    StillRunning(String),
+    #[error("cannot {step}: {cause}")]
+    Step {
+        step: &'static str,
+        cause: io::Error,
+    },
+    #[error(transparent)]
+    Agent(#[from] zapbox_agents::Error),
+    #[error(transparent)]
+    Profile(#[from] zapbox_profiles::Error),
+    #[error(transparent)]
+    Sandbox(#[from] zapbox_sandbox::Error),
+    #[error(transparent)]
+    Store(#[from] zapbox_store::Error),
+}
+
+impl Error {
+    /// What `zapbox run` exits with.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Error::NotFound { .. } => 127,
+            _ => zapbox_sandbox::FAILED,
+        }
+    }
+}
+
+pub fn open_store() -> Result<zapbox_store::Store, Error> {
+    Ok(zapbox_store::Store::open(&Folders::find()?.state)?)
+}
+
+/// zapbox's own words go to stderr, and a closed stderr is no reason to stop.
+pub fn say(line: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("zapbox: {line}\n").as_bytes());
+}
+
+/// Names the step that failed, for `map_err`.
+fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Step { step, cause }
+}

@@ -1,0 +1,125 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, process};
+
+use clap::{Args, Parser, Subcommand};
+use zapbox_session::{Options, parse_time};
+
+/// Runs a coding agent in a sandbox. Ordinary work asks nothing; git push, git commit and rm -rf ask you.
+#[derive(Parser)]
+#[command(name = "zapbox", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run an agent, or any command, in a session
+    #[command(
+        after_help = "Examples:\n  zapbox run codex\n  zapbox run --allow-write ~/notes claude --resume\n  zapbox run bash"
+    )]
+    Run(Run),
+    /// List the probes that wait for an answer
+    Probes {
+        #[arg(long, help = JSON)]
+        json: bool,
+    },
+    /// Let a waiting action run
+    Approve {
+        /// The probe's id, or any unique prefix of it
+        id: String,
+    },
+    /// Refuse a waiting action
+    Deny {
+        /// The probe's id, or any unique prefix of it
+        id: String,
+        /// Tell the agent why
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// List the sessions that are running
+    Sessions {
+        #[arg(long, help = JSON)]
+        json: bool,
+        /// Include those that have ended
+        #[arg(long)]
+        all: bool,
+    },
+    /// End a session, with all that it started
+    Stop {
+        /// The session's id, or any unique prefix of it
+        session: String,
+    },
+}
+
+const JSON: &str = "Print JSON";
+
+#[derive(Args)]
+pub struct Run {
+    /// The folder to work in [default: the git top level, else the current folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// How long a probe waits before it is denied [default: 15m, or not at all without a terminal]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    probe_timeout: Option<Duration>,
+    /// Use this agent's profile, whatever the command is called
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Let the session write here too
+    #[arg(long, value_name = "PATH")]
+    allow_write: Vec<PathBuf>,
+    /// Let the session read a registry's credential file
+    #[arg(long, value_name = "PATH")]
+    allow_read: Vec<PathBuf>,
+    /// Pass on a variable that would be withheld as a secret
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Refuse to start unless this machine gives every protection
+    #[arg(long)]
+    require_full: bool,
+    /// Only ask about commands; leave confinement to the agent's own sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Print only warnings and errors
+    #[arg(long)]
+    quiet: bool,
+    /// codex, claude, gemini, opencode or any command. All that follows is its own
+    #[arg(value_name = "AGENT|COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl From<Run> for Options {
+    fn from(run: Run) -> Options {
+        let mut command = run.command.into_iter();
+        Options {
+            program: command.next().unwrap_or_default(),
+            args: command.collect(),
+            project: run.project,
+            profile: run.profile,
+            probe_timeout: run.probe_timeout,
+            allow_write: run.allow_write,
+            allow_read: run.allow_read,
+            env: run.env,
+            require_full: run.require_full,
+            no_sandbox: run.no_sandbox,
+            quiet: run.quiet,
+        }
+    }
+}
+
+/// A mistake in `run`'s flags exits 125, so that a script cannot take it for the agent's status.
+pub fn exit_with(error: &clap::Error) -> ! {
+    let _ = error.print();
+    let in_run = env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "run");
+    process::exit(if error.use_stderr() && in_run {
+        125
+    } else {
+        error.exit_code()
+    })
+}

@@ -1,0 +1,87 @@
+//! Lists of probes and sessions, for people and as JSON.
+
+use std::io::{self, Write};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use zapbox_policy::Shown;
+use zapbox_session::say;
+use zapbox_store::{Probe, Session};
+
+pub fn probes(probes: &[Probe], as_json: bool) {
+    if as_json {
+        return print(Value::from_iter(probes.iter().map(|probe| {
+            json!({
+                "id": probe.id,
+                "session": probe.session,
+                "rule": probe.rule,
+                "reason": probe.reason,
+                "action": probe.action,
+                "cwd": probe.cwd,
+                "deadline": timestamp(probe.deadline),
+            })
+        })));
+    }
+    if probes.is_empty() {
+        say("no probe is waiting");
+    }
+    for probe in probes {
+        let left = probe
+            .deadline
+            .duration_since(SystemTime::now())
+            .unwrap_or_default();
+        let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
+        print(format_args!(
+            "{}  {}  session {}  denied in {left}",
+            probe.id, probe.rule, probe.session
+        ));
+        print(format_args!(
+            "  {}\n  in {}\n  {}",
+            probe.action, probe.cwd, probe.reason
+        ));
+    }
+}
+
+pub fn sessions(sessions: &[Session], as_json: bool) {
+    if as_json {
+        return print(Value::from_iter(sessions.iter().map(|session| {
+            json!({
+                "id": session.id,
+                "agent": session.agent,
+                "project": session.project.to_string_lossy(),
+                "status": session.status.name(),
+                "started": timestamp(session.started),
+            })
+        })));
+    }
+    if sessions.is_empty() {
+        say("no session is running");
+    }
+    for Session {
+        id,
+        agent,
+        project,
+        status,
+        started,
+    } in sessions
+    {
+        let (agent, project) = (
+            Shown::text(agent.as_ref()).to_string(),
+            Shown::text(project.as_os_str()),
+        );
+        print(format_args!(
+            "{id}  {:8}  {}  {agent:8}  {project}",
+            status.name(),
+            timestamp(*started)
+        ));
+    }
+}
+
+fn timestamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
+}
+
+/// A closed pipe means that the reader has seen enough.
+fn print(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}

@@ -1,0 +1,214 @@
+//! Works out, before anything starts, what a session may do and how its agent is called.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, path};
+
+use zapbox_policy::{Places, Policy, Shown};
+use zapbox_profiles::{Agent, Request, Resolved};
+use zapbox_sandbox::{Boundary, Kernel};
+use zapbox_shim::{GATE_VARIABLE, search};
+
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::folders::resolved;
+use crate::runtime::Runtime;
+use crate::{Error, Folders, Options, shims, step};
+
+const DEFAULT_PROBE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+pub struct Plan {
+    pub id: String,
+    pub folders: Folders,
+    pub project: PathBuf,
+    projects_root: Option<PathBuf>,
+    /// Where the agent starts: the current folder, unless that is outside the project.
+    cwd: PathBuf,
+    pub runtime: Runtime,
+    pub profile: Resolved,
+    pub probe_timeout: Duration,
+}
+
+impl Plan {
+    pub fn make(options: &Options) -> Result<Plan, Error> {
+        let folders = Folders::find()?;
+        let config = Config::load(&folders)?;
+        let here = env::current_dir().map_err(step("find the current folder"))?;
+        let given = |path: &PathBuf| here.join(folders.expand(path));
+        let projects_root = config.projects_root.as_deref().map(resolved);
+        let project = zapbox_profiles::find_project(
+            options.project.as_ref().map(given).as_deref(),
+            &here,
+            &folders.home,
+            projects_root.as_deref(),
+        )?;
+        let id = zapbox_store::new_id();
+        let runtime = Runtime::create(&id, projects_root.as_ref().unwrap_or(&project))
+            .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
+        let joined = |configured: Vec<PathBuf>, flags: &[PathBuf]| -> Vec<PathBuf> {
+            configured
+                .into_iter()
+                .chain(flags.iter().map(given))
+                .collect()
+        };
+        let profile = zapbox_profiles::resolve(&Request {
+            command: &options.program,
+            profile: options.profile.as_deref(),
+            home: &folders.home,
+            project: &project,
+            projects_root: projects_root.as_deref(),
+            config: &folders.config,
+            state: &folders.state,
+            cache: &folders.cache,
+            runtime: &runtime.folder,
+            temp: &runtime.temp(),
+            allow_read: &joined(config.sandbox.read, &options.allow_read),
+            allow_write: &joined(config.sandbox.write, &options.allow_write),
+            allow_env: &[&config.sandbox.env[..], &options.env].concat(),
+            env: &env::vars_os().collect::<Vec<_>>(),
+        })?;
+        let cwd = if here.starts_with(&project) {
+            here
+        } else {
+            project.clone()
+        };
+        let probe_timeout = options
+            .probe_timeout
+            .or(config.probe_timeout)
+            .unwrap_or(DEFAULT_PROBE_TIMEOUT);
+        Ok(Plan {
+            id,
+            folders,
+            project,
+            projects_root,
+            cwd,
+            runtime,
+            profile,
+            probe_timeout,
+        })
+    }
+
+    /// zapbox's configuration and state. The configuration file is often a link into a dotfiles folder.
+    fn own(&self) -> Vec<PathBuf> {
+        vec![
+            self.folders.config.clone(),
+            resolved(&self.folders.config_file()),
+            self.folders.state.clone(),
+        ]
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy::new(Places {
+            home: self.folders.home.clone(),
+            project: self.project.clone(),
+            projects_root: self.projects_root.clone(),
+            writable: [&self.profile.write[..], &self.profile.devices].concat(),
+            secrets: self.profile.secrets.clone(),
+            opened: self.profile.opened.clone(),
+            own: self.own(),
+        })
+    }
+
+    pub fn boundary(&self) -> Boundary {
+        Boundary {
+            write: self.profile.write.clone(),
+            hidden: [self.profile.secrets.clone(), self.own()].concat(),
+            opened: self.profile.opened.clone(),
+            devices: self.profile.devices.clone(),
+            sockets: self
+                .profile
+                .sockets
+                .iter()
+                .cloned()
+                .chain([self.runtime.socket()])
+                .collect(),
+        }
+    }
+
+    pub fn command(
+        &self,
+        options: &Options,
+        policy: &Policy,
+        kernel: Kernel,
+    ) -> Result<Command, Error> {
+        let mut environment = Environment(self.profile.env.clone());
+        let program = locate(&options.program, &environment, self.profile.agent.as_ref())?;
+        environment.set("ZAPBOX_SESSION", &self.id);
+        environment.set(GATE_VARIABLE, self.runtime.socket());
+        if env::current_dir().is_ok_and(|here| here != self.cwd) {
+            environment.set("PWD", &self.cwd);
+        }
+        // An agent's own sandbox keeps the shim from its socket, and the exec gate needs none.
+        let own_sandbox = options.no_sandbox && self.profile.agent.is_some();
+        if !(own_sandbox && kernel.listener) {
+            shims::install(&self.folders.cache, &policy.shimmed(), &mut environment)
+                .map_err(step("put the shims in the cache folder"))?;
+        }
+        let args = self.arguments(options, &mut environment)?;
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(environment.0);
+        Ok(command)
+    }
+
+    /// The user's arguments, merged with what a known agent needs.
+    fn arguments(
+        &self,
+        options: &Options,
+        environment: &mut Environment,
+    ) -> Result<Vec<OsString>, Error> {
+        let Some(agent) = &self.profile.agent else {
+            return Ok(options.args.clone());
+        };
+        let sandboxed = !options.no_sandbox;
+        let setting = zapbox_agents::Setting {
+            sandboxed,
+            probe_timeout: self.probe_timeout,
+            project: &self.project,
+            cwd: &self.cwd,
+            runtime: &self.runtime.folder,
+            env: &environment.0,
+        };
+        let launch = zapbox_agents::launch(&agent.name, &options.args, &setting)?;
+        launch
+            .env
+            .into_iter()
+            .for_each(|(name, value)| environment.set(name, value));
+        Ok(agent
+            .args
+            .iter()
+            .filter(|_| sandboxed)
+            .map(OsString::from)
+            .chain(launch.args)
+            .collect())
+    }
+}
+
+/// Checks that the program exists. A bare name stays bare, so that it is found through its shim.
+fn locate(
+    program: &OsStr,
+    environment: &Environment,
+    agent: Option<&Agent>,
+) -> Result<PathBuf, Error> {
+    let found = if program.as_encoded_bytes().contains(&b'/') {
+        path::absolute(program)
+            .ok()
+            .filter(|program| program.exists())
+    } else {
+        search::programs(program, environment.get("PATH"))
+            .next()
+            .map(|_| Path::new(program).to_owned())
+    };
+    found.ok_or_else(|| Error::NotFound {
+        command: Shown::text(program).to_string(),
+        hint: match agent.and_then(|agent| agent.install.as_ref()) {
+            Some(install) => format!("Install it with `{install}`"),
+            None => "Check its name and your PATH".to_owned(),
+        },
+    })
+}

@@ -1,0 +1,101 @@
+//! `zapbox run`: one session, in the order that its parts must start.
+
+use std::ffi::OsString;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use zapbox_gate::world::Scratch;
+use zapbox_gate::{Gate, Setup};
+use zapbox_policy::Shown;
+use zapbox_sandbox::{FAILED, Launch, Terminal};
+use zapbox_store::Store;
+
+use crate::attend::{Signals, attend};
+use crate::plan::Plan;
+use crate::{Error, protection, say, step};
+
+#[derive(Default)]
+pub struct Options {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub project: Option<PathBuf>,
+    pub profile: Option<String>,
+    pub probe_timeout: Option<Duration>,
+    pub allow_write: Vec<PathBuf>,
+    pub allow_read: Vec<PathBuf>,
+    pub env: Vec<String>,
+    pub require_full: bool,
+    pub no_sandbox: bool,
+    pub quiet: bool,
+}
+
+/// Runs the agent to its end and returns its exit status. Call it before starting any thread.
+pub fn run(options: &Options) -> Result<u8, Error> {
+    let kernel = protection::check(options)?;
+    let plan = Plan::make(options)?;
+    let policy = plan.policy();
+    let command = plan.command(options, &policy, kernel)?;
+    plan.profile.notices.iter().for_each(say);
+    // Bound before the fork, because the agent's rules name the socket.
+    let socket =
+        UnixListener::bind(plan.runtime.socket()).map_err(step("make the gate's socket"))?;
+    let (terminal, pty) = Terminal::open()
+        .map_err(step("open a pty for the agent"))?
+        .unzip();
+    if !options.quiet && pty.as_ref().is_some_and(|pty| pty.stdio[2]) {
+        say(format!(
+            "session {} in {}",
+            plan.id,
+            Shown::text(plan.project.as_os_str())
+        ));
+    }
+    let signals = Signals::catch().map_err(step("catch signals"))?;
+    let boundary = (!options.no_sandbox).then(|| plan.boundary());
+    let held = zapbox_sandbox::spawn(Launch {
+        command,
+        kernel,
+        boundary,
+        pty,
+        runtime: plan.runtime.folder.clone(),
+    })?;
+
+    // The store opens while the agent confines itself. If it cannot, the agent is never released.
+    let store = Store::open(&plan.folders.state)?;
+    let agent = plan.profile.agent.as_ref().map(|agent| agent.name.clone());
+    let program = Path::new(&options.program)
+        .file_name()
+        .unwrap_or(&options.program);
+    let name = agent
+        .clone()
+        .unwrap_or_else(|| program.to_string_lossy().into_owned());
+    let bell = store.begin_session(&plan.id, &name, &plan.project)?;
+    let scratch = Scratch {
+        temp: plan.runtime.temp(),
+        project: plan.project.clone(),
+        build_output: plan.profile.build_output.clone(),
+        session_start: plan.runtime.born,
+        monitor: held.monitor_pid(),
+        agent,
+    };
+    let answerable = terminal.is_some() || options.probe_timeout.is_some();
+    let probe_timeout = answerable.then_some(plan.probe_timeout);
+    let gate = Gate::open(Setup {
+        session: plan.id.clone(),
+        policy,
+        scratch,
+        store,
+        bell,
+        socket,
+        probe_timeout,
+    })
+    .map_err(step("open the gate"))?;
+
+    let monitor = held.release(gate.clone())?;
+    let status = attend(monitor, terminal, signals, &gate).map_err(step("attend to the agent"));
+    // The agent's status matters more to the caller than a failure to record it.
+    if let Err(cause) = gate.close(*status.as_ref().unwrap_or(&FAILED)) {
+        say(cause);
+    }
+    status
+}

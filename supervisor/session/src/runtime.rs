@@ -1,0 +1,80 @@
+//! A session's runtime folder: the gate's socket, which the session cannot replace, and its TMPDIR.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, io};
+
+/// A socket's whole path has about 100 bytes, and programs make sockets in TMPDIR.
+const LONGEST_BASE: usize = 50;
+
+/// Removed, with all in it, when dropped.
+pub struct Runtime {
+    pub folder: PathBuf,
+    /// By the file system's own clock: a file born earlier is not the session's.
+    pub born: SystemTime,
+}
+
+impl Runtime {
+    /// `boundary` is where the session will write, and so no place for this folder.
+    pub fn create(session: &str, boundary: &Path) -> io::Result<Runtime> {
+        let preferred = env::temp_dir()
+            .canonicalize()
+            .ok()
+            .filter(|base| base.as_os_str().len() <= LONGEST_BASE && !base.starts_with(boundary));
+        let make = |base: PathBuf| {
+            let folder = base.join(format!("zapbox-{session}"));
+            DirBuilder::new()
+                .mode(0o700)
+                .create(&folder)
+                .map(|()| folder)
+        };
+        let folder = preferred
+            .and_then(|base| make(base).ok())
+            .map_or_else(|| make(Path::new("/tmp").canonicalize()?), Ok)?;
+        let mut runtime = Runtime {
+            folder,
+            born: SystemTime::now(),
+        };
+        // File times advance in ticks. From Linux 6.13, a change to a file whose times have been
+        // read is stamped exactly, and no later file is stamped before it.
+        fs::metadata(&runtime.folder)?;
+        DirBuilder::new().mode(0o700).create(runtime.temp())?;
+        let changed = fs::metadata(&runtime.folder)?;
+        runtime.born = SystemTime::UNIX_EPOCH
+            + Duration::new(changed.ctime() as u64, changed.ctime_nsec() as u32);
+        Ok(runtime)
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.folder.join("tmp")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.join("gate")
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.folder).is_err() {
+            open_up(&self.folder);
+            let _ = fs::remove_dir_all(&self.folder);
+        }
+    }
+}
+
+/// Go's module cache and some test suites leave read-only folders behind.
+fn open_up(root: &Path) {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        folders.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+}
