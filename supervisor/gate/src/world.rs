@@ -11,6 +11,7 @@ mod scratch;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use zapbox_policy::{Command, Kind, Subject, World};
 
@@ -57,7 +58,7 @@ impl World for Disk<'_> {
 }
 
 impl Disk<'_> {
-    fn script_start(&self) -> Option<std::time::SystemTime> {
+    fn script_start(&self) -> Option<SystemTime> {
         let callers = lineage::callers(self.caller, self.scratch.monitor);
         let program = self.command.identity().into_iter().next()?;
         let script = lineage::script(&callers, self.scratch.agent.as_deref(), &program)?;

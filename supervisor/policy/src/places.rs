@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::World;
 use crate::touch::Target;
+use crate::{Shown, World};
 
 /// Where things are for one session. Every path is absolute and resolved.
 #[derive(Clone, Debug, Default)]
@@ -53,10 +53,7 @@ impl Places {
             return None;
         };
         let folder = self.emptied_vital_folder(system, targets, world)?;
-        Some(format!(
-            "everything in {}",
-            crate::Shown::text(folder.as_os_str())
-        ))
+        Some(format!("everything in {}", Shown::text(folder.as_os_str())))
     }
 
     fn holds(&self, place: &Place, target: &Target) -> bool {

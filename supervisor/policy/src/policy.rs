@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use crate::programs::{self, Reading};
 use crate::rule::{BUILT_IN, Pattern, Rule, Tier};
-use crate::touch::{Access, Target};
+use crate::touch::{Access, Target, Touch};
 use crate::{Command, Places, Subject, World};
 
 /// Mildest first, so that `max` picks the strictest.
@@ -48,7 +48,7 @@ impl Policy {
     /// `None` when no rule speaks, which includes a command on the floor that touches only scratch.
     pub fn judge(&self, command: &Command, world: &dyn World) -> Option<Ruling> {
         let reading = programs::read(command, world)?;
-        let locate = |touch: &crate::touch::Touch| touch.locate(&command.cwd, world);
+        let locate = |touch: &Touch| touch.locate(&command.cwd, world);
         let targets: Vec<Target> = reading.touches.iter().filter_map(locate).collect();
         let first_in = |tier: Tier| {
             let mut rules = BUILT_IN.iter().filter(|rule| rule.tier == tier);

@@ -1,6 +1,6 @@
 //! git: the subcommand behind global options, aliases and dashed names.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 
 use super::{Reading, git_alias, launcher};
@@ -89,7 +89,7 @@ impl<'a> Git<'a> {
     }
 
     fn find_subcommand(&mut self) {
-        let mut expanded = std::collections::HashSet::new();
+        let mut expanded = HashSet::new();
         loop {
             self.take_global_options();
             let Some(name) = self.words.front().and_then(|word| word.to_str()) else {

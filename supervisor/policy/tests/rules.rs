@@ -1,0 +1,321 @@
+//! Judges commands in a make-believe machine. Nothing here is ever run.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+use zapbox_policy::{Command, Kind, Places, Policy, Ruling, Subject, Verdict, World};
+
+const FILES: &[&str] = &[
+    "/etc/hosts",
+    "/usr/bin/git",
+    "/home/u/notes.txt",
+    "/home/u/.ssh/id_ed25519",
+    "/home/u/.config/zapbox/config.toml",
+    "/home/u/projects/app/to-home",
+    "/home/u/projects/app/to-key",
+    "/home/u/projects/app/to-lib",
+    "/home/u/projects/lib/src/a.c",
+];
+
+const LINKS: &[(&str, &str)] = &[
+    ("/home/u/projects/app/to-home", "/home/u"),
+    ("/home/u/projects/app/to-key", "/home/u/.ssh/id_ed25519"),
+    ("/home/u/projects/app/to-lib", "/home/u/projects/lib"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+];
+
+#[derive(Default)]
+struct Machine {
+    all_is_scratch: bool,
+    callers: &'static [&'static str],
+}
+
+impl World for Machine {
+    fn resolve(&self, path: &Path) -> PathBuf {
+        path.components().fold(PathBuf::new(), |real, component| {
+            let next = match component {
+                Component::ParentDir => real.parent().unwrap_or(&real).to_owned(),
+                _ => real.join(component),
+            };
+            let link = LINKS.iter().find(|(link, _)| next == Path::new(link));
+            link.map_or(next, |(_, target)| target.into())
+        })
+    }
+
+    fn kind(&self, path: &Path) -> Option<Kind> {
+        let file = FILES
+            .iter()
+            .map(Path::new)
+            .find(|file| file.starts_with(path))?;
+        Some(if file == path {
+            Kind::Other
+        } else {
+            Kind::Folder
+        })
+    }
+
+    fn entries(&self, folder: &Path) -> Vec<OsString> {
+        let below = FILES
+            .iter()
+            .filter_map(|file| Path::new(file).strip_prefix(folder).ok());
+        below
+            .filter_map(|path| Some(path.iter().next()?.to_owned()))
+            .collect()
+    }
+
+    fn callers(&self) -> Vec<Vec<OsString>> {
+        self.callers.iter().map(|line| command(line).argv).collect()
+    }
+
+    fn is_scratch(&self, _: &Subject) -> bool {
+        self.all_is_scratch
+    }
+}
+
+fn policy() -> Policy {
+    let in_home = |names: &[&str]| {
+        names
+            .iter()
+            .map(|name| Path::new("/home/u").join(name))
+            .collect()
+    };
+    Policy::new(Places {
+        home: "/home/u".into(),
+        project: "/home/u/projects/app".into(),
+        projects_root: Some("/home/u/projects".into()),
+        writable: in_home(&["projects"]),
+        secrets: in_home(&[".ssh", ".aws", ".npmrc"]),
+        opened: in_home(&[".npmrc"]),
+        own: in_home(&[".config/zapbox", ".local/state/zapbox"]),
+    })
+}
+
+fn words(line: &str) -> Vec<OsString> {
+    line.split(' ').map(OsString::from).collect()
+}
+
+fn command(line: &str) -> Command {
+    Command {
+        argv: words(line),
+        cwd: "/home/u/projects/app".into(),
+        ..Command::default()
+    }
+}
+
+fn with_alias(line: &str, name: &str, text: &str) -> Command {
+    Command {
+        aliases: vec![(name.into(), text.into())],
+        ..command(line)
+    }
+}
+
+fn judge(command: &Command) -> Option<Ruling> {
+    policy().judge(command, &Machine::default())
+}
+
+fn rule(command: &Command) -> Option<String> {
+    judge(command).map(|ruling| ruling.rule)
+}
+
+#[test]
+fn every_rule_agrees_with_its_examples() {
+    #[derive(Deserialize)]
+    struct File {
+        rule: Vec<Examples>,
+    }
+    #[derive(Deserialize)]
+    struct Examples {
+        id: String,
+        must: Vec<String>,
+        must_not: Vec<String>,
+    }
+    let file: File = toml::from_str(include_str!("../rules.toml")).unwrap();
+    for Examples { id, must, must_not } in file.rule {
+        assert!(
+            !must.is_empty() && !must_not.is_empty(),
+            "{id} lacks examples"
+        );
+        let verdict = if id.starts_with("never:") {
+            Verdict::Deny
+        } else {
+            Verdict::Ask
+        };
+        for example in must {
+            let command = command(&example);
+            let ruling = judge(&command).map(|ruling| (ruling.rule, ruling.verdict));
+            assert_eq!(ruling, Some((id.clone(), verdict)), "{example}");
+            assert!(
+                policy().watches(Path::new(&command.argv[0]).file_name().unwrap()),
+                "{example}"
+            );
+        }
+        for example in must_not {
+            assert_ne!(rule(&command(&example)), Some(id.clone()), "{example}");
+        }
+    }
+}
+
+#[test]
+fn scratch_lifts_the_floor_and_never_the_never_tier() {
+    let machine = Machine {
+        all_is_scratch: true,
+        ..Machine::default()
+    };
+    let verdict = |line| {
+        policy()
+            .judge(&command(line), &machine)
+            .map(|ruling| ruling.verdict)
+    };
+    for line in ["rm -rf build", "git commit", "git push origin"] {
+        assert_eq!(verdict(line), None, "{line}");
+    }
+    for line in [
+        "git -c remote.origin.url=x push",
+        "git push --repo x",
+        "git push --exec=x o",
+        "git send-pack x",
+    ] {
+        assert_eq!(verdict(line), Some(Verdict::Ask), "{line}");
+    }
+    assert_eq!(verdict("rm -rf /home/u"), Some(Verdict::Deny));
+}
+
+#[test]
+fn a_reason_names_the_real_target_of_a_link() {
+    for (line, target) in [
+        ("rm -rf to-lib/src", "/home/u/projects/lib/src"),
+        ("git -C to-lib commit", "/home/u/projects/lib"),
+        ("dd of=to-home/notes.txt", "/home/u/notes.txt"),
+        ("dd of=to-home/a\nb", r"/home/u/a\nb"),
+    ] {
+        let reason = judge(&command(line)).unwrap().reason;
+        assert!(
+            reason.contains(&format!("{target} (reached through ")),
+            "{reason}"
+        );
+    }
+    assert!(
+        !judge(&command("rm -rf to-lib"))
+            .unwrap()
+            .reason
+            .contains("reached")
+    );
+}
+
+#[test]
+fn an_alias_is_looked_up_where_git_would_look() {
+    let lookup = command("git -p -C d --git-dir=g -c a=b up main").alias_lookup();
+    let query = words("-C d --git-dir g -c a=b config --get alias.up");
+    assert_eq!(lookup, Some(("up".into(), query)));
+    assert_eq!(
+        with_alias("git up", "up", "send -v")
+            .alias_lookup()
+            .unwrap()
+            .0,
+        "send"
+    );
+    for settled in [
+        command("git status"),
+        command("git-up"),
+        command("rm up"),
+        with_alias("git up", "up", ""),
+    ] {
+        assert_eq!(settled.alias_lookup(), None, "{settled:?}");
+    }
+}
+
+#[test]
+fn an_alias_is_judged_by_its_text() {
+    for text in [
+        "push",
+        "  'pu'\"sh\"\torigin",
+        "-c 'a.b=c d' p\\ush",
+        "-p push",
+    ] {
+        assert_eq!(
+            rule(&with_alias("git up", "up", text)).unwrap(),
+            "floor:git-push",
+            "{text}"
+        );
+    }
+    for text in ["", "up", "!git push", "push --dry-run", "log --grep push"] {
+        assert_eq!(rule(&with_alias("git up", "up", text)), None, "{text}");
+    }
+    let from_variable = Command {
+        env: vec![("A".into(), "push".into())],
+        ..command("git --config-env=alias.up=A up")
+    };
+    assert_eq!(rule(&from_variable).unwrap(), "floor:git-push");
+}
+
+#[test]
+fn one_action_has_one_identity() {
+    let child = Command {
+        cwd: "/home/u/projects/lib".into(),
+        ..command("/usr/lib/git-core/git push -q main")
+    };
+    assert_eq!(
+        with_alias("git -C ../lib up main", "up", "push -q").identity(),
+        child.identity()
+    );
+    assert_ne!(command("git push -q main").identity(), child.identity());
+    assert_ne!(
+        command("git push").identity(),
+        command("git push -f").identity()
+    );
+    assert_ne!(
+        command("git push").identity(),
+        command("git --git-dir=x push").identity()
+    );
+    assert_eq!(
+        command("rm -rf a").identity(),
+        command("busybox /bin/rm -rf a").identity()
+    );
+    assert_ne!(
+        command("rm -rf a").identity(),
+        command("rm -rf b").identity()
+    );
+}
+
+#[test]
+fn the_transport_of_a_push_is_no_second_action() {
+    let machine = Machine {
+        callers: &["git-remote-https origin", "git -C d push"],
+        ..Machine::default()
+    };
+    let transport = command("git send-pack --stateless-rpc --helper-status https://example.com");
+    assert_eq!(policy().judge(&transport, &machine), None);
+    assert!(
+        policy()
+            .judge(&command("git send-pack ../lib"), &machine)
+            .is_some()
+    );
+    assert!(judge(&transport).is_some());
+}
+
+#[test]
+fn any_words_get_an_answer_that_is_safe_to_show() {
+    let programs = policy()
+        .shimmed()
+        .into_iter()
+        .chain(["git-", "busybox", "ld.so", ""])
+        .map(String::from)
+        .collect::<Vec<_>>();
+    let pieces = words(
+        "- -- = -c -C -rf -o -F @ : / .. \" \\ \n \u{202e} é alias.a a push commit of= to-home",
+    );
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..20_000 {
+        let mut command = command(random.choice(&programs).unwrap());
+        for _ in 0..random.usize(..6) {
+            let word = (0..random.usize(..4)).map(|_| random.choice(&pieces).unwrap().as_os_str());
+            command.argv.push(word.collect());
+        }
+        assert!(!command.identity().is_empty());
+        let reason = judge(&command)
+            .map(|ruling| ruling.reason)
+            .unwrap_or_default();
+        assert!(!reason.contains(['\n', '\u{202e}']), "{command:?}");
+    }
+}
