@@ -1,3 +1,5 @@
 //! Black-box tests of the built binary. They need only Rust, a C compiler and git.
 
 mod harness;
+mod prompt;
+mod terminal;

@@ -14,7 +14,9 @@ fn answer(tty: &mut Tty, keys: &str) {
 }
 
 fn wait_until_gone(tty: &mut Tty) {
-    tty.wait_for("the prompt to go", |tty| (!tty.text().contains(TITLE)).then_some(()));
+    tty.wait_for("the prompt to go", |tty| {
+        (!tty.text().contains(TITLE)).then_some(())
+    });
 }
 
 /// Types `keys`, and waits until the prompt has withdrawn its offer and made it again.
@@ -22,7 +24,9 @@ fn disturb(tty: &mut Tty, keys: &str) {
     let before = tty.transcript().len();
     tty.send(keys);
     tty.wait_for("the keys line again", |tty| {
-        String::from_utf8_lossy(&tty.transcript()[before..]).contains(KEYS).then_some(())
+        String::from_utf8_lossy(&tty.transcript()[before..])
+            .contains(KEYS)
+            .then_some(())
     });
 }
 
@@ -33,7 +37,14 @@ fn the_prompt_shows_the_probe_and_the_key_decides() {
         let mut tty = scratch.sh(COMMIT).tty();
         let probe = tty.probe();
         tty.wait_for_text(KEYS);
-        for part in [COMMIT, &probe.id, &probe.cwd, "floor:git-commit", "Reason", "in 15 min"] {
+        for part in [
+            COMMIT,
+            &probe.id,
+            &probe.cwd,
+            "floor:git-commit",
+            "Reason",
+            "in 15 min",
+        ] {
             assert!(tty.text().contains(part), "{part} in {}", tty.text());
         }
         assert!(tty.transcript().contains(&0x07), "the bell");
@@ -46,7 +57,9 @@ fn the_prompt_shows_the_probe_and_the_key_decides() {
 #[test]
 fn neither_the_answer_nor_its_enter_reaches_the_agent() {
     let scratch = Scratch::new();
-    let mut tty = scratch.sh(&format!("{COMMIT}; echo next; read line; echo got-$line-")).tty();
+    let mut tty = scratch
+        .sh(&format!("{COMMIT}; echo next; read line; echo got-$line-"))
+        .tty();
     answer(&mut tty, "y\r");
     tty.wait_for_text("next");
     tty.send("word\r");
@@ -68,7 +81,11 @@ fn type_ahead_replies_pastes_and_sentences_approve_nothing() {
         "okay\r",
     ] {
         disturb(&mut tty, input);
-        assert_eq!((scratch.probes().len(), scratch.commits()), (1, 0), "{input:?}");
+        assert_eq!(
+            (scratch.probes().len(), scratch.commits()),
+            (1, 0),
+            "{input:?}"
+        );
     }
     // A reply whose last byte comes late.
     tty.send("\x1b[?2026;2$");
@@ -98,25 +115,37 @@ fn the_agent_cannot_draw_over_the_prompt() {
 fn control_characters_in_a_command_are_shown_and_not_obeyed() {
     let scratch = Scratch::new();
     let message = "a\x1b[2J\rb\u{202e}c\u{200b}d\ne";
-    let mut tty = scratch.session(["git", "commit", "-m", message]).tty_sized(24, 200);
+    let mut tty = scratch
+        .session(["git", "commit", "-m", message])
+        .tty_sized(24, 200);
     let probe = tty.probe();
     tty.wait_for_text(KEYS);
     let text = tty.text();
-    assert!(text.contains(&probe.action) && text.contains(TITLE), "{text}");
-    assert!(probe.action.is_ascii() && probe.action.contains("[2J"), "{text}");
+    assert!(
+        text.contains(&probe.action) && text.contains(TITLE),
+        "{text}"
+    );
+    assert!(
+        probe.action.is_ascii() && probe.action.contains("[2J"),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_long_command_must_be_read_to_its_end() {
     let scratch = Scratch::new();
     let message = format!("{}\tTHE-END", "padding.".repeat(100));
-    let mut tty = scratch.session(["git", "commit", "--allow-empty", "-m", &message]).tty_sized(12, 50);
+    let mut tty = scratch
+        .session(["git", "commit", "--allow-empty", "-m", &message])
+        .tty_sized(12, 50);
     tty.wait_for_text("b back  n deny");
     assert!(tty.text().contains("the text is cut") && !tty.text().contains("y approve"));
     let before = tty.transcript().len();
     tty.send("y\r");
     tty.wait_for("the keys line again", |tty| {
-        String::from_utf8_lossy(&tty.transcript()[before..]).contains("n deny").then_some(())
+        String::from_utf8_lossy(&tty.transcript()[before..])
+            .contains("n deny")
+            .then_some(())
     });
     assert_eq!((scratch.probes().len(), scratch.commits()), (1, 0));
 
@@ -160,7 +189,8 @@ fn the_prompt_names_the_folder_behind_a_link() {
 fn both_screens_come_back_as_they_were() {
     for switch in ["", r"\033[?1049h"] {
         let scratch = Scratch::new();
-        let picture = r"\033[2;9r\033[3;4H\033[1;32mgreen\033[?25l\033[?1002;1006h\033[8m\033[5;6H+";
+        let picture =
+            r"\033[2;9r\033[3;4H\033[1;32mgreen\033[?25l\033[?1002;1006h\033[8m\033[5;6H+";
         let script = format!(
             "stty -echo; echo below; printf '{switch}{picture}'; read go; {COMMIT} >/dev/null 2>&1; read go"
         );
@@ -184,7 +214,9 @@ fn both_screens_come_back_as_they_were() {
 #[test]
 fn probes_are_asked_in_turn_and_go_when_answered_elsewhere() {
     let scratch = Scratch::new();
-    let mut tty = scratch.sh(&format!("{COMMIT}1 & {COMMIT}2; wait; read line")).tty();
+    let mut tty = scratch
+        .sh(&format!("{COMMIT}1 & {COMMIT}2; wait; read line"))
+        .tty();
     tty.wait_for_text("1 more waiting");
     let mut probes = scratch.probes();
     probes.sort_by_key(|probe| !tty.text().contains(&probe.id));
@@ -210,14 +242,26 @@ fn an_expired_prompt_goes_away() {
 #[test]
 fn with_no_terminal_a_probe_is_one_line_on_stderr() {
     let scratch = Scratch::new();
-    let mut running = scratch.sh(&format!("{COMMIT} 2>/dev/null")).patient().spawn();
+    let mut running = scratch
+        .sh(&format!("{COMMIT} 2>/dev/null"))
+        .patient()
+        .spawn();
     let probe = running.probe();
     running.wait_for_text(&format!("zapbox deny {}", probe.id));
     scratch.approve(&probe);
     let stderr = running.finish().stderr;
-    let lines: Vec<_> = stderr.lines().filter(|line| line.contains(&probe.id)).collect();
-    let [line] = lines[..] else { panic!("{stderr}") };
-    assert!([COMMIT, "floor:git-commit", "zapbox approve"].iter().all(|part| line.contains(part)));
+    let lines: Vec<_> = stderr
+        .lines()
+        .filter(|line| line.contains(&probe.id))
+        .collect();
+    let [line] = lines[..] else {
+        panic!("{stderr}")
+    };
+    assert!(
+        [COMMIT, "floor:git-commit", "zapbox approve"]
+            .iter()
+            .all(|part| line.contains(part))
+    );
 }
 
 #[test]

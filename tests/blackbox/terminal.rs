@@ -16,10 +16,14 @@ pub fn shell(scratch: &Scratch) -> Tty<'_> {
 
 /// Types `line` once the shell is at its prompt.
 pub fn enter(shell: &mut Tty, line: &str) {
-    shell.wait_for("the shell's prompt", |tty| tty.text().ends_with("ready>").then_some(()));
+    shell.wait_for("the shell's prompt", |tty| {
+        tty.text().ends_with("ready>").then_some(())
+    });
     let before = shell.transcript().len();
     shell.send(format!("{line}\r"));
-    shell.wait_for("the echo", |tty| tty.transcript()[before..].contains(&b'\n').then_some(()));
+    shell.wait_for("the echo", |tty| {
+        tty.transcript()[before..].contains(&b'\n').then_some(())
+    });
 }
 
 fn is_raw(tty: &Tty) -> bool {
@@ -32,7 +36,9 @@ fn wait_until_raw(tty: &mut Tty) {
 
 /// Waits for the project's `file` to hold a process id.
 fn pid_in(scratch: &Scratch, file: &str) -> u32 {
-    wait_until("a pid is written", || scratch.exists(file) && scratch.read(file).ends_with('\n'));
+    wait_until("a pid is written", || {
+        scratch.exists(file) && scratch.read(file).ends_with('\n')
+    });
     scratch.read(file).trim().parse().unwrap()
 }
 
@@ -54,7 +60,10 @@ fn the_agent_has_a_terminal_of_its_own_with_the_users_modes() {
 #[test]
 fn ctrl_z_stops_the_job_and_fg_resumes_it_at_the_new_size() {
     let scratch = Scratch::new();
-    scratch.write("agent", "echo $$ >pid; read word; echo got-$word; stty size; exit 7");
+    scratch.write(
+        "agent",
+        "echo $$ >pid; read word; echo got-$word; stty size; exit 7",
+    );
     let mut shell = shell(&scratch);
     let modes = shell.termios();
     // Behind a wrapper, which has to stop as well for the shell to notice.
@@ -79,7 +88,10 @@ fn ctrl_z_stops_the_job_and_fg_resumes_it_at_the_new_size() {
 #[test]
 fn bg_lets_a_stopped_job_work_and_leaves_the_keyboard_to_the_shell() {
     let scratch = Scratch::new();
-    scratch.write("agent", "echo $$ >pid; read word <fifo; echo worked; read word; echo got-$word");
+    scratch.write(
+        "agent",
+        "echo $$ >pid; read word <fifo; echo worked; read word; echo got-$word",
+    );
     scratch.bare(["mkfifo", "fifo"]).run().succeeds();
     let mut shell = shell(&scratch);
     enter(&mut shell, "set -b; $ZB run -- sh agent");
@@ -101,7 +113,10 @@ fn bg_lets_a_stopped_job_work_and_leaves_the_keyboard_to_the_shell() {
 fn a_stopped_job_can_be_killed() {
     let scratch = Scratch::new();
     let mut shell = shell(&scratch);
-    enter(&mut shell, "$ZB run -- sh -c 'echo $$ >pid; read word' & wait $!; echo waited-$?");
+    enter(
+        &mut shell,
+        "$ZB run -- sh -c 'echo $$ >pid; read word' & wait $!; echo waited-$?",
+    );
     shell.wait_for_text("waited-149");
     enter(&mut shell, "kill %1");
     let agent = pid_in(&scratch, "pid");
@@ -111,19 +126,33 @@ fn a_stopped_job_can_be_killed() {
 #[test]
 fn a_resize_reaches_the_agent() {
     let scratch = Scratch::new();
-    let script = "trap 'stty size; exit' WINCH; stty size; while :; do sleep 0.05; done";
-    let mut tty = scratch.sh(script).tty();
-    tty.wait_for_text("24 80");
-    tty.resize(31, 101);
-    tty.wait_for_text("31 101");
+    scratch.write(
+        "agent",
+        "trap 'stty size <&2; exit' WINCH; stty size <&2; while :; do sleep 0.05; done",
+    );
+    for redirection in ["", "</dev/null"] {
+        let mut tty = scratch
+            .bare_sh(&format!("$ZB run -- sh agent {redirection}"))
+            .tty();
+        tty.wait_for_text("24 80");
+        tty.resize(31, 101);
+        tty.wait_for_text("31 101");
+    }
 }
 
 #[test]
 fn signals_reach_the_agent_with_or_without_a_terminal() {
     let scratch = Scratch::new();
-    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+    for signal in [
+        Signal::SIGTERM,
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+    ] {
         let number = signal as i32;
-        let script = format!("ulimit -c 0; trap 'exit {number}' {number}; echo up; while :; do sleep 0.05; done");
+        let script = format!(
+            "ulimit -c 0; trap 'exit {number}' {number}; echo up; while :; do sleep 0.05; done"
+        );
         let mut tty = scratch.sh(&script).tty();
         tty.wait_for_text("up");
         tty.signal(signal);
@@ -145,7 +174,9 @@ fn a_signal_ignored_at_the_start_stays_ignored() {
         int main(void) { puts(signal(SIGHUP, SIG_DFL) == SIG_IGN ? \"ignored\" : \"default\"); \
         fflush(stdout); for (;;) pause(); }";
     let agent = scratch.c_program("hangup", source, &[]);
-    let nohup = scratch.bare_sh("trap '' HUP; exec $ZB run --allow-read $BIN -- $0").arg(agent);
+    let nohup = scratch
+        .bare_sh("trap '' HUP; exec $ZB run --allow-read $BIN -- $0")
+        .arg(agent);
     let mut running = nohup.spawn();
     assert_eq!(running.first_line(), "ignored");
     running.signal(Signal::SIGHUP);
@@ -158,7 +189,10 @@ fn modes_come_back_after_a_killed_agent() {
     let scratch = Scratch::new();
     let mut shell = shell(&scratch);
     let modes = shell.termios();
-    scratch.write("agent", r"stty raw -echo; printf '\033[?1049h\033[?25l\033[?1003h'; kill -9 $$");
+    scratch.write(
+        "agent",
+        r"stty raw -echo; printf '\033[?1049h\033[?25l\033[?1003h'; kill -9 $$",
+    );
     enter(&mut shell, "$ZB run -- sh agent; echo status-$?");
     shell.wait_for_text("status-137");
     assert_eq!(shell.termios(), modes);
@@ -186,7 +220,12 @@ fn a_big_paste_into_an_agent_that_is_busy_writing_does_not_deadlock() {
     let scratch = Scratch::new();
     let script = "stty raw -echo; echo up; seq 50000; head -c 500000 | tee pasted";
     let mut tty = scratch.sh(script).tty();
-    tty.wait_for("the agent", |tty| tty.transcript().windows(3).any(|bytes| bytes == b"up\n").then_some(()));
+    tty.wait_for("the agent", |tty| {
+        tty.transcript()
+            .windows(3)
+            .any(|bytes| bytes == b"up\n")
+            .then_some(())
+    });
     let paste = "0123456789".repeat(50_000);
     tty.send(&paste);
     assert_eq!(tty.finish(), 0);
@@ -214,7 +253,10 @@ fn each_stream_is_judged_alone() {
     let scratch = Scratch::new();
     let bytes = "a\r\nb\n\x03\x04\x1a\x1b[0m\0";
     scratch.write("in", bytes);
-    scratch.write("agent", "for fd in 0 1 2; do test -t $fd && s=${s}t || s=${s}-; done; echo $s >seen; eval $1");
+    scratch.write(
+        "agent",
+        "for fd in 0 1 2; do test -t $fd && s=${s}t || s=${s}-; done; echo $s >seen; eval $1",
+    );
     for (redirection, seen) in [
         ("'cat >out' <in", "-tt"),
         ("'cat in' >out", "t-t"),
@@ -223,7 +265,9 @@ fn each_stream_is_judged_alone() {
         ("cat <in >out 2>/dev/null", "---"),
     ] {
         scratch.write("out", "");
-        let mut tty = scratch.bare_sh(&format!("$ZB run --quiet -- sh agent {redirection}")).tty();
+        let mut tty = scratch
+            .bare_sh(&format!("$ZB run --quiet -- sh agent {redirection}"))
+            .tty();
         assert_eq!(tty.finish(), 0);
         assert_eq!(scratch.read("seen").trim(), seen, "{redirection}");
         assert!(scratch.read("out").ends_with(bytes), "{redirection}");
@@ -246,8 +290,14 @@ fn another_terminal_is_inherited_as_it_is() {
 #[test]
 fn a_pipeline_keeps_its_keyboard_until_the_agent_asks_for_it() {
     let scratch = Scratch::new();
-    scratch.write("agent", "echo up; until test -e go; do sleep 0.05; done; read word; echo agent-$word >&2");
-    scratch.write("pager", "read up; echo pager-$up; read word </dev/tty; echo pager-$word; cat");
+    scratch.write(
+        "agent",
+        "echo up; until test -e go; do sleep 0.05; done; read word; echo agent-$word >&2",
+    );
+    scratch.write(
+        "pager",
+        "read up; echo pager-$up; read word </dev/tty; echo pager-$word; cat",
+    );
     let mut shell = shell(&scratch);
     enter(&mut shell, "$ZB run -- sh agent | sh pager");
     shell.wait_for_text("pager-up");
@@ -264,9 +314,15 @@ fn a_pipeline_keeps_its_keyboard_until_the_agent_asks_for_it() {
 fn a_terminal_that_is_not_the_controlling_one_is_relayed_and_its_hang_up_ends_the_session() {
     let scratch = Scratch::new();
     let (leader, _follower, path) = open_pty();
-    scratch.write("agent", "trap '' HUP; tty >name; echo $$ >pid; exec sleep 600");
+    scratch.write(
+        "agent",
+        "trap '' HUP; tty >name; echo $$ >pid; exec sleep 600",
+    );
     // The subshell leads no session, so opening the terminal does not make it a controlling one.
-    let running = scratch.bare_sh("($ZB run -- sh agent <>$0 >&0); exit $?").arg(&path).spawn();
+    let running = scratch
+        .bare_sh("($ZB run -- sh agent <>$0 >&0); exit $?")
+        .arg(&path)
+        .spawn();
     let agent = pid_in(&scratch, "pid");
     assert_ne!(scratch.read("name").trim(), path.to_str().unwrap());
     drop(leader);

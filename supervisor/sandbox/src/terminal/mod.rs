@@ -156,12 +156,15 @@ impl Terminal {
             .unwrap_or((24, 80))
     }
 
-    /// Gives the pty the user's size. If that is a change, the kernel tells the agent.
-    pub fn pass_size(&self) {
-        if let Some(window) = window(&self.user) {
+    /// Gives the pty the user's size. If that is a change, the kernel tells the pty's foreground,
+    /// and this returns true.
+    pub fn pass_size(&self) -> bool {
+        let before = window(&self.follower).map(|window| (window.ws_row, window.ws_col));
+        window(&self.user).is_some_and(|window| {
             // SAFETY: TIOCSWINSZ reads one `winsize`, which lives across the call.
             unsafe { libc::ioctl(self.leader.as_raw_fd(), libc::TIOCSWINSZ, &window) };
-        }
+            before != Some((window.ws_row, window.ws_col))
+        })
     }
 }
 

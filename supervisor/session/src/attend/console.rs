@@ -38,6 +38,8 @@ pub struct Console {
     agent_wants_keyboard: bool,
     /// The agent has its pty's foreground. Without it, touching the keyboard stops the agent.
     agent_has_keyboard: bool,
+    /// The agent has to draw its screen again, and the kernel will not tell it.
+    owes_sigwinch: bool,
 }
 
 impl Console {
@@ -51,6 +53,7 @@ impl Console {
             foreground: false,
             agent_wants_keyboard: !terminal.in_pipeline(),
             agent_has_keyboard: terminal.agent_starts_in_foreground(),
+            owes_sigwinch: false,
             relay: Relay::new(terminal),
         }
     }
@@ -85,7 +88,7 @@ impl Console {
         if self.foreground && self.agent_wants_keyboard && !self.agent_has_keyboard {
             self.resume(monitor);
         }
-        if self.screen.take_need_for_redraw() {
+        if std::mem::take(&mut self.owes_sigwinch) {
             monitor.signal_group(Signal::SIGWINCH);
         }
         self.relay.flush();
@@ -133,7 +136,7 @@ impl Console {
                 prompt.resize(size, Instant::now());
                 self.drawn.clear();
             }
-            None => self.relay.terminal.pass_size(),
+            None => self.pass_size(),
         }
     }
 
@@ -268,7 +271,12 @@ impl Console {
     fn close_prompt(&mut self) {
         if self.prompt.take().is_some() {
             self.relay.to_user.extend(self.screen.uncover());
-            self.relay.terminal.pass_size();
+            self.owes_sigwinch |= self.screen.is_lost();
+            self.pass_size();
         }
+    }
+
+    fn pass_size(&mut self) {
+        self.owes_sigwinch |= self.relay.terminal.pass_size() && !self.agent_has_keyboard;
     }
 }

@@ -28,6 +28,8 @@ pub struct Prompt {
     id: String,
     layout: Layout,
     page: usize,
+    /// The page that was drawn last. A key moves one page from it, so none is passed unseen.
+    drawn_page: usize,
     /// Every page has been drawn.
     all_shown: bool,
     phase: Phase,
@@ -41,6 +43,7 @@ impl Prompt {
             id: probe.id.clone(),
             layout: Layout::new(probe, size),
             page: 0,
+            drawn_page: 0,
             all_shown: false,
             phase: Phase::Settling,
             since: now,
@@ -59,7 +62,7 @@ impl Prompt {
     /// Starts again at the first page, since the pages now break elsewhere.
     pub fn resize(&mut self, size: (u16, u16), now: Instant) {
         self.layout.resize(size);
-        self.page = 0;
+        (self.page, self.drawn_page) = (0, 0);
         if !self.all_shown {
             self.enter(Phase::Settling, now);
         }
@@ -74,7 +77,6 @@ impl Prompt {
 
     /// Takes the keys of one read, or none to let time pass.
     pub fn advance(&mut self, keys: &[Key], between_keys: bool, now: Instant) -> Option<Answer> {
-        let page = self.page;
         for &key in keys {
             let phase = match (self.phase, key) {
                 (_, Key::Interrupt) => return Some(self.settle(false, now)),
@@ -86,10 +88,9 @@ impl Prompt {
                 (Phase::Armed | Phase::Paging, Key::Char(key @ (' ' | 'b')))
                     if self.layout.pages() > 1 =>
                 {
-                    // One page for each read, so that none is passed without being drawn.
                     self.page = match key {
-                        ' ' => (page + 1).min(self.layout.pages() - 1),
-                        _ => page.saturating_sub(1),
+                        ' ' => (self.drawn_page + 1).min(self.layout.pages() - 1),
+                        _ => self.drawn_page.saturating_sub(1),
                     };
                     Phase::Paging
                 }
@@ -112,6 +113,7 @@ impl Prompt {
 
     /// The rows to draw now. The caller must draw them: they count as shown.
     pub fn rows(&mut self, time_left: Duration, others: usize) -> Vec<String> {
+        self.drawn_page = self.page;
         self.all_shown |= self.page + 1 == self.layout.pages();
         let offer = match self.phase {
             Phase::Settling => Offer::Wait,

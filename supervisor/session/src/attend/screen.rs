@@ -17,7 +17,6 @@ pub struct Screen {
     modes: Modes,
     model: Model,
     size: (u16, u16),
-    needs_redraw: bool,
 }
 
 impl Screen {
@@ -27,7 +26,6 @@ impl Screen {
             modes: Modes::default(),
             model: Model(None),
             size,
-            needs_redraw: false,
         }
     }
 
@@ -93,15 +91,14 @@ impl Screen {
         }) {
             [contents, modes, cursor].concat()
         } else {
-            self.needs_redraw = true;
             format!("\x1b[H\x1b[2J{modes}")
         };
         [output.as_bytes(), self.scanner.unfinished()].concat()
     }
 
-    /// True once after a screen could not be brought back, and only the agent can draw it again.
-    pub fn take_need_for_redraw(&mut self) -> bool {
-        std::mem::take(&mut self.needs_redraw)
+    /// Whether the model failed, so that only the agent can draw its screen again.
+    pub fn is_lost(&self) -> bool {
+        self.modes.alternate.is_some() && self.model.0.is_none()
     }
 
     /// What leaves the terminal fit for a shell. Empty if it is already.
