@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process;
 
@@ -60,20 +61,31 @@ impl Cache {
     /// Keeps `text` in a file whose path ends with `name`. The rest of the path is
     /// a digest of the text, so a copy never changes under a running session.
     pub fn keep(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
-        let file = self
-            .root
-            .join("copies")
-            .join(digest(text.as_bytes()))
-            .join(name);
-        if !fs::metadata(&file).is_ok_and(|kept| kept.len() == text.len() as u64) {
-            let unfinished = file.with_extension(process::id().to_string());
-            (file.parent().map_or(Ok(()), make_folder))
-                .and_then(|()| fs::write(&unfinished, text))
-                .and_then(|()| fs::rename(&unfinished, &file))
-                .map_err(Error::at("write", &file))?;
-        }
+        let file = self.root.join("copies").join(digest(text.as_bytes())).join(name);
+        write_once(&file, text, 0o600).map_err(Error::at("write", &file))?;
         Ok(file)
     }
+
+    /// As [`Cache::keep`], for named scripts that share the returned folder.
+    pub fn keep_scripts(&self, scripts: &[(&str, String)]) -> Result<PathBuf, Error> {
+        let all: String = scripts.iter().map(|(_, text)| text.as_str()).collect();
+        let folder = self.root.join("wrappers").join(digest(all.as_bytes()));
+        for (name, text) in scripts {
+            write_once(&folder.join(name), text, 0o700).map_err(Error::at("write in", &folder))?;
+        }
+        Ok(folder)
+    }
+}
+
+fn write_once(file: &Path, text: &str, mode: u32) -> io::Result<()> {
+    if fs::metadata(file).is_ok_and(|kept| kept.len() == text.len() as u64) {
+        return Ok(());
+    }
+    file.parent().map_or(Ok(()), make_folder)?;
+    // By rename, so that a session starting beside this one never reads half a file.
+    let draft = file.with_extension(process::id().to_string());
+    File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?.write_all(text.as_bytes())?;
+    fs::rename(draft, file)
 }
 
 fn digest(bytes: &[u8]) -> String {

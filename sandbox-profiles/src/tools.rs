@@ -9,6 +9,7 @@ mod git;
 mod go;
 mod node;
 mod python;
+mod wrappers;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -33,6 +34,7 @@ impl Tools<'_, '_> {
     pub fn prepare(mut self) -> Result<(), Error> {
         git::prepare(&mut self)?;
         cargo::prepare(&mut self)?;
+        wrappers::prepare(&mut self)?;
         node::prepare(&mut self)?;
         python::prepare(&mut self)?;
         go::prepare(&mut self)

@@ -1,0 +1,68 @@
+# shellcheck shell=sh
+# pnpm records its store in node_modules and will not go on with another, but a
+# session cannot write the user's store. So the record names the session's store
+# for just as long as pnpm is changing packages.
+
+real=$(find_real) || exit
+ours=${ZAPBOX_PNPM_STORE-}
+
+folder=.
+changes=
+previous=
+for argument; do
+    case $previous:$argument in
+        -C:* | --dir:*) folder=$argument ;;
+        *:--dir=*) folder=${argument#*=} ;;
+        *:run | *:exec | *:dlx | *:--) break ;;
+        *:add | *:i | *:install | *:ci | *:it | *:install-test | *:up | *:update | *:upgrade | \
+            *:rm | *:remove | *:un | *:uninstall | *:ln | *:link | *:unlink | *:rb | *:rebuild | \
+            *:prune | *:dedupe | *:fetch | *:import | *:patch | *:patch-* | *:approve-builds) changes=yes ;;
+    esac
+    previous=$argument
+done
+# The second test is for a pnpm that another one started.
+if [ -z "$changes" ] || [ "${pnpm_config_store_dir-}" = "$ours" ]; then
+    exec "$real" "$@"
+fi
+
+# Prints the nearest record. A workspace has one, at its top.
+find_record() (
+    cd -- "$folder" 2>/dev/null || return
+    until [ -f node_modules/.modules.yaml ]; do
+        [ "$PWD" != / ] && cd .. || return
+    done
+    printf '%s\n' "$PWD/node_modules/.modules.yaml"
+)
+
+# A store is FOLDER/vN. The record is YAML or JSON, by pnpm's version.
+recorded_store() {
+    record=$(find_record) && sed -n 's|^ *"\{0,1\}storeDir[^/]*\(/.*\)/v[0-9]*[",'\'']*$|\1|p' "$record"
+}
+
+record_store() {
+    record=$(find_record) || return
+    STORE=$1 awk '/^ *"?storeDir/ && match($0, /\/.*\/v/) {
+        $0 = substr($0, 1, RSTART - 1) ENVIRON["STORE"] substr($0, RSTART + RLENGTH - 2)
+    } 1' "$record" >"$record.$$" && mv "$record.$$" "$record"
+}
+
+users=$(recorded_store)
+# A store that the session can write, such as one in the project, needs none of this.
+if [ -n "$users" ] && [ "$users" != "$ours" ] && (: >>"$users/.writable") 2>/dev/null; then
+    rm -f "$users/.writable"
+    exec "$real" "$@"
+fi
+if [ -z "$users" ] || [ "$users" = "$ours" ]; then
+    users=$("$real" config get store-dir 2>/dev/null)
+    case $users in /*) ;; *) users=${ZAPBOX_USER_PNPM_STORE-} ;; esac
+fi
+
+# Outlive an interrupted pnpm, to put the record back.
+trap : HUP INT TERM
+record_store "$ours"
+npm_config_store_dir=$ours pnpm_config_store_dir=$ours "$real" "$@"
+status=$?
+if [ "$(recorded_store)" = "$ours" ]; then
+    record_store "$users"
+fi
+exit "$status"
