@@ -2,4 +2,6 @@
 
 mod harness;
 mod prompt;
+mod rules;
+mod scratch;
 mod terminal;
