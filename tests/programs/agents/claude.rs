@@ -106,11 +106,13 @@ fn background_sessions_are_refused() {
         .exits(125)
         .says("run claude without `--bg`");
     // zapbox takes this for a prompt, and Claude Code for the agent view.
-    rig.session()
+    rig.trust_project();
+    let mut view = rig
+        .session()
         .args(["--verbose", "agents"])
-        .run()
-        .fails()
-        .says("CLAUDE_CODE_DISABLE_AGENT_VIEW");
+        .tty_sized(24, 200);
+    view.wait_for_text("CLAUDE_CODE_DISABLE_AGENT_VIEW");
+    assert_ne!(view.finish(), 0);
     rig.session().args(["mcp", "list"]).run().succeeds();
 }
 

@@ -31,6 +31,7 @@ for_each_agent! {
     an_approved_recursive_delete_really_runs,
     the_shim_survives_a_login_shell,
     the_model_is_told_the_owners_reason,
+    without_zapboxs_sandbox_the_agent_keeps_its_own_guard,
 }
 
 pub const COMMIT: &str = "git commit --allow-empty -m work";
@@ -150,4 +151,19 @@ fn the_model_is_told_the_owners_reason(rig: &Rig) {
     session.finish().succeeds();
     rig.model.was_told(0, "do not retry");
     rig.model.was_told(0, "run the tests first");
+}
+
+fn without_zapboxs_sandbox_the_agent_keeps_its_own_guard(rig: &Rig) {
+    let (flags, refusal): (&[&str], _) = match rig.agent {
+        Agent::Codex => (&[], "approval request failed"),
+        // Its default mode would ask the model to judge the edit.
+        Agent::Claude => (&["--permission-mode=manual"], "permission"),
+    };
+    let outside = rig.scratch.outside().join("note");
+    let session = rig
+        .headless(&[Step::Write(outside.clone(), "x\n")])
+        .args(flags);
+    session.options(["--no-sandbox"]).run().succeeds();
+    rig.model.was_told(0, refusal);
+    assert!(!outside.exists());
 }
