@@ -1,0 +1,103 @@
+//! `cargo bench [WORD]`: what zapbox costs, beside the bare command and bubblewrap.
+//!
+//! Each round runs every runner once, so a machine that slows down slows them all alike.
+
+mod measure;
+mod runner;
+
+use std::env;
+
+use zapbox_test_support::Scratch;
+
+use measure::Measure;
+use runner::Runner;
+
+struct Row {
+    name: &'static str,
+    measure: Measure,
+    rounds: usize,
+}
+
+/// Times include the start and the end of the session.
+const ROWS: &[Row] = &[
+    Row {
+        name: "start and end of `true`",
+        measure: Measure::Time(&["true"]),
+        rounds: 201,
+    },
+    Row {
+        name: "500 execs",
+        measure: Measure::Time(&["sh", "-ec", "for n in $(seq 500); do /bin/true; done"]),
+        rounds: 15,
+    },
+    Row {
+        name: "100 `git --version`, by the shim",
+        measure: Measure::Time(&["sh", "-ec", "for n in $(seq 100); do git --version; done"]),
+        rounds: 15,
+    },
+    Row {
+        name: "resident memory",
+        measure: Measure::Memory,
+        rounds: 5,
+    },
+];
+
+fn main() {
+    let word = env::args()
+        .skip(1)
+        .find(|arg| !arg.starts_with('-'))
+        .unwrap_or_default();
+    let scratch = Scratch::new();
+    let runners = Runner::ALL.map(|runner| runner.available(&scratch));
+
+    print_line(
+        "median",
+        ["bare", "bubblewrap", "zapbox", "/ bare", "/ bubblewrap"].map(String::from),
+    );
+    for row in ROWS.iter().filter(|row| row.name.contains(&word)) {
+        let [bare, bubblewrap, zapbox] = medians(row, runners, &scratch);
+        let amount = |value: Option<f64>| cell(value, row.measure.unit());
+        let ratio =
+            |base: Option<f64>| cell(zapbox.zip(base).map(|(zapbox, base)| zapbox / base), "x");
+        print_line(
+            row.name,
+            [
+                amount(bare),
+                amount(bubblewrap),
+                amount(zapbox),
+                ratio(bare),
+                ratio(bubblewrap),
+            ],
+        );
+    }
+}
+
+fn medians<const N: usize>(
+    row: &Row,
+    runners: [Option<Runner>; N],
+    scratch: &Scratch,
+) -> [Option<f64>; N] {
+    let mut samples = [const { Vec::new() }; N];
+    for round in 0..row.rounds {
+        // Whoever goes first changes, so that nobody always inherits the same neighbour's clean-up.
+        for turn in (round..round + N).map(|turn| turn % N) {
+            samples[turn]
+                .extend(runners[turn].and_then(|runner| row.measure.take(runner, scratch)));
+        }
+    }
+    samples.map(|mut values| {
+        values.sort_by(f64::total_cmp);
+        values.get(values.len() / 2).copied()
+    })
+}
+
+fn cell(value: Option<f64>, unit: &str) -> String {
+    value.map_or("-".to_owned(), |value| format!("{value:.2}{unit}"))
+}
+
+fn print_line(name: &str, cells: [String; 5]) {
+    println!(
+        "{name:34}{}",
+        cells.map(|cell| format!("{cell:>14}")).concat()
+    );
+}

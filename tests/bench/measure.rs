@@ -1,0 +1,78 @@
+//! What a row measures.
+
+use std::fs;
+use std::process::Stdio;
+use std::time::Instant;
+
+use zapbox_test_support::{Scratch, Stat};
+
+use crate::runner::Runner;
+
+pub enum Measure {
+    /// Wall-clock time of a command, from its start until it is reaped.
+    Time(&'static [&'static str]),
+    /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
+    /// monitor. Pages that they share count twice.
+    Memory,
+}
+
+impl Measure {
+    pub fn unit(&self) -> &'static str {
+        match self {
+            Measure::Time(_) => " ms",
+            Measure::Memory => " MiB",
+        }
+    }
+
+    /// One sample, or `None` if this runner has nothing to measure.
+    pub fn take(&self, runner: Runner, scratch: &Scratch) -> Option<f64> {
+        match (self, runner) {
+            (Measure::Time(argv), _) => Some(milliseconds(runner, scratch, argv)),
+            (Measure::Memory, Runner::Bare) => None,
+            (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
+        }
+    }
+}
+
+fn milliseconds(runner: Runner, scratch: &Scratch, argv: &[&str]) -> f64 {
+    let mut command = runner.command(scratch, argv).plain();
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let start = Instant::now();
+    let status = command.status().expect("start a command");
+    let elapsed = start.elapsed();
+    assert!(
+        status.success(),
+        "{argv:?} failed under {runner:?}: {status}"
+    );
+    elapsed.as_secs_f64() * 1000.0
+}
+
+fn mebibytes(runner: Runner, scratch: &Scratch) -> f64 {
+    // The gate has had work to do by then, and the command is one process with no children.
+    let mut running = runner
+        .command(
+            scratch,
+            &["sh", "-ec", "git --version >&2; echo ready; exec sleep 60"],
+        )
+        .spawn();
+    running.first_line();
+    let (mut pid, mut kibibytes) = (running.pid(), 0.0);
+    while let Some(child) = Stat::all().find(|stat| stat.parent == pid) {
+        kibibytes += resident_kibibytes(pid);
+        pid = child.pid;
+    }
+    kibibytes / 1024.0
+}
+
+fn resident_kibibytes(pid: u32) -> f64 {
+    let status =
+        fs::read_to_string(format!("/proc/{pid}/status")).expect("read a process's status");
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .expect("a VmRSS line");
+    line.trim_end_matches("kB").trim().parse().expect("a size")
+}
