@@ -1,7 +1,16 @@
 //! Black-box tests of the built binary. They need only Rust, a C compiler and git.
 
+mod boundary;
+mod common;
+mod downgrade;
+mod gate;
 mod harness;
+mod isolation;
+mod lifecycle;
+mod probes;
 mod prompt;
+mod ptys;
 mod rules;
 mod scratch;
+mod syscalls;
 mod terminal;

@@ -69,7 +69,10 @@ static pid_t target(void) {
     if (given_pid)
         return given_pid;
     if (!child_pid && (child_pid = fork()) == 0) {
-        sleep(600);
+        /* Nobody who reads our output should have to wait for this child. */
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        sleep(60);
         _exit(0);
     }
     if (child_pid < 0)

@@ -1,0 +1,133 @@
+//! A protection that this machine cannot give is announced, or stops the session.
+
+use zapbox_test_support::{Answer, Fixture, Scratch};
+
+use crate::common::{
+    ABSTRACT_SOCKETS, COMMIT, COMMIT_RULE, NAMED_SOCKETS, SIGNALS, TRUNCATE, abis, real_git,
+};
+
+#[test]
+fn l1_each_older_abi_names_its_gaps_in_one_line_even_when_quiet() {
+    let scratch = Scratch::new();
+    for abi in abis(&scratch) {
+        let outcome = scratch
+            .session(["true"])
+            .options(["--quiet"])
+            .landlock_abi(abi)
+            .run();
+        for protection in [TRUNCATE, SIGNALS, ABSTRACT_SOCKETS, NAMED_SOCKETS] {
+            protection.is_promised(abi, outcome.succeeds());
+        }
+        assert_eq!(outcome.stderr.trim_end(), outcome.announcement());
+    }
+}
+
+#[test]
+fn l1_require_full_starts_only_with_every_protection() {
+    let scratch = Scratch::new();
+    for abi in abis(&scratch) {
+        let mark = format!("ran-{abi}");
+        let outcome = scratch
+            .session(["touch", &mark])
+            .options(["--require-full"])
+            .landlock_abi(abi)
+            .run();
+        let full = abi >= NAMED_SOCKETS.since;
+        if full {
+            outcome.succeeds();
+        } else {
+            outcome.exits(125).says(NAMED_SOCKETS.words);
+        }
+        assert_eq!(scratch.exists(mark), full);
+    }
+}
+
+#[test]
+fn l1_without_landlock_only_no_sandbox_runs() {
+    let scratch = Scratch::new();
+    for abi in [0, 1] {
+        let mark = scratch.outside().join(format!("ran-{abi}"));
+        let touch = scratch.session(["touch"]).arg(&mark).landlock_abi(abi);
+        touch
+            .clone()
+            .run()
+            .exits(125)
+            .says("Landlock")
+            .says("--no-sandbox");
+        touch
+            .clone()
+            .options(["--no-sandbox", "--require-full"])
+            .run()
+            .exits(125);
+        assert!(!mark.exists());
+        touch
+            .options(["--no-sandbox", "--quiet"])
+            .run()
+            .succeeds()
+            .says("--no-sandbox");
+        assert!(mark.exists());
+    }
+}
+
+#[test]
+fn no_sandbox_still_asks() {
+    let scratch = Scratch::new();
+    let commit = scratch.sh(COMMIT).options(["--no-sandbox"]).landlock_abi(0);
+    commit
+        .clone()
+        .answering(Answer::Deny)
+        .exits(126)
+        .asks(&[COMMIT_RULE]);
+    commit
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[COMMIT_RULE]);
+    assert_eq!(scratch.commits(), 1);
+}
+
+#[test]
+fn a_cap_that_is_no_number_is_refused() {
+    let scratch = Scratch::new();
+    scratch
+        .session(["true"])
+        .env("ZAPBOX_LANDLOCK_ABI", "two")
+        .run()
+        .exits(125)
+        .says("ZAPBOX_LANDLOCK_ABI");
+}
+
+#[test]
+fn n6_with_the_listener_taken_landlock_and_the_shim_remain() {
+    let scratch = Scratch::new();
+    let zapbox = scratch
+        .bare([scratch.fixture(Fixture::TakeListener)])
+        .arg(scratch.binary());
+    let sh = |script: &str| zapbox.clone().args(["run", "--", "sh", "-c", script]);
+
+    sh("touch ran")
+        .options(["--require-full"])
+        .run()
+        .exits(125)
+        .says("exec gate");
+    assert!(!scratch.exists("ran"));
+
+    let outcome = sh(&format!("touch ran $OUTSIDE/new; {COMMIT}")).answering(Answer::Deny);
+    assert!(
+        outcome
+            .exits(126)
+            .asks(&[COMMIT_RULE])
+            .announcement()
+            .contains("exec gate")
+    );
+    assert!(scratch.exists("ran") && !scratch.outside().join("new").exists());
+    sh(&format!("{} by-name", scratch.fixture(Fixture::Pty)))
+        .run()
+        .prints("hello\n");
+
+    // The gap that was announced.
+    sh(&COMMIT.replace("git", &real_git(&scratch)))
+        .answering(Answer::Deny)
+        .succeeds()
+        .asks(&[]);
+    assert_eq!(scratch.commits(), 1);
+}
