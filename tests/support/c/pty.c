@@ -46,6 +46,7 @@ static int count_descriptors(void) {
     if (!folder)
         err(1, "/proc/self/fd");
     int count = 0;
+    /* cppcheck-suppress readdirCalled ; there is one thread */
     while (readdir(folder))
         count++;
     closedir(folder);

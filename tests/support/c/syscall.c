@@ -22,6 +22,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The kernel reads an ioctl's request as 32 bits, so a filter must too. */
@@ -114,7 +115,7 @@ static long keep_own_limit(void) { return keep_limit_of(0); }
 /* Waits, with no exec, for a file named "go". */
 static long await_go(void) {
     for (int tries = 0; tries < 6000 && access("go", F_OK) < 0; tries++)
-        usleep(10000);
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     return access("go", F_OK);
 }
 
@@ -125,7 +126,7 @@ static long exec_echo(void) { return execl("/bin/echo", "echo", "ok", NULL); }
 /* A kernel with no 32-bit entry answers the interrupt with SIGSEGV. */
 static void no_entry(int number) {
     (void)number;
-    _exit(write(STDOUT_FILENO, "ENOSYS\n", 7) != 7);
+    _exit(write(STDOUT_FILENO, "ENOSYS\n", 7) == 7 ? 0 : 1);
 }
 
 static long getpid_i386(void) {
