@@ -61,7 +61,11 @@ impl Cache {
     /// Keeps `text` in a file whose path ends with `name`. The rest of the path is
     /// a digest of the text, so a copy never changes under a running session.
     pub fn keep(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
-        let file = self.root.join("copies").join(digest(text.as_bytes())).join(name);
+        let file = self
+            .root
+            .join("copies")
+            .join(digest(text.as_bytes()))
+            .join(name);
         write_once(&file, text, 0o600).map_err(Error::at("write", &file))?;
         Ok(file)
     }
@@ -84,7 +88,13 @@ fn write_once(file: &Path, text: &str, mode: u32) -> io::Result<()> {
     file.parent().map_or(Ok(()), make_folder)?;
     // By rename, so that a session starting beside this one never reads half a file.
     let draft = file.with_extension(process::id().to_string());
-    File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?.write_all(text.as_bytes())?;
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(mode)
+        .open(&draft)?
+        .write_all(text.as_bytes())?;
     fs::rename(draft, file)
 }
 

@@ -14,6 +14,9 @@ pub struct Entry {
     pub value: Option<String>,
 }
 
+/// Every entry carries its header, so an endless one would fill memory.
+const LONGEST_HEADER: usize = 4096;
+
 type Input<'a> = Peekable<Chars<'a>>;
 
 /// Skips comments, and lines that git would reject.
@@ -68,7 +71,9 @@ fn parse_header(input: &mut Input) -> Option<Entry> {
             }
         }
     }
-    input.next_if_eq(&']').map(|_| header)
+    input.next_if_eq(&']')?;
+    let length = header.section.len() + header.subsection.as_ref().map_or(0, String::len);
+    (length <= LONGEST_HEADER).then_some(header)
 }
 
 fn parse_value(input: &mut Input) -> String {

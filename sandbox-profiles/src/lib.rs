@@ -20,6 +20,8 @@ mod profile;
 mod project;
 mod redact;
 mod secrets;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -98,7 +100,7 @@ pub struct Resolved {
 pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     let catalog = Catalog::load(request)?;
     let profile = &catalog.session;
-    let places = Places::new(request, &profile.places);
+    let places = Places::new(request.home, request.env, &profile.places);
     let mut notices = Vec::new();
 
     let mut secrets = Secrets::find(&catalog, &places);
@@ -106,6 +108,8 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     let cache = Cache::open(&places.resolve(request.cache), request.project)?;
     env.redirect(profile, &places, cache.path());
     env.set("TMPDIR", request.temp);
+    // The user's own is not writable, and pnpm keeps its locks there or in /tmp.
+    env.set("XDG_RUNTIME_DIR", request.temp);
 
     // A tool's settings may turn out to hold a token, so they are read before
     // the boundary is checked against the secrets.

@@ -8,10 +8,9 @@ use std::{env, fmt, fs, io};
 
 use serde::Deserialize;
 
-use crate::Request;
-
-/// The kernel's own limit on links in one path.
+/// The kernel's own limits on one path.
 const MOST_LINKS: u32 = 40;
+const LONGEST_PATH: usize = 4096;
 /// Ends a circle of defaults that name each other.
 const MOST_DEFAULTS: u32 = 8;
 
@@ -71,10 +70,14 @@ pub struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(request: &Request<'a>, defaults: &'a BTreeMap<String, Template>) -> Places<'a> {
+    pub fn new(
+        home: &'a Path,
+        env: &'a [(OsString, OsString)],
+        defaults: &'a BTreeMap<String, Template>,
+    ) -> Places<'a> {
         Places {
-            home: request.home,
-            env: request.env,
+            home,
+            env,
             defaults,
             folders: RefCell::default(),
         }
@@ -152,6 +155,12 @@ impl<'a> Places<'a> {
     }
 
     fn find(&self, path: &Path, links_left: &mut u32) -> Found {
+        if path.as_os_str().len() > LONGEST_PATH {
+            return Found {
+                path: path.to_owned(),
+                exists: false,
+            };
+        }
         let mut components = path.components();
         let last = components.next_back();
         let Some(last @ (Component::Normal(_) | Component::ParentDir)) = last else {

@@ -29,7 +29,7 @@ fi
 find_record() (
     cd -- "$folder" 2>/dev/null || return
     until [ -f node_modules/.modules.yaml ]; do
-        [ "$PWD" != / ] && cd .. || return
+        [ "$PWD" != / ] && [ ! -e .git ] && cd .. || return
     done
     printf '%s\n' "$PWD/node_modules/.modules.yaml"
 )
@@ -47,10 +47,9 @@ record_store() {
 }
 
 users=$(recorded_store)
-# A store that the session can write, such as one in the project, needs none of this.
-if [ -n "$users" ] && [ "$users" != "$ours" ] && (: >>"$users/.writable") 2>/dev/null; then
-    rm -f "$users/.writable"
-    exec "$real" "$@"
+# A store inside the project is writable, and needs none of this.
+if record=$(find_record); then
+    case $users in "${record%node_modules/*}"*) exec "$real" "$@" ;; esac
 fi
 if [ -z "$users" ] || [ "$users" = "$ours" ]; then
     users=$("$real" config get store-dir 2>/dev/null)

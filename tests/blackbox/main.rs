@@ -12,5 +12,6 @@ mod prompt;
 mod ptys;
 mod rules;
 mod scratch;
+mod secrets;
 mod syscalls;
 mod terminal;

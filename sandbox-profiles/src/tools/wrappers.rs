@@ -15,24 +15,40 @@ const LOGIN: &str = include_str!("../../wrappers/login.bash");
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let (places, cache) = (tools.places, tools.cache);
     // A session inside a session keeps the outer one's wrappers.
-    let Some(path) = places.variable("PATH").filter(|_| places.variable("ZAPBOX_SESSION").is_none()) else {
+    let Some(path) = places
+        .variable("PATH")
+        .filter(|_| places.variable("ZAPBOX_SESSION").is_none())
+    else {
         return Ok(());
     };
     // A wrapper for a missing program would make `command -v` lie.
     let installed = |name: &str| env::split_paths(path).any(|folder| folder.join(name).is_file());
 
     let mut scripts = Vec::new();
-    if let Some(users) = places.current("$CARGO_HOME").filter(|home| home.join("registry").is_dir())
+    if let Some(users) = places
+        .current("$CARGO_HOME")
+        .filter(|home| home.join("registry").is_dir())
         && installed("cargo")
-        && !tools.request.allow_env.iter().any(|name| name == "CARGO_HOME")
+        && !tools
+            .request
+            .allow_env
+            .iter()
+            .any(|name| name == "CARGO_HOME")
     {
         tools.env.set("ZAPBOX_USER_CARGO_HOME", users);
-        tools.env.set("ZAPBOX_CARGO_HOME", cache.path().join("cargo"));
+        tools
+            .env
+            .set("ZAPBOX_CARGO_HOME", cache.path().join("cargo"));
         scripts.push(("cargo", [HEAD, CARGO].join("\n")));
     }
-    if let Some(users) = places.current("$PNPM_HOME/store").filter(|_| installed("pnpm")) {
+    if let Some(users) = places
+        .current("$PNPM_HOME/store")
+        .filter(|_| installed("pnpm"))
+    {
         tools.env.set("ZAPBOX_USER_PNPM_STORE", users);
-        tools.env.set("ZAPBOX_PNPM_STORE", cache.path().join("pnpm/store"));
+        tools
+            .env
+            .set("ZAPBOX_PNPM_STORE", cache.path().join("pnpm/store"));
         scripts.push(("pnpm", [HEAD, PNPM].join("\n")));
     }
     if scripts.is_empty() {
@@ -45,6 +61,8 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         tools.env.set("ZAPBOX_USER_BASH_ENV", users);
     }
     tools.env.set("BASH_ENV", folder.join(".login"));
-    tools.env.set("PATH", [folder.as_os_str(), path].join(OsStr::new(":")));
+    tools
+        .env
+        .set("PATH", [folder.as_os_str(), path].join(OsStr::new(":")));
     Ok(())
 }
