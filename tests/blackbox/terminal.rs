@@ -151,10 +151,10 @@ fn signals_reach_the_agent_with_or_without_a_terminal() {
     ] {
         let number = signal as i32;
         let script = format!(
-            "ulimit -c 0; trap 'exit {number}' {number}; echo up; while :; do sleep 0.05; done"
+            "ulimit -c 0; trap 'exit {number}' {number}; echo agent-up; while :; do sleep 0.05; done"
         );
         let mut tty = scratch.sh(&script).tty();
-        tty.wait_for_text("up");
+        tty.wait_for_text("agent-up");
         tty.signal(signal);
         assert_eq!(tty.finish(), number);
         assert!(!is_raw(&tty));
@@ -328,4 +328,24 @@ fn a_terminal_that_is_not_the_controlling_one_is_relayed_and_its_hang_up_ends_th
     drop(leader);
     running.finish().exits(128 + 9);
     assert!(!is_alive(agent));
+}
+
+#[test]
+fn stop_ends_a_suspended_session_that_ignores_sigterm() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "agent",
+        "trap '' TERM; echo $ZAPBOX_SESSION >id; echo $$ >pid; read word",
+    );
+    let mut shell = shell(&scratch);
+    enter(&mut shell, "$ZB run -- sh agent");
+    let agent = pid_in(&scratch, "pid");
+    wait_until_raw(&mut shell);
+    shell.send("\x1a");
+    shell.wait_for_text("Stopped");
+    scratch
+        .zapbox(["stop", scratch.read("id").trim()])
+        .run()
+        .succeeds();
+    wait_until("the agent is gone", || !is_alive(agent));
 }

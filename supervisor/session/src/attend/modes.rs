@@ -147,7 +147,8 @@ fn set(name: &str, on: bool) -> String {
     format!("\x1b[{name}{}", if on { 'h' } else { 'l' })
 }
 
-fn numbers(list: &[u8]) -> impl Iterator<Item = u16> {
+/// The parameters of a control sequence.
+pub fn numbers(list: &[u8]) -> impl Iterator<Item = u16> {
     list.split(|&byte| byte == b';')
         .filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok())
 }

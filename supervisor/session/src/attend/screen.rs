@@ -6,7 +6,7 @@
 use std::num::NonZeroU16;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::modes::Modes;
+use super::modes::{Modes, numbers};
 use super::scanner::{Piece, Scanner};
 
 /// Ends whatever sequence or string the terminal is in the middle of.
@@ -89,7 +89,7 @@ impl Screen {
                 screen.cursor_state_formatted() + &screen.attributes_formatted(),
             )
         }) {
-            [contents, modes, cursor].concat()
+            one_intensity(&[contents, modes, cursor].concat())
         } else {
             format!("\x1b[H\x1b[2J{modes}")
         };
@@ -121,6 +121,35 @@ impl Model {
         }
         result
     }
+}
+
+/// The model goes from bold to dim, and back, as if one replaced the other. Terminals add them up.
+fn one_intensity(drawing: &str) -> String {
+    let mut output = Vec::new();
+    Scanner::default().scan(drawing.as_bytes(), |piece| {
+        if matches!(piece, Piece::Sequence([_, b'[', list @ .., b'm']) if sets_intensity(list)) {
+            output.extend_from_slice(b"\x1b[22m");
+        }
+        let (Piece::Text(bytes) | Piece::Sequence(bytes)) = piece;
+        output.extend_from_slice(bytes);
+    });
+    String::from_utf8_lossy(&output).into_owned()
+}
+
+fn sets_intensity(attributes: &[u8]) -> bool {
+    let mut numbers = numbers(attributes);
+    while let Some(number) = numbers.next() {
+        match number {
+            1 | 2 => return true,
+            // A colour follows: 5 and an index, or 2 and three components.
+            38 | 48 => {
+                let last = if numbers.next() == Some(5) { 0 } else { 2 };
+                numbers.nth(last);
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 fn nonzero((rows, columns): (u16, u16)) -> (NonZeroU16, NonZeroU16) {

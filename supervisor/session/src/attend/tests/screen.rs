@@ -145,3 +145,14 @@ fn a_cut_character_is_sent_again() {
     let (_, unfinished) = modes_after(&[b"a\xf0", b"\x9f", b"\xa6"]);
     assert_eq!(unfinished, "🦀".as_bytes()[..3]);
 }
+
+#[test]
+fn dim_text_after_bold_is_not_redrawn_as_both() {
+    let mut screen = Screen::new(SIZE);
+    screen.watch(b"\x1b[?1049h\x1b[1ma\x1b[0;2mb\x1b[38;2;1;2;1mc");
+    let drawing = String::from_utf8(screen.uncover()).unwrap();
+    assert!(
+        drawing.contains("a\x1b[22m\x1b[2mb\x1b[38;2;1;2;1mc"),
+        "{drawing:?}"
+    );
+}
