@@ -331,7 +331,7 @@ fn a_terminal_that_is_not_the_controlling_one_is_relayed_and_its_hang_up_ends_th
 }
 
 #[test]
-fn stop_ends_a_suspended_session_that_ignores_sigterm() {
+fn a_suspended_session_that_is_told_to_stop_ends_after_fg_despite_ignoring_sigterm() {
     let scratch = Scratch::new();
     scratch.write(
         "agent",
@@ -343,9 +343,13 @@ fn stop_ends_a_suspended_session_that_ignores_sigterm() {
     wait_until_raw(&mut shell);
     shell.send("\x1a");
     shell.wait_for_text("Stopped");
-    scratch
-        .zapbox(["stop", scratch.read("id").trim()])
-        .run()
-        .succeeds();
-    wait_until("the agent is gone", || !is_alive(agent));
+    let stop = scratch.zapbox(["stop", scratch.read("id").trim()]).spawn();
+    wait_until("the request is recorded", || {
+        scratch.json(&["sessions"])[0]["status"] == "stopping"
+    });
+    assert!(is_stopped(agent));
+    enter(&mut shell, "fg; echo status-$?");
+    shell.wait_for_text("status-137");
+    assert!(!is_alive(agent));
+    stop.finish();
 }
