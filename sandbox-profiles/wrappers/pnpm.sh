@@ -1,13 +1,15 @@
 # shellcheck shell=sh
 # pnpm records its store in node_modules and will not go on with another, but a
 # session cannot write the user's store. So the record names the session's store
-# for just as long as pnpm is changing packages.
+# for just as long as pnpm is changing or listing packages.
 
 real=$(find_real) || exit
 ours=${ZAPBOX_PNPM_STORE-}
+# `pnpm run` would install by itself, past this script, and leave the wrong record.
+export pnpm_config_verify_deps_before_run="${pnpm_config_verify_deps_before_run:-warn}"
 
 folder=.
-changes=
+needs_store=
 previous=
 for argument; do
     case $previous:$argument in
@@ -16,12 +18,13 @@ for argument; do
         *:run | *:exec | *:dlx | *:--) break ;;
         *:add | *:i | *:install | *:ci | *:it | *:install-test | *:up | *:update | *:upgrade | \
             *:rm | *:remove | *:un | *:uninstall | *:ln | *:link | *:unlink | *:rb | *:rebuild | \
-            *:prune | *:dedupe | *:fetch | *:import | *:patch | *:patch-* | *:approve-builds) changes=yes ;;
+            *:prune | *:dedupe | *:fetch | *:import | *:patch | *:patch-* | *:approve-builds | \
+            *:list | *:ls | *:ll | *:la | *:why | *:licenses) needs_store=yes ;;
     esac
     previous=$argument
 done
 # The second test is for a pnpm that another one started.
-if [ -z "$changes" ] || [ "${pnpm_config_store_dir-}" = "$ours" ]; then
+if [ -z "$needs_store" ] || [ "${pnpm_config_store_dir-}" = "$ours" ]; then
     exec "$real" "$@"
 fi
 

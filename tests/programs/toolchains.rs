@@ -269,6 +269,10 @@ fn pnpm_works_on_both_sides(tools: &str) {
     user.outside("pnpm remove first >&2; pnpm exec second")
         .prints("second\n");
 
+    // Running a program with a dependency missing must not move node_modules to the session's store.
+    user.inside("npm pkg set dependencies.first=1.0.0; pnpm exec second; pnpm list");
+    user.outside("pnpm add first");
+
     // The other way round, and after a login shell has reset PATH.
     user.write_home(".profile", format!("PATH={}\n", user.path));
     user.outside("rm -r node_modules");
