@@ -281,3 +281,11 @@ fn n4_other_work_goes_on_while_a_probe_and_a_fifo_wait() {
     );
     assert_eq!(scratch.commits(), 1);
 }
+
+#[test]
+fn e3_a_script_whose_interpreter_is_git_asks() {
+    let scratch = Scratch::new();
+    scratch.script("tracked", &format!("#!{} commit\n", real_git(&scratch)));
+    scratch.git(["add", "tracked"]);
+    asks_once(&scratch, "./tracked -m x");
+}

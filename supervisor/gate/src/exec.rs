@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use zapbox_policy::Command;
-use zapbox_sandbox::{Exec, ExecGate, Process};
+use zapbox_sandbox::{Exec, ExecGate, Name, Process};
 
 use crate::{Asker, Gate};
 
@@ -18,12 +18,14 @@ impl ExecGate for Gate {
             let Ok(caller) = Process::find(exec.pid) else {
                 return;
             };
-            // A program may act on any of its names, so it must pass under each.
-            if exec
-                .names
-                .iter()
-                .all(|name| gate.admits(&command(&exec, name), &shown(&exec, name), caller, &exec))
-            {
+            if exec.names.iter().all(|name| {
+                gate.admits(
+                    &command(&exec, name),
+                    &called(&exec, name, &name.shown),
+                    caller,
+                    &exec,
+                )
+            }) {
                 exec.allow();
             }
         });
@@ -40,7 +42,7 @@ impl Asker for Exec {
     }
 }
 
-fn command(exec: &Exec, name: &OsStr) -> Command {
+fn command(exec: &Exec, name: &Name) -> Command {
     let variable = |entry: &OsString| {
         let (name, value) = entry
             .as_bytes()
@@ -51,29 +53,18 @@ fn command(exec: &Exec, name: &OsStr) -> Command {
         ))
     };
     Command {
-        argv: called(exec, name),
+        argv: called(exec, name, &name.name),
         cwd: exec.cwd.clone(),
         env: exec.env.iter().filter_map(variable).collect(),
         aliases: Vec::new(),
     }
 }
 
-/// The command as it was given, unless a link or a false `argv[0]` would hide which program it is.
-fn shown(exec: &Exec, name: &OsStr) -> Vec<OsString> {
-    let given = exec
-        .argv
-        .first()
-        .map(OsString::as_os_str)
-        .filter(|first| *first == exec.path || *first == name);
-    match given.filter(|_| exec.path.file_name() == Some(name)) {
-        Some(first) => called(exec, first),
-        None => called(exec, exec.program.as_os_str()),
-    }
-}
-
-fn called(exec: &Exec, first: &OsStr) -> Vec<OsString> {
-    [first.to_owned()]
+fn called(exec: &Exec, name: &Name, first: &OsString) -> Vec<OsString> {
+    [first]
         .into_iter()
-        .chain(exec.argv.iter().skip(1).cloned())
+        .chain(&name.inserted)
+        .chain(&exec.args)
+        .cloned()
         .collect()
 }

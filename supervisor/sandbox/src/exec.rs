@@ -4,14 +4,20 @@
 //! a copy of a program under another name is another program. Landlock is what holds regardless.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
+use nix::fcntl::OFlag;
 use nix::sys::stat::{FileStat, fstat, stat};
+use nix::unistd::read;
 
 use crate::listener::Call;
-use crate::resolve::{location, resolve};
+use crate::resolve::{location, reopen, resolve};
+
+/// How deep the kernel lets a script be the interpreter of a script.
+const MOST_INTERPRETERS: usize = 5;
 
 /// Who decides about execs.
 pub trait ExecGate: Send + 'static {
@@ -25,16 +31,23 @@ pub trait ExecGate: Send + 'static {
 pub struct Exec {
     call: Call,
     pub pid: u32,
-    /// The watched ones among its names: `argv[0]`, the path's, and that of the file behind any links.
-    pub names: Vec<OsString>,
-    /// The program as the caller named it.
-    pub path: PathBuf,
-    /// The file behind any links.
-    pub program: PathBuf,
-    pub argv: Vec<OsString>,
+    /// The watched ones among its names. A program may act on any of them.
+    pub names: Vec<Name>,
+    /// All after `argv[0]`.
+    pub args: Vec<OsString>,
     /// `NAME=value` entries.
     pub env: Vec<OsString>,
     pub cwd: PathBuf,
+}
+
+/// One thing that a program goes by: `argv[0]`, its path, the file behind any links, or the
+/// interpreter of its `#!` line.
+pub struct Name {
+    pub name: OsString,
+    /// How to show the program: as it was called, unless that would hide which one it is.
+    pub shown: OsString,
+    /// What the kernel puts before the arguments for an interpreter.
+    pub inserted: Vec<OsString>,
 }
 
 impl Exec {
@@ -67,12 +80,6 @@ struct Request {
     env: u64,
 }
 
-struct Watched {
-    names: Vec<OsString>,
-    path: PathBuf,
-    program: PathBuf,
-}
-
 impl<G: ExecGate> Execs<G> {
     pub fn new(gate: G) -> Execs<G> {
         Execs {
@@ -96,68 +103,80 @@ impl<G: ExecGate> Execs<G> {
                 env,
             },
         };
-        match self.watched(&call, &request) {
-            Ok(None) => call.proceed(),
-            Ok(Some(watched)) => self.hand_over(call, &request, watched),
+        match self.watched_names(&call, &request) {
+            Ok(names) if names.is_empty() => call.proceed(),
+            Ok(names) => self.hand_over(call, &request, names),
             Err(errno) => call.fail(errno),
         }
     }
 
-    fn watched(&self, call: &Call, request: &Request) -> nix::Result<Option<Watched>> {
+    fn watched_names(&self, call: &Call, request: &Request) -> nix::Result<Vec<Name>> {
         let mut memory = call.caller.memory();
-        let path = memory.path(request.path)?;
+        let mut path = memory.path(request.path)?;
         // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
-        let program = resolve(call.caller, request.folder, &path)?;
-        let status = fstat(&program)?;
-        let runnable =
-            status.st_mode & libc::S_IFMT == libc::S_IFREG && status.st_mode & 0o111 != 0;
-        if !runnable
-            || self
-                .shim
-                .is_some_and(|shim| (shim.st_dev, shim.st_ino) == (status.st_dev, status.st_ino))
-        {
-            return Ok(None);
-        }
-        let first = memory.list(request.argv, 1)?.pop().unwrap_or_default();
-        // A program deeper than PATH_MAX has no location to read, and is known by its other names.
-        let program = location(program.as_fd()).unwrap_or_else(|_| path.clone());
-        let mut names: Vec<OsString> = Vec::new();
-        for name in [Path::new(&first), &path, &program]
-            .into_iter()
-            .filter_map(Path::file_name)
-        {
-            if !names.iter().any(|known| known == name) && self.gate.watches(name) {
-                names.push(name.to_owned());
+        let mut program = resolve(call.caller, request.folder, &path)?;
+        let mut first = PathBuf::from(memory.list(request.argv, 1)?.pop().unwrap_or_default());
+        let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
+        for _ in 0..=MOST_INTERPRETERS {
+            if !self.needs_judging(&fstat(&program)?) {
+                break;
             }
+            // A program deeper than PATH_MAX has no location to read, and is known by its other names.
+            let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
+            for name in [&first, &path, &real]
+                .into_iter()
+                .filter_map(|word| word.file_name())
+            {
+                if self.gate.watches(name) && !names.iter().any(|known| known.name == name) {
+                    let shown = if path.file_name() != Some(name) {
+                        &real
+                    } else if first == name {
+                        &first
+                    } else {
+                        &path
+                    };
+                    names.push(Name {
+                        name: name.to_owned(),
+                        shown: shown.into(),
+                        inserted: inserted.clone(),
+                    });
+                }
+            }
+            let Some((interpreter, option)) = interpreter_of(program.as_fd()) else {
+                break;
+            };
+            program = resolve(call.caller, libc::AT_FDCWD, &interpreter)?;
+            inserted.splice(..0, option.into_iter().chain([path.into()]));
+            (first, path) = (interpreter.clone(), interpreter);
         }
-        Ok((!names.is_empty()).then_some(Watched {
-            names,
-            path,
-            program,
-        }))
+        Ok(names)
     }
 
-    fn hand_over(&self, call: Call, request: &Request, watched: Watched) {
-        let Watched {
-            names,
-            path,
-            program,
-        } = watched;
+    fn needs_judging(&self, file: &FileStat) -> bool {
+        let is_shim = |shim: FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
+        file.st_mode & libc::S_IFMT == libc::S_IFREG
+            && file.st_mode & 0o111 != 0
+            && !self.shim.is_some_and(is_shim)
+    }
+
+    fn hand_over(&self, call: Call, request: &Request, names: Vec<Name>) {
         let copy = || {
             let mut memory = call.caller.memory();
-            let argv = memory.list(request.argv, usize::MAX)?;
+            let args = memory
+                .list(request.argv, usize::MAX)?
+                .into_iter()
+                .skip(1)
+                .collect();
             let env = memory.list(request.env, usize::MAX)?;
             let cwd = call.caller.cwd().map_err(|_| Errno::EPERM)?;
-            Ok((call.caller.process()?, argv, env, cwd))
+            Ok((call.caller.process()?, args, env, cwd))
         };
         match copy() {
-            Ok((pid, argv, env, cwd)) if call.is_waiting() => self.gate.consider(Exec {
+            Ok((pid, args, env, cwd)) if call.is_waiting() => self.gate.consider(Exec {
                 call,
                 pid,
                 names,
-                path,
-                program,
-                argv,
+                args,
                 env,
                 cwd,
             }),
@@ -165,4 +184,26 @@ impl<G: ExecGate> Execs<G> {
             Err(errno) => call.fail(errno),
         }
     }
+}
+
+/// The program and the one optional argument of a `#!` line, read as the kernel reads them.
+fn interpreter_of(script: BorrowedFd) -> Option<(PathBuf, Option<OsString>)> {
+    let mut head = [0; 256];
+    let length = read(
+        reopen(script, OFlag::O_RDONLY | OFlag::O_NONBLOCK).ok()?,
+        &mut head,
+    )
+    .ok()?;
+    let line = head[..length]
+        .strip_prefix(b"#!")?
+        .split(|byte| matches!(byte, b'\n' | 0))
+        .next()?;
+    let is_blank = |byte: &u8| matches!(byte, b' ' | b'\t');
+    let line = &line[line.iter().position(|byte| !is_blank(byte))?..];
+    let (program, option) = line.split_at(line.iter().position(is_blank).unwrap_or(line.len()));
+    let option = Some(option.trim_ascii()).filter(|option| !option.is_empty());
+    Some((
+        Path::new(OsStr::from_bytes(program)).to_owned(),
+        option.map(|option| OsStr::from_bytes(option).to_owned()),
+    ))
 }

@@ -22,7 +22,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use boundary::Boundary;
-pub use exec::{Exec, ExecGate};
+pub use exec::{Exec, ExecGate, Name};
 pub use kernel::{Kernel, Protection};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
