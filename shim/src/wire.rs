@@ -1,4 +1,4 @@
-//! What the shim and the gate say to each other.
+//! What the shim or a hook and the gate say to each other.
 //!
 //! A frame is a version byte, a kind byte and a length, then that many bytes of fields. A field is
 //! a length and its bytes. Lengths are 32 bits, little-endian. Nothing is parsed as text.
@@ -18,6 +18,25 @@ pub enum Request {
         argv: Vec<OsString>,
         cwd: PathBuf,
         env: Vec<(OsString, OsString)>,
+    },
+    /// A command line that an agent is about to hand to a shell, from its hook.
+    Script {
+        text: OsString,
+        cwd: PathBuf,
+        env: Vec<(OsString, OsString)>,
+    },
+    /// Any other tool call, from the hook.
+    Tool {
+        name: String,
+        /// `read`, `edit`, `fetch`, `inert` or `other`.
+        kind: String,
+        /// The paths, or the URL.
+        subjects: Vec<OsString>,
+        /// The call's arguments, to show to the owner.
+        input: String,
+        cwd: PathBuf,
+        /// The agent itself wants permission, for a tool that zapbox does not confine.
+        ask: bool,
     },
     /// The output that [`Reply::LookUp`] asked for.
     Found(OsString),
@@ -40,12 +59,33 @@ impl Request {
             Request::Command { argv, cwd, env } => {
                 let count = (argv.len() as u32).to_le_bytes();
                 let head = [cwd.as_os_str(), OsStr::from_bytes(&count)];
-                let env = env.iter().flat_map(|(name, value)| [name, value]);
+                let argv = argv.iter().map(OsString::as_os_str);
+                send(to, b'c', head.into_iter().chain(argv).chain(flatten(env)))
+            }
+            Request::Script { text, cwd, env } => send(
+                to,
+                b's',
+                [text, cwd.as_os_str()].into_iter().chain(flatten(env)),
+            ),
+            Request::Tool {
+                name,
+                kind,
+                subjects,
+                input,
+                cwd,
+                ask,
+            } => {
+                let head = [
+                    name.as_ref(),
+                    kind.as_ref(),
+                    input.as_ref(),
+                    cwd.as_os_str(),
+                ];
+                let subjects = subjects.iter().map(OsString::as_os_str);
                 send(
                     to,
-                    b'c',
-                    head.into_iter()
-                        .chain(argv.iter().chain(env).map(OsString::as_os_str)),
+                    if *ask { b'p' } else { b't' },
+                    head.into_iter().chain(subjects),
                 )
             }
             Request::Found(output) => send(to, b'f', [output]),
@@ -64,20 +104,25 @@ impl Request {
                 let (argv, env) = rest
                     .split_at_checked(count as usize)
                     .ok_or_else(malformed)?;
-                let (env, []) = env.as_chunks() else {
-                    return Err(malformed());
-                };
-                let env = env
-                    .iter()
-                    .cloned()
-                    .map(|[name, value]| (name, value))
-                    .collect();
                 Ok(Request::Command {
                     argv: argv.to_vec(),
                     cwd: cwd.into(),
-                    env,
+                    env: pairs(env)?,
                 })
             }
+            (b's', [text, cwd, env @ ..]) => Ok(Request::Script {
+                text: text.clone(),
+                cwd: cwd.into(),
+                env: pairs(env)?,
+            }),
+            (b't' | b'p', [name, tool_kind, input, cwd, subjects @ ..]) => Ok(Request::Tool {
+                name: text_of(name)?,
+                kind: text_of(tool_kind)?,
+                subjects: subjects.to_vec(),
+                input: text_of(input)?,
+                cwd: cwd.into(),
+                ask: kind == b'p',
+            }),
             (b'f', [output]) => Ok(Request::Found(output.clone())),
             _ => Err(malformed()),
         }
@@ -104,6 +149,26 @@ impl Reply {
             _ => Err(malformed()),
         }
     }
+}
+
+fn flatten(env: &[(OsString, OsString)]) -> impl Iterator<Item = &OsStr> {
+    env.iter()
+        .flat_map(|(name, value)| [name.as_os_str(), value])
+}
+
+fn pairs(fields: &[OsString]) -> io::Result<Vec<(OsString, OsString)>> {
+    let (pairs, []) = fields.as_chunks() else {
+        return Err(malformed());
+    };
+    Ok(pairs
+        .iter()
+        .cloned()
+        .map(|[name, value]| (name, value))
+        .collect())
+}
+
+fn text_of(field: &OsStr) -> io::Result<String> {
+    field.to_str().map(str::to_owned).ok_or_else(malformed)
 }
 
 fn send<F: AsRef<OsStr>>(
@@ -165,13 +230,32 @@ mod tests {
         OsString::from_vec((0..rng.usize(..12)).map(|_| rng.u8(..)).collect())
     }
 
-    fn command_frame(rng: &mut Rng) -> (Request, Vec<u8>) {
-        let request = Request::Command {
-            argv: (0..rng.usize(..5)).map(|_| word(rng)).collect(),
-            cwd: word(rng).into(),
-            env: (0..rng.usize(..4))
-                .map(|_| (word(rng), word(rng)))
-                .collect(),
+    fn request_frame(rng: &mut Rng) -> (Request, Vec<u8>) {
+        let words = (0..rng.usize(..5)).map(|_| word(rng)).collect();
+        let env = (0..rng.usize(..4))
+            .map(|_| (word(rng), word(rng)))
+            .collect();
+        let cwd = word(rng).into();
+        let text = |rng: &mut Rng| word(rng).to_string_lossy().into_owned();
+        let request = match rng.u8(..3) {
+            0 => Request::Command {
+                argv: words,
+                cwd,
+                env,
+            },
+            1 => Request::Script {
+                text: word(rng),
+                cwd,
+                env,
+            },
+            _ => Request::Tool {
+                name: text(rng),
+                kind: text(rng),
+                subjects: words,
+                input: text(rng),
+                cwd,
+                ask: rng.bool(),
+            },
         };
         let mut frame = Vec::new();
         request.send(&mut frame).unwrap();
@@ -182,7 +266,7 @@ mod tests {
     fn a_request_arrives_whole_or_not_at_all() {
         let mut rng = Rng::with_seed(1);
         for _ in 0..2000 {
-            let (request, frame) = command_frame(&mut rng);
+            let (request, frame) = request_frame(&mut rng);
             assert_eq!(Request::receive(&mut &frame[..]).unwrap(), request);
             assert!(Request::receive(&mut &frame[..rng.usize(..frame.len())]).is_err());
         }
@@ -192,7 +276,7 @@ mod tests {
     fn a_damaged_frame_is_never_read_as_the_original() {
         let mut rng = Rng::with_seed(2);
         for _ in 0..2000 {
-            let (request, mut frame) = command_frame(&mut rng);
+            let (request, mut frame) = request_frame(&mut rng);
             let at = rng.usize(..frame.len());
             frame[at] ^= rng.u8(1..);
             assert_ne!(Request::receive(&mut &frame[..]).ok(), Some(request));
