@@ -2,6 +2,7 @@
 
 mod boundary;
 mod common;
+mod deputy;
 mod downgrade;
 mod gate;
 mod harness;

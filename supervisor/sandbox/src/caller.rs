@@ -95,10 +95,9 @@ impl Caller {
         let flags = field(&snapshot, "flags:", 8)? as i32;
         let keeps_offset =
             theirs.st_mode & libc::S_IFMT == libc::S_IFREG && flags & libc::O_APPEND == 0;
-        if !(same("ino:") && same("mnt_id:"))
-            || flags & libc::O_ACCMODE == libc::O_RDONLY
-            || keeps_offset
-        {
+        // Not "anything but read-only": a fourth mode does neither, and Landlock lets it open any file.
+        let writes = matches!(flags & libc::O_ACCMODE, libc::O_WRONLY | libc::O_RDWR);
+        if !(same("ino:") && same("mnt_id:") && writes) || keeps_offset {
             return None;
         }
         let stream = reopen(

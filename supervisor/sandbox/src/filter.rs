@@ -57,6 +57,24 @@ pub fn refusals() -> Vec<Row> {
     ]
 }
 
+/// For a Landlock that does not govern ioctls. It asks no right for an open that neither reads nor
+/// writes, and the descriptor would drive any device, the owner's terminal too.
+pub fn opens_for_ioctl() -> Vec<Row> {
+    let neither = |flags| {
+        [
+            Test::has_any(flags, O_WRONLY as u32),
+            Test::has_any(flags, O_RDWR as u32),
+        ]
+    };
+    vec![
+        row(SYS_openat, &neither(2), Fail(Errno::EACCES)),
+        #[cfg(target_arch = "x86_64")]
+        row(SYS_open, &neither(1), Fail(Errno::EACCES)),
+        // It hides its flags behind a pointer. Programs fall back to `openat`.
+        row(SYS_openat2, &[], Fail(Errno::ENOSYS)),
+    ]
+}
+
 pub fn exec_gate() -> Vec<Row> {
     vec![
         row(SYS_execve, &[], Notify),

@@ -41,6 +41,11 @@ impl Kernel {
         self.abi >= OLDEST_ABI
     }
 
+    /// Otherwise seccomp covers the gap, so it is no [`Protection`] to announce.
+    pub(crate) fn governs_ioctls(self) -> bool {
+        self.abi >= 5
+    }
+
     pub fn gives(self, protection: Protection) -> bool {
         match protection {
             Protection::Truncate => self.abi >= 3,

@@ -207,6 +207,9 @@ fn confine(rules: Option<RulesetCreated>, kernel: Kernel) -> Result<Option<Owned
             return Err(Error::NoLandlock);
         }
         rows.extend(filter::refusals());
+        if !kernel.governs_ioctls() {
+            rows.extend(filter::opens_for_ioctl());
+        }
         if !kernel.listener {
             return Filter::compile(&rows)
                 .install()
