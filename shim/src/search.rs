@@ -30,12 +30,21 @@ pub fn programs<'a>(
         })
 }
 
-/// Whether the program that was called as `first` is a shim, rather than a renamed zapbox.
+/// Whether the program that was called as `first` is a shim, rather than zapbox renamed or linked to.
 pub(crate) fn is_shim(first: &OsStr) -> bool {
-    let own_name = env::current_exe()
-        .ok()
-        .and_then(|own| own.file_name().map(OsStr::to_owned));
-    own_name.as_deref() != Path::new(first).file_name()
+    let Ok(own) = env::current_exe() else {
+        return true;
+    };
+    let called = if first.as_encoded_bytes().contains(&b'/') {
+        Some(PathBuf::from(first))
+    } else {
+        programs(first, env::var_os("PATH").as_deref()).next()
+    };
+    // Taken for a shim, the user's own link would stand in for itself for ever.
+    let is_users_link = called.is_some_and(|called| {
+        !leads_to_shim(&called) && fs::canonicalize(&called).is_ok_and(|file| file == own)
+    });
+    !is_users_link && own.file_name() != Path::new(first).file_name()
 }
 
 /// The program that the shim stands in for: the next one on PATH. A wrapper that comes before the

@@ -289,3 +289,14 @@ fn e3_a_script_whose_interpreter_is_git_asks() {
     scratch.git(["add", "tracked"]);
     asks_once(&scratch, "./tracked -m x");
 }
+
+#[test]
+fn a_link_to_zapbox_under_another_name_is_zapbox_and_no_shim() {
+    let scratch = Scratch::new();
+    let link = scratch.symlink(scratch.binary(), scratch.home().join("bin/zb"));
+    let path = format!("{}:{PATH}", link.parent().unwrap().display());
+    for script in ["zb run git --version", "~/bin/zb run git --version"] {
+        let outcome = scratch.bare_sh(script).env("PATH", &path).run();
+        assert!(outcome.succeeds().stdout.starts_with("git version"));
+    }
+}
