@@ -119,7 +119,7 @@ impl Gate {
             grants,
             ..
         } = &*self.0;
-        let ruling = policy.judge(
+        let judgement = policy.judge(
             command,
             &Disk {
                 scratch,
@@ -127,7 +127,11 @@ impl Gate {
                 command,
             },
         );
-        let Some(ruling) = ruling.filter(|ruling| ruling.verdict != Verdict::Allow) else {
+        let Some(ruling) = judgement
+            .strictest()
+            .cloned()
+            .filter(|ruling| ruling.verdict != Verdict::Allow)
+        else {
             return true;
         };
         let action = command.identity();

@@ -3,18 +3,19 @@
 //! All that is read here was open to the agent, so none of it is trusted: no program is run, every
 //! read is bounded, and whatever is not understood counts as the owner's.
 
+mod detached;
 mod git;
 mod lineage;
 mod paths;
 mod scratch;
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use zapbox_policy::{Command, Kind, Subject, World};
 
+pub use detached::Detached;
 pub use scratch::Scratch;
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
@@ -31,13 +32,11 @@ impl World for Disk<'_> {
     }
 
     fn kind(&self, path: &Path) -> Option<Kind> {
-        let is_folder = fs::symlink_metadata(path).ok()?.is_dir();
-        Some(if is_folder { Kind::Folder } else { Kind::Other })
+        paths::kind(path)
     }
 
     fn entries(&self, folder: &Path) -> Vec<OsString> {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name()).collect()
+        paths::entries(folder)
     }
 
     fn callers(&self) -> Vec<Vec<OsString>> {
@@ -46,22 +45,33 @@ impl World for Disk<'_> {
     }
 
     fn is_scratch(&self, subject: &Subject) -> bool {
-        let trees = match subject {
-            Subject::Trees(trees) => Some(trees.clone()),
-            Subject::Commit(repository) => git::changed_by_commit(repository),
-            Subject::Push(repository, remote) => {
-                git::changed_by_push(repository, remote.as_deref(), self.command)
-            }
-        };
+        let trees = changed_by(subject, self.command);
         trees.is_some_and(|trees| self.scratch.holds(&trees, || self.script_start()))
     }
 }
 
 impl Disk<'_> {
+    /// Whether the agent itself asks for this command, and not a program that it started.
+    pub fn is_issued_by_agent(&self) -> bool {
+        let callers = lineage::callers(self.caller, self.scratch.monitor);
+        lineage::is_issued(&callers, self.scratch.agent.as_deref())
+    }
+
     fn script_start(&self) -> Option<SystemTime> {
         let callers = lineage::callers(self.caller, self.scratch.monitor);
         let program = self.command.identity().into_iter().next()?;
         let script = lineage::script(&callers, self.scratch.agent.as_deref(), &program)?;
         Some(script.started)
+    }
+}
+
+/// The resolved trees that `command` would change. `None` if we cannot be certain.
+fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
+    match subject {
+        Subject::Trees(trees) => Some(trees.clone()),
+        Subject::Commit(repository) => git::changed_by_commit(repository),
+        Subject::Push(repository, remote) => {
+            git::changed_by_push(repository, remote.as_deref(), command)
+        }
     }
 }

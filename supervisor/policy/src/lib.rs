@@ -8,18 +8,24 @@
 
 mod arguments;
 mod command;
+mod judgement;
 mod places;
 mod policy;
 mod programs;
 mod rule;
 mod shell;
 mod shown;
+mod tool;
 mod touch;
+mod user;
 mod world;
 
 pub use command::Command;
+pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
 pub use places::Places;
-pub use policy::{Policy, Ruling, Verdict};
+pub use policy::Policy;
 pub use shell::Script;
 pub use shown::Shown;
+pub use tool::{ToolCall, ToolKind};
+pub use user::{RuleError, UserRule, UserTier};
 pub use world::{Kind, Repository, Subject, World};

@@ -15,6 +15,10 @@ pub struct Places {
     pub home: PathBuf,
     pub project: PathBuf,
     pub projects_root: Option<PathBuf>,
+    /// The session's temp folder.
+    pub temp: PathBuf,
+    /// The names of folders that builds make.
+    pub build_output: Vec<String>,
     /// The boundary.
     pub writable: Vec<PathBuf>,
     pub secrets: Vec<PathBuf>,

@@ -5,34 +5,77 @@ use std::ffi::OsStr;
 use crate::programs::{self, Reading};
 use crate::rule::{BUILT_IN, Pattern, Rule, Tier};
 use crate::touch::{Access, Target, Touch};
-use crate::{Command, Places, Subject, World};
-
-/// Mildest first, so that `max` picks the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Allow,
-    Ask,
-    Deny,
-}
-
-/// A verdict, with the rule that gave it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ruling {
-    pub verdict: Verdict,
-    pub rule: String,
-    /// One line that is safe to show.
-    pub reason: String,
-}
+use crate::{
+    Command, Finding, Judgement, Places, RuleInfo, Ruling, Scope, Subject, ToolCall, ToolKind,
+    UserRule, World,
+};
 
 /// The rules, applied to one session's places.
 #[derive(Debug)]
 pub struct Policy {
     places: Places,
+    rules: Vec<UserRule>,
 }
 
 impl Policy {
-    pub fn new(places: Places) -> Policy {
-        Policy { places }
+    pub fn new(places: Places, rules: Vec<UserRule>) -> Policy {
+        Policy { places, rules }
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    pub fn user_rules(&self) -> &[UserRule] {
+        &self.rules
+    }
+
+    pub fn rules(&self) -> Vec<RuleInfo> {
+        let describe = |rule: &Rule| RuleInfo {
+            id: rule.id.clone(),
+            tier: rule.tier.verdict(),
+            reason: rule.reason.replace("{path}", "PATH"),
+            example: rule.must[0].clone(),
+            built_in: true,
+            observe: false,
+        };
+        BUILT_IN.iter().map(describe).collect()
+    }
+
+    pub fn judge(&self, command: &Command, world: &dyn World) -> Judgement {
+        judgement(
+            programs::read(command, world)
+                .and_then(|reading| self.decide(&reading, &command.cwd, world)),
+            Some(command.identity()),
+        )
+    }
+
+    pub fn judge_script(&self, script: &crate::Script, world: &dyn World) -> Judgement {
+        let mut whole = Judgement::default();
+        for step in crate::shell::read(script).unwrap_or_default() {
+            let command = Command {
+                argv: step.words.into_iter().map(|word| word.text).collect(),
+                cwd: step.cwd.unwrap_or_else(|| script.cwd.clone()),
+                ..Command::default()
+            };
+            whole.findings.extend(self.judge(&command, world).findings);
+        }
+        whole
+    }
+
+    pub fn judge_tool(&self, call: &ToolCall, world: &dyn World) -> Judgement {
+        let (access, paths) = match &call.kind {
+            ToolKind::Read(paths) => (Access::Read, paths),
+            ToolKind::Edit(paths) => (Access::Write, paths),
+            _ => return Judgement::default(),
+        };
+        let reading = Reading {
+            program: Default::default(),
+            arguments: Default::default(),
+            touches: paths.iter().map(|path| Touch::new(access, path)).collect(),
+            subject: None,
+        };
+        judgement(self.decide(&reading, &call.cwd, world), None)
     }
 
     /// The programs that get a shim.
@@ -46,16 +89,20 @@ impl Policy {
     }
 
     /// `None` when no rule speaks, which includes a command on the floor that touches only scratch.
-    pub fn judge(&self, command: &Command, world: &dyn World) -> Option<Ruling> {
-        let reading = programs::read(command, world)?;
-        let locate = |touch: &Touch| touch.locate(&command.cwd, world);
+    fn decide(
+        &self,
+        reading: &Reading,
+        cwd: &std::path::Path,
+        world: &dyn World,
+    ) -> Option<Ruling> {
+        let locate = |touch: &Touch| touch.locate(cwd, world);
         let targets: Vec<Target> = reading.touches.iter().filter_map(locate).collect();
         let first_in = |tier: Tier| {
             let mut rules = BUILT_IN.iter().filter(|rule| rule.tier == tier);
-            rules.find_map(|rule| self.apply(rule, &reading, &targets, world))
+            rules.find_map(|rule| self.apply(rule, reading, &targets, world))
         };
         first_in(Tier::Never)
-            .or_else(|| first_in(Tier::Floor).filter(|_| !is_scratch(&reading, &targets, world)))
+            .or_else(|| first_in(Tier::Floor).filter(|_| !is_scratch(reading, &targets, world)))
     }
 
     fn apply(
@@ -82,6 +129,11 @@ impl Policy {
             verdict: rule.tier.verdict(),
             rule: rule.id.clone(),
             reason,
+            observe: false,
+            scope: Scope {
+                place: self.places.project.clone(),
+                ..Scope::default()
+            },
         })
     }
 }
@@ -111,4 +163,16 @@ fn with_real_targets(reason: &str, targets: &[Target]) -> String {
         return reason.to_owned();
     }
     format!("{reason} It acts on {}.", linked.join(", "))
+}
+
+fn judgement(ruling: Option<Ruling>, identity: Option<Vec<std::ffi::OsString>>) -> Judgement {
+    let finding = ruling.map(|ruling| Finding {
+        ruling,
+        later: false,
+        identity,
+    });
+    Judgement {
+        findings: finding.into_iter().collect(),
+        quiet: false,
+    }
 }

@@ -26,6 +26,7 @@ pub(crate) struct Rule {
     /// In a path rule, `{path}` stands for what matched.
     pub reason: String,
     pub matches: Pattern,
+    pub must: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

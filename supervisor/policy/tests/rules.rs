@@ -80,15 +80,19 @@ fn policy() -> Policy {
             .map(|name| Path::new("/home/u").join(name))
             .collect()
     };
-    Policy::new(Places {
-        home: "/home/u".into(),
-        project: "/home/u/projects/app".into(),
-        projects_root: Some("/home/u/projects".into()),
-        writable: in_home(&["projects"]),
-        secrets: in_home(&[".ssh", ".aws", ".npmrc"]),
-        opened: in_home(&[".npmrc"]),
-        own: in_home(&[".config/zapbox", ".local/state/zapbox"]),
-    })
+    Policy::new(
+        Places {
+            home: "/home/u".into(),
+            project: "/home/u/projects/app".into(),
+            projects_root: Some("/home/u/projects".into()),
+            writable: in_home(&["projects"]),
+            secrets: in_home(&[".ssh", ".aws", ".npmrc"]),
+            opened: in_home(&[".npmrc"]),
+            own: in_home(&[".config/zapbox", ".local/state/zapbox"]),
+            ..Places::default()
+        },
+        Vec::new(),
+    )
 }
 
 fn words(line: &str) -> Vec<OsString> {
@@ -111,7 +115,10 @@ fn with_alias(line: &str, name: &str, text: &str) -> Command {
 }
 
 fn judge(command: &Command) -> Option<Ruling> {
-    policy().judge(command, &Machine::default())
+    policy()
+        .judge(command, &Machine::default())
+        .strictest()
+        .cloned()
 }
 
 fn rule(command: &Command) -> Option<String> {
@@ -165,6 +172,7 @@ fn scratch_lifts_the_floor_and_never_the_never_tier() {
     let verdict = |line| {
         policy()
             .judge(&command(line), &machine)
+            .strictest()
             .map(|ruling| ruling.verdict)
     };
     for line in ["rm -rf build", "git commit", "git push origin"] {
@@ -285,10 +293,11 @@ fn the_transport_of_a_push_is_no_second_action() {
         ..Machine::default()
     };
     let transport = command("git send-pack --stateless-rpc --helper-status https://example.com");
-    assert_eq!(policy().judge(&transport, &machine), None);
+    assert_eq!(policy().judge(&transport, &machine).strictest(), None);
     assert!(
         policy()
             .judge(&command("git send-pack ../lib"), &machine)
+            .strictest()
             .is_some()
     );
     assert!(judge(&transport).is_some());

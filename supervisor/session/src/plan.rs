@@ -100,15 +100,20 @@ impl Plan {
     }
 
     pub fn policy(&self) -> Policy {
-        Policy::new(Places {
-            home: self.folders.home.clone(),
-            project: self.project.clone(),
-            projects_root: self.projects_root.clone(),
-            writable: [&self.profile.write[..], &self.profile.devices].concat(),
-            secrets: self.profile.secrets.clone(),
-            opened: self.profile.opened.clone(),
-            own: self.own(),
-        })
+        Policy::new(
+            Places {
+                home: self.folders.home.clone(),
+                project: self.project.clone(),
+                projects_root: self.projects_root.clone(),
+                writable: [&self.profile.write[..], &self.profile.devices].concat(),
+                secrets: self.profile.secrets.clone(),
+                opened: self.profile.opened.clone(),
+                own: self.own(),
+                temp: self.runtime.temp(),
+                build_output: self.profile.build_output.clone(),
+            },
+            Vec::new(),
+        )
     }
 
     pub fn boundary(&self) -> Boundary {

@@ -71,6 +71,21 @@ pub(super) fn script<'a>(
         .rfind(|caller| !caller.passes_on(program))
 }
 
+/// Whether only shells and wrappers stand between the agent and the command that `callers` lead to.
+pub(super) fn is_issued(callers: &[Caller], agent: Option<&str>) -> bool {
+    // A broken line could hide the agent, and asking is the stricter reading.
+    let Some((root, below_root)) = callers.split_last() else {
+        return true;
+    };
+    if root.is_supervisor() {
+        return false;
+    }
+    let is_agent = |caller: &&Caller| agent.is_some_and(|agent| caller.is_agent(agent));
+    let mut between = below_root.iter().take_while(|caller| !is_agent(caller));
+    // Between fork and exec, the caller is still a copy of its parent.
+    between.all(|caller| caller.only_wraps() || caller.argv == root.argv)
+}
+
 impl Caller {
     fn is_agent(&self, agent: &str) -> bool {
         self.names().any(|name| name.starts_with(agent))
@@ -78,14 +93,18 @@ impl Caller {
 
     /// Whether this process adds no commands of its own to what it was told to run.
     fn passes_on(&self, program: &OsStr) -> bool {
-        // Until its first exec, the session's root is a copy of the supervisor.
-        let is_supervisor = || std::env::args_os().eq(self.argv.iter().cloned());
+        self.only_wraps() || self.names().any(|name| name == program) || self.is_supervisor()
+    }
+
+    fn only_wraps(&self) -> bool {
         self.argv.is_empty()
             || (self.is_shell() && self.script_file().is_none())
-            || self
-                .names()
-                .any(|name| name == program || WRAPPERS.contains(&name))
-            || is_supervisor()
+            || self.names().any(|name| WRAPPERS.contains(&name))
+    }
+
+    /// Until its first exec, the session's root is a copy of the supervisor.
+    fn is_supervisor(&self) -> bool {
+        std::env::args_os().eq(self.argv.iter().cloned())
     }
 
     /// What the process goes by: its first word, its program's file and its script's file.

@@ -1,11 +1,13 @@
 //! Following and reading paths that the agent may have planted.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::fcntl::OFlag;
+use zapbox_policy::Kind;
 
 /// The kernel gives up after as many.
 const MOST_LINKS: usize = 40;
@@ -44,6 +46,16 @@ fn walk_to_link(real: &mut PathBuf, path: &Path) -> Option<PathBuf> {
         }
     }
     None
+}
+
+pub(super) fn kind(path: &Path) -> Option<Kind> {
+    let is_folder = fs::symlink_metadata(path).ok()?.is_dir();
+    Some(if is_folder { Kind::Folder } else { Kind::Other })
+}
+
+pub(super) fn entries(folder: &Path) -> Vec<OsString> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name()).collect()
 }
 
 /// Whether [`resolve`] had to leave this path as it was.

@@ -1,0 +1,76 @@
+//! What the policy has to say about an action.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// Mildest first, so that `max` picks the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// A verdict, with the rule that gave it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ruling {
+    pub verdict: Verdict,
+    pub rule: String,
+    /// One line that is safe to show.
+    pub reason: String,
+    /// Record it, and never block.
+    pub observe: bool,
+    pub scope: Scope,
+}
+
+/// What an allowance for a ruling would cover.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    /// The repository for git, else the deepest folder that holds the targets, else the current one.
+    pub place: PathBuf,
+    pub repository: bool,
+    /// A push that can destroy what the remote holds.
+    pub forced: bool,
+}
+
+/// One rule that speaks about one part of an action.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub ruling: Ruling,
+    /// The exec gate will judge this part itself, with its real arguments.
+    pub later: bool,
+    /// The part's [`Command::identity`](crate::Command::identity), when every word is known.
+    pub identity: Option<Vec<OsString>>,
+}
+
+/// Every rule that speaks about an action, `allow` rules too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Judgement {
+    pub findings: Vec<Finding>,
+    /// `--probe yes` has nothing to add: each part is plainly read-only, is under an `allow`
+    /// rule, or will be asked about by the exec gate.
+    pub quiet: bool,
+}
+
+impl Judgement {
+    /// The ruling that decides, which is the first among equals. Observed ones do not count.
+    pub fn strictest(&self) -> Option<&Ruling> {
+        let rulings = self.findings.iter().rev().map(|finding| &finding.ruling);
+        rulings
+            .filter(|ruling| !ruling.observe)
+            .max_by_key(|ruling| ruling.verdict)
+    }
+}
+
+/// A rule, as `zapbox floor` lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleInfo {
+    pub id: String,
+    /// The verdict that it gives.
+    pub tier: Verdict,
+    pub reason: String,
+    /// Something that it matches.
+    pub example: String,
+    pub built_in: bool,
+    pub observe: bool,
+}
