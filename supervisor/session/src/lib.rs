@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod attend;
-mod config;
+pub mod config;
 mod environment;
 mod folders;
 mod plan;
@@ -26,7 +26,7 @@ pub use time::parse_time;
 pub enum Error {
     #[error("cannot tell where your home folder is; set HOME")]
     NoHome,
-    #[error("cannot read the configuration {path:?}: {problem}")]
+    #[error("cannot use the configuration {path:?}: {problem}")]
     Config { path: PathBuf, problem: String },
     #[error("{command}: command not found. {hint}, or try zapbox with no agent: zapbox run bash")]
     NotFound { command: String, hint: String },

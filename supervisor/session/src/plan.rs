@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, path};
 
-use zapbox_policy::{Places, Policy, Shown};
+use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Agent, Request, Resolved};
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::{GATE_VARIABLE, search};
@@ -15,9 +15,7 @@ use crate::config::Config;
 use crate::environment::Environment;
 use crate::folders::resolved;
 use crate::runtime::Runtime;
-use crate::{Error, Folders, Options, shims, step};
-
-const DEFAULT_PROBE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+use crate::{Error, Folders, Options, say, shims, step};
 
 pub struct Plan {
     pub id: String,
@@ -29,6 +27,7 @@ pub struct Plan {
     pub runtime: Runtime,
     pub profile: Resolved,
     pub probe_timeout: Duration,
+    rules: Vec<UserRule>,
 }
 
 impl Plan {
@@ -44,6 +43,8 @@ impl Plan {
             &folders.home,
             projects_root.as_deref(),
         )?;
+        let config = config.with_project(&folders, &project)?;
+        config.notices.iter().for_each(say);
         let id = zapbox_store::new_id();
         let runtime = Runtime::create(&id, projects_root.as_ref().unwrap_or(&project))
             .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
@@ -74,10 +75,7 @@ impl Plan {
         } else {
             project.clone()
         };
-        let probe_timeout = options
-            .probe_timeout
-            .or(config.probe_timeout)
-            .unwrap_or(DEFAULT_PROBE_TIMEOUT);
+        let probe_timeout = options.probe_timeout.unwrap_or(config.probe_timeout);
         Ok(Plan {
             id,
             folders,
@@ -87,6 +85,7 @@ impl Plan {
             runtime,
             profile,
             probe_timeout,
+            rules: config.rules,
         })
     }
 
@@ -112,7 +111,7 @@ impl Plan {
                 temp: self.runtime.temp(),
                 build_output: self.profile.build_output.clone(),
             },
-            Vec::new(),
+            self.rules.clone(),
         )
     }
 

@@ -1,0 +1,146 @@
+//! The user's `config.toml`, and what a project's `.zapbox.toml` adds to it.
+
+mod file;
+mod keys;
+mod parse;
+mod trust;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use toml_edit::Value;
+use zapbox_policy::{Shown, UserRule};
+
+pub use file::File;
+use keys::{FromProject, Key};
+
+use crate::{Error, Folders};
+
+/// The values in force. Each field is filled by its row in [`keys::KEYS`].
+pub struct Config {
+    pub projects_root: Option<PathBuf>,
+    pub probe_timeout: Duration,
+    /// The user's first, then the project's.
+    pub rules: Vec<UserRule>,
+    pub sandbox: Sandbox,
+    /// What the project's file asked for and did not get.
+    pub notices: Vec<String>,
+    settings: Vec<Setting>,
+}
+
+#[derive(Default)]
+pub struct Sandbox {
+    pub write: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub env: Vec<String>,
+}
+
+/// One value, or one item of a list, as a file has it.
+struct Setting {
+    key: &'static Key,
+    value: Value,
+    origin: Origin,
+}
+
+/// Where a setting comes from, and so whether it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    User,
+    /// The project's, and it only tightens.
+    Project,
+    /// The project's, and it loosens with the user's consent.
+    Trusted,
+    /// The project's, and without effect until `zapbox trust`.
+    Waiting,
+    /// The project's, and never its to set.
+    Ignored,
+}
+
+impl Origin {
+    pub fn in_force(self) -> bool {
+        !matches!(self, Origin::Waiting | Origin::Ignored)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            projects_root: None,
+            probe_timeout: Duration::from_secs(15 * 60),
+            rules: Vec::new(),
+            sandbox: Sandbox::default(),
+            notices: Vec::new(),
+            settings: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// A missing file is the default configuration. A broken one is an error, never a default.
+    pub fn load(folders: &Folders) -> Result<Config, Error> {
+        let file = File::user(folders);
+        Config::default().merge(&file, &file.read()?, false)
+    }
+
+    /// Adds the project's file, which tightens at once and loosens only if it is trusted.
+    pub fn with_project(self, folders: &Folders, project: &Path) -> Result<Config, Error> {
+        let file = File::project(folders, project);
+        // Read once, so that the text found trusted is the text that is used.
+        let text = file.read()?;
+        if text.is_empty() {
+            return Ok(self);
+        }
+        self.merge(&file, &text, trust::holds(folders, project, &text))
+    }
+
+    fn merge(mut self, file: &File, text: &str, trusted: bool) -> Result<Config, Error> {
+        // What does not hold is still checked, so that trusting a file cannot break it.
+        let mut withheld = Config::default();
+        parse::each_value(text, &mut |key, value| {
+            let origin = match key.from_project {
+                _ if file.project.is_none() => Origin::User,
+                FromProject::Never => Origin::Ignored,
+                FromProject::AtOnce => Origin::Project,
+                FromProject::AtOnceIf(tightens) if tightens(&self, &value) => Origin::Project,
+                _ if trusted => Origin::Trusted,
+                _ => Origin::Waiting,
+            };
+            let target = if origin.in_force() {
+                &mut self
+            } else {
+                &mut withheld
+            };
+            (key.apply)(target, &value, file)?;
+            self.settings.push(Setting { key, value, origin });
+            Ok(())
+        })
+        .map_err(|problem| file.broken(problem))?;
+
+        for (origin, advice) in [
+            (Origin::Waiting, "ignored until you run `zapbox trust`"),
+            (
+                Origin::Ignored,
+                "ignored, since only your own file may set it",
+            ),
+        ] {
+            let settings = self.settings.iter().filter(|one| one.origin == origin);
+            let mut names: Vec<&str> = settings.map(|setting| setting.key.name).collect();
+            names.dedup();
+            if !names.is_empty() {
+                let notice = format!("{} in {file}: {advice}", names.join(", "));
+                self.notices.push(notice);
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Text from a file, for a message: escaped, and cut short if it is long.
+fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 200;
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}...", Shown::text(text[..cut].as_ref())),
+        None => Shown::text(text.as_ref()).to_string(),
+    }
+}

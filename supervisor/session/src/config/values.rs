@@ -1,0 +1,132 @@
+//! Reads one value. An error says what to write instead.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use toml_edit::Value;
+use zapbox_policy::{Shown, UserRule, UserTier};
+
+use super::{File, excerpt, keys};
+use crate::parse_time;
+
+const FORMAT: i64 = 1;
+const LONGEST_REASON: usize = 500;
+const RULE_FIELDS: [&str; 3] = ["rule", "reason", "observe"];
+
+pub fn version(value: &Value) -> Result<(), String> {
+    match value.as_integer() {
+        Some(FORMAT) => Ok(()),
+        Some(FORMAT..) => Err("the file was written for a newer zapbox; upgrade zapbox".into()),
+        _ => Err(format!("write version = {FORMAT}")),
+    }
+}
+
+pub fn time(value: &Value) -> Result<Duration, String> {
+    match value.as_integer() {
+        Some(seconds) => parse_time(&seconds.to_string()),
+        None => parse_time(&excerpt(text(value)?)),
+    }
+}
+
+/// A relative path would mean something else in each folder that zapbox is started from.
+pub fn path(value: &Value, file: &File) -> Result<PathBuf, String> {
+    let written = text(value)?;
+    Some(file.folders.expand(Path::new(written)))
+        .filter(|path| path.is_absolute() && !written.contains('\0'))
+        .ok_or_else(|| format!("\"{}\" must start with / or ~/", excerpt(written)))
+}
+
+/// A path to open to sessions. A project's may not lead through the project, where a session could
+/// put a link and so move a grant that the user has trusted.
+pub fn grant(value: &Value, file: &File) -> Result<PathBuf, String> {
+    let path = path(value, file)?;
+    if path.as_os_str().len() > nix::libc::PATH_MAX as usize {
+        return Err("the path is too long".into());
+    }
+    let inside = |project: &Path| {
+        let mut real = path.ancestors().filter_map(|part| part.canonicalize().ok());
+        real.any(|part| part.starts_with(project))
+    };
+    if file.project.is_some_and(inside) {
+        return Err("the path leads through the project, which is open already; remove it".into());
+    }
+    Ok(path)
+}
+
+pub fn variable(value: &Value) -> Result<String, String> {
+    match text(value)? {
+        name if name.is_empty() || name.contains(['=', '$', ' ', '\0']) => {
+            Err("write only the variable's name, such as \"DATABASE_URL\"".into())
+        }
+        name => Ok(name.to_owned()),
+    }
+}
+
+/// `"git tag"`, or `{ rule = "git tag", reason = "...", observe = true }`.
+pub fn rule(tier: UserTier, value: &Value) -> Result<UserRule, String> {
+    let Some(table) = value.as_inline_table() else {
+        return rule_from_text(tier, text(value)?);
+    };
+    if let Some((field, _)) = table.iter().find(|(name, _)| !RULE_FIELDS.contains(name)) {
+        let advice = match keys::nearest(field, RULE_FIELDS.iter().map(|name| (*name, *name))) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "a rule has `rule`, `reason` and `observe`".into(),
+        };
+        return Err(format!("unknown key `{}`; {advice}", excerpt(field)));
+    }
+    let written = table.get("rule").ok_or("the table needs rule = \"...\"")?;
+    let mut rule = rule_from_text(tier, text(written)?)?;
+    if let Some(written) = table.get("reason") {
+        rule.reason = reason(text(written)?)?;
+    }
+    if let Some(observe) = table.get("observe") {
+        rule.observe = observe
+            .as_bool()
+            .ok_or("write observe = true or observe = false, without quotes")?;
+    }
+    Ok(rule)
+}
+
+/// Also refuses what a word processor leaves in a rule, which would then match nothing.
+pub fn rule_from_text(tier: UserTier, text: &str) -> Result<UserRule, String> {
+    let rejected = |why: &str| format!("the rule \"{}\" is rejected: {why}", excerpt(text));
+    if text.contains(['“', '”', '‘', '„']) {
+        return Err(rejected("it has curly quotes; type straight ones"));
+    }
+    if text
+        .split(' ')
+        .any(|word| word.starts_with(['–', '—', '−']))
+    {
+        return Err(rejected("it has a long dash; type - or --"));
+    }
+    if text.chars().any(|c| c != '\t' && is_hidden(c)) {
+        return Err(rejected("it has an invisible character; type it again"));
+    }
+    UserRule::parse(tier, &text.replace('\t', " "))
+        .map_err(|error| rejected(&excerpt(&error.to_string())))
+}
+
+/// A reason is shown in probes, so it is one short line with nothing hidden in it.
+fn reason(text: &str) -> Result<Option<String>, String> {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() > LONGEST_REASON {
+        return Err(format!("a reason has at most {LONGEST_REASON} characters"));
+    }
+    Ok(match line {
+        line if line.is_empty() => None,
+        line if line.chars().any(is_hidden) => Some(Shown::text(line.as_ref()).to_string()),
+        line => Some(line),
+    })
+}
+
+/// Vowel signs count as letters, so that a rule can name a file in any script.
+pub fn is_hidden(c: char) -> bool {
+    !matches!(c, ' '..='~') && !c.is_alphabetic() && c.escape_debug().len() > 1
+}
+
+fn text(value: &Value) -> Result<&str, String> {
+    let kind = value.type_name();
+    value
+        .as_str()
+        .ok_or_else(|| format!("expected text in quotes, not this {kind}"))
+}
