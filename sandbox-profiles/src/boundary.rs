@@ -119,6 +119,11 @@ impl Boundary<'_> {
             });
         }
         if !self.covers(&root) {
+            // Or one session could choose where the next may write.
+            let mut links = self.places.links_along(path).into_iter();
+            if let Some(link) = links.find(|link| self.covers(link)) {
+                return Err(Error::LinkedRoot { role, root, link });
+            }
             self.roots.push(root.clone());
         }
         Ok(root)

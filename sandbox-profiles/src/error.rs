@@ -41,6 +41,14 @@ pub enum Error {
         what: String,
     },
     #[error(
+        "{role} leads to {root:?} through the link {link:?}, which a session could have made; if you mean that place, name it directly"
+    )]
+    LinkedRoot {
+        role: &'static str,
+        root: PathBuf,
+        link: PathBuf,
+    },
+    #[error(
         "--allow-read cannot open {path:?}: it is {what}; only a registry's credential file can be opened"
     )]
     SecretRead { path: PathBuf, what: String },

@@ -154,6 +154,27 @@ impl<'a> Places<'a> {
         self.find(path, &mut { MOST_LINKS }).path
     }
 
+    /// Where each link lies that is followed on the way to `path`.
+    pub fn links_along(&self, path: &Path) -> Vec<PathBuf> {
+        let mut links = Vec::new();
+        let mut ways = vec![path.to_owned()];
+        while let Some(way) = ways.pop() {
+            for (folder, name) in way
+                .ancestors()
+                .filter_map(|step| step.parent().zip(step.file_name()))
+            {
+                let link = self.resolve(folder).join(name);
+                if !links.contains(&link)
+                    && let Ok(target) = fs::read_link(&link)
+                {
+                    ways.push(link.with_file_name(target));
+                    links.push(link);
+                }
+            }
+        }
+        links
+    }
+
     fn find(&self, path: &Path, links_left: &mut u32) -> Found {
         if path.as_os_str().len() > LONGEST_PATH {
             return Found {

@@ -283,6 +283,32 @@ fn a_write_root_that_overlaps_something_closed_is_refused() {
 }
 
 #[test]
+fn a2_a_link_that_a_session_made_does_not_move_the_next_ones_boundary() {
+    let scratch = Scratch::new();
+    scratch.mkdir("state");
+    scratch.symlink(scratch.path("state"), scratch.home().join(".claude"));
+    agent(&scratch, "claude", "rmdir state && ln -s $OUTSIDE state")
+        .run()
+        .succeeds();
+    let write = "touch $OUTSIDE/made";
+    let allow = |path: PathBuf| {
+        scratch
+            .sh(write)
+            .options(["--allow-write".as_ref(), path.as_os_str()])
+    };
+    let refusal = "a session could have made";
+    agent(&scratch, "claude", write)
+        .run()
+        .exits(125)
+        .says(refusal);
+    scratch.bare_sh("unlink ~/.claude").run().succeeds();
+    allow("state".into()).run().exits(125).says(refusal);
+    assert!(!scratch.outside().join("made").exists());
+    let users_own = scratch.symlink(scratch.outside(), scratch.home().join("link"));
+    allow(users_own).run().succeeds();
+}
+
+#[test]
 fn a_project_is_never_home_or_outside_the_projects_root() {
     let scratch = Scratch::new();
     scratch
