@@ -24,6 +24,17 @@ fn assert_gone(tree: &[u32]) {
 }
 
 #[test]
+fn a_killed_supervisor_leaves_no_temp_folder_even_with_read_only_parts() {
+    let scratch = Scratch::new();
+    let script = "mkdir -p $TMPDIR/a/b; chmod 500 $TMPDIR/a; echo $TMPDIR; sleep 600";
+    let mut session = scratch.sh(script).spawn();
+    let temp = session.first_line();
+    assert!(scratch.exists(&temp));
+    session.signal(Signal::SIGKILL);
+    wait_until("the temp folder is gone", || !scratch.exists(&temp));
+}
+
+#[test]
 fn run_exits_with_the_agents_status() {
     let scratch = Scratch::new();
     for (script, code) in [

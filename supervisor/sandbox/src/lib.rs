@@ -15,6 +15,7 @@ mod monitor;
 mod process;
 mod ptys;
 mod resolve;
+mod runtime;
 mod spawn;
 mod terminal;
 
@@ -27,6 +28,7 @@ pub use kernel::{Kernel, Protection};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
 pub use process::{Process, peer_of};
+pub use runtime::remove_runtime;
 pub use spawn::{Held, Launch, Pty, spawn};
 pub use terminal::{Caught, Signals, Terminal};
 

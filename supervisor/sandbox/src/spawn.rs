@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::Command;
-use std::{fs, thread};
+use std::thread;
 
 use caps::CapSet;
 use landlock::{RulesetCreated, RulesetStatus};
@@ -145,7 +145,7 @@ fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Res
         watch.terminal.as_ref().map(AsRawFd::as_raw_fd),
     ]);
     if !watch.run() {
-        let _ = fs::remove_dir_all(&launch.runtime);
+        crate::remove_runtime(&launch.runtime);
     }
     // Closed now, because the supervisor waits for it and an exit takes longer.
     drop(watch);

@@ -1,7 +1,7 @@
 //! A session's runtime folder: the gate's socket, which the session cannot replace, and its TMPDIR.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
@@ -58,23 +58,6 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.folder).is_err() {
-            open_up(&self.folder);
-            let _ = fs::remove_dir_all(&self.folder);
-        }
-    }
-}
-
-/// Go's module cache and some test suites leave read-only folders behind.
-fn open_up(root: &Path) {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        folders.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
+        zapbox_sandbox::remove_runtime(&self.folder);
     }
 }
