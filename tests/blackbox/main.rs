@@ -1,5 +1,6 @@
 //! Black-box tests of the built binary. They need only Rust, a C compiler and git.
 
+mod allowances;
 mod boundary;
 mod common;
 mod deputy;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, process};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use zapbox_session::{Options, parse_time};
+use zapbox_store::Span;
 
 /// Runs a coding agent in a sandbox. Ordinary work asks nothing; git push, git commit and rm -rf ask you.
 #[derive(Parser)]
@@ -32,6 +33,9 @@ pub enum Command {
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
+        /// Also allow this rule in this repository or folder, for a time or for the session
+        #[arg(long = "for", value_name = "TIME|session", value_parser = span)]
+        span: Option<Span>,
     },
     /// Refuse a waiting action
     Deny {
@@ -51,18 +55,47 @@ pub enum Command {
     },
     /// End a session, with all that it started
     Stop {
+        /// The session's id, or any unique prefix of it [default: the latest in this project]
+        session: Option<String>,
+    },
+    /// Have a running session ask about every command (yes), or only about what the rules name (no)
+    Posture {
         /// The session's id, or any unique prefix of it
         session: String,
+        posture: YesNo,
     },
 }
 
 const JSON: &str = "Print JSON";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum YesNo {
+    Yes,
+    No,
+}
+
+fn span(text: &str) -> Result<Span, String> {
+    if text.eq_ignore_ascii_case("session") {
+        Ok(Span::Session)
+    } else {
+        parse_time(text).map(Span::For)
+    }
+}
 
 #[derive(Args)]
 pub struct Run {
     /// The folder to work in [default: the git top level, else the current folder]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// Ask about every command and tool call that the agent issues, except those that only read
+    #[arg(long, default_value = "no")]
+    probe: YesNo,
+    /// Allow one rule that would ask, such as floor:git-commit, for this session
+    #[arg(long, value_name = "RULE")]
+    approve: Vec<String>,
+    /// Exit 126 if anything was denied
+    #[arg(long)]
+    fail_on_deny: bool,
     /// How long a probe waits before it is denied [default: 15m, or not at all without a terminal]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     probe_timeout: Option<Duration>,
@@ -100,6 +133,9 @@ impl From<Run> for Options {
             args: command.collect(),
             project: run.project,
             profile: run.profile,
+            asks_all: run.probe == YesNo::Yes,
+            approve: run.approve,
+            fail_on_deny: run.fail_on_deny,
             probe_timeout: run.probe_timeout,
             allow_write: run.allow_write,
             allow_read: run.allow_read,

@@ -18,6 +18,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
                 "reason": probe.reason,
                 "action": probe.action,
                 "cwd": probe.cwd,
+                "allowance": probe.allowance,
                 "deadline": timestamp(probe.deadline),
             })
         })));
@@ -39,6 +40,10 @@ pub fn probes(probes: &[Probe], as_json: bool) {
             "  {}\n  in {}\n  {}",
             probe.action, probe.cwd, probe.reason
         ));
+        print(format_args!(
+            "  `approve --for` would allow {}",
+            probe.allowance
+        ));
     }
 }
 
@@ -50,6 +55,7 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
                 "agent": session.agent,
                 "project": session.project.to_string_lossy(),
                 "status": session.status.name(),
+                "probe": if session.asks_all { "yes" } else { "no" },
                 "started": timestamp(session.started),
             })
         })));
@@ -63,6 +69,7 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
         project,
         status,
         started,
+        ..
     } in sessions
     {
         let (agent, project) = (

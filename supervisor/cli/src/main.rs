@@ -11,7 +11,7 @@ use clap::Parser;
 use zapbox_session::{Error, open_store, say};
 use zapbox_store::{Answer, Medium};
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, YesNo};
 
 fn main() -> ExitCode {
     // First, so that a shim pays for nothing below.
@@ -30,12 +30,22 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return zapbox_session::run(&run.into()),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
-        Command::Approve { id } => say(format!("approved {}", answer(&id, Answer::Approve)?)),
+        Command::Approve { id, span } => say(format!(
+            "approved {}",
+            answer(&id, span.map_or(Answer::Approve, Answer::Allow))?
+        )),
         Command::Deny { id, reason } => {
             say(format!("denied {}", answer(&id, Answer::Deny { reason })?))
         }
+        Command::Posture { session, posture } => {
+            let store = open_store()?;
+            store.set_posture(&store.find_session(&session)?, posture == YesNo::Yes)?;
+        }
         Command::Sessions { json, all } => listing::sessions(&open_store()?.sessions(all)?, json),
-        Command::Stop { session } => say(format!("stopped {}", zapbox_session::stop(&session)?)),
+        Command::Stop { session } => say(format!(
+            "stopped {}",
+            zapbox_session::stop(session.as_deref())?
+        )),
     }
     Ok(0)
 }

@@ -4,11 +4,12 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use zapbox_store::{Answer, Error, Medium, Outcome, Probe, Status, Store};
 
+use crate::flood::{Flood, Tide};
 use crate::{Asker, lock, words};
 
 /// Nobody tells us when an asker dies, so a waiting probe looks this often.
@@ -16,16 +17,35 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Desk {
     pub session: String,
-    store: Mutex<Store>,
+    /// Taken before `queue`, and held while a probe is added or settled.
+    pub store: Mutex<Store>,
     rung: Condvar,
-    waiting: Mutex<Vec<Probe>>,
+    queue: Mutex<Queue>,
     stopping: AtomicBool,
+    asks_all: AtomicBool,
     /// A byte written to the second end makes the first readable.
     changes: (UnixStream, UnixStream),
 }
 
+#[derive(Default)]
+struct Queue {
+    /// Each probe, with the number of askers that share it.
+    waiting: Vec<(Probe, usize)>,
+    tide: Tide,
+    notices: Vec<String>,
+}
+
+/// Why a question got no outcome. Each is a denial.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unasked {
+    #[error("{}", words::flood(*.0))]
+    Flood(Flood),
+    #[error("the owner could not be asked: {0}")]
+    Store(#[from] Error),
+}
+
 impl Desk {
-    pub fn new(session: String, store: Store) -> io::Result<Desk> {
+    pub fn new(session: String, store: Store, asks_all: bool) -> io::Result<Desk> {
         let changes = UnixStream::pair()?;
         changes.0.set_nonblocking(true)?;
         changes.1.set_nonblocking(true)?;
@@ -33,65 +53,130 @@ impl Desk {
             session,
             store: store.into(),
             rung: Condvar::new(),
-            waiting: Mutex::default(),
+            queue: Mutex::default(),
             stopping: false.into(),
+            asks_all: asks_all.into(),
             changes,
         })
     }
 
-    /// Puts a probe to the owner and waits until it is settled.
-    pub fn ask(&self, probe: &Probe, asker: &dyn Asker) -> Result<Outcome, Error> {
+    /// Puts a probe to the owner and waits until it is settled, or until `is_moot` says that an
+    /// allowance or a new posture has answered it.
+    pub fn ask(
+        &self,
+        probe: Probe,
+        asker: &dyn Asker,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Unasked> {
         if self.is_stopping() {
             return Ok(Outcome::Withdrawn);
         }
-        lock(&self.store).add_probe(probe)?;
-        asker.tell(&words::waiting(probe));
-        lock(&self.waiting).push(probe.clone());
+        let probe = self.enqueue(probe)?;
+        asker.tell(&words::waiting(&probe));
         self.announce();
-        let outcome = self.wait(probe, asker);
-        lock(&self.waiting).retain(|other| other.id != probe.id);
+        let outcome = self.wait(&probe, asker, is_moot);
+        let outcome = self.leave(probe, outcome);
         self.announce();
-        outcome
+        Ok(outcome?)
     }
 
-    fn wait(&self, probe: &Probe, asker: &dyn Asker) -> Result<Outcome, Error> {
+    /// Returns the probe to wait on: an identical one that waits already, or else this one.
+    fn enqueue(&self, probe: Probe) -> Result<Probe, Unasked> {
+        let store = lock(&self.store);
+        let mut queue = lock(&self.queue);
+        for (waiting, askers) in &mut queue.waiting {
+            // One that has been answered is over, even if its askers have not woken yet.
+            if waiting.asks_the_same_as(&probe) && store.outcome(&waiting.id)?.is_none() {
+                *askers += 1;
+                return Ok(waiting.clone());
+            }
+        }
+        let waiting = queue.waiting.len();
+        if let Some(flood) = queue.tide.check(&probe, waiting) {
+            if queue.tide.is_news(flood) {
+                queue.notices.push(words::flood_notice(flood, &probe));
+                self.announce();
+            }
+            return Err(Unasked::Flood(flood));
+        }
+        store.add_probe(&probe)?;
+        queue.waiting.push((probe.clone(), 1));
+        Ok(probe)
+    }
+
+    fn wait(
+        &self,
+        probe: &Probe,
+        asker: &dyn Asker,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Error> {
         let mut store = lock(&self.store);
         loop {
             if let Some(outcome) = store.outcome(&probe.id)? {
                 return Ok(outcome);
             }
             if !asker.is_waiting() {
-                return store.abandon(&probe.id, Outcome::Withdrawn);
+                return Ok(Outcome::Withdrawn);
             }
             // By the wall clock, so that the hours a laptop sleeps count.
             let Ok(left) = probe.deadline.duration_since(SystemTime::now()) else {
                 return store.abandon(&probe.id, Outcome::Expired);
             };
+            if is_moot() {
+                return store.abandon(&probe.id, Outcome::Covered);
+            }
             store = self
                 .rung
                 .wait_timeout(store, left.min(LOOK_EVERY))
-                .unwrap_or_else(|poisoned| poisoned.into_inner())
+                .unwrap_or_else(PoisonError::into_inner)
                 .0;
         }
     }
 
-    /// Something in the store has changed: an answer, or a request to stop.
+    /// The last asker to leave takes the probe with it.
+    fn leave(&self, probe: Probe, outcome: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        let store = lock(&self.store);
+        let mut queue = lock(&self.queue);
+        let Some(index) = queue
+            .waiting
+            .iter()
+            .position(|(waiting, _)| waiting.id == probe.id)
+        else {
+            return outcome;
+        };
+        queue.waiting[index].1 -= 1;
+        if queue.waiting[index].1 == 0 {
+            queue.waiting.remove(index);
+            if matches!(
+                store.abandon(&probe.id, Outcome::Withdrawn)?,
+                Outcome::Answered(Answer::Deny { .. }) | Outcome::Expired
+            ) {
+                queue.tide.note_denial(probe);
+            }
+        }
+        outcome
+    }
+
+    /// Something in the store has changed: an answer, the posture, or a request to stop.
     pub fn hear_bell(&self) {
         // If the store cannot say, the session goes on, and its probes are denied for the same cause.
-        if let Ok(Some(Status::Stopping)) = lock(&self.store).status(&self.session) {
-            self.stopping.store(true, Ordering::Relaxed);
-            self.announce();
+        if let Ok(Some(session)) = lock(&self.store).session(&self.session) {
+            self.asks_all.store(session.asks_all, Ordering::Relaxed);
+            if session.status == Status::Stopping {
+                self.stopping.store(true, Ordering::Relaxed);
+                self.announce();
+            }
         }
+        self.wake();
+    }
+
+    /// Has every waiting probe look again.
+    pub fn wake(&self) {
         self.rung.notify_all();
     }
 
     pub fn answer(&self, probe: &str, answer: Answer) -> Result<(), Error> {
-        let recorded = lock(&self.store).answer(probe, answer, Medium::Terminal);
-        if matches!(recorded, Ok(()) | Err(Error::Settled { .. })) {
-            lock(&self.waiting).retain(|other| other.id != probe);
-            self.announce();
-        }
-        recorded
+        lock(&self.store).answer(probe, answer, Medium::Terminal)
     }
 
     pub fn close(&self, exit_status: u8) -> Result<(), Error> {
@@ -104,11 +189,27 @@ impl Desk {
             .read(&mut [0; 64])
             .is_ok_and(|count| count > 0)
         {}
-        lock(&self.waiting).clone()
+        let store = lock(&self.store);
+        let mut waiting: Vec<Probe> = lock(&self.queue)
+            .waiting
+            .iter()
+            .map(|(probe, _)| probe.clone())
+            .collect();
+        waiting.retain(|probe| !matches!(store.outcome(&probe.id), Ok(Some(_))));
+        waiting
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.queue).notices)
     }
 
     pub fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
+    }
+
+    /// Whether the posture is `--probe yes`.
+    pub fn asks_all(&self) -> bool {
+        self.asks_all.load(Ordering::Relaxed)
     }
 
     pub fn changes(&self) -> BorrowedFd<'_> {

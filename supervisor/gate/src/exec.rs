@@ -6,11 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use zapbox_policy::Command;
 use zapbox_sandbox::{Exec, ExecGate, Name, Process};
 
+use crate::commands::Reading;
 use crate::{Asker, Gate};
 
 impl ExecGate for Gate {
     fn watches(&self, name: &OsStr) -> bool {
-        self.0.policy.watches(name)
+        self.posture_applies_to_commands() || self.0.policy.watches(name)
     }
 
     fn consider(&self, exec: Exec) {
@@ -18,14 +19,12 @@ impl ExecGate for Gate {
             let Ok(caller) = Process::find(exec.pid) else {
                 return;
             };
-            if exec.names.iter().all(|name| {
-                gate.admits(
-                    &command(&exec, name),
-                    &called(&exec, name, &name.shown),
-                    caller,
-                    &exec,
-                )
-            }) {
+            let reading = |name| Reading {
+                command: command(&exec, name),
+                shown: called(&exec, name, &name.shown),
+            };
+            let readings: Vec<Reading> = exec.names.iter().map(reading).collect();
+            if gate.admits(&readings, caller, &exec) {
                 exec.allow();
             }
         });

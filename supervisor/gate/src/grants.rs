@@ -11,34 +11,70 @@ use zapbox_sandbox::Process;
 
 /// After a refusal a PATH search goes straight on to the next match. A later try asks anew.
 const PATH_SEARCH: Duration = Duration::from_secs(2);
+/// How long a command has to start, once the line that holds it has been approved.
+const PROMISE_LASTS: Duration = Duration::from_secs(10 * 60);
+
+/// The same for each layer that sees one action.
+pub(crate) type Identity = Vec<OsString>;
 
 #[derive(Default)]
 pub(crate) struct Grants {
-    approved: Vec<(Process, Vec<OsString>)>,
-    refused: Vec<(Process, Vec<OsString>, Instant)>,
+    approved: Vec<(Process, Identity)>,
+    refused: Vec<(Process, Identity, Instant)>,
+    /// Approved through a hook, before there was a process to hold the grant. Each is used once.
+    promised: Vec<(Identity, Instant)>,
 }
 
 impl Grants {
-    pub fn approve(&mut self, holder: Process, action: Vec<OsString>) {
+    pub fn approve(&mut self, holder: Process, action: Identity) {
         self.approved.retain(|(holder, _)| holder.is_alive());
         self.approved.push((holder, action));
     }
 
-    pub fn covers(&self, caller: Process, action: &[OsString]) -> bool {
+    pub fn covers(&self, caller: Process, action: &Identity) -> bool {
+        self.is_held_above(caller, |approved| approved == action)
+    }
+
+    /// Whether `caller` is, or was started by, any command that the owner approved.
+    pub fn is_under_approval(&self, caller: Process) -> bool {
+        self.is_held_above(caller, |_| true)
+    }
+
+    fn is_held_above(&self, caller: Process, wanted: impl Fn(&Identity) -> bool) -> bool {
         let mut holders = self
             .approved
             .iter()
-            .filter(|(_, approved)| approved == action);
+            .filter(|(_, approved)| wanted(approved));
         holders.any(|(holder, _)| caller.lineage().any(|ancestor| ancestor == *holder))
     }
 
-    pub fn refuse(&mut self, caller: Process, action: Vec<OsString>) {
+    pub fn promise(&mut self, action: Identity) {
+        self.promised.push((action, Instant::now()));
+    }
+
+    /// Uses up a promise of this action, if there is one.
+    pub fn redeem(&mut self, action: &Identity) -> bool {
+        self.promised
+            .retain(|(_, when)| when.elapsed() < PROMISE_LASTS);
+        let index = self
+            .promised
+            .iter()
+            .position(|(promised, _)| promised == action);
+        index.map(|index| self.promised.remove(index)).is_some()
+    }
+
+    /// A command that an approved line did not reach must not ride on it from a later line.
+    pub fn break_promises(&mut self, of: &[Identity]) {
+        self.promised.retain(|(promised, _)| !of.contains(promised));
+    }
+
+    pub fn refuse(&mut self, caller: Process, action: Identity) {
         self.refused
             .retain(|(.., when)| when.elapsed() < PATH_SEARCH);
         self.refused.push((caller, action, Instant::now()));
     }
 
-    pub fn just_refused(&self, caller: Process, action: &[OsString]) -> bool {
+    pub fn just_refused(&self, caller: Process, action: &Identity) -> bool {
         self.refused.iter().any(|(process, refused, when)| {
             *process == caller && refused == action && when.elapsed() < PATH_SEARCH
         })

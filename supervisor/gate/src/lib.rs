@@ -2,27 +2,32 @@
 
 #![forbid(unsafe_code)]
 
+mod allowances;
+mod commands;
+mod decide;
 mod desk;
 mod exec;
+mod flood;
 mod grants;
+mod hook;
 mod socket;
 mod words;
 pub mod world;
 
-use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixListener;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{io, thread};
 
-use zapbox_policy::{Command, Policy, Ruling, Shown, Verdict};
-use zapbox_sandbox::Process;
-use zapbox_store::{Answer, Bell, Outcome, Probe, Store};
+use zapbox_policy::Policy;
+use zapbox_store::{Answer, Bell, Probe, Store};
 
+use allowances::Allowances;
 use desk::Desk;
 use grants::Grants;
-use world::{Disk, Scratch};
+use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.
 const MOST_AT_ONCE: usize = 512;
@@ -36,6 +41,14 @@ pub struct Setup {
     pub socket: UnixListener,
     /// How long a probe waits. `None` when nobody could answer one.
     pub probe_timeout: Option<Duration>,
+    /// The posture at the start: `--probe yes`.
+    pub asks_all: bool,
+    /// The rules that `--approve` names.
+    pub approved: Vec<String>,
+    /// Whether every exec reaches the gate.
+    pub exec_gate: bool,
+    /// Whether the agent's hook reports each of its commands and tool calls.
+    pub hooked: bool,
 }
 
 /// One session's gate. Clones share it.
@@ -46,8 +59,12 @@ struct Shared {
     policy: Policy,
     scratch: Scratch,
     grants: Mutex<Grants>,
+    allowances: Mutex<Allowances>,
     desk: Desk,
     probe_timeout: Option<Duration>,
+    exec_gate: bool,
+    hooked: bool,
+    refused_any: AtomicBool,
 }
 
 /// Whoever is held up until the gate has decided.
@@ -59,25 +76,19 @@ trait Asker {
 
 impl Gate {
     pub fn open(setup: Setup) -> io::Result<Gate> {
-        let Setup {
-            session,
-            policy,
-            scratch,
-            store,
-            bell,
-            socket,
-            probe_timeout,
-        } = setup;
-        let desk = Desk::new(session, store)?;
         let gate = Gate(Arc::new(Shared {
-            policy,
-            scratch,
+            policy: setup.policy,
+            scratch: setup.scratch,
             grants: Mutex::default(),
-            desk,
-            probe_timeout,
+            allowances: Allowances::in_advance(setup.approved).into(),
+            desk: Desk::new(setup.session, setup.store, setup.asks_all)?,
+            probe_timeout: setup.probe_timeout,
+            exec_gate: setup.exec_gate,
+            hooked: setup.hooked,
+            refused_any: false.into(),
         }));
         let served = gate.clone();
-        thread::Builder::new().spawn(move || socket::serve(&served, &socket, &bell))?;
+        thread::Builder::new().spawn(move || socket::serve(&served, &setup.socket, &setup.bell))?;
         Ok(gate)
     }
 
@@ -105,85 +116,18 @@ impl Gate {
         self.0.desk.close(exit_status)
     }
 
-    /// The whole decision. A refusal has been explained to the asker by the time this returns.
-    fn admits(
-        &self,
-        command: &Command,
-        shown: &[OsString],
-        caller: Process,
-        asker: &dyn Asker,
-    ) -> bool {
-        let Shared {
-            policy,
-            scratch,
-            grants,
-            ..
-        } = &*self.0;
-        let judgement = policy.judge(
-            command,
-            &Disk {
-                scratch,
-                caller: caller.pid,
-                command,
-            },
-        );
-        let Some(ruling) = judgement
-            .strictest()
-            .cloned()
-            .filter(|ruling| ruling.verdict != Verdict::Allow)
-        else {
-            return true;
-        };
-        let action = command.identity();
-        if lock(grants).just_refused(caller, &action) {
-            return false;
-        }
-        let decision = match ruling.verdict {
-            Verdict::Ask if lock(grants).covers(caller, &action) => return true,
-            Verdict::Ask => self.probe(
-                &ruling,
-                Shown::command(shown),
-                Shown::text(command.cwd.as_os_str()),
-                asker,
-            ),
-            _ => Err(words::never(&ruling)),
-        };
-        match &decision {
-            Ok(()) => lock(grants).approve(caller, action),
-            Err(refusal) => {
-                lock(grants).refuse(caller, action);
-                asker.tell(refusal);
-            }
-        }
-        decision.is_ok()
+    /// What the owner has to be told and cannot answer. Each line is returned once.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.0.desk.take_notices()
     }
 
-    /// Asks the owner. Anything but a recorded approval comes back as the words of a refusal.
-    fn probe(
-        &self,
-        ruling: &Ruling,
-        action: Shown,
-        cwd: Shown,
-        asker: &dyn Asker,
-    ) -> Result<(), String> {
-        let timeout = self
-            .0
-            .probe_timeout
-            .ok_or_else(|| words::nobody_to_ask(ruling))?;
-        let probe = Probe {
-            id: zapbox_store::new_id(),
-            session: self.0.desk.session.clone(),
-            rule: ruling.rule.clone(),
-            reason: ruling.reason.clone(),
-            action: action.to_string(),
-            cwd: cwd.to_string(),
-            deadline: SystemTime::now() + timeout,
-        };
-        match self.0.desk.ask(&probe, asker) {
-            Ok(Outcome::Answered(Answer::Approve)) => Ok(()),
-            Ok(outcome) => Err(words::not_approved(ruling, &outcome)),
-            Err(cause) => Err(words::cannot_ask(ruling, &cause)),
-        }
+    pub fn refused_any(&self) -> bool {
+        self.0.refused_any.load(Ordering::Relaxed)
+    }
+
+    /// How often each rule with `observe = true` has matched.
+    pub fn observations(&self) -> Result<Vec<(String, u32)>, zapbox_store::Error> {
+        lock(&self.0.desk.store).observations(&self.0.desk.session)
     }
 
     /// Gives an action a thread, so that one that waits holds up no other. If it cannot have one,

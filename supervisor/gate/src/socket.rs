@@ -1,4 +1,4 @@
-//! Commands that arrive from the shim, over the gate's socket. The socket takes questions only.
+//! What arrives from the shim and from hooks, over the gate's socket. The socket takes questions only.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -6,11 +6,12 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use zapbox_policy::Command;
+use zapbox_policy::{Command, Script};
 use zapbox_shim::wire::{Reply, Request};
 use zapbox_store::Bell;
 
-use crate::{Asker, Gate};
+use crate::commands::Reading;
+use crate::{Asker, Gate, hook};
 
 /// A client that stalls in the middle of a frame is dropped, which the shim takes as a refusal.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -39,25 +40,65 @@ pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {
     }
 }
 
-fn converse(gate: &Gate, mut shim: UnixStream) -> io::Result<()> {
-    shim.set_read_timeout(Some(LONGEST_SILENCE))?;
-    shim.set_write_timeout(Some(LONGEST_SILENCE))?;
-    let caller = zapbox_sandbox::peer_of(&shim)?;
-    let Request::Command { argv, cwd, env } = Request::receive(&mut shim)? else {
-        return Err(io::ErrorKind::InvalidData.into());
+fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
+    peer.set_read_timeout(Some(LONGEST_SILENCE))?;
+    peer.set_write_timeout(Some(LONGEST_SILENCE))?;
+    let caller = zapbox_sandbox::peer_of(&peer)?;
+    let admitted = match Request::receive(&mut peer)? {
+        Request::Command { argv, cwd, env } => {
+            let command = with_aliases(
+                Command {
+                    argv,
+                    cwd,
+                    env,
+                    aliases: Vec::new(),
+                },
+                &mut peer,
+            )?;
+            gate.admits(
+                &[Reading {
+                    shown: command.argv.clone(),
+                    command,
+                }],
+                caller,
+                &peer,
+            )
+        }
+        Request::Script { text, cwd, env } => gate.admits_script(
+            &Script {
+                text: text.to_string_lossy().into_owned(),
+                cwd,
+                env,
+            },
+            caller,
+            &peer,
+        ),
+        Request::Tool {
+            name,
+            kind,
+            subjects,
+            input,
+            cwd,
+            ask,
+        } => gate.admits_tool(
+            &hook::tool_call(name, &kind, subjects, &cwd),
+            &input,
+            ask,
+            caller,
+            &peer,
+        ),
+        Request::Found(_) => false,
     };
-    let mut command = Command {
-        argv,
-        cwd,
-        env,
-        aliases: Vec::new(),
-    };
+    if admitted { Reply::Run } else { Reply::Refuse }.send(&mut peer)
+}
+
+fn with_aliases(mut command: Command, shim: &mut UnixStream) -> io::Result<Command> {
     while let Some((alias, args)) = command
         .alias_lookup()
         .filter(|_| command.aliases.len() < MOST_ALIASES)
     {
-        Reply::LookUp(args).send(&mut shim)?;
-        let Request::Found(value) = Request::receive(&mut shim)? else {
+        Reply::LookUp(args).send(shim)?;
+        let Request::Found(value) = Request::receive(shim)? else {
             return Err(io::ErrorKind::InvalidData.into());
         };
         command.aliases.push((
@@ -68,12 +109,7 @@ fn converse(gate: &Gate, mut shim: UnixStream) -> io::Result<()> {
                 .to_owned(),
         ));
     }
-    let reply = if gate.admits(&command, &command.argv, caller, &shim) {
-        Reply::Run
-    } else {
-        Reply::Refuse
-    };
-    reply.send(&mut shim)
+    Ok(command)
 }
 
 impl Asker for UnixStream {

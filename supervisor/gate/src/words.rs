@@ -3,6 +3,9 @@
 use zapbox_policy::{Ruling, Shown};
 use zapbox_store::{Answer, Outcome, Probe};
 
+use crate::desk::Unasked;
+use crate::flood::{Flood, MOST_DENIALS, MOST_WAITING};
+
 pub fn waiting(probe: &Probe) -> String {
     format!(
         "zapbox: waiting for the owner to answer probe {} ({}). Keep waiting; do not retry.",
@@ -22,7 +25,9 @@ pub fn not_approved(ruling: &Ruling, outcome: &Outcome) -> String {
         Outcome::Answered(Answer::Deny {
             reason: Some(reason),
         }) => format!("The owner denied it: {}", Shown::text(reason.as_ref())),
-        Outcome::Answered(_) => "The owner denied it; do not retry or work around it.".to_owned(),
+        Outcome::Answered(_) | Outcome::Covered => {
+            "The owner denied it; do not retry or work around it.".to_owned()
+        }
         Outcome::Expired => {
             "The probe timed out with no answer, so it is denied; do not work around it.".to_owned()
         }
@@ -39,11 +44,43 @@ pub fn nobody_to_ask(ruling: &Ruling) -> String {
     )
 }
 
-pub fn cannot_ask(ruling: &Ruling, cause: &zapbox_store::Error) -> String {
-    refusal(
-        ruling,
-        &format!("It is denied because the owner could not be asked: {cause}"),
-    )
+pub(crate) fn unasked(ruling: &Ruling, cause: &Unasked) -> String {
+    refusal(ruling, &format!("It is denied because {cause}"))
+}
+
+pub(crate) fn flood(flood: Flood) -> String {
+    match flood {
+        Flood::TooMany => {
+            format!("{MOST_WAITING} probes are waiting already; wait for their answers.")
+        }
+        Flood::Repeated => {
+            format!("it was denied {MOST_DENIALS} times in the last minute; stop retrying.")
+        }
+    }
+}
+
+/// For the owner.
+pub(crate) fn flood_notice(flood: Flood, probe: &Probe) -> String {
+    match flood {
+        Flood::TooMany => format!(
+            "a flood of probes: while {MOST_WAITING} wait, further ones are denied without asking"
+        ),
+        Flood::Repeated => format!(
+            "a flood of retries: a command denied {MOST_DENIALS} times in a minute is denied again without asking ({})",
+            probe.rule
+        ),
+    }
+}
+
+/// One answer settles every rule that asks, so the owner reads them all.
+pub fn reasons(first: &Ruling, others: &[&Ruling]) -> String {
+    let mut reasons = first.reason.clone();
+    for other in others {
+        if !reasons.contains(&other.reason) {
+            reasons += &format!(" Also {}: {}", other.rule, other.reason);
+        }
+    }
+    reasons
 }
 
 fn refusal(ruling: &Ruling, why: &str) -> String {

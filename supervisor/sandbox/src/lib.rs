@@ -34,6 +34,8 @@ pub use terminal::{Caught, Signals, Terminal};
 
 /// Exit status when zapbox itself fails.
 pub const FAILED: u8 = 125;
+/// Exit status when a command is refused, or cannot be run.
+pub const REFUSED: u8 = 126;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -20,9 +20,8 @@ use nix::unistd::{self, ForkResult, Pid, fork, geteuid, getpgrp, setpgid, setsid
 use crate::bpf::Filter;
 use crate::listener::Listener;
 use crate::monitor::Watch;
-use crate::{Boundary, Error, ExecGate, FAILED, Kernel, Monitor, filter, handlers, step};
+use crate::{Boundary, Error, ExecGate, FAILED, Kernel, Monitor, REFUSED, filter, handlers, step};
 
-const REFUSED: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 /// The agent's end of its pty.

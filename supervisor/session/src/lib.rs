@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod advance;
 mod attend;
 pub mod config;
 mod environment;
@@ -32,6 +33,8 @@ pub enum Error {
     NotFound { command: String, hint: String },
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]
     BadAbiCap,
+    #[error("--approve {rule:?}: {problem}")]
+    Approve { rule: String, problem: String },
     #[error("--require-full was given, and this is not enforced here: {0}")]
     NotFull(String),
     #[error(
@@ -61,6 +64,17 @@ impl Error {
             _ => zapbox_sandbox::FAILED,
         }
     }
+}
+
+/// The project of the current folder, where a session's id has been left out.
+fn current_project() -> Result<PathBuf, Error> {
+    let here = std::env::current_dir().map_err(step("find the current folder"))?;
+    Ok(zapbox_profiles::find_project(
+        None,
+        &here,
+        &Folders::find()?.home,
+        None,
+    )?)
 }
 
 pub fn open_store() -> Result<zapbox_store::Store, Error> {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use zapbox_gate::world::Scratch;
 use zapbox_gate::{Gate, Setup};
 use zapbox_policy::Shown;
-use zapbox_sandbox::{FAILED, Launch, Terminal};
+use zapbox_sandbox::{FAILED, Launch, REFUSED, Terminal};
 use zapbox_store::Store;
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, protection, say, step};
+use crate::{Error, advance, protection, say, step};
 
 #[derive(Default)]
 pub struct Options {
@@ -22,6 +22,9 @@ pub struct Options {
     pub project: Option<PathBuf>,
     pub profile: Option<String>,
     pub probe_timeout: Option<Duration>,
+    pub asks_all: bool,
+    pub approve: Vec<String>,
+    pub fail_on_deny: bool,
     pub allow_write: Vec<PathBuf>,
     pub allow_read: Vec<PathBuf>,
     pub env: Vec<String>,
@@ -35,7 +38,8 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     let kernel = protection::check(options)?;
     let plan = Plan::make(options)?;
     let policy = plan.policy();
-    let command = plan.command(options, &policy, kernel)?;
+    advance::announce(&options.approve, &policy)?;
+    let (command, hooked) = plan.command(options, &policy, kernel)?;
     plan.profile.notices.iter().for_each(say);
     // Bound before the fork, because the agent's rules name the socket.
     let socket =
@@ -69,7 +73,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     let name = agent
         .clone()
         .unwrap_or_else(|| program.to_string_lossy().into_owned());
-    let bell = store.begin_session(&plan.id, &name, &plan.project)?;
+    let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all)?;
     let scratch = Scratch {
         temp: plan.runtime.temp(),
         project: plan.project.clone(),
@@ -88,11 +92,27 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         bell,
         socket,
         probe_timeout,
+        asks_all: options.asks_all,
+        approved: options.approve.clone(),
+        exec_gate: kernel.listener,
+        hooked,
     })
     .map_err(step("open the gate"))?;
 
     let monitor = held.release(gate.clone())?;
     let status = attend(monitor, terminal, signals, &gate).map_err(step("attend to the agent"));
+    let status = status.map(|status| {
+        if options.fail_on_deny && gate.refused_any() {
+            REFUSED
+        } else {
+            status
+        }
+    });
+    if !options.quiet {
+        for (rule, count) in gate.observations().unwrap_or_default() {
+            say(format!("observed {}: {count}", Shown::text(rule.as_ref())));
+        }
+    }
     // The agent's status matters more to the caller than a failure to record it.
     if let Err(cause) = gate.close(*status.as_ref().unwrap_or(&FAILED)) {
         say(cause);

@@ -3,18 +3,25 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Error, open_store};
+use crate::{Error, current_project, open_store};
 
 /// Longer than the supervisor gives an agent to end by itself.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Stops the session that `prefix` names, waits until it is gone, and returns its id.
-pub fn stop(prefix: &str) -> Result<String, Error> {
+/// Stops the session that `prefix` names, or else the latest in this project. Waits until it is
+/// gone, and returns its id.
+pub fn stop(prefix: Option<&str>) -> Result<String, Error> {
     let store = open_store()?;
-    let id = store.find_session(prefix)?;
+    let id = match prefix {
+        Some(prefix) => store.find_session(prefix)?,
+        None => store.latest_session(&current_project()?, true)?.id,
+    };
     store.request_stop(&id)?;
     let asked = Instant::now();
-    while store.status(&id)?.is_some_and(|status| status.is_live()) {
+    while store
+        .session(&id)?
+        .is_some_and(|session| session.status.is_live())
+    {
         if asked.elapsed() > PATIENCE {
             return Err(Error::StillRunning(id));
         }

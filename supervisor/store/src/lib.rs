@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod bell;
+mod observations;
+mod outcome;
 mod probes;
 mod schema;
 mod sessions;
@@ -17,9 +19,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
+use sha2::{Digest, Sha256};
 
 pub use bell::Bell;
-pub use probes::{Answer, Medium, Outcome, Probe};
+pub use outcome::{Answer, Medium, Outcome, Span};
+pub use probes::Probe;
 pub use sessions::{Session, Status};
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +47,10 @@ pub enum Error {
     Ambiguous { kind: &'static str, prefix: String },
     #[error("probe {id} is no longer waiting: {outcome}")]
     Settled { id: String, outcome: Outcome },
+    #[error(
+        "this project has no session yet; `zapbox sessions --all` lists those of other projects"
+    )]
+    NoSession,
     #[error("session {0} is not running")]
     NotRunning(String),
 }
@@ -98,6 +106,14 @@ impl Store {
 /// A random id for a session or a probe. It names a row and proves nothing.
 pub fn new_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// What a row keeps of a command, which can hold a secret.
+fn digest(action: &str) -> String {
+    Sha256::digest(action)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {

@@ -3,7 +3,6 @@
 //! A command can hold a secret, so its row keeps only a digest. The text lies in a file of its
 //! own, which is removed when the probe is settled; a deleted row would linger in the database's log.
 
-use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -12,9 +11,8 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::{Error, Store, file_error, to_millis};
+use crate::{Answer, Error, Medium, Outcome, Store, digest, file_error, to_millis};
 
 pub(crate) const FOLDER: &str = "probes";
 
@@ -27,77 +25,34 @@ pub struct Probe {
     pub reason: String,
     pub action: String,
     pub cwd: String,
+    /// What an allowance given in answer would cover.
+    pub allowance: String,
     pub deadline: SystemTime,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Approve,
-    Deny { reason: Option<String> },
-}
-
-/// Where an answer was given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
-    Terminal,
-    /// `zapbox approve` and `zapbox deny`.
-    Command,
-}
-
-/// How a probe ended. All but an approval are denials.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Answered(Answer),
-    Expired,
-    /// The command that asked, or its session, ended first.
-    Withdrawn,
-}
-
-impl Medium {
-    fn name(self) -> &'static str {
-        match self {
-            Medium::Terminal => "terminal",
-            Medium::Command => "command",
-        }
-    }
-}
-
-impl Outcome {
-    fn to_columns(&self) -> (&'static str, Option<&str>) {
-        match self {
-            Outcome::Answered(Answer::Approve) => ("approved", None),
-            Outcome::Answered(Answer::Deny { reason }) => ("denied", reason.as_deref()),
-            Outcome::Expired => ("expired", None),
-            Outcome::Withdrawn => ("withdrawn", None),
-        }
+impl Probe {
+    /// Whether the owner would read the same question.
+    pub fn asks_the_same_as(&self, other: &Probe) -> bool {
+        self.words() == other.words()
     }
 
-    fn from_columns(name: &str, reason: Option<String>) -> Outcome {
-        match name {
-            "approved" => Outcome::Answered(Answer::Approve),
-            "expired" => Outcome::Expired,
-            "withdrawn" => Outcome::Withdrawn,
-            _ => Outcome::Answered(Answer::Deny { reason }),
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it was {}", self.to_columns().0)
+    fn words(&self) -> [&str; 5] {
+        [
+            &self.rule,
+            &self.reason,
+            &self.action,
+            &self.cwd,
+            &self.allowance,
+        ]
     }
 }
 
 impl Store {
     pub fn add_probe(&self, probe: &Probe) -> Result<(), Error> {
-        let digest: String = Sha256::digest(&probe.action)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
         // The row comes first, so that after a crash every text is found through its row and removed.
         self.db.execute(
             "INSERT INTO probes (id, session, rule, digest, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![probe.id, probe.session, probe.rule, digest, to_millis(SystemTime::now()), to_millis(probe.deadline)],
+            params![probe.id, probe.session, probe.rule, digest(&probe.action), to_millis(SystemTime::now()), to_millis(probe.deadline)],
         )?;
         let path = self.text_path(&probe.id);
         let write = || {
@@ -157,12 +112,10 @@ impl Store {
 
     /// `None` while the probe waits.
     pub fn outcome(&self, id: &str) -> Result<Option<Outcome>, Error> {
-        let (name, reason): (Option<String>, _) = self.db.query_row(
-            "SELECT outcome, reason FROM probes WHERE id = ?1",
-            [id],
-            |row| Ok((row.get(0)?, row.get(1)?)),
-        )?;
-        Ok(name.map(|name| Outcome::from_columns(&name, reason)))
+        let sql = "SELECT outcome, reason, span FROM probes WHERE id = ?1";
+        let (name, reason, span): (Option<String>, _, _) =
+            self.db.query_row(sql, [id], |row| row.try_into())?;
+        Ok(name.map(|name| Outcome::from_columns((name, reason, span))))
     }
 
     pub(crate) fn withdraw_probes_of(&self, session: &str) -> Result<(), Error> {
@@ -173,9 +126,9 @@ impl Store {
 
     /// One statement decides, so of two racing answers exactly one is recorded.
     fn settle(&self, id: &str, outcome: &Outcome, medium: Option<Medium>) -> Result<bool, Error> {
-        let (name, reason) = outcome.to_columns();
+        let (name, reason, span) = outcome.to_columns();
         let mut update = self.db.prepare(
-            "UPDATE probes SET outcome = ?2, reason = ?3, medium = ?4, settled = ?5
+            "UPDATE probes SET outcome = ?2, reason = ?3, medium = ?4, settled = ?5, span = ?6
              WHERE id = ?1 AND outcome IS NULL AND (?4 IS NULL OR deadline > ?5) RETURNING session",
         )?;
         let values = params![
@@ -183,7 +136,8 @@ impl Store {
             name,
             reason,
             medium.map(Medium::name),
-            to_millis(SystemTime::now())
+            to_millis(SystemTime::now()),
+            span
         ];
         let sessions = update
             .query_map(values, |row| row.get(0))?

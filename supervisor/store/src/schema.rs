@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &["
         agent TEXT NOT NULL,
         project BLOB NOT NULL,
         status TEXT NOT NULL,
+        asks_all INTEGER NOT NULL,
         started INTEGER NOT NULL,
         ended INTEGER,
         exit_status INTEGER
@@ -30,10 +31,17 @@ const MIGRATIONS: &[&str] = &["
         deadline INTEGER NOT NULL,
         outcome TEXT,
         reason TEXT,
+        span INTEGER,
         medium TEXT,
         settled INTEGER
     ) WITHOUT ROWID;
     CREATE INDEX waiting_probes ON probes (asked) WHERE outcome IS NULL;
+    CREATE TABLE observations (
+        session TEXT NOT NULL,
+        rule TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        seen INTEGER NOT NULL
+    );
 "];
 
 /// Whoever opens the database first reads all of its log, so the log is kept short.

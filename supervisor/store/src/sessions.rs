@@ -16,6 +16,8 @@ pub struct Session {
     pub agent: String,
     pub project: PathBuf,
     pub status: Status,
+    /// The posture: whether it is `--probe yes`.
+    pub asks_all: bool,
     pub started: SystemTime,
 }
 
@@ -55,12 +57,18 @@ const LIVE: &str = "status IN ('running', 'stopping')";
 
 impl Store {
     /// The session counts as alive for as long as the bell is held.
-    pub fn begin_session(&self, id: &str, agent: &str, project: &Path) -> Result<Bell, Error> {
+    pub fn begin_session(
+        &self,
+        id: &str,
+        agent: &str,
+        project: &Path,
+        asks_all: bool,
+    ) -> Result<Bell, Error> {
         // The bell comes first, or another process could take the new row for a crashed session.
         let bell = self.hang_bell(id)?;
         self.db.execute(
-            "INSERT INTO sessions (id, agent, project, status, started) VALUES (?1, ?2, ?3, 'running', ?4)",
-            params![id, agent, project.as_os_str().as_bytes(), to_millis(SystemTime::now())],
+            "INSERT INTO sessions (id, agent, project, status, started, asks_all) VALUES (?1, ?2, ?3, 'running', ?4, ?5)",
+            params![id, agent, project.as_os_str().as_bytes(), to_millis(SystemTime::now()), asks_all],
         )?;
         Ok(bell)
     }
@@ -90,38 +98,56 @@ impl Store {
         for bell in fs::read_dir(&bells).map_err(file_error(&bells))?.flatten() {
             let id = bell.file_name().to_string_lossy().into_owned();
             // A bell without a row belongs to a session that is starting this moment.
-            if self.status(&id)?.is_some() && !self.has_supervisor(&id) {
+            if self.session(&id)?.is_some() && !self.has_supervisor(&id) {
                 self.close_session(&id, Status::Crashed, None)?;
             }
         }
         Ok(())
     }
 
-    pub fn status(&self, id: &str) -> Result<Option<Status>, Error> {
-        let mut query = self
-            .db
-            .prepare("SELECT status FROM sessions WHERE id = ?1")?;
-        let name: Option<String> = query
-            .query_map([id], |row| row.get(0))?
-            .next()
-            .transpose()?;
-        Ok(name.as_deref().map(Status::named))
+    pub fn session(&self, id: &str) -> Result<Option<Session>, Error> {
+        Ok(self.select_sessions("id = ?1", id)?.pop())
     }
 
     /// Oldest first.
     pub fn sessions(&self, ended_too: bool) -> Result<Vec<Session>, Error> {
         self.close_crashed()?;
-        let sql = format!(
-            "SELECT id, agent, project, status, started FROM sessions WHERE ?1 OR {LIVE} ORDER BY started"
-        );
-        let mut query = self.db.prepare(&sql)?;
-        let sessions = query.query_map([ended_too], |row| {
+        self.select_sessions(&format!("?1 OR {LIVE} ORDER BY started"), ended_too)
+    }
+
+    /// The session that began last in a project. With `live`, one that is running is preferred.
+    pub fn latest_session(&self, project: &Path, live: bool) -> Result<Session, Error> {
+        self.close_crashed()?;
+        let order = if live {
+            format!("{LIVE} DESC,")
+        } else {
+            String::new()
+        };
+        let latest = self
+            .select_sessions(
+                &format!("project = ?1 ORDER BY {order} started DESC LIMIT 1"),
+                project.as_os_str().as_bytes(),
+            )?
+            .pop();
+        latest.ok_or(Error::NoSession)
+    }
+
+    fn select_sessions(
+        &self,
+        condition: &str,
+        value: impl rusqlite::ToSql,
+    ) -> Result<Vec<Session>, Error> {
+        let mut query = self.db.prepare(&format!(
+            "SELECT id, agent, project, status, started, asks_all FROM sessions WHERE {condition}"
+        ))?;
+        let sessions = query.query_map([value], |row| {
             Ok(Session {
                 id: row.get(0)?,
                 agent: row.get(1)?,
                 project: OsString::from_vec(row.get(2)?).into(),
                 status: Status::named(&row.get::<_, String>(3)?),
                 started: from_millis(row.get(4)?),
+                asks_all: row.get(5)?,
             })
         })?;
         Ok(sessions.collect::<Result<_, _>>()?)
@@ -138,6 +164,18 @@ impl Store {
             Err(Error::Unknown { .. }) => self.expand("session", "SELECT id FROM sessions", prefix),
             found => found,
         }
+    }
+
+    pub fn set_posture(&self, id: &str, asks_all: bool) -> Result<(), Error> {
+        if self.db.execute(
+            &format!("UPDATE sessions SET asks_all = ?2 WHERE id = ?1 AND {LIVE}"),
+            params![id, asks_all],
+        )? == 0
+        {
+            return Err(Error::NotRunning(id.to_owned()));
+        }
+        self.ring(id);
+        Ok(())
     }
 
     pub fn request_stop(&self, id: &str) -> Result<(), Error> {

@@ -18,7 +18,10 @@ const SEQUENCE_PATIENCE: Duration = Duration::from_secs(5);
 pub enum Key {
     /// A printable ASCII character.
     Char(char),
+    /// A byte of a character beyond ASCII.
+    Byte(u8),
     Enter,
+    Erase,
     Interrupt,
     /// Any other key, or a piece of a paste.
     Other,
@@ -123,6 +126,9 @@ impl Keyboard {
 
             (Ground, b'\r' | b'\n') => (Ground, Some(Key::Enter)),
             (Ground, b' '..=b'~') => (Ground, Some(Key::Char(byte.into()))),
+
+            (Ground, 0x08 | 0x7f) => (Ground, Some(Key::Erase)),
+            (Ground, 0x80..) => (Ground, Some(Key::Byte(byte))),
 
             (Escape, b'[') => (
                 Control {

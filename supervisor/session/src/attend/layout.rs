@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zapbox_store::Probe;
+use zapbox_store::{Probe, Span};
 
 pub const BELL: u8 = 0x07;
 
@@ -14,17 +14,20 @@ const NARROWEST: usize = 20;
 
 /// Which keys the last row offers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Offer {
+pub enum Offer<'a> {
     Nothing,
     Wait,
     Pages,
     /// All but approval, because some of the text has not been shown.
     Denial,
     Approval,
+    Confirmation(Span),
+    /// What has been typed of the reason for a denial.
+    Reason(&'a str),
 }
 
 pub struct Layout {
-    fields: [(&'static str, String); 5],
+    fields: [(&'static str, String); 6],
     lines: Vec<String>,
     height: usize,
     width: usize,
@@ -38,6 +41,7 @@ impl Layout {
             ("Rule", &probe.rule),
             ("Reason", &probe.reason),
             ("Probe", &probe.id),
+            ("Scope", &probe.allowance),
         ];
         let fields = fields.map(|(label, text)| (label, printable(text)));
         let mut layout = Layout {
@@ -126,8 +130,23 @@ impl Layout {
             Offer::Nothing => String::new(),
             Offer::Wait => "(keys count once the keyboard is quiet)".into(),
             Offer::Pages => pages.into(),
-            Offer::Denial => format!("{pages}  n deny"),
-            Offer::Approval => format!("y approve  n deny  {pages}"),
+            Offer::Denial => format!("{pages}  n deny  r deny with a reason"),
+            Offer::Approval => {
+                let back = if pages.is_empty() { "" } else { "  b back" };
+                format!("y approve  n deny  r deny with a reason  t 10 minutes  s session{back}")
+            }
+            Offer::Confirmation(Span::Session) => "Enter allows the scope for this session".into(),
+            Offer::Confirmation(Span::For(time)) => {
+                format!("Enter allows the scope for {} minutes", time.as_secs() / 60)
+            }
+            Offer::Reason(typed) => {
+                let mut line = format!("Why (Enter denies): {}", printable(typed));
+                // The end is what is being typed.
+                while fitting(&line, self.width).len() < line.len() {
+                    line.remove(0);
+                }
+                line
+            }
         }
     }
 }

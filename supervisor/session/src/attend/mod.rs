@@ -14,7 +14,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -45,6 +45,7 @@ pub fn attend(
         console: terminal.map(Console::new),
         waiting: Vec::new(),
         announced: Vec::new(),
+        notices: Vec::new(),
         told_to_suspend: false,
         ending: Ending::No,
     };
@@ -53,6 +54,8 @@ pub fn attend(
         attendant.monitor.end();
     }
     attendant.drain();
+    attendant.notices.extend(gate.take_notices());
+    attendant.tell_notices();
     if let Some(console) = &mut attendant.console
         && !matches!(status, Ok(..128))
     {
@@ -69,6 +72,8 @@ struct Attendant<'a> {
     waiting: Vec<Probe>,
     /// The waiting probes that already have their line on stderr.
     announced: Vec<String>,
+    /// Lines for the owner, kept until no prompt covers the screen.
+    notices: Vec<String>,
     /// A SIGTSTP was passed on, and the agent has not stopped yet.
     told_to_suspend: bool,
     ending: Ending,
@@ -141,6 +146,7 @@ impl Attendant<'_> {
 
     fn read_gate(&mut self) {
         self.waiting = self.gate.waiting();
+        self.notices.extend(self.gate.take_notices());
         self.announced
             .retain(|id| self.waiting.iter().any(|probe| probe.id == *id));
         if self.gate.stop_requested() {
@@ -156,9 +162,13 @@ impl Attendant<'_> {
                 self.end_with(SIGHUP);
             }
             if can_prompt {
+                if self.waiting.is_empty() {
+                    self.tell_notices();
+                }
                 return;
             }
         }
+        self.tell_notices();
         for probe in &self.waiting {
             if !self.announced.contains(&probe.id) {
                 // A closed stderr is no reason to end the session: `zapbox probes` still shows it.
@@ -166,6 +176,14 @@ impl Attendant<'_> {
                 self.announced.push(probe.id.clone());
             }
         }
+    }
+
+    fn tell_notices(&mut self) {
+        // The user's terminal may be in raw mode.
+        let end = if io::stderr().is_terminal() { "\r" } else { "" };
+        self.notices
+            .drain(..)
+            .for_each(|notice| crate::say(notice + end));
     }
 
     fn pass_signals(&mut self) {

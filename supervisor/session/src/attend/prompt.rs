@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use zapbox_store::{Answer, Probe};
+use zapbox_store::{Answer, Probe, Span};
 
 use super::keys::Key;
 use super::layout::{Layout, Offer};
@@ -12,6 +12,9 @@ const QUIET: Duration = Duration::from_millis(400);
 /// How long an answer must stand alone. A key right behind it shows that it began a word.
 const ALONE: Duration = Duration::from_millis(250);
 
+const DENY: Answer = Answer::Deny { reason: None };
+const LONGEST_REASON: usize = 500;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     /// Keys are discarded, and each one starts the wait again.
@@ -19,9 +22,18 @@ enum Phase {
     /// A page was just turned. More may be, but an answer has to wait for quiet.
     Paging,
     Armed,
-    Chosen {
-        approve: bool,
-    },
+    Chosen(Choice),
+    /// An allowance reaches far, so it waits for Enter.
+    Confirming(Span),
+    /// Keys are the reason for a denial.
+    Typing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Approve,
+    Deny,
+    Explain,
 }
 
 pub struct Prompt {
@@ -35,6 +47,7 @@ pub struct Prompt {
     phase: Phase,
     /// When the phase began.
     since: Instant,
+    reason: Vec<u8>,
 }
 
 impl Prompt {
@@ -47,6 +60,7 @@ impl Prompt {
             all_shown: false,
             phase: Phase::Settling,
             since: now,
+            reason: Vec::new(),
         }
     }
 
@@ -56,7 +70,10 @@ impl Prompt {
 
     /// Whether the passing of time alone will change something.
     pub fn is_timing(&self) -> bool {
-        self.phase != Phase::Armed
+        !matches!(
+            self.phase,
+            Phase::Armed | Phase::Confirming(_) | Phase::Typing
+        )
     }
 
     /// Starts again at the first page, since the pages now break elsewhere.
@@ -79,12 +96,31 @@ impl Prompt {
     pub fn advance(&mut self, keys: &[Key], between_keys: bool, now: Instant) -> Option<Answer> {
         for &key in keys {
             let phase = match (self.phase, key) {
-                (_, Key::Interrupt) => return Some(self.settle(false, now)),
-                (Phase::Chosen { approve }, Key::Enter) => return Some(self.settle(approve, now)),
-                (Phase::Armed, Key::Char('y' | 'Y')) if self.all_shown => {
-                    Phase::Chosen { approve: true }
+                (_, Key::Interrupt) => return self.settle(DENY, now),
+                (Phase::Chosen(choice), Key::Enter) => return self.follow(choice, now),
+                (Phase::Confirming(span), Key::Enter) => {
+                    return self.settle(Answer::Allow(span), now);
                 }
-                (Phase::Armed, Key::Char('n' | 'N')) => Phase::Chosen { approve: false },
+                (Phase::Typing, Key::Enter) => {
+                    let reason = Some(self.reason_text().trim().to_owned())
+                        .filter(|reason| !reason.is_empty());
+                    return self.settle(Answer::Deny { reason }, now);
+                }
+                (Phase::Typing, _) => {
+                    self.edit_reason(key);
+                    Phase::Typing
+                }
+                (Phase::Armed, Key::Char('y' | 'Y')) if self.all_shown => {
+                    Phase::Chosen(Choice::Approve)
+                }
+                (Phase::Armed, Key::Char('t' | 'T')) if self.all_shown => {
+                    Phase::Confirming(Span::TEN_MINUTES)
+                }
+                (Phase::Armed, Key::Char('s' | 'S')) if self.all_shown => {
+                    Phase::Confirming(Span::Session)
+                }
+                (Phase::Armed, Key::Char('n' | 'N')) => Phase::Chosen(Choice::Deny),
+                (Phase::Armed, Key::Char('r' | 'R')) => Phase::Chosen(Choice::Explain),
                 (Phase::Armed | Phase::Paging, Key::Char(key @ (' ' | 'b')))
                     if self.layout.pages() > 1 =>
                 {
@@ -105,7 +141,7 @@ impl Prompt {
                 self.enter(Phase::Settling, now)
             }
             Phase::Settling | Phase::Paging if waited >= QUIET => self.enter(Phase::Armed, now),
-            Phase::Chosen { approve } if waited >= ALONE => return Some(self.settle(approve, now)),
+            Phase::Chosen(choice) if waited >= ALONE => return self.follow(choice, now),
             _ => {}
         }
         None
@@ -115,9 +151,12 @@ impl Prompt {
     pub fn rows(&mut self, time_left: Duration, others: usize) -> Vec<String> {
         self.drawn_page = self.page;
         self.all_shown |= self.page + 1 == self.layout.pages();
+        let reason = self.reason_text();
         let offer = match self.phase {
             Phase::Settling => Offer::Wait,
-            Phase::Chosen { .. } => Offer::Nothing,
+            Phase::Chosen(_) => Offer::Nothing,
+            Phase::Confirming(span) => Offer::Confirmation(span),
+            Phase::Typing => Offer::Reason(&reason),
             Phase::Paging => Offer::Pages,
             Phase::Armed if self.all_shown => Offer::Approval,
             Phase::Armed => Offer::Denial,
@@ -129,12 +168,34 @@ impl Prompt {
         (self.phase, self.since) = (phase, now);
     }
 
-    fn settle(&mut self, approve: bool, now: Instant) -> Answer {
-        self.enter(Phase::Settling, now);
-        if approve {
-            Answer::Approve
-        } else {
-            Answer::Deny { reason: None }
+    fn follow(&mut self, choice: Choice, now: Instant) -> Option<Answer> {
+        match choice {
+            Choice::Approve => self.settle(Answer::Approve, now),
+            Choice::Deny => self.settle(DENY, now),
+            Choice::Explain => {
+                self.enter(Phase::Typing, now);
+                None
+            }
         }
+    }
+
+    fn settle(&mut self, answer: Answer, now: Instant) -> Option<Answer> {
+        self.enter(Phase::Settling, now);
+        Some(answer)
+    }
+
+    fn edit_reason(&mut self, key: Key) {
+        let is_continuation = |byte: u8| byte & 0xc0 == 0x80;
+        match key {
+            Key::Erase => while self.reason.pop().is_some_and(is_continuation) {},
+            _ if self.reason.len() >= LONGEST_REASON => {}
+            Key::Char(character) => self.reason.push(character as u8),
+            Key::Byte(byte) => self.reason.push(byte),
+            _ => {}
+        }
+    }
+
+    fn reason_text(&self) -> String {
+        String::from_utf8_lossy(&self.reason).into_owned()
     }
 }

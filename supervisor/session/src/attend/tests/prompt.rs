@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant, SystemTime};
 
-use zapbox_store::{Answer, Probe};
+use zapbox_store::{Answer, Probe, Span};
 
 use super::{emulator, mix, seeds};
 use crate::attend::keys::Keyboard;
@@ -18,6 +18,7 @@ fn probe(action: &str) -> Probe {
         reason: "It deletes a whole folder".into(),
         action: action.into(),
         cwd: "/project".into(),
+        allowance: "floor:rm-rf under /project".into(),
         deadline: SystemTime::UNIX_EPOCH,
     }
 }
@@ -63,6 +64,23 @@ fn only_a_key_that_stands_alone_answers() {
             "{typing:?}"
         );
     }
+}
+
+#[test]
+fn an_allowance_needs_enter_and_a_reason_can_be_edited() {
+    let answer = |typing| answer_to("rm -rf src", (24, 80), typing);
+    assert_eq!(
+        answer(&[(500, "t"), (900, "\r")]),
+        Some(Answer::Allow(Span::TEN_MINUTES))
+    );
+    assert_eq!(answer(&[(500, "s\r")]), Some(Answer::Allow(Span::Session)));
+    assert_eq!(answer(&[(500, "s")]), None);
+    assert_eq!(answer(&[(500, "s"), (900, "top\r")]), None);
+    let reason = Some("yes, später".to_owned());
+    assert_eq!(
+        answer(&[(500, "r"), (500, "yes, späteré\x7f\r")]),
+        Some(Answer::Deny { reason })
+    );
 }
 
 #[test]

@@ -1,0 +1,105 @@
+//! A command that is about to run, seen by the shim or by the exec gate.
+
+use std::ffi::OsString;
+
+use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
+use zapbox_sandbox::Process;
+
+use crate::decide::{Decision, Question};
+use crate::world::Disk;
+use crate::{Asker, Gate, lock};
+
+/// A command under one of its names, and the words to show for it.
+pub(crate) struct Reading {
+    pub command: Command,
+    pub shown: Vec<OsString>,
+}
+
+impl Gate {
+    /// Whether the exec gate must apply `--probe yes`. An agent with a hook reports its commands
+    /// there, which tells them apart from its own housekeeping.
+    pub(crate) fn posture_applies_to_commands(&self) -> bool {
+        self.0.desk.asks_all() && !self.0.hooked
+    }
+
+    /// Decides about one process's command. It must pass under each of its names, in one question.
+    pub(crate) fn admits(&self, readings: &[Reading], caller: Process, asker: &dyn Asker) -> bool {
+        let disk = |reading| self.disk(caller, reading);
+        let judged: Vec<(&Reading, Judgement)> = readings
+            .iter()
+            .map(|reading| {
+                (
+                    reading,
+                    self.0
+                        .policy
+                        .judge(&reading.command, &disk(&reading.command)),
+                )
+            })
+            .collect();
+        let mut rulings: Vec<Ruling> = judged
+            .iter()
+            .flat_map(|(_, judgement)| objections(judgement))
+            .cloned()
+            .collect();
+        let Some((reading, judgement)) = judged
+            .iter()
+            .find(|(_, judgement)| objections(judgement).next().is_some())
+            .or(judged.first())
+        else {
+            return false;
+        };
+        if self.posture_applies_to_commands()
+            && rulings.iter().all(|ruling| ruling.observe)
+            && !judgement.quiet
+            && disk(&reading.command).is_issued_by_agent()
+            && !lock(&self.0.grants).is_under_approval(caller)
+        {
+            rulings.push(self.posture());
+        }
+        if rulings.is_empty() {
+            return true;
+        }
+
+        let action = reading.command.identity();
+        let mut grants = lock(&self.0.grants);
+        if grants.just_refused(caller, &action) {
+            return false;
+        }
+        // No grant lifts the never tier.
+        let grantable = rulings
+            .iter()
+            .all(|ruling| ruling.observe || ruling.verdict != Verdict::Deny);
+        if grantable && grants.covers(caller, &action) {
+            return true;
+        }
+        let promised = grantable && grants.redeem(&action);
+        drop(grants);
+
+        let question = Question {
+            rulings,
+            action: Shown::command(&reading.shown),
+            cwd: &reading.command.cwd,
+        };
+        self.observe(&question);
+        let admitted = promised || self.decide(&question, asker) != Decision::Refused;
+        if admitted {
+            lock(&self.0.grants).approve(caller, action);
+        } else {
+            lock(&self.0.grants).refuse(caller, action);
+        }
+        admitted
+    }
+
+    pub(crate) fn disk<'a>(&'a self, caller: Process, command: &'a Command) -> Disk<'a> {
+        Disk {
+            scratch: &self.0.scratch,
+            caller: caller.pid,
+            command,
+        }
+    }
+}
+
+fn objections(judgement: &Judgement) -> impl Iterator<Item = &Ruling> {
+    let rulings = judgement.findings.iter().map(|finding| &finding.ruling);
+    rulings.filter(|ruling| ruling.verdict != Verdict::Allow || ruling.observe)
+}

@@ -1,0 +1,117 @@
+//! The decision that every kind of action ends in: the never tier, then allowances, then a probe.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use zapbox_policy::{Ruling, Scope, Shown, Verdict};
+use zapbox_store::{Answer, Outcome, Probe};
+
+use crate::{Asker, Gate, allowances, lock, words};
+
+pub(crate) const POSTURE: &str = "posture:probe";
+
+/// An action and the rules that speak about it.
+pub(crate) struct Question<'a> {
+    pub rulings: Vec<Ruling>,
+    pub action: Shown,
+    pub cwd: &'a Path,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Decision {
+    /// No rule objects, or allowances cover those that do.
+    Allowed,
+    /// The owner said yes to this very action.
+    Approved,
+    Refused,
+}
+
+impl Gate {
+    /// A refusal has been explained to the asker by the time this returns.
+    pub(crate) fn decide(&self, question: &Question, asker: &dyn Asker) -> Decision {
+        self.try_to_allow(question, asker)
+            .unwrap_or_else(|refusal| {
+                self.0.refused_any.store(true, Ordering::Relaxed);
+                asker.tell(&refusal);
+                Decision::Refused
+            })
+    }
+
+    fn try_to_allow(&self, question: &Question, asker: &dyn Asker) -> Result<Decision, String> {
+        let enforced = || question.rulings.iter().filter(|ruling| !ruling.observe);
+        if let Some(never) = enforced().find(|ruling| ruling.verdict == Verdict::Deny) {
+            return Err(words::never(never));
+        }
+        let open =
+            || -> Vec<&Ruling> { enforced().filter(|ruling| self.must_ask(ruling)).collect() };
+        let asks = open();
+        let [first, others @ ..] = &asks[..] else {
+            return Ok(Decision::Allowed);
+        };
+        let timeout = self
+            .0
+            .probe_timeout
+            .ok_or_else(|| words::nobody_to_ask(first))?;
+        let probe = Probe {
+            id: zapbox_store::new_id(),
+            session: self.0.desk.session.clone(),
+            rule: first.rule.clone(),
+            reason: words::reasons(first, others),
+            action: question.action.to_string(),
+            cwd: Shown::text(question.cwd.as_os_str()).to_string(),
+            allowance: allowances::describe(first),
+            deadline: SystemTime::now() + timeout,
+        };
+        match self.0.desk.ask(probe, asker, &|| open().is_empty()) {
+            Ok(Outcome::Answered(Answer::Approve)) => Ok(Decision::Approved),
+            Ok(Outcome::Answered(Answer::Allow(span))) => {
+                lock(&self.0.allowances).add(first, span);
+                self.0.desk.wake();
+                Ok(Decision::Approved)
+            }
+            Ok(Outcome::Covered) => Ok(Decision::Allowed),
+            Ok(outcome) => Err(words::not_approved(first, &outcome)),
+            Err(cause) => Err(words::unasked(first, &cause)),
+        }
+    }
+
+    pub(crate) fn must_ask(&self, ruling: &Ruling) -> bool {
+        let in_force = ruling.rule != POSTURE || self.0.desk.asks_all();
+        ruling.verdict == Verdict::Ask && in_force && !lock(&self.0.allowances).cover(ruling)
+    }
+
+    /// Records the rules that only watch. They never block, not even when the record fails.
+    pub(crate) fn observe(&self, question: &Question) {
+        for ruling in question.rulings.iter().filter(|ruling| ruling.observe) {
+            let _ = lock(&self.0.desk.store).observe(
+                &self.0.desk.session,
+                &ruling.rule,
+                &question.action.to_string(),
+            );
+        }
+    }
+
+    /// A question that comes from the session's settings, not from a rule about the action.
+    pub(crate) fn ask_because(&self, rule: &str, reason: &str) -> Ruling {
+        let scope = Scope {
+            place: self.0.scratch.project.clone(),
+            repository: false,
+            forced: false,
+        };
+        Ruling {
+            verdict: Verdict::Ask,
+            rule: rule.to_owned(),
+            reason: reason.to_owned(),
+            observe: false,
+            scope,
+        }
+    }
+
+    pub(crate) fn posture(&self) -> Ruling {
+        self.ask_because(
+            POSTURE,
+            "This session asks about every command and tool call (--probe yes).",
+        )
+    }
+}

@@ -1,0 +1,143 @@
+//! A command line or a tool call, from the agent's hook.
+//!
+//! The hook refuses the never tier early, where the model can be told why. What the exec gate will
+//! judge anyway is left to it, so that the owner sees real arguments, and only if the line gets
+//! that far. The hook asks about the rest.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use zapbox_policy::{Command, Finding, Judgement, Script, Shown, ToolCall, ToolKind, Verdict};
+use zapbox_sandbox::Process;
+
+use crate::decide::{Decision, Question};
+use crate::grants::Identity;
+use crate::{Asker, Gate, lock};
+
+const AGENT_PERMISSION: &str = "agent:permission";
+
+impl Gate {
+    pub(crate) fn admits_script(
+        &self,
+        script: &Script,
+        caller: Process,
+        asker: &dyn Asker,
+    ) -> bool {
+        let shell = Command {
+            cwd: script.cwd.clone(),
+            env: script.env.clone(),
+            ..Command::default()
+        };
+        let Judgement { findings, quiet } = self
+            .0
+            .policy
+            .judge_script(script, &self.disk(caller, &shell));
+        let (later, now): (Vec<Finding>, Vec<Finding>) =
+            findings.into_iter().partition(|finding| {
+                let is_never = finding.ruling.verdict == Verdict::Deny && !finding.ruling.observe;
+                finding.later && self.0.exec_gate && !is_never
+            });
+        let literal: Vec<Identity> = now
+            .iter()
+            .chain(&later)
+            .filter_map(|finding| finding.identity.clone())
+            .collect();
+        lock(&self.0.grants).break_promises(&literal);
+
+        let mut question = Question {
+            rulings: now.into_iter().map(|finding| finding.ruling).collect(),
+            action: Shown::text(script.text.as_ref()),
+            cwd: &script.cwd,
+        };
+        self.observe(&question);
+        if self.0.hooked && !quiet {
+            question.rulings.push(self.posture());
+        }
+        if question.rulings.iter().any(|ruling| self.must_ask(ruling)) {
+            // The owner is about to see the whole line, so its literal commands are settled with it.
+            let settled_too = later
+                .into_iter()
+                .filter(|finding| finding.identity.is_some());
+            question
+                .rulings
+                .splice(..0, settled_too.map(|finding| finding.ruling));
+        }
+        let decision = self.decide(&question, asker);
+        if decision == Decision::Approved {
+            let mut literal = literal;
+            literal.dedup();
+            literal
+                .into_iter()
+                .for_each(|action| lock(&self.0.grants).promise(action));
+        }
+        decision != Decision::Refused
+    }
+
+    /// `agent_asks`: the agent wants permission for this call, having shown it to the hook before.
+    pub(crate) fn admits_tool(
+        &self,
+        call: &ToolCall,
+        input: &str,
+        agent_asks: bool,
+        caller: Process,
+        asker: &dyn Asker,
+    ) -> bool {
+        let place = Command {
+            cwd: call.cwd.clone(),
+            ..Command::default()
+        };
+        let Judgement { findings, quiet } =
+            self.0.policy.judge_tool(call, &self.disk(caller, &place));
+        let rulings = findings.into_iter().map(|finding| finding.ruling).collect();
+        let mut question = Question {
+            rulings,
+            action: Shown::text(format!("{} {input}", call.name).as_ref()),
+            cwd: &call.cwd,
+        };
+        let action: Identity = vec!["tool".into(), call.name.as_str().into(), input.into()];
+        let just_approved = lock(&self.0.grants).redeem(&action);
+        let speaks = |verdict| {
+            question
+                .rulings
+                .iter()
+                .any(|ruling| ruling.verdict == verdict && !ruling.observe)
+        };
+        if !agent_asks {
+            self.observe(&question);
+            question
+                .rulings
+                .extend((self.0.hooked && !quiet && !speaks(Verdict::Ask)).then(|| self.posture()));
+        } else if just_approved && !speaks(Verdict::Deny) {
+            return true;
+        } else if !speaks(Verdict::Allow) && !speaks(Verdict::Ask) {
+            // The tool is part of the rule, so that an allowance covers this tool alone.
+            let rule = format!("{AGENT_PERMISSION}:{}", Shown::text(call.name.as_ref()));
+            question.rulings.push(self.ask_because(
+                &rule,
+                "The agent asks before it uses this tool, whose effects zapbox does not confine.",
+            ));
+        }
+        let decision = self.decide(&question, asker);
+        if decision == Decision::Approved && !agent_asks {
+            lock(&self.0.grants).promise(action);
+        }
+        decision != Decision::Refused
+    }
+}
+
+/// A kind that this zapbox does not know gets the strictest reading.
+pub(crate) fn tool_call(name: String, kind: &str, subjects: Vec<OsString>, cwd: &Path) -> ToolCall {
+    let paths = || subjects.iter().map(PathBuf::from).collect();
+    let kind = match (kind, &subjects[..]) {
+        ("read", _) => ToolKind::Read(paths()),
+        ("edit", _) => ToolKind::Edit(paths()),
+        ("fetch", [url]) => ToolKind::Fetch(url.to_string_lossy().into_owned()),
+        ("inert", _) => ToolKind::Inert,
+        _ => ToolKind::Other,
+    };
+    ToolCall {
+        name,
+        kind,
+        cwd: cwd.to_owned(),
+    }
+}

@@ -1,0 +1,36 @@
+//! `--approve`: allowances that the owner gives before the session starts.
+
+use zapbox_policy::{Policy, Shown, Verdict};
+
+use crate::{Error, say};
+
+/// Accepts only the whole id of a rule that asks, and announces each.
+pub fn announce(approved: &[String], policy: &Policy) -> Result<(), Error> {
+    if approved.is_empty() {
+        return Ok(());
+    }
+    let rules = policy.rules();
+    for id in approved {
+        let problem = match rules
+            .iter()
+            .find(|rule| rule.id == *id)
+            .map(|rule| rule.tier)
+        {
+            Some(Verdict::Ask) => continue,
+            Some(Verdict::Deny) => "nothing unlocks the never tier",
+            _ => {
+                "give the whole id of one rule that asks, with no wildcard; `zapbox floor` lists them"
+            }
+        };
+        return Err(Error::Approve {
+            rule: id.clone(),
+            problem: problem.to_owned(),
+        });
+    }
+    // Not even `--quiet` hides this line.
+    say(format!(
+        "approved in advance for this session: {}",
+        Shown::text(approved.join(", ").as_ref())
+    ));
+    Ok(())
+}

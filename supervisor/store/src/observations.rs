@@ -1,0 +1,26 @@
+//! Matches of the rules that only watch.
+
+use std::time::SystemTime;
+
+use rusqlite::params;
+
+use crate::{Error, Store, digest, to_millis};
+
+impl Store {
+    pub fn observe(&self, session: &str, rule: &str, action: &str) -> Result<(), Error> {
+        self.db.execute(
+            "INSERT INTO observations (session, rule, digest, seen) VALUES (?1, ?2, ?3, ?4)",
+            params![session, rule, digest(action), to_millis(SystemTime::now())],
+        )?;
+        Ok(())
+    }
+
+    /// Each rule that matched in the session, and how often.
+    pub fn observations(&self, session: &str) -> Result<Vec<(String, u32)>, Error> {
+        let mut query = self
+            .db
+            .prepare("SELECT rule, count(*) FROM observations WHERE session = ?1 GROUP BY rule")?;
+        let counts = query.query_map([session], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(counts.collect::<Result<_, _>>()?)
+    }
+}
