@@ -172,6 +172,10 @@ impl Secrets {
                     "this session can read the credentials in {path:?} (--allow-read)"
                 ));
                 opened.push(path);
+            } else if !path.exists() {
+                notices.push(format!(
+                    "{path:?} does not exist, so --allow-read opens nothing"
+                ));
             }
         }
         Ok(opened)

@@ -74,6 +74,14 @@ pub enum YesNo {
     No,
 }
 
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    if text.contains('=') {
+        Err("give only the name; set the value in your shell")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
 fn span(text: &str) -> Result<Span, String> {
     if text.eq_ignore_ascii_case("session") {
         Ok(Span::Session)
@@ -109,7 +117,7 @@ pub struct Run {
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
     /// Pass on a variable that would be withheld as a secret
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
     /// Refuse to start unless this machine gives every protection
     #[arg(long)]

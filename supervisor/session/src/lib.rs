@@ -18,6 +18,8 @@ mod time;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use zapbox_store::Store;
+
 pub use folders::Folders;
 pub use run::{Options, run};
 pub use stop::stop;
@@ -35,6 +37,8 @@ pub enum Error {
     BadAbiCap,
     #[error("--approve {rule:?}: {problem}")]
     Approve { rule: String, problem: String },
+    #[error("zapbox's state is closed to sessions; run this in another terminal")]
+    InsideSession,
     #[error("--require-full was given, and this is not enforced here: {0}")]
     NotFull(String),
     #[error(
@@ -77,8 +81,15 @@ fn current_project() -> Result<PathBuf, Error> {
     )?)
 }
 
-pub fn open_store() -> Result<zapbox_store::Store, Error> {
-    Ok(zapbox_store::Store::open(&Folders::find()?.state)?)
+pub fn open_store() -> Result<Store, Error> {
+    let inside = std::env::var_os("ZAPBOX_SESSION").is_some();
+    Store::open(&Folders::find()?.state).map_err(|cause| {
+        if inside {
+            Error::InsideSession
+        } else {
+            cause.into()
+        }
+    })
 }
 
 /// zapbox's own words go to stderr, and a closed stderr is no reason to stop.

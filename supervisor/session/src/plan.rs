@@ -95,6 +95,9 @@ impl Plan {
             self.folders.config.clone(),
             resolved(&self.folders.config_file()),
             self.folders.state.clone(),
+            // Other sessions use these when only this one has its XDG variables moved.
+            resolved(&self.folders.home.join(".config/zapbox")),
+            resolved(&self.folders.home.join(".local/state/zapbox")),
         ]
     }
 
@@ -131,12 +134,13 @@ impl Plan {
         }
     }
 
+    /// The agent's command, and whether a hook will report its calls.
     pub fn command(
         &self,
         options: &Options,
         policy: &Policy,
         kernel: Kernel,
-    ) -> Result<Command, Error> {
+    ) -> Result<(Command, bool), Error> {
         let mut environment = Environment(self.profile.env.clone());
         let program = locate(&options.program, &environment, self.profile.agent.as_ref())?;
         environment.set("ZAPBOX_SESSION", &self.id);
@@ -150,14 +154,14 @@ impl Plan {
             shims::install(&self.folders.cache, &policy.shimmed(), &mut environment)
                 .map_err(step("put the shims in the cache folder"))?;
         }
-        let args = self.arguments(options, &mut environment)?;
+        let (args, hooked) = self.arguments(options, &mut environment)?;
         let mut command = Command::new(program);
         command
             .args(args)
             .current_dir(&self.cwd)
             .env_clear()
             .envs(environment.0);
-        Ok(command)
+        Ok((command, hooked))
     }
 
     /// The user's arguments, merged with what a known agent needs.
@@ -165,9 +169,9 @@ impl Plan {
         &self,
         options: &Options,
         environment: &mut Environment,
-    ) -> Result<Vec<OsString>, Error> {
+    ) -> Result<(Vec<OsString>, bool), Error> {
         let Some(agent) = &self.profile.agent else {
-            return Ok(options.args.clone());
+            return Ok((options.args.clone(), false));
         };
         let sandboxed = !options.no_sandbox;
         let setting = zapbox_agents::Setting {
@@ -183,13 +187,8 @@ impl Plan {
             .env
             .into_iter()
             .for_each(|(name, value)| environment.set(name, value));
-        Ok(agent
-            .args
-            .iter()
-            .filter(|_| sandboxed)
-            .map(OsString::from)
-            .chain(launch.args)
-            .collect())
+        let first = agent.args.iter().filter(|_| sandboxed).map(OsString::from);
+        Ok((first.chain(launch.args).collect(), false))
     }
 }
 

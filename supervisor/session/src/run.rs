@@ -9,11 +9,10 @@ use zapbox_gate::world::Scratch;
 use zapbox_gate::{Gate, Setup};
 use zapbox_policy::Shown;
 use zapbox_sandbox::{FAILED, Launch, REFUSED, Terminal};
-use zapbox_store::Store;
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, advance, protection, say, step};
+use crate::{Error, advance, open_store, protection, say, step};
 
 #[derive(Default)]
 pub struct Options {
@@ -65,7 +64,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     })?;
 
     // The store opens while the agent confines itself. If it cannot, the agent is never released.
-    let store = Store::open(&plan.folders.state)?;
+    let store = open_store()?;
     let agent = plan.profile.agent.as_ref().map(|agent| agent.name.clone());
     let program = Path::new(&options.program)
         .file_name()
