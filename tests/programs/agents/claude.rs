@@ -133,3 +133,26 @@ fn the_tui_adds_no_dialog_and_no_question_of_its_own() {
             .exists(rig.scratch.home().join(".claude/settings.json"))
     );
 }
+
+/// Landlock's rule is on the old file, so the new one cannot be read in this session.
+#[test]
+fn it_goes_on_when_a_claude_outside_replaces_its_state_file() {
+    let rig = Rig::new(Agent::Claude);
+    let steps = [
+        shell("touch started; until [ -e replaced ]; do sleep 0.1; done; sleep 2"),
+        shell("touch after"),
+    ];
+    let mut tty = rig.interactive(&steps).tty();
+    tty.wait_for("the first step", |_| {
+        rig.scratch.exists("started").then_some(())
+    });
+    let state = rig.scratch.home().join(".claude.json");
+    let saved = rig.scratch.read(&state);
+    let draft = rig.scratch.write(state.with_extension("new"), &saved);
+    std::fs::rename(draft, &state).unwrap();
+    rig.scratch.write("replaced", "");
+
+    tty.wait_for_text(FINISHED);
+    assert!(rig.scratch.exists("after"));
+    assert!(rig.scratch.read(&state).contains("hasTrustDialogAccepted"));
+}
