@@ -45,6 +45,14 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Add, remove, list or import your own rules
+    #[command(subcommand)]
+    Rule(crate::rule::RuleCommand),
+    /// Let this project's .zapbox.toml loosen sessions, until the file changes
+    Trust(crate::trust::TrustCommand),
+    /// Show or change the configuration
+    #[command(subcommand)]
+    Config(crate::config::ConfigCommand),
     /// List the sessions that are running
     Sessions {
         #[arg(long, help = JSON)]

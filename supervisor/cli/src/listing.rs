@@ -89,6 +89,6 @@ fn timestamp(time: SystemTime) -> String {
 }
 
 /// A closed pipe means that the reader has seen enough.
-fn print(line: impl std::fmt::Display) {
+pub fn print(line: impl std::fmt::Display) {
     let _ = writeln!(io::stdout(), "{line}");
 }

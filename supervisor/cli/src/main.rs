@@ -3,7 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod config;
 mod listing;
+mod rule;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -41,6 +44,9 @@ fn execute(command: Command) -> Result<u8, Error> {
             let store = open_store()?;
             store.set_posture(&store.find_session(&session)?, posture == YesNo::Yes)?;
         }
+        Command::Rule(command) => rule::execute(command)?,
+        Command::Trust(command) => trust::execute(&command)?,
+        Command::Config(command) => config::execute(command)?,
         Command::Sessions { json, all } => listing::sessions(&open_store()?.sessions(all)?, json),
         Command::Stop { session } => say(format!(
             "stopped {}",

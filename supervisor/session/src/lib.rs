@@ -31,6 +31,9 @@ pub enum Error {
     NoHome,
     #[error("cannot use the configuration {path:?}: {problem}")]
     Config { path: PathBuf, problem: String },
+    /// A change to the configuration that was not made.
+    #[error("{0}")]
+    Setting(String),
     #[error("{command}: command not found. {hint}, or try zapbox with no agent: zapbox run bash")]
     NotFound { command: String, hint: String },
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]

@@ -9,6 +9,8 @@ pub struct Key {
     /// With its section, as `zapbox config get` takes it.
     pub name: &'static str,
     pub list: bool,
+    /// What `Config::default` holds, in words.
+    pub default: Option<&'static str>,
     pub from_project: FromProject,
     /// Checks a value, or one item of a list, and puts it in force.
     pub apply: fn(&mut Config, &Value, &File) -> Result<(), String>,
@@ -27,12 +29,14 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "version",
         list: false,
+        default: Some("1"),
         from_project: FromProject::AtOnce,
         apply: |_, value, _| values::version(value),
     },
     Key {
         name: "projects_root",
         list: false,
+        default: None,
         from_project: FromProject::Never,
         apply: |config, value, file| {
             values::path(value, file).map(|root| config.projects_root = Some(root))
@@ -41,6 +45,7 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "probe_timeout",
         list: false,
+        default: Some("15m"),
         from_project: FromProject::AtOnceIf(|config, value| {
             values::time(value).is_ok_and(|time| time <= config.probe_timeout)
         }),
@@ -49,24 +54,28 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "rules.ask",
         list: true,
+        default: None,
         from_project: FromProject::AtOnce,
         apply: |config, value, _| add_rule(config, UserTier::Ask, value),
     },
     Key {
         name: "rules.never",
         list: true,
+        default: None,
         from_project: FromProject::AtOnce,
         apply: |config, value, _| add_rule(config, UserTier::Never, value),
     },
     Key {
         name: "rules.allow",
         list: true,
+        default: None,
         from_project: FromProject::OnceTrusted,
         apply: |config, value, _| add_rule(config, UserTier::Allow, value),
     },
     Key {
         name: "sandbox.write",
         list: true,
+        default: None,
         from_project: FromProject::OnceTrusted,
         apply: |config, value, file| {
             values::grant(value, file).map(|path| config.sandbox.write.push(path))
@@ -75,6 +84,7 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "sandbox.read",
         list: true,
+        default: None,
         from_project: FromProject::OnceTrusted,
         apply: |config, value, file| {
             values::grant(value, file).map(|path| config.sandbox.read.push(path))
@@ -83,6 +93,7 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "sandbox.env",
         list: true,
+        default: None,
         from_project: FromProject::OnceTrusted,
         apply: |config, value, _| values::variable(value).map(|name| config.sandbox.env.push(name)),
     },

@@ -1,21 +1,34 @@
 //! The user's `config.toml`, and what a project's `.zapbox.toml` adds to it.
 
+mod change;
+mod editor;
 mod file;
+pub mod import;
 mod keys;
+mod layout;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod values;
+mod view;
+mod write;
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_policy::{Shown, UserRule};
+use zapbox_policy::{Shown, UserRule, UserTier};
 
+pub use change::{Added, new_rule};
 pub use file::File;
 use keys::{FromProject, Key};
+pub use trust::Trust;
 
-use crate::{Error, Folders};
+use crate::{Error, Folders, step};
+
+const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 
 /// The values in force. Each field is filled by its row in [`keys::KEYS`].
 pub struct Config {
@@ -134,6 +147,22 @@ impl Config {
         }
         Ok(self)
     }
+}
+
+/// The project that a session started here would have.
+pub fn current_project(folders: &Folders) -> Result<PathBuf, Error> {
+    let here = env::current_dir().map_err(step("find the current folder"))?;
+    // A broken file must not keep the user from the commands that mend it.
+    let root = Config::load(folders)
+        .ok()
+        .and_then(|user| user.projects_root);
+    let root = root.filter(|root| here.starts_with(crate::folders::resolved(root)));
+    Ok(zapbox_profiles::find_project(
+        None,
+        &here,
+        &folders.home,
+        root.as_deref(),
+    )?)
 }
 
 /// Text from a file, for a message: escaped, and cut short if it is long.

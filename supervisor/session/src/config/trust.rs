@@ -2,13 +2,82 @@
 //!
 //! The record is in the state folder, which no session can read or write.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use sha2::{Digest, Sha256};
+use zapbox_policy::Shown;
 
-use crate::Folders;
+use super::keys::FromProject;
+use super::{Config, File, Origin, Setting, values, view, write};
+use crate::folders::resolved;
+use crate::{Error, Folders, step};
+
+const FOLDER: &str = "trust";
+
+/// A project's file as it was at one moment, to show and then to trust.
+pub struct Trust<'a> {
+    folders: &'a Folders,
+    project: &'a Path,
+    text: String,
+    /// A line for each setting that loosens.
+    pub grants: Vec<String>,
+}
+
+impl<'a> Trust<'a> {
+    pub fn read(folders: &'a Folders, project: &'a Path) -> Result<Trust<'a>, Error> {
+        write::refuse_in_session()?;
+        let file = File::project(folders, project);
+        let text = file.read()?;
+        let config = Config::load(folders)?.merge(&file, &text, false)?;
+        // A wait that is no longer than the user's today may be tomorrow, and trust would cover it.
+        let needs_trust = |one: &&Setting| match one.key.from_project {
+            FromProject::AtOnceIf(_) => one.origin != Origin::User,
+            _ => one.origin == Origin::Waiting,
+        };
+        let describe = |one: &Setting| {
+            let line = format!("{}: {}", one.key.name, view::toml(&one.value));
+            let path = values::path(&one.value, &file).ok();
+            match path.map(|path| (resolved(&path), path)) {
+                Some((real, path)) if real != path => {
+                    format!("{line}, which leads to {}", Shown::text(real.as_os_str()))
+                }
+                _ => line,
+            }
+        };
+        let settings = config.settings.iter();
+        let loosens = settings.clone().any(|one| one.origin == Origin::Waiting);
+        let grants = settings.filter(|_| loosens).filter(needs_trust);
+        Ok(Trust {
+            folders,
+            project,
+            grants: grants.map(describe).collect(),
+            text,
+        })
+    }
+
+    pub fn is_given(&self) -> bool {
+        holds(self.folders, self.project, &self.text)
+    }
+
+    pub fn give(&self) -> Result<(), Error> {
+        let path = record_path(self.folders, self.project);
+        let record = record(self.project, &self.text);
+        write::make_private_folder(&self.folders.state.join(FOLDER))
+            .and_then(|()| write::replace(&path, &record, write::PRIVATE))
+            .map_err(step("record the trust in the state folder"))
+    }
+
+    /// Returns whether there was any.
+    pub fn revoke(folders: &Folders, project: &Path) -> Result<bool, Error> {
+        write::refuse_in_session()?;
+        match fs::remove_file(record_path(folders, project)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            removed => removed.map(|()| true).map_err(step("remove the trust")),
+        }
+    }
+}
 
 /// A record that is missing, unreadable or of another version trusts nothing.
 pub(super) fn holds(folders: &Folders, project: &Path, text: &str) -> bool {
@@ -17,7 +86,7 @@ pub(super) fn holds(folders: &Folders, project: &Path, text: &str) -> bool {
 
 fn record_path(folders: &Folders, project: &Path) -> PathBuf {
     let name = digest(project.as_os_str().as_bytes());
-    folders.state.join("trust").join(name)
+    folders.state.join(FOLDER).join(name)
 }
 
 fn record(project: &Path, text: &str) -> Vec<u8> {

@@ -87,6 +87,12 @@ pub fn rule(tier: UserTier, value: &Value) -> Result<UserRule, String> {
     Ok(rule)
 }
 
+/// The text of a rule in either form, whether or not it is valid.
+pub fn rule_text(value: &Value) -> Option<&str> {
+    let in_table = || value.as_inline_table()?.get("rule")?.as_str();
+    value.as_str().or_else(in_table).map(str::trim)
+}
+
 /// Also refuses what a word processor leaves in a rule, which would then match nothing.
 pub fn rule_from_text(tier: UserTier, text: &str) -> Result<UserRule, String> {
     let rejected = |why: &str| format!("the rule \"{}\" is rejected: {why}", excerpt(text));
@@ -107,7 +113,7 @@ pub fn rule_from_text(tier: UserTier, text: &str) -> Result<UserRule, String> {
 }
 
 /// A reason is shown in probes, so it is one short line with nothing hidden in it.
-fn reason(text: &str) -> Result<Option<String>, String> {
+pub fn reason(text: &str) -> Result<Option<String>, String> {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().count() > LONGEST_REASON {
         return Err(format!("a reason has at most {LONGEST_REASON} characters"));

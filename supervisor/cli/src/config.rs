@@ -1,0 +1,118 @@
+//! `zapbox config`, and what `zapbox rule` and `zapbox trust` share with it.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::{Args, Subcommand};
+use zapbox_session::config::{Config, File, current_project};
+use zapbox_session::{Error, Folders, say};
+
+use crate::listing::print;
+
+#[derive(Subcommand)]
+pub enum ConfigCommand {
+    /// Print all that is in force here, as TOML
+    Show,
+    /// Print the value in force here, or a line for each item of a list
+    Get {
+        /// Such as probe_timeout or sandbox.write
+        key: String,
+    },
+    /// Replace a value, or a whole list
+    #[command(
+        after_help = "Examples:\n  zapbox config set probe_timeout 5m\n  zapbox config set sandbox.write ~/notes ~/data\n  zapbox config set sandbox.write '[]'"
+    )]
+    Set {
+        #[command(flatten)]
+        target: Target,
+        /// Add to the list instead
+        #[arg(long)]
+        add: bool,
+        /// Such as probe_timeout or sandbox.write
+        key: String,
+        #[arg(value_name = "VALUE", required = true)]
+        values: Vec<String>,
+    },
+    /// Open the file in $VISUAL or $EDITOR, and save it only if it is valid
+    Edit {
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+/// The file that a command changes.
+#[derive(Args)]
+pub struct Target {
+    /// Change the project's .zapbox.toml instead of your config.toml
+    #[arg(long)]
+    project: bool,
+}
+
+impl Target {
+    pub fn change(&self, change: impl FnOnce(&File) -> Result<(), Error>) -> Result<(), Error> {
+        let folders = Folders::find()?;
+        if !self.project {
+            return change(&File::user(&folders));
+        }
+        change(&File::project(&folders, &current_project(&folders)?))?;
+        // Any change ends the trust in the file, which the user should hear now.
+        in_force().map(drop)
+    }
+}
+
+pub fn execute(command: ConfigCommand) -> Result<(), Error> {
+    match command {
+        ConfigCommand::Show => {
+            let config = in_force()?;
+            print(format_args!("# {}", File::user(&Folders::find()?)));
+            config.show().iter().for_each(print);
+        }
+        ConfigCommand::Get { key } => in_force()?.get(&key)?.iter().for_each(print),
+        ConfigCommand::Set {
+            target,
+            add,
+            key,
+            values,
+        } => target.change(|file| {
+            if add {
+                values
+                    .iter()
+                    .try_for_each(|value| file.append(&key, value).map(drop))?;
+            } else {
+                file.set(&key, &values)?;
+            }
+            say(format!("set {key} in {file}"));
+            Ok(())
+        })?,
+        ConfigCommand::Edit { target } => target.change(|file| {
+            let again = |error: &Error| confirm(format!("{error}\nEdit it again?")) == Some(true);
+            say(match file.edit(again)? {
+                true => format!("saved {file}"),
+                false => format!("{file} is unchanged"),
+            });
+            Ok(())
+        })?,
+    }
+    Ok(())
+}
+
+/// The user's configuration, with the project's if this folder is in one. Says what waits for trust.
+pub fn in_force() -> Result<Config, Error> {
+    let folders = Folders::find()?;
+    let mut config = Config::load(&folders)?;
+    if let Ok(project) = current_project(&folders) {
+        config = config.with_project(&folders, &project)?;
+    }
+    config.notices.iter().for_each(say);
+    Ok(config)
+}
+
+/// Asks for a yes on the terminal. `None` if there is no terminal.
+pub fn confirm(question: impl std::fmt::Display) -> Option<bool> {
+    if !io::stdin().is_terminal() {
+        return None;
+    }
+    let _ = write!(io::stderr(), "zapbox: {question} [y/N] ");
+    let mut answer = String::new();
+    let read = io::stdin().read_line(&mut answer);
+    Some(read.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

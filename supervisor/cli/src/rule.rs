@@ -1,0 +1,207 @@
+//! `zapbox rule`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+use zapbox_policy::{Shown, UserRule, UserTier};
+use zapbox_session::config::import::{Report, import};
+use zapbox_session::config::{Added, Origin, current_project, new_rule};
+use zapbox_session::{Error, Folders, say};
+
+use crate::config::{Target, in_force};
+use crate::listing::print;
+
+#[derive(Subcommand)]
+pub enum RuleCommand {
+    /// Add a rule that asks, or with --never one that refuses
+    #[command(
+        after_help = "Examples:\n  zapbox rule add 'git tag'\n  zapbox rule add --never 'path:secrets/**'\n  zapbox rule add --project --observe 'WebFetch(domain:example.com)'"
+    )]
+    Add {
+        #[command(flatten)]
+        tier: Tier,
+        #[command(flatten)]
+        target: Target,
+        /// Say why, in the probe or the refusal
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Record a match, and never block
+        #[arg(long, conflicts_with = "allow")]
+        observe: bool,
+        /// A command, path:GLOB or a tool, in quotes
+        #[arg(allow_hyphen_values = true)]
+        rule: String,
+    },
+    /// Remove one of your rules
+    Remove {
+        #[command(flatten)]
+        tier: Tier,
+        #[command(flatten)]
+        target: Target,
+        /// Its text or its id, in quotes
+        #[arg(allow_hyphen_values = true)]
+        rule: String,
+    },
+    /// List your rules and the project's. `zapbox floor` lists the built-in ones
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take over the rules of Claude Code, Codex, OpenCode, agentperm and agent-zap
+    Import {
+        /// Only say what would be added
+        #[arg(long)]
+        dry_run: bool,
+        /// [default: the usual files in your home folder and in the project]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct Tier {
+    /// The list of what is refused, whatever anyone answers
+    #[arg(long)]
+    never: bool,
+    /// The list of what `--probe yes` does not ask about. It lifts no other rule
+    #[arg(long)]
+    allow: bool,
+}
+
+impl Tier {
+    fn named(&self) -> Option<UserTier> {
+        let never = self.never.then_some(UserTier::Never);
+        never.or(self.allow.then_some(UserTier::Allow))
+    }
+}
+
+pub fn execute(command: RuleCommand) -> Result<(), Error> {
+    match command {
+        RuleCommand::Add {
+            tier,
+            target,
+            reason,
+            observe,
+            rule,
+        } => {
+            let tier = tier.named().unwrap_or(UserTier::Ask);
+            let rule = new_rule(tier, &rule, reason.as_deref(), observe).map_err(Error::Setting)?;
+            target.change(|file| {
+                let id = shown(&rule.id());
+                say(match file.add_rule(&rule)? {
+                    Added::New => format!("added {id} to {file}; it holds from the next session"),
+                    Added::Changed => format!("changed {id} in {file}"),
+                    Added::AlreadyThere => format!("{id} is in {file} already"),
+                });
+                Ok(())
+            })
+        }
+        RuleCommand::Remove { tier, target, rule } => target.change(|file| {
+            let id = file.remove_rule(&rule, tier.named())?.ok_or_else(|| {
+                Error::Setting(format!(
+                    "{file} has no rule \"{}\"; `zapbox rule list` says where each is. \
+                     Built-in rules cannot be removed",
+                    shown(&rule)
+                ))
+            })?;
+            say(format!("removed {} from {file}", shown(&id)));
+            Ok(())
+        }),
+        RuleCommand::List { json } => {
+            list(&in_force()?.written_rules(), json);
+            Ok(())
+        }
+        RuleCommand::Import { dry_run, files } => import_files(&files, dry_run),
+    }
+}
+
+fn list(rules: &[(UserRule, Origin)], as_json: bool) {
+    if as_json {
+        return print(Value::from_iter(rules.iter().map(|(rule, origin)| {
+            json!({
+                "id": rule.id(),
+                "tier": rule.tier().name(),
+                "rule": rule.text(),
+                "reason": rule.reason,
+                "observe": rule.observe,
+                "source": if *origin == Origin::User { "user" } else { "project" },
+                "active": origin.in_force(),
+            })
+        })));
+    }
+    if rules.is_empty() {
+        say("you have no rules of your own; `zapbox floor` lists the built-in ones");
+    }
+    for (rule, origin) in rules {
+        let source = match origin {
+            Origin::User => "",
+            Origin::Waiting => "  (project, waits for `zapbox trust`)",
+            _ => "  (project)",
+        };
+        print(format_args!("{}{source}", line(rule)));
+    }
+}
+
+fn import_files(files: &[PathBuf], dry_run: bool) -> Result<(), Error> {
+    let folders = Folders::find()?;
+    let project = current_project(&folders).ok();
+    let reports = import(&folders, project.as_deref(), files, dry_run)?;
+    reports.iter().for_each(|report| describe(report, dry_run));
+    if reports.is_empty() {
+        say("found no file of another tool; name one: zapbox rule import FILE");
+    } else if dry_run {
+        say("this was a dry run; nothing was changed");
+    } else {
+        in_force()?;
+    }
+    match reports
+        .iter()
+        .filter(|report| report.failure.is_some())
+        .count()
+    {
+        0 => Ok(()),
+        failed => Err(Error::Setting(format!(
+            "could not read {failed} of {} files",
+            reports.len()
+        ))),
+    }
+}
+
+fn describe(report: &Report, dry_run: bool) {
+    let source = Shown::text(report.source.as_os_str());
+    if let Some(failure) = &report.failure {
+        return say(format!("cannot read {source}: {failure}"));
+    }
+    print(format_args!(
+        "{source}: {} {} to {}, {} there already, {} not carried over",
+        report.new.len(),
+        if dry_run { "to add" } else { "added" },
+        report.target,
+        report.already_there,
+        report.left.len(),
+    ));
+    for rule in &report.new {
+        print(format_args!("  + {}", line(rule)));
+    }
+    for (written, why) in &report.left {
+        print(format_args!("  ! {written}: {why}"));
+    }
+}
+
+fn line(rule: &UserRule) -> String {
+    let mut line = format!("{:5}  {}", rule.tier().name(), shown(rule.text()));
+    if rule.observe {
+        line += "  (observe)";
+    }
+    if let Some(reason) = &rule.reason {
+        line += &format!("  # {reason}");
+    }
+    line
+}
+
+fn shown(text: &str) -> Shown {
+    Shown::text(text.as_ref())
+}

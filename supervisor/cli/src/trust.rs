@@ -1,0 +1,48 @@
+//! `zapbox trust`.
+
+use clap::Args;
+use zapbox_session::config::{File, Trust, current_project};
+use zapbox_session::{Error, Folders, say};
+
+use crate::config::confirm;
+use crate::listing::print;
+
+#[derive(Args)]
+pub struct TrustCommand {
+    /// Do not ask first, as without a terminal
+    #[arg(long)]
+    yes: bool,
+    /// Take the trust back
+    #[arg(long, conflicts_with = "yes")]
+    revoke: bool,
+}
+
+pub fn execute(command: &TrustCommand) -> Result<(), Error> {
+    let folders = Folders::find()?;
+    let project = current_project(&folders)?;
+    let file = File::project(&folders, &project);
+    if command.revoke {
+        say(match Trust::revoke(&folders, &project)? {
+            true => format!("{file} is no longer trusted"),
+            false => format!("{file} was not trusted"),
+        });
+        return Ok(());
+    }
+    let trust = Trust::read(&folders, &project)?;
+    if trust.grants.is_empty() {
+        say(format!("nothing in {file} waits for trust"));
+        return Ok(());
+    }
+    print(format_args!("{file} gives sessions in this project:"));
+    for grant in &trust.grants {
+        print(format_args!("  {grant}"));
+    }
+    // Counted, because a long list can push its start off the screen.
+    let question = format!("Trust all {} of these?", trust.grants.len());
+    if !trust.is_given() && !command.yes && confirm(question) == Some(false) {
+        return Err(Error::Setting("not trusted".into()));
+    }
+    trust.give()?;
+    say("trusted until the file changes; `zapbox trust --revoke` takes it back");
+    Ok(())
+}

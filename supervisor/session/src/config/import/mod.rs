@@ -1,0 +1,245 @@
+//! `zapbox rule import`: other tools' rules, in zapbox's words.
+//!
+//! An ask or a deny may come out wider than it was. An allow never does: it is left behind instead.
+
+mod agent_zap;
+mod agentperm;
+mod claude;
+mod codex;
+mod opencode;
+mod sources;
+mod starlark;
+#[cfg(test)]
+mod tests;
+mod translate;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
+use zapbox_policy::{UserRule, UserTier};
+
+use super::{Config, File, excerpt, file, new_rule};
+use crate::{Error, Folders};
+use sources::{Owner, Source};
+
+/// What became of one file.
+pub struct Report {
+    pub source: PathBuf,
+    /// The configuration file that takes its rules.
+    pub target: String,
+    pub new: Vec<UserRule>,
+    pub already_there: usize,
+    /// What was not carried over, and why. Safe to show.
+    pub left: Vec<(String, String)>,
+    /// Why the file could not be read at all.
+    pub failure: Option<String>,
+}
+
+/// One entry of another tool's file.
+struct Entry {
+    written: String,
+    tier: UserTier,
+    reason: Option<String>,
+    /// The rules that say the same here, or why there are none.
+    rules: Result<Vec<String>, &'static str>,
+    /// The program or tool that it is about, or `*`. Empty if it restricts no allow of its file.
+    subject: String,
+}
+
+impl Entry {
+    fn new(
+        written: &str,
+        tier: UserTier,
+        subject: &str,
+        rules: Result<Vec<String>, &'static str>,
+    ) -> Entry {
+        Entry {
+            written: written.to_owned(),
+            tier,
+            reason: None,
+            rules,
+            subject: subject.to_owned(),
+        }
+    }
+
+    /// Something in the file that is no rule.
+    fn setting(written: &str, why: &'static str) -> Entry {
+        Entry::new(written, UserTier::Ask, "", Err(why))
+    }
+}
+
+/// Imports `files`, or else every file found in the usual places. With `dry_run` it only reports.
+pub fn import(
+    folders: &Folders,
+    project: Option<&Path>,
+    files: &[PathBuf],
+    dry_run: bool,
+) -> Result<Vec<Report>, Error> {
+    let sources = sources::find(folders, project, files);
+    let mut reports = Vec::new();
+    let targets = [
+        Some(File::user(folders)),
+        project.map(|project| File::project(folders, project)),
+    ];
+    for target in targets.iter().flatten() {
+        let takes = |source: &&Source| (source.owner == Owner::Project) == target.project.is_some();
+        if !sources.iter().any(|source| takes(&source)) {
+            continue;
+        }
+        let written = Config::default().merge(target, &target.read()?, true)?;
+        let mut known: HashSet<String> = written.rules.iter().map(UserRule::id).collect();
+        let mut new = Vec::new();
+        for source in sources.iter().filter(takes) {
+            let report = report(source, target, &mut known);
+            new.extend(report.new.iter().cloned());
+            reports.push(report);
+        }
+        if !dry_run && !new.is_empty() {
+            target.add_missing(&new)?;
+        }
+    }
+    Ok(reports)
+}
+
+fn report(source: &Source, target: &File, known: &mut HashSet<String>) -> Report {
+    let (entries, failure) = match read(source) {
+        Ok(entries) => (entries, None),
+        Err(problem) => (Vec::new(), Some(problem)),
+    };
+    let (mut new, left) = carry(&entries, source.owner);
+    let carried = new.len();
+    new.retain(|rule| known.insert(rule.id()));
+    Report {
+        source: source.path.clone(),
+        target: target.to_string(),
+        already_there: carried - new.len(),
+        new,
+        left,
+        failure,
+    }
+}
+
+/// The rules that carry over, and what is left behind.
+fn carry(entries: &[Entry], owner: Owner) -> (Vec<UserRule>, Vec<(String, String)>) {
+    let (mut rules, mut left) = (Vec::new(), Vec::new());
+    // Without a rule that restricted it, an allow would mean more than it did.
+    let mut unrestricted = HashSet::new();
+    let (allows, stricter): (Vec<&Entry>, Vec<&Entry>) = entries
+        .iter()
+        .partition(|entry| entry.tier == UserTier::Allow);
+    for entry in stricter.into_iter().chain(allows) {
+        let is_allow = entry.tier == UserTier::Allow;
+        let outcome = checked(entry).and_then(|rules| {
+            let subject = entry.subject.as_str();
+            if is_allow && owner == Owner::OtherProject {
+                Err("it is another project's allow; import it there, and trust it there".into())
+            } else if is_allow && (unrestricted.contains("*") || unrestricted.contains(subject)) {
+                Err("a stricter rule that may limit it was not carried over".into())
+            } else {
+                Ok(rules)
+            }
+        });
+        match outcome {
+            Ok(carried) => rules.extend(carried),
+            Err(why) => {
+                if !is_allow && !entry.subject.is_empty() {
+                    let is_pattern = entry.subject.contains(['*', '?', '{']);
+                    unrestricted.insert(if is_pattern { "*" } else { &entry.subject });
+                }
+                left.push((excerpt(&entry.written), why));
+            }
+        }
+    }
+    (rules, left)
+}
+
+fn checked(entry: &Entry) -> Result<Vec<UserRule>, String> {
+    // A reason that is too long is no cause to lose the rule.
+    let reason = entry.reason.as_deref();
+    let reason = reason.filter(|reason| super::values::reason(reason).is_ok());
+    let texts = entry.rules.clone()?;
+    texts
+        .iter()
+        .map(|text| new_rule(entry.tier, text, reason, false))
+        .collect()
+}
+
+fn read(source: &Source) -> Result<Vec<Entry>, String> {
+    entries(&source.path, &file::decode(source.bytes()?)?, source.owner)
+}
+
+/// Tells the format by the file's keys, and by its name where they leave a doubt.
+fn entries(path: &Path, text: &str, owner: Owner) -> Result<Vec<Entry>, String> {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    if name.ends_with(".rules") {
+        return codex::entries(text);
+    }
+    let root = match jsonc_parser::parse_to_value(text, &ParseOptions::default()) {
+        Ok(Some(JsonValue::Object(root))) => root,
+        Ok(None) => return Ok(Vec::new()),
+        Ok(Some(_)) => return Err("it is not a JSON object".into()),
+        Err(_) if text.contains("prefix_rule") => return codex::entries(text),
+        Err(_) if text.contains(['“', '”']) => {
+            return Err("it is not JSON, and has curly quotes; type straight ones".into());
+        }
+        Err(error) => return Err(format!("it is not JSON: {}", excerpt(&error.to_string()))),
+    };
+    let has = |key| root.get(key).is_some();
+    Ok(match root.get("permissions") {
+        Some(JsonValue::Object(_)) if has("version") || name.contains("agent-permissions") => {
+            agentperm::entries(root)
+        }
+        Some(JsonValue::Object(_)) => claude::entries(root, owner),
+        Some(JsonValue::Array(_)) => opencode::entries(root)?,
+        Some(_) => return Err("`permissions` is neither an object nor a list".into()),
+        None if has("permission") || has("agent") || has("tools") => opencode::entries(root)?,
+        None => agent_zap::entries(&root),
+    })
+}
+
+/// The entries of `permissions.deny`, `ask` and `allow`, which Claude Code and agentperm share.
+fn tiered(permissions: JsonObject, entry: impl Fn(UserTier, JsonValue) -> Entry) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (key, value) in permissions {
+        match (translate::tier(&key), value) {
+            (Some(tier), JsonValue::Array(list)) => {
+                entries.extend(list.into_iter().map(|item| entry(tier, item)));
+            }
+            (Some(_), JsonValue::Null) => {}
+            (Some(tier), single) => entries.push(entry(tier, single)),
+            (None, _) => entries.push(Entry::setting(
+                &format!("permissions.{key}"),
+                "it is a setting, not a rule",
+            )),
+        }
+    }
+    entries
+}
+
+/// A string, or the strings of a list. `None` if anything else is there.
+fn strings(value: &JsonValue) -> Option<Vec<String>> {
+    let text = |value: &JsonValue| match value {
+        JsonValue::String(text) => Some(text.to_string()),
+        _ => None,
+    };
+    match value {
+        JsonValue::Array(list) => list.iter().map(text).collect(),
+        single => Some(vec![text(single)?]),
+    }
+}
+
+/// An entry of no known shape. If it is a restriction, it may be on anything.
+fn unreadable(tier: UserTier) -> Entry {
+    let written = format!("an entry for `{}`", tier.name());
+    Entry::new(
+        &written,
+        tier,
+        "*",
+        Err("it has no form that its tool documents"),
+    )
+}

@@ -1,0 +1,151 @@
+//! OpenCode's `opencode.json`, in which the last rule that matches wins.
+
+use jsonc_parser::{JsonObject, JsonValue};
+use zapbox_policy::UserTier;
+
+use super::translate::{self, Rules};
+use super::{Entry, unreadable};
+
+/// Each rule is compared with those before it.
+const MOST_RULES: usize = 5000;
+
+struct Rule {
+    tool: String,
+    pattern: String,
+    tier: UserTier,
+}
+
+pub fn entries(mut root: JsonObject) -> Result<Vec<Entry>, String> {
+    let mut listed = Vec::new();
+    match root.take("permission") {
+        Some(JsonValue::Object(tools)) => {
+            for (tool, value) in tools {
+                match value {
+                    JsonValue::Object(patterns) => {
+                        listed.extend(
+                            patterns
+                                .into_iter()
+                                .map(|(pattern, effect)| rule(&tool, &pattern, &effect)),
+                        );
+                    }
+                    effect => listed.push(rule(&tool, "*", &effect)),
+                }
+            }
+        }
+        Some(effect) => listed.push(rule("*", "*", &effect)),
+        None => {}
+    }
+    listed.extend(
+        root.take_array("permissions")
+            .into_iter()
+            .flatten()
+            .map(from_list),
+    );
+    if listed.len() > MOST_RULES {
+        return Err(format!("it has more than {MOST_RULES} rules"));
+    }
+
+    let rules: Vec<&Rule> = listed.iter().flatten().collect();
+    let mut entries: Vec<Entry> = (0..rules.len()).map(|index| entry(&rules, index)).collect();
+    if rules.len() < listed.len() {
+        entries.push(unreadable(UserTier::Ask));
+    }
+    let settings = ["agent", "tools"]
+        .into_iter()
+        .filter(|key| root.get(key).is_some());
+    entries.extend(settings.map(|key| {
+        Entry::setting(
+            key,
+            "only the permissions that hold for every agent are read",
+        )
+    }));
+    Ok(entries)
+}
+
+/// `{"action", "resource", "effect"}`, the newer form.
+fn from_list(item: JsonValue) -> Option<Rule> {
+    let JsonValue::Object(item) = item else {
+        return None;
+    };
+    rule(
+        item.get_string("action")?,
+        item.get_string("resource")?,
+        item.get("effect")?,
+    )
+}
+
+fn rule(tool: &str, pattern: &str, effect: &JsonValue) -> Option<Rule> {
+    let JsonValue::String(effect) = effect else {
+        return None;
+    };
+    Some(Rule {
+        tool: if tool == "shell" { "bash" } else { tool }.to_owned(),
+        pattern: pattern.trim().to_owned(),
+        tier: translate::tier(effect)?,
+    })
+}
+
+fn entry(rules: &[&Rule], index: usize) -> Entry {
+    let (rule, earlier, later) = (rules[index], &rules[..index], &rules[index + 1..]);
+    let written = format!("{}: {}", rule.tool, rule.pattern);
+    let is_allow = rule.tier == UserTier::Allow;
+    let subject = match rule.tool.as_str() {
+        "bash" => translate::program(&rule.pattern),
+        tool => tool,
+    };
+    let stricter = |other: &Rule| other.tier != UserTier::Allow;
+    if rule.pattern == "*" && !is_allow {
+        // Written first, it is only the default for what the later rules leave.
+        let is_default = !earlier
+            .iter()
+            .any(|other| !stricter(other) && covers(rule, other));
+        let subject = if is_default { "" } else { "*" };
+        let has_exceptions = later
+            .iter()
+            .any(|other| other.tier != rule.tier && covers(rule, other));
+        let rules = translated(rule).and_then(|rules| match has_exceptions {
+            true => Err("later rules make exceptions to it, and zapbox's rules have none"),
+            false => Ok(rules),
+        });
+        return Entry::new(&written, rule.tier, subject, rules);
+    }
+    let is_exception =
+        |other: &&Rule| stricter(other) && other.pattern != "*" && covers(other, rule);
+    if is_allow && earlier.iter().any(is_exception) {
+        return Entry::new(&written, rule.tier, subject, Err(translate::EXCEPTION));
+    }
+    Entry::new(&written, rule.tier, subject, translated(rule))
+}
+
+/// Whether `wide` seems to match all that `narrow` does, going by how their patterns start and end.
+fn covers(wide: &Rule, narrow: &Rule) -> bool {
+    let pattern = match (wide.pattern.split_once('*'), wide.pattern.rsplit_once('*')) {
+        (Some((start, middle)), Some((_, end))) => {
+            narrow.pattern.starts_with(start)
+                && narrow.pattern.ends_with(end)
+                && middle.split('*').all(|part| narrow.pattern.contains(part))
+        }
+        _ => wide.pattern == narrow.pattern,
+    };
+    pattern && (wide.tool == "*" || wide.tool == narrow.tool)
+}
+
+fn translated(rule: &Rule) -> Rules {
+    let glob = translate::across_folders(&rule.pattern.replacen("$HOME", "~", 1));
+    let glob = Some(glob.as_str()).filter(|glob| *glob != "**");
+    // Without a wildcard in front, a pattern there starts at the top of the project.
+    let anchored = glob.map(|glob| match glob.starts_with(['*', '/', '~']) {
+        true => glob.to_owned(),
+        false => format!("./{glob}"),
+    });
+    match rule.tool.as_str() {
+        "*" => Err(translate::EVERY_COMMAND),
+        "bash" => translate::wildcard_command(rule.tier, &rule.pattern),
+        "read" => translate::tool(rule.tier, "Read", anchored.as_deref()),
+        "edit" => translate::tool(rule.tier, "Edit", anchored.as_deref()),
+        "webfetch" if glob.is_none() => translate::tool(rule.tier, "WebFetch", None),
+        "webfetch" => Err("it is a pattern over URLs; write WebFetch(domain:HOST)"),
+        "external_directory" => Err("the sandbox decides this; `sandbox.write` opens a folder"),
+        _ => Err("it names no tool that zapbox has rules for"),
+    }
+}

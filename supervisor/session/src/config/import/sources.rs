@@ -1,0 +1,122 @@
+//! Where other tools keep their rules, and whose each file is.
+
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use crate::Folders;
+use crate::config::file::read_bounded;
+use crate::folders::resolved;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    User,
+    /// Its rules go to the project's file, where allows wait for trust.
+    Project,
+    /// Named by the user, and in some other repository.
+    OtherProject,
+}
+
+pub struct Source<'a> {
+    pub path: PathBuf,
+    pub owner: Owner,
+    project: Option<&'a Path>,
+}
+
+impl Source<'_> {
+    pub fn bytes(&self) -> Result<Vec<u8>, String> {
+        let real = resolved(&self.path);
+        let inside = self
+            .project
+            .is_some_and(|project| real.starts_with(project));
+        if self.owner == Owner::Project && !inside {
+            return Err("it is a link that leads out of the project".into());
+        }
+        read_bounded(&real, false).map_err(|cause| cause.to_string())
+    }
+}
+
+/// `named`, or else each of the usual files that exists.
+pub fn find<'a>(
+    folders: &Folders,
+    project: Option<&'a Path>,
+    named: &[PathBuf],
+) -> Vec<Source<'a>> {
+    let users = users_files(&folders.home);
+    let owner = |path: &Path| {
+        let real = resolved(path);
+        let in_project = |project| {
+            path.ancestors()
+                .any(|part| resolved(part).starts_with(project))
+        };
+        let mut folders_above = real
+            .ancestors()
+            .take_while(|up| !folders.home.starts_with(up));
+        if project.is_some_and(in_project) && !users.iter().any(|own| own == path) {
+            Owner::Project
+        } else if users.iter().any(|own| resolved(own) == real) {
+            Owner::User
+        } else if folders_above.any(|folder| folder.join(".git").exists()) {
+            Owner::OtherProject
+        } else {
+            Owner::User
+        }
+    };
+    let paths: Vec<PathBuf> = if named.is_empty() {
+        let usual = users
+            .iter()
+            .cloned()
+            .chain(project.into_iter().flat_map(projects_files));
+        usual.filter(|path| path.exists()).collect()
+    } else {
+        let absolute = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
+        named.iter().map(absolute).collect()
+    };
+    let source = |path: PathBuf| Source {
+        owner: owner(&path),
+        path,
+        project,
+    };
+    paths.into_iter().map(source).collect()
+}
+
+fn users_files(home: &Path) -> Vec<PathBuf> {
+    let folder = |variable, default| {
+        let set = env::var_os(variable).map(PathBuf::from);
+        set.filter(|folder| folder.is_absolute())
+            .unwrap_or_else(|| home.join(default))
+    };
+    let opencode = folder("XDG_CONFIG_HOME", ".config").join("opencode");
+    let mut files = vec![
+        folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
+        opencode.join("opencode.json"),
+        opencode.join("opencode.jsonc"),
+        home.join(".agent-permissions.jsonc"),
+        home.join(".agent-zap/config.json"),
+    ];
+    files.extend(rules_files(&folder("CODEX_HOME", ".codex")));
+    files
+}
+
+fn projects_files(project: &Path) -> Vec<PathBuf> {
+    let names = [
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        "opencode.json",
+        "opencode.jsonc",
+        ".agent-permissions.jsonc",
+    ];
+    let mut files = Vec::from(names.map(|name| project.join(name)));
+    files.extend(rules_files(&project.join(".codex")));
+    files
+}
+
+fn rules_files(codex: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(codex.join("rules"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|end| end == "rules"));
+    files.sort();
+    files
+}

@@ -1,0 +1,150 @@
+//! Changes to a TOML document that keep its comments and its shape.
+
+use std::mem;
+
+use toml_edit::{Array, Decor, DocumentMut, Item, RawString, Table, Value};
+
+use super::keys::{self, Key};
+
+/// The place of a key's value. Its section is made if need be.
+pub fn slot<'a>(document: &'a mut DocumentMut, key: &Key) -> Result<&'a mut Item, String> {
+    let Some(name) = keys::section(key.name) else {
+        return Ok(&mut document[key.name]);
+    };
+    if !document.contains_key(name) {
+        // Comments at the end of the file are about what is above them.
+        let above = raw(Some(document.trailing())).trim_end().to_owned();
+        let mut section = Table::new();
+        if !above.is_empty() {
+            section.decor_mut().set_prefix(format!("{above}\n\n"));
+            document.set_trailing("");
+        }
+        document.insert(name, Item::Table(section));
+    }
+    match &mut document[name] {
+        section if section.is_table_like() => Ok(&mut section[keys::leaf(key.name)]),
+        _ => Err(format!(
+            "`{name}` is not a section; run `zapbox config edit`"
+        )),
+    }
+}
+
+/// Replaces a value, and keeps the comment after it.
+pub fn set(slot: &mut Item, mut value: Value) {
+    if let Some(old) = slot.as_value() {
+        *value.decor_mut() = old.decor().clone();
+    }
+    *slot = Item::Value(value);
+}
+
+/// Replaces one item of a list.
+pub fn replace(slot: &mut Item, index: usize, value: Value) {
+    match slot {
+        Item::Value(Value::Array(list)) => drop(list.replace(index, value)),
+        Item::ArrayOfTables(tables) => {
+            if let Some(old) = tables.get_mut(index) {
+                old.clear();
+                old.extend(as_table(value));
+            }
+        }
+        _ => {}
+    }
+}
+
+pub fn push(slot: &mut Item, value: Value) {
+    if slot.is_none() {
+        *slot = Item::Value(Array::new().into());
+    }
+    match slot {
+        Item::Value(Value::Array(list)) => push_inline(list, value),
+        Item::ArrayOfTables(tables) => tables.push(as_table(value)),
+        _ => {}
+    }
+}
+
+pub fn remove(slot: &mut Item, index: usize) {
+    match slot {
+        Item::Value(Value::Array(list)) => remove_inline(list, index),
+        Item::ArrayOfTables(tables) => drop(tables.remove(index)),
+        _ => {}
+    }
+}
+
+/// Only rules are ever written as `[[tables]]`.
+fn as_table(value: Value) -> Table {
+    match value {
+        Value::InlineTable(table) => table.into_table(),
+        text => Table::from_iter([("rule", text)]),
+    }
+}
+
+/// A list stays on one line while it is short, and then takes a line for each item.
+fn push_inline(list: &mut Array, mut value: Value) {
+    const INDENT: &str = "\n    ";
+    const SHORT: usize = 3;
+    let mut gap = raw(Some(list.trailing())).to_owned();
+    let mut indent = None;
+    if let Some(last) = list.get_mut(list.len().saturating_sub(1)) {
+        gap.insert_str(0, &take_suffix(last.decor_mut()));
+        let before = raw(last.decor().prefix());
+        indent = before.rfind('\n').map(|line| before[line..].to_owned());
+    }
+    if indent.is_none() && !gap.contains('\n') {
+        if list.len() < SHORT && value.is_str() {
+            list.set_trailing("");
+            return list.push(value);
+        }
+        for item in list.iter_mut() {
+            if !raw(item.decor().prefix()).contains('\n') {
+                item.decor_mut().set_prefix(INDENT);
+            }
+        }
+    }
+    let indent = indent.as_deref().unwrap_or(INDENT);
+    *value.decor_mut() = Decor::new(format!("{}{indent}", gap.trim_end()), "");
+    list.push_formatted(value);
+    list.set_trailing("\n");
+    list.set_trailing_comma(true);
+}
+
+/// The text before an item holds the comment on the item above, so it moves to what follows.
+fn remove_inline(list: &mut Array, index: usize) {
+    let removed = list.remove(index);
+    let decor = removed.decor();
+    let join = |after: Option<&RawString>| {
+        let before = raw(decor.prefix());
+        let after = format!("{}{}", raw(decor.suffix()), raw(after));
+        match after.trim_start_matches([' ', '\t']) {
+            line_end if line_end.starts_with(['\r', '\n']) => {
+                format!("{}{line_end}", before.trim_end())
+            }
+            rest => format!("{before}{rest}"),
+        }
+    };
+    match list.get_mut(index) {
+        Some(next) => {
+            let before = join(next.decor().prefix());
+            next.decor_mut().set_prefix(before);
+        }
+        None => {
+            let end = join(Some(list.trailing()));
+            list.set_trailing(if end.trim_matches(' ').is_empty() {
+                ""
+            } else {
+                &end
+            });
+        }
+    }
+}
+
+fn take_suffix(decor: &mut Decor) -> String {
+    let old = mem::take(decor);
+    if let Some(prefix) = old.prefix() {
+        decor.set_prefix(prefix.clone());
+    }
+    raw(old.suffix()).to_owned()
+}
+
+fn raw(text: Option<&RawString>) -> &str {
+    text.and_then(RawString::as_str).unwrap_or_default()
+}

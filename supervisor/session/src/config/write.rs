@@ -1,0 +1,135 @@
+//! Replaces a configuration file: under a lock, only with valid text, and all at once.
+
+use std::fs::{self, DirBuilder, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use tempfile::NamedTempFile;
+use toml_edit::DocumentMut;
+
+use super::file::{LARGEST, TOO_LARGE};
+use super::{Config, File, parse};
+use crate::Error;
+use crate::folders::resolved;
+
+/// Bounded, because a session can hold a lock on the project's folder.
+const LOCK_WAIT: Duration = Duration::from_secs(30);
+pub const PRIVATE: u32 = 0o600;
+/// A project's file is meant to be shared.
+const SHARED: u32 = 0o644;
+
+/// The right to replace one file, until it is dropped.
+pub struct Locked<'a> {
+    file: &'a File<'a>,
+    target: PathBuf,
+    _folder: fs::File,
+}
+
+impl File<'_> {
+    /// Edits the file as TOML. The old text may have a bad value, as long as the new has none.
+    pub(super) fn change<T>(
+        &self,
+        edit: impl FnOnce(&mut DocumentMut) -> Result<T, String>,
+    ) -> Result<T, Error> {
+        let locked = self.lock()?;
+        let old = self.read()?;
+        let document = parse::document(&old).map_err(|problem| self.broken(problem))?;
+        let mut document = document.into_mut();
+        let before = document.to_string();
+        let outcome = edit(&mut document).map_err(Error::Setting)?;
+        let mut new = document.to_string();
+        self.check(&new)?;
+        if new != before {
+            if old.contains("\r\n") {
+                new = new.replace("\r\n", "\n").replace('\n', "\r\n");
+            }
+            locked.replace(new.as_bytes())?;
+        }
+        Ok(outcome)
+    }
+
+    /// Whether a session could start with this text in the file.
+    pub(super) fn check(&self, text: &str) -> Result<(), Error> {
+        Config::default().merge(self, text, false).map(drop)
+    }
+
+    pub(super) fn lock(&self) -> Result<Locked<'_>, Error> {
+        refuse_in_session()?;
+        // The user's file is often a link into a dotfiles folder, and stays one.
+        let target = match self.project {
+            None => resolved(&self.path),
+            Some(_) => self.path.clone(),
+        };
+        if self.project.is_none() {
+            make_private_folder(&self.folders.config).map_err(|cause| self.unwritten(cause))?;
+        }
+        // The folder is locked, since the file itself is replaced.
+        let folder = lock(folder_of(&target)).map_err(|cause| self.unwritten(cause))?;
+        Ok(Locked {
+            file: self,
+            target,
+            _folder: folder,
+        })
+    }
+
+    pub(super) fn unwritten(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Setting(format!("cannot change {self}: {cause}"))
+    }
+}
+
+impl Locked<'_> {
+    pub fn replace(&self, bytes: &[u8]) -> Result<(), Error> {
+        if bytes.len() > LARGEST {
+            return Err(self.file.unwritten(TOO_LARGE));
+        }
+        let mode = self.file.project.map_or(PRIVATE, |_| SHARED);
+        replace(&self.target, bytes, mode).map_err(|cause| self.file.unwritten(cause))
+    }
+}
+
+/// Only a better message: it is the sandbox that closes these files to a session.
+pub fn refuse_in_session() -> Result<(), Error> {
+    match env::var_os("ZAPBOX_SESSION") {
+        None => Ok(()),
+        Some(_) => Err(Error::Setting(
+            "a session cannot change rules or trust; the owner can, outside it".into(),
+        )),
+    }
+}
+
+pub fn make_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// A reader, or a crash, finds the old file or the new one and never a part.
+pub fn replace(target: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(folder_of(target))?;
+    draft.write_all(bytes)?;
+    let written = draft.as_file();
+    written.set_permissions(Permissions::from_mode(mode))?;
+    written.sync_all()?;
+    draft.persist(target)?;
+    Ok(())
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+fn lock(folder: &Path) -> io::Result<fs::File> {
+    let folder = fs::File::open(folder)?;
+    let start = Instant::now();
+    loop {
+        match folder.try_lock() {
+            Ok(()) => return Ok(folder),
+            Err(TryLockError::Error(cause)) => return Err(cause),
+            Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_WAIT => {
+                return Err(io::Error::other("another process keeps its folder locked"));
+            }
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(5)),
+        }
+    }
+}
