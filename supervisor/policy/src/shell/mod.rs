@@ -1,19 +1,50 @@
 //! Reads a command line into the programs that it may run.
+//!
+//! `outline` and `quoting` lift quotes, substitutions and heredocs out of the text, and `grammar`
+//! has rable parse what is left into a `tree`. `walk` then goes through that tree as bash would,
+//! taking every branch, and writes down a [`Step`] for each program.
 
+mod braces;
+mod builtins;
+mod call;
+mod escapes;
+mod expand;
+mod find;
+mod grammar;
+mod heredoc;
+mod interpreters;
+mod launch;
+mod limits;
+mod nesting;
+mod outline;
+mod output;
+mod quoting;
+mod state;
 mod step;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod unwrap;
+mod value;
+mod walk;
+mod wrappers;
 
 pub use step::Script;
 pub(crate) use step::{Redirect, Step, Unreadable, Word};
 
-/// Reads one command of plain words. Anything else is unreadable.
-pub(crate) fn read(script: &Script) -> Result<Vec<Step>, Unreadable> {
-    let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
-    if !script.text.chars().all(is_plain) {
+type Result<T> = std::result::Result<T, Unreadable>;
+
+/// Every program that the script may run, in the order in which it would start them.
+pub(crate) fn read(script: &Script) -> Result<Vec<Step>> {
+    if script.text.len() > limits::LONGEST {
+        return Err(Unreadable::TooLong);
+    }
+    // One shell drops a NUL and the next stops at it.
+    if script.text.contains(value::HOLE) {
         return Err(Unreadable::Syntax);
     }
-    Ok(vec![Step {
-        words: script.text.split_whitespace().map(Word::literal).collect(),
-        cwd: Some(script.cwd.clone()),
-        ..Step::default()
-    }])
+    let mut walker = walk::Walker::new(script);
+    let tree = outline::parse(&script.text, 0, &mut walker.budget)?;
+    walker.node(&tree)?;
+    Ok(walker.steps)
 }

@@ -1,0 +1,136 @@
+//! The programs that run another command, as a table.
+//!
+//! Options are spelt as [`Syntax`](crate::arguments::Syntax) reads them. Only those that take a
+//! value need listing, and those that are given one of these last names:
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `CHDIR` | The command runs in this folder |
+//! | `SCRIPT` | A shell runs this text |
+//! | `SPLIT` | This text holds the command's first words |
+//! | `REPLACE` | This text stands for each item of the input |
+//! | `IDLE` | Nothing is run |
+
+use super::value::Value;
+
+/// What becomes of the operands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operands {
+    Command,
+    /// A command, which may be a builtin that changes this shell.
+    Builtin,
+    /// A command. Without one, a shell reads standard input.
+    CommandOrShell,
+    /// A command, with more arguments from standard input.
+    CommandWithInput,
+    /// Joined into a script.
+    Script,
+    /// Joined into a script, with more arguments after `:::` or from standard input.
+    ScriptWithInput,
+    /// They run nothing.
+    Data,
+}
+
+pub struct Wrapper {
+    /// The program, and any subcommands.
+    names: &'static [&'static str],
+    pub options: &'static str,
+    /// The operands that come before the command, such as a duration.
+    pub skipped: usize,
+    pub operands: Operands,
+    /// It does more than start the command, such as install packages, so it is a step as well.
+    pub acts: bool,
+}
+
+const fn plain(names: &'static [&'static str], options: &'static str) -> Wrapper {
+    Wrapper {
+        names,
+        options,
+        skipped: 0,
+        operands: Operands::Command,
+        acts: false,
+    }
+}
+
+const fn runner(names: &'static [&'static str], options: &'static str) -> Wrapper {
+    Wrapper {
+        acts: true,
+        ..plain(names, options)
+    }
+}
+
+impl Wrapper {
+    const fn skipping(self, skipped: usize) -> Wrapper {
+        Wrapper { skipped, ..self }
+    }
+
+    const fn taking(self, operands: Operands) -> Wrapper {
+        Wrapper { operands, ..self }
+    }
+}
+
+#[rustfmt::skip]
+const WRAPPERS: &[Wrapper] = &[
+    plain(&["command"], "v|V|IDLE").taking(Operands::Builtin),
+    plain(&["builtin"], "").taking(Operands::Builtin),
+    plain(&["exec"], "a="),
+    plain(&["env", "genv"], "u|unset= a|argv0= P= C|chdir|CHDIR= S|split-string|SPLIT="),
+    plain(&["sudo"], "u|user= g|group= h|host= p|prompt= C|close-from= r|role= t|type= T|command-timeout= \
+        U|other-user= R|chroot= D|chdir|CHDIR= l|list|v|validate|K|V|IDLE").taking(Operands::CommandOrShell),
+    plain(&["doas", "pkexec", "run0"], "u|user= a= C|IDLE=").taking(Operands::CommandOrShell),
+    plain(&["su", "sg"], "s|shell= g|group= G|supp-group= w= c|command|session-command|SCRIPT=")
+        .skipping(3).taking(Operands::CommandOrShell),
+    plain(&["runuser"], "u|user= s|shell= g|group= G|supp-group= c|command|SCRIPT=").taking(Operands::CommandOrShell),
+    plain(&["gosu", "su-exec", "setarch"], "").skipping(1),
+    plain(&["timeout", "gtimeout"], "k|kill-after= s|signal=").skipping(1),
+    plain(&["nice"], "n|adjustment="),
+    plain(&["ionice"], "c|class= n|classdata= p|pid|P|pgid|u|uid|IDLE"),
+    plain(&["chrt", "taskset"], "p|pid|IDLE").skipping(1),
+    plain(&["stdbuf"], "i|input= o|output= e|error="),
+    plain(&["nohup", "setsid", "unbuffer", "chronic", "fakeroot", "eatmydata", "valgrind", "prlimit", "noglob"], ""),
+    plain(&["busybox", "toybox", "coreutils"], ""),
+    plain(&["time", "gtime"], "f|format= o|output="),
+    plain(&["caffeinate"], "t= w="),
+    plain(&["proxychains", "proxychains4", "torsocks"], "f="),
+    plain(&["ssh-agent", "dbus-run-session"], "a= t= E= P="),
+    plain(&["sshpass"], "p= f= d= P="),
+    plain(&["strace", "ltrace"], "e= o|output= p= s= u= E= P= a= I= S= X="),
+    plain(&["xvfb-run"], "n|server-num= s|server-args= f|auth-file= e|error-file= p= w="),
+    plain(&["unshare"], "S|setuid= G|setgid= R|root= w|wd|CHDIR=").taking(Operands::CommandOrShell),
+    runner(&["chroot"], "userspec= groups=").skipping(1).taking(Operands::CommandOrShell),
+    runner(&["systemd-run"], "u|unit= p|property= E|setenv= working-directory|CHDIR="),
+    plain(&["flock"], "w|wait|timeout= E|conflict-exit-code= c|command|SCRIPT=").skipping(1),
+    runner(&["script"], "c|command|SCRIPT= O= I= B= T= E=").skipping(1),
+    plain(&["watch"], "n|interval= q|equexit= d|differences?").taking(Operands::Script),
+    plain(&["xargs", "gxargs"], "a|arg-file= d|delimiter= E= e|eof? L= l|max-lines? n|max-args= P|max-procs= \
+        s|max-chars= process-slot-var= I|J|REPLACE= i|replace|REPLACE?").taking(Operands::CommandWithInput),
+    plain(&["parallel"], "j|jobs|P= n|N|max-args= L= a|arg-file= d|delimiter= C|colsep= S|sshlogin= timeout= \
+        joblog= results= delay= halt= retries= I|REPLACE=").taking(Operands::ScriptWithInput),
+    runner(&["uv run", "uv tool run", "uvx"], "w|with= with-editable= with-requirements= from= p|python= project= \
+        package= extra= group= env-file= index= i|index-url= default-index= extra-index-url= directory|CHDIR="),
+    runner(&["npx", "npm exec", "npm x", "pnpx", "bunx", "bun x", "pnpm dlx", "yarn dlx"],
+        "p|package= registry= w|workspace= prefix= cache= c|call|SCRIPT="),
+    runner(&["pnpm exec", "yarn exec", "bundle exec", "poetry run", "pipenv run", "pdm run", "hatch run",
+        "rye run", "pixi run", "pyenv exec", "rbenv exec", "asdf exec", "git bisect run"], ""),
+    runner(&["pipx run"], "spec= python= pip-args= i|index-url="),
+    runner(&["conda run", "mamba run", "micromamba run"], "n|name= p|prefix= cwd|CHDIR="),
+    runner(&["rustup run", "direnv exec", "mise exec"], "").skipping(1),
+    runner(&["nix-shell"], "run|command|SCRIPT=").skipping(usize::MAX - 1).taking(Operands::Data),
+    runner(&["git rebase"], "x|exec|SCRIPT=").skipping(usize::MAX - 1).taking(Operands::Data),
+    runner(&["git submodule foreach"], "").taking(Operands::Script),
+];
+
+/// The wrapper that these words start with, and the words after its name.
+pub fn find(words: &[Value]) -> Option<(&'static Wrapper, &[Value])> {
+    let (program, arguments) = words.split_first()?;
+    let program = program.file_name();
+    let after = |name: &&str| {
+        let mut parts = name.strip_prefix(program)?.split(' ');
+        parts.next().filter(|rest| rest.is_empty())?;
+        parts.try_fold(arguments, |words, part| {
+            let (word, rest) = words.split_first()?;
+            (word.text == part).then_some(rest)
+        })
+    };
+    WRAPPERS.iter().find_map(|wrapper| Some((wrapper, wrapper.names.iter().find_map(after)?)))
+}
