@@ -1,12 +1,13 @@
 //! The built-in profiles and the user's, and which of them a session gets.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::{fs, io};
 
 use crate::places::Template;
 use crate::profile::Profile;
-use crate::{Error, Request, files};
+use crate::{Error, files};
 
 /// Every session gets these. Any other profile is an agent's.
 const COMMON: [&str; 2] = ["base", "toolchains"];
@@ -30,15 +31,15 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn load(request: &Request) -> Result<Catalog, Error> {
-        let folder = request.config.join("profiles");
+    pub fn load(config: &Path, command: &OsStr, profile: Option<&str>) -> Result<Catalog, Error> {
+        let folder = config.join("profiles");
         let mut profiles = BTreeMap::new();
         for (name, text) in BUILT_IN {
             profiles.insert(name.to_owned(), Profile::parse(text, Path::new(name))?);
         }
         add_users(&mut profiles, &folder)?;
 
-        let agent = match request.profile {
+        let agent = match profile {
             Some(name) if profiles.contains_key(name) => Some(name.to_owned()),
             Some(name) => {
                 let known = profiles.into_keys().collect::<Vec<_>>().join(", ");
@@ -48,7 +49,7 @@ impl Catalog {
                     folder,
                 });
             }
-            None => named_by(&profiles, Path::new(request.command)),
+            None => named_by(&profiles, Path::new(command)),
         }
         .filter(|name| !COMMON.contains(&name.as_str()));
 

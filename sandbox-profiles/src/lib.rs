@@ -20,6 +20,7 @@ mod profile;
 mod project;
 mod redact;
 mod secrets;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -32,8 +33,9 @@ use crate::catalog::Catalog;
 use crate::environment::Environment;
 pub use crate::error::Error;
 use crate::places::Places;
-pub use crate::project::find_project;
+pub use crate::project::{find_project, project_around};
 use crate::secrets::Secrets;
+pub use crate::survey::{Survey, survey};
 use crate::tools::Tools;
 
 /// What the user asked for, and where zapbox keeps its own things.
@@ -98,7 +100,7 @@ pub struct Resolved {
 /// Applies the profiles, refusing an unsafe boundary. Makes the project's cache
 /// folder, the copies of the user's settings and any absent agent state.
 pub fn resolve(request: &Request) -> Result<Resolved, Error> {
-    let catalog = Catalog::load(request)?;
+    let catalog = Catalog::load(request.config, request.command, request.profile)?;
     let profile = &catalog.session;
     let places = Places::new(request.home, request.env, &profile.places);
     let mut notices = Vec::new();

@@ -26,16 +26,7 @@ pub fn find_project(
         return Err(Error::at("work in", &named)(io::ErrorKind::NotADirectory));
     }
     if explicit.is_none() {
-        // A dotfiles repository in home, or somebody else's in /tmp, is not this folder's project.
-        let top_level = project
-            .ancestors()
-            .take_while(|folder| !home.starts_with(folder))
-            .take_while(|folder| root.as_ref().is_none_or(|root| folder.starts_with(root)))
-            .find(|folder| {
-                fs::symlink_metadata(folder.join(".git"))
-                    .is_ok_and(|git| git.uid() == metadata.uid())
-            });
-        project = top_level.unwrap_or(&project).to_owned();
+        project = project_around(&project, &home, root.as_deref());
     }
 
     if home.starts_with(&project) {
@@ -55,4 +46,21 @@ pub fn find_project(
         }
         _ => Ok(project),
     }
+}
+
+/// The git top level, else `folder` itself. All three paths are resolved, and need not exist.
+pub fn project_around(folder: &Path, home: &Path, root: Option<&Path>) -> PathBuf {
+    let nearest = folder
+        .ancestors()
+        .find_map(|above| fs::metadata(above).ok());
+    let owner = nearest.map(|metadata| metadata.uid());
+    // A dotfiles repository in home, or somebody else's in /tmp, is not this folder's project.
+    let top_level = folder
+        .ancestors()
+        .take_while(|above| !home.starts_with(above))
+        .take_while(|above| root.is_none_or(|root| above.starts_with(root)))
+        .find(|above| {
+            fs::symlink_metadata(above.join(".git")).is_ok_and(|git| Some(git.uid()) == owner)
+        });
+    top_level.unwrap_or(folder).to_owned()
 }

@@ -24,6 +24,10 @@ pub enum Command {
         after_help = "Examples:\n  zapbox run codex\n  zapbox run --allow-write ~/notes claude --resume\n  zapbox run bash"
     )]
     Run(Run),
+    /// Say whether a command line would be allowed, asked about or denied, without running it
+    Check(crate::check::Check),
+    /// List the rules that deny or always ask
+    Floor,
     /// List the probes that wait for an answer
     Probes {
         #[arg(long, help = JSON)]
@@ -163,13 +167,14 @@ impl From<Run> for Options {
     }
 }
 
-/// A mistake in `run`'s flags exits 125, so that a script cannot take it for the agent's status.
+/// A mistake in the flags of `run` or `check` exits 125, so that a script cannot take it for the
+/// agent's status or for a verdict.
 pub fn exit_with(error: &clap::Error) -> ! {
     let _ = error.print();
-    let in_run = env::args_os()
+    let has_own_statuses = env::args_os()
         .nth(1)
-        .is_some_and(|command| command == "run");
-    process::exit(if error.use_stderr() && in_run {
+        .is_some_and(|command| command == "run" || command == "check");
+    process::exit(if error.use_stderr() && has_own_statuses {
         125
     } else {
         error.exit_code()

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod config;
+mod check;
 mod listing;
 mod rule;
 mod trust;
@@ -23,15 +24,24 @@ fn main() -> ExitCode {
     }
     let arguments = Arguments::try_parse().unwrap_or_else(|error| arguments::exit_with(&error));
     let is_run = matches!(arguments.command, Command::Run(_));
+    let is_check = matches!(arguments.command, Command::Check(_));
     ExitCode::from(execute(arguments.command).unwrap_or_else(|error| {
         say(&error);
-        if is_run { error.exit_status() } else { 1 }
+        if is_run {
+            error.exit_status()
+        } else if is_check {
+            check::FAILED
+        } else {
+            1
+        }
     }))
 }
 
 fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return zapbox_session::run(&run.into()),
+        Command::Check(check) => return check.execute(),
+        Command::Floor => check::floor()?,
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(
             "approved {}",

@@ -39,6 +39,18 @@ impl Folders {
         self.config.join("config.toml")
     }
 
+    /// zapbox's configuration and state. The configuration file is often a link into a dotfiles folder.
+    pub(crate) fn own(&self) -> Vec<PathBuf> {
+        vec![
+            self.config.clone(),
+            resolved(&self.config_file()),
+            self.state.clone(),
+            // Other sessions use these when only this one has its XDG variables moved.
+            resolved(&self.home.join(".config/zapbox")),
+            resolved(&self.home.join(".local/state/zapbox")),
+        ]
+    }
+
     /// Reads a leading `~` as the home folder.
     pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~")

@@ -7,6 +7,7 @@ mod attend;
 pub mod config;
 mod environment;
 mod folders;
+pub mod offline;
 mod plan;
 mod protection;
 mod run;

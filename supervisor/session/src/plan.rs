@@ -89,18 +89,6 @@ impl Plan {
         })
     }
 
-    /// zapbox's configuration and state. The configuration file is often a link into a dotfiles folder.
-    fn own(&self) -> Vec<PathBuf> {
-        vec![
-            self.folders.config.clone(),
-            resolved(&self.folders.config_file()),
-            self.folders.state.clone(),
-            // Other sessions use these when only this one has its XDG variables moved.
-            resolved(&self.folders.home.join(".config/zapbox")),
-            resolved(&self.folders.home.join(".local/state/zapbox")),
-        ]
-    }
-
     pub fn policy(&self) -> Policy {
         Policy::new(
             Places {
@@ -110,7 +98,7 @@ impl Plan {
                 writable: [&self.profile.write[..], &self.profile.devices].concat(),
                 secrets: self.profile.secrets.clone(),
                 opened: self.profile.opened.clone(),
-                own: self.own(),
+                own: self.folders.own(),
                 temp: self.runtime.temp(),
                 build_output: self.profile.build_output.clone(),
             },
@@ -121,7 +109,7 @@ impl Plan {
     pub fn boundary(&self) -> Boundary {
         Boundary {
             write: self.profile.write.clone(),
-            hidden: [self.profile.secrets.clone(), self.own()].concat(),
+            hidden: [self.profile.secrets.clone(), self.folders.own()].concat(),
             opened: self.profile.opened.clone(),
             devices: self.profile.devices.clone(),
             sockets: self

@@ -46,7 +46,11 @@ pub fn expand<'a>(word: &[Atom<'a>], budget: &mut Budget) -> Result<Words<'a>> {
             }
             (Atom::Bare('}'), Some(_)) => {
                 let (before, mut ended) = open.pop().unwrap_or_default();
-                ended.extend(if ended.is_empty() { without_comma(words) } else { words });
+                ended.extend(if ended.is_empty() {
+                    without_comma(words)
+                } else {
+                    words
+                });
                 words = product(before, &ended, budget)?;
             }
             _ => {
@@ -114,7 +118,9 @@ fn range(inside: &[Atom]) -> Option<Vec<String>> {
             return vec![HOLE.into()];
         }
         let stride = i64::from(stride) * if from <= to { 1 } else { -1 };
-        (0..=count.cast_signed()).map(|n| spell(from + n * stride)).collect()
+        (0..=count.cast_signed())
+            .map(|n| spell(from + n * stride))
+            .collect()
     };
     if let ([from], [to]) = (from.as_bytes(), to.as_bytes())
         && from.is_ascii_alphabetic()
@@ -123,7 +129,15 @@ fn range(inside: &[Atom]) -> Option<Vec<String>> {
         let letter = |code: i64| char::from(code.to_le_bytes()[0]).into();
         return Some(members((*from).into(), (*to).into(), &letter));
     }
-    let is_padded = [from, to].iter().any(|end| end.len() > 1 && end.starts_with('0'));
-    let width = if is_padded { from.len().max(to.len()).min(20) } else { 0 };
-    Some(members(from.parse().ok()?, to.parse().ok()?, &|n| format!("{n:0width$}")))
+    let is_padded = [from, to]
+        .iter()
+        .any(|end| end.len() > 1 && end.starts_with('0'));
+    let width = if is_padded {
+        from.len().max(to.len()).min(20)
+    } else {
+        0
+    };
+    Some(members(from.parse().ok()?, to.parse().ok()?, &|n| {
+        format!("{n:0width$}")
+    }))
 }

@@ -15,7 +15,8 @@ impl Walker {
             return Ok(());
         };
         let is_option = |word: &&Value| word.text.len() > 1 && word.text.starts_with('-');
-        let (options, operands) = arguments.split_at(arguments.iter().take_while(is_option).count());
+        let (options, operands) =
+            arguments.split_at(arguments.iter().take_while(is_option).count());
         let has = |letter: char| options.iter().any(|option| option.text.contains(letter));
         match program.text.as_str() {
             "cd" => self.state.enter(self.destination(operands.first())),

@@ -104,7 +104,12 @@ impl Walker {
 
     fn open(&mut self, redirections: &[Redirection]) -> Result<(Vec<Redirect>, Input)> {
         let (mut redirects, mut input) = (Vec::new(), self.input.clone());
-        for Redirection { opens, is_input, target } in redirections {
+        for Redirection {
+            opens,
+            is_input,
+            target,
+        } in redirections
+        {
             let targets = match opens {
                 Opens::Text => vec![self.whole(target)?],
                 _ => self.arguments(std::slice::from_ref(target))?,
@@ -213,19 +218,28 @@ impl Walker {
             words: spelt(words),
             wrappers: self.wrappers.iter().map(|words| spelt(words)).collect(),
             cwd: None,
-            env: exports.map(|(name, value)| (name.into(), value.word())).collect(),
+            env: exports
+                .map(|(name, value)| (name.into(), value.word()))
+                .collect(),
             redirects,
             fed_by: self.input.fed_by().to_vec(),
             opaque,
         };
         let wrappers = self.wrappers.iter().flatten();
         let size = words.iter().chain(wrappers).map(Value::cost).sum::<usize>()
-            + self.state.exports().map(|(name, value)| name.len() + value.cost()).sum::<usize>()
+            + self
+                .state
+                .exports()
+                .map(|(name, value)| name.len() + value.cost())
+                .sum::<usize>()
             + 8 * step.fed_by.len();
         for cwd in self.state.position.folders.iter().cloned() {
             let folder = cwd.as_ref().map_or(0, |cwd| cwd.as_os_str().len());
             self.budget.spend(2 * OVERHEAD + size + folder / 2)?;
-            self.steps.push(Step { cwd, ..step.clone() });
+            self.steps.push(Step {
+                cwd,
+                ..step.clone()
+            });
         }
         Ok(())
     }

@@ -35,7 +35,12 @@ fn decode(text: &str) -> (String, bool) {
 
 fn escape(chars: &mut Peekable<Chars>) -> Vec<u8> {
     let low_byte = |code: u32| vec![code.to_le_bytes()[0]];
-    let character = |code| char::from_u32(code).unwrap_or('\u{fffd}').to_string().into();
+    let character = |code| {
+        char::from_u32(code)
+            .unwrap_or('\u{fffd}')
+            .to_string()
+            .into()
+    };
     if let Some(code) = number(chars, 8, 3) {
         return low_byte(code);
     }
@@ -56,5 +61,7 @@ fn escape(chars: &mut Peekable<Chars>) -> Vec<u8> {
 
 fn number(chars: &mut Peekable<Chars>, radix: u32, most_digits: usize) -> Option<u32> {
     let digits = std::iter::from_fn(|| chars.next_if(|c| c.is_digit(radix))?.to_digit(radix));
-    digits.take(most_digits).reduce(|sum, digit| sum * radix + digit)
+    digits
+        .take(most_digits)
+        .reduce(|sum, digit| sum * radix + digit)
 }

@@ -23,7 +23,10 @@ impl Fields {
     }
 
     fn push_unquoted(&mut self, mut value: Value) {
-        let class = value.text.split_once('[').is_some_and(|(_, after)| after.contains(']'));
+        let class = value
+            .text
+            .split_once('[')
+            .is_some_and(|(_, after)| after.contains(']'));
         value.glob |= class || value.text.contains(['*', '?', '(']);
         self.push(&value);
     }
@@ -112,25 +115,31 @@ impl Walker {
         let value = match part {
             Part::Bare(text) | Part::Quoted(text) => Value::new(text),
             Part::Double(parts) | Part::Document(parts) => {
-                return parts.iter().try_for_each(|part| self.part(part, false, lists, fields));
+                return parts
+                    .iter()
+                    .try_for_each(|part| self.part(part, false, lists, fields));
             }
-            Part::Variable { name, modifier } => match (&self.state.position.arguments, &name[..]) {
-                (Some(all), "@") if lists && !splits && modifier.is_empty() => {
-                    for (place, argument) in all.iter().enumerate() {
-                        self.budget.spend(argument.cost())?;
-                        if place > 0 {
-                            fields.end();
+            Part::Variable { name, modifier } => {
+                match (&self.state.position.arguments, &name[..]) {
+                    (Some(all), "@") if lists && !splits && modifier.is_empty() => {
+                        for (place, argument) in all.iter().enumerate() {
+                            self.budget.spend(argument.cost())?;
+                            if place > 0 {
+                                fields.end();
+                            }
+                            fields.push(argument);
                         }
-                        fields.push(argument);
+                        return Ok(());
                     }
-                    return Ok(());
+                    (Some(all), "@" | "*") if modifier.is_empty() => Value::join(all),
+                    _ => self.variable(name, modifier)?,
                 }
-                (Some(all), "@" | "*") if modifier.is_empty() => Value::join(all),
-                _ => self.variable(name, modifier)?,
-            },
+            }
             Part::Output(body) => {
                 let mut output = self.output_of(body, self.input.clone())?;
-                output.text.truncate(output.text.trim_end_matches('\n').len());
+                output
+                    .text
+                    .truncate(output.text.trim_end_matches('\n').len());
                 output
             }
             Part::Process { body, reads } => self.process(body, *reads)?,
@@ -196,10 +205,14 @@ impl Walker {
             _ => "",
         };
         let operators = [":-", ":=", ":?", "-", "=", "?", "%%", "%", "##", "#"];
-        let operator = operators.into_iter().find(|operator| lead.starts_with(operator));
+        let operator = operators
+            .into_iter()
+            .find(|operator| lead.starts_with(operator));
         let operator = operator.unwrap_or_default();
         let operand = self.whole_atoms(&braces::atoms(modifier)[operator.len()..])?;
-        let affix = operand.known().filter(|affix| !affix.contains(['*', '?', '[', '(']));
+        let affix = operand
+            .known()
+            .filter(|affix| !affix.contains(['*', '?', '[', '(']));
         let text = match (operator, value.known(), affix) {
             (":?" | "?", ..) => return Ok(value),
             (":-" | ":=", Some(""), _) => Some(operand.text.as_str()),

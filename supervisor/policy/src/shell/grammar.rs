@@ -19,8 +19,11 @@ pub fn parse(outline: Outline) -> Result<Node> {
     if outline.operators <= FEW_OPERATORS {
         return convert(outline);
     }
-    let thread = thread::Builder::new().stack_size(STACK_BASE + outline.operators * STACK_PER_OPERATOR);
-    let parsing = thread.spawn(|| convert(outline)).map_err(|_| Unreadable::TooLong)?;
+    let thread =
+        thread::Builder::new().stack_size(STACK_BASE + outline.operators * STACK_PER_OPERATOR);
+    let parsing = thread
+        .spawn(|| convert(outline))
+        .map_err(|_| Unreadable::TooLong)?;
     parsing.join().map_err(|_| Unreadable::Syntax)?
 }
 
@@ -49,7 +52,11 @@ impl Lifted {
 
     fn node(&mut self, node: &rable::Node) -> Result<Node> {
         match &node.kind {
-            Kind::Command { assignments, words, redirects } => Ok(Node::Simple {
+            Kind::Command {
+                assignments,
+                words,
+                redirects,
+            } => Ok(Node::Simple {
                 assignments: self.words(assignments)?,
                 words: self.words(words)?,
                 redirections: self.redirections(redirects)?,
@@ -65,9 +72,10 @@ impl Lifted {
             Kind::Empty | Kind::Redirect { .. } => Ok(Node::Sequence(Vec::new())),
             _ => match self.compound(node)? {
                 (body, []) => Ok(body),
-                (body, redirects) => {
-                    Ok(Node::Redirected(Box::new(body), self.redirections(redirects)?))
-                }
+                (body, redirects) => Ok(Node::Redirected(
+                    Box::new(body),
+                    self.redirections(redirects)?,
+                )),
             },
         }
     }
@@ -77,13 +85,31 @@ impl Lifted {
             Kind::Subshell { body, redirects } => (Node::Subshell(self.boxed(body)?), redirects),
             Kind::BraceGroup { body, redirects } => (self.node(body)?, redirects),
             Kind::If { redirects, .. } => (self.conditional(node)?, redirects),
-            Kind::While { condition, body, redirects }
-            | Kind::Until { condition, body, redirects } => {
+            Kind::While {
+                condition,
+                body,
+                redirects,
+            }
+            | Kind::Until {
+                condition,
+                body,
+                redirects,
+            } => {
                 let round = Node::Sequence(vec![self.node(condition)?, self.node(body)?]);
                 (Node::Loop(Box::new(round)), redirects)
             }
-            Kind::For { var, words, body, redirects }
-            | Kind::Select { var, words, body, redirects } => {
+            Kind::For {
+                var,
+                words,
+                body,
+                redirects,
+            }
+            | Kind::Select {
+                var,
+                words,
+                body,
+                redirects,
+            } => {
                 let each = Node::For {
                     name: var.clone(),
                     words: words.as_ref().map(|words| self.words(words)).transpose()?,
@@ -91,21 +117,35 @@ impl Lifted {
                 };
                 (each, redirects)
             }
-            Kind::ForArith { init, body, redirects, .. } => {
+            Kind::ForArith {
+                init,
+                body,
+                redirects,
+                ..
+            } => {
                 let round = vec![Node::Words(vec![self.parts(init)?]), self.node(body)?];
                 (Node::Loop(Box::new(Node::Sequence(round))), redirects)
             }
-            Kind::Case { word, patterns, redirects } => {
+            Kind::Case {
+                word,
+                patterns,
+                redirects,
+            } => {
                 let (mut words, mut arms) = (vec![self.word(word)?], Vec::new());
                 for arm in patterns {
                     words.extend(self.words(&arm.patterns)?);
                     arms.extend(self.nodes(arm.body.as_slice())?);
                 }
-                (Node::Sequence(vec![Node::Words(words), Node::Branches(arms)]), redirects)
+                (
+                    Node::Sequence(vec![Node::Words(words), Node::Branches(arms)]),
+                    redirects,
+                )
             }
-            Kind::ArithmeticCommand { raw_content, redirects, .. } => {
-                (Node::Words(vec![self.parts(raw_content)?]), redirects)
-            }
+            Kind::ArithmeticCommand {
+                raw_content,
+                redirects,
+                ..
+            } => (Node::Words(vec![self.parts(raw_content)?]), redirects),
             Kind::ConditionalExpr { body, redirects } => (self.test(body)?, redirects),
             _ => return Err(Unreadable::Syntax),
         })
@@ -129,7 +169,10 @@ impl Lifted {
                     let first = chain.remove(0);
                     let whole = match links.is_empty() {
                         true => first,
-                        false => Node::Chain(Box::new(first), links.drain(..).zip(chain.drain(..)).collect()),
+                        false => Node::Chain(
+                            Box::new(first),
+                            links.drain(..).zip(chain.drain(..)).collect(),
+                        ),
                     };
                     sequence.push(match after {
                         Some(ListOperator::Background) => Node::Subshell(Box::new(whole)),
@@ -147,11 +190,18 @@ impl Lifted {
         let mut next = Some(node);
         while let Some(rest) = next.take() {
             match &rest.kind {
-                Kind::If { condition, then_body, else_body, redirects }
-                    if arms.is_empty() || redirects.is_empty() =>
-                {
+                Kind::If {
+                    condition,
+                    then_body,
+                    else_body,
+                    redirects,
+                } if arms.is_empty() || redirects.is_empty() => {
                     let mut arm = Vec::new();
-                    let holder = if arms.is_empty() { &mut always } else { &mut arm };
+                    let holder = if arms.is_empty() {
+                        &mut always
+                    } else {
+                        &mut arm
+                    };
                     holder.push(self.node(condition)?);
                     arm.push(self.node(then_body)?);
                     arms.push(Node::Sequence(arm));
@@ -228,15 +278,22 @@ impl Lifted {
 
     fn put_back(&mut self, text: &str) -> Result<Parts> {
         // rable ends no word inside an open `[`, and takes a missing word for an empty one.
-        let is_open = |(_, after): (&str, &str)| after.contains([';', '\n']) && !after.contains(']');
+        let is_open =
+            |(_, after): (&str, &str)| after.contains([';', '\n']) && !after.contains(']');
         if text.is_empty() || text.rsplit_once('[').is_some_and(is_open) {
             return Err(Unreadable::Syntax);
         }
-        let pieces = text.split('\'').enumerate().filter(|(_, piece)| !piece.is_empty());
+        let pieces = text
+            .split('\'')
+            .enumerate()
+            .filter(|(_, piece)| !piece.is_empty());
         let part = |(place, piece): (usize, &str)| match place % 2 {
             0 => Some(Part::Bare(piece.to_owned())),
             _ => self.0.get_mut(piece.parse::<usize>().ok()?)?.take(),
         };
-        pieces.map(part).collect::<Option<_>>().ok_or(Unreadable::Syntax)
+        pieces
+            .map(part)
+            .collect::<Option<_>>()
+            .ok_or(Unreadable::Syntax)
     }
 }

@@ -11,7 +11,12 @@ const SHELLS: &str = "sh bash rbash dash ash hush zsh ksh mksh pdksh yash posh f
 /// The names, their options, those that give the program as text, and those that name one.
 const OTHERS: [(&str, &str, &[&str], &[&str]); 7] = [
     ("python pypy ipython", "c= m= W= X=", &["c"], &["m", "V"]),
-    ("node nodejs bun", "e|eval= p|print= r|require= import= input-type=", &["eval", "print"], &["v"]),
+    (
+        "node nodejs bun",
+        "e|eval= p|print= r|require= import= input-type=",
+        &["eval", "print"],
+        &["v"],
+    ),
     ("perl", "e= E= I= M? m? i? F? x?", &["e", "E"], &["v"]),
     ("ruby", "e= I= r= C= E= i? F? x?", &["e"], &["v"]),
     ("php", "r= R= f= d= c=", &["r", "R"], &["f", "v"]),
@@ -67,7 +72,9 @@ pub fn of_shell(mut words: &[Value]) -> Source<'_> {
     }
     match words {
         // The word after the text is `$0`.
-        [text, rest @ ..] if has_text => Source::Text(text.clone(), rest.get(1..).unwrap_or_default()),
+        [text, rest @ ..] if has_text => {
+            Source::Text(text.clone(), rest.get(1..).unwrap_or_default())
+        }
         _ if only_checks => Source::Elsewhere,
         _ if reads_input => Source::Input(words),
         _ => of_operands(words),
@@ -81,7 +88,11 @@ pub fn of_other<'a>(name: &str, words: &'a [Value]) -> Option<Source<'a>> {
     let own = &words[..words.len() - operands.len()];
     Some(if texts.iter().any(|option| parsed.has(option)) {
         Source::Text(Value::join(own), operands)
-    } else if named.iter().chain(&["version", "help"]).any(|option| parsed.has(option)) {
+    } else if named
+        .iter()
+        .chain(&["version", "help"])
+        .any(|option| parsed.has(option))
+    {
         Source::Elsewhere
     } else {
         of_operands(operands)

@@ -14,7 +14,8 @@ impl Walker {
         let Some((program, arguments)) = words.split_first() else {
             return Ok(Some(redirects));
         };
-        self.budget.spend(words.iter().map(Value::cost).sum::<usize>() / 4)?;
+        self.budget
+            .spend(words.iter().map(Value::cost).sum::<usize>() / 4)?;
         if let Some((wrapper, arguments)) = wrappers::find(words) {
             return self.unwrap(wrapper, words, arguments, redirects);
         }
@@ -53,7 +54,12 @@ impl Walker {
         self.record(words, redirects, Some(fed_by)).map(|()| None)
     }
 
-    fn shell(&mut self, words: &[Value], source: Source, redirects: Vec<Redirect>) -> Result<Ordinary> {
+    fn shell(
+        &mut self,
+        words: &[Value],
+        source: Source,
+        redirects: Vec<Redirect>,
+    ) -> Result<Ordinary> {
         let (text, arguments, input) = match (source, &self.input) {
             (Source::Text(text, arguments), input) => (text, arguments, input.clone()),
             (Source::Input(arguments), Input::Stream(text)) => {
@@ -90,11 +96,14 @@ impl Walker {
         self.node(&tree).map(drop)
     }
 
-    pub fn wrapped<T>(&mut self, wrapper: &[Value], walk: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn wrapped<T>(
+        &mut self,
+        wrapper: &[Value],
+        walk: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.wrappers.push(wrapper.to_vec());
         let walked = self.deeper(walk);
         self.wrappers.pop();
         walked
     }
-
 }

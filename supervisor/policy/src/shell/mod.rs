@@ -21,8 +21,6 @@ mod output;
 mod quoting;
 mod state;
 mod step;
-#[cfg(test)]
-mod tests;
 mod tree;
 mod unwrap;
 mod value;

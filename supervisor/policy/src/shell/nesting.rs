@@ -42,7 +42,8 @@ impl Nesting {
 
     /// Whether commands can stand here, rather than patterns, tests or the elements of an array.
     pub fn holds_commands(&self) -> bool {
-        let is_plain = |open: &Open| matches!(open, Open::Parenthesis | Open::Block | Open::CaseArm);
+        let is_plain =
+            |open: &Open| matches!(open, Open::Parenthesis | Open::Block | Open::CaseArm);
         self.open.iter().all(is_plain)
     }
 
@@ -52,7 +53,11 @@ impl Nesting {
 
     pub fn word(&mut self, word: &str) {
         let counts = self.starts_command() || self.open.contains(&Open::Test);
-        self.negations = if word == "!" && counts { self.negations + 1 } else { 0 };
+        self.negations = if word == "!" && counts {
+            self.negations + 1
+        } else {
+            0
+        };
         self.after_for = word == "for";
         match (self.open.last(), word) {
             (Some(Open::CaseHead), "in") => self.turn(Open::CasePattern),

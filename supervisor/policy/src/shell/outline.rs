@@ -193,7 +193,11 @@ impl<'a> Scanner<'a> {
         } else if let Some(arithmetic) = self.arithmetic()? {
             outline.text += " ((";
             outline.lift(arithmetic);
-            outline.between_words(if outline.nesting.after_for { ";;))" } else { "))" });
+            outline.between_words(if outline.nesting.after_for {
+                ";;))"
+            } else {
+                "))"
+            });
             outline.nesting.separator();
             return Ok(());
         } else {

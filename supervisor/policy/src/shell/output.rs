@@ -8,7 +8,11 @@ use super::walk::{Input, Printed};
 
 pub fn printed(words: &[Value], input: &Input, state: &State) -> Printed {
     let (program, arguments) = words.split_first()?;
-    let texts = || arguments.iter().map(|word| word.known().filter(|_| !word.glob));
+    let texts = || {
+        arguments
+            .iter()
+            .map(|word| word.known().filter(|_| !word.glob))
+    };
     let known = || texts().collect::<Option<Vec<&str>>>();
     match program.text.as_str() {
         "echo" => echo(&known()?),
@@ -35,7 +39,10 @@ fn printf(words: &[&str]) -> Printed {
     if format.starts_with('-') || format.replace("%s", "").contains('%') {
         return None;
     }
-    let pieces: Vec<String> = format.split("%s").map(escapes::printed).collect::<Option<_>>()?;
+    let pieces: Vec<String> = format
+        .split("%s")
+        .map(escapes::printed)
+        .collect::<Option<_>>()?;
     let (first, rest) = pieces.split_first()?;
     let mut arguments = arguments.iter();
     let mut text = String::new();

@@ -105,7 +105,11 @@ impl Scanner<'_> {
             return Ok(Some(Part::Output(Box::new(body))));
         }
         if self.eat('[') {
-            return Ok(Some(Part::Arithmetic(self.enclosed(Some('['), ']', true)?)));
+            return Ok(Some(Part::Arithmetic(self.enclosed(
+                Some('['),
+                ']',
+                true,
+            )?)));
         }
         let is_braced = self.eat('{');
         // bash 5.3 runs `${ command; }`, and older ones refuse it.

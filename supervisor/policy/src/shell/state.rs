@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use super::limits::Budget;
-use super::{Result, Script};
 use super::value::Value;
+use super::{Result, Script};
 
 /// How many folders a script may be in at once, as far as we keep track.
 const MOST_FOLDERS: usize = 4;
@@ -94,7 +94,9 @@ impl State {
             (Some(_), _) => None,
             (None, "PWD") => folder(&self.position.folders),
             (None, "OLDPWD") => folder(&self.position.previous),
-            (None, _) => self.argument(name).or_else(|| self.inherited.get(name).cloned()),
+            (None, _) => self
+                .argument(name)
+                .or_else(|| self.inherited.get(name).cloned()),
         };
         value.unwrap_or_else(|| Value::unknown(Vec::new()))
     }
@@ -161,7 +163,11 @@ impl State {
         if target.is_absolute() {
             return Rc::new([reach(Some(Path::new("/")))]);
         }
-        self.position.folders.iter().map(|from| reach(from.as_deref())).collect()
+        self.position
+            .folders
+            .iter()
+            .map(|from| reach(from.as_deref()))
+            .collect()
     }
 
     pub fn enter(&mut self, folders: Folders) {
@@ -208,14 +214,22 @@ impl State {
     pub fn merge(&mut self, branches: Vec<Effects>, budget: &mut Budget) -> Result<bool> {
         let mut lost = false;
         let mut folders = BTreeSet::new();
-        for Effects { variables, position } in branches {
+        for Effects {
+            variables,
+            position,
+        } in branches
+        {
             for (name, variable) in variables {
                 let old = self.get(&name);
                 budget.spend(old.cost())?;
                 if old != variable.value || variable.exported != self.exported.contains(&name) {
                     lost |= old.known().is_some();
                     let fed_by = BTreeSet::from_iter([old.fed_by, variable.value.fed_by].concat());
-                    self.set(&name, Value::unknown(Vec::from_iter(fed_by)), variable.exported);
+                    self.set(
+                        &name,
+                        Value::unknown(Vec::from_iter(fed_by)),
+                        variable.exported,
+                    );
                 }
             }
             if position.folders != self.position.folders {

@@ -13,11 +13,17 @@ pub enum Part {
     /// Between double quotes.
     Double(Parts),
     /// `$name`, or `${name` and then `modifier`, such as `:-default`.
-    Variable { name: String, modifier: Parts },
+    Variable {
+        name: String,
+        modifier: Parts,
+    },
     /// `$(..)` or backticks.
     Output(Box<Node>),
     /// `<(..)`, or `>(..)`, which reads what the command writes.
-    Process { body: Box<Node>, reads: bool },
+    Process {
+        body: Box<Node>,
+        reads: bool,
+    },
     Arithmetic(Parts),
     /// The body of a heredoc.
     Document(Parts),

@@ -20,11 +20,16 @@ impl Walker {
         redirects: Vec<Redirect>,
     ) -> Result<Ordinary> {
         let (options, operands) = leading_options(wrapper.options, wrapper.skipped, arguments);
-        if ["IDLE", "help", "version"].iter().any(|option| options.has(option)) {
+        if ["IDLE", "help", "version"]
+            .iter()
+            .any(|option| options.has(option))
+        {
             return Ok(Some(redirects));
         }
-        let is_setting = |word: &&Value| word.text == "-" || split_name(&word.text).1.starts_with('=');
-        let (settings, operands) = operands.split_at(operands.iter().take_while(is_setting).count());
+        let is_setting =
+            |word: &&Value| word.text == "-" || split_name(&word.text).1.starts_with('=');
+        let (settings, operands) =
+            operands.split_at(operands.iter().take_while(is_setting).count());
         let own = &words[..words.len() - operands.len()];
         let command = self.wrapped_command(wrapper, &options, own, operands)?;
         if command.is_empty() {
@@ -42,7 +47,11 @@ impl Walker {
                 walker.assign(setting, true)?;
             }
             for folder in options.values(&["CHDIR"]) {
-                walker.state.enter(walker.state.folders_at(&Value::new(folder.to_string_lossy())));
+                walker.state.enter(
+                    walker
+                        .state
+                        .folders_at(&Value::new(folder.to_string_lossy())),
+                );
             }
             walker.reading(input, |walker| walker.run(&command, redirects))
         };
@@ -100,7 +109,9 @@ impl Walker {
             }
             (Operands::CommandWithInput, _) => {
                 let is_plain = |text: &&str| !text.contains(['\'', '"', '\\']);
-                let is_usual = !["delimiter", "arg-file"].iter().any(|option| options.has(option));
+                let is_usual = !["delimiter", "arg-file"]
+                    .iter()
+                    .any(|option| options.has(option));
                 let text = self.input.text().filter(is_plain).filter(|_| is_usual);
                 let texts: Option<Vec<&str>> = text.map(|text| text.split_whitespace().collect());
                 let items = match (texts, &mark) {
@@ -119,7 +130,8 @@ impl Walker {
 
     /// `env -S` quotes much as a shell does.
     fn split_words(&mut self, text: &Value) -> Result<Vec<Value>> {
-        if let Node::Sequence(nodes) = self.parse(&format!("env {}", text.text.replace("\\_", " ")))?
+        if let Node::Sequence(nodes) =
+            self.parse(&format!("env {}", text.text.replace("\\_", " ")))?
             && let [Node::Simple { words, .. }] = &nodes[..]
         {
             return self.arguments(words.get(1..).unwrap_or_default());
@@ -131,11 +143,11 @@ impl Walker {
     pub fn replace(&mut self, words: &[Value], mark: &str, item: &Value) -> Result<Vec<Value>> {
         let mut words = words.to_vec();
         for word in words.iter_mut().filter(|word| word.text.contains(mark)) {
-            self.budget.spend(word.text.matches(mark).count() * item.cost())?;
+            self.budget
+                .spend(word.text.matches(mark).count() * item.cost())?;
             word.text = word.text.replace(mark, &item.text);
             word.fed_by.extend(&item.fed_by);
         }
         Ok(words)
     }
-
 }

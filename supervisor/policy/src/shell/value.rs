@@ -90,7 +90,11 @@ impl Value {
 }
 
 pub fn feeders(words: &[Value]) -> Vec<usize> {
-    words.iter().flat_map(|word| &word.fed_by).copied().collect()
+    words
+        .iter()
+        .flat_map(|word| &word.fed_by)
+        .copied()
+        .collect()
 }
 
 pub fn is_name_char(c: char) -> bool {

@@ -100,9 +100,11 @@ impl Walker {
         self.height += 1;
         let silent = |()| None;
         let printed = match node {
-            Node::Simple { assignments, words, redirections } => {
-                self.simple(assignments, words, redirections)
-            }
+            Node::Simple {
+                assignments,
+                words,
+                redirections,
+            } => self.simple(assignments, words, redirections),
             Node::Sequence(nodes) => self.sequence(nodes),
             Node::Pipeline(stages) => self.pipeline(stages),
             Node::Subshell(body) => self.apart(|walker| walker.node(body)),
@@ -112,10 +114,13 @@ impl Walker {
             Node::Loop(round) => self.repeat(round).map(silent),
             Node::For { name, words, body } => self.each(name, words.as_deref(), body).map(silent),
             Node::Function(name, body) => self.define(name, body.clone()).map(silent),
-            Node::Words(words) => {
-                words.iter().try_for_each(|word| self.whole(word).map(drop)).map(silent)
-            }
-            Node::Invalid => self.opaque(&[Value::unknown(Vec::new())], Vec::new()).map(silent),
+            Node::Words(words) => words
+                .iter()
+                .try_for_each(|word| self.whole(word).map(drop))
+                .map(silent),
+            Node::Invalid => self
+                .opaque(&[Value::unknown(Vec::new())], Vec::new())
+                .map(silent),
         };
         self.height -= 1;
         printed
@@ -189,7 +194,10 @@ impl Walker {
         self.node(first)?;
         // What follows `&&` runs only if all before it did, back to the last `||`.
         for run in rest.chunk_by(|(before, _), (next, _)| [*before, *next] == [Link::And; 2]) {
-            let all = |walker: &mut Self| run.iter().try_for_each(|(_, node)| walker.node(node).map(drop));
+            let all = |walker: &mut Self| {
+                run.iter()
+                    .try_for_each(|(_, node)| walker.node(node).map(drop))
+            };
             let effects = self.branch(all)?;
             self.merge(vec![effects])?;
         }
@@ -197,7 +205,9 @@ impl Walker {
     }
 
     fn branches(&mut self, arms: &[Node]) -> Result<()> {
-        let effects = arms.iter().map(|arm| self.branch(|walker| walker.node(arm)));
+        let effects = arms
+            .iter()
+            .map(|arm| self.branch(|walker| walker.node(arm)));
         let effects = effects.collect::<Result<_>>()?;
         self.merge(effects).map(drop)
     }
@@ -220,7 +230,8 @@ impl Walker {
         let values = self.arguments(words.unwrap_or_default())?;
         let outer = self.rounds;
         if values.is_empty() || outer * values.len() > MOST_ROUNDS {
-            self.state.set(name, Value::unknown(feeders(&values)), false);
+            self.state
+                .set(name, Value::unknown(feeders(&values)), false);
             return self.repeat(body);
         }
         self.rounds *= values.len();
@@ -230,7 +241,8 @@ impl Walker {
         }
         self.rounds = outer;
         // A `break` may have left it at any of them.
-        self.state.set(name, Value::unknown(feeders(&values)), false);
+        self.state
+            .set(name, Value::unknown(feeders(&values)), false);
         Ok(())
     }
 

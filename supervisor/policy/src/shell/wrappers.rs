@@ -132,5 +132,7 @@ pub fn find(words: &[Value]) -> Option<(&'static Wrapper, &[Value])> {
             (word.text == part).then_some(rest)
         })
     };
-    WRAPPERS.iter().find_map(|wrapper| Some((wrapper, wrapper.names.iter().find_map(after)?)))
+    WRAPPERS
+        .iter()
+        .find_map(|wrapper| Some((wrapper, wrapper.names.iter().find_map(after)?)))
 }

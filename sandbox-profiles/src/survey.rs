@@ -1,0 +1,27 @@
+//! What the profiles say about this machine when no session starts.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::catalog::Catalog;
+use crate::places::Places;
+use crate::secrets::Secrets;
+
+/// The part of [`Resolved`](crate::Resolved) that a verdict needs.
+#[derive(Debug)]
+pub struct Survey {
+    /// Resolved, present or absent. Every agent's login is among them.
+    pub secrets: Vec<PathBuf>,
+    pub build_output: Vec<String>,
+}
+
+/// Creates nothing, and none of the folders need exist. `config` is zapbox's configuration folder.
+pub fn survey(home: &Path, config: &Path, env: &[(OsString, OsString)]) -> Result<Survey, Error> {
+    let catalog = Catalog::load(config, OsStr::new(""), None)?;
+    let places = Places::new(home, env, &catalog.session.places);
+    Ok(Survey {
+        secrets: Secrets::find(&catalog, &places).into_paths(),
+        build_output: catalog.session.build_output.clone(),
+    })
+}

@@ -1,0 +1,173 @@
+//! `zapbox check` and `zapbox floor`: what the rules say, without running anything.
+
+use std::io::{self, BufRead, Read, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::{Value, json};
+use zapbox_policy::{Shown, Verdict};
+use zapbox_session::offline::Offline;
+use zapbox_session::{Error, say};
+
+/// No verdict was reached. A script must not take that for allow or ask.
+pub const FAILED: u8 = 125;
+
+/// Room for the longest command with every byte escaped. A longer line is skipped, not stored.
+const LONGEST_LINE: u64 = 8 << 20;
+
+#[derive(Args)]
+#[command(
+    after_help = "Exit status: 0 allow, 1 ask, 2 deny, 125 error. A batch exits 0 once every line has its verdict.\n\n\
+    Examples:\n  zapbox check 'cargo test && git push'\n  zapbox check --batch < commands.jsonl"
+)]
+pub struct Check {
+    /// Print {verdict, rule, reason} as JSON
+    #[arg(long)]
+    json: bool,
+    /// Read one JSON {command} a line from standard input, and print one verdict for each
+    #[arg(long, conflicts_with = "command")]
+    batch: bool,
+    /// The folder that the command starts in, which need not exist
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    cwd: PathBuf,
+    /// The whole command line, quoted as one argument
+    #[arg(required_unless_present = "batch")]
+    command: Option<String>,
+}
+
+struct Answer {
+    verdict: Verdict,
+    /// `None` when no rule speaks.
+    rule: Option<String>,
+    reason: String,
+}
+
+impl Answer {
+    fn to(command: &str, offline: &Offline) -> Answer {
+        match offline.judge_script(command).strictest() {
+            Some(ruling) => Answer {
+                verdict: ruling.verdict,
+                rule: Some(ruling.rule.clone()),
+                reason: ruling.reason.clone(),
+            },
+            None => Answer {
+                verdict: Verdict::Allow,
+                rule: None,
+                reason: "No rule stops this.".to_owned(),
+            },
+        }
+    }
+
+    fn bad_line(number: usize, problem: &str) -> Answer {
+        Answer {
+            verdict: Verdict::Deny,
+            rule: Some("check:bad-line".to_owned()),
+            reason: format!(r#"Line {number} {problem}. Write each as {{"command": "..."}}."#),
+        }
+    }
+
+    fn json(&self) -> Value {
+        json!({"verdict": name(self.verdict), "rule": self.rule, "reason": self.reason})
+    }
+}
+
+impl Check {
+    pub fn execute(self) -> Result<u8, Error> {
+        let offline = Offline::at(&self.cwd)?;
+        offline.notices.iter().for_each(say);
+        let Some(command) = self.command else {
+            batch(&offline).map_err(|cause| Error::Step {
+                step: "read the batch or print its verdicts",
+                cause,
+            })?;
+            return Ok(0);
+        };
+        let answer = Answer::to(&command, &offline);
+        let verdict = name(answer.verdict);
+        let _ = match &answer.rule {
+            _ if self.json => writeln!(io::stdout(), "{}", answer.json()),
+            Some(rule) => writeln!(
+                io::stdout(),
+                "{verdict} ({}): {}",
+                shown(rule),
+                answer.reason
+            ),
+            None => writeln!(io::stdout(), "{verdict}"),
+        };
+        Ok(match answer.verdict {
+            Verdict::Allow => 0,
+            Verdict::Ask => 1,
+            Verdict::Deny => 2,
+        })
+    }
+}
+
+/// Each answer is flushed before the next line is read, so a program can hold a dialogue.
+fn batch(offline: &Offline) -> io::Result<()> {
+    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    for number in 1.. {
+        let mut line = Vec::new();
+        let mut capped = input.by_ref().take(LONGEST_LINE);
+        if capped.read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let answer = if capped.limit() == 0 && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+            Answer::bad_line(number, "is longer than 8 MiB")
+        } else {
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            match serde_json::from_slice::<Value>(line)
+                .as_ref()
+                .map(|case| case["command"].as_str())
+            {
+                Ok(Some(command)) => Answer::to(command, offline),
+                Ok(None) => Answer::bad_line(number, "has no text under \"command\""),
+                Err(_) => Answer::bad_line(number, "is not valid JSON"),
+            }
+        };
+        writeln!(output, "{}", answer.json())?;
+        output.flush()?;
+    }
+    Ok(())
+}
+
+/// Lists the rules that deny or ask here, the user's among them.
+pub fn floor() -> Result<(), Error> {
+    let offline = Offline::at(Path::new("."))?;
+    offline.notices.iter().for_each(say);
+    let rules = offline.policy.rules();
+    let mut sections = Vec::new();
+    for (tier, title) in [
+        (Verdict::Deny, "Never, whatever anyone answers:"),
+        (Verdict::Ask, "The floor, which always asks:"),
+    ] {
+        let mut section = format!("{title}\n");
+        for rule in rules
+            .iter()
+            .filter(|rule| rule.tier == tier && !rule.observe)
+        {
+            section += &format!("  {}\n      {}\n", shown(&rule.id), rule.reason);
+            if rule.built_in {
+                section += &format!("      Example: {}\n", shown(&rule.example));
+            }
+        }
+        sections.push(section);
+    }
+    let _ = io::stdout().write_all(sections.join("\n").as_bytes());
+    Ok(())
+}
+
+fn shown(text: &str) -> Shown {
+    Shown::text(text.as_ref())
+}
+
+fn name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Allow => "allow",
+        Verdict::Ask => "ask",
+        Verdict::Deny => "deny",
+    }
+}

@@ -1,0 +1,105 @@
+//! The policy outside any session, for `zapbox check` and for hooks that run without a sandbox.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+
+use zapbox_gate::world::Detached;
+use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
+
+use crate::config::Config;
+use crate::folders::resolved;
+use crate::{Error, Folders, step};
+
+/// Scratch space that any program expects to write, besides `TMPDIR`.
+const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The variables that name the same place in the agent's shell as here. Any other is unknown.
+const PLACE_VARIABLES: [&str; 5] = [
+    "TMPDIR",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+];
+
+pub struct Offline {
+    pub policy: Policy,
+    /// What in the project's file is not in force.
+    pub notices: Vec<String>,
+    cwd: PathBuf,
+    env: Vec<(OsString, OsString)>,
+}
+
+impl Offline {
+    /// The policy for commands that start in `cwd`. Creates nothing, and no folder need exist.
+    pub fn at(cwd: &Path) -> Result<Offline, Error> {
+        let folders = Folders::find()?;
+        let cwd = path::absolute(folders.expand(cwd)).map_err(step("find the current folder"))?;
+        let cwd = resolved(&cwd);
+        let config = Config::load(&folders)?;
+        let projects_root = config.projects_root.as_deref().map(resolved);
+        let project =
+            zapbox_profiles::project_around(&cwd, &folders.home, projects_root.as_deref());
+        let config = config.with_project(&folders, &project)?;
+        let mut env: Vec<_> = env::vars_os().collect();
+        let survey = zapbox_profiles::survey(&folders.home, &folders.config, &env)?;
+
+        let temp =
+            Some(env::temp_dir()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
+        let temp = resolved(&temp.unwrap_or_else(|| SHARED_TEMP[0].into()));
+        // No session may have home or a folder above it for its boundary.
+        let boundary = Some(projects_root.as_ref().unwrap_or(&project));
+        let boundary = boundary.filter(|boundary| !folders.home.starts_with(boundary));
+        let shared = SHARED_TEMP.map(PathBuf::from);
+        let writable = boundary
+            .into_iter()
+            .chain(&config.sandbox.write)
+            .chain(&shared)
+            .chain([&temp]);
+        let places = Places {
+            writable: writable.map(|path| resolved(path)).collect(),
+            secrets: survey.secrets,
+            opened: config
+                .sandbox
+                .read
+                .iter()
+                .map(|path| resolved(path))
+                .collect(),
+            own: folders.own(),
+            build_output: survey.build_output,
+            home: folders.home.clone(),
+            project,
+            projects_root,
+            temp,
+        };
+
+        env.retain(|(name, _)| PLACE_VARIABLES.iter().any(|place| name == place));
+        env.push(("HOME".into(), folders.home.into()));
+        Ok(Offline {
+            policy: Policy::new(places, config.rules),
+            notices: config.notices,
+            cwd,
+            env,
+        })
+    }
+
+    pub fn judge_script(&self, text: &str) -> Judgement {
+        let script = Script {
+            text: text.to_owned(),
+            cwd: self.cwd.clone(),
+            env: self.env.clone(),
+        };
+        self.policy.judge_script(&script, &self.world())
+    }
+
+    pub fn judge_tool(&self, call: &ToolCall) -> Judgement {
+        self.policy.judge_tool(call, &self.world())
+    }
+
+    fn world(&self) -> Detached<'_> {
+        Detached {
+            places: self.policy.places(),
+        }
+    }
+}
