@@ -24,6 +24,8 @@ pub enum Request {
         text: OsString,
         cwd: PathBuf,
         env: Vec<(OsString, OsString)>,
+        /// The agent itself wants permission, and one of the user's own rules may be why.
+        ask: bool,
     },
     /// Any other tool call, from the hook.
     Tool {
@@ -62,9 +64,14 @@ impl Request {
                 let argv = argv.iter().map(OsString::as_os_str);
                 send(to, b'c', head.into_iter().chain(argv).chain(flatten(env)))
             }
-            Request::Script { text, cwd, env } => send(
+            Request::Script {
+                text,
+                cwd,
+                env,
+                ask,
+            } => send(
                 to,
-                b's',
+                if *ask { b'a' } else { b's' },
                 [text, cwd.as_os_str()].into_iter().chain(flatten(env)),
             ),
             Request::Tool {
@@ -110,10 +117,11 @@ impl Request {
                     env: pairs(env)?,
                 })
             }
-            (b's', [text, cwd, env @ ..]) => Ok(Request::Script {
+            (b's' | b'a', [text, cwd, env @ ..]) => Ok(Request::Script {
                 text: text.clone(),
                 cwd: cwd.into(),
                 env: pairs(env)?,
+                ask: kind == b'a',
             }),
             (b't' | b'p', [name, tool_kind, input, cwd, subjects @ ..]) => Ok(Request::Tool {
                 name: text_of(name)?,
@@ -247,6 +255,7 @@ mod tests {
                 text: word(rng),
                 cwd,
                 env,
+                ask: rng.bool(),
             },
             _ => Request::Tool {
                 name: text(rng),

@@ -36,6 +36,11 @@ const ROWS: &[Row] = &[
         rounds: 15,
     },
     Row {
+        name: "one hook call, beside /bin/true",
+        measure: Measure::Hook("cargo test 2>&1 | tail -n 20 && git status"),
+        rounds: 201,
+    },
+    Row {
         name: "resident memory",
         measure: Measure::Memory,
         rounds: 5,

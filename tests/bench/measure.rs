@@ -1,16 +1,19 @@
 //! What a row measures.
 
-use std::fs;
+use std::fs::{self, File};
 use std::process::Stdio;
 use std::time::Instant;
 
-use zapbox_test_support::{Scratch, Stat};
+use serde_json::json;
+use zapbox_test_support::{Cmd, Scratch, Stat};
 
 use crate::runner::Runner;
 
 pub enum Measure {
     /// Wall-clock time of a command, from its start until it is reaped.
     Time(&'static [&'static str]),
+    /// The same for the whole hook process, as it judges this line outside a session.
+    Hook(&'static str),
     /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
     /// monitor. Pages that they share count twice.
     Memory,
@@ -19,7 +22,7 @@ pub enum Measure {
 impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
-            Measure::Time(_) => " ms",
+            Measure::Time(_) | Measure::Hook(_) => " ms",
             Measure::Memory => " MiB",
         }
     }
@@ -27,26 +30,39 @@ impl Measure {
     /// One sample, or `None` if this runner has nothing to measure.
     pub fn take(&self, runner: Runner, scratch: &Scratch) -> Option<f64> {
         match (self, runner) {
-            (Measure::Time(argv), _) => Some(milliseconds(runner, scratch, argv)),
+            (Measure::Time(argv), _) => {
+                Some(milliseconds(&runner.command(scratch, argv), Stdio::null()))
+            }
+            (Measure::Hook(_), Runner::Bare) => {
+                Some(milliseconds(&scratch.bare(["/bin/true"]), Stdio::null()))
+            }
+            (Measure::Hook(_), Runner::Bubblewrap) => None,
+            (Measure::Hook(line), Runner::Zapbox) => Some(milliseconds(
+                &scratch.zapbox(["hook", "run", "claude"]),
+                payload(scratch, line),
+            )),
             (Measure::Memory, Runner::Bare) => None,
             (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
         }
     }
 }
 
-fn milliseconds(runner: Runner, scratch: &Scratch, argv: &[&str]) -> f64 {
-    let mut command = runner.command(scratch, argv).plain();
+fn payload(scratch: &Scratch, line: &str) -> Stdio {
+    let call = json!({"hook_event_name": "PreToolUse", "cwd": scratch.project(), "tool_name": "Bash", "tool_input": {"command": line}});
+    let file = scratch.write(scratch.temp().join("payload.json"), call.to_string());
+    File::open(file).expect("open the payload").into()
+}
+
+fn milliseconds(command: &Cmd, input: Stdio) -> f64 {
+    let mut command = command.plain();
     command
-        .stdin(Stdio::null())
+        .stdin(input)
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     let start = Instant::now();
     let status = command.status().expect("start a command");
     let elapsed = start.elapsed();
-    assert!(
-        status.success(),
-        "{argv:?} failed under {runner:?}: {status}"
-    );
+    assert!(status.success(), "{command:?} failed: {status}");
     elapsed.as_secs_f64() * 1000.0
 }
 

@@ -7,6 +7,8 @@ mod deputy;
 mod downgrade;
 mod gate;
 mod harness;
+mod hook_install;
+mod hooks;
 mod isolation;
 mod lifecycle;
 mod probes;

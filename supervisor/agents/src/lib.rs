@@ -1,7 +1,8 @@
 //! What each agent needs to work inside zapbox.
 //!
 //! Nothing here is a protection: the sandbox and the gate hold whatever flags an agent gets.
-//! These flags make the agent usable behind them, and none is saved in the user's settings.
+//! These flags make the agent usable behind them, and its hook explains a refusal early. Only
+//! [`install`] changes the user's settings.
 
 #![forbid(unsafe_code)]
 
@@ -9,7 +10,8 @@ mod arguments;
 mod claude;
 mod codex;
 mod error;
-mod hook;
+pub mod hook;
+pub mod install;
 #[cfg(test)]
 mod testing;
 mod timeout;
@@ -27,6 +29,23 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables to add to the session's environment, replacing any of the same name.
     pub env: Vec<(OsString, OsString)>,
+    /// Whether the agent was given a hook that reports its every tool call.
+    pub hooked: bool,
+}
+
+impl Launch {
+    fn new(
+        args: Vec<OsString>,
+        mut env: Vec<(OsString, OsString)>,
+        hooked: Option<hook::Agent>,
+    ) -> Launch {
+        env.extend(hooked.map(|agent| (hook::INJECTED_VARIABLE.into(), agent.name().into())));
+        Launch {
+            args,
+            env,
+            hooked: hooked.is_some(),
+        }
+    }
 }
 
 /// The session that an agent is about to start in.
@@ -34,6 +53,8 @@ pub struct Setting<'a> {
     /// Whether zapbox confines the session. If not, the agent keeps its own sandbox and prompts.
     pub sandboxed: bool,
     pub probe_timeout: Duration,
+    /// The running program, which the agent calls as its hook.
+    pub zapbox: &'a Path,
     pub project: &'a Path,
     pub cwd: &'a Path,
     /// A private folder that the session can read but not write.
@@ -59,10 +80,7 @@ pub fn launch(agent: &str, args: &[OsString], setting: &Setting) -> Result<Launc
         "opencode" => vec![timeout::OPENCODE.lengthened(setting)],
         _ => Vec::new(),
     };
-    Ok(Launch {
-        args: args.to_vec(),
-        env,
-    })
+    Ok(Launch::new(args.to_vec(), env, None))
 }
 
 #[cfg(test)]

@@ -41,6 +41,7 @@ impl Session {
         let setting = Setting {
             sandboxed: self.sandboxed,
             probe_timeout: Duration::from_mins(15),
+            zapbox: "/bin/zapbox".as_ref(),
             project,
             cwd: project,
             runtime: self.runtime.path(),

@@ -57,6 +57,9 @@ pub enum Command {
     /// Show or change the configuration
     #[command(subcommand)]
     Config(crate::config::ConfigCommand),
+    /// Apply zapbox's rules to an agent that runs without zapbox's sandbox
+    #[command(subcommand)]
+    Hook(crate::hook::Command),
     /// List the sessions that are running
     Sessions {
         #[arg(long, help = JSON)]

@@ -5,6 +5,7 @@
 mod arguments;
 mod config;
 mod check;
+mod hook;
 mod listing;
 mod rule;
 mod trust;
@@ -21,6 +22,9 @@ fn main() -> ExitCode {
     // First, so that a shim pays for nothing below.
     if let Some(status) = zapbox_shim::run_if_shim() {
         return status;
+    }
+    if let Some(status) = hook::run_if_hook() {
+        return status.into();
     }
     let arguments = Arguments::try_parse().unwrap_or_else(|error| arguments::exit_with(&error));
     let is_run = matches!(arguments.command, Command::Run(_));
@@ -42,6 +46,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Run(run) => return zapbox_session::run(&run.into()),
         Command::Check(check) => return check.execute(),
         Command::Floor => check::floor()?,
+        Command::Hook(command) => return hook::execute(command),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(
             "approved {}",

@@ -17,12 +17,22 @@ use crate::{Asker, Gate, lock};
 const AGENT_PERMISSION: &str = "agent:permission";
 
 impl Gate {
+    /// `agent_asks`: the agent wants permission for this line, having shown it to the hook before.
     pub(crate) fn admits_script(
         &self,
         script: &Script,
+        agent_asks: bool,
         caller: Process,
         asker: &dyn Asker,
     ) -> bool {
+        let line: Identity = vec![
+            "script".into(),
+            script.cwd.clone().into(),
+            script.text.as_str().into(),
+        ];
+        if lock(&self.0.grants).redeem(&line) && agent_asks {
+            return true;
+        }
         let shell = Command {
             cwd: script.cwd.clone(),
             env: script.env.clone(),
@@ -49,9 +59,17 @@ impl Gate {
             action: Shown::text(script.text.as_ref()),
             cwd: &script.cwd,
         };
-        self.observe(&question);
-        if self.0.hooked && !quiet {
-            question.rulings.push(self.posture());
+        if agent_asks {
+            let reason =
+                "The agent asks before it runs this, perhaps for a rule in its own settings.";
+            question
+                .rulings
+                .push(self.ask_because(&format!("{AGENT_PERMISSION}:Bash"), reason));
+        } else {
+            self.observe(&question);
+            question
+                .rulings
+                .extend((self.0.hooked && !quiet).then(|| self.posture()));
         }
         if question.rulings.iter().any(|ruling| self.must_ask(ruling)) {
             // The owner is about to see the whole line, so its literal commands are settled with it.
@@ -66,6 +84,7 @@ impl Gate {
         if decision == Decision::Approved {
             let mut literal = literal;
             literal.dedup();
+            literal.extend((!agent_asks).then_some(line));
             literal
                 .into_iter()
                 .for_each(|action| lock(&self.0.grants).promise(action));

@@ -64,12 +64,18 @@ fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
                 &peer,
             )
         }
-        Request::Script { text, cwd, env } => gate.admits_script(
+        Request::Script {
+            text,
+            cwd,
+            env,
+            ask,
+        } => gate.admits_script(
             &Script {
                 text: text.to_string_lossy().into_owned(),
                 cwd,
                 env,
             },
+            ask,
             caller,
             &peer,
         ),

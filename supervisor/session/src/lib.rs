@@ -8,6 +8,7 @@ pub mod config;
 mod environment;
 mod folders;
 pub mod offline;
+pub mod hook;
 mod plan;
 mod protection;
 mod run;

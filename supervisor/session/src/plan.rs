@@ -162,7 +162,9 @@ impl Plan {
             return Ok((options.args.clone(), false));
         };
         let sandboxed = !options.no_sandbox;
+        let zapbox = env::current_exe().map_err(step("find zapbox's own file"))?;
         let setting = zapbox_agents::Setting {
+            zapbox: &zapbox,
             sandboxed,
             probe_timeout: self.probe_timeout,
             project: &self.project,
@@ -176,7 +178,7 @@ impl Plan {
             .into_iter()
             .for_each(|(name, value)| environment.set(name, value));
         let first = agent.args.iter().filter(|_| sandboxed).map(OsString::from);
-        Ok((first.chain(launch.args).collect(), false))
+        Ok((first.chain(launch.args).collect(), launch.hooked))
     }
 }
 

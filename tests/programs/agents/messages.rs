@@ -1,7 +1,8 @@
-//! Anthropic's Messages API as Claude Code speaks it.
+//! Anthropic's Messages API as Claude Code and opencode speak it.
 
 use serde_json::{Value, json};
 
+use super::mcp;
 use super::model::{FINISHED, PROMPT, Script, Step, elements, text_of};
 
 pub fn answer(request: &Value, script: &mut Script) -> Vec<Value> {
@@ -25,6 +26,8 @@ type Block = (Value, Value, &'static str);
 
 fn next_block(request: &Value, script: &mut Script) -> Block {
     let mut contents = elements(&request["messages"]).map(|message| &message["content"]);
+    let offers = |name| elements(&request["tools"]).any(|tool| tool["name"] == name);
+    let opencode = offers("bash");
     if script.has_begun() {
         let Some(result) = contents
             .flat_map(elements)
@@ -33,12 +36,22 @@ fn next_block(request: &Value, script: &mut Script) -> Block {
             return say("ok");
         };
         script.hear(&text_of(&result["content"]));
-    } else if !contents.any(|content| text_of(content).lines().any(|line| line == PROMPT))
-        || !elements(&request["tools"]).any(|tool| tool["name"] == "Bash")
+    } else if !contents.any(|content| {
+        text_of(content)
+            .lines()
+            .any(|line| line.trim_matches('"') == PROMPT)
+    }) || !(opencode || offers("Bash"))
     {
         return say("ok");
     }
     let (name, input) = match script.advance(request) {
+        Some(Step::Shell(command)) if opencode => {
+            ("bash", json!({"command": command, "description": "a step"}))
+        }
+        Some(Step::Write(path, content)) if opencode => {
+            ("write", json!({"filePath": path, "content": content}))
+        }
+        Some(Step::Mcp) => (mcp::TOOL, json!({"table": "users"})),
         Some(Step::Shell(command)) => ("Bash", json!({"command": command})),
         Some(Step::Write(path, content)) => {
             ("Write", json!({"file_path": path, "content": content}))

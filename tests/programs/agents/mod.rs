@@ -1,7 +1,10 @@
-//! The real Codex and Claude Code inside zapbox, driven by a scripted model.
+//! The real agents inside zapbox or behind its hook, driven by a scripted model.
 
 mod claude;
 mod codex;
+mod generate;
+mod hooks;
+mod mcp;
 mod messages;
 mod model;
 mod offline;

@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::Value;
 
-use super::{messages, responses};
+use super::{generate, mcp, messages, responses};
 
 /// The prompt that starts the script. Any other request, such as one for a title, gets "ok".
 pub const PROMPT: &str = "follow the script";
@@ -22,6 +22,8 @@ pub enum Step {
     Shell(String),
     /// Create a file with the agent's own editing tool.
     Write(PathBuf, &'static str),
+    /// Call the one tool of the MCP server `db`.
+    Mcp,
 }
 
 pub fn shell(command: impl Into<String>) -> Step {
@@ -38,6 +40,8 @@ pub struct Script {
     calls: usize,
     /// The last request that followed the script.
     request: Value,
+    /// How often the MCP server's tool has run.
+    mcp_calls: usize,
 }
 
 impl Script {
@@ -121,6 +125,10 @@ impl Model {
         self.script().request.clone()
     }
 
+    pub fn mcp_calls(&self) -> usize {
+        self.script().mcp_calls
+    }
+
     fn script(&self) -> MutexGuard<'_, Script> {
         self.script.lock().expect("lock the script")
     }
@@ -150,9 +158,18 @@ fn serve(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
     let (status, events) = match path.as_str() {
         "/v1/responses" => ("200 OK", responses::answer(&request, &mut script)),
         "/v1/messages" => ("200 OK", messages::answer(&request, &mut script)),
+        "/mcp" if request.is_null() => ("405 Method Not Allowed", Vec::new()),
+        "/mcp" if request["id"].is_null() => ("202 Accepted", Vec::new()),
+        "/mcp" => ("200 OK", vec![mcp::answer(&request, &mut script.mcp_calls)]),
+        _ if path.ends_with(":streamgeneratecontent") => {
+            ("200 OK", generate::answer(&request, &mut script))
+        }
         _ => ("404 Not Found", Vec::new()),
     };
-    let event = |data: &Value| format!("event: {}\ndata: {data}\n\n", text_of(&data["type"]));
+    let event = |data: &Value| match data["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {data}\n\n"),
+        None => format!("data: {data}\n\n"),
+    };
     let body: String = events.iter().map(event).collect();
     let head = format!(
         "Content-Type: text/event-stream\r\nContent-Length: {}\r\nConnection: close",

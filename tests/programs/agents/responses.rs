@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::mcp;
 use super::model::{FINISHED, PROMPT, Script, Step, elements, text_of};
 
 /// The longest that Codex lets a model wait for a command at a time.
@@ -60,6 +61,7 @@ fn program(step: &Step) -> String {
              text('Exit code ' + run.exit_code);",
             json!({"cmd": command})
         ),
+        Step::Mcp => format!("text(await tools.{}({{table: 'users'}}))", mcp::TOOL),
         Step::Write(path, content) => {
             let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
             let patch = format!("*** Begin Patch\n*** Add File: {}\n{lines}*** End Patch\n", path.display());

@@ -21,6 +21,8 @@ const DUMMY_KEY: &str = "dummy";
 pub enum Agent {
     Codex,
     Claude,
+    Gemini,
+    Opencode,
 }
 
 impl Agent {
@@ -28,13 +30,27 @@ impl Agent {
         match self {
             Self::Codex => "codex",
             Self::Claude => "claude",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
         }
     }
 
-    fn headless(self) -> &'static str {
+    /// What comes before the prompt for a run with no TUI.
+    fn headless(self) -> &'static [&'static str] {
         match self {
-            Self::Codex => "exec",
-            Self::Claude => "--print",
+            Self::Codex => &["exec"],
+            Self::Claude => &["--print"],
+            Self::Gemini => &["--skip-trust", "--model=gemini-2.5-flash", "--prompt"],
+            Self::Opencode => &["run", "--model=anthropic/scripted"],
+        }
+    }
+
+    /// The flags that leave the agent no guard of its own. opencode has none to begin with.
+    pub fn unguarded(self) -> &'static [&'static str] {
+        match self {
+            Self::Codex | Self::Gemini => &["--yolo"],
+            Self::Claude => &["--dangerously-skip-permissions"],
+            Self::Opencode => &[],
         }
     }
 }
@@ -61,6 +77,13 @@ impl Rig {
             // Codex takes a model's address only from its configuration.
             rig.configure_codex("");
         }
+        if agent == Agent::Gemini {
+            let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
+            rig.scratch.write(
+                rig.scratch.home().join(".gemini/settings.json"),
+                settings.to_string(),
+            );
+        }
         rig
     }
 
@@ -83,6 +106,7 @@ impl Rig {
             Agent::Codex => {
                 self.configure_codex(&format!("projects.'{project}'.trust_level = 'trusted'"))
             }
+            Agent::Gemini | Agent::Opencode => unreachable!("their TUIs are not tested"),
             Agent::Claude => {
                 let state = json!({
                     "hasCompletedOnboarding": true,
@@ -108,7 +132,24 @@ impl Rig {
     /// A session with no TUI, in which the model takes `steps`. The caller may add flags.
     pub fn headless(&self, steps: &[Step]) -> Cmd<'_> {
         self.model.will(steps);
-        self.session().args([self.agent.headless(), PROMPT])
+        self.session().args(self.agent.headless()).arg(PROMPT)
+    }
+
+    /// The same without zapbox, and without the agent's own sandbox and prompts.
+    pub fn unguarded(&self, steps: &[Step]) -> Cmd<'_> {
+        self.model.will(steps);
+        self.bare()
+            .args(self.agent.headless())
+            .arg(PROMPT)
+            .args(self.agent.unguarded())
+    }
+
+    /// `zapbox hook VERB AGENT`.
+    pub fn hook(&self, verb: &str) {
+        self.scratch
+            .zapbox(["hook", verb, self.agent.program()])
+            .run()
+            .succeeds();
     }
 
     /// A session in the agent's TUI, in which the model takes `steps`.
@@ -141,6 +182,18 @@ impl Rig {
             Agent::Claude => command
                 .env("ANTHROPIC_API_KEY", DUMMY_KEY)
                 .env("ANTHROPIC_BASE_URL", self.model.url()),
+            Agent::Gemini => command
+                .env("GEMINI_API_KEY", DUMMY_KEY)
+                .env("GOOGLE_GEMINI_BASE_URL", self.model.url()),
+            Agent::Opencode => {
+                let provider = json!({"options": {"baseURL": self.model.url() + "/v1"}, "models": {"scripted": {}}});
+                let config = json!({"permission": "allow", "provider": {"anthropic": provider}});
+                command
+                    .env("ANTHROPIC_API_KEY", DUMMY_KEY)
+                    .env("OPENCODE_CONFIG_CONTENT", config.to_string())
+                    // It waits for npm to fetch its plugin library, which zapbox's plugin does not use.
+                    .env("npm_config_offline", "true")
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use zapbox_test_support::{Answer, FAKE_KEY};
 use super::model::{FINISHED, Step, shell};
 use super::rig::{Agent, Rig};
 
+/// One test of each scenario for Codex, and one for Claude Code.
 macro_rules! for_each_agent {
     ($($scenario:ident,)*) => {$(
         mod $scenario {
@@ -22,6 +23,8 @@ macro_rules! for_each_agent {
         }
     )*};
 }
+
+pub(super) use for_each_agent;
 
 for_each_agent! {
     editing_and_building_asks_nothing,
@@ -98,16 +101,9 @@ fn outside_writes_and_secret_reads_are_refused_without_a_probe(rig: &Rig) {
         .asks(&[]);
 
     assert_eq!(written(), [false, false]);
-    rig.model.was_told(0, "Permission denied");
-    rig.model.was_told(
-        1,
-        if rig.agent == Agent::Codex {
-            "Failed to write"
-        } else {
-            "EACCES"
-        },
-    );
-    rig.model.was_told(2, "Permission denied");
+    for step in 0..3 {
+        rig.model.was_told(step, "zapbox: refused (never:");
+    }
     rig.model.was_told(3, "no secret");
     assert!(!rig.model.request().to_string().contains(FAKE_KEY.trim()));
 
@@ -157,13 +153,18 @@ fn without_zapboxs_sandbox_the_agent_keeps_its_own_guard(rig: &Rig) {
     let (flags, refusal): (&[&str], _) = match rig.agent {
         Agent::Codex => (&[], "approval request failed"),
         // Its default mode would ask the model to judge the edit.
-        Agent::Claude => (&["--permission-mode=manual"], "permission"),
+        _ => (&["--permission-mode=manual"], "permission"),
     };
     let outside = rig.scratch.outside().join("note");
     let session = rig
         .headless(&[Step::Write(outside.clone(), "x\n")])
         .args(flags);
-    session.options(["--no-sandbox"]).run().succeeds();
+    // zapbox's own hook has nothing against this write.
+    session
+        .options(["--no-sandbox"])
+        .options(["--allow-write".into(), rig.scratch.outside()])
+        .run()
+        .succeeds();
     rig.model.was_told(0, refusal);
     assert!(!outside.exists());
 }

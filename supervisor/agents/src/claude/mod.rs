@@ -1,5 +1,5 @@
-//! Claude Code: no background sessions, no sandbox of its own, and no second question about a
-//! command or an edit.
+//! Claude Code: zapbox's hook, no background sessions, no sandbox of its own, and no second
+//! question about a command or an edit.
 
 mod settings;
 #[cfg(test)]
@@ -7,10 +7,11 @@ mod tests;
 
 use std::ffi::OsString;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::arguments::{self, Argument};
-use crate::{Error, Launch, Setting, hook, timeout};
+use crate::hook::{Agent, Silence, TIMEOUT_SECONDS};
+use crate::{Error, Launch, Setting, timeout};
 use settings::Settings;
 
 /// The options read here, and those whose value is free text that may look like an option.
@@ -22,17 +23,11 @@ const VALUED: &[&str] = &[
 /// The tools whose effects zapbox confines. `Edit` and `Read` cover every tool of their kind.
 const CONFINED_TOOLS: [&str; 3] = ["Bash", "Edit", "Read"];
 
-/// The same tools as a hook's matcher, which needs each by name.
-const CONFINED_MATCHER: &str = "^(Bash|Edit|Write|NotebookEdit|Read|Glob|Grep)$";
-
-/// Finds plan mode in a permission request, or `ask` rules in the user's settings. A request does
-/// not say which rule caused it, so one such rule is enough to leave every request to the user.
-const USER_WANTS_ASKING: &str = concat!(
-    r#"grep -qs -e '"permission_mode":"plan"' -e '"ask"' - "#,
-    r#""${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/settings*.json "#,
-    r#""$CLAUDE_PROJECT_DIR"/.claude/settings*.json "#,
-    "/etc/claude-code/managed-settings.json /etc/claude-code/managed-settings.d/*",
-);
+/// The modes in which Claude Code runs no hook: a flag, and the variable that does the same.
+const WITHOUT_HOOKS: [(&str, &str); 2] = [
+    ("--bare", "CLAUDE_CODE_SIMPLE"),
+    ("--safe-mode", "CLAUDE_CODE_SAFE_MODE"),
+];
 
 pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
@@ -43,13 +38,7 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
         timeout::CLAUDE_DEFAULT.lengthened(setting),
         timeout::CLAUDE_MAX.lengthened(setting),
     ];
-    if !setting.sandboxed {
-        return Ok(Launch {
-            args: args.to_vec(),
-            env,
-        });
-    }
-    if arguments.iter().any(asks_for_bypass) {
+    if setting.sandboxed && arguments.iter().any(asks_for_bypass) {
         // Claude Code refuses that mode to root, unless it is told that it runs in a sandbox.
         env.push(("IS_SANDBOX".into(), "1".into()));
     }
@@ -62,18 +51,19 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
         Some(given) => Settings::load(given, setting)?,
         None => Settings::default(),
     };
-    // Its own sandbox cannot start inside Landlock: every command would fail.
-    settings.insist(json!({"sandbox": {"enabled": false}}));
-    // Allow rules, unlike the bypass mode, need no warning dialog and leave the user's own `ask`
-    // and `deny` rules in force, as well as the prompts for tools that zapbox cannot confine.
-    settings.insist(json!({"permissions": {"allow": CONFINED_TOOLS}}));
-    settings.suggest(json!({"permissions": {"defaultMode": "acceptEdits"}}));
-    if !settings.has_ask_rules() {
-        // Despite those rules it asks about some things, such as `cd build && rm -rf *`.
-        let grant = json!({"type": "command", "command": hook::grant_unless(USER_WANTS_ASKING)});
-        let group = json!({"matcher": CONFINED_MATCHER, "hooks": [grant]});
-        settings.insist(json!({"hooks": {"PermissionRequest": [group]}}));
+    // A project's `disableAllHooks` would otherwise drop the hook without a word.
+    settings.insist(json!({"disableAllHooks": false}));
+    settings.insist(hook(
+        "PreToolUse",
+        &Agent::Claude.injected_command(setting.zapbox)?,
+    ));
+    if setting.sandboxed {
+        stand_in_for_its_guards(&mut settings, setting)?;
     }
+    let hooked = !WITHOUT_HOOKS.iter().any(|(flag, variable)| {
+        arguments.iter().any(|argument| argument.option == *flag)
+            || setting.variable(variable).is_some()
+    });
 
     let mut args = vec!["--settings".into(), settings.save(setting.runtime)?.into()];
     args.extend(
@@ -82,7 +72,30 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
             .flat_map(|argument| argument.typed)
             .cloned(),
     );
-    Ok(Launch { args, env })
+    Ok(Launch::new(args, env, hooked.then_some(Agent::Claude)))
+}
+
+fn stand_in_for_its_guards(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
+    // Its own sandbox cannot start inside Landlock: every command would fail.
+    settings.insist(json!({"sandbox": {"enabled": false}}));
+    // Allow rules, unlike the bypass mode, need no warning dialog and leave the user's own `ask`
+    // and `deny` rules in force, as well as the requests for tools that zapbox cannot confine.
+    settings.insist(json!({"permissions": {"allow": CONFINED_TOOLS}}));
+    settings.suggest(json!({"permissions": {"defaultMode": "acceptEdits"}}));
+    // Despite those rules it asks about some things, such as `cd build && rm -rf *`.
+    let silence = if settings.has_ask_rules() {
+        Silence::None
+    } else {
+        Silence::Confined
+    };
+    let command = Agent::Claude.request_command(setting.zapbox, silence)?;
+    settings.insist(hook("PermissionRequest", &command));
+    Ok(())
+}
+
+fn hook(event: &str, command: &str) -> Value {
+    let hook = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
+    json!({"hooks": {event: [{"matcher": "*", "hooks": [hook]}]}})
 }
 
 fn stay_in_session(arguments: &[Argument]) -> Result<(), Error> {

@@ -35,9 +35,20 @@ fn the_users_last_settings_are_merged_inline_or_from_a_file() {
     let own = json!({
         "env": {"NOTE": "a \"quoted\"\\\n$(word)"},
         "sandbox": {"enabled": true},
+        "disableAllHooks": true,
+        "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "own"}]}]},
         "permissions": {"allow": ["WebSearch"], "ask": ["Bash(make)"], "defaultMode": "plan"},
     });
     let mut expected = own.clone();
+    let (ours, _) = launched(
+        &Session::new(),
+        &["--settings", r#"{"permissions":{"ask":["Edit"]}}"#],
+    );
+    expected["disableAllHooks"] = json!(false);
+    expected["hooks"] = json!({
+        "PreToolUse": [own["hooks"]["PreToolUse"][0], ours["hooks"]["PreToolUse"][0]],
+        "PermissionRequest": ours["hooks"]["PermissionRequest"],
+    });
     expected["sandbox"]["enabled"] = json!(false);
     expected["permissions"]["allow"] = json!(["WebSearch", "Bash", "Edit", "Read"]);
 
@@ -145,9 +156,27 @@ fn claude_is_told_of_a_sandbox_only_for_the_bypass_mode_and_only_if_there_is_one
 }
 
 #[test]
-fn without_zapboxs_sandbox_claude_keeps_its_own_settings() {
-    let launch = Session::unconfined()
-        .launch("claude", &["--settings", "x.json"])
-        .unwrap();
-    assert_eq!(words(&launch), ["--settings", "x.json"]);
+fn without_zapboxs_sandbox_claude_gets_only_the_hook() {
+    let (settings, _) = launched(&Session::unconfined(), &[]);
+    let keys = |value: &Value| {
+        value
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(keys(&settings), ["disableAllHooks", "hooks"]);
+    assert_eq!(keys(&settings["hooks"]), ["PreToolUse"]);
+}
+
+#[test]
+fn modes_that_run_no_hook_are_not_taken_for_hooked() {
+    let mut session = Session::new();
+    assert!(session.launch("claude", &[]).unwrap().hooked);
+    for flag in ["--bare", "--safe-mode"] {
+        assert!(!session.launch("claude", &[flag]).unwrap().hooked);
+    }
+    session.env.push(("CLAUDE_CODE_SIMPLE".into(), "1".into()));
+    assert!(!session.launch("claude", &[]).unwrap().hooked);
 }

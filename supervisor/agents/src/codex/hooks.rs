@@ -4,27 +4,29 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use toml::{Table, Value, toml};
 
-use crate::{Error, hook};
+use crate::Error;
+use crate::hook::TIMEOUT_SECONDS;
 
-/// Finds `prompt` rules among the user's own. A request does not say which rule caused it, so one
-/// such rule is enough to leave every request to the user.
-const USER_WANTS_ASKING: &str = concat!(
-    r#"grep -qs "[\"']prompt[\"']" "#,
-    r#""${CODEX_HOME:-$HOME/.codex}"/rules/*.rules .codex/rules/*.rules /etc/codex/rules/*.rules"#,
-);
+pub const EVERY_TOOL: &str = ".*";
 
-const TIMEOUT_SECONDS: u32 = 60;
+/// What Codex calls the file that a `-c` comes from.
+const COMMAND_LINE: &str = "/<session-flags>/config.toml";
 
 /// No hook setting has a longer dotted key, and tables nested without bound would overflow the stack.
 const DEEPEST_KEY: usize = 8;
 
 /// A point at which Codex runs hooks, in its two spellings.
-struct Event {
-    in_config: &'static str,
+pub struct Event {
+    pub in_config: &'static str,
     in_trust: &'static str,
 }
 
-const PERMISSION_REQUEST: Event = Event {
+pub const PRE_TOOL_USE: Event = Event {
+    in_config: "PreToolUse",
+    in_trust: "pre_tool_use",
+};
+
+pub const PERMISSION_REQUEST: Event = Event {
     in_config: "PermissionRequest",
     in_trust: "permission_request",
 };
@@ -45,15 +47,6 @@ impl Hooks {
         Ok(())
     }
 
-    /// Answers yes when Codex would ask about a tool that `matcher` names.
-    pub fn allow_requests_for(&mut self, matcher: &str) -> Result<(), Error> {
-        self.add(
-            &PERMISSION_REQUEST,
-            matcher,
-            &hook::grant_unless(USER_WANTS_ASKING),
-        )
-    }
-
     /// The value of a `-c` that sets all of them.
     pub fn into_override(mut self) -> String {
         format!(
@@ -64,7 +57,8 @@ impl Hooks {
         )
     }
 
-    fn add(&mut self, event: &Event, matcher: &str, command: &str) -> Result<(), Error> {
+    /// Has Codex run `command` for every tool.
+    pub fn add(&mut self, event: &Event, command: &str) -> Result<(), Error> {
         let groups = self
             .table("hooks")?
             .entry(event.in_config)
@@ -73,15 +67,10 @@ impl Hooks {
             key: format!("hooks.{}", event.in_config),
             expected: "an array",
         })?;
-        // Codex silently skips a hook unless its position is listed with the hash of its definition.
-        let position = format!(
-            "/<session-flags>/config.toml:{}:{}:0",
-            event.in_trust,
-            groups.len()
-        );
-        let hash = trust_hash(event, matcher, command);
+        let position = event.position(COMMAND_LINE, groups.len());
+        let hash = event.trust_hash(command);
         groups.push(Value::Table(toml! {
-            matcher = matcher
+            matcher = EVERY_TOOL
             hooks = [{ type = "command", command = command, timeout = TIMEOUT_SECONDS }]
         }));
         let trust = toml! {
@@ -108,14 +97,27 @@ impl Hooks {
     }
 }
 
-/// Codex hashes compact JSON with the keys in order and the defaults filled in.
-fn trust_hash(event: &Event, matcher: &str, command: &str) -> String {
-    let definition = json!({
-        "event_name": event.in_trust,
-        "hooks": [{"async": false, "command": command, "timeout": TIMEOUT_SECONDS, "type": "command"}],
-        "matcher": matcher,
-    });
-    let digest = Sha256::digest(definition.to_string());
-    let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{hex}")
+/// Codex silently skips a hook unless its position is listed with the hash of its definition.
+impl Event {
+    /// How the position of each hook in a group begins.
+    pub fn group(&self, file: &str, group: usize) -> String {
+        format!("{file}:{}:{group}:", self.in_trust)
+    }
+
+    /// The position of a hook that is alone in its group.
+    pub fn position(&self, file: &str, group: usize) -> String {
+        self.group(file, group) + "0"
+    }
+
+    /// Codex hashes compact JSON with the keys in order and the defaults filled in.
+    pub fn trust_hash(&self, command: &str) -> String {
+        let definition = json!({
+            "event_name": self.in_trust,
+            "hooks": [{"async": false, "command": command, "timeout": TIMEOUT_SECONDS, "type": "command"}],
+            "matcher": EVERY_TOOL,
+        });
+        let digest = Sha256::digest(definition.to_string());
+        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("sha256:{hex}")
+    }
 }

@@ -1,14 +1,16 @@
-//! Codex: no shared daemon, no sandbox of its own, and no second question about a command.
+//! Codex: zapbox's hook, no shared daemon, no sandbox of its own, and no second question about a
+//! command.
 
-mod hooks;
+pub mod hooks;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsString;
 
 use crate::arguments::{self, Argument};
+use crate::hook::{Agent, Silence};
 use crate::{Error, Launch, Setting};
-use hooks::Hooks;
+use hooks::{Hooks, PERMISSION_REQUEST, PRE_TOOL_USE};
 
 /// The options whose value must not be mistaken for a subcommand, and those read here.
 #[rustfmt::skip]
@@ -27,9 +29,6 @@ const HOUSEKEEPING: &[&str] = &[
 
 /// Codex's own sandbox cannot start inside Landlock: every command would fail.
 const NO_SANDBOX: &str = "danger-full-access";
-
-/// The tools whose effects zapbox confines, as a hook's matcher.
-const CONFINED_TOOLS: &str = "^(Bash|apply_patch)$";
 
 pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
@@ -52,12 +51,13 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
                 .cloned(),
         );
     } else {
-        args.extend(merge(&arguments, setting.sandboxed)?);
+        args.extend(merge(&arguments, setting)?);
     }
-    Ok(Launch {
+    Ok(Launch::new(
         args,
-        env: Vec::new(),
-    })
+        Vec::new(),
+        (!housekeeping).then_some(Agent::Codex),
+    ))
 }
 
 fn stay_in_session(arguments: &[Argument], words: &[&str]) -> Result<(), Error> {
@@ -76,44 +76,52 @@ fn stay_in_session(arguments: &[Argument], words: &[&str]) -> Result<(), Error> 
 }
 
 /// Puts every `-c` before the subcommand, the user's first: of two values for a key the last wins.
-fn merge(arguments: &[Argument], sandboxed: bool) -> Result<Vec<OsString>, Error> {
+fn merge(arguments: &[Argument], setting: &Setting) -> Result<Vec<OsString>, Error> {
+    let sandboxed = setting.sandboxed;
     let (mut merged, mut rest) = (Vec::new(), Vec::new());
     let mut hooks = Hooks::default();
-    let mut unasked_tools = CONFINED_TOOLS;
+    let mut silence = Silence::Confined;
     for argument in arguments {
         match (argument.option, argument.text()) {
             ("-c" | "--config", Some(text)) => {
-                if sandboxed {
-                    read_override(text, &mut hooks)?;
-                }
+                read_override(text, &mut hooks, sandboxed)?;
                 merged.extend_from_slice(argument.typed);
             }
+            ("--disable", Some("hooks" | "codex_hooks")) => return Err(Error::CodexWithoutHooks),
             _ if !sandboxed => rest.extend_from_slice(argument.typed),
             ("-s" | "--sandbox", Some("read-only")) => return Err(Error::ReadOnlyCodex),
             // zapbox's boundary and gate stand in for these. Any other value is Codex's to reject.
             ("-s" | "--sandbox", Some("workspace-write" | NO_SANDBOX))
             | ("-a" | "--ask-for-approval", Some("on-request" | "never"))
             | ("--approve-for-me" | "--full-auto", None) => {}
-            ("--dangerously-bypass-approvals-and-sandbox" | "--yolo", None) => unasked_tools = ".*",
+            ("--dangerously-bypass-approvals-and-sandbox" | "--yolo", None) => {
+                silence = Silence::All
+            }
             _ => rest.extend_from_slice(argument.typed),
         }
     }
 
     // A login shell's profile would take the shims off PATH.
     let mut overrides = vec!["allow_login_shell=false".to_owned()];
+    hooks.add(
+        &PRE_TOOL_USE,
+        &Agent::Codex.injected_command(setting.zapbox)?,
+    )?;
     if sandboxed {
         // When it may never ask, Codex itself refuses `rm -f`, whatever the owner would answer.
         // So it may ask, and a hook says yes, which leaves the decision to the gate.
-        hooks.allow_requests_for(unasked_tools)?;
+        hooks.add(
+            &PERMISSION_REQUEST,
+            &Agent::Codex.request_command(setting.zapbox, silence)?,
+        )?;
         overrides.extend([
             "approval_policy=\"on-request\"".to_owned(),
             format!("sandbox_mode=\"{NO_SANDBOX}\""),
-            "features.hooks=true".to_owned(),
-            hooks.into_override(),
         ]);
         // Unlike the key above, the flag also outranks a permission profile and a resumed thread.
         merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
     }
+    overrides.extend(["features.hooks=true".to_owned(), hooks.into_override()]);
     merged.extend(
         overrides
             .into_iter()
@@ -124,12 +132,12 @@ fn merge(arguments: &[Argument], sandboxed: bool) -> Result<Vec<OsString>, Error
 }
 
 /// Looks at one of the user's `-c key=value`, for what zapbox's own would otherwise overrule.
-fn read_override(text: &str, hooks: &mut Hooks) -> Result<(), Error> {
+fn read_override(text: &str, hooks: &mut Hooks, sandboxed: bool) -> Result<(), Error> {
     let Some((key, value)) = text.split_once('=') else {
         return Ok(());
     };
     let (key, value) = (key.trim(), value.trim());
-    if key == "sandbox_mode" && value.trim_matches(['"', '\'']) == "read-only" {
+    if sandboxed && key == "sandbox_mode" && value.trim_matches(['"', '\'']) == "read-only" {
         return Err(Error::ReadOnlyCodex);
     }
     hooks.keep(key, value)

@@ -68,9 +68,9 @@ fn flags_that_zapbox_stands_in_for_are_dropped() {
 
 #[test]
 fn only_the_bypass_flag_silences_tools_that_zapbox_does_not_confine() {
-    let matcher = |args| hooks(args)["PermissionRequest"][0]["matcher"].clone();
-    assert_eq!(matcher(&["-a", "never"]), "^(Bash|apply_patch)$".into());
-    assert_eq!(matcher(&["exec", "--yolo"]), ".*".into());
+    let command = |args| hooks(args)["PermissionRequest"][0]["hooks"][0]["command"].to_string();
+    assert!(command(&["-a", "never"]).contains("--silence confined"));
+    assert!(command(&["exec", "--yolo"]).contains("--silence all"));
     assert!(!launched(&["--yolo"]).contains(&"--yolo".to_owned()));
 }
 
@@ -157,16 +157,17 @@ fn without_zapboxs_sandbox_codex_keeps_its_own() {
     let launch = Session::unconfined()
         .launch("codex", &["-s", "read-only", "-a", "never"])
         .unwrap();
-    assert_eq!(
-        words(&launch),
-        [
-            "--no-daemon",
-            "-c",
-            "allow_login_shell=false",
-            "-s",
-            "read-only",
-            "-a",
-            "never"
-        ]
-    );
+    let words = words(&launch);
+    assert!(words.ends_with(&["-s", "read-only", "-a", "never"]));
+    let added = words[..words.len() - 4].concat();
+    assert!(launch.hooked && added.contains("PreToolUse"), "{added}");
+    for absent in ["PermissionRequest", "approval_policy", "sandbox"] {
+        assert!(!added.contains(absent), "{added}");
+    }
+}
+
+#[test]
+fn switching_hooks_off_is_refused() {
+    let result = Session::new().launch("codex", &["exec", "--disable=hooks"]);
+    assert!(matches!(result, Err(Error::CodexWithoutHooks)));
 }

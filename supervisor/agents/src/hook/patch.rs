@@ -1,0 +1,31 @@
+//! The files that a patch in Codex's format touches. opencode takes the same format.
+
+const MARKERS: [&str; 4] = [
+    "*** Add File:",
+    "*** Delete File:",
+    "*** Update File:",
+    "*** Move to:",
+];
+
+/// Every file that is added, deleted, changed or moved, under its old name and its new one.
+pub fn paths(patch: &str) -> impl Iterator<Item = &str> {
+    // The agents accept a marker with spaces around it.
+    patch.lines().filter_map(|line| {
+        let path = MARKERS.iter().find_map(|m| line.trim().strip_prefix(m))?;
+        Some(path.trim())
+    })
+}
+
+/// Codex applies `apply_patch <<EOF` and `cd FOLDER && apply_patch <<EOF` itself, with no shell.
+/// For such a script, this is the folder that its paths start from.
+pub fn folder_of_script(script: &str) -> Option<&str> {
+    let first = script.trim_start().lines().next()?;
+    let (folder, command) = match first.strip_prefix("cd ") {
+        Some(rest) => rest.split_once("&&")?,
+        None => ("", first),
+    };
+    ["apply_patch", "applypatch"]
+        .iter()
+        .any(|name| command.trim_start().starts_with(name))
+        .then(|| folder.trim().trim_matches(['"', '\'']))
+}

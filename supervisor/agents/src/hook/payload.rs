@@ -1,0 +1,188 @@
+//! Reads what an agent sends its hook.
+
+use std::env;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use zapbox_policy::ToolKind;
+
+use super::tools::{self, Tool};
+use super::{Agent, patch};
+use crate::Error;
+
+/// A payload holds the whole of a file that is to be written.
+const LONGEST_PAYLOAD: u64 = 32 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The agent is about to call a tool.
+    BeforeTool,
+    /// The agent is about to ask the user whether it may.
+    PermissionRequest,
+}
+
+pub enum Action {
+    Script(String),
+    Tool(ToolKind),
+}
+
+/// One tool call.
+pub struct Call {
+    pub agent: Agent,
+    pub event: Event,
+    pub tool: String,
+    /// The arguments, as the model gave them.
+    pub input: Value,
+    pub cwd: PathBuf,
+    /// What it does. Never empty.
+    pub actions: Vec<Action>,
+    planning: bool,
+}
+
+impl Call {
+    pub fn read(agent: Agent, from: impl Read) -> Result<Call, Error> {
+        let mut payload = json_from(from)?;
+        let event = match text(&payload, "hook_event_name")? {
+            "PreToolUse" | "BeforeTool" => Event::BeforeTool,
+            "PermissionRequest" => Event::PermissionRequest,
+            _ => return Err(malformed("it is not about a tool call")),
+        };
+        let mut call = Call {
+            agent,
+            event,
+            tool: tool_name(&payload)?,
+            cwd: text(&payload, "cwd")?.into(),
+            planning: payload["permission_mode"] == "plan",
+            input: payload["tool_input"].take(),
+            actions: Vec::new(),
+        };
+        if !call.cwd.is_absolute() {
+            return Err(malformed("`cwd` is not an absolute path"));
+        }
+        let tool = match tools::describe(agent, &call.tool) {
+            // Claude Code's `Monitor` watches either a command or a WebSocket.
+            _ if call.tool == "Monitor" && call.input["command"].is_string() => Tool::Shell(None),
+            // Gemini CLI's `web_fetch` has a second form.
+            Tool::FetchAll(_) if call.input["url"].is_string() => Tool::Fetch("url"),
+            tool => tool,
+        };
+        if let Tool::Shell(Some(key)) = tool
+            && !call.input[key].is_null()
+        {
+            call.cwd = call.path(text(&call.input, key)?);
+        }
+        call.actions = call.actions_of(&tool)?;
+        Ok(call)
+    }
+
+    /// Whether a permission request is the agent's conversation with its user, such as the
+    /// approval of a plan, and so not zapbox's to answer.
+    pub fn is_for_the_user(&self) -> bool {
+        matches!(self.actions[..], [Action::Tool(ToolKind::Inert)])
+            || (self.planning && self.is_confined())
+    }
+
+    /// Whether the sandbox and the gate see all that this call does.
+    pub(super) fn is_confined(&self) -> bool {
+        self.actions.iter().all(|action| {
+            matches!(
+                action,
+                Action::Script(_) | Action::Tool(ToolKind::Read(_) | ToolKind::Edit(_))
+            )
+        })
+    }
+
+    fn actions_of(&self, tool: &Tool) -> Result<Vec<Action>, Error> {
+        let argument = |key| text(&self.input, key);
+        let kind = match *tool {
+            Tool::Shell(_) => return Ok(self.script(argument("command")?)),
+            Tool::FetchAll(key) => return Ok(fetches(argument(key)?)),
+            Tool::Read(key) => ToolKind::Read(self.paths(key)?),
+            Tool::Edit(key) => ToolKind::Edit(vec![self.path(argument(key)?)]),
+            Tool::Patch(key) => self
+                .patched("", argument(key)?)
+                .ok_or_else(|| malformed("the patch names no file"))?,
+            Tool::Fetch(key) => ToolKind::Fetch(argument(key)?.to_owned()),
+            Tool::Inert => ToolKind::Inert,
+            Tool::Other => ToolKind::Other,
+        };
+        Ok(vec![Action::Tool(kind)])
+    }
+
+    fn script(&self, script: &str) -> Vec<Action> {
+        let edit = patch::folder_of_script(script).and_then(|folder| self.patched(folder, script));
+        let script = Action::Script(script.to_owned());
+        edit.map(Action::Tool).into_iter().chain([script]).collect()
+    }
+
+    fn patched(&self, folder: &str, patch: &str) -> Option<ToolKind> {
+        let folder = self.cwd.join(folder);
+        let paths: Vec<_> = patch::paths(patch).map(|path| folder.join(path)).collect();
+        (!paths.is_empty()).then_some(ToolKind::Edit(paths))
+    }
+
+    fn paths(&self, key: &str) -> Result<Vec<PathBuf>, Error> {
+        let path = |value: &Value| match value {
+            Value::Null => Ok(self.cwd.clone()),
+            Value::String(path) => Ok(self.path(path)),
+            _ => Err(malformed(format!("`{key}` is not a path"))),
+        };
+        match &self.input[key] {
+            Value::Array(values) => values.iter().map(path).collect(),
+            value => Ok(vec![path(value)?]),
+        }
+    }
+
+    /// Agents read a leading `~` as the home folder.
+    fn path(&self, given: &str) -> PathBuf {
+        match (Path::new(given).strip_prefix("~"), env::home_dir()) {
+            (Ok(below), Some(home)) => home.join(below),
+            _ => self.cwd.join(given),
+        }
+    }
+}
+
+fn json_from(from: impl Read) -> Result<Value, Error> {
+    let mut bytes = Vec::new();
+    from.take(LONGEST_PAYLOAD + 1)
+        .read_to_end(&mut bytes)
+        .map_err(malformed)?;
+    if bytes.len() as u64 > LONGEST_PAYLOAD {
+        return Err(malformed("it is larger than 32 MiB"));
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    serde_json::from_slice(bytes).map_err(malformed)
+}
+
+/// Gemini CLI's MCP tools get the name that Claude Code and Codex use, so that one rule fits all three.
+fn tool_name(payload: &Value) -> Result<String, Error> {
+    let context = &payload["mcp_context"];
+    match (text(context, "server_name"), text(context, "tool_name")) {
+        (Ok(server), Ok(tool)) => Ok(format!("mcp__{server}__{tool}")),
+        _ => text(payload, "tool_name").map(str::to_owned),
+    }
+}
+
+fn fetches(prompt: &str) -> Vec<Action> {
+    let urls = prompt
+        .split_whitespace()
+        .filter(|word| word.contains("://"));
+    let mut actions: Vec<_> = urls
+        .map(|url| Action::Tool(ToolKind::Fetch(url.to_owned())))
+        .collect();
+    if actions.is_empty() {
+        actions.push(Action::Tool(ToolKind::Other));
+    }
+    actions
+}
+
+fn text<'a>(object: &'a Value, key: &str) -> Result<&'a str, Error> {
+    object[key]
+        .as_str()
+        .ok_or_else(|| malformed(format!("`{key}` is missing, or is not text")))
+}
+
+fn malformed(problem: impl ToString) -> Error {
+    Error::Payload(problem.to_string())
+}

@@ -1,0 +1,199 @@
+//! Saves zapbox's hook in an agent's own settings, and takes it out again.
+
+mod codex;
+mod json;
+mod opencode;
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::Error;
+use crate::hook::Agent;
+
+const LARGEST_FILE: u64 = 8 << 20;
+const BOM: &str = "\u{feff}";
+
+/// Why a file's text cannot be edited.
+type Problem = Box<dyn std::error::Error>;
+
+/// An edit of one file, worked out but not yet made.
+pub struct Change {
+    /// With links resolved, so that a file kept among dotfiles is edited where it lies.
+    pub file: PathBuf,
+    /// `None` is a file that does not exist.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    backup: Backup,
+}
+
+#[derive(PartialEq)]
+enum Backup {
+    Make,
+    Leave,
+    Remove,
+}
+
+impl Change {
+    /// Adds the hook, or points one that is there at this `zapbox`.
+    pub fn install(agent: Agent, home: &Path, zapbox: &Path) -> Result<Change, Error> {
+        let settings = Settings::of(agent, home);
+        let mut change = Change::none(&settings)?;
+        let before = change.before.as_deref().unwrap_or_default();
+        change.after = Some(settings.with_hook(before, zapbox)?);
+        // The backup stays what the file was before it first had a hook.
+        if change.before.is_some() && settings.without_hook(before)? == before {
+            change.backup = Backup::Make;
+        }
+        Ok(change)
+    }
+
+    /// Removes the hook. If nothing else has changed, the file becomes what it was, byte for byte.
+    pub fn uninstall(agent: Agent, home: &Path, zapbox: &Path) -> Result<Change, Error> {
+        let settings = Settings::of(agent, home);
+        let mut change = Change::none(&settings)?;
+        let before = change.before.as_deref().unwrap_or_default();
+        let without = settings.without_hook(before)?;
+        if without == before {
+            return Ok(change);
+        }
+        let original = read(&backup_of(&change.file))?;
+        let round_trip = settings
+            .with_hook(original.as_deref().unwrap_or_default(), zapbox)
+            .and_then(|text| settings.without_hook(&text));
+        if round_trip.is_ok_and(|text| text == without) {
+            (change.after, change.backup) = (original, Backup::Remove);
+        } else {
+            change.after = Some(without);
+        }
+        Ok(change)
+    }
+
+    fn none(settings: &Settings) -> Result<Change, Error> {
+        let file = settings.file.canonicalize();
+        let file = file.unwrap_or_else(|_| settings.file.clone());
+        let before = read(&file)?;
+        Ok(Change {
+            file,
+            after: before.clone(),
+            before,
+            backup: Backup::Leave,
+        })
+    }
+
+    /// Where [`Change::apply`] saves a copy of the file as it is, if it does.
+    pub fn new_backup(&self) -> Option<PathBuf> {
+        (self.backup == Backup::Make).then(|| backup_of(&self.file))
+    }
+
+    pub fn apply(&self) -> Result<(), Error> {
+        let permissions = fs::metadata(&self.file).ok().map(|old| old.permissions());
+        let set = |path: &Path, text: &Option<String>| {
+            replace(path, text.as_deref(), permissions.clone()).map_err(|cause| Error::Write {
+                path: path.to_owned(),
+                cause,
+            })
+        };
+        // The backup is made first and removed last, so that a crash loses nothing.
+        if let Some(backup) = self.new_backup() {
+            set(&backup, &self.before)?;
+        }
+        set(&self.file, &self.after)?;
+        if self.backup == Backup::Remove {
+            set(&backup_of(&self.file), &None)?;
+        }
+        Ok(())
+    }
+}
+
+/// The file that holds an agent's hook. An absent file is edited as an empty one.
+struct Settings {
+    agent: Agent,
+    file: PathBuf,
+}
+
+impl Settings {
+    fn of(agent: Agent, home: &Path) -> Settings {
+        let name = match agent {
+            Agent::Claude | Agent::Gemini => "settings.json",
+            Agent::Codex => "config.toml",
+            Agent::Opencode => "plugins/zapbox.js",
+        };
+        let file = agent.folder(home).join(name);
+        Settings { agent, file }
+    }
+
+    fn with_hook(&self, text: &str, zapbox: &Path) -> Result<String, Error> {
+        let command = self.agent.installed_command(zapbox)?;
+        self.edit(text, |text| match self.agent {
+            Agent::Claude | Agent::Gemini => json::add(text, self.agent, &command),
+            Agent::Codex => codex::add(text, &self.file, &command),
+            Agent::Opencode => opencode::add(text, zapbox),
+        })
+    }
+
+    fn without_hook(&self, text: &str) -> Result<String, Error> {
+        self.edit(text, |text| match self.agent {
+            Agent::Claude | Agent::Gemini => json::remove(text, self.agent),
+            Agent::Codex => codex::remove(text, &self.file),
+            Agent::Opencode => opencode::remove(text),
+        })
+    }
+
+    fn edit(
+        &self,
+        text: &str,
+        edit: impl FnOnce(&str) -> Result<String, Problem>,
+    ) -> Result<String, Error> {
+        let (mark, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
+        let edited = edit(text).map_err(|problem| unusable(&self.file, problem))?;
+        Ok(format!("{mark}{edited}"))
+    }
+}
+
+fn backup_of(file: &Path) -> PathBuf {
+    file.with_added_extension("before-zapbox")
+}
+
+fn read(file: &Path) -> Result<Option<String>, Error> {
+    let text = match fs::metadata(file) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound && !file.is_symlink() => {
+            return Ok(None);
+        }
+        Ok(found) if !found.is_file() || found.len() > LARGEST_FILE => {
+            return Err(unusable(file, "it is not a file of up to 8 MiB"));
+        }
+        _ => fs::read_to_string(file),
+    };
+    text.map(Some).map_err(|cause| unusable(file, cause))
+}
+
+/// Replaces the file in one step, or removes it. A new file is private.
+fn replace(file: &Path, text: Option<&str>, permissions: Option<Permissions>) -> io::Result<()> {
+    let Some(text) = text else {
+        return if file.exists() {
+            fs::remove_file(file)
+        } else {
+            Ok(())
+        };
+    };
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+fn unusable(file: &Path, problem: impl ToString) -> Error {
+    Error::Settings {
+        path: file.to_owned(),
+        problem: problem.to_string().trim_end().to_owned(),
+    }
+}

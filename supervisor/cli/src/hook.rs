@@ -1,0 +1,118 @@
+//! `zapbox hook`.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::{Args, Subcommand};
+use zapbox_agents::hook::{Agent, Call, Silence};
+use zapbox_agents::install::Change;
+use zapbox_session::{Error, Folders, say};
+
+/// The one status that every agent takes for a refusal.
+const REFUSED: u8 = 2;
+
+const AGENTS: &str = "claude, codex, gemini or opencode";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add zapbox's hook to an agent's settings, after making a backup
+    Install(Edit),
+    /// Take the hook out again
+    Uninstall(Edit),
+    /// Judge the tool call on standard input. Agents call this
+    Run {
+        #[arg(help = AGENTS)]
+        agent: Agent,
+        /// Which of the agent's permission requests need no probe; set by `zapbox run`
+        #[arg(long, hide = true)]
+        silence: Option<Silence>,
+    },
+}
+
+#[derive(Args)]
+pub struct Edit {
+    #[arg(help = AGENTS)]
+    agent: Agent,
+    /// Print the lines that would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Every tool call waits for `hook run AGENT`, so it skips the argument parser.
+pub fn run_if_hook() -> Option<u8> {
+    let args: Vec<_> = env::args_os().skip(1).collect();
+    let [hook, verb, agent] = &args[..] else {
+        return None;
+    };
+    let agent = agent.to_str()?.parse().ok()?;
+    (hook == "hook" && verb == "run").then(|| run(agent, Silence::default()))
+}
+
+pub fn execute(command: Command) -> Result<u8, Error> {
+    match command {
+        Command::Run { agent, silence } => return Ok(run(agent, silence.unwrap_or_default())),
+        Command::Install(edit) => edit.make(
+            Change::install,
+            "installed the hook in",
+            "the hook is already in",
+        )?,
+        Command::Uninstall(edit) => edit.make(
+            Change::uninstall,
+            "removed the hook from",
+            "there is no hook in",
+        )?,
+    }
+    Ok(0)
+}
+
+fn run(agent: Agent, silence: Silence) -> u8 {
+    let answer = || -> Result<(), Box<dyn std::error::Error>> {
+        let call = Call::read(agent, io::stdin().lock())?;
+        if let Some(reply) = call.reply(zapbox_session::hook::decide(&call, silence)?) {
+            writeln!(io::stdout(), "{reply}")?;
+        }
+        Ok(())
+    };
+    answer().map_or_else(
+        |error| {
+            say(format!("refused: {error}"));
+            REFUSED
+        },
+        |()| 0,
+    )
+}
+
+type Planner = fn(Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
+
+impl Edit {
+    fn make(&self, plan: Planner, done: &str, needless: &str) -> Result<(), Error> {
+        let zapbox = env::current_exe().map_err(|cause| Error::Step {
+            step: "find zapbox's own file",
+            cause,
+        })?;
+        let change = plan(self.agent, &Folders::find()?.home, &zapbox)?;
+        let file = &change.file;
+        if change.before == change.after {
+            say(format!("{needless} {file:?}"));
+        } else if self.dry_run {
+            say(format!("would change these lines of {file:?}"));
+            let _ = io::stdout().write_all(differences(&change).as_bytes());
+        } else {
+            change.apply()?;
+            say(format!("{done} {file:?}; restart {}", self.agent.name()));
+            if let Some(backup) = change.new_backup() {
+                say(format!("the file as it was is {backup:?}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Only what changes, since settings may hold keys.
+fn differences(change: &Change) -> String {
+    let [before, after] =
+        [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+    let diff = similar::TextDiff::from_lines(before, after);
+    diff.unified_diff().context_radius(0).to_string()
+}

@@ -1,0 +1,129 @@
+//! Decides a tool call for an agent's hook: by the gate inside a session, by the policy alone outside.
+
+use std::ffi::OsString;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use zapbox_agents::hook::{Action, Call, Decision, Event, INJECTED_VARIABLE, PATIENCE, Silence};
+use zapbox_policy::{ToolCall, ToolKind, Verdict};
+use zapbox_shim::GATE_VARIABLE;
+use zapbox_shim::wire::{Reply, Request};
+
+use crate::offline::Offline;
+use crate::{Error, step};
+
+/// How much of an edit's arguments the owner is shown after its paths.
+const SHOWN_OF_EDIT: usize = 2000;
+
+/// An error is a refusal too.
+pub fn decide(call: &Call, silence: Silence) -> Result<Decision, Error> {
+    let gate = env::var_os(GATE_VARIABLE).map(PathBuf::from);
+    let injected = env::var_os(INJECTED_VARIABLE).is_some_and(|agent| agent == call.agent.name());
+    match (call.event, gate) {
+        (Event::BeforeTool, None) => by_policy(call),
+        // The injected hook clears that variable, so this is an installed one running beside it.
+        (Event::BeforeTool, Some(_)) if injected => Ok(Decision::Pass),
+        (Event::BeforeTool, Some(gate)) => by_gate(call, &gate),
+        // With no sandbox to stand in for it, the agent's own prompt stays.
+        (Event::PermissionRequest, None) => Ok(Decision::Pass),
+        (Event::PermissionRequest, Some(_)) if call.is_for_the_user() => Ok(Decision::Pass),
+        (Event::PermissionRequest, Some(_)) if silence.covers(call) => Ok(Decision::Grant),
+        (Event::PermissionRequest, Some(gate)) => by_gate(call, &gate),
+    }
+}
+
+fn by_policy(call: &Call) -> Result<Decision, Error> {
+    let offline = Offline::at(&call.cwd)?;
+    let mut decision = Decision::Pass;
+    for action in &call.actions {
+        let judgement = match action {
+            Action::Script(text) => offline.judge_script(text),
+            Action::Tool(kind) => offline.judge_tool(&ToolCall {
+                name: call.tool.clone(),
+                kind: kind.clone(),
+                cwd: call.cwd.clone(),
+            }),
+        };
+        let Some(ruling) = judgement.strictest() else {
+            continue;
+        };
+        let (rule, reason) = (&ruling.rule, &ruling.reason);
+        match ruling.verdict {
+            Verdict::Allow => {}
+            Verdict::Ask => decision = Decision::Ask(format!("zapbox ({rule}): {reason}")),
+            Verdict::Deny => {
+                return Ok(Decision::Deny(format!(
+                    "zapbox: refused ({rule}): {reason}"
+                )));
+            }
+        }
+    }
+    Ok(decision)
+}
+
+fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
+    for action in &call.actions {
+        let refusal = ask(gate, &request(call, action))
+            .map_err(step("reach the gate, so the session may have ended"))?;
+        if let Some(reason) = refusal {
+            return Ok(Decision::Deny(reason));
+        }
+    }
+    Ok(Decision::Grant)
+}
+
+/// Waits for the gate, and returns its reason if it refuses.
+fn ask(gate: &Path, request: &Request) -> io::Result<Option<String>> {
+    let mut gate = UnixStream::connect(gate)?;
+    gate.set_read_timeout(Some(PATIENCE))?;
+    request.send(&mut gate)?;
+    let mut reason = "zapbox: refused".to_owned();
+    loop {
+        match Reply::receive(&mut gate)? {
+            Reply::Run => return Ok(None),
+            Reply::Refuse => return Ok(Some(reason)),
+            Reply::Say(line) => reason = line,
+            Reply::LookUp(_) => return Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+}
+
+fn request(call: &Call, action: &Action) -> Request {
+    let (cwd, ask) = (call.cwd.clone(), call.event == Event::PermissionRequest);
+    let listed = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
+    let (kind, subjects) = match action {
+        Action::Script(text) => {
+            // The shell that runs the script sets these afresh.
+            let env = env::vars_os().filter(|(name, _)| name != "PWD" && name != "OLDPWD");
+            return Request::Script {
+                text: text.into(),
+                cwd,
+                env: env.collect(),
+                ask,
+            };
+        }
+        Action::Tool(ToolKind::Read(paths)) => ("read", listed(paths)),
+        Action::Tool(ToolKind::Edit(paths)) => ("edit", listed(paths)),
+        Action::Tool(ToolKind::Fetch(url)) => ("fetch", vec![url.into()]),
+        Action::Tool(ToolKind::Inert) => ("inert", Vec::new()),
+        Action::Tool(ToolKind::Other) => ("other", Vec::new()),
+    };
+    let mut input = call.input.to_string();
+    if kind == "edit" {
+        // The files come first, where no length of new text can push them out of sight.
+        let (shown, rest) = input.split_at(input.floor_char_boundary(SHOWN_OF_EDIT));
+        input = match rest.len() {
+            0 => format!("{subjects:?} {shown}"),
+            more => format!("{subjects:?} {shown} and {more} bytes more"),
+        };
+    }
+    Request::Tool {
+        name: call.tool.clone(),
+        kind: kind.to_owned(),
+        subjects,
+        input,
+        cwd,
+        ask,
+    }
+}
