@@ -11,17 +11,30 @@ use crate::secrets::Secrets;
 /// The part of [`Resolved`](crate::Resolved) that a verdict needs.
 #[derive(Debug)]
 pub struct Survey {
-    /// Resolved, present or absent. Every agent's login is among them.
+    /// Resolved, present or absent. Every other agent's login is among them.
     pub secrets: Vec<PathBuf>,
+    /// The agent's own folders, where it keeps such things as plans and notes.
+    pub state: Vec<PathBuf>,
     pub build_output: Vec<String>,
 }
 
 /// Creates nothing, and none of the folders need exist. `config` is zapbox's configuration folder.
-pub fn survey(home: &Path, config: &Path, env: &[(OsString, OsString)]) -> Result<Survey, Error> {
-    let catalog = Catalog::load(config, OsStr::new(""), None)?;
+pub fn survey(
+    home: &Path,
+    config: &Path,
+    agent: Option<&str>,
+    env: &[(OsString, OsString)],
+) -> Result<Survey, Error> {
+    let catalog = Catalog::load(config, OsStr::new(""), agent)?;
     let places = Places::new(home, env, &catalog.session.places);
     Ok(Survey {
         secrets: Secrets::find(&catalog, &places).into_paths(),
+        state: catalog
+            .session
+            .state
+            .iter()
+            .filter_map(|folder| places.current(folder))
+            .collect(),
         build_output: catalog.session.build_output.clone(),
     })
 }

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
-mod config;
 mod check;
+mod config;
 mod hook;
 mod listing;
 mod rule;

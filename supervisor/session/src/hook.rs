@@ -34,7 +34,7 @@ pub fn decide(call: &Call, silence: Silence) -> Result<Decision, Error> {
 }
 
 fn by_policy(call: &Call) -> Result<Decision, Error> {
-    let offline = Offline::at(&call.cwd)?;
+    let offline = Offline::for_agent(call.agent.name(), &call.start, &call.cwd)?;
     let mut decision = Decision::Pass;
     for action in &call.actions {
         let judgement = match action {

@@ -34,6 +34,19 @@ pub struct Offline {
 impl Offline {
     /// The policy for commands that start in `cwd`. Creates nothing, and no folder need exist.
     pub fn at(cwd: &Path) -> Result<Offline, Error> {
+        Offline::new(cwd, None)
+    }
+
+    /// The policy for an agent that was started in `start` and now works in `cwd`.
+    pub fn for_agent(agent: &str, start: &Path, cwd: &Path) -> Result<Offline, Error> {
+        let offline = Offline::new(start, Some(agent))?;
+        Ok(Offline {
+            cwd: resolved(cwd),
+            ..offline
+        })
+    }
+
+    fn new(cwd: &Path, agent: Option<&str>) -> Result<Offline, Error> {
         let folders = Folders::find()?;
         let cwd = path::absolute(folders.expand(cwd)).map_err(step("find the current folder"))?;
         let cwd = resolved(&cwd);
@@ -43,7 +56,7 @@ impl Offline {
             zapbox_profiles::project_around(&cwd, &folders.home, projects_root.as_deref());
         let config = config.with_project(&folders, &project)?;
         let mut env: Vec<_> = env::vars_os().collect();
-        let survey = zapbox_profiles::survey(&folders.home, &folders.config, &env)?;
+        let survey = zapbox_profiles::survey(&folders.home, &folders.config, agent, &env)?;
 
         let temp =
             Some(env::temp_dir()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
@@ -55,6 +68,7 @@ impl Offline {
         let writable = boundary
             .into_iter()
             .chain(&config.sandbox.write)
+            .chain(&survey.state)
             .chain(&shared)
             .chain([&temp]);
         let places = Places {

@@ -15,9 +15,8 @@ pub fn may_have_asked(call: &Call) -> bool {
     let own = call.agent.folder(&env::home_dir().unwrap_or_default());
     match call.agent {
         Agent::Claude => {
-            let project = env::var_os("CLAUDE_PROJECT_DIR").map_or(call.cwd.clone(), PathBuf::from);
             let managed = Path::new("/etc/claude-code");
-            let files = [own, project.join(".claude")]
+            let files = [own, call.start.join(".claude")]
                 .into_iter()
                 .flat_map(|folder| ["settings.json", "settings.local.json"].map(|n| folder.join(n)))
                 .chain([managed.join("managed-settings.json")])

@@ -35,6 +35,8 @@ pub struct Call {
     /// The arguments, as the model gave them.
     pub input: Value,
     pub cwd: PathBuf,
+    /// Where the agent was started, as far as it says. This decides the project.
+    pub start: PathBuf,
     /// What it does. Never empty.
     pub actions: Vec<Action>,
     planning: bool,
@@ -48,11 +50,14 @@ impl Call {
             "PermissionRequest" => Event::PermissionRequest,
             _ => return Err(malformed("it is not about a tool call")),
         };
+        let cwd = PathBuf::from(text(&payload, "cwd")?);
+        let start = env::var_os("CLAUDE_PROJECT_DIR").filter(|_| agent == Agent::Claude);
         let mut call = Call {
             agent,
             event,
             tool: tool_name(&payload)?,
-            cwd: text(&payload, "cwd")?.into(),
+            start: start.map_or_else(|| cwd.clone(), PathBuf::from),
+            cwd,
             planning: payload["permission_mode"] == "plan",
             input: payload["tool_input"].take(),
             actions: Vec::new(),

@@ -27,7 +27,10 @@ fn folders(home: &Path) -> Folders {
 }
 
 fn ids(rules: &[UserRule]) -> Vec<(String, Option<String>)> {
-    let mut ids: Vec<_> = rules.iter().map(|rule| (rule.id(), rule.reason.clone())).collect();
+    let mut ids: Vec<_> = rules
+        .iter()
+        .map(|rule| (rule.id(), rule.reason.clone()))
+        .collect();
     ids.sort();
     ids
 }
@@ -42,9 +45,15 @@ fn any_series_of_edits_reads_back_and_keeps_every_comment() {
         fs::write(&file.path, start).unwrap();
         let mut expected = Config::load(&folders).unwrap().rules;
         for _ in 0..10 {
-            let tier = rng.choice([UserTier::Ask, UserTier::Ask, UserTier::Never]).unwrap();
-            let text = rng.choice(["old", "older", "git tag", "path:a b/#]", "é"]).unwrap();
-            let reason = rng.choice([None, Some("a \"b\" \\ '''"), Some("# ]")]).unwrap();
+            let tier = rng
+                .choice([UserTier::Ask, UserTier::Ask, UserTier::Never])
+                .unwrap();
+            let text = rng
+                .choice(["old", "older", "git tag", "path:a b/#]", "é"])
+                .unwrap();
+            let reason = rng
+                .choice([None, Some("a \"b\" \\ '''"), Some("# ]")])
+                .unwrap();
             let mut rule = new_rule(tier, text, reason, false).unwrap();
             let place = expected.iter().position(|old| old.id() == rule.id());
             let old = place.map(|place| expected.remove(place));
@@ -57,8 +66,16 @@ fn any_series_of_edits_reads_back_and_keeps_every_comment() {
                 expected.push(rule);
             }
             let text = file.read().unwrap();
-            assert_eq!(ids(&Config::load(&folders).unwrap().rules), ids(&expected), "{text}");
-            assert_eq!(text.matches("note ").count(), start.matches("note ").count(), "{start}\n{text}");
+            assert_eq!(
+                ids(&Config::load(&folders).unwrap().rules),
+                ids(&expected),
+                "{text}"
+            );
+            assert_eq!(
+                text.matches("note ").count(),
+                start.matches("note ").count(),
+                "{start}\n{text}"
+            );
         }
     }
 }
@@ -70,7 +87,22 @@ fn damaged_text_is_read_or_refused_with_a_line_and_nothing_invisible() {
     let whole = "version = 1\nprojects_root = '~/p'\nprobe_timeout = 90\n[rules]\n\
         ask = [\"git tag\", { rule = \"path:é/**\", reason = \"why\", observe = true }]\n\
         [sandbox]\nwrite = [\"/a\"]\nenv = [\"A\"]\n";
-    let pieces = ["\u{1b}[2J", "\\u001b", "\\u202e", "“", "\r", "\n", "\"", "[", "]", "{", ".", "\u{202e}", "=", ""];
+    let pieces = [
+        "\u{1b}[2J",
+        "\\u001b",
+        "\\u202e",
+        "“",
+        "\r",
+        "\n",
+        "\"",
+        "[",
+        "]",
+        "{",
+        ".",
+        "\u{202e}",
+        "=",
+        "",
+    ];
     let mut rng = Rng::with_seed(5);
     let mut refused = 0;
     for _ in 0..2000 {
@@ -102,7 +134,10 @@ fn damaged_text_is_read_or_refused_with_a_line_and_nothing_invisible() {
 fn the_defaults_that_are_shown_are_the_defaults() {
     let folders = folders(Path::new("/home/user"));
     let shown = Config::default().get("probe_timeout").unwrap();
-    assert_eq!(crate::parse_time(&shown[0]), Ok(Config::default().probe_timeout));
+    assert_eq!(
+        crate::parse_time(&shown[0]),
+        Ok(Config::default().probe_timeout)
+    );
     let examples = include_str!("template.toml").lines().skip(1);
     let examples: Vec<_> = examples.map(|line| line.trim_start_matches("# ")).collect();
     File::user(&folders).check(&examples.join("\n")).unwrap();

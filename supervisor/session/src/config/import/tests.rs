@@ -38,12 +38,20 @@ fn carried(name: &str, text: &str, owner: Owner) -> (Vec<String>, usize) {
 #[track_caller]
 fn gives(name: &str, text: &str, ids: &[&str], left: usize) {
     let found = carried(name, text, Owner::User);
-    assert_eq!((found.0.iter().map(String::as_str).collect(), found.1), (ids.to_vec(), left));
+    assert_eq!(
+        (found.0.iter().map(String::as_str).collect(), found.1),
+        (ids.to_vec(), left)
+    );
 }
 
 #[test]
 fn codex_rules_expand_their_alternatives() {
-    gives("a.rules", CODEX, &["ask:git tag", "ask:git fetch", "allow:cargo test"], 3);
+    gives(
+        "a.rules",
+        CODEX,
+        &["ask:git tag", "ask:git fetch", "allow:cargo test"],
+        3,
+    );
 }
 
 #[test]
@@ -68,11 +76,18 @@ fn agentperm_rules_come_in_every_form() {
 
 #[test]
 fn opencode_exceptions_are_left_behind() {
-    let ids = ["never:rm", "ask:Edit(docs/**)", "never:Read(*.env)", "ask:WebFetch", "allow:make"];
+    let ids = [
+        "never:rm",
+        "ask:Edit(docs/**)",
+        "never:Read(*.env)",
+        "ask:WebFetch",
+        "allow:make",
+    ];
     gives("opencode.json", OPENCODE, &ids, 3);
     let overridden = r#"{"permission": {"bash": {"make *": "allow", "*": "deny"}}}"#;
     gives("opencode.json", overridden, &[], 2);
-    let listed = r#"{"permissions": [{"action": "shell", "resource": "git tag *", "effect": "deny"}]}"#;
+    let listed =
+        r#"{"permissions": [{"action": "shell", "resource": "git tag *", "effect": "deny"}]}"#;
     gives("opencode.json", listed, &["never:git tag"], 0);
 }
 
@@ -80,7 +95,12 @@ fn opencode_exceptions_are_left_behind() {
 fn agent_zap_specs_keep_their_kind() {
     let text = r#"{"user_never_rules": ["secrets/*", "cmd:helm delete", "!git push"],
         "user_command_rules": ["git tag"], "user_path_rules": ["Makefile"]}"#;
-    let ids = ["never:path:secrets/**", "never:helm delete", "ask:git tag", "ask:path:Makefile"];
+    let ids = [
+        "never:path:secrets/**",
+        "never:helm delete",
+        "ask:git tag",
+        "ask:path:Makefile",
+    ];
     gives("config.json", text, &ids, 1);
 }
 
@@ -94,10 +114,18 @@ fn a_claude_restriction_may_widen_and_an_allow_may_not() {
         ("Bash(git * main)", Some("cmd:git ** main"), None),
         ("Bash(curl * | sh)", None, None),
         ("Bash", None, None),
-        ("Read(//etc/**)", Some("Read(/etc/**)"), Some("Read(/etc/**)")),
+        (
+            "Read(//etc/**)",
+            Some("Read(/etc/**)"),
+            Some("Read(/etc/**)"),
+        ),
         ("Read(./.env)", Some("Read(.env)"), None),
         ("Edit(src/**)", Some("Edit(src/**)"), None),
-        ("WebFetch(domain:example.com)", Some("WebFetch(domain:example.com)"), None),
+        (
+            "WebFetch(domain:example.com)",
+            Some("WebFetch(domain:example.com)"),
+            None,
+        ),
         ("mcp__db", Some("mcp__db__*"), Some("mcp__db__*")),
         ("Agent(Explore)", None, None),
     ] {
@@ -105,7 +133,11 @@ fn a_claude_restriction_may_widen_and_an_allow_may_not() {
             let text = format!(r#"{{"permissions": {{"{list}": ["{written}"]}}}}"#);
             let ids = Vec::from_iter(rule.map(|rule| format!("{tier}:{rule}")));
             let expected = (ids, usize::from(rule.is_none()));
-            assert_eq!(carried("settings.json", &text, Owner::User), expected, "{text}");
+            assert_eq!(
+                carried("settings.json", &text, Owner::User),
+                expected,
+                "{text}"
+            );
         }
     }
 }
@@ -125,8 +157,26 @@ fn generated_codex_files_read_back_in_any_layout() {
         for _ in 0..rng.usize(..4) {
             let word = format!("w{}#,]", rng.u8(..));
             let quote = rng.choice(["\"", "'", "\"\"\""]).unwrap();
-            let (word_in_quotes, comma) = (format!("{quote}{word}{quote}"), rng.choice(["", ","]).unwrap());
-            let tokens = ["pattern", "=", "[", "'run'", ",", &word_in_quotes, comma, "]", ",", "decision", "=", "'forbidden'", comma, ")"];
+            let (word_in_quotes, comma) = (
+                format!("{quote}{word}{quote}"),
+                rng.choice(["", ","]).unwrap(),
+            );
+            let tokens = [
+                "pattern",
+                "=",
+                "[",
+                "'run'",
+                ",",
+                &word_in_quotes,
+                comma,
+                "]",
+                ",",
+                "decision",
+                "=",
+                "'forbidden'",
+                comma,
+                ")",
+            ];
             text += "prefix_rule(";
             for token in tokens {
                 text += rng.choice(["", " ", "\r\n\t", " # \" ) '\n"]).unwrap();
@@ -135,15 +185,25 @@ fn generated_codex_files_read_back_in_any_layout() {
             text += rng.choice(["\n", "\r\n\r\n", " # (\n"]).unwrap();
             expected.push(format!("never:run {word}"));
         }
-        assert_eq!(carried("a.rules", &text, Owner::User), (expected, 0), "{text}");
+        assert_eq!(
+            carried("a.rules", &text, Owner::User),
+            (expected, 0),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn damaged_files_give_rules_that_load_and_reports_that_are_safe_to_show() {
     let mut rng = Rng::with_seed(11);
-    let pieces = ["", "\"", "(", ")", "[", "{", "}", "\\", "*", "é", "\u{1b}", "\\u001b", "\n", "!"];
-    for (name, whole) in [("a.rules", CODEX), ("b.jsonc", AGENTPERM), ("c.json", OPENCODE)] {
+    let pieces = [
+        "", "\"", "(", ")", "[", "{", "}", "\\", "*", "é", "\u{1b}", "\\u001b", "\n", "!",
+    ];
+    for (name, whole) in [
+        ("a.rules", CODEX),
+        ("b.jsonc", AGENTPERM),
+        ("c.json", OPENCODE),
+    ] {
         for _ in 0..500 {
             let mut text: Vec<String> = whole.chars().map(String::from).collect();
             let at = rng.usize(..text.len());
@@ -153,9 +213,16 @@ fn damaged_files_give_rules_that_load_and_reports_that_are_safe_to_show() {
                 Ok(entries) => {
                     let (rules, left) = carry(&entries, Owner::User);
                     for rule in rules {
-                        assert_eq!(new_rule(rule.tier(), rule.text(), None, false).unwrap().id(), rule.id());
+                        assert_eq!(
+                            new_rule(rule.tier(), rule.text(), None, false)
+                                .unwrap()
+                                .id(),
+                            rule.id()
+                        );
                     }
-                    left.into_iter().map(|(written, why)| written + &why).collect()
+                    left.into_iter()
+                        .map(|(written, why)| written + &why)
+                        .collect()
                 }
             };
             assert!(!said.contains(['\u{1b}', '\n']), "{said:?}");
