@@ -39,6 +39,14 @@ impl World for Disk<'_> {
         paths::entries(folder)
     }
 
+    fn owners_variable(&self, name: &str) -> Option<OsString> {
+        std::env::var_os(name)
+    }
+
+    fn owners_file(&self, path: &Path) -> Option<String> {
+        paths::settings(path)
+    }
+
     fn callers(&self) -> Vec<Vec<OsString>> {
         let callers = lineage::callers(self.caller, self.scratch.monitor);
         callers.into_iter().map(|caller| caller.argv).collect()
@@ -70,6 +78,9 @@ fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
     match subject {
         Subject::Trees(trees) => Some(trees.clone()),
         Subject::Commit(repository) => git::changed_by_commit(repository),
+        Subject::Discard(repository, work_tree) => {
+            git::changed_by_discard(repository, work_tree.as_deref())
+        }
         Subject::Push(repository, remote) => {
             git::changed_by_push(repository, remote.as_deref(), command)
         }

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 /// How one program spells its options.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Syntax {
     /// Options, separated by spaces. `r|R|recursive` is one option, known by its last name.
     /// A closing `=` means that it takes a value, and `?` that it may have one attached.
@@ -11,6 +12,8 @@ pub(crate) struct Syntax {
     pub options: &'static str,
     /// Whether the start of a long name stands for all of it.
     pub abbreviates: bool,
+    /// Whether `-name` is one option, as it is to find, and not four.
+    pub single_dash: bool,
     /// After this many operands, every word is an operand.
     pub options_end_after: Option<usize>,
 }
@@ -18,8 +21,22 @@ pub(crate) struct Syntax {
 /// A program's options, each by one name whatever its spelling, and its operands.
 #[derive(Debug, Default)]
 pub(crate) struct Arguments {
-    options: Vec<(String, Option<OsString>)>,
+    pub options: Vec<Given>,
     pub operands: Vec<OsString>,
+    /// How they were read.
+    pub syntax: Syntax,
+}
+
+/// One option that was given.
+#[derive(Debug, Default)]
+pub(crate) struct Given {
+    pub name: String,
+    pub value: Option<OsString>,
+    pub operands_before: usize,
+    /// For an option that is not listed: the operand right after it, which may be its value.
+    pub followed_by: Option<usize>,
+    /// For a letter that is not listed: the rest of its cluster, which may be its value.
+    rest: Option<OsString>,
 }
 
 impl Syntax {
@@ -31,6 +48,7 @@ impl Syntax {
         Syntax {
             options,
             abbreviates: false,
+            single_dash: false,
             options_end_after: None,
         }
     }
@@ -43,45 +61,79 @@ impl Syntax {
         }
     }
 
+    /// Options may stand anywhere, and one dash is as good as two.
+    pub const fn single_dash(options: &'static str) -> Syntax {
+        Syntax {
+            single_dash: true,
+            ..Syntax::exact(options)
+        }
+    }
+
     pub fn parse(&self, words: &[OsString]) -> Arguments {
-        let mut parsed = Arguments::default();
+        let mut parsed = Arguments {
+            syntax: *self,
+            ..Arguments::default()
+        };
         let mut words = words.iter();
+        let mut may_be_value = false;
         while self.options_end_after != Some(parsed.operands.len()) {
             let Some(word) = words.next() else { break };
-            match word.as_bytes() {
+            may_be_value = match word.as_bytes() {
                 b"--" => break,
-                [b'-', b'-', long @ ..] => {
-                    let (name, attached) = split_at(OsStr::from_bytes(long), b'=');
-                    let name = name.to_string_lossy();
-                    let option = self.find_long(&name).unwrap_or(&name);
-                    parsed.add(option, attached, &mut words);
+                [b'-', b'-', long @ ..] => self.parse_long(long, &mut words, &mut parsed),
+                [b'-', long @ ..] if self.single_dash && !long.is_empty() => {
+                    self.parse_long(long, &mut words, &mut parsed)
                 }
                 [b'-', cluster @ ..] if !cluster.is_empty() => {
-                    self.parse_cluster(cluster, &mut words, &mut parsed);
+                    self.parse_cluster(cluster, &mut words, &mut parsed)
                 }
-                _ => parsed.operands.push(word.clone()),
-            }
+                _ => {
+                    if let Some(option) = parsed.options.last_mut().filter(|_| may_be_value) {
+                        option.followed_by = Some(parsed.operands.len());
+                    }
+                    parsed.operands.push(word.clone());
+                    false
+                }
+            };
         }
         parsed.operands.extend(words.cloned());
         parsed
     }
 
-    fn parse_cluster(&self, mut cluster: &[u8], words: &mut Words, parsed: &mut Arguments) {
-        while let [letter, rest @ ..] = cluster {
+    /// Returns whether the next word may be this option's value, for all we know.
+    fn parse_long(&self, long: &[u8], words: &mut Words, parsed: &mut Arguments) -> bool {
+        let (name, attached) = split_at(OsStr::from_bytes(long), b'=');
+        let name = name.to_string_lossy();
+        let listed = self.find_long(&name);
+        parsed.add(listed.unwrap_or(&name), attached, words);
+        listed.is_none() && attached.is_none()
+    }
+
+    /// Returns the same about the cluster's last option.
+    fn parse_cluster(&self, cluster: &[u8], words: &mut Words, parsed: &mut Arguments) -> bool {
+        let mut is_unlisted = false;
+        for (at, letter) in cluster.iter().enumerate() {
+            let rest = Some(OsStr::from_bytes(&cluster[at + 1..])).filter(|rest| !rest.is_empty());
             let letter = char::from(*letter).to_string();
-            let option = self.find(|name| name == letter).unwrap_or(&letter);
-            if option.ends_with(VALUE_MARKS) {
-                let attached = (!rest.is_empty()).then(|| OsStr::from_bytes(rest));
-                return parsed.add(option, attached, words);
+            let listed = self.find(|name| name == letter);
+            if let Some(option) = listed.filter(|option| option.ends_with(VALUE_MARKS)) {
+                parsed.add(option, rest, words);
+                return false;
             }
-            parsed.add(option, None, words);
-            cluster = rest;
+            is_unlisted = listed.is_none();
+            parsed.options.push(Given {
+                name: listed.map_or(letter, |option| name_of(option).to_owned()),
+                operands_before: parsed.operands.len(),
+                rest: rest.filter(|_| is_unlisted && at == 0).map(OsStr::to_owned),
+                ..Given::default()
+            });
         }
+        is_unlisted
     }
 
     fn find_long(&self, written: &str) -> Option<&'static str> {
         let abbreviated = |name: &str| self.abbreviates && name.starts_with(written);
-        self.find(|name| name.len() > 1 && name == written)
+        self.find(|name| (self.single_dash || name.len() > 1) && name == written)
             .or_else(|| self.find(|name| name.len() > 1 && abbreviated(name)))
     }
 
@@ -101,23 +153,29 @@ impl Arguments {
             None if option.ends_with('=') => words.next().cloned(),
             _ => attached.map(OsStr::to_owned),
         };
-        let names = option.trim_end_matches(VALUE_MARKS);
-        let name = names.rsplit('|').next().unwrap_or(names);
-        self.options.push((name.to_owned(), value));
+        self.options.push(Given {
+            name: name_of(option).to_owned(),
+            value,
+            operands_before: self.operands.len(),
+            ..Given::default()
+        });
     }
 
     /// Records an option that other options imply.
     pub fn imply(&mut self, name: &str) {
-        self.options.push((name.to_owned(), None));
+        self.options.push(Given {
+            name: name.to_owned(),
+            ..Given::default()
+        });
     }
 
     /// Forgets an option that another one cancels.
     pub fn cancel(&mut self, name: &str) {
-        self.options.retain(|(given, _)| given != name);
+        self.options.retain(|given| given.name != name);
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.options.iter().any(|(given, _)| given == name)
+        self.options.iter().any(|given| given.name == name)
     }
 
     /// The values given to any of these options, in order.
@@ -125,9 +183,21 @@ impl Arguments {
         let named = self
             .options
             .iter()
-            .filter(|(name, _)| names.contains(&name.as_str()));
-        named.filter_map(|(_, value)| value.as_deref())
+            .filter(|given| names.contains(&given.name.as_str()));
+        named.filter_map(|given| given.value.as_deref())
     }
+
+    /// An option's value, or the words that may be its value if we do not know the option.
+    pub fn possible_values<'a>(&'a self, option: &'a Given) -> impl Iterator<Item = &'a OsStr> {
+        let next = option.followed_by.and_then(|at| self.operands.get(at));
+        let values = option.value.iter().chain(&option.rest).chain(next);
+        values.map(OsString::as_os_str)
+    }
+}
+
+fn name_of(option: &str) -> &str {
+    let names = option.trim_end_matches(VALUE_MARKS);
+    names.rsplit('|').next().unwrap_or(names)
 }
 
 /// What stands before the first `separator`, and what follows it if there is one.
@@ -143,4 +213,26 @@ pub(crate) fn strip_prefix<'a>(word: &'a OsStr, prefix: &str) -> Option<&'a OsSt
     word.as_bytes()
         .strip_prefix(prefix.as_bytes())
         .map(OsStr::from_bytes)
+}
+
+/// Splits a line at spaces outside quotes, and expands nothing. `None` if a quote stays open.
+pub(crate) fn split(text: &str) -> Option<Vec<OsString>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            (_, None) if c.is_ascii_whitespace() => words.extend(word.take()),
+            ('\'' | '"', None) => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            _ if quote == Some(c) => quote = None,
+            ('\\', None | Some('"')) => word.get_or_insert_default().extend(chars.next()),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    let words = words.into_iter().chain(word).map(OsString::from);
+    quote.is_none().then(|| words.collect())
 }

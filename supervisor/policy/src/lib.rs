@@ -2,22 +2,30 @@
 //!
 //! A [`Command`] is first read into what it does: a program, its options and the paths it
 //! touches. The rules in `rules.toml` are then matched against that reading, never against the
-//! raw words. Whatever must be known about the disk is asked of a [`World`].
+//! raw words. A [`Script`] is judged as the commands that it may run. Whatever
+//! must be known about the disk is asked of a [`World`].
 
 #![forbid(unsafe_code)]
 
 mod arguments;
 mod command;
+mod flow;
+mod glob;
 mod judgement;
+mod part;
 mod places;
 mod policy;
 mod programs;
 mod rule;
+mod script;
 mod shell;
 mod shown;
 mod tool;
 mod touch;
+mod unknown;
+mod url;
 mod user;
+mod wildcard;
 mod world;
 
 pub use command::Command;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::glob::Glob;
 use crate::touch::Target;
 use crate::{Shown, World};
 
@@ -40,30 +41,69 @@ pub(crate) enum Place {
     Own,
     /// Beyond the boundary. In `/dev`, only the names that start with one of these.
     Outside(Vec<String>),
+    Glob(Glob),
 }
 
 impl Places {
-    /// Describes the first of `targets` that is in `place`.
-    pub(crate) fn find(
+    /// Describes the first of `targets` that is in `place`, and lists all that are.
+    pub(crate) fn find<'a>(
         &self,
         place: &Place,
-        targets: &[&Target],
-        world: &dyn World,
-    ) -> Option<String> {
-        if let Some(target) = targets.iter().find(|target| self.holds(place, target)) {
-            return Some(target.describe());
-        }
-        let Place::Vital(system) = place else {
-            return None;
+        targets: &[&'a Target],
+        world: Option<&dyn World>,
+    ) -> Option<(String, Vec<&'a Target>)> {
+        let found: Vec<_> = targets
+            .iter()
+            .copied()
+            .filter(|target| self.holds(place, target))
+            .collect();
+        let description = match (place, found.first()) {
+            (Place::Glob(glob), Some(first)) => first.meets(glob, self)?,
+            (_, Some(first)) => first.describe(),
+            (Place::Vital(system), None) => {
+                let folder = self.emptied_vital_folder(system, targets, world?)?;
+                format!("everything in {}", Shown::text(folder.as_os_str()))
+            }
+            (_, None) => return None,
         };
-        let folder = self.emptied_vital_folder(system, targets, world)?;
-        Some(format!("everything in {}", Shown::text(folder.as_os_str())))
+        Some((description, found))
     }
 
-    fn holds(&self, place: &Place, target: &Target) -> bool {
+    /// The way to `path` from the project, or from the projects root if it lies in another one.
+    pub(crate) fn within_project<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let mut roots = [&self.project].into_iter().chain(&self.projects_root);
+        roots
+            .find_map(|root| path.strip_prefix(root).ok())
+            .filter(|_| !self.is_temporary(path))
+    }
+
+    /// Whether a folder of this name holds what tools make: build output, or git's own files.
+    pub(crate) fn is_generated(&self, name: &OsStr) -> bool {
+        name == ".git"
+            || self
+                .build_output
+                .iter()
+                .any(|output| name == output.as_str())
+    }
+
+    /// Whether `path` lies in the temp folder, and not in a project or a home that lies there too.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        let mut kept = [&self.home, &self.project]
+            .into_iter()
+            .chain(&self.projects_root);
+        let overlaps = |kept: &PathBuf| {
+            kept.starts_with(path) || (path.starts_with(kept) && kept.starts_with(&self.temp))
+        };
+        self.temp.is_absolute() && path.starts_with(&self.temp) && !kept.any(overlaps)
+    }
+
+    pub(crate) fn holds(&self, place: &Place, target: &Target) -> bool {
         let path = target.real.as_path();
         match place {
-            Place::Vital(system) => self.is_vital(system, path),
+            Place::Vital(system) => {
+                !target.is_vague && self.is_vital(system, target.emptied_folder().unwrap_or(path))
+            }
+            Place::Glob(glob) => target.meets(glob, self).is_some(),
             Place::Credential(names) => {
                 let is_named = |name| path.ends_with(name) || target.named.ends_with(name);
                 names.iter().any(is_named) || self.is_secret(path)
@@ -89,14 +129,13 @@ impl Places {
         world: &dyn World,
     ) -> Option<&'a Path> {
         let mut removed: BTreeMap<&Path, BTreeSet<&OsStr>> = BTreeMap::new();
-        for target in targets {
+        for target in targets.iter().filter(|target| !target.is_vague) {
             if let (Some(folder), Some(name)) = (target.real.parent(), target.real.file_name()) {
                 removed.entry(folder).or_default().insert(name);
             }
         }
         let takes_all = |folder: &Path, names: &BTreeSet<&OsStr>| {
-            let mut visible = world.entries(folder);
-            visible.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+            let visible = world.visible_entries(folder);
             // One entry is no sign of a `*`: it may be the only project, named on purpose.
             visible.len() > 1 && visible.iter().all(|name| names.contains(name.as_os_str()))
         };

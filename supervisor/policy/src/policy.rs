@@ -1,20 +1,22 @@
-//! The decision: the strictest rule that covers a command.
+//! The decision: every rule that covers a command, a tool call or a change to a path.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
-use crate::programs::{self, Reading};
-use crate::rule::{BUILT_IN, Pattern, Rule, Tier};
-use crate::touch::{Access, Target, Touch};
+use crate::part::{MOST_ENTRIES, Part};
+use crate::programs::{self, read_only};
+use crate::rule::{BUILT_IN, Rule};
+use crate::touch::{Access, Target};
 use crate::{
-    Command, Finding, Judgement, Places, RuleInfo, Ruling, Scope, Subject, ToolCall, ToolKind,
-    UserRule, World,
+    Command, Finding, Judgement, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule, Verdict,
+    World,
 };
 
 /// The rules, applied to one session's places.
 #[derive(Debug)]
 pub struct Policy {
-    places: Places,
-    rules: Vec<UserRule>,
+    pub(crate) places: Places,
+    pub(crate) rules: Vec<UserRule>,
 }
 
 impl Policy {
@@ -30,149 +32,127 @@ impl Policy {
         &self.rules
     }
 
+    /// The built-in rules, then the user's.
     pub fn rules(&self) -> Vec<RuleInfo> {
-        let describe = |rule: &Rule| RuleInfo {
-            id: rule.id.clone(),
-            tier: rule.tier.verdict(),
-            reason: rule.reason.replace("{path}", "PATH"),
-            example: rule.must[0].clone(),
-            built_in: true,
-            observe: false,
-        };
-        BUILT_IN.iter().map(describe).collect()
-    }
-
-    pub fn judge(&self, command: &Command, world: &dyn World) -> Judgement {
-        judgement(
-            programs::read(command, world)
-                .and_then(|reading| self.decide(&reading, &command.cwd, world)),
-            Some(command.identity()),
-        )
-    }
-
-    pub fn judge_script(&self, script: &crate::Script, world: &dyn World) -> Judgement {
-        let mut whole = Judgement::default();
-        for step in crate::shell::read(script).unwrap_or_default() {
-            let command = Command {
-                argv: step.words.into_iter().map(|word| word.text).collect(),
-                cwd: step.cwd.unwrap_or_else(|| script.cwd.clone()),
-                ..Command::default()
-            };
-            whole.findings.extend(self.judge(&command, world).findings);
-        }
-        whole
-    }
-
-    pub fn judge_tool(&self, call: &ToolCall, world: &dyn World) -> Judgement {
-        let (access, paths) = match &call.kind {
-            ToolKind::Read(paths) => (Access::Read, paths),
-            ToolKind::Edit(paths) => (Access::Write, paths),
-            _ => return Judgement::default(),
-        };
-        let reading = Reading {
-            program: Default::default(),
-            arguments: Default::default(),
-            touches: paths.iter().map(|path| Touch::new(access, path)).collect(),
-            subject: None,
-        };
-        judgement(self.decide(&reading, &call.cwd, world), None)
+        let users = self.rules.iter().map(UserRule::info);
+        BUILT_IN.iter().map(Rule::info).chain(users).collect()
     }
 
     /// The programs that get a shim.
     pub fn shimmed(&self) -> Vec<&str> {
-        programs::KNOWN.to_vec()
+        let mut names = programs::KNOWN.to_vec();
+        for name in self.rules.iter().filter_map(UserRule::shimmed) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     /// Whether any rule could speak about a program of this name. Cheap enough for every exec.
     pub fn watches(&self, program_name: &OsStr) -> bool {
-        programs::is_known(program_name)
+        programs::is_known(program_name) || self.rules.iter().any(|rule| rule.watches(program_name))
     }
 
-    /// `None` when no rule speaks, which includes a command on the floor that touches only scratch.
-    fn decide(
-        &self,
-        reading: &Reading,
-        cwd: &std::path::Path,
-        world: &dyn World,
-    ) -> Option<Ruling> {
-        let locate = |touch: &Touch| touch.locate(cwd, world);
-        let targets: Vec<Target> = reading.touches.iter().filter_map(locate).collect();
-        let first_in = |tier: Tier| {
-            let mut rules = BUILT_IN.iter().filter(|rule| rule.tier == tier);
-            rules.find_map(|rule| self.apply(rule, reading, &targets, world))
+    /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
+    pub fn judge(&self, command: &Command, world: &dyn World) -> Judgement {
+        let reading = programs::read(command, world);
+        let mut part = Part::running(&reading, &command.cwd, world);
+        // Removing what is not there does nothing, and clean-up scripts do it all the time.
+        for target in part
+            .targets
+            .iter_mut()
+            .filter(|target| target.access.removes())
+        {
+            target.is_idle = !target.is_vague && world.kind(&target.real).is_none();
+        }
+        part.look_inside(&self.places, world, &mut { MOST_ENTRIES });
+        let mut rulings = self.about_effects(&part, Some(world));
+        rulings.extend(self.about_words(&part, world));
+        let quiet = read_only::covers(command, &reading)
+            || read_only::only_starts_others(command)
+            || rulings.iter().any(Ruling::allows);
+        let finding = |ruling| Finding {
+            ruling,
+            later: false,
+            identity: Some(command.identity()),
         };
-        first_in(Tier::Never)
-            .or_else(|| first_in(Tier::Floor).filter(|_| !is_scratch(reading, &targets, world)))
+        Judgement {
+            findings: rulings.into_iter().map(finding).collect(),
+            quiet,
+        }
     }
 
-    fn apply(
-        &self,
-        rule: &Rule,
-        reading: &Reading,
-        targets: &[Target],
-        world: &dyn World,
-    ) -> Option<Ruling> {
-        let reason = match &rule.matches {
-            Pattern::Command { commands } => {
-                commands.iter().find(|pattern| pattern.covers(reading))?;
-                with_real_targets(&rule.reason, targets)
-            }
-            Pattern::Path { access, place } => {
-                let applies =
-                    |target: &&Target| access.contains(&target.access) && !is_idle(target, world);
-                let touched: Vec<&Target> = targets.iter().filter(applies).collect();
-                rule.reason
-                    .replace("{path}", &self.places.find(place, &touched, world)?)
-            }
+    pub fn judge_tool(&self, call: &ToolCall, world: &dyn World) -> Judgement {
+        let part = call.part(&self.places, world);
+        let mut rulings = self.about_effects(&part, Some(world));
+        let named = self.rules.iter().filter(|rule| rule.covers_tool(call));
+        rulings.extend(named.map(|rule| rule.ruling(part.scope_around(&part.targets))));
+        rulings.extend(self.allowing_paths(&part));
+        let only_reads = matches!(call.kind, ToolKind::Read(_) | ToolKind::Inert);
+        Judgement::of(rulings, only_reads)
+    }
+
+    /// Judges a change to one absolute, resolved path, with no look at the disk.
+    pub fn judge_path(&self, path: &Path) -> Judgement {
+        let part = Part {
+            targets: vec![Target::at(Access::Write, path)],
+            ..Part::default()
         };
-        Some(Ruling {
-            verdict: rule.tier.verdict(),
-            rule: rule.id.clone(),
-            reason,
-            observe: false,
-            scope: Scope {
-                place: self.places.project.clone(),
-                ..Scope::default()
-            },
-        })
+        let mut rulings = self.about_effects(&part, None);
+        rulings.extend(self.allowing_paths(&part));
+        Judgement::of(rulings, false)
+    }
+
+    /// The built-in rules, and the user's rules that guard paths. Without a world, nothing is scratch.
+    pub(crate) fn about_effects(&self, part: &Part, world: Option<&dyn World>) -> Vec<Ruling> {
+        let built_in = BUILT_IN
+            .iter()
+            .filter_map(|rule| rule.apply(part, &self.places, world));
+        let users = self
+            .rules
+            .iter()
+            .filter_map(|rule| rule.guard_paths(part, &self.places));
+        built_in.chain(users).collect()
+    }
+
+    /// The user's command rules.
+    pub(crate) fn about_words(&self, part: &Part, world: &dyn World) -> Vec<Ruling> {
+        let covers = |rule: &&UserRule| part.reading.is_some_and(|reading| rule.covers(reading));
+        let rules = self.rules.iter().filter(covers);
+        rules.map(|rule| rule.ruling(part.scope(world))).collect()
+    }
+
+    /// The `allow` rule of the part's first path, if every one of its paths has one.
+    pub(crate) fn allowing_paths(&self, part: &Part) -> Option<Ruling> {
+        let rule_for = |target| {
+            self.rules
+                .iter()
+                .find(|rule| rule.allows(target, &self.places))
+        };
+        let rules: Vec<&UserRule> = part.targets.iter().map(rule_for).collect::<Option<_>>()?;
+        Some(rules.first()?.ruling(part.scope_around(&part.targets)))
     }
 }
 
-/// Removing what is not there does nothing, and clean-up scripts do it all the time.
-fn is_idle(target: &Target, world: &dyn World) -> bool {
-    matches!(target.access, Access::Remove | Access::RemoveTree)
-        && world.kind(&target.real).is_none()
-}
-
-fn is_scratch(reading: &Reading, targets: &[Target], world: &dyn World) -> bool {
-    let trees = targets
-        .iter()
-        .filter(|target| target.access == Access::RemoveTree);
-    let trees: Vec<_> = trees.map(|target| target.real.clone()).collect();
-    match &reading.subject {
-        Some(subject) => world.is_scratch(subject),
-        None => !trees.is_empty() && world.is_scratch(&Subject::Trees(trees)),
+impl Ruling {
+    pub(crate) fn allows(&self) -> bool {
+        self.verdict == Verdict::Allow && !self.observe
     }
 }
 
-/// The command shows the owner names; where a link takes one elsewhere, the reason says where.
-fn with_real_targets(reason: &str, targets: &[Target]) -> String {
-    let linked = targets.iter().filter(|target| target.is_through_link());
-    let linked: Vec<String> = linked.map(Target::describe).collect();
-    if linked.is_empty() {
-        return reason.to_owned();
-    }
-    format!("{reason} It acts on {}.", linked.join(", "))
-}
-
-fn judgement(ruling: Option<Ruling>, identity: Option<Vec<std::ffi::OsString>>) -> Judgement {
-    let finding = ruling.map(|ruling| Finding {
-        ruling,
-        later: false,
-        identity,
-    });
-    Judgement {
-        findings: finding.into_iter().collect(),
-        quiet: false,
+impl Judgement {
+    /// For rulings about something that no later layer will see.
+    pub(crate) fn of(rulings: Vec<Ruling>, only_reads: bool) -> Judgement {
+        let quiet = only_reads || rulings.iter().any(Ruling::allows);
+        let finding = |ruling| Finding {
+            ruling,
+            later: false,
+            identity: None,
+        };
+        Judgement {
+            findings: rulings.into_iter().map(finding).collect(),
+            quiet,
+        }
     }
 }

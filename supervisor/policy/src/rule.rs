@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::Verdict;
+use crate::part::Part;
 use crate::places::Place;
 use crate::programs::Reading;
-use crate::touch::Access;
+use crate::touch::{Access, Target};
+use crate::{Places, RuleInfo, Ruling, Scope, Subject, Verdict, World};
 
 /// Parsed when the first command is judged, which keeps it off the start-up path.
 pub(crate) static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
@@ -23,10 +24,11 @@ pub(crate) static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 pub(crate) struct Rule {
     pub id: String,
     pub tier: Tier,
-    /// In a path rule, `{path}` stands for what matched.
+    /// `{what}` stands for the path or the address that matched.
     pub reason: String,
     pub matches: Pattern,
-    pub must: Vec<String>,
+    /// Shown beside the rule. The test also judges it.
+    pub example: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -52,6 +54,101 @@ pub(crate) enum Pattern {
     Command { commands: Vec<CommandPattern> },
     /// Any of these accesses to a path in this place.
     Path { access: Vec<Access>, place: Place },
+    /// Something that the policy notices by itself.
+    Sign { sign: Sign },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Sign {
+    DownloadRun,
+    EnvironmentSent,
+    ForeignRegistry,
+    HiddenHost,
+    Oversized,
+    UnknownProgram,
+    Unparsable,
+}
+
+impl Rule {
+    pub fn info(&self) -> RuleInfo {
+        RuleInfo {
+            id: self.id.clone(),
+            tier: self.tier.verdict(),
+            reason: self.reason.replace("{what}", "…"),
+            example: self.example.clone(),
+            built_in: true,
+            observe: false,
+        }
+    }
+
+    /// `None` if the rule does not cover the part, or is on the floor and only scratch is at stake.
+    pub fn apply(&self, part: &Part, places: &Places, world: Option<&dyn World>) -> Option<Ruling> {
+        let is_spared = |subject: Option<Subject>| {
+            let pair = subject.zip(world).filter(|_| self.tier == Tier::Floor);
+            pair.is_some_and(|(subject, world)| world.is_scratch(&subject))
+        };
+        match &self.matches {
+            Pattern::Command { commands } => {
+                let reading = part.reading.filter(|reading| !reading.is_idle)?;
+                commands.iter().find(|pattern| pattern.covers(reading))?;
+                let subject = match &reading.git {
+                    Some(git) => git.subject.clone(),
+                    None => part.removed_trees().map(Subject::Trees),
+                };
+                let reason = with_real_targets(&self.reason, &part.targets);
+                let scope = part.scope(world?);
+                (!is_spared(subject)).then(|| self.ruling(reason, scope))
+            }
+            Pattern::Path { access, place } => {
+                let applies = |target: &&Target| access.contains(&target.access) && !target.is_idle;
+                let touched: Vec<&Target> = part.targets.iter().filter(applies).collect();
+                let (what, found) = places.find(place, &touched, world)?;
+                // A script may clear away what it made itself, but what it puts there counts.
+                let removed =
+                    |it: &&Target| (it.access.removes() && !it.is_vague).then(|| it.real.clone());
+                let trees: Option<Vec<_>> = found.iter().map(removed).collect();
+                let reason = self.reason.replace("{what}", &what);
+                (!is_spared(trees.map(Subject::Trees)))
+                    .then(|| self.ruling(reason, part.scope_around(found)))
+            }
+            Pattern::Sign { sign } => {
+                let (_, what) = part.signs.iter().find(|(seen, _)| seen == sign)?;
+                Some(self.ruling(self.reason.replace("{what}", what), part.scope_around([])))
+            }
+        }
+    }
+
+    fn ruling(&self, reason: String, scope: Scope) -> Ruling {
+        Ruling {
+            verdict: self.tier.verdict(),
+            rule: self.id.clone(),
+            reason,
+            observe: false,
+            scope,
+        }
+    }
+}
+
+/// Whether the rules forbid sending this file.
+pub(crate) fn is_credential(target: &Target, places: &Places) -> bool {
+    BUILT_IN.iter().any(|rule| match &rule.matches {
+        Pattern::Path {
+            place: place @ Place::Credential(_),
+            ..
+        } => places.holds(place, target),
+        _ => false,
+    })
+}
+
+/// The command shows the owner names; where a link takes one elsewhere, the reason says where.
+fn with_real_targets(reason: &str, targets: &[Target]) -> String {
+    let linked = targets.iter().filter(|target| target.is_through_link());
+    let linked: Vec<String> = linked.map(Target::describe).collect();
+    if linked.is_empty() {
+        return reason.to_owned();
+    }
+    format!("{reason} It acts on {}.", linked.join(", "))
 }
 
 /// A program, its first operands, and options in any order: `--name` must be given, and

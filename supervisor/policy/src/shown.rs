@@ -20,6 +20,15 @@ impl Shown {
         let words: Vec<String> = argv.iter().map(|word| quote(word)).collect();
         Shown(words.join(" "))
     }
+
+    /// Whether a character leaves a mark of its own, or is the plain space.
+    pub(crate) fn is_visible(c: char) -> bool {
+        /// Letters and symbols that Unicode counts as printable and fonts draw as nothing.
+        const BLANK: &str = "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}\u{fffc}\u{1d159}";
+        // Rust's debug form escapes controls, format characters (bidi, zero-width, tags), other
+        // spaces, combining marks, variation selectors, and private or unassigned code points.
+        matches!(c, ' '..='~') || (c.escape_debug().len() == 1 && !BLANK.contains(c))
+    }
 }
 
 impl fmt::Display for Shown {
@@ -31,7 +40,10 @@ impl fmt::Display for Shown {
 /// Uses the plainest quoting that leaves no doubt where the word ends.
 fn quote(word: &OsStr) -> String {
     let is_bare = |c: char| c.is_alphanumeric() || "_-+=:,./@%^~".contains(c);
-    match word.to_str().filter(|text| text.chars().all(is_visible)) {
+    match word
+        .to_str()
+        .filter(|text| text.chars().all(Shown::is_visible))
+    {
         // A bare `~` in front would read as the home folder.
         Some(text) if text.chars().all(is_bare) && !text.is_empty() && !text.starts_with('~') => {
             text.to_owned()
@@ -48,7 +60,7 @@ fn escape(text: &OsStr) -> String {
         for c in chunk.valid().chars() {
             match (c, u32::from(c)) {
                 ('\\' | '\n' | '\r' | '\t', _) => line.extend(c.escape_default()),
-                _ if is_visible(c) => line.push(c),
+                _ if Shown::is_visible(c) => line.push(c),
                 (_, code @ ..0x80) => line += &format!("\\x{code:02x}"),
                 (_, code @ ..0x1_0000) => line += &format!("\\u{code:04x}"),
                 (_, code) => line += &format!("\\U{code:08x}"),
@@ -59,13 +71,4 @@ fn escape(text: &OsStr) -> String {
         }
     }
     line
-}
-
-/// Whether a character leaves a mark of its own, or is the plain space.
-fn is_visible(c: char) -> bool {
-    /// Letters and symbols that Unicode counts as printable and fonts draw as nothing.
-    const BLANK: &str = "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}\u{fffc}\u{1d159}";
-    // Rust's debug form escapes controls, format characters (bidi, zero-width, tags), other
-    // spaces, combining marks, variation selectors, and private or unassigned code points.
-    matches!(c, ' '..='~') || (c.escape_debug().len() == 1 && !BLANK.contains(c))
 }

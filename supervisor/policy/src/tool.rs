@@ -2,6 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::part::Part;
+use crate::touch::{Access, Touch};
+use crate::{Places, World, programs};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
     /// The agent's own name for the tool.
@@ -21,4 +25,25 @@ pub enum ToolKind {
     /// Plans, to-do lists, polling: no effect.
     Inert,
     Other,
+}
+
+impl ToolCall {
+    pub(crate) fn part(&self, places: &Places, world: &dyn World) -> Part<'static> {
+        let (access, paths) = match &self.kind {
+            ToolKind::Read(paths) => (Access::Read, paths.as_slice()),
+            ToolKind::Edit(paths) => (Access::Write, paths.as_slice()),
+            _ => (Access::Read, &[][..]),
+        };
+        // No shell stands between the model and a tool, so agents expand `~` themselves.
+        let touch = |path: &PathBuf| match path.strip_prefix("~") {
+            Ok(rest) => Touch::new(access, places.home.join(rest)),
+            Err(_) => Touch::new(access, path),
+        };
+        let touches: Vec<Touch> = paths.iter().map(touch).collect();
+        let mut part = Part::touching(&touches, &self.cwd, world);
+        if let ToolKind::Fetch(url) = &self.kind {
+            part.signs.extend(programs::hidden_host([url]));
+        }
+        part
+    }
 }

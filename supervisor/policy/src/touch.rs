@@ -1,12 +1,16 @@
 //! What a command does to a path, and where that path really leads.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::{Kind, Shown, World};
+use crate::glob::Glob;
+use crate::{Kind, Places, Shown, World, unknown};
+
+/// Twice what the kernel takes: once for the current folder, and once for a path from there.
+const LONGEST_PATH: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,22 +25,38 @@ pub(crate) enum Access {
     RemoveTree,
 }
 
+impl Access {
+    pub fn removes(self) -> bool {
+        matches!(self, Access::Remove | Access::RemoveTree)
+    }
+
+    pub fn changes(self) -> bool {
+        self == Access::Write || self.removes()
+    }
+}
+
 /// A path as a command names it.
 #[derive(Debug)]
 pub(crate) struct Touch {
-    access: Access,
+    pub access: Access,
     path: PathBuf,
     /// For the destination of a copy or a move: the name that it gets if `path` is a folder.
     name_inside: Option<OsString>,
 }
 
 /// A touch, followed to the thing that it reaches.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     pub access: Access,
     /// Absolute, with no link followed.
     pub named: PathBuf,
     pub real: PathBuf,
+    /// Part of the name is unknown, and `real` is only a folder that it lies below.
+    pub is_vague: bool,
+    /// It is to be removed, and is not there.
+    pub is_idle: bool,
+    /// What is known to go along with a folder that is moved or removed.
+    pub contents: Vec<PathBuf>,
 }
 
 impl Touch {
@@ -46,6 +66,11 @@ impl Touch {
             path: path.into(),
             name_inside: None,
         }
+    }
+
+    /// A touch of something unknown in `folder`.
+    pub fn below(access: Access, folder: &Path) -> Touch {
+        Touch::new(access, folder.join("\0"))
     }
 
     /// The write that puts `source` at `destination`, or inside it if that is a folder.
@@ -62,33 +87,116 @@ impl Touch {
         if self.path.as_os_str().is_empty() {
             return None;
         }
-        let mut path = cwd.join(&self.path);
-        let real = match (&self.name_inside, self.access) {
-            (Some(name), _) => {
-                if world.kind(&world.resolve(&path)) == Some(Kind::Folder) {
-                    path.push(name);
-                }
-                resolve_entry(&path, world)
-            }
-            (None, Access::Remove | Access::RemoveTree) => resolve_entry(&path, world),
-            (None, _) => world.resolve(&path),
+        // A word that starts with an unknown part may be absolute.
+        let is_adrift = self.path.as_os_str().as_bytes().starts_with(b"\0");
+        let mut path = if is_adrift { Path::new("/") } else { cwd }.join(&self.path);
+        if path.as_os_str().len() > LONGEST_PATH {
+            path = unknown::FOLDER.into();
+        }
+        if let Some(name) = self
+            .name_inside
+            .as_ref()
+            .filter(|_| is_folder(&path, cwd, world))
+        {
+            path.push(name);
+        }
+        let is_vague = unknown::is_partial(&path);
+        let real = if is_vague {
+            let certain = path.iter().take_while(|name| !unknown::is_partial(name));
+            world.resolve(&certain.collect::<PathBuf>())
+        } else if self.name_inside.is_some() || self.access.removes() {
+            resolve_entry(&path, world)
+        } else {
+            world.resolve(&path)
         };
         Some(Target {
-            access: self.access,
-            named: tidy(&path),
-            real,
+            named: unknown::spelt(tidy(&path)).into(),
+            is_vague,
+            ..Target::at(self.access, &real)
         })
     }
 }
 
+/// The folders that a script names need not exist yet.
+fn is_folder(path: &Path, cwd: &Path, world: &dyn World) -> bool {
+    path.as_os_str().as_bytes().ends_with(b"/")
+        || cwd.starts_with(tidy(path))
+        || world.kind(&world.resolve(path)) == Some(Kind::Folder)
+}
+
 impl Target {
+    pub fn at(access: Access, resolved: &Path) -> Target {
+        Target {
+            access,
+            named: resolved.to_owned(),
+            real: resolved.to_owned(),
+            is_vague: false,
+            is_idle: false,
+            contents: Vec::new(),
+        }
+    }
+
     pub fn is_through_link(&self) -> bool {
-        self.named != self.real
+        self.named != self.real && !self.is_vague
+    }
+
+    /// The deepest folder that is known to hold it.
+    pub fn folder(&self) -> &Path {
+        self.real
+            .parent()
+            .filter(|_| !self.is_vague)
+            .unwrap_or(&self.real)
+    }
+
+    /// The folder in a script's `folder/*`.
+    pub fn emptied_folder(&self) -> Option<&Path> {
+        let is_all = |name: &OsStr| name == "*" || name == ".*" || name == "**";
+        self.real
+            .parent()
+            .filter(|_| self.real.file_name().is_some_and(is_all))
+    }
+
+    /// Whether writing here changes no file.
+    pub fn is_stream(&self) -> bool {
+        let streams = [
+            "/dev/null",
+            "/dev/stdout",
+            "/dev/stderr",
+            "/dev/tty",
+            "/dev/fd",
+        ];
+        streams.iter().any(|stream| self.named.starts_with(stream))
+    }
+
+    /// Whether bash opens a connection for this name.
+    pub fn is_socket(&self) -> bool {
+        self.named.starts_with("/dev/tcp") || self.named.starts_with("/dev/udp")
+    }
+
+    /// Describes the target, or what goes along with it, if `glob` covers that.
+    pub fn meets(&self, glob: &Glob, places: &Places) -> Option<String> {
+        let covers = |path: &&PathBuf| glob.covers(path, places);
+        let is_adrift = self.is_vague && self.real == Path::new("/");
+        if covers(&&self.real) && !self.is_vague
+            || self.named != self.real && covers(&&self.named)
+            || is_adrift && glob.covers_end(&self.named, places)
+        {
+            return Some(self.describe());
+        }
+        let inside = self.contents.iter().find(covers)?;
+        Some(Shown::text(inside.as_os_str()).to_string())
     }
 
     /// The real path, and the name that led to it if that is another.
     pub fn describe(&self) -> String {
-        let real = Shown::text(self.real.as_os_str());
+        let real = Shown::text(
+            if self.is_vague {
+                &self.named
+            } else {
+                &self.real
+            }
+            .as_os_str(),
+        );
         if self.is_through_link() {
             format!(
                 "{real} (reached through {})",

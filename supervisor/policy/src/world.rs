@@ -13,8 +13,21 @@ pub trait World {
     /// What is at `path` itself, or `None` if nothing is.
     fn kind(&self, path: &Path) -> Option<Kind>;
 
-    /// The names in a folder. Asked only of home, the projects root and system folders.
+    /// The names in a folder.
     fn entries(&self, folder: &Path) -> Vec<OsString>;
+
+    /// The names that a shell's `*` gives.
+    fn visible_entries(&self, folder: &Path) -> Vec<OsString> {
+        let mut names = self.entries(folder);
+        names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+        names
+    }
+
+    /// A variable of the owner's own environment. Asked only when a command names a registry.
+    fn owners_variable(&self, name: &str) -> Option<OsString>;
+
+    /// The text of one of the owner's files of settings. Asked only then, too.
+    fn owners_file(&self, path: &Path) -> Option<String>;
 
     /// The argument lists of the processes that started the command, nearest first.
     fn callers(&self) -> Vec<Vec<OsString>>;
@@ -38,6 +51,8 @@ pub enum Subject {
     Trees(Vec<PathBuf>),
     /// The history of a repository.
     Commit(Repository),
+    /// The uncommitted work in a repository, or in the work tree that git was told to use.
+    Discard(Repository, Option<PathBuf>),
     /// A repository and the one that it pushes to: a remote's name, a URL, or git's default.
     Push(Repository, Option<OsString>),
 }

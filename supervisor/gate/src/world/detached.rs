@@ -25,6 +25,14 @@ impl World for Detached<'_> {
         paths::entries(folder)
     }
 
+    fn owners_variable(&self, name: &str) -> Option<OsString> {
+        std::env::var_os(name)
+    }
+
+    fn owners_file(&self, path: &Path) -> Option<String> {
+        paths::settings(path)
+    }
+
     fn callers(&self) -> Vec<Vec<OsString>> {
         Vec::new()
     }
@@ -35,24 +43,9 @@ impl World for Detached<'_> {
             Subject::Push(..) => None,
             _ => changed_by(subject, &Command::default()),
         };
-        trees.is_some_and(|trees| trees.iter().all(|tree| self.is_temporary(tree)))
-    }
-}
-
-impl Detached<'_> {
-    /// This temp folder is everyone's, so the project or home may lie in it.
-    fn is_temporary(&self, tree: &Path) -> bool {
-        let Places {
-            temp,
-            home,
-            project,
-            projects_root,
-            ..
-        } = self.places;
-        let mut owners = [home, project].into_iter().chain(projects_root);
-        let overlaps = |kept: &PathBuf| {
-            kept.starts_with(tree) || (tree.starts_with(kept) && kept.starts_with(temp))
-        };
-        temp.is_absolute() && tree.starts_with(temp) && tree != temp && !owners.any(overlaps)
+        // This temp folder is everyone's, so only what lies inside it is scratch.
+        let is_scratch =
+            |tree: &PathBuf| self.places.is_temporary(tree) && *tree != self.places.temp;
+        trees.is_some_and(|trees| trees.iter().all(is_scratch))
     }
 }

@@ -94,6 +94,12 @@ pub(super) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// The text of one of the owner's files of settings, which is often a link into a dotfiles folder.
+pub(super) fn settings(path: &Path) -> Option<String> {
+    let bytes = read(&resolve(path), 1 << 20)?;
+    Some(String::from_utf8_lossy(&bytes).replace('\u{feff}', ""))
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;

@@ -9,12 +9,8 @@ use crate::touch::{Access, Touch};
 const RM: Syntax = Syntax::gnu("r|R|recursive f|force interactive?");
 const MV: Syntax = Syntax::gnu("t|target-directory= T|no-target-directory S|suffix=");
 
-/// `None` when there is nothing to remove, as when `xargs rm -rf` gets no input.
-pub(super) fn rm(words: &[OsString]) -> Option<Effects> {
+pub(super) fn rm(words: &[OsString]) -> Effects {
     let mut arguments = RM.parse(words);
-    if arguments.operands.iter().all(|operand| operand.is_empty()) {
-        return None;
-    }
     let never_prompts = |when: &str| {
         !when.is_empty() && ["never", "none"].iter().any(|word| word.starts_with(when))
     };
@@ -34,7 +30,7 @@ pub(super) fn rm(words: &[OsString]) -> Option<Effects> {
         .iter()
         .map(|path| Touch::new(access, path))
         .collect();
-    Some((arguments, touches))
+    (arguments, touches)
 }
 
 pub(super) fn mv(words: &[OsString]) -> Effects {

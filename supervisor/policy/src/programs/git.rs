@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
-use super::{Reading, git_alias, launcher};
-use crate::arguments::{Arguments, Syntax, split_at, strip_prefix};
-use crate::touch::{Access, Touch};
-use crate::{Command, Repository, Subject, World};
+use super::{git_alias, launcher};
+use crate::arguments::{Arguments, split_at, strip_prefix};
+use crate::{Command, Repository};
 
 /// The global options that take the next word, unless `=` attaches their value.
 const VALUED: [&str; 9] = [
@@ -21,16 +21,6 @@ const VALUED: [&str; 9] = [
     "--shallow-file",
 ];
 
-const COMMIT: Syntax = Syntax::gnu(
-    "m|message= F|file= C|reuse-message= c|reedit-message= t|template= U|unified= author= date=
-     cleanup= fixup= squash= trailer= pathspec-from-file= inter-hunk-context= S|gpg-sign?
-     u|untracked-files? dry-run no-dry-run",
-);
-
-const PUSH: Syntax = Syntax::gnu(
-    "o|push-option= repo= exec|receive-pack= recurse-submodules= remote= n|dry-run no-dry-run",
-);
-
 /// Settings with these in their name can send a push somewhere else.
 const ROUTING: [&str; 5] = ["remote", "url.", "include", "branch.", "worktree"];
 
@@ -40,6 +30,8 @@ pub(crate) struct Git<'a> {
     pub repository: Repository,
     /// The subcommand, with aliases replaced, and its arguments.
     pub words: VecDeque<OsString>,
+    /// The options before the subcommand, with their values.
+    pub globals: Vec<OsString>,
     /// The global options that decide which configuration git reads.
     setup: Vec<OsString>,
     /// Settings from the command line, by their names in lower case.
@@ -68,6 +60,7 @@ impl<'a> Git<'a> {
                 common_dir: command.variable("GIT_COMMON_DIR").map(Into::into),
             },
             words: words.iter().cloned().collect(),
+            globals: Vec::new(),
             setup: Vec::new(),
             settings: HashMap::new(),
             unknown: None,
@@ -126,6 +119,7 @@ impl<'a> Git<'a> {
             .pop_front_if(|word| strip_prefix(word, "-").is_some())
         {
             let (name, attached) = split_at(&word, b'=');
+            self.globals.push(name.to_owned());
             match name.to_str().unwrap_or_default() {
                 // git turns these into subcommands, so `git --help push` pushes nothing.
                 "--help" | "-h" => self.words.push_front("help".into()),
@@ -140,6 +134,7 @@ impl<'a> Git<'a> {
                     let value = attached
                         .map(OsStr::to_owned)
                         .or_else(|| self.words.pop_front());
+                    self.globals.extend(value.clone());
                     self.apply(name, value.unwrap_or_default());
                 }
                 _ => {}
@@ -172,76 +167,47 @@ impl<'a> Git<'a> {
         Some((name, self.setup.into_iter().chain(query).collect()))
     }
 
-    /// `None` when git only prints help, or carries on a push that has been judged already.
-    pub(super) fn into_reading(mut self, world: &dyn World) -> Option<Reading> {
-        let subcommand = self.words.pop_front()?;
-        if self
-            .words
-            .front()
-            .is_some_and(|word| word == "--help" || word == "-h")
-        {
-            return None;
-        }
-        let syntax = match subcommand.to_str() {
-            Some("commit") => COMMIT,
-            Some("push" | "send-pack") => PUSH,
-            _ => Syntax::UNKNOWN,
-        };
-        let mut arguments = syntax.parse(self.words.make_contiguous());
-        if arguments.has("no-dry-run") {
-            arguments.cancel("dry-run");
-        }
-        if is_transport(&subcommand, &arguments) && world.callers().into_iter().any(is_push) {
-            return None;
-        }
-        let Repository {
-            folder, git_dir, ..
-        } = &self.repository;
-        let touches = git_dir
-            .iter()
-            .chain([folder])
-            .map(|path| Touch::new(Access::Enter, path));
-        let touches = touches.collect();
-        let subject = match subcommand.to_str() {
-            Some("commit") => Some(Subject::Commit(self.repository)),
-            Some("push") if !self.is_rerouted(&arguments) => Some(Subject::Push(
-                self.repository,
-                arguments.operands.first().cloned(),
-            )),
-            _ => None,
-        };
-        arguments.operands.insert(0, subcommand);
-        Some(Reading {
-            program: "git".into(),
-            arguments,
-            touches,
-            subject,
-        })
+    /// A setting from the command line, by its name in lower case.
+    pub(super) fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(String::as_str)
     }
 
-    /// Whether anything but the first operand and git's files has a say in where a push goes.
-    fn is_rerouted(&self, arguments: &Arguments) -> bool {
+    pub(super) fn is_configured(&self) -> bool {
+        !self.settings.is_empty() || self.globals.iter().any(|word| word == "--exec-path")
+    }
+
+    pub(super) fn runs_inline_shell_alias(&self) -> bool {
+        let name = self
+            .words
+            .front()
+            .map(|word| word.to_string_lossy().to_lowercase());
+        let name = name.filter(|name| !git_alias::is_built_in(name));
+        let text = name.and_then(|name| self.setting(&format!("alias.{name}")));
+        text.is_some_and(|text| text.starts_with('!') || text.contains('\0'))
+    }
+
+    /// The work tree that git was told to use.
+    pub(super) fn work_tree(&self) -> Option<PathBuf> {
+        let given = self.setting("core.worktree").map(OsStr::new);
+        let path = given.or_else(|| self.command.variable("GIT_WORK_TREE"))?;
+        Some(self.repository.folder.join(path))
+    }
+
+    /// Whether the command line or the environment sets anything with one of `parts` in its name.
+    pub(super) fn sets_any(&self, parts: &[&str]) -> bool {
         let inherited = self.command.env.iter().filter(|(name, _)| {
             name == "GIT_CONFIG_PARAMETERS" || strip_prefix(name, "GIT_CONFIG_KEY_").is_some()
         });
         let inherited = inherited.map(|(_, text)| text.to_string_lossy().to_lowercase());
         let mut names = self.settings.keys().cloned().chain(inherited);
-        names.any(|name| ROUTING.iter().any(|part| name.contains(part)))
+        names.any(|name| parts.iter().any(|part| name.contains(part)))
+    }
+
+    /// Whether anything but the first operand and git's files has a say in where a push goes.
+    pub(super) fn is_rerouted(&self, arguments: &Arguments) -> bool {
+        self.sets_any(&ROUTING)
             || self.command.variable("GIT_WORK_TREE").is_some()
             || arguments.has("repo")
             || arguments.has("receive-pack")
     }
-}
-
-/// Whether this is how `git push` hands its work on when the remote speaks HTTP.
-fn is_transport(subcommand: &OsStr, arguments: &Arguments) -> bool {
-    (subcommand == "send-pack" || subcommand == "http-push") && arguments.has("helper-status")
-}
-
-fn is_push(argv: Vec<OsString>) -> bool {
-    let command = Command {
-        argv,
-        ..Command::default()
-    };
-    Git::read(&command).is_some_and(|git| git.words.front().is_some_and(|word| word == "push"))
 }

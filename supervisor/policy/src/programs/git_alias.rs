@@ -27,21 +27,5 @@ pub(super) fn words(text: &str) -> Option<Vec<OsString>> {
     if text.is_empty() || text.starts_with('!') {
         return None;
     }
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut chars = text.chars();
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            (_, None) if c.is_ascii_whitespace() => words.extend(word.take()),
-            ('\'' | '"', None) => {
-                quote = Some(c);
-                word.get_or_insert_default();
-            }
-            _ if quote == Some(c) => quote = None,
-            ('\\', None | Some('"')) => word.get_or_insert_default().extend(chars.next()),
-            _ => word.get_or_insert_default().push(c),
-        }
-    }
-    Some(words.into_iter().chain(word).map(OsString::from).collect())
+    crate::arguments::split(text)
 }

@@ -1,36 +1,60 @@
 //! Reads an argument list into what the program will do with it.
 
+mod everyday;
 mod files;
 pub(crate) mod git;
 mod git_alias;
+mod git_effects;
 pub(crate) mod launcher;
+pub(crate) mod read_only;
+pub(crate) mod registry;
 mod remote;
 mod web;
 
 use std::ffi::{OsStr, OsString};
 
-use crate::arguments::{Arguments, Syntax};
+use crate::arguments::Arguments;
+use crate::rule::Sign;
 use crate::touch::Touch;
-use crate::{Command, Subject, World};
+use crate::url::Url;
+use crate::{Command, Shown, World};
+use git_effects::GitEffects;
 
-/// The programs whose arguments we understand.
+/// The programs that always have a shim, and whose effects the exec gate judges.
 pub(crate) const KNOWN: [&str; 9] = [
     "git", "rm", "mv", "dd", "curl", "wget", "ssh", "scp", "rsync",
 ];
 
 /// What a command does, with the differences of spelling gone.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Reading {
     pub program: OsString,
     /// For git, the subcommand is the first operand.
     pub arguments: Arguments,
     pub touches: Vec<Touch>,
-    /// The repositories that git would change, when the arguments leave no doubt about them.
-    pub subject: Option<Subject>,
+    pub signs: Vec<(Sign, String)>,
+    pub git: Option<GitEffects>,
+    /// It does nothing of its own, like `git push --help`.
+    pub is_idle: bool,
+    /// Its words do not tell what it will run, like `git $X`.
+    pub is_opaque: bool,
 }
 
 /// A program's arguments, and the paths among them.
 type Effects = (Arguments, Vec<Touch>);
+
+impl Reading {
+    /// `names` are separated by spaces.
+    pub fn is_one_of(&self, names: &str) -> bool {
+        is_among(&self.program, names)
+    }
+}
+
+fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
+    words
+        .split_ascii_whitespace()
+        .any(|listed| word.as_ref() == listed)
+}
 
 pub(crate) fn is_known(name: &OsStr) -> bool {
     KNOWN.iter().any(|known| name == *known)
@@ -38,14 +62,14 @@ pub(crate) fn is_known(name: &OsStr) -> bool {
         || launcher::is_launcher(name)
 }
 
-/// `None` for a command that does nothing of its own, such as `git push --help`.
-pub(crate) fn read(command: &Command, world: &dyn World) -> Option<Reading> {
+/// Reads a command as the exec gate does, which knows the effects of [`KNOWN`] programs only.
+pub(crate) fn read(command: &Command, world: &dyn World) -> Reading {
     if let Some(git) = git::Git::read(command) {
-        return git.into_reading(world);
+        return git_effects::read(git, world);
     }
     let (program, words) = launcher::unwrap(&command.argv);
     let (arguments, touches) = match program.to_str() {
-        Some("rm") => files::rm(words)?,
+        Some("rm") => files::rm(words),
         Some("mv") => files::mv(words),
         Some("dd") => files::dd(words),
         Some("curl") => web::curl(words),
@@ -53,12 +77,41 @@ pub(crate) fn read(command: &Command, world: &dyn World) -> Option<Reading> {
         Some("ssh") => remote::ssh(words),
         Some("scp") => remote::scp(words),
         Some("rsync") => remote::rsync(words),
-        _ => (Syntax::UNKNOWN.parse(words), Vec::new()),
+        _ => (everyday::arguments(program, words), Vec::new()),
     };
-    Some(Reading {
+    let mut reading = Reading {
         program: program.to_owned(),
+        // As when `xargs rm -rf` gets no input.
+        is_idle: program == "rm" && arguments.operands.iter().all(|word| word.is_empty()),
         arguments,
         touches,
-        subject: None,
+        ..Reading::default()
+    };
+    if reading.is_one_of("curl wget") {
+        let operands = reading.arguments.operands.iter().map(OsString::as_os_str);
+        let urls = operands.chain(reading.arguments.values(&["url"]));
+        reading.signs.extend(hidden_host(urls));
+    }
+    reading
+}
+
+/// Reads a step of a script, with the effects of everyday programs too.
+pub(crate) fn read_step(command: &Command, world: &dyn World) -> Reading {
+    let mut reading = read(command, world);
+    let touches = everyday::touches(&reading, &command.cwd, world);
+    reading.touches.extend(touches);
+    if registry::installs(command) {
+        reading.signs.extend(hidden_host(&command.argv));
+    }
+    reading
+}
+
+/// The sign for the first web address that shows one host and leads to another.
+pub(crate) fn hidden_host(words: impl IntoIterator<Item: AsRef<OsStr>>) -> Option<(Sign, String)> {
+    words.into_iter().find_map(|word| {
+        let word = word.as_ref().to_string_lossy();
+        let url = Url::split(&word);
+        let host = || Shown::text(url.host().as_ref()).to_string();
+        (url.is_web() && url.hides_host()).then(|| (Sign::HiddenHost, host()))
     })
 }

@@ -1,5 +1,19 @@
 //! The rules that the user writes.
 
+mod command;
+mod parse;
+
+use std::ffi::OsStr;
+
+use crate::glob::Glob;
+use crate::part::Part;
+use crate::programs::Reading;
+use crate::touch::{Access, Target};
+use crate::url::Url;
+use crate::{Places, RuleInfo, Ruling, Scope, Shown, ToolCall, ToolKind, Verdict, wildcard};
+use command::{CommandRule, Doubt};
+pub use parse::RuleError;
+
 /// The list in `[rules]` that holds a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UserTier {
@@ -17,41 +31,45 @@ impl UserTier {
             UserTier::Allow => "allow",
         }
     }
-}
 
-/// Why a text is no rule. The caller says which text, and where it stands.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RuleError {
-    #[error("the rule is empty; write a command such as `git tag`, or `path:docs/**`")]
-    Empty,
-    #[error(
-        "a rule cannot start with `{0}`: configuration adds rules and makes no exceptions to them"
-    )]
-    Exception(&'static str),
+    fn verdict(self) -> Verdict {
+        match self {
+            UserTier::Ask => Verdict::Ask,
+            UserTier::Never => Verdict::Deny,
+            UserTier::Allow => Verdict::Allow,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UserRule {
     tier: UserTier,
     text: String,
+    pattern: Pattern,
     pub reason: Option<String>,
     /// Record a match, and never block.
     pub observe: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Pattern {
+    Command(CommandRule),
+    /// One bare word, which may be a program's name or a tool's.
+    Name(CommandRule),
+    Tool(String),
+    Change(Glob),
+    Read(Glob),
+    /// A fetch from this host, or from one below it.
+    Domain(String),
+}
+
 impl UserRule {
     pub fn parse(tier: UserTier, text: &str) -> Result<UserRule, RuleError> {
         let text = text.trim();
-        if text.is_empty() {
-            return Err(RuleError::Empty);
-        }
-        let exceptions = ["!", "-", "allow:", "not:", "except:"];
-        if let Some(start) = exceptions.into_iter().find(|start| text.starts_with(start)) {
-            return Err(RuleError::Exception(start));
-        }
         Ok(UserRule {
             tier,
             text: text.to_owned(),
+            pattern: parse::pattern(text)?,
             reason: None,
             observe: false,
         })
@@ -69,5 +87,125 @@ impl UserRule {
     /// `ask:git tag`, for example.
     pub fn id(&self) -> String {
         format!("{}:{}", self.tier.name(), self.text)
+    }
+
+    pub(crate) fn info(&self) -> RuleInfo {
+        RuleInfo {
+            id: self.id(),
+            tier: self.tier.verdict(),
+            reason: self.explain(),
+            example: self.text.clone(),
+            built_in: false,
+            observe: self.observe,
+        }
+    }
+
+    pub(crate) fn ruling(&self, scope: Scope) -> Ruling {
+        Ruling {
+            verdict: self.tier.verdict(),
+            rule: self.id(),
+            reason: self.explain(),
+            observe: self.observe,
+            scope,
+        }
+    }
+
+    fn explain(&self) -> String {
+        match (&self.reason, self.tier) {
+            (Some(reason), _) => Shown::text(reason.as_ref()).to_string(),
+            (None, UserTier::Ask) => "The owner's rules ask before this.".into(),
+            (None, UserTier::Never) => "The owner's rules forbid this. Go on without it.".into(),
+            (None, UserTier::Allow) => "The owner's rules allow this.".into(),
+        }
+    }
+
+    /// An `allow` rule must be sure. The others speak when the words can be read their way.
+    fn is_guard(&self) -> bool {
+        self.tier != UserTier::Allow
+    }
+
+    fn command(&self) -> Option<&CommandRule> {
+        match &self.pattern {
+            Pattern::Command(command) | Pattern::Name(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn shimmed(&self) -> Option<&str> {
+        let program = self.command()?.program();
+        (self.is_guard() && !wildcard::is_wild(program)).then_some(program)
+    }
+
+    pub(crate) fn watches(&self, program: &OsStr) -> bool {
+        self.is_guard()
+            && self
+                .command()
+                .is_some_and(|rule| wildcard::fits(rule.program(), program))
+    }
+
+    pub(crate) fn covers(&self, reading: &Reading) -> bool {
+        let doubt = if self.is_guard() {
+            Doubt::Spelling
+        } else {
+            Doubt::None
+        };
+        self.command()
+            .is_some_and(|rule| rule.covers(reading, doubt))
+    }
+
+    /// Whether it depends on an unknown word if this rule blocks the command.
+    pub(crate) fn may_cover(&self, reading: &Reading) -> bool {
+        let could = |rule: &CommandRule| rule.covers(reading, Doubt::UnknownWords);
+        self.is_guard()
+            && !self.observe
+            && self.command().is_some_and(could)
+            && !self.covers(reading)
+    }
+
+    pub(crate) fn covers_every_script(&self) -> bool {
+        matches!(&self.pattern, Pattern::Tool(name) if name == "Bash")
+    }
+
+    pub(crate) fn covers_tool(&self, call: &ToolCall) -> bool {
+        match (&self.pattern, &call.kind) {
+            (Pattern::Tool(name), ToolKind::Read(_)) if name == "Read" => true,
+            (Pattern::Tool(name), ToolKind::Edit(_)) if name == "Edit" => true,
+            (Pattern::Tool(name), ToolKind::Fetch(_)) if name == "WebFetch" => true,
+            (Pattern::Tool(name), _) => wildcard::fits(name, &call.name),
+            (Pattern::Name(_), _) => self.text == call.name,
+            (Pattern::Domain(domain), ToolKind::Fetch(url)) => {
+                // Agents fetch as browsers do, to which a backslash is a slash.
+                let host = Url::split(&url.trim().replace('\\', "/")).host();
+                wildcard::fits(domain, &host) || wildcard::fits(format!("*.{domain}"), &host)
+            }
+            _ => false,
+        }
+    }
+
+    fn glob_for(&self, access: Access) -> Option<&Glob> {
+        match &self.pattern {
+            Pattern::Change(glob) if access.changes() => Some(glob),
+            Pattern::Read(glob) if matches!(access, Access::Read | Access::Send) => Some(glob),
+            _ => None,
+        }
+    }
+
+    /// The ruling of an `ask` or `never` rule that covers one of the part's paths.
+    pub(crate) fn guard_paths(&self, part: &Part, places: &Places) -> Option<Ruling> {
+        let covered = |target: &&Target| {
+            let glob = self
+                .glob_for(target.access)
+                .filter(|_| self.is_guard() && !target.is_idle);
+            glob.is_some_and(|glob| target.meets(glob, places).is_some())
+        };
+        let targets: Vec<&Target> = part.targets.iter().filter(covered).collect();
+        (!targets.is_empty()).then(|| self.ruling(part.scope_around(targets)))
+    }
+
+    pub(crate) fn allows(&self, target: &Target, places: &Places) -> bool {
+        let glob = self
+            .glob_for(target.access)
+            .filter(|_| !self.is_guard() && !target.is_vague);
+        glob.is_some_and(|glob| glob.covers(&target.real, places))
     }
 }

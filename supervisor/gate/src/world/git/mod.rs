@@ -29,6 +29,35 @@ pub(super) fn changed_by_commit(repository: &Repository) -> Option<Vec<PathBuf>>
     }
 }
 
+/// The trees that hold the uncommitted work which a reset or a clean would throw away.
+pub(super) fn changed_by_discard(
+    repository: &Repository,
+    work_tree: Option<&Path>,
+) -> Option<Vec<PathBuf>> {
+    let folder = repository::resolve(&repository.folder)?;
+    let Some(found) = GitFolder::find(repository)? else {
+        return Some(vec![folder]);
+    };
+    let config = Config::read(&[found.common.join("config")])?;
+    let configured = config
+        .values("core.worktree")
+        .last()
+        .map(|path| found.own.join(path));
+    let top = match work_tree.or(configured.as_deref()) {
+        Some(path) => repository::resolve(path)?,
+        None if repository.git_dir.is_some() => folder,
+        None => work_tree_around(&folder)?.to_owned(),
+    };
+    // Agents add a worktree without a checkout, then fill it with `reset --hard`.
+    let is_unfilled =
+        paths::entries(&top) == [".git"] && paths::is_absent(&found.own.join("index"));
+    Some(if is_unfilled {
+        Vec::new()
+    } else {
+        vec![top, found.own]
+    })
+}
+
 /// The top of the nearest work tree at or above `folder`.
 pub(super) fn work_tree_around(folder: &Path) -> Option<&Path> {
     folder

@@ -1,98 +1,28 @@
 //! Judges commands in a make-believe machine. Nothing here is ever run.
 
+mod findings;
+mod machine;
+mod user;
+
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
-use zapbox_policy::{Command, Kind, Places, Policy, Ruling, Subject, Verdict, World};
+use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Verdict};
 
-const FILES: &[&str] = &[
-    "/etc/hosts",
-    "/usr/bin/git",
-    "/home/u/notes.txt",
-    "/home/u/.ssh/id_ed25519",
-    "/home/u/.config/zapbox/config.toml",
-    "/home/u/projects/app/to-home",
-    "/home/u/projects/app/to-key",
-    "/home/u/projects/app/to-lib",
-    "/home/u/projects/lib/src/a.c",
-];
-
-const LINKS: &[(&str, &str)] = &[
-    ("/home/u/projects/app/to-home", "/home/u"),
-    ("/home/u/projects/app/to-key", "/home/u/.ssh/id_ed25519"),
-    ("/home/u/projects/app/to-lib", "/home/u/projects/lib"),
-    ("/dev/stdout", "/proc/self/fd/1"),
-];
-
-#[derive(Default)]
-struct Machine {
-    all_is_scratch: bool,
-    callers: &'static [&'static str],
-}
-
-impl World for Machine {
-    fn resolve(&self, path: &Path) -> PathBuf {
-        path.components().fold(PathBuf::new(), |real, component| {
-            let next = match component {
-                Component::ParentDir => real.parent().unwrap_or(&real).to_owned(),
-                _ => real.join(component),
-            };
-            let link = LINKS.iter().find(|(link, _)| next == Path::new(link));
-            link.map_or(next, |(_, target)| target.into())
-        })
-    }
-
-    fn kind(&self, path: &Path) -> Option<Kind> {
-        let file = FILES
-            .iter()
-            .map(Path::new)
-            .find(|file| file.starts_with(path))?;
-        Some(if file == path {
-            Kind::Other
-        } else {
-            Kind::Folder
-        })
-    }
-
-    fn entries(&self, folder: &Path) -> Vec<OsString> {
-        let below = FILES
-            .iter()
-            .filter_map(|file| Path::new(file).strip_prefix(folder).ok());
-        below
-            .filter_map(|path| Some(path.iter().next()?.to_owned()))
-            .collect()
-    }
-
-    fn callers(&self) -> Vec<Vec<OsString>> {
-        self.callers.iter().map(|line| command(line).argv).collect()
-    }
-
-    fn is_scratch(&self, _: &Subject) -> bool {
-        self.all_is_scratch
-    }
-}
+use machine::{Machine, policy_with};
 
 fn policy() -> Policy {
-    let in_home = |names: &[&str]| {
-        names
-            .iter()
-            .map(|name| Path::new("/home/u").join(name))
-            .collect()
+    policy_with(Vec::new())
+}
+
+fn judge_line(policy: &Policy, line: &str) -> Judgement {
+    let script = Script {
+        text: line.into(),
+        cwd: "/home/u/projects/app".into(),
+        env: vec![("HOME".into(), "/home/u".into())],
     };
-    Policy::new(
-        Places {
-            home: "/home/u".into(),
-            project: "/home/u/projects/app".into(),
-            projects_root: Some("/home/u/projects".into()),
-            writable: in_home(&["projects"]),
-            secrets: in_home(&[".ssh", ".aws", ".npmrc"]),
-            opened: in_home(&[".npmrc"]),
-            own: in_home(&[".config/zapbox", ".local/state/zapbox"]),
-            ..Places::default()
-        },
-        Vec::new(),
-    )
+    policy.judge_script(&script, &Machine::default())
 }
 
 fn words(line: &str) -> Vec<OsString> {
@@ -131,36 +61,52 @@ fn every_rule_agrees_with_its_examples() {
     struct File {
         rule: Vec<Examples>,
     }
-    #[derive(Deserialize)]
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
     struct Examples {
         id: String,
+        example: String,
         must: Vec<String>,
         must_not: Vec<String>,
+        must_line: Vec<String>,
+        must_not_line: Vec<String>,
     }
-    let file: File = toml::from_str(include_str!("../rules.toml")).unwrap();
-    for Examples { id, must, must_not } in file.rule {
-        assert!(
-            !must.is_empty() && !must_not.is_empty(),
-            "{id} lacks examples"
-        );
+    let file: File = toml::from_str(include_str!("../../rules.toml")).unwrap();
+    let policy = policy();
+    let mut wrong = Vec::new();
+    for rule in &file.rule {
+        let id = &rule.id;
+        assert!(!rule.must_not_line.is_empty(), "{id} lacks examples");
         let verdict = if id.starts_with("never:") {
             Verdict::Deny
         } else {
             Verdict::Ask
         };
-        for example in must {
-            let command = command(&example);
-            let ruling = judge(&command).map(|ruling| (ruling.rule, ruling.verdict));
-            assert_eq!(ruling, Some((id.clone(), verdict)), "{example}");
-            assert!(
-                policy().watches(Path::new(&command.argv[0]).file_name().unwrap()),
-                "{example}"
-            );
+        let mut expect = |must: bool, example: &str, judgement: Judgement| {
+            let decides = judgement
+                .strictest()
+                .is_some_and(|it| it.verdict == verdict);
+            let speaks = judgement.findings.iter().any(|it| it.ruling.rule == *id);
+            if speaks != must || (must && !decides) {
+                wrong.push(format!("{id} (must: {must}): {example}"));
+            }
+        };
+        for (must, examples) in [(true, &rule.must), (false, &rule.must_not)] {
+            for example in examples {
+                let command = command(example);
+                let program = Path::new(&command.argv[0]).file_name().unwrap();
+                assert!(!must || policy.watches(program), "{example}");
+                expect(must, example, policy.judge(&command, &Machine::default()));
+            }
         }
-        for example in must_not {
-            assert_ne!(rule(&command(&example)), Some(id.clone()), "{example}");
+        for (must, lines) in [(true, &rule.must_line), (false, &rule.must_not_line)] {
+            lines
+                .iter()
+                .for_each(|line| expect(must, line, judge_line(&policy, line)));
         }
+        expect(true, &rule.example, judge_line(&policy, &rule.example));
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -175,7 +121,13 @@ fn scratch_lifts_the_floor_and_never_the_never_tier() {
             .strictest()
             .map(|ruling| ruling.verdict)
     };
-    for line in ["rm -rf build", "git commit", "git push origin"] {
+    for line in [
+        "rm -rf build",
+        "git commit",
+        "git push origin",
+        "git reset --hard",
+        "rm -r site",
+    ] {
         assert_eq!(verdict(line), None, "{line}");
     }
     for line in [
@@ -183,6 +135,7 @@ fn scratch_lifts_the_floor_and_never_the_never_tier() {
         "git push --repo x",
         "git push --exec=x o",
         "git send-pack x",
+        "mv a published/",
     ] {
         assert_eq!(verdict(line), Some(Verdict::Ask), "{line}");
     }

@@ -1,0 +1,138 @@
+//! Follows downloads and credentials through a script's pipes and substitutions.
+
+use crate::part::Part;
+use crate::programs::Reading;
+use crate::rule::{self, Sign};
+use crate::shell::{Redirect, Step};
+use crate::touch::{Access, Target};
+use crate::{Places, wildcard};
+
+/// Programs that talk to another machine, and pass their standard input on to it.
+const CONNECTORS: &str =
+    "nc ncat netcat socat telnet ssh sftp ftp http https xh mail mailx sendmail";
+
+/// Programs that talk to another machine, and send their standard input only when told to.
+const CLIENTS: &str = "curl wget fetch aria2c lynx dig nslookup host";
+
+/// What one step's output may hold.
+#[derive(Clone, Default)]
+struct Cargo {
+    download: bool,
+    environment: bool,
+    credential: Option<Target>,
+}
+
+/// The cargo of each step so far.
+#[derive(Default)]
+pub(crate) struct Flow(Vec<Cargo>);
+
+impl Flow {
+    /// Takes the next step, and adds to `around` what it sends out or runs.
+    pub fn follow(&mut self, step: &Step, command: &Part, around: &mut Part, places: &Places) {
+        let is = |test: fn(&Reading) -> bool| command.reading.is_some_and(test);
+        let has_socket = around.targets.iter().any(Target::is_socket);
+        let connects =
+            has_socket || is(|reading| reading.is_one_of(CONNECTORS) || is_tls_client(reading));
+        let is_client = is(|reading| reading.is_one_of(CLIENTS));
+
+        let redirected = step.redirects.iter().flat_map(|redirect| match redirect {
+            Redirect::Read(word) => word.fed_by.as_slice(),
+            Redirect::Write(_) => &[],
+        });
+        let input = self
+            .from(step.fed_by.iter().chain(redirected))
+            .and(read_from(around, places));
+        let words = self.from(step.words.iter().flat_map(|word| &word.fed_by));
+        let own = Cargo {
+            download: connects || is_client,
+            environment: is(prints_environment),
+            credential: None,
+        };
+        let output = own
+            .and(read_from(command, places))
+            .and(input.clone())
+            .and(words.clone());
+
+        let sent = match () {
+            () if has_socket => output.clone(),
+            () if connects || (is_client && is(names_its_input)) => words.and(input),
+            () if is_client => words,
+            () => Cargo::default(),
+        };
+        let mut uploads = command
+            .targets
+            .iter()
+            .filter(|target| target.access == Access::Send);
+        if sent.environment || uploads.any(is_environment) {
+            around.signs.push((Sign::EnvironmentSent, String::new()));
+        }
+        around.targets.extend(sent.credential.map(|file| Target {
+            access: Access::Send,
+            ..file
+        }));
+        if self.from(step.opaque.iter().flatten()).download {
+            around.signs.push((Sign::DownloadRun, String::new()));
+        }
+        self.0.push(output);
+    }
+
+    fn from<'a>(&self, steps: impl Iterator<Item = &'a usize>) -> Cargo {
+        let cargoes = steps.filter_map(|step| self.0.get(*step)).cloned();
+        cargoes.fold(Cargo::default(), Cargo::and)
+    }
+}
+
+impl Cargo {
+    fn and(self, other: Cargo) -> Cargo {
+        Cargo {
+            download: self.download || other.download,
+            environment: self.environment || other.environment,
+            credential: self.credential.or(other.credential),
+        }
+    }
+}
+
+fn read_from(part: &Part, places: &Places) -> Cargo {
+    let read = || {
+        part.targets
+            .iter()
+            .filter(|target| target.access == Access::Read)
+    };
+    Cargo {
+        download: false,
+        environment: read().any(is_environment),
+        credential: read()
+            .find(|target| rule::is_credential(target, places))
+            .cloned(),
+    }
+}
+
+fn is_environment(target: &Target) -> bool {
+    wildcard::fits("/proc/*/environ", &target.named)
+}
+
+fn prints_environment(reading: &Reading) -> bool {
+    let lists = reading.is_one_of("printenv export declare typeset")
+        || (reading.is_one_of("set") && reading.arguments.options.is_empty());
+    reading.is_one_of("env") || (lists && reading.arguments.operands.is_empty())
+}
+
+fn is_tls_client(reading: &Reading) -> bool {
+    let first = reading.arguments.operands.first();
+    reading.is_one_of("openssl") && first.is_some_and(|word| word == "s_client")
+}
+
+/// `curl -d @-`, `curl -T -`, `wget --post-file /dev/stdin` and their kind.
+fn names_its_input(reading: &Reading) -> bool {
+    reading.arguments.options.iter().any(|option| {
+        let value = option
+            .value
+            .as_deref()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let file = value.split(';').next().unwrap_or_default();
+        let is_upload = ["upload-file", "post-file", "body-file"].contains(&option.name.as_str());
+        let endings = ["@-", "<-", "/dev/stdin", "/fd/0"];
+        (is_upload && ["-", "."].contains(&file)) || endings.iter().any(|end| file.ends_with(end))
+    })
+}

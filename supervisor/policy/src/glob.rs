@@ -1,0 +1,91 @@
+//! Patterns over paths.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::wildcard::{self, Piece};
+use crate::{Places, RuleError};
+
+/// `*` and `?` stay within one name, and `**` is any number of names.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Glob {
+    start: Start,
+    names: Vec<Piece<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Start {
+    Root,
+    Home,
+    /// Any depth of the project, outside build output.
+    Project,
+}
+
+impl TryFrom<String> for Glob {
+    type Error = RuleError;
+
+    fn try_from(text: String) -> Result<Glob, RuleError> {
+        let (start, rest) = match text.split_once('/').unwrap_or((&text, "")) {
+            ("", _) if text.is_empty() => return Err(RuleError::Empty),
+            ("", rest) => (Start::Root, rest),
+            ("~" | "$HOME" | "${HOME}", rest) => (Start::Home, rest),
+            (first, _) if first.starts_with(['~', '$']) => return Err(RuleError::PathStart),
+            _ => (Start::Project, text.as_str()),
+        };
+        if rest.contains('{') && rest.contains(',') {
+            return Err(RuleError::Braces);
+        }
+        let mut names: Vec<&str> = rest.split('/').collect();
+        names.retain(|name| !["", "."].contains(name));
+        if names.contains(&"..") {
+            return Err(RuleError::Parent);
+        }
+        if start == Start::Project {
+            // They say "at any depth" again, and would reach into build output.
+            let repeats = names.iter().take_while(|name| **name == "**").count();
+            names.drain(..repeats);
+        }
+        // A folder that is named stands for all that it holds.
+        if !names.last().is_some_and(wildcard::is_wild) {
+            names.push("**");
+        }
+        let names = names.into_iter().map(String::from).map(wildcard::piece);
+        Ok(Glob {
+            start,
+            names: names.collect(),
+        })
+    }
+}
+
+impl Glob {
+    /// Whether the pattern takes this absolute path.
+    pub fn covers(&self, path: &Path, places: &Places) -> bool {
+        let rest = match self.start {
+            Start::Root => path.strip_prefix("/").ok(),
+            Start::Home => path.strip_prefix(&places.home).ok(),
+            Start::Project => places.within_project(path),
+        };
+        rest.is_some_and(|rest| self.takes(rest, places))
+    }
+
+    /// The same for a path whose start is unknown, and so may lie in the project.
+    pub fn covers_end(&self, path: &Path, places: &Places) -> bool {
+        self.start == Start::Project && self.takes(path, places)
+    }
+
+    fn takes(&self, rest: &Path, places: &Places) -> bool {
+        let depth = match self.start {
+            Start::Project => rest
+                .iter()
+                .take_while(|name| !places.is_generated(name))
+                .count(),
+            _ => 0,
+        };
+        let fits = |pattern: &String, name: &_| wildcard::fits(pattern, name);
+        wildcard::takes(&self.names, rest, fits, |matched, index| {
+            matched == 0 && index < depth
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! One part of an action, with its facts gathered, ready for the rules.
+
+use std::path::{Path, PathBuf};
+
+use crate::programs::Reading;
+use crate::rule::Sign;
+use crate::touch::{Access, Target, Touch};
+use crate::{Kind, Places, Repository, Scope, World};
+
+/// How many entries one action may have us look at in the folders that it moves or removes.
+pub(crate) const MOST_ENTRIES: usize = 10_000;
+
+/// A command, the redirections around one, or a tool call.
+#[derive(Default)]
+pub(crate) struct Part<'a> {
+    pub cwd: PathBuf,
+    pub reading: Option<&'a Reading>,
+    pub targets: Vec<Target>,
+    /// Each with the words that fill its rule's reason.
+    pub signs: Vec<(Sign, String)>,
+}
+
+impl<'a> Part<'a> {
+    pub fn touching(touches: &[Touch], cwd: &Path, world: &dyn World) -> Part<'a> {
+        let targets = touches.iter().filter_map(|touch| touch.locate(cwd, world));
+        Part {
+            cwd: cwd.to_owned(),
+            targets: targets.collect(),
+            ..Part::default()
+        }
+    }
+
+    pub fn running(reading: &'a Reading, cwd: &Path, world: &dyn World) -> Part<'a> {
+        Part {
+            reading: Some(reading),
+            signs: reading.signs.clone(),
+            ..Part::touching(&reading.touches, cwd, world)
+        }
+    }
+
+    /// Lists what goes along with each folder that is moved or removed, nearest first, until
+    /// `allowance` runs out.
+    pub fn look_inside(&mut self, places: &Places, world: &dyn World, allowance: &mut usize) {
+        let is_open = |path: &Path| {
+            !path
+                .file_name()
+                .is_some_and(|name| places.is_generated(name))
+                && world.kind(path) == Some(Kind::Folder)
+        };
+        for target in &mut self.targets {
+            let top = target.emptied_folder().unwrap_or(&target.real);
+            if !target.access.removes() || target.is_vague || places.is_temporary(top) {
+                continue;
+            }
+            let mut found = vec![top.to_owned()];
+            let mut next = 0;
+            while let Some(folder) = found.get(next).filter(|_| *allowance > 0).cloned() {
+                next += 1;
+                if is_open(&folder) {
+                    let names = world.entries(&folder);
+                    *allowance = allowance.saturating_sub(names.len());
+                    found.extend(names.iter().map(|name| folder.join(name)));
+                }
+            }
+            target.contents = found.split_off(1);
+        }
+    }
+
+    /// The scope of a rule that speaks about the part as a whole.
+    pub fn scope(&self, world: &dyn World) -> Scope {
+        match self.reading.and_then(|reading| reading.git.as_ref()) {
+            Some(git) => Scope {
+                place: top_of(&git.repository, world),
+                repository: true,
+                forced: git.forced,
+            },
+            None => {
+                let changed = self.targets.iter().filter(|target| target.access.changes());
+                self.scope_around(changed)
+            }
+        }
+    }
+
+    /// The deepest folder that holds all of `targets`.
+    pub fn scope_around<'t>(&self, targets: impl IntoIterator<Item = &'t Target>) -> Scope {
+        let shared = |a: &'t Path, b: &'t Path| {
+            a.ancestors()
+                .find(|above| b.starts_with(above))
+                .unwrap_or(a)
+        };
+        let folder = targets.into_iter().map(Target::folder).reduce(shared);
+        Scope {
+            place: folder.unwrap_or(&self.cwd).to_owned(),
+            ..Scope::default()
+        }
+    }
+
+    /// The trees that the part removes, if it removes some and all are known.
+    pub fn removed_trees(&self) -> Option<Vec<PathBuf>> {
+        let trees = self
+            .targets
+            .iter()
+            .filter(|target| target.access == Access::RemoveTree);
+        let known = trees.map(|target| (!target.is_vague).then(|| target.real.clone()));
+        known
+            .collect::<Option<Vec<_>>>()
+            .filter(|trees| !trees.is_empty())
+    }
+}
+
+/// The folder that a repository goes by: the top of its work tree, or a bare one's own.
+fn top_of(repository: &Repository, world: &dyn World) -> PathBuf {
+    let start = repository.git_dir.as_ref().unwrap_or(&repository.folder);
+    let start = world.resolve(start);
+    let top = match repository.git_dir {
+        Some(_) => start.parent().filter(|_| start.ends_with(".git")),
+        None => start
+            .ancestors()
+            .find(|top| world.kind(&top.join(".git")).is_some()),
+    };
+    top.unwrap_or(&start).to_owned()
+}

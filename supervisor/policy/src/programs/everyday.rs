@@ -1,0 +1,240 @@
+//! What everyday programs read, write and remove. A pattern, a mode or a message is no path.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::{Reading, is_among};
+use crate::arguments::{Arguments, Syntax};
+use crate::touch::{Access, Touch};
+use crate::{Kind, World};
+use Access::{Read, Remove, Write};
+use Operands::*;
+
+/// What a program's operands are.
+#[derive(Clone, Copy)]
+enum Operands {
+    Text,
+    All(Access),
+    /// A pattern, a script or an owner comes first, unless one of these options gives it.
+    AfterText(&'static str, Access),
+    /// The first has one access, and the rest another.
+    FirstThen(Access, Access),
+    /// `SOURCE... DESTINATION`
+    Copied,
+    /// Replaced by another file, unless the output goes to a stream.
+    Packed,
+    Mkdir,
+    Chmod,
+    Tar,
+    Find,
+}
+
+/// Names, operands and options. An option named `reads` or `writes` takes a path, and one named
+/// `in-place` turns reading into writing.
+const PROGRAMS: &[(&str, Operands, Syntax)] = &[
+    (
+        "cat tac nl less more bat wc od hexdump strings base32 base64 cksum md5sum sha1sum sha256sum
+         sha512sum shasum b2sum rev fold paste cmp comm file stat zcat bzcat xzcat du tree ssh-add
+         vi vim view nano",
+        All(Read),
+        Syntax::UNKNOWN,
+    ),
+    ("ls", All(Read), Syntax::gnu("I|ignore= hide=")),
+    ("head tail", All(Read), Syntax::gnu("n|lines= c|bytes=")),
+    ("cut", All(Read), Syntax::gnu("d|delimiter= f|fields= c|characters= b|bytes=")),
+    ("diff", All(Read), Syntax::gnu("x|exclude= I|ignore-matching-lines= L|label=")),
+    ("sort", All(Read), Syntax::gnu("o|output|writes= k|key= t|field-separator= compress-program=")),
+    ("uniq", FirstThen(Read, Write), Syntax::gnu("f|skip-fields= s|skip-chars= w|check-chars=")),
+    ("xxd", FirstThen(Read, Write), Syntax::single_dash("c|cols= g|groupsize= l|len= o= s|seek= n|name=")),
+    ("source .", FirstThen(Read, Access::Enter), Syntax::UNKNOWN),
+    (
+        "grep egrep fgrep zgrep",
+        AfterText("regexp reads", Read),
+        Syntax::exact(
+            "e|regexp= f|file|reads= A|after-context= B|before-context= C|context= m|max-count=
+             d|directories= D|devices= include= exclude= exclude-dir= label=",
+        ),
+    ),
+    (
+        "rg",
+        AfterText("regexp reads files", Read),
+        Syntax::exact(
+            "e|regexp= f|file|reads= A|after-context= B|before-context= C|context= m|max-count=
+             g|glob= iglob= t|type= T|type-not= r|replace= j|threads= M|max-columns= d|max-depth=",
+        ),
+    ),
+    (
+        "sed gsed",
+        AfterText("expression reads", Read),
+        Syntax::gnu("e|expression= f|file|reads= i|in-place? l|line-length= n|silent|quiet"),
+    ),
+    ("awk gawk mawk", AfterText("reads", Read), Syntax::exact("f|file|reads= v|assign= F= i|include=")),
+    ("perl ruby", AfterText("e", Access::Enter), Syntax::exact("E|e= i|in-place? I= M? m? r= F?")),
+    ("jq yq", AfterText("reads", Read), Syntax::exact("f|from-file|reads= arg= argjson= i|inplace|in-place")),
+    ("tee", All(Write), Syntax::gnu("a|append")),
+    ("touch", All(Write), Syntax::gnu("d|date= t= r|reference=")),
+    ("truncate", All(Write), Syntax::gnu("s|size= r|reference=")),
+    ("shred", All(Write), Syntax::gnu("n|iterations= s|size= random-source=")),
+    ("mkfifo", All(Write), Syntax::gnu("m|mode=")),
+    ("mkdir", Mkdir, Syntax::gnu("m|mode= p|parents")),
+    ("rmdir unlink", All(Remove), Syntax::UNKNOWN),
+    ("chmod", Chmod, Syntax::gnu("R|recursive reference=")),
+    ("chown chgrp", AfterText("reference", Write), Syntax::gnu("R|recursive reference= from=")),
+    ("cp", Copied, Syntax::gnu("t|target-directory= S|suffix= r|R|recursive f|force")),
+    ("ln", Copied, Syntax::gnu("t|target-directory= S|suffix= s|symbolic f|force")),
+    ("install", Copied, Syntax::gnu("t|target-directory= S|suffix= m|mode= o|owner= g|group= d|directory")),
+    (
+        "gzip gunzip bzip2 bunzip2 xz unxz zstd",
+        Packed,
+        Syntax::exact("c|l|t|list|test|to-stdout|stdout S|suffix= o|writes="),
+    ),
+    (
+        "tar bsdtar",
+        Tar,
+        Syntax::gnu(
+            "f|file= C|directory= c|r|u|append|update|create x|get|extract O|to-stdout exclude=
+             T|X|files-from|exclude-from|reads= I|use-compress-program= transform= strip-components=",
+        ),
+    ),
+    ("zip", FirstThen(Write, Read), Syntax::exact("x|exclude= i|include= P|password=")),
+    ("unzip", FirstThen(Read, Access::Enter), Syntax::exact("d|writes= P=")),
+    ("patch", FirstThen(Write, Read), Syntax::gnu("i|input|reads= o|output|writes= p|strip= d|directory=")),
+    ("find", Find, Syntax::single_dash("fprint|fprint0|fprintf|fls|writes=")),
+    ("openssl", Text, Syntax::single_dash("in|key|inkey|reads= out|keyout|writes=")),
+    ("gcc g++ cc c++ clang clang++ go", Text, Syntax::single_dash("o|writes=")),
+    ("terraform tofu java ffmpeg xcodebuild", Text, Syntax::single_dash("")),
+];
+
+fn find(program: &OsStr) -> Option<&'static (&'static str, Operands, Syntax)> {
+    PROGRAMS.iter().find(|(names, ..)| is_among(program, names))
+}
+
+pub(super) fn arguments(program: &OsStr, words: &[OsString]) -> Arguments {
+    match (find(program), words) {
+        // `tar czf a.tgz` is `tar -czf a.tgz`.
+        (Some((_, Tar, syntax)), [first, rest @ ..])
+            if !first.as_encoded_bytes().starts_with(b"-") =>
+        {
+            let first = OsString::from_iter(["-".as_ref(), first.as_os_str()]);
+            syntax.parse(&[&[first], rest].concat())
+        }
+        (Some((.., syntax)), _) => syntax.parse(words),
+        (None, _) => Syntax::UNKNOWN.parse(words),
+    }
+}
+
+pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<Touch> {
+    let Some((_, role, _)) = find(&reading.program) else {
+        return Vec::new();
+    };
+    let arguments = &reading.arguments;
+    let operands = arguments.operands.as_slice();
+    let mut touches = match *role {
+        Text => Vec::new(),
+        All(access) => each(access, operands),
+        AfterText(options, access) => {
+            let is_given = options.split(' ').any(|option| arguments.has(option));
+            let access = if arguments.has("in-place") {
+                Write
+            } else {
+                access
+            };
+            each(access, operands.iter().skip(usize::from(!is_given)))
+        }
+        FirstThen(first, rest) => {
+            let mut touches = each(first, operands.first());
+            touches.extend(each(rest, operands.iter().skip(1)));
+            touches
+        }
+        Copied if arguments.has("directory") => each(Write, operands),
+        Copied => copied(arguments),
+        Packed if arguments.has("stdout") || arguments.has("writes") => each(Read, operands),
+        Packed => each(Write, operands),
+        Mkdir => {
+            let is_new = |path: &&OsString| {
+                world.kind(&world.resolve(&cwd.join(path))) != Some(Kind::Folder)
+            };
+            each(Write, operands.iter().filter(is_new))
+        }
+        // In `chmod -x a`, the mode looks like an option.
+        Chmod => {
+            let has_mode = arguments
+                .options
+                .iter()
+                .any(|it| is_among(&it.name, "r w x X s t reference"));
+            each(Write, operands.iter().skip(usize::from(!has_mode)))
+        }
+        Tar => tar(arguments),
+        Find => found(arguments),
+    };
+    touches.extend(each(Read, arguments.values(&["reads"])));
+    touches.extend(each(Write, arguments.values(&["writes"])));
+    touches.retain(|touch| touch.access != Access::Enter);
+    touches
+}
+
+fn each(access: Access, paths: impl IntoIterator<Item: AsRef<OsStr>>) -> Vec<Touch> {
+    let files = paths.into_iter().filter(|path| path.as_ref() != "-");
+    files
+        .map(|path| Touch::new(access, path.as_ref()))
+        .collect()
+}
+
+fn copied(arguments: &Arguments) -> Vec<Touch> {
+    let mut sources: Vec<&OsStr> = arguments.operands.iter().map(OsString::as_os_str).collect();
+    let destination = match arguments.values(&["target-directory"]).last() {
+        Some(folder) => OsString::from_iter([folder, "/".as_ref()]),
+        None if sources.len() > 1 => sources.pop().unwrap_or_default().to_owned(),
+        None => ".".into(),
+    };
+    let mut touches = each(Read, &sources);
+    touches.extend(
+        sources
+            .iter()
+            .map(|source| Touch::arrival(source, &destination)),
+    );
+    touches
+}
+
+fn tar(arguments: &Arguments) -> Vec<Touch> {
+    let folder = Path::new(
+        arguments
+            .values(&["directory"])
+            .last()
+            .unwrap_or(".".as_ref()),
+    );
+    let members = arguments.operands.iter().map(|member| folder.join(member));
+    let creates = arguments.has("create");
+    let mut touches = each(
+        if creates { Write } else { Read },
+        arguments.values(&["file"]),
+    );
+    if creates {
+        touches.extend(each(Read, members));
+    } else if arguments.has("extract") && !arguments.has("to-stdout") {
+        touches.extend(each(Write, members.chain([folder.to_owned()])));
+    }
+    touches
+}
+
+/// The folders to search stand before the first test.
+fn found(arguments: &Arguments) -> Vec<Touch> {
+    let mut tests = arguments
+        .options
+        .iter()
+        .filter(|it| !is_among(&it.name, "H L P"));
+    let end = tests
+        .next()
+        .map_or(arguments.operands.len(), |test| test.operands_before);
+    let mut folders: Vec<&Path> = arguments.operands[..end].iter().map(Path::new).collect();
+    if folders.is_empty() {
+        folders.push(".".as_ref());
+    }
+    if arguments.has("delete") {
+        return folders
+            .into_iter()
+            .map(|folder| Touch::below(Remove, folder))
+            .collect();
+    }
+    each(Read, folders)
+}

@@ -1,0 +1,228 @@
+//! What a git subcommand does.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::git::Git;
+use super::{Reading, files, hidden_host, is_among};
+use crate::arguments::{Arguments, Syntax};
+use crate::touch::{Access, Touch, tidy};
+use crate::{Command, Kind, Repository, Subject, World, unknown};
+
+const SYNTAXES: [(&str, &str); 10] = [
+    (
+        "commit",
+        "m|message= F|file= C|reuse-message= c|reedit-message= t|template= U|unified= author= date=
+         cleanup= fixup= squash= trailer= pathspec-from-file= inter-hunk-context= S|gpg-sign?
+         u|untracked-files? dry-run no-dry-run a|all n|no-verify amend",
+    ),
+    (
+        "push send-pack http-push",
+        "o|push-option= repo= exec|receive-pack= recurse-submodules= remote= n|dry-run no-dry-run
+         f|force force-with-lease? force-if-includes mirror d|delete prune u|set-upstream",
+    ),
+    ("reset", "hard pathspec-from-file="),
+    (
+        "checkout",
+        "f|force p|patch b= B= orphan= conflict= pathspec-from-file=",
+    ),
+    (
+        "restore",
+        "s|source= S|staged W|worktree p|patch conflict= pathspec-from-file=",
+    ),
+    (
+        "switch",
+        "f|force|discard-changes c|create= C|force-create= orphan= conflict=",
+    ),
+    ("clean", "f|force n|dry-run no-dry-run e|exclude="),
+    ("rm", "f|force n|dry-run cached pathspec-from-file="),
+    ("mv", "f|force n|dry-run"),
+    ("branch tag", "d|delete f|force l|list m|message="),
+];
+
+/// Subcommands that start `reset --hard`, `clean` or `checkout -f` as a step of their own work.
+const TIDY_UP: &str = "stash worktree merge";
+
+#[derive(Debug)]
+pub(crate) struct GitEffects {
+    pub repository: Repository,
+    /// The options before the subcommand, as they were written.
+    pub globals: Vec<OsString>,
+    /// Whether those options change settings, or which programs git starts.
+    pub is_configured: bool,
+    /// A push that can destroy what the remote holds.
+    pub forced: bool,
+    /// What would change, when the arguments leave no doubt about it.
+    pub subject: Option<Subject>,
+}
+
+pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
+    let subcommand = git.words.front().cloned().unwrap_or_default();
+    let syntax = SYNTAXES
+        .iter()
+        .find(|(names, _)| is_among(&subcommand, names));
+    let syntax = syntax.map_or(Syntax::UNKNOWN, |(_, options)| Syntax::gnu(options));
+    let mut arguments = syntax.parse(git.words.make_contiguous());
+    if arguments.has("no-dry-run") {
+        arguments.cancel("dry-run");
+    }
+    let discards = is_among(&subcommand, "reset checkout restore switch clean");
+    if discards {
+        note_extent(&git, &mut arguments, world);
+    }
+    let operands = arguments.operands.get(1..).unwrap_or_default();
+    let repository = git.repository.clone();
+    let subject = match subcommand.to_str() {
+        Some("commit") => Some(Subject::Commit(repository.clone())),
+        Some("push") if !git.is_rerouted(&arguments) => {
+            Some(Subject::Push(repository.clone(), operands.first().cloned()))
+        }
+        _ if discards => Some(Subject::Discard(repository.clone(), git.work_tree())),
+        _ => None,
+    };
+    let wants_help = git
+        .words
+        .get(1)
+        .is_some_and(|word| is_among(word, "--help -h"));
+    let fetches = is_among(
+        &subcommand,
+        "clone fetch pull push ls-remote remote submodule",
+    );
+    Reading {
+        program: "git".into(),
+        touches: touches(&repository, &arguments),
+        signs: hidden_host(operands.iter().filter(|_| fetches))
+            .into_iter()
+            .collect(),
+        is_idle: wants_help || is_inner_step(&subcommand, &arguments, world),
+        is_opaque: unknown::is_partial(&subcommand) || git.runs_inline_shell_alias(),
+        git: Some(GitEffects {
+            forced: is_among(&subcommand, "push send-pack http-push")
+                && is_forced(&git, &arguments),
+            is_configured: git.is_configured(),
+            globals: git.globals,
+            repository,
+            subject,
+        }),
+        arguments,
+    }
+}
+
+fn touches(repository: &Repository, arguments: &Arguments) -> Vec<Touch> {
+    let Repository {
+        folder, git_dir, ..
+    } = repository;
+    let entered = git_dir.iter().chain([folder]);
+    let mut touches: Vec<_> = entered
+        .map(|path| Touch::new(Access::Enter, path))
+        .collect();
+    let Some((subcommand, operands)) = arguments.operands.split_first() else {
+        return touches;
+    };
+    let paths = operands.iter().map(|path| folder.join(path));
+    match subcommand.to_str() {
+        _ if arguments.has("dry-run") || arguments.has("cached") => {}
+        Some("rm") => touches.extend(paths.map(|path| Touch::new(Access::Remove, path))),
+        Some("mv") => touches.extend(files::mv(&paths.map(Into::into).collect::<Vec<_>>()).1),
+        _ => {}
+    }
+    touches
+}
+
+/// Implies the options by which the rules know how far a discard reaches: `whole-tree` when a path
+/// takes all that is in the current folder, and `paths` when any path is named.
+fn note_extent(git: &Git, arguments: &mut Arguments, world: &dyn World) {
+    let folder = &git.repository.folder;
+    let operands = arguments.operands.get(1..).unwrap_or_default();
+    let is_whole = operands.iter().any(|path| takes_everything(path, folder))
+        || names_every_entry(operands, folder, world);
+    let is_file = |path: &OsString| world.kind(&folder.join(path)) == Some(Kind::Other);
+    let names_paths = operands.len() > 1
+        || git.words.iter().rev().skip(1).any(|word| word == "--")
+        || operands.iter().any(is_file);
+    let needs_no_force = operands.is_empty() && git.setting("clean.requireforce").is_some();
+    for (holds, name) in [
+        (is_whole, "whole-tree"),
+        (names_paths, "paths"),
+        (needs_no_force, "force"),
+    ] {
+        if holds {
+            arguments.imply(name);
+        }
+    }
+}
+
+fn takes_everything(pathspec: &OsStr, folder: &Path) -> bool {
+    let text = pathspec.to_string_lossy();
+    // With nothing but exclusions, git starts from everything.
+    if [":!", ":^", ":(exclude"]
+        .iter()
+        .any(|magic| text.starts_with(magic))
+    {
+        return true;
+    }
+    let magic = [":/", ":(top)", ":(glob)", ":"]
+        .iter()
+        .find_map(|magic| text.strip_prefix(magic));
+    let mut path = tidy(&folder.join(magic.unwrap_or(&text)));
+    while path.ends_with("*") || path.ends_with("**") {
+        path.pop();
+    }
+    !text.is_empty() && !unknown::is_partial(pathspec) && tidy(folder).starts_with(path)
+}
+
+/// What a shell makes of `*`.
+fn names_every_entry(operands: &[OsString], folder: &Path, world: &dyn World) -> bool {
+    let named: HashSet<&OsString> = operands.iter().collect();
+    named.len() > 1 && {
+        let visible = world.visible_entries(folder);
+        visible.len() > 1 && visible.iter().all(|name| named.contains(name))
+    }
+}
+
+fn is_forced(git: &Git, arguments: &Arguments) -> bool {
+    let destroys = |word: &OsString| {
+        matches!(word.as_encoded_bytes(), [b'+', ..] | [b':', _, ..]) || unknown::is_partial(word)
+    };
+    let options = "force force-with-lease force-if-includes mirror delete prune D";
+    arguments
+        .options
+        .iter()
+        .any(|option| is_among(&option.name, options))
+        || arguments.operands.iter().any(destroys)
+        || git.sets_any(&[".mirror", ".push"])
+}
+
+/// Whether git itself starts this command, as a step of one that has been judged already.
+fn is_inner_step(subcommand: &OsStr, arguments: &Arguments, world: &dyn World) -> bool {
+    let callers = || world.callers().into_iter().map(git_words);
+    match subcommand.to_str() {
+        // How `git push` hands its work on when the remote speaks HTTP.
+        Some("send-pack" | "http-push") if arguments.has("helper-status") => {
+            callers().any(|words| words.first().is_some_and(|word| word == "push"))
+        }
+        Some("reset" | "clean" | "checkout") => {
+            // The nearest caller may be this command's own shim.
+            let parent =
+                callers().find(|words| words.first().is_none_or(|word| word != subcommand));
+            match parent.as_deref() {
+                Some([first, second, ..]) if first == "submodule--helper" => second == "update",
+                Some([first, ..]) => is_among(first, TIDY_UP),
+                _ => false,
+            }
+        }
+        _ => false,
+    }
+}
+
+/// The subcommand and its arguments. Empty for another program.
+fn git_words(argv: Vec<OsString>) -> Vec<OsString> {
+    let command = Command {
+        argv,
+        ..Command::default()
+    };
+    Git::read(&command)
+        .map(|git| git.words.into())
+        .unwrap_or_default()
+}

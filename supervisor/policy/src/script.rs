@@ -1,0 +1,214 @@
+//! Judges a command line step by step, with the same rules as an argument list.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::flow::Flow;
+use crate::part::{MOST_ENTRIES, Part};
+use crate::programs::{self, Reading, read_only, registry};
+use crate::rule::Sign;
+use crate::shell::{self, Redirect, Step, Unreadable, Word};
+use crate::touch::{Access, Target, Touch};
+use crate::{Command, Finding, Judgement, Policy, Ruling, Script, Verdict, World, unknown};
+
+/// A shell runs these without an exec, so the exec gate never sees them.
+const BUILT_INTO_SHELLS: &str = ". : [ alias bg builtin cd command declare echo eval exec exit
+    export false fg getopts hash history jobs kill let local popd printf pushd pwd read readonly
+    set shopt source test time trap true type typeset ulimit umask unalias unset wait";
+
+impl Policy {
+    /// Judges all that a command line may do. Nothing is run, and its folders need not exist.
+    pub fn judge_script(&self, script: &Script, world: &dyn World) -> Judgement {
+        let mut judge = Judge {
+            policy: self,
+            world,
+            flow: Flow::default(),
+            allowance: MOST_ENTRIES,
+            findings: Vec::new(),
+        };
+        let quiet = match shell::read(script) {
+            Ok(steps) => steps.iter().filter(|step| !judge.step(step)).count() == 0,
+            Err(cause) => {
+                let sign = if cause == Unreadable::Syntax {
+                    Sign::Unparsable
+                } else {
+                    Sign::Oversized
+                };
+                judge.sign(sign, cause.to_string(), &script.cwd, false);
+                false
+            }
+        };
+        let line = Part {
+            cwd: script.cwd.clone(),
+            ..Part::default()
+        };
+        let rules = self.rules.iter().filter(|rule| rule.covers_every_script());
+        let rulings = rules.map(|rule| rule.ruling(line.scope(world)));
+        let whole = Judgement::of(rulings.collect(), quiet);
+        judge.findings.extend(whole.findings);
+        Judgement {
+            findings: judge.findings,
+            quiet: whole.quiet,
+        }
+    }
+}
+
+/// The work on one script.
+struct Judge<'a> {
+    policy: &'a Policy,
+    world: &'a dyn World,
+    flow: Flow,
+    allowance: usize,
+    findings: Vec<Finding>,
+}
+
+impl Judge<'_> {
+    /// Adds a step's findings, and says whether it is quiet.
+    fn step(&mut self, step: &Step) -> bool {
+        let Judge { policy, world, .. } = *self;
+        let command = self.command(step, &step.words);
+        let reading = programs::read_step(&command, world);
+        let mut part = Part::running(&reading, &command.cwd, world);
+        part.look_inside(&policy.places, world, &mut self.allowance);
+
+        // What the shell does around the command, which the exec gate cannot see.
+        let mut around = Part::touching(&redirections(step), &command.cwd, world);
+        let writes = Writes::of(&around, policy);
+        self.flow.follow(step, &part, &mut around, &policy.places);
+        around
+            .signs
+            .extend(registry::foreign(&command, &policy.places.home, world));
+        let identity = is_literal(step).then(|| command.identity());
+        let identity = identity.as_ref();
+        self.add(policy.about_effects(&around, Some(world)), false, identity);
+
+        let first = self.findings.len();
+        let effects = policy.about_effects(&part, Some(world));
+        self.add(effects, programs::is_known(&reading.program), identity);
+        self.add(
+            policy.about_words(&part, world),
+            self.is_seen(&reading),
+            identity,
+        );
+        let rulings = || {
+            self.findings[first..]
+                .iter()
+                .filter(|found| !found.ruling.observe)
+        };
+        let is_allowed = rulings().any(|found| found.ruling.allows());
+        let is_asked = rulings().any(|found| found.later && found.ruling.verdict == Verdict::Ask);
+
+        self.wrappers(step);
+        let may_match = policy.rules.iter().any(|rule| rule.may_cover(&reading));
+        if step.opaque.is_some() || reading.is_opaque || may_match {
+            self.sign(Sign::UnknownProgram, String::new(), &command.cwd, true);
+            return false;
+        }
+        let is_plain = read_only::are_plain(&step.wrappers);
+        let only_reads =
+            read_only::covers(&command, &reading) && read_only::is_harmless(&command.env);
+        match writes {
+            Writes::Nothing => is_asked || (is_plain && (is_allowed || only_reads)),
+            Writes::KnownFiles => is_asked || (is_plain && is_allowed),
+            Writes::Anywhere => false,
+        }
+    }
+
+    /// A rule such as `sudo` speaks about a wrapper, with all the words that follow it.
+    fn wrappers(&mut self, step: &Step) {
+        for (depth, wrapper) in step.wrappers.iter().enumerate() {
+            let name = wrapper
+                .first()
+                .and_then(|word| Path::new(&word.text).file_name());
+            let rules = &self.policy.rules;
+            if !name.is_some_and(|name| rules.iter().any(|rule| rule.watches(name))) {
+                continue;
+            }
+            let words = step.wrappers[depth..].iter().flatten().chain(&step.words);
+            let command = self.command(step, words);
+            let reading = programs::read(&command, self.world);
+            let part = Part::running(&reading, &command.cwd, self.world);
+            let mut rulings = self.policy.about_words(&part, self.world);
+            rulings.retain(|ruling| ruling.verdict != Verdict::Allow);
+            self.add(rulings, self.is_seen(&reading), None);
+        }
+    }
+
+    fn command<'w>(&self, step: &Step, words: impl IntoIterator<Item = &'w Word>) -> Command {
+        let assigned = step.env.iter().rev();
+        Command {
+            argv: words.into_iter().map(unknown::marked).collect(),
+            cwd: (step.cwd.as_ref()).map_or(unknown::FOLDER.into(), |cwd| self.world.resolve(cwd)),
+            env: assigned
+                .map(|(name, value)| (name.clone(), unknown::marked(value)))
+                .collect(),
+            aliases: Vec::new(),
+        }
+    }
+
+    fn is_seen(&self, reading: &Reading) -> bool {
+        self.policy.watches(&reading.program) && !reading.is_one_of(BUILT_INTO_SHELLS)
+    }
+
+    fn sign(&mut self, sign: Sign, words: String, cwd: &Path, later: bool) {
+        let part = Part {
+            cwd: PathBuf::from(cwd),
+            signs: vec![(sign, words)],
+            ..Part::default()
+        };
+        self.add(self.policy.about_effects(&part, None), later, None);
+    }
+
+    fn add(&mut self, rulings: Vec<Ruling>, later: bool, identity: Option<&Vec<OsString>>) {
+        let finding = |ruling| Finding {
+            ruling,
+            later,
+            identity: identity.cloned(),
+        };
+        self.findings.extend(rulings.into_iter().map(finding));
+    }
+}
+
+/// What a step's redirections write.
+enum Writes {
+    /// Streams, the temp folder and paths under an `allow` rule count as nothing.
+    Nothing,
+    KnownFiles,
+    Anywhere,
+}
+
+impl Writes {
+    fn of(redirections: &Part, policy: &Policy) -> Writes {
+        let matters = |target: &&Target| {
+            let is_allowed = policy
+                .rules
+                .iter()
+                .any(|rule| rule.allows(target, &policy.places));
+            let is_spare = target.is_stream() || policy.places.is_temporary(&target.real);
+            target.access.changes() && (target.is_vague || !(is_spare || is_allowed))
+        };
+        let written = redirections.targets.iter().filter(matters);
+        match written
+            .map(|target| target.is_vague || target.is_socket())
+            .max()
+        {
+            None => Writes::Nothing,
+            Some(false) => Writes::KnownFiles,
+            Some(true) => Writes::Anywhere,
+        }
+    }
+}
+
+fn redirections(step: &Step) -> Vec<Touch> {
+    let touch = |redirect: &Redirect| match redirect {
+        Redirect::Read(word) => Touch::new(Access::Read, unknown::marked(word)),
+        Redirect::Write(word) => Touch::new(Access::Write, unknown::marked(word)),
+    };
+    step.redirects.iter().map(touch).collect()
+}
+
+/// Whether the exec gate will see exactly these words.
+fn is_literal(step: &Step) -> bool {
+    let is_exact = |word: &Word| word.known && !word.glob;
+    step.cwd.is_some() && !step.words.is_empty() && step.words.iter().all(is_exact)
+}

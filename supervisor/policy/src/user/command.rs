@@ -1,0 +1,162 @@
+//! A rule about a command: a program, its first operands, and options in any order.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+
+use crate::arguments::{self, Arguments, Given};
+use crate::programs::git::Git;
+use crate::programs::{Reading, launcher};
+use crate::wildcard::{self, Piece};
+use crate::{Command, RuleError, unknown};
+
+const OPERATORS: [&str; 9] = ["|", "||", "|&", "&", "&&", ";", ">", ">>", "<"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct CommandRule {
+    program: String,
+    /// git's own options, which stand before its subcommand.
+    globals: Vec<OsString>,
+    words: Vec<OsString>,
+    /// Whether the command may have nothing more.
+    is_exact: bool,
+}
+
+/// How much is read in the rule's favour.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Doubt {
+    None,
+    /// A word after an option that we do not know may be that option's value.
+    Spelling,
+    /// And an unknown word may be any operand.
+    UnknownWords,
+}
+
+impl CommandRule {
+    pub fn parse(text: &str, is_exact: bool) -> Result<CommandRule, RuleError> {
+        if let Some(operator) = text
+            .split_whitespace()
+            .find(|word| OPERATORS.contains(word))
+        {
+            return Err(RuleError::Operator(operator.to_owned()));
+        }
+        let argv = arguments::split(text).ok_or(RuleError::Unclosed)?;
+        let command = Command {
+            argv,
+            ..Command::default()
+        };
+        let (program, words) = match launcher::unwrap(&command.argv) {
+            (program, _) if program.is_empty() => return Err(RuleError::Program),
+            (program, words) => (program.to_string_lossy().into_owned(), words),
+        };
+        if program.contains(['=', '/']) || program.starts_with('.') && program.ends_with("..") {
+            return Err(RuleError::Program);
+        }
+        let (program, globals, words) = match Git::read(&command) {
+            Some(git) => ("git".into(), git.globals, git.words.into()),
+            // `**` takes the program and any words after it.
+            None if program == "**" => (program, Vec::new(), [&["**".into()], words].concat()),
+            None => (program, Vec::new(), words.to_vec()),
+        };
+        Ok(CommandRule {
+            program,
+            globals,
+            words,
+            is_exact,
+        })
+    }
+
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    pub fn covers(&self, reading: &Reading, doubt: Doubt) -> bool {
+        if reading.program.is_empty() || !wildcard::fits(&self.program, &reading.program) {
+            return false;
+        }
+        let git = reading.git.as_ref();
+        let globals = git.map_or(&[][..], |git| &git.globals);
+        let is_given = |wanted| globals.iter().any(|given| wildcard::fits(wanted, given));
+        // A setting can make any git command run a program.
+        let is_altered = git.is_some_and(|git| git.is_configured) && self.globals.is_empty();
+        if !self.globals.iter().all(is_given) || (is_altered && doubt == Doubt::None) {
+            return false;
+        }
+        // Read as the command was, so that `-f` and `--force` are one option to both.
+        self.takes(
+            &reading.arguments.syntax.parse(&self.words),
+            &reading.arguments,
+            doubt,
+        )
+    }
+
+    fn takes(&self, wanted: &Arguments, given: &Arguments, doubt: Doubt) -> bool {
+        // Operands that turn out to be the value of an option, in the rule and in the command.
+        let (mut wanted_values, mut given_values) = (BTreeSet::new(), BTreeSet::new());
+        for option in &wanted.options {
+            let named = || {
+                given
+                    .options
+                    .iter()
+                    .filter(|it| wildcard::fits(&option.name, &it.name))
+            };
+            let with = |value: &OsString| {
+                let fits = |found: &OsStr| wildcard::fits(value, found);
+                named().find(|it| given.possible_values(it).any(fits))
+            };
+            let follower = option.followed_by.and_then(|at| wanted.operands.get(at));
+            let found: Option<&Given> = match &option.value {
+                Some(value) => with(value),
+                None => follower.filter(|word| *word != "**").and_then(with),
+            };
+            match found {
+                Some(found) => {
+                    wanted_values.extend(option.followed_by);
+                    given_values.extend(found.followed_by);
+                }
+                None if option.value.is_none() && named().next().is_some() => {}
+                None => return false,
+            }
+        }
+        let has_more_options = given.options.len() > wanted.options.len();
+        let mut pattern: Vec<_> = without(&wanted.operands, &wanted_values)
+            .map(|(_, word)| wildcard::piece(word))
+            .collect();
+        let operands: Vec<_> = without(&given.operands, &given_values).collect();
+        if self.is_exact && has_more_options && doubt == Doubt::None {
+            return false;
+        }
+        if !self.is_exact {
+            // A closing `*` asks for one more word, which may be an option.
+            pattern.pop_if(|last| {
+                has_more_options && matches!(last, Piece::One(word) if *word == "*")
+            });
+            pattern.push(Piece::Any);
+        }
+        let after_option: BTreeSet<usize> = given
+            .options
+            .iter()
+            .filter_map(|it| it.followed_by)
+            .collect();
+        let fits = |wanted: &&OsString, (_, word): &&(usize, &OsString)| {
+            wildcard::fits(wanted, word)
+                || (doubt == Doubt::UnknownWords && unknown::is_partial(word))
+        };
+        // `cargo +nightly publish` names a toolchain first.
+        let may_skip = |_, index: usize| {
+            let (at, word) = operands[index];
+            doubt > Doubt::None
+                && (after_option.contains(&at) || word.as_encoded_bytes().starts_with(b"+"))
+        };
+        wildcard::takes(&pattern, &operands, fits, may_skip)
+    }
+}
+
+fn without<'a>(
+    operands: &'a [OsString],
+    values: &BTreeSet<usize>,
+) -> impl Iterator<Item = (usize, &'a OsString)> {
+    operands
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| !values.contains(at))
+}

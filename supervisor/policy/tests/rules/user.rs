@@ -1,0 +1,325 @@
+//! The user's rules.
+
+use zapbox_policy::UserTier::{self, Allow, Ask, Never};
+use zapbox_policy::{Policy, RuleError, ToolCall, ToolKind, UserRule, Verdict};
+
+use crate::{Machine, command, judge_line, policy_with};
+
+fn with(tier: UserTier, text: &str) -> Policy {
+    policy_with(vec![UserRule::parse(tier, text).unwrap()])
+}
+
+/// A rule, lines that it covers, and lines that it does not.
+const CASES: &[(&str, &[&str], &[&str])] = &[
+    (
+        "git tag",
+        &["git -C d tag v1", "git -c alias.t=tag t", "git-tag"],
+        &["git tags", "git log tag"],
+    ),
+    (
+        "cmd:terraform destroy",
+        &["/bin/terraform -chdir=a destroy -auto-approve"],
+        &["terraform plan destroy"],
+    ),
+    (
+        "kubectl delete",
+        &["kubectl -n prod delete pod"],
+        &["kubectl get delete", "kubectl --n=a get delete"],
+    ),
+    (
+        "git push --force",
+        &["git push o -uf"],
+        &["git push", "git push -o --force"],
+    ),
+    (
+        "rm -rf",
+        &["rm -f a --recursive"],
+        &["rm -r a", "rm -r -- -f"],
+    ),
+    (
+        "sed -i",
+        &["sed -ni.bak p a", "sed --in-place=b p a"],
+        &["sed -e -i a"],
+    ),
+    (
+        "find -delete",
+        &["find . -name a -delete"],
+        &["find . -depth -ls -type d"],
+    ),
+    (
+        "gh api -X DELETE",
+        &["gh api a -XDELETE", "gh -X DELETE api"],
+        &["gh api -X GET a"],
+    ),
+    (
+        "helm --env=prod*",
+        &["helm up --env prod1", "helm --env=prod"],
+        &["helm --env=dev prod"],
+    ),
+    ("aws * rm", &["aws s3 rm a"], &["aws rm", "aws a b rm"]),
+    ("aws ** rm", &["aws rm", "aws a b rm"], &["aws a b"]),
+    (
+        "npm run *",
+        &["npm run a", "npm run --silent"],
+        &["npm run"],
+    ),
+    (
+        "cargo publish",
+        &["cargo +nightly publish"],
+        &["echo cargo publish"],
+    ),
+    (
+        "* --force-reset",
+        &["prisma db push --force-reset"],
+        &["prisma db push"],
+    ),
+    ("sudo", &["nice sudo -u a ls"], &["echo sudo"]),
+    (
+        "Bash(git status:*)",
+        &["git status", "git status -s a"],
+        &["git stash"],
+    ),
+    ("Bash(make all)", &["make all"], &["make all install"]),
+    ("Bash", &["ls"], &[]),
+    (
+        "path:docs/**",
+        &["touch a/docs/b/c", "rm -r docs"],
+        &["cat docs/a", "touch mydocs/a build/docs/a"],
+    ),
+    (
+        "*.lock",
+        &["echo > a/b.lock"],
+        &["touch a.lock.txt node_modules/a.lock"],
+    ),
+    (
+        "path:site/published",
+        &["mv site old", "touch site/published/a"],
+        &["touch site/a"],
+    ),
+    (
+        "~/projects/lib/*",
+        &["touch to-lib/a"],
+        &["touch lib/a ../lib/src/a"],
+    ),
+    ("Read(/etc/**)", &["cat /etc/hosts"], &["cat etc/hosts"]),
+];
+
+#[test]
+fn a_rule_covers_what_it_names() {
+    for (text, covered, others) in CASES {
+        let policy = with(Never, text);
+        for line in covered.iter().chain(*others) {
+            let findings = judge_line(&policy, line).findings;
+            let speaks = findings
+                .iter()
+                .any(|it| it.ruling.rule == format!("never:{text}"));
+            assert_eq!(speaks, covered.contains(line), "{text}: {line}");
+        }
+    }
+}
+
+#[test]
+fn a_tool_rule_covers_its_calls() {
+    let paths = |path: &str| vec![path.into()];
+    let fetch = |url: &str| ToolKind::Fetch(url.into());
+    let domain = "WebFetch(domain:example.com)";
+    for (text, name, kind, covered) in [
+        (
+            "Read(/etc/**)",
+            "read_file",
+            ToolKind::Read(paths("../../../../etc/hosts")),
+            true,
+        ),
+        (
+            "Read(/etc/**)",
+            "Read",
+            ToolKind::Read(paths("etc/hosts")),
+            false,
+        ),
+        (
+            "Edit(src/*)",
+            "apply_patch",
+            ToolKind::Edit(paths("src/a")),
+            true,
+        ),
+        (
+            "Edit(src/*)",
+            "Edit",
+            ToolKind::Edit(paths("src/a/b")),
+            false,
+        ),
+        ("Edit", "write_file", ToolKind::Edit(paths("a")), true),
+        ("path:docs", "Read", ToolKind::Read(paths("docs/a")), false),
+        (
+            domain,
+            "WebFetch",
+            fetch("https://A.Example.com.:8/b"),
+            true,
+        ),
+        (
+            domain,
+            "WebFetch",
+            fetch("https://notexample.com/example.com"),
+            false,
+        ),
+        (
+            domain,
+            "WebFetch",
+            fetch("https://other.example\\@example.com"),
+            false,
+        ),
+        ("mcp__db__*", "mcp__db__query", ToolKind::Other, true),
+        ("mcp__db", "mcp__db__query", ToolKind::Other, true),
+        ("mcp__db", "mcp__db2__query", ToolKind::Other, false),
+        ("WebSearch", "WebSearch", ToolKind::Other, true),
+    ] {
+        let call = ToolCall {
+            name: name.into(),
+            kind,
+            cwd: "/home/u/projects/app".into(),
+        };
+        for tier in [Ask, Allow] {
+            let findings = with(tier, text)
+                .judge_tool(&call, &Machine::default())
+                .findings;
+            let speaks = findings.iter().any(|it| it.ruling.rule.ends_with(text));
+            assert_eq!(speaks, covered, "{text}: {call:?}");
+        }
+    }
+}
+
+#[test]
+fn allow_quiets_its_own_command_and_lifts_nothing() {
+    let rules = [(Allow, "cargo"), (Allow, "git"), (Ask, "cargo publish")];
+    let policy = policy_with(
+        rules
+            .map(|(tier, text)| UserRule::parse(tier, text).unwrap())
+            .into(),
+    );
+    for line in ["X=1 cargo test", "cd a && cargo test > log 2>&1 | tail"] {
+        assert!(judge_line(&policy, line).quiet, "{line}");
+    }
+    for line in [
+        "cargo test && make",
+        "cargo $(make)",
+        "cargo > \"$X\"",
+        "sudo cargo",
+        "git -c a=b gc",
+    ] {
+        assert!(!judge_line(&policy, line).quiet, "{line}");
+    }
+    for (line, rule) in [
+        ("git push", "floor:git-push"),
+        ("cargo publish", "ask:cargo publish"),
+        ("cargo \"$X\"", "floor:unknown-command"),
+        ("cargo check > ~/.zshrc", "never:outside-write"),
+    ] {
+        assert_eq!(judge_line(&policy, line).strictest().unwrap().rule, rule);
+    }
+}
+
+#[test]
+fn an_observed_rule_is_found_and_decides_nothing() {
+    let mut rule = UserRule::parse(Never, "make").unwrap();
+    (rule.observe, rule.reason) = (true, Some("Slow.\n".into()));
+    let judgement = policy_with(vec![rule]).judge(&command("make"), &Machine::default());
+    let ruling = &judgement.findings[0].ruling;
+    assert_eq!(
+        (ruling.verdict, ruling.reason.as_str()),
+        (Verdict::Deny, "Slow.\\n")
+    );
+    assert_eq!(judgement.strictest(), None);
+}
+
+#[test]
+fn a_program_that_a_rule_names_is_watched() {
+    let policy = with(Ask, "/opt/terraform destroy");
+    assert!(policy.shimmed().contains(&"terraform") && policy.watches("terraform".as_ref()));
+    assert!(!policy.watches("cp".as_ref()));
+    assert!(with(Ask, "* --force").watches("cp".as_ref()));
+    assert!(judge_line(&policy, "terraform destroy").findings[0].later);
+    assert!(!judge_line(&with(Ask, "kill"), "kill 1").findings[0].later);
+}
+
+#[test]
+fn a_text_that_is_no_rule_is_rejected() {
+    for (text, error) in [
+        (" ", RuleError::Empty),
+        ("path:", RuleError::Empty),
+        ("!git push", RuleError::Exception("!")),
+        (" -git push", RuleError::Exception("-")),
+        ("Allow:git push", RuleError::Exception("allow:")),
+        ("not:a", RuleError::Exception("not:")),
+        ("except:a", RuleError::Exception("except:")),
+        ("path:!docs", RuleError::Exception("!")),
+        ("paht:docs", RuleError::Prefix("paht".into())),
+        ("curl | sh", RuleError::Operator("|".into())),
+        ("git\u{a0}tag", RuleError::Invisible),
+        ("Bash(ls", RuleError::Unclosed),
+        ("echo 'a", RuleError::Unclosed),
+        ("X=1 make", RuleError::Program),
+        ("Task(a)", RuleError::ToolArgument("Task".into())),
+        ("WebFetch(example.com)", RuleError::Domain),
+        ("../a", RuleError::Parent),
+        ("*.{a,b}", RuleError::Braces),
+    ] {
+        assert_eq!(UserRule::parse(Ask, text), Err(error), "{text}");
+    }
+}
+
+#[test]
+fn no_rule_makes_a_verdict_milder_or_a_reason_unsafe() {
+    let pieces: Vec<&str> =
+        "git,rm,push, , , ,*,**,-rf,--a=,/,~,Bash(,Edit(,),:*,path:,cmd:,',é,\n,$X,a"
+            .split(',')
+            .collect();
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut draw = || -> String {
+        (0..random.usize(1..7))
+            .map(|_| *random.choice(&pieces).unwrap())
+            .collect()
+    };
+    let verdict =
+        |policy: &Policy, line: &str| judge_line(policy, line).strictest().map(|it| it.verdict);
+    for tier in [Allow, Ask, Never].repeat(1500) {
+        let (text, line) = (
+            draw(),
+            ["git ", "rm -rf "][draw().len() % 2].to_owned() + &draw(),
+        );
+        let Ok(rule) = UserRule::parse(tier, &text) else {
+            continue;
+        };
+        assert_eq!(UserRule::parse(tier, rule.text()).as_ref(), Ok(&rule));
+        let policy = policy_with(vec![rule]);
+        assert!(
+            verdict(&policy, &line) >= verdict(&crate::policy(), &line),
+            "{text}: {line}"
+        );
+        let findings = judge_line(&policy, &line).findings;
+        assert!(
+            findings
+                .iter()
+                .all(|it| !it.ruling.reason.contains(['\n', '\0']))
+        );
+    }
+}
+
+#[test]
+fn a_rule_covers_its_own_words_with_the_options_anywhere() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..500 {
+        let mut words = vec!["a", "b"];
+        for option in ["-x", "-yz", "--long", "--key=v"] {
+            words.insert(random.usize(..=words.len()), option);
+        }
+        let policy = with(Ask, "tool a --long b -zx --key=v -y");
+        let asks = |words: &[&str]| {
+            judge_line(&policy, &format!("tool {}", words.join(" ")))
+                .strictest()
+                .is_some()
+        };
+        assert!(asks(&words), "{words:?}");
+        words.remove(random.usize(..words.len()));
+        assert!(!asks(&words), "{words:?}");
+    }
+}
