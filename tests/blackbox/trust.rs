@@ -10,7 +10,10 @@ const FILE: &str = ".zapbox.toml";
 fn asking() -> Scratch {
     let scratch = Scratch::new();
     let outside = scratch.outside();
-    scratch.write(FILE, format!("[sandbox]\nwrite = [{outside:?}]\nenv = ['MY_TOKEN']\n"));
+    scratch.write(
+        FILE,
+        format!("[sandbox]\nwrite = [{outside:?}]\nenv = ['MY_TOKEN']\n"),
+    );
     scratch
 }
 
@@ -29,9 +32,15 @@ fn a_project_tightens_at_once() {
     let scratch = Scratch::new();
     scratch.write(FILE, "[rules]\nnever = ['touch a']\nask = ['touch b']\n");
     scratch.mkdir("sub");
-    let outcome = scratch.sh("touch a; touch b; touch c").cwd("sub").answering(Answer::Deny);
+    let outcome = scratch
+        .sh("touch a; touch b; touch c")
+        .cwd("sub")
+        .answering(Answer::Deny);
     outcome.asks(&["ask:touch b"]).never_says("zapbox trust");
-    assert_eq!(["sub/a", "sub/b", "sub/c"].map(|file| scratch.exists(file)), [false, false, true]);
+    assert_eq!(
+        ["sub/a", "sub/b", "sub/c"].map(|file| scratch.exists(file)),
+        [false, false, true]
+    );
 }
 
 #[test]
@@ -39,14 +48,22 @@ fn trust_is_tied_to_the_text_and_to_the_project() {
     let scratch = asking();
     assert!(!is_loosened(&scratch, "."));
     let shown = scratch.zapbox(["trust"]).run();
-    assert!(shown.succeeds().stdout.contains("sandbox.env: \"MY_TOKEN\""));
+    assert!(
+        shown
+            .succeeds()
+            .stdout
+            .contains("sandbox.env: \"MY_TOKEN\"")
+    );
     assert!(is_loosened(&scratch, "."));
 
     let text = scratch.read(FILE);
     scratch.write("../copy/.zapbox.toml", &text);
     assert!(!is_loosened(&scratch, "../copy"));
 
-    scratch.sh("echo '# by the agent' >>.zapbox.toml").run().succeeds();
+    scratch
+        .sh("echo '# by the agent' >>.zapbox.toml")
+        .run()
+        .succeeds();
     assert!(!is_loosened(&scratch, "."));
     scratch.write(FILE, &text);
     assert!(is_loosened(&scratch, "."));
@@ -57,8 +74,15 @@ fn trust_is_tied_to_the_text_and_to_the_project() {
 #[test]
 fn a_session_cannot_give_trust() {
     let scratch = asking();
-    scratch.sh("\"$ZB\" trust").run().exits(1).says("a session cannot");
-    scratch.sh("env -u ZAPBOX_SESSION \"$ZB\" trust").run().exits(1);
+    scratch
+        .sh("\"$ZB\" trust")
+        .run()
+        .exits(1)
+        .says("a session cannot");
+    scratch
+        .sh("env -u ZAPBOX_SESSION \"$ZB\" trust")
+        .run()
+        .exits(1);
     assert!(!is_loosened(&scratch, "."));
 }
 
@@ -84,7 +108,11 @@ fn only_a_longer_wait_needs_trust_and_the_root_is_never_taken() {
     wait().prints("15m\n");
     scratch.zapbox(["trust"]).run().succeeds();
     wait().prints("2h\n");
-    scratch.sh("touch ../sibling").run().fails().says("only your own file may set it");
+    scratch
+        .sh("touch ../sibling")
+        .run()
+        .fails()
+        .says("only your own file may set it");
     assert!(!scratch.exists("../sibling"));
 }
 
@@ -93,16 +121,29 @@ fn a_grant_through_a_link_that_a_session_could_move_is_refused() {
     let scratch = Scratch::new();
     let link = scratch.symlink(scratch.outside(), "link");
     scratch.write(FILE, format!("sandbox.write = [{link:?}]"));
-    scratch.zapbox(["trust"]).run().exits(1).says("leads through the project");
+    scratch
+        .zapbox(["trust"])
+        .run()
+        .exits(1)
+        .says("leads through the project");
 }
 
 #[test]
 fn an_odd_file_stops_the_start_without_being_followed_or_obeyed() {
     let scratch = Scratch::new();
     let refused = |cause| {
-        for command in [&["run", "touch", "ran"][..], &["trust"], &["rule", "add", "--project", "ls"]] {
+        for command in [
+            &["run", "touch", "ran"][..],
+            &["trust"],
+            &["rule", "add", "--project", "ls"],
+        ] {
             let outcome = scratch.zapbox(command).run();
-            outcome.fails().says(FILE).says(cause).never_says(FAKE_KEY.trim()).never_says("\u{1b}");
+            outcome
+                .fails()
+                .says(FILE)
+                .says(cause)
+                .never_says(FAKE_KEY.trim())
+                .never_says("\u{1b}");
         }
         fs::remove_file(scratch.path(FILE)).unwrap();
     };

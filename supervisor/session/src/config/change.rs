@@ -42,7 +42,7 @@ impl File<'_> {
             let (slot, items) = list(document, key)?;
             let new = !items.iter().any(|item| item.as_str() == Some(text));
             if new {
-                layout::push(slot, value);
+                layout::push(layout::list(slot)?, value);
             }
             Ok(new)
         })
@@ -56,11 +56,11 @@ impl File<'_> {
                 [word] if !key.list => self.accepted(key, scalar(word))?,
                 _ if !key.list => return Err(format!("{} takes one value", key.name)),
                 _ => {
-                    let mut list = Item::Value(Array::new().into());
+                    let mut list = Array::new();
                     for item in items_from(words)? {
                         layout::push(&mut list, self.accepted(key, item)?);
                     }
-                    list.into_value().map_err(|_| "expected a list")?
+                    list.into()
                 }
             };
             layout::set(layout::slot(document, key)?, value);
@@ -74,7 +74,7 @@ impl File<'_> {
             let same =
                 |old: &Option<UserRule>| old.as_ref().is_some_and(|old| old.id() == rule.id());
             let Some(index) = rules.iter().position(same) else {
-                layout::push(slot, rule_value(rule));
+                layout::push(layout::list(slot)?, rule_value(rule));
                 return Ok(Added::New);
             };
             let mut new = rule.clone();
@@ -83,7 +83,7 @@ impl File<'_> {
             if old == Some(&new) {
                 return Ok(Added::AlreadyThere);
             }
-            layout::replace(slot, index, rule_value(&new));
+            layout::list(slot)?.replace(index, rule_value(&new));
             Ok(Added::Changed)
         })
     }
@@ -97,7 +97,7 @@ impl File<'_> {
                     let mut old: HashSet<_> = old.iter().flatten().map(UserRule::text).collect();
                     for rule in new.iter().filter(|rule| rule.tier() == tier) {
                         if old.insert(rule.text()) {
-                            layout::push(slot, rule_value(rule));
+                            layout::push(layout::list(slot)?, rule_value(rule));
                         }
                     }
                 }
@@ -135,7 +135,7 @@ impl File<'_> {
             }
             let slot = layout::slot(document, rule_key(tier)?)?;
             for (_, index, _) in found.iter().rev() {
-                layout::remove(slot, *index);
+                layout::remove(layout::list(slot)?, *index);
             }
             Ok(Some(id))
         })

@@ -2,9 +2,11 @@
 
 use std::mem;
 
-use toml_edit::{Array, Decor, DocumentMut, Item, RawString, Table, Value};
+use toml_edit::{Array, ArrayOfTables, Decor, DocumentMut, Item, RawString, Table, Value};
 
 use super::keys::{self, Key};
+
+const INDENT: &str = "\n    ";
 
 /// The place of a key's value. Its section is made if need be.
 pub fn slot<'a>(document: &'a mut DocumentMut, key: &Key) -> Result<&'a mut Item, String> {
@@ -37,50 +39,41 @@ pub fn set(slot: &mut Item, mut value: Value) {
     *slot = Item::Value(value);
 }
 
-/// Replaces one item of a list.
-pub fn replace(slot: &mut Item, index: usize, value: Value) {
+/// The list in `slot`, which is made if it is absent.
+pub fn list(slot: &mut Item) -> Result<&mut Array, String> {
     match slot {
-        Item::Value(Value::Array(list)) => drop(list.replace(index, value)),
-        Item::ArrayOfTables(tables) => {
-            if let Some(old) = tables.get_mut(index) {
-                old.clear();
-                old.extend(as_table(value));
-            }
+        Item::None => *slot = Item::Value(Array::new().into()),
+        Item::ArrayOfTables(tables) => *slot = Item::Value(inlined(tables).into()),
+        _ => {}
+    }
+    slot.as_array_mut().ok_or_else(|| "expected a list".into())
+}
+
+/// `[[tables]]` as a plain list, with each table's comments above its item.
+fn inlined(tables: &ArrayOfTables) -> Array {
+    let mut list = Array::new();
+    for table in tables {
+        let mut decors = vec![table.decor()];
+        for (name, item) in table {
+            decors.extend(table.key(name).map(|key| key.leaf_decor()));
+            decors.extend(item.as_value().map(Value::decor));
         }
-        _ => {}
+        let around = decors
+            .iter()
+            .flat_map(|decor| [decor.prefix(), decor.suffix()]);
+        let lines = around.flat_map(|text| raw(text).lines()).map(str::trim);
+        let comments = lines.filter(|line| !line.is_empty());
+        let above: String = comments.flat_map(|comment| [INDENT, comment]).collect();
+        let item = Value::from(table.clone().into_inline_table());
+        list.push_formatted(item.decorated(above + INDENT, ""));
     }
-}
-
-pub fn push(slot: &mut Item, value: Value) {
-    if slot.is_none() {
-        *slot = Item::Value(Array::new().into());
-    }
-    match slot {
-        Item::Value(Value::Array(list)) => push_inline(list, value),
-        Item::ArrayOfTables(tables) => tables.push(as_table(value)),
-        _ => {}
-    }
-}
-
-pub fn remove(slot: &mut Item, index: usize) {
-    match slot {
-        Item::Value(Value::Array(list)) => remove_inline(list, index),
-        Item::ArrayOfTables(tables) => drop(tables.remove(index)),
-        _ => {}
-    }
-}
-
-/// Only rules are ever written as `[[tables]]`.
-fn as_table(value: Value) -> Table {
-    match value {
-        Value::InlineTable(table) => table.into_table(),
-        text => Table::from_iter([("rule", text)]),
-    }
+    list.set_trailing("\n");
+    list.set_trailing_comma(true);
+    list
 }
 
 /// A list stays on one line while it is short, and then takes a line for each item.
-fn push_inline(list: &mut Array, mut value: Value) {
-    const INDENT: &str = "\n    ";
+pub fn push(list: &mut Array, mut value: Value) {
     const SHORT: usize = 3;
     let mut gap = raw(Some(list.trailing())).to_owned();
     let mut indent = None;
@@ -108,7 +101,7 @@ fn push_inline(list: &mut Array, mut value: Value) {
 }
 
 /// The text before an item holds the comment on the item above, so it moves to what follows.
-fn remove_inline(list: &mut Array, index: usize) {
+pub fn remove(list: &mut Array, index: usize) {
     let removed = list.remove(index);
     let decor = removed.decor();
     let join = |after: Option<&RawString>| {

@@ -68,8 +68,7 @@ pub fn find<'a>(
             .chain(project.into_iter().flat_map(projects_files));
         usual.filter(|path| path.exists()).collect()
     } else {
-        let absolute = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
-        named.iter().map(absolute).collect()
+        named.iter().map(|path| direct(path)).collect()
     };
     let source = |path: PathBuf| Source {
         owner: owner(&path),
@@ -77,6 +76,16 @@ pub fn find<'a>(
         project,
     };
     paths.into_iter().map(source).collect()
+}
+
+/// Absolute and without `..`, so that `../other` does not count as leading through the project.
+fn direct(path: &Path) -> PathBuf {
+    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let climb = path.ancestors().find(|part| part.ends_with(".."));
+    match climb.and_then(|climb| Some((climb, path.strip_prefix(climb).ok()?))) {
+        Some((climb, rest)) => resolved(climb).join(rest),
+        None => path,
+    }
 }
 
 fn users_files(home: &Path) -> Vec<PathBuf> {
