@@ -7,6 +7,8 @@ use toml_edit::{Document, Item, TableLike, Value};
 use super::keys::{self, Key};
 use super::{excerpt, values};
 
+pub const FENCE: &str = "remove the ``` lines that came with the pasted text";
+
 type Visit<'a> = dyn FnMut(&'static Key, Value) -> Result<(), String> + 'a;
 /// What is wrong, and where in the text.
 type Fault = (Option<Range<usize>>, String);
@@ -82,6 +84,8 @@ fn hint(line: &str) -> Option<&'static str> {
         "this line has an invisible character or a no-break space; type it again"
     } else if line.contains('\\') {
         "a backslash in \"...\" starts an escape; use '...' for text that has one"
+    } else if line.starts_with("```") {
+        FENCE
     } else if line.trim_start().starts_with([';', '/']) {
         "a comment starts with #"
     } else if line.trim_start().starts_with('{') && line.contains("\":") {

@@ -68,11 +68,11 @@ impl Config {
     /// Of a plain key, only the last setting holds.
     fn in_force(&self, key: &Key) -> Vec<&Setting> {
         let holds = |one: &&Setting| one.key.name == key.name && one.origin.in_force();
-        let settings = self.settings.iter().filter(holds);
+        let mut settings = self.settings.iter().filter(holds);
         if key.list {
             settings.collect()
         } else {
-            settings.last().into_iter().collect()
+            settings.next_back().into_iter().collect()
         }
     }
 }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
 use zapbox_policy::{UserRule, UserTier};
 
-use super::{Config, File, excerpt, file, new_rule};
+use super::{Config, File, excerpt, file, new_rule, parse, values};
 use crate::{Error, Folders};
 use sources::{Owner, Source};
 
@@ -157,7 +157,7 @@ fn carry(entries: &[Entry], owner: Owner) -> (Vec<UserRule>, Vec<(String, String
 fn checked(entry: &Entry) -> Result<Vec<UserRule>, String> {
     // A reason that is too long is no cause to lose the rule.
     let reason = entry.reason.as_deref();
-    let reason = reason.filter(|reason| super::values::reason(reason).is_ok());
+    let reason = reason.filter(|reason| values::reason(reason).is_ok());
     let texts = entry.rules.clone()?;
     texts
         .iter()
@@ -183,6 +183,7 @@ fn entries(path: &Path, text: &str, owner: Owner) -> Result<Vec<Entry>, String> 
         Ok(Some(JsonValue::Object(root))) => root,
         Ok(None) => return Ok(Vec::new()),
         Ok(Some(_)) => return Err("it is not a JSON object".into()),
+        Err(_) if text.trim_start().starts_with("```") => return Err(parse::FENCE.into()),
         Err(_) if text.contains("prefix_rule") => return codex::entries(text),
         Err(_) if text.contains(['“', '”']) => {
             return Err("it is not JSON, and has curly quotes; type straight ones".into());
