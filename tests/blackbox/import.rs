@@ -2,7 +2,7 @@
 
 use zapbox_test_support::{Answer, Outcome, Scratch};
 
-const CLAUDE: &str = r#"{"permissions": {"deny": ["Bash(touch claude:*)"], "allow": ["Bash(make:*)", "Bash(ls -l)"]}}"#;
+const CLAUDE: &str = r#"{"permissions": {"deny": ["Bash(touch claude:*)"], "allow": ["Bash(make:*)", "Bash(./build:*)"]}}"#;
 
 fn import(scratch: &Scratch, args: &[&str]) -> Outcome {
     scratch.zapbox(["rule", "import"]).args(args).run()
@@ -44,7 +44,7 @@ fn the_rules_of_five_tools_are_found_once_and_hold_in_a_session() {
     );
     assert!(
         dry.stdout
-            .contains("! Bash(ls -l): it allows one exact command"),
+            .contains("! Bash(./build:*): it allows a program by its path"),
         "{dry}"
     );
     assert!(!config.exists());

@@ -197,7 +197,7 @@ fn line(rule: &UserRule) -> String {
         line += "  (observe)";
     }
     if let Some(reason) = &rule.reason {
-        line += &format!("  # {reason}");
+        line += &format!("  # {}", shown(reason));
     }
     line
 }

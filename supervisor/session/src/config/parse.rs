@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use toml_edit::{Document, Item, TableLike, Value};
+use zapbox_policy::Shown;
 
+use super::excerpt;
 use super::keys::{self, Key};
-use super::{excerpt, values};
 
 pub const FENCE: &str = "remove the ``` lines that came with the pasted text";
 
@@ -80,7 +81,7 @@ fn hint(line: &str) -> Option<&'static str> {
         "this line has curly quotes; type straight ones, \" or '"
     } else if line.contains('\r') {
         "lines end in a lone carriage return; save the file with LF or CRLF line ends"
-    } else if line.chars().any(|c| c != '\t' && values::is_hidden(c)) {
+    } else if line.chars().any(|c| c != '\t' && !Shown::is_visible(c)) {
         "this line has an invisible character or a no-break space; type it again"
     } else if line.contains('\\') {
         "a backslash in \"...\" starts an escape; use '...' for text that has one"

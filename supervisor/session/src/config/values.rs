@@ -105,29 +105,17 @@ pub fn rule_from_text(tier: UserTier, text: &str) -> Result<UserRule, String> {
     {
         return Err(rejected("it has a long dash; type - or --"));
     }
-    if text.chars().any(|c| c != '\t' && is_hidden(c)) {
-        return Err(rejected("it has an invisible character; type it again"));
-    }
-    UserRule::parse(tier, &text.replace('\t', " "))
-        .map_err(|error| rejected(&excerpt(&error.to_string())))
+    UserRule::parse(tier, text)
+        .map_err(|error| rejected(&Shown::text(error.to_string().as_ref()).to_string()))
 }
 
-/// A reason is shown in probes, so it is one short line with nothing hidden in it.
+/// A reason is shown in probes, so it is one short line.
 pub fn reason(text: &str) -> Result<Option<String>, String> {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().count() > LONGEST_REASON {
         return Err(format!("a reason has at most {LONGEST_REASON} characters"));
     }
-    Ok(match line {
-        line if line.is_empty() => None,
-        line if line.chars().any(is_hidden) => Some(Shown::text(line.as_ref()).to_string()),
-        line => Some(line),
-    })
-}
-
-/// Vowel signs count as letters, so that a rule can name a file in any script.
-pub fn is_hidden(c: char) -> bool {
-    !matches!(c, ' '..='~') && !c.is_alphabetic() && c.escape_debug().len() > 1
+    Ok(Some(line).filter(|line| !line.is_empty()))
 }
 
 fn text(value: &Value) -> Result<&str, String> {

@@ -83,13 +83,8 @@ pub(super) fn toml(value: &Value) -> String {
         Value::String(text) => {
             let escape = |c: char| match c {
                 '"' | '\\' => format!("\\{c}"),
-                _ if Shown::text(c.to_string().as_ref())
-                    .to_string()
-                    .starts_with('\\') =>
-                {
-                    format!("\\U{:08x}", u32::from(c))
-                }
-                _ => c.to_string(),
+                _ if Shown::is_visible(c) => c.to_string(),
+                _ => format!("\\U{:08x}", u32::from(c)),
             };
             format!(
                 "\"{}\"",

@@ -64,6 +64,9 @@ fn from_text(tier: UserTier, written: &str) -> Entry {
         ("Bash", Some(pattern)) => (translate::program(pattern), bash(tier, pattern)),
         ("Shell", Some(pattern)) => (translate::program(pattern), shell(tier, pattern)),
         ("Python", _) => ("", Err("zapbox does not read Python code")),
+        (name, Some(glob)) if translate::takes_paths(name) => {
+            (name, translate::whole_path_tool(tier, name, glob))
+        }
         (name, specifier) => (name, translate::tool(tier, name, specifier)),
     };
     Entry::new(written, tier, subject, rules)

@@ -12,6 +12,9 @@ pub fn entries(mut root: JsonObject, owner: Owner) -> Vec<Entry> {
             return unreadable(tier);
         };
         match translate::split_tool(&written) {
+            ("Bash", None) if tier != UserTier::Allow => {
+                Entry::new(&written, tier, "*", Ok(vec!["Bash".into()]))
+            }
             ("Bash", pattern) => {
                 let pattern = pattern.unwrap_or("*");
                 let spaced = pattern

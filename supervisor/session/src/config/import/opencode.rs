@@ -133,16 +133,15 @@ fn covers(wide: &Rule, narrow: &Rule) -> bool {
 fn translated(rule: &Rule) -> Rules {
     let glob = translate::across_folders(&rule.pattern.replacen("$HOME", "~", 1));
     let glob = Some(glob.as_str()).filter(|glob| *glob != "**");
-    // Without a wildcard in front, a pattern there starts at the top of the project.
-    let anchored = glob.map(|glob| match glob.starts_with(['*', '/', '~']) {
-        true => glob.to_owned(),
-        false => format!("./{glob}"),
-    });
+    let files = |name| match glob {
+        Some(glob) => translate::whole_path_tool(rule.tier, name, glob),
+        None => translate::tool(rule.tier, name, None),
+    };
     match rule.tool.as_str() {
         "*" => Err(translate::EVERY_COMMAND),
         "bash" => translate::wildcard_command(rule.tier, &rule.pattern),
-        "read" => translate::tool(rule.tier, "Read", anchored.as_deref()),
-        "edit" => translate::tool(rule.tier, "Edit", anchored.as_deref()),
+        "read" => files("Read"),
+        "edit" => files("Edit"),
         "webfetch" if glob.is_none() => translate::tool(rule.tier, "WebFetch", None),
         "webfetch" => Err("it is a pattern over URLs; write WebFetch(domain:HOST)"),
         "external_directory" => Err("the sandbox decides this; `sandbox.write` opens a folder"),

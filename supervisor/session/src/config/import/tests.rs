@@ -68,10 +68,11 @@ fn agentperm_rules_come_in_every_form() {
         "never:sudo",
         "never:WebFetch(domain:example.com)",
         "allow:ls",
+        "allow:Bash(pwd)",
         "allow:git log",
         "allow:git show",
     ];
-    gives("policy.jsonc", AGENTPERM, &ids, 3);
+    gives("policy.jsonc", AGENTPERM, &ids, 2);
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn opencode_exceptions_are_left_behind() {
     let ids = [
         "never:rm",
         "ask:Edit(docs/**)",
-        "never:Read(*.env)",
+        "never:Read(**/*.env)",
         "ask:WebFetch",
         "allow:make",
     ];
@@ -109,11 +110,16 @@ fn a_claude_restriction_may_widen_and_an_allow_may_not() {
     for (written, never, allow) in [
         ("Bash(npm test:*)", Some("npm test"), Some("npm test")),
         ("Bash(npm test *)", Some("npm test"), Some("npm test")),
-        ("Bash(npm test)", Some("npm test"), None),
+        (
+            "Bash(npm test)",
+            Some("Bash(npm test)"),
+            Some("Bash(npm test)"),
+        ),
+        ("Bash(./gradlew test:*)", Some("cmd:./gradlew test"), None),
         ("Bash(git diff*)", Some("cmd:git diff*"), Some("git diff")),
         ("Bash(git * main)", Some("cmd:git ** main"), None),
         ("Bash(curl * | sh)", None, None),
-        ("Bash", None, None),
+        ("Bash", Some("Bash"), None),
         (
             "Read(//etc/**)",
             Some("Read(/etc/**)"),

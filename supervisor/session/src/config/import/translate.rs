@@ -47,14 +47,18 @@ pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Result<String, &'s
         {
             return Err("it has quotes or shell syntax, and a rule names one command by its words");
         }
-        _ if tier == UserTier::Allow && rest == Rest::Nothing => {
-            return Err(
-                "it allows one exact command, and a rule here would allow more arguments too",
-            );
+        [first, ..] if tier == UserTier::Allow && first.contains('/') => {
+            return Err("it allows a program by its path, and a rule here goes by the name alone");
+        }
+        [.., last] if tier == UserTier::Allow && rest == Rest::Nothing && last.ends_with('*') => {
+            return Err("its last `*` is one word, and here would allow more after it");
         }
         _ => {}
     }
     let text = words.join(" ");
+    if rest == Rest::Nothing {
+        return Ok(format!("Bash({text})"));
+    }
     // Bare, such text could be taken for a path or a tool.
     let is_plain = words[0].starts_with(char::is_lowercase)
         && !text.contains(['/', '*', ':'])
@@ -139,6 +143,11 @@ pub fn tool(tier: UserTier, name: &str, specifier: Option<&str>) -> Rules {
     }
     Ok(vec![match specifier {
         None => name.to_owned(),
+        Some(_) if name == "Write" && tier == UserTier::Allow => {
+            return Err(
+                "it allows one tool to write there, and a rule here would allow every edit",
+            );
+        }
         Some(glob) if takes_paths(name) => format!("{name}({})", path(tier, glob)?),
         Some(domain) if name == "WebFetch" && domain.starts_with("domain:") => {
             format!("{name}({domain})")
@@ -157,14 +166,25 @@ fn path(tier: UserTier, glob: &str) -> Result<&str, &'static str> {
     Ok(glob.trim_start_matches("./"))
 }
 
+/// As [`tool`], for a glob that must match the whole path, from the top of the project.
+pub fn whole_path_tool(tier: UserTier, name: &str, glob: &str) -> Rules {
+    let last = glob.rsplit('/').next().unwrap_or(glob);
+    if tier == UserTier::Allow && !last.contains('*') {
+        return Err("it allows one path, and a rule here would allow all that is below it too");
+    }
+    let is_placed = glob.starts_with(['/', '~']) || glob.starts_with("**/");
+    let start = if is_placed { "" } else { "./" };
+    tool(tier, name, Some(&format!("{start}{glob}")))
+}
+
 /// A glob whose `*` crosses folders, as one whose `**` does.
 pub fn across_folders(glob: &str) -> String {
-    let part = |(index, part): (usize, &str)| match part {
+    let part = |part: &str| match part {
         "*" | "**" => "**".to_owned(),
-        _ if index > 0 && part.starts_with('*') => format!("**/{part}"),
+        _ if part.starts_with('*') => format!("**/{part}"),
         _ => part.to_owned(),
     };
-    let mut parts: Vec<String> = glob.split('/').enumerate().map(part).collect();
+    let mut parts: Vec<String> = glob.split('/').map(part).collect();
     parts.dedup_by(|next, last| next == "**" && last == "**");
     parts.join("/")
 }
