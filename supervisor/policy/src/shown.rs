@@ -22,7 +22,7 @@ impl Shown {
     }
 
     /// Whether a character leaves a mark of its own, or is the plain space.
-    pub(crate) fn is_visible(c: char) -> bool {
+    pub fn is_visible(c: char) -> bool {
         /// Letters and symbols that Unicode counts as printable and fonts draw as nothing.
         const BLANK: &str = "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}\u{fffc}\u{1d159}";
         // Rust's debug form escapes controls, format characters (bidi, zero-width, tags), other

@@ -117,7 +117,7 @@ fn a_claude_restriction_may_widen_and_an_allow_may_not() {
         ),
         ("Bash(./gradlew test:*)", Some("cmd:./gradlew test"), None),
         ("Bash(git diff*)", Some("cmd:git diff*"), Some("git diff")),
-        ("Bash(git * main)", Some("cmd:git ** main"), None),
+        ("Bash(git * main)", Some("Bash(git ** main)"), None),
         ("Bash(curl * | sh)", None, None),
         ("Bash", Some("Bash"), None),
         (
