@@ -193,3 +193,48 @@ fn judging_runs_nothing_from_the_repository_and_waits_for_no_fifo() {
         .asks(&["floor:rm-rf"]);
     assert!(scratch.exists("dist/app") && !scratch.exists("monitor.sh.ran"));
 }
+
+#[test]
+fn discarding_the_whole_tree_asks_and_one_file_does_not() {
+    let scratch = project();
+    scratch.write("src/main.c", "edited");
+    for line in ["git reset --hard", "git checkout -- *", "git clean -fd"] {
+        typed(&scratch, line)
+            .exits(126)
+            .asks(&["floor:git-discard"]);
+    }
+    scripted(&scratch, "git restore .").asks(&["floor:git-discard"]);
+    assert_eq!(scratch.read("src/main.c"), "edited");
+
+    typed(&scratch, "git checkout -- src/main.c")
+        .succeeds()
+        .asks(&[]);
+    assert_eq!(scratch.read("src/main.c"), "int main;");
+}
+
+#[test]
+fn a_reset_that_can_lose_nothing_does_not_ask() {
+    let scratch = project();
+    scratch.write("src/main.c", "edited");
+    let line = "git stash -u && git stash pop && git worktree add one &&
+        git worktree add --detach --no-checkout two && git -C two --work-tree=. reset --hard &&
+        git clone . $TMPDIR/copy && git -C $TMPDIR/copy reset --hard";
+    typed(&scratch, line).succeeds().asks(&[]);
+    assert_eq!(scratch.read("src/main.c"), "edited");
+    assert_eq!(scratch.read("two/src/main.c"), "int main;");
+
+    for line in [
+        "git -C two reset --hard",
+        "git clone . $TMPDIR/copy && git --git-dir $TMPDIR/copy/.git reset --hard",
+    ] {
+        typed(&scratch, line).asks(&["floor:git-discard"]);
+    }
+}
+
+#[test]
+fn moving_a_folder_asks_if_it_holds_published_files() {
+    let scratch = project();
+    scratch.write("site/en/published/index.html", "text");
+    typed(&scratch, "mv src lib && mv site old").asks(&["floor:published"]);
+    assert!(scratch.exists("lib") && scratch.exists("site"));
+}

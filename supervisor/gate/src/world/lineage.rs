@@ -194,14 +194,32 @@ fn name_of(word: &OsStr) -> Option<&str> {
 mod tests {
     use super::*;
 
-    /// The script that `rm` has above it, given its callers from the root down.
-    fn script_above_rm(agent: Option<&str>, lines: &[&str]) -> Option<String> {
+    /// Takes command lines from the root down.
+    fn line_of(lines: &[&str]) -> Vec<Caller> {
         let caller = |line: &&str| Caller {
             argv: line.split(' ').map(OsString::from).collect(),
             program: None,
             started: SystemTime::UNIX_EPOCH,
         };
-        let callers: Vec<Caller> = lines.iter().rev().map(caller).collect();
+        lines.iter().rev().map(caller).collect()
+    }
+
+    #[test]
+    fn the_agent_issues_a_command_only_through_shells_and_wrappers() {
+        let issues = |agent, lines: &[&str]| is_issued(&line_of(lines), agent);
+        assert!(issues(
+            Some("codex"),
+            &["npx codex", "/v/codex", "bash -lc x", "timeout 5 x"]
+        ));
+        assert!(issues(None, &["python3 agent.py", "python3 agent.py"]));
+        assert!(!issues(Some("codex"), &["codex", "bash -c x", "git fetch"]));
+        assert!(!issues(None, &["bash", "make", "sh -c x"]));
+        assert!(!issues(None, &["bash", "sh job.sh"]));
+    }
+
+    /// The script that `rm` has above it.
+    fn script_above_rm(agent: Option<&str>, lines: &[&str]) -> Option<String> {
+        let callers = line_of(lines);
         let script = script(&callers, agent, "rm".as_ref())?;
         script.argv.join(" ".as_ref()).into_string().ok()
     }
