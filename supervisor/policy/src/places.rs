@@ -145,8 +145,10 @@ impl Places {
         emptied.map(|(folder, _)| folder)
     }
 
+    /// A write root below a secret is open. One above it, such as `/tmp` above a home, opens nothing.
     fn is_secret(&self, path: &Path) -> bool {
-        is_within(path, &self.secrets) && !is_within(path, &self.writable)
+        let opens = |root: &PathBuf| path.starts_with(root) && is_within(root, &self.secrets);
+        is_within(path, &self.secrets) && !self.writable.iter().any(opens)
     }
 
     /// True only when that is certain. The kernel refuses the rest.
