@@ -2,6 +2,7 @@
 
 mod allowances;
 mod boundary;
+mod check;
 mod common;
 mod config;
 mod deputy;

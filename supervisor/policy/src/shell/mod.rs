@@ -21,6 +21,8 @@ mod output;
 mod quoting;
 mod state;
 mod step;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod unwrap;
 mod value;

@@ -8,9 +8,11 @@ use super::heredoc::Heredoc;
 use super::limits::{Budget, OVERHEAD, check_depth};
 use super::nesting::{Closed, Nesting};
 use super::tree::{Node, Part};
+use super::value::split_name;
 use super::{Result, Unreadable, grammar};
 
-/// The parser looks through a whole word for each `{` or `[` in it, so it is shown only a few.
+/// The parser looks through a whole word for each `{` or `[` in it, so it is shown only those that
+/// it may need.
 const MOST_BRACKETS: usize = 8;
 
 pub fn parse(text: &str, depth: usize, budget: &mut Budget) -> Result<Node> {
@@ -150,8 +152,12 @@ impl<'a> Scanner<'a> {
     }
 
     fn in_word(&mut self, c: char, outline: &mut Outline) -> Result<()> {
-        outline.brackets += usize::from(matches!(c, '{' | '['));
-        let is_surplus = matches!(c, '{' | '[') && outline.brackets > MOST_BRACKETS;
+        outline.brackets += usize::from(c == '[');
+        let is_surplus = match c {
+            '[' => outline.brackets > MOST_BRACKETS,
+            '{' => !(outline.word().is_empty() && self.brace_is_grammar()),
+            _ => false,
+        };
         match self.quote_or_expansion(c)? {
             Some(part) => outline.lift(part),
             // To bash these are letters here. The parser might take them for a comment or a space.
@@ -161,6 +167,15 @@ impl<'a> Scanner<'a> {
             None => outline.text.push(c),
         }
         Ok(())
+    }
+
+    /// After a `{`: whether it opens a group, or names a descriptor as in `{log}>file`.
+    fn brace_is_grammar(&self) -> bool {
+        let rest = self.rest.trim_start_matches("\\\n");
+        let after_name = split_name(rest).1;
+        rest.starts_with([' ', '\t', '\n', '(', '<', '>'])
+            || after_name.starts_with("}>")
+            || after_name.starts_with("}<")
     }
 
     fn separator(&mut self, c: char, outline: &mut Outline, in_substitution: bool) -> Result<()> {

@@ -111,7 +111,7 @@ impl Walker {
             Node::Redirected(body, redirections) => self.redirected(body, redirections),
             Node::Chain(first, rest) => self.chain(first, rest).map(silent),
             Node::Branches(arms) => self.branches(arms).map(silent),
-            Node::Loop(round) => self.repeat(round).map(silent),
+            Node::Loop(round) => self.repeat(|walker| walker.node(round)).map(silent),
             Node::For { name, words, body } => self.each(name, words.as_deref(), body).map(silent),
             Node::Function(name, body) => self.define(name, body.clone()).map(silent),
             Node::Words(words) => words
@@ -217,9 +217,9 @@ impl Walker {
     }
 
     /// A round starts with what the last one left, so read rounds until one changes nothing known.
-    fn repeat(&mut self, round: &Node) -> Result<()> {
+    fn repeat(&mut self, round: impl Fn(&mut Self) -> Result<Printed>) -> Result<()> {
         loop {
-            let effects = self.branch(|walker| walker.node(round))?;
+            let effects = self.branch(&round)?;
             if !self.merge(vec![effects])? {
                 return Ok(());
             }
@@ -228,21 +228,21 @@ impl Walker {
 
     fn each(&mut self, name: &str, words: Option<&[Parts]>, body: &Node) -> Result<()> {
         let values = self.arguments(words.unwrap_or_default())?;
+        // Outside its round it may have any of the values, since a `break` can end the loop.
+        self.state
+            .set(name, Value::unknown(feeders(&values)), false);
         let outer = self.rounds;
         if values.is_empty() || outer * values.len() > MOST_ROUNDS {
-            self.state
-                .set(name, Value::unknown(feeders(&values)), false);
-            return self.repeat(body);
+            return self.repeat(|walker| walker.node(body));
         }
         self.rounds *= values.len();
         for value in &values {
-            self.state.set(name, value.clone(), false);
-            self.repeat(body)?;
+            self.repeat(|walker| {
+                walker.state.set(name, value.clone(), false);
+                walker.node(body)
+            })?;
         }
         self.rounds = outer;
-        // A `break` may have left it at any of them.
-        self.state
-            .set(name, Value::unknown(feeders(&values)), false);
         Ok(())
     }
 
