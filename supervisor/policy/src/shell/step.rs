@@ -58,7 +58,7 @@ pub(crate) struct Step {
     /// What the script itself assigned for this step: earlier exports, prefixes and `env`.
     pub env: Vec<(OsString, Word)>,
     pub redirects: Vec<Redirect>,
-    /// The earlier steps whose output can reach its standard input.
+    /// The earlier steps that write to its standard input. Each has feeders of its own.
     pub fed_by: Vec<usize>,
     /// Set when its program, or the program text that it reads, cannot be known. Holds the steps
     /// that feed that text.

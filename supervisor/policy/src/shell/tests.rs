@@ -173,7 +173,8 @@ fn wrappers_and_inner_scripts_are_followed() {
 #[test]
 fn a_step_knows_what_feeds_it() {
     let steps = steps("X=$(a); b | c | K=v d \"$X\"").unwrap();
-    assert_eq!(steps[3].fed_by, [1, 2]);
+    assert_eq!(steps[2].fed_by, [1]);
+    assert_eq!(steps[3].fed_by, [2]);
     assert_eq!(steps[3].words[1].fed_by, [0]);
     assert_eq!(steps[3].env, [("K".into(), Word::literal("v"))]);
 }
@@ -231,6 +232,7 @@ fn a_long_script_is_read_to_its_end() {
     for (start, piece, end) in [
         ("", "b;", ""),
         ("", "b && ", ""),
+        ("", "b | ", ""),
         ("{ ", "b\n", "}; "),
         ("b", " c", ";"),
         ("b ", "'c'", ";"),

@@ -161,12 +161,11 @@ impl Walker {
         outline::parse_late(text, self.depth, &mut self.budget)
     }
 
-    /// Runs `body` in a subshell, and gives what it prints with all the steps that lead to that.
+    /// Runs `body` in a subshell, and gives what it prints with the steps that print it.
     pub fn output_of(&mut self, body: &Node, input: Input) -> Result<Value> {
         let first = self.steps.len();
-        let mut fed_by = input.fed_by().to_vec();
         let printed = self.reading(input, |walker| walker.apart(|walker| walker.node(body)))?;
-        fed_by.extend(first..self.steps.len());
+        let fed_by = Vec::from_iter(first..self.steps.len());
         self.budget.spend(fed_by.len())?;
         Ok(Value {
             fed_by,
