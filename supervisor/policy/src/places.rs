@@ -155,8 +155,11 @@ impl Places {
     fn is_outside(&self, disks: &[String], path: &Path) -> bool {
         // A copy into a folder above the boundary may still land inside it.
         let overlaps = |root: &PathBuf| path.starts_with(root) || root.starts_with(path);
+        // A temp folder that holds home does not make home writable.
+        let counts =
+            |root: &&PathBuf| !(self.home.starts_with(root) && path.starts_with(&self.home));
         // `/dev/stdout` and its kind lead through `/proc` to files that are open already.
-        if self.writable.iter().any(overlaps) || path.starts_with("/proc") {
+        if self.writable.iter().filter(counts).any(overlaps) || path.starts_with("/proc") {
             return false;
         }
         match path.strip_prefix("/dev") {
