@@ -36,11 +36,9 @@ fn an_allowance_covers_its_rule_in_its_repository_until_the_session_ends() {
         "{offered}"
     );
     allow(&scratch, &first, "session");
-    session.finish_answering(|_| Answer::Deny).asks(&[
-        "floor:git-commit",
-        "floor:git-commit",
-        "floor:rm-rf",
-    ]);
+    session
+        .finish_answering(|_| Answer::Deny)
+        .asks(&["floor:git-commit", "floor:rm-rf"]);
     assert_eq!((scratch.commits(), scratch.commits_in("inner")), (3, 0));
     assert!(scratch.exists("old/file"));
 
