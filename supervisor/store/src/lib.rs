@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod bell;
+mod chat_link;
+mod link_code;
 mod observations;
 mod outcome;
 mod probes;
@@ -22,6 +24,8 @@ use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
 pub use bell::Bell;
+pub use chat_link::{Binding, ChatLink};
+pub use link_code::Claim;
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use probes::Probe;
 pub use sessions::{Session, Status};

@@ -22,6 +22,20 @@ const MIGRATIONS: &[&str] = &["
         ended INTEGER,
         exit_status INTEGER
     ) WITHOUT ROWID;
+    CREATE TABLE chat_link (
+        id INTEGER PRIMARY KEY CHECK (id = 1),
+        api_url TEXT NOT NULL,
+        bot_id INTEGER NOT NULL,
+        bot_name TEXT NOT NULL,
+        chat INTEGER,
+        owner INTEGER,
+        owner_name TEXT,
+        is_forum INTEGER,
+        code_hash TEXT,
+        code_expires INTEGER,
+        update_offset INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE link_tries (sender INTEGER PRIMARY KEY, tries INTEGER NOT NULL);
     CREATE TABLE probes (
         id TEXT PRIMARY KEY,
         session TEXT NOT NULL,

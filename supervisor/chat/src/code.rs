@@ -1,0 +1,56 @@
+//! Link codes: whoever sends one to the bot becomes its owner.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use zapbox_store::Store;
+
+use crate::{Error, step};
+
+pub const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+/// Crockford's base 32, which leaves out the letters that look like digits.
+const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+
+/// 80 bits. That is beyond any number of guessers, so guesses need only be limited for each
+/// sender, and no stranger's guesses count against the owner.
+const LENGTH: usize = 16;
+
+pub struct Code(String);
+
+impl Code {
+    /// Makes a code that replaces any earlier one. The store keeps only its hash.
+    pub fn issue(store: &Store) -> Result<Code, Error> {
+        let mut random = [0; LENGTH];
+        getrandom::fill(&mut random)
+            .map_err(|cause| std::io::Error::other(cause.to_string()))
+            .map_err(step("make a random code"))?;
+        let letters = random.map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
+        let code = Code(letters.iter().collect());
+        if !store.set_link_code(&code.0, SystemTime::now() + LIFETIME)? {
+            return Err(Error::NotConnected);
+        }
+        Ok(code)
+    }
+
+    /// A code as somebody typed it: case, spaces, dashes and look-alikes do not matter.
+    pub fn typed(text: &str) -> Code {
+        let letters = text.chars().filter(|c| c.is_alphanumeric());
+        let plain = letters.map(|c| match c.to_ascii_uppercase() {
+            'O' => '0',
+            'I' | 'L' => '1',
+            other => other,
+        });
+        Code(plain.collect())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}

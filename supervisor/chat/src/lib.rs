@@ -1,0 +1,44 @@
+//! Probes in a chat.
+//!
+//! Only [`telegram`] knows Telegram. The other modules are what any chat needs.
+
+#![forbid(unsafe_code)]
+
+pub mod code;
+pub mod telegram;
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no chat is connected; `zapbox medium connect telegram` connects one")]
+    NotConnected,
+    #[error("cannot {step}: {cause}")]
+    Step {
+        step: &'static str,
+        cause: io::Error,
+    },
+    #[error(transparent)]
+    Token(#[from] telegram::TokenError),
+    #[error(transparent)]
+    Api(#[from] telegram::ApiError),
+    #[error(transparent)]
+    Store(#[from] zapbox_store::Error),
+}
+
+/// Names the step that failed, for `map_err`.
+pub fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Step { step, cause }
+}
+
+/// Runs a future on this thread. Nothing else in zapbox has a runtime, or pays for one.
+fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(step("start the network runtime"))?;
+    let result = runtime.block_on(future);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,80 @@
+//! Where the Bot API is. Every request carries the token there.
+
+use std::net::IpAddr;
+
+use reqwest::Url;
+
+use super::ApiError;
+
+pub const DEFAULT_API_URL: &str = "https://api.telegram.org";
+
+/// An address to which the token may be sent.
+pub struct Address {
+    url: Url,
+}
+
+impl Address {
+    /// No refusal repeats the address, which may have been pasted with the token in it.
+    pub fn parse(text: &str) -> Result<Address, ApiError> {
+        let refuse = |problem| Err(ApiError::Address(problem));
+        let url = Url::parse(text.trim()).ok();
+        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+            return refuse("it must be a URL that starts with https://");
+        };
+        if !url.username().is_empty() || url.password().is_some() {
+            return refuse("it must not hold a user name or a password");
+        }
+        let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
+        if has_token || url.query().is_some() || url.fragment().is_some() {
+            return refuse("give only the part before /bot, with no token and no query");
+        }
+        let address = Address { url };
+        if address.is_plain() && !address.is_loopback() {
+            return refuse(
+                "plain http would show the token to the network; use https, or a loopback address",
+            );
+        }
+        Ok(address)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.url.scheme() == "http"
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let host = self.url.host_str().unwrap_or_default();
+        let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.url.as_str().trim_end_matches('/')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_only_for_loopback() {
+        for (url, is_accepted) in [
+            ("https://bots.example/prefix/", true),
+            ("http://127.0.0.1:8081", true),
+            ("http://[::1]:8081", true),
+            (" HTTP://LocalHost:8081/ ", true),
+            ("http://bots.example", false),
+            ("http://192.0.2.1", false),
+            ("http://127.0.0.1.example", false),
+            ("http://localhost.example", false),
+            ("http://127.0.0.1@bots.example", false),
+            ("https://bots.example/bot1:secret", false),
+            ("https://bots.example/?a=b", false),
+            ("ftp://127.0.0.1", false),
+            ("localhost:8081", false),
+            ("", false),
+        ] {
+            assert_eq!(Address::parse(url).is_ok(), is_accepted, "{url}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The parts of the Bot API's types that zapbox uses, under the API's own names.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+/// An update of an unknown kind or shape has only its id.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Update {
+    pub update_id: i64,
+    pub message: Option<Message>,
+    pub callback_query: Option<CallbackQuery>,
+    pub my_chat_member: Option<ChatMemberUpdated>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct User {
+    pub id: i64,
+    pub is_bot: bool,
+    pub first_name: String,
+    pub username: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Chat {
+    pub id: i64,
+    /// `private`, `group`, `supergroup` or `channel`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: Option<String>,
+    #[serde(default)]
+    pub is_forum: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Message {
+    pub message_id: i64,
+    /// Seconds since 1970, or 0 for a message that the bot can no longer see.
+    pub date: u64,
+    pub chat: Chat,
+    pub text: Option<String>,
+    pub reply_to_message: Option<Box<Message>>,
+    pub migrate_to_chat_id: Option<i64>,
+    pub migrate_from_chat_id: Option<i64>,
+    /// Not proof of who wrote the text: see [`Message::author`].
+    pub from: Option<User>,
+    sender_chat: Option<IgnoredAny>,
+    forward_origin: Option<IgnoredAny>,
+    via_bot: Option<IgnoredAny>,
+    message_thread_id: Option<i64>,
+    #[serde(default)]
+    is_topic_message: bool,
+}
+
+impl Message {
+    /// The person whose own words these are. Anonymous admins all share one id, and the text of a
+    /// forward or of an inline bot was chosen by somebody else, so those have no author.
+    pub fn author(&self) -> Option<&User> {
+        let is_own =
+            self.sender_chat.is_none() && self.forward_origin.is_none() && self.via_bot.is_none();
+        self.from.as_ref().filter(|user| is_own && !user.is_bot)
+    }
+
+    /// The forum topic. An ordinary thread of replies has an id too, but is not one.
+    pub fn topic(&self) -> Option<i64> {
+        self.message_thread_id.filter(|_| self.is_topic_message)
+    }
+
+    /// The name and the rest of `/name rest` or `/name@bot rest`, unless it is for another bot.
+    pub fn command(&self, bot_name: &str) -> Option<(String, &str)> {
+        let line = self.text.as_deref()?.trim().strip_prefix('/')?;
+        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let (name, addressee) = word.split_once('@').unwrap_or((word, bot_name));
+        addressee
+            .eq_ignore_ascii_case(bot_name)
+            .then(|| (name.to_ascii_lowercase(), rest.trim_start()))
+    }
+}
+
+/// A tap on a button. Its `data` is whatever the sender's app chose to send.
+#[derive(Clone, Debug, Deserialize)]
+pub struct CallbackQuery {
+    pub id: String,
+    pub from: User,
+    pub message: Option<Message>,
+    pub data: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ChatMemberUpdated {
+    pub chat: Chat,
+    pub new_chat_member: ChatMember,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ChatMember {
+    /// `creator`, `administrator`, `member`, `restricted`, `left` or `kicked`.
+    pub status: String,
+    #[serde(default)]
+    pub can_manage_topics: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ForumTopic {
+    pub message_thread_id: i64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct WebhookInfo {
+    /// Empty when there is no webhook.
+    pub url: String,
+}
+
+/// What a message says, for sending or for editing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Content {
+    pub text: String,
+    /// Whether `text` is Telegram's HTML. Otherwise it is shown as it is.
+    pub is_html: bool,
+    /// Rows of buttons. An edit with none takes the buttons away.
+    pub buttons: Vec<Vec<Button>>,
+}
+
+impl Content {
+    pub fn plain(text: impl Into<String>) -> Content {
+        Content {
+            text: text.into(),
+            ..Content::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Button {
+    pub text: String,
+    /// 1 to 64 bytes.
+    pub callback_data: String,
+    /// `success`, `danger` or `primary`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub style: Option<&'static str>,
+}
