@@ -275,3 +275,29 @@ fn the_exact_text_is_kept_only_while_the_probe_waits_and_never_in_the_database()
         .unwrap();
     assert_eq!((&*mode, probes), ("wal", 2));
 }
+
+#[test]
+fn a_probe_says_what_is_at_stake() {
+    let scratch = Scratch::new();
+    scratch.git([
+        "remote",
+        "add",
+        "origin",
+        "https://me:hunter2@git.example/app.git",
+    ]);
+    scratch.write("old/a", "");
+    scratch.write("old/deep/b", "");
+    let mut stakes = Vec::new();
+    let session = scratch.sh("git push; rm -rf old").patient().spawn();
+    session.finish_answering(|_| {
+        stakes.push(scratch.json(&["probes"])[0]["stake"].clone());
+        Answer::Deny
+    });
+    assert_eq!(
+        stakes,
+        [
+            "on branch main, to origin (https://git.example/app.git)",
+            "2 files"
+        ]
+    );
+}

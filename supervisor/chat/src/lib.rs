@@ -5,9 +5,12 @@
 #![forbid(unsafe_code)]
 
 pub mod code;
+mod launch;
 pub mod telegram;
 
 use std::io;
+
+pub use launch::ensure_serve;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

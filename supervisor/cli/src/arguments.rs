@@ -122,6 +122,9 @@ pub struct Run {
     /// How long a probe waits before it is denied [default: 15m, or not at all without a terminal]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     probe_timeout: Option<Duration>,
+    /// How long a probe stays with the terminal before it also goes to the phone [default: 90s]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    grace: Option<Duration>,
     /// Use this agent's profile, whatever the command is called
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
@@ -156,6 +159,7 @@ impl From<Run> for Options {
             args: command.collect(),
             project: run.project,
             profile: run.profile,
+            grace: run.grace,
             asks_all: run.probe == YesNo::Yes,
             approve: run.approve,
             fail_on_deny: run.fail_on_deny,

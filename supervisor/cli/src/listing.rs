@@ -19,6 +19,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
                 "action": probe.action,
                 "cwd": probe.cwd,
                 "allowance": probe.allowance,
+                "stake": probe.stake,
                 "deadline": timestamp(probe.deadline),
             })
         })));

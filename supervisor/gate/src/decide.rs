@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use zapbox_policy::{Ruling, Scope, Shown, Verdict};
 use zapbox_store::{Answer, Outcome, Probe};
 
-use crate::{Asker, Gate, allowances, lock, words};
+use crate::{Asker, Gate, allowances, lock, words, world};
 
 pub(crate) const POSTURE: &str = "posture:probe";
 
@@ -61,6 +61,8 @@ impl Gate {
             action: question.action.to_string(),
             cwd: Shown::text(question.cwd.as_os_str()).to_string(),
             allowance: allowances::describe(first),
+            stake: first.subject.as_ref().and_then(world::stake),
+            send_at: SystemTime::now() + self.0.grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };
         match self.0.desk.ask(probe, asker, &|| open().is_empty()) {
@@ -104,6 +106,7 @@ impl Gate {
             rule: rule.to_owned(),
             reason: reason.to_owned(),
             observe: false,
+            subject: None,
             scope,
         }
     }

@@ -23,6 +23,7 @@ pub(crate) struct Desk {
     queue: Mutex<Queue>,
     stopping: AtomicBool,
     asks_all: AtomicBool,
+    has_phone: bool,
     /// A byte written to the second end makes the first readable.
     changes: (UnixStream, UnixStream),
 }
@@ -45,7 +46,7 @@ pub(crate) enum Unasked {
 }
 
 impl Desk {
-    pub fn new(session: String, store: Store, asks_all: bool) -> io::Result<Desk> {
+    pub fn new(session: String, store: Store, asks_all: bool, has_phone: bool) -> io::Result<Desk> {
         let changes = UnixStream::pair()?;
         changes.0.set_nonblocking(true)?;
         changes.1.set_nonblocking(true)?;
@@ -56,6 +57,7 @@ impl Desk {
             queue: Mutex::default(),
             stopping: false.into(),
             asks_all: asks_all.into(),
+            has_phone,
             changes,
         })
     }
@@ -94,7 +96,9 @@ impl Desk {
         let waiting = queue.waiting.len();
         if let Some(flood) = queue.tide.check(&probe, waiting) {
             if queue.tide.is_news(flood) {
-                queue.notices.push(words::flood_notice(flood, &probe));
+                let notice = words::flood_notice(flood, &probe);
+                self.tell_phone(&store, &notice);
+                queue.notices.push(notice);
                 self.announce();
             }
             return Err(Unasked::Flood(flood));
@@ -157,7 +161,7 @@ impl Desk {
         outcome
     }
 
-    /// Something in the store has changed: an answer, the posture, or a request to stop.
+    /// Something in the store has changed: an answer, the posture, a trouble, or a request to stop.
     pub fn hear_bell(&self) {
         // If the store cannot say, the session goes on, and its probes are denied for the same cause.
         if let Ok(Some(session)) = lock(&self.store).session(&self.session) {
@@ -167,7 +171,23 @@ impl Desk {
                 self.announce();
             }
         }
+        if self.has_phone {
+            let troubles = lock(&self.store)
+                .take_troubles(&self.session)
+                .unwrap_or_default();
+            for trouble in troubles {
+                lock(&self.queue).notices.push(trouble);
+                self.announce();
+            }
+        }
         self.wake();
+    }
+
+    /// A notice that cannot be stored is lost; nothing waits on it.
+    pub fn tell_phone(&self, store: &Store, text: &str) {
+        if self.has_phone {
+            let _ = store.tell_phone(&self.session, text);
+        }
     }
 
     /// Has every waiting probe look again.

@@ -41,6 +41,8 @@ pub struct Setup {
     pub socket: UnixListener,
     /// How long a probe waits. `None` when nobody could answer one.
     pub probe_timeout: Option<Duration>,
+    /// How long a probe stays with the terminal before it goes to the phone. `None`: no chat is linked.
+    pub grace: Option<Duration>,
     /// The posture at the start: `--probe yes`.
     pub asks_all: bool,
     /// The rules that `--approve` names.
@@ -62,6 +64,7 @@ struct Shared {
     allowances: Mutex<Allowances>,
     desk: Desk,
     probe_timeout: Option<Duration>,
+    grace: Option<Duration>,
     exec_gate: bool,
     hooked: bool,
     refused_any: AtomicBool,
@@ -81,8 +84,14 @@ impl Gate {
             scratch: setup.scratch,
             grants: Mutex::default(),
             allowances: Allowances::in_advance(setup.approved).into(),
-            desk: Desk::new(setup.session, setup.store, setup.asks_all)?,
+            desk: Desk::new(
+                setup.session,
+                setup.store,
+                setup.asks_all,
+                setup.grace.is_some(),
+            )?,
             probe_timeout: setup.probe_timeout,
+            grace: setup.grace,
             exec_gate: setup.exec_gate,
             hooked: setup.hooked,
             refused_any: false.into(),
@@ -119,6 +128,11 @@ impl Gate {
     /// What the owner has to be told and cannot answer. Each line is returned once.
     pub fn take_notices(&self) -> Vec<String> {
         self.0.desk.take_notices()
+    }
+
+    /// Sends the owner a line that needs no answer, if a chat is linked.
+    pub fn tell_phone(&self, text: &str) {
+        self.0.desk.tell_phone(&lock(&self.0.desk.store), text);
     }
 
     pub fn refused_any(&self) -> bool {

@@ -40,7 +40,8 @@ pub fn nobody_to_ask(ruling: &Ruling) -> String {
     refusal(
         ruling,
         "It is denied because nobody can answer: the session has no terminal. Start zapbox in a \
-         terminal, or with --probe-timeout 15m and answer with `zapbox approve`.",
+         terminal, link a chat (`zapbox medium connect telegram`), or start it with \
+         --probe-timeout 15m and answer with `zapbox approve`.",
     )
 }
 

@@ -8,6 +8,7 @@ mod git;
 mod lineage;
 mod paths;
 mod scratch;
+mod stake;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use zapbox_policy::{Command, Kind, Subject, World};
 
 pub use detached::Detached;
 pub use scratch::Scratch;
+pub(crate) use stake::stake;
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
 pub struct Disk<'a> {

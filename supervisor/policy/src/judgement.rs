@@ -21,6 +21,8 @@ pub struct Ruling {
     /// Record it, and never block.
     pub observe: bool,
     pub scope: Scope,
+    /// What the action would change, for the rules that know.
+    pub subject: Option<crate::Subject>,
 }
 
 /// What an allowance for a ruling would cover.

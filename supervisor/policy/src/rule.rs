@@ -98,7 +98,10 @@ impl Rule {
                 };
                 let reason = with_real_targets(&self.reason, &part.targets);
                 let scope = part.scope(world?);
-                (!is_spared(subject)).then(|| self.ruling(reason, scope))
+                (!is_spared(subject.clone())).then(|| Ruling {
+                    subject,
+                    ..self.ruling(reason, scope)
+                })
             }
             Pattern::Path { access, place } => {
                 let applies = |target: &&Target| access.contains(&target.access) && !target.is_idle;
@@ -123,6 +126,7 @@ impl Rule {
         Ruling {
             verdict: self.tier.verdict(),
             rule: self.id.clone(),
+            subject: None,
             reason,
             observe: false,
             scope,

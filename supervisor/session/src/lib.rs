@@ -9,6 +9,7 @@ mod environment;
 mod folders;
 pub mod hook;
 pub mod offline;
+mod phone;
 mod plan;
 mod protection;
 mod run;

@@ -27,6 +27,7 @@ pub struct Plan {
     pub runtime: Runtime,
     pub profile: Resolved,
     pub probe_timeout: Duration,
+    pub grace: Duration,
     rules: Vec<UserRule>,
 }
 
@@ -85,6 +86,8 @@ impl Plan {
             runtime,
             profile,
             probe_timeout,
+            // Otherwise a short probe would expire before it reached the phone.
+            grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             rules: config.rules,
         })
     }

@@ -12,7 +12,7 @@ use zapbox_sandbox::{FAILED, Launch, REFUSED, Terminal};
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, advance, open_store, protection, say, step};
+use crate::{Error, advance, open_store, phone, protection, say, step};
 
 #[derive(Default)]
 pub struct Options {
@@ -21,6 +21,7 @@ pub struct Options {
     pub project: Option<PathBuf>,
     pub profile: Option<String>,
     pub probe_timeout: Option<Duration>,
+    pub grace: Option<Duration>,
     pub asks_all: bool,
     pub approve: Vec<String>,
     pub fail_on_deny: bool,
@@ -81,7 +82,15 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         monitor: held.monitor_pid(),
         agent,
     };
-    let answerable = terminal.is_some() || options.probe_timeout.is_some();
+    let linked = store.is_linked();
+    let grace = linked.then(|| {
+        if terminal.is_some() {
+            plan.grace
+        } else {
+            Duration::ZERO
+        }
+    });
+    let answerable = terminal.is_some() || linked || options.probe_timeout.is_some();
     let probe_timeout = answerable.then_some(plan.probe_timeout);
     let gate = Gate::open(Setup {
         session: plan.id.clone(),
@@ -91,6 +100,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         bell,
         socket,
         probe_timeout,
+        grace,
         asks_all: options.asks_all,
         approved: options.approve.clone(),
         exec_gate: kernel.listener,
@@ -99,7 +109,17 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     .map_err(step("open the gate"))?;
 
     let monitor = held.release(gate.clone())?;
-    let status = attend(monitor, terminal, signals, &gate).map_err(step("attend to the agent"));
+    if linked {
+        phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
+    }
+    let status = attend(
+        monitor,
+        terminal,
+        signals,
+        &gate,
+        linked.then_some(plan.grace),
+    )
+    .map_err(step("attend to the agent"));
     let status = status.map(|status| {
         if options.fail_on_deny && gate.refused_any() {
             REFUSED

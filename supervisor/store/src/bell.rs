@@ -1,4 +1,4 @@
-//! A session's bell: a FIFO that tells its supervisor to look at the store again.
+//! A bell: a FIFO that tells a session's supervisor, or `serve`, to look at the store again.
 //!
 //! Ringing proves nothing. Only the supervisor holds the FIFO open, so it also shows whether the
 //! session is alive, without trusting a process id.
@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use nix::errno::Errno;
 use nix::libc::{ENOENT, ENXIO, O_NONBLOCK};
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
@@ -16,6 +17,8 @@ use nix::unistd::mkfifo;
 use crate::{Error, Store, file_error};
 
 pub(crate) const FOLDER: &str = "bells";
+/// No session has this id.
+const SERVE: &str = "serve";
 
 /// Readable once it has been rung.
 pub struct Bell(File);
@@ -33,10 +36,27 @@ impl AsFd for Bell {
 }
 
 impl Store {
+    /// Rung when a probe is added or settled, a notice is added, or a session begins or ends.
+    pub fn serve_bell(&self) -> Result<Bell, Error> {
+        self.hang_bell(SERVE)
+    }
+
+    pub fn ring_serve(&self) {
+        self.ring(SERVE);
+    }
+
+    /// Whether a `serve` holds its bell.
+    pub fn is_served(&self) -> bool {
+        self.has_supervisor(SERVE)
+    }
+
     pub(crate) fn hang_bell(&self, session: &str) -> Result<Bell, Error> {
         let path = self.bell_path(session);
         let hang = || -> io::Result<File> {
-            mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR)?;
+            match mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR) {
+                Ok(()) | Err(Errno::EEXIST) => {}
+                Err(cause) => return Err(cause.into()),
+            }
             // Open for writing too, or it would read as closed after each ring.
             File::options()
                 .read(true)

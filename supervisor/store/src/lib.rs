@@ -8,6 +8,7 @@
 mod bell;
 mod chat_link;
 mod link_code;
+mod notices;
 mod observations;
 mod outcome;
 mod probes;
@@ -26,6 +27,7 @@ use sha2::{Digest, Sha256};
 pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
 pub use link_code::Claim;
+pub use notices::Notice;
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use probes::Probe;
 pub use sessions::{Session, Status};

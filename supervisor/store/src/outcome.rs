@@ -32,6 +32,7 @@ pub enum Medium {
     Terminal,
     /// `zapbox approve` and `zapbox deny`.
     Command,
+    Telegram,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +53,7 @@ impl Medium {
         match self {
             Medium::Terminal => "terminal",
             Medium::Command => "command",
+            Medium::Telegram => "telegram",
         }
     }
 }

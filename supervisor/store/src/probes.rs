@@ -27,6 +27,10 @@ pub struct Probe {
     pub cwd: String,
     /// What an allowance given in answer would cover.
     pub allowance: String,
+    /// What the action would change, where its files tell.
+    pub stake: Option<String>,
+    /// When it goes to the phone.
+    pub send_at: SystemTime,
     pub deadline: SystemTime,
 }
 
@@ -63,7 +67,9 @@ impl Store {
                 .open(&path)?
                 .write_all(&serde_json::to_vec(probe)?)
         };
-        write().map_err(file_error(&path))
+        write().map_err(file_error(&path))?;
+        self.ring_serve();
+        Ok(())
     }
 
     /// The probes that can still be answered, oldest first.
@@ -145,6 +151,7 @@ impl Store {
         for session in &sessions {
             let _ = fs::remove_file(self.text_path(id));
             self.ring(session);
+            self.ring_serve();
         }
         Ok(!sessions.is_empty())
     }

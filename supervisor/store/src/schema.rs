@@ -50,6 +50,12 @@ const MIGRATIONS: &[&str] = &["
         settled INTEGER
     ) WITHOUT ROWID;
     CREATE INDEX waiting_probes ON probes (asked) WHERE outcome IS NULL;
+    CREATE TABLE notices (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        session TEXT NOT NULL,
+        for_phone INTEGER NOT NULL,
+        text TEXT NOT NULL
+    );
     CREATE TABLE observations (
         session TEXT NOT NULL,
         rule TEXT NOT NULL,

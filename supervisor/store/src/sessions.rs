@@ -70,6 +70,7 @@ impl Store {
             "INSERT INTO sessions (id, agent, project, status, started, asks_all) VALUES (?1, ?2, ?3, 'running', ?4, ?5)",
             params![id, agent, project.as_os_str().as_bytes(), to_millis(SystemTime::now()), asks_all],
         )?;
+        self.ring_serve();
         Ok(bell)
     }
 
@@ -89,6 +90,7 @@ impl Store {
             params![id, status.name(), to_millis(SystemTime::now()), exit_status],
         )?;
         self.remove_bell(id);
+        self.ring_serve();
         Ok(())
     }
 

@@ -104,6 +104,7 @@ impl UserRule {
         Ruling {
             verdict: self.tier.verdict(),
             rule: self.id(),
+            subject: None,
             reason: self.explain(),
             observe: self.observe,
             scope,

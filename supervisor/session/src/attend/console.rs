@@ -62,6 +62,10 @@ impl Console {
         self.relay.hung_up
     }
 
+    pub fn agent_has_keyboard(&self) -> bool {
+        self.agent_has_keyboard
+    }
+
     pub fn interests(&self) -> [Interest<'_>; 2] {
         self.relay.interests(self.prompt.is_some())
     }
@@ -77,11 +81,16 @@ impl Console {
 
     /// Brings the keyboard and the screen in line with the probes that wait. False if the terminal
     /// is not ours to prompt on.
-    pub fn refresh(&mut self, waiting: &[Probe], monitor: &Monitor) -> bool {
+    pub fn refresh(
+        &mut self,
+        waiting: &[Probe],
+        notice: Option<&String>,
+        monitor: &Monitor,
+    ) -> bool {
         self.notice_foreground();
         let can_prompt = self.foreground && !self.hung_up();
         match waiting.first().filter(|_| can_prompt) {
-            Some(probe) => self.ask(probe, waiting.len() - 1),
+            Some(probe) => self.ask(probe, waiting.len() - 1, notice),
             None => self.close_prompt(),
         }
         self.settle_keyboard();
@@ -220,7 +229,7 @@ impl Console {
         }
     }
 
-    fn ask(&mut self, probe: &Probe, others: usize) {
+    fn ask(&mut self, probe: &Probe, others: usize, notice: Option<&String>) {
         if self.prompt.is_none() {
             self.pause_agent();
         }
@@ -242,7 +251,10 @@ impl Console {
                 .deadline
                 .duration_since(SystemTime::now())
                 .unwrap_or_default();
-            let rows = prompt.rows(left, others);
+            let mut rows = prompt.rows(left, others);
+            if let Some(notice) = notice {
+                layout::add_notice(&mut rows, notice, self.relay.terminal.size());
+            }
             self.relay
                 .to_user
                 .extend(layout::paint(&self.drawn, &rows).bytes());

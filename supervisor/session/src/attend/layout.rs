@@ -27,7 +27,7 @@ pub enum Offer<'a> {
 }
 
 pub struct Layout {
-    fields: [(&'static str, String); 6],
+    fields: [(&'static str, String); 7],
     lines: Vec<String>,
     height: usize,
     width: usize,
@@ -35,10 +35,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(probe: &Probe, size: (u16, u16)) -> Layout {
+        let stake = probe.stake.clone().unwrap_or_default();
         let fields = [
             ("Command", &probe.action),
             ("Folder", &probe.cwd),
             ("Rule", &probe.rule),
+            ("At stake", &stake),
             ("Reason", &probe.reason),
             ("Probe", &probe.id),
             ("Scope", &probe.allowance),
@@ -148,6 +150,13 @@ impl Layout {
                 line
             }
         }
+    }
+}
+
+/// Shows the start of a notice in the gap below the title. All of it is printed after the prompt.
+pub fn add_notice(rows: &mut [String], notice: &str, (_, columns): (u16, u16)) {
+    if let Some(gap) = rows.get_mut(1).filter(|gap| gap.is_empty()) {
+        *gap = fitting(&printable(notice), columns.into()).to_owned();
     }
 }
 

@@ -7,6 +7,7 @@ mod console;
 mod keys;
 mod layout;
 mod modes;
+mod presence;
 mod prompt;
 mod relay;
 mod scanner;
@@ -27,16 +28,19 @@ use zapbox_sandbox::{Caught, Event, Monitor, Terminal};
 use zapbox_store::Probe;
 
 use console::Console;
+use presence::Presence;
 
 /// How long an agent that was told to end has before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Attends to the session until the agent exits, and returns its status.
+/// Attends to the session until the agent exits, and returns its status. `phone_grace` is
+/// `None` when no chat is linked.
 pub fn attend(
     monitor: Monitor,
     terminal: Option<Terminal>,
     signals: Signals,
     gate: &Gate,
+    phone_grace: Option<Duration>,
 ) -> io::Result<u8> {
     let mut attendant = Attendant {
         monitor,
@@ -46,12 +50,19 @@ pub fn attend(
         waiting: Vec::new(),
         announced: Vec::new(),
         notices: Vec::new(),
+        presence: phone_grace.map(|grace| Presence::new(grace, Instant::now())),
         told_to_suspend: false,
         ending: Ending::No,
     };
     let status = attendant.run();
     if status.is_err() {
         attendant.monitor.end();
+    }
+    if let (Ok(status), Some(presence)) = (&status, &attendant.presence)
+        && !gate.stop_requested()
+        && let Some(notice) = presence.end_notice(*status, Instant::now())
+    {
+        gate.tell_phone(&notice);
     }
     attendant.drain();
     attendant.notices.extend(gate.take_notices());
@@ -74,6 +85,7 @@ struct Attendant<'a> {
     announced: Vec<String>,
     /// Lines for the owner, kept until no prompt covers the screen.
     notices: Vec<String>,
+    presence: Option<Presence>,
     /// A SIGTSTP was passed on, and the agent has not stopped yet.
     told_to_suspend: bool,
     ending: Ending,
@@ -92,6 +104,7 @@ impl Attendant<'_> {
         loop {
             self.serve_user();
             let [signals, gate, monitor, user, agent] = self.wait()?;
+            self.watch_presence(user, agent);
             if !signals.is_empty() {
                 self.pass_signals();
             }
@@ -127,8 +140,14 @@ impl Attendant<'_> {
             Ending::KillAt(time) => Some(time.saturating_duration_since(Instant::now())),
             _ => None,
         };
+        let quiet = self
+            .presence
+            .as_ref()
+            .filter(|_| self.may_await_input())
+            .and_then(Presence::wait_is_due);
         let timeout = kill
             .into_iter()
+            .chain(quiet.map(|due| due.saturating_duration_since(Instant::now())))
             .chain(console.and_then(Console::patience))
             .min();
         let (signals, monitor) = (self.signals.as_fd(), self.monitor.as_fd());
@@ -144,6 +163,32 @@ impl Attendant<'_> {
         )
     }
 
+    /// A waiting probe reaches the phone by itself.
+    fn may_await_input(&self) -> bool {
+        self.waiting.is_empty()
+            && self
+                .console
+                .as_ref()
+                .is_some_and(Console::agent_has_keyboard)
+    }
+
+    fn watch_presence(&mut self, user: PollFlags, agent: PollFlags) {
+        let may_await_input = self.may_await_input();
+        let Some(presence) = &mut self.presence else {
+            return;
+        };
+        let now = Instant::now();
+        if user.contains(PollFlags::POLLIN) {
+            presence.saw_key(now);
+        }
+        if agent.contains(PollFlags::POLLIN) || !may_await_input {
+            presence.saw_output(now);
+        }
+        if let Some(notice) = presence.wait_notice(now) {
+            self.gate.tell_phone(&notice);
+        }
+    }
+
     fn read_gate(&mut self) {
         self.waiting = self.gate.waiting();
         self.notices.extend(self.gate.take_notices());
@@ -157,7 +202,7 @@ impl Attendant<'_> {
     /// Puts the waiting probes to the user: as a prompt if the terminal is ours, else as lines.
     fn serve_user(&mut self) {
         if let Some(console) = &mut self.console {
-            let can_prompt = console.refresh(&self.waiting, &self.monitor);
+            let can_prompt = console.refresh(&self.waiting, self.notices.last(), &self.monitor);
             if console.hung_up() && !self.signals.is_ignored(SIGHUP) {
                 self.end_with(SIGHUP);
             }

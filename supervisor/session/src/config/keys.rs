@@ -52,6 +52,13 @@ pub static KEYS: &[Key] = &[
         apply: |config, value, _| values::time(value).map(|time| config.probe_timeout = time),
     },
     Key {
+        name: "grace",
+        list: false,
+        default: Some("90s"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::time(value).map(|time| config.grace = time),
+    },
+    Key {
         name: "rules.ask",
         list: true,
         default: None,

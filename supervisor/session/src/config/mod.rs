@@ -34,6 +34,7 @@ const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 pub struct Config {
     pub projects_root: Option<PathBuf>,
     pub probe_timeout: Duration,
+    pub grace: Duration,
     /// The user's first, then the project's.
     pub rules: Vec<UserRule>,
     pub sandbox: Sandbox,
@@ -81,6 +82,7 @@ impl Default for Config {
         Config {
             projects_root: None,
             probe_timeout: Duration::from_secs(15 * 60),
+            grace: Duration::from_secs(90),
             rules: Vec::new(),
             sandbox: Sandbox::default(),
             notices: Vec::new(),

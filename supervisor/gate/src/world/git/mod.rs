@@ -8,6 +8,7 @@ mod index;
 mod push;
 mod repository;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use zapbox_policy::Repository;
@@ -55,6 +56,48 @@ pub(super) fn changed_by_discard(
         Vec::new()
     } else {
         vec![top, found.own]
+    })
+}
+
+/// The branch that is checked out, and the remote that a push from it names or defaults to, as
+/// the repository's own files have them.
+pub(super) fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<(String, String)> {
+    let found = GitFolder::find(repository)??;
+    let head = String::from_utf8(paths::read(&found.own.join("HEAD"), 4096)?).ok()?;
+    let branch = head.trim().strip_prefix("ref: refs/heads/");
+    let config = Config::read(&[found.common.join("config")]).unwrap_or_default();
+    let setting = |key: String| config.values(&key).last().map(str::to_owned);
+    let remote = remote
+        .map(|remote| remote.to_string_lossy().into_owned())
+        .or_else(|| setting(format!("branch.{}.pushremote", branch?)))
+        .or_else(|| setting("remote.pushdefault".into()))
+        .or_else(|| setting(format!("branch.{}.remote", branch?)))
+        .unwrap_or_else(|| "origin".into());
+    let url = setting(format!("remote.{remote}.pushurl"))
+        .or_else(|| setting(format!("remote.{remote}.url")));
+    Some((
+        branch.map_or("on a detached HEAD".into(), |branch| {
+            format!("on branch {branch}")
+        }),
+        url.map_or(without_login(&remote), |url| {
+            format!("{remote} ({})", without_login(&url))
+        }),
+    ))
+}
+
+/// A URL in the configuration can hold a token, and these words go to a chat.
+fn without_login(url: &str) -> String {
+    let parts = url.split_once("://").and_then(|(scheme, rest)| {
+        Some((
+            scheme,
+            rest.split('/')
+                .next()?
+                .rfind('@')
+                .map(|at| &rest[at + 1..])?,
+        ))
+    });
+    parts.map_or(url.to_owned(), |(scheme, rest)| {
+        format!("{scheme}://{rest}")
     })
 }
 

@@ -19,6 +19,8 @@ fn probe(action: &str) -> Probe {
         action: action.into(),
         cwd: "/project".into(),
         allowance: "floor:rm-rf under /project".into(),
+        stake: None,
+        send_at: SystemTime::UNIX_EPOCH,
         deadline: SystemTime::UNIX_EPOCH,
     }
 }

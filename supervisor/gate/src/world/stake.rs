@@ -1,0 +1,48 @@
+//! What an action would change, in a few words for the owner. It informs and decides nothing.
+
+use std::fs;
+use std::path::PathBuf;
+
+use zapbox_policy::{Shown, Subject};
+
+use super::git;
+
+/// Counting further would hold up the question.
+const MOST_COUNTED: usize = 20_000;
+
+pub(crate) fn stake(subject: &Subject) -> Option<String> {
+    let text = match subject {
+        Subject::Trees(trees) => count_files(trees),
+        Subject::Commit(repository) | Subject::Discard(repository, _) => {
+            git::route(repository, None)?.0
+        }
+        Subject::Push(repository, remote) => {
+            let (branch, remote) = git::route(repository, remote.as_deref())?;
+            format!("{branch}, to {remote}")
+        }
+    };
+    Some(Shown::text(text.as_ref()).to_string())
+}
+
+fn count_files(trees: &[PathBuf]) -> String {
+    let kind = |path: &PathBuf| Some((path.clone(), fs::symlink_metadata(path).ok()?.is_dir()));
+    let mut unseen: Vec<(PathBuf, bool)> = trees.iter().filter_map(kind).collect();
+    let (mut files, mut found) = (0, unseen.len());
+    while let Some((path, is_folder)) = unseen.pop() {
+        if !is_folder {
+            files += 1;
+            continue;
+        }
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            found += 1;
+            if found > MOST_COUNTED {
+                return format!("more than {MOST_COUNTED} files and folders");
+            }
+            unseen.push((
+                entry.path(),
+                entry.file_type().is_ok_and(|kind| kind.is_dir()),
+            ));
+        }
+    }
+    format!("{files} {}", if files == 1 { "file" } else { "files" })
+}

@@ -1,0 +1,32 @@
+//! Keeps `zapbox serve` running for as long as a session may need the phone.
+
+use std::time::Duration;
+use std::{io, thread};
+
+use crate::open_store;
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// After this many starts that left nothing running, the terminal is told.
+const PATIENCE: u32 = 5;
+
+pub fn keep_served(session: String) -> io::Result<()> {
+    let watch = move || {
+        let Ok(store) = open_store() else { return };
+        let mut failures = 0;
+        loop {
+            failures = if store.is_served() || !store.is_linked() {
+                0
+            } else {
+                failures + 1
+            };
+            if failures > 0 {
+                let _ = zapbox_chat::ensure_serve(&store);
+            }
+            if failures == PATIENCE {
+                let _ = store.report_trouble(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");
+            }
+            thread::sleep(LOOK_EVERY);
+        }
+    };
+    thread::Builder::new().spawn(watch).map(drop)
+}
