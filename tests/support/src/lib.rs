@@ -21,6 +21,7 @@ mod process;
 mod programs;
 mod running;
 mod scratch;
+pub mod telegram;
 mod tty;
 mod user;
 mod wait;

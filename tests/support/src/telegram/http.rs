@@ -1,0 +1,184 @@
+//! Just enough HTTP/1.1, written here because the faults need the bare connection.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::socket::{self, Backlog, MsgFlags};
+use serde_json::{Value, json};
+
+use super::faults::Fault;
+use super::methods::Call;
+use super::observe::Request;
+use super::refusal::Refusal;
+use super::world::Shared;
+use crate::LIMIT;
+use crate::wait::poll;
+
+pub(super) struct Server {
+    shared: Arc<Shared>,
+    listener: Arc<TcpListener>,
+    connections: Arc<Mutex<Vec<Weak<TcpStream>>>>,
+}
+
+impl Server {
+    pub fn start(shared: Arc<Shared>) -> Self {
+        // Bound by number, a port stays ours while we refuse connections. One that the kernel
+        // chose would be given back, perhaps to another test.
+        let listener = poll(LIMIT, || {
+            let free = TcpListener::bind("127.0.0.1:0").ok()?.local_addr().ok()?;
+            TcpListener::bind(free).ok()
+        });
+        let server = Self {
+            shared,
+            listener: Arc::new(listener.expect("a port on loopback")),
+            connections: Arc::default(),
+        };
+        server.accept();
+        server
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.listener.local_addr().expect("a bound listener")
+    }
+
+    /// Accepts connections until [`Self::refuse`].
+    pub fn accept(&self) {
+        socket::listen(&*self.listener, Backlog::MAXCONN).expect("listen");
+        let (shared, listener) = (Arc::clone(&self.shared), Arc::clone(&self.listener));
+        let connections = Arc::clone(&self.connections);
+        thread::spawn(move || {
+            while let Ok((stream, _)) = listener.accept() {
+                let (shared, stream) = (Arc::clone(&shared), Arc::new(stream));
+                (connections.lock().expect("lock the connections")).push(Arc::downgrade(&stream));
+                thread::spawn(move || converse(&shared, &stream));
+            }
+        });
+    }
+
+    /// Stops listening, and cuts the open connections. Either may be so already.
+    pub fn refuse(&self) {
+        let _ = socket::shutdown(self.listener.as_raw_fd(), socket::Shutdown::Both);
+        let mut connections = self.connections.lock().expect("lock the connections");
+        for stream in connections.drain(..).filter_map(|stream| stream.upgrade()) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+}
+
+fn converse(shared: &Shared, mut stream: &TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut reader = BufReader::new(stream);
+    while let Some(call) = read_call(&mut reader)? {
+        let index = shared.change(|world| {
+            world.requests.push(Request {
+                method: call.method.clone(),
+                parameters: call.parameters.clone(),
+                at: Instant::now(),
+                reply: None,
+            });
+            world.requests.len() - 1
+        });
+        // A client that has left hears no reply, so the log shows none.
+        let Some((status, body)) = reply(shared, &call).filter(|_| is_connected(stream)) else {
+            break;
+        };
+        let response = response(status, &body);
+        shared.change(|world| world.requests[index].reply = Some((status, body)));
+        stream.write_all(response.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// The status and the body, or `None` to close the connection without either.
+fn reply(shared: &Shared, call: &Call) -> Option<(u16, Value)> {
+    let fault = shared.change(|world| call.admit(world).map(|()| world.take_fault(call)));
+    let result = match fault {
+        Err(refusal) => Err(refusal),
+        Ok(None | Some(Fault::LostReply)) => {
+            let lost = matches!(fault, Ok(Some(_)));
+            let result = call.perform(shared);
+            if lost && result.is_ok() {
+                return None;
+            }
+            result
+        }
+        Ok(Some(Fault::Hang)) => {
+            drop(shared.wait(Duration::from_secs(3600), |world| !world.hangs(call)));
+            return None;
+        }
+        Ok(Some(Fault::BadGateway)) => return Some((502, json!("<h1>502 Bad Gateway</h1>"))),
+        Ok(Some(Fault::RetryAfter(seconds))) => Err(Refusal::retry_after(seconds)),
+        Ok(Some(Fault::Conflict)) => Err(Refusal::other_poller()),
+        Ok(Some(Fault::Error(status, description))) => Err(Refusal::new(status, description)),
+    };
+    Some(match result {
+        Ok(result) => (200, json!({"ok": true, "result": result})),
+        Err(refusal) => {
+            if refusal.is_violation {
+                let violation = format!(
+                    "{} {}: {}",
+                    call.method, call.parameters, refusal.description
+                );
+                shared.lock().violations.push(violation);
+            }
+            (refusal.status, refusal.json())
+        }
+    })
+}
+
+/// `None` at the end of the connection. Parameters that are not a JSON body become a string,
+/// which no method accepts.
+fn read_call(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<Call>> {
+    let mut lines = reader.by_ref().lines();
+    let Some(first) = lines.next().transpose()? else {
+        return Ok(None);
+    };
+    let (mut length, mut is_json) = (0, false);
+    for line in lines {
+        match line?.to_lowercase().split_once(": ") {
+            Some(("content-length", value)) => length = value.parse().map_err(io::Error::other)?,
+            Some(("content-type", value)) => is_json = value.starts_with("application/json"),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    let mut body = vec![0; length];
+    reader.read_exact(&mut body)?;
+    let parameters = match serde_json::from_slice(&body) {
+        Ok(parameters) if is_json => parameters,
+        _ if body.is_empty() => json!({}),
+        _ => json!(String::from_utf8_lossy(&body)),
+    };
+    let path = first.split(' ').nth(1).unwrap_or_default();
+    let parts = path.strip_prefix("/bot").and_then(|it| it.split_once('/'));
+    let (token, method) = parts.unwrap_or_default();
+    Ok(Some(Call {
+        token: token.to_owned(),
+        method: method.to_owned(),
+        parameters,
+    }))
+}
+
+/// A body that is a string goes out as a page, as from a proxy in front of the API.
+fn response(status: u16, body: &Value) -> String {
+    let (kind, text) = match body.as_str() {
+        Some(page) => ("text/html", page.to_owned()),
+        None => ("application/json", body.to_string()),
+    };
+    let retry = (body["parameters"]["retry_after"].as_u64())
+        .map_or(String::new(), |after| format!("Retry-After: {after}\r\n"));
+    let length = text.len();
+    format!(
+        "HTTP/1.1 {status} \r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n{retry}\r\n{text}"
+    )
+}
+
+fn is_connected(stream: &TcpStream) -> bool {
+    let flags = MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT;
+    let peeked = socket::recv(stream.as_raw_fd(), &mut [0], flags);
+    matches!(peeked, Ok(1..) | Err(nix::Error::EAGAIN))
+}
