@@ -48,6 +48,7 @@ impl World {
     fn perform(&mut self, method: &str, parameters: &Value) -> Result<Value, Refusal> {
         match method {
             "getMe" => Ok(merged(user(BOT), json!({"can_join_groups": true}))),
+            "getWebhookInfo" => Ok(self.queue.webhook_info()),
             "deleteWebhook" => {
                 (self.queue).delete_webhook(parameters["drop_pending_updates"] == true);
                 Ok(json!(true))

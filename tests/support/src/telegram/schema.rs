@@ -27,7 +27,7 @@ const REPLY: Type = Object(&[
 
 fn parameters(method: &str) -> Option<Fields> {
     Some(match method {
-        "getMe" => &[],
+        "getMe" | "getWebhookInfo" => &[],
         "getUpdates" => &[
             ("offset?", Integer),
             ("limit?", Integer),

@@ -50,6 +50,13 @@ impl Queue {
         }
     }
 
+    pub fn webhook_info(&self) -> Value {
+        json!({
+            "url": if self.webhook { "https://example.invalid/hook" } else { "" },
+            "has_custom_certificate": false, "pending_update_count": self.pending.len(),
+        })
+    }
+
     pub fn delete_webhook(&mut self, drop_pending: bool) {
         self.webhook = false;
         if drop_pending {
