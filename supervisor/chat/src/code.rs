@@ -1,13 +1,15 @@
 //! Link codes: whoever sends one to the bot becomes its owner.
 
-use std::fmt;
 use std::time::{Duration, SystemTime};
+use std::{fmt, thread};
 
-use zapbox_store::Store;
+use zapbox_store::{ChatLink, Store};
 
-use crate::{Error, step};
+use crate::{Error, ensure_serve, step};
 
 pub const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
 /// Crockford's base 32, which leaves out the letters that look like digits.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -46,6 +48,26 @@ impl Code {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+/// Waits until the present code is used. `serve` receives it, so that there is only one poller.
+pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
+    let read = || store.chat_link()?.ok_or(Error::NotConnected);
+    let ours = read()?.code_expires;
+    loop {
+        let link = read()?;
+        if link.code_expires.is_none() && link.binding.is_some() {
+            return Ok(link);
+        }
+        if link.code_expires != ours {
+            return Err(Error::CodeReplaced);
+        }
+        if !link.awaits_code() {
+            return Err(Error::CodeExpired);
+        }
+        ensure_serve(store).map_err(step("start `zapbox serve`"))?;
+        thread::sleep(LOOK_AGAIN);
     }
 }
 

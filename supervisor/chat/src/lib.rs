@@ -16,6 +16,10 @@ pub use launch::ensure_serve;
 pub enum Error {
     #[error("no chat is connected; `zapbox medium connect telegram` connects one")]
     NotConnected,
+    #[error("the link code has expired; `zapbox medium rotate-link-code` makes a new one")]
+    CodeExpired,
+    #[error("a newer link code has replaced this one")]
+    CodeReplaced,
     #[error("cannot {step}: {cause}")]
     Step {
         step: &'static str,

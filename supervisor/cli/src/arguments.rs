@@ -49,6 +49,9 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Connect Telegram, to answer probes from your phone
+    #[command(subcommand)]
+    Medium(crate::medium::MediumCommand),
     /// Add, remove, list or import your own rules
     #[command(subcommand)]
     Rule(crate::rule::RuleCommand),

@@ -85,7 +85,7 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
     }
 }
 
-fn timestamp(time: SystemTime) -> String {
+pub fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
 }
 

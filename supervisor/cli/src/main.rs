@@ -7,6 +7,7 @@ mod check;
 mod config;
 mod hook;
 mod listing;
+mod medium;
 mod rule;
 mod trust;
 
@@ -47,6 +48,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(check) => return check.execute(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
+        Command::Medium(command) => return Ok(medium::execute(command)),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(
             "approved {}",

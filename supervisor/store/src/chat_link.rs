@@ -103,7 +103,7 @@ impl Store {
             params![api_url, bot_id, bot_name],
         )?;
         turn.commit()?;
-        self.ring("serve");
+        self.ring_serve();
         Ok(())
     }
 
@@ -111,7 +111,7 @@ impl Store {
     pub fn disconnect_chat(&self) -> Result<bool, Error> {
         let removed = self.db.execute("DELETE FROM chat_link", [])?;
         self.db.execute("DELETE FROM link_tries", [])?;
-        self.ring("serve");
+        self.ring_serve();
         for path in [self.token_path(), self.token_path().with_extension("new")] {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -132,7 +132,7 @@ impl Store {
     pub fn move_chat(&self, from: i64, to: i64, is_forum: bool) -> Result<(), Error> {
         let sql = "UPDATE chat_link SET chat = ?2, is_forum = ?3 WHERE chat = ?1";
         self.db.execute(sql, params![from, to, is_forum])?;
-        self.ring("serve");
+        self.ring_serve();
         Ok(())
     }
 

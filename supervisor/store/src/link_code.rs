@@ -33,7 +33,7 @@ impl Store {
             params![digest(code), to_millis(expires)],
         )?;
         turn.commit()?;
-        self.ring("serve");
+        self.ring_serve();
         Ok(bots > 0)
     }
 
@@ -68,7 +68,7 @@ impl Store {
             turn.execute("DELETE FROM link_tries", [])?;
         }
         turn.commit()?;
-        self.ring("serve");
+        self.ring_serve();
         Ok(claim)
     }
 

@@ -1,0 +1,206 @@
+//! `zapbox medium`.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+
+use clap::{Args, Subcommand, ValueEnum};
+use qrcode::render::unicode::Dense1x2;
+use qrcode::{EcLevel, QrCode};
+use serde_json::{Value, json};
+use zapbox_chat::code::{self, Code};
+use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
+use zapbox_session::{open_store, say};
+use zapbox_store::{Binding, ChatLink, Store};
+
+use crate::listing::{print, timestamp};
+
+#[derive(Subcommand)]
+pub enum MediumCommand {
+    /// Connect a bot, so that probes reach your phone
+    #[command(
+        after_help = "Make a bot with @BotFather first. Its token is read from a hidden prompt, or from stdin."
+    )]
+    Connect(Connect),
+    /// Show the connected bot and its link
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Forget the bot, its token and its link
+    Disconnect,
+    /// Make a new link code, to link another chat or to replace a code that has expired
+    RotateLinkCode,
+}
+
+#[derive(Args)]
+pub struct Connect {
+    medium: Chat,
+    /// The Bot API server, if you run your own
+    #[arg(long, value_name = "URL", default_value = DEFAULT_API_URL)]
+    api_url: String,
+    /// Remove the bot's webhook, which cuts off whatever receives it
+    #[arg(long)]
+    delete_webhook: bool,
+    /// Catches a token, which clap's own refusal would repeat.
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Chat {
+    Telegram,
+}
+
+/// Returns the exit status.
+pub fn execute(command: MediumCommand) -> u8 {
+    let result = (open_store().map_err(Into::into)).and_then(|store| match command {
+        MediumCommand::Connect(options) => connect(&store, &options),
+        MediumCommand::List { json } => list(&store, json),
+        MediumCommand::Disconnect => disconnect(&store),
+        MediumCommand::RotateLinkCode => rotate(&store),
+    });
+    result.inspect_err(|error| say(error)).is_err().into()
+}
+
+type Done = Result<(), Box<dyn Error>>;
+
+fn connect(store: &Store, options: &Connect) -> Done {
+    if !options.stray.is_empty() {
+        return Err(
+            "a token is never taken as an argument, where other programs and your shell's history \
+             can read it; run this again without it, and paste it at the prompt"
+                .into(),
+        );
+    }
+    let token = read_token()?;
+    let link = connect::connect(store, &options.api_url, &token, options.delete_webhook)?;
+    say(format!("connected to @{}", link.bot_name));
+    if link.binding.is_none() {
+        return invite(store, &link);
+    }
+    report(store, &link);
+    say("the link is kept; to link another chat, run `zapbox medium rotate-link-code`");
+    Ok(())
+}
+
+fn read_token() -> Result<Token, TokenError> {
+    if io::stdin().is_terminal() {
+        let prompt = "The bot's token, from @BotFather (hidden): ";
+        Token::parse(&rpassword::prompt_password(prompt)?)
+    } else {
+        Token::read(io::stdin())
+    }
+}
+
+fn rotate(store: &Store) -> Done {
+    let link = store.chat_link()?.ok_or(zapbox_chat::Error::NotConnected)?;
+    if link.binding.is_some() {
+        say("the present link stays until the new code is used");
+    }
+    invite(store, &link)
+}
+
+/// Shows a new code and, if a person is looking, waits for it to be used.
+fn invite(store: &Store, link: &ChatLink) -> Done {
+    let code = Code::issue(store)?;
+    let private = connect::private_link(&link.bot_name, &code);
+    let is_terminal = io::stdout().is_terminal();
+    print_qr_code(&private, is_terminal)?;
+    print(format_args!(
+        "Scan that, or open  {private}\nFor a group, open   {}\nOr send this to @{}:\n/link {code}",
+        connect::group_link(&link.bot_name, &code),
+        link.bot_name,
+    ));
+    say(format!(
+        "the code works once, for {} minutes, and whoever sends it can answer your probes",
+        code::LIFETIME.as_secs() / 60
+    ));
+    if is_terminal {
+        say("waiting for it (Ctrl-C leaves the code valid)");
+        report(store, &code::wait_for_link(store)?);
+    } else {
+        say("`zapbox serve` completes the link");
+    }
+    Ok(())
+}
+
+/// The light modules are drawn, and on a terminal in white on black, whatever its theme.
+fn print_qr_code(text: &str, is_terminal: bool) -> Done {
+    let picture = QrCode::with_error_correction_level(text, EcLevel::L)?
+        .render()
+        .dark_color(Dense1x2::Light)
+        .light_color(Dense1x2::Dark)
+        .build();
+    for line in picture.lines() {
+        match is_terminal {
+            true => print(format_args!("\x1b[97;40m{line}\x1b[0m")),
+            false => print(line),
+        }
+    }
+    Ok(())
+}
+
+fn report(store: &Store, link: &ChatLink) {
+    say(state(link.binding.as_ref()));
+    match connect::missing_right(store, link) {
+        Ok(None) => {}
+        Ok(Some(missing)) => say(missing),
+        Err(error) => say(format!("cannot check the bot's rights: {error}")),
+    }
+}
+
+fn state(binding: Option<&Binding>) -> String {
+    let Some(to) = binding else {
+        return "not linked".to_owned();
+    };
+    let place = match (to.chat == to.owner, to.is_forum) {
+        (true, _) => "a private chat".to_owned(),
+        (false, true) => format!("the forum group {}", to.chat),
+        (false, false) => format!("the group {}", to.chat),
+    };
+    format!("linked to {} (id {}) in {place}", to.owner_name, to.owner)
+}
+
+fn list(store: &Store, as_json: bool) -> Done {
+    let link = store.chat_link()?;
+    let expiry =
+        |link: &ChatLink| (link.code_expires.filter(|_| link.awaits_code())).map(timestamp);
+    if as_json {
+        print(Value::from_iter(link.iter().map(|link| {
+            let binding = link.binding.as_ref();
+            json!({
+                "medium": "telegram",
+                "bot": link.bot_name,
+                "api_url": link.api_url,
+                "linked": binding.is_some(),
+                "chat": binding.map(|binding| binding.chat),
+                "owner": binding.map(|binding| binding.owner),
+                "forum": binding.map(|binding| binding.is_forum),
+                "code_expires": expiry(link),
+            })
+        })));
+        return Ok(());
+    }
+    let Some(link) = link else {
+        say(zapbox_chat::Error::NotConnected);
+        return Ok(());
+    };
+    let state = state(link.binding.as_ref());
+    print(format_args!("telegram  @{}  {state}", link.bot_name));
+    match (expiry(&link), &link.binding) {
+        (Some(time), _) => print(format_args!("  a link code is valid until {time}")),
+        (None, None) => print("  `zapbox medium rotate-link-code` makes a new link code"),
+        (None, Some(_)) => {}
+    }
+    Ok(())
+}
+
+fn disconnect(store: &Store) -> Done {
+    say(match store.disconnect_chat()? {
+        true => "disconnected, and the token is removed; only @BotFather can revoke it",
+        false => "no chat was connected",
+    });
+    Ok(())
+}
