@@ -7,6 +7,7 @@ mod common;
 mod config;
 mod deputy;
 mod downgrade;
+mod fake_telegram;
 mod gate;
 mod harness;
 mod hook_install;

@@ -111,6 +111,14 @@ impl Telegram {
         })
     }
 
+    /// Waits until a poll is being held. That of a killed `serve` counts, as it does for Telegram.
+    #[track_caller]
+    pub fn wait_for_poll(&self) {
+        self.wait("a long poll", |this| {
+            this.world().queue.is_awaited.then_some(())
+        });
+    }
+
     /// Waits until the bot has confirmed every update, which is how to know that it ignored one.
     #[track_caller]
     pub fn wait_until_read(&self) {

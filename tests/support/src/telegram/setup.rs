@@ -34,6 +34,7 @@ impl Telegram {
 
         let mut world = telegram.world();
         world.messages.clear();
+        world.queue.is_awaited = false;
         world.forgotten_requests = world.requests.len();
         world.home().allowance = Allowance::default();
         drop(world);

@@ -24,6 +24,8 @@ pub(super) struct Queue {
     pub webhook: bool,
     /// Counts the polls that had to wait. Only the newest may go on waiting.
     newest_poll: u64,
+    /// Whether it still waits.
+    pub is_awaited: bool,
     last_poll: Option<(i64, Instant)>,
     last_conflict: Option<Instant>,
 }
@@ -36,6 +38,7 @@ impl Default for Queue {
             allowed: Vec::new(),
             webhook: false,
             newest_poll: 0,
+            is_awaited: false,
             last_poll: None,
             last_conflict: None,
         }
@@ -97,6 +100,7 @@ impl Queue {
         self.confirm(offset);
         if self.pending.is_empty() && !timeout.is_zero() {
             self.newest_poll += 1;
+            self.is_awaited = true;
         }
         Ok(Poll {
             number: self.newest_poll,
@@ -119,6 +123,9 @@ pub(super) fn get(shared: &Shared, call: &Call) -> Result<Value, Refusal> {
         let ousted = queue.webhook || queue.newest_poll != poll.number || world.token != call.token;
         ousted || !queue.pending.is_empty()
     });
+    if world.queue.newest_poll == poll.number {
+        world.queue.is_awaited = false;
+    }
     world.check_token(&call.token)?;
     let queue = &mut world.queue;
     if queue.webhook {
