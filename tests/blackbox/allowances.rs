@@ -104,6 +104,37 @@ fn allowing_a_push_does_not_allow_a_forced_one() {
 }
 
 #[test]
+fn a_push_that_a_setting_forces_counts_as_forced() {
+    for (setting, status) in [
+        ("remote.origin.mirror true", 126),
+        ("remote.origin.push +HEAD:refs/heads/a", 126),
+        ("include.path more", 126),
+        ("remote.backup.mirror true", 0),
+    ] {
+        let scratch = with_remote();
+        scratch.git(["config", "push.default", "current"]);
+        scratch
+            .sh(&format!("git config {setting} && git push origin"))
+            .options(["--approve", "floor:git-push"])
+            .run()
+            .exits(status);
+        let branches = scratch.git(["-C", "remote.git", "branch"]);
+        assert_eq!(branches.is_empty(), status != 0, "{setting}");
+    }
+}
+
+#[test]
+fn an_allowance_to_discard_does_not_reach_another_work_tree() {
+    let scratch = with_remote();
+    scratch.write("other/notes", "kept");
+    let script = "git reset --hard; git reset --hard; git --work-tree=other clean -f";
+    let mut session = scratch.sh(script).patient().spawn();
+    allow(&scratch, &session.probe(), "session");
+    session.finish_answering(|_| Answer::Deny).exits(126);
+    assert!(scratch.exists("other/notes"));
+}
+
+#[test]
 fn an_allowance_releases_the_waiting_probes_that_it_covers() {
     let scratch = with_remote();
     let mut session = scratch

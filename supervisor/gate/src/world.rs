@@ -10,11 +10,11 @@ mod paths;
 mod scratch;
 mod stake;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use zapbox_policy::{Command, Kind, Subject, World};
+use zapbox_policy::{Command, Kind, Repository, Subject, World};
 
 pub use detached::Detached;
 pub use scratch::Scratch;
@@ -52,6 +52,10 @@ impl World for Disk<'_> {
     fn callers(&self) -> Vec<Vec<OsString>> {
         let callers = lineage::callers(self.caller, self.scratch.monitor);
         callers.into_iter().map(|caller| caller.argv).collect()
+    }
+
+    fn forces_push(&self, repository: &Repository, remote: Option<&OsStr>) -> bool {
+        git::is_set_to_force(repository, remote, self.command).unwrap_or(true)
     }
 
     fn is_scratch(&self, subject: &Subject) -> bool {

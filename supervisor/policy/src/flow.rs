@@ -1,7 +1,10 @@
 //! Follows downloads and credentials through a script's pipes and substitutions.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use crate::part::Part;
-use crate::programs::Reading;
+use crate::programs::{Reading, is_among};
 use crate::rule::{self, Sign};
 use crate::shell::{Redirect, Step};
 use crate::touch::{Access, Target};
@@ -22,17 +25,21 @@ struct Cargo {
     credential: Option<Target>,
 }
 
-/// The cargo of each step so far.
 #[derive(Default)]
-pub(crate) struct Flow(Vec<Cargo>);
+pub(crate) struct Flow {
+    /// The cargo of each step so far.
+    outputs: Vec<Cargo>,
+    /// The files that the script has saved the environment in.
+    saved_environments: HashSet<PathBuf>,
+}
 
 impl Flow {
     /// Takes the next step, and adds to `around` what it sends out or runs.
     pub fn follow(&mut self, step: &Step, command: &Part, around: &mut Part, places: &Places) {
         let is = |test: fn(&Reading) -> bool| command.reading.is_some_and(test);
         let has_socket = around.targets.iter().any(Target::is_socket);
-        let connects =
-            has_socket || is(|reading| reading.is_one_of(CONNECTORS) || is_tls_client(reading));
+        let connects = has_socket
+            || is(|reading| reading.is_one_of(CONNECTORS) || connects_by_subcommand(reading));
         let is_client = is(|reading| reading.is_one_of(CLIENTS));
 
         let redirected = step.redirects.iter().flat_map(|redirect| match redirect {
@@ -41,7 +48,7 @@ impl Flow {
         });
         let input = self
             .from(step.fed_by.iter().chain(redirected))
-            .and(read_from(around, places));
+            .and(self.read_from(around, places));
         let words = self.from(step.words.iter().flat_map(|word| &word.fed_by));
         let own = Cargo {
             download: connects || is_client,
@@ -49,7 +56,7 @@ impl Flow {
             credential: None,
         };
         let output = own
-            .and(read_from(command, places))
+            .and(self.read_from(command, places))
             .and(input.clone())
             .and(words.clone());
 
@@ -63,7 +70,7 @@ impl Flow {
             .targets
             .iter()
             .filter(|target| target.access == Access::Send);
-        if sent.environment || uploads.any(is_environment) {
+        if sent.environment || uploads.any(|file| self.is_environment(file)) {
             around.signs.push((Sign::EnvironmentSent, String::new()));
         }
         around.targets.extend(sent.credential.map(|file| Target {
@@ -73,12 +80,39 @@ impl Flow {
         if self.from(step.opaque.iter().flatten()).download {
             around.signs.push((Sign::DownloadRun, String::new()));
         }
-        self.0.push(output);
+        if output.environment {
+            let targets = around.targets.iter().chain(&command.targets);
+            let written = targets.filter(|it| it.access == Access::Write && !it.is_vague);
+            let files = written.filter(|it| !it.is_stream());
+            self.saved_environments
+                .extend(files.map(|file| file.real.clone()));
+        }
+        self.outputs.push(output);
     }
 
     fn from<'a>(&self, steps: impl Iterator<Item = &'a usize>) -> Cargo {
-        let cargoes = steps.filter_map(|step| self.0.get(*step)).cloned();
+        let cargoes = steps.filter_map(|step| self.outputs.get(*step)).cloned();
         cargoes.fold(Cargo::default(), Cargo::and)
+    }
+
+    fn read_from(&self, part: &Part, places: &Places) -> Cargo {
+        let read = || {
+            part.targets
+                .iter()
+                .filter(|target| target.access == Access::Read)
+        };
+        Cargo {
+            download: false,
+            environment: read().any(|file| self.is_environment(file)),
+            credential: read()
+                .find(|target| rule::is_credential(target, places))
+                .cloned(),
+        }
+    }
+
+    fn is_environment(&self, target: &Target) -> bool {
+        wildcard::fits("/proc/*/environ", &target.named)
+            || self.saved_environments.contains(&target.real)
     }
 }
 
@@ -92,34 +126,18 @@ impl Cargo {
     }
 }
 
-fn read_from(part: &Part, places: &Places) -> Cargo {
-    let read = || {
-        part.targets
-            .iter()
-            .filter(|target| target.access == Access::Read)
-    };
-    Cargo {
-        download: false,
-        environment: read().any(is_environment),
-        credential: read()
-            .find(|target| rule::is_credential(target, places))
-            .cloned(),
-    }
-}
-
-fn is_environment(target: &Target) -> bool {
-    wildcard::fits("/proc/*/environ", &target.named)
-}
-
 fn prints_environment(reading: &Reading) -> bool {
     let lists = reading.is_one_of("printenv export declare typeset")
         || (reading.is_one_of("set") && reading.arguments.options.is_empty());
     reading.is_one_of("env") || (lists && reading.arguments.operands.is_empty())
 }
 
-fn is_tls_client(reading: &Reading) -> bool {
+fn connects_by_subcommand(reading: &Reading) -> bool {
     let first = reading.arguments.operands.first();
-    reading.is_one_of("openssl") && first.is_some_and(|word| word == "s_client")
+    let is = |program, subcommands| {
+        reading.is_one_of(program) && first.is_some_and(|word| is_among(word, subcommands))
+    };
+    is("openssl", "s_client") || is("gh", "api gist issue pr")
 }
 
 /// `curl -d @-`, `curl -T -`, `wget --post-file /dev/stdin` and their kind.

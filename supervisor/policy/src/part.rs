@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::programs::Reading;
 use crate::rule::Sign;
 use crate::touch::{Access, Target, Touch};
-use crate::{Kind, Places, Repository, Scope, World};
+use crate::{Kind, Places, Repository, Scope, Subject, World};
 
 /// How many entries one action may have us look at in the folders that it moves or removes.
 pub(crate) const MOST_ENTRIES: usize = 10_000;
@@ -70,7 +70,11 @@ impl<'a> Part<'a> {
     pub fn scope(&self, world: &dyn World) -> Scope {
         match self.reading.and_then(|reading| reading.git.as_ref()) {
             Some(git) => Scope {
-                place: top_of(&git.repository, world),
+                place: match &git.subject {
+                    // What is lost lies in the work tree, whichever repository git reads.
+                    Some(Subject::Discard(_, Some(work_tree))) => world.resolve(work_tree),
+                    _ => top_of(&git.repository, world),
+                },
                 repository: true,
                 forced: git.forced,
             },

@@ -1,6 +1,6 @@
 //! The questions that the policy asks about the machine.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// The machine, as one command would meet it. Every path handed in is absolute.
@@ -31,6 +31,12 @@ pub trait World {
 
     /// The argument lists of the processes that started the command, nearest first.
     fn callers(&self) -> Vec<Vec<OsString>>;
+
+    /// Whether git's files may force a push to this remote, or to any if none is named. Only an
+    /// allowance depends on it, so a world without allowances need not look.
+    fn forces_push(&self, _repository: &Repository, _remote: Option<&OsStr>) -> bool {
+        false
+    }
 
     /// Whether `subject` is certainly not the owner's. Asked only when a floor rule would fire.
     fn is_scratch(&self, subject: &Subject) -> bool;

@@ -231,10 +231,14 @@ fn found(arguments: &Arguments) -> Vec<Touch> {
         folders.push(".".as_ref());
     }
     if arguments.has("delete") {
-        return folders
-            .into_iter()
-            .map(|folder| Touch::below(Remove, folder))
-            .collect();
+        let spares_nothing = (arguments.options.iter())
+            .all(|it| is_among(&it.name, "H L P delete depth mindepth print type xdev"));
+        let mut touches: Vec<_> = folders.iter().map(|it| Touch::below(Remove, it)).collect();
+        if spares_nothing {
+            let entries = folders.iter().map(|folder| folder.join("*"));
+            touches.extend(each(Access::RemoveTree, entries));
+        }
+        return touches;
     }
     each(Read, folders)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::git::Git;
 use super::{Reading, files, hidden_host, is_among};
@@ -10,7 +10,7 @@ use crate::arguments::{Arguments, Syntax};
 use crate::touch::{Access, Touch, tidy};
 use crate::{Command, Kind, Repository, Subject, World, unknown};
 
-const SYNTAXES: [(&str, &str); 10] = [
+const SYNTAXES: [(&str, &str); 12] = [
     (
         "commit",
         "m|message= F|file= C|reuse-message= c|reedit-message= t|template= U|unified= author= date=
@@ -36,6 +36,8 @@ const SYNTAXES: [(&str, &str); 10] = [
         "f|force|discard-changes c|create= C|force-create= orphan= conflict=",
     ),
     ("clean", "f|force n|dry-run no-dry-run e|exclude="),
+    ("read-tree", "reset n|dry-run prefix= index-output="),
+    ("checkout-index", "a|all f|force prefix="),
     ("rm", "f|force n|dry-run cached pathspec-from-file="),
     ("mv", "f|force n|dry-run"),
     ("branch tag", "d|delete f|force l|list m|message="),
@@ -43,6 +45,9 @@ const SYNTAXES: [(&str, &str); 10] = [
 
 /// Subcommands that start `reset --hard`, `clean` or `checkout -f` as a step of their own work.
 const TIDY_UP: &str = "stash worktree merge";
+
+/// Subcommands that start `read-tree --reset` or `checkout-index` in a submodule or a temp folder.
+const FILL_TREES: &str = "checkout filter-branch reset restore submodule--helper switch";
 
 #[derive(Debug)]
 pub(crate) struct GitEffects {
@@ -67,7 +72,11 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
     if arguments.has("no-dry-run") {
         arguments.cancel("dry-run");
     }
-    let discards = is_among(&subcommand, "reset checkout restore switch clean");
+    note_other_spellings(&subcommand, &mut arguments);
+    let discards = is_among(
+        &subcommand,
+        "reset checkout restore switch clean read-tree checkout-index",
+    );
     if discards {
         note_extent(&git, &mut arguments, world);
     }
@@ -91,15 +100,19 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
     );
     Reading {
         program: "git".into(),
-        touches: touches(&repository, &arguments),
+        touches: touches(&git, &arguments, world),
         signs: hidden_host(operands.iter().filter(|_| fetches))
             .into_iter()
             .collect(),
         is_idle: wants_help || is_inner_step(&subcommand, &arguments, world),
-        is_opaque: unknown::is_partial(&subcommand) || git.runs_inline_shell_alias(),
+        is_opaque: unknown::is_partial(&subcommand)
+            || git.runs_inline_shell_alias()
+            // A script, whose own `git push` the exec gate sees.
+            || (subcommand == "subtree" && operands.iter().any(|word| word == "push")),
         git: Some(GitEffects {
             forced: is_among(&subcommand, "push send-pack http-push")
-                && is_forced(&git, &arguments),
+                && (is_forced(&git, &arguments)
+                    || world.forces_push(&repository, operands.first().map(OsString::as_os_str))),
             is_configured: git.is_configured(),
             globals: git.globals,
             repository,
@@ -109,10 +122,21 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
     }
 }
 
-fn touches(repository: &Repository, arguments: &Arguments) -> Vec<Touch> {
+/// So that a rule about `push --force` or `branch -D` holds however that is written.
+fn note_other_spellings(subcommand: &OsStr, arguments: &mut Arguments) {
+    let forces = |word: &OsString| word.as_encoded_bytes().starts_with(b"+");
+    if subcommand == "push" && arguments.operands.iter().any(forces) {
+        arguments.imply("force");
+    }
+    if subcommand == "branch" && arguments.has("delete") && arguments.has("force") {
+        arguments.imply("D");
+    }
+}
+
+fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
     let Repository {
         folder, git_dir, ..
-    } = repository;
+    } = &git.repository;
     let entered = git_dir.iter().chain([folder]);
     let mut touches: Vec<_> = entered
         .map(|path| Touch::new(Access::Enter, path))
@@ -125,9 +149,29 @@ fn touches(repository: &Repository, arguments: &Arguments) -> Vec<Touch> {
         _ if arguments.has("dry-run") || arguments.has("cached") => {}
         Some("rm") => touches.extend(paths.map(|path| Touch::new(Access::Remove, path))),
         Some("mv") => touches.extend(files::mv(&paths.map(Into::into).collect::<Vec<_>>()).1),
+        Some("restore") if arguments.has("staged") && !arguments.has("worktree") => {}
+        Some("restore") => touches.extend(paths.filter_map(replaced)),
+        Some("checkout") => {
+            // The first operand is a branch, unless `--` or the disk says otherwise.
+            let named = match git.words.iter().position(|word| word == "--") {
+                Some(at) => git.words.len() - at - 1,
+                None if operands.len() == 1 => usize::from(is_file(folder, &operands[0], world)),
+                None => operands.len().saturating_sub(1),
+            };
+            touches.extend(paths.rev().take(named).filter_map(replaced));
+        }
         _ => {}
     }
     touches
+}
+
+/// git replaces a link, and does not write through it.
+fn replaced(path: PathBuf) -> Option<Touch> {
+    Some(Touch::arrival(path.file_name()?, path.parent()?.join("")))
+}
+
+fn is_file(folder: &Path, path: &OsStr, world: &dyn World) -> bool {
+    world.kind(&folder.join(path)) == Some(Kind::Other)
 }
 
 /// Implies the options by which the rules know how far a discard reaches: `whole-tree` when a path
@@ -137,10 +181,9 @@ fn note_extent(git: &Git, arguments: &mut Arguments, world: &dyn World) {
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let is_whole = operands.iter().any(|path| takes_everything(path, folder))
         || names_every_entry(operands, folder, world);
-    let is_file = |path: &OsString| world.kind(&folder.join(path)) == Some(Kind::Other);
     let names_paths = operands.len() > 1
         || git.words.iter().rev().skip(1).any(|word| word == "--")
-        || operands.iter().any(is_file);
+        || operands.iter().any(|path| is_file(folder, path, world));
     let needs_no_force = operands.is_empty() && git.setting("clean.requireforce").is_some();
     for (holds, name) in [
         (is_whole, "whole-tree"),
@@ -202,6 +245,10 @@ fn is_inner_step(subcommand: &OsStr, arguments: &Arguments, world: &dyn World) -
         Some("send-pack" | "http-push") if arguments.has("helper-status") => {
             callers().any(|words| words.first().is_some_and(|word| word == "push"))
         }
+        Some("read-tree" | "checkout-index") => callers()
+            .filter_map(|words| words.into_iter().next())
+            .find(|caller| caller != subcommand)
+            .is_some_and(|caller| is_among(caller, FILL_TREES)),
         Some("reset" | "clean" | "checkout") => {
             // The nearest caller may be this command's own shim.
             let parent =

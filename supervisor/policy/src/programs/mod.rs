@@ -50,7 +50,7 @@ impl Reading {
     }
 }
 
-fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
+pub(crate) fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
     words
         .split_ascii_whitespace()
         .any(|listed| word.as_ref() == listed)

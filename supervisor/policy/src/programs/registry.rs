@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::{is_among, launcher};
-use crate::arguments::Syntax;
+use crate::arguments::{Syntax, split_at};
 use crate::rule::Sign;
 use crate::url::Url;
 use crate::{Command, Shown, World, unknown};
@@ -28,7 +28,7 @@ struct Installer {
 }
 
 const VERBS: &str =
-    "install i in add ci update up upgrade download wheel sync lock run exec x dlx get";
+    "install i in add ci update up upgrade download wheel sync lock run exec x dlx get set";
 
 const INSTALLERS: [Installer; 5] = [
     Installer {
@@ -96,7 +96,8 @@ pub(crate) fn foreign(command: &Command, home: &Path, world: &dyn World) -> Opti
         .filter_map(|name| command.variable(name));
     let values = options
         .filter_map(|option| option.value.as_deref())
-        .chain(assigned);
+        .chain(assigned)
+        .chain(stored_registry(command));
     let named: Vec<String> = values.flat_map(addresses).collect();
     if named.is_empty() {
         return None;
@@ -109,6 +110,17 @@ pub(crate) fn foreign(command: &Command, home: &Path, world: &dyn World) -> Opti
         Sign::ForeignRegistry,
         Shown::text(&unknown::spelt(foreign)).to_string(),
     ))
+}
+
+/// The address in `npm config set registry URL` or `pip config set global.index-url URL`, which
+/// every later install uses.
+fn stored_registry(command: &Command) -> Option<&OsStr> {
+    let mut words = command.argv.iter().skip_while(|word| *word != "set");
+    let key = words.find(|word| {
+        let word = word.to_string_lossy().to_lowercase();
+        word.contains("registry") || word.contains("index-url")
+    })?;
+    split_at(key, b'=').1.or(words.next().map(AsRef::as_ref))
 }
 
 fn installer(command: &Command) -> Option<&'static Installer> {

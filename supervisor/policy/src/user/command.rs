@@ -142,10 +142,13 @@ impl CommandRule {
                 || (doubt == Doubt::UnknownWords && unknown::is_partial(word))
         };
         // `cargo +nightly publish` names a toolchain first.
+        // make's targets and variables come in any order.
         let may_skip = |_, index: usize| {
             let (at, word) = operands[index];
             doubt > Doubt::None
-                && (after_option.contains(&at) || word.as_encoded_bytes().starts_with(b"+"))
+                && (self.program == "make"
+                    || after_option.contains(&at)
+                    || word.as_encoded_bytes().starts_with(b"+"))
         };
         wildcard::takes(&pattern, &operands, fits, may_skip)
     }

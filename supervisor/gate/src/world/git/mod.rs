@@ -15,7 +15,7 @@ use zapbox_policy::Repository;
 
 use super::paths;
 use config::Config;
-pub(super) use push::changed_by_push;
+pub(super) use push::{changed_by_push, is_set_to_force};
 use repository::GitFolder;
 
 /// About two million files.

@@ -1,4 +1,5 @@
-//! Where a push goes, in the one case that can be scratch: to a folder on this machine.
+//! What git's settings make of a push: whether it is forced, and where it goes in the one case that
+//! can be scratch, to a folder on this machine.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -51,6 +52,41 @@ pub(in crate::world) fn changed_by_push(
     Some(trees)
 }
 
+/// Whether a setting turns a plain push into one that can destroy: `mirror`, or a `push` refspec
+/// that forces or deletes.
+pub(in crate::world) fn is_set_to_force(
+    repository: &Repository,
+    remote: Option<&OsStr>,
+    command: &Command,
+) -> Option<bool> {
+    let Some(source) = GitFolder::find(repository)? else {
+        return Some(false);
+    };
+    // The owner's own files often include others. In the repository's, it could hide anything.
+    let local = Config::read(&repository_files(&source))?;
+    if local.settings().any(|(key, _)| key.starts_with("include")) {
+        return None;
+    }
+    let forces = |(key, value): (&str, &str)| {
+        let (name, setting) = key.strip_prefix("remote.")?.rsplit_once('.')?;
+        let destroys = match setting {
+            "mirror" => value != "false",
+            "push" => matches!(value.as_bytes(), [b'+', ..] | [b':', _, ..]),
+            _ => false,
+        };
+        Some(destroys && remote.is_none_or(|remote| remote == name))
+    };
+    let config = Config::read(&config_files(&source, command)?).unwrap_or(local);
+    Some(config.settings().any(|it| forces(it) == Some(true)))
+}
+
+fn repository_files(source: &GitFolder) -> Vec<PathBuf> {
+    vec![
+        source.common.join("config"),
+        source.own.join("config.worktree"),
+    ]
+}
+
 /// Every file that git might read settings from.
 fn config_files(source: &GitFolder, command: &Command) -> Option<Vec<PathBuf>> {
     let variable = |name| {
@@ -59,10 +95,7 @@ fn config_files(source: &GitFolder, command: &Command) -> Option<Vec<PathBuf>> {
             .filter(|value| !value.is_empty())
             .map(PathBuf::from)
     };
-    let mut files = vec![
-        source.common.join("config"),
-        source.own.join("config.worktree"),
-    ];
+    let mut files = repository_files(source);
     match variable("GIT_CONFIG_SYSTEM") {
         Some(file) => files.push(file),
         None => files.extend(SYSTEM_FILES.map(PathBuf::from)),
