@@ -280,3 +280,42 @@ fn the_agents_own_request_is_granted_or_probed_or_left_to_it() {
         .succeeds()
         .prints("");
 }
+
+#[test]
+fn a_command_that_an_approved_line_never_reached_is_asked_about_later() {
+    let commit = "git commit -q --allow-empty -m a";
+    for (next_line, asks) in [
+        ("ls", &["floor:git-commit"][..]),
+        ("sh release.sh", &["floor:git-commit"; 2]),
+    ] {
+        let scratch = Scratch::new();
+        let approved = format!("make && {commit} && echo > staging/a");
+        for (file, line) in [("first", approved.as_str()), ("next", next_line)] {
+            scratch.write(file, payload(&scratch, "PreToolUse", bash(line)));
+        }
+        let hook = format!("'{}' hook run claude", scratch.binary().display());
+        scratch
+            .sh(&format!("{hook} < first; {hook} < next; {commit}"))
+            .answering(Answer::Approve)
+            .succeeds()
+            .asks(asks);
+        assert_eq!(scratch.commits(), 1);
+    }
+}
+
+#[test]
+fn a_patch_in_a_heredoc_is_one_action_and_hides_no_other() {
+    let scratch = Scratch::new();
+    scratch.configure("[rules]\nask = ['Bash']");
+    let patch =
+        "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: staging/a\n+a\n*** End Patch\nEOF\n";
+    for (script, asks) in [
+        (patch.to_owned(), &["floor:staging"][..]),
+        (format!("{patch}make\nEOF"), &["floor:staging", "ask:Bash"]),
+    ] {
+        inside(&scratch, "codex")
+            .stdin(payload(&scratch, "PreToolUse", bash(&script)))
+            .answering(Answer::Approve)
+            .asks(asks);
+    }
+}

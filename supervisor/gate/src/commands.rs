@@ -72,7 +72,7 @@ impl Gate {
         if grantable && grants.covers(caller, &action) {
             return true;
         }
-        let promised = grantable && grants.redeem(&action);
+        let promised = grantable && grants.commands.redeem(&action);
         drop(grants);
 
         let question = Question {

@@ -21,9 +21,15 @@ pub(crate) type Identity = Vec<OsString>;
 pub(crate) struct Grants {
     approved: Vec<(Process, Identity)>,
     refused: Vec<(Process, Identity, Instant)>,
-    /// Approved through a hook, before there was a process to hold the grant. Each is used once.
-    promised: Vec<(Identity, Instant)>,
+    /// The literal commands of an approved line, which have no process yet to hold a grant.
+    pub commands: Promises,
+    /// Approved lines and tool calls, for which the agent may go on to ask permission.
+    pub calls: Promises,
 }
+
+/// What was approved through a hook, and is still to come. Each is used once.
+#[derive(Default)]
+pub(crate) struct Promises(Vec<(Identity, Instant)>);
 
 impl Grants {
     pub fn approve(&mut self, holder: Process, action: Identity) {
@@ -48,26 +54,6 @@ impl Grants {
         holders.any(|(holder, _)| caller.lineage().any(|ancestor| ancestor == *holder))
     }
 
-    pub fn promise(&mut self, action: Identity) {
-        self.promised.push((action, Instant::now()));
-    }
-
-    /// Uses up a promise of this action, if there is one.
-    pub fn redeem(&mut self, action: &Identity) -> bool {
-        self.promised
-            .retain(|(_, when)| when.elapsed() < PROMISE_LASTS);
-        let index = self
-            .promised
-            .iter()
-            .position(|(promised, _)| promised == action);
-        index.map(|index| self.promised.remove(index)).is_some()
-    }
-
-    /// A command that an approved line did not reach must not ride on it from a later line.
-    pub fn break_promises(&mut self, of: &[Identity]) {
-        self.promised.retain(|(promised, _)| !of.contains(promised));
-    }
-
     pub fn refuse(&mut self, caller: Process, action: Identity) {
         self.refused
             .retain(|(.., when)| when.elapsed() < PATH_SEARCH);
@@ -78,5 +64,22 @@ impl Grants {
         self.refused.iter().any(|(process, refused, when)| {
             *process == caller && refused == action && when.elapsed() < PATH_SEARCH
         })
+    }
+}
+
+impl Promises {
+    pub fn add(&mut self, action: Identity) {
+        self.0.push((action, Instant::now()));
+    }
+
+    /// Uses up a promise of this action, if there is one.
+    pub fn redeem(&mut self, action: &Identity) -> bool {
+        self.0.retain(|(_, when)| when.elapsed() < PROMISE_LASTS);
+        let index = self.0.iter().position(|(promised, _)| promised == action);
+        index.map(|index| self.0.remove(index)).is_some()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
     }
 }

@@ -30,7 +30,7 @@ impl Gate {
             script.cwd.clone().into(),
             script.text.as_str().into(),
         ];
-        if lock(&self.0.grants).redeem(&line) && agent_asks {
+        if lock(&self.0.grants).calls.redeem(&line) && agent_asks {
             return true;
         }
         let shell = Command {
@@ -42,17 +42,21 @@ impl Gate {
             .0
             .policy
             .judge_script(script, &self.disk(caller, &shell));
+        // A command that an approved line did not reach must not ride on it from a later line, even
+        // out of a script. A line that only reads may run beside the approved one.
+        if !(quiet && findings.is_empty()) {
+            lock(&self.0.grants).commands.clear();
+        }
         let (later, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {
                 let is_never = finding.ruling.verdict == Verdict::Deny && !finding.ruling.observe;
                 finding.later && self.0.exec_gate && !is_never
             });
-        let literal: Vec<Identity> = now
+        let mut literal: Vec<Identity> = now
             .iter()
             .chain(&later)
             .filter_map(|finding| finding.identity.clone())
             .collect();
-        lock(&self.0.grants).break_promises(&literal);
 
         let mut question = Question {
             rulings: now.into_iter().map(|finding| finding.ruling).collect(),
@@ -82,12 +86,14 @@ impl Gate {
         }
         let decision = self.decide(&question, asker);
         if decision == Decision::Approved {
-            let mut literal = literal;
+            let mut grants = lock(&self.0.grants);
             literal.dedup();
-            literal.extend((!agent_asks).then_some(line));
-            literal
-                .into_iter()
-                .for_each(|action| lock(&self.0.grants).promise(action));
+            for command in literal {
+                grants.commands.add(command);
+            }
+            if !agent_asks {
+                grants.calls.add(line);
+            }
         }
         decision != Decision::Refused
     }
@@ -114,7 +120,7 @@ impl Gate {
             cwd: &call.cwd,
         };
         let action: Identity = vec!["tool".into(), call.name.as_str().into(), input.into()];
-        let just_approved = lock(&self.0.grants).redeem(&action);
+        let just_approved = lock(&self.0.grants).calls.redeem(&action);
         let speaks = |verdict| {
             question
                 .rulings
@@ -138,7 +144,7 @@ impl Gate {
         }
         let decision = self.decide(&question, asker);
         if decision == Decision::Approved && !agent_asks {
-            lock(&self.0.grants).promise(action);
+            lock(&self.0.grants).calls.add(action);
         }
         decision != Decision::Refused
     }

@@ -29,3 +29,13 @@ pub fn folder_of_script(script: &str) -> Option<&str> {
         .any(|name| command.trim_start().starts_with(name))
         .then(|| folder.trim().trim_matches(['"', '\'']))
 }
+
+/// Whether the script is one `apply_patch` with a quoted heredoc, and so could run nothing else.
+pub fn is_all_of(script: &str) -> bool {
+    let lines: Vec<&str> = script.trim_end().split('\n').collect();
+    let [first, body @ .., last] = &lines[..] else {
+        return false;
+    };
+    let is_word = last.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_word && *first == format!("apply_patch <<'{last}'") && !body.contains(last)
+}

@@ -117,8 +117,10 @@ impl Call {
 
     fn script(&self, script: &str) -> Vec<Action> {
         let edit = patch::folder_of_script(script).and_then(|folder| self.patched(folder, script));
-        let script = Action::Script(script.to_owned());
-        edit.map(Action::Tool).into_iter().chain([script]).collect()
+        // One action, so one question.
+        let is_only_edit = edit.is_some() && self.agent == Agent::Codex && patch::is_all_of(script);
+        let script = (!is_only_edit).then(|| Action::Script(script.to_owned()));
+        edit.map(Action::Tool).into_iter().chain(script).collect()
     }
 
     fn patched(&self, folder: &str, patch: &str) -> Option<ToolKind> {

@@ -141,12 +141,13 @@ impl CommandRule {
             wildcard::fits(wanted, word)
                 || (doubt == Doubt::UnknownWords && unknown::is_partial(word))
         };
-        // `cargo +nightly publish` names a toolchain first.
         // make's targets and variables come in any order.
+        let is_order_free = self.program == "make" && !self.is_exact;
+        // `cargo +nightly publish` names a toolchain first.
         let may_skip = |_, index: usize| {
             let (at, word) = operands[index];
             doubt > Doubt::None
-                && (self.program == "make"
+                && (is_order_free
                     || after_option.contains(&at)
                     || word.as_encoded_bytes().starts_with(b"+"))
         };

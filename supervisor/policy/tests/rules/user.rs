@@ -28,7 +28,7 @@ const CASES: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "git push --force",
-        &["git push o -uf"],
+        &["git push o -uf", "git push o +main"],
         &["git push", "git push -o --force"],
     ),
     (
@@ -55,6 +55,22 @@ const CASES: &[(&str, &[&str], &[&str])] = &[
         "helm --env=prod*",
         &["helm up --env prod1", "helm --env=prod"],
         &["helm --env=dev prod"],
+    ),
+    (
+        "git branch -D",
+        &["git branch -vD a", "git branch --delete --force a"],
+        &["git branch -d a"],
+    ),
+    (
+        "make deploy",
+        &["make ENV=prod deploy", "make build deploy"],
+        &["make deploy-docs"],
+    ),
+    ("pip* install", &["pip3 install a"], &["pip3 list"]),
+    (
+        "python* -m pip install",
+        &["python3 -m pip install a"],
+        &["python3 -m pip list"],
     ),
     ("aws * rm", &["aws s3 rm a"], &["aws rm", "aws a b rm"]),
     ("aws ** rm", &["aws rm", "aws a b rm"], &["aws a b"]),
