@@ -15,6 +15,8 @@ mod hooks;
 mod import;
 mod isolation;
 mod lifecycle;
+mod medium;
+mod medium_token;
 mod probes;
 mod prompt;
 mod ptys;
