@@ -20,6 +20,8 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl, open, openat};
 use nix::sys::stat::{Mode, fstat};
 use nix::unistd::geteuid;
 
+use crate::files::Brokering;
+use crate::resolve::PIN;
 use crate::{Error, Kernel, Protection, Pty};
 
 /// Where a session may read and write. Every path is absolute, with its links resolved.
@@ -34,9 +36,9 @@ pub struct Boundary {
     pub devices: Vec<PathBuf>,
     /// Sockets made outside the session that it may connect to.
     pub sockets: Vec<PathBuf>,
+    /// Without it, all of `write` is directly writable.
+    pub brokering: Option<Brokering>,
 }
-
-const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 impl Boundary {
     pub(crate) fn ruleset(
@@ -54,7 +56,7 @@ impl Boundary {
         // A socket made outside stays out of reach even when it lies in the project.
         let write = AccessFs::from_all(abi) & !(MakeChar | MakeBlock | IoctlDev | ResolveUnix);
 
-        let mut rules = Rules::handling(abi)?;
+        let mut rules = Rules::handling(AccessFs::from_all(abi), Scope::from_all(abi))?;
         // Resolvers in Node, Bun and esbuild list every parent folder, so names stay visible.
         rules.grant_path(Path::new("/"), ReadDir.into())?;
         let closed = Closed::from_paths(
@@ -65,7 +67,22 @@ impl Boundary {
         );
         rules.grant_around(pin(Path::new("/"))?.as_fd(), &closed, read)?;
         for path in &self.write {
-            rules.grant(pin(path)?.as_fd(), write)?;
+            let direct = self
+                .brokering
+                .as_ref()
+                .is_none_or(|brokering| brokering.leaves_to_kernel(path));
+            // The broker cannot bind a socket for its owner.
+            rules.grant(
+                pin(path)?.as_fd(),
+                if direct { write } else { read | MakeSock },
+            )?;
+        }
+        for path in self
+            .brokering
+            .iter()
+            .flat_map(|brokering| &brokering.shared)
+        {
+            rules.grant_path(path, MakeSock.into())?;
         }
         for path in &self.opened {
             rules.grant_path(path, read)?;
@@ -85,15 +102,42 @@ impl Boundary {
             rules.grant_path(Path::new("/dev/ptmx"), device)?;
             rules.grant_path(Path::new("/dev/pts"), device)?;
         }
-        if let Some(pty) = pty {
-            rules.grant(pty.follower.as_fd(), device)?;
+        rules.grant_streams(pty, device)?;
+        Ok(rules.ruleset)
+    }
+
+    /// The broker's own rules. It may write what the session may, and the journal; the session is
+    /// started below them, so they must not be narrower than its own. Reading is not limited.
+    pub(crate) fn brokers_ruleset(
+        &self,
+        brokering: &Brokering,
+        kernel: Kernel,
+        pty: Option<&Pty>,
+        runtime: &Path,
+    ) -> Result<RulesetCreated, Error> {
+        use AccessFs::*;
+        let write = AccessFs::from_write(ABI::from(kernel.abi.min(3) as i32));
+        let mut rules = Rules::handling(write, BitFlags::empty())?;
+        let folders = self
+            .write
+            .iter()
+            .chain(&brokering.shared)
+            .chain([&brokering.journal])
+            .map(PathBuf::as_path);
+        for path in folders.chain([runtime]) {
+            rules.grant_path(path, write & !(MakeChar | MakeBlock))?;
         }
-        let stdio = [&io::stdin() as &dyn AsFd, &io::stdout(), &io::stderr()];
-        for (number, stream) in stdio.into_iter().enumerate() {
-            if !pty.is_some_and(|pty| pty.stdio[number]) {
-                rules.grant_inherited(stream.as_fd())?;
-            }
+        // For the monitor, which clears up after a supervisor that has died.
+        rules.grant_path(runtime.parent().unwrap_or(runtime), RemoveDir.into())?;
+        for path in self
+            .devices
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(["/proc", "/dev/ptmx", "/dev/pts"].map(Path::new))
+        {
+            rules.grant_path(path, WriteFile | Truncate)?;
         }
+        rules.grant_streams(pty, WriteFile | Truncate)?;
         Ok(rules.ruleset)
     }
 }
@@ -132,11 +176,10 @@ struct Rules {
 }
 
 impl Rules {
-    fn handling(abi: ABI) -> Result<Rules, Error> {
-        let handled = AccessFs::from_all(abi);
+    fn handling(handled: BitFlags<AccessFs>, scopes: BitFlags<Scope>) -> Result<Rules, Error> {
         let mut ruleset = Ruleset::default().handle_access(handled)?;
-        if !Scope::from_all(abi).is_empty() {
-            ruleset = ruleset.scope(Scope::from_all(abi))?;
+        if !scopes.is_empty() {
+            ruleset = ruleset.scope(scopes)?;
         }
         Ok(Rules {
             ruleset: ruleset.create()?,
@@ -195,6 +238,24 @@ impl Rules {
         for (name, below) in closed.below.iter().filter(|(_, below)| !below.hidden) {
             if let Ok(child) = pin_child(name, OFlag::O_DIRECTORY) {
                 self.grant_around(child.as_fd(), below, access)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The agent's pty, and the standard streams that it does not replace.
+    fn grant_streams(
+        &mut self,
+        pty: Option<&Pty>,
+        terminal: BitFlags<AccessFs>,
+    ) -> Result<(), Error> {
+        if let Some(pty) = pty {
+            self.grant(pty.follower.as_fd(), terminal)?;
+        }
+        let stdio = [&io::stdin() as &dyn AsFd, &io::stdout(), &io::stderr()];
+        for (number, stream) in stdio.into_iter().enumerate() {
+            if !pty.is_some_and(|pty| pty.stdio[number]) {
+                self.grant_inherited(stream.as_fd())?;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
@@ -45,6 +46,41 @@ impl Caller {
         field(&String::from_utf8_lossy(&status), "Tgid:", 10)
             .map(|pid| pid as u32)
             .ok_or(Errno::ESRCH)
+    }
+
+    /// `last` keeps the thread's status file open for the next call, which is usually its own again.
+    pub fn umask(self, last: &mut Option<(u32, File)>) -> nix::Result<Mode> {
+        let read = |status: &File| {
+            let mut head = [0; 128];
+            let length = status.read_at(&mut head, 0).ok()?;
+            field(&String::from_utf8_lossy(&head[..length]), "Umask:", 8)
+        };
+        // A read fails once its thread is gone, so a reused id is not mistaken for it.
+        let known = last
+            .as_ref()
+            .filter(|(thread, _)| *thread == self.thread)
+            .and_then(|(_, status)| read(status));
+        let mask = known.or_else(|| {
+            read(
+                &last
+                    .insert((self.thread, File::open(self.proc("status")).ok()?))
+                    .1,
+            )
+        });
+        mask.map(|mask| Mode::from_bits_truncate(mask as u32))
+            .ok_or(Errno::ESRCH)
+    }
+
+    /// Whether a signal waits that only this thread can take.
+    pub fn has_signal_to_handle(self) -> bool {
+        let status = fs::read(self.proc("status")).unwrap_or_default();
+        let value = |name| field(&String::from_utf8_lossy(&status), name, 16).unwrap_or(0);
+        let shared = if value("Threads:") == 1 {
+            value("ShdPnd:")
+        } else {
+            0
+        };
+        (value("SigPnd:") | shared) & !value("SigBlk:") != 0
     }
 
     pub fn cwd(self) -> io::Result<PathBuf> {
@@ -140,10 +176,10 @@ impl Memory {
     pub fn list(&mut self, address: u64, most: usize) -> nix::Result<Vec<OsString>> {
         let mut pointers = Vec::new();
         while address != 0 && pointers.len() < most {
-            match self.pointer(address.wrapping_add((pointers.len() * POINTER) as u64))? {
-                0 => break,
+            match self.words(address.wrapping_add((pointers.len() * POINTER) as u64))? {
+                [0] => break,
                 _ if pointers.len() * POINTER > LONGEST_LIST => return Err(Errno::E2BIG),
-                pointer => pointers.push(pointer),
+                [pointer] => pointers.push(pointer),
             }
         }
         let mut room = LONGEST_LIST;
@@ -154,12 +190,21 @@ impl Memory {
         pointers.into_iter().map(read).collect()
     }
 
-    fn pointer(&mut self, address: u64) -> nix::Result<u64> {
-        let mut bytes = [0; POINTER];
-        for (offset, byte) in (0..).zip(&mut bytes) {
-            *byte = self.block_from(address.wrapping_add(offset))?[0];
+    pub fn words<const N: usize>(&mut self, address: u64) -> nix::Result<[u64; N]> {
+        let bytes = self.bytes(address, N * POINTER)?;
+        let (words, _) = bytes.as_chunks();
+        Ok(std::array::from_fn(|index| {
+            u64::from_ne_bytes(words[index])
+        }))
+    }
+
+    pub fn bytes(&mut self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let block = self.block_from(address.wrapping_add(bytes.len() as u64))?;
+            bytes.extend_from_slice(&block[..block.len().min(length - bytes.len())]);
         }
-        Ok(u64::from_ne_bytes(bytes))
+        Ok(bytes)
     }
 
     fn text(&mut self, address: u64, limit: usize, too_long: Errno) -> nix::Result<OsString> {

@@ -7,6 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -14,13 +15,14 @@ use nix::sys::stat::{FileStat, fstat, stat};
 use nix::unistd::read;
 
 use crate::listener::Call;
-use crate::resolve::{location, reopen, resolve};
+use crate::resolve::{Start, location, reopen, resolve};
+use crate::threads::Threads;
 
 /// How deep the kernel lets a script be the interpreter of a script.
 const MOST_INTERPRETERS: usize = 5;
 
 /// Who decides about execs.
-pub trait ExecGate: Send + 'static {
+pub trait ExecGate: Send + Sync + 'static {
     /// Whether any rule could concern a program of this name. Asked for every exec.
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.
@@ -65,8 +67,9 @@ impl Exec {
     }
 }
 
-pub struct Execs<G> {
-    gate: G,
+pub struct Execs {
+    gate: Arc<dyn ExecGate>,
+    threads: Arc<Threads>,
     /// zapbox's own file. As the shim it asks for itself, after the exec, so that a parent that
     /// used `vfork` is not frozen while the owner decides.
     shim: Option<FileStat>,
@@ -80,10 +83,11 @@ struct Request {
     env: u64,
 }
 
-impl<G: ExecGate> Execs<G> {
-    pub fn new(gate: G) -> Execs<G> {
+impl Execs {
+    pub fn new(gate: Arc<dyn ExecGate>, threads: Arc<Threads>) -> Execs {
         Execs {
             gate,
+            threads,
             shim: stat("/proc/self/exe").ok(),
         }
     }
@@ -114,7 +118,7 @@ impl<G: ExecGate> Execs<G> {
         let mut memory = call.caller.memory();
         let mut path = memory.path(request.path)?;
         // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
-        let mut program = resolve(call.caller, request.folder, &path)?;
+        let mut program = resolve(call.caller, Start::Callers(request.folder), &path)?;
         let mut first = PathBuf::from(memory.list(request.argv, 1)?.pop().unwrap_or_default());
         let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
         for _ in 0..=MOST_INTERPRETERS {
@@ -145,7 +149,7 @@ impl<G: ExecGate> Execs<G> {
             let Some((interpreter, option)) = interpreter_of(program.as_fd()) else {
                 break;
             };
-            program = resolve(call.caller, libc::AT_FDCWD, &interpreter)?;
+            program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
             inserted.splice(..0, option.into_iter().chain([path.into()]));
             (first, path) = (interpreter.clone(), interpreter);
         }
@@ -172,14 +176,20 @@ impl<G: ExecGate> Execs<G> {
             Ok((call.caller.process()?, args, env, cwd))
         };
         match copy() {
-            Ok((pid, args, env, cwd)) if call.is_waiting() => self.gate.consider(Exec {
-                call,
-                pid,
-                names,
-                args,
-                env,
-                cwd,
-            }),
+            Ok((pid, args, env, cwd)) if call.is_waiting() => {
+                let (gate, exec) = (
+                    Arc::clone(&self.gate),
+                    Exec {
+                        call,
+                        pid,
+                        names,
+                        args,
+                        env,
+                        cwd,
+                    },
+                );
+                self.threads.errand(move || gate.consider(exec));
+            }
             Ok(_) => {}
             Err(errno) => call.fail(errno),
         }

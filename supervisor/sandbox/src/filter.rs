@@ -5,6 +5,7 @@ use nix::errno::Errno;
 
 use crate::bpf::Action::{Fail, Notify, Pretend};
 use crate::bpf::{Row, Test, row};
+use crate::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
 
 const NAMESPACES: u32 = (CLONE_NEWUSER
     | CLONE_NEWNS
@@ -103,3 +104,90 @@ pub fn ptys() -> Vec<Row> {
         row(SYS_open, &reopens(1), Notify),
     ]
 }
+
+/// Every call that changes a file by its name, or changes its metadata. Reads are not among them,
+/// nor writes through a descriptor that is open already.
+pub fn files() -> Vec<Row> {
+    const SYS_SETXATTRAT: c_long = 463;
+    const SYS_REMOVEXATTRAT: c_long = 466;
+    const SYS_FILE_SETATTR: c_long = 469;
+    let changes = |flags| [Test::has_any(flags, (O_ACCMODE | O_CREAT | O_TRUNC) as u32)];
+    let mut trapped = vec![
+        SYS_openat2,
+        SYS_mkdirat,
+        SYS_mknodat,
+        SYS_symlinkat,
+        SYS_linkat,
+        SYS_unlinkat,
+        SYS_RENAMEAT,
+        SYS_renameat2,
+        SYS_bind,
+        SYS_truncate,
+        SYS_fchmod,
+        SYS_fchmodat,
+        SYS_FCHMODAT2,
+        SYS_fchown,
+        SYS_fchownat,
+        SYS_utimensat,
+        SYS_setxattr,
+        SYS_lsetxattr,
+        SYS_fsetxattr,
+        SYS_removexattr,
+        SYS_lremovexattr,
+        SYS_fremovexattr,
+    ];
+    #[cfg(target_arch = "x86_64")]
+    trapped.extend([
+        SYS_creat,
+        SYS_mkdir,
+        SYS_mknod,
+        SYS_symlink,
+        SYS_link,
+        SYS_unlink,
+        SYS_rmdir,
+        SYS_rename,
+        SYS_chmod,
+        SYS_chown,
+        SYS_lchown,
+        SYS_utime,
+        SYS_utimes,
+        SYS_futimesat,
+    ]);
+    let mut rows = vec![
+        row(SYS_openat, &changes(2), Notify),
+        #[cfg(target_arch = "x86_64")]
+        row(SYS_open, &changes(1), Notify),
+    ];
+    rows.extend(trapped.drain(..).map(|call| row(call, &[], Notify)));
+    // Newer spellings of the above, for which programs have a fallback.
+    rows.extend(
+        [SYS_SETXATTRAT, SYS_REMOVEXATTRAT, SYS_FILE_SETATTR]
+            .map(|call| row(call, &[], Fail(Errno::ENOSYS))),
+    );
+    // The broker would act for a program that had confined itself further, so it is told that it cannot.
+    rows.extend(
+        [SYS_landlock_create_ruleset, SYS_landlock_restrict_self]
+            .map(|call| row(call, &[], Fail(Errno::EOPNOTSUPP))),
+    );
+    rows.extend(
+        CHANGING_IOCTLS
+            .map(|request| row(SYS_ioctl, &[Test::is(1, request)], Fail(Errno::EOPNOTSUPP))),
+    );
+    rows
+}
+
+/// These change a file or a folder through a descriptor that was opened only to read it.
+const CHANGING_IOCTLS: [u32; 12] = [
+    0x4008_6602, // FS_IOC_SETFLAGS
+    0x401c_5820, // FS_IOC_FSSETXATTR
+    0x4008_7602, // FS_IOC_SETVERSION
+    0x4008_6604, // EXT4_IOC_SETVERSION
+    0x4080_6685, // FS_IOC_ENABLE_VERITY
+    0x800c_6613, // FS_IOC_SET_ENCRYPTION_POLICY
+    0x5000_9401, // BTRFS_IOC_SNAP_CREATE
+    0x5000_9417, // BTRFS_IOC_SNAP_CREATE_V2
+    0x5000_940e, // BTRFS_IOC_SUBVOL_CREATE
+    0x5000_9418, // BTRFS_IOC_SUBVOL_CREATE_V2
+    0x5000_940f, // BTRFS_IOC_SNAP_DESTROY
+    0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
+];

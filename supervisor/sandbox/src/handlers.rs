@@ -1,17 +1,43 @@
 //! The notification loop: hands each trapped call to its handler. No handler waits here.
 
-use crate::exec::{ExecGate, Execs};
-use crate::listener::Listener;
-use crate::ptys::Ptys;
+use std::sync::Arc;
 
-pub fn serve(listener: Listener, gate: impl ExecGate) {
-    let execs = Execs::new(gate);
-    let mut ptys = Ptys::default();
-    for call in listener {
-        match call.number {
-            libc::SYS_execve | libc::SYS_execveat => execs.handle(call),
-            libc::SYS_ioctl => ptys.open_peer(call),
-            _ => ptys.open(call),
+use crate::exec::Execs;
+use crate::files::Broker;
+use crate::listener::{Call, Listener};
+use crate::ptys::Ptys;
+use crate::threads::Threads;
+
+pub struct Handlers {
+    pub execs: Execs,
+    pub ptys: Arc<Ptys>,
+    pub broker: Option<Arc<Broker>>,
+    pub threads: Arc<Threads>,
+}
+
+impl Handlers {
+    pub fn serve(self, listener: Listener) {
+        let handlers = Arc::new(self);
+        listener.for_each(|call| handlers.handle(call));
+    }
+
+    fn handle(self: &Arc<Self>, call: Call) {
+        if let Some(wait) = self
+            .broker
+            .as_ref()
+            .and_then(|broker| broker.write_due_before(&call))
+        {
+            let handlers = Arc::clone(self);
+            return self.threads.inside(move || {
+                wait();
+                handlers.handle(call);
+            });
+        }
+        match (call.number, &self.broker) {
+            (libc::SYS_execve | libc::SYS_execveat, _) => self.execs.handle(call),
+            (libc::SYS_ioctl, _) => self.ptys.open_peer(call),
+            (_, Some(broker)) => broker.handle(call),
+            (_, None) => self.ptys.open_by_name(call),
         }
     }
 }

@@ -26,6 +26,7 @@ pub enum Protection {
     NamedSockets,
     ExecGate,
     Terminals,
+    Files,
 }
 
 impl Kernel {
@@ -51,13 +52,20 @@ impl Kernel {
             Protection::Truncate => self.abi >= 3,
             Protection::Signals | Protection::AbstractSockets => self.abi >= 6,
             Protection::NamedSockets => self.abi >= 9,
-            Protection::ExecGate | Protection::Terminals => self.listener,
+            Protection::ExecGate | Protection::Terminals | Protection::Files => self.listener,
         }
     }
 
+    /// `broker`: the session wants the file broker, which also stops truncation on any kernel.
     #[must_use]
-    pub fn missing(self) -> Vec<Protection> {
+    pub fn missing(self, broker: bool) -> Vec<Protection> {
         use Protection::*;
+        let brokered = broker && self.gives(Files);
+        let given = |protection: &Protection| match protection {
+            Files => brokered,
+            Truncate if brokered => true,
+            other => self.gives(*other),
+        };
         [
             Truncate,
             Signals,
@@ -65,9 +73,10 @@ impl Kernel {
             NamedSockets,
             ExecGate,
             Terminals,
+            Files,
         ]
         .into_iter()
-        .filter(|protection| !self.gives(*protection))
+        .filter(|protection| !given(protection))
         .collect()
     }
 }
@@ -88,7 +97,8 @@ impl fmt::Display for Protection {
                 "the exec gate is off, so only commands found on PATH ask (needs a free seccomp \
                  listener and Yama's ptrace_scope below 2)"
             }
-            Protection::Terminals => "your other terminals can be opened (needs the exec gate)",
+            Protection::Files => "with --files direct there is no undo, no question about git hooks, protected paths or bulk deletes, and modes and times can be changed outside the boundary",
+Protection::Terminals => "your other terminals can be opened (needs the exec gate)",
         })
     }
 }

@@ -1,12 +1,15 @@
 //! Confines a process tree with Landlock and seccomp.
 //!
 //! This is the only crate that talks to the kernel about a session. It decides nothing: it is
-//! handed a [`Boundary`] to raise and an [`ExecGate`] to consult.
+//! handed a [`Boundary`] to raise and an [`ExecGate`] and a [`files::FileGate`] to consult.
 
 mod boundary;
 mod bpf;
 mod caller;
+mod children;
+mod confine;
 mod exec;
+pub mod files;
 mod filter;
 mod handlers;
 mod kernel;
@@ -18,9 +21,11 @@ mod resolve;
 mod runtime;
 mod spawn;
 mod terminal;
+mod threads;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use boundary::Boundary;
 pub use exec::{Exec, ExecGate, Name};
@@ -53,6 +58,11 @@ pub enum Error {
         step: &'static str,
         cause: io::Error,
     },
+}
+
+/// A thread that panicked has refused its call, and left nothing half done under these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Names the step that failed, for `map_err`.

@@ -57,6 +57,7 @@ impl Iterator for Listener {
                         listener: Arc::clone(&self.0),
                         id: notice.id,
                         answered: false,
+                        refusal: Errno::EPERM,
                         caller: Caller::new(notice.pid),
                         number: notice.data.nr.into(),
                         args: notice.data.args,
@@ -75,6 +76,7 @@ pub struct Call {
     listener: Arc<OwnedFd>,
     id: u64,
     answered: bool,
+    refusal: Errno,
     pub caller: Caller,
     pub number: libc::c_long,
     pub args: [u64; 6],
@@ -102,6 +104,23 @@ impl Call {
     /// may have changed, so this must never be what keeps a session inside its boundary.
     pub fn proceed(mut self) {
         self.reply(0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    /// Ends a call that we have performed.
+    pub fn succeed(mut self) {
+        self.reply(0, 0);
+    }
+
+    /// Ends the call as a pending signal would, so that it restarts if the handler says so.
+    pub fn interrupt(mut self) {
+        const ERESTARTSYS: i32 = 512;
+        self.reply(-ERESTARTSYS, 0);
+    }
+
+    /// Sets what the caller gets if the call is dropped.
+    pub fn refusing_with(mut self, errno: Errno) -> Call {
+        self.refusal = errno;
+        self
     }
 
     pub fn fail(mut self, errno: Errno) {
@@ -160,7 +179,7 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         if !self.answered {
-            self.reply(-libc::EPERM, 0);
+            self.reply(-(self.refusal as i32), 0);
         }
     }
 }

@@ -6,6 +6,7 @@
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use nix::sys::signalfd::SignalFd;
 use nix::unistd::{Pid, getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 
 use crate::Process;
+use crate::files::Broker;
 
 // Each message, in either direction, is a kind and one byte of detail.
 const SIGNAL: u8 = b's';
@@ -38,6 +40,7 @@ pub enum Event {
 pub struct Monitor {
     pub(crate) pid: Pid,
     pub(crate) channel: UnixStream,
+    pub(crate) broker: Option<Arc<Broker>>,
 }
 
 impl Monitor {
@@ -58,6 +61,13 @@ impl Monitor {
                 Event::Exited(KILLED)
             }
         }
+    }
+
+    /// False while a write that was held back has yet to be reviewed, which can outlast the agent.
+    pub fn is_settled(&self) -> bool {
+        self.broker
+            .as_ref()
+            .is_none_or(|broker| broker.is_settled())
     }
 
     /// Signals the agent alone.

@@ -2,8 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{
     AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlink, readlinkat,
@@ -13,17 +15,25 @@ use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
 use crate::caller::Caller;
 
-const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+pub const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 /// The kernel's own limit on links in one path.
-const MOST_LINKS: usize = 40;
+pub const MOST_LINKS: usize = 40;
 const PROC_ROOT_INODE: u64 = 1;
 
-/// Pins what `path` names, relative to the caller's descriptor `folder`, following every link.
-pub fn resolve(caller: Caller, folder: RawFd, path: &Path) -> nix::Result<OwnedFd> {
-    let mut here = if path.is_absolute() {
-        None
-    } else {
-        Some(caller.pin(folder)?)
+/// Where a relative path starts.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// A descriptor of the caller's, or its working folder for `AT_FDCWD`.
+    Callers(RawFd),
+    Ours(BorrowedFd<'a>),
+}
+
+/// Pins what `path` names, following every link. An empty path names the start.
+pub fn resolve(caller: Caller, start: Start, path: &Path) -> nix::Result<OwnedFd> {
+    let mut here = match start {
+        _ if path.is_absolute() => None,
+        Start::Callers(folder) => Some(caller.pin(folder)?),
+        Start::Ours(folder) => Some(folder.try_clone_to_owned().map_err(|_| Errno::EMFILE)?),
     };
     let mut rest = path.to_owned();
     for _ in 0..=MOST_LINKS {
@@ -55,6 +65,9 @@ fn pass_first_link(
     path: &Path,
 ) -> nix::Result<(OwnedFd, PathBuf)> {
     let mut names = path.iter();
+    // A last slash or dot asks for a folder, and iterating drops it.
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let ending = (bytes.ends_with(b"/") || bytes.ends_with(b"/.")).then_some(OsStr::new("."));
     let mut here = openat(
         base,
         if path.is_absolute() { "/" } else { "." },
@@ -73,7 +86,10 @@ fn pass_first_link(
         let in_proc = fstatfs(&here)?.filesystem_type() == PROC_SUPER_MAGIC;
         if in_proc && fstat(&here)?.st_ino != PROC_ROOT_INODE {
             // `fd/N`, `cwd` and `exe` lead to an object, whatever their text says.
-            return Ok((openat(&here, name, PIN, Mode::empty())?, names.collect()));
+            return Ok((
+                openat(&here, name, PIN, Mode::empty())?,
+                names.chain(ending).collect(),
+            ));
         }
         let target = if in_proc {
             as_caller(caller, name, target)?
@@ -82,7 +98,11 @@ fn pass_first_link(
         };
         return Ok((
             here,
-            [target.as_os_str()].into_iter().chain(names).collect(),
+            [target.as_os_str()]
+                .into_iter()
+                .chain(names)
+                .chain(ending)
+                .collect(),
         ));
     }
     Ok((here, PathBuf::new()))
@@ -98,18 +118,42 @@ fn as_caller(caller: Caller, name: &OsStr, target: OsString) -> nix::Result<OsSt
 
 /// Where a pinned object is now.
 pub fn location(pin: BorrowedFd) -> nix::Result<PathBuf> {
-    readlink(link_to(pin).as_str()).map(PathBuf::from)
+    match readlink(&link_to(pin)) {
+        Err(Errno::ENAMETOOLONG) => deep_location(pin),
+        found => found.map(PathBuf::from),
+    }
+}
+
+/// The kernel names nothing deeper than PATH_MAX, so a folder there is looked for in its parent.
+fn deep_location(folder: BorrowedFd) -> nix::Result<PathBuf> {
+    let mut names = Vec::new();
+    let mut here = openat(folder, ".", PIN, Mode::empty()).map_err(|_| Errno::ENAMETOOLONG)?;
+    loop {
+        let inode = fstat(&here)?.st_ino;
+        here = openat(&here, "..", PIN, Mode::empty())?;
+        let mut siblings = Dir::openat(&here, ".", OFlag::O_CLOEXEC, Mode::empty())?;
+        let entry = siblings
+            .iter()
+            .flatten()
+            .find(|entry| entry.ino() == inode)
+            .ok_or(Errno::ENOENT)?;
+        names.push(OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
+        match readlink(&link_to(here.as_fd())) {
+            Err(Errno::ENAMETOOLONG) => {}
+            found => return Ok([found?].iter().chain(names.iter().rev()).collect()),
+        }
+    }
 }
 
 /// Opens the very object that was pinned, whatever has happened to its name.
 pub fn reopen(pin: BorrowedFd, flags: OFlag) -> nix::Result<OwnedFd> {
     open(
-        link_to(pin).as_str(),
+        &link_to(pin),
         flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY,
         Mode::empty(),
     )
 }
 
-fn link_to(pin: BorrowedFd) -> String {
-    format!("/proc/self/fd/{}", pin.as_raw_fd())
+pub fn link_to(pin: BorrowedFd) -> PathBuf {
+    format!("/proc/self/fd/{}", pin.as_raw_fd()).into()
 }

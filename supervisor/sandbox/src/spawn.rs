@@ -1,28 +1,31 @@
-//! Starts the monitor and, below it, the confined agent.
+//! Starts a session, from the thread that will run its notification loop.
+//!
+//! With a broker that thread confines itself first. A thread can read a process's memory only
+//! from the same Landlock domain or an outer one, so the agent has to start inside the broker's.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{IoSliceMut, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
-use caps::CapSet;
-use landlock::{RulesetCreated, RulesetStatus};
 use nix::errno::Errno;
 use nix::sys::prctl;
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, signal};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
-use nix::unistd::{self, ForkResult, Pid, fork, geteuid, getpgrp, setpgid, setsid, tcsetpgrp};
+use nix::sys::signal::SigSet;
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
+use nix::sys::stat::fstat;
+use nix::unistd::{ForkResult, Pid, fork};
 
-use crate::bpf::Filter;
+use crate::children::{become_monitor, in_child};
+use crate::exec::Execs;
+use crate::files::{Areas, Broker, FileGate};
+use crate::handlers::Handlers;
 use crate::listener::Listener;
-use crate::monitor::Watch;
-use crate::{Boundary, Error, ExecGate, FAILED, Kernel, Monitor, REFUSED, filter, handlers, step};
-
-const NOT_FOUND: u8 = 127;
+use crate::ptys::Ptys;
+use crate::threads::Threads;
+use crate::{Boundary, Error, ExecGate, Kernel, Monitor, Protection, confine, step};
 
 /// The agent's end of its pty.
 pub struct Pty {
@@ -47,38 +50,55 @@ pub struct Launch {
 /// An agent that is confined, or getting there, and has run nothing yet.
 pub struct Held {
     monitor: Monitor,
-    start: UnixStream,
+    kernel: Kernel,
+    areas: Option<Areas>,
+    ptys: Ptys,
+    handlers: mpsc::Sender<Handlers>,
 }
 
 /// Call this before the process has a second thread: the children go on running Rust code.
 pub fn spawn(launch: Launch) -> Result<Held, Error> {
-    if launch.boundary.is_some() && !launch.kernel.has_landlock() {
+    let kernel = launch.kernel;
+    if launch.boundary.is_some() && !kernel.has_landlock() {
         return Err(Error::NoLandlock);
     }
-    let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
-    let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
     prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
-    // Blocked before the fork, so that no handler of the supervisor ever runs in a child.
-    let mask = SigSet::all()
-        .thread_swap_mask(SigmaskHow::SIG_SETMASK)
-        .map_err(step("block signals"))?;
-    // SAFETY: the process has one thread, so the child inherits no held lock.
-    let forked = unsafe { fork() };
-    if let Ok(ForkResult::Child) = forked {
-        drop((channel, start));
-        in_child(|| become_monitor(launch, monitors_channel, agents_start));
-    }
-    mask.thread_set_mask().map_err(step("unblock signals"))?;
-    match forked.map_err(step("start the monitor"))? {
-        ForkResult::Parent { child } => Ok(Held {
-            monitor: Monitor {
-                pid: child,
-                channel,
-            },
-            start,
-        }),
-        ForkResult::Child => unreachable!("the child has exited above"),
-    }
+    let areas = launch
+        .boundary
+        .as_ref()
+        .and_then(|boundary| Some(Areas::new(boundary, boundary.brokering.as_ref()?)));
+    let ptys = Ptys::new(
+        launch
+            .pty
+            .as_ref()
+            .and_then(|pty| fstat(&pty.follower).ok()),
+    );
+    let (forked, monitor) = mpsc::channel();
+    let (handlers, released) = mpsc::channel();
+    let start_and_serve = move || match start_tree(launch) {
+        Ok((pid, channel, start)) => {
+            let _ = forked.send(Ok((pid, channel)));
+            serve(start, &released);
+        }
+        Err(error) => drop(forked.send(Err(error))),
+    };
+    thread::Builder::new()
+        .spawn(start_and_serve)
+        .map_err(step("start the notification loop"))?;
+    let (pid, channel) = monitor
+        .recv()
+        .map_err(|_| step("start the monitor")(Errno::ECHILD))??;
+    Ok(Held {
+        monitor: Monitor {
+            pid,
+            channel,
+            broker: None,
+        },
+        kernel,
+        areas,
+        ptys,
+        handlers,
+    })
 }
 
 impl Held {
@@ -86,187 +106,74 @@ impl Held {
         self.monitor.pid()
     }
 
-    /// Starts the notification loop, then the agent. An agent that could not be confined has said
-    /// why and exited, which the monitor reports like any other end.
-    pub fn release(mut self, gate: impl ExecGate) -> Result<Monitor, Error> {
-        if let Some(listener) =
-            receive_listener(&self.start).map_err(step("receive the listener"))?
-        {
-            thread::Builder::new()
-                .spawn(|| handlers::serve(Listener::new(listener), gate))
-                .map_err(step("start the notification loop"))?;
-        }
-        let _ = self.start.write_all(&[0]);
+    /// Lets the agent start. One that could not be confined has said why and exited, which the
+    /// monitor reports like any other end.
+    pub fn release(
+        mut self,
+        gate: Arc<dyn ExecGate>,
+        files: Option<Arc<dyn FileGate>>,
+    ) -> Result<Monitor, Error> {
+        let threads = Arc::new(Threads::start().map_err(step("start a thread"))?);
+        let ptys = Arc::new(self.ptys);
+        let truncation = self.kernel.gives(Protection::Truncate);
+        let broker = self.areas.zip(files).map(|(areas, files)| {
+            Arc::new(Broker::new(
+                files,
+                areas,
+                ptys.clone(),
+                threads.clone(),
+                self.monitor.pid(),
+                truncation,
+            ))
+        });
+        self.monitor.broker.clone_from(&broker);
+        let _ = self.handlers.send(Handlers {
+            execs: Execs::new(gate, threads.clone()),
+            ptys,
+            broker,
+            threads,
+        });
         Ok(self.monitor)
     }
 }
 
-/// Runs `body` and exits, so that a child never returns into its parent's code or destructors.
-fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
-    let status = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(status)) => status,
-        Ok(Err(error)) => {
-            let _ = writeln!(io::stderr(), "zapbox: {error}");
-            FAILED
-        }
-        Err(_) => FAILED,
-    };
-    // SAFETY: `_exit` takes no pointer and does not return.
-    unsafe { libc::_exit(status.into()) }
-}
-
-fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Result<u8, Error> {
-    // A new session even without a pty: `/dev/tty` must never mean the owner's terminal.
-    setsid().map_err(step("start a new session"))?;
-    if let Some(pty) = &launch.pty {
-        // SAFETY: this request takes an integer.
-        Errno::result(unsafe { libc::ioctl(pty.follower.as_raw_fd(), libc::TIOCSCTTY, 0) })
-            .map_err(step("take the pty"))?;
-    }
-    prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
-    // SAFETY: the default disposition runs no code of ours. If it stayed ignored, no status would reach us.
-    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map_err(step("watch children"))?;
-    // SAFETY: the monitor has one thread.
-    let agent = match unsafe { fork() }.map_err(step("start the agent"))? {
-        ForkResult::Child => in_child(|| become_agent(launch, start)),
-        ForkResult::Parent { child } => child,
-    };
-    // The agent does the same; whichever is first, the group exists before it is signalled.
-    let _ = setpgid(agent, agent);
-    drop(start);
-    let watch = Watch {
-        agent,
-        channel,
-        terminal: launch.pty.map(|pty| pty.follower),
-    };
-    close_all_but([
-        Some(watch.channel.as_raw_fd()),
-        watch.terminal.as_ref().map(AsRawFd::as_raw_fd),
-    ]);
-    if !watch.run() {
-        crate::remove_runtime(&launch.runtime);
-    }
-    // Closed now, because the supervisor waits for it and an exit takes longer.
-    drop(watch);
-    Ok(0)
-}
-
-fn become_agent(mut launch: Launch, mut start: UnixStream) -> Result<u8, Error> {
-    // The rules look at the inherited stdio, so they are built before the pty replaces it.
-    let rules = launch
-        .boundary
-        .as_ref()
-        .map(|boundary| boundary.ruleset(launch.kernel, launch.pty.as_ref()))
-        .transpose()?;
-    setpgid(Pid::from_raw(0), Pid::from_raw(0)).map_err(step("start a process group"))?;
-    if let Some(pty) = &launch.pty {
-        take_pty(pty).map_err(step("attach the pty"))?;
-    }
-    close_range(3, RawFd::MAX, libc::CLOSE_RANGE_CLOEXEC)
-        .map_err(step("close spare descriptors"))?;
-    let listener = confine(rules, launch.kernel)?;
-    // Our copy closes here. Were it kept, calls would wait for ever after the supervisor's death.
-    send_listener(&start, listener).map_err(step("hand over the listener"))?;
-    if start.read_exact(&mut [0]).is_err() {
-        return Ok(FAILED);
-    }
-    restore_signals().map_err(step("restore signals"))?;
-    let cause = launch.command.exec();
-    let _ = writeln!(
-        io::stderr(),
-        "zapbox: cannot run {:?}: {cause}",
-        launch.command.get_program()
-    );
-    Ok(if cause.kind() == io::ErrorKind::NotFound {
-        NOT_FOUND
-    } else {
-        REFUSED
-    })
-}
-
-fn take_pty(pty: &Pty) -> nix::Result<()> {
-    if pty.foreground {
-        tcsetpgrp(&pty.follower, getpgrp())?;
-    }
-    let replace = [unistd::dup2_stdin, unistd::dup2_stdout, unistd::dup2_stderr];
-    replace
-        .into_iter()
-        .zip(pty.stdio)
-        .filter(|(_, wanted)| *wanted)
-        .try_for_each(|(replace, _)| replace(&pty.follower))
-}
-
-/// Confines this process, and returns its listener if the kernel gives one.
-fn confine(rules: Option<RulesetCreated>, kernel: Kernel) -> Result<Option<OwnedFd>, Error> {
-    let mut rows = Vec::new();
-    if let Some(rules) = rules {
-        drop_capabilities().map_err(|cause| step("drop capabilities")(io::Error::other(cause)))?;
-        // This also sets no_new_privs, which keeps root from regaining capabilities at exec.
-        if rules.restrict_self()?.ruleset == RulesetStatus::NotEnforced {
-            return Err(Error::NoLandlock);
-        }
-        rows.extend(filter::refusals());
-        if !kernel.governs_ioctls() {
-            rows.extend(filter::opens_for_ioctl());
-        }
-        if !kernel.listener {
-            return Filter::compile(&rows)
-                .install()
-                .map(|()| None)
-                .map_err(step("install the seccomp filter"));
-        }
-        rows.extend(filter::ptys());
-    } else if !kernel.listener {
-        return Ok(None);
-    }
-    rows.extend(filter::exec_gate());
-    prctl::set_no_new_privs().map_err(step("give up new privileges"))?;
-    Filter::compile(&rows)
-        .install_with_listener()
-        .map(Some)
-        .map_err(step("install the exec gate"))
-}
-
-fn drop_capabilities() -> Result<(), caps::errors::CapsError> {
-    if geteuid().is_root() && caps::has_cap(None, CapSet::Effective, caps::Capability::CAP_SETPCAP)?
+/// Returns the monitor's id, the channel to it, and the channel to the agent.
+fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
+    let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
+    let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
+    // For good: no handler of the supervisor may run in a child, or interrupt a brokered call.
+    SigSet::all()
+        .thread_set_mask()
+        .map_err(step("block signals"))?;
+    if let Some(boundary) = &launch.boundary
+        && let Some(brokering) = &boundary.brokering
     {
-        caps::clear(None, CapSet::Bounding)?;
+        confine::restrict(boundary.brokers_ruleset(
+            brokering,
+            launch.kernel,
+            launch.pty.as_ref(),
+            &launch.runtime,
+        )?)?;
     }
-    [
-        CapSet::Ambient,
-        CapSet::Inheritable,
-        CapSet::Effective,
-        CapSet::Permitted,
-    ]
-    .into_iter()
-    .try_for_each(|set| caps::clear(None, set))
-}
-
-/// Leaves signals as an exec would, a moment early: caught ones default, ignored ones ignored.
-fn restore_signals() -> nix::Result<()> {
-    for number in
-        Signal::iterator().filter(|number| !matches!(number, Signal::SIGKILL | Signal::SIGSTOP))
-    {
-        // SAFETY: neither disposition runs code of ours, and the old handler is never called.
-        unsafe {
-            if matches!(signal(number, SigHandler::SigDfl)?, SigHandler::SigIgn) {
-                signal(number, SigHandler::SigIgn)?;
-            }
+    // SAFETY: the only other thread waits for our message and holds no lock but, at most, the
+    // allocator's, which the C library takes around a fork.
+    match unsafe { fork() }.map_err(step("start the monitor"))? {
+        ForkResult::Parent { child } => Ok((child, channel, start)),
+        ForkResult::Child => {
+            drop((channel, start));
+            in_child(|| become_monitor(launch, monitors_channel, agents_start))
         }
     }
-    SigSet::empty().thread_set_mask()
 }
 
-fn send_listener(start: &UnixStream, listener: Option<OwnedFd>) -> nix::Result<usize> {
-    let descriptors: Vec<RawFd> = listener.iter().map(AsRawFd::as_raw_fd).collect();
-    let rights = [ControlMessage::ScmRights(&descriptors)];
-    sendmsg::<()>(
-        start.as_raw_fd(),
-        &[IoSlice::new(&[0])],
-        &rights,
-        MsgFlags::empty(),
-        None,
-    )
+/// If anything fails here, `start` closes unanswered, and the agent exits without having run.
+fn serve(mut start: UnixStream, released: &mpsc::Receiver<Handlers>) {
+    if let (Ok(listener), Ok(handlers)) = (receive_listener(&start), released.recv())
+        && start.write_all(&[0]).is_ok()
+        && let Some(listener) = listener
+    {
+        handlers.serve(Listener::new(listener));
+    }
 }
 
 fn receive_listener(start: &UnixStream) -> nix::Result<Option<OwnedFd>> {
@@ -290,22 +197,4 @@ fn receive_listener(start: &UnixStream) -> nix::Result<Option<OwnedFd>> {
             .first()
             .map(|raw| unsafe { OwnedFd::from_raw_fd(*raw) }));
     }
-}
-
-/// The monitor holds nothing of the supervisor's, so that pipes and the pty close when it dies.
-fn close_all_but(mut kept: [Option<RawFd>; 2]) {
-    kept.sort();
-    let mut first = 0;
-    for descriptor in kept.into_iter().flatten().chain([RawFd::MAX]) {
-        if first < descriptor {
-            let _ = close_range(first, descriptor - 1, 0);
-        }
-        first = descriptor.saturating_add(1);
-    }
-}
-
-fn close_range(first: RawFd, last: RawFd, flags: libc::c_uint) -> nix::Result<()> {
-    // SAFETY: only forked children call this, and they exec or `_exit` without using or dropping
-    // the owners of these descriptors.
-    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) }).map(drop)
 }

@@ -112,6 +112,7 @@ impl Plan {
     pub fn boundary(&self) -> Boundary {
         Boundary {
             write: self.profile.write.clone(),
+            brokering: None,
             hidden: [self.profile.secrets.clone(), self.folders.own()].concat(),
             opened: self.profile.opened.clone(),
             devices: self.profile.devices.clone(),

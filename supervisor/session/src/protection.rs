@@ -20,7 +20,12 @@ pub fn check(options: &Options) -> Result<Kernel, Error> {
             .chain(exec_gate)
             .collect()
     } else if kernel.has_landlock() {
-        kernel.missing().iter().map(Protection::to_string).collect()
+        kernel
+            .missing(false)
+            .iter()
+            .filter(|gap| **gap != Protection::Files)
+            .map(Protection::to_string)
+            .collect()
     } else {
         return Err(zapbox_sandbox::Error::NoLandlock.into());
     };

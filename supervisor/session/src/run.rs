@@ -108,7 +108,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     })
     .map_err(step("open the gate"))?;
 
-    let monitor = held.release(gate.clone())?;
+    let monitor = held.release(std::sync::Arc::new(gate.clone()), None)?;
     if linked {
         phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
     }

@@ -1,0 +1,166 @@
+//! The two forked children: the monitor and, below it, the agent until its exec.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+use nix::unistd::{self, ForkResult, Pid, fork, getpgrp, setpgid, setsid, tcsetpgrp};
+
+use crate::monitor::Watch;
+use crate::{Error, FAILED, Launch, Pty, REFUSED, confine, step};
+
+const NOT_FOUND: u8 = 127;
+
+/// Runs `body` and exits, so that a child never returns into its parent's code or destructors.
+pub fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
+    let status = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(status)) => status,
+        Ok(Err(error)) => {
+            let _ = writeln!(io::stderr(), "zapbox: {error}");
+            FAILED
+        }
+        Err(_) => FAILED,
+    };
+    // SAFETY: `_exit` takes no pointer and does not return.
+    unsafe { libc::_exit(status.into()) }
+}
+
+pub fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Result<u8, Error> {
+    // A new session even without a pty: `/dev/tty` must never mean the owner's terminal.
+    setsid().map_err(step("start a new session"))?;
+    if let Some(pty) = &launch.pty {
+        // SAFETY: this request takes an integer.
+        Errno::result(unsafe { libc::ioctl(pty.follower.as_raw_fd(), libc::TIOCSCTTY, 0) })
+            .map_err(step("take the pty"))?;
+    }
+    prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
+    // SAFETY: the default disposition runs no code of ours. If it stayed ignored, no status would reach us.
+    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map_err(step("watch children"))?;
+    // SAFETY: the monitor has one thread.
+    let agent = match unsafe { fork() }.map_err(step("start the agent"))? {
+        ForkResult::Child => in_child(|| become_agent(launch, start)),
+        ForkResult::Parent { child } => child,
+    };
+    // The agent does the same; whichever is first, the group exists before it is signalled.
+    let _ = setpgid(agent, agent);
+    drop(start);
+    let watch = Watch {
+        agent,
+        channel,
+        terminal: launch.pty.map(|pty| pty.follower),
+    };
+    close_all_but([
+        Some(watch.channel.as_raw_fd()),
+        watch.terminal.as_ref().map(AsRawFd::as_raw_fd),
+    ]);
+    if !watch.run() {
+        let _ = launch
+            .boundary
+            .and_then(|boundary| File::create(boundary.brokering?.tombstone).ok());
+        crate::remove_runtime(&launch.runtime);
+    }
+    // Closed now, because the supervisor waits for it and an exit takes longer.
+    drop(watch);
+    Ok(0)
+}
+
+fn become_agent(mut launch: Launch, mut start: UnixStream) -> Result<u8, Error> {
+    // The rules look at the inherited stdio, so they are built before the pty replaces it.
+    let rules = launch
+        .boundary
+        .as_ref()
+        .map(|boundary| boundary.ruleset(launch.kernel, launch.pty.as_ref()))
+        .transpose()?;
+    setpgid(Pid::from_raw(0), Pid::from_raw(0)).map_err(step("start a process group"))?;
+    if let Some(pty) = &launch.pty {
+        take_pty(pty).map_err(step("attach the pty"))?;
+    }
+    close_range(3, RawFd::MAX, libc::CLOSE_RANGE_CLOEXEC)
+        .map_err(step("close spare descriptors"))?;
+    let brokered = launch
+        .boundary
+        .as_ref()
+        .is_some_and(|boundary| boundary.brokering.is_some());
+    let listener = confine::agent(rules, launch.kernel, brokered)?;
+    // Our copy closes here. Were it kept, calls would wait for ever after the supervisor's death.
+    send_listener(&start, listener).map_err(step("hand over the listener"))?;
+    if start.read_exact(&mut [0]).is_err() {
+        return Ok(FAILED);
+    }
+    restore_signals().map_err(step("restore signals"))?;
+    let cause = launch.command.exec();
+    let _ = writeln!(
+        io::stderr(),
+        "zapbox: cannot run {:?}: {cause}",
+        launch.command.get_program()
+    );
+    Ok(if cause.kind() == io::ErrorKind::NotFound {
+        NOT_FOUND
+    } else {
+        REFUSED
+    })
+}
+
+fn take_pty(pty: &Pty) -> nix::Result<()> {
+    if pty.foreground {
+        tcsetpgrp(&pty.follower, getpgrp())?;
+    }
+    let replace = [unistd::dup2_stdin, unistd::dup2_stdout, unistd::dup2_stderr];
+    replace
+        .into_iter()
+        .zip(pty.stdio)
+        .filter(|(_, wanted)| *wanted)
+        .try_for_each(|(replace, _)| replace(&pty.follower))
+}
+
+/// Leaves signals as an exec would, a moment early: caught ones default, ignored ones ignored.
+fn restore_signals() -> nix::Result<()> {
+    for number in
+        Signal::iterator().filter(|number| !matches!(number, Signal::SIGKILL | Signal::SIGSTOP))
+    {
+        // SAFETY: neither disposition runs code of ours, and the old handler is never called.
+        unsafe {
+            if matches!(signal(number, SigHandler::SigDfl)?, SigHandler::SigIgn) {
+                signal(number, SigHandler::SigIgn)?;
+            }
+        }
+    }
+    SigSet::empty().thread_set_mask()
+}
+
+fn send_listener(start: &UnixStream, listener: Option<OwnedFd>) -> nix::Result<usize> {
+    let descriptors: Vec<RawFd> = listener.iter().map(AsRawFd::as_raw_fd).collect();
+    let rights = [ControlMessage::ScmRights(&descriptors)];
+    sendmsg::<()>(
+        start.as_raw_fd(),
+        &[IoSlice::new(&[0])],
+        &rights,
+        MsgFlags::empty(),
+        None,
+    )
+}
+
+/// The monitor holds nothing of the supervisor's, so that pipes and the pty close when it dies.
+fn close_all_but(mut kept: [Option<RawFd>; 2]) {
+    kept.sort();
+    let mut first = 0;
+    for descriptor in kept.into_iter().flatten().chain([RawFd::MAX]) {
+        if first < descriptor {
+            let _ = close_range(first, descriptor - 1, 0);
+        }
+        first = descriptor.saturating_add(1);
+    }
+}
+
+fn close_range(first: RawFd, last: RawFd, flags: libc::c_uint) -> nix::Result<()> {
+    // SAFETY: only forked children call this, and they exec or `_exit` without using or dropping
+    // the owners of these descriptors.
+    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) }).map(drop)
+}

@@ -1,0 +1,70 @@
+//! Confines the calling thread, and all that it will start. None of this can be undone.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use caps::CapSet;
+use landlock::{RulesetCreated, RulesetStatus};
+use nix::sys::prctl;
+use nix::unistd::geteuid;
+
+use crate::bpf::Filter;
+use crate::{Error, Kernel, filter, step};
+
+/// Confines the agent, and returns its listener if the kernel gives one.
+pub fn agent(
+    rules: Option<RulesetCreated>,
+    kernel: Kernel,
+    brokered: bool,
+) -> Result<Option<OwnedFd>, Error> {
+    let mut rows = Vec::new();
+    if let Some(rules) = rules {
+        restrict(rules)?;
+        rows.extend(filter::refusals());
+        if !kernel.governs_ioctls() {
+            rows.extend(filter::opens_for_ioctl());
+        }
+        if !kernel.listener {
+            return Filter::compile(&rows)
+                .install()
+                .map(|()| None)
+                .map_err(step("install the seccomp filter"));
+        }
+        rows.extend(filter::ptys());
+        if brokered {
+            rows.extend(filter::files());
+        }
+    } else if !kernel.listener {
+        return Ok(None);
+    }
+    rows.extend(filter::exec_gate());
+    prctl::set_no_new_privs().map_err(step("give up new privileges"))?;
+    Filter::compile(&rows)
+        .install_with_listener()
+        .map(Some)
+        .map_err(step("install the exec gate"))
+}
+
+pub fn restrict(rules: RulesetCreated) -> Result<(), Error> {
+    drop_capabilities().map_err(|cause| step("drop capabilities")(io::Error::other(cause)))?;
+    // This also sets no_new_privs, which keeps root from regaining capabilities at exec.
+    match rules.restrict_self()?.ruleset {
+        RulesetStatus::NotEnforced => Err(Error::NoLandlock),
+        _ => Ok(()),
+    }
+}
+
+fn drop_capabilities() -> Result<(), caps::errors::CapsError> {
+    if geteuid().is_root() && caps::has_cap(None, CapSet::Effective, caps::Capability::CAP_SETPCAP)?
+    {
+        caps::clear(None, CapSet::Bounding)?;
+    }
+    [
+        CapSet::Ambient,
+        CapSet::Inheritable,
+        CapSet::Effective,
+        CapSet::Permitted,
+    ]
+    .into_iter()
+    .try_for_each(|set| caps::clear(None, set))
+}

@@ -1,0 +1,90 @@
+//! Who is making a change. Most changes never ask, so each fact is read when it is first wanted.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use nix::unistd::{Pid, getpgid};
+
+use crate::Process;
+use crate::caller::Caller;
+
+#[derive(Clone)]
+pub struct Actor {
+    pub(super) caller: Caller,
+    monitor: u32,
+    group: OnceLock<u32>,
+    lineage: OnceLock<Vec<Ancestor>>,
+    cwd: OnceLock<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ancestor {
+    pub process: Process,
+    pub argv: Vec<OsString>,
+    pub program: Option<PathBuf>,
+}
+
+impl Actor {
+    pub(crate) fn new(caller: Caller, monitor: u32) -> Actor {
+        Actor {
+            caller,
+            monitor,
+            group: OnceLock::new(),
+            lineage: OnceLock::new(),
+            cwd: OnceLock::new(),
+        }
+    }
+
+    /// Its process group, or 0 if it is gone.
+    pub fn group(&self) -> u32 {
+        *self.group.get_or_init(|| {
+            getpgid(Some(Pid::from_raw(self.caller.thread as i32)))
+                .map_or(0, |group| group.as_raw() as u32)
+        })
+    }
+
+    /// Its process, then each parent inside the session.
+    pub fn lineage(&self) -> &[Ancestor] {
+        self.lineage.get_or_init(|| {
+            let process = self
+                .caller
+                .process()
+                .ok()
+                .and_then(|pid| Process::find(pid).ok());
+            let inside = process
+                .into_iter()
+                .flat_map(Process::lineage)
+                .take_while(|process| process.pid != self.monitor);
+            inside
+                .map(|process| Ancestor {
+                    process,
+                    argv: process.argv(),
+                    program: process.program(),
+                })
+                .collect()
+        })
+    }
+
+    pub fn cwd(&self) -> &Path {
+        self.cwd
+            .get_or_init(|| self.caller.cwd().unwrap_or_default())
+    }
+
+    /// Writes a line to its standard error, or to that of its nearest parent that is still there.
+    pub fn tell(&self, line: &str) {
+        if let Some(listener) = self
+            .lineage()
+            .iter()
+            .find(|ancestor| ancestor.process.is_alive())
+        {
+            Caller::new(listener.process.pid).tell(line);
+        }
+    }
+
+    /// A copy that can still answer after the process has ended.
+    pub(super) fn remembered(&self) -> Actor {
+        let _ = (self.group(), self.lineage(), self.cwd());
+        self.clone()
+    }
+}

@@ -1,0 +1,175 @@
+//! Which part of the machine a path lies in.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+use std::time::UNIX_EPOCH;
+
+use super::Brokering;
+use crate::{Boundary, lock};
+
+/// The list of what sessions made starts afresh at this size.
+const LONGEST_LIST: u64 = 256 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    /// Temp and cache, which the kernel lets the session write.
+    Direct,
+    /// The rest of the boundary: reviewed, then changed by the broker.
+    Brokered,
+    /// What the session made, or may make, in `/tmp` and `/dev/shm`: changed by the broker.
+    Shared,
+    Outside,
+}
+
+pub struct Areas {
+    direct: Vec<PathBuf>,
+    brokered: Vec<PathBuf>,
+    shared: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    /// The entries directly in a shared folder that this session made.
+    made: Mutex<HashSet<String>>,
+    /// The kernel makes a socket after we have let go, so those are known by name.
+    bound: Mutex<HashSet<PathBuf>>,
+    /// The same for this project's earlier sessions, so that a second run can reuse `/tmp/x`.
+    list: Option<File>,
+    made_earlier: OnceLock<String>,
+}
+
+impl Areas {
+    /// Call it before the thread is confined: the list lies in the state folder.
+    pub fn new(boundary: &Boundary, brokering: &Brokering) -> Areas {
+        let list = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&brokering.made)
+            .ok();
+        let is_kernels = |root: &&PathBuf| brokering.leaves_to_kernel(root);
+        Areas {
+            direct: boundary.write.iter().filter(is_kernels).cloned().collect(),
+            brokered: boundary
+                .write
+                .iter()
+                .filter(|root| !is_kernels(root) && !brokering.shared.contains(root))
+                .cloned()
+                .collect(),
+            shared: brokering.shared.clone(),
+            hidden: boundary.hidden.clone(),
+            made: Mutex::default(),
+            bound: Mutex::default(),
+            list,
+            made_earlier: OnceLock::new(),
+        }
+    }
+
+    /// The area of the object at `path`.
+    pub fn of(&self, path: &Path) -> Area {
+        let within = |roots: &[PathBuf]| roots.iter().any(|root| is_within(path, root));
+        if within(&self.direct) {
+            Area::Direct
+        } else if within(&self.brokered) {
+            Area::Brokered
+        } else if self
+            .shared_entry(path)
+            .is_some_and(|entry| self.is_free(entry))
+        {
+            Area::Shared
+        } else {
+            Area::Outside
+        }
+    }
+
+    /// The area of the name `path`. A root's own name belongs to the folder around it.
+    pub fn of_name(&self, path: &Path) -> Area {
+        match self.of(path) {
+            Area::Shared => Area::Shared,
+            area if path.parent().is_some_and(|folder| self.of(folder) == area) => area,
+            _ => Area::Outside,
+        }
+    }
+
+    /// Records that the session has just put something at `path`.
+    pub fn note_made(&self, path: &Path) {
+        let Some(identity) = self
+            .shared_entry(path)
+            .filter(|entry| *entry == path)
+            .and_then(identity)
+        else {
+            return;
+        };
+        // If this fails, the next session takes the file for another program's.
+        if let Some(mut list) = self.list.as_ref() {
+            if list.metadata().is_ok_and(|list| list.len() > LONGEST_LIST) {
+                let _ = list.set_len(0);
+            }
+            let _ = list.write_all(format!("{identity}\n").as_bytes());
+        }
+        lock(&self.made).insert(identity);
+    }
+
+    pub fn note_bound(&self, path: &Path) {
+        lock(&self.bound).insert(path.to_owned());
+    }
+
+    /// The entry of a shared folder that `path` is, or lies in.
+    fn shared_entry<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.ancestors().find(|entry| {
+            entry
+                .parent()
+                .is_some_and(|folder| self.shared.iter().any(|shared| shared == folder))
+        })
+    }
+
+    fn is_free(&self, entry: &Path) -> bool {
+        // A home or a configuration folder may lie in /tmp, and need not exist yet.
+        if self.hidden.iter().any(|hidden| is_within(hidden, entry)) {
+            return false;
+        }
+        let Some(identity) = identity(entry) else {
+            return true;
+        };
+        let is_socket =
+            || fs::symlink_metadata(entry).is_ok_and(|status| status.file_type().is_socket());
+        lock(&self.made).contains(&identity)
+            || (lock(&self.bound).contains(entry) && is_socket())
+            || self.made_earlier().lines().any(|made| made == identity)
+    }
+
+    fn made_earlier(&self) -> &str {
+        self.made_earlier.get_or_init(|| {
+            let mut text = String::new();
+            if let Some(mut list) = self.list.as_ref() {
+                let _ = list.rewind().and_then(|()| list.read_to_string(&mut text));
+            }
+            text
+        })
+    }
+}
+
+/// An inode's number is soon reused; with its birth time it is not.
+fn identity(path: &Path) -> Option<String> {
+    let status = fs::symlink_metadata(path).ok()?;
+    let born = status
+        .created()
+        .ok()
+        .and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+    Some(format!(
+        "{} {} {}",
+        status.dev(),
+        status.ino(),
+        born.unwrap_or_default().as_nanos()
+    ))
+}
+
+/// `Path::starts_with` for paths that the kernel wrote, at a tenth of its cost.
+fn is_within(path: &Path, root: &Path) -> bool {
+    let below = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .strip_prefix(root.as_os_str().as_encoded_bytes());
+    matches!(below, Some([] | [b'/', ..]))
+}

@@ -1,0 +1,122 @@
+//! What the broker tells its judge, and what it may be told back.
+
+use std::path::{Path, PathBuf};
+
+use nix::sys::stat::FileStat;
+
+use super::Actor;
+
+/// Who decides about changes inside the boundary, and keeps what they overwrite.
+pub trait FileGate: Send + Sync + 'static {
+    /// Judges and journals the changes of one call. Nothing else in the session moves meanwhile.
+    /// It runs on the broker's thread, which can write only the boundary and the journal.
+    fn review(&self, actor: &Actor, changes: &[Change]) -> Review;
+    /// Whether the verdict on this file depends on what it will hold.
+    fn reads_content(&self, path: &Path) -> bool;
+    /// Whether this is build output, whose entries need no review when it moves to more of the same.
+    fn is_opaque(&self, folder: &Path) -> bool;
+    /// A change outside the boundary was refused.
+    fn refused(&self, actor: &Actor, path: &Path, what: &'static str);
+}
+
+pub enum Review {
+    Go,
+    Stop,
+    /// Run on a thread that is not confined, while other calls go on. After a yes the changes
+    /// are reviewed again, as they are by then.
+    Ask(Question),
+}
+
+/// Its argument tells whether the caller still waits.
+pub type Question = Box<dyn FnOnce(&(dyn Fn() -> bool + Sync)) -> bool + Send>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// Absolute, with every link on the way resolved.
+    pub path: PathBuf,
+    pub effect: Effect,
+    pub before: Option<Before>,
+    /// A new link's target, or all that a file will hold if its gate reads that and we can know.
+    pub content: Option<Vec<u8>>,
+    /// The caller keeps a descriptor that can write.
+    pub opens: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The name is made, or replaced by a rename.
+    Put(Kind),
+    /// The content changes in place.
+    Write,
+    /// Deleted, or moved out of the brokered folders.
+    Remove,
+    /// Renamed to another brokered path, which has its own `Put`.
+    MoveAway,
+    /// It gets a second name, through which it could be written.
+    Link,
+    Mode(u32),
+    /// Times, owner or extended attributes.
+    Metadata,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Before {
+    pub kind: Kind,
+    pub mode: u32,
+    pub links: u64,
+    pub device: u64,
+    pub inode: u64,
+}
+
+impl Change {
+    pub(super) fn new(path: PathBuf, effect: Effect, before: Option<Before>) -> Change {
+        Change {
+            path,
+            effect,
+            before,
+            content: None,
+            opens: false,
+        }
+    }
+}
+
+impl Kind {
+    pub(super) fn of(mode: u32) -> Kind {
+        match mode & libc::S_IFMT {
+            libc::S_IFREG => Kind::File,
+            libc::S_IFDIR => Kind::Folder,
+            libc::S_IFLNK => Kind::Link,
+            _ => Kind::Other,
+        }
+    }
+}
+
+impl From<FileStat> for Before {
+    #[allow(
+        clippy::useless_conversion,
+        reason = "a link count has 32 bits on arm64"
+    )]
+    fn from(status: FileStat) -> Before {
+        Before {
+            kind: Kind::of(status.st_mode),
+            mode: status.st_mode & 0o7777,
+            links: status.st_nlink.into(),
+            device: status.st_dev,
+            inode: status.st_ino,
+        }
+    }
+}
+
+impl Before {
+    pub(super) fn is_same_object(self, other: Before) -> bool {
+        (self.device, self.inode) == (other.device, other.inode)
+    }
+}

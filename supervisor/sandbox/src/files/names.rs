@@ -1,0 +1,149 @@
+//! Making, linking and removing names.
+
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
+use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
+
+use super::areas::Area;
+use super::pins::{Entry, Object};
+use super::{Attempt, Change, Effect, Kind, Reply, Turn};
+use crate::resolve::link_to;
+
+pub enum New {
+    Folder(u32),
+    /// A file, FIFO or socket, by the type in this mode. Devices need a capability that we lack.
+    Node(u32),
+    Link(PathBuf),
+}
+
+impl Turn<'_> {
+    pub(super) fn make(&self, entry: &Entry, new: &New) -> Attempt {
+        // First, so that `mkdir -p` of a folder that exists is no question and no refusal.
+        if entry.status()?.is_some() {
+            return Err(Errno::EEXIST.into());
+        }
+        let path = entry.path()?;
+        let Some(area) = self.area_to_change(&path, "create") else {
+            return Ok(Reply::Proceed);
+        };
+        let (kind, content) = match new {
+            New::Folder(_) => (Kind::Folder, None),
+            New::Node(mode) if matches!(mode & libc::S_IFMT, 0 | libc::S_IFREG) => {
+                (Kind::File, None)
+            }
+            New::Node(_) => (Kind::Other, None),
+            New::Link(target) => (Kind::Link, Some(target.as_os_str().as_bytes().to_vec())),
+        };
+        let change = Change {
+            content,
+            ..Change::new(path, Effect::Put(kind), None)
+        };
+        self.review_in(area, &change)?;
+        let (folder, name) = (&entry.folder, &entry.as_written());
+        let permissions = |mode: &u32| Mode::from_bits_truncate(*mode);
+        match new {
+            New::Folder(mode) => {
+                self.with_callers_umask(|| mkdirat(folder, name, permissions(mode)))?
+            }
+            New::Node(mode) => self.with_callers_umask(|| {
+                mknodat(
+                    folder,
+                    name,
+                    SFlag::from_bits_truncate(*mode),
+                    permissions(mode),
+                    0,
+                )
+            })?,
+            New::Link(target) => symlinkat(target, folder, name)?,
+        }
+        self.made(area, &change.path);
+        Ok(Reply::Done)
+    }
+
+    /// Only the caller can bind its own socket, so Landlock lets it make sockets in the boundary.
+    /// One that races this review gains an empty name, and can replace nothing.
+    pub(super) fn bind(&self, entry: &Entry) -> Attempt {
+        let path = entry.path()?;
+        if entry.status()?.is_none() {
+            match self.area_to_change(&path, "create") {
+                Some(Area::Shared) => self.broker.areas.note_bound(&path),
+                Some(_) => self.review(&[Change::new(path, Effect::Put(Kind::Other), None)])?,
+                None if self.broker.areas.of_name(&path) == Area::Outside => {
+                    return Err(Errno::EACCES.into());
+                }
+                None => {}
+            }
+        }
+        Ok(Reply::Proceed)
+    }
+
+    pub(super) fn remove(&self, entry: &Entry, folder: bool) -> Attempt {
+        let status = entry.status()?.ok_or(Errno::ENOENT)?;
+        match (folder, status.kind == Kind::Folder) {
+            (false, true) => return Err(Errno::EISDIR.into()),
+            (_, false) if folder || entry.slashed => return Err(Errno::ENOTDIR.into()),
+            _ => {}
+        }
+        let path = entry.path()?;
+        let Some(area) = self.area_to_change(&path, "remove") else {
+            return Ok(Reply::Proceed);
+        };
+        self.review_in(area, &Change::new(path, Effect::Remove, Some(status)))?;
+        unlinkat(
+            &entry.folder,
+            entry.name.as_os_str(),
+            if folder {
+                UnlinkatFlags::RemoveDir
+            } else {
+                UnlinkatFlags::NoRemoveDir
+            },
+        )?;
+        Ok(Reply::Done)
+    }
+
+    pub(super) fn link(&self, source: &Object, to: &Entry) -> Attempt {
+        if to.status()?.is_some() {
+            return Err(Errno::EEXIST.into());
+        }
+        let ((from, status), path) = (source.locate()?, to.path()?);
+        let Some(area) = self.area_to_change(&path, "create") else {
+            // From a brokered folder into temp, Landlock itself answers EXDEV.
+            return Ok(Reply::Proceed);
+        };
+        // A name that is written with no review must not share a file with one that has it.
+        // Installers link from their cache into build output, which has none to lose.
+        let source_area = self.broker.areas.of(&from);
+        let is_unreviewed = || area == Area::Shared || self.is_in_build_output(&path);
+        match source_area {
+            _ if source_area == area => {}
+            Area::Direct | Area::Shared if is_unreviewed() => {}
+            _ => return Err(Errno::EXDEV.into()),
+        }
+        if status.kind == Kind::Folder {
+            return Err(Errno::EPERM.into());
+        }
+        if area == Area::Brokered {
+            let second_name = (source_area == area && status.links > 0)
+                .then(|| Change::new(from, Effect::Link, Some(status)));
+            let put = Change {
+                opens: status.links == 0,
+                ..Change::new(path.clone(), Effect::Put(status.kind), None)
+            };
+            self.review(&Vec::from_iter(second_name.into_iter().chain([put])))?;
+        }
+        linkat(
+            AT_FDCWD,
+            &link_to(source.0.as_fd()),
+            &to.folder,
+            &to.as_written(),
+            AtFlags::AT_SYMLINK_FOLLOW,
+        )?;
+        self.made(area, &path);
+        Ok(Reply::Done)
+    }
+}

@@ -1,0 +1,263 @@
+//! Opening a file for writing, and making one that way.
+
+use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2, readlinkat};
+use nix::sys::stat::{Mode, fstat};
+use nix::unistd::geteuid;
+
+use super::areas::Area;
+use super::calls::Operation;
+use super::pins::{Entry, Object, split};
+use super::{Attempt, Change, Effect, Halt, Kind, Reply, Turn};
+use crate::caller::Caller;
+use crate::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
+
+pub struct Opening {
+    target: Target,
+    flags: OFlag,
+    mode: Mode,
+}
+
+enum Target {
+    Present(Object),
+    Absent(Entry),
+    /// The folder of an `O_TMPFILE`.
+    Unnamed(Object),
+}
+
+impl Opening {
+    pub fn find(
+        caller: Caller,
+        folder: RawFd,
+        path: &Path,
+        flags: OFlag,
+        mode: u32,
+        limits: ResolveFlag,
+    ) -> nix::Result<Operation> {
+        let changes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC)
+            && !flags.contains(OFlag::O_PATH);
+        if !changes || path == Path::new("/dev/null") {
+            return Ok(Operation::Kernels);
+        }
+        let target = if !limits.is_empty() {
+            find_within(caller, folder, path, flags, limits)?
+        } else if flags.contains(OFlag::O_TMPFILE) {
+            Some(Target::Unnamed(Object::find(
+                caller,
+                Start::Callers(folder),
+                path,
+                !flags.contains(OFlag::O_NOFOLLOW),
+            )?))
+        } else {
+            find_target(caller, folder, path, flags)?
+        };
+        let mode = Mode::from_bits_truncate(mode);
+        Ok(target.map_or(Operation::Kernels, |target| {
+            Operation::Open(Opening {
+                target,
+                flags,
+                mode,
+            })
+        }))
+    }
+}
+
+fn is_exclusive(flags: OFlag) -> bool {
+    flags.contains(OFlag::O_CREAT | OFlag::O_EXCL)
+}
+
+/// `None` for a path that can only name a folder, which no such call can open.
+fn find_target(
+    caller: Caller,
+    folder: RawFd,
+    path: &Path,
+    flags: OFlag,
+) -> nix::Result<Option<Target>> {
+    let mut found = Entry::find(caller, Start::Callers(folder), path)?;
+    for _ in 0..=MOST_LINKS {
+        let Some(entry) = found.filter(|entry| !entry.slashed) else {
+            return Ok(None);
+        };
+        let Some(object) = entry.object()? else {
+            return Ok(Some(Target::Absent(entry)));
+        };
+        let status = fstat(&object.0)?;
+        if Kind::of(status.st_mode) != Kind::Link
+            || is_exclusive(flags)
+            || flags.contains(OFlag::O_NOFOLLOW)
+        {
+            return Ok(Some(Target::Present(object)));
+        }
+        // As the kernel's `protected_symlinks`: another user's link in /tmp is not followed.
+        let around = fstat(&entry.folder)?;
+        if around.st_mode & 0o1002 == 0o1002
+            && ![geteuid().as_raw(), around.st_uid].contains(&status.st_uid)
+        {
+            return Err(Errno::EACCES);
+        }
+        let start = Start::Ours(entry.folder.as_fd());
+        found = match resolve(caller, start, entry.name.as_ref()) {
+            // The link dangles, and the file is to be made where it points.
+            Err(Errno::ENOENT) if flags.contains(OFlag::O_CREAT) => {
+                Entry::find(caller, start, readlinkat(&object.0, "")?.as_ref())?
+            }
+            followed => return followed.map(|object| Some(Target::Present(Object(object)))),
+        };
+    }
+    Err(Errno::ELOOP)
+}
+
+/// For `openat2` with limits of its own, which the kernel applies as it walks for us.
+fn find_within(
+    caller: Caller,
+    folder: RawFd,
+    path: &Path,
+    flags: OFlag,
+    limits: ResolveFlag,
+) -> nix::Result<Option<Target>> {
+    let base = caller.pin(folder)?;
+    let limits = limits | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+    let pin = |path: &Path, extra| {
+        openat2(
+            &base,
+            path,
+            OpenHow::new().flags(PIN | extra).resolve(limits),
+        )
+    };
+    let last = if is_exclusive(flags) {
+        OFlag::O_NOFOLLOW
+    } else {
+        flags & OFlag::O_NOFOLLOW
+    };
+    Ok(match (pin(path, last), split(path)) {
+        (Ok(folder), _) if flags.contains(OFlag::O_TMPFILE) => {
+            Some(Target::Unnamed(Object(folder)))
+        }
+        (Ok(object), _) => Some(Target::Present(Object(object))),
+        (Err(Errno::ENOENT), Some((folder, name, false))) => {
+            let entry = Entry {
+                folder: pin(&folder.join("."), OFlag::empty())?,
+                name: name.to_owned(),
+                slashed: false,
+            };
+            // A dangling link is left to the kernel, which will refuse it in a brokered folder.
+            entry.status()?.is_none().then_some(Target::Absent(entry))
+        }
+        (Err(errno), _) => return Err(errno),
+    })
+}
+
+impl Turn<'_> {
+    pub(super) fn open(&self, opening: &Opening) -> Attempt {
+        let Opening {
+            target,
+            flags,
+            mode,
+        } = opening;
+        match target {
+            Target::Present(object) => self.open_present(object, *flags),
+            Target::Absent(_) if !flags.contains(OFlag::O_CREAT) => Err(Errno::ENOENT.into()),
+            Target::Absent(entry) => self.create(entry, *flags, *mode),
+            Target::Unnamed(folder) => {
+                let (path, _) = folder.locate()?;
+                if matches!(
+                    self.broker.areas.of_name(&path.join("#")),
+                    Area::Direct | Area::Outside
+                ) {
+                    return Ok(Reply::Proceed);
+                }
+                Ok(given(
+                    self.with_callers_umask(|| {
+                        openat(&folder.0, ".", *flags | OFlag::O_CLOEXEC, *mode)
+                    })?,
+                    *flags,
+                ))
+            }
+        }
+    }
+
+    fn create(&self, entry: &Entry, flags: OFlag, mode: Mode) -> Attempt {
+        let path = entry.path()?;
+        let Some(area) = self.area_to_change(&path, "create") else {
+            return Ok(Reply::Proceed);
+        };
+        let change = Change {
+            opens: true,
+            ..Change::new(path, Effect::Put(Kind::File), None)
+        };
+        self.review_in(area, &change)?;
+        // With O_EXCL the kernel follows no link, and opens nothing that we have not judged.
+        match self.with_callers_umask(|| {
+            openat(
+                &entry.folder,
+                entry.name.as_os_str(),
+                flags | OFlag::O_EXCL | OFlag::O_CLOEXEC,
+                mode,
+            )
+        }) {
+            Err(Errno::EEXIST) if !is_exclusive(flags) => Err(Halt::Stale),
+            created => {
+                let file = created?;
+                self.made(area, &change.path);
+                Ok(given(file, flags))
+            }
+        }
+    }
+
+    fn open_present(&self, object: &Object, flags: OFlag) -> Attempt {
+        let (path, status) = object.locate()?;
+        let area = self.broker.areas.of(&path);
+        let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
+        let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        match status.kind {
+            _ if is_exclusive(flags) => Err(Errno::EEXIST.into()),
+            _ if flags.contains(OFlag::O_DIRECTORY) => Ok(Reply::Proceed),
+            Kind::Link => Err(Errno::ELOOP.into()),
+            Kind::Folder => Err(Errno::EISDIR.into()),
+            Kind::Other if fstat(&object.0)?.st_mode & libc::S_IFMT != libc::S_IFIFO => {
+                let terminal = self
+                    .broker
+                    .ptys
+                    .open_object(object.0.as_fd(), flags)
+                    .transpose()?;
+                Ok(terminal.map_or(Reply::Proceed, |terminal| given(terminal, flags)))
+            }
+            _ if area == Area::Direct || !writes => Ok(Reply::Proceed),
+            _ if area == Area::Outside => {
+                if status.kind == Kind::File
+                    && status.links > 0
+                    && !self.broker.is_inherited(status)
+                {
+                    self.refuse(&path, "write");
+                }
+                Ok(Reply::Proceed)
+            }
+            Kind::Other => Ok(Reply::Fifo(
+                object.0.try_clone().map_err(|_| Errno::EMFILE)?,
+                again,
+            )),
+            Kind::File => {
+                if area == Area::Brokered && status.links > 0 {
+                    if self.broker.gate.reads_content(&path) && !flags.contains(OFlag::O_APPEND) {
+                        return Ok(given(self.hold_back(object, again)?, flags));
+                    }
+                    self.review(&[Change {
+                        opens: true,
+                        ..Change::new(path, Effect::Write, Some(status))
+                    }])?;
+                }
+                Ok(given(reopen(object.0.as_fd(), again)?, flags))
+            }
+        }
+    }
+}
+
+fn given(file: OwnedFd, flags: OFlag) -> Reply {
+    Reply::File {
+        file,
+        close_on_exec: flags.contains(OFlag::O_CLOEXEC),
+    }
+}

@@ -1,0 +1,271 @@
+//! Renaming. A new name gives no new right: both ends are reviewed, with all that lies below them.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use nix::dir::Dir;
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag, RenameFlags, openat, readlinkat, renameat, renameat2};
+use nix::sys::stat::{Mode, fchmod, fstatat};
+
+use super::areas::Area;
+use super::held::content_of;
+use super::pins::Entry;
+use super::{Attempt, Before, Change, Effect, Kind, Reply, Turn};
+use crate::resolve::{PIN, Start};
+
+const DEEPEST: usize = 512;
+
+/// One end of a rename.
+struct End<'a> {
+    entry: &'a Entry,
+    path: PathBuf,
+    area: Area,
+    status: Option<Before>,
+}
+
+/// Something that moves, by its path below the renamed name.
+#[derive(PartialEq)]
+struct Moved {
+    below: PathBuf,
+    status: Before,
+    content: Option<Vec<u8>>,
+}
+
+impl Turn<'_> {
+    pub(super) fn rename(&self, from: &Entry, to: &Entry, flags: RenameFlags) -> Attempt {
+        let (from, to) = (self.end(from)?, self.end(to)?);
+        let exchange = flags == RenameFlags::RENAME_EXCHANGE;
+        if let Some(outside) = [&from, &to]
+            .into_iter()
+            .find(|end| end.area == Area::Outside)
+        {
+            if from.status.is_some() {
+                self.refuse(&outside.path, "rename");
+            }
+            return Ok(Reply::Proceed);
+        }
+        if (from.area, to.area) == (Area::Direct, Area::Direct) {
+            return Ok(Reply::Proceed);
+        }
+        let rename = |from: &End, to: &End| {
+            renameat2(
+                &from.entry.folder,
+                &from.entry.as_written(),
+                &to.entry.folder,
+                &to.entry.as_written(),
+                flags,
+            )
+        };
+        let mut moves = Vec::new();
+        if (from.area == Area::Brokered || to.area == Area::Brokered)
+            && would_move(&from, &to, flags)?
+        {
+            moves.push((&from, &to, self.moving(&from, &to)?));
+            if exchange {
+                moves.push((&to, &from, self.moving(&to, &from)?));
+            }
+            let departures = moves
+                .iter()
+                .flat_map(|(from, to, moved)| departures(from, to, moved));
+            let arrivals = moves.iter().flat_map(|(_, to, moved)| arrivals(to, moved));
+            self.review(&departures.chain(arrivals).collect::<Vec<_>>())?;
+        }
+        rename(&from, &to)?;
+        for (source, destination, moved) in &moves {
+            // The session changes its temp folder without our lock, so look at what really came.
+            if source.area == Area::Direct
+                && !self
+                    .list(destination.entry, source, destination)
+                    .is_ok_and(|came| came == *moved)
+            {
+                rename(&to, &from)?;
+                return Err(Errno::EBUSY.into());
+            }
+            for file in moved.iter().filter(|file| file.status.kind == Kind::File) {
+                file.content.as_ref().map_or(Ok(()), |content| {
+                    self.renew(destination.entry, file, content)
+                })?;
+            }
+        }
+        self.made(to.area, &to.path);
+        if exchange {
+            self.made(from.area, &from.path);
+        }
+        Ok(Reply::Done)
+    }
+
+    fn end<'a>(&self, entry: &'a Entry) -> nix::Result<End<'a>> {
+        let path = entry.path()?;
+        Ok(End {
+            entry,
+            area: self.broker.areas.of_name(&path),
+            path,
+            status: entry.status()?,
+        })
+    }
+
+    /// All that would move. A file with a second name stays on its side of the line, or that name
+    /// would be a way round the broker; told EXDEV, `mv` copies it instead.
+    fn moving(&self, from: &End, to: &End) -> nix::Result<Vec<Moved>> {
+        let moved = self.list(from.entry, from, to)?;
+        let crosses = from.area != to.area
+            && !(to.area == Area::Brokered && self.is_in_build_output(&to.path));
+        if crosses
+            && moved
+                .iter()
+                .any(|file| file.status.kind == Kind::File && file.status.links > 1)
+        {
+            return Err(Errno::EXDEV);
+        }
+        Ok(moved)
+    }
+
+    fn list(&self, top: &Entry, from: &End, to: &End) -> nix::Result<Vec<Moved>> {
+        let mut moved = Vec::new();
+        self.walk(
+            top.folder.as_fd(),
+            &top.name,
+            PathBuf::new(),
+            (from, to),
+            &mut moved,
+        )?;
+        Ok(moved)
+    }
+
+    fn walk(
+        &self,
+        folder: BorrowedFd,
+        name: &OsStr,
+        below: PathBuf,
+        (from, to): (&End, &End),
+        moved: &mut Vec<Moved>,
+    ) -> nix::Result<()> {
+        let gate = &self.broker.gate;
+        let status = Before::from(fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?);
+        let arrival = joined(&to.path, &below);
+        let content = match status.kind {
+            Kind::Link => Some(readlinkat(folder, name)?.into_vec()),
+            Kind::File if to.area == Area::Brokered && gate.reads_content(&arrival) => {
+                content_of(openat(folder, name, PIN | OFlag::O_NOFOLLOW, Mode::empty())?.as_fd())
+            }
+            _ => None,
+        };
+        moved.push(Moved {
+            below: below.clone(),
+            status,
+            content,
+        });
+        if status.kind != Kind::Folder
+            || (from.area == to.area
+                && gate.is_opaque(&joined(&from.path, &below))
+                && gate.is_opaque(&arrival))
+        {
+            return Ok(());
+        }
+        if below.iter().count() > DEEPEST {
+            return Err(Errno::EXDEV);
+        }
+        let mut listing = Dir::openat(
+            folder,
+            name,
+            OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        )?;
+        let mut names = listing
+            .iter()
+            .map(|entry| Ok(entry?.file_name().to_bytes().to_vec()))
+            .collect::<nix::Result<Vec<_>>>()?;
+        names.retain(|name| name != b"." && name != b"..");
+        names.sort();
+        let mut names = names.iter().map(|name| OsStr::from_bytes(name));
+        names.try_for_each(|name| {
+            self.walk(listing.as_fd(), name, below.join(name), (from, to), moved)
+        })
+    }
+
+    /// Replaces a file that was judged by its content with a fresh copy of that content, so that a
+    /// descriptor kept from before the rename writes to nothing.
+    fn renew(&self, top: &Entry, file: &Moved, content: &[u8]) -> nix::Result<()> {
+        let path = joined(top.name.as_ref(), &file.below);
+        let entry = Entry::find(self.actor.caller, Start::Ours(top.folder.as_fd()), &path)?
+            .ok_or(Errno::EINVAL)?;
+        let draft = format!(".zapbox-{:x}-{:x}", std::process::id(), file.status.inode);
+        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let mut copy = File::from(openat(&entry.folder, draft.as_str(), flags, Mode::S_IRUSR)?);
+        copy.write_all(content).map_err(|_| Errno::ENOSPC)?;
+        fchmod(&copy, Mode::from_bits_truncate(file.status.mode))?;
+        renameat(
+            &entry.folder,
+            draft.as_str(),
+            &entry.folder,
+            entry.name.as_os_str(),
+        )
+    }
+}
+
+/// Finds the faults that the kernel would, so that a rename which cannot happen is no question.
+fn would_move(from: &End, to: &End, flags: RenameFlags) -> nix::Result<bool> {
+    let device = |end: &End| nix::sys::stat::fstat(&end.entry.folder).map(|folder| folder.st_dev);
+    if from.area != to.area && device(from)? != device(to)? {
+        return Err(Errno::EXDEV);
+    }
+    let source = from.status.ok_or(Errno::ENOENT)?;
+    let is_folder = |status: Before| status.kind == Kind::Folder;
+    match to.status {
+        Some(_) if flags == RenameFlags::RENAME_NOREPLACE => Err(Errno::EEXIST),
+        None if flags == RenameFlags::RENAME_EXCHANGE => Err(Errno::ENOENT),
+        // Between two names of one file, or a folder and what lies in it, the kernel moves nothing.
+        Some(target) if source.is_same_object(target) => Ok(false),
+        _ if from.path.starts_with(&to.path) || to.path.starts_with(&from.path) => Ok(false),
+        Some(target) if flags.is_empty() && from.area == to.area => {
+            Ok(is_folder(source) == is_folder(target))
+        }
+        _ => Ok(true),
+    }
+}
+
+fn departures<'a>(
+    from: &'a End,
+    to: &End,
+    moved: &'a [Moved],
+) -> impl Iterator<Item = Change> + use<'a> {
+    let effect = if to.area == Area::Brokered {
+        Effect::MoveAway
+    } else {
+        Effect::Remove
+    };
+    let (top, reviewed) = (from.path.as_path(), from.area == Area::Brokered);
+    moved
+        .iter()
+        .filter(move |_| reviewed)
+        .map(move |moved| Change::new(joined(top, &moved.below), effect, Some(moved.status)))
+}
+
+fn arrivals<'a>(to: &'a End, moved: &'a [Moved]) -> impl Iterator<Item = Change> + use<'a> {
+    let (top, reviewed, replaced) = (to.path.as_path(), to.area == Area::Brokered, to.status);
+    moved
+        .iter()
+        .filter(move |_| reviewed)
+        .map(move |moved| Change {
+            content: moved.content.clone(),
+            ..Change::new(
+                joined(top, &moved.below),
+                Effect::Put(moved.status.kind),
+                replaced.filter(|_| moved.below.as_os_str().is_empty()),
+            )
+        })
+}
+
+/// `join` would end the path in a slash when nothing is below.
+fn joined(top: &Path, below: &Path) -> PathBuf {
+    if below.as_os_str().is_empty() {
+        top.to_owned()
+    } else {
+        top.join(below)
+    }
+}

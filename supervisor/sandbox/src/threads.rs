@@ -1,0 +1,53 @@
+//! Threads for work that must wait, so that the notification loop never does.
+//!
+//! A thread inherits the Landlock rules of the one that starts it. The loop's thread is confined,
+//! so whatever needs the store is started by a thread that is not.
+
+use std::sync::{Arc, mpsc};
+use std::{io, thread};
+
+/// Beyond this, work is dropped, and with it the call that it held, which is a refusal.
+const MOST_AT_ONCE: usize = 512;
+
+type Errand = Box<dyn FnOnce() + Send>;
+
+pub struct Threads {
+    errands: mpsc::Sender<Errand>,
+    running: Arc<()>,
+}
+
+impl Threads {
+    /// Call it from a thread that is not confined.
+    pub fn start() -> io::Result<Threads> {
+        let (errands, queue) = mpsc::channel::<Errand>();
+        thread::Builder::new().spawn(|| queue.into_iter().for_each(|errand| errand()))?;
+        Ok(Threads {
+            errands,
+            running: Arc::default(),
+        })
+    }
+
+    /// Runs something that returns at once, unconfined.
+    pub fn errand(&self, errand: impl FnOnce() + Send + 'static) {
+        let _ = self.errands.send(Box::new(errand));
+    }
+
+    pub fn outside(&self, work: impl FnOnce() + Send + 'static) {
+        let running = Arc::clone(&self.running);
+        self.errand(move || start(running, work));
+    }
+
+    pub fn inside(&self, work: impl FnOnce() + Send + 'static) {
+        start(Arc::clone(&self.running), work);
+    }
+}
+
+/// Each thread holds one reference to `running`, which is how they are counted.
+fn start(running: Arc<()>, work: impl FnOnce() + Send + 'static) {
+    if Arc::strong_count(&running) <= MOST_AT_ONCE {
+        let _ = thread::Builder::new().spawn(move || {
+            let _counted = running;
+            work();
+        });
+    }
+}
