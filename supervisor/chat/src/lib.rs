@@ -4,18 +4,31 @@
 
 #![forbid(unsafe_code)]
 
+mod answers;
+mod buttons;
 pub mod code;
+mod duty;
 mod launch;
+mod outbox;
+mod pace;
+mod page;
+mod question;
+mod serve;
 pub mod telegram;
+mod trouble;
+mod turn;
 
 use std::io;
 
 pub use launch::ensure_serve;
+pub use serve::serve;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no chat is connected; `zapbox medium connect telegram` connects one")]
     NotConnected,
+    #[error("`zapbox serve` is already running; one is enough for every session")]
+    AlreadyServed,
     #[error("the link code has expired; `zapbox medium rotate-link-code` makes a new one")]
     CodeExpired,
     #[error("a newer link code has replaced this one")]

@@ -52,6 +52,8 @@ pub enum Command {
     /// Connect Telegram, to answer probes from your phone
     #[command(subcommand)]
     Medium(crate::medium::MediumCommand),
+    /// Carry probes to the linked chat and answers back; `zapbox run` starts this when it is needed
+    Serve(crate::serve::Serve),
     /// Add, remove, list or import your own rules
     #[command(subcommand)]
     Rule(crate::rule::RuleCommand),

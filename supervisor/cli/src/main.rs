@@ -9,6 +9,7 @@ mod hook;
 mod listing;
 mod medium;
 mod rule;
+mod serve;
 mod trust;
 
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(check) => return check.execute(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
+        Command::Serve(serve) => return serve.execute(),
         Command::Medium(command) => return Ok(medium::execute(command)),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(

@@ -7,6 +7,7 @@
 
 mod bell;
 mod chat_link;
+mod deliveries;
 mod link_code;
 mod notices;
 mod observations;
@@ -26,6 +27,7 @@ use sha2::{Digest, Sha256};
 
 pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
+pub use deliveries::{Delivery, Room};
 pub use link_code::Claim;
 pub use notices::Notice;
 pub use outcome::{Answer, Medium, Outcome, Span};

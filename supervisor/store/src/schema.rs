@@ -50,6 +50,28 @@ const MIGRATIONS: &[&str] = &["
         settled INTEGER
     ) WITHOUT ROWID;
     CREATE INDEX waiting_probes ON probes (asked) WHERE outcome IS NULL;
+    CREATE TABLE deliveries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        bot INTEGER NOT NULL,
+        chat INTEGER NOT NULL,
+        topic INTEGER,
+        probe TEXT NOT NULL,
+        page INTEGER NOT NULL,
+        message INTEGER,
+        open INTEGER NOT NULL
+    );
+    CREATE TABLE buttons (
+        data TEXT PRIMARY KEY,
+        delivery INTEGER NOT NULL,
+        name TEXT NOT NULL
+    ) WITHOUT ROWID;
+    CREATE TABLE topics (
+        bot INTEGER,
+        chat INTEGER,
+        session TEXT,
+        topic INTEGER,
+        PRIMARY KEY (bot, chat, session)
+    ) WITHOUT ROWID;
     CREATE TABLE notices (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         session TEXT NOT NULL,

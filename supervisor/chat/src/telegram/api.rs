@@ -124,6 +124,10 @@ impl Api {
         if let Some(topic) = topic {
             request["message_thread_id"] = topic.into();
         }
+        if let Some(quoted) = content.reply_to {
+            request["reply_parameters"] =
+                json!({"message_id": quoted, "allow_sending_without_reply": true});
+        }
         self.call("sendMessage", request).await
     }
 
@@ -136,6 +140,11 @@ impl Api {
         let mut request = message(chat, content);
         request["message_id"] = message_id.into();
         self.order("editMessageText", request).await
+    }
+
+    pub async fn remove_buttons(&self, chat: i64, message_id: i64) -> Result<(), ApiError> {
+        let request = json!({"chat_id": chat, "message_id": message_id});
+        self.order("editMessageReplyMarkup", request).await
     }
 
     /// `text` is at most 200 characters. An alert stays on the screen until it is dismissed.

@@ -3,12 +3,17 @@
 mod address;
 mod api;
 pub mod connect;
+mod courier;
 mod error;
+mod html;
 pub mod link;
+mod poll;
 mod token;
 pub mod types;
 
 pub use address::DEFAULT_API_URL;
 pub use api::Api;
+pub(crate) use courier::{Courier, limit};
 pub use error::ApiError;
+pub(crate) use poll::Poller;
 pub use token::{Token, TokenError};

@@ -118,6 +118,8 @@ pub struct Content {
     pub is_html: bool,
     /// Rows of buttons. An edit with none takes the buttons away.
     pub buttons: Vec<Vec<Button>>,
+    /// The message that a new one quotes, if that is still there.
+    pub reply_to: Option<i64>,
 }
 
 impl Content {

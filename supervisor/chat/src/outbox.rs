@@ -1,0 +1,199 @@
+//! What to send next.
+//!
+//! The queue is the store itself, read afresh before each message. So nothing stale is sent after a
+//! pause, and a new `serve` finds the same work as the one that was killed.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant, SystemTime};
+
+use zapbox_store::{Delivery, Error, Notice, Probe, Room, Session, Store};
+
+use crate::page::Page;
+use crate::question::{Question, ending_words};
+
+/// Beyond this many, the oldest edits and remarks are dropped. A tap on a stale button is still refused.
+const BACKLOG: usize = 30;
+/// How long a probe that the chat refused makes way for the others.
+const SET_ASIDE: Duration = Duration::from_secs(15);
+
+/// One request to the chat. Earlier kinds go first.
+pub enum Job {
+    /// Send the next page of a probe.
+    Ask(Session, Question),
+    Notify(Session, Notice),
+    Say(Remark),
+    /// Take a message's buttons away. `page` is its new text, if this process has seen the probe's.
+    Close {
+        delivery: Delivery,
+        ending: String,
+        page: Option<Page>,
+    },
+}
+
+/// Why a job was not done. Each text is escaped for display.
+pub enum Failure {
+    /// The chat asks for a pause.
+    Hold(Duration, String),
+    /// No message can be sent for now.
+    Down(String),
+    /// This message cannot be sent, though others may.
+    Refused(String),
+    Local(crate::Error),
+}
+
+impl From<Error> for Failure {
+    fn from(cause: Error) -> Failure {
+        Failure::Local(cause.into())
+    }
+}
+
+/// A line for the owner that is not worth keeping across a restart.
+#[derive(Clone, PartialEq)]
+pub struct Remark {
+    pub room: Room,
+    pub topic: Option<i64>,
+    pub reply_to: Option<i64>,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Remarks(RefCell<VecDeque<Remark>>);
+
+impl Remarks {
+    pub fn add(&self, remark: Remark) {
+        let mut queue = self.0.borrow_mut();
+        if queue.len() == BACKLOG {
+            queue.pop_front();
+        }
+        queue.push_back(remark);
+    }
+
+    pub fn remove(&self, remark: &Remark) {
+        self.0.borrow_mut().retain(|other| other != remark);
+    }
+
+    fn first(&self, room: Room) -> Option<Remark> {
+        let mut queue = self.0.borrow_mut();
+        queue.retain(|remark| remark.room == room);
+        queue.front().cloned()
+    }
+}
+
+/// What one look at the store found.
+#[derive(Default)]
+pub struct Survey {
+    pub job: Option<Job>,
+    /// The probes whose time for the phone has come, and whether each has arrived there.
+    pub due: Vec<(Probe, bool)>,
+    /// Whether any of them is due for the first time.
+    pub has_news: bool,
+    /// How soon a waiting probe needs another look, though nobody rings.
+    pub look_again: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    /// Each probe's text, in memory only, until its message is closed.
+    questions: HashMap<String, (Session, Question)>,
+    refused: HashMap<String, Instant>,
+}
+
+impl Outbox {
+    pub fn survey(
+        &mut self,
+        store: &Store,
+        room: Room,
+        remarks: &Remarks,
+    ) -> Result<Survey, Error> {
+        /// Neither a supervisor's death nor the laptop's waking rings the bell.
+        const WATCH: Duration = Duration::from_secs(1);
+        let (waiting, open) = (store.waiting_probes()?, store.open_deliveries(room)?);
+        let is_open = |id: &str| open.iter().any(|delivery| delivery.probe == id);
+        self.questions
+            .retain(|id, _| is_open(id) || waiting.iter().any(|probe| probe.id == *id));
+        self.refused.retain(|_, when| when.elapsed() < SET_ASIDE);
+
+        let mut survey = Survey {
+            look_again: (!waiting.is_empty() || !open.is_empty()).then_some(WATCH),
+            ..Survey::default()
+        };
+        for probe in waiting {
+            if let Ok(grace) = probe.send_at.duration_since(SystemTime::now()) {
+                survey.look_again = survey.look_again.min(Some(grace));
+                continue;
+            }
+            if !self.questions.contains_key(&probe.id)
+                && let Some(session) = store.session(&probe.session)?
+            {
+                let question = Question::new(&probe, &session);
+                self.questions.insert(probe.id.clone(), (session, question));
+                survey.has_news = true;
+            }
+            let has_arrived = is_open(&probe.id);
+            survey.due.push((probe, has_arrived));
+        }
+
+        let close = self.next_close(store, open)?;
+        survey.job = (self.next_ask(&survey.due))
+            .or(next_notice(store)?)
+            .or(remarks.first(room).map(Job::Say))
+            .or(close);
+        Ok(survey)
+    }
+
+    /// Moves on from a job that the chat refused. Only a probe is tried again.
+    pub fn give_up(&mut self, store: &Store, remarks: &Remarks, job: &Job) -> Result<(), Error> {
+        match job {
+            Job::Ask(_, question) => drop(self.refused.insert(question.id.clone(), Instant::now())),
+            Job::Notify(_, notice) => store.remove_notice(notice.id)?,
+            Job::Say(remark) => remarks.remove(remark),
+            Job::Close { delivery, .. } => store.close_delivery(delivery.id)?,
+        }
+        Ok(())
+    }
+
+    fn next_ask(&self, due: &[(Probe, bool)]) -> Option<Job> {
+        due.iter()
+            .filter(|(probe, has_arrived)| !has_arrived && !self.refused.contains_key(&probe.id))
+            .find_map(|(probe, _)| self.questions.get(&probe.id).cloned())
+            .map(|(session, question)| Job::Ask(session, question))
+    }
+
+    /// The newest goes first, since it is the one that the owner is looking at.
+    fn next_close(&self, store: &Store, open: Vec<Delivery>) -> Result<Option<Job>, Error> {
+        let mut ended = Vec::new();
+        for delivery in open.into_iter().rev() {
+            match store.ending(&delivery)? {
+                Some(_) if ended.len() == BACKLOG => store.close_delivery(delivery.id)?,
+                Some(ending) => ended.push((delivery, ending)),
+                None => {}
+            }
+        }
+        Ok(ended
+            .into_iter()
+            .next()
+            .map(|(delivery, (outcome, medium))| {
+                let ending = ending_words(&outcome, medium);
+                let page = self
+                    .questions
+                    .get(&delivery.probe)
+                    .map(|(_, question)| question.closed(&ending));
+                Job::Close {
+                    delivery,
+                    ending,
+                    page,
+                }
+            }))
+    }
+}
+
+fn next_notice(store: &Store) -> Result<Option<Job>, Error> {
+    for notice in store.notices()? {
+        match store.session(&notice.session)? {
+            Some(session) => return Ok(Some(Job::Notify(session, notice))),
+            None => store.remove_notice(notice.id)?,
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,120 @@
+//! When the next message may go.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// The share of a chat's limit that only probes may use: one message in this many.
+const RESERVED: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A chat that asks for more is asked again after this long.
+const LONGEST_HOLD: Duration = Duration::from_secs(60 * 60);
+
+/// A chat takes this many messages in any stretch of this length.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub messages: usize,
+    pub per: Duration,
+}
+
+/// Ever longer pauses between failed attempts.
+#[derive(Default)]
+pub struct Backoff {
+    pub failures: u32,
+}
+
+impl Backoff {
+    pub fn fail(&mut self) -> Duration {
+        let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(self.failures));
+        self.failures = self.failures.saturating_add(1);
+        pause.min(LONGEST_PAUSE)
+    }
+}
+
+#[derive(Default)]
+pub struct Pace {
+    /// Newest first.
+    sent: VecDeque<Instant>,
+    held_until: Option<Instant>,
+    retry_at: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl Pace {
+    /// How long a message must wait from `now`.
+    pub fn wait(&self, limit: Limit, is_probe: bool, now: Instant) -> Duration {
+        let share = limit.messages
+            - if is_probe {
+                0
+            } else {
+                limit.messages / RESERVED
+            };
+        let has_room = self.sent.get(share - 1).map(|sent| *sent + limit.per);
+        let turn = has_room.max(self.held_until).max(self.retry_at);
+        turn.map_or(Duration::ZERO, |turn| turn.saturating_duration_since(now))
+    }
+
+    pub fn count(&mut self, limit: Limit, now: Instant) {
+        self.sent.push_front(now);
+        self.sent.truncate(limit.messages);
+    }
+
+    /// The chat asked for a pause. Nothing shortens it.
+    pub fn hold(&mut self, time: Duration, now: Instant) {
+        self.held_until = Some(now + time.clamp(FIRST_PAUSE, LONGEST_HOLD));
+    }
+
+    pub fn is_held(&self, now: Instant) -> bool {
+        self.held_until > Some(now)
+    }
+
+    pub fn fail(&mut self, now: Instant) {
+        self.retry_at = Some(now + self.backoff.fail());
+    }
+
+    /// Ends the pause that failures have earned.
+    pub fn forgive(&mut self) {
+        (self.retry_at, self.backoff) = Default::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMIT: Limit = Limit {
+        messages: 20,
+        per: Duration::from_secs(60),
+    };
+
+    #[test]
+    fn no_stretch_holds_more_than_the_limit() {
+        let (mut pace, mut now, mut sent) = (Pace::default(), Instant::now(), Vec::new());
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..500 {
+            now += Duration::from_millis(random.u64(..3000));
+            now += pace.wait(LIMIT, random.bool(), now);
+            pace.count(LIMIT, now);
+            sent.push(now);
+        }
+        assert!(sent.windows(21).all(|sent| sent[20] - sent[0] >= LIMIT.per));
+    }
+
+    #[test]
+    fn the_last_quarter_is_kept_for_probes() {
+        let (mut pace, now) = (Pace::default(), Instant::now());
+        (0..15).for_each(|_| pace.count(LIMIT, now));
+        assert_eq!(pace.wait(LIMIT, false, now), LIMIT.per);
+        assert_eq!(pace.wait(LIMIT, true, now), Duration::ZERO);
+    }
+
+    #[test]
+    fn a_hold_outlasts_forgiveness() {
+        let (mut pace, now) = (Pace::default(), Instant::now());
+        (0..100).for_each(|_| pace.fail(now));
+        assert_eq!(pace.wait(LIMIT, true, now), LONGEST_PAUSE);
+        pace.hold(Duration::from_secs(3), now);
+        pace.forgive();
+        assert_eq!(pace.wait(LIMIT, true, now), Duration::from_secs(3));
+    }
+}

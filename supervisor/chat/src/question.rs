@@ -1,0 +1,185 @@
+//! A probe in the words that a chat shows.
+
+use std::time::{Duration, SystemTime};
+
+use zapbox_policy::Shown;
+use zapbox_store::{Answer, Medium, Outcome, Probe, Session, Span};
+
+use crate::buttons::{BUTTONS, Button};
+use crate::page::{Page, Style, shorten};
+
+/// What a page holds of the probe. With its heading and its last lines it stays below 4096.
+const PAGE: usize = 3400;
+/// More would use up a group's messages for a minute, and nobody checks that much on a phone.
+const MOST_PAGES: usize = 8;
+/// How much of the reason for a denial is repeated.
+const LONGEST_REASON: usize = 40;
+
+#[derive(Clone)]
+pub struct Question {
+    pub id: String,
+    deadline: SystemTime,
+    pages: Vec<Page>,
+    /// Whether the pages hold all of the probe. If not, it cannot be approved here.
+    is_whole: bool,
+}
+
+impl Question {
+    /// The same probe always gives the same pages, so another process can send the rest.
+    pub fn new(probe: &Probe, session: &Session) -> Question {
+        let agent = Shown::text(session.agent.as_ref()).to_string();
+        let project = Shown::text(session.project.as_ref()).to_string();
+        let mut body = Page::default();
+        for (label, value) in [
+            ("Rule", Some(&probe.rule)),
+            ("Reason", Some(&probe.reason)),
+            ("Agent", Some(&agent)),
+            ("Project", Some(&project)),
+            ("Folder", Some(&probe.cwd)),
+            ("At stake", probe.stake.as_ref()),
+            ("Allow covers", Some(&probe.allowance)),
+        ] {
+            if let Some(value) = value {
+                body = body
+                    .plain(label)
+                    .plain(": ")
+                    .styled(Style::Code, value)
+                    .plain("\n");
+            }
+        }
+        let body = body.styled(Style::Block, &probe.action);
+        let mut pages: Vec<Page> = body.split(PAGE).take(MOST_PAGES + 1).collect();
+        let is_whole = pages.len() <= MOST_PAGES;
+        if !is_whole {
+            pages.truncate(1);
+        }
+        Question {
+            id: probe.id.clone(),
+            deadline: probe.deadline,
+            pages,
+            is_whole,
+        }
+    }
+
+    /// The page to send once `sent` pages have arrived. Only the last has buttons.
+    pub fn page(&self, sent: usize) -> (Page, Vec<&'static Button>) {
+        if sent + 1 < self.pages.len() {
+            return (
+                self.headed(sent).plain("(continued in the next message)"),
+                Vec::new(),
+            );
+        }
+        let mut page = self.last_page();
+        if !self.is_whole {
+            page = page
+                .plain("It cannot be approved here. Read it in the terminal, or with ")
+                .styled(Style::Code, "zapbox probes")
+                .plain(".\n");
+        }
+        let page = page
+            .plain(&deadline_words(self.deadline))
+            .plain("\nReply to deny with a reason.");
+        let buttons = BUTTONS
+            .iter()
+            .filter(|button| self.is_whole || button.denies());
+        (page, buttons.collect())
+    }
+
+    /// What the last page becomes once the probe has ended.
+    pub fn closed(&self, ending: &str) -> Page {
+        self.last_page().styled(Style::Strong, ending)
+    }
+
+    fn last_page(&self) -> Page {
+        let page = self.headed(self.pages.len() - 1);
+        if self.is_whole {
+            return page;
+        }
+        let words = format!(
+            "Cut short: this is too long to show (over {} characters).",
+            PAGE * MOST_PAGES
+        );
+        page.styled(Style::Strong, &words).plain("\n")
+    }
+
+    /// Our words stand before and after the probe's, because a chat trims a message's ends.
+    fn headed(&self, index: usize) -> Page {
+        let part = match self.pages.len() {
+            1 => String::new(),
+            count => format!(", part {} of {count}", index + 1),
+        };
+        Page::default()
+            .styled(Style::Strong, "zapbox asks")
+            .plain(&format!(" (probe {}{part})\n", self.id))
+            .then(self.pages[index].clone())
+            .plain("\n")
+    }
+}
+
+fn deadline_words(deadline: SystemTime) -> String {
+    let left = deadline
+        .duration_since(SystemTime::now())
+        .unwrap_or_default();
+    let time = humantime::format_rfc3339_seconds(deadline).to_string();
+    let time = time.replace('T', " ").replace('Z', " UTC");
+    format!(
+        "Deadline: in {}, at {time}. No answer is a no.",
+        time_words(left)
+    )
+}
+
+fn time_words(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds => format!("{} min", (seconds + 30) / 60),
+    }
+}
+
+/// How a probe ended, in one line.
+pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
+    let place = match medium {
+        Some(Medium::Terminal) => " in the terminal",
+        Some(Medium::Command) => " from another terminal",
+        Some(Medium::Telegram) | None => "",
+    };
+    match outcome {
+        Outcome::Answered(Answer::Approve) => format!("Approved{place}."),
+        Outcome::Answered(Answer::Allow(Span::Session)) => {
+            format!("Approved{place}, and allowed for the session.")
+        }
+        Outcome::Answered(Answer::Allow(Span::For(time))) => {
+            format!("Approved{place}, and allowed for {}.", time_words(*time))
+        }
+        Outcome::Answered(Answer::Deny { reason: None }) => format!("Denied{place}."),
+        Outcome::Answered(Answer::Deny {
+            reason: Some(reason),
+        }) => {
+            format!(
+                "Denied{place}: {}",
+                Shown::text(shorten(reason, LONGEST_REASON).as_ref())
+            )
+        }
+        Outcome::Covered => "Allowed: an allowance or the posture covered it.".to_owned(),
+        Outcome::Expired => "Expired, so it was denied.".to_owned(),
+        Outcome::Withdrawn => "Withdrawn: the command or its session ended first.".to_owned(),
+    }
+}
+
+/// Names a session among the owner's others.
+pub fn session_words(session: &Session) -> String {
+    let folder = session
+        .project
+        .file_name()
+        .unwrap_or(session.project.as_ref());
+    let [agent, folder] =
+        [session.agent.as_ref(), folder].map(|name| shorten(&Shown::text(name).to_string(), 24));
+    format!("{agent} in {folder} ({})", session.id)
+}
+
+/// A notice, with the session that it is about.
+pub fn notice_page(session: &Session, text: &str) -> Page {
+    Page::default()
+        .styled(Style::Code, &session_words(session))
+        .plain("\n")
+        .styled(Style::Plain, &shorten(text, PAGE / 10))
+}

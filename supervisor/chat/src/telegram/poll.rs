@@ -1,0 +1,222 @@
+//! The long poll, and who is listened to. Nothing here waits for a message to be sent.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+use zapbox_store::{ChatLink, Medium, Room, Store};
+
+use super::types::{CallbackQuery, Message, Update};
+use super::{Api, ApiError, link};
+use crate::Error;
+use crate::answers::{self, Heard};
+use crate::outbox::{Remark, Remarks};
+use crate::pace::Backoff;
+
+/// The longest that Telegram holds a poll.
+const HOLD: Duration = Duration::from_secs(50);
+/// After a failure, so that we soon know whether it is over.
+const SHORT_HOLD: Duration = Duration::from_secs(5);
+/// A connection that is this much overdue was lost while the machine slept.
+const OVERDUE: Duration = Duration::from_secs(20);
+/// Keeps a server that does not hold polls from spinning us.
+const BREATH: Duration = Duration::from_millis(100);
+/// A message that waited longer than this for us gets no remark.
+const STALE: Duration = Duration::from_secs(10 * 60);
+/// How many commands may wait their turn. Further ones are dropped.
+const COMMANDS: usize = 100;
+
+pub struct Poller<'a> {
+    pub api: &'a Api,
+    pub bot: i64,
+    pub store: &'a Store,
+    pub remarks: &'a Remarks,
+    /// Why nothing is heard, while that lasts.
+    pub trouble: &'a RefCell<Option<String>>,
+}
+
+impl Poller<'_> {
+    pub async fn run(&self, offset: i64) -> Result<Infallible, Error> {
+        // Commands wait for their replies, so they run beside the poll.
+        let (commands, mut queue) = mpsc::channel(COMMANDS);
+        let obey = async {
+            while let Some(message) = queue.recv().await {
+                link::offer(self.api, self.store, &message).await?;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            failed = self.poll(offset, &commands) => failed,
+            failed = obey => failed,
+        }
+    }
+
+    async fn poll(
+        &self,
+        mut offset: i64,
+        commands: &mpsc::Sender<Message>,
+    ) -> Result<Infallible, Error> {
+        let mut backoff = Backoff::default();
+        loop {
+            let hold = if backoff.failures == 0 {
+                HOLD
+            } else {
+                SHORT_HOLD
+            };
+            let updates = tokio::select! {
+                updates = self.api.get_updates(offset, hold) => updates,
+                () = on_the_wall_clock(hold + OVERDUE) => continue,
+            };
+            match updates {
+                Ok(updates) => {
+                    backoff = Backoff::default();
+                    self.trouble.replace(None);
+                    // Not the highest id ever seen: after a quiet week, ids start anywhere.
+                    let Some(last) = updates.last().map(|update| update.update_id) else {
+                        sleep(BREATH).await;
+                        continue;
+                    };
+                    updates
+                        .into_iter()
+                        .try_for_each(|update| self.hear(update, commands))?;
+                    // Saved last. Hearing an answer twice is harmless, and missing one is not.
+                    offset = last.saturating_add(1);
+                    self.store.set_chat_offset(self.bot, offset)?;
+                }
+                Err(cause) => {
+                    let pause = backoff.fail();
+                    // One failure is no news: any idle connection can be dropped.
+                    if backoff.failures > 1 {
+                        self.trouble.replace(Some(cause.to_string()));
+                        self.store.ring_serve();
+                    }
+                    match cause {
+                        ApiError::RetryAfter(time) => on_the_wall_clock(time).await,
+                        _ => sleep(pause).await,
+                    }
+                }
+            }
+        }
+    }
+
+    fn hear(&self, update: Update, commands: &mpsc::Sender<Message>) -> Result<(), Error> {
+        // Read for each update, so that a link which has just ended lets nothing more through.
+        let Some(link) = self
+            .store
+            .chat_link()?
+            .filter(|link| link.bot_id == self.bot)
+        else {
+            return Ok(());
+        };
+        if let Some(tap) = update.callback_query {
+            let heard = self.tap(&link, &tap)?;
+            self.acknowledge(tap.id, heard);
+        } else if let Some(message) = update.message {
+            self.follow_chat(&link, &message)?;
+            match message.command(&link.bot_name) {
+                Some((name, _)) if name == "link" || name == "start" => {
+                    drop(commands.try_send(message))
+                }
+                _ => self.reply(&link, &message)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn tap(&self, link: &ChatLink, tap: &CallbackQuery) -> Result<Heard, Error> {
+        if let (Some(message), Some(data)) = (&tap.message, &tap.data)
+            && let Some(room) = owners_room(link, tap.from.id, message)
+        {
+            return Ok(answers::tap(
+                self.store,
+                Medium::Telegram,
+                room,
+                message.message_id,
+                data,
+            )?);
+        }
+        Ok(Heard::Refused(
+            "Only the linked owner can answer, in the linked chat. Nothing changed.".to_owned(),
+        ))
+    }
+
+    /// Telegram refuses this for an old tap, which changes neither the answer nor the edit.
+    fn acknowledge(&self, tap: String, heard: Heard) {
+        let api = self.api.clone();
+        tokio::spawn(async move {
+            match heard {
+                Heard::Recorded(text) => api.answer_callback_query(&tap, &text, false).await,
+                Heard::Refused(text) => api.answer_callback_query(&tap, &text, true).await,
+            }
+        });
+    }
+
+    fn reply(&self, link: &ChatLink, message: &Message) -> Result<(), Error> {
+        let room = message
+            .author()
+            .and_then(|author| owners_room(link, author.id, message));
+        let (Some(room), Some(asked)) = (room, &message.reply_to_message) else {
+            return Ok(());
+        };
+        let heard = answers::reply(
+            self.store,
+            Medium::Telegram,
+            room,
+            asked.message_id,
+            message.text.clone(),
+        )?;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        if let Some(Heard::Refused(text)) = heard
+            && now.saturating_sub(Duration::from_secs(message.date)) < STALE
+        {
+            self.remarks.add(Remark {
+                room,
+                topic: message.topic(),
+                reply_to: Some(message.message_id),
+                text,
+            });
+            self.store.ring_serve();
+        }
+        Ok(())
+    }
+
+    /// Only Telegram can write these fields, so it does not matter who sent the message.
+    fn follow_chat(&self, link: &ChatLink, message: &Message) -> Result<(), Error> {
+        let from = message.migrate_from_chat_id.unwrap_or(message.chat.id);
+        let to = (
+            message.migrate_to_chat_id.unwrap_or(message.chat.id),
+            message.chat.is_forum,
+        );
+        if link
+            .binding
+            .as_ref()
+            .is_some_and(|now| now.chat == from && (now.chat, now.is_forum) != to)
+        {
+            self.store.move_chat(from, to.0, to.1)?;
+        }
+        Ok(())
+    }
+}
+
+/// The linked room, if this is the linked owner acting in it.
+fn owners_room(link: &ChatLink, user: i64, message: &Message) -> Option<Room> {
+    let binding = link.binding.as_ref()?;
+    (user == binding.owner && message.chat.id == binding.chat).then_some(Room {
+        bot: link.bot_id,
+        chat: binding.chat,
+    })
+}
+
+/// Timers stand still while a laptop sleeps. The wall clock does not.
+async fn on_the_wall_clock(time: Duration) {
+    let start = SystemTime::now();
+    while let Some(left) = start
+        .elapsed()
+        .ok()
+        .and_then(|passed| time.checked_sub(passed))
+    {
+        sleep(left.min(SHORT_HOLD)).await;
+    }
+}
