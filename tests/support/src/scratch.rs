@@ -42,11 +42,11 @@ impl Default for Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        // Directly in /tmp, because a unix socket's path has only 108 bytes.
+        // Not in /tmp, which a session treats apart. Not deep either: a socket's path has 108 bytes.
         let folder = tempfile::Builder::new()
             .prefix("zb")
-            .tempdir_in("/tmp")
-            .expect("make a folder in /tmp");
+            .tempdir_in("/var/tmp")
+            .expect("make a folder in /var/tmp");
         let root = folder
             .path()
             .canonicalize()
