@@ -3,6 +3,7 @@
 //! Each round runs every runner once, so a machine that slows down slows them all alike.
 
 mod measure;
+mod phone;
 mod runner;
 
 use std::env;
@@ -10,6 +11,7 @@ use std::env;
 use zapbox_test_support::Scratch;
 
 use measure::Measure;
+use phone::Phone;
 use runner::Runner;
 
 struct Row {
@@ -18,7 +20,7 @@ struct Row {
     rounds: usize,
 }
 
-/// Times include the start and the end of the session.
+/// The times of commands include the start and the end of the session.
 const ROWS: &[Row] = &[
     Row {
         name: "start and end of `true`",
@@ -43,6 +45,26 @@ const ROWS: &[Row] = &[
     Row {
         name: "resident memory",
         measure: Measure::Memory,
+        rounds: 5,
+    },
+    Row {
+        name: "Telegram: ask to send",
+        measure: Measure::Phone(Phone::AskToSend),
+        rounds: 21,
+    },
+    Row {
+        name: "Telegram: tap to commit made",
+        measure: Measure::Phone(Phone::TapToRun),
+        rounds: 21,
+    },
+    Row {
+        name: "Telegram: idle CPU in a minute",
+        measure: Measure::Phone(Phone::IdleProcessor),
+        rounds: 1,
+    },
+    Row {
+        name: "Telegram: idle memory",
+        measure: Measure::Phone(Phone::IdleMemory),
         rounds: 5,
     },
 ];

@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde_json::json;
 use zapbox_test_support::{Cmd, Scratch, Stat};
 
+use crate::phone::Phone;
 use crate::runner::Runner;
 
 pub enum Measure {
@@ -17,6 +18,7 @@ pub enum Measure {
     /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
     /// monitor. Pages that they share count twice.
     Memory,
+    Phone(Phone),
 }
 
 impl Measure {
@@ -24,6 +26,7 @@ impl Measure {
         match self {
             Measure::Time(_) | Measure::Hook(_) => " ms",
             Measure::Memory => " MiB",
+            Measure::Phone(phone) => phone.unit(),
         }
     }
 
@@ -43,6 +46,8 @@ impl Measure {
             )),
             (Measure::Memory, Runner::Bare) => None,
             (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
+            (Measure::Phone(phone), Runner::Zapbox) => Some(phone.take()),
+            (Measure::Phone(_), _) => None,
         }
     }
 }
@@ -83,7 +88,7 @@ fn mebibytes(runner: Runner, scratch: &Scratch) -> f64 {
     kibibytes / 1024.0
 }
 
-fn resident_kibibytes(pid: u32) -> f64 {
+pub fn resident_kibibytes(pid: u32) -> f64 {
     let status =
         fs::read_to_string(format!("/proc/{pid}/status")).expect("read a process's status");
     let line = status

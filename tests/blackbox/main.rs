@@ -24,5 +24,6 @@ mod rules;
 mod scratch;
 mod secrets;
 mod syscalls;
+mod telegram_reports;
 mod terminal;
 mod trust;
