@@ -28,6 +28,8 @@ pub struct Plan {
     pub profile: Resolved,
     pub probe_timeout: Duration,
     pub grace: Duration,
+    pub undo_cap: u64,
+    pub undo_keep: Duration,
     rules: Vec<UserRule>,
 }
 
@@ -88,6 +90,8 @@ impl Plan {
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
+            undo_cap: config.undo_cap,
+            undo_keep: config.undo_keep,
             rules: config.rules,
         })
     }

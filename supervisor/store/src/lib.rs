@@ -1,4 +1,4 @@
-//! Sessions and probes, in SQLite.
+//! Sessions and probes, in SQLite, and the journal.
 //!
 //! The store lives in the state folder, which no session can read or write. That is what makes a
 //! row in it proof of the owner's answer.
@@ -8,6 +8,7 @@
 mod bell;
 mod chat_link;
 mod deliveries;
+pub mod journal;
 mod link_code;
 mod notices;
 mod observations;
@@ -28,6 +29,7 @@ use sha2::{Digest, Sha256};
 pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
 pub use deliveries::{Delivery, Room};
+pub use journal::{Journal, Unsaved};
 pub use link_code::Claim;
 pub use notices::Notice;
 pub use outcome::{Answer, Medium, Outcome, Span};

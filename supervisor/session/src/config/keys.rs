@@ -104,6 +104,20 @@ pub static KEYS: &[Key] = &[
         from_project: FromProject::OnceTrusted,
         apply: |config, value, _| values::variable(value).map(|name| config.sandbox.env.push(name)),
     },
+    Key {
+        name: "undo.max_size",
+        list: false,
+        default: Some("2GiB"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::size(value).map(|size| config.undo_cap = size),
+    },
+    Key {
+        name: "undo.keep",
+        list: false,
+        default: Some("7d"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::time(value).map(|time| config.undo_keep = time),
+    },
 ];
 
 /// Words from other tools' files, with the key that does their job here.

@@ -35,6 +35,9 @@ pub struct Config {
     pub projects_root: Option<PathBuf>,
     pub probe_timeout: Duration,
     pub grace: Duration,
+    /// The most that one session's journal holds, in bytes.
+    pub undo_cap: u64,
+    pub undo_keep: Duration,
     /// The user's first, then the project's.
     pub rules: Vec<UserRule>,
     pub sandbox: Sandbox,
@@ -83,6 +86,8 @@ impl Default for Config {
             projects_root: None,
             probe_timeout: Duration::from_secs(15 * 60),
             grace: Duration::from_secs(90),
+            undo_cap: 2 << 30,
+            undo_keep: Duration::from_secs(7 * 24 * 60 * 60),
             rules: Vec::new(),
             sandbox: Sandbox::default(),
             notices: Vec::new(),

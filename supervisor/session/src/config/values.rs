@@ -28,6 +28,29 @@ pub fn time(value: &Value) -> Result<Duration, String> {
     }
 }
 
+/// Bytes, or a number with a unit: `500MB`, `2GiB`. A unit is a power of 1024 however it is spelt.
+pub fn size(value: &Value) -> Result<u64, String> {
+    let written = match value.as_integer() {
+        Some(bytes) => bytes.to_string(),
+        None => excerpt(text(value)?),
+    };
+    let lower = written.trim().to_ascii_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let power = match &lower[number.len()..] {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(1),
+        "m" | "mb" | "mib" => Some(2),
+        "g" | "gb" | "gib" => Some(3),
+        "t" | "tb" | "tib" => Some(4),
+        _ => None,
+    };
+    let bytes = (number.trim().parse::<f64>().ok().zip(power))
+        .map(|(number, power)| number * 1024_f64.powi(power))
+        .filter(|bytes| (0.0..u64::MAX as f64).contains(bytes));
+    (bytes.map(|bytes| bytes as u64))
+        .ok_or_else(|| format!("\"{written}\" is not a size; write bytes, or 500MiB, 2GiB"))
+}
+
 /// A relative path would mean something else in each folder that zapbox is started from.
 pub fn path(value: &Value, file: &File) -> Result<PathBuf, String> {
     let written = text(value)?;

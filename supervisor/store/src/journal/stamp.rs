@@ -1,0 +1,79 @@
+//! What a path is, short of its content.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
+
+/// The default is the stamp of a path where nothing is. Times are nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// The type and the permissions, as `stat` gives them.
+    pub mode: u32,
+    pub size: u64,
+    pub links: u64,
+    pub modified: i128,
+    /// No program can set this one, so it tells whether anything happened since.
+    pub changed: i128,
+    pub identity: Identity,
+}
+
+/// Inode numbers are reused at once, so the time of birth is part of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub(super) device: u64,
+    pub(super) inode: u64,
+    pub(super) born: i128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Absent,
+    File,
+    Folder,
+    Link,
+    Fifo,
+    /// A socket or a device.
+    Other,
+}
+
+pub(super) const SECOND: i128 = 1_000_000_000;
+
+impl Stamp {
+    pub fn shape(&self) -> Shape {
+        match self.mode & 0o170_000 {
+            0 => Shape::Absent,
+            0o100_000 => Shape::File,
+            0o040_000 => Shape::Folder,
+            0o120_000 => Shape::Link,
+            0o010_000 => Shape::Fifo,
+            _ => Shape::Other,
+        }
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & 0o7777
+    }
+}
+
+impl From<Metadata> for Stamp {
+    fn from(status: Metadata) -> Stamp {
+        let time = |seconds, rest| i128::from(seconds) * SECOND + i128::from(rest);
+        Stamp {
+            mode: status.mode(),
+            size: status.size(),
+            links: status.nlink(),
+            modified: time(status.mtime(), status.mtime_nsec()),
+            changed: time(status.ctime(), status.ctime_nsec()),
+            identity: Identity {
+                device: status.dev(),
+                inode: status.ino(),
+                born: status.created().map_or(0, nanoseconds),
+            },
+        }
+    }
+}
+
+pub(super) fn nanoseconds(time: SystemTime) -> i128 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH);
+    since.map_or(0, |since| since.as_nanos().cast_signed())
+}
