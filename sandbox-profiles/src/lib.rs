@@ -81,6 +81,10 @@ pub struct Resolved {
     pub agent: Option<Agent>,
     /// Existing, resolved folders and files that the session may read and write.
     pub write: Vec<PathBuf>,
+    /// Those of `write` that are the agent's own state.
+    pub state: Vec<PathBuf>,
+    /// The project's folder for tool caches, also in `write`.
+    pub cache: PathBuf,
     /// The part of `/dev` that is open, without ptys.
     pub devices: Vec<PathBuf>,
     /// Outside sockets that every session needs.
@@ -133,8 +137,15 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     opened.push(cache.path().to_owned());
     write.push(cache.path().to_owned());
 
+    let state = profile
+        .state
+        .iter()
+        .chain(profile.state_files.keys())
+        .filter_map(|template| places.current(template));
     Ok(Resolved {
         write,
+        state: state.map(|path| places.resolve(&path)).collect(),
+        cache: cache.path().to_owned(),
         devices: places.existing(&profile.devices),
         sockets: places.existing(&profile.sockets),
         secrets,

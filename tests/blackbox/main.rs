@@ -2,6 +2,7 @@
 
 mod allowances;
 mod boundary;
+mod bulk_delete;
 mod check;
 mod common;
 mod config;
@@ -17,6 +18,7 @@ mod isolation;
 mod lifecycle;
 mod medium;
 mod medium_token;
+mod paths;
 mod probes;
 mod prompt;
 mod ptys;

@@ -94,6 +94,12 @@ pub enum YesNo {
     No,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Files {
+    Broker,
+    Direct,
+}
+
 fn variable_name(text: &str) -> Result<String, &'static str> {
     if text.contains('=') {
         Err("give only the name; set the value in your shell")
@@ -142,6 +148,9 @@ pub struct Run {
     /// Pass on a variable that would be withheld as a secret
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
+    /// Review and journal each change to a file, or leave the project directly writable
+    #[arg(long, default_value = "broker")]
+    files: Files,
     /// Refuse to start unless this machine gives every protection
     #[arg(long)]
     require_full: bool,
@@ -164,6 +173,7 @@ impl From<Run> for Options {
             args: command.collect(),
             project: run.project,
             profile: run.profile,
+            direct_files: run.files == Files::Direct,
             grace: run.grace,
             asks_all: run.probe == YesNo::Yes,
             approve: run.approve,

@@ -56,6 +56,10 @@ impl Gate {
         {
             rulings.push(self.posture());
         }
+        // A commit's hooks stash the work tree, check what is staged, and reset.
+        let in_approved_commit =
+            || lock(&self.0.grants).is_approved_for("floor:git-commit", || caller.lineage());
+        rulings.retain(|ruling| !(ruling.rule == "floor:git-discard" && in_approved_commit()));
         if rulings.is_empty() {
             return true;
         }
@@ -83,7 +87,15 @@ impl Gate {
         self.observe(&question);
         let admitted = promised || self.decide(&question, asker) != Decision::Refused;
         if admitted {
-            lock(&self.0.grants).approve(caller, action);
+            lock(&self.0.grants).approve(
+                caller,
+                action,
+                question
+                    .rulings
+                    .into_iter()
+                    .map(|ruling| ruling.rule)
+                    .collect(),
+            );
         } else {
             lock(&self.0.grants).refuse(caller, action);
         }

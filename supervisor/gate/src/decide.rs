@@ -65,7 +65,17 @@ impl Gate {
             send_at: SystemTime::now() + self.0.grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };
-        match self.0.desk.ask(probe, asker, &|| open().is_empty()) {
+        let label = format!("before {} (probe {})", probe.rule, probe.id);
+        let outcome = self.0.desk.ask(probe, asker, &|| open().is_empty());
+        if let (Ok(Outcome::Answered(Answer::Approve | Answer::Allow(_))), Some(files)) =
+            (&outcome, &self.0.files)
+            && let Err(cause) = files.journal().checkpoint(&label)
+        {
+            asker.tell(&format!(
+                "zapbox: the checkpoint before this action is not whole: {cause}"
+            ));
+        }
+        match outcome {
             Ok(Outcome::Answered(Answer::Approve)) => Ok(Decision::Approved),
             Ok(Outcome::Answered(Answer::Allow(span))) => {
                 lock(&self.0.allowances).add(first, span);

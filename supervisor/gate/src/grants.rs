@@ -19,12 +19,15 @@ pub(crate) type Identity = Vec<OsString>;
 
 #[derive(Default)]
 pub(crate) struct Grants {
-    approved: Vec<(Process, Identity)>,
+    /// With the rules that had asked.
+    approved: Vec<(Process, Identity, Vec<String>)>,
     refused: Vec<(Process, Identity, Instant)>,
     /// The literal commands of an approved line, which have no process yet to hold a grant.
     pub commands: Promises,
     /// Approved lines and tool calls, for which the agent may go on to ask permission.
     pub calls: Promises,
+    /// The path rules of an approved line or tool call, which the broker will meet again.
+    pub changes: Promises,
 }
 
 /// What was approved through a hook, and is still to come. Each is used once.
@@ -32,9 +35,9 @@ pub(crate) struct Grants {
 pub(crate) struct Promises(Vec<(Identity, Instant)>);
 
 impl Grants {
-    pub fn approve(&mut self, holder: Process, action: Identity) {
-        self.approved.retain(|(holder, _)| holder.is_alive());
-        self.approved.push((holder, action));
+    pub fn approve(&mut self, holder: Process, action: Identity, rules: Vec<String>) {
+        self.approved.retain(|(holder, ..)| holder.is_alive());
+        self.approved.push((holder, action, rules));
     }
 
     pub fn covers(&self, caller: Process, action: &Identity) -> bool {
@@ -46,12 +49,25 @@ impl Grants {
         self.is_held_above(caller, |_| true)
     }
 
+    /// Whether one of a process's `lineage` was let past this rule.
+    pub fn is_approved_for<L: Iterator<Item = Process>>(
+        &self,
+        rule: &str,
+        lineage: impl Fn() -> L,
+    ) -> bool {
+        let mut holders = self
+            .approved
+            .iter()
+            .filter(|(.., rules)| rules.iter().any(|approved| approved == rule));
+        holders.any(|(holder, ..)| lineage().any(|ancestor| ancestor == *holder))
+    }
+
     fn is_held_above(&self, caller: Process, wanted: impl Fn(&Identity) -> bool) -> bool {
         let mut holders = self
             .approved
             .iter()
-            .filter(|(_, approved)| wanted(approved));
-        holders.any(|(holder, _)| caller.lineage().any(|ancestor| ancestor == *holder))
+            .filter(|(_, approved, _)| wanted(approved));
+        holders.any(|(holder, ..)| caller.lineage().any(|ancestor| ancestor == *holder))
     }
 
     pub fn refuse(&mut self, caller: Process, action: Identity) {

@@ -11,7 +11,7 @@ use zapbox_policy::{Command, Finding, Judgement, Script, Shown, ToolCall, ToolKi
 use zapbox_sandbox::Process;
 
 use crate::decide::{Decision, Question};
-use crate::grants::Identity;
+use crate::grants::{Grants, Identity};
 use crate::{Asker, Gate, lock};
 
 const AGENT_PERMISSION: &str = "agent:permission";
@@ -45,7 +45,9 @@ impl Gate {
         // A command that an approved line did not reach must not ride on it from a later line, even
         // out of a script. A line that only reads may run beside the approved one.
         if !(quiet && findings.is_empty()) {
-            lock(&self.0.grants).commands.clear();
+            let mut grants = lock(&self.0.grants);
+            grants.commands.clear();
+            grants.changes.clear();
         }
         let (later, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {
@@ -88,6 +90,7 @@ impl Gate {
         if decision == Decision::Approved {
             let mut grants = lock(&self.0.grants);
             literal.dedup();
+            promise_changes(&mut grants, &question);
             for command in literal {
                 grants.commands.add(command);
             }
@@ -144,9 +147,26 @@ impl Gate {
         }
         let decision = self.decide(&question, asker);
         if decision == Decision::Approved && !agent_asks {
-            lock(&self.0.grants).calls.add(action);
+            let mut grants = lock(&self.0.grants);
+            grants.calls.add(action);
+            promise_changes(&mut grants, &question);
         }
         decision != Decision::Refused
+    }
+}
+
+/// The next command that the broker stops for one of these rules is the one that was approved.
+fn promise_changes(grants: &mut Grants, question: &Question) {
+    grants.changes.clear();
+    let mut rules: Vec<&str> = question
+        .rulings
+        .iter()
+        .map(|ruling| ruling.rule.as_str())
+        .collect();
+    rules.sort_unstable();
+    rules.dedup();
+    for rule in rules {
+        grants.changes.add(vec![rule.into()]);
     }
 }
 

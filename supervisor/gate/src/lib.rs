@@ -7,6 +7,7 @@ mod commands;
 mod decide;
 mod desk;
 mod exec;
+mod files;
 mod flood;
 mod grants;
 mod hook;
@@ -26,6 +27,7 @@ use zapbox_store::{Answer, Bell, Probe, Store};
 
 use allowances::Allowances;
 use desk::Desk;
+pub use files::{Files, Refusal};
 use grants::Grants;
 use world::Scratch;
 
@@ -51,6 +53,8 @@ pub struct Setup {
     pub exec_gate: bool,
     /// Whether the agent's hook reports each of its commands and tool calls.
     pub hooked: bool,
+    /// `None` without the file broker.
+    pub files: Option<Files>,
 }
 
 /// One session's gate. Clones share it.
@@ -67,6 +71,7 @@ struct Shared {
     grace: Option<Duration>,
     exec_gate: bool,
     hooked: bool,
+    files: Option<Files>,
     refused_any: AtomicBool,
 }
 
@@ -94,6 +99,7 @@ impl Gate {
             grace: setup.grace,
             exec_gate: setup.exec_gate,
             hooked: setup.hooked,
+            files: setup.files,
             refused_any: false.into(),
         }));
         let served = gate.clone();
@@ -122,7 +128,17 @@ impl Gate {
 
     /// Records the session's end, which denies whatever still waits.
     pub fn close(&self, exit_status: u8) -> Result<(), zapbox_store::Error> {
-        self.0.desk.close(exit_status)
+        let finished = self
+            .0
+            .files
+            .as_ref()
+            .map_or(Ok(()), |files| files.journal().finish());
+        let refusals = self.refusals();
+        let rows = refusals
+            .iter()
+            .map(|refusal| (refusal.what, refusal.path.as_path(), refusal.count));
+        let recorded = lock(&self.0.desk.store).record_refusals(&self.0.desk.session, rows);
+        self.0.desk.close(exit_status).and(finished).and(recorded)
     }
 
     /// What the owner has to be told and cannot answer. Each line is returned once.

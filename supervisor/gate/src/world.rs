@@ -79,6 +79,12 @@ impl Disk<'_> {
     }
 }
 
+/// Whether git is certain to track nothing at or below this resolved folder.
+pub(crate) fn is_untracked(folder: &Path) -> bool {
+    let top = folder.parent().and_then(git::work_tree_around);
+    top.is_none_or(|top| git::tracked(top, &[folder]).is_some_and(|tracked| tracked.is_empty()))
+}
+
 /// The resolved trees that `command` would change. `None` if we cannot be certain.
 fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
     match subject {

@@ -13,6 +13,8 @@ use crate::{Places, RuleError};
 pub(crate) struct Glob {
     start: Start,
     names: Vec<Piece<String>>,
+    /// A name with no wildcard, which every path that it covers must hold.
+    plain: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,15 +53,31 @@ impl TryFrom<String> for Glob {
         if !names.last().is_some_and(wildcard::is_wild) {
             names.push("**");
         }
+        let plain = names
+            .iter()
+            .rfind(|name| !wildcard::is_wild(name) && name.is_ascii())
+            .map(|name| name.to_string());
         let names = names.into_iter().map(String::from).map(wildcard::piece);
         Ok(Glob {
             start,
             names: names.collect(),
+            plain,
         })
     }
 }
 
 impl Glob {
+    /// A quick no for most paths.
+    pub fn may_cover(&self, path: &Path) -> bool {
+        let mut names = path
+            .as_os_str()
+            .as_encoded_bytes()
+            .split(|byte| *byte == b'/');
+        self.plain
+            .as_ref()
+            .is_none_or(|plain| names.any(|name| name.eq_ignore_ascii_case(plain.as_bytes())))
+    }
+
     /// Whether the pattern takes this absolute path.
     pub fn covers(&self, path: &Path, places: &Places) -> bool {
         let rest = match self.start {

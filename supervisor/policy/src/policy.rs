@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, read_only};
-use crate::rule::{BUILT_IN, Rule};
+use crate::rule::{BUILT_IN, Effect, Rule};
 use crate::touch::{Access, Target};
 use crate::{
     Command, Finding, Judgement, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule, Verdict,
@@ -35,7 +35,13 @@ impl Policy {
     /// The built-in rules, then the user's.
     pub fn rules(&self) -> Vec<RuleInfo> {
         let users = self.rules.iter().map(UserRule::info);
-        BUILT_IN.iter().map(Rule::info).chain(users).collect()
+        BUILT_IN
+            .rule
+            .iter()
+            .map(Rule::info)
+            .chain(BUILT_IN.effect.iter().map(Effect::info))
+            .chain(users)
+            .collect()
     }
 
     /// The programs that get a shim.
@@ -93,20 +99,50 @@ impl Policy {
         Judgement::of(rulings, only_reads)
     }
 
-    /// Judges a change to one absolute, resolved path, with no look at the disk.
-    pub fn judge_path(&self, path: &Path) -> Judgement {
+    /// The path rules that guard one absolute, resolved path. Asked for every change to a file.
+    pub fn judge_change(&self, path: &Path) -> Vec<Ruling> {
+        let built_in = || {
+            BUILT_IN
+                .rule
+                .iter()
+                .filter(|rule| rule.glob().is_some_and(|glob| glob.may_cover(path)))
+        };
+        let users = || self.rules.iter().filter(|rule| rule.may_guard(path));
+        if built_in().next().is_none() && users().next().is_none() {
+            return Vec::new();
+        }
         let part = Part {
             targets: vec![Target::at(Access::Write, path)],
             ..Part::default()
         };
-        let mut rulings = self.about_effects(&part, None);
-        rulings.extend(self.allowing_paths(&part));
-        Judgement::of(rulings, false)
+        let built_in = built_in().filter_map(|rule| rule.apply(&part, &self.places, None));
+        built_in
+            .chain(users().filter_map(|rule| rule.guard_paths(&part, &self.places)))
+            .collect()
+    }
+
+    /// The ruling of a rule that a broker notices. `what` is already safe to show.
+    pub fn effect(&self, id: &str, what: &str, place: &Path) -> Ruling {
+        let effect = BUILT_IN.effect.iter().find(|effect| effect.id == id);
+        Ruling {
+            verdict: Verdict::Ask,
+            rule: id.to_owned(),
+            reason: effect.map_or(what.to_owned(), |effect| {
+                effect.reason.replace("{what}", what)
+            }),
+            observe: false,
+            subject: None,
+            scope: crate::Scope {
+                place: place.to_owned(),
+                ..Default::default()
+            },
+        }
     }
 
     /// The built-in rules, and the user's rules that guard paths. Without a world, nothing is scratch.
     pub(crate) fn about_effects(&self, part: &Part, world: Option<&dyn World>) -> Vec<Ruling> {
         let built_in = BUILT_IN
+            .rule
             .iter()
             .filter_map(|rule| rule.apply(part, &self.places, world));
         let users = self

@@ -11,14 +11,35 @@ use crate::touch::{Access, Target};
 use crate::{Places, RuleInfo, Ruling, Scope, Subject, Verdict, World};
 
 /// Parsed when the first command is judged, which keeps it off the start-up path.
-pub(crate) static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct File {
-        rule: Vec<Rule>,
+pub(crate) static BUILT_IN: LazyLock<BuiltIn> =
+    LazyLock::new(|| toml::from_str(include_str!("../rules.toml")).expect("rules.toml is tested"));
+
+#[derive(Deserialize)]
+pub(crate) struct BuiltIn {
+    pub rule: Vec<Rule>,
+    pub effect: Vec<Effect>,
+}
+
+/// A rule on the floor that has no pattern, because a broker notices it.
+#[derive(Deserialize)]
+pub(crate) struct Effect {
+    pub id: String,
+    pub reason: String,
+    example: String,
+}
+
+impl Effect {
+    pub fn info(&self) -> RuleInfo {
+        RuleInfo {
+            id: self.id.clone(),
+            tier: Verdict::Ask,
+            reason: self.reason.replace("{what}", "…"),
+            example: self.example.clone(),
+            built_in: true,
+            observe: false,
+        }
     }
-    let file: File = toml::from_str(include_str!("../rules.toml")).expect("rules.toml is tested");
-    file.rule
-});
+}
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Rule {
@@ -82,6 +103,16 @@ impl Rule {
         }
     }
 
+    pub fn glob(&self) -> Option<&crate::glob::Glob> {
+        match &self.matches {
+            Pattern::Path {
+                place: Place::Glob(glob),
+                ..
+            } => Some(glob),
+            _ => None,
+        }
+    }
+
     /// `None` if the rule does not cover the part, or is on the floor and only scratch is at stake.
     pub fn apply(&self, part: &Part, places: &Places, world: Option<&dyn World>) -> Option<Ruling> {
         let is_spared = |subject: Option<Subject>| {
@@ -136,7 +167,7 @@ impl Rule {
 
 /// Whether the rules forbid sending this file.
 pub(crate) fn is_credential(target: &Target, places: &Places) -> bool {
-    BUILT_IN.iter().any(|rule| match &rule.matches {
+    BUILT_IN.rule.iter().any(|rule| match &rule.matches {
         Pattern::Path {
             place: place @ Place::Credential(_),
             ..

@@ -10,6 +10,10 @@ use std::fmt;
 pub struct Shown(String);
 
 impl Shown {
+    pub fn followed_by(self, joint: &'static str, next: &Shown) -> Shown {
+        Shown(self.0 + joint + &next.0)
+    }
+
     /// Text with its backslashes, invalid bytes and invisible characters escaped.
     pub fn text(text: &OsStr) -> Shown {
         Shown(escape(text))

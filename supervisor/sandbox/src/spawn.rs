@@ -108,17 +108,13 @@ impl Held {
 
     /// Lets the agent start. One that could not be confined has said why and exited, which the
     /// monitor reports like any other end.
-    pub fn release(
-        mut self,
-        gate: Arc<dyn ExecGate>,
-        files: Option<Arc<dyn FileGate>>,
-    ) -> Result<Monitor, Error> {
+    pub fn release(mut self, gate: impl ExecGate + FileGate) -> Result<Monitor, Error> {
         let threads = Arc::new(Threads::start().map_err(step("start a thread"))?);
-        let ptys = Arc::new(self.ptys);
+        let (gate, ptys) = (Arc::new(gate), Arc::new(self.ptys));
         let truncation = self.kernel.gives(Protection::Truncate);
-        let broker = self.areas.zip(files).map(|(areas, files)| {
+        let broker = self.areas.map(|areas| {
             Arc::new(Broker::new(
-                files,
+                gate.clone(),
                 areas,
                 ptys.clone(),
                 threads.clone(),

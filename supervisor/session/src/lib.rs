@@ -16,6 +16,7 @@ mod run;
 mod runtime;
 mod shims;
 mod stop;
+mod summary;
 mod time;
 
 use std::io::{self, Write};

@@ -8,8 +8,10 @@ use std::{env, path};
 
 use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Agent, Request, Resolved};
+use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::{GATE_VARIABLE, search};
+use zapbox_store::Journal;
 
 use crate::config::Config;
 use crate::environment::Environment;
@@ -113,10 +115,19 @@ impl Plan {
         )
     }
 
-    pub fn boundary(&self) -> Boundary {
+    pub fn boundary(&self, journal: Option<&Journal>) -> Boundary {
         Boundary {
             write: self.profile.write.clone(),
-            brokering: None,
+            brokering: journal.map(|journal| Brokering {
+                direct: vec![self.runtime.temp(), self.profile.cache.clone()],
+                shared: ["/tmp", "/dev/shm"]
+                    .iter()
+                    .filter_map(|folder| Path::new(folder).canonicalize().ok())
+                    .collect(),
+                made: self.profile.cache.with_added_extension("made"),
+                journal: journal.folder().to_owned(),
+                tombstone: journal.tombstone(),
+            }),
             hidden: [self.profile.secrets.clone(), self.folders.own()].concat(),
             opened: self.profile.opened.clone(),
             devices: self.profile.devices.clone(),

@@ -21,9 +21,8 @@ pub fn check(options: &Options) -> Result<Kernel, Error> {
             .collect()
     } else if kernel.has_landlock() {
         kernel
-            .missing(false)
+            .missing(!options.direct_files)
             .iter()
-            .filter(|gap| **gap != Protection::Files)
             .map(Protection::to_string)
             .collect()
     } else {

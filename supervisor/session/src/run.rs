@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use zapbox_gate::world::Scratch;
-use zapbox_gate::{Gate, Setup};
+use zapbox_gate::{Files, Gate, Refusal, Setup};
 use zapbox_policy::Shown;
-use zapbox_sandbox::{FAILED, Launch, REFUSED, Terminal};
+use zapbox_sandbox::{FAILED, Launch, Protection, REFUSED, Terminal};
+
+use zapbox_store::Journal;
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, advance, open_store, phone, protection, say, step};
+use crate::{Error, advance, open_store, phone, protection, say, step, summary};
 
 #[derive(Default)]
 pub struct Options {
@@ -22,6 +24,7 @@ pub struct Options {
     pub profile: Option<String>,
     pub probe_timeout: Option<Duration>,
     pub grace: Option<Duration>,
+    pub direct_files: bool,
     pub asks_all: bool,
     pub approve: Vec<String>,
     pub fail_on_deny: bool,
@@ -55,7 +58,11 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         ));
     }
     let signals = Signals::catch().map_err(step("catch signals"))?;
-    let boundary = (!options.no_sandbox).then(|| plan.boundary());
+    let brokered = !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
+    let journal = brokered
+        .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
+        .transpose()?;
+    let boundary = (!options.no_sandbox).then(|| plan.boundary(journal.as_ref()));
     let held = zapbox_sandbox::spawn(Launch {
         command,
         kernel,
@@ -105,10 +112,11 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         approved: options.approve.clone(),
         exec_gate: kernel.listener,
         hooked,
+        files: journal.map(|journal| Files::new(journal, plan.profile.state.clone())),
     })
     .map_err(step("open the gate"))?;
 
-    let monitor = held.release(std::sync::Arc::new(gate.clone()), None)?;
+    let monitor = held.release(gate.clone())?;
     if linked {
         phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
     }
@@ -120,17 +128,20 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         linked.then_some(plan.grace),
     )
     .map_err(step("attend to the agent"));
+    let refusals = gate.refusals();
+    let refusals: Vec<&Refusal> = refusals
+        .iter()
+        .filter(|refusal| !refusal.is_routine)
+        .collect();
     let status = status.map(|status| {
-        if options.fail_on_deny && gate.refused_any() {
+        if options.fail_on_deny && (gate.refused_any() || !refusals.is_empty()) {
             REFUSED
         } else {
             status
         }
     });
     if !options.quiet {
-        for (rule, count) in gate.observations().unwrap_or_default() {
-            say(format!("observed {}: {count}", Shown::text(rule.as_ref())));
-        }
+        summary::print(&gate, &refusals);
     }
     // The agent's status matters more to the caller than a failure to record it.
     if let Err(cause) = gate.close(*status.as_ref().unwrap_or(&FAILED)) {

@@ -1,5 +1,7 @@
-//! Matches of the rules that only watch.
+//! What happened without a probe: matches of the rules that only watch, and refused changes.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::SystemTime;
 
 use rusqlite::params;
@@ -7,6 +9,21 @@ use rusqlite::params;
 use crate::{Error, Store, digest, to_millis};
 
 impl Store {
+    /// Each is a verb, a path and a count.
+    pub fn record_refusals<'a>(
+        &self,
+        session: &str,
+        refusals: impl Iterator<Item = (&'a str, &'a Path, u32)>,
+    ) -> Result<(), Error> {
+        for (what, path, count) in refusals {
+            self.db.execute(
+                "INSERT INTO refusals (session, what, path, count) VALUES (?1, ?2, ?3, ?4)",
+                params![session, what, path.as_os_str().as_bytes(), count],
+            )?;
+        }
+        Ok(())
+    }
+
     pub fn observe(&self, session: &str, rule: &str, action: &str) -> Result<(), Error> {
         self.db.execute(
             "INSERT INTO observations (session, rule, digest, seen) VALUES (?1, ?2, ?3, ?4)",

@@ -78,6 +78,12 @@ const MIGRATIONS: &[&str] = &["
         for_phone INTEGER NOT NULL,
         text TEXT NOT NULL
     );
+    CREATE TABLE refusals (
+        session TEXT NOT NULL,
+        what TEXT NOT NULL,
+        path BLOB NOT NULL,
+        count INTEGER NOT NULL
+    );
     CREATE TABLE observations (
         session TEXT NOT NULL,
         rule TEXT NOT NULL,

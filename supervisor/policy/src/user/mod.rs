@@ -191,6 +191,13 @@ impl UserRule {
         }
     }
 
+    pub(crate) fn may_guard(&self, path: &std::path::Path) -> bool {
+        self.is_guard()
+            && self
+                .glob_for(Access::Write)
+                .is_some_and(|glob| glob.may_cover(path))
+    }
+
     /// The ruling of an `ask` or `never` rule that covers one of the part's paths.
     pub(crate) fn guard_paths(&self, part: &Part, places: &Places) -> Option<Ruling> {
         let covered = |target: &&Target| {

@@ -147,8 +147,8 @@ fn at_the_exec_gate_shells_and_wrappers_are_quiet() {
 fn a_single_path_meets_the_same_rules() {
     let verdict = |path: &str| {
         policy()
-            .judge_path(path.as_ref())
-            .strictest()
+            .judge_change(path.as_ref())
+            .first()
             .map(|it| it.verdict)
     };
     assert_eq!(
@@ -157,5 +157,5 @@ fn a_single_path_meets_the_same_rules() {
     );
     assert_eq!(verdict("/home/u/projects/app/build/published/b"), None);
     assert_eq!(verdict("/run/zapbox/tmp/published/b"), None);
-    assert_eq!(verdict("/etc/hosts"), Some(Verdict::Deny));
+    assert_eq!(verdict("/home/u/projects/app/unpublished/b"), None);
 }

@@ -36,6 +36,10 @@ impl Actor {
         }
     }
 
+    pub fn thread(&self) -> u32 {
+        self.caller.thread
+    }
+
     /// Its process group, or 0 if it is gone.
     pub fn group(&self) -> u32 {
         *self.group.get_or_init(|| {

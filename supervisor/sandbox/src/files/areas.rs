@@ -40,7 +40,7 @@ pub struct Areas {
 }
 
 impl Areas {
-    /// Call it before the thread is confined: the list lies in the state folder.
+    /// Call it before the thread is confined: the list lies outside the boundary.
     pub fn new(boundary: &Boundary, brokering: &Brokering) -> Areas {
         let list = File::options()
             .read(true)

@@ -32,6 +32,8 @@ use presence::Presence;
 
 /// How long an agent that was told to end has before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
+/// How often to look whether the last write has been settled.
+const SETTLING: Duration = Duration::from_millis(10);
 
 /// Attends to the session until the agent exits, and returns its status. `phone_grace` is
 /// `None` when no chat is linked.
@@ -52,6 +54,7 @@ pub fn attend(
         notices: Vec::new(),
         presence: phone_grace.map(|grace| Presence::new(grace, Instant::now())),
         told_to_suspend: false,
+        exited: None,
         ending: Ending::No,
     };
     let status = attendant.run();
@@ -88,6 +91,8 @@ struct Attendant<'a> {
     presence: Option<Presence>,
     /// A SIGTSTP was passed on, and the agent has not stopped yet.
     told_to_suspend: bool,
+    /// The agent is gone, but a write of its may still wait for the owner.
+    exited: Option<u8>,
     ending: Ending,
 }
 
@@ -121,9 +126,14 @@ impl Attendant<'_> {
             }
             if !monitor.is_empty() {
                 match self.monitor.next_event() {
-                    Event::Exited(status) => return Ok(status),
+                    Event::Exited(status) => self.exited = Some(status),
                     Event::Stopped(signal) => self.follow_stop(signal)?,
                 }
+            }
+            if let Some(status) = self.exited
+                && (self.monitor.is_settled() || self.ending != Ending::No)
+            {
+                return Ok(status);
             }
             if matches!(self.ending, Ending::KillAt(time) if time <= Instant::now()) {
                 self.monitor.end();
@@ -147,6 +157,7 @@ impl Attendant<'_> {
             .and_then(Presence::wait_is_due);
         let timeout = kill
             .into_iter()
+            .chain(self.exited.map(|_| SETTLING))
             .chain(quiet.map(|due| due.saturating_duration_since(Instant::now())))
             .chain(console.and_then(Console::patience))
             .min();
@@ -155,7 +166,7 @@ impl Attendant<'_> {
             [
                 readable(signals),
                 readable(self.gate.changes()),
-                readable(monitor),
+                readable(monitor).filter(|_| self.exited.is_none()),
                 user,
                 agent,
             ],
@@ -237,6 +248,7 @@ impl Attendant<'_> {
                 (SIGCONT, Some(console)) => console.continued(),
                 (SIGWINCH, Some(console)) => console.resized(),
                 (SIGCONT | SIGWINCH, None) => {}
+                _ if self.exited.is_some() => self.ending = Ending::Killed,
                 // A terminal sends these to a whole job.
                 (SIGHUP | SIGINT | SIGQUIT | SIGTSTP, _) => self.monitor.signal_group(signal),
                 _ => self.monitor.signal(signal),

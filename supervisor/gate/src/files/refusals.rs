@@ -1,0 +1,76 @@
+//! The changes outside the boundary that a session tried to make.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use crate::{Gate, lock};
+
+/// Further paths are counted under the root folder.
+const MOST_PATHS: usize = 1000;
+
+#[derive(Default)]
+pub struct Refusals(BTreeMap<(PathBuf, &'static str), u32>);
+
+pub struct Refusal {
+    pub path: PathBuf,
+    /// A verb, such as `write`.
+    pub what: &'static str,
+    pub count: u32,
+    /// Programs try this in passing and do without it, or it would have failed outside zapbox too.
+    pub is_routine: bool,
+    /// What `--allow-write` would have to name. `None` if no flag opens it.
+    pub opened_by: Option<PathBuf>,
+}
+
+impl Refusals {
+    pub fn note(&mut self, path: &Path, what: &'static str) {
+        let key = (path.to_owned(), what);
+        let key = if self.0.len() < MOST_PATHS || self.0.contains_key(&key) {
+            key
+        } else {
+            ("/".into(), "change more below")
+        };
+        let count = self.0.entry(key).or_default();
+        *count = count.saturating_add(1);
+    }
+}
+
+impl Gate {
+    pub fn refusals(&self) -> Vec<Refusal> {
+        let places = self.0.policy.places();
+        let closed = || places.secrets.iter().chain(&places.own);
+        let describe = |((path, what), count): (&(PathBuf, &'static str), &u32)| {
+            let existing = path
+                .ancestors()
+                .find(|above| above.symlink_metadata().is_ok())
+                .unwrap_or(path);
+            let is_owners = access(existing, AccessFlags::W_OK).is_ok()
+                || *what == "chmod"
+                || existing.starts_with(&places.home);
+            let can_open = |root: &&Path| {
+                !closed().any(|closed| closed.starts_with(root) || root.starts_with(closed))
+            };
+            let opened_by = if closed().any(|closed| path.starts_with(closed)) {
+                None
+            } else {
+                // In home itself, only the one entry can be opened, once it exists.
+                let entry = path
+                    .ancestors()
+                    .find(|above| above.parent() == Some(existing));
+                Some(existing).filter(can_open).or(entry.filter(can_open))
+            };
+            Refusal {
+                path: path.clone(),
+                what,
+                count: *count,
+                is_routine: !is_owners || path.iter().any(|name| name == "__pycache__"),
+                opened_by: opened_by.map(Path::to_owned),
+            }
+        };
+        self.0.files.as_ref().map_or_else(Vec::new, |files| {
+            lock(&files.refusals).0.iter().map(describe).collect()
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! What the owner reads when a session ends.
+
+use zapbox_gate::{Gate, Refusal};
+use zapbox_policy::Shown;
+
+use crate::say;
+
+const MOST_LINES: usize = 5;
+
+pub fn print(gate: &Gate, refusals: &[&Refusal]) {
+    for (rule, count) in gate.observations().unwrap_or_default() {
+        say(format!("observed {}: {count}", Shown::text(rule.as_ref())));
+    }
+    for Refusal {
+        path,
+        what,
+        opened_by,
+        ..
+    } in refusals.iter().take(MOST_LINES)
+    {
+        let remedy = match opened_by {
+            Some(root) if root.exists() => format!(
+                "--allow-write {} would allow it",
+                Shown::command(&[root.into()])
+            ),
+            Some(root) => format!(
+                "once it exists, --allow-write {} would allow it",
+                Shown::command(&[root.into()])
+            ),
+            None => "no flag allows it".to_owned(),
+        };
+        say(format!(
+            "refused to {what} {}, outside the boundary; {remedy}",
+            Shown::text(path.as_os_str())
+        ));
+    }
+    if refusals.len() > MOST_LINES {
+        say(format!("and {} more refusals", refusals.len() - MOST_LINES));
+    }
+}
