@@ -26,6 +26,8 @@ mod rules;
 mod scratch;
 mod secrets;
 mod syscalls;
+mod telegram;
+mod telegram_faults;
 mod telegram_reports;
 mod terminal;
 mod trust;
