@@ -230,6 +230,16 @@ fn a_waiting_probe_follows_its_group_to_a_forum() {
 }
 
 #[test]
+fn a_group_that_became_a_forum_gets_topics() {
+    let (scratch, telegram) = linked(ChatKind::Group);
+    let _serve = scratch.zapbox(["serve"]).spawn();
+    telegram.migrate(ChatKind::Forum);
+    telegram.wait_until_read();
+    let _session = scratch.sh(COMMIT).spawn();
+    assert!(telegram.probe().thread.is_some());
+}
+
+#[test]
 fn a_migration_is_followed_though_no_update_tells_of_it() {
     let (scratch, telegram) = linked(ChatKind::Group);
     telegram.keep_failing("getUpdates", Fault::BadGateway);

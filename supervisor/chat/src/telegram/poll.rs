@@ -184,16 +184,19 @@ impl Poller<'_> {
 
     /// Only Telegram can write these fields, so it does not matter who sent the message.
     fn follow_chat(&self, link: &ChatLink, message: &Message) -> Result<(), Error> {
-        let from = message.migrate_from_chat_id.unwrap_or(message.chat.id);
+        let Some(now) = &link.binding else {
+            return Ok(());
+        };
+        // The old group's last message may have moved the link already, but only the new group's
+        // first one says whether it is a forum.
+        let from = (message.migrate_from_chat_id)
+            .filter(|&old| old == now.chat)
+            .unwrap_or(message.chat.id);
         let to = (
             message.migrate_to_chat_id.unwrap_or(message.chat.id),
             message.chat.is_forum,
         );
-        if link
-            .binding
-            .as_ref()
-            .is_some_and(|now| now.chat == from && (now.chat, now.is_forum) != to)
-        {
+        if now.chat == from && (now.chat, now.is_forum) != to {
             self.store.move_chat(from, to.0, to.1)?;
         }
         Ok(())
