@@ -212,3 +212,23 @@ fn a_session_ends_with_what_was_refused_and_the_flag_for_it() {
     allowed.run().succeeds().never_says("refused");
     assert!(outside.join("new").exists());
 }
+
+#[test]
+fn the_rules_on_commands_know_what_a_session_may_change_in_tmp() {
+    let scratch = Scratch::new();
+    let others = tempfile::tempdir_in("/tmp").unwrap();
+    zapbox_test_support::hand_over(others.path());
+    let (others, own) = (
+        others.path().display(),
+        format!("{}-own", others.path().display()),
+    );
+    scratch
+        .sh(&format!("echo a > a && mv a {own} && rm {own}"))
+        .run()
+        .succeeds();
+    let outcome = scratch
+        .sh(&format!("rm -rf {others}"))
+        .answering(Answer::Approve);
+    outcome.exits(126).asks(&[]).says("never:outside-write");
+    assert!(scratch.exists(others.to_string()));
+}

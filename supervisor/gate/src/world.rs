@@ -58,6 +58,13 @@ impl World for Disk<'_> {
         git::is_set_to_force(repository, remote, self.command).unwrap_or(true)
     }
 
+    fn shares(&self, path: &Path) -> bool {
+        self.scratch
+            .areas
+            .as_ref()
+            .is_some_and(|areas| areas.shares(path))
+    }
+
     fn is_scratch(&self, subject: &Subject) -> bool {
         let trees = changed_by(subject, self.command);
         trees.is_some_and(|trees| self.scratch.holds(&trees, || self.script_start()))

@@ -52,10 +52,14 @@ impl Places {
         targets: &[&'a Target],
         world: Option<&dyn World>,
     ) -> Option<(String, Vec<&'a Target>)> {
+        let is_shared = |target: &Target| {
+            matches!(place, Place::Outside(_))
+                && world.is_some_and(|world| world.shares(&target.real))
+        };
         let found: Vec<_> = targets
             .iter()
             .copied()
-            .filter(|target| self.holds(place, target))
+            .filter(|target| self.holds(place, target) && !is_shared(target))
             .collect();
         let description = match (place, found.first()) {
             (Place::Glob(glob), Some(first)) => first.meets(glob, self)?,

@@ -38,6 +38,11 @@ pub trait World {
         false
     }
 
+    /// Whether a path beyond the boundary may be changed all the same, as a new file in `/tmp` may.
+    fn shares(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Whether `subject` is certainly not the owner's. Asked only when a floor rule would fire.
     fn is_scratch(&self, subject: &Subject) -> bool;
 }

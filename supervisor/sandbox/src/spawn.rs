@@ -51,7 +51,7 @@ pub struct Launch {
 pub struct Held {
     monitor: Monitor,
     kernel: Kernel,
-    areas: Option<Areas>,
+    areas: Option<Arc<Areas>>,
     ptys: Ptys,
     handlers: mpsc::Sender<Handlers>,
 }
@@ -66,7 +66,7 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     let areas = launch
         .boundary
         .as_ref()
-        .and_then(|boundary| Some(Areas::new(boundary, boundary.brokering.as_ref()?)));
+        .and_then(|boundary| Some(Arc::new(Areas::new(boundary, boundary.brokering.as_ref()?))));
     let ptys = Ptys::new(
         launch
             .pty
@@ -104,6 +104,11 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
 impl Held {
     pub fn monitor_pid(&self) -> u32 {
         self.monitor.pid()
+    }
+
+    /// `None` without the broker.
+    pub fn areas(&self) -> Option<Arc<Areas>> {
+        self.areas.clone()
     }
 
     /// Lets the agent start. One that could not be confined has said why and exited, which the

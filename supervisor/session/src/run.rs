@@ -87,6 +87,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         build_output: plan.profile.build_output.clone(),
         session_start: plan.runtime.born,
         monitor: held.monitor_pid(),
+        areas: held.areas(),
         agent,
     };
     let linked = store.is_linked();

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+
+use zapbox_sandbox::files::Areas;
 
 use super::{git, paths};
 
@@ -28,6 +31,8 @@ pub struct Scratch {
     pub monitor: u32,
     /// The profile name of a known agent.
     pub agent: Option<String>,
+    /// What the broker lets the session change in `/tmp`.
+    pub areas: Option<Arc<Areas>>,
 }
 
 impl Scratch {

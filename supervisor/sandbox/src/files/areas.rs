@@ -25,6 +25,7 @@ pub enum Area {
     Outside,
 }
 
+#[derive(Debug)]
 pub struct Areas {
     direct: Vec<PathBuf>,
     brokered: Vec<PathBuf>,
@@ -41,7 +42,7 @@ pub struct Areas {
 
 impl Areas {
     /// Call it before the thread is confined: the list lies outside the boundary.
-    pub fn new(boundary: &Boundary, brokering: &Brokering) -> Areas {
+    pub(crate) fn new(boundary: &Boundary, brokering: &Brokering) -> Areas {
         let list = File::options()
             .read(true)
             .append(true)
@@ -66,8 +67,13 @@ impl Areas {
         }
     }
 
+    /// Whether `path` is in a shared folder, and the session's to make or change.
+    pub fn shares(&self, path: &Path) -> bool {
+        self.of(path) == Area::Shared
+    }
+
     /// The area of the object at `path`.
-    pub fn of(&self, path: &Path) -> Area {
+    pub(super) fn of(&self, path: &Path) -> Area {
         let within = |roots: &[PathBuf]| roots.iter().any(|root| is_within(path, root));
         if within(&self.direct) {
             Area::Direct
@@ -84,7 +90,7 @@ impl Areas {
     }
 
     /// The area of the name `path`. A root's own name belongs to the folder around it.
-    pub fn of_name(&self, path: &Path) -> Area {
+    pub(super) fn of_name(&self, path: &Path) -> Area {
         match self.of(path) {
             Area::Shared => Area::Shared,
             area if path.parent().is_some_and(|folder| self.of(folder) == area) => area,
@@ -93,7 +99,7 @@ impl Areas {
     }
 
     /// Records that the session has just put something at `path`.
-    pub fn note_made(&self, path: &Path) {
+    pub(super) fn note_made(&self, path: &Path) {
         let Some(identity) = self
             .shared_entry(path)
             .filter(|entry| *entry == path)
@@ -111,7 +117,7 @@ impl Areas {
         lock(&self.made).insert(identity);
     }
 
-    pub fn note_bound(&self, path: &Path) {
+    pub(super) fn note_bound(&self, path: &Path) {
         lock(&self.bound).insert(path.to_owned());
     }
 

@@ -27,7 +27,7 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::{fstat, umask};
 
 pub use actor::{Actor, Ancestor};
-pub(crate) use areas::Areas;
+pub use areas::Areas;
 pub(crate) use calls::{SYS_FCHMODAT2, SYS_RENAMEAT};
 pub use change::{Before, Change, Effect, FileGate, Kind, Question, Review};
 
@@ -67,7 +67,7 @@ impl Brokering {
 
 pub(crate) struct Broker {
     gate: Arc<dyn FileGate>,
-    areas: Areas,
+    areas: Arc<Areas>,
     ptys: Arc<Ptys>,
     threads: Arc<Threads>,
     monitor: u32,
@@ -111,7 +111,7 @@ impl From<Errno> for Halt {
 impl Broker {
     pub fn new(
         gate: Arc<dyn FileGate>,
-        areas: Areas,
+        areas: Arc<Areas>,
         ptys: Arc<Ptys>,
         threads: Arc<Threads>,
         monitor: u32,
