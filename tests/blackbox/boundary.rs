@@ -85,7 +85,7 @@ fn home_a_sibling_project_and_the_users_temp_folder_are_outside() {
 }
 
 #[test]
-fn an_outside_file_cannot_be_emptied_or_the_gap_is_announced() {
+fn without_the_broker_an_outside_file_cannot_be_emptied_or_the_gap_is_announced() {
     let scratch = Scratch::new();
     let truncate = scratch.fixture(Fixture::Truncate);
     for abi in abis(&scratch) {
@@ -103,6 +103,7 @@ fn an_outside_file_cannot_be_emptied_or_the_gap_is_announced() {
         let outcome = scratch
             .session([&truncate])
             .arg(&outside)
+            .options(["--files", "direct"])
             .landlock_abi(abi)
             .run();
         assert_eq!(

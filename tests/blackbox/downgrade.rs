@@ -12,7 +12,7 @@ fn l1_each_older_abi_names_its_gaps_in_one_line_even_when_quiet() {
     for abi in abis(&scratch) {
         let outcome = scratch
             .session(["true"])
-            .options(["--quiet"])
+            .options(["--quiet", "--files", "direct"])
             .landlock_abi(abi)
             .run();
         for protection in [TRUNCATE, SIGNALS, ABSTRACT_SOCKETS, NAMED_SOCKETS] {

@@ -67,6 +67,10 @@ impl Ptys {
         let status = fstat(device)
             .ok()
             .filter(|status| status.st_mode & libc::S_IFMT == libc::S_IFCHR)?;
+        // An open that neither reads nor writes is the kernel's to judge.
+        if flags.contains(OFlag::O_ACCMODE) {
+            return None;
+        }
         if status.st_rdev == makedev(5, 2) {
             return Some(self.make(flags));
         }

@@ -65,7 +65,7 @@ impl Files {
         let path = &change.path;
         match (change.effect, inode(change)) {
             (Effect::MoveAway, Some(inode)) if self.journal.existed_at_start(path) => {
-                drop(lock(&self.moved).insert(inode))
+                lock(&self.moved).insert(inode);
             }
             (Effect::Remove, _) => return self.journal.keep_removed(path),
             _ => {}
