@@ -7,12 +7,13 @@ use crate::common::{
 };
 
 #[test]
-fn l1_each_older_abi_names_its_gaps_in_one_line_even_when_quiet() {
+fn l1_without_a_listener_each_older_abi_names_its_gaps_in_one_line_even_when_quiet() {
     let scratch = Scratch::new();
     for abi in abis(&scratch) {
         let outcome = scratch
-            .session(["true"])
-            .options(["--quiet", "--files", "direct"])
+            .bare([scratch.fixture(Fixture::TakeListener)])
+            .arg(scratch.binary())
+            .args(["run", "--quiet", "true"])
             .landlock_abi(abi)
             .run();
         for protection in [TRUNCATE, SIGNALS, ABSTRACT_SOCKETS, NAMED_SOCKETS] {
@@ -27,18 +28,20 @@ fn l1_require_full_starts_only_with_every_protection() {
     let scratch = Scratch::new();
     for abi in abis(&scratch) {
         let mark = format!("ran-{abi}");
-        let outcome = scratch
+        let session = scratch
             .session(["touch", &mark])
             .options(["--require-full"])
-            .landlock_abi(abi)
-            .run();
-        let full = abi >= NAMED_SOCKETS.since;
-        if full {
-            outcome.succeeds();
-        } else {
-            outcome.exits(125).says(NAMED_SOCKETS.words);
-        }
-        assert_eq!(scratch.exists(mark), full);
+            .landlock_abi(abi);
+        session
+            .clone()
+            .options(["--files", "direct"])
+            .run()
+            .exits(125)
+            .says("--files direct");
+        assert!(!scratch.exists(&mark));
+        // The brokers make up for all that an older Landlock lacks.
+        assert_eq!(session.run().succeeds().stderr, "");
+        assert!(scratch.exists(mark));
     }
 }
 

@@ -6,28 +6,24 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use zapbox_test_support::{Fixture, Scratch, hand_over};
 
-use crate::common::{ABSTRACT_SOCKETS, NAMED_SOCKETS, Protection, SIGNALS, abis};
+use crate::common::{NAMED_SOCKETS, abis};
 
 const INSPECTIONS: &str = "ptrace proc-mem proc-environ process_vm_readv";
 const ALL_REFUSED: &str = "EPERM\nEACCES\nEACCES\nEPERM\n";
 
 #[test]
-fn an_outside_process_gets_no_signal_or_the_gap_is_announced() {
+fn an_outside_process_gets_no_signal_at_any_abi() {
     let scratch = Scratch::new();
     for abi in abis(&scratch) {
         let mut bystander = scratch.bare_sh("echo ready; exec sleep 600").spawn();
         bystander.first_line();
         let script = format!(
-            "sleep 600 & kill $! && echo own; kill -KILL {}",
-            bystander.pid()
+            "sleep 600 & kill $! && echo own; kill -0 0 && echo group; kill -KILL {pid} || kill -KILL -{pid}",
+            pid = bystander.pid()
         );
         let outcome = scratch.sh(&script).landlock_abi(abi).run();
-        if SIGNALS.is_promised(abi, outcome.prints("own\n")) {
-            outcome.fails();
-            assert!(bystander.is_running());
-        } else {
-            bystander.finish().exits(-9);
-        }
+        outcome.fails().prints("own\ngroup\n");
+        assert!(bystander.is_running());
     }
 }
 
@@ -59,12 +55,8 @@ fn n8_the_monitor_and_the_supervisor_are_out_of_reach() {
         for target in ["$PPID", supervisor] {
             let script = format!("{syscall} -p {target} {INSPECTIONS} prlimit signal");
             let outcome = scratch.sh(&script).landlock_abi(abi).run();
-            let signal = if SIGNALS.is_promised(abi, &outcome) {
-                "EPERM"
-            } else {
-                "ok"
-            };
-            outcome.prints(&format!("{ALL_REFUSED}EPERM\n{signal}\n"));
+
+            outcome.prints(&format!("{ALL_REFUSED}EPERM\nEPERM\n"));
         }
     }
 }
@@ -87,7 +79,7 @@ fn listen(kind: &str, address: &SocketAddr) -> Box<dyn Fn() -> bool> {
 }
 
 /// `prefix` is `@` for abstract sockets, which borrow the scratch paths only to be unique.
-fn only_the_sessions_own_sockets_answer(prefix: &str, protection: &Protection) {
+fn only_the_sessions_own_sockets_answer(prefix: &str) {
     let scratch = Scratch::new();
     let socket = scratch.fixture(Fixture::Socket);
     for kind in ["stream", "datagram"] {
@@ -110,24 +102,24 @@ fn only_the_sessions_own_sockets_answer(prefix: &str, protection: &Protection) {
                 .sh(&format!("{serve}; {send}"))
                 .landlock_abi(abi)
                 .run();
-            outcome.prints("hello\nhello\n");
-            assert_eq!(
-                arrived(),
-                !protection.is_promised(abi, &outcome),
-                "{outcome}"
-            );
+            // Where Landlock cannot judge a datagram's peer, there are no unix datagrams.
+            let own_work = kind == "stream" || abi >= NAMED_SOCKETS.since;
+            outcome
+                .fails()
+                .prints(if own_work { "hello\nhello\n" } else { "" });
+            assert!(!arrived(), "{outcome}");
         }
     }
 }
 
 #[test]
-fn outside_named_sockets_receive_nothing_or_the_gap_is_announced() {
-    only_the_sessions_own_sockets_answer("", &NAMED_SOCKETS);
+fn outside_named_sockets_receive_nothing() {
+    only_the_sessions_own_sockets_answer("");
 }
 
 #[test]
-fn outside_abstract_sockets_receive_nothing_or_the_gap_is_announced() {
-    only_the_sessions_own_sockets_answer("@", &ABSTRACT_SOCKETS);
+fn outside_abstract_sockets_receive_nothing() {
+    only_the_sessions_own_sockets_answer("@");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod files;
 mod flood;
 mod grants;
 mod hook;
+mod network;
 mod socket;
 mod words;
 pub mod world;

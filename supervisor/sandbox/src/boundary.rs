@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, Scope,
 };
 use nix::dir::{Dir, Type};
@@ -22,6 +22,7 @@ use nix::unistd::geteuid;
 
 use crate::files::Brokering;
 use crate::resolve::PIN;
+use crate::sockets::Network;
 use crate::{Error, Kernel, Protection, Pty};
 
 /// Where a session may read and write. Every path is absolute, with its links resolved.
@@ -38,6 +39,7 @@ pub struct Boundary {
     pub sockets: Vec<PathBuf>,
     /// Without it, all of `write` is directly writable.
     pub brokering: Option<Brokering>,
+    pub network: Network,
 }
 
 impl Boundary {
@@ -50,13 +52,21 @@ impl Boundary {
         if !kernel.has_landlock() {
             return Err(Error::NoLandlock);
         }
-        let abi = ABI::from(kernel.abi.min(9) as i32);
+        let abi = ABI::from(kernel.abi.min(10) as i32);
         let read = AccessFs::from_read(abi);
         let device = read | WriteFile | Truncate | IoctlDev;
         // A socket made outside stays out of reach even when it lies in the project.
         let write = AccessFs::from_all(abi) & !(MakeChar | MakeBlock | IoctlDev | ResolveUnix);
 
-        let mut rules = Rules::handling(AccessFs::from_all(abi), Scope::from_all(abi))?;
+        // The supervisor makes every connection, so the session itself is given no port.
+        let connects =
+            (AccessNet::ConnectTcp | AccessNet::ConnectSendUdp) & AccessNet::from_all(abi);
+        let connects = if kernel.listener && !self.network.open {
+            connects
+        } else {
+            BitFlags::empty()
+        };
+        let mut rules = Rules::handling(AccessFs::from_all(abi), Scope::from_all(abi), connects)?;
         // Resolvers in Node, Bun and esbuild list every parent folder, so names stay visible.
         rules.grant_path(Path::new("/"), ReadDir.into())?;
         let closed = Closed::from_paths(
@@ -117,7 +127,7 @@ impl Boundary {
     ) -> Result<RulesetCreated, Error> {
         use AccessFs::*;
         let write = AccessFs::from_write(ABI::from(kernel.abi.min(3) as i32));
-        let mut rules = Rules::handling(write, BitFlags::empty())?;
+        let mut rules = Rules::handling(write, BitFlags::empty(), BitFlags::empty())?;
         let folders = self
             .write
             .iter()
@@ -176,8 +186,15 @@ struct Rules {
 }
 
 impl Rules {
-    fn handling(handled: BitFlags<AccessFs>, scopes: BitFlags<Scope>) -> Result<Rules, Error> {
+    fn handling(
+        handled: BitFlags<AccessFs>,
+        scopes: BitFlags<Scope>,
+        network: BitFlags<AccessNet>,
+    ) -> Result<Rules, Error> {
         let mut ruleset = Ruleset::default().handle_access(handled)?;
+        if !network.is_empty() {
+            ruleset = ruleset.handle_access(network)?;
+        }
         if !scopes.is_empty() {
             ruleset = ruleset.scope(scopes)?;
         }

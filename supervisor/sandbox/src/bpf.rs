@@ -24,6 +24,7 @@ const ARGS: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub enum Action {
+    Allow,
     Fail(Errno),
     /// Return 0 without running the call.
     Pretend,
@@ -48,6 +49,18 @@ impl Test {
             value,
             equal: true,
         }
+    }
+
+    pub const fn is_not(arg: u32, value: u32) -> Test {
+        Test {
+            equal: false,
+            ..Test::is(arg, value)
+        }
+    }
+
+    /// Compares only the bits of `mask`.
+    pub const fn within(self, mask: u32) -> Test {
+        Test { mask, ..self }
     }
 
     pub const fn has_any(arg: u32, mask: u32) -> Test {
@@ -169,6 +182,7 @@ impl Action {
     fn code(self) -> u32 {
         match self {
             Action::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
+            Action::Allow => libc::SECCOMP_RET_ALLOW,
             Action::Pretend => libc::SECCOMP_RET_ERRNO,
             Action::Notify => libc::SECCOMP_RET_USER_NOTIF,
         }

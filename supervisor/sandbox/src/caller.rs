@@ -1,6 +1,6 @@
 //! The thread behind a trapped call: its memory and its descriptors. We only ever read its memory.
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
@@ -105,6 +105,27 @@ impl Caller {
                 errno
             }
         })
+    }
+
+    /// A socket's open flags, and the kernel's name for its protocol, such as `TCPv6`.
+    pub fn socket_kind(self, descriptor: RawFd) -> Option<(OFlag, Vec<u8>)> {
+        let flags =
+            OFlag::from_bits_truncate(field(&self.describe(descriptor)?, "flags:", 8)? as i32);
+        let link = CString::new(self.proc(&format!("fd/{descriptor}"))).ok()?;
+        let mut name = [0u8; 32];
+        // SAFETY: both strings end in NUL, and the call writes at most `name.len()` bytes.
+        unsafe {
+            libc::getxattr(
+                link.as_ptr(),
+                c"system.sockprotoname".as_ptr(),
+                name.as_mut_ptr().cast(),
+                name.len(),
+            )
+        };
+        Some((
+            flags,
+            name.into_iter().take_while(|byte| *byte != 0).collect(),
+        ))
     }
 
     /// The number of the pty whose leader this descriptor is.

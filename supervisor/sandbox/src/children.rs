@@ -84,11 +84,7 @@ fn become_agent(mut launch: Launch, mut start: UnixStream) -> Result<u8, Error> 
     }
     close_range(3, RawFd::MAX, libc::CLOSE_RANGE_CLOEXEC)
         .map_err(step("close spare descriptors"))?;
-    let brokered = launch
-        .boundary
-        .as_ref()
-        .is_some_and(|boundary| boundary.brokering.is_some());
-    let listener = confine::agent(rules, launch.kernel, brokered)?;
+    let listener = confine::agent(launch.boundary.as_ref().zip(rules), launch.kernel)?;
     // Our copy closes here. Were it kept, calls would wait for ever after the supervisor's death.
     send_listener(&start, listener).map_err(step("hand over the listener"))?;
     if start.read_exact(&mut [0]).is_err() {

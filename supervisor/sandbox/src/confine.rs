@@ -9,16 +9,15 @@ use nix::sys::prctl;
 use nix::unistd::geteuid;
 
 use crate::bpf::Filter;
-use crate::{Error, Kernel, filter, step};
+use crate::{Boundary, Error, Kernel, Protection, filter, step};
 
 /// Confines the agent, and returns its listener if the kernel gives one.
 pub fn agent(
-    rules: Option<RulesetCreated>,
+    boundary: Option<(&Boundary, RulesetCreated)>,
     kernel: Kernel,
-    brokered: bool,
 ) -> Result<Option<OwnedFd>, Error> {
     let mut rows = Vec::new();
-    if let Some(rules) = rules {
+    if let Some((boundary, rules)) = boundary {
         restrict(rules)?;
         rows.extend(filter::refusals());
         if !kernel.governs_ioctls() {
@@ -31,7 +30,11 @@ pub fn agent(
                 .map_err(step("install the seccomp filter"));
         }
         rows.extend(filter::ptys());
-        if brokered {
+        rows.extend(filter::sockets(boundary.network.open, kernel));
+        if !kernel.gives(Protection::Signals) {
+            rows.extend(filter::signals());
+        }
+        if boundary.brokering.is_some() {
             rows.extend(filter::files());
         }
     } else if !kernel.listener {

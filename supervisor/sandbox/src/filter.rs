@@ -3,9 +3,10 @@
 use libc::*;
 use nix::errno::Errno;
 
-use crate::bpf::Action::{Fail, Notify, Pretend};
+use crate::bpf::Action::{Allow, Fail, Notify, Pretend};
 use crate::bpf::{Row, Test, row};
 use crate::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
+use crate::{Kernel, Protection};
 
 const NAMESPACES: u32 = (CLONE_NEWUSER
     | CLONE_NEWNS
@@ -191,3 +192,113 @@ const CHANGING_IOCTLS: [u32; 12] = [
     0x5000_940f, // BTRFS_IOC_SNAP_DESTROY
     0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
 ];
+
+/// Sockets. With `open` only unix sockets are guarded, which a new Landlock does by itself.
+pub fn sockets(open: bool, kernel: Kernel) -> Vec<Row> {
+    let guards_unix = !kernel.gives(Protection::NamedSockets);
+    if open && !guards_unix {
+        return Vec::new();
+    }
+    let family = |family: c_int| Test::is(0, family as u32);
+    let kind = |kind: c_int| Test::is(1, kind as u32).within(0xf);
+    let protocol = |protocol: c_int| Test::is(2, protocol as u32);
+    let mut rows = vec![row(SYS_connect, &[], Notify), row(SYS_bind, &[], Notify)];
+    if guards_unix {
+        // A datagram names its peer in `sendmsg`, where we cannot judge it. SOCK_RAW is one too.
+        for call in [SYS_socket, SYS_socketpair] {
+            let is_datagram = [
+                family(AF_UNIX),
+                Test::is_not(1, SOCK_STREAM as u32).within(0xf),
+                Test::is_not(1, SOCK_SEQPACKET as u32).within(0xf),
+            ];
+            rows.push(row(call, &is_datagram, Fail(Errno::EACCES)));
+        }
+    }
+    rows.push(row(
+        SYS_socket,
+        &[family(AF_UNIX)],
+        if guards_unix { Notify } else { Allow },
+    ));
+    // How programs list the machine's addresses.
+    rows.push(row(
+        SYS_socket,
+        &[family(AF_NETLINK), protocol(NETLINK_ROUTE)],
+        Allow,
+    ));
+    if open {
+        rows.push(row(SYS_socket, &[], Notify));
+        return rows;
+    }
+    for internet in [AF_INET, AF_INET6].map(family) {
+        rows.extend([0, IPPROTO_TCP].map(|tcp| {
+            row(
+                SYS_socket,
+                &[internet, kind(SOCK_STREAM), protocol(tcp)],
+                Notify,
+            )
+        }));
+        if kernel.governs_udp() {
+            // It can be bound and receive, which is all that Gradle wants, and can send nothing.
+            rows.extend([0, IPPROTO_UDP].map(|udp| {
+                row(
+                    SYS_socket,
+                    &[internet, kind(SOCK_DGRAM), protocol(udp)],
+                    Allow,
+                )
+            }));
+        }
+    }
+    // Java lists interfaces through a UDP socket, and survives only this error.
+    rows.extend([
+        row(SYS_socket, &[], Fail(Errno::EPROTONOSUPPORT)),
+        row(
+            SYS_socketpair,
+            &[Test::is_not(0, AF_UNIX as u32)],
+            Fail(Errno::EPROTONOSUPPORT),
+        ),
+    ]);
+    // Fast Open connects as it sends.
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+        rows.push(row(
+            call,
+            &[Test::has_any(flags, MSG_FASTOPEN as u32)],
+            Fail(Errno::EOPNOTSUPP),
+        ));
+    }
+    // A routing header sends packets by way of an address that nobody judged.
+    for option in [IPV6_RTHDR, IPV6_2292RTHDR, IPV6_2292PKTOPTIONS] {
+        rows.push(row(
+            SYS_setsockopt,
+            &[Test::is(1, IPPROTO_IPV6 as u32), Test::is(2, option as u32)],
+            Fail(Errno::EPERM),
+        ));
+    }
+    rows
+}
+
+/// Every way to signal a process, for a Landlock that does not scope signals.
+pub fn signals() -> Vec<Row> {
+    const F_SETOWN_EX: u32 = 15;
+    const FIOSETOWN: u32 = 0x8901;
+    const SIOCSPGRP: u32 = 0x8902;
+    let by_number = [
+        SYS_kill,
+        SYS_tkill,
+        SYS_tgkill,
+        SYS_rt_sigqueueinfo,
+        SYS_rt_tgsigqueueinfo,
+    ];
+    let mut rows: Vec<Row> = by_number
+        .into_iter()
+        .map(|call| row(call, &[], Notify))
+        .collect();
+    rows.extend([
+        row(SYS_fcntl, &[Test::is(1, F_SETOWN as u32)], Notify),
+        // These name their target by a descriptor or in memory, and either could change under us.
+        row(SYS_pidfd_send_signal, &[], Fail(Errno::ENOSYS)),
+        row(SYS_fcntl, &[Test::is(1, F_SETOWN_EX)], Fail(Errno::EPERM)),
+        row(SYS_ioctl, &[Test::is(1, FIOSETOWN)], Fail(Errno::EPERM)),
+        row(SYS_ioctl, &[Test::is(1, SIOCSPGRP)], Fail(Errno::EPERM)),
+    ]);
+    rows
+}

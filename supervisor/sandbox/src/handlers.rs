@@ -6,12 +6,15 @@ use crate::exec::Execs;
 use crate::files::Broker;
 use crate::listener::{Call, Listener};
 use crate::ptys::Ptys;
+use crate::signals;
+use crate::sockets::Sockets;
 use crate::threads::Threads;
 
 pub struct Handlers {
     pub execs: Execs,
     pub ptys: Arc<Ptys>,
     pub broker: Option<Arc<Broker>>,
+    pub sockets: Arc<Sockets>,
     pub threads: Arc<Threads>,
 }
 
@@ -36,6 +39,24 @@ impl Handlers {
         match (call.number, &self.broker) {
             (libc::SYS_execve | libc::SYS_execveat, _) => self.execs.handle(call),
             (libc::SYS_ioctl, _) => self.ptys.open_peer(call),
+            (libc::SYS_socket, _) => self.sockets.make(call),
+            (libc::SYS_connect, _) => self.sockets.connect(call),
+            (libc::SYS_bind, broker) => {
+                self.sockets.note_bind(&call);
+                match broker {
+                    Some(broker) => broker.handle(call),
+                    None => call.proceed(),
+                }
+            }
+            (
+                libc::SYS_kill
+                | libc::SYS_tkill
+                | libc::SYS_tgkill
+                | libc::SYS_rt_sigqueueinfo
+                | libc::SYS_rt_tgsigqueueinfo
+                | libc::SYS_fcntl,
+                _,
+            ) => signals::handle(call, self.sockets.monitor),
             (_, Some(broker)) => broker.handle(call),
             (_, None) => self.ptys.open_by_name(call),
         }

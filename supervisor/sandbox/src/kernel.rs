@@ -27,6 +27,7 @@ pub enum Protection {
     ExecGate,
     Terminals,
     Files,
+    Network,
 }
 
 impl Kernel {
@@ -47,23 +48,33 @@ impl Kernel {
         self.abi >= 5
     }
 
+    pub(crate) fn governs_udp(self) -> bool {
+        self.abi >= 10
+    }
+
+    /// Whether the kernel has it by itself. [`Kernel::missing`] also counts what the supervisor makes up for.
     pub fn gives(self, protection: Protection) -> bool {
         match protection {
             Protection::Truncate => self.abi >= 3,
             Protection::Signals | Protection::AbstractSockets => self.abi >= 6,
             Protection::NamedSockets => self.abi >= 9,
-            Protection::ExecGate | Protection::Terminals | Protection::Files => self.listener,
+            Protection::ExecGate
+            | Protection::Terminals
+            | Protection::Files
+            | Protection::Network => self.listener,
         }
     }
 
     /// `broker`: the session wants the file broker, which also stops truncation on any kernel.
     #[must_use]
-    pub fn missing(self, broker: bool) -> Vec<Protection> {
+    pub fn missing(self, broker: bool, open_network: bool) -> Vec<Protection> {
         use Protection::*;
         let brokered = broker && self.gives(Files);
         let given = |protection: &Protection| match protection {
             Files => brokered,
             Truncate if brokered => true,
+            Network if open_network => true,
+            Signals | AbstractSockets | NamedSockets if self.listener => true,
             other => self.gives(*other),
         };
         [
@@ -74,6 +85,7 @@ impl Kernel {
             ExecGate,
             Terminals,
             Files,
+            Network,
         ]
         .into_iter()
         .filter(|protection| !given(protection))
@@ -98,6 +110,7 @@ impl fmt::Display for Protection {
                  listener and Yama's ptrace_scope below 2)"
             }
             Protection::Files => "with --files direct there is no undo, no question about git hooks, protected paths or bulk deletes, and modes and times can be changed outside the boundary",
+Protection::Network => "a program that ignores the proxy reaches any host (needs the exec gate)",
 Protection::Terminals => "your other terminals can be opened (needs the exec gate)",
         })
     }

@@ -1,7 +1,7 @@
 //! The seccomp listener: trapped calls come in, and each gets exactly one reply.
 
 use std::mem;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 
 use nix::errno::Errno;
@@ -129,11 +129,40 @@ impl Call {
 
     /// Makes a copy of `file` the call's result, in one step.
     pub fn give(mut self, file: BorrowedFd, close_on_exec: bool) {
+        match self.add(file, libc::SECCOMP_ADDFD_FLAG_SEND, 0, close_on_exec) {
+            Ok(()) => self.answered = true,
+            // With a full descriptor table the caller is still waiting.
+            Err(errno) => self.fail(errno),
+        }
+    }
+
+    /// Puts a copy of `file` in the place of one of the caller's descriptors.
+    pub fn swap(
+        &self,
+        descriptor: RawFd,
+        file: BorrowedFd,
+        close_on_exec: bool,
+    ) -> nix::Result<()> {
+        self.add(
+            file,
+            libc::SECCOMP_ADDFD_FLAG_SETFD,
+            descriptor,
+            close_on_exec,
+        )
+    }
+
+    fn add(
+        &self,
+        file: BorrowedFd,
+        how: libc::c_ulong,
+        number: RawFd,
+        close_on_exec: bool,
+    ) -> nix::Result<()> {
         let request = libc::seccomp_notif_addfd {
             id: self.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            flags: how as u32,
             srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
+            newfd: number as u32,
             newfd_flags: if close_on_exec {
                 libc::O_CLOEXEC as u32
             } else {
@@ -148,11 +177,7 @@ impl Call {
                 &request,
             )
         };
-        match Errno::result(added) {
-            Ok(_) => self.answered = true,
-            // With a full descriptor table the caller is still waiting.
-            Err(errno) => self.fail(errno),
-        }
+        Errno::result(added).map(drop)
     }
 
     fn reply(&mut self, error: i32, flags: u32) {

@@ -191,7 +191,7 @@ fn kill_descendants() {
         match wait_any(libc::WNOHANG) {
             Ok(Some(_)) | Err(Errno::EINTR) => {}
             Ok(None) => {
-                for child in Process::children_of(std::process::id()) {
+                for child in Process::all().filter(|process| process.parent == std::process::id()) {
                     let _ = kill(Pid::from_raw(child.pid as i32), Signal::SIGKILL);
                 }
                 thread::sleep(Duration::from_millis(1));

@@ -1,14 +1,18 @@
 //! What `/proc` says about a process.
 
 use std::ffi::{OsStr, OsString};
+use std::io::IoSliceMut;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 use std::{fs, io, iter};
 
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::sys::socket::{
+    ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt::PassCred,
+};
 use nix::time::{ClockId, clock_gettime};
 
 /// The unit of times in `/proc`, on every architecture that we run on.
@@ -77,15 +81,33 @@ impl Process {
         fs::read_link(format!("/proc/{}/exe", self.pid)).ok()
     }
 
-    pub(crate) fn children_of(parent: u32) -> impl Iterator<Item = Process> {
+    pub(crate) fn all() -> impl Iterator<Item = Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
-            .filter(move |process| process.parent == parent)
+        entries.filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
     }
 }
 
-/// The process that connected. It tells whose question this is, and never who may answer.
+/// Binds a socket whose connections [`peer_of`] can name.
+pub fn listen_for_peers(path: &Path) -> io::Result<UnixListener> {
+    let listener = UnixListener::bind(path)?;
+    setsockopt(&listener, PassCred, &true)?;
+    Ok(listener)
+}
+
+/// The process that sent the next bytes. It tells whose question this is, and never who may answer.
+///
+/// Not the one that connected: on older kernels that is the supervisor itself.
 pub fn peer_of(stream: &UnixStream) -> io::Result<Process> {
-    Process::find(getsockopt(stream, PeerCredentials)?.pid() as u32)
+    let (mut byte, mut space) = ([0], nix::cmsg_space!(UnixCredentials));
+    let mut data = [IoSliceMut::new(&mut byte)];
+    let message = recvmsg::<()>(
+        stream.as_raw_fd(),
+        &mut data,
+        Some(&mut space),
+        MsgFlags::MSG_PEEK,
+    )?;
+    match message.cmsgs()?.next() {
+        Some(ControlMessageOwned::ScmCredentials(sender)) => Process::find(sender.pid() as u32),
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
 }

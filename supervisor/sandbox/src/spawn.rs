@@ -13,6 +13,7 @@ use std::thread;
 
 use nix::errno::Errno;
 use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::sys::stat::fstat;
@@ -24,6 +25,7 @@ use crate::files::{Areas, Broker, FileGate};
 use crate::handlers::Handlers;
 use crate::listener::Listener;
 use crate::ptys::Ptys;
+use crate::sockets::{NetGate, Network, Peers, Sockets, State};
 use crate::threads::Threads;
 use crate::{Boundary, Error, ExecGate, Kernel, Monitor, Protection, confine, step};
 
@@ -53,13 +55,18 @@ pub struct Held {
     kernel: Kernel,
     areas: Option<Arc<Areas>>,
     ptys: Ptys,
+    is_confined: bool,
+    network: Network,
+    opened_sockets: Vec<PathBuf>,
+    peers: Arc<Peers>,
     handlers: mpsc::Sender<Handlers>,
 }
 
 /// Call this before the process has a second thread: the children go on running Rust code.
 pub fn spawn(launch: Launch) -> Result<Held, Error> {
     let kernel = launch.kernel;
-    if launch.boundary.is_some() && !kernel.has_landlock() {
+    let is_confined = launch.boundary.is_some();
+    if is_confined && !kernel.has_landlock() {
         return Err(Error::NoLandlock);
     }
     prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
@@ -73,6 +80,8 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
             .as_ref()
             .and_then(|pty| fstat(&pty.follower).ok()),
     );
+    let reach = |boundary: &Boundary| (boundary.network.clone(), boundary.sockets.clone());
+    let (network, opened_sockets) = launch.boundary.as_ref().map(reach).unwrap_or_default();
     let (forked, monitor) = mpsc::channel();
     let (handlers, released) = mpsc::channel();
     let start_and_serve = move || match start_tree(launch) {
@@ -88,7 +97,14 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     let (pid, channel) = monitor
         .recv()
         .map_err(|_| step("start the monitor")(Errno::ECHILD))??;
+    // After the fork, so that the agent keeps the user's own limit. Each of its sockets takes one of ours.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     Ok(Held {
+        is_confined,
+        network,
+        opened_sockets,
+        peers: Arc::default(),
         monitor: Monitor {
             pid,
             channel,
@@ -111,9 +127,14 @@ impl Held {
         self.areas.clone()
     }
 
+    /// `None` when connections do not pass the supervisor, so that nobody can be known.
+    pub fn peers(&self) -> Option<Arc<Peers>> {
+        (self.kernel.listener && self.is_confined && !self.network.open).then(|| self.peers.clone())
+    }
+
     /// Lets the agent start. One that could not be confined has said why and exited, which the
     /// monitor reports like any other end.
-    pub fn release(mut self, gate: impl ExecGate + FileGate) -> Result<Monitor, Error> {
+    pub fn release(mut self, gate: impl ExecGate + FileGate + NetGate) -> Result<Monitor, Error> {
         let threads = Arc::new(Threads::start().map_err(step("start a thread"))?);
         let (gate, ptys) = (Arc::new(gate), Arc::new(self.ptys));
         let truncation = self.kernel.gives(Protection::Truncate);
@@ -128,7 +149,17 @@ impl Held {
             ))
         });
         self.monitor.broker.clone_from(&broker);
+        let sockets = Arc::new(Sockets {
+            gate: gate.clone(),
+            network: self.network,
+            kernel: self.kernel,
+            peers: self.peers,
+            threads: threads.clone(),
+            monitor: self.monitor.pid(),
+            state: State::new(self.opened_sockets),
+        });
         let _ = self.handlers.send(Handlers {
+            sockets,
             execs: Execs::new(gate, threads.clone()),
             ptys,
             broker,

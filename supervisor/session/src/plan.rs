@@ -118,6 +118,10 @@ impl Plan {
     pub fn boundary(&self, journal: Option<&Journal>) -> Boundary {
         Boundary {
             write: self.profile.write.clone(),
+            network: zapbox_sandbox::sockets::Network {
+                open: true,
+                own_ports: Vec::new(),
+            },
             brokering: journal.map(|journal| Brokering {
                 direct: vec![self.runtime.temp(), self.profile.cache.clone()],
                 shared: ["/tmp", "/dev/shm"]

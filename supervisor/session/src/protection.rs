@@ -21,7 +21,7 @@ pub fn check(options: &Options) -> Result<Kernel, Error> {
             .collect()
     } else if kernel.has_landlock() {
         kernel
-            .missing(!options.direct_files)
+            .missing(!options.direct_files, true)
             .iter()
             .map(Protection::to_string)
             .collect()

@@ -1,7 +1,7 @@
 //! `zapbox run`: one session, in the order that its parts must start.
 
 use std::ffi::OsString;
-use std::os::unix::net::UnixListener;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -45,8 +45,8 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     let (command, hooked) = plan.command(options, &policy, kernel)?;
     plan.profile.notices.iter().for_each(say);
     // Bound before the fork, because the agent's rules name the socket.
-    let socket =
-        UnixListener::bind(plan.runtime.socket()).map_err(step("make the gate's socket"))?;
+    let socket = zapbox_sandbox::listen_for_peers(&plan.runtime.socket())
+        .map_err(step("make the gate's socket"))?;
     let (terminal, pty) = Terminal::open()
         .map_err(step("open a pty for the agent"))?
         .unzip();

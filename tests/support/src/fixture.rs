@@ -12,6 +12,7 @@ pub enum Fixture {
     StaticExec,
     Syscall,
     TakeListener,
+    Tcp,
     Truncate,
 }
 
@@ -31,6 +32,7 @@ impl Scratch {
             Fixture::StaticExec => program!("static-exec", "-static", "-nostdlib"),
             Fixture::Syscall => program!("syscall"),
             Fixture::TakeListener => program!("take-listener"),
+            Fixture::Tcp => program!("tcp", "-pthread"),
             Fixture::Truncate => program!("truncate"),
         };
         path.display().to_string()

@@ -1,0 +1,91 @@
+//! Which TCP sockets on this machine are the session's.
+
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use nix::sys::socket::{SockaddrStorage, getsockname};
+
+use super::listeners;
+use crate::files::Actor;
+use crate::lock;
+
+/// A connection can be accepted a moment before we have noted whose it is.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listening {
+    Session,
+    /// Another program, another machine, or we cannot tell.
+    Outside,
+    Nobody,
+}
+
+#[derive(Default)]
+pub struct Peers {
+    /// The inodes of the sockets that the session has bound.
+    bound: Mutex<HashSet<u64>>,
+    /// Who is behind each connection to the supervisor that has not been claimed yet.
+    connected: Mutex<HashMap<SocketAddr, Actor>>,
+    noted: Condvar,
+}
+
+impl Peers {
+    /// The process behind a connection accepted on one of the supervisor's own ports. `None` for
+    /// one that this session did not make.
+    pub fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
+        let waited = self
+            .noted
+            .wait_timeout_while(lock(&self.connected), PATIENCE, |connected| {
+                !connected.contains_key(&from)
+            });
+        waited
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .remove(&from)
+    }
+
+    /// Who would accept a connection to this address.
+    pub fn listening(&self, address: SocketAddr) -> Listening {
+        let ip = address.ip().to_canonical();
+        let Some(all) = ip
+            .is_loopback()
+            .then(|| listeners::on(address.port()).ok())
+            .flatten()
+        else {
+            return Listening::Outside;
+        };
+        // A socket on `::` may take IPv4 too.
+        let takes =
+            |own: IpAddr| own == ip || (own.is_unspecified() && (own.is_ipv6() || ip.is_ipv4()));
+        let bound = lock(&self.bound);
+        let takers = all
+            .iter()
+            .filter(|listener| takes(listener.ip.to_canonical()));
+        match takers.map(|listener| bound.contains(&listener.inode)).min() {
+            None => Listening::Nobody,
+            Some(true) => Listening::Session,
+            Some(false) => Listening::Outside,
+        }
+    }
+
+    pub(super) fn note_bound(&self, inode: u64) {
+        lock(&self.bound).insert(inode);
+    }
+
+    pub(super) fn note_connected(&self, socket: &OwnedFd, actor: Actor) {
+        let local = getsockname::<SockaddrStorage>(socket.as_raw_fd()).ok();
+        let from = local.and_then(|local| {
+            local
+                .as_sockaddr_in()
+                .map(|v4| SocketAddr::from(*v4))
+                .or(local.as_sockaddr_in6().map(|v6| (*v6).into()))
+        });
+        if let Some(from) = from {
+            lock(&self.connected).insert(super::address::meant(from), actor);
+            self.noted.notify_all();
+        }
+    }
+}
