@@ -11,6 +11,8 @@ mod arguments;
 mod command;
 mod flow;
 mod glob;
+mod host;
+mod host_rule;
 mod judgement;
 mod part;
 mod places;
@@ -29,6 +31,8 @@ mod wildcard;
 mod world;
 
 pub use command::Command;
+pub use host::{Host, HostError};
+pub use host_rule::HostRule;
 pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
 pub use places::Places;
 pub use policy::Policy;

@@ -1,0 +1,98 @@
+//! One entry of `--allow-host` or `[network] allow`.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::str::FromStr;
+
+use crate::{Host, HostError};
+
+/// `example.com`, `*.example.com`, `192.0.2.1` or `[2001:db8::1]`, each with or without `:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostRule {
+    hosts: Hosts,
+    /// `None` is every port.
+    port: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Hosts {
+    One(Host),
+    /// The names below a domain, but not the domain itself.
+    Below(String),
+}
+
+impl HostRule {
+    pub fn new(host: Host, port: Option<u16>) -> HostRule {
+        let hosts = Hosts::One(host);
+        HostRule { hosts, port }
+    }
+
+    pub fn parse(text: &str) -> Result<HostRule, HostError> {
+        if text.contains("://") {
+            return Err(HostError::Url);
+        }
+        let (hosts, port) = split_port(text.trim())?;
+        let domain = hosts.strip_prefix("*.");
+        let plain = domain.unwrap_or(hosts);
+        if plain.contains('*') {
+            return Err(HostError::Wildcard);
+        }
+        let hosts = match (Host::parse(plain.as_bytes())?, domain) {
+            (host, None) => Hosts::One(host),
+            (Host::Name(domain), Some(_)) => Hosts::Below(domain),
+            (Host::Address(_), Some(_)) => return Err(HostError::Wildcard),
+        };
+        Ok(HostRule { hosts, port })
+    }
+
+    /// `localhost`, 127.0.0.1 and ::1 are one host: a program picks among them as it likes.
+    pub fn covers(&self, host: &Host, port: u16) -> bool {
+        let covers_host = match (&self.hosts, host) {
+            (Hosts::One(one), _) => one == host || (is_localhost(one) && is_localhost(host)),
+            (Hosts::Below(domain), Host::Name(name)) => name
+                .strip_suffix(domain.as_str())
+                .is_some_and(|rest| rest.ends_with('.')),
+            (Hosts::Below(_), Host::Address(_)) => false,
+        };
+        covers_host && self.port.is_none_or(|only| only == port)
+    }
+}
+
+impl FromStr for HostRule {
+    type Err = HostError;
+
+    fn from_str(text: &str) -> Result<HostRule, HostError> {
+        HostRule::parse(text)
+    }
+}
+
+impl fmt::Display for HostRule {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.hosts {
+            Hosts::One(host) => write!(out, "{host}")?,
+            Hosts::Below(domain) => write!(out, "*.{domain}")?,
+        }
+        self.port.map_or(Ok(()), |port| write!(out, ":{port}"))
+    }
+}
+
+fn is_localhost(host: &Host) -> bool {
+    match host {
+        Host::Name(name) => name == "localhost",
+        Host::Address(address) => {
+            *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST
+        }
+    }
+}
+
+/// The colons of an IPv6 address begin no port.
+fn split_port(text: &str) -> Result<(&str, Option<u16>), HostError> {
+    match text.rsplit_once(':') {
+        Some((host, digits)) if host.ends_with(']') || !host.contains(':') => {
+            let port = digits.parse().ok().filter(|port| *port != 0);
+            let port = port.filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
+            Ok((host, Some(port.ok_or(HostError::Port)?)))
+        }
+        _ => Ok((text, None)),
+    }
+}
