@@ -24,6 +24,10 @@ pub enum Command {
         after_help = "Examples:\n  zapbox run codex\n  zapbox run --allow-write ~/notes claude --resume\n  zapbox run bash"
     )]
     Run(Run),
+    /// Show what a session changed
+    Diff(crate::undo::Diff),
+    /// Put back what a session changed
+    Undo(crate::undo::Undo),
     /// Say whether a command line would be allowed, asked about or denied, without running it
     Check(crate::check::Check),
     /// List the rules that deny or always ask

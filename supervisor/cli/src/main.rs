@@ -11,6 +11,7 @@ mod medium;
 mod rule;
 mod serve;
 mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,8 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return zapbox_session::run(&run.into()),
         Command::Check(check) => return check.execute(),
+        Command::Diff(diff) => diff.execute()?,
+        Command::Undo(undo) => return undo.execute(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Serve(serve) => return serve.execute(),

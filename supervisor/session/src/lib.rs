@@ -18,6 +18,7 @@ mod shims;
 mod stop;
 mod summary;
 mod time;
+pub mod undo;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -38,6 +39,12 @@ pub enum Error {
     /// A change to the configuration that was not made.
     #[error("{0}")]
     Setting(String),
+    /// An undo that was not begun.
+    #[error("{0}")]
+    Undo(String),
+    /// There is no journal to show or undo.
+    #[error("{0}")]
+    NoChanges(String),
     #[error("{command}: command not found. {hint}, or try zapbox with no agent: zapbox run bash")]
     NotFound { command: String, hint: String },
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]

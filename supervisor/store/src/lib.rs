@@ -51,6 +51,8 @@ pub enum Error {
     Database(#[from] rusqlite::Error),
     #[error("{path:?} has format {found}, from a newer zapbox; upgrade zapbox to open it")]
     Newer { path: PathBuf, found: usize },
+    #[error("the journal {0:?} is damaged, or from a newer zapbox")]
+    Journal(PathBuf),
     #[error("no {kind} has the id {prefix:?}; `zapbox {kind}s` lists them")]
     Unknown { kind: &'static str, prefix: String },
     #[error("more than one {kind} starts with {prefix:?}; give more of the id")]

@@ -4,10 +4,12 @@
 //! must never reach the database. Each record is written before the change that it precedes, so it
 //! survives the supervisor's death. Nothing is synced, so it may not survive the machine's.
 
+mod history;
 mod log;
 mod place;
 mod record;
 mod restore;
+mod shelf;
 mod stamp;
 mod writers;
 
@@ -20,9 +22,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+pub use history::History;
 pub use log::Kept;
 pub use place::{Place, stamp_of};
 pub use restore::make_parents;
+pub use shelf::prune;
 pub use stamp::{Identity, Shape, Stamp};
 
 use crate::{Error, file_error};
@@ -69,6 +73,19 @@ struct Touched {
 impl Journal {
     pub fn create(state: &Path, session: &str, project: &Path, cap: u64) -> Result<Journal, Error> {
         Journal::start(state.join(FOLDER).join(session), project, "", cap)
+    }
+
+    /// The journal of an undo. It has no cap, or what a session made could be too large to undo.
+    pub fn of_undo(state: &Path, id: &str, undone: &History) -> Result<Journal, Error> {
+        let folder = state.join(FOLDER).join(id);
+        Journal::start(folder, &undone.project, &undone.id, u64::MAX)
+    }
+
+    /// Goes on with the journal of an undo that died.
+    pub fn resume(undo: &History) -> Result<Journal, Error> {
+        let mut log = Log::new(&undo.folder, undo.length, Vec::new());
+        log.queue(&Record::Checkpoint("the undo was resumed"));
+        Journal::writing(undo.folder.clone(), log, u64::MAX)
     }
 
     fn start(folder: PathBuf, project: &Path, undoes: &str, cap: u64) -> Result<Journal, Error> {
@@ -190,6 +207,14 @@ impl Journal {
             );
         }
         outcome
+    }
+
+    /// `finish` for one path. An undo does this as it goes, so that it can be resumed.
+    pub fn leave(&self, path: &Path) {
+        if let Ok(stamp) = stamp_of(path) {
+            // Should this fail, `finish` tries again and reports it.
+            let _ = self.writer().log.append(&Record::Left(path, stamp));
+        }
     }
 
     /// Records what the session left, by which an undo tells later changes from the session's.

@@ -109,6 +109,9 @@ pub fn make_parents(path: &Path) -> io::Result<()> {
     }
     missing.into_iter().rev().try_for_each(|folder| {
         let place = Place::to_change(folder)?;
+        if place.stamp()?.shape() != Shape::Absent {
+            return Err(io::Error::other("a file or link is where its folder was"));
+        }
         Ok(mkdirat(&place.folder, place.name.as_os_str(), mode(0o777))?)
     })
 }

@@ -50,6 +50,13 @@ impl Stamp {
         }
     }
 
+    /// Whether the two agree in all that an undo restores, content aside.
+    pub fn looks_like(&self, other: &Stamp) -> bool {
+        self.mode == other.mode
+            && (!matches!(self.shape(), Shape::File | Shape::Link)
+                || (self.size, self.modified) == (other.size, other.modified))
+    }
+
     pub fn permissions(&self) -> u32 {
         self.mode & 0o7777
     }

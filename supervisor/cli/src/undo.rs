@@ -1,0 +1,66 @@
+//! `zapbox diff` and `zapbox undo`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use zapbox_session::Error;
+use zapbox_session::undo::{Request, diff, undo};
+
+use crate::config::confirm;
+
+const SESSION: &str = "The session's id, or any unique prefix of it [default: the latest in this project that changed something]";
+
+#[derive(Args)]
+pub struct Diff {
+    #[arg(help = SESSION)]
+    session: Option<String>,
+    /// List the paths, without their lines
+    #[arg(long)]
+    stat: bool,
+}
+
+#[derive(Args)]
+pub struct Undo {
+    #[arg(help = SESSION)]
+    session: Option<String>,
+    /// Do not ask first
+    #[arg(long)]
+    yes: bool,
+    /// Also undo what someone else has changed since
+    #[arg(long)]
+    force: bool,
+    /// Go back only to this checkpoint; `zapbox diff --stat` numbers them
+    #[arg(long, value_name = "CHECKPOINT")]
+    to: Option<usize>,
+    /// Undo only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl Diff {
+    pub fn execute(self) -> Result<(), Error> {
+        diff(self.session.as_deref(), self.stat)
+    }
+}
+
+impl Undo {
+    /// Exits 1 if anything was left as it is.
+    pub fn execute(self) -> Result<u8, Error> {
+        let request = Request {
+            session: self.session,
+            force: self.force,
+            checkpoint: self.to.unwrap_or(0),
+            paths: self.paths,
+        };
+        let is_whole = undo(&request, |question| {
+            match self.yes.then_some(true).or_else(|| confirm(question)) {
+                Some(true) => Ok(()),
+                Some(false) => Err(Error::Undo("nothing was undone".into())),
+                None => Err(Error::Undo(
+                    "nothing was undone, because there is no terminal to ask in; add --yes".into(),
+                )),
+            }
+        })?;
+        Ok(u8::from(!is_whole))
+    }
+}

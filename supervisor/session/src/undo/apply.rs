@@ -1,0 +1,125 @@
+//! Performing an undo, under a journal of its own.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use zapbox_store::Journal;
+use zapbox_store::journal::{History, Identity, Shape, make_parents, stamp_of};
+
+use super::author::is_untouched;
+use super::steps::{Step, Steps};
+use super::view::{name, paths};
+use crate::{Error, Folders, open_store, say};
+
+const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
+
+struct Undo<'a> {
+    history: &'a History,
+    journal: Journal,
+    force: bool,
+    /// For each file that had several names, one at which it is whole again.
+    twins: HashMap<Identity, &'a Path>,
+}
+
+/// Goes on with `unfinished`, an undo that died, if there is one. Returns how many steps failed.
+pub fn apply(
+    steps: &Steps,
+    history: &History,
+    unfinished: Option<&History>,
+    folders: &Folders,
+    force: bool,
+) -> Result<usize, Error> {
+    let order = in_order(steps);
+    let is_stale =
+        |step: &&&Step| !stamp_of(&step.path).is_ok_and(|it| is_untouched(&it, &step.now));
+    if let Some(step) = order.iter().find(is_stale) {
+        return Err(Error::Undo(format!(
+            "{} changed after the preview, so nothing was undone; try again",
+            name(&step.path, history)
+        )));
+    }
+    let store = open_store()?;
+    let (id, journal, _bell) = match unfinished {
+        Some(undo) => (undo.id.clone(), Journal::resume(undo)?, None),
+        None => {
+            let id = zapbox_store::new_id();
+            let bell = store.begin_session(&id, "undo", &history.project, false)?;
+            let journal = Journal::of_undo(&folders.state, &id, history)?;
+            (id, journal, Some(bell))
+        }
+    };
+    let mut undo = Undo {
+        history,
+        journal,
+        force,
+        twins: HashMap::new(),
+    };
+    for (path, kept) in &steps.twins {
+        // Kept although it stays as it is, so that undoing this undo finds all the names.
+        if undo.journal.keep(path, true, false).is_ok() && kept.stamp.links > 1 {
+            undo.twins.insert(kept.stamp.identity, path);
+        }
+    }
+    let (mut failed, mut reported) = (0, Instant::now());
+    for (done, step) in order.iter().enumerate() {
+        if reported.elapsed() > BETWEEN_REPORTS {
+            say(format!("undoing: {done} of {}", paths(order.len())));
+            reported = Instant::now();
+        }
+        if let Err(cause) = undo.perform(step) {
+            say(format!(
+                "cannot undo {}: {cause}",
+                name(&step.path, history)
+            ));
+            failed += 1;
+        }
+    }
+    undo.journal.finish()?;
+    store.end_session(&id, u8::from(failed > 0))?;
+    say(format!(
+        "undid the changes to {}; `zapbox undo {id}` brings them back",
+        paths(order.len() - failed)
+    ));
+    Ok(failed)
+}
+
+/// First the files that are written in place, so that their lost names can be linked to them. Then
+/// what goes, from the bottom up, and then what comes, from the top down.
+fn in_order(steps: &Steps) -> Vec<&Step> {
+    let steps = steps.all.iter().filter(|step| step.held.is_none());
+    let (in_place, rest): (Vec<_>, Vec<_>) = steps.partition(|step| {
+        step.now.shape() == Shape::File && step.now.identity == step.then.stamp.identity
+    });
+    let (mut going, coming): (Vec<_>, Vec<_>) = (rest.into_iter())
+        .partition(|step| step.then.stamp.shape() == Shape::Absent || step.removes_a_folder());
+    going.reverse();
+    [in_place, going, coming].concat()
+}
+
+impl<'a> Undo<'a> {
+    fn perform(&mut self, step: &'a Step) -> Result<(), String> {
+        let (path, then) = (step.path.as_path(), step.then.stamp);
+        if !step.is_build_output
+            && let Err(unsaved) = self.journal.keep(path, true, false)
+        {
+            if !self.force {
+                return Err(format!("{unsaved}; --force goes on without one"));
+            }
+            say(format!("{}: {unsaved}", name(path, self.history)));
+            self.journal.skip(path);
+        }
+        let has_twins = then.shape() == Shape::File && then.links > 1;
+        let twin = self.twins.get(&then.identity).filter(|_| has_twins);
+        let restored = make_parents(path)
+            .and_then(|()| step.then.restore(&self.history.folder, path, twin.copied()));
+        if !step.is_build_output {
+            self.journal.leave(path);
+        }
+        restored.map_err(|cause| cause.to_string())?;
+        if has_twins {
+            self.twins.entry(then.identity).or_insert(path);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Changes as lines for a terminal. Every name and label in them is escaped.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use zapbox_policy::Shown;
+use zapbox_store::journal::{History, Shape};
+
+use super::shown;
+use super::steps::{Held, Step, Steps};
+
+pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
+    heading(history);
+    if checkpoint > 0 {
+        print(format_args!("back to checkpoint {checkpoint}:"));
+    }
+    let mut summary = Summary::default();
+    for step in steps.all.iter().filter(|step| step.held.is_none()) {
+        let verb = match (step.then.stamp.shape(), step.now.shape()) {
+            _ if summary.takes(step) => continue,
+            (Shape::Absent, _) => "remove",
+            (_, Shape::Absent) => "recreate",
+            _ => "restore",
+        };
+        print(format_args!("  {verb:8}  {}", step_name(step, history)));
+    }
+    summary.print(history);
+    for step in &steps.all {
+        let Some(held) = step.held else { continue };
+        let advice = match held {
+            Held::Unsaved | Held::Socket | Held::NotEmpty => "",
+            Held::ChangedSince | Held::Unknown => "; --force undoes it too",
+        };
+        let (name, why) = (step_name(step, history), why(held));
+        print(format_args!("  leave     {name}  ({why}{advice})"));
+    }
+}
+
+pub fn heading(history: &History) {
+    let (id, project) = (&history.id, shown(&history.project));
+    match &history.undoes {
+        Some(session) => print(format_args!(
+            "session {id}, an undo of {session}, in {project}"
+        )),
+        None => print(format_args!("session {id} in {project}")),
+    }
+    for (number, label) in (1..).zip(&history.checkpoints) {
+        // A label is often escaped already, and twice would double its backslashes.
+        if label.chars().all(Shown::is_visible) {
+            print(format_args!("checkpoint {number}: before {label}"));
+        } else {
+            let label = Shown::text(label.as_ref());
+            print(format_args!("checkpoint {number}: before {label}"));
+        }
+    }
+}
+
+pub fn why(held: Held) -> &'static str {
+    match held {
+        Held::ChangedSince => "someone else has changed it since",
+        Held::Unknown => "the session was killed, and this may be someone else's change",
+        Held::Unsaved => "it changed without a copy being kept",
+        Held::Socket => "only its program can make a socket again",
+        Held::NotEmpty => "it holds something that stays",
+    }
+}
+
+/// Counts what would drown the rest: git's own files, and build output.
+#[derive(Default)]
+pub struct Summary<'a> {
+    repositories: BTreeMap<&'a Path, usize>,
+    build_output: usize,
+}
+
+impl<'a> Summary<'a> {
+    /// Hooks and configuration are never folded away, because they can run.
+    pub fn takes(&mut self, step: &'a Step) -> bool {
+        if step.is_build_output {
+            self.build_output += 1;
+            return true;
+        }
+        let Some(git) = step.path.ancestors().find(|above| above.ends_with(".git")) else {
+            return false;
+        };
+        let is_hook = step.path.parent().is_some_and(|it| it.ends_with("hooks"))
+            && step.path.extension().is_none_or(|it| it != "sample");
+        let is_config = step.path.ends_with("config") || step.path.ends_with("config.worktree");
+        if is_hook || is_config || (git == step.path && step.now.shape() != Shape::Folder) {
+            return false;
+        }
+        *self.repositories.entry(git).or_default() += 1;
+        true
+    }
+
+    pub fn print(&self, history: &History) {
+        for (git, count) in &self.repositories {
+            let (git, count) = (name(git, history), paths(*count));
+            print(format_args!("  and {count} in {git}/"));
+        }
+        if self.build_output > 0 {
+            let count = paths(self.build_output);
+            print(format_args!(
+                "  and {count} of build output, removed for good"
+            ));
+        }
+    }
+}
+
+pub fn name(path: &Path, history: &History) -> Shown {
+    let below = path.strip_prefix(&history.project).ok();
+    shown(below.filter(|below| *below != "").unwrap_or(path))
+}
+
+pub fn step_name(step: &Step, history: &History) -> String {
+    let shapes = [step.then.stamp.shape(), step.now.shape()];
+    let is_folder = shapes.map(|shape| matches!(shape, Shape::Folder | Shape::Absent));
+    let slash = shapes.contains(&Shape::Folder) && is_folder == [true; 2];
+    format!(
+        "{}{}",
+        name(&step.path, history),
+        if slash { "/" } else { "" }
+    )
+}
+
+pub fn paths(count: usize) -> String {
+    format!("{count} path{}", if count == 1 { "" } else { "s" })
+}
+
+/// A closed pipe means that the reader has seen enough.
+pub fn print(line: impl Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
