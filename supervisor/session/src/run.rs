@@ -148,5 +148,6 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     if let Err(cause) = gate.close(*status.as_ref().unwrap_or(&FAILED)) {
         say(cause);
     }
+    zapbox_store::journal::prune(&plan.folders.state, plan.undo_keep);
     status
 }
