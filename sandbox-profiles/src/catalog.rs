@@ -61,9 +61,10 @@ impl Catalog {
         for other in profiles.into_values() {
             foreign.extend(other.private().cloned());
             // Its paths may start with variables that only it gives defaults for.
-            let mut places = Profile::default();
-            places.places = other.places;
-            session.add(places);
+            let mut shared = Profile::default();
+            shared.places = other.places;
+            shared.runs_later = other.runs_later;
+            session.add(shared);
         }
         Ok(Catalog {
             agent,

@@ -46,6 +46,12 @@ pub fn parse(text: &str) -> Vec<Entry> {
     entries
 }
 
+/// Each setting that has a value, as `section.key` without the part between.
+pub fn git_settings(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
+    let named = |entry: Entry| Some((format!("{}.{}", entry.section, entry.key), entry.value?));
+    parse(text).into_iter().filter_map(named)
+}
+
 /// A name, and the blanks after it.
 fn parse_name(input: &mut Input) -> String {
     let mut name = String::new();

@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod git_config;
 mod git_folder;
+mod later;
 mod pattern;
 mod places;
 mod profile;
@@ -32,6 +33,8 @@ use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
 pub use crate::error::Error;
+pub use crate::git_config::git_settings;
+pub use crate::later::{Guarded, Later};
 use crate::places::Places;
 pub use crate::project::{find_project, project_around};
 use crate::secrets::Secrets;
@@ -97,6 +100,9 @@ pub struct Resolved {
     pub env: Vec<(OsString, OsString)>,
     /// Names of folders that hold build output.
     pub build_output: Vec<String>,
+    pub later: Later,
+    /// A refused change whose path starts with one of these, even in mid-name, is expected.
+    pub quiet: Vec<PathBuf>,
     /// Lines for the user to read at start.
     pub notices: Vec<String>,
 }
@@ -152,6 +158,11 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
         opened,
         env: env.into_variables(),
         build_output: profile.build_output.clone(),
+        later: Later::new(&profile.runs_later, &places, request.home),
+        quiet: (profile.quiet.iter())
+            .flat_map(|template| places.every(template))
+            .map(|path| places.resolve(&path))
+            .collect(),
         notices,
         agent: catalog.agent.map(|name| Agent {
             name,

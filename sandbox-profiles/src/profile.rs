@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::Error;
+use crate::{Error, later};
 use crate::pattern::Pattern;
 use crate::places::Template;
 
@@ -40,6 +40,9 @@ pub struct Profile {
     pub devices: Vec<Template>,
     pub sockets: Vec<Template>,
     pub build_output: Vec<String>,
+    pub quiet: Vec<Template>,
+    /// These apply to every session, since one agent can write another's settings.
+    pub runs_later: Vec<later::Entry>,
 }
 
 impl Profile {
@@ -99,6 +102,8 @@ impl Profile {
         self.devices.extend(other.devices);
         self.sockets.extend(other.sockets);
         self.build_output.extend(other.build_output);
+        self.quiet.extend(other.quiet);
+        self.runs_later.extend(other.runs_later);
     }
 
     /// All that belongs to this profile's agent alone.

@@ -4,9 +4,9 @@
 //! read is bounded, and whatever is not understood counts as the owner's.
 
 mod detached;
-mod git;
+pub(crate) mod git;
 mod lineage;
-mod paths;
+pub(crate) mod paths;
 mod scratch;
 mod stake;
 

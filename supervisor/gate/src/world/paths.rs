@@ -15,7 +15,7 @@ const MOST_LINKS: usize = 40;
 /// Follows links and `..` in an absolute path. What is absent stays as written.
 ///
 /// So does all below `/proc`, where `self` would mean the supervisor and not the caller.
-pub(super) fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     let mut real = PathBuf::from("/");
     let mut ahead = path.to_owned();
     for _ in 0..MOST_LINKS {
@@ -25,6 +25,36 @@ pub(super) fn resolve(path: &Path) -> PathBuf {
         }
     }
     real.join(ahead)
+}
+
+/// `path` as it reads up to each link that is met on the way, and last as [`resolve`] gives it.
+pub(crate) fn spellings(path: &Path) -> Vec<PathBuf> {
+    let mut spellings = Vec::new();
+    let mut real = PathBuf::from("/");
+    let mut ahead = path.to_owned();
+    while spellings.len() < MOST_LINKS {
+        let spelling = without_dots(&real.join(&ahead));
+        let Some(rest) = walk_to_link(&mut real, &ahead) else {
+            break;
+        };
+        spellings.push(spelling);
+        ahead = rest;
+    }
+    if spellings.len() < MOST_LINKS {
+        spellings.push(real);
+    }
+    spellings
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(component),
+        }
+    }
+    plain
 }
 
 /// Moves `real` along `path`. At a link it stops, and returns the way that is left.
@@ -53,7 +83,7 @@ pub(super) fn kind(path: &Path) -> Option<Kind> {
     Some(if is_folder { Kind::Folder } else { Kind::Other })
 }
 
-pub(super) fn entries(folder: &Path) -> Vec<OsString> {
+pub(crate) fn entries(folder: &Path) -> Vec<OsString> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name()).collect()
 }
@@ -64,7 +94,7 @@ pub(super) fn depends_on_caller(path: &Path) -> bool {
 }
 
 /// True only if nothing is there; a path that cannot be looked at is not absent.
-pub(super) fn is_absent(path: &Path) -> bool {
+pub(crate) fn is_absent(path: &Path) -> bool {
     let is_missing =
         |error: io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
     fs::symlink_metadata(path).is_err_and(is_missing)
@@ -73,7 +103,7 @@ pub(super) fn is_absent(path: &Path) -> bool {
 /// Reads a plain file of at most `limit` bytes. An absent file reads as empty.
 ///
 /// `None` for anything else: a link, a FIFO that would block us, a device, a larger file.
-pub(super) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
+pub(crate) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     if is_absent(path) {
         return Some(Vec::new());
     }
@@ -95,7 +125,7 @@ pub(super) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
 }
 
 /// The text of one of the owner's files of settings, which is often a link into a dotfiles folder.
-pub(super) fn settings(path: &Path) -> Option<String> {
+pub(crate) fn settings(path: &Path) -> Option<String> {
     let bytes = read(&resolve(path), 1 << 20)?;
     Some(String::from_utf8_lossy(&bytes).replace('\u{feff}', ""))
 }

@@ -8,7 +8,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 
 /// Settings by full name, such as `remote.origin.url`. Only the middle part keeps its case.
 #[derive(Debug, Default)]
-pub(super) struct Config(Vec<(String, String)>);
+pub(crate) struct Config(Vec<(String, String)>);
 
 impl Config {
     /// Absent files hold nothing. Includes are listed like any setting, and not followed.
@@ -17,6 +17,14 @@ impl Config {
         for file in files.iter().filter(|file| *file != Path::new("/dev/null")) {
             config.parse(str::from_utf8(&paths::read(file, LARGEST_FILE)?).ok()?)?;
         }
+        Some(config)
+    }
+
+    pub fn of(content: &[u8]) -> Option<Config> {
+        let mut config = Config::default();
+        // git ends a setting's name at a NUL, so what follows one would only mislead us.
+        (!content.contains(&0)).then_some(())?;
+        config.parse(&String::from_utf8_lossy(content))?;
         Some(config)
     }
 

@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use zapbox_policy::Repository;
 
 use super::paths;
-use config::Config;
+pub(crate) use config::Config;
 pub(super) use push::{changed_by_push, is_set_to_force};
-use repository::GitFolder;
+pub(crate) use repository::GitFolder;
 
 /// About two million files.
 const LARGEST_INDEX: u64 = 256 << 20;

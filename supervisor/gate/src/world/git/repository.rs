@@ -12,7 +12,7 @@ use crate::world::paths;
 const LONGEST_LINE: u64 = 8192;
 
 /// A git folder that git would accept. Every path is resolved.
-pub(super) struct GitFolder {
+pub(crate) struct GitFolder {
     /// Holds HEAD and the index.
     pub own: PathBuf,
     /// Holds the objects and the configuration. A linked worktree shares its repository's.

@@ -1,0 +1,105 @@
+//! The files that something outside a session will run, or take orders from.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::places::{Places, Template};
+
+/// One `[[runs_later]]` table of a profile.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    what: String,
+    paths: Vec<Spot>,
+    #[serde(default)]
+    keys: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+enum Spot {
+    InAnyFolder(String),
+    At(Template),
+}
+
+impl TryFrom<String> for Spot {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Spot, String> {
+        if text.starts_with(['/', '~', '$']) {
+            return Template::try_from(text).map(Spot::At);
+        }
+        let parts = Path::new(&text).components();
+        let is_name = |part| matches!(part, Component::Normal(_));
+        if text.is_empty() || text.contains(['*', '\0']) || !parts.clone().all(is_name) {
+            return Err(format!(
+                "{text:?} must be a path with no `*`, `.` or `..`; a folder covers all below it"
+            ));
+        }
+        let tidy: PathBuf = parts.collect();
+        Ok(Spot::InAnyFolder(tidy.to_string_lossy().into_owned()))
+    }
+}
+
+/// Files of one kind. A folder stands for all below it.
+#[derive(Clone, Debug)]
+pub struct Guarded {
+    /// Completes "This changes ...".
+    pub what: String,
+    /// Relative paths, which count in any folder.
+    pub names: Vec<String>,
+    /// Absolute paths, with their links not yet followed.
+    pub places: Vec<PathBuf>,
+    /// The only settings that matter, with `*` for any one part. None: all of the content does.
+    pub keys: Vec<String>,
+}
+
+/// What the profiles and the user's environment say will run later. Making it reads no file.
+#[derive(Clone, Debug)]
+pub struct Later {
+    pub guarded: Vec<Guarded>,
+    /// The machine's and the user's git configuration, present or absent.
+    pub git_configs: Vec<PathBuf>,
+    /// The user's own `PATH`.
+    pub path: Vec<PathBuf>,
+    pub home: PathBuf,
+}
+
+impl Later {
+    pub(crate) fn new(entries: &[Entry], places: &Places, home: &Path) -> Later {
+        let git_configs = [
+            "/etc/gitconfig",
+            "$GIT_CONFIG_SYSTEM",
+            "$XDG_CONFIG_HOME/git/config",
+            "~/.gitconfig",
+            "$GIT_CONFIG_GLOBAL",
+        ];
+        let path = places.variable("PATH").into_iter().flat_map(env::split_paths);
+        Later {
+            guarded: entries.iter().map(|entry| entry.expand(places)).collect(),
+            git_configs: git_configs.iter().flat_map(|file| places.every(file)).collect(),
+            path: path.filter(|folder| folder.is_absolute()).collect(),
+            home: home.to_owned(),
+        }
+    }
+}
+
+impl Entry {
+    fn expand(&self, places: &Places) -> Guarded {
+        let mut guarded = Guarded {
+            what: self.what.clone(),
+            names: Vec::new(),
+            places: Vec::new(),
+            keys: self.keys.clone(),
+        };
+        for spot in &self.paths {
+            match spot {
+                Spot::InAnyFolder(name) => guarded.names.push(name.clone()),
+                Spot::At(template) => guarded.places.extend(places.every(template)),
+            }
+        }
+        guarded
+    }
+}

@@ -1,0 +1,85 @@
+//! Knows a git folder by what it holds, since a bare one can have any name.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use zapbox_sandbox::files::{Change, Effect};
+
+use super::folded::{Folded, Position};
+use super::guard::Guard;
+use crate::world::paths;
+
+/// git takes a folder for its own when it has the first of these, and one of the others.
+const MARKS: [&str; 3] = ["HEAD", "objects", "commondir"];
+const CONFIGS: [&str; 2] = ["config", "config.worktree"];
+
+#[derive(Default)]
+pub struct GitFolders {
+    /// The marks that the call under review would make.
+    arriving: HashSet<Folded>,
+}
+
+impl GitFolders {
+    pub fn expect(&mut self, changes: &[Change]) {
+        self.arriving.clear();
+        let made = changes.iter().filter(|change| matches!(change.effect, Effect::Put(_)));
+        let folded = made.map(|change| Folded::new(&change.path));
+        self.arriving.extend(folded.filter(is_mark));
+    }
+
+    /// The disk is looked at only for a path with one of git's names in it.
+    pub fn guard(&self, path: &Path, folded: &Folded) -> Option<(Guard, Position)> {
+        let steps = folded.upwards().zip(path.ancestors().skip(1));
+        steps.enumerate().find_map(|(depth, (name, folder))| {
+            let (guard, position): (fn() -> Guard, _) = match (name, depth) {
+                (".git", 0) => return Some((Guard::pointer(), Position::Within)),
+                ("hooks", _) => (Guard::hook, Position::Within),
+                ("config" | "config.worktree", 0) => (Guard::git_config, Position::Within),
+                ("commondir", 0) => (Guard::pointer, Position::Within),
+                ("modules" | "worktrees", 0 | 1) => (Guard::pointer, Position::Above),
+                _ => return None,
+            };
+            self.is_one(folder).then(|| (guard(), position))
+        })
+    }
+
+    /// Whether a new mark makes a git folder of one whose hooks or configuration were written
+    /// while they meant nothing.
+    pub fn awakens(&self, path: &Path, folded: &Folded) -> bool {
+        let Some(folder) = path.parent().filter(|_| is_mark(folded)) else {
+            return false;
+        };
+        if !self.is_one(folder) || GitFolders::default().is_one(folder) {
+            return false;
+        }
+        let names_program = |name: &&str| {
+            let file = folder.join(name);
+            paths::read(&file, super::LARGEST_FILE)
+                .is_none_or(|content| Guard::git_config().compare(&file, None, &content).is_some())
+        };
+        let hooks = folder.join("hooks");
+        let is_hook = |name: &_| !Folded::new(name).name().ends_with(".sample");
+        CONFIGS.iter().any(names_program)
+            || fs::read_link(&hooks).is_ok()
+            || paths::entries(&hooks).iter().any(is_hook)
+            || !paths::is_absent(&folder.join("commondir"))
+    }
+
+    fn is_one(&self, folder: &Path) -> bool {
+        let has = |name| {
+            let mark = folder.join(name);
+            self.arriving.contains(&Folded::new(&mark)) || !paths::is_absent(&mark)
+        };
+        let [head, objects, pointer] = MARKS;
+        let folded = Folded::new(folder);
+        // `git worktree add` writes HEAD and `commondir` in either order.
+        let is_worktrees = folded.upwards().skip(1).take(2).eq(["worktrees", ".git"]);
+        folded.name() == ".git" || is_worktrees || (has(head) && (has(objects) || has(pointer)))
+    }
+}
+
+fn is_mark(path: &Folded) -> bool {
+    let name = path.name();
+    MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,83 @@
+//! How a guarded file is judged.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use zapbox_policy::Shown;
+
+use super::{git_settings, settings};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guard {
+    /// Completes "This changes ...".
+    pub what: Arc<str>,
+    pub reading: Reading,
+    /// Whether it can be a tracked file, which git may check out.
+    pub is_trackable: bool,
+}
+
+/// Which part of a file's content matters.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reading {
+    Whole,
+    /// As `Whole`, but git never runs a `*.sample`.
+    Hook,
+    Keys(Arc<[String]>),
+    GitConfig,
+    /// It tells git where a repository's hooks and configuration are.
+    Pointer,
+}
+
+impl Guard {
+    pub fn new(what: &str, reading: Reading) -> Guard {
+        Guard {
+            what: what.into(),
+            reading,
+            is_trackable: false,
+        }
+    }
+
+    pub fn hook() -> Guard {
+        Guard::new("a git hook", Reading::Hook)
+    }
+
+    pub fn git_config() -> Guard {
+        Guard::new("git's configuration", Reading::GitConfig)
+    }
+
+    pub fn pointer() -> Guard {
+        Guard::new("where git looks for hooks and configuration", Reading::Pointer)
+    }
+
+    pub fn trackable(self, is_trackable: bool) -> Guard {
+        Guard {
+            is_trackable,
+            ..self
+        }
+    }
+
+    /// The concern, when no more is known than that the file changes.
+    pub fn concern(&self) -> String {
+        format!("changes {}", Shown::text(self.what.as_ref().as_ref()))
+    }
+
+    /// Values are never shown, since they can hold a token and these words go to a chat.
+    pub fn compare(&self, path: &Path, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
+        let added = match &self.reading {
+            _ if old == Some(new) => return None,
+            // Emptied, it runs nothing.
+            Reading::Whole | Reading::Hook if new.is_empty() && old.is_some() => return None,
+            Reading::Whole | Reading::Hook | Reading::Pointer => return Some(self.concern()),
+            Reading::Keys(keys) => settings::added(keys, old.unwrap_or_default(), new),
+            Reading::GitConfig => git_settings::added(path, old.unwrap_or_default(), new),
+        };
+        let what = Shown::text(self.what.as_ref().as_ref());
+        match added {
+            Ok(key) => key.map(|key| format!("sets {} in {what}", Shown::text(key.as_ref()))),
+            Err(Unreadable) => Some(format!("changes {what} to something zapbox cannot read")),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Unreadable;

@@ -1,0 +1,60 @@
+//! Whether a change is the machine's own git doing everyday work.
+
+use std::path::{Path, PathBuf};
+
+use zapbox_sandbox::files::{Actor, Ancestor};
+
+/// These write only what the repository holds. `apply`, `mv` and `config --file` write anything.
+const CHECKING_OUT: &[&str] = &[
+    "bisect", "checkout", "cherry-pick", "clone", "merge", "pull", "read-tree", "rebase", "reset",
+    "restore", "revert", "sparse-checkout", "stash", "switch", "checkout-index",
+];
+
+/// Options before the subcommand whose value is the next word.
+const WITH_VALUE: &[&str] = &[
+    "-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source",
+    "--shallow-file",
+];
+
+pub struct RealGit {
+    /// A program in one of these folders may be the session's own work.
+    pub writable: Vec<PathBuf>,
+}
+
+impl RealGit {
+    pub fn checks_out(&self, actor: &Actor) -> bool {
+        self.subcommand(actor.lineage().first()).is_some_and(|name| CHECKING_OUT.contains(&name))
+    }
+
+    /// Whether it ties a worktree or a submodule to its repository. `--separate-git-dir` alone
+    /// could name a folder in which changes are not reviewed.
+    pub fn links_repository(&self, actor: &Actor) -> bool {
+        let lineage = actor.lineage();
+        match self.subcommand(lineage.first()) {
+            Some("clone") => self.subcommand(lineage.get(1)) == Some("submodule--helper"),
+            Some("worktree" | "submodule--helper" | "mv") => true,
+            name => name.is_some_and(|name| CHECKING_OUT.contains(&name)),
+        }
+    }
+
+    fn subcommand<'a>(&self, process: Option<&'a Ancestor>) -> Option<&'a str> {
+        let Ancestor { argv, program, .. } = process?;
+        let program = program.as_deref()?;
+        let is_planted = self.writable.iter().any(|folder| program.starts_with(folder));
+        if !program.ends_with("git") || is_planted {
+            return None;
+        }
+        let mut words = argv.iter();
+        let called = Path::new(words.next()?).file_name()?.to_str()?;
+        if let Some(name) = called.strip_prefix("git-") {
+            return Some(name);
+        }
+        loop {
+            match words.next()?.to_str()? {
+                option if WITH_VALUE.contains(&option) => drop(words.next()),
+                option if option.starts_with('-') => {}
+                name => return Some(name),
+            }
+        }
+    }
+}
