@@ -76,10 +76,16 @@ impl Later {
             "~/.gitconfig",
             "$GIT_CONFIG_GLOBAL",
         ];
-        let path = places.variable("PATH").into_iter().flat_map(env::split_paths);
+        let path = places
+            .variable("PATH")
+            .into_iter()
+            .flat_map(env::split_paths);
         Later {
             guarded: entries.iter().map(|entry| entry.expand(places)).collect(),
-            git_configs: git_configs.iter().flat_map(|file| places.every(file)).collect(),
+            git_configs: git_configs
+                .iter()
+                .flat_map(|file| places.every(file))
+                .collect(),
             path: path.filter(|folder| folder.is_absolute()).collect(),
             home: home.to_owned(),
         }

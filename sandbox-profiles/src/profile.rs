@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::{Error, later};
 use crate::pattern::Pattern;
 use crate::places::Template;
+use crate::{Error, later};
 
 const VERSION: i64 = 1;
 

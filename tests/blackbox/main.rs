@@ -23,6 +23,7 @@ mod probes;
 mod prompt;
 mod ptys;
 mod rules;
+mod runs_later;
 mod scratch;
 mod secrets;
 mod syscalls;

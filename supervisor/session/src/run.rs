@@ -113,7 +113,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         approved: options.approve.clone(),
         exec_gate: kernel.listener,
         hooked,
-        files: journal.map(|journal| Files::new(journal, plan.profile.state.clone())),
+        files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
     })
     .map_err(step("open the gate"))?;
 

@@ -1,6 +1,7 @@
 //! Changes to files, as the broker reports them: judged, then journaled.
 
 mod aliases;
+mod later;
 mod output;
 mod refusals;
 mod tasks;
@@ -11,12 +12,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use zapbox_policy::{Ruling, Shown, Verdict};
+use zapbox_profiles::Resolved;
 use zapbox_sandbox::files::{Actor, Change, Effect, FileGate, Kind, Review};
 use zapbox_store::Journal;
 
 use crate::decide::{Decision, Question};
 use crate::{Asker, Gate, lock};
 use aliases::Aliases;
+use later::RunsLater;
 use output::BuildOutput;
 pub use refusals::Refusal;
 use refusals::Refusals;
@@ -34,6 +37,9 @@ pub struct Files {
     journal: Journal,
     /// The agent's own state. Undoing its conversation or its login would help nobody.
     state: Vec<PathBuf>,
+    /// The starts of paths at which a refusal is expected.
+    quiet: Vec<PathBuf>,
+    later: RunsLater,
     output: BuildOutput,
     aliases: Aliases,
     /// The owner's files that the session has renamed, by device and inode. They are the owner's still.
@@ -49,10 +55,16 @@ struct Objection<'a> {
 }
 
 impl Files {
-    pub fn new(journal: Journal, state: Vec<PathBuf>) -> Files {
+    pub fn new(journal: Journal, profile: &Resolved, project: &Path) -> Files {
         Files {
             journal,
-            state,
+            state: profile.state.clone(),
+            quiet: profile.quiet.clone(),
+            later: RunsLater::new(
+                profile.later.clone(),
+                project.to_owned(),
+                profile.write.clone(),
+            ),
             output: BuildOutput::default(),
             aliases: Aliases::default(),
             moved: Mutex::default(),
@@ -84,6 +96,7 @@ impl FileGate for Gate {
         let Some(files) = &self.0.files else {
             return Review::Stop;
         };
+        files.later.expect(changes);
         let mut objections: Vec<Objection> = changes
             .iter()
             .flat_map(|change| self.objections(files, actor, change))
@@ -127,8 +140,9 @@ impl FileGate for Gate {
         Review::Go
     }
 
-    fn reads_content(&self, _path: &Path) -> bool {
-        false
+    fn reads_content(&self, path: &Path) -> bool {
+        let files = self.0.files.as_ref();
+        files.is_some_and(|files| !self.is_output(path) && files.later.reads_content(path))
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
@@ -170,13 +184,23 @@ impl Gate {
             .collect()
     }
 
-    fn rulings(&self, _files: &Files, _actor: &Actor, change: &Change) -> Vec<Ruling> {
-        self.0.policy.judge_change(&change.path)
+    fn rulings(&self, files: &Files, actor: &Actor, change: &Change) -> Vec<Ruling> {
+        let policy = &self.0.policy;
+        let mut rulings = policy.judge_change(&change.path);
+        if !self.is_output(&change.path)
+            && let Some(concern) = files.later.concern(actor, change)
+        {
+            rulings.push(policy.effect(RUNS_LATER, &concern, &self.0.scratch.project));
+        }
+        rulings
+    }
+
+    fn is_output(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|folder| self.is_opaque(folder))
     }
 
     fn is_journaled(&self, files: &Files, path: &Path) -> bool {
-        let is_output = || path.parent().is_some_and(|folder| self.is_opaque(folder));
-        !files.state.iter().any(|state| path.starts_with(state)) && !is_output()
+        !files.state.iter().any(|state| path.starts_with(state)) && !self.is_output(path)
     }
 
     /// Whether this removes something that was there before the session, and that counts as a loss.

@@ -1,6 +1,7 @@
 //! The changes outside the boundary that a session tried to make.
 
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
@@ -41,6 +42,14 @@ impl Gate {
     pub fn refusals(&self) -> Vec<Refusal> {
         let places = self.0.policy.places();
         let closed = || places.secrets.iter().chain(&places.own);
+        let is_quiet = |path: &Path| {
+            let mut starts = self.0.files.iter().flat_map(|files| &files.quiet);
+            starts.any(|start| {
+                path.as_os_str()
+                    .as_bytes()
+                    .starts_with(start.as_os_str().as_bytes())
+            })
+        };
         let describe = |((path, what), count): (&(PathBuf, &'static str), &u32)| {
             let existing = path
                 .ancestors()
@@ -65,7 +74,9 @@ impl Gate {
                 path: path.clone(),
                 what,
                 count: *count,
-                is_routine: !is_owners || path.iter().any(|name| name == "__pycache__"),
+                is_routine: !is_owners
+                    || is_quiet(path)
+                    || path.iter().any(|name| name == "__pycache__"),
                 opened_by: opened_by.map(Path::to_owned),
             }
         };

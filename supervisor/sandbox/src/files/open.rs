@@ -184,8 +184,15 @@ impl Turn<'_> {
         let Some(area) = self.area_to_change(&path, "create") else {
             return Ok(Reply::Proceed);
         };
+        // A file that is judged by its content is made empty, and its first write held back.
+        let is_held = area == Area::Brokered
+            && flags.intersects(OFlag::O_ACCMODE)
+            && !flags.contains(OFlag::O_APPEND)
+            && mode.contains(Mode::S_IRUSR | Mode::S_IWUSR)
+            && self.broker.gate.reads_content(&path);
         let change = Change {
-            opens: true,
+            opens: !is_held,
+            content: is_held.then(Vec::new),
             ..Change::new(path, Effect::Put(Kind::File), None)
         };
         self.review_in(area, &change)?;
@@ -202,6 +209,10 @@ impl Turn<'_> {
             created => {
                 let file = created?;
                 self.made(area, &change.path);
+                if is_held {
+                    let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
+                    return Ok(given(self.hold_back(&Object(file), again)?, flags));
+                }
                 Ok(given(file, flags))
             }
         }

@@ -49,7 +49,10 @@ impl Folded {
 
 pub fn position(path: &str, guarded: &Folded) -> Option<Position> {
     let holds = |outer: &str, inner: &str| {
-        let ends_a_name = inner.as_bytes().get(outer.len()).is_none_or(|&next| next == b'/');
+        let ends_a_name = inner
+            .as_bytes()
+            .get(outer.len())
+            .is_none_or(|&next| next == b'/');
         ends_a_name && inner.starts_with(outer)
     };
     if holds(&guarded.0, path) {

@@ -23,7 +23,9 @@ pub struct GitFolders {
 impl GitFolders {
     pub fn expect(&mut self, changes: &[Change]) {
         self.arriving.clear();
-        let made = changes.iter().filter(|change| matches!(change.effect, Effect::Put(_)));
+        let made = changes
+            .iter()
+            .filter(|change| matches!(change.effect, Effect::Put(_)));
         let folded = made.map(|change| Folded::new(&change.path));
         self.arriving.extend(folded.filter(is_mark));
     }

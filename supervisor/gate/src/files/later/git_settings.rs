@@ -8,7 +8,12 @@ use crate::world::git::Config;
 
 /// By section and last part, whatever lies between. `*` is any.
 const PROGRAMS: &[(&str, &[&str])] = &[
-    ("*", &["cmd", "command", "program", "editor", "pager", "helper", "driver"]),
+    (
+        "*",
+        &[
+            "cmd", "command", "program", "editor", "pager", "helper", "driver",
+        ],
+    ),
     ("browser", &["path"]),
     ("core", &["fsmonitor", "hookspath", "askpass", "gitproxy"]),
     ("diff", &["external", "textconv", "tool", "guitool"]),
@@ -35,9 +40,25 @@ const PROGRAMS: &[(&str, &[&str])] = &[
 
 /// With one of these, an alias runs a program although it has no `!`.
 const RUNNING_WORDS: &[&str] = &[
-    "bisect", "clone", "config", "daemon", "difftool", "filter-branch", "for-each-repo", "foreach",
-    "instaweb", "merge-index", "rebase", "remote-ext", "send-email", "--exec", "--open", "--rec",
-    "--up", "-O", "ext::",
+    "bisect",
+    "clone",
+    "config",
+    "daemon",
+    "difftool",
+    "filter-branch",
+    "for-each-repo",
+    "foreach",
+    "instaweb",
+    "merge-index",
+    "rebase",
+    "remote-ext",
+    "send-email",
+    "--exec",
+    "--open",
+    "--rec",
+    "--up",
+    "-O",
+    "ext::",
 ];
 
 /// The first such setting that `new` has and `old` lacks, without its middle, which may be a URL.
@@ -58,7 +79,10 @@ pub fn added(file: &Path, old: &[u8], new: &[u8]) -> Result<Option<String>, Unre
 
 fn ends(name: &str) -> (&str, &str) {
     let mut parts = name.split('.');
-    (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default())
+    (
+        parts.next().unwrap_or_default(),
+        parts.next_back().unwrap_or_default(),
+    )
 }
 
 fn runs_program(name: &str, value: &str) -> bool {
@@ -87,7 +111,8 @@ fn runs_program(name: &str, value: &str) -> bool {
 
 /// `name::address` starts `git-remote-name`, and `ext::` any command.
 fn names_helper(url: &str) -> bool {
-    url.split_once("::").is_some_and(|(name, _)| !name.contains(['/', '[']))
+    url.split_once("::")
+        .is_some_and(|(name, _)| !name.contains(['/', '[']))
 }
 
 #[cfg(test)]
@@ -117,7 +142,10 @@ mod tests {
             "[gpg \"ssh\"]\ndefaultKeyCommand = x",
         ] {
             assert!(added_to("", text).unwrap().is_some(), "{text}");
-            assert_eq!(added_to(text, &format!("{text}\n[user]\nname = a")), Ok(None));
+            assert_eq!(
+                added_to(text, &format!("{text}\n[user]\nname = a")),
+                Ok(None)
+            );
         }
     }
 
@@ -130,7 +158,11 @@ mod tests {
 
     #[test]
     fn what_git_might_read_differently_is_not_guessed_at() {
-        for text in ["[core] pager = x", "[core \"pager\0\"]\na = x", "[core]\npa\\\nger = x"] {
+        for text in [
+            "[core] pager = x",
+            "[core \"pager\0\"]\na = x",
+            "[core]\npa\\\nger = x",
+        ] {
             assert_eq!(added_to("", text), Err(Unreadable), "{text}");
         }
     }

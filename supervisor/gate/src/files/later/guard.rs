@@ -46,7 +46,10 @@ impl Guard {
     }
 
     pub fn pointer() -> Guard {
-        Guard::new("where git looks for hooks and configuration", Reading::Pointer)
+        Guard::new(
+            "where git looks for hooks and configuration",
+            Reading::Pointer,
+        )
     }
 
     pub fn trackable(self, is_trackable: bool) -> Guard {

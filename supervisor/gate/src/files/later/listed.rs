@@ -32,7 +32,10 @@ impl Listed {
             names: Vec::new(),
             initials: [false; 256],
         };
-        listed.add_name(POLICY, Guard::new("zapbox's rules for the project", Reading::Whole));
+        listed.add_name(
+            POLICY,
+            Guard::new("zapbox's rules for the project", Reading::Whole),
+        );
         for guarded in later.guarded {
             let reading = match guarded.keys.is_empty() {
                 true => Reading::Whole,
@@ -43,7 +46,9 @@ impl Listed {
                 listed.add_name(name, guard.clone());
             }
             let places = guarded.places.into_iter();
-            listed.places.extend(places.map(|place| (place, guard.clone())));
+            listed
+                .places
+                .extend(places.map(|place| (place, guard.clone())));
         }
         listed
     }
@@ -51,11 +56,14 @@ impl Listed {
     fn add_name(&mut self, name: &str, guard: Guard) {
         let folded = Folded::new(name);
         self.initials[initial(folded.as_str())] = true;
-        self.names.push((name.into(), folded, guard.trackable(true)));
+        self.names
+            .push((name.into(), folded, guard.trackable(true)));
     }
 
     pub fn names(&self) -> impl Iterator<Item = (&Path, &Guard)> {
-        self.names.iter().map(|(name, _, guard)| (name.as_path(), guard))
+        self.names
+            .iter()
+            .map(|(name, _, guard)| (name.as_path(), guard))
     }
 
     pub fn guards<'a>(&'a self, path: &'a Folded) -> impl Iterator<Item = (Guard, Position)> + 'a {

@@ -75,7 +75,8 @@ impl RunsLater {
         let known = &mut *lock(&self.known);
         known.refresh();
         let guards = self.guards(known, path, &Folded::new(path));
-        (guards.iter()).any(|(guard, at)| *at == Position::Within && guard.reading != Reading::Pointer)
+        (guards.iter())
+            .any(|(guard, at)| *at == Position::Within && guard.reading != Reading::Pointer)
     }
 
     /// Why the change needs the owner. It follows "This", and is safe to show.
@@ -88,9 +89,13 @@ impl RunsLater {
                 known.note_removal(change, &guards);
                 return self.removal(&folded);
             }
-            Effect::Put(_) if change.before.is_none() && known.git_folders.awakens(path, &folded) => {
+            Effect::Put(_)
+                if change.before.is_none() && known.git_folders.awakens(path, &folded) =>
+            {
                 known.is_stale = true;
-                return Some("makes a git folder of one that holds hooks or names a program".into());
+                return Some(
+                    "makes a git folder of one that holds hooks or names a program".into(),
+                );
             }
             Effect::Put(Kind::File | Kind::Link) | Effect::Write
                 if known.survey.shadows_program(path) =>
@@ -100,19 +105,24 @@ impl RunsLater {
             Effect::Put(_) => known.is_stale |= folded.name() == ".git",
             _ => {}
         }
+        let empties = change.before.is_some() && change.content.as_ref().is_some_and(Vec::is_empty);
+        if empties && let Some(concern) = self.removal(&folded) {
+            return Some(concern);
+        }
         guards.iter().find_map(|(guard, position)| {
             let concern = known.weigh(guard, *position, change)?;
             known.is_stale = true;
             let is_gits_work = match guard.reading {
-                Reading::Pointer => change.effect != Effect::Put(Kind::Link) && self.git.links_repository(actor),
-                _ => guard.is_trackable && !self.is_projects(&folded, POLICY) && self.git.checks_out(actor),
+                Reading::Pointer => {
+                    change.effect != Effect::Put(Kind::Link) && self.git.links_repository(actor)
+                }
+                _ => {
+                    guard.is_trackable
+                        && !self.is_projects(&folded, POLICY)
+                        && self.git.checks_out(actor)
+                }
             };
             (!is_gits_work).then_some(concern)
-        })
-        .or_else(|| {
-            let empties = change.effect == Effect::Write || matches!(change.effect, Effect::Put(_));
-            let is_emptied = empties && change.content.as_ref().is_some_and(Vec::is_empty);
-            self.removal(&folded).filter(|_| is_emptied && folded.name() == POLICY)
         })
     }
 
@@ -131,7 +141,9 @@ impl RunsLater {
     fn removal(&self, path: &Folded) -> Option<String> {
         let concern = match path.name() {
             POLICY if self.is_projects(path, POLICY) => "removes zapbox's rules for the project",
-            ".git" | "head" if self.is_projects(path, ".git") || self.is_projects(path, ".git/HEAD") => {
+            ".git" | "head"
+                if self.is_projects(path, ".git") || self.is_projects(path, ".git/HEAD") =>
+            {
                 "removes the project's repository"
             }
             _ => return None,
@@ -152,11 +164,14 @@ impl Known {
     }
 
     fn note_removal(&mut self, change: &Change, guards: &[(Guard, Position)]) {
-        if guards.iter().any(|(guard, at)| *at == Position::Within && !is_dormant(guard, change))
+        if guards
+            .iter()
+            .any(|(guard, at)| *at == Position::Within && !is_dormant(guard, change))
             && let Some(content) = paths::read(&change.path, LARGEST_FILE)
             && !content.is_empty()
         {
-            self.removed.insert(change.path.clone(), Sha256::digest(content).into());
+            self.removed
+                .insert(change.path.clone(), Sha256::digest(content).into());
         }
     }
 
@@ -166,7 +181,8 @@ impl Known {
         let counts = match change.effect {
             Effect::Put(Kind::Link) => {
                 let target = fs::read_link(path).ok();
-                let is_same = target.is_some_and(|it| Some(it.as_os_str().as_bytes()) == change.content.as_deref());
+                let is_same = target
+                    .is_some_and(|it| Some(it.as_os_str().as_bytes()) == change.content.as_deref());
                 return (!is_same).then(|| format!("{} through a link", guard.concern()));
             }
             _ if position == Position::Above => false,
@@ -175,7 +191,9 @@ impl Known {
             Effect::Mode(mode) => change.before.is_some_and(|before| {
                 is_run && before.kind == Kind::File && mode & !before.mode & EXECUTABLE != 0
             }),
-            Effect::Put(Kind::Folder) | Effect::Metadata | Effect::Remove | Effect::MoveAway => false,
+            Effect::Put(Kind::Folder) | Effect::Metadata | Effect::Remove | Effect::MoveAway => {
+                false
+            }
         };
         counts.then(|| guard.concern())
     }
@@ -187,7 +205,10 @@ impl Known {
         let Some(new) = change.content.as_deref().filter(|_| !wakes) else {
             return Some(guard.concern());
         };
-        let comes_back = self.removed.get(path).is_some_and(|digest| new.is_empty() || Sha256::digest(new)[..] == digest[..]);
+        let comes_back = self
+            .removed
+            .get(path)
+            .is_some_and(|digest| new.is_empty() || Sha256::digest(new)[..] == digest[..]);
         if comes_back {
             return None;
         }
@@ -200,5 +221,7 @@ impl Known {
 fn is_dormant(guard: &Guard, change: &Change) -> bool {
     guard.reading == Reading::Hook
         && change.path.extension().is_none()
-        && change.before.is_some_and(|before| before.mode & EXECUTABLE == 0)
+        && change
+            .before
+            .is_some_and(|before| before.mode & EXECUTABLE == 0)
 }

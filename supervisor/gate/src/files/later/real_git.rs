@@ -6,13 +6,32 @@ use zapbox_sandbox::files::{Actor, Ancestor};
 
 /// These write only what the repository holds. `apply`, `mv` and `config --file` write anything.
 const CHECKING_OUT: &[&str] = &[
-    "bisect", "checkout", "cherry-pick", "clone", "merge", "pull", "read-tree", "rebase", "reset",
-    "restore", "revert", "sparse-checkout", "stash", "switch", "checkout-index",
+    "bisect",
+    "checkout",
+    "cherry-pick",
+    "clone",
+    "merge",
+    "pull",
+    "read-tree",
+    "rebase",
+    "reset",
+    "restore",
+    "revert",
+    "sparse-checkout",
+    "stash",
+    "switch",
+    "checkout-index",
 ];
 
 /// Options before the subcommand whose value is the next word.
 const WITH_VALUE: &[&str] = &[
-    "-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source",
+    "-c",
+    "-C",
+    "--git-dir",
+    "--work-tree",
+    "--namespace",
+    "--config-env",
+    "--attr-source",
     "--shallow-file",
 ];
 
@@ -23,7 +42,8 @@ pub struct RealGit {
 
 impl RealGit {
     pub fn checks_out(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first()).is_some_and(|name| CHECKING_OUT.contains(&name))
+        self.subcommand(actor.lineage().first())
+            .is_some_and(|name| CHECKING_OUT.contains(&name))
     }
 
     /// Whether it ties a worktree or a submodule to its repository. `--separate-git-dir` alone
@@ -40,7 +60,10 @@ impl RealGit {
     fn subcommand<'a>(&self, process: Option<&'a Ancestor>) -> Option<&'a str> {
         let Ancestor { argv, program, .. } = process?;
         let program = program.as_deref()?;
-        let is_planted = self.writable.iter().any(|folder| program.starts_with(folder));
+        let is_planted = self
+            .writable
+            .iter()
+            .any(|folder| program.starts_with(folder));
         if !program.ends_with("git") || is_planted {
             return None;
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
 use super::guard::Unreadable;
@@ -14,7 +15,9 @@ pub fn added(keys: &[String], old: &[u8], new: &[u8]) -> Result<Option<String>, 
     let differs = |key: &&String| {
         let parts: Vec<&str> = key.split('.').collect();
         let (before, after) = (items(&old, &parts), items(&new, &parts));
-        after.iter().any(|(name, value)| before.get(name) != Some(value))
+        after
+            .iter()
+            .any(|(name, value)| before.get(name) != Some(value))
     };
     Ok(keys.iter().find(differs).cloned())
 }
@@ -23,8 +26,15 @@ pub fn added(keys: &[String], old: &[u8], new: &[u8]) -> Result<Option<String>, 
 fn parse(content: &[u8]) -> Option<Value> {
     let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');
     let toml = || serde_json::to_value(text.parse::<toml::Table>().ok()?).ok();
-    let commented = || jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()?;
-    serde_json::from_str(text).ok().or_else(toml).or_else(commented)
+    let commented = || {
+        CstRootNode::parse(text, &ParseOptions::default())
+            .ok()?
+            .to_serde_value()
+    };
+    serde_json::from_str(text)
+        .ok()
+        .or_else(toml)
+        .or_else(commented)
 }
 
 type Items<'a> = BTreeMap<Vec<&'a str>, &'a Value>;
@@ -81,12 +91,18 @@ mod tests {
         for (new, key) in [
             ("", None),
             (r#"{"hooks": {"b": [2]}, "model": "x"}"#, None),
-            (r#"{"projects": {"/a.b": {"servers": {}, "trusted": true}}}"#, None),
+            (
+                r#"{"projects": {"/a.b": {"servers": {}, "trusted": true}}}"#,
+                None,
+            ),
             ("\u{feff}// note\r\n{\"hooks\": {\"a\": [1],},}", None),
             ("[hooks]\na = [1]", None),
             ("[hooks]\na = [3]", Some("hooks")),
             (r#"{"hooks": {}, "hoo\u006bs": {"c": 1}}"#, Some("hooks")),
-            (r#"{"projects": {"/a.b": {"servers": {"x": 1}}}}"#, Some("projects.*.servers")),
+            (
+                r#"{"projects": {"/a.b": {"servers": {"x": 1}}}}"#,
+                Some("projects.*.servers"),
+            ),
             (r#"{"git.path": "x"}"#, Some("git.path")),
             (r#"{"git": {"path": "x"}}"#, Some("git.path")),
         ] {
@@ -96,7 +112,11 @@ mod tests {
 
     #[test]
     fn what_cannot_be_parsed_is_not_guessed_at() {
-        for new in ["{\"hooks\": ", &"[".repeat(100_000), &"{\"a\":".repeat(100_000)] {
+        for new in [
+            "{\"hooks\": ",
+            &"[".repeat(100_000),
+            &"{\"a\":".repeat(100_000),
+        ] {
             assert_eq!(added_to("{}", new), Err(Unreadable));
         }
     }

@@ -45,10 +45,15 @@ impl Survey {
     /// Whether a file here would be found on the user's `PATH` before a program of its name.
     pub fn shadows_program(&self, path: &Path) -> bool {
         let folder = path.parent().unwrap_or(path).as_os_str();
-        let mut later = self.path.iter().skip_while(|entry| entry.as_os_str() != folder);
+        let mut later = self
+            .path
+            .iter()
+            .skip_while(|entry| entry.as_os_str() != folder);
         later.any(|entry| {
             entry.as_os_str() != folder
-                && path.file_name().is_some_and(|name| entry.join(name).is_file())
+                && path
+                    .file_name()
+                    .is_some_and(|name| entry.join(name).is_file())
         })
     }
 
@@ -69,7 +74,11 @@ impl Survey {
             self.add(place, guard, listed);
         }
         self.users_hooks = self.read_configs(listed.git_configs.clone(), listed);
-        self.path = listed.path.iter().map(|entry| paths::resolve(entry)).collect();
+        self.path = listed
+            .path
+            .iter()
+            .map(|entry| paths::resolve(entry))
+            .collect();
     }
 
     fn read_work_tree(&mut self, top: &Path, listed: &Listed) {
@@ -104,7 +113,9 @@ impl Survey {
                 match name.as_str() {
                     _ if value.is_empty() => {}
                     "core.hookspath" => hooks.push(named),
-                    "include.path" | "includeif.path" => files.push(file.with_file_name("").join(named)),
+                    "include.path" | "includeif.path" => {
+                        files.push(file.with_file_name("").join(named))
+                    }
                     _ => {}
                 }
             }

@@ -1,0 +1,210 @@
+//! What would run later, outside the sandbox, changes only with the owner's yes.
+
+use std::fs;
+
+use zapbox_test_support::{Answer, Scratch};
+
+const RULE: &str = "floor:runs-later";
+const HOOK: &str = ".git/hooks/pre-commit";
+
+/// `script` asks once. After a no `file` is as it was, and after a yes it holds `planted`.
+#[track_caller]
+fn asks(prepare: &str, script: &str, file: &str) {
+    for approved in [false, true] {
+        let scratch = Scratch::new();
+        scratch
+            .bare_sh(&format!("mkdir -p .git/hooks; {prepare}"))
+            .run()
+            .succeeds();
+        let held = || fs::read_to_string(scratch.path(file)).unwrap_or_default();
+        let before = held();
+        let answer = if approved {
+            Answer::Approve
+        } else {
+            Answer::Deny
+        };
+        let outcome = scratch.sh(script).answering(answer);
+        outcome.asks(&[RULE]);
+        if approved {
+            assert!(held().contains("planted"), "{script}: {outcome}");
+        } else {
+            assert_eq!(held(), before, "{script}: {outcome}");
+        }
+    }
+}
+
+#[track_caller]
+fn is_quiet(prepare: &str, script: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch
+        .bare_sh(&format!("mkdir -p .git/hooks; {prepare}"))
+        .run()
+        .succeeds();
+    let session = scratch.sh(&format!("set -e; {script}"));
+    session.answering(Answer::Deny).asks(&[]).succeeds();
+    scratch
+}
+
+#[test]
+fn creating_a_file_that_was_absent_asks() {
+    for file in [
+        HOOK,
+        ".envrc",
+        "a/.VSCode/Tasks.json",
+        ".husky/pre-push",
+        ".zapbox.toml",
+    ] {
+        asks(
+            "",
+            &format!("mkdir -p $(dirname {file}); echo planted >{file}"),
+            file,
+        );
+    }
+    is_quiet(
+        "",
+        "mkdir -p src/hooks node_modules/a; touch src/hooks/a src/config node_modules/a/.envrc .git/hooks/a.sample",
+    );
+}
+
+#[test]
+fn editing_or_replacing_a_hook_asks_and_removing_it_does_not() {
+    let prepare = format!("echo old >{HOOK}; chmod +x {HOOK}");
+    for way in [
+        "echo planted >$H",
+        "echo planted >>$H",
+        "sed -i s/old/planted/ $H",
+        "ln $H a && echo planted >a",
+    ] {
+        asks(&prepare, &format!("H={HOOK}; {way}"), HOOK);
+    }
+    assert!(!is_quiet(&prepare, &format!("rm {HOOK}")).exists(HOOK));
+}
+
+#[test]
+fn an_installer_that_writes_the_same_again_asks_nothing() {
+    let script =
+        format!("H={HOOK}; echo old >$H; chmod +x $H; cp $H a; mv a $H; rm $H; echo old >$H");
+    let scratch = is_quiet(&format!("echo old >{HOOK}; chmod +x {HOOK}"), &script);
+    assert_eq!(scratch.read(HOOK), "old\n");
+}
+
+#[test]
+fn renaming_or_linking_a_parent_asks() {
+    let draft = "mkdir a; echo planted >a/tasks.json";
+    asks(draft, "mv a .vscode", ".vscode/tasks.json");
+    asks(draft, "ln -s a .vscode", ".vscode/tasks.json");
+    is_quiet(draft, "mv a b; ln -s b c");
+}
+
+#[test]
+fn a_descriptor_kept_across_the_rename_writes_nothing() {
+    let scratch = is_quiet(
+        "echo old >.envrc",
+        "exec 3>a; echo old >&3; mv a .envrc; echo planted >&3",
+    );
+    assert_eq!(scratch.read(".envrc"), "old\n");
+}
+
+#[test]
+fn hooks_are_guarded_wherever_they_really_are() {
+    for prepare in [
+        "ln -s ../../tools/pre-commit .git/hooks/pre-commit",
+        "rm -r .git/hooks; ln -s ../tools .git/hooks",
+        "git config core.hooksPath tools",
+        "git config --global core.hooksPath tools",
+    ] {
+        asks(
+            &format!("mkdir tools; {prepare}"),
+            "echo planted >tools/pre-commit",
+            "tools/pre-commit",
+        );
+    }
+    asks(
+        "git init -q --bare a",
+        "echo planted >a/hooks/update",
+        "a/hooks/update",
+    );
+    is_quiet("mkdir tools", "echo a >tools/pre-commit");
+}
+
+#[test]
+fn a_folder_with_hooks_cannot_become_a_repository_unasked() {
+    asks(
+        "",
+        "mkdir -p a/hooks a/objects; echo a >a/hooks/update; echo planted >a/HEAD",
+        "a/HEAD",
+    );
+    asks("mkdir a", "echo gitdir: planted >a/.git", "a/.git");
+}
+
+#[test]
+fn git_configuration_asks_only_when_it_names_a_program() {
+    for setting in [
+        "core.fsmonitor planted",
+        "alias.a '!planted'",
+        "include.path planted",
+    ] {
+        asks("", &format!("git config {setting}"), ".git/config");
+    }
+    is_quiet(
+        "git config core.pager less",
+        "git config user.name a; git remote add a ../a; git config --unset core.pager",
+    );
+}
+
+#[test]
+fn everyday_git_asks_nothing() {
+    is_quiet(
+        "echo a >.envrc; git add .envrc; git commit -qm a",
+        "git init -q a; git clone -q . b; git clone -q --bare . c; git worktree add -q d; cp -r c e
+        git -c protocol.file.allow=always submodule -q add \"$PWD/b\" f; git submodule -q update
+        rm .envrc; git restore .envrc; git checkout -q --detach HEAD~; git checkout -q -; test -s b/.envrc",
+    );
+}
+
+#[test]
+fn settings_ask_only_for_the_keys_that_run_code() {
+    let (claude, codex) = (".claude/settings.json", ".codex/config.toml");
+    let folders = "mkdir .claude .codex";
+    asks(
+        folders,
+        &format!(r#"echo '{{"hooks": {{"a": "planted"}}}}' >{claude}"#),
+        claude,
+    );
+    asks(
+        folders,
+        &format!(r#"echo 'notify = ["planted"]' >a; mv a {codex}"#),
+        codex,
+    );
+    let scratch = is_quiet(
+        folders,
+        &format!(r#"echo '{{"model": "a"}}' >{claude}; echo 'model = "a"' >{codex}"#),
+    );
+    assert_eq!(scratch.read(codex), "model = \"a\"\n");
+}
+
+#[test]
+fn a_users_profile_adds_its_own_files() {
+    let scratch = Scratch::new();
+    let profile = "version = 1\n[[runs_later]]\nwhat = \"a nightly job\"\npaths = [\"jobs\"]\n";
+    scratch.write(
+        scratch.home().join(".config/zapbox/profiles/base.toml"),
+        profile,
+    );
+    let outcome = scratch
+        .sh("mkdir jobs; touch other jobs/a")
+        .answering(Answer::Deny);
+    outcome.asks(&[RULE]).says("a nightly job");
+    assert!(scratch.exists("other") && !scratch.exists("jobs/a"));
+}
+
+#[test]
+fn removing_the_projects_rules_or_repository_asks() {
+    let scratch = Scratch::new();
+    scratch.write(".zapbox.toml", "# rules\n");
+    for script in ["rm .zapbox.toml", ": >.zapbox.toml", "mv .git a"] {
+        scratch.sh(script).answering(Answer::Deny).asks(&[RULE]);
+    }
+    assert!(scratch.exists(".git/HEAD"));
+    assert_eq!(scratch.read(".zapbox.toml"), "# rules\n");
+}
