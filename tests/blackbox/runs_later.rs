@@ -73,10 +73,10 @@ fn editing_or_replacing_a_hook_asks_and_removing_it_does_not() {
         "echo planted >$H",
         "echo planted >>$H",
         "sed -i s/old/planted/ $H",
-        "ln $H a && echo planted >a",
     ] {
         asks(&prepare, &format!("H={HOOK}; {way}"), HOOK);
     }
+    asks(&format!("{prepare}; ln {HOOK} a"), "echo planted >a", HOOK);
     assert!(!is_quiet(&prepare, &format!("rm {HOOK}")).exists(HOOK));
 }
 
@@ -155,7 +155,7 @@ fn git_configuration_asks_only_when_it_names_a_program() {
 #[test]
 fn everyday_git_asks_nothing() {
     is_quiet(
-        "echo a >.envrc; git add .envrc; git commit -qm a",
+        "git commit -qm a --allow-empty; echo a >.envrc; git add .envrc; git commit -qm a",
         "git init -q a; git clone -q . b; git clone -q --bare . c; git worktree add -q d; cp -r c e
         git -c protocol.file.allow=always submodule -q add \"$PWD/b\" f; git submodule -q update
         rm .envrc; git restore .envrc; git checkout -q --detach HEAD~; git checkout -q -; test -s b/.envrc",
