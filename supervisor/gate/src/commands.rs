@@ -6,7 +6,7 @@ use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
 use zapbox_sandbox::Process;
 
 use crate::decide::{Decision, Question};
-use crate::world::Disk;
+use crate::world::{self, Disk};
 use crate::{Asker, Gate, lock};
 
 /// A command under one of its names, and the words to show for it.
@@ -85,8 +85,14 @@ impl Gate {
             cwd: &reading.command.cwd,
         };
         self.observe(&question);
+        // Read before the owner is asked, so that a remote changed meanwhile is a new question.
+        let pushes_to =
+            (question.rulings.iter()).find_map(|it| world::push_url(it.subject.as_ref()?));
         let admitted = promised || self.decide(&question, asker) != Decision::Refused;
         if admitted {
+            if let Some(url) = pushes_to {
+                lock(&self.0.loans).approve_push(caller, url);
+            }
             lock(&self.0.grants).approve(
                 caller,
                 action,

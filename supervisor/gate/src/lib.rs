@@ -11,6 +11,7 @@ mod files;
 mod flood;
 mod grants;
 mod hook;
+mod lend;
 mod network;
 mod socket;
 mod words;
@@ -66,6 +67,7 @@ struct Shared {
     policy: Policy,
     scratch: Scratch,
     grants: Mutex<Grants>,
+    loans: Mutex<lend::Loans>,
     allowances: Mutex<Allowances>,
     desk: Desk,
     probe_timeout: Option<Duration>,
@@ -89,6 +91,7 @@ impl Gate {
             policy: setup.policy,
             scratch: setup.scratch,
             grants: Mutex::default(),
+            loans: Mutex::default(),
             allowances: Allowances::in_advance(setup.approved).into(),
             desk: Desk::new(
                 setup.session,

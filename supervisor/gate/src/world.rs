@@ -18,7 +18,7 @@ use zapbox_policy::{Command, Kind, Repository, Subject, World};
 
 pub use detached::Detached;
 pub use scratch::Scratch;
-pub(crate) use stake::stake;
+pub(crate) use stake::{push_url, stake};
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
 pub struct Disk<'a> {

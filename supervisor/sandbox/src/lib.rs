@@ -8,6 +8,7 @@ mod bpf;
 mod caller;
 mod children;
 mod confine;
+mod detach;
 mod exec;
 pub mod files;
 mod filter;
@@ -30,6 +31,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use boundary::Boundary;
+pub use detach::detach;
 pub use exec::{Exec, ExecGate, Name};
 pub use kernel::{Kernel, Protection};
 pub use monitor::{Event, Monitor};

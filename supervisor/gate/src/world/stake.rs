@@ -14,14 +14,30 @@ pub(crate) fn stake(subject: &Subject) -> Option<String> {
     let text = match subject {
         Subject::Trees(trees) => count_files(trees),
         Subject::Commit(repository) | Subject::Discard(repository, _) => {
-            git::route(repository, None)?.0
+            git::route(repository, None)?.branch
         }
         Subject::Push(repository, remote) => {
-            let (branch, remote) = git::route(repository, remote.as_deref())?;
-            format!("{branch}, to {remote}")
+            let git::Route {
+                branch,
+                remote,
+                url,
+            } = git::route(repository, remote.as_deref())?;
+            match url {
+                Some(url) => format!("{branch}, to {remote} ({url})"),
+                None => format!("{branch}, to {remote}"),
+            }
         }
     };
     Some(Shown::text(text.as_ref()).to_string())
+}
+
+/// The URL that [`stake`] shows for a push.
+pub(crate) fn push_url(subject: &Subject) -> Option<String> {
+    let Subject::Push(repository, remote) = subject else {
+        return None;
+    };
+    let route = git::route(repository, remote.as_deref())?;
+    Some(route.url.unwrap_or(route.remote))
 }
 
 fn count_files(trees: &[PathBuf]) -> String {

@@ -59,9 +59,16 @@ pub(super) fn changed_by_discard(
     })
 }
 
+pub(super) struct Route {
+    /// In words.
+    pub branch: String,
+    pub remote: String,
+    pub url: Option<String>,
+}
+
 /// The branch that is checked out, and the remote that a push from it names or defaults to, as
 /// the repository's own files have them.
-pub(super) fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<(String, String)> {
+pub(super) fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
     let found = GitFolder::find(repository)??;
     let head = String::from_utf8(paths::read(&found.own.join("HEAD"), 4096)?).ok()?;
     let branch = head.trim().strip_prefix("ref: refs/heads/");
@@ -75,14 +82,13 @@ pub(super) fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<(
         .unwrap_or_else(|| "origin".into());
     let url = setting(format!("remote.{remote}.pushurl"))
         .or_else(|| setting(format!("remote.{remote}.url")));
-    Some((
-        branch.map_or("on a detached HEAD".into(), |branch| {
+    Some(Route {
+        branch: branch.map_or("on a detached HEAD".into(), |branch| {
             format!("on branch {branch}")
         }),
-        url.map_or(without_login(&remote), |url| {
-            format!("{remote} ({})", without_login(&url))
-        }),
-    ))
+        remote: without_login(&remote),
+        url: url.as_deref().map(without_login),
+    })
 }
 
 /// A URL in the configuration can hold a token, and these words go to a chat.

@@ -1,0 +1,106 @@
+//! A repository on a host, however its URL is spelt.
+
+use std::fmt;
+
+use zapbox_policy::{Host, Scope, Shown};
+
+pub(super) const SSH_PORT: u16 = 22;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Destination {
+    host: Host,
+    port: u16,
+    repository: String,
+}
+
+impl Destination {
+    pub fn new(host: Host, port: u16, repository: &str) -> Destination {
+        let repository = repository.trim_matches('/').to_owned();
+        Destination {
+            host,
+            port,
+            repository,
+        }
+    }
+
+    /// Reads `scheme://[user@]host[:port]/path` and `[user@]host:path`.
+    pub fn of_url(url: &str) -> Option<Destination> {
+        let (authority, path, usual_port) = match url.split_once("://") {
+            Some((scheme, rest)) => {
+                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+                let port = match scheme {
+                    "ssh" | "git+ssh" | "ssh+git" => SSH_PORT,
+                    "https" => 443,
+                    "http" => 80,
+                    _ => return None,
+                };
+                (authority, path, port)
+            }
+            None => {
+                let (authority, path) = split_after_host(url)?;
+                (authority, path, SSH_PORT)
+            }
+        };
+        let address = authority.rsplit('@').next()?;
+        let (host, port) = match split_after_host(address) {
+            Some((host, port)) => (host, port.parse().ok()?),
+            None => (address, usual_port),
+        };
+        let host = Host::parse(host.as_bytes()).ok()?;
+        Some(Destination::new(host, port, path))
+    }
+
+    pub fn shown(&self) -> Shown {
+        Shown::text(self.to_string().as_ref())
+    }
+
+    /// An allowance covers this one repository.
+    pub fn scope(&self, forced: bool) -> Scope {
+        Scope {
+            place: format!("//{self}").into(),
+            repository: true,
+            forced,
+        }
+    }
+}
+
+/// Splits at the first colon that is not within an IPv6 address's brackets.
+fn split_after_host(text: &str) -> Option<(&str, &str)> {
+    let first = text.find(':')?;
+    let host_end = match text[..first].contains('[') {
+        true => text.find(']')?,
+        false => 0,
+    };
+    let colon = host_end + text[host_end..].find(':')?;
+    Some((&text[..colon], &text[colon + 1..]))
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}/{}", self.host, self.port, self.repository)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_of_a_url_names_its_destination() {
+        for (url, host, port, repository) in [
+            ("git@Git.example:a/b.git", "git.example", 22, "a/b.git"),
+            ("work:/srv/b", "work", 22, "/srv/b"),
+            ("ssh://me@git.example:2222/~/b", "git.example", 2222, "~/b"),
+            ("ssh://[2001:db8::1]:23/b", "2001:db8::1", 23, "b"),
+            ("me@[2001:db8::1]:b", "2001:db8::1", 22, "b"),
+            ("https://me:pw@git.example/a/b/", "git.example", 443, "a/b"),
+        ] {
+            let host = Host::parse(host.as_bytes()).unwrap();
+            let expected = Destination::new(host, port, repository);
+            assert_eq!(Destination::of_url(url), Some(expected), "{url}");
+        }
+        for url in ["origin", "../b", "./a:b", "file:///b", "ssh://a:b/c", "[:"] {
+            assert_eq!(Destination::of_url(url), None, "{url}");
+        }
+    }
+}

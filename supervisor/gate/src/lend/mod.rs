@@ -1,0 +1,108 @@
+//! Credentials are lent, never shown: the supervisor uses them for the session, outside the boundary.
+
+mod destination;
+mod loans;
+mod owner;
+
+use std::path::{Path, PathBuf};
+
+use zapbox_policy::{Host, Ruling, Shown};
+use zapbox_sandbox::Process;
+
+use crate::decide::{Decision, Question};
+use crate::{Asker, Gate, lock};
+use destination::Destination;
+pub(crate) use loans::Loans;
+
+pub(crate) const CREDENTIALS: &str = "floor:credentials";
+pub(crate) const PUSH: &str = "floor:git-push";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    Push,
+    Fetch,
+}
+
+impl Gate {
+    /// Whether the owner's login may be used on this repository. One answer holds for all the
+    /// requests of one git command, and a yes covers the connection too.
+    pub(crate) fn may_lend(
+        &self,
+        caller: Process,
+        usage: Use,
+        host: &Host,
+        port: u16,
+        repository: &str,
+        asker: &dyn Asker,
+    ) -> bool {
+        let to = Destination::new(host.clone(), port, repository);
+        let holder = match usage {
+            // Not the whole command, whose hooks could push something else.
+            Use::Push => caller,
+            Use::Fetch => git_command_of(caller),
+        };
+        if let Some(answer) = lock(&self.0.loans).answer(holder, usage, &to) {
+            return answer;
+        }
+        let cwd = folder_of(caller);
+        let lent = (usage == Use::Push && self.redeem_push(caller, &to, &cwd)) || {
+            let (ruling, verb) = match usage {
+                Use::Push => (self.unseen_push(&to), "push to"),
+                Use::Fetch => (self.fetch(&to), "fetch from"),
+            };
+            let question = Question {
+                rulings: vec![ruling],
+                action: Shown::text(format!("{verb} {to}").as_ref()),
+                cwd: &cwd,
+            };
+            self.decide(&question, asker) != Decision::Refused
+        };
+        lock(&self.0.loans).remember(holder, usage, to, lent);
+        lent
+    }
+
+    /// Uses up the approval of a `git push` above `caller`, if it was for this destination.
+    fn redeem_push(&self, caller: Process, to: &Destination, cwd: &Path) -> bool {
+        let Some((holder, url)) = lock(&self.0.loans).push_above(caller) else {
+            return false;
+        };
+        let leads_there = |url: &str| Destination::of_url(url).as_ref() == Some(to);
+        let matches = leads_there(&url)
+            || (self.owners_git_settings(cwd))
+                .is_ok_and(|settings| settings.rewritings(&url).any(|url| leads_there(&url)));
+        matches && lock(&self.0.loans).use_push(holder)
+    }
+
+    /// Nobody has read this push's arguments, so it counts as forced.
+    fn unseen_push(&self, to: &Destination) -> Ruling {
+        let reason = format!(
+            "This pushes to {} with the owner's login. No approved `git push` named that \
+             destination, and it may be forced, so the owner decides.",
+            to.shown()
+        );
+        let mut ruling = self.ask_because(PUSH, &reason);
+        ruling.scope = to.scope(true);
+        ruling
+    }
+
+    fn fetch(&self, from: &Destination) -> Ruling {
+        let what = format!("the owner's login to read {}", from.shown());
+        let mut ruling = self.0.policy.effect(CREDENTIALS, &what, Path::new("/"));
+        ruling.scope = from.scope(false);
+        ruling
+    }
+}
+
+pub(crate) fn folder_of(process: Process) -> PathBuf {
+    std::fs::read_link(format!("/proc/{}/cwd", process.pid)).unwrap_or_else(|_| "/".into())
+}
+
+/// The git command that `caller` is a transport of. One fetch may connect more than once.
+fn git_command_of(caller: Process) -> Process {
+    let is_git = |process: &Process| process.program().is_some_and(|file| file.ends_with("git"));
+    // A shell may stand between git and its transport.
+    let nearest = caller.lineage().take(3).find(is_git);
+    nearest
+        .and_then(|git| git.lineage().take_while(is_git).last())
+        .unwrap_or(caller)
+}

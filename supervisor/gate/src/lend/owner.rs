@@ -1,0 +1,85 @@
+//! The owner's own programs and settings. Nothing that the session can write has a say in them.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use zapbox_policy::Shown;
+use zapbox_shim::search;
+
+use crate::Gate;
+
+/// Git's settings from the machine's and the owner's files, in git's order.
+pub(crate) struct GitSettings(Vec<(String, String)>);
+
+impl Gate {
+    /// One of the owner's programs, set to run outside the boundary: in the owner's environment,
+    /// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
+    pub(crate) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
+        let path = env::var_os("PATH").unwrap_or_else(|| search::DEFAULT_PATH.into());
+        let folders = env::split_paths(&path)
+            .filter(|folder| self.is_owners(folder) && !folder.join(search::MARKER).exists());
+        let path = env::join_paths(folders).map_err(io::Error::other)?;
+        let program = search::programs(name, Some(&path))
+            .find(|program| self.is_owners(program))
+            .ok_or_else(|| {
+                let name = Shown::text(name);
+                io::Error::other(format!("{name} is not installed outside the boundary"))
+            })?;
+        let mut command = Command::new(program);
+        command.current_dir("/").env("PATH", path);
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_CONFIG", "GPG_TTY"] {
+            command.env_remove(name);
+        }
+        zapbox_sandbox::detach(&mut command);
+        Ok(command)
+    }
+
+    /// Whether the session can change neither this path nor where it leads.
+    pub(crate) fn is_owners(&self, path: &Path) -> bool {
+        let writable = &self.0.policy.places().writable;
+        let is_outside = |step: &Path| {
+            (step.canonicalize()).is_ok_and(|real| !writable.iter().any(|it| real.starts_with(it)))
+        };
+        path.is_absolute() && path.ancestors().all(is_outside)
+    }
+
+    /// The repository around `cwd` only decides which `includeIf` sections hold.
+    pub(crate) fn owners_git_settings(&self, cwd: &Path) -> io::Result<GitSettings> {
+        let git_folder = (cwd.ancestors().map(|top| top.join(".git"))).find(|it| it.exists());
+        let mut settings = Vec::new();
+        for scope in ["--system", "--global"] {
+            if scope == "--system" && env::var_os("GIT_CONFIG_NOSYSTEM").is_some() {
+                continue;
+            }
+            let output = self
+                .owners_program("git".as_ref())?
+                .args(["config", scope, "--includes", "--show-origin", "-z", "-l"])
+                .envs(git_folder.iter().map(|folder| ("GIT_DIR", folder)))
+                .stdin(Stdio::null())
+                .output()?;
+            let text = String::from_utf8_lossy(&output.stdout);
+            let fields: Vec<&str> = text.split('\0').collect();
+            for [origin, setting] in fields.as_chunks().0 {
+                let file = origin.strip_prefix("file:").map(PathBuf::from);
+                if file.is_some_and(|file| self.is_owners(&file)) {
+                    let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
+                    settings.push((key.to_owned(), value.to_owned()));
+                }
+            }
+        }
+        Ok(GitSettings(settings))
+    }
+}
+
+impl GitSettings {
+    /// What each `insteadOf` and `pushInsteadOf` would make of a URL.
+    pub fn rewritings(&self, url: &str) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(move |(key, start)| {
+            let (base, setting) = key.strip_prefix("url.")?.rsplit_once('.')?;
+            let rest = url.strip_prefix(start)?;
+            (setting.ends_with("insteadof")).then(|| format!("{base}{rest}"))
+        })
+    }
+}
