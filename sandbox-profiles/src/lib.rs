@@ -92,6 +92,8 @@ pub struct Resolved {
     pub devices: Vec<PathBuf>,
     /// Outside sockets that every session needs.
     pub sockets: Vec<PathBuf>,
+    /// Outside sockets that look up hosts, for a session whose network is open.
+    pub resolvers: Vec<PathBuf>,
     /// Resolved, present or absent. zapbox's configuration and state are not listed.
     pub secrets: Vec<PathBuf>,
     /// Readable although at or below a secret.
@@ -154,6 +156,7 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
         cache: cache.path().to_owned(),
         devices: places.existing(&profile.devices),
         sockets: places.existing(&profile.sockets),
+        resolvers: places.existing(&profile.resolvers),
         secrets,
         opened,
         env: env.into_variables(),

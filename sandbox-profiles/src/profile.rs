@@ -39,6 +39,7 @@ pub struct Profile {
     pub reused: Vec<String>,
     pub devices: Vec<Template>,
     pub sockets: Vec<Template>,
+    pub resolvers: Vec<Template>,
     pub build_output: Vec<String>,
     pub quiet: Vec<Template>,
     /// These apply to every session, since one agent can write another's settings.
@@ -101,6 +102,7 @@ impl Profile {
         self.reused.extend(other.reused);
         self.devices.extend(other.devices);
         self.sockets.extend(other.sockets);
+        self.resolvers.extend(other.resolvers);
         self.build_output.extend(other.build_output);
         self.quiet.extend(other.quiet);
         self.runs_later.extend(other.runs_later);

@@ -147,6 +147,9 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
         Outcome::Answered(Answer::Allow(Span::Session)) => {
             format!("Approved{place}, and allowed for the session.")
         }
+        Outcome::Answered(Answer::Allow(Span::Always)) => {
+            format!("Approved{place}, and allowed always.")
+        }
         Outcome::Answered(Answer::Allow(Span::For(time))) => {
             format!("Approved{place}, and allowed for {}.", time_words(*time))
         }

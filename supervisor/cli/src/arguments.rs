@@ -6,7 +6,8 @@ use std::time::Duration;
 use std::{env, process};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use zapbox_session::{Options, parse_time};
+use zapbox_policy::HostRule;
+use zapbox_session::{NetworkMode, Options, parse_time};
 use zapbox_store::Span;
 
 /// Runs a coding agent in a sandbox. Ordinary work asks nothing; git push, git commit and rm -rf ask you.
@@ -41,8 +42,8 @@ pub enum Command {
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
-        /// Also allow this rule in this repository or folder, for a time or for the session
-        #[arg(long = "for", value_name = "TIME|session", value_parser = span)]
+        /// Also allow this rule in this repository or folder, for a time or for the session; a host also always
+        #[arg(long = "for", value_name = "TIME|session|always", value_parser = span)]
         span: Option<Span>,
     },
     /// Refuse a waiting action
@@ -115,6 +116,8 @@ fn variable_name(text: &str) -> Result<String, &'static str> {
 fn span(text: &str) -> Result<Span, String> {
     if text.eq_ignore_ascii_case("session") {
         Ok(Span::Session)
+    } else if text.eq_ignore_ascii_case("always") {
+        Ok(Span::Always)
     } else {
         parse_time(text).map(Span::For)
     }
@@ -149,6 +152,15 @@ pub struct Run {
     /// Let the session read a registry's credential file
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
+    /// Ask about each new host, allow all of them, or refuse all of them [default: ask]
+    #[arg(long, value_name = "ask|open|off")]
+    net: Option<NetworkMode>,
+    /// Allow a host: example.com, *.example.com, an address or localhost, each with or without :PORT
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<HostRule>,
+    /// Let the session connect to this unix socket outside it
+    #[arg(long, value_name = "PATH")]
+    allow_socket: Vec<PathBuf>,
     /// Pass on a variable that would be withheld as a secret
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
@@ -186,6 +198,9 @@ impl From<Run> for Options {
             allow_write: run.allow_write,
             allow_read: run.allow_read,
             env: run.env,
+            net: run.net,
+            allow_host: run.allow_host,
+            allow_socket: run.allow_socket,
             require_full: run.require_full,
             no_sandbox: run.no_sandbox,
             quiet: run.quiet,

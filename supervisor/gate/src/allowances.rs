@@ -20,8 +20,7 @@ impl Allowances {
     pub fn in_advance(rules: Vec<String>) -> Allowances {
         let everywhere = Scope {
             place: PathBuf::from("/"),
-            repository: false,
-            forced: false,
+            ..Scope::default()
         };
         Allowances(
             rules
@@ -38,7 +37,7 @@ impl Allowances {
     pub fn add(&mut self, ruling: &Ruling, span: Span) {
         let until = match span {
             Span::For(time) => Some(SystemTime::now() + time),
-            Span::Session => None,
+            Span::Session | Span::Always => None,
         };
         self.0.push(Allowance {
             rule: ruling.rule.clone(),
@@ -58,6 +57,7 @@ impl Allowances {
             };
             *rule == ruling.rule
                 && in_place
+                && (scope.destination.is_none() || scope.destination == asked.destination)
                 && (scope.forced || !asked.forced)
                 && until.is_none_or(|until| SystemTime::now() < until)
         })
@@ -70,7 +70,11 @@ pub(crate) fn describe(ruling: &Ruling) -> String {
         place,
         repository,
         forced,
+        destination,
     } = &ruling.scope;
+    if let Some(destination) = destination {
+        return format!("{} to {destination}, for every program", ruling.rule);
+    }
     let forced = if *forced { ", forced too," } else { "" };
     let kind = if *repository {
         "in the repository"

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use zapbox_policy::{Ruling, Scope, Shown, Verdict};
-use zapbox_store::{Answer, Outcome, Probe};
+use zapbox_store::{Answer, Outcome, Probe, Span};
 
 use crate::{Asker, Gate, allowances, lock, words, world};
 
@@ -38,7 +38,12 @@ impl Gate {
             })
     }
 
-    fn try_to_allow(&self, question: &Question, asker: &dyn Asker) -> Result<Decision, String> {
+    /// As [`Gate::decide`], but the caller explains a refusal.
+    pub(crate) fn try_to_allow(
+        &self,
+        question: &Question,
+        asker: &dyn Asker,
+    ) -> Result<Decision, String> {
         let enforced = || question.rulings.iter().filter(|ruling| !ruling.observe);
         if let Some(never) = enforced().find(|ruling| ruling.verdict == Verdict::Deny) {
             return Err(words::never(never));
@@ -53,6 +58,8 @@ impl Gate {
             .0
             .probe_timeout
             .ok_or_else(|| words::nobody_to_ask(first))?;
+        // A client gives up on its connection sooner than any grace ends.
+        let grace = self.0.grace.filter(|_| first.scope.destination.is_none());
         let probe = Probe {
             id: zapbox_store::new_id(),
             session: self.0.desk.session.clone(),
@@ -62,7 +69,7 @@ impl Gate {
             cwd: Shown::text(question.cwd.as_os_str()).to_string(),
             allowance: allowances::describe(first),
             stake: first.subject.as_ref().and_then(world::stake),
-            send_at: SystemTime::now() + self.0.grace.unwrap_or_default(),
+            send_at: SystemTime::now() + grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };
         let label = format!("before {} (probe {})", probe.rule, probe.id);
@@ -80,6 +87,9 @@ impl Gate {
             Ok(Outcome::Answered(Answer::Allow(span))) => {
                 lock(&self.0.allowances).add(first, span);
                 self.0.desk.wake();
+                if let (Span::Always, Some(destination)) = (span, &first.scope.destination) {
+                    self.save_host(destination);
+                }
                 Ok(Decision::Approved)
             }
             Ok(Outcome::Covered) => Ok(Decision::Allowed),
@@ -108,8 +118,7 @@ impl Gate {
     pub(crate) fn ask_because(&self, rule: &str, reason: &str) -> Ruling {
         let scope = Scope {
             place: self.0.scratch.project.clone(),
-            repository: false,
-            forced: false,
+            ..Scope::default()
         };
         Ruling {
             verdict: Verdict::Ask,

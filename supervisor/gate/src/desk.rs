@@ -219,6 +219,13 @@ impl Desk {
         waiting
     }
 
+    /// Tells the owner something that needs no answer.
+    pub fn notify(&self, notice: String) {
+        self.tell_phone(&lock(&self.store), &notice);
+        lock(&self.queue).notices.push(notice);
+        self.announce();
+    }
+
     pub fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut lock(&self.queue).notices)
     }

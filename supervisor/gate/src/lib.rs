@@ -12,7 +12,7 @@ mod flood;
 mod grants;
 mod hook;
 mod lend;
-mod network;
+pub mod network;
 mod socket;
 mod words;
 pub mod world;
@@ -57,6 +57,7 @@ pub struct Setup {
     pub hooked: bool,
     /// `None` without the file broker.
     pub files: Option<Files>,
+    pub network: network::Setup,
 }
 
 /// One session's gate. Clones share it.
@@ -75,6 +76,7 @@ struct Shared {
     exec_gate: bool,
     hooked: bool,
     files: Option<Files>,
+    network: network::Network,
     refused_any: AtomicBool,
 }
 
@@ -104,6 +106,7 @@ impl Gate {
             exec_gate: setup.exec_gate,
             hooked: setup.hooked,
             files: setup.files,
+            network: network::Network::new(setup.network),
             refused_any: false.into(),
         }));
         let served = gate.clone();

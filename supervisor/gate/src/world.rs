@@ -105,3 +105,9 @@ fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
         }
     }
 }
+
+/// Whether a process is one of the agent's own.
+pub(crate) fn is_the_agent(scratch: &Scratch, pid: u32) -> bool {
+    let agent = scratch.agent.as_deref();
+    agent.is_some_and(|agent| lineage::is_the_agent(&lineage::callers(pid, scratch.monitor), agent))
+}

@@ -61,6 +61,19 @@ impl Host {
         Ok(Host::Name(name))
     }
 
+    /// Reads `HOST` or `HOST:PORT`. The colons of an IPv6 address begin no port.
+    pub fn with_port(text: &str) -> Result<(Host, Option<u16>), HostError> {
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, digits)) if host.ends_with(']') || !host.contains(':') => {
+                let port = digits.parse().ok().filter(|port| *port != 0);
+                let port = port.filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
+                (host, Some(port.ok_or(HostError::Port)?))
+            }
+            _ => (text, None),
+        };
+        Ok((Host::parse(host.as_bytes())?, port))
+    }
+
     /// Whether this means the machine itself, whatever a resolver says.
     pub fn is_loopback(&self) -> bool {
         match self {

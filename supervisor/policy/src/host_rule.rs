@@ -27,17 +27,27 @@ impl HostRule {
         HostRule { hosts, port }
     }
 
+    /// The rule for one destination, which is the same however `localhost` was written.
+    pub fn exactly(host: &Host, port: u16) -> HostRule {
+        let host = if is_localhost(host) {
+            Host::Name("localhost".into())
+        } else {
+            host.clone()
+        };
+        HostRule::new(host, Some(port))
+    }
+
     pub fn parse(text: &str) -> Result<HostRule, HostError> {
         if text.contains("://") {
             return Err(HostError::Url);
         }
-        let (hosts, port) = split_port(text.trim())?;
-        let domain = hosts.strip_prefix("*.");
-        let plain = domain.unwrap_or(hosts);
+        let domain = text.trim().strip_prefix("*.");
+        let plain = domain.unwrap_or(text.trim());
         if plain.contains('*') {
             return Err(HostError::Wildcard);
         }
-        let hosts = match (Host::parse(plain.as_bytes())?, domain) {
+        let (host, port) = Host::with_port(plain)?;
+        let hosts = match (host, domain) {
             (host, None) => Hosts::One(host),
             (Host::Name(domain), Some(_)) => Hosts::Below(domain),
             (Host::Address(_), Some(_)) => return Err(HostError::Wildcard),
@@ -82,17 +92,5 @@ fn is_localhost(host: &Host) -> bool {
         Host::Address(address) => {
             *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST
         }
-    }
-}
-
-/// The colons of an IPv6 address begin no port.
-fn split_port(text: &str) -> Result<(&str, Option<u16>), HostError> {
-    match text.rsplit_once(':') {
-        Some((host, digits)) if host.ends_with(']') || !host.contains(':') => {
-            let port = digits.parse().ok().filter(|port| *port != 0);
-            let port = port.filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
-            Ok((host, Some(port.ok_or(HostError::Port)?)))
-        }
-        _ => Ok((text, None)),
     }
 }

@@ -70,6 +70,7 @@ impl<'a> Part<'a> {
     pub fn scope(&self, world: &dyn World) -> Scope {
         match self.reading.and_then(|reading| reading.git.as_ref()) {
             Some(git) => Scope {
+                destination: None,
                 place: match &git.subject {
                     // What is lost lies in the work tree, whichever repository git reads.
                     Some(Subject::Discard(_, Some(work_tree))) => world.resolve(work_tree),
@@ -94,6 +95,7 @@ impl<'a> Part<'a> {
         };
         let folder = targets.into_iter().map(Target::folder).reduce(shared);
         Scope {
+            destination: None,
             place: folder.unwrap_or(&self.cwd).to_owned(),
             ..Scope::default()
         }

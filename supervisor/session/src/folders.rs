@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Error;
 
 /// Absolute, with links resolved as far as they exist, since that is how the kernel sees them.
+#[derive(Clone)]
 pub struct Folders {
     pub home: PathBuf,
     pub config: PathBuf,

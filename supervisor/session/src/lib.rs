@@ -8,6 +8,7 @@ pub mod config;
 mod environment;
 mod folders;
 pub mod hook;
+mod network;
 pub mod offline;
 mod phone;
 mod plan;
@@ -29,6 +30,7 @@ pub use folders::Folders;
 pub use run::{Options, run};
 pub use stop::stop;
 pub use time::parse_time;
+pub use zapbox_gate::network::Mode as NetworkMode;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

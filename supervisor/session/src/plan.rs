@@ -16,6 +16,7 @@ use zapbox_store::Journal;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::folders::resolved;
+use crate::network::{Network, opened_sockets};
 use crate::runtime::Runtime;
 use crate::{Error, Folders, Options, say, shims, step};
 
@@ -28,6 +29,7 @@ pub struct Plan {
     cwd: PathBuf,
     pub runtime: Runtime,
     pub profile: Resolved,
+    pub network: Network,
     pub probe_timeout: Duration,
     pub grace: Duration,
     pub undo_cap: u64,
@@ -59,7 +61,7 @@ impl Plan {
                 .chain(flags.iter().map(given))
                 .collect()
         };
-        let profile = zapbox_profiles::resolve(&Request {
+        let mut profile = zapbox_profiles::resolve(&Request {
             command: &options.program,
             profile: options.profile.as_deref(),
             home: &folders.home,
@@ -75,6 +77,13 @@ impl Plan {
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
             env: &env::vars_os().collect::<Vec<_>>(),
         })?;
+        let network = Network::plan(options, config.network)?;
+        network.hide_upstream(&mut profile.env);
+        if network.is_open() {
+            profile.sockets.append(&mut profile.resolvers);
+        }
+        let sockets = joined(config.sandbox.sockets, &options.allow_socket);
+        profile.sockets.extend(opened_sockets(&sockets));
         let cwd = if here.starts_with(&project) {
             here
         } else {
@@ -89,6 +98,7 @@ impl Plan {
             cwd,
             runtime,
             profile,
+            network,
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
@@ -118,10 +128,7 @@ impl Plan {
     pub fn boundary(&self, journal: Option<&Journal>) -> Boundary {
         Boundary {
             write: self.profile.write.clone(),
-            network: zapbox_sandbox::sockets::Network {
-                open: true,
-                own_ports: Vec::new(),
-            },
+            network: self.network.boundary(),
             brokering: journal.map(|journal| Brokering {
                 direct: vec![self.runtime.temp(), self.profile.cache.clone()],
                 shared: ["/tmp", "/dev/shm"]

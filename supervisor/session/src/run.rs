@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use zapbox_gate::network::{Known, Mode};
 use zapbox_gate::world::Scratch;
 use zapbox_gate::{Files, Gate, Refusal, Setup};
-use zapbox_policy::Shown;
+use zapbox_policy::{HostRule, Shown};
 use zapbox_sandbox::{FAILED, Launch, Protection, REFUSED, Terminal};
 
 use zapbox_store::Journal;
@@ -31,6 +32,9 @@ pub struct Options {
     pub allow_write: Vec<PathBuf>,
     pub allow_read: Vec<PathBuf>,
     pub env: Vec<String>,
+    pub net: Option<Mode>,
+    pub allow_host: Vec<HostRule>,
+    pub allow_socket: Vec<PathBuf>,
     pub require_full: bool,
     pub no_sandbox: bool,
     pub quiet: bool,
@@ -39,7 +43,7 @@ pub struct Options {
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(options: &Options) -> Result<u8, Error> {
     let kernel = protection::check(options)?;
-    let plan = Plan::make(options)?;
+    let mut plan = Plan::make(options)?;
     let policy = plan.policy();
     advance::announce(&options.approve, &policy)?;
     let (command, hooked) = plan.command(options, &policy, kernel)?;
@@ -100,6 +104,11 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     });
     let answerable = terminal.is_some() || linked || options.probe_timeout.is_some();
     let probe_timeout = answerable.then_some(plan.probe_timeout);
+    let known = Known {
+        agents: Vec::new(),
+        telemetry: Vec::new(),
+        registries: Box::new(Vec::new),
+    };
     let gate = Gate::open(Setup {
         session: plan.id.clone(),
         policy,
@@ -113,6 +122,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         approved: options.approve.clone(),
         exec_gate: kernel.listener,
         hooked,
+        network: plan.network.setup(&plan.folders, held.peers(), known),
         files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
     })
     .map_err(step("open the gate"))?;

@@ -33,6 +33,7 @@ pub use journal::{Journal, Unsaved};
 pub use link_code::Claim;
 pub use notices::Notice;
 pub use outcome::{Answer, Medium, Outcome, Span};
+pub use probes::NETWORK_RULE;
 pub use probes::Probe;
 pub use sessions::{Session, Status};
 
@@ -63,6 +64,10 @@ pub enum Error {
         "this project has no session yet; `zapbox sessions --all` lists those of other projects"
     )]
     NoSession,
+    #[error(
+        "only a host can be allowed always, and probe {0} is about something else; use --for session, or `zapbox rule`"
+    )]
+    NotForAlways(String),
     #[error("session {0} is not running")]
     NotRunning(String),
 }

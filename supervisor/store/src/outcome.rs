@@ -14,11 +14,13 @@ pub enum Answer {
     },
 }
 
-/// How long an allowance lasts. None outlasts its session.
+/// How long an allowance lasts. Only `Always` outlasts its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Span {
     For(Duration),
     Session,
+    /// Saved to the user's configuration. Only for a host.
+    Always,
 }
 
 impl Span {
@@ -63,6 +65,7 @@ impl Outcome {
         let (name, reason, span) = match self {
             Outcome::Answered(Answer::Approve) => ("approved", None, None),
             Outcome::Answered(Answer::Allow(Span::Session)) => ("allowed", None, None),
+            Outcome::Answered(Answer::Allow(Span::Always)) => ("saved", None, None),
             Outcome::Answered(Answer::Allow(Span::For(time))) => (
                 "allowed",
                 None,
@@ -83,6 +86,7 @@ impl Outcome {
             "allowed" => Outcome::Answered(Answer::Allow(span.map_or(Span::Session, |seconds| {
                 Span::For(Duration::from_secs(seconds.into()))
             }))),
+            "saved" => Outcome::Answered(Answer::Allow(Span::Always)),
             "covered" => Outcome::Covered,
             "expired" => Outcome::Expired,
             "withdrawn" => Outcome::Withdrawn,

@@ -34,7 +34,14 @@ pub struct Probe {
     pub deadline: SystemTime,
 }
 
+/// The one rule that "always" can answer.
+pub const NETWORK_RULE: &str = "floor:network";
+
 impl Probe {
+    pub fn offers_always(&self) -> bool {
+        self.rule == NETWORK_RULE
+    }
+
     /// Whether the owner would read the same question.
     pub fn asks_the_same_as(&self, other: &Probe) -> bool {
         self.words() == other.words()
@@ -98,6 +105,15 @@ impl Store {
 
     /// Records the owner's answer, on disk, if it is the first and in time.
     pub fn answer(&self, id: &str, answer: Answer, medium: Medium) -> Result<(), Error> {
+        if answer == Answer::Allow(crate::Span::Always) {
+            let sql = "SELECT rule = ?2 FROM probes WHERE id = ?1";
+            if !self
+                .db
+                .query_row(sql, [id, NETWORK_RULE], |row| row.get::<_, bool>(0))?
+            {
+                return Err(Error::NotForAlways(id.to_owned()));
+            }
+        }
         self.db.pragma_update(None, "synchronous", "FULL")?;
         let recorded = self.settle(id, &Outcome::Answered(answer), Some(medium));
         self.db.pragma_update(None, "synchronous", "NORMAL")?;

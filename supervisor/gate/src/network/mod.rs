@@ -1,26 +1,92 @@
-//! Connections that leave the session.
+//! Connections that leave the session: through the proxy by name, or directly by address.
 
-use std::net::SocketAddr;
+mod direct;
+mod permit;
+mod questions;
+mod reach;
+mod route;
+mod upstream;
+mod words;
+
+use std::net::TcpListener;
 use std::path::Path;
+use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 
-use zapbox_sandbox::files::Actor;
-use zapbox_sandbox::sockets::NetGate;
+use zapbox_policy::HostRule;
+use zapbox_sandbox::sockets::Peers;
 
-use crate::Gate;
+use questions::Questions;
+pub(crate) use route::Route;
+pub use upstream::Upstreams;
+pub(crate) use upstream::{Upstream, UpstreamKind};
 
-/// No address is allowed unless the network is open, and then none is asked about.
-impl NetGate for Gate {
-    fn allows(&self, _: SocketAddr) -> bool {
-        false
-    }
+/// Tightest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mode {
+    Off,
+    #[default]
+    Ask,
+    Open,
+}
 
-    fn ask(&self, _: &Actor, _: SocketAddr, _: &dyn Fn() -> bool) -> bool {
-        false
-    }
+impl FromStr for Mode {
+    type Err = &'static str;
 
-    fn refused_socket(&self, actor: &Actor, path: &Path) {
-        if path.ends_with("docker.sock") || path.ends_with("podman.sock") {
-            actor.tell("zapbox: refused: a container engine's socket would void the boundary. Ask the owner to start the services outside and allow their ports with --allow-host localhost:PORT.");
+    fn from_str(text: &str) -> Result<Mode, Self::Err> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "off" => Ok(Mode::Off),
+            "ask" => Ok(Mode::Ask),
+            "open" => Ok(Mode::Open),
+            _ => Err("write ask, open or off"),
         }
     }
+}
+
+/// The hosts that need no question, because the agent or the user's own tools name them.
+pub struct Known {
+    /// The agent's model and login hosts, and the endpoints and MCP servers that the user gave it.
+    pub agents: Vec<HostRule>,
+    /// Refused quietly, to the agent's own processes only.
+    pub telemetry: Vec<HostRule>,
+    /// Slow, so it is called once, before the first probe.
+    pub registries: Box<dyn Fn() -> Vec<HostRule> + Send + Sync>,
+}
+
+/// Adds a host to the user's configuration, or says why it cannot.
+pub type Save = Box<dyn Fn(&HostRule) -> Result<(), String> + Send + Sync>;
+
+pub struct Setup {
+    pub mode: Mode,
+    /// `--allow-host` and `[network] allow`.
+    pub allow: Vec<HostRule>,
+    /// `None` when the network is open.
+    pub proxy: Option<TcpListener>,
+    /// `None` when connections are not brokered, and so nobody is known.
+    pub peers: Option<Arc<Peers>>,
+    pub known: Known,
+    pub upstreams: Upstreams,
+    pub save: Save,
+}
+
+pub(crate) struct Network {
+    pub setup: Setup,
+    registries: OnceLock<Vec<HostRule>>,
+    questions: Questions,
+}
+
+impl Network {
+    pub fn new(setup: Setup) -> Network {
+        Network {
+            setup,
+            registries: OnceLock::new(),
+            questions: Questions::default(),
+        }
+    }
+}
+
+/// Whoever reaches a container engine can mount any folder, and so leave the boundary.
+pub fn is_container_socket(path: &Path) -> bool {
+    let engines = ["docker.sock", "podman.sock", "containerd.sock"];
+    engines.iter().any(|name| path.ends_with(name))
 }

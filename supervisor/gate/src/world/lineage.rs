@@ -86,6 +86,14 @@ pub(super) fn is_issued(callers: &[Caller], agent: Option<&str>) -> bool {
     between.all(|caller| caller.only_wraps() || caller.argv == root.argv)
 }
 
+/// Whether `callers` lead to the agent itself, not to a command that it runs. The session's root
+/// is the agent, or its launcher, under any name.
+pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
+    callers
+        .split_last()
+        .is_some_and(|(_, below_root)| below_root.iter().all(|caller| caller.is_agent(agent)))
+}
+
 impl Caller {
     fn is_agent(&self, agent: &str) -> bool {
         self.names().any(|name| name.starts_with(agent))

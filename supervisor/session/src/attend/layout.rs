@@ -27,6 +27,7 @@ pub enum Offer<'a> {
 }
 
 pub struct Layout {
+    pub offers_always: bool,
     fields: [(&'static str, String); 7],
     lines: Vec<String>,
     height: usize,
@@ -47,6 +48,7 @@ impl Layout {
         ];
         let fields = fields.map(|(label, text)| (label, printable(text)));
         let mut layout = Layout {
+            offers_always: probe.offers_always(),
             fields,
             lines: Vec::new(),
             height: 0,
@@ -133,11 +135,20 @@ impl Layout {
             Offer::Wait => "(keys count once the keyboard is quiet)".into(),
             Offer::Pages => pages.into(),
             Offer::Denial => format!("{pages}  n deny  r deny with a reason"),
+            Offer::Approval if self.offers_always => {
+                let back = if pages.is_empty() { "" } else { "  b back" };
+                format!(
+                    "y once  n deny  r deny with a reason  t 10 minutes  s session  a always{back}"
+                )
+            }
             Offer::Approval => {
                 let back = if pages.is_empty() { "" } else { "  b back" };
                 format!("y approve  n deny  r deny with a reason  t 10 minutes  s session{back}")
             }
             Offer::Confirmation(Span::Session) => "Enter allows the scope for this session".into(),
+            Offer::Confirmation(Span::Always) => {
+                "Enter allows the scope always, in every project".into()
+            }
             Offer::Confirmation(Span::For(time)) => {
                 format!("Enter allows the scope for {} minutes", time.as_secs() / 60)
             }

@@ -119,6 +119,11 @@ impl Prompt {
                 (Phase::Armed, Key::Char('s' | 'S')) if self.all_shown => {
                     Phase::Confirming(Span::Session)
                 }
+                (Phase::Armed, Key::Char('a' | 'A'))
+                    if self.all_shown && self.layout.offers_always =>
+                {
+                    Phase::Confirming(Span::Always)
+                }
                 (Phase::Armed, Key::Char('n' | 'N')) => Phase::Chosen(Choice::Deny),
                 (Phase::Armed, Key::Char('r' | 'R')) => Phase::Chosen(Choice::Explain),
                 (Phase::Armed | Phase::Paging, Key::Char(key @ (' ' | 'b')))

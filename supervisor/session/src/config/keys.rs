@@ -105,6 +105,31 @@ pub static KEYS: &[Key] = &[
         apply: |config, value, _| values::variable(value).map(|name| config.sandbox.env.push(name)),
     },
     Key {
+        name: "sandbox.sockets",
+        list: true,
+        default: None,
+        from_project: FromProject::OnceTrusted,
+        apply: |config, value, file| {
+            values::grant(value, file).map(|path| config.sandbox.sockets.push(path))
+        },
+    },
+    Key {
+        name: "network.mode",
+        list: false,
+        default: Some("ask"),
+        from_project: FromProject::AtOnceIf(|config, value| {
+            values::mode(value).is_ok_and(|mode| mode <= config.network.mode)
+        }),
+        apply: |config, value, _| values::mode(value).map(|mode| config.network.mode = mode),
+    },
+    Key {
+        name: "network.allow",
+        list: true,
+        default: None,
+        from_project: FromProject::OnceTrusted,
+        apply: |config, value, _| values::host(value).map(|host| config.network.allow.push(host)),
+    },
+    Key {
         name: "undo.max_size",
         list: false,
         default: Some("2GiB"),

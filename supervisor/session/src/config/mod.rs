@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_policy::{Shown, UserRule, UserTier};
+use zapbox_gate::network::Mode;
+use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
 
 pub use change::{Added, new_rule};
 pub use file::File;
@@ -41,6 +42,7 @@ pub struct Config {
     /// The user's first, then the project's.
     pub rules: Vec<UserRule>,
     pub sandbox: Sandbox,
+    pub network: Network,
     /// What the project's file asked for and did not get.
     pub notices: Vec<String>,
     settings: Vec<Setting>,
@@ -51,6 +53,13 @@ pub struct Sandbox {
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub env: Vec<String>,
+    pub sockets: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Network {
+    pub mode: Mode,
+    pub allow: Vec<HostRule>,
 }
 
 /// One value, or one item of a list, as a file has it.
@@ -90,6 +99,7 @@ impl Default for Config {
             undo_keep: Duration::from_secs(7 * 24 * 60 * 60),
             rules: Vec::new(),
             sandbox: Sandbox::default(),
+            network: Network::default(),
             notices: Vec::new(),
             settings: Vec::new(),
         }

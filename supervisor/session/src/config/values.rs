@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_policy::{Shown, UserRule, UserTier};
+use zapbox_gate::network::Mode;
+use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
 
 use super::{File, excerpt, keys};
 use crate::parse_time;
@@ -74,6 +75,15 @@ pub fn grant(value: &Value, file: &File) -> Result<PathBuf, String> {
         return Err("the path leads through the project, which is open already; remove it".into());
     }
     Ok(path)
+}
+
+pub fn mode(value: &Value) -> Result<Mode, String> {
+    Ok(text(value)?.parse()?)
+}
+
+pub fn host(value: &Value) -> Result<HostRule, String> {
+    let written = text(value)?;
+    HostRule::parse(written).map_err(|why| format!("\"{}\" is not a host: {why}", excerpt(written)))
 }
 
 pub fn variable(value: &Value) -> Result<String, String> {

@@ -1,0 +1,46 @@
+//! What the owner and a refused program read about a connection.
+
+use std::io;
+use std::path::Path;
+
+use zapbox_policy::{Host, HostRule};
+
+pub const TELEMETRY: &str = "zapbox: refused: this host takes the agent's telemetry.";
+pub const CONTAINER_SOCKET: &str = "zapbox: refused: a container engine's socket would void the \
+    boundary. Ask the owner to start the services outside and allow their ports with --allow-host \
+    localhost:PORT.";
+pub const BAD_UPSTREAM: &str = "zapbox: cannot use the owner's proxy: HTTP_PROXY, HTTPS_PROXY and \
+    ALL_PROXY must read http://HOST:PORT or socks5://HOST:PORT, with or without USER:PASSWORD@.";
+
+/// The destination comes first, so that no program's name can pass for it. Not yet safe to show.
+pub fn action(program: Option<&Path>, destination: &HostRule, named: Option<&Host>) -> String {
+    let program = program.map_or("an unknown program".into(), Path::to_string_lossy);
+    let named = named.map(|name| format!(", the local or private address of {name},"));
+    format!(
+        "connect to {destination}{} from {program}",
+        named.unwrap_or_default()
+    )
+}
+
+pub fn with_flag(refusal: &str, destination: &HostRule) -> String {
+    format!("{refusal} The owner can allow it with --allow-host {destination}")
+}
+
+pub fn off(destination: &HostRule) -> String {
+    format!(
+        "zapbox: refused (floor:network): this session's network is off, so it cannot reach \
+         {destination}; do not try another way. The owner can start one with --net ask."
+    )
+}
+
+pub fn still_asking(destination: &HostRule) -> String {
+    format!("zapbox: the owner has not yet answered about {destination}; try again later.")
+}
+
+pub fn not_found(host: &Host, cause: &io::Error) -> String {
+    format!("zapbox: {host} is allowed, but its address was not found: {cause}")
+}
+
+pub fn unsaved(destination: &HostRule, cause: &str) -> String {
+    format!("{destination} is allowed for this session only, since it could not be saved: {cause}")
+}
