@@ -32,3 +32,4 @@ mod telegram_faults;
 mod telegram_reports;
 mod terminal;
 mod trust;
+mod undo;

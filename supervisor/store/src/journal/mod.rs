@@ -221,6 +221,7 @@ impl Journal {
     pub fn finish(&self) -> Result<(), Error> {
         let Writer { log, paths, .. } = &mut *self.writer();
         if paths.is_empty() {
+            let _ = fs::remove_dir(&self.folder);
             return Ok(());
         }
         for path in paths.keys().map(Path::new) {

@@ -1,0 +1,269 @@
+//! `zapbox diff` and `zapbox undo`, after real sessions.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use zapbox_test_support::{Answer, Outcome, Scratch, Signal, wait_until};
+
+use crate::common::{AWAIT_GO, COMMIT};
+
+fn undo(scratch: &Scratch, args: &[&str]) -> Outcome {
+    scratch.zapbox(["undo", "--yes"]).args(args).run()
+}
+
+fn id_of_undo(outcome: &Outcome) -> &str {
+    outcome
+        .stderr
+        .split("`zapbox undo ")
+        .nth(1)
+        .map(|rest| &rest[..12])
+        .unwrap()
+}
+
+/// Names, kinds, modes, targets, times and bytes.
+fn tree(scratch: &Scratch) -> String {
+    let script = r"{ find . -type d -printf '%p %m\n' -o -printf '%p %y %m %T@ %l\n'
+        find . -type f -exec cksum {} +; } | LC_ALL=C sort | cat -v";
+    scratch.bare_sh(script).run().succeeds().stdout.clone()
+}
+
+fn journals(scratch: &Scratch) -> Vec<PathBuf> {
+    let entries = fs::read_dir(scratch.state().join("journal")).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+fn random_script(random: &mut fastrand::Rng, steps: usize) -> String {
+    const NAMES: [&str; 3] = ["a", "b", r#""$(printf 'c\377')""#];
+    let mut script = String::new();
+    for step in 0..steps {
+        let [one, other] = [(); 2].map(|()| {
+            let depth = 1 + random.usize(..5) / 2;
+            Vec::from_iter((0..depth).map(|_| NAMES[random.usize(..3)])).join("/")
+        });
+        script += &match random.u8(..12) {
+            0 | 1 => format!("mkdir -p {one}"),
+            2 => format!("echo {step} >> {one}"),
+            3 => format!("echo {step} > {one}"),
+            4 => format!("seq {step} 20000 > {one}"),
+            5 => format!("find {one} -delete"),
+            6 | 7 => format!("mv -fT {one} {other}"),
+            8 => format!("ln -sfT {} {other}", NAMES[step % 3]),
+            9 => format!("chmod {} {one}", ["555", "700", "755"][step % 3]),
+            10 => format!("touch -h -d @{step}000 {one}"),
+            _ => format!("cp -RT {one} {other}"),
+        };
+        script += "\n";
+    }
+    script + "true"
+}
+
+#[test]
+fn an_undo_restores_any_tree_exactly_and_can_be_undone() {
+    for seed in 0..12 {
+        let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(seed));
+        scratch.bare_sh(&random_script(&mut random, 30)).run();
+        let before = tree(&scratch);
+        let script = format!("echo new > new\n{}", random_script(&mut random, 40));
+        scratch.sh(&script).answering(Answer::Approve).succeeds();
+        let after = tree(&scratch);
+        assert_ne!(before, after);
+        let undone = undo(&scratch, &[]);
+        undone.succeeds();
+        assert_eq!(tree(&scratch), before, "seed {seed}");
+        undo(&scratch, &[id_of_undo(&undone)]).succeeds();
+        assert_eq!(tree(&scratch), after, "seed {seed}");
+        undo(&scratch, &[]).succeeds();
+        assert_eq!(tree(&scratch), before, "seed {seed}");
+    }
+}
+
+#[test]
+fn locked_files_hard_links_fifos_and_long_paths_come_back() {
+    let scratch = Scratch::new();
+    let descend = "n=$(printf %0200d 0); for i in $(seq 25); do mkdir -p $n; cd -P $n; done";
+    let setup = "mkdir d; echo 1 > d/f; echo 2 > one; ln one two; ln one three; mkfifo pipe";
+    scratch.bare_sh(setup).run().succeeds();
+    let deep = |last: &str| ["bash".into(), "-c".into(), format!("{descend}; {last}")];
+    scratch.bare(deep("echo old > f")).run().succeeds();
+    let script = "chmod 0 d/f; rm -f d/f; echo x > d/g; chmod 0 d/g d; echo x >> one; rm two pipe";
+    scratch.sh(script).run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert_eq!([scratch.read("d/f"), scratch.read("three")], ["1\n", "2\n"]);
+    assert_eq!(fs::metadata(scratch.path("two")).unwrap().nlink(), 3);
+    scratch.bare_sh("test -p pipe -a ! -e d/g").run().succeeds();
+    scratch.sh("mv 0* moved").run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists("moved"));
+    scratch.bare(deep("cat f")).run().prints("old\n");
+}
+
+#[test]
+fn the_diff_shows_each_kind_of_change_escaped() {
+    let scratch = Scratch::new();
+    scratch.zapbox(["diff"]).run().succeeds().says("no session");
+    scratch.write("text", "old\n");
+    let script = r#"printf 'new\033[2J\n' > text; chmod 700 text; printf '\0' > "$(printf 'b\033n')"
+        ln -s text link; git init -q repo"#;
+    scratch.sh(script).run().succeeds();
+    scratch.sh("true").run().succeeds();
+    let diff = scratch.zapbox(["diff"]).run().succeeds().stdout.clone();
+    for part in [
+        "-old\n+new\\x1b[2J",
+        "-> 700",
+        "b\\x1bn  (binary",
+        "a link to text",
+        "in repo/.git/",
+    ] {
+        assert!(diff.contains(part), "{part} in {diff}");
+    }
+    assert!(!diff.contains('\x1b') && !diff.contains("HEAD"), "{diff}");
+    let stat = scratch.zapbox(["diff", "--stat"]).run().stdout;
+    assert!(stat.contains("+1 -1") && !stat.contains("-old"), "{stat}");
+}
+
+#[test]
+fn an_undo_needs_consent_and_leaves_what_others_changed() {
+    let scratch = Scratch::new();
+    let script = "mkdir d; for name in a b c d/e; do echo session > $name; done";
+    scratch.sh(script).run().succeeds();
+    scratch.zapbox(["undo"]).run().exits(1).says("--yes");
+    undo(&scratch, &["--", "nothing"])
+        .exits(1)
+        .says("no change");
+    undo(&scratch, &["--", "a"]).succeeds();
+    assert!(!scratch.exists("a") && scratch.exists("b"));
+    scratch.write("c", "mine");
+    scratch.write("d/mine", "mine");
+    assert!(
+        undo(&scratch, &[])
+            .exits(1)
+            .stdout
+            .contains("c  (someone else")
+    );
+    assert!(!scratch.exists("b") && scratch.exists("c") && scratch.exists("d/mine"));
+    let forced = undo(&scratch, &["--force"]);
+    assert!(!scratch.exists("c") && !scratch.exists("d"));
+    undo(&scratch, &[id_of_undo(&forced)]).succeeds();
+    assert_eq!([scratch.read("c"), scratch.read("d/mine")], ["mine"; 2]);
+}
+
+#[test]
+fn a_link_in_place_of_a_folder_is_not_followed() {
+    let scratch = Scratch::new();
+    scratch.write("d/f", "old");
+    let outside = scratch.write(scratch.outside().join("f"), "outside");
+    scratch.sh("echo new > d/f").run().succeeds();
+    fs::rename(scratch.path("d"), scratch.path("moved")).unwrap();
+    scratch.symlink(scratch.outside(), "d");
+    undo(&scratch, &["--force"])
+        .exits(1)
+        .says("where its folder was");
+    assert_eq!(scratch.read(outside), "outside");
+}
+
+#[test]
+fn a_checkpoint_holds_what_an_open_descriptor_had_written() {
+    let scratch = Scratch::new();
+    scratch.git(["init"]);
+    let script = format!("exec 3> draft; echo 1 >&3; mv draft log; {COMMIT}; echo 2 >&3");
+    scratch.sh(&script).answering(Answer::Approve).succeeds();
+    undo(&scratch, &["--to", "2"])
+        .exits(1)
+        .says("no checkpoint 2");
+    let undone = undo(&scratch, &["--to", "1"]);
+    assert!(undone.succeeds().stdout.contains("checkpoint 1: before"));
+    assert_eq!(scratch.read("log"), "1\n");
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists("log"));
+}
+
+#[test]
+fn a_killed_session_can_be_undone_but_not_a_running_one() {
+    let scratch = Scratch::new();
+    scratch.write("a", "old");
+    let script =
+        format!("echo new > a; echo new > b; sleep 0.05; echo new > c; echo ready; {AWAIT_GO}");
+    let mut session = scratch.sh(&script).spawn();
+    session.first_line();
+    assert!(scratch.zapbox(["diff"]).run().stdout.contains("+new"));
+    undo(&scratch, &[]).exits(1).says("still running");
+    session.signal(Signal::SIGKILL);
+    let journal = journals(&scratch).remove(0);
+    let tombstone = journal.join("tombstone");
+    wait_until("the monitor's end", || {
+        tombstone.exists() && fs::File::open(&journal).unwrap().try_lock().is_ok()
+    });
+    let time = |path: &PathBuf| fs::metadata(path).unwrap().modified().unwrap();
+    wait_until("a later edit", || {
+        time(&scratch.write("b", "mine")) > time(&tombstone)
+    });
+    undo(&scratch, &["--", "a", "b"]).exits(1);
+    assert_eq!([scratch.read("a"), scratch.read("b")], ["old", "mine"]);
+    fs::remove_file(tombstone).unwrap();
+    assert!(
+        undo(&scratch, &[])
+            .exits(1)
+            .stdout
+            .contains("c  (the session was killed")
+    );
+    undo(&scratch, &["--force"]).succeeds();
+    assert!(!scratch.exists("b") && !scratch.exists("c"));
+}
+
+#[test]
+fn an_undo_that_died_goes_on_and_can_still_be_undone() {
+    let scratch = Scratch::new();
+    scratch.write("a", "old content");
+    scratch.sh("echo new > a; echo new > b").run().succeeds();
+    let id = id_of_undo(&undo(&scratch, &["--", "a"])).to_owned();
+    // As if it had died while it wrote `a`, with the next record torn.
+    let log = scratch.state().join("journal").join(&id).join("log");
+    let bytes = fs::read(&log).unwrap();
+    let kept = bytes.windows(4).position(|part| part == b"new\n").unwrap();
+    fs::write(&log, &bytes[..kept + 12]).unwrap();
+    scratch.write("a", "old c");
+    undo(&scratch, &[]).succeeds().says(&id);
+    assert!(scratch.read("a") == "old content" && !scratch.exists("b"));
+    undo(&scratch, &[&id]).succeeds();
+    assert_eq!([scratch.read("a"), scratch.read("b")], ["new\n"; 2]);
+}
+
+#[test]
+fn build_output_goes_with_its_folder_and_is_never_restored() {
+    let scratch = Scratch::new();
+    scratch.write("__pycache__/old", "old");
+    let script = "rm __pycache__/old; mkdir -p new/__pycache__; echo x > new/__pycache__/x";
+    scratch.sh(script).run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists("new") && !scratch.exists("__pycache__/old"));
+}
+
+#[test]
+fn the_cap_asks_and_old_journals_expire() {
+    let scratch = Scratch::new();
+    scratch.configure("[undo]\nmax_size = \"lots\"");
+    scratch.sh("true").run().exits(125).says("not a size");
+    scratch.configure("[undo]\nmax_size = \"1 KiB\"");
+    scratch.write("small", "old");
+    scratch.write("large", [b'x'; 2000]);
+    let outcome = scratch
+        .sh("echo new > small; echo new > large")
+        .answering(Answer::Approve);
+    assert_eq!(outcome.probes.len(), 1);
+    assert!(
+        undo(&scratch, &[])
+            .exits(1)
+            .stdout
+            .contains("large  (it changed without a copy")
+    );
+    assert_eq!(
+        [scratch.read("small"), scratch.read("large")],
+        ["old", "new\n"]
+    );
+    scratch.sh("true").run().succeeds();
+    assert_eq!(journals(&scratch).len(), 2);
+    scratch.configure("[undo]\nkeep = 0");
+    scratch.sh("true").run().succeeds();
+    assert_eq!(journals(&scratch), [] as [PathBuf; 0]);
+}
