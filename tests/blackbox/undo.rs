@@ -99,6 +99,16 @@ fn locked_files_hard_links_fifos_and_long_paths_come_back() {
 }
 
 #[test]
+fn a_rename_that_failed_costs_nothing_in_its_target() {
+    let scratch = Scratch::new();
+    scratch.write("from/f", "from");
+    scratch.write("to/f", "to");
+    scratch.sh("! mv -T from to && touch new").run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert!(scratch.read("to/f") == "to" && !scratch.exists("new"));
+}
+
+#[test]
 fn the_diff_shows_each_kind_of_change_escaped() {
     let scratch = Scratch::new();
     scratch.zapbox(["diff"]).run().succeeds().says("no session");

@@ -73,7 +73,7 @@ impl Files {
         }
     }
 
-    fn keep(&self, change: &Change) -> Result<(), zapbox_store::Unsaved> {
+    fn keep(&self, change: &Change, is_alone: bool) -> Result<(), zapbox_store::Unsaved> {
         let path = &change.path;
         match (change.effect, inode(change)) {
             (Effect::MoveAway, Some(inode)) if self.journal.existed_at_start(path) => {
@@ -82,8 +82,9 @@ impl Files {
             (Effect::Remove, _) => return self.journal.keep_removed(path),
             _ => {}
         }
-        self.journal
-            .keep(path, change.before.is_some(), change.opens)
+        // A rename onto a folder with entries will fail, but reports them as if they were new.
+        let may_exist = change.before.is_some() || !is_alone;
+        self.journal.keep(path, may_exist, change.opens)
     }
 
     pub(crate) fn journal(&self) -> &Journal {
@@ -118,7 +119,7 @@ impl FileGate for Gate {
         for change in changes.iter().filter(|change| {
             guarded.contains(change.path.as_path()) || self.is_journaled(files, &change.path)
         }) {
-            if let Err(cause) = files.keep(change) {
+            if let Err(cause) = files.keep(change, changes.len() == 1) {
                 let ruling =
                     self.0
                         .policy
