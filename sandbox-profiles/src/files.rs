@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// As [`read`], without a byte order mark.
+/// The text of a regular file of bounded size, without a byte order mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let bytes = read(path)?;
     Ok(String::from_utf8_lossy(&bytes)

@@ -29,12 +29,15 @@ mod tools;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use zapbox_policy::HostRule;
+
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
 pub use crate::error::Error;
 pub use crate::git_config::git_settings;
 pub use crate::later::{Guarded, Later};
+pub use crate::files::read_text;
 use crate::places::Places;
 pub use crate::project::{find_project, project_around};
 use crate::secrets::Secrets;
@@ -105,6 +108,12 @@ pub struct Resolved {
     pub later: Later,
     /// A refused change whose path starts with one of these, even in mid-name, is expected.
     pub quiet: Vec<PathBuf>,
+    /// The agent's model and login hosts.
+    pub hosts: Vec<HostRule>,
+    /// Hosts that the agent dials for its own sake, and works without.
+    pub telemetry: Vec<HostRule>,
+    /// Variables whose value is the URL of the agent's model.
+    pub endpoints: Vec<String>,
     /// Lines for the user to read at start.
     pub notices: Vec<String>,
 }
@@ -166,6 +175,9 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
             .flat_map(|template| places.every(template))
             .map(|path| places.resolve(&path))
             .collect(),
+        hosts: profile.hosts.clone(),
+        telemetry: profile.telemetry.clone(),
+        endpoints: profile.endpoints.clone(),
         notices,
         agent: catalog.agent.map(|name| Agent {
             name,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use zapbox_policy::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;
@@ -25,6 +26,11 @@ pub struct Profile {
     pub state_files: BTreeMap<Template, String>,
     pub logins: Vec<Template>,
     pub keys: Vec<Pattern>,
+    #[serde(deserialize_with = "host_rules")]
+    pub hosts: Vec<HostRule>,
+    #[serde(deserialize_with = "host_rules")]
+    pub telemetry: Vec<HostRule>,
+    pub endpoints: Vec<String>,
 
     pub places: BTreeMap<String, Template>,
     pub secrets: Vec<Template>,
@@ -87,6 +93,9 @@ impl Profile {
         self.state_files.extend(other.state_files);
         self.logins.extend(other.logins);
         self.keys.extend(other.keys);
+        self.hosts.extend(other.hosts);
+        self.telemetry.extend(other.telemetry);
+        self.endpoints.extend(other.endpoints);
         for (variable, default) in other.places {
             self.places.entry(variable).or_insert(default);
         }
@@ -115,6 +124,14 @@ impl Profile {
             .chain(self.state_files.keys())
             .chain(&self.logins)
     }
+}
+
+fn host_rules<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<HostRule>, D::Error> {
+    let parse = |text: &String| {
+        HostRule::parse(text)
+            .map_err(|cause| de::Error::custom(format!("{text:?} is not a host: {cause}")))
+    };
+    Vec::deserialize(list)?.iter().map(parse).collect()
 }
 
 fn stated_version(text: &str) -> Option<i64> {

@@ -1,6 +1,7 @@
 //! Everyday tools work in a session with no flags, and leave the user's own
 //! caches alone. `.ci/install-toolchains` installs them.
 
+mod known;
 mod registry;
 
 use std::env;

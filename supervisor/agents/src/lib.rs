@@ -9,6 +9,7 @@
 mod arguments;
 mod claude;
 mod codex;
+mod endpoints;
 mod error;
 pub mod hook;
 pub mod install;
@@ -17,9 +18,10 @@ mod testing;
 mod timeout;
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use endpoints::endpoints;
 pub use error::Error;
 
 /// How to start an agent.
@@ -66,6 +68,15 @@ impl Setting<'_> {
     fn variable(&self, name: &str) -> Option<&OsStr> {
         let (_, value) = self.env.iter().rfind(|(key, _)| key == name)?;
         Some(value)
+    }
+
+    /// The folder that `variable` names, or else `default` in the home folder.
+    fn folder(&self, variable: &str, default: &str) -> PathBuf {
+        let home = Path::new(self.variable("HOME").unwrap_or("/".as_ref()));
+        match self.variable(variable).filter(|value| !value.is_empty()) {
+            Some(folder) => self.cwd.join(folder),
+            None => home.join(default),
+        }
     }
 }
 

@@ -37,6 +37,10 @@ impl Session {
     }
 
     pub fn launch_raw(&self, agent: &str, args: &[OsString]) -> Result<Launch, Error> {
+        self.with_setting(|setting| crate::launch(agent, args, setting))
+    }
+
+    pub fn with_setting<T>(&self, work: impl FnOnce(&Setting) -> T) -> T {
         let project = &self.project.path().canonicalize().unwrap();
         let setting = Setting {
             sandboxed: self.sandboxed,
@@ -47,7 +51,7 @@ impl Session {
             runtime: self.runtime.path(),
             env: &self.env,
         };
-        crate::launch(agent, args, &setting)
+        work(&setting)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
+use crate::url::Url;
 use crate::{Host, HostError};
 
 /// `example.com`, `*.example.com`, `192.0.2.1` or `[2001:db8::1]`, each with or without `:PORT`.
@@ -55,6 +56,19 @@ impl HostRule {
         Ok(HostRule { hosts, port })
     }
 
+    /// The one host and port that a client dials for an HTTP or WebSocket URL.
+    pub fn for_url(url: &str) -> Option<HostRule> {
+        let url = Url::split(url.trim());
+        let (host, port) = split_port(url.server).ok()?;
+        let usual = match url.scheme.to_ascii_lowercase().as_str() {
+            "http" | "ws" => 80,
+            "https" | "wss" => 443,
+            _ => return None,
+        };
+        let host = Host::parse(host.as_bytes()).ok()?;
+        Some(HostRule::new(host, port.or(Some(usual))))
+    }
+
     /// `localhost`, 127.0.0.1 and ::1 are one host: a program picks among them as it likes.
     pub fn covers(&self, host: &Host, port: u16) -> bool {
         let covers_host = match (&self.hosts, host) {
@@ -91,6 +105,42 @@ fn is_localhost(host: &Host) -> bool {
         Host::Name(name) => name == "localhost",
         Host::Address(address) => {
             *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST
+        }
+    }
+}
+
+/// The colons of an IPv6 address begin no port.
+fn split_port(text: &str) -> Result<(&str, Option<u16>), HostError> {
+    match text.rsplit_once(':') {
+        Some((host, digits)) if host.ends_with(']') || !host.contains(':') => {
+            let port = digits.parse().ok().filter(|port| *port != 0);
+            let port = port.filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
+            Ok((host, Some(port.ok_or(HostError::Port)?)))
+        }
+        _ => Ok((text, None)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::HostRule;
+
+    #[test]
+    fn a_url_gives_one_host_and_one_port() {
+        for (url, expected) in [
+            ("https://A.example./v1", Some("a.example:443")),
+            (
+                "sparse+http://me:b.example@a.example?x",
+                Some("a.example:80"),
+            ),
+            ("ws://[::1]:81/", Some("[::1]:81")),
+            ("https://*.example/", None),
+            ("https://a.example:0/", None),
+            ("file:///a.example", None),
+            ("a.example", None),
+        ] {
+            let rule = HostRule::for_url(url).map(|rule| rule.to_string());
+            assert_eq!(rule.as_deref(), expected, "{url}");
         }
     }
 }

@@ -2,10 +2,10 @@
 
 /// A URL, cut where a client would cut it.
 pub(crate) struct Url<'a> {
-    scheme: &'a str,
+    pub scheme: &'a str,
     user: &'a str,
     /// With its port.
-    server: &'a str,
+    pub server: &'a str,
     path: &'a str,
 }
 

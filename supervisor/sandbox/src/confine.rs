@@ -48,6 +48,11 @@ pub fn agent(
         .map_err(step("install the exec gate"))
 }
 
+/// Holds the calling thread, and the programs that it starts, to `boundary`'s Landlock rules.
+pub fn confine_thread(boundary: &Boundary, kernel: Kernel) -> Result<(), Error> {
+    restrict(boundary.ruleset(kernel, None)?)
+}
+
 pub fn restrict(rules: RulesetCreated) -> Result<(), Error> {
     drop_capabilities().map_err(|cause| step("drop capabilities")(io::Error::other(cause)))?;
     // This also sets no_new_privs, which keeps root from regaining capabilities at exec.

@@ -9,6 +9,7 @@ mod environment;
 mod folders;
 pub mod hook;
 mod network;
+pub mod known;
 pub mod offline;
 mod phone;
 mod plan;

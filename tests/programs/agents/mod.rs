@@ -7,6 +7,7 @@ mod hooks;
 mod mcp;
 mod messages;
 mod model;
+mod network;
 mod offline;
 mod responses;
 mod rig;

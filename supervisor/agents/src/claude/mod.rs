@@ -16,8 +16,9 @@ use settings::Settings;
 
 /// The options read here, and those whose value is free text that may look like an option.
 #[rustfmt::skip]
-const VALUED: &[&str] = &[
+pub const VALUED: &[&str] = &[
     "--settings", "--permission-mode", "--append-system-prompt", "--system-prompt", "-n", "--name",
+    "--mcp-config",
 ];
 
 /// The tools whose effects zapbox confines. `Edit` and `Read` cover every tool of their kind.

@@ -1,6 +1,7 @@
 //! Codex: zapbox's hook, no shared daemon, no sandbox of its own, and no second question about a
 //! command.
 
+pub mod config;
 pub mod hooks;
 #[cfg(test)]
 mod tests;
@@ -10,11 +11,12 @@ use std::ffi::OsString;
 use crate::arguments::{self, Argument};
 use crate::hook::{Agent, Silence};
 use crate::{Error, Launch, Setting};
+use config::Config;
 use hooks::{Hooks, PERMISSION_REQUEST, PRE_TOOL_USE};
 
 /// The options whose value must not be mistaken for a subcommand, and those read here.
 #[rustfmt::skip]
-const VALUED: &[&str] = &[
+pub const VALUED: &[&str] = &[
     "-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model",
     "-p", "--profile", "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env",
     "--local-provider", "--remote", "--remote-auth-token-env",
@@ -121,6 +123,7 @@ fn merge(arguments: &[Argument], setting: &Setting) -> Result<Vec<OsString>, Err
         // Unlike the key above, the flag also outranks a permission profile and a resumed thread.
         merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
     }
+    overrides.extend(Config::load(arguments, setting).proxy_overrides(setting));
     overrides.extend(["features.hooks=true".to_owned(), hooks.into_override()]);
     merged.extend(
         overrides

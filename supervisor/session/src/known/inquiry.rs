@@ -1,0 +1,128 @@
+//! Running one package manager for its answer.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+const LONGEST_ANSWER: u64 = 1 << 20;
+const LOOK_EVERY: Duration = Duration::from_millis(5);
+
+/// What stands in for a variable that is not set.
+const DEFAULTS: [(&str, &str); 3] = [
+    ("XDG_CONFIG_HOME", "~/.config"),
+    ("CARGO_HOME", "~/.cargo"),
+    ("GOENV", "$XDG_CONFIG_HOME/go/env"),
+];
+
+/// A question about settings is no reason to download or update anything.
+const STAY_OFFLINE: [(&str, &str); 5] = [
+    ("COREPACK_ENABLE_NETWORK", "0"),
+    ("GOTOOLCHAIN", "local"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("npm_config_update_notifier", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+];
+
+/// These lead to the one folder that the program may write.
+#[rustfmt::skip]
+const SCRATCH: [&str; 6] = [
+    "TMPDIR", "XDG_RUNTIME_DIR", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR", "YARN_CACHE_FOLDER",
+];
+
+pub struct Inquiry<'a> {
+    pub program: &'a Path,
+    pub home: &'a Path,
+    /// The user's own, not the session's.
+    pub env: &'a [(OsString, OsString)],
+    pub temp: &'a Path,
+    pub deadline: Instant,
+}
+
+impl Inquiry<'_> {
+    /// What the program prints, whatever its status. `None` if it cannot start or takes too long.
+    pub fn output(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
+        self.run(args, env, Command::stdout)
+    }
+
+    /// As [`Inquiry::output`], for its stderr.
+    pub fn complaint(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
+        self.run(args, env, Command::stderr)
+    }
+
+    /// A path that starts with `/`, `~` or `$NAME`.
+    pub fn place(&self, template: &str) -> Option<PathBuf> {
+        let (start, rest) = template.split_once('/').unwrap_or((template, ""));
+        let mut path = match start.strip_prefix('$') {
+            Some(name) => match self
+                .env
+                .iter()
+                .find(|(key, value)| key == name && !value.is_empty())
+            {
+                Some((_, value)) => Path::new("/").join(value),
+                None => self.place(DEFAULTS.iter().find(|(key, _)| *key == name)?.1)?,
+            },
+            None if start == "~" => self.home.to_owned(),
+            None => PathBuf::from("/"),
+        };
+        path.extend(Path::new(rest));
+        Some(path)
+    }
+
+    /// The values of the variables whose names start and end so.
+    pub fn values(&self, start: &str, end: &str) -> Vec<String> {
+        let is_named = |name: &str| name.starts_with(start) && name.ends_with(end);
+        let named = self
+            .env
+            .iter()
+            .filter(|(name, _)| name.to_str().is_some_and(is_named));
+        named
+            .map(|(_, value)| value.to_string_lossy().into_owned())
+            .collect()
+    }
+
+    fn run(
+        &self,
+        args: &[&str],
+        env: &[(&str, &OsStr)],
+        stream: fn(&mut Command, Stdio) -> &mut Command,
+    ) -> Option<String> {
+        // Not a pipe, which a child of the program could hold open past the deadline.
+        let mut answer = tempfile::tempfile_in(self.temp).ok()?;
+        let mut command = Command::new(self.program);
+        command
+            .args(args)
+            // No project lies at or above it.
+            .current_dir("/")
+            .env_clear()
+            .envs(self.env.iter().cloned())
+            .envs(STAY_OFFLINE)
+            .envs(SCRATCH.map(|name| (name, self.temp)))
+            .envs(env.iter().copied())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0);
+        let mut child = stream(&mut command, answer.try_clone().ok()?.into())
+            .spawn()
+            .ok()?;
+        while child.try_wait().ok()?.is_none() {
+            if Instant::now() >= self.deadline {
+                let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
+                let _ = child.wait();
+                return None;
+            }
+            thread::sleep(LOOK_EVERY);
+        }
+        let mut text = String::new();
+        answer.rewind().ok()?;
+        answer.take(LONGEST_ANSWER).read_to_string(&mut text).ok()?;
+        Some(text)
+    }
+}

@@ -1,0 +1,211 @@
+//! How to ask each package manager where it downloads from. Even its default comes from itself.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use zapbox_policy::HostRule;
+
+use super::inquiry::Inquiry;
+
+pub struct Manager {
+    pub program: &'static str,
+    /// How the names of the variables that it reads start, in lower case.
+    pub variables: &'static [&'static str],
+    /// The files that its answer depends on. `$NAME` is as in [`Inquiry::place`].
+    pub settings: &'static [&'static str],
+    /// The URLs that it names, or `None` if it gave no answer and should be asked again.
+    pub ask: fn(&Inquiry) -> Option<Vec<String>>,
+}
+
+#[rustfmt::skip]
+pub const MANAGERS: [Manager; 7] = [
+    Manager { program: "npm", variables: &["npm_config_"], settings: NPM_FILES, ask: npm },
+    Manager { program: "pnpm", variables: &["npm_config_", "pnpm_"], settings: NPM_FILES, ask: npm },
+    Manager { program: "yarn", variables: &["npm_config_", "yarn_"], settings: NPM_FILES, ask: yarn },
+    Manager { program: "python3", variables: &["pip_"], settings: PIP_FILES, ask: pip },
+    Manager { program: "uv", variables: &["uv_"], settings: UV_FILES, ask: uv },
+    Manager { program: "cargo", variables: &["cargo_", "rustup_"], settings: CARGO_FILES, ask: cargo },
+    Manager { program: "go", variables: &["goproxy", "gosumdb"], settings: &["$GOENV"], ask: go },
+];
+
+#[rustfmt::skip]
+const NPM_FILES: &[&str] = &[
+    "~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "/etc/npmrc", "/usr/etc/npmrc",
+    "/usr/local/etc/npmrc", "$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml",
+    "$XDG_CONFIG_HOME/pnpm/auth.ini", "~/.yarnrc", "~/.yarnrc.yml",
+];
+#[rustfmt::skip]
+const PIP_FILES: &[&str] = &[
+    "~/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE", "/etc/pip.conf",
+    "/etc/xdg/pip/pip.conf",
+];
+const UV_FILES: &[&str] = &[
+    "$XDG_CONFIG_HOME/uv/uv.toml",
+    "$UV_CONFIG_FILE",
+    "/etc/uv/uv.toml",
+];
+const CARGO_FILES: &[&str] = &[
+    "$CARGO_HOME/config.toml",
+    "$CARGO_HOME/config",
+    CARGO_INDEXES,
+];
+const CARGO_INDEXES: &str = "$CARGO_HOME/registry/index";
+
+fn npm(inquiry: &Inquiry) -> Option<Vec<String>> {
+    let settings = json(&inquiry.output(&["config", "list", "--json"], &[])?);
+    let registries = settings.as_object()?.iter();
+    let registries = registries.filter(|(key, _)| *key == "registry" || key.ends_with(":registry"));
+    Some(texts(registries.map(|(_, url)| url)))
+}
+
+/// Yarn 1 has the first name, and later ones the second.
+fn yarn(inquiry: &Inquiry) -> Option<Vec<String>> {
+    let ask = |key| inquiry.output(&["config", "get", key], &[]);
+    Some(urls(&(ask("registry")? + &ask("npmRegistryServer")?)))
+}
+
+fn pip(inquiry: &Inquiry) -> Option<Vec<String>> {
+    const BUILT_IN: &str = "from pip._internal.models.index import PyPI as it; \
+                            print(it.simple_url, 'https://' + it.file_storage_domain)";
+    let settings = inquiry.output(&["-m", "pip", "config", "list"], &[])?;
+    let named = |key: &str| -> Vec<String> {
+        let lines = settings.lines().filter_map(|line| line.split_once('='));
+        let values = lines.filter(|(name, _)| name.ends_with(key));
+        values.flat_map(|(_, value)| urls(value)).collect()
+    };
+    let index = named(".index-url");
+    let mut all = [
+        &index[..],
+        &named(".extra-index-url"),
+        &named(".find-links"),
+    ]
+    .concat();
+    // The default index, then the host of its files.
+    let built_in = urls(&inquiry.output(&["-c", BUILT_IN], &[])?);
+    let default = built_in.first().and_then(|url| HostRule::for_url(url));
+    if index.is_empty() || all.iter().any(|url| HostRule::for_url(url) == default) {
+        all.extend(built_in);
+    }
+    Some(all)
+}
+
+fn uv(inquiry: &Inquiry) -> Option<Vec<String>> {
+    let settings = inquiry.output(&["pip", "install", "--show-settings", "any"], &[])?;
+    let settings: String = settings.split_whitespace().collect();
+    let given = settings.split("given:Some(\"").skip(1);
+    let mut all: Vec<_> = given
+        .flat_map(|rest| urls(rest.split('"').next().unwrap_or(rest)))
+        .collect();
+    if !settings.contains("default:true") {
+        let help = inquiry.output(&["pip", "install", "--help"], &[])?;
+        let (_, option) = help.split_once("--default-index")?;
+        all.extend(urls(option).into_iter().take(1));
+    }
+    Some(all)
+}
+
+fn cargo(inquiry: &Inquiry) -> Option<Vec<String>> {
+    let get = ["-Zunstable-options", "config", "get", "--format=json"];
+    let settings = json(&inquiry.output(&get, &[("RUSTC_BOOTSTRAP", "1".as_ref())])?);
+    let each = |table: &str, key: &'static str| {
+        let entries = settings[table].as_object().into_iter().flatten();
+        texts(entries.map(|(_, entry)| &entry[key]))
+    };
+    let mut all = [each("registries", "index"), each("source", "registry")].concat();
+    // `config get` leaves out what the environment sets.
+    all.extend(inquiry.values("CARGO_REGISTRIES_", "_INDEX"));
+    if settings["source"]["crates-io"]["replace-with"].is_null() {
+        // Cargo names its default index only in an error. With a proxy of no known kind, the
+        // download fails before any lookup or connection.
+        let fail = [
+            "info",
+            "any",
+            "--config=http.proxy='none://none'",
+            "--config=net.retry=0",
+            "--config=net.offline=false",
+        ];
+        let error = inquiry.complaint(&fail, &[("CARGO_HOME", inquiry.temp.as_os_str())])?;
+        all.extend(
+            urls(&error)
+                .into_iter()
+                .filter(|url| url.ends_with("/config.json")),
+        );
+    }
+    if let Some(folder) = inquiry.place(CARGO_INDEXES) {
+        all.extend(cargo_downloads(&folder, &all));
+    }
+    Some(all)
+}
+
+/// Where each of these indexes says that its crates are, if cargo has used it before. Cargo keeps
+/// its copy in a folder named `HOST-HASH`.
+fn cargo_downloads(folder: &Path, indexes: &[String]) -> Vec<String> {
+    let is_named = |copy: &fs::DirEntry| {
+        let name = copy.file_name().into_string().unwrap_or_default();
+        name.rsplit_once('-').is_some_and(|(host, _)| {
+            indexes
+                .iter()
+                .any(|url| url.split(['/', '@', ':']).any(|part| part == host))
+        })
+    };
+    let copies = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(is_named);
+    copies
+        .filter_map(|copy| zapbox_profiles::read_text(&copy.path().join("config.json")).ok())
+        .flat_map(|text| texts([&json(&text)["dl"]]))
+        .collect()
+}
+
+fn go(inquiry: &Inquiry) -> Option<Vec<String>> {
+    // Go counts its runs in the configuration folder, and may start a child that reports them.
+    fs::create_dir_all(inquiry.temp.join("go/telemetry")).ok()?;
+    fs::write(inquiry.temp.join("go/telemetry/mode"), "off").ok()?;
+    let file = inquiry.place("$GOENV")?;
+    let env = [
+        ("XDG_CONFIG_HOME", inquiry.temp.as_os_str()),
+        ("GOENV", file.as_os_str()),
+    ];
+    let settings = json(&inquiry.output(&["env", "-json", "GOPROXY", "GOSUMDB"], &env)?);
+    let proxies = settings["GOPROXY"].as_str()?.split([',', '|']);
+    // `NAME`, `NAME+KEY` or `NAME+KEY URL`.
+    let sums = settings["GOSUMDB"].as_str()?.split_whitespace().last();
+    let sums = sums.and_then(|word| word.split('+').next());
+    let servers = proxies
+        .chain(sums)
+        .map(str::trim)
+        .filter(|server| !["direct", "off"].contains(server));
+    let url = |server: &str| {
+        let scheme = if server.contains("://") {
+            ""
+        } else {
+            "https://"
+        };
+        format!("{scheme}{server}")
+    };
+    Some(servers.map(url).collect())
+}
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_default()
+}
+
+fn texts<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
+    values
+        .into_iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The URLs in a tool's prose. pip shows a line break as `\n`.
+fn urls(text: &str) -> Vec<String> {
+    text.replace("\\n", " ")
+        .split(|c: char| c.is_whitespace() || "'\"`<>".contains(c))
+        .filter(|word| word.contains("://"))
+        .map(str::to_owned)
+        .collect()
+}

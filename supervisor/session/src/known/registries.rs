@@ -1,0 +1,130 @@
+//! The registries that the user's own package managers use.
+//!
+//! A session must neither add a host to the answer nor get its code run for it. So the package
+//! managers run behind a boundary of their own, in which all that the session can write is hidden.
+//! That also covers the indirect ways in, such as an editable install or a linked settings file.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use zapbox_policy::HostRule;
+use zapbox_sandbox::{Boundary, Kernel};
+use zapbox_shim::search;
+
+use super::cache::Cache;
+use super::inquiry::Inquiry;
+use super::managers::{MANAGERS, Manager};
+use crate::folders::resolved;
+
+/// For all of them together. A connection waits meanwhile.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Registries {
+    pub home: PathBuf,
+    /// Where the answers are kept.
+    pub folder: PathBuf,
+    /// All that the session can write.
+    pub writable: Vec<PathBuf>,
+    pub kernel: Kernel,
+}
+
+impl Registries {
+    /// Slow unless the answers are cached. A package manager that fails names nothing.
+    pub fn hosts(&self) -> Vec<HostRule> {
+        let env = self.environment();
+        let deadline = Instant::now() + PATIENCE;
+        thread::scope(|scope| {
+            let env = &env;
+            let asked: Vec<_> = MANAGERS
+                .iter()
+                .map(|manager| {
+                    thread::Builder::new()
+                        .spawn_scoped(scope, move || self.named_by(manager, env, deadline))
+                })
+                .collect();
+            asked
+                .into_iter()
+                .filter_map(|thread| thread.ok()?.join().ok()?)
+                .flatten()
+                .collect()
+        })
+    }
+
+    fn named_by(
+        &self,
+        manager: &Manager,
+        env: &[(OsString, OsString)],
+        deadline: Instant,
+    ) -> Option<Vec<HostRule>> {
+        let (_, path) = env.iter().find(|(name, _)| name == "PATH")?;
+        let program = search::programs(manager.program.as_ref(), Some(path))
+            .find(|program| !self.is_writable(program))?;
+        fs::create_dir_all(&self.folder).ok()?;
+        let temp = tempfile::tempdir_in(&self.folder).ok()?;
+        let inquiry = Inquiry {
+            program: &program,
+            home: &self.home,
+            env,
+            temp: temp.path(),
+            deadline,
+        };
+        let cache = Cache::of(manager, &inquiry, &self.folder, |file| {
+            self.is_writable(file)
+        });
+        cache.read().or_else(|| {
+            let urls = self.ask(manager, &inquiry)?;
+            let hosts: Vec<_> = urls
+                .iter()
+                .filter_map(|url| HostRule::for_url(url))
+                .collect();
+            cache.write(&hosts, temp.path());
+            Some(hosts)
+        })
+    }
+
+    /// On a thread of its own, because confinement is for good.
+    fn ask(&self, manager: &Manager, inquiry: &Inquiry) -> Option<Vec<String>> {
+        let boundary = Boundary {
+            write: vec![inquiry.temp.to_owned()],
+            hidden: self.writable.clone(),
+            devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
+            ..Boundary::default()
+        };
+        let confined = || {
+            zapbox_sandbox::confine_thread(&boundary, self.kernel).ok()?;
+            (manager.ask)(inquiry)
+        };
+        thread::scope(|scope| {
+            thread::Builder::new()
+                .spawn_scoped(scope, confined)
+                .ok()?
+                .join()
+                .ok()?
+        })
+    }
+
+    /// The user's variables, with a PATH that stays outside the session and with no proxy.
+    fn environment(&self) -> Vec<(OsString, OsString)> {
+        let path = env::var_os("PATH").unwrap_or(search::DEFAULT_PATH.into());
+        let folders = env::split_paths(&path)
+            .filter(|folder| folder.is_absolute() && !self.is_writable(folder));
+        let path = env::join_paths(folders)
+            .ok()
+            .filter(|path| !path.is_empty());
+        env::vars_os()
+            .filter(|(name, _)| {
+                name != "PATH" && !name.to_string_lossy().to_lowercase().ends_with("_proxy")
+            })
+            .chain(path.map(|path| ("PATH".into(), path)))
+            .collect()
+    }
+
+    /// Whether the session could change the file, or a link on the way to it.
+    fn is_writable(&self, path: &Path) -> bool {
+        path.ancestors()
+            .map(resolved)
+            .any(|step| self.writable.iter().any(|root| step.starts_with(root)))
+    }
+}
