@@ -59,13 +59,12 @@ impl HostRule {
     /// The one host and port that a client dials for an HTTP or WebSocket URL.
     pub fn for_url(url: &str) -> Option<HostRule> {
         let url = Url::split(url.trim());
-        let (host, port) = split_port(url.server).ok()?;
+        let (host, port) = Host::with_port(url.server).ok()?;
         let usual = match url.scheme.to_ascii_lowercase().as_str() {
             "http" | "ws" => 80,
             "https" | "wss" => 443,
             _ => return None,
         };
-        let host = Host::parse(host.as_bytes()).ok()?;
         Some(HostRule::new(host, port.or(Some(usual))))
     }
 
@@ -106,18 +105,6 @@ fn is_localhost(host: &Host) -> bool {
         Host::Address(address) => {
             *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST
         }
-    }
-}
-
-/// The colons of an IPv6 address begin no port.
-fn split_port(text: &str) -> Result<(&str, Option<u16>), HostError> {
-    match text.rsplit_once(':') {
-        Some((host, digits)) if host.ends_with(']') || !host.contains(':') => {
-            let port = digits.parse().ok().filter(|port| *port != 0);
-            let port = port.filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
-            Ok((host, Some(port.ok_or(HostError::Port)?)))
-        }
-        _ => Ok((text, None)),
     }
 }
 

@@ -31,8 +31,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use boundary::Boundary;
-pub use detach::detach;
 pub use confine::confine_thread;
+pub use detach::detach;
 pub use exec::{Exec, ExecGate, Name};
 pub use kernel::{Kernel, Protection};
 pub use monitor::{Event, Monitor};

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, path};
 
+use zapbox_agents::Setting;
 use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Agent, Request, Resolved};
 use zapbox_sandbox::files::Brokering;
@@ -27,6 +28,7 @@ pub struct Plan {
     projects_root: Option<PathBuf>,
     /// Where the agent starts: the current folder, unless that is outside the project.
     cwd: PathBuf,
+    zapbox: PathBuf,
     pub runtime: Runtime,
     pub profile: Resolved,
     pub network: Network,
@@ -96,6 +98,7 @@ impl Plan {
             project,
             projects_root,
             cwd,
+            zapbox: env::current_exe().map_err(step("find zapbox's own file"))?,
             runtime,
             profile,
             network,
@@ -182,6 +185,23 @@ impl Plan {
         Ok((command, hooked))
     }
 
+    /// The session as an agent's own code sees it.
+    pub fn setting<'a>(
+        &'a self,
+        options: &Options,
+        env: &'a [(OsString, OsString)],
+    ) -> Setting<'a> {
+        Setting {
+            zapbox: &self.zapbox,
+            sandboxed: !options.no_sandbox,
+            probe_timeout: self.probe_timeout,
+            project: &self.project,
+            cwd: &self.cwd,
+            runtime: &self.runtime.folder,
+            env,
+        }
+    }
+
     /// The user's arguments, merged with what a known agent needs.
     fn arguments(
         &self,
@@ -191,17 +211,8 @@ impl Plan {
         let Some(agent) = &self.profile.agent else {
             return Ok((options.args.clone(), false));
         };
-        let sandboxed = !options.no_sandbox;
-        let zapbox = env::current_exe().map_err(step("find zapbox's own file"))?;
-        let setting = zapbox_agents::Setting {
-            zapbox: &zapbox,
-            sandboxed,
-            probe_timeout: self.probe_timeout,
-            project: &self.project,
-            cwd: &self.cwd,
-            runtime: &self.runtime.folder,
-            env: &environment.0,
-        };
+        let setting = self.setting(options, &environment.0);
+        let sandboxed = setting.sandboxed;
         let launch = zapbox_agents::launch(&agent.name, &options.args, &setting)?;
         launch
             .env

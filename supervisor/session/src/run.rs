@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use zapbox_gate::network::{Known, Mode};
+use zapbox_gate::network::Mode;
 use zapbox_gate::world::Scratch;
 use zapbox_gate::{Files, Gate, Refusal, Setup};
 use zapbox_policy::{HostRule, Shown};
@@ -15,7 +15,7 @@ use zapbox_store::Journal;
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, advance, open_store, phone, protection, say, step, summary};
+use crate::{Error, advance, known, open_store, phone, protection, say, step, summary};
 
 #[derive(Default)]
 pub struct Options {
@@ -104,11 +104,8 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     });
     let answerable = terminal.is_some() || linked || options.probe_timeout.is_some();
     let probe_timeout = answerable.then_some(plan.probe_timeout);
-    let known = Known {
-        agents: Vec::new(),
-        telemetry: Vec::new(),
-        registries: Box::new(Vec::new),
-    };
+    // Before the agent is released, since it can write the settings that name its hosts.
+    let known = known::hosts(&plan, options, kernel);
     let gate = Gate::open(Setup {
         session: plan.id.clone(),
         policy,

@@ -5,4 +5,39 @@ mod inquiry;
 mod managers;
 mod registries;
 
-pub use registries::Registries;
+use std::path::Path;
+
+use zapbox_gate::network::Known;
+use zapbox_policy::HostRule;
+use zapbox_sandbox::Kernel;
+
+use crate::Options;
+use crate::folders::resolved;
+use crate::plan::Plan;
+use registries::Registries;
+
+/// Reads the agent's settings, if there is an agent. No package manager is asked yet.
+pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
+    let profile = &plan.profile;
+    let mut agents = profile.hosts.clone();
+    if let Some(agent) = profile.agent.as_ref().filter(|_| !plan.network.is_open()) {
+        let setting = plan.setting(options, &profile.env);
+        let urls =
+            zapbox_agents::endpoints(&agent.name, &profile.endpoints, &options.args, &setting);
+        agents.extend(urls.iter().filter_map(|url| HostRule::for_url(url)));
+    }
+    // A session may also make new files in /tmp. A home that is there has to stay readable.
+    let shared =
+        Some(resolved(Path::new("/tmp"))).filter(|shared| !plan.folders.home.starts_with(shared));
+    let registries = Registries {
+        home: plan.folders.home.clone(),
+        folder: plan.folders.state.join("registries"),
+        writable: profile.write.iter().cloned().chain(shared).collect(),
+        kernel,
+    };
+    Known {
+        agents,
+        telemetry: profile.telemetry.clone(),
+        registries: Box::new(move || registries.hosts()),
+    }
+}
