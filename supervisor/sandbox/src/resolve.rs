@@ -91,6 +91,12 @@ fn pass_first_link(
                 names.chain(ending).collect(),
             ));
         }
+        // Unlike a dot, a slash needs no right to search the folder.
+        let ending = if bytes.ends_with(b"/") {
+            Some(OsStr::new(""))
+        } else {
+            ending
+        };
         let target = if in_proc {
             as_caller(caller, name, target)?
         } else {

@@ -140,7 +140,10 @@ impl Reader {
             SYS_fchownat => (self.object(a, b, e)?, Owner(c as u32, d as u32)),
             SYS_utimensat => (self.timed(a, b, d)?, self.times(c, 1)?),
             #[cfg(target_arch = "x86_64")]
-            SYS_futimesat => (self.timed(a, b, 0)?, self.times(c, 1000)?),
+            SYS_futimesat => {
+                let times = self.times(c, 1000)?;
+                (self.timed(a, b, 0)?, times)
+            }
             #[cfg(target_arch = "x86_64")]
             SYS_utime => (self.object(CWD, a, 0)?, self.whole_seconds(b)?),
             SYS_setxattr => (self.object(CWD, a, 0)?, self.attribute(b, c, d, e)?),
@@ -238,10 +241,12 @@ impl Reader {
         let Some(flags) = flags else {
             return Ok(Operation::Kernels);
         };
+        let Some(from) = self.entry(from)? else {
+            return Ok(Operation::Kernels);
+        };
         Ok(self
-            .entry(from)?
-            .zip(self.entry(to)?)
-            .map_or(Operation::Kernels, |(from, to)| Operation::Rename {
+            .entry(to)?
+            .map_or(Operation::Kernels, |to| Operation::Rename {
                 from,
                 to,
                 flags,
@@ -303,6 +308,10 @@ impl Reader {
             return Ok(Alteration::Times([TimeSpec::UTIME_NOW; 2]));
         }
         let [a, b, c, d] = self.memory.words(address)?.map(|word| word as i64);
+        // The kernel checks microseconds before it looks at the path, and nanoseconds after.
+        if nanoseconds_per_unit > 1 && [b, d].iter().any(|part| !(0..1_000_000).contains(part)) {
+            return Err(Errno::EINVAL);
+        }
         Ok(Alteration::Times([(a, b), (c, d)].map(
             |(seconds, part)| TimeSpec::new(seconds, part.saturating_mul(nanoseconds_per_unit)),
         )))

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
-use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
+use nix::unistd::{AccessFlags, UnlinkatFlags, faccessat, linkat, symlinkat, unlinkat};
 
 use super::areas::Area;
 use super::pins::{Entry, Object};
@@ -16,7 +16,7 @@ use crate::resolve::link_to;
 
 pub enum New {
     Folder(u32),
-    /// A file, FIFO or socket, by the type in this mode. Devices need a capability that we lack.
+    /// A file, FIFO or socket, by the type in this mode. Devices are refused.
     Node(u32),
     Link(PathBuf),
 }
@@ -35,6 +35,9 @@ impl Turn<'_> {
             New::Folder(_) => (Kind::Folder, None),
             New::Node(mode) if matches!(mode & libc::S_IFMT, 0 | libc::S_IFREG) => {
                 (Kind::File, None)
+            }
+            New::Node(mode) if matches!(mode & libc::S_IFMT, libc::S_IFCHR | libc::S_IFBLK) => {
+                return Err(Errno::EPERM.into());
             }
             New::Node(_) => (Kind::Other, None),
             New::Link(target) => (Kind::Link, Some(target.as_os_str().as_bytes().to_vec())),
@@ -84,10 +87,19 @@ impl Turn<'_> {
 
     pub(super) fn remove(&self, entry: &Entry, folder: bool) -> Attempt {
         let status = entry.status()?.ok_or(Errno::ENOENT)?;
-        match (folder, status.kind == Kind::Folder) {
-            (false, true) => return Err(Errno::EISDIR.into()),
-            (_, false) if folder || entry.slashed => return Err(Errno::ENOTDIR.into()),
-            _ => {}
+        let is_folder = status.kind == Kind::Folder;
+        let wrong_kind = if is_folder {
+            Errno::EISDIR
+        } else {
+            Errno::ENOTDIR
+        };
+        if entry.slashed && !folder {
+            return Err(wrong_kind.into());
+        }
+        if folder != is_folder {
+            // The kernel names a read-only folder first.
+            faccessat(&entry.folder, ".", AccessFlags::W_OK, AtFlags::AT_EACCESS)?;
+            return Err(wrong_kind.into());
         }
         let path = entry.path()?;
         let Some(area) = self.area_to_change(&path, "remove") else {
@@ -110,6 +122,9 @@ impl Turn<'_> {
         if to.status()?.is_some() {
             return Err(Errno::EEXIST.into());
         }
+        if to.slashed {
+            return Err(Errno::ENOENT.into());
+        }
         let ((from, status), path) = (source.locate()?, to.path()?);
         let Some(area) = self.area_to_change(&path, "create") else {
             // From a brokered folder into temp, Landlock itself answers EXDEV.
@@ -120,14 +135,12 @@ impl Turn<'_> {
         let source_area = self.broker.areas.of(&from);
         let is_unreviewed = || area == Area::Shared || self.is_in_build_output(&path);
         match source_area {
-            _ if source_area == area => {}
+            // No folder can be linked, and the kernel knows which reason comes first.
+            _ if source_area == area || status.kind == Kind::Folder => {}
             Area::Direct | Area::Shared if is_unreviewed() => {}
             _ => return Err(Errno::EXDEV.into()),
         }
-        if status.kind == Kind::Folder {
-            return Err(Errno::EPERM.into());
-        }
-        if area == Area::Brokered {
+        if area == Area::Brokered && status.kind != Kind::Folder {
             let second_name = (source_area == area && status.links > 0)
                 .then(|| Change::new(from, Effect::Link, Some(status)));
             let put = Change {

@@ -39,7 +39,10 @@ impl Opening {
     ) -> nix::Result<Operation> {
         let changes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC)
             && !flags.contains(OFlag::O_PATH);
-        if !changes || path == Path::new("/dev/null") {
+        // The kernel rejects these before it looks at the path.
+        let contradicts = flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY)
+            || (flags.contains(OFlag::O_TMPFILE) && !flags.intersects(OFlag::O_ACCMODE));
+        if !changes || contradicts || path == Path::new("/dev/null") {
             return Ok(Operation::Kernels);
         }
         let target = if !limits.is_empty() {
@@ -104,7 +107,8 @@ fn find_target(
             Err(Errno::ENOENT) if flags.contains(OFlag::O_CREAT) => {
                 Entry::find(caller, start, readlinkat(&object.0, "")?.as_ref())?
             }
-            followed => return followed.map(|object| Some(Target::Present(Object(object)))),
+            // A fault is left for the kernel to name.
+            followed => return Ok(followed.ok().map(Object).map(Target::Present)),
         };
     }
     Err(Errno::ELOOP)
@@ -132,22 +136,31 @@ fn find_within(
     } else {
         flags & OFlag::O_NOFOLLOW
     };
-    Ok(match (pin(path, last), split(path)) {
-        (Ok(folder), _) if flags.contains(OFlag::O_TMPFILE) => {
-            Some(Target::Unnamed(Object(folder)))
+    let mut path = path.to_owned();
+    for _ in 0..=MOST_LINKS {
+        let (folder, name) = match (pin(&path, last), split(&path)) {
+            (Ok(folder), _) if flags.contains(OFlag::O_TMPFILE) => {
+                return Ok(Some(Target::Unnamed(Object(folder))));
+            }
+            (Ok(object), Some((_, _, false))) => return Ok(Some(Target::Present(Object(object)))),
+            (Err(Errno::ENOENT), Some((folder, name, false))) if flags.contains(OFlag::O_CREAT) => {
+                (folder, name)
+            }
+            // A folder, or a fault that the kernel will name.
+            _ => return Ok(None),
+        };
+        let entry = Entry {
+            folder: pin(&folder.join("."), OFlag::empty())?,
+            name: name.to_owned(),
+            slashed: false,
+        };
+        match readlinkat(&entry.folder, name) {
+            // The link dangles, and the file is to be made where it points.
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(Some(Target::Absent(entry))),
         }
-        (Ok(object), _) => Some(Target::Present(Object(object))),
-        (Err(Errno::ENOENT), Some((folder, name, false))) => {
-            let entry = Entry {
-                folder: pin(&folder.join("."), OFlag::empty())?,
-                name: name.to_owned(),
-                slashed: false,
-            };
-            // A dangling link is left to the kernel, which will refuse it in a brokered folder.
-            entry.status()?.is_none().then_some(Target::Absent(entry))
-        }
-        (Err(errno), _) => return Err(errno),
-    })
+    }
+    Err(Errno::ELOOP)
 }
 
 impl Turn<'_> {
@@ -223,12 +236,18 @@ impl Turn<'_> {
         let area = self.broker.areas.of(&path);
         let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
         let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        let format = || fstat(&object.0).map(|status| status.st_mode & libc::S_IFMT);
         match status.kind {
             _ if is_exclusive(flags) => Err(Errno::EEXIST.into()),
             _ if flags.contains(OFlag::O_DIRECTORY) => Ok(Reply::Proceed),
             Kind::Link => Err(Errno::ELOOP.into()),
             Kind::Folder => Err(Errno::EISDIR.into()),
-            Kind::Other if fstat(&object.0)?.st_mode & libc::S_IFMT != libc::S_IFIFO => {
+            // No socket can be opened, but Landlock would give the wrong reason.
+            Kind::Other if format()? == libc::S_IFSOCK => Err(reopen(object.0.as_fd(), again)
+                .err()
+                .unwrap_or(Errno::ENXIO)
+                .into()),
+            Kind::Other if format()? != libc::S_IFIFO => {
                 let terminal = self
                     .broker
                     .ptys
