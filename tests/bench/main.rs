@@ -2,6 +2,7 @@
 //!
 //! Each round runs every runner once, so a machine that slows down slows them all alike.
 
+mod files;
 mod measure;
 mod phone;
 mod runner;
@@ -36,6 +37,38 @@ const ROWS: &[Row] = &[
         name: "100 `git --version`, by the shim",
         measure: Measure::Time(&["sh", "-ec", "for n in $(seq 100); do git --version; done"]),
         rounds: 15,
+    },
+    Row {
+        name: "create and delete 5,000 files",
+        measure: Measure::Files {
+            script: files::CREATE_AND_DELETE,
+            options: &[],
+        },
+        rounds: 15,
+    },
+    Row {
+        name: "5,000 files, with --files direct",
+        measure: Measure::Files {
+            script: files::CREATE_AND_DELETE,
+            options: &["--files", "direct"],
+        },
+        rounds: 15,
+    },
+    Row {
+        name: "untar 4,000 files and remove them",
+        measure: Measure::Files {
+            script: files::UNTAR_AND_REMOVE,
+            options: &[],
+        },
+        rounds: 15,
+    },
+    Row {
+        name: "build 60 C files with make -j",
+        measure: Measure::Files {
+            script: files::BUILD,
+            options: &[],
+        },
+        rounds: 9,
     },
     Row {
         name: "one hook call, beside /bin/true",
@@ -75,6 +108,7 @@ fn main() {
         .find(|arg| !arg.starts_with('-'))
         .unwrap_or_default();
     let scratch = Scratch::new();
+    files::prepare(&scratch);
     let runners = Runner::ALL.map(|runner| runner.available(&scratch));
 
     print_line(

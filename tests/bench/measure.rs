@@ -13,6 +13,12 @@ use crate::runner::Runner;
 pub enum Measure {
     /// Wall-clock time of a command, from its start until it is reaped.
     Time(&'static [&'static str]),
+    /// The same for a script that works on the files of [`crate::files`].
+    Files {
+        script: &'static str,
+        /// Options of `zapbox run`.
+        options: &'static [&'static str],
+    },
     /// The same for the whole hook process, as it judges this line outside a session.
     Hook(&'static str),
     /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
@@ -24,7 +30,7 @@ pub enum Measure {
 impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
-            Measure::Time(_) | Measure::Hook(_) => " ms",
+            Measure::Time(_) | Measure::Files { .. } | Measure::Hook(_) => " ms",
             Measure::Memory => " MiB",
             Measure::Phone(phone) => phone.unit(),
         }
@@ -35,6 +41,13 @@ impl Measure {
         match (self, runner) {
             (Measure::Time(argv), _) => {
                 Some(milliseconds(&runner.command(scratch, argv), Stdio::null()))
+            }
+            (Measure::Files { script, options }, _) => {
+                let mut command = runner.command(scratch, &["sh", "-ec", script]);
+                if matches!(runner, Runner::Zapbox) {
+                    command = command.options(*options);
+                }
+                Some(milliseconds(&command, Stdio::null()))
             }
             (Measure::Hook(_), Runner::Bare) => {
                 Some(milliseconds(&scratch.bare(["/bin/true"]), Stdio::null()))

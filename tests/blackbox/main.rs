@@ -2,13 +2,16 @@
 
 mod allowances;
 mod boundary;
+mod broker;
 mod bulk_delete;
 mod check;
 mod common;
 mod config;
 mod deputy;
+mod differential;
 mod downgrade;
 mod fake_telegram;
+mod file_kinds;
 mod gate;
 mod harness;
 mod hook_install;

@@ -6,8 +6,10 @@ use crate::Scratch;
 #[derive(Clone, Copy, Debug)]
 pub enum Fixture {
     Exec,
+    Files,
     LandlockAbi,
     Pty,
+    RandomChanges,
     Socket,
     StaticExec,
     Syscall,
@@ -26,8 +28,10 @@ impl Scratch {
         }
         let path = match fixture {
             Fixture::Exec => program!("exec", "-pthread", "-lrt"),
+            Fixture::Files => program!("files", "-pthread"),
             Fixture::LandlockAbi => program!("landlock-abi"),
             Fixture::Pty => program!("pty", "-lutil"),
+            Fixture::RandomChanges => program!("random-changes"),
             Fixture::Socket => program!("socket"),
             Fixture::StaticExec => program!("static-exec", "-static", "-nostdlib"),
             Fixture::Syscall => program!("syscall"),
