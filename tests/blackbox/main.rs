@@ -21,6 +21,7 @@ mod isolation;
 mod lifecycle;
 mod medium;
 mod medium_token;
+mod network;
 mod paths;
 mod probes;
 mod prompt;

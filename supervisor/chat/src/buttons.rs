@@ -9,7 +9,7 @@ pub struct Button {
     pub answer: Answer,
 }
 
-pub static BUTTONS: [Button; 4] = [
+pub static BUTTONS: [Button; 5] = [
     Button {
         name: "approve",
         label: "Approve",
@@ -29,6 +29,11 @@ pub static BUTTONS: [Button; 4] = [
         name: "session",
         label: "Allow this session",
         answer: Answer::Allow(Span::Session),
+    },
+    Button {
+        name: "always",
+        label: "Allow always",
+        answer: Answer::Allow(Span::Always),
     },
 ];
 

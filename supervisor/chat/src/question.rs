@@ -22,6 +22,7 @@ pub struct Question {
     pages: Vec<Page>,
     /// Whether the pages hold all of the probe. If not, it cannot be approved here.
     is_whole: bool,
+    offers_always: bool,
 }
 
 impl Question {
@@ -58,6 +59,7 @@ impl Question {
             deadline: probe.deadline,
             pages,
             is_whole,
+            offers_always: probe.offers_always(),
         }
     }
 
@@ -81,6 +83,7 @@ impl Question {
             .plain("\nReply to deny with a reason.");
         let buttons = BUTTONS
             .iter()
+            .filter(|button| self.offers_always || button.answer != Answer::Allow(Span::Always))
             .filter(|button| self.is_whole || button.denies());
         (page, buttons.collect())
     }
