@@ -6,6 +6,7 @@ mod files;
 mod measure;
 mod phone;
 mod runner;
+mod traffic;
 
 use std::env;
 
@@ -14,6 +15,7 @@ use zapbox_test_support::Scratch;
 use measure::Measure;
 use phone::Phone;
 use runner::Runner;
+use traffic::Traffic;
 
 struct Row {
     name: &'static str,
@@ -78,6 +80,33 @@ const ROWS: &[Row] = &[
     Row {
         name: "resident memory",
         measure: Measure::Memory,
+        rounds: 5,
+    },
+    Row {
+        name: "proxy: 1 GB download",
+        measure: Measure::Traffic(Traffic {
+            bytes: 1_000_000_000,
+            at_once: 1,
+            times: 1,
+        }),
+        rounds: 5,
+    },
+    Row {
+        name: "proxy: one connection",
+        measure: Measure::Traffic(Traffic {
+            bytes: 1,
+            at_once: 1,
+            times: 500,
+        }),
+        rounds: 5,
+    },
+    Row {
+        name: "proxy: 1,000 connections at once",
+        measure: Measure::Traffic(Traffic {
+            bytes: 1,
+            at_once: 1000,
+            times: 1,
+        }),
         rounds: 5,
     },
     Row {

@@ -9,6 +9,7 @@ use zapbox_test_support::{Cmd, Scratch, Stat};
 
 use crate::phone::Phone;
 use crate::runner::Runner;
+use crate::traffic::Traffic;
 
 pub enum Measure {
     /// Wall-clock time of a command, from its start until it is reaped.
@@ -25,12 +26,15 @@ pub enum Measure {
     /// monitor. Pages that they share count twice.
     Memory,
     Phone(Phone),
+    Traffic(Traffic),
 }
 
 impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
-            Measure::Time(_) | Measure::Files { .. } | Measure::Hook(_) => " ms",
+            Measure::Time(_) | Measure::Files { .. } | Measure::Hook(_) | Measure::Traffic(_) => {
+                " ms"
+            }
             Measure::Memory => " MiB",
             Measure::Phone(phone) => phone.unit(),
         }
@@ -61,6 +65,7 @@ impl Measure {
             (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
             (Measure::Phone(phone), Runner::Zapbox) => Some(phone.take()),
             (Measure::Phone(_), _) => None,
+            (Measure::Traffic(traffic), _) => Some(traffic.take(runner, scratch)),
         }
     }
 }

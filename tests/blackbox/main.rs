@@ -25,6 +25,7 @@ mod network;
 mod paths;
 mod probes;
 mod prompt;
+mod proxy;
 mod ptys;
 mod rules;
 mod runs_later;

@@ -3,5 +3,7 @@
 mod agents;
 mod cpython;
 mod file_tools;
+mod internet;
 mod make;
+mod network;
 mod toolchains;

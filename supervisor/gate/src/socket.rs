@@ -11,6 +11,7 @@ use zapbox_shim::wire::{Reply, Request};
 use zapbox_store::Bell;
 
 use crate::commands::Reading;
+use crate::network::proxy::Proxy;
 use crate::{Asker, Gate, hook};
 
 /// A client that stalls in the middle of a frame is dropped, which the shim takes as a refusal.
@@ -20,13 +21,23 @@ const MOST_ALIASES: usize = 16;
 /// Keeps a lasting fault, such as a full descriptor table, from spinning the loop.
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
 
-/// Serves the socket and the bell for as long as the supervisor lives.
+/// Serves the socket, the bell and the proxy's port for as long as the supervisor lives.
 pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {
+    let proxy = Proxy::of(gate);
+    let sources = [socket.as_fd(), bell.as_fd()].into_iter();
+    let mut watched: Vec<_> = sources
+        .chain(proxy.as_ref().map(|proxy| proxy.listener.as_fd()))
+        .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+        .collect();
     loop {
-        let mut watched =
-            [socket.as_fd(), bell.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        let _ = poll(&mut watched, PollTimeout::NONE);
-        let [called, rung] = watched.map(|fd| fd.any() == Some(true));
+        if poll(&mut watched, PollTimeout::NONE).is_err() {
+            continue;
+        }
+        let [called, rung, dialled] =
+            [0, 1, 2].map(|index| watched.get(index).and_then(PollFd::any) == Some(true));
+        if dialled && proxy.as_ref().is_some_and(|proxy| proxy.accept().is_err()) {
+            std::thread::sleep(PAUSE_AFTER_FAULT);
+        }
         if rung {
             bell.silence();
             gate.0.desk.hear_bell();

@@ -17,4 +17,13 @@ impl Environment {
         self.0.retain(|(known, _)| *known != name);
         self.0.push((name, value.into()));
     }
+
+    /// Wins over git's files, and keeps the settings that the variables hold already.
+    pub fn add_git_setting(&mut self, key: &str, value: &str) {
+        let count = self.get("GIT_CONFIG_COUNT").and_then(OsStr::to_str);
+        let count: u16 = count.and_then(|count| count.parse().ok()).unwrap_or(0);
+        self.set(format!("GIT_CONFIG_KEY_{count}"), key);
+        self.set(format!("GIT_CONFIG_VALUE_{count}"), value);
+        self.set("GIT_CONFIG_COUNT", (u32::from(count) + 1).to_string());
+    }
 }

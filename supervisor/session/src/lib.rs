@@ -14,6 +14,7 @@ pub mod offline;
 mod phone;
 mod plan;
 mod protection;
+mod proxy;
 mod run;
 mod runtime;
 mod shims;

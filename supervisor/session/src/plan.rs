@@ -166,6 +166,9 @@ impl Plan {
         let program = locate(&options.program, &environment, self.profile.agent.as_ref())?;
         environment.set("ZAPBOX_SESSION", &self.id);
         environment.set(GATE_VARIABLE, self.runtime.socket());
+        if let Some(port) = self.network.proxy_port {
+            crate::proxy::point_at(port, &mut environment);
+        }
         if env::current_dir().is_ok_and(|here| here != self.cwd) {
             environment.set("PWD", &self.cwd);
         }

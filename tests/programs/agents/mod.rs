@@ -8,7 +8,7 @@ mod mcp;
 mod messages;
 mod model;
 mod network;
-mod offline;
+pub mod offline;
 mod responses;
 mod rig;
 mod scenarios;

@@ -5,6 +5,7 @@ use crate::Scratch;
 /// Each is described at the top of its file in `c/`.
 #[derive(Clone, Copy, Debug)]
 pub enum Fixture {
+    Client,
     Exec,
     Files,
     LandlockAbi,
@@ -27,6 +28,7 @@ impl Scratch {
             };
         }
         let path = match fixture {
+            Fixture::Client => program!("client"),
             Fixture::Exec => program!("exec", "-pthread", "-lrt"),
             Fixture::Files => program!("files", "-pthread"),
             Fixture::LandlockAbi => program!("landlock-abi"),

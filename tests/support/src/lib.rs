@@ -25,6 +25,7 @@ pub mod telegram;
 mod tty;
 mod user;
 mod wait;
+mod web;
 
 pub use command::Cmd;
 pub use fixture::Fixture;
@@ -38,3 +39,4 @@ pub use tty::{Tty, open_pty};
 pub use user::hand_over;
 pub use vt100;
 pub use wait::{LIMIT, wait_until};
+pub use web::Web;

@@ -2,6 +2,7 @@
 
 mod direct;
 mod permit;
+pub(crate) mod proxy;
 mod questions;
 mod reach;
 mod route;

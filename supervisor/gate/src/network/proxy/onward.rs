@@ -1,0 +1,84 @@
+//! The connection from the proxy onward: to the server, or to the user's own proxy.
+
+use std::io::{self, BufReader, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::dial::dial;
+use super::peer::{Peer, invalid};
+use super::plain::read_response;
+use super::request::{Body, Plain};
+use super::socks;
+use super::target::Target;
+use crate::network::{Route, Upstream, UpstreamKind};
+
+/// For an upstream proxy to reach the server.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A stream whose other end is the target.
+pub fn tunnel(route: &Route, target: &Target) -> io::Result<TcpStream> {
+    match route {
+        Route::Direct(addresses) => dial(addresses),
+        Route::Upstream(upstream) => through(upstream, |mut stream| {
+            // One byte at a time: what follows the proxy's answer is the server's.
+            let mut from = Peer::reader(stream, PATIENCE).into_inner();
+            match upstream.kind {
+                UpstreamKind::Socks5 => {
+                    socks::connect(&mut from, stream, target, upstream.login.as_ref())?
+                }
+                UpstreamKind::Http => {
+                    let login = login_header(upstream);
+                    let head =
+                        format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n");
+                    stream.write_all(head.as_bytes())?;
+                    match read_response(&mut BufReader::with_capacity(1, from.by_ref()))? {
+                        (200..300, _) => {}
+                        (status, _) => return Err(invalid(format!("it answered {status}"))),
+                    }
+                }
+            }
+            from.lift_deadline()
+        }),
+    }
+}
+
+/// A stream on which the request's head has been sent.
+pub fn request(route: &Route, target: &Target, plain: &Plain) -> io::Result<TcpStream> {
+    match route {
+        // Many proxies keep CONNECT for port 443. An upgrade needs it all the same: we cannot tell
+        // where its bytes end, so they must reach nobody but the target.
+        Route::Upstream(upstream)
+            if matches!(upstream.kind, UpstreamKind::Http) && plain.body != Body::Upgrade =>
+        {
+            let origin = format!("http://{}", target.authority());
+            let head = plain.head(&origin, &login_header(upstream));
+            through(upstream, |mut stream| stream.write_all(&head))
+        }
+        _ => {
+            let mut stream = tunnel(route, target)?;
+            stream.write_all(&plain.head("", "")).map(|()| stream)
+        }
+    }
+}
+
+fn through(
+    upstream: &Upstream,
+    greet: impl FnOnce(&TcpStream) -> io::Result<()>,
+) -> io::Result<TcpStream> {
+    let address = &upstream.address;
+    address
+        .to_socket_addrs()
+        .and_then(|found| dial(&found.collect::<Vec<_>>()))
+        .and_then(|stream| greet(&stream).map(|()| stream))
+        .map_err(|cause| io::Error::other(format!("the upstream proxy {address}: {cause}")))
+}
+
+fn login_header(upstream: &Upstream) -> String {
+    let header = |(user, password): &(String, String)| {
+        let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        format!("Proxy-Authorization: Basic {login}\r\n")
+    };
+    upstream.login.as_ref().map(header).unwrap_or_default()
+}

@@ -1,0 +1,111 @@
+//! SOCKS5 (RFC 1928), as a server to the session and as a client of an upstream proxy.
+
+use std::io::{self, Read, Write};
+use std::net::IpAddr;
+
+use zapbox_policy::Host;
+
+use super::peer::invalid;
+use super::target::Target;
+
+pub const VERSION: u8 = 5;
+const NO_LOGIN: u8 = 0;
+const PASSWORD: u8 = 2;
+const NO_METHOD: u8 = 0xff;
+const CONNECT: u8 = 1;
+const IPV4: u8 = 1;
+const NAME: u8 = 3;
+const IPV6: u8 = 4;
+
+#[derive(Clone, Copy)]
+pub enum Reply {
+    Connected = 0,
+    Failed = 1,
+    NotAllowed = 2,
+    Unreachable = 4,
+}
+
+impl Reply {
+    pub fn bytes(self) -> Vec<u8> {
+        vec![VERSION, self as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]
+    }
+}
+
+/// Greets a client and reads its request.
+pub fn read_request(from: &mut impl Read, mut to: impl Write) -> io::Result<Target> {
+    let [_version] = bytes(from)?;
+    if !counted(from)?.contains(&NO_LOGIN) {
+        to.write_all(&[VERSION, NO_METHOD])?;
+        return Err(invalid("this proxy takes no login"));
+    }
+    to.write_all(&[VERSION, NO_LOGIN])?;
+    match read_message(from)? {
+        (CONNECT, host, port) => Target::new(&host, port),
+        _ => Err(invalid("of SOCKS5's commands, only CONNECT is served")),
+    }
+}
+
+/// Has an upstream proxy connect us to the target.
+pub fn connect(
+    from: &mut impl Read,
+    mut to: impl Write,
+    target: &Target,
+    login: Option<&(String, String)>,
+) -> io::Result<()> {
+    to.write_all(match login {
+        Some(_) => &[VERSION, 2, NO_LOGIN, PASSWORD],
+        None => &[VERSION, 1, NO_LOGIN],
+    })?;
+    match (bytes(from)?, login) {
+        ([VERSION, NO_LOGIN], _) => {}
+        ([VERSION, PASSWORD], Some((user, password))) => {
+            to.write_all(&[vec![1], with_count(user)?, with_count(password)?].concat())?;
+            if !matches!(bytes(from)?, [_, 0]) {
+                return Err(invalid("it refused the login"));
+            }
+        }
+        _ => return Err(invalid("it needs a login, or does not speak SOCKS5")),
+    }
+    let (kind, host) = match &target.host {
+        Host::Name(name) => (NAME, with_count(name)?),
+        Host::Address(IpAddr::V4(ip)) => (IPV4, ip.octets().into()),
+        Host::Address(IpAddr::V6(ip)) => (IPV6, ip.octets().into()),
+    };
+    let port = target.port.to_be_bytes();
+    to.write_all(&[&[VERSION, CONNECT, 0, kind], &host[..], &port].concat())?;
+    match read_message(from)? {
+        (0, ..) => Ok(()),
+        (code, ..) => Err(invalid(format!("it answered with SOCKS5 error {code}"))),
+    }
+}
+
+/// Requests and replies have one shape: a code, a host (given here as text) and a port.
+fn read_message(from: &mut impl Read) -> io::Result<(u8, Vec<u8>, u16)> {
+    let [VERSION, code, _, kind] = bytes(from)? else {
+        return Err(invalid("this is not SOCKS5"));
+    };
+    let host = match kind {
+        IPV4 => IpAddr::from(bytes::<4>(from)?).to_string().into(),
+        IPV6 => IpAddr::from(bytes::<16>(from)?).to_string().into(),
+        NAME => counted(from)?,
+        _ => return Err(invalid("SOCKS5 has no such kind of address")),
+    };
+    Ok((code, host, u16::from_be_bytes(bytes(from)?)))
+}
+
+fn bytes<const N: usize>(from: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    from.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn counted(from: &mut impl Read) -> io::Result<Vec<u8>> {
+    let [count] = bytes(from)?;
+    let mut bytes = vec![0; count.into()];
+    from.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn with_count(text: &str) -> io::Result<Vec<u8>> {
+    let count = u8::try_from(text.len())
+        .map_err(|_| invalid("SOCKS5 takes no name or password over 255 bytes"))?;
+    Ok([&[count], text.as_bytes()].concat())
+}

@@ -1,0 +1,184 @@
+use std::io::Read;
+use std::net::{Ipv6Addr, TcpListener};
+
+use fastrand::Rng;
+
+use super::plain::{chunk_size, failure, read_response};
+use super::request::{Body, Request};
+use super::target::Target;
+use super::{dial, socks};
+
+fn target(authority: &str) -> Target {
+    Target::parse(authority, None).unwrap()
+}
+
+/// Variations of `sample`, with bytes added, removed and replaced.
+fn damaged(sample: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    const TELLING: &[u8] = b"\r\n\0\t :/@[]#?%,;+-.019aF\x01\x03\x04\x05\x7f\xff";
+    let mut rng = Rng::with_seed(6);
+    (0..5000).map(move |_| {
+        let mut bytes = sample.to_vec();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..bytes.len());
+            let added = rng.choice(TELLING).copied().filter(|_| rng.bool());
+            bytes.splice(at..at + rng.usize(..2), added);
+        }
+        bytes
+    })
+}
+
+#[test]
+fn a_request_is_written_afresh_for_the_host_in_its_url() {
+    let given = "POST http://Site.Example.:81?q HTTP/1.1\r\nHost: other.example\r\n\
+        Proxy-Authorization: x\r\nConnection: X-Hop, content-length\r\nX-Hop: 1\r\n\
+        Accept: */*\r\ncontent-length: 02\r\n\r\nhi";
+    let mut rest = given.as_bytes();
+    let request = Request::read(&mut rest).unwrap();
+    assert_eq!(request.target, target("site.example:81"));
+    assert_eq!(
+        str::from_utf8(&request.plain.unwrap().head("", "")).unwrap(),
+        "POST /?q HTTP/1.1\r\nHost: site.example:81\r\nAccept: */*\r\n\
+         Content-Length: 2\r\nConnection: close\r\n\r\n"
+    );
+    assert_eq!(rest, b"hi");
+}
+
+#[test]
+fn a_request_that_could_be_read_in_two_ways_is_refused() {
+    let read = |line: &str, headers: &str| {
+        Request::read(&mut format!("{line} HTTP/1.1\r\n{headers}\r\n").as_bytes())
+    };
+    for line in [
+        "GET /",
+        "GET https://a.example/",
+        "GET http://a.example@b.example/",
+        "GET http://a.example:80@b.example/",
+        "GET http://a.example#.b.example/",
+        "GET http://a.example\\.b.example/",
+        "GET http://[a.example]/",
+        "GET http://2001:db8::1/",
+        "TRACE http://a.example/",
+        "CONNECT a.example",
+        "CONNECT a.example:0",
+        "CONNECT a.example:+1",
+        "CONNECT a.example:65536",
+        "CONNECT a.example\0.b.example:1",
+    ] {
+        assert!(read(line, "").is_err(), "{line}");
+    }
+    for headers in [
+        "Content-Length: 1\r\nContent-Length: 2\r\n",
+        "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n",
+        "Content-Length: +1\r\n",
+        "Content-Length : 1\r\n",
+        "Transfer-Encoding: gzip, chunked\r\n",
+        "A: b\r\n c\r\n",
+        &"A: b\r\n".repeat(257),
+    ] {
+        assert!(read("PUT http://a.example/", headers).is_err(), "{headers}");
+    }
+    let control = read(
+        "PUT http://[2001:db8::1]/",
+        "Transfer-Encoding: Chunked\r\n",
+    )
+    .unwrap();
+    assert_eq!(control.target, target("[2001:db8::1]:80"));
+    assert_eq!(control.plain.unwrap().body, Body::Chunked);
+}
+
+#[test]
+fn endless_input_is_cut_off() {
+    let endless = || std::io::BufReader::new(std::io::repeat(b'1'));
+    let error = Request::read(&mut endless()).unwrap_err();
+    assert!(error.to_string().contains("64 KiB"));
+    assert!(read_response(&mut endless()).is_err());
+    assert!(chunk_size(&mut endless()).is_err());
+}
+
+#[test]
+fn an_upstream_proxy_reads_the_request_that_was_judged() {
+    let sample = b"PUT http://a.example:81/b?c HTTP/1.1\r\nHost: d\r\nContent-Length: 12\r\n\r\n";
+    let mut accepted = 0;
+    for request in damaged(sample).filter_map(|bytes| Request::read(&mut &bytes[..]).ok()) {
+        let plain = request.plain.unwrap();
+        let sent = plain.head(&format!("http://{}", request.target.authority()), "");
+        let mut rest = &sent[..];
+        let again = Request::read(&mut rest).unwrap();
+        assert_eq!(again.target, request.target);
+        assert_eq!(again.plain.unwrap().body, plain.body);
+        assert!(rest.is_empty());
+        accepted += 1;
+    }
+    assert!(accepted > 100);
+}
+
+#[test]
+fn a_response_that_is_passed_on_keeps_its_status_and_ends_once() {
+    let sample = b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\n";
+    let accepted = damaged(sample).filter_map(|bytes| read_response(&mut &bytes[..]).ok());
+    let checked = accepted.inspect(|(status, head)| {
+        let mut rest = &head[..];
+        assert_eq!(read_response(&mut rest).unwrap().0, *status);
+        assert!(rest.is_empty());
+    });
+    assert!(checked.count() > 100);
+}
+
+#[test]
+fn a_chunk_has_the_size_that_its_digits_say() {
+    assert_eq!(chunk_size(&mut &b"1aF;name=x\r\n"[..]).unwrap(), 0x1af);
+    for line in damaged(b"1aF;name=x\r\n") {
+        if let Ok(size) = chunk_size(&mut &line[..]) {
+            let digits = line.iter().map_while(|byte| char::from(*byte).to_digit(16));
+            assert_eq!(size, digits.fold(0, |sum, d| sum * 16 + u64::from(d)));
+        }
+    }
+}
+
+#[test]
+fn an_upstream_socks_proxy_reads_the_target_that_was_judged() {
+    let by_name = b"\x05\x01\x00\x05\x01\x00\x03\x09a.example\x01\xbb".to_vec();
+    let by_ipv4 = b"\x05\x01\x00\x05\x01\x00\x01\xcb\x00\x71\x0a\x01\xbb".to_vec();
+    let by_ipv6 = [
+        &by_name[..6],
+        &[4],
+        &Ipv6Addr::LOCALHOST.octets(),
+        &[1, 187],
+    ]
+    .concat();
+    let read = |bytes: &[u8]| socks::read_request(&mut &bytes[..], Vec::new());
+    for (sample, meant) in [
+        (by_name, "a.example:443"),
+        (by_ipv4, "203.0.113.10:443"),
+        (by_ipv6, "[::1]:443"),
+    ] {
+        assert_eq!(read(&sample).unwrap(), target(meant));
+        for judged in damaged(&sample).filter_map(|bytes| read(&bytes).ok()) {
+            let (connected, mut sent) = (socks::Reply::Connected.bytes(), Vec::new());
+            let mut answers = [5, 0].chain(&connected[..]);
+            socks::connect(&mut answers, &mut sent, &judged, None).unwrap();
+            assert_eq!(read(&sent).unwrap(), judged);
+        }
+    }
+}
+
+#[test]
+fn words_cannot_add_a_header() {
+    let response = failure(403, "no\r\nLocation: x");
+    assert!(response.starts_with(b"HTTP/1.1 403 no??Location: x\r\nContent-Type"));
+}
+
+#[test]
+fn dialling_falls_back_to_the_next_address() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let open = server.local_addr().unwrap();
+    // A connected socket holds its port and accepts nothing on it.
+    let held = dial::dial(&[open]).unwrap();
+    let closed = held.local_addr().unwrap();
+    assert_eq!(
+        dial::dial(&[closed, open]).unwrap().peer_addr().unwrap(),
+        open
+    );
+    let error = dial::dial(&[closed]).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::ConnectionRefused);
+}

@@ -1,0 +1,35 @@
+//! The variables that send a session's programs to its proxy.
+
+use crate::environment::Environment;
+
+/// All name the proxy by `http://`: some tools fail at the sight of `socks5://` without a library.
+const PROXY: [&str; 12] = [
+    "HTTP_PROXY",
+    "http_proxy",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    // These tools put their own settings before the usual variables, and these before their settings.
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+    "YARN_HTTP_PROXY",
+    "YARN_HTTPS_PROXY",
+    "CARGO_HTTP_PROXY",
+    "PIP_PROXY",
+];
+const NO_PROXY: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
+/// A local port is judged as well by its address, and some clients of local servers know no proxy.
+const LOOPBACK: &str = "localhost,127.0.0.1,::1";
+
+pub fn point_at(port: u16, environment: &mut Environment) {
+    let url = format!("http://127.0.0.1:{port}");
+    for (names, value) in [(&PROXY[..], &*url), (&NO_PROXY, LOOPBACK)] {
+        // npm reads its variables in any case, so another spelling could win over ours.
+        let is_ours = |given: &std::ffi::OsStr| names.iter().any(|n| given.eq_ignore_ascii_case(n));
+        environment.0.retain(|(given, _)| !is_ours(given));
+        names.iter().for_each(|name| environment.set(name, value));
+    }
+    environment.add_git_setting("http.proxy", &url);
+    environment.set("NODE_USE_ENV_PROXY", "1");
+}
