@@ -32,6 +32,8 @@ static BOOT: LazyLock<SystemTime> = LazyLock::new(|| {
 pub struct Process {
     pub pid: u32,
     pub parent: u32,
+    /// Its session in the sense of `setsid`.
+    pub sid: u32,
     /// Rounded down to 10 ms.
     pub started: SystemTime,
 }
@@ -55,6 +57,7 @@ impl Process {
         Ok(Process {
             pid,
             parent: parent as u32,
+            sid: field(3).unwrap_or_default() as u32,
             started: *BOOT + since_boot,
         })
     }

@@ -27,6 +27,7 @@ pub(super) struct Caller {
     pub argv: Vec<OsString>,
     pub program: Option<PathBuf>,
     pub started: SystemTime,
+    pub sid: u32,
 }
 
 /// `pid` and its ancestors inside the session, nearest first. Empty if the line is broken.
@@ -39,6 +40,7 @@ pub(super) fn callers(mut pid: u32, monitor: u32) -> Vec<Caller> {
                     argv: process.argv(),
                     program: process.program(),
                     started: process.started,
+                    sid: process.sid,
                 });
                 pid = process.parent;
             }
@@ -89,9 +91,18 @@ pub(super) fn is_issued(callers: &[Caller], agent: Option<&str>) -> bool {
 /// Whether `callers` lead to the agent itself, not to a command that it runs. The session's root
 /// is the agent, or its launcher, under any name.
 pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
-    callers
-        .split_last()
-        .is_some_and(|(_, below_root)| below_root.iter().all(|caller| caller.is_agent(agent)))
+    let Some((root, below_root)) = callers.split_last() else {
+        return false;
+    };
+    // An agent also runs git for its own housekeeping. Ancestry cannot tell that from a command,
+    // since `bash -c 'git ...'` leaves no shell behind, but agents call `setsid` for each command.
+    let is_housekeeping = |caller: &Caller| {
+        let is_git = |name: &str| name == "git" || name.starts_with("git-remote-");
+        caller.sid == root.sid && caller.names().any(is_git)
+    };
+    below_root
+        .iter()
+        .all(|caller| caller.is_agent(agent) || is_housekeeping(caller))
 }
 
 impl Caller {
@@ -208,6 +219,7 @@ mod tests {
             argv: line.split(' ').map(OsString::from).collect(),
             program: None,
             started: SystemTime::UNIX_EPOCH,
+            sid: 0,
         };
         lines.iter().rev().map(caller).collect()
     }
