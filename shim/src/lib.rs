@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod lend;
 pub mod search;
 pub mod wire;
 
@@ -34,27 +35,42 @@ pub fn run_if_shim() -> Option<ExitCode> {
     (!is_zapbox).then(|| ExitCode::from(stand_in_for(name)))
 }
 
-fn stand_in_for(name: &OsStr) -> u8 {
+fn stand_in_for(mut name: &OsStr) -> u8 {
+    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    if name == lend::SSH {
+        match env::var_os(GATE_VARIABLE) {
+            Some(gate) => return lend::ssh(gate.as_ref(), args).unwrap_or_else(no_gate),
+            None => name = "ssh".as_ref(),
+        }
+    }
     let Some(tool) = search::real_tool(name) else {
         say(&format!("zapbox: {}: command not found", name.display()));
         return NOT_FOUND;
     };
-    let args: Vec<OsString> = env::args_os().skip(1).collect();
     // Builds record the shim's path and call it later, outside any session, where there is no gate.
     // Inside one, dropping the variable only leaves the question to the exec gate.
     if let Some(gate) = env::var_os(GATE_VARIABLE) {
-        let admitted = ask(Path::new(&gate), name, &args, &tool).unwrap_or_else(|cause| {
-            say(&format!(
-                "zapbox: refused: cannot reach the gate ({cause}); the session may have ended"
-            ));
-            false
-        });
-        if !admitted {
-            return REFUSED;
+        let gate = Path::new(&gate);
+        match lend::sign(gate, name, &args, &tool) {
+            Ok(Some(status)) => return status,
+            Ok(None) => {}
+            Err(cause) => return no_gate(cause),
+        }
+        match ask(gate, name, &args, &tool) {
+            Ok(true) => {}
+            Ok(false) => return REFUSED,
+            Err(cause) => return no_gate(cause),
         }
     }
     let cause = Command::new(&tool).arg0(name).args(args).exec();
     say(&format!("zapbox: cannot run {}: {cause}", tool.display()));
+    REFUSED
+}
+
+fn no_gate(cause: io::Error) -> u8 {
+    say(&format!(
+        "zapbox: refused: cannot reach the gate ({cause}); the session may have ended"
+    ));
     REFUSED
 }
 

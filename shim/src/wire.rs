@@ -8,6 +8,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use crate::lend::wire::Loan;
+
 const VERSION: u8 = 1;
 /// More than the kernel lets one command's arguments and environment be.
 const LONGEST_FRAME: usize = 8 << 20;
@@ -40,6 +42,8 @@ pub enum Request {
         /// The agent itself wants permission, for a tool that zapbox does not confine.
         ask: bool,
     },
+    /// Git needs one of the owner's keys.
+    Borrow(Loan),
     /// The output that [`Reply::LookUp`] asked for.
     Found(OsString),
 }
@@ -95,6 +99,7 @@ impl Request {
                     head.into_iter().chain(subjects),
                 )
             }
+            Request::Borrow(loan) => send(to, b'b', loan.fields()),
             Request::Found(output) => send(to, b'f', [output]),
         }
     }
@@ -131,6 +136,7 @@ impl Request {
                 cwd: cwd.into(),
                 ask: kind == b'p',
             }),
+            (b'b', _) => Loan::from_fields(&fields).map(Request::Borrow),
             (b'f', [output]) => Ok(Request::Found(output.clone())),
             _ => Err(malformed()),
         }
@@ -179,7 +185,7 @@ fn text_of(field: &OsStr) -> io::Result<String> {
     field.to_str().map(str::to_owned).ok_or_else(malformed)
 }
 
-fn send<F: AsRef<OsStr>>(
+pub(crate) fn send<F: AsRef<OsStr>>(
     to: &mut impl Write,
     kind: u8,
     fields: impl IntoIterator<Item = F>,
@@ -199,7 +205,7 @@ fn send<F: AsRef<OsStr>>(
     )
 }
 
-fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
+pub(crate) fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
     let mut head = [0; 6];
     from.read_exact(&mut head)?;
     let [version, kind, length @ ..] = head;
@@ -222,7 +228,7 @@ fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
     Ok((kind, fields))
 }
 
-fn malformed() -> io::Error {
+pub(crate) fn malformed() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "malformed frame")
 }
 

@@ -18,6 +18,7 @@ mod hook_install;
 mod hooks;
 mod import;
 mod isolation;
+mod lend_ssh;
 mod lifecycle;
 mod medium;
 mod medium_token;

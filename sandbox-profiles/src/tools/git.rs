@@ -51,6 +51,8 @@ impl Copier<'_, '_, '_> {
             match clean {
                 // A helper's store is hidden, so it could only fail or hang.
                 Some(entry) if entry.section == "credential" => {}
+                // Git's default signing programs are shims. The supervisor runs the owner's.
+                Some(entry) if entry.section == "gpg" && entry.key == "program" => {}
                 Some(entry)
                     if entry.key == "path"
                         && matches!(&*entry.section, "include" | "includeif") =>

@@ -6,8 +6,8 @@ use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
 use zapbox_sandbox::Process;
 
 use crate::decide::{Decision, Question};
-use crate::world::{self, Disk};
-use crate::{Asker, Gate, lock};
+use crate::world::Disk;
+use crate::{Asker, Gate, lend, lock};
 
 /// A command under one of its names, and the words to show for it.
 pub(crate) struct Reading {
@@ -79,19 +79,24 @@ impl Gate {
         let promised = grantable && grants.commands.redeem(&action);
         drop(grants);
 
+        let pushes_to = rulings.iter_mut().find_map(lend::name_destination);
         let question = Question {
             rulings,
             action: Shown::command(&reading.shown),
             cwd: &reading.command.cwd,
         };
         self.observe(&question);
-        // Read before the owner is asked, so that a remote changed meanwhile is a new question.
-        let pushes_to =
-            (question.rulings.iter()).find_map(|it| world::push_url(it.subject.as_ref()?));
         let admitted = promised || self.decide(&question, asker) != Decision::Refused;
         if admitted {
             if let Some(url) = pushes_to {
                 lock(&self.0.loans).approve_push(caller, url);
+            }
+            if question
+                .rulings
+                .iter()
+                .any(|it| it.rule == "floor:git-commit")
+            {
+                lock(&self.0.loans).approve_commit(caller);
             }
             lock(&self.0.grants).approve(
                 caller,

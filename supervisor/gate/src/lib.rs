@@ -19,6 +19,7 @@ pub mod world;
 
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -41,6 +42,8 @@ pub struct Setup {
     pub policy: Policy,
     pub scratch: Scratch,
     pub store: Store,
+    /// zapbox's state folder, which the session cannot reach.
+    pub state: PathBuf,
     pub bell: Bell,
     pub socket: UnixListener,
     /// How long a probe waits. `None` when nobody could answer one.
@@ -71,6 +74,7 @@ struct Shared {
     loans: Mutex<lend::Loans>,
     allowances: Mutex<Allowances>,
     desk: Desk,
+    state: PathBuf,
     probe_timeout: Option<Duration>,
     grace: Option<Duration>,
     exec_gate: bool,
@@ -94,6 +98,7 @@ impl Gate {
             scratch: setup.scratch,
             grants: Mutex::default(),
             loans: Mutex::default(),
+            state: setup.state,
             allowances: Allowances::in_advance(setup.approved).into(),
             desk: Desk::new(
                 setup.session,

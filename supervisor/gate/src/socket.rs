@@ -104,6 +104,7 @@ fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
             caller,
             &peer,
         ),
+        Request::Borrow(loan) => return gate.lend(&loan, caller, &mut peer),
         Request::Found(_) => false,
     };
     if admitted { Reply::Run } else { Reply::Refuse }.send(&mut peer)

@@ -9,6 +9,7 @@ mod environment;
 mod folders;
 pub mod hook;
 mod known;
+mod lending;
 mod network;
 pub mod offline;
 mod phone;

@@ -11,6 +11,7 @@ use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Agent, Request, Resolved};
 use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
+use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_store::Journal;
 
@@ -19,7 +20,7 @@ use crate::environment::Environment;
 use crate::folders::resolved;
 use crate::network::{Network, opened_sockets};
 use crate::runtime::Runtime;
-use crate::{Error, Folders, Options, say, shims, step};
+use crate::{Error, Folders, Options, lending, say, shims, step};
 
 pub struct Plan {
     pub id: String,
@@ -175,8 +176,18 @@ impl Plan {
         // An agent's own sandbox keeps the shim from its socket, and the exec gate needs none.
         let own_sandbox = options.no_sandbox && self.profile.agent.is_some();
         if !(own_sandbox && kernel.listener) {
-            shims::install(&self.folders.cache, &policy.shimmed(), &mut environment)
+            // With no boundary the keys are in reach, and nothing needs lending.
+            let lends = !options.no_sandbox;
+            let mut programs = policy.shimmed();
+            let signers = SIGNERS
+                .into_iter()
+                .filter(|name| lends && !programs.contains(name));
+            programs.extend(signers.collect::<Vec<_>>());
+            let shims = shims::install(&self.folders.cache, &programs, &mut environment)
                 .map_err(step("put the shims in the cache folder"))?;
+            if lends {
+                lending::prepare(&shims, &mut environment);
+            }
         }
         let (args, hooked) = self.arguments(options, &mut environment)?;
         let mut command = Command::new(program);

@@ -111,6 +111,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         policy,
         scratch,
         store,
+        state: plan.folders.state.clone(),
         bell,
         socket,
         probe_timeout,

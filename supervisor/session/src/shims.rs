@@ -10,6 +10,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
+use zapbox_shim::lend;
 use zapbox_shim::search::{self, MARKER};
 
 use crate::environment::Environment;
@@ -24,8 +25,12 @@ if shopt -q login_shell; then
 fi
 "#;
 
-/// Puts shims for `programs` in front of the session's PATH.
-pub fn install(cache: &Path, programs: &[&str], environment: &mut Environment) -> io::Result<()> {
+/// Puts shims for `programs` in front of the session's PATH, and returns their folder.
+pub fn install(
+    cache: &Path,
+    programs: &[&str],
+    environment: &mut Environment,
+) -> io::Result<PathBuf> {
     let path = environment
         .get("PATH")
         .unwrap_or(search::DEFAULT_PATH.as_ref())
@@ -39,6 +44,7 @@ pub fn install(cache: &Path, programs: &[&str], environment: &mut Environment) -
                 .next()
                 .is_some()
         })
+        .chain([lend::SSH])
         .collect();
     let folder = folder_for(cache, &env::current_exe()?, &present)?;
     let script = unexpanded(folder.join(MARKER).as_os_str());
@@ -51,10 +57,10 @@ pub fn install(cache: &Path, programs: &[&str], environment: &mut Environment) -
     environment.set("BASH_ENV", script);
     environment.set(
         "PATH",
-        env::join_paths([folder].into_iter().chain(env::split_paths(&path)))
+        env::join_paths([folder.clone()].into_iter().chain(env::split_paths(&path)))
             .map_err(io::Error::other)?,
     );
-    Ok(())
+    Ok(folder)
 }
 
 /// A folder is named after its content and never changes, so sessions can share it.

@@ -9,6 +9,8 @@ use super::{Destination, Use};
 pub(crate) struct Loans {
     /// Approved `git push` commands, with the URL that the owner was shown.
     pushes: Vec<(Process, String)>,
+    /// Approved `git commit` commands that have not had their signature.
+    commits: Vec<Process>,
     answers: Vec<(Process, Use, Destination, bool)>,
 }
 
@@ -16,6 +18,17 @@ impl Loans {
     pub fn approve_push(&mut self, holder: Process, url: String) {
         self.pushes.retain(|(holder, _)| holder.is_alive());
         self.pushes.push((holder, url));
+    }
+
+    pub fn approve_commit(&mut self, holder: Process) {
+        self.commits.retain(Process::is_alive);
+        self.commits.push(holder);
+    }
+
+    pub(super) fn use_commit(&mut self, caller: Process) -> bool {
+        let held_by = |ancestor| self.commits.iter().position(|holder| *holder == ancestor);
+        let index = caller.lineage().find_map(held_by);
+        index.map(|index| self.commits.remove(index)).is_some()
     }
 
     pub(super) fn push_above(&self, caller: Process) -> Option<(Process, String)> {

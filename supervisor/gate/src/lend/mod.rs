@@ -3,11 +3,20 @@
 mod destination;
 mod loans;
 mod owner;
+mod sign;
+mod sign_object;
+mod ssh;
+mod ssh_call;
 
+use std::io;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use zapbox_policy::{Host, Ruling, Shown};
 use zapbox_sandbox::Process;
+use zapbox_shim::lend::wire::Loan;
+use zapbox_shim::wire::Reply;
 
 use crate::decide::{Decision, Question};
 use crate::{Asker, Gate, lock};
@@ -17,13 +26,35 @@ pub(crate) use loans::Loans;
 pub(crate) const CREDENTIALS: &str = "floor:credentials";
 pub(crate) const PUSH: &str = "floor:git-push";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Use {
     Push,
     Fetch,
 }
 
 impl Gate {
+    pub(crate) fn lend(
+        &self,
+        loan: &Loan,
+        caller: Process,
+        shim: &mut UnixStream,
+    ) -> io::Result<()> {
+        match loan {
+            Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
+            Loan::Sign {
+                format,
+                key,
+                object,
+            } => self.lend_signature(format, key, object.as_encoded_bytes(), caller, shim),
+        }
+    }
+
+    fn refuse_loan(&self, why: &str, shim: &mut UnixStream) -> io::Result<()> {
+        self.0.refused_any.store(true, Ordering::Relaxed);
+        shim.tell(&format!("zapbox: refused: {why}."));
+        Reply::Refuse.send(shim)
+    }
+
     /// Whether the owner's login may be used on this repository. One answer holds for all the
     /// requests of one git command, and a yes covers the connection too.
     pub(crate) fn may_lend(
@@ -35,6 +66,11 @@ impl Gate {
         repository: &str,
         asker: &dyn Asker,
     ) -> bool {
+        if self.is_offline() {
+            self.0.refused_any.store(true, Ordering::Relaxed);
+            asker.tell("zapbox: refused: this session has no network (--net off).");
+            return false;
+        }
         let to = Destination::new(host.clone(), port, repository);
         let holder = match usage {
             // Not the whole command, whose hooks could push something else.
@@ -91,6 +127,14 @@ impl Gate {
         ruling.scope = from.scope(false);
         ruling
     }
+}
+
+/// Writes into a push's question where it goes, and returns that URL. It is read once, so that a
+/// yes lends for what the owner saw, however the remote changes meanwhile.
+pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
+    let url = crate::world::push_url(ruling.subject.as_ref()?).filter(|url| url.contains(':'))?;
+    ruling.reason += &format!(" It goes to {}.", Shown::text(url.as_ref()));
+    Some(url)
 }
 
 pub(crate) fn folder_of(process: Process) -> PathBuf {

@@ -39,8 +39,10 @@ impl Gate {
     /// Whether the session can change neither this path nor where it leads.
     pub(crate) fn is_owners(&self, path: &Path) -> bool {
         let writable = &self.0.policy.places().writable;
+        let shared = ["/tmp", "/dev/shm"].map(PathBuf::from);
+        let writable = || writable.iter().chain(&shared);
         let is_outside = |step: &Path| {
-            (step.canonicalize()).is_ok_and(|real| !writable.iter().any(|it| real.starts_with(it)))
+            (step.canonicalize()).is_ok_and(|real| !writable().any(|it| real.starts_with(it)))
         };
         path.is_absolute() && path.ancestors().all(is_outside)
     }
@@ -74,6 +76,12 @@ impl Gate {
 }
 
 impl GitSettings {
+    /// `key` is in lower case.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let last = self.0.iter().rfind(|(known, _)| known == key);
+        last.map(|(_, value)| value.as_str())
+    }
+
     /// What each `insteadOf` and `pushInsteadOf` would make of a URL.
     pub fn rewritings(&self, url: &str) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(move |(key, start)| {

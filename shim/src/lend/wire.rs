@@ -1,0 +1,90 @@
+//! What the shim says when git needs one of the owner's keys, and what comes back.
+//!
+//! After [`Reply::Run`](crate::wire::Reply::Run) the gate sends [`Piece`]s, and for ssh the shim
+//! sends its standard input as it is.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use crate::wire::{malformed, receive, send};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loan {
+    /// Git's arguments to ssh.
+    Ssh {
+        args: Vec<OsString>,
+        /// The value of `GIT_PROTOCOL`.
+        protocol: OsString,
+    },
+    Sign {
+        /// As in `gpg.format`: `ssh` or `openpgp`.
+        format: OsString,
+        /// As in `user.signingKey`.
+        key: OsString,
+        object: OsString,
+    },
+}
+
+pub enum Piece {
+    Output(Vec<u8>),
+    Errors(Vec<u8>),
+    Exit(u8),
+    /// The key is not the owner's, so the real tool may try inside the session.
+    NotOwners,
+}
+
+impl Loan {
+    pub(crate) fn fields(&self) -> Vec<&OsStr> {
+        match self {
+            Loan::Ssh { args, protocol } => ["ssh".as_ref(), protocol.as_os_str()]
+                .into_iter()
+                .chain(args.iter().map(OsString::as_os_str))
+                .collect(),
+            Loan::Sign {
+                format,
+                key,
+                object,
+            } => vec!["sign".as_ref(), format, key, object],
+        }
+    }
+
+    pub(crate) fn from_fields(fields: &[OsString]) -> io::Result<Loan> {
+        match fields {
+            [kind, protocol, args @ ..] if kind == "ssh" => Ok(Loan::Ssh {
+                args: args.to_vec(),
+                protocol: protocol.clone(),
+            }),
+            [kind, format, key, object] if kind == "sign" => Ok(Loan::Sign {
+                format: format.clone(),
+                key: key.clone(),
+                object: object.clone(),
+            }),
+            _ => Err(malformed()),
+        }
+    }
+}
+
+impl Piece {
+    pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
+        let (kind, bytes): (u8, &[u8]) = match self {
+            Piece::Output(bytes) => (b'1', bytes),
+            Piece::Errors(bytes) => (b'2', bytes),
+            Piece::Exit(status) => (b'x', &[*status]),
+            Piece::NotOwners => (b'o', &[]),
+        };
+        send(to, kind, [OsStr::from_bytes(bytes)])
+    }
+
+    pub fn receive(from: &mut impl Read) -> io::Result<Piece> {
+        let (kind, mut fields) = receive(from)?;
+        let bytes = fields.pop().ok_or_else(malformed)?.into_vec();
+        match (kind, &bytes[..]) {
+            (b'1', _) => Ok(Piece::Output(bytes)),
+            (b'2', _) => Ok(Piece::Errors(bytes)),
+            (b'x', [status]) => Ok(Piece::Exit(*status)),
+            (b'o', []) => Ok(Piece::NotOwners),
+            _ => Err(malformed()),
+        }
+    }
+}
