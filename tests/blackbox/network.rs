@@ -16,13 +16,13 @@ use crate::common::{AWAIT_GO, COMMIT};
 
 const RULE: &str = "floor:network";
 
-/// `via HOST:PORT` opens a tunnel through the session's proxy, and prints the status of the reply.
+/// `via HOST:PORT` opens a tunnel through the session's proxy, and says the status of the reply.
 const VIA: &str = r#"via() (
     proxy=${http_proxy%/}
     exec 3<>"/dev/tcp/127.0.0.1/${proxy##*:}"
     printf 'CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n' "$1" "$1" >&3
     read -r -t "${2:-60}" _ status _ <&3
-    echo "$1 ${status:-gave up}"
+    echo "$1 ${status:-gave up}" >&2
 )"#;
 
 /// Says yes to every request, and keeps their heads.
@@ -139,7 +139,10 @@ fn a_probe_outlives_its_connection_and_once_covers_only_that_programs_retry() {
     let second = session.probe();
     assert!(second.action.ends_with("/other"), "{second:?}");
     scratch.deny(&second);
-    session.finish().says("a.test:443 200\na.test:443 403");
+    session
+        .finish()
+        .says("a.test:443 200")
+        .says("a.test:443 403");
 }
 
 #[test]
@@ -213,8 +216,11 @@ fn off_refuses_even_a_listed_host_without_asking_and_open_has_no_proxy() {
         .says("--net ask");
     assert!(upstream.tunnels().is_empty());
     for open in ["--net=open", "--no-sandbox"] {
-        let session = upstream.session(&scratch, "echo \"[$http_proxy] $ALL_PROXY\"");
-        session.options([open]).run().says("[] http://me:hunter2@");
+        let session = upstream.session(&scratch, "echo \"[$http_proxy] ${ALL_PROXY##*:}\"");
+        session
+            .options([open])
+            .run()
+            .prints(&format!("[] {}\n", upstream.port));
     }
     let both = scratch.sh("true").options(["--net=off", "--no-sandbox"]);
     both.run().exits(125).says("cannot be off");
@@ -246,7 +252,8 @@ fn the_upstream_gets_its_login_and_the_session_does_not() {
         .options(["--allow-host", "a.test"])
         .run()
         .says("a.test:443 200")
-        .never_says("hunter2");
+        .never_says("hunter2")
+        .never_says("without its password");
     assert!(upstream.heads.lock().unwrap()[0].contains("Basic bWU6aHVudGVyMg=="));
 }
 
@@ -264,8 +271,8 @@ fn a_local_port_is_one_destination_under_every_name_and_by_either_way() {
     assert!(local.heads.lock().unwrap().is_empty());
     let allowed = session().options(["--allow-host", &format!("localhost:{port}")]);
     let outcome = allowed.answering(Answer::Deny);
-    outcome.asks(&[]).says("direct\n");
-    assert_eq!(outcome.stdout.matches(" 200\n").count(), 3, "{outcome}");
+    outcome.asks(&[]).prints("direct\n");
+    assert_eq!(outcome.stderr.matches(" 200\n").count(), 3, "{outcome}");
     assert!(upstream.tunnels().is_empty());
 }
 

@@ -64,6 +64,9 @@ impl Plan {
                 .chain(flags.iter().map(given))
                 .collect()
         };
+        let network = Network::plan(options, config.network)?;
+        let mut variables = env::vars_os().collect();
+        network.hide_upstream(&mut variables);
         let mut profile = zapbox_profiles::resolve(&Request {
             command: &options.program,
             profile: options.profile.as_deref(),
@@ -78,10 +81,8 @@ impl Plan {
             allow_read: &joined(config.sandbox.read, &options.allow_read),
             allow_write: &joined(config.sandbox.write, &options.allow_write),
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
-            env: &env::vars_os().collect::<Vec<_>>(),
+            env: &variables,
         })?;
-        let network = Network::plan(options, config.network)?;
-        network.hide_upstream(&mut profile.env);
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);
         }
