@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use zapbox_test_support::{Answer, Cmd, Fixture, Scratch};
+use zapbox_test_support::{Cmd, Fixture, Scratch};
 
 const STEPS: usize = 1500;
 
@@ -20,10 +20,9 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// A folder with links that is moved over other links can ask, and allowed work is the subject.
     fn inside(&self) -> String {
         let session = self.suited(self.scratch.sh(&self.script("")));
-        session.answering(Answer::Approve).succeeds().stdout.clone()
+        session.run().succeeds().stdout.clone()
     }
 
     fn outside(&self, skipped: &str) -> String {

@@ -32,6 +32,7 @@ mod rules;
 mod runs_later;
 mod scratch;
 mod secrets;
+mod sockets;
 mod syscalls;
 mod telegram;
 mod telegram_faults;

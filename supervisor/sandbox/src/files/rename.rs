@@ -223,10 +223,23 @@ fn would_move(from: &End, to: &End, flags: RenameFlags) -> nix::Result<bool> {
         Some(target) if source.is_same_object(target) => Ok(false),
         _ if from.path.starts_with(&to.path) || to.path.starts_with(&from.path) => Ok(false),
         Some(target) if flags.is_empty() && from.area == to.area => {
-            Ok(is_folder(source) == is_folder(target))
+            Ok(is_folder(source) == is_folder(target) && !has_entries(to.entry))
         }
         _ => Ok(true),
     }
+}
+
+fn has_entries(entry: &Entry) -> bool {
+    let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+    let is_own = |name: &[u8]| name == b"." || name == b"..";
+    Dir::openat(&entry.folder, entry.name.as_os_str(), flags, Mode::empty()).is_ok_and(
+        |mut listing| {
+            listing
+                .iter()
+                .flatten()
+                .any(|entry| !is_own(entry.file_name().to_bytes()))
+        },
+    )
 }
 
 fn departures<'a>(

@@ -63,7 +63,11 @@ impl Survey {
                 return;
             }
             self.seen.insert(folder.into());
-            if folder == listed.project || !paths::is_absent(&folder.join(".git")) {
+            // A rename names folders that do not exist yet, and a link may stand in their place.
+            let is_real = || folder.canonicalize().is_ok_and(|real| real == folder);
+            if folder == listed.project
+                || (folder.join(".git").symlink_metadata().is_ok() && is_real())
+            {
                 self.read_work_tree(folder, listed);
             }
         }
