@@ -307,7 +307,8 @@ fn playwright_looks_for_browsers_where_the_user_has_them() {
 
 #[test]
 fn pip_keeps_the_index_and_loses_the_password() {
-    let user = User::new();
+    // pip runs any rustc on PATH, and a rustup that was never set up would try to make its folder.
+    let user = User::with_tools("uv/bin");
     let registry = Registry::start(&user.scratch, "pip");
     user.write_home(
         ".pip/pip.conf",
