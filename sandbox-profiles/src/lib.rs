@@ -43,6 +43,7 @@ pub use crate::project::{find_project, project_around};
 use crate::secrets::Secrets;
 pub use crate::survey::{Survey, survey};
 use crate::tools::Tools;
+pub use redact::mentions_credentials;
 
 /// What the user asked for, and where zapbox keeps its own things.
 pub struct Request<'a> {

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod https;
 pub mod lend;
 pub mod search;
 pub mod wire;
@@ -31,6 +32,9 @@ const NOT_FOUND: u8 = 127;
 pub fn run_if_shim() -> Option<ExitCode> {
     let first = env::args_os().next()?;
     let name = Path::new(&first).file_name()?;
+    if name == https::HELPER {
+        return Some(https::stand_in().into());
+    }
     let is_zapbox = name.as_encoded_bytes().starts_with(b"zapbox") || !search::is_shim(&first);
     (!is_zapbox).then(|| ExitCode::from(stand_in_for(name)))
 }

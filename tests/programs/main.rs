@@ -4,6 +4,7 @@ mod agents;
 mod cpython;
 mod file_tools;
 mod internet;
+mod lend_https;
 mod lend_ssh;
 mod make;
 mod network;

@@ -60,6 +60,9 @@ impl Gate {
         let in_approved_commit =
             || lock(&self.0.grants).is_approved_for("floor:git-commit", || caller.lineage());
         rulings.retain(|ruling| !(ruling.rule == "floor:git-discard" && in_approved_commit()));
+        if self.packs_relayed_push(caller, &reading.command.argv) {
+            rulings.retain(|ruling| ruling.rule != crate::lend::PUSH);
+        }
         if rulings.is_empty() {
             return true;
         }

@@ -32,6 +32,8 @@ use allowances::Allowances;
 use desk::Desk;
 pub use files::{Files, Refusal};
 use grants::Grants;
+pub use lend::GH_PLACEHOLDER;
+pub use lend::relays::Relays;
 use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.
@@ -61,6 +63,8 @@ pub struct Setup {
     /// `None` without the file broker.
     pub files: Option<Files>,
     pub network: network::Setup,
+    /// `None` without the sandbox, and then no HTTPS login is lent.
+    pub relays: Option<Relays>,
 }
 
 /// One session's gate. Clones share it.
@@ -72,6 +76,8 @@ struct Shared {
     scratch: Scratch,
     grants: Mutex<Grants>,
     loans: Mutex<lend::Loans>,
+    visits: Mutex<Vec<Arc<lend::Visit>>>,
+    logins: lend::Logins,
     allowances: Mutex<Allowances>,
     desk: Desk,
     state: PathBuf,
@@ -99,6 +105,8 @@ impl Gate {
             grants: Mutex::default(),
             loans: Mutex::default(),
             state: setup.state,
+            visits: Mutex::default(),
+            logins: lend::Logins::new(setup.relays.iter().flat_map(|relays| &relays.gh_logins)),
             allowances: Allowances::in_advance(setup.approved).into(),
             desk: Desk::new(
                 setup.session,
@@ -116,6 +124,10 @@ impl Gate {
         }));
         let served = gate.clone();
         thread::Builder::new().spawn(move || socket::serve(&served, &setup.socket, &setup.bell))?;
+        if let Some(relays) = setup.relays {
+            let served = gate.clone();
+            thread::Builder::new().spawn(move || lend::relays::serve(&served, &relays))?;
+        }
         Ok(gate)
     }
 

@@ -19,7 +19,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// Git follows longer chains of aliases; the exec gate sees where they end.
 const MOST_ALIASES: usize = 16;
 /// Keeps a lasting fault, such as a full descriptor table, from spinning the loop.
-const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
+pub(crate) const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
 
 /// Serves the socket, the bell and the proxy's port for as long as the supervisor lives.
 pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {

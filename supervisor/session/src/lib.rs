@@ -16,6 +16,7 @@ mod phone;
 mod plan;
 mod protection;
 mod proxy;
+mod relays;
 mod run;
 mod runtime;
 mod shims;

@@ -19,6 +19,8 @@ pub struct Network {
     /// Bound before the fork, because the agent's variables name its port.
     proxy: Option<TcpListener>,
     pub proxy_port: Option<u16>,
+    /// Of the relay for git.
+    pub relay_port: Option<u16>,
 }
 
 impl Network {
@@ -47,6 +49,7 @@ impl Network {
             allow: [configured.allow, options.allow_host.clone()].concat(),
             proxy,
             proxy_port,
+            relay_port: None,
         })
     }
 
@@ -57,7 +60,7 @@ impl Network {
     pub fn boundary(&self) -> sockets::Network {
         sockets::Network {
             open: self.is_open(),
-            own_ports: self.proxy_port.into_iter().collect(),
+            own_ports: self.proxy_port.into_iter().chain(self.relay_port).collect(),
         }
     }
 

@@ -15,7 +15,7 @@ use zapbox_store::Journal;
 
 use crate::attend::{Signals, attend};
 use crate::plan::Plan;
-use crate::{Error, advance, known, open_store, phone, protection, say, step, summary};
+use crate::{Error, advance, known, open_store, phone, protection, relays, say, step, summary};
 
 #[derive(Default)]
 pub struct Options {
@@ -46,6 +46,10 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     let mut plan = Plan::make(options)?;
     let policy = plan.policy();
     advance::announce(&options.approve, &policy)?;
+    let relays = (!options.no_sandbox)
+        .then(|| relays::open(&mut plan))
+        .transpose()
+        .map_err(step("open the relays for git and gh"))?;
     let (command, hooked) = plan.command(options, &policy, kernel)?;
     plan.profile.notices.iter().for_each(say);
     // Bound before the fork, because the agent's rules name the socket.
@@ -120,6 +124,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         approved: options.approve.clone(),
         exec_gate: kernel.listener,
         hooked,
+        relays,
         network: plan.network.setup(&plan.folders, held.peers(), known),
         files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
     })

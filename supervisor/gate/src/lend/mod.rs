@@ -1,8 +1,11 @@
 //! Credentials are lent, never shown: the supervisor uses them for the session, outside the boundary.
 
 mod destination;
+mod gh;
+mod https;
 mod loans;
 mod owner;
+pub(crate) mod relays;
 mod sign;
 mod sign_object;
 mod ssh;
@@ -21,6 +24,9 @@ use zapbox_shim::wire::Reply;
 use crate::decide::{Decision, Question};
 use crate::{Asker, Gate, lock};
 use destination::Destination;
+pub use gh::GH_PLACEHOLDER;
+pub(crate) use gh::Logins;
+pub(crate) use https::Visit;
 pub(crate) use loans::Loans;
 
 pub(crate) const CREDENTIALS: &str = "floor:credentials";

@@ -5,6 +5,7 @@
 
 mod address;
 mod copies;
+mod holder;
 mod listeners;
 mod local;
 mod peers;
@@ -18,6 +19,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 
+pub use holder::holder_of;
 pub use peers::{Listening, Peers};
 
 use crate::files::Actor;

@@ -1,0 +1,242 @@
+//! The relay for git's `https://` remotes. The session speaks plain HTTP to it; it makes the TLS
+//! connection, and adds the owner's credential where that has been allowed.
+
+pub(super) mod credential;
+mod remote;
+pub(super) mod request;
+pub(super) mod server;
+mod tools;
+
+use std::ffi::OsString;
+use std::io::{self, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::blocking::{self, Client, Response};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::{Method, StatusCode, Url};
+use zapbox_sandbox::Process;
+use zapbox_sandbox::files::Actor;
+use zapbox_sandbox::sockets::holder_of;
+
+use super::Use;
+use crate::{Asker, Gate, lock};
+use credential::Credential;
+use remote::Remote;
+use request::{Body, Head};
+
+/// Git may work for long on a pack that it has begun to send.
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
+pub(super) const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
+const MOST_VISITS: usize = 64;
+const PASSED_HEADERS: &[&str] = &[
+    "accept",
+    "content-encoding",
+    "content-type",
+    "git-protocol",
+    "user-agent",
+];
+
+/// One git process's dealings with one repository, which take several requests.
+pub(crate) struct Visit {
+    caller: Process,
+    remote: Remote,
+    client: Client,
+    credential: Credential,
+}
+
+/// Git, waiting for the answer to a request.
+struct Caller {
+    actor: Actor,
+    process: Process,
+}
+
+impl Asker for Caller {
+    fn is_waiting(&self) -> bool {
+        self.process.is_alive()
+    }
+
+    fn tell(&self, line: &str) {
+        self.actor.tell(line);
+    }
+}
+
+impl Gate {
+    /// Serves one connection to the relay. One that the session did not make gets no answer.
+    pub(crate) fn relay_git(&self, mut stream: TcpStream) -> io::Result<()> {
+        let from = stream.peer_addr()?;
+        let actor = match &self.0.network.setup.peers {
+            Some(peers) => peers.who_connected(from),
+            None => holder_of(from, stream.local_addr()?, self.0.scratch.monitor),
+        };
+        let actor = actor.ok_or(io::ErrorKind::PermissionDenied)?;
+        let process = actor
+            .lineage()
+            .first()
+            .ok_or(io::ErrorKind::NotFound)?
+            .process;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+        stream.set_write_timeout(Some(LONGEST_SILENCE))?;
+        let (head, body) = request::read(BufReader::new(stream.try_clone()?))?;
+        match self.forward_git(&Caller { actor, process }, &head, body) {
+            Ok((visit, response)) => pass_on(&mut stream, response, &visit.credential),
+            Err(words) => request::refuse(&mut stream, "text/plain", &format!("{words}\n")),
+        }
+    }
+
+    fn forward_git(
+        &self,
+        caller: &Caller,
+        head: &Head,
+        body: Body<impl io::BufRead + Send + 'static>,
+    ) -> Result<(Arc<Visit>, Response), String> {
+        let (remote, url) = Remote::parse(&head.method, &head.target)
+            .ok_or("zapbox: only the requests of git's smart HTTP protocol are relayed")?;
+        let mut visit = self.visit(caller, &remote)?;
+        let mut response = visit.send(head, &url, streamed(body))?;
+        let is_unauthorized = |response: &Response| response.status() == StatusCode::UNAUTHORIZED;
+        // Git begins with a GET, which has no body, and so can be sent again.
+        if is_unauthorized(&response)
+            && remote.usage == Use::Fetch
+            && visit.credential.is_empty()
+            && head.method == Method::GET
+        {
+            self.borrow_login(caller, &remote)?;
+            visit = self.remember(Visit {
+                credential: self.git_credential(&remote, &self.git_settings(&remote)),
+                caller: caller.process,
+                client: visit.client.clone(),
+                remote: remote.clone(),
+            });
+            response = visit.send(head, &url, None)?;
+        }
+        // Passed on, a 401 would make git ask for a password inside the session.
+        let server = &remote.server;
+        match (is_unauthorized(&response), visit.credential.is_empty()) {
+            (false, _) => Ok((visit, response)),
+            (true, true) => Err(format!(
+                "zapbox: {server} wants a login, and the owner's git has none that it can use without a prompt"
+            )),
+            (true, false) => Err(format!("zapbox: {server} did not accept the owner's login")),
+        }
+    }
+
+    /// A fetch begins with no credential, as any other connection. A push always asks.
+    fn visit(&self, caller: &Caller, remote: &Remote) -> Result<Arc<Visit>, String> {
+        let is_same =
+            |visit: &&Arc<Visit>| visit.caller == caller.process && visit.remote == *remote;
+        if let Some(visit) = lock(&self.0.visits).iter().rfind(is_same) {
+            return Ok(Arc::clone(visit));
+        }
+        let server = &remote.server;
+        let route = match remote.usage {
+            Use::Fetch => self.route(Some(&caller.actor), &server.host, server.port)?,
+            Use::Push => {
+                self.borrow_login(caller, remote)?;
+                self.route_approved(&server.host, server.port)?
+            }
+        };
+        let settings = self.git_settings(remote);
+        Ok(self.remember(Visit {
+            caller: caller.process,
+            client: server.client(route, settings.authorities.as_deref())?,
+            credential: match remote.usage {
+                Use::Fetch => Credential::default(),
+                Use::Push => self.git_credential(remote, &settings),
+            },
+            remote: remote.clone(),
+        }))
+    }
+
+    fn borrow_login(&self, caller: &Caller, remote: &Remote) -> Result<(), String> {
+        if self.is_offline() {
+            return Err(OFFLINE.into());
+        }
+        let Remote {
+            server,
+            repository,
+            usage,
+            ..
+        } = remote;
+        let lent = self.may_lend(
+            caller.process,
+            *usage,
+            &server.host,
+            server.port,
+            repository,
+            caller,
+        );
+        lent.then_some(())
+            .ok_or_else(|| "zapbox: the owner's login was not lent".into())
+    }
+
+    /// Whether this is the step in which git packs a push that the relay has been allowed to carry.
+    pub(crate) fn packs_relayed_push(&self, caller: Process, argv: &[OsString]) -> bool {
+        // With this flag it connects to nothing, and writes to its parent.
+        let packs = argv
+            .get(1..3)
+            .is_some_and(|words| words == ["send-pack", "--stateless-rpc"]);
+        let is_parents = |visit: &Arc<Visit>| {
+            visit.remote.usage == Use::Push && caller.lineage().nth(1) == Some(visit.caller)
+        };
+        packs && lock(&self.0.visits).iter().any(is_parents)
+    }
+
+    fn remember(&self, visit: Visit) -> Arc<Visit> {
+        let visit = Arc::new(visit);
+        let mut visits = lock(&self.0.visits);
+        visits.retain(|visit| visit.caller.is_alive());
+        // Each holds a thread and a connection. One that is forgotten is only begun again.
+        if visits.len() == MOST_VISITS {
+            visits.remove(0);
+        }
+        visits.push(Arc::clone(&visit));
+        visit
+    }
+}
+
+impl Visit {
+    fn send(
+        &self,
+        head: &Head,
+        url: &Url,
+        body: Option<blocking::Body>,
+    ) -> Result<Response, String> {
+        let mut request = self
+            .client
+            .request(head.method.clone(), url.clone())
+            .headers(head.only(PASSED_HEADERS));
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        self.remote.server.send(request, &self.credential)
+    }
+}
+
+pub(super) fn streamed<R>(body: Body<R>) -> Option<blocking::Body>
+where
+    Body<R>: Read + Send + 'static,
+{
+    match body.length {
+        Some(0) => None,
+        Some(length) => Some(blocking::Body::sized(body, length)),
+        None => Some(blocking::Body::new(body)),
+    }
+}
+
+fn pass_on(to: &mut impl Write, response: Response, credential: &Credential) -> io::Result<()> {
+    let kind = response.headers().get(CONTENT_TYPE).cloned();
+    // A redirect leads back to the relay, where its destination is judged like any other.
+    let relayed = || {
+        let location = response.headers().get(LOCATION)?.to_str().ok()?;
+        let url = response.url().join(location).ok()?;
+        url.as_str().strip_prefix("https:/")?.parse().ok()
+    };
+    let headers = [(CONTENT_TYPE, kind), (LOCATION, relayed())].into_iter();
+    let headers: HeaderMap = headers
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect();
+    server::pass_on(to, response, &headers, credential)
+}
