@@ -16,7 +16,7 @@ const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
 
 struct Undo<'a> {
     history: &'a History,
-    journal: Journal,
+    journal: Option<Journal>,
     force: bool,
     /// For each file that had several names, one at which it is whole again.
     twins: HashMap<Identity, &'a Path>,
@@ -40,13 +40,25 @@ pub fn apply(
         )));
     }
     let store = open_store()?;
-    let (id, journal, _bell) = match unfinished {
-        Some(undo) => (undo.id.clone(), Journal::resume(undo)?, None),
-        None => {
-            let id = zapbox_store::new_id();
-            let bell = store.begin_session(&id, "undo", &history.project, false)?;
+    let id = unfinished.map_or_else(zapbox_store::new_id, |undo| undo.id.clone());
+    let begun = match unfinished {
+        Some(undo) => Journal::resume(undo).map(|journal| (Some(journal), None)),
+        None => (store.begin_session(&id, "undo", &history.project, false)).and_then(|bell| {
             let journal = Journal::of_undo(&folders.state, &id, history)?;
-            (id, journal, Some(bell))
+            Ok((Some(journal), Some(bell)))
+        }),
+    };
+    // A session that filled the disk is one that most needs undoing.
+    let (journal, _bell) = match begun {
+        Ok(begun) => begun,
+        Err(cause) if force => {
+            say(format!("{cause}, so this undo cannot itself be undone"));
+            (None, None)
+        }
+        Err(cause) => {
+            return Err(Error::Undo(format!(
+                "{cause}, so nothing was undone; --force goes on without a way back"
+            )));
         }
     };
     let mut undo = Undo {
@@ -57,7 +69,8 @@ pub fn apply(
     };
     for (path, kept) in &steps.twins {
         // Kept although it stays as it is, so that undoing this undo finds all the names.
-        if undo.journal.keep(path, true, false).is_ok() && kept.stamp.links > 1 {
+        let journal = undo.journal.as_ref();
+        if journal.is_none_or(|it| it.keep(path, true, false).is_ok()) && kept.stamp.links > 1 {
             undo.twins.insert(kept.stamp.identity, path);
         }
     }
@@ -75,12 +88,14 @@ pub fn apply(
             failed += 1;
         }
     }
-    undo.journal.finish()?;
+    let undid = format!("undid the changes to {}", paths(order.len() - failed));
+    let Some(journal) = undo.journal else {
+        say(undid);
+        return Ok(failed);
+    };
+    journal.finish()?;
     store.end_session(&id, u8::from(failed > 0))?;
-    say(format!(
-        "undid the changes to {}; `zapbox undo {id}` brings them back",
-        paths(order.len() - failed)
-    ));
+    say(format!("{undid}; `zapbox undo {id}` brings them back"));
     Ok(failed)
 }
 
@@ -100,21 +115,22 @@ fn in_order(steps: &Steps) -> Vec<&Step> {
 impl<'a> Undo<'a> {
     fn perform(&mut self, step: &'a Step) -> Result<(), String> {
         let (path, then) = (step.path.as_path(), step.then.stamp);
-        if !step.is_build_output
-            && let Err(unsaved) = self.journal.keep(path, true, false)
+        let journal = self.journal.as_ref().filter(|_| !step.is_build_output);
+        if let Some(journal) = journal
+            && let Err(unsaved) = journal.keep(path, true, false)
         {
             if !self.force {
                 return Err(format!("{unsaved}; --force goes on without one"));
             }
             say(format!("{}: {unsaved}", name(path, self.history)));
-            self.journal.skip(path);
+            journal.skip(path);
         }
         let has_twins = then.shape() == Shape::File && then.links > 1;
         let twin = self.twins.get(&then.identity).filter(|_| has_twins);
         let restored = make_parents(path)
             .and_then(|()| step.then.restore(&self.history.folder, path, twin.copied()));
-        if !step.is_build_output {
-            self.journal.leave(path);
+        if let Some(journal) = journal {
+            journal.leave(path);
         }
         restored.map_err(|cause| cause.to_string())?;
         if has_twins {

@@ -70,7 +70,7 @@ pub fn settle(
     Ok(())
 }
 
-fn entries(folder: &Path, stamp: &Stamp) -> Result<Vec<PathBuf>, Error> {
+pub fn entries(folder: &Path, stamp: &Stamp) -> Result<Vec<PathBuf>, Error> {
     let place = Place::find(folder).map_err(unreadable(folder))?;
     let names = place.map(|place| place.entries(stamp)).transpose();
     let names = names.map_err(unreadable(folder))?.unwrap_or_default();

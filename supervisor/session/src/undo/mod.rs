@@ -4,6 +4,7 @@ mod apply;
 mod author;
 mod diff;
 mod leftovers;
+mod repositories;
 mod steps;
 mod view;
 
@@ -54,6 +55,7 @@ pub fn undo(
         )));
     }
     let mut steps = Steps::find(&history, &later, request)?;
+    repositories::protect(&mut steps, &history, &later, request.force)?;
     leftovers::settle(&mut steps, &history, &folders, request.force)?;
     view::preview(&history, &steps, request.checkpoint);
     let left = steps.all.iter().filter(|step| step.held.is_some()).count();
