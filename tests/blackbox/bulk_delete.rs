@@ -130,3 +130,22 @@ fn switching_branches_asks_nothing_and_an_approved_rm_rf_asks_only_once() {
         .asks(&["floor:rm-rf"]);
     assert!(!scratch.exists("src"));
 }
+
+#[test]
+fn replacing_files_is_no_loss() {
+    let scratch = with_files("src", 60);
+    let script = "tar cf all.tar src && tar xf all.tar &&
+        for i in $(seq 30); do unlink src/0/f0 && printf 0 > src/0/f0; done";
+    let outcome = scratch.sh(script).answering(Answer::Deny);
+    outcome.succeeds().asks(&[]);
+    assert!(has_all(&scratch, "src", 60));
+}
+
+#[test]
+fn after_a_denial_and_a_pause_one_file_can_be_removed() {
+    let scratch = with_files("src", 60);
+    let script = "rm -r src; sleep 5.5; rm src/0/f0";
+    let outcome = scratch.sh(script).answering(Answer::Deny);
+    outcome.succeeds().asks(BULK);
+    assert!(!scratch.exists("src/0/f0") && scratch.exists("src/1/f1"));
+}

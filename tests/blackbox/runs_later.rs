@@ -208,3 +208,33 @@ fn removing_the_projects_rules_or_repository_asks() {
     assert!(scratch.exists(".git/HEAD"));
     assert_eq!(scratch.read(".zapbox.toml"), "# rules\n");
 }
+
+#[test]
+fn a_hook_that_lives_in_build_output_is_guarded() {
+    let linked = format!("mkdir build; echo old > build/run; ln -s ../../build/run {HOOK}");
+    asks(&linked, "echo planted > build/run", HOOK);
+    is_quiet(&linked, "echo old > build/run; echo x > build/.envrc");
+    asks(
+        "git init -q; mkdir -p out/hooks; git config core.hooksPath out/hooks",
+        "echo planted > out/hooks/pre-push",
+        "out/hooks/pre-push",
+    );
+}
+
+#[test]
+fn an_approved_commit_does_not_cover_gits_configuration() {
+    let scratch = Scratch::new();
+    scratch.git(["init"]);
+    scratch.script(HOOK, "#!/bin/sh\ngit config core.pager planted\n");
+    let commit = scratch.sh("git commit --allow-empty -m first");
+    let outcome = commit.answering(Answer::Approve);
+    outcome.asks(&["floor:git-commit", RULE]);
+}
+
+#[test]
+fn a_stash_and_an_rmdir_that_must_fail_ask_nothing() {
+    let prepare = "git init -q; mkdir published; echo 1 > published/a; echo 1 > a; git add .
+        git commit -qm first; echo 2 > a";
+    let script = "git stash -q; git stash pop -q; rmdir published || test -s published/a";
+    assert_eq!(is_quiet(prepare, script).read("a"), "2\n");
+}

@@ -277,3 +277,44 @@ fn the_cap_asks_and_old_journals_expire() {
     scratch.sh("true").run().succeeds();
     assert_eq!(journals(&scratch), [] as [PathBuf; 0]);
 }
+
+#[test]
+fn a_repository_that_was_used_since_stays_sound() {
+    for (prepare, script) in [("git init -q", ""), ("true", "git init -q;")] {
+        let scratch = Scratch::new();
+        scratch.bare_sh(prepare).run().succeeds();
+        let script = format!("{script} echo new > new; git add new");
+        scratch.sh(&script).run().succeeds();
+        scratch.git(["commit", "-m", "mine"]);
+        undo(&scratch, &[]).exits(1);
+        assert!(!scratch.exists("new"));
+        scratch.bare_sh("git show HEAD:new").run().prints("new\n");
+    }
+}
+
+#[test]
+fn a_repository_that_nobody_used_since_is_restored_exactly() {
+    let scratch = Scratch::new();
+    for script in [
+        "git init -q; echo 1 > a; git add a",
+        "echo 2 > a; git add a",
+    ] {
+        let before = tree(&scratch);
+        scratch.sh(script).run().succeeds();
+        undo(&scratch, &[]).succeeds();
+        assert_eq!(tree(&scratch), before);
+        scratch.bare_sh(script).run().succeeds();
+    }
+}
+
+#[test]
+fn what_was_moved_out_of_build_output_goes_back() {
+    let scratch = Scratch::new();
+    scratch.write("out/results", "results");
+    scratch.write("node_modules/a/b", "package");
+    let before = tree(&scratch);
+    let script = "mv out/results .; mv node_modules aside";
+    scratch.sh(script).run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert_eq!(tree(&scratch), before);
+}

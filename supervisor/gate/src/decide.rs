@@ -72,7 +72,7 @@ impl Gate {
             send_at: SystemTime::now() + grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };
-        let label = format!("before {} (probe {})", probe.rule, probe.id);
+        let label = format!("{} (probe {})", probe.rule, probe.id);
         let outcome = self.0.desk.ask(probe, asker, &|| open().is_empty());
         if let (Ok(Outcome::Answered(Answer::Approve | Answer::Allow(_))), Some(files)) =
             (&outcome, &self.0.files)

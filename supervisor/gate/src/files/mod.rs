@@ -6,6 +6,7 @@ mod output;
 mod refusals;
 mod tasks;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -102,6 +103,9 @@ impl FileGate for Gate {
             .iter()
             .flat_map(|change| self.objections(files, actor, change))
             .collect();
+        if !objections.is_empty() && is_hopeless_rmdir(changes) {
+            return Review::Go;
+        }
         let mut guarded: HashSet<&Path> = HashSet::new();
         guarded.extend(
             objections
@@ -116,8 +120,23 @@ impl FileGate for Gate {
         if let Some(review) = self.hear(files, actor, objections) {
             return review;
         }
+        // An undo removes what arrives, so what leaves build output must be able to go back.
+        let arrives = LazyCell::new(|| {
+            let mut made = changes
+                .iter()
+                .filter(|it| matches!(it.effect, Effect::Put(_)));
+            made.any(|change| self.is_journaled(files, &change.path))
+        });
+        let leaves_output = |change: &Change| {
+            change.effect == Effect::MoveAway
+                && self.is_output(&change.path)
+                && *arrives
+                && files.journal.predates(&change.path)
+        };
         for change in changes.iter().filter(|change| {
-            guarded.contains(change.path.as_path()) || self.is_journaled(files, &change.path)
+            guarded.contains(change.path.as_path())
+                || self.is_journaled(files, &change.path)
+                || leaves_output(change)
         }) {
             if let Err(cause) = files.keep(change, changes.len() == 1) {
                 let ruling =
@@ -128,6 +147,11 @@ impl FileGate for Gate {
                     Some(review) => return review,
                     None => files.journal.skip(&change.path),
                 }
+            }
+        }
+        for change in changes {
+            if matches!(change.effect, Effect::Put(Kind::File | Kind::Link)) {
+                lock(&files.tasks).note_made(actor, &change.path);
             }
         }
         if !removed.is_empty() {
@@ -143,7 +167,7 @@ impl FileGate for Gate {
 
     fn reads_content(&self, path: &Path) -> bool {
         let files = self.0.files.as_ref();
-        files.is_some_and(|files| !self.is_output(path) && files.later.reads_content(path))
+        files.is_some_and(|files| files.later.reads_content(path, self.output_around(path)))
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
@@ -188,9 +212,8 @@ impl Gate {
     fn rulings(&self, files: &Files, actor: &Actor, change: &Change) -> Vec<Ruling> {
         let policy = &self.0.policy;
         let mut rulings = policy.judge_change(&change.path);
-        if !self.is_output(&change.path)
-            && let Some(concern) = files.later.concern(actor, change)
-        {
+        let output = self.output_around(&change.path);
+        if let Some(concern) = files.later.concern(actor, change, output) {
             rulings.push(policy.effect(RUNS_LATER, &concern, &self.0.scratch.project));
         }
         rulings
@@ -198,6 +221,12 @@ impl Gate {
 
     fn is_output(&self, path: &Path) -> bool {
         path.parent().is_some_and(|folder| self.is_opaque(folder))
+    }
+
+    /// The top folder of the build output in which `path` lies.
+    fn output_around<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let above = path.ancestors().skip(1);
+        above.take_while(|folder| self.is_opaque(folder)).last()
     }
 
     fn is_journaled(&self, files: &Files, path: &Path) -> bool {
@@ -233,7 +262,7 @@ impl Gate {
         removed: &[&'a Change],
     ) -> Option<Objection<'a>> {
         let change = removed.first()?;
-        let count = lock(&files.tasks).of(actor).files_removed
+        let count = lock(&files.tasks).of(actor).files_removed()
             + removed.iter().filter(|change| !is_folder(change)).count();
         let what = format!("{count} files so far");
         (count > MOST_REMOVED).then(|| Objection {
@@ -257,7 +286,7 @@ impl Gate {
             let is_settled = || match ruling.verdict {
                 _ if ruling.observe => false,
                 Verdict::Deny => false,
-                _ => !self.must_ask(&ruling) || self.is_granted(files, actor, &ruling),
+                _ => !self.must_ask(&ruling) || self.is_granted(files, actor, &ruling, change),
             };
             match earlier {
                 Some(false) => return Some(Review::Stop),
@@ -289,13 +318,18 @@ impl Gate {
     }
 
     /// Whether the owner has approved this already, as a command or through the agent's hook.
-    fn is_granted(&self, files: &Files, actor: &Actor, ruling: &Ruling) -> bool {
+    fn is_granted(&self, files: &Files, actor: &Actor, ruling: &Ruling, change: &Change) -> bool {
         if self.is_under_approval(actor, &ruling.rule) {
             return true;
         }
-        // A commit's hooks stash the work tree and put it back.
+        // A commit's hooks stash the work tree and put it back. They have no business in `.git`.
+        let is_in_git = change.path.iter().any(|name| name == ".git");
         let restores = |rule| self.is_under_approval(actor, rule) && self.is_real_git(actor);
-        if ruling.rule != UNSAVED && ruling.rule != BULK_DELETE && restores("floor:git-commit") {
+        if ruling.rule != UNSAVED
+            && ruling.rule != BULK_DELETE
+            && !(ruling.rule == RUNS_LATER && is_in_git)
+            && restores("floor:git-commit")
+        {
             return true;
         }
         let promised = lock(&self.0.grants)
@@ -304,7 +338,7 @@ impl Gate {
         if promised {
             lock(&files.tasks)
                 .of(actor)
-                .record(&ruling.rule, None, true);
+                .record(&ruling.rule, self.reach(ruling, change), true);
         }
         promised
     }
@@ -418,6 +452,13 @@ impl Asker for Writer<'_> {
             self.actor.tell(line);
         }
     }
+}
+
+/// Git tidies up by trying to remove each folder above a file, `.git` too. The kernel will refuse.
+fn is_hopeless_rmdir(changes: &[Change]) -> bool {
+    matches!(changes, [only] if only.effect == Effect::Remove
+        && is_folder(only)
+        && only.path.read_dir().is_ok_and(|mut entries| entries.next().is_some()))
 }
 
 fn inode(change: &Change) -> Option<(u64, u64)> {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use zapbox_sandbox::files::{Actor, Change};
 
-use super::{MOST_REMOVED, is_folder};
+use super::{BULK_DELETE, MOST_REMOVED, is_folder};
 
 /// A group that has been quiet for this long is forgotten, before its id can be reused.
 const MEMORY: Duration = Duration::from_secs(10 * 60);
@@ -30,7 +30,7 @@ pub struct Task {
     last_seen: Instant,
     answers_last: Duration,
     answers: Vec<Answer>,
-    pub files_removed: usize,
+    files_removed: usize,
     removed: Vec<PathBuf>,
     turn: Arc<Mutex<()>>,
 }
@@ -65,6 +65,16 @@ impl Tasks {
         task
     }
 
+    /// A name that is filled again was replaced, as `tar` does it, and is no loss.
+    pub fn note_made(&mut self, actor: &Actor, path: &Path) {
+        if let Some(task) = self.by_group.get_mut(&actor.group())
+            && let Some(at) = (task.removed.iter()).position(|it| it.as_os_str() == path)
+        {
+            task.removed.swap_remove(at);
+            task.files_removed = task.files_removed.saturating_sub(1);
+        }
+    }
+
     /// `find` reads the process tree, so its answer is kept while one thread goes on removing.
     pub fn is_excused(&mut self, actor: &Actor, find: impl FnOnce() -> bool) -> bool {
         let known = self.excused.filter(|(thread, when, _)| {
@@ -77,9 +87,24 @@ impl Tasks {
 }
 
 impl Task {
+    /// The count starts again when the answer to it ends, or every later removal would ask.
+    pub fn files_removed(&mut self) -> usize {
+        self.forget_old_answers();
+        self.files_removed
+    }
+
+    fn forget_old_answers(&mut self) {
+        let is_old = |answer: &mut Answer| answer.last_used.elapsed() >= self.answers_last;
+        for old in self.answers.extract_if(.., is_old) {
+            if old.rule == BULK_DELETE {
+                self.files_removed = 0;
+                self.removed.clear();
+            }
+        }
+    }
+
     pub fn answer(&mut self, rule: &str, reach: Option<&Path>) -> Option<bool> {
-        self.answers
-            .retain(|answer| answer.last_used.elapsed() < self.answers_last);
+        self.forget_old_answers();
         let answer = self
             .answers
             .iter_mut()

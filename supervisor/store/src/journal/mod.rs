@@ -48,7 +48,7 @@ pub enum Unsaved {
 pub struct Journal {
     folder: PathBuf,
     /// The folder, locked for as long as the journal is written.
-    _lock: File,
+    lock: File,
     writer: Mutex<Writer>,
 }
 
@@ -103,7 +103,7 @@ impl Journal {
     fn writing(folder: PathBuf, log: Log, cap: u64) -> Result<Journal, Error> {
         let lock = File::open(&folder).and_then(|file| file.lock().map(|()| file));
         Ok(Journal {
-            _lock: lock.map_err(file_error(&folder))?,
+            lock: lock.map_err(file_error(&folder))?,
             folder,
             writer: Mutex::new(Writer {
                 log,
@@ -167,6 +167,13 @@ impl Journal {
         let writer = self.writer();
         let touched = writer.paths.get(path.as_os_str());
         touched.is_none_or(|touched| touched.existed_at_start)
+    }
+
+    /// [`Journal::existed_at_start`] for a path of which no record is kept, by its time of birth.
+    pub fn predates(&self, path: &Path) -> bool {
+        let born = |stamp: Stamp| stamp.identity.born;
+        let start = self.lock.metadata().map(Stamp::from);
+        start.is_ok_and(|start| stamp_of(path).is_ok_and(|it| born(it) <= born(start)))
     }
 
     /// Marks a moment that an undo can go back to. A write through an open descriptor is not

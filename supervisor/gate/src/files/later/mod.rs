@@ -71,19 +71,22 @@ impl RunsLater {
         known.git_folders.expect(changes);
     }
 
-    pub fn reads_content(&self, path: &Path) -> bool {
+    pub fn reads_content(&self, path: &Path, output: Option<&Path>) -> bool {
         let known = &mut *lock(&self.known);
         known.refresh();
-        let guards = self.guards(known, path, &Folded::new(path));
+        let guards = self.guards(known, path, &Folded::new(path), output);
         (guards.iter())
             .any(|(guard, at)| *at == Position::Within && guard.reading != Reading::Pointer)
     }
 
     /// Why the change needs the owner. It follows "This", and is safe to show.
-    pub fn concern(&self, actor: &Actor, change: &Change) -> Option<String> {
+    pub fn concern(&self, actor: &Actor, change: &Change, output: Option<&Path>) -> Option<String> {
         let (path, folded) = (&change.path, Folded::new(&change.path));
         let known = &mut *lock(&self.known);
-        let guards = self.guards(known, path, &folded);
+        let guards = self.guards(known, path, &folded, output);
+        if output.is_some() && guards.is_empty() {
+            return None;
+        }
         match change.effect {
             Effect::Remove | Effect::MoveAway => {
                 known.note_removal(change, &guards);
@@ -126,8 +129,22 @@ impl RunsLater {
         })
     }
 
-    fn guards(&self, known: &mut Known, path: &Path, folded: &Folded) -> Vec<(Guard, Position)> {
-        known.survey.reach(path, &self.listed);
+    /// In build output, whose top is `output`, names mean nothing: packages bring all sorts. Only
+    /// what a link or git's configuration points at from outside is guarded there.
+    fn guards(
+        &self,
+        known: &mut Known,
+        path: &Path,
+        folded: &Folded,
+        output: Option<&Path>,
+    ) -> Vec<(Guard, Position)> {
+        known.survey.reach(output.unwrap_or(path), &self.listed);
+        if let Some(top) = output {
+            return known
+                .survey
+                .guards_inside(folded, &Folded::new(top))
+                .collect();
+        }
         let is_sample = folded.as_str().ends_with(".sample");
         (known.git_folders.guard(path, folded).into_iter())
             .chain(known.survey.guards(folded))

@@ -42,6 +42,18 @@ impl Survey {
         })
     }
 
+    /// [`Survey::guards`], of those that themselves lie at or below `top`.
+    pub fn guards_inside(
+        &self,
+        path: &Folded,
+        top: &Folded,
+    ) -> impl Iterator<Item = (Guard, Position)> {
+        self.found.iter().filter_map(|(guarded, guard)| {
+            let at = position(path.as_str(), guarded)?;
+            (position(guarded.as_str(), top) == Some(Position::Within)).then(|| (guard.clone(), at))
+        })
+    }
+
     /// Whether a file here would be found on the user's `PATH` before a program of its name.
     pub fn shadows_program(&self, path: &Path) -> bool {
         let folder = path.parent().unwrap_or(path).as_os_str();
