@@ -98,7 +98,8 @@ pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
     // since `bash -c 'git ...'` leaves no shell behind, but agents call `setsid` for each command.
     let is_housekeeping = |caller: &Caller| {
         let is_git = |name: &str| name == "git" || name.starts_with("git-remote-");
-        caller.sid == root.sid && caller.names().any(is_git)
+        // Claude Code may call it for its own git too, but its commands keep their shell.
+        (caller.sid == root.sid || agent == "claude") && caller.names().any(is_git)
     };
     below_root
         .iter()
