@@ -52,7 +52,12 @@ fn editing_and_building_asks_nothing(rig: &Rig) {
     let outcome = rig.headless(&steps).answering(Answer::Deny);
 
     assert!(
-        outcome.succeeds().asks(&[]).stdout.contains(FINISHED),
+        outcome
+            .succeeds()
+            .asks(&[])
+            .never_says("zapbox: refused")
+            .stdout
+            .contains(FINISHED),
         "{outcome}"
     );
     assert_eq!(scratch.read("hello.c"), source);
