@@ -39,6 +39,8 @@ impl Config {
                 section = section_name(header.strip_suffix(']')?)?;
             } else if !line.is_empty() && !line.starts_with(['#', ';']) {
                 let (key, text) = line.split_once('=').unwrap_or((line, "true"));
+                let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+                key.trim_ascii().bytes().all(is_plain).then_some(())?;
                 let key = format!("{section}.{}", key.trim_ascii().to_lowercase());
                 self.0.push((key, value(text.trim_ascii())?));
             }
