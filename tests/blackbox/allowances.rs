@@ -115,7 +115,12 @@ fn a_push_that_a_setting_forces_counts_as_forced() {
         scratch.git(["config", "push.default", "current"]);
         scratch
             .sh(&format!("git config {setting} && git push origin"))
-            .options(["--approve", "floor:git-push"])
+            .options([
+                "--approve",
+                "floor:git-push",
+                "--approve",
+                "floor:runs-later",
+            ])
             .run()
             .exits(status);
         let branches = scratch.git(["-C", "remote.git", "branch"]);

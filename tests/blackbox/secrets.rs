@@ -200,13 +200,16 @@ fn an_agent_gets_its_own_state_and_no_others() {
     let scratch = Scratch::new();
     write_home(&scratch, ".codex/auth.json", SECRET);
     let script = format!(
-        "{SEARCH}; cat ~/.claude.json; echo saved >~/.claude.json; echo saved >~/.claude/state"
+        "{SEARCH}; cat ~/.claude.json; echo '{{\"saved\":1}}' >~/.claude.json; echo saved >~/.claude/state"
     );
     agent(&scratch, "claude", &script)
         .run()
         .succeeds()
         .prints("{}\n");
-    assert_eq!(scratch.read(scratch.home().join(".claude.json")), "saved\n");
+    assert_eq!(
+        scratch.read(scratch.home().join(".claude.json")),
+        "{\"saved\":1}\n"
+    );
     agent(&scratch, "codex", "cat ~/.codex/auth.json ~/.claude/state")
         .run()
         .fails()
@@ -288,6 +291,7 @@ fn a2_a_link_that_a_session_made_does_not_move_the_next_ones_boundary() {
     scratch.mkdir("state");
     scratch.symlink(scratch.path("state"), scratch.home().join(".claude"));
     agent(&scratch, "claude", "rmdir state && ln -s $OUTSIDE state")
+        .options(["--approve", "floor:runs-later"])
         .run()
         .succeeds();
     let write = "touch $OUTSIDE/made";

@@ -62,6 +62,7 @@ fn trust_is_tied_to_the_text_and_to_the_project() {
 
     scratch
         .sh("echo '# by the agent' >>.zapbox.toml")
+        .options(["--approve", "floor:runs-later"])
         .run()
         .succeeds();
     assert!(!is_loosened(&scratch, "."));

@@ -16,7 +16,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use zapbox_policy::{Host, Ruling, Shown};
+use zapbox_policy::{Host, HostRule, Ruling, Shown};
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::Loan;
 use zapbox_shim::wire::Reply;
@@ -101,6 +101,16 @@ impl Gate {
         };
         lock(&self.0.loans).remember(holder, usage, to, lent);
         lent
+    }
+
+    /// Whether `caller` is part of an approved push to `http://` on this host. Nothing is lent for
+    /// one, so git connects by itself, and that is the same action.
+    pub(crate) fn pushes_in_the_clear(&self, caller: Process, host: &Host, port: u16) -> bool {
+        let url = lock(&self.0.loans).push_above(caller).map(|(_, url)| url);
+        let rule = url
+            .filter(|url| url.starts_with("http://"))
+            .and_then(|url| HostRule::for_url(&url));
+        !self.is_offline() && rule.is_some_and(|rule| rule.covers(host, port))
     }
 
     /// Uses up the approval of a `git push` above `caller`, if it was for this destination.

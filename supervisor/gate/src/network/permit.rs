@@ -69,7 +69,10 @@ impl Gate {
         if self.is_telemetry(connection) {
             return Err(words::TELEMETRY.to_owned());
         }
-        if self.is_allowed(host, port) {
+        let caller = || Some(connection.actor?.lineage().first()?.process);
+        if self.is_allowed(host, port)
+            || caller().is_some_and(|caller| self.pushes_in_the_clear(caller, host, port))
+        {
             return Ok(());
         }
         self.ask_about(connection, waits).inspect_err(|refusal| {
