@@ -1,6 +1,7 @@
 //! Changes to files, as the broker reports them: judged, then journaled.
 
 mod aliases;
+mod ask;
 mod later;
 mod output;
 mod refusals;
@@ -8,17 +9,16 @@ mod tasks;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
-use std::ffi::OsString;
+
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use zapbox_policy::{Ruling, Shown, Verdict};
+use zapbox_policy::Ruling;
 use zapbox_profiles::Resolved;
 use zapbox_sandbox::files::{Actor, Change, Effect, FileGate, Kind, Review};
 use zapbox_store::Journal;
 
-use crate::decide::{Decision, Question};
-use crate::{Asker, Gate, lock};
+use crate::{Gate, lock};
 use aliases::Aliases;
 use later::RunsLater;
 use output::BuildOutput;
@@ -31,8 +31,6 @@ const RUNS_LATER: &str = "floor:runs-later";
 const UNSAVED: &str = "floor:unsaved";
 /// A command may remove this many of the owner's files unasked.
 const MOST_REMOVED: usize = 25;
-/// The command behind a change is there to recognise it by, so a long one is cut.
-const LONGEST_COMMAND: usize = 300;
 
 pub struct Files {
     journal: Journal,
@@ -273,185 +271,6 @@ impl Gate {
             change,
         })
     }
-
-    /// What stands in the way, once allowances, grants and this command's earlier answers are counted.
-    fn hear(&self, files: &Files, actor: &Actor, objections: Vec<Objection>) -> Option<Review> {
-        let mut open: Vec<(Ruling, Option<PathBuf>)> = Vec::new();
-        let mut first = None;
-        for Objection { ruling, change } in objections {
-            let reach = self.reach(&ruling, change);
-            let earlier = lock(&files.tasks)
-                .of(actor)
-                .answer(&ruling.rule, reach.as_deref());
-            let is_settled = || match ruling.verdict {
-                _ if ruling.observe => false,
-                Verdict::Deny => false,
-                _ => !self.must_ask(&ruling) || self.is_granted(files, actor, &ruling, change),
-            };
-            match earlier {
-                Some(false) => return Some(Review::Stop),
-                Some(true) => {}
-                None if open
-                    .iter()
-                    .any(|(other, place)| other.rule == ruling.rule && *place == reach)
-                    || is_settled() => {}
-                None => {
-                    first.get_or_insert(change);
-                    open.push((ruling, reach));
-                }
-            }
-        }
-        let (gate, actor, action) = (self.clone(), actor.clone(), describe(first?, actor));
-        Some(Review::Ask(Box::new(move |waits| {
-            gate.ask_about_change(&actor, action, open, waits)
-        })))
-    }
-
-    /// How far one answer reaches within its command. A yes to one hook is a yes to the hooks
-    /// beside it, and not to `.envrc`; for every other rule it is the whole command.
-    fn reach(&self, ruling: &Ruling, change: &Change) -> Option<PathBuf> {
-        let folder = change
-            .path
-            .parent()
-            .filter(|folder| *folder != self.0.scratch.project && !folder.ends_with(".git"));
-        (ruling.rule == RUNS_LATER).then(|| folder.unwrap_or(&change.path).to_owned())
-    }
-
-    /// Whether the owner has approved this already, as a command or through the agent's hook.
-    fn is_granted(&self, files: &Files, actor: &Actor, ruling: &Ruling, change: &Change) -> bool {
-        if self.is_under_approval(actor, &ruling.rule) {
-            return true;
-        }
-        // A commit's hooks stash the work tree and put it back. They have no business in `.git`.
-        let is_in_git = change.path.iter().any(|name| name == ".git");
-        let restores = |rule| self.is_under_approval(actor, rule) && self.is_real_git(actor);
-        if ruling.rule != UNSAVED
-            && ruling.rule != BULK_DELETE
-            && !(ruling.rule == RUNS_LATER && is_in_git)
-            && restores("floor:git-commit")
-        {
-            return true;
-        }
-        let promised = lock(&self.0.grants)
-            .changes
-            .redeem(&vec![ruling.rule.as_str().into()]);
-        if promised {
-            lock(&files.tasks)
-                .of(actor)
-                .record(&ruling.rule, self.reach(ruling, change), true);
-        }
-        promised
-    }
-
-    fn is_under_approval(&self, actor: &Actor, rule: &str) -> bool {
-        lock(&self.0.grants).is_approved_for(rule, || {
-            actor.lineage().iter().map(|ancestor| ancestor.process)
-        })
-    }
-
-    /// A program called git that no session could have written.
-    fn is_real_git(&self, actor: &Actor) -> bool {
-        let program = actor
-            .lineage()
-            .first()
-            .and_then(|process| process.program.as_deref());
-        let is_writable = |program: &Path| {
-            self.0
-                .policy
-                .places()
-                .writable
-                .iter()
-                .any(|root| program.starts_with(root))
-        };
-        program.is_some_and(|program| {
-            program.ends_with("git") && !program.starts_with("/tmp") && !is_writable(program)
-        })
-    }
-
-    fn ask_about_change(
-        &self,
-        actor: &Actor,
-        action: Shown,
-        mut open: Vec<(Ruling, Option<PathBuf>)>,
-        waits: &dyn Fn() -> bool,
-    ) -> bool {
-        let Some(files) = &self.0.files else {
-            return false;
-        };
-        // One question at a time for a command, so that its parallel jobs share the answer.
-        let turn = lock(&files.tasks).of(actor).turn();
-        let _turn = lock(&turn);
-        open.retain(|(ruling, reach)| {
-            lock(&files.tasks)
-                .of(actor)
-                .answer(&ruling.rule, reach.as_deref())
-                .is_none()
-        });
-        let question = Question {
-            rulings: open.iter().map(|(ruling, _)| ruling.clone()).collect(),
-            action,
-            cwd: actor.cwd(),
-        };
-        self.observe(&question);
-        let is_agent = self.0.scratch.agent.is_some() && tasks::is_in_root_group(actor);
-        let decision = self.decide(
-            &question,
-            &Writer {
-                actor,
-                waits,
-                is_agent,
-            },
-        );
-        for (ruling, reach) in &open {
-            let answer = match decision {
-                _ if ruling.observe => true,
-                Decision::Approved => true,
-                Decision::Allowed => continue,
-                // With the never tier in the way, nobody was asked about the rest.
-                Decision::Refused
-                    if ruling.verdict == Verdict::Ask
-                        && open
-                            .iter()
-                            .any(|(other, _)| other.verdict == Verdict::Deny && !other.observe) =>
-                {
-                    continue;
-                }
-                Decision::Refused => false,
-            };
-            lock(&files.tasks)
-                .of(actor)
-                .record(&ruling.rule, reach.clone(), answer);
-            if ruling.rule == BULK_DELETE && !answer {
-                let removed = lock(&files.tasks).of(actor).take_removed();
-                actor.tell(&match files.journal.put_back(&removed) {
-                    Ok(()) => "zapbox: what this command had removed has been put back".to_owned(),
-                    Err(cause) => format!(
-                        "zapbox: not all that this command removed could be put back: {cause}"
-                    ),
-                });
-            }
-        }
-        decision != Decision::Refused
-    }
-}
-
-struct Writer<'a> {
-    actor: &'a Actor,
-    waits: &'a dyn Fn() -> bool,
-    /// A line on the agent's own standard error would land in the middle of its screen.
-    is_agent: bool,
-}
-
-impl Asker for Writer<'_> {
-    fn is_waiting(&self) -> bool {
-        (self.waits)()
-    }
-
-    fn tell(&self, line: &str) {
-        if !self.is_agent {
-            self.actor.tell(line);
-        }
-    }
 }
 
 /// Git tidies up by trying to remove each folder above a file, `.git` too. The kernel will refuse.
@@ -469,35 +288,4 @@ fn is_folder(change: &Change) -> bool {
     change
         .before
         .is_some_and(|before| before.kind == Kind::Folder)
-}
-
-/// The change, with its real target, and the command that makes it.
-fn describe(change: &Change, actor: &Actor) -> Shown {
-    let verb = match change.effect {
-        Effect::Put(_) if change.before.is_some() => "replace",
-        Effect::Put(_) => "create",
-        Effect::Write => "write",
-        Effect::Remove => "remove",
-        Effect::MoveAway => "move",
-        Effect::Link => "link",
-        Effect::Mode(_) => "chmod",
-        Effect::Metadata => "touch",
-    };
-    let argv = actor
-        .lineage()
-        .first()
-        .map(|process| process.argv.join(" ".as_ref()))
-        .unwrap_or_default();
-    let mut command: String = argv
-        .to_string_lossy()
-        .chars()
-        .take(LONGEST_COMMAND)
-        .collect();
-    command.push_str(if argv.len() > command.len() {
-        " [cut]"
-    } else {
-        ""
-    });
-    Shown::command(&[OsString::from(verb), change.path.clone().into()])
-        .followed_by(", by: ", &Shown::text(command.as_ref()))
 }
