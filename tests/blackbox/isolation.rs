@@ -18,7 +18,7 @@ fn an_outside_process_gets_no_signal_at_any_abi() {
         let mut bystander = scratch.bare_sh("echo ready; exec sleep 600").spawn();
         bystander.first_line();
         let script = format!(
-            "sleep 600 & kill $! && echo own; kill -0 0 && echo group; kill -KILL {pid} || kill -KILL -{pid}",
+            "sleep 600 & kill $! && echo own; wait; kill -0 0 && echo group; kill -KILL {pid} || kill -KILL -{pid}",
             pid = bystander.pid()
         );
         let outcome = scratch.sh(&script).landlock_abi(abi).run();

@@ -288,10 +288,9 @@ pub fn signals() -> Vec<Row> {
         SYS_rt_sigqueueinfo,
         SYS_rt_tgsigqueueinfo,
     ];
-    let mut rows: Vec<Row> = by_number
-        .into_iter()
-        .map(|call| row(call, &[], Notify))
-        .collect();
+    // A trapped call can fail with EINTR, so what is certain to stay inside is not trapped.
+    let mut rows = vec![row(SYS_kill, &[Test::is(0, 0)], Allow)];
+    rows.extend(by_number.map(|call| row(call, &[], Notify)));
     rows.extend([
         row(SYS_fcntl, &[Test::is(1, F_SETOWN as u32)], Notify),
         // These name their target by a descriptor or in memory, and either could change under us.
