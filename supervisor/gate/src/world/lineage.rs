@@ -101,9 +101,9 @@ pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
         // Claude Code may call it for its own git too, but its commands keep their shell.
         (caller.sid == root.sid || agent == "claude") && caller.names().any(is_git)
     };
-    below_root
-        .iter()
-        .all(|caller| caller.is_agent(agent) || is_housekeeping(caller))
+    // What that git starts is housekeeping too: Claude Code's reaches its transport through a shell.
+    let started = below_root.iter().rfind(|caller| !caller.is_agent(agent));
+    started.is_none_or(is_housekeeping)
 }
 
 impl Caller {
