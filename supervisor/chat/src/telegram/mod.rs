@@ -7,6 +7,7 @@ mod courier;
 mod error;
 mod html;
 pub mod link;
+pub(crate) mod markdown;
 mod poll;
 mod token;
 pub mod types;
