@@ -5,7 +5,7 @@ use std::{fmt, thread};
 
 use zapbox_store::{ChatLink, Store};
 
-use crate::{Error, ensure_serve, step};
+use crate::{Error, step};
 
 pub const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
@@ -66,7 +66,7 @@ pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
         if !link.awaits_code() {
             return Err(Error::CodeExpired);
         }
-        ensure_serve(store).map_err(step("start `zapbox serve`"))?;
+        zapbox_session::ensure_serve(store).map_err(step("start `zapbox serve`"))?;
         thread::sleep(LOOK_AGAIN);
     }
 }

@@ -8,7 +8,7 @@ mod answers;
 mod buttons;
 pub mod code;
 mod duty;
-mod launch;
+
 mod outbox;
 mod pace;
 mod page;
@@ -20,7 +20,6 @@ mod turn;
 
 use std::io;
 
-pub use launch::ensure_serve;
 pub use serve::serve;
 
 #[derive(Debug, thiserror::Error)]

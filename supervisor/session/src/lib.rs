@@ -19,6 +19,7 @@ mod proxy;
 mod relays;
 mod run;
 mod runtime;
+mod served;
 mod shims;
 mod stop;
 mod summary;
@@ -32,6 +33,7 @@ use zapbox_store::Store;
 
 pub use folders::Folders;
 pub use run::{Options, run};
+pub use served::ensure_serve;
 pub use stop::stop;
 pub use time::parse_time;
 pub use zapbox_gate::network::Mode as NetworkMode;

@@ -20,7 +20,7 @@ pub fn keep_served(session: String) -> io::Result<()> {
                 failures + 1
             };
             if failures > 0 {
-                let _ = zapbox_chat::ensure_serve(&store);
+                let _ = crate::ensure_serve(&store);
             }
             if failures == PATIENCE {
                 let _ = store.report_trouble(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");

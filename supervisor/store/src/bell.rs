@@ -73,6 +73,9 @@ impl Store {
 
     /// A full FIFO has been rung already, and a missing one has nobody to wake.
     pub(crate) fn ring(&self, session: &str) {
+        if let Some(held) = &mut *self.held_rings.borrow_mut() {
+            return held.push(session.to_owned());
+        }
         let _ = self
             .reach_bell(session)
             .and_then(|mut bell| bell.write(&[0]));

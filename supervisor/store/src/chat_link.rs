@@ -131,9 +131,15 @@ impl Store {
     /// Follows the linked chat when its id changes, or its topics are turned on or off.
     pub fn move_chat(&self, from: i64, to: i64, is_forum: bool) -> Result<(), Error> {
         let sql = "UPDATE chat_link SET chat = ?2, is_forum = ?3 WHERE chat = ?1";
-        self.db.execute(sql, params![from, to, is_forum])?;
-        self.ring_serve();
-        Ok(())
+        self.atomically(|| {
+            self.db.execute(sql, params![from, to, is_forum])?;
+            self.db.execute(
+                "UPDATE conversations SET chat = ?2 WHERE chat = ?1",
+                [from, to],
+            )?;
+            self.ring_serve();
+            Ok(())
+        })
     }
 
     /// A transaction that keeps other writers out from its start.

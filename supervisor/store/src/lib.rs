@@ -7,16 +7,23 @@
 
 mod bell;
 mod chat_link;
+mod chat_settings;
+mod conversations;
 mod deliveries;
+mod inbox;
 pub mod journal;
 mod link_code;
 mod notices;
 mod observations;
+mod orders;
 mod outcome;
+mod posts;
 mod probes;
 mod schema;
 mod sessions;
+mod transaction;
 
+use std::cell::RefCell;
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -28,11 +35,16 @@ use sha2::{Digest, Sha256};
 
 pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
+pub use chat_settings::ChatSetting;
+pub use conversations::{Conversation, TurnMark, Verbosity};
 pub use deliveries::{Delivery, Room};
+pub use inbox::Letter;
 pub use journal::{Journal, Unsaved};
 pub use link_code::Claim;
 pub use notices::Notice;
+pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
+pub use posts::{Post, PostKind};
 pub use probes::NETWORK_RULE;
 pub use probes::Probe;
 pub use sessions::{Session, Status};
@@ -75,6 +87,8 @@ pub enum Error {
 pub struct Store {
     db: Connection,
     folder: PathBuf,
+    /// The bells to ring when the present transaction ends.
+    held_rings: RefCell<Option<Vec<String>>>,
 }
 
 impl Store {
@@ -100,6 +114,7 @@ impl Store {
         Ok(Store {
             db: schema::open(&folder.join("zapbox.db"))?,
             folder: folder.to_owned(),
+            held_rings: RefCell::default(),
         })
     }
 
@@ -138,6 +153,15 @@ fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
         path: path.to_owned(),
         cause,
     }
+}
+
+/// Lists are stored as JSON.
+fn to_json(list: &[String]) -> String {
+    serde_json::Value::from(list).to_string()
+}
+
+fn from_json(list: String) -> Vec<String> {
+    serde_json::from_str(&list).unwrap_or_default()
 }
 
 /// Times are stored as milliseconds since 1970.

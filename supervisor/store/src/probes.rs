@@ -114,10 +114,7 @@ impl Store {
                 return Err(Error::NotForAlways(id.to_owned()));
             }
         }
-        self.db.pragma_update(None, "synchronous", "FULL")?;
-        let recorded = self.settle(id, &Outcome::Answered(answer), Some(medium));
-        self.db.pragma_update(None, "synchronous", "NORMAL")?;
-        if recorded? {
+        if self.durably(|| self.settle(id, &Outcome::Answered(answer), Some(medium)))? {
             return Ok(());
         }
         Err(Error::Settled {

@@ -1,0 +1,50 @@
+CREATE TABLE conversations (
+    id TEXT PRIMARY KEY,
+    bot INTEGER NOT NULL,
+    chat INTEGER NOT NULL,
+    name TEXT,
+    agent TEXT NOT NULL,
+    project BLOB NOT NULL,
+    model TEXT,
+    mode TEXT,
+    asks_all INTEGER NOT NULL,
+    verbosity TEXT NOT NULL,
+    approve TEXT NOT NULL,
+    agent_session TEXT,
+    forked_from TEXT,
+    session TEXT,
+    turn_session TEXT,
+    turn_checkpoint INTEGER,
+    is_open INTEGER NOT NULL,
+    active INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE conversation_sessions (session TEXT PRIMARY KEY, conversation TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE orders (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    files TEXT NOT NULL,
+    is_taken INTEGER NOT NULL
+);
+CREATE TABLE posts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    file TEXT,
+    pages_sent INTEGER NOT NULL DEFAULT 0,
+    message INTEGER,
+    revision INTEGER NOT NULL DEFAULT 1,
+    shown INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY,
+    bot INTEGER NOT NULL,
+    chat INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    heard INTEGER NOT NULL,
+    body TEXT,
+    UNIQUE (bot, chat, message)
+);
+CREATE TABLE chat_settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
