@@ -92,17 +92,6 @@ impl Error {
     }
 }
 
-/// The project of the current folder, where a session's id has been left out.
-fn current_project() -> Result<PathBuf, Error> {
-    let here = std::env::current_dir().map_err(step("find the current folder"))?;
-    Ok(zapbox_profiles::find_project(
-        None,
-        &here,
-        &Folders::find()?.home,
-        None,
-    )?)
-}
-
 pub fn open_store() -> Result<Store, Error> {
     let inside = std::env::var_os("ZAPBOX_SESSION").is_some();
     Store::open(&Folders::find()?.state).map_err(|cause| {

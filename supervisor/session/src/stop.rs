@@ -3,7 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Error, current_project, open_store};
+use crate::config::current_project;
+use crate::{Error, Folders, open_store};
 
 /// Longer than the supervisor gives an agent to end by itself.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -14,7 +15,11 @@ pub fn stop(prefix: Option<&str>) -> Result<String, Error> {
     let store = open_store()?;
     let id = match prefix {
         Some(prefix) => store.find_session(prefix)?,
-        None => store.latest_session(&current_project()?, true)?.id,
+        None => {
+            store
+                .latest_session(&current_project(&Folders::find()?)?, true)?
+                .id
+        }
     };
     store.request_stop(&id)?;
     let asked = Instant::now();

@@ -1,7 +1,7 @@
 //! Puts the objections to a change to the owner, once for each command.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use zapbox_policy::{Ruling, Shown, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
@@ -69,7 +69,7 @@ impl Gate {
         }
         // A commit's hooks stash the work tree and put it back. They have no business in `.git`.
         let is_in_git = change.path.iter().any(|name| name == ".git");
-        let restores = |rule| self.is_under_approval(actor, rule) && self.is_real_git(actor);
+        let restores = |rule| self.is_under_approval(actor, rule) && files.git.is(actor);
         if ruling.rule != UNSAVED
             && ruling.rule != BULK_DELETE
             && !(ruling.rule == RUNS_LATER && is_in_git)
@@ -91,25 +91,6 @@ impl Gate {
     pub(super) fn is_under_approval(&self, actor: &Actor, rule: &str) -> bool {
         lock(&self.0.grants).is_approved_for(rule, || {
             actor.lineage().iter().map(|ancestor| ancestor.process)
-        })
-    }
-
-    /// A program called git that no session could have written.
-    pub(super) fn is_real_git(&self, actor: &Actor) -> bool {
-        let program = actor
-            .lineage()
-            .first()
-            .and_then(|process| process.program.as_deref());
-        let is_writable = |program: &Path| {
-            self.0
-                .policy
-                .places()
-                .writable
-                .iter()
-                .any(|root| program.starts_with(root))
-        };
-        program.is_some_and(|program| {
-            program.ends_with("git") && !program.starts_with("/tmp") && !is_writable(program)
         })
     }
 

@@ -4,6 +4,7 @@ mod aliases;
 mod ask;
 mod later;
 mod output;
+mod real_git;
 mod refusals;
 mod tasks;
 
@@ -22,6 +23,7 @@ use crate::{Gate, lock};
 use aliases::Aliases;
 use later::RunsLater;
 use output::BuildOutput;
+use real_git::RealGit;
 pub use refusals::Refusal;
 use refusals::Refusals;
 use tasks::Tasks;
@@ -38,6 +40,7 @@ pub struct Files {
     state: Vec<PathBuf>,
     /// The starts of paths at which a refusal is expected.
     quiet: Vec<PathBuf>,
+    git: RealGit,
     later: RunsLater,
     output: BuildOutput,
     aliases: Aliases,
@@ -55,15 +58,13 @@ struct Objection<'a> {
 
 impl Files {
     pub fn new(journal: Journal, profile: &Resolved, project: &Path) -> Files {
+        let git = RealGit::new(profile.write.clone());
         Files {
             journal,
             state: profile.state.clone(),
             quiet: profile.quiet.clone(),
-            later: RunsLater::new(
-                profile.later.clone(),
-                project.to_owned(),
-                profile.write.clone(),
-            ),
+            later: RunsLater::new(profile.later.clone(), project.to_owned(), git.clone()),
+            git,
             output: BuildOutput::default(),
             aliases: Aliases::default(),
             moved: Mutex::default(),
@@ -239,18 +240,18 @@ impl Gate {
         let was_moved = || inode(change).is_some_and(|inode| lock(&files.moved).contains(&inode));
         change.effect == Effect::Remove
             && (was_here() || was_moved())
-            && !lock(&files.tasks).is_excused(actor, || self.may_remove_many(actor))
+            && !lock(&files.tasks).is_excused(actor, || self.may_remove_many(files, actor))
     }
 
     /// Git removes files as it switches branches or packs, and has them still.
-    fn may_remove_many(&self, actor: &Actor) -> bool {
+    fn may_remove_many(&self, files: &Files, actor: &Actor) -> bool {
         let is_git_rm = || {
             actor
                 .lineage()
                 .first()
                 .is_some_and(|git| git.argv.iter().any(|word| word == "rm"))
         };
-        (self.is_real_git(actor) && !is_git_rm()) || self.is_under_approval(actor, "floor:rm-rf")
+        (files.git.is(actor) && !is_git_rm()) || self.is_under_approval(actor, "floor:rm-rf")
     }
 
     fn bulk_delete<'a>(

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use zapbox_policy::Host;
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Listening;
+use zapbox_sandbox::sockets::meant;
 
 use super::permit::Connection;
 use super::reach::{self, Reach};
@@ -135,14 +136,4 @@ fn on_this_machine(host: &Host, port: u16) -> Option<Vec<SocketAddr>> {
             .filter(|address| address.ip().is_loopback())
             .map(|address| vec![address]),
     }
-}
-
-/// Where the kernel would take a connection to this address.
-fn meant(mut address: SocketAddr) -> SocketAddr {
-    address.set_ip(match address.ip().to_canonical() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        other => other,
-    });
-    address
 }

@@ -19,6 +19,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 
+pub use address::meant;
 pub use holder::holder_of;
 pub use peers::{Listening, Peers};
 

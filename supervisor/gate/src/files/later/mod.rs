@@ -9,7 +9,7 @@ mod git_folders;
 mod git_settings;
 mod guard;
 mod listed;
-mod real_git;
+
 mod settings;
 mod survey;
 
@@ -23,13 +23,14 @@ use sha2::{Digest, Sha256};
 use zapbox_profiles::Later;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
+use super::real_git::RealGit;
 use crate::lock;
 use crate::world::paths;
 use folded::{Folded, Position};
 use git_folders::GitFolders;
 use guard::{Guard, Reading};
 use listed::{Listed, POLICY};
-use real_git::RealGit;
+
 use survey::Survey;
 
 /// The broker shows us no larger one.
@@ -53,12 +54,11 @@ struct Known {
 }
 
 impl RunsLater {
-    /// `writable` is the boundary. Reads nothing.
-    pub fn new(later: Later, project: PathBuf, mut writable: Vec<PathBuf>) -> RunsLater {
-        writable.extend(["/tmp", "/dev/shm"].map(PathBuf::from));
+    /// Reads nothing.
+    pub fn new(later: Later, project: PathBuf, git: RealGit) -> RunsLater {
         RunsLater {
             listed: Listed::new(later, project),
-            git: RealGit { writable },
+            git,
             known: Mutex::default(),
         }
     }

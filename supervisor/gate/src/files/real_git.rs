@@ -35,12 +35,25 @@ const WITH_VALUE: &[&str] = &[
     "--shallow-file",
 ];
 
+#[derive(Clone)]
 pub struct RealGit {
     /// A program in one of these folders may be the session's own work.
-    pub writable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
 }
 
 impl RealGit {
+    pub fn new(mut boundary: Vec<PathBuf>) -> RealGit {
+        boundary.extend(["/tmp", "/dev/shm"].map(PathBuf::from));
+        RealGit { writable: boundary }
+    }
+
+    pub fn is(&self, actor: &Actor) -> bool {
+        actor
+            .lineage()
+            .first()
+            .is_some_and(|process| self.runs(process))
+    }
+
     pub fn checks_out(&self, actor: &Actor) -> bool {
         self.subcommand(actor.lineage().first())
             .is_some_and(|name| CHECKING_OUT.contains(&name))
@@ -57,17 +70,19 @@ impl RealGit {
         }
     }
 
+    /// A program called git that no session could have written.
+    fn runs(&self, process: &Ancestor) -> bool {
+        process.program.as_deref().is_some_and(|program| {
+            program.ends_with("git")
+                && !self
+                    .writable
+                    .iter()
+                    .any(|folder| program.starts_with(folder))
+        })
+    }
+
     fn subcommand<'a>(&self, process: Option<&'a Ancestor>) -> Option<&'a str> {
-        let Ancestor { argv, program, .. } = process?;
-        let program = program.as_deref()?;
-        let is_planted = self
-            .writable
-            .iter()
-            .any(|folder| program.starts_with(folder));
-        if !program.ends_with("git") || is_planted {
-            return None;
-        }
-        let mut words = argv.iter();
+        let mut words = process.filter(|process| self.runs(process))?.argv.iter();
         let called = Path::new(words.next()?).file_name()?.to_str()?;
         if let Some(name) = called.strip_prefix("git-") {
             return Some(name);
