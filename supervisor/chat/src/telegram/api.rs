@@ -1,11 +1,11 @@
-//! The Bot API client. The token is in every URL, so no URL and no `reqwest` error leaves here.
+//! The Bot API client. The token is in every URL, so no URL and no `reqwest` error leaves it.
 
 use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
@@ -124,6 +124,9 @@ impl Api {
         if let Some(topic) = topic {
             request["message_thread_id"] = topic.into();
         }
+        if content.is_silent {
+            request["disable_notification"] = true.into();
+        }
         if let Some(quoted) = content.reply_to {
             request["reply_parameters"] =
                 json!({"message_id": quoted, "allow_sending_without_reply": true});
@@ -173,12 +176,25 @@ impl Api {
         self.call("createForumTopic", request).await
     }
 
+    /// Fills the chat's menu. Each command is its name, without the slash, and what it does.
+    pub async fn set_my_commands(&self, commands: &[(&str, &str)]) -> Result<(), ApiError> {
+        let commands: Value = (commands.iter())
+            .map(|(name, effect)| json!({"command": name, "description": effect}))
+            .collect();
+        self.order("setMyCommands", json!({"commands": commands}))
+            .await
+    }
+
     /// A call whose result says nothing more than that it succeeded.
     async fn order(&self, method: &str, request: Value) -> Result<(), ApiError> {
         self.call::<IgnoredAny>(method, request).await.map(drop)
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: &str, request: Value) -> Result<T, ApiError> {
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: Value,
+    ) -> Result<T, ApiError> {
         self.call_held(method, request, Duration::ZERO).await
     }
 
@@ -188,15 +204,34 @@ impl Api {
         request: Value,
         hold: Duration,
     ) -> Result<T, ApiError> {
-        let failed = |error| unreachable(error, &self.token);
-        let url = format!("{}/bot{}/{method}", self.base_url(), self.token.expose());
-        let mut response = (self.client.post(url))
+        let request = (self.post(method))
             .header(CONTENT_TYPE, "application/json")
             .body(request.to_string())
-            .timeout(hold + LONGEST_ANSWER)
-            .send()
-            .await
-            .map_err(failed)?;
+            .timeout(hold + LONGEST_ANSWER);
+        self.exchange(request).await
+    }
+
+    pub(super) fn post(&self, method: &str) -> RequestBuilder {
+        let (base, token) = (self.base_url(), self.token.expose());
+        self.client.post(format!("{base}/bot{token}/{method}"))
+    }
+
+    pub(super) fn get_file(&self, path: &str) -> RequestBuilder {
+        let (base, token) = (self.base_url(), self.token.expose());
+        self.client.get(format!("{base}/file/bot{token}/{path}"))
+    }
+
+    /// Every error of a request made above passes through here.
+    pub(super) fn failed(&self, error: reqwest::Error) -> ApiError {
+        unreachable(error, &self.token)
+    }
+
+    pub(super) async fn exchange<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, ApiError> {
+        let failed = |error| self.failed(error);
+        let mut response = request.send().await.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             if body.len() + chunk.len() > LONGEST_BODY {

@@ -35,6 +35,10 @@ pub enum ApiError {
     NotModified,
     #[error("the message has been deleted, or can no longer be edited")]
     MessageGone,
+    #[error("Telegram cannot read the message's markup: {0}")]
+    Markup(String),
+    #[error("the file is too big for Telegram")]
+    FileTooBig,
     #[error("the bot cannot write to the chat ({0}); unblock it, or add it to the group again")]
     Forbidden(String),
     #[error("the bot lacks a right in the group ({0})")]
@@ -71,7 +75,12 @@ impl ApiError {
             403 => ApiError::Forbidden(description),
             409 if says(&["webhook"]) => ApiError::Webhook,
             409 => ApiError::Conflict,
+            413 => ApiError::FileTooBig,
             500.. => ApiError::Server(description),
+            _ if says(&["can't parse entities", "entities_too_long", "entity url"]) => {
+                ApiError::Markup(description)
+            }
+            _ if says(&["file is too big"]) => ApiError::FileTooBig,
             _ if says(&["thread not found", "topic_deleted", "topic_id_invalid"]) => {
                 ApiError::ThreadGone
             }

@@ -38,6 +38,20 @@ pub struct Message {
     pub date: u64,
     pub chat: Chat,
     pub text: Option<String>,
+    /// The words that came with a file.
+    pub caption: Option<String>,
+    /// Shared by the files that were sent together. Only one of them has the caption.
+    pub media_group_id: Option<String>,
+    #[serde(
+        alias = "audio",
+        alias = "video",
+        alias = "voice",
+        alias = "video_note"
+    )]
+    document: Option<Attachment>,
+    /// One picture in several sizes.
+    #[serde(default)]
+    photo: Vec<Attachment>,
     pub reply_to_message: Option<Box<Message>>,
     pub migrate_to_chat_id: Option<i64>,
     pub migrate_from_chat_id: Option<i64>,
@@ -51,7 +65,26 @@ pub struct Message {
     is_topic_message: bool,
 }
 
+/// A file that Telegram holds. Its sender chose the name.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Attachment {
+    pub file_id: String,
+    #[serde(rename = "file_name")]
+    pub name: Option<String>,
+    #[serde(rename = "file_size")]
+    pub size: Option<u64>,
+}
+
 impl Message {
+    /// Its file, or its photo in the largest size. Telegram makes every photo a JPEG.
+    pub fn attachment(&self) -> Option<Attachment> {
+        let photo = self.photo.iter().max_by_key(|photo| photo.size);
+        self.document.clone().or(photo.map(|photo| Attachment {
+            name: Some("photo.jpg".to_owned()),
+            ..photo.clone()
+        }))
+    }
+
     /// The person whose own words these are. Anonymous admins all share one id, and the text of a
     /// forward or of an inline bot was chosen by somebody else, so those have no author.
     pub fn author(&self) -> Option<&User> {
@@ -120,6 +153,8 @@ pub struct Content {
     pub buttons: Vec<Vec<Button>>,
     /// The message that a new one quotes, if that is still there.
     pub reply_to: Option<i64>,
+    /// Whether a new message arrives without a sound.
+    pub is_silent: bool,
 }
 
 impl Content {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::files::File;
 use super::rate::Allowance;
 use super::refusal::Refusal;
 use super::world::{BOT, merged, user};
@@ -131,6 +132,10 @@ pub struct Message {
     /// Whether Telegram was free to fetch the links in it.
     pub previews: bool,
     pub edits: usize,
+    /// The texts that edits have replaced, oldest first.
+    pub earlier: Vec<String>,
+    /// With a file, `text` is its caption.
+    pub file: Option<File>,
     pub date: u64,
 }
 
@@ -162,7 +167,14 @@ impl Message {
             "message_id": self.id, "date": self.date, "chat": chat.json(), "from": user(self.from),
         });
         if !self.text.is_empty() {
-            message["text"] = json!(self.text);
+            message[if self.file.is_some() {
+                "caption"
+            } else {
+                "text"
+            }] = json!(self.text);
+        }
+        if let Some(file) = &self.file {
+            message = merged(message, file.json(self));
         }
         if let Some(thread) = self.thread {
             message["message_thread_id"] = json!(thread);

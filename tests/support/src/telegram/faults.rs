@@ -61,7 +61,7 @@ impl World {
 
 impl Telegram {
     /// Fails the next `times` calls of `method`, or of any method for `"*"`. A poll that already
-    /// waits is not a next call.
+    /// waits is not a next call. Fetching a file is the method `"download"`.
     pub fn fail(&self, method: &'static str, times: usize, fault: Fault) {
         self.world().faults.push(Planned {
             method,

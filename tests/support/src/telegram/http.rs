@@ -11,9 +11,11 @@ use nix::sys::socket::{self, Backlog, MsgFlags};
 use serde_json::{Value, json};
 
 use super::faults::Fault;
+use super::files::read_form;
 use super::methods::Call;
 use super::observe::Request;
 use super::refusal::Refusal;
+use super::schema::DOWNLOAD;
 use super::world::Shared;
 use crate::LIMIT;
 use crate::wait::poll;
@@ -86,9 +88,11 @@ fn converse(shared: &Shared, mut stream: &TcpStream) -> io::Result<()> {
         let Some((status, body)) = reply(shared, &call).filter(|_| is_connected(stream)) else {
             break;
         };
-        let response = response(status, &body);
+        let file = (call.method == DOWNLOAD && status == 200)
+            .then(|| shared.lock().download(&call.parameters));
+        let response = response(status, &body, file.flatten().as_deref());
         shared.change(|world| world.requests[index].reply = Some((status, body)));
-        stream.write_all(response.as_bytes())?;
+        stream.write_all(&response)?;
     }
     Ok(())
 }
@@ -130,51 +134,64 @@ fn reply(shared: &Shared, call: &Call) -> Option<(u16, Value)> {
     })
 }
 
-/// `None` at the end of the connection. Parameters that are not a JSON body become a string,
+/// `None` at the end of the connection. Parameters that are neither JSON nor a form become a string,
 /// which no method accepts.
 fn read_call(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<Call>> {
     let mut lines = reader.by_ref().lines();
     let Some(first) = lines.next().transpose()? else {
         return Ok(None);
     };
-    let (mut length, mut is_json) = (0, false);
+    let (mut length, mut kind) = (0, String::new());
     for line in lines {
-        match line?.to_lowercase().split_once(": ") {
+        let line = line?;
+        match line.to_lowercase().split_once(": ") {
             Some(("content-length", value)) => length = value.parse().map_err(io::Error::other)?,
-            Some(("content-type", value)) => is_json = value.starts_with("application/json"),
+            Some(("content-type", value)) => line[line.len() - value.len()..].clone_into(&mut kind),
             Some(_) => {}
             None => break,
         }
     }
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
-    let parameters = match serde_json::from_slice(&body) {
-        Ok(parameters) if is_json => parameters,
-        _ if body.is_empty() => json!({}),
-        _ => json!(String::from_utf8_lossy(&body)),
-    };
+    let form = kind
+        .strip_prefix("multipart/form-data; boundary=")
+        .and_then(|boundary| read_form(&body, boundary));
+    let (mut parameters, upload) = form.unwrap_or_else(|| match serde_json::from_slice(&body) {
+        Ok(parameters) if kind.starts_with("application/json") => (parameters, None),
+        _ if body.is_empty() => (json!({}), None),
+        _ => (json!(String::from_utf8_lossy(&body)), None),
+    });
     let path = first.split(' ').nth(1).unwrap_or_default();
-    let parts = path.strip_prefix("/bot").and_then(|it| it.split_once('/'));
-    let (token, method) = parts.unwrap_or_default();
+    let after = |prefix| {
+        path.strip_prefix(prefix)
+            .and_then(|it: &str| it.split_once('/'))
+    };
+    let (mut token, mut method) = after("/bot").unwrap_or_default();
+    if let Some((given, file)) = after("/file/bot") {
+        (token, method, parameters) = (given, DOWNLOAD, json!({"file_path": file}));
+    }
     Ok(Some(Call {
         token: token.to_owned(),
         method: method.to_owned(),
         parameters,
+        upload,
     }))
 }
 
 /// A body that is a string goes out as a page, as from a proxy in front of the API.
-fn response(status: u16, body: &Value) -> String {
-    let (kind, text) = match body.as_str() {
-        Some(page) => ("text/html", page.to_owned()),
-        None => ("application/json", body.to_string()),
+fn response(status: u16, body: &Value, file: Option<&[u8]>) -> Vec<u8> {
+    let (kind, text) = match (file, body.as_str()) {
+        (Some(file), _) => ("application/octet-stream", file.to_vec()),
+        (None, Some(page)) => ("text/html", page.into()),
+        (None, None) => ("application/json", body.to_string().into_bytes()),
     };
     let retry = (body["parameters"]["retry_after"].as_u64())
         .map_or(String::new(), |after| format!("Retry-After: {after}\r\n"));
     let length = text.len();
-    format!(
-        "HTTP/1.1 {status} \r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n{retry}\r\n{text}"
-    )
+    let head = format!(
+        "HTTP/1.1 {status} \r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n{retry}\r\n"
+    );
+    [head.into_bytes(), text].concat()
 }
 
 fn is_connected(stream: &TcpStream) -> bool {

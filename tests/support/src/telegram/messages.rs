@@ -53,6 +53,11 @@ impl World {
             return Err(Refusal::bad(NOT_MODIFIED));
         }
         if let Some(parsed) = parsed {
+            require(
+                message.file.is_none(),
+                "there is no text in the message to edit",
+            )?;
+            message.earlier.push(message.text.clone());
             set_text(message, parsed, parameters);
         }
         message.keyboard = keyboard;
@@ -73,7 +78,7 @@ impl World {
     }
 
     /// Outside a forum the thread is silently ignored.
-    fn thread(&self, chat: i64, asked: Option<i64>) -> Result<Option<i64>, Refusal> {
+    pub fn thread(&self, chat: i64, asked: Option<i64>) -> Result<Option<i64>, Refusal> {
         let chat = &self.chats[&chat];
         let Some(thread) = asked.filter(|_| chat.kind == ChatKind::Forum) else {
             return Ok(None);

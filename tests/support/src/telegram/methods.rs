@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::chat::{Chat, ChatKind, Standing, Topic};
+use super::chat::{Chat, ChatKind, Message, Standing, Topic};
+use super::files::File;
 use super::messages::require;
 use super::people::OWNER;
 use super::refusal::Refusal;
@@ -14,6 +15,7 @@ pub(super) struct Call {
     pub token: String,
     pub method: String,
     pub parameters: Value,
+    pub upload: Option<File>,
 }
 
 impl Call {
@@ -26,6 +28,9 @@ impl Call {
     pub fn perform(&self, shared: &Shared) -> Result<Value, Refusal> {
         match &*self.method {
             "getUpdates" => updates::get(shared, self),
+            "sendDocument" => {
+                shared.change(|world| world.send_document(&self.parameters, self.upload.as_ref()))
+            }
             method => shared.change(|world| world.perform(method, &self.parameters)),
         }
     }
@@ -56,6 +61,10 @@ impl World {
             "sendMessage" => self.send_message(parameters),
             "editMessageText" | "editMessageReplyMarkup" => self.edit_message(parameters),
             "answerCallbackQuery" => self.answer_query(parameters),
+            "getFile" => self.get_file(parameters),
+            schema::DOWNLOAD => (self.download(parameters).map(|bytes| json!(bytes.len())))
+                .ok_or_else(|| Refusal::new(404, "Not Found")),
+            "setMyCommands" => self.set_menu(parameters),
             "getChat" => self.get_chat(parameters),
             "getChatMember" => self.get_member(parameters),
             "createForumTopic" => self.create_topic(parameters),
@@ -75,6 +84,31 @@ impl World {
             return Err(Refusal::bad(too_old));
         }
         query.answer = Some(text.to_owned());
+        Ok(json!(true))
+    }
+
+    fn set_menu(&mut self, parameters: &Value) -> Result<Value, Refusal> {
+        let commands = parameters["commands"]
+            .as_array()
+            .expect("a checked parameter");
+        require(commands.len() <= 100, "BOT_COMMANDS_TOO_MUCH")?;
+        let checked = commands.iter().map(|command| {
+            let name = string(command, "command");
+            let is_plain = name
+                .chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+            require(
+                is_plain && (1..=32).contains(&name.len()),
+                "BOT_COMMAND_INVALID",
+            )?;
+            let length = string(command, "description").chars().count();
+            require(
+                (1..=256).contains(&length),
+                "BOT_COMMAND_DESCRIPTION_INVALID",
+            )?;
+            Ok(name.to_owned())
+        });
+        self.menu = checked.collect::<Result<_, _>>()?;
         Ok(json!(true))
     }
 
@@ -128,16 +162,23 @@ impl World {
         )?;
         self.managed_forum(parameters, "create")?;
         let chat = self.write_to(parameters)?;
-        let mut first = self.draft(chat, BOT, None);
+        let first = self.open_topic(chat, BOT, name);
+        let topic = self.chats[&chat].topics[&first.id].json();
+        Ok(merged(topic, json!({"message_thread_id": first.id})))
+    }
+
+    /// Returns the topic's first message.
+    pub fn open_topic(&mut self, chat: i64, by: i64, name: String) -> Message {
+        let mut first = self.draft(chat, by, None);
         first.thread = Some(first.id);
         let topic = Topic {
             name,
             closed: false,
         };
-        let created = merged(topic.json(), json!({"message_thread_id": first.id}));
-        self.chat(chat)?.topics.insert(first.id, topic);
-        self.messages.push(first);
-        Ok(created)
+        let topics = &mut self.chat(chat).expect("a known chat").topics;
+        topics.insert(first.id, topic);
+        self.messages.push(first.clone());
+        first
     }
 
     fn reopen_topic(&mut self, parameters: &Value) -> Result<Value, Refusal> {

@@ -17,6 +17,7 @@
 
 mod chat;
 mod faults;
+mod files;
 mod html;
 mod http;
 mod messages;
@@ -36,6 +37,7 @@ use std::thread;
 
 pub use chat::{Button, ChatKind, Message, Standing};
 pub use faults::Fault;
+pub use files::File;
 pub use observe::Request;
 pub use people::{OWNER, Person, STRANGER, Tap};
 pub use world::{BOT, BOT_NAME};

@@ -30,8 +30,33 @@ impl Telegram {
     /// What the bot has written, in every chat, oldest first.
     pub fn messages(&self) -> Vec<Message> {
         let mut messages = self.world().messages.clone();
-        messages.retain(|message| message.from == BOT && !message.text.is_empty());
+        messages.retain(|message| {
+            message.from == BOT && (!message.text.is_empty() || message.file.is_some())
+        });
         messages
+    }
+
+    /// Those of them that are in a topic, or in the main chat for `None`.
+    pub fn messages_in(&self, thread: Option<i64>) -> Vec<Message> {
+        let mut messages = self.messages();
+        messages.retain(|message| message.thread == thread);
+        messages
+    }
+
+    /// Waits for a document of this name from the bot, and returns its message and its content.
+    #[track_caller]
+    pub fn wait_for_document(&self, name: &str) -> (Message, Vec<u8>) {
+        self.wait(&format!("the document {name:?}"), |this| {
+            this.messages().into_iter().find_map(|message| {
+                let file = message.file.clone()?;
+                (file.name? == name).then(|| (message, file.bytes.to_vec()))
+            })
+        })
+    }
+
+    /// The commands that the bot has put in the chat's menu.
+    pub fn menu(&self) -> Vec<String> {
+        self.world().menu.clone()
     }
 
     /// `message` as it is now.

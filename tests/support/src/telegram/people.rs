@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Telegram;
 use super::chat::{Chat, ChatKind, Message, Standing};
+use super::files::File;
 use super::world::{BOT, World, merged, user};
 
 /// A user's id is also the id of their private chat with the bot.
@@ -115,12 +116,32 @@ impl<'a> Person<'a> {
     }
 
     pub fn send(self, text: &str) -> Message {
-        let chat = self.chat.unwrap_or_else(|| self.telegram.chat());
-        self.write(chat, self.thread, None, text)
+        self.write(self.place(), None, text, None)
+    }
+
+    /// An empty caption is none.
+    pub fn send_document(self, name: &str, bytes: &[u8], caption: &str) -> Message {
+        self.send_file(Some(name), bytes, caption)
+    }
+
+    /// `bytes` are those of the photo's largest size.
+    pub fn send_photo(self, bytes: &[u8], caption: &str) -> Message {
+        self.send_file(None, bytes, caption)
+    }
+
+    /// Makes a topic in a forum, and returns its id.
+    pub fn open_topic(self, name: &str) -> i64 {
+        let (chat, _) = self.place();
+        self.telegram.shared.change(|world| {
+            assert_eq!(world.chats[&chat].kind, ChatKind::Forum);
+            let first = world.open_topic(chat, self.id, name.to_owned());
+            world.queue.push("message", first.json(&world.chats[&chat]));
+            first.id
+        })
     }
 
     pub fn reply(self, to: &Message, text: &str) -> Message {
-        self.write(to.chat, to.thread, Some(to), text)
+        self.write((to.chat, to.thread), Some(to), text, None)
     }
 
     /// Taps a button that `message` had when it was read, even if it has gone since.
@@ -147,11 +168,33 @@ impl<'a> Person<'a> {
         self.telegram.push_tap(query, self.seconds_ago > 15)
     }
 
-    fn write(self, chat: i64, thread: Option<i64>, to: Option<&Message>, text: &str) -> Message {
+    fn place(self) -> (i64, Option<i64>) {
+        (
+            self.chat.unwrap_or_else(|| self.telegram.chat()),
+            self.thread,
+        )
+    }
+
+    fn send_file(self, name: Option<&str>, bytes: &[u8], caption: &str) -> Message {
+        let file = File {
+            name: name.map(str::to_owned),
+            bytes: bytes.into(),
+        };
+        self.write(self.place(), None, caption, Some(file))
+    }
+
+    fn write(
+        self,
+        (chat, thread): (i64, Option<i64>),
+        to: Option<&Message>,
+        text: &str,
+        file: Option<File>,
+    ) -> Message {
         self.telegram.shared.change(|world| {
             (world.chats.entry(chat)).or_insert_with(|| Chat::new(chat, ChatKind::Private));
             let mut message = world.draft(chat, self.id, thread);
             message.text = text.to_owned();
+            message.file = file;
             message.reply_to = to.map(|to| to.id);
             message.date -= self.seconds_ago;
             let place = &world.chats[&chat];
@@ -173,7 +216,12 @@ impl<'a> Person<'a> {
         let mut described = world.describe(message);
         if let Some(command) = (message.text.split(' ').next()).filter(|it| it.starts_with('/')) {
             let length = command.encode_utf16().count();
-            described["entities"] = json!([{"type": "bot_command", "offset": 0, "length": length}]);
+            let field = if message.file.is_some() {
+                "caption_entities"
+            } else {
+                "entities"
+            };
+            described[field] = json!([{"type": "bot_command", "offset": 0, "length": length}]);
         }
         if self.id == ANONYMOUS {
             described["sender_chat"] = described["chat"].clone();

@@ -25,6 +25,11 @@ const REPLY: Type = Object(&[
     ("allow_sending_without_reply?", Flag),
 ]);
 
+const COMMAND: Type = Object(&[("command", Text), ("description", Text)]);
+
+/// Not a method of the API: the name under which a download is listed, and can be made to fail.
+pub(super) const DOWNLOAD: &str = "download";
+
 fn parameters(method: &str) -> Option<Fields> {
     Some(match method {
         "getMe" | "getWebhookInfo" => &[],
@@ -63,6 +68,15 @@ fn parameters(method: &str) -> Option<Fields> {
             ("text?", Text),
             ("show_alert?", Flag),
         ],
+        "sendDocument" => &[
+            ("chat_id", Integer),
+            ("message_thread_id?", Integer),
+            ("document", Text),
+            ("disable_notification?", Flag),
+        ],
+        "getFile" => &[("file_id", Text)],
+        DOWNLOAD => &[("file_path", Text)],
+        "setMyCommands" => &[("commands", List(&COMMAND))],
         "getChat" => &[("chat_id", Integer)],
         "getChatMember" => &[("chat_id", Integer), ("user_id", Integer)],
         "createForumTopic" => &[("chat_id", Integer), ("name", Text)],

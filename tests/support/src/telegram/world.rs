@@ -66,6 +66,8 @@ pub(super) struct World {
     pub queue: Queue,
     pub faults: Vec<Planned>,
     pub unlimited: bool,
+    /// The names in the menu of commands.
+    pub menu: Vec<String>,
     pub requests: Vec<Request>,
     /// How many of them belong to the test's set-up.
     pub forgotten_requests: usize,
