@@ -13,6 +13,7 @@
 
 #![forbid(unsafe_code)]
 
+mod chat;
 mod command;
 mod fixture;
 mod outcome;
@@ -27,6 +28,7 @@ mod user;
 mod wait;
 mod web;
 
+pub use chat::{AGENT, Chat, Topic};
 pub use command::Cmd;
 pub use fixture::Fixture;
 pub use nix::sys::signal::Signal;

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs};
 
 /// Cargo's folder for this profile. Tests and benchmarks live in its `deps`.
@@ -22,6 +22,24 @@ pub(crate) fn zapbox() -> PathBuf {
         .map_or_else(|| build_folder().join("zapbox"), PathBuf::from);
     path.canonicalize().unwrap_or_else(|cause| {
         panic!("no zapbox at {path:?} ({cause}); build it, or set ZAPBOX_TEST_BINARY")
+    })
+}
+
+/// `examples/scripted-agent`. Cargo builds it for a whole `cargo test`, but not for one test file.
+pub(crate) fn scripted_agent() -> &'static Path {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let output = succeed(
+            Command::new(env!("CARGO"))
+                .args(["build", "--workspace", "--example", "scripted-agent"])
+                .args(["--offline", "--message-format=json"])
+                .args((!cfg!(debug_assertions)).then_some("--release"))
+                .current_dir(env!("CARGO_MANIFEST_DIR")),
+        );
+        (String::from_utf8_lossy(&output).lines())
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+            .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+            .expect("cargo names what it built")
     })
 }
 
@@ -75,7 +93,8 @@ pub(crate) fn install(program: &Path, place: &Path) {
     );
 }
 
-pub(crate) fn succeed(command: &mut Command) {
+/// Returns the standard output.
+pub(crate) fn succeed(command: &mut Command) -> Vec<u8> {
     let output = command
         .output()
         .unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
@@ -84,4 +103,5 @@ pub(crate) fn succeed(command: &mut Command) {
         "{command:?}:\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
+    output.stdout
 }
