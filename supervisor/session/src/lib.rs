@@ -14,6 +14,7 @@ mod network;
 pub mod offline;
 mod phone;
 mod plan;
+pub mod projects;
 mod protection;
 mod proxy;
 mod relays;
@@ -47,6 +48,9 @@ pub enum Error {
     /// A change to the configuration that was not made.
     #[error("{0}")]
     Setting(String),
+    /// No project could be chosen.
+    #[error("{0}")]
+    Project(String),
     /// An undo that was not begun.
     #[error("{0}")]
     Undo(String),

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use crate::{Error, Room, Store, to_millis};
 
@@ -36,11 +36,11 @@ impl Store {
         })
     }
 
-    /// The oldest that has not been handled.
-    pub fn next_letter(&self) -> Result<Option<Letter>, Error> {
-        let sql =
-            "SELECT id, bot, chat, body FROM inbox WHERE body IS NOT NULL ORDER BY id LIMIT 1";
-        let letter = self.db.query_row(sql, [], |row| {
+    /// Those that have not been handled, oldest first.
+    pub fn letters(&self) -> Result<Vec<Letter>, Error> {
+        let sql = "SELECT id, bot, chat, body FROM inbox WHERE body IS NOT NULL ORDER BY id";
+        let mut query = self.db.prepare(sql)?;
+        let letters = query.query_map([], |row| {
             Ok(Letter {
                 id: row.get(0)?,
                 room: Room {
@@ -49,8 +49,8 @@ impl Store {
                 },
                 body: row.get(3)?,
             })
-        });
-        Ok(letter.optional()?)
+        })?;
+        Ok(letters.collect::<Result<_, _>>()?)
     }
 
     pub fn mark_handled(&self, letter: i64) -> Result<(), Error> {

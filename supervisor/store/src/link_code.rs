@@ -37,6 +37,12 @@ impl Store {
         Ok(bots > 0)
     }
 
+    /// Whether this is the unused code, fresh or not. It counts as no try, so ask only for the owner.
+    pub fn is_link_code(&self, code: &str) -> Result<bool, Error> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM chat_link WHERE code_hash = ?1)";
+        Ok(self.db.query_row(sql, [digest(code)], |row| row.get(0))?)
+    }
+
     /// Makes `binding` the link if `code` is the awaited one, which uses it up.
     pub fn claim_link(&self, code: &str, binding: &Binding) -> Result<Claim, Error> {
         let turn = self.take_turn()?;

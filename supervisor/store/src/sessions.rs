@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 
-use crate::{Bell, Error, Store, bell, file_error, from_millis, to_millis};
+use crate::{Bell, Error, Room, Store, bell, file_error, from_millis, to_millis};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -132,6 +132,28 @@ impl Store {
             )?
             .pop();
         latest.ok_or(Error::NoSession)
+    }
+
+    /// The projects that have had a session or a conversation, the latest first.
+    pub fn recent_projects(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut query = self.db.prepare(
+            "SELECT project FROM (SELECT project, started AS used FROM sessions
+                UNION ALL SELECT project, active FROM conversations)
+             GROUP BY project ORDER BY max(used) DESC",
+        )?;
+        let projects = query.query_map([], |row| Ok(OsString::from_vec(row.get(0)?).into()))?;
+        Ok(projects.collect::<Result<_, _>>()?)
+    }
+
+    /// The live session that a topic is bound to under its own id.
+    pub fn session_in(&self, room: Room, topic: i64) -> Result<Option<Session>, Error> {
+        let mut live = self.select_sessions(&format!("?1 AND {LIVE}"), true)?;
+        while let Some(session) = live.pop() {
+            if self.topic(room, &session.id)? == Some(topic) {
+                return Ok(Some(session));
+            }
+        }
+        Ok(None)
     }
 
     fn select_sessions(

@@ -143,6 +143,48 @@ pub static KEYS: &[Key] = &[
         from_project: FromProject::Never,
         apply: |config, value, _| values::time(value).map(|time| config.undo_keep = time),
     },
+    Key {
+        name: "chat.probe",
+        list: false,
+        default: Some("yes"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::posture(value).map(|asks| config.chat.asks_all = asks),
+    },
+    Key {
+        name: "chat.agent",
+        list: false,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::name(value).map(|name| config.chat.agent = Some(name)),
+    },
+    Key {
+        name: "chat.project",
+        list: false,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::name(value).map(|name| config.chat.project = Some(name)),
+    },
+    Key {
+        name: "chat.model",
+        list: false,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::name(value).map(|name| config.chat.model = Some(name)),
+    },
+    Key {
+        name: "chat.idle",
+        list: false,
+        default: Some("24h"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::time(value).map(|time| config.chat.idle = time),
+    },
+    Key {
+        name: "chat.report_url",
+        list: false,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::url(value).map(|url| config.chat.report_url = Some(url)),
+    },
 ];
 
 /// Words from other tools' files, with the key that does their job here.

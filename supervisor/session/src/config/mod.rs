@@ -24,6 +24,7 @@ use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
 
 pub use change::{Added, new_rule};
 pub use file::File;
+pub use keys::nearest;
 use keys::{FromProject, Key};
 pub use trust::Trust;
 
@@ -43,6 +44,7 @@ pub struct Config {
     pub rules: Vec<UserRule>,
     pub sandbox: Sandbox,
     pub network: Network,
+    pub chat: Chat,
     /// What the project's file asked for and did not get.
     pub notices: Vec<String>,
     settings: Vec<Setting>,
@@ -60,6 +62,30 @@ pub struct Sandbox {
 pub struct Network {
     pub mode: Mode,
     pub allow: Vec<HostRule>,
+}
+
+/// The defaults for sessions that start from the chat. What the owner sets there comes first.
+pub struct Chat {
+    pub asks_all: bool,
+    pub agent: Option<String>,
+    pub project: Option<String>,
+    pub model: Option<String>,
+    /// Zero for never.
+    pub idle: Duration,
+    pub report_url: Option<String>,
+}
+
+impl Default for Chat {
+    fn default() -> Chat {
+        Chat {
+            asks_all: true,
+            agent: None,
+            project: None,
+            model: None,
+            idle: Duration::from_secs(24 * 60 * 60),
+            report_url: None,
+        }
+    }
 }
 
 /// One value, or one item of a list, as a file has it.
@@ -100,6 +126,7 @@ impl Default for Config {
             rules: Vec::new(),
             sandbox: Sandbox::default(),
             network: Network::default(),
+            chat: Chat::default(),
             notices: Vec::new(),
             settings: Vec::new(),
         }

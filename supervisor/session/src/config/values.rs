@@ -86,6 +86,33 @@ pub fn host(value: &Value) -> Result<HostRule, String> {
     HostRule::parse(written).map_err(|why| format!("\"{}\" is not a host: {why}", excerpt(written)))
 }
 
+pub fn posture(value: &Value) -> Result<bool, String> {
+    let word = value.as_str().map(|word| word.trim().to_ascii_lowercase());
+    match (value.as_bool(), word.as_deref()) {
+        (Some(asks), _) => Ok(asks),
+        (_, Some("yes")) => Ok(true),
+        (_, Some("no")) => Ok(false),
+        _ => Err("write \"yes\" or \"no\"".into()),
+    }
+}
+
+pub fn name(value: &Value) -> Result<String, String> {
+    match text(value)?.trim() {
+        "" => Err("write a name, or remove the key".into()),
+        name => Ok(name.to_owned()),
+    }
+}
+
+/// The value is not repeated, since such an address often holds a token.
+pub fn url(value: &Value) -> Result<String, String> {
+    let url = text(value)?.trim();
+    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+    rest.filter(|rest| !rest.is_empty() && !rest.starts_with('/'))
+        .filter(|rest| rest.chars().all(|c| c.is_ascii_graphic()))
+        .map(|_| url.to_owned())
+        .ok_or_else(|| "write an address that starts with https:// or http://".into())
+}
+
 pub fn variable(value: &Value) -> Result<String, String> {
     match text(value)? {
         name if name.is_empty() || name.contains(['=', '$', ' ', '\0']) => {

@@ -1,0 +1,130 @@
+//! Which project a session from the chat works in. It is always a folder below `projects_root`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use zapbox_policy::Shown;
+use zapbox_store::{ChatSetting, Store};
+
+use crate::config::{Config, nearest};
+use crate::{Error, Folders};
+
+/// How many projects a message names.
+const LISTED: usize = 30;
+
+pub struct Choice {
+    /// With its links resolved.
+    pub path: PathBuf,
+    /// Why this one, unless it was named.
+    pub why: Option<&'static str>,
+}
+
+/// The one named, else the default, the most recent, the only one, or the first alphabetically.
+pub fn choose(config: &Config, store: &Store, named: Option<&str>) -> Result<Choice, Error> {
+    let root = Root::of(config)?;
+    let because = |why, path| {
+        let why = Some(why);
+        Ok(Choice { path, why })
+    };
+    if let Some(name) = named {
+        return root.find(name).map(|path| Choice { path, why: None });
+    }
+    let default = store.chat_setting(ChatSetting::Project)?;
+    if let Some(name) = default.as_ref().or(config.chat.project.as_ref()) {
+        // Falling back would put an agent to work in a project that the owner did not mean.
+        let gone = |cause| Error::Project(format!("the default project is unusable: {cause}"));
+        return because("the default", root.find(name).map_err(gone)?);
+    }
+    let recent = store.recent_projects()?;
+    if let Some(path) = recent.iter().find_map(|path| root.holds(path)) {
+        return because("the most recent", path);
+    }
+    let mut all = root.list().into_iter();
+    match (all.next(), all.next()) {
+        (Some((_, path)), None) => because("the only one", path),
+        (Some((_, path)), Some(_)) => because("the first alphabetically", path),
+        (None, _) => Err(Error::Project(format!(
+            "there is no project in {}; make a folder there",
+            Shown::text(root.path.as_os_str())
+        ))),
+    }
+}
+
+/// The projects' names on one line, safe to show.
+pub fn names(config: &Config) -> Result<String, Error> {
+    Ok(Root::of(config)?.names())
+}
+
+struct Root {
+    path: PathBuf,
+    folders: Folders,
+}
+
+impl Root {
+    fn of(config: &Config) -> Result<Root, Error> {
+        let written = config.projects_root.as_ref().ok_or_else(|| {
+            let advice = "projects_root is not set, and the chat starts sessions nowhere else; \
+                on the machine, run `zapbox config set projects_root ~/projects`";
+            Error::Project(advice.into())
+        })?;
+        let path = written.canonicalize().map_err(|cause| {
+            let shown = Shown::text(written.as_os_str());
+            Error::Project(format!("cannot use projects_root, {shown}: {cause}"))
+        })?;
+        let folders = Folders::find()?;
+        Ok(Root { path, folders })
+    }
+
+    /// Where `path` really is, if that is a folder below the root.
+    fn holds(&self, path: &Path) -> Option<PathBuf> {
+        let home = &self.folders.home;
+        let real = zapbox_profiles::find_project(Some(path), &self.path, home, Some(&self.path));
+        real.ok().filter(|real| *real != self.path)
+    }
+
+    /// A phone's keyboard changes case, so that counts only where two names differ in nothing else.
+    fn find(&self, name: &str) -> Result<PathBuf, Error> {
+        if let Some(path) = self.holds(&self.folders.expand(Path::new(name))) {
+            return Ok(path);
+        }
+        let (all, lower) = (self.list(), name.to_lowercase());
+        let mut alike = all.iter().filter(|(one, _)| one.to_lowercase() == lower);
+        if let (Some((_, path)), None) = (alike.next(), alike.next()) {
+            return Ok(path.clone());
+        }
+        let advice = match nearest(name, all.iter().map(|(one, _)| (&**one, &**one))) {
+            Some(meant) => format!("did you mean {}?", Shown::text(meant.as_ref())),
+            None => format!("the projects are: {}", self.names()),
+        };
+        Err(Error::Project(format!(
+            "\"{}\" is not a folder under projects_root ({}); {advice}",
+            Shown::text(name.as_ref()),
+            Shown::text(self.path.as_os_str())
+        )))
+    }
+
+    /// The root's own folders, but for hidden ones, in alphabetical order.
+    fn list(&self) -> Vec<(String, PathBuf)> {
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        let mut all: Vec<_> = entries
+            .filter_map(|entry| {
+                let name = entry.file_name().into_string().ok()?;
+                let path = self.holds(&entry.path())?;
+                (!name.starts_with('.')).then_some((name, path))
+            })
+            .collect();
+        all.sort_by_cached_key(|(name, _)| (name.to_lowercase(), name.clone()));
+        all
+    }
+
+    fn names(&self) -> String {
+        let all = self.list();
+        let shown = |(name, _): &(String, _)| Shown::text(name.as_ref()).to_string();
+        let names = Vec::from_iter(all.iter().take(LISTED).map(shown)).join(", ");
+        match all.len() {
+            0 => "none".into(),
+            ..=LISTED => names,
+            count => format!("{names} and {} more", count - LISTED),
+        }
+    }
+}
