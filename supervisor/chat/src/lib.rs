@@ -12,6 +12,7 @@ mod duty;
 mod outbox;
 mod pace;
 mod page;
+mod posts;
 mod question;
 mod serve;
 pub mod telegram;

@@ -7,9 +7,11 @@ use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime};
 
-use zapbox_store::{Delivery, Error, Notice, Probe, Room, Session, Store};
+use zapbox_store::{Delivery, DuePost, Error, Notice, PostKind, Probe, Room, Session, Store};
 
+use crate::pace::Share;
 use crate::page::Page;
+use crate::posts::{Capacity, Posts};
 use crate::question::{Question, ending_words};
 
 /// Beyond this many, the oldest edits and remarks are dropped. A tap on a stale button is still refused.
@@ -17,18 +19,30 @@ const BACKLOG: usize = 30;
 /// How long a probe that the chat refused makes way for the others.
 const SET_ASIDE: Duration = Duration::from_secs(15);
 
-/// One request to the chat. Earlier kinds go first.
+/// One request to the chat. Earlier kinds go first, but progress goes last.
 pub enum Job {
     /// Send the next page of a probe.
     Ask(Session, Question),
     Notify(Session, Notice),
     Say(Remark),
+    /// Send the next page of a post, or its file, or edit it.
+    Post(DuePost),
     /// Take a message's buttons away. `page` is its new text, if this process has seen the probe's.
     Close {
         delivery: Delivery,
         ending: String,
         page: Option<Page>,
     },
+}
+
+impl Job {
+    pub fn share(&self) -> Share {
+        match self {
+            Job::Ask(..) => Share::Probe,
+            Job::Post(post) if post.kind == PostKind::Progress => Share::Progress,
+            _ => Share::Ordinary,
+        }
+    }
 }
 
 /// Why a job was not done. Each text is escaped for display.
@@ -88,7 +102,7 @@ pub struct Survey {
     pub due: Vec<(Probe, bool)>,
     /// Whether any of them is due for the first time.
     pub has_news: bool,
-    /// How soon a waiting probe needs another look, though nobody rings.
+    /// How soon a waiting probe or an edit needs another look, though nobody rings.
     pub look_again: Option<Duration>,
 }
 
@@ -97,6 +111,7 @@ pub struct Outbox {
     /// Each probe's text, in memory only, until its message is closed.
     questions: HashMap<String, (Session, Question)>,
     refused: HashMap<String, Instant>,
+    pub posts: Posts,
 }
 
 impl Outbox {
@@ -105,6 +120,7 @@ impl Outbox {
         store: &Store,
         room: Room,
         remarks: &Remarks,
+        capacity: Capacity,
     ) -> Result<Survey, Error> {
         /// Neither a supervisor's death nor the laptop's waking rings the bell.
         const WATCH: Duration = Duration::from_secs(1);
@@ -135,10 +151,14 @@ impl Outbox {
         }
 
         let close = self.next_close(store, open)?;
+        let posts = self.posts.choose(store, room, capacity)?;
+        survey.look_again = survey.look_again.into_iter().chain(posts.look_again).min();
         survey.job = (self.next_ask(&survey.due))
             .or(next_notice(store)?)
             .or(remarks.first(room).map(Job::Say))
-            .or(close);
+            .or(posts.post.map(Job::Post))
+            .or(close)
+            .or(posts.progress.map(Job::Post));
         Ok(survey)
     }
 
@@ -148,6 +168,8 @@ impl Outbox {
             Job::Ask(_, question) => drop(self.refused.insert(question.id.clone(), Instant::now())),
             Job::Notify(_, notice) => store.remove_notice(notice.id)?,
             Job::Say(remark) => remarks.remove(remark),
+            Job::Post(post) if post.kind == PostKind::Progress => store.skip_progress(post.id)?,
+            Job::Post(post) => store.remove_post(post.id)?,
             Job::Close { delivery, .. } => store.close_delivery(delivery.id)?,
         }
         Ok(())

@@ -3,8 +3,6 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// The share of a chat's limit that only probes may use: one message in this many.
-const RESERVED: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A chat that asks for more is asked again after this long.
@@ -15,6 +13,21 @@ const LONGEST_HOLD: Duration = Duration::from_secs(60 * 60);
 pub struct Limit {
     pub messages: usize,
     pub per: Duration,
+}
+
+impl Limit {
+    /// The least time between two edits of one progress message.
+    pub fn edit_pause(self) -> Duration {
+        self.per / 6
+    }
+}
+
+/// How many quarters of a chat's limit a message may fill. What is left is for those above it.
+#[derive(Clone, Copy)]
+pub enum Share {
+    Progress = 2,
+    Ordinary = 3,
+    Probe = 4,
 }
 
 /// Ever longer pauses between failed attempts.
@@ -42,13 +55,8 @@ pub struct Pace {
 
 impl Pace {
     /// How long a message must wait from `now`.
-    pub fn wait(&self, limit: Limit, is_probe: bool, now: Instant) -> Duration {
-        let share = limit.messages
-            - if is_probe {
-                0
-            } else {
-                limit.messages / RESERVED
-            };
+    pub fn wait(&self, limit: Limit, share: Share, now: Instant) -> Duration {
+        let share = limit.messages * share as usize / 4;
         let has_room = self.sent.get(share - 1).map(|sent| *sent + limit.per);
         let turn = has_room.max(self.held_until).max(self.retry_at);
         turn.map_or(Duration::ZERO, |turn| turn.saturating_duration_since(now))
@@ -93,7 +101,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..500 {
             now += Duration::from_millis(random.u64(..3000));
-            now += pace.wait(LIMIT, random.bool(), now);
+            now += pace.wait(
+                LIMIT,
+                [Share::Progress, Share::Ordinary, Share::Probe][random.usize(..3)],
+                now,
+            );
             pace.count(LIMIT, now);
             sent.push(now);
         }
@@ -104,17 +116,17 @@ mod tests {
     fn the_last_quarter_is_kept_for_probes() {
         let (mut pace, now) = (Pace::default(), Instant::now());
         (0..15).for_each(|_| pace.count(LIMIT, now));
-        assert_eq!(pace.wait(LIMIT, false, now), LIMIT.per);
-        assert_eq!(pace.wait(LIMIT, true, now), Duration::ZERO);
+        assert_eq!(pace.wait(LIMIT, Share::Ordinary, now), LIMIT.per);
+        assert_eq!(pace.wait(LIMIT, Share::Probe, now), Duration::ZERO);
     }
 
     #[test]
     fn a_hold_outlasts_forgiveness() {
         let (mut pace, now) = (Pace::default(), Instant::now());
         (0..100).for_each(|_| pace.fail(now));
-        assert_eq!(pace.wait(LIMIT, true, now), LONGEST_PAUSE);
+        assert_eq!(pace.wait(LIMIT, Share::Probe, now), LONGEST_PAUSE);
         pace.hold(Duration::from_secs(3), now);
         pace.forgive();
-        assert_eq!(pace.wait(LIMIT, true, now), Duration::from_secs(3));
+        assert_eq!(pace.wait(LIMIT, Share::Probe, now), Duration::from_secs(3));
     }
 }

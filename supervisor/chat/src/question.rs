@@ -1,5 +1,6 @@
 //! A probe in the words that a chat shows.
 
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use zapbox_policy::Shown;
@@ -173,13 +174,14 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
 
 /// Names a session among the owner's others.
 pub fn session_words(session: &Session) -> String {
-    let folder = session
-        .project
-        .file_name()
-        .unwrap_or(session.project.as_ref());
+    agent_words(&session.agent, &session.project, &session.id)
+}
+
+pub fn agent_words(agent: &str, project: &Path, id: &str) -> String {
+    let folder = project.file_name().unwrap_or(project.as_ref());
     let [agent, folder] =
-        [session.agent.as_ref(), folder].map(|name| shorten(&Shown::text(name).to_string(), 24));
-    format!("{agent} in {folder} ({})", session.id)
+        [agent.as_ref(), folder].map(|name| shorten(&Shown::text(name).to_string(), 24));
+    format!("{agent} in {folder} ({id})")
 }
 
 /// A notice, with the session that it is about.

@@ -9,7 +9,8 @@ use zapbox_store::{ChatLink, Room, Store};
 
 use crate::duty::Duty;
 use crate::outbox::{Failure, Job, Outbox, Remarks};
-use crate::pace::Pace;
+use crate::pace::{Pace, Share};
+use crate::posts::Capacity;
 use crate::telegram::{Api, Courier, Poller, limit};
 use crate::trouble::Trouble;
 use crate::turn::Turn;
@@ -124,27 +125,38 @@ impl Server<'_> {
                 bot: link.bot_id,
                 chat: binding.chat,
             };
-            let survey = self.outbox.survey(store, room, self.remarks)?;
+            if let Err(failure) = courier.settle_upload().await {
+                trouble.sending = slow_down(&mut pace, failure)?;
+            }
+            let capacity = Capacity {
+                has_spare: pace
+                    .wait(limit(room), Share::Progress, Instant::now())
+                    .is_zero(),
+                edit_pause: limit(room).edit_pause(),
+                is_uploading: courier.is_uploading(),
+            };
+            let survey = self.outbox.survey(store, room, self.remarks, capacity)?;
             if survey.has_news && !pace.is_held(Instant::now()) {
                 // A new probe does not pay for old failures.
                 pace.forgive();
                 trouble.sending = None;
             }
             trouble.report(store, &survey.due, hearing.borrow().as_deref())?;
-            if self.duty.may_leave(survey.job.is_some())? {
+            if self
+                .duty
+                .may_leave(survey.job.is_some() || capacity.is_uploading)?
+            {
                 return Ok(Next::Leave);
             }
-            let Some(job) = survey.job else {
-                self.duty.rest(survey.look_again).await?;
+            let wait = (survey.job.as_ref())
+                .map(|job| pace.wait(limit(room), job.share(), Instant::now()));
+            let (Some(job), Some(Duration::ZERO)) = (survey.job, wait) else {
+                tokio::select! {
+                    rested = self.duty.rest(wait.into_iter().chain(survey.look_again).min()) => rested?,
+                    () = courier.upload_ended() => {}
+                }
                 continue;
             };
-            let wait = pace.wait(limit(room), matches!(job, Job::Ask(..)), Instant::now());
-            if !wait.is_zero() {
-                self.duty
-                    .rest(Some(wait.min(survey.look_again.unwrap_or(wait))))
-                    .await?;
-                continue;
-            }
             let result = courier.carry(room, binding.is_forum, &job).await;
             trouble.sending = self.account(&mut pace, room, &job, result)?;
         }
@@ -163,22 +175,17 @@ impl Server<'_> {
             Ok(()) => {
                 pace.count(limit(room), now);
                 pace.forgive();
+                if let Job::Post(post) = job {
+                    self.outbox.posts.note_turn(post);
+                }
                 None
-            }
-            Err(Failure::Hold(time, cause)) => {
-                pace.hold(time, now);
-                (time > NOTABLE_HOLD).then_some(cause)
-            }
-            Err(Failure::Down(cause)) => {
-                pace.fail(now);
-                Some(cause)
             }
             Err(Failure::Refused(cause)) => {
                 pace.count(limit(room), now);
                 self.outbox.give_up(self.store, self.remarks, job)?;
                 matches!(job, Job::Ask(..)).then_some(cause)
             }
-            Err(Failure::Local(cause)) => return Err(cause),
+            Err(failure) => slow_down(pace, failure)?,
         })
     }
 
@@ -191,6 +198,21 @@ impl Server<'_> {
             return Ok(Some(Next::Leave));
         }
         self.duty.rest(None).await.map(|()| None)
+    }
+}
+
+/// Makes the next message wait, and returns the cause if that is worth telling.
+fn slow_down(pace: &mut Pace, failure: Failure) -> Result<Option<String>, Error> {
+    match failure {
+        Failure::Hold(time, cause) => {
+            pace.hold(time, Instant::now());
+            Ok((time > NOTABLE_HOLD).then_some(cause))
+        }
+        Failure::Down(cause) | Failure::Refused(cause) => {
+            pace.fail(Instant::now());
+            Ok(Some(cause))
+        }
+        Failure::Local(cause) => Err(cause),
     }
 }
 

@@ -137,6 +137,9 @@ impl Store {
                 "UPDATE conversations SET chat = ?2 WHERE chat = ?1",
                 [from, to],
             )?;
+            // In the new chat the same id could be a probe's, which progress must never overwrite.
+            self.db
+                .execute("UPDATE posts SET message = NULL WHERE ?1 != ?2", [from, to])?;
             self.ring_serve();
             Ok(())
         })

@@ -130,7 +130,8 @@ impl Store {
     /// The conversation, open or not, that a topic is bound to.
     pub fn conversation_in(&self, room: Room, topic: i64) -> Result<Option<Conversation>, Error> {
         let mut bound = self.select_conversations(
-            "id IN (SELECT session FROM topics WHERE bot = ?1 AND chat = ?2 AND topic = ?3)
+            "bot = ?1 AND chat = ?2
+             AND id IN (SELECT session FROM topics WHERE bot = ?1 AND chat = ?2 AND topic = ?3)
              ORDER BY is_open, active",
             [room.bot, room.chat, topic],
         )?;

@@ -44,7 +44,7 @@ pub use link_code::Claim;
 pub use notices::Notice;
 pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
-pub use posts::{Post, PostKind};
+pub use posts::{DuePost, Post, PostKind};
 pub use probes::NETWORK_RULE;
 pub use probes::Probe;
 pub use sessions::{Session, Status};

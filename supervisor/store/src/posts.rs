@@ -6,7 +6,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use rusqlite::params;
+use rusqlite::{OptionalExtension, params};
 
 use crate::{Error, Room, Store, file_error};
 
@@ -19,12 +19,24 @@ pub struct Post {
     pub text: String,
     /// A document's name in the conversation's [spool](Store::spool).
     pub file: Option<String>,
+    /// Whether it goes as a file: a document, or a text that is too long for pages.
+    pub is_file: bool,
     /// How many of its pages have been delivered.
     pub pages_sent: u32,
     /// The message that shows a progress post.
     pub message: Option<i64>,
     /// Rises each time a progress post is rewritten.
     pub revision: i64,
+}
+
+/// Enough of a [`Post`] to decide when it goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DuePost {
+    pub id: i64,
+    pub conversation: String,
+    pub kind: PostKind,
+    pub is_file: bool,
+    pub has_message: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +53,11 @@ pub enum PostKind {
 }
 
 impl PostKind {
+    /// Only these are worth a notification.
+    pub fn ends_turn(self) -> bool {
+        matches!(self, PostKind::Answer | PostKind::Failure)
+    }
+
     fn name(self) -> &'static str {
         match self {
             PostKind::Progress => "progress",
@@ -78,33 +95,69 @@ impl Store {
     }
 
     /// Each conversation's oldest post that the chat has yet to see, and any progress; oldest first.
-    pub fn due_posts(&self, room: Room) -> Result<Vec<Post>, Error> {
+    pub fn due_posts(&self, room: Room) -> Result<Vec<DuePost>, Error> {
         let mut query = self.db.prepare(
-            "SELECT posts.id, conversation, kind, text, file, pages_sent, message, revision
+            "SELECT posts.id, conversation, kind, is_file, message NOT NULL
              FROM posts JOIN conversations ON conversations.id = conversation
-             WHERE bot = ?1 AND chat = ?2 AND revision > shown AND (kind = 'progress' OR posts.id IN
+             WHERE bot = ?1 AND chat = ?2 AND (kind = 'progress' AND revision > shown OR posts.id IN
                  (SELECT min(id) FROM posts WHERE kind != 'progress' GROUP BY conversation))
              ORDER BY posts.id",
         )?;
         let posts = query.query_map([room.bot, room.chat], |row| {
-            Ok(Post {
+            Ok(DuePost {
                 id: row.get(0)?,
                 conversation: row.get(1)?,
                 kind: PostKind::named(&row.get::<_, String>(2)?),
-                text: row.get(3)?,
-                file: row.get(4)?,
-                pages_sent: row.get(5)?,
-                message: row.get(6)?,
-                revision: row.get(7)?,
+                is_file: row.get(3)?,
+                has_message: row.get(4)?,
             })
         })?;
         Ok(posts.collect::<Result<_, _>>()?)
     }
 
+    pub fn post(&self, id: i64) -> Result<Option<Post>, Error> {
+        let found = self
+            .db
+            .query_row("SELECT * FROM posts WHERE id = ?1", [id], |row| {
+                Ok(Post {
+                    id,
+                    conversation: row.get("conversation")?,
+                    kind: PostKind::named(&row.get::<_, String>("kind")?),
+                    text: row.get("text")?,
+                    file: row.get("file")?,
+                    is_file: row.get("is_file")?,
+                    pages_sent: row.get("pages_sent")?,
+                    message: row.get("message")?,
+                    revision: row.get("revision")?,
+                })
+            });
+        Ok(found.optional()?)
+    }
+
     pub fn count_page(&self, id: i64) -> Result<(), Error> {
-        let sql = "UPDATE posts SET pages_sent = pages_sent + 1 WHERE id = ?1";
-        self.db.execute(sql, [id])?;
+        self.change_post(id, "pages_sent = pages_sent + 1")
+    }
+
+    /// No more of its pages are sent. Its whole text goes as a file.
+    pub fn send_post_as_file(&self, id: i64) -> Result<(), Error> {
+        self.change_post(id, "is_file = 1")
+    }
+
+    /// Puts the reason why a post cannot be sent in its place.
+    pub fn fail_post(&self, id: i64, text: &str) -> Result<(), Error> {
+        let sql = "UPDATE posts SET kind = 'failure', text = ?2, file = NULL, is_file = 0, pages_sent = 0 WHERE id = ?1";
+        self.db.execute(sql, params![id, text])?;
         Ok(())
+    }
+
+    /// A progress post is not due until it is rewritten.
+    pub fn skip_progress(&self, id: i64) -> Result<(), Error> {
+        self.change_post(id, "shown = revision")
+    }
+
+    /// A progress post's message is gone, so it needs a new one.
+    pub fn forget_message(&self, id: i64) -> Result<(), Error> {
+        self.change_post(id, "message = NULL")
     }
 
     /// Records that `message` shows this revision of a progress post.
@@ -131,6 +184,12 @@ impl Store {
         Ok(folder)
     }
 
+    fn change_post(&self, id: i64, change: &'static str) -> Result<(), Error> {
+        self.db
+            .execute(&format!("UPDATE posts SET {change} WHERE id = ?1"), [id])?;
+        Ok(())
+    }
+
     fn insert_post(
         &self,
         conversation: &str,
@@ -144,7 +203,7 @@ impl Store {
             self.db.execute(sql, [conversation])?;
         }
         self.db.execute(
-            "INSERT INTO posts (conversation, kind, text, file) VALUES (?1, ?2, ?3, ?4)",
+            "INSERT INTO posts (conversation, kind, text, file, is_file) VALUES (?1, ?2, ?3, ?4, ?4 NOT NULL)",
             params![conversation, kind.name(), text, file],
         )?;
         self.ring_serve();

@@ -3,6 +3,9 @@
 use super::types::Content;
 use crate::page::{Page, Style};
 
+/// In UTF-16 units, once the markup is gone.
+const LONGEST_TEXT: usize = 4096;
+
 pub fn content(page: &Page) -> Content {
     let mut text = String::new();
     for (style, piece) in page.pieces() {
@@ -23,6 +26,34 @@ pub fn content(page: &Page) -> Content {
         is_html: true,
         ..Content::default()
     }
+}
+
+/// The same words with no markup.
+pub fn stripped(content: Content) -> Content {
+    if !content.is_html {
+        return content;
+    }
+    let after_tag = |piece| str::split_once(piece, '>').map_or(piece, |(_, text)| text);
+    let text: String = content.text.split('<').map(after_tag).collect();
+    Content {
+        text: (text.replace("&lt;", "<").replace("&gt;", ">"))
+            .replace("&quot;", "\"")
+            .replace("&amp;", "&"),
+        is_html: false,
+        ..content
+    }
+}
+
+/// Puts a heading above a message that has room for it.
+pub fn headed(heading: &Page, body: Content) -> Content {
+    let mut whole = content(heading);
+    if body.is_html {
+        whole.text += &body.text;
+    } else {
+        whole.text += &content(&Page::default().plain(&body.text)).text;
+    }
+    let length = stripped(whole.clone()).text.encode_utf16().count();
+    if length <= LONGEST_TEXT { whole } else { body }
 }
 
 #[cfg(test)]

@@ -27,16 +27,18 @@ CREATE TABLE orders (
     files TEXT NOT NULL,
     is_taken INTEGER NOT NULL
 );
+-- The text comes last, so that the other columns are read without walking through it.
 CREATE TABLE posts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation TEXT NOT NULL,
     kind TEXT NOT NULL,
-    text TEXT NOT NULL,
     file TEXT,
+    is_file INTEGER NOT NULL DEFAULT 0,
     pages_sent INTEGER NOT NULL DEFAULT 0,
     message INTEGER,
     revision INTEGER NOT NULL DEFAULT 1,
-    shown INTEGER NOT NULL DEFAULT 0
+    shown INTEGER NOT NULL DEFAULT 0,
+    text TEXT NOT NULL
 );
 CREATE TABLE inbox (
     id INTEGER PRIMARY KEY,

@@ -1,21 +1,24 @@
 //! Carries out the outbox's jobs, one message each. A job that is not finished comes up again.
 
+mod place;
+mod post;
+mod upload;
+
 use std::collections::HashMap;
 use std::time::Duration;
 
-use zapbox_store::{Delivery, Room, Session, Store};
+use zapbox_store::{Delivery, Room, Store};
 
+use self::place::{Place, Speaker};
+use self::upload::Transfer;
 use super::types::{self, Content};
 use super::{Api, ApiError, html};
 use crate::buttons::{self, Button};
 use crate::outbox::{Failure, Job, Remark, Remarks};
 use crate::pace::Limit;
 use crate::page::Page;
-use crate::question::{Question, notice_page, session_words};
+use crate::question::{Question, notice_page};
 use crate::step;
-
-/// After losing this many topics with no message between them, a session uses the main chat.
-const LOST_TOPICS: u8 = 3;
 
 /// About one message a second in a private chat, and twenty a minute in a group, whose id is negative.
 pub fn limit(room: Room) -> Limit {
@@ -29,15 +32,9 @@ pub struct Courier<'a> {
     api: &'a Api,
     store: &'a Store,
     remarks: &'a Remarks,
-    /// For each session.
+    /// For each speaker.
     lost_topics: HashMap<String, u8>,
-}
-
-/// Where a session's messages go.
-struct Place<'a> {
-    room: Room,
-    topic: Option<i64>,
-    session: &'a str,
+    transfer: Option<Transfer>,
 }
 
 impl<'a> Courier<'a> {
@@ -47,18 +44,21 @@ impl<'a> Courier<'a> {
             store,
             remarks,
             lost_topics: HashMap::new(),
+            transfer: None,
         }
     }
 
     pub async fn carry(&mut self, room: Room, is_forum: bool, job: &Job) -> Result<(), Failure> {
         match job {
             Job::Ask(session, question) => {
-                if let Some(place) = self.place(room, is_forum, session).await? {
+                let speaker = Speaker::of_session(self.store, session)?;
+                if let Some(place) = self.place(room, is_forum, speaker).await? {
                     self.ask(&place, question).await?;
                 }
             }
             Job::Notify(session, notice) => {
-                if let Some(place) = self.place(room, is_forum, session).await? {
+                let speaker = Speaker::of_session(self.store, session)?;
+                if let Some(place) = self.place(room, is_forum, speaker).await? {
                     let content = html::content(&notice_page(session, &notice.text));
                     if self.send(&place, &content).await?.is_some() {
                         self.store.remove_notice(notice.id)?;
@@ -68,6 +68,7 @@ impl<'a> Courier<'a> {
             Job::Say(remark) => {
                 let content = Content {
                     reply_to: remark.reply_to,
+                    is_silent: true,
                     ..Content::plain(&remark.text)
                 };
                 if let Err(cause) = self
@@ -79,6 +80,7 @@ impl<'a> Courier<'a> {
                 }
                 self.remarks.remove(remark);
             }
+            Job::Post(post) => self.post(room, is_forum, post.id).await?,
             Job::Close {
                 delivery,
                 ending,
@@ -88,7 +90,7 @@ impl<'a> Courier<'a> {
         Ok(())
     }
 
-    async fn ask(&mut self, place: &Place<'_>, question: &Question) -> Result<(), Failure> {
+    async fn ask(&mut self, place: &Place, question: &Question) -> Result<(), Failure> {
         // Counted in this topic, so that pages which went down with a deleted one are sent again.
         let sent = self
             .store
@@ -155,77 +157,6 @@ impl<'a> Courier<'a> {
             });
         }
         Ok(())
-    }
-
-    /// `None` if this turn went into asking for a topic.
-    async fn place<'s>(
-        &mut self,
-        room: Room,
-        is_forum: bool,
-        session: &'s Session,
-    ) -> Result<Option<Place<'s>>, Failure> {
-        let place = |topic| {
-            Ok(Some(Place {
-                room,
-                topic,
-                session: &session.id,
-            }))
-        };
-        if !is_forum || self.lost_topics.get(&session.id) >= Some(&LOST_TOPICS) {
-            return place(None);
-        }
-        if let Some(topic) = self.store.topic(room, &session.id)? {
-            return place(Some(topic));
-        }
-        let name = session_words(session);
-        match self.api.create_forum_topic(room.chat, &name).await {
-            Ok(topic) => self
-                .store
-                .set_topic(room, &session.id, Some(topic.message_thread_id))?,
-            Err(ApiError::NotForum) => self.store.move_chat(room.chat, room.chat, false)?,
-            Err(cause @ (ApiError::NoRight(_) | ApiError::Other(_))) => {
-                self.lost_topics.insert(session.id.clone(), LOST_TOPICS);
-                let text = format!(
-                    "A session has no topic of its own: {cause}. The bot must be an admin with the right \"Manage Topics\" (can_manage_topics)."
-                );
-                self.remarks.add(Remark {
-                    room,
-                    topic: None,
-                    reply_to: None,
-                    text,
-                });
-            }
-            Err(cause) => self.recover(room, cause).await?,
-        }
-        Ok(None)
-    }
-
-    /// Returns the message's id, or `None` if the place turned out to have moved.
-    async fn send(&mut self, place: &Place<'_>, content: &Content) -> Result<Option<i64>, Failure> {
-        let result = self
-            .api
-            .send_message(place.room.chat, place.topic, content)
-            .await;
-        let is_lost = match &result {
-            // A message for a deleted topic can also land in the main chat.
-            Ok(message) => message.topic() != place.topic,
-            Err(cause) => matches!(cause, ApiError::ThreadGone | ApiError::TopicClosed),
-        };
-        let is_lost = is_lost && place.topic.is_some();
-        if is_lost {
-            self.store.set_topic(place.room, place.session, None)?;
-            *self
-                .lost_topics
-                .entry(place.session.to_owned())
-                .or_default() += 1;
-        } else if result.is_ok() && place.topic.is_some() {
-            self.lost_topics.remove(place.session);
-        }
-        match result {
-            Ok(message) => Ok(Some(message.message_id)),
-            Err(_) if is_lost => Ok(None),
-            Err(cause) => self.recover(place.room, cause).await.map(|()| None),
-        }
     }
 
     /// Follows a group that has moved. Anything else is a failure of one kind or another.
