@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use crate::places::Template;
 use crate::profile::Profile;
-use crate::{Error, files};
+use crate::{Agent, Error, files};
 
 /// Every session gets these. Any other profile is an agent's.
 const COMMON: [&str; 2] = ["base", "toolchains"];
@@ -33,11 +33,7 @@ pub struct Catalog {
 impl Catalog {
     pub fn load(config: &Path, command: &OsStr, profile: Option<&str>) -> Result<Catalog, Error> {
         let folder = config.join("profiles");
-        let mut profiles = BTreeMap::new();
-        for (name, text) in BUILT_IN {
-            profiles.insert(name.to_owned(), Profile::parse(text, Path::new(name))?);
-        }
-        add_users(&mut profiles, &folder)?;
+        let mut profiles = read_all(&folder)?;
 
         let agent = match profile {
             Some(name) if profiles.contains_key(name) => Some(name.to_owned()),
@@ -72,6 +68,22 @@ impl Catalog {
             foreign,
         })
     }
+}
+
+/// Every agent that has a profile, by name. `config` is zapbox's configuration folder.
+pub fn agents(config: &Path) -> Result<Vec<Agent>, Error> {
+    let profiles = read_all(&config.join("profiles"))?.into_iter();
+    let agents = profiles.filter(|(name, _)| !COMMON.contains(&name.as_str()));
+    Ok(agents.map(|(name, profile)| profile.agent(name)).collect())
+}
+
+fn read_all(folder: &Path) -> Result<BTreeMap<String, Profile>, Error> {
+    let mut profiles = BTreeMap::new();
+    for (name, text) in BUILT_IN {
+        profiles.insert(name.to_owned(), Profile::parse(text, Path::new(name))?);
+    }
+    add_users(&mut profiles, folder)?;
+    Ok(profiles)
 }
 
 /// A broken file stops every session, because it may name things to hide.

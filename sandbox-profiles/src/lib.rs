@@ -33,6 +33,7 @@ use zapbox_policy::HostRule;
 
 use crate::cache::Cache;
 use crate::catalog::Catalog;
+pub use crate::catalog::agents;
 use crate::environment::Environment;
 pub use crate::error::Error;
 pub use crate::files::read_text;
@@ -80,6 +81,12 @@ pub struct Agent {
     pub install: Option<String>,
     /// Put first when sandboxed, so that a profile can turn off its agent's own sandbox.
     pub args: Vec<String>,
+    /// The command that logs in.
+    pub login: Option<String>,
+    /// The program and arguments that make it speak ACP. Empty if it cannot.
+    pub acp: Vec<String>,
+    /// How to get that program, if it is not the agent itself.
+    pub acp_install: Option<String>,
 }
 
 /// One session's profiles, applied to this machine.
@@ -180,10 +187,6 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
         telemetry: profile.telemetry.clone(),
         endpoints: profile.endpoints.clone(),
         notices,
-        agent: catalog.agent.map(|name| Agent {
-            name,
-            install: profile.install.clone(),
-            args: profile.args.clone(),
-        }),
+        agent: catalog.agent.map(|name| profile.agent(name)),
     })
 }

@@ -8,7 +8,7 @@ use zapbox_policy::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;
-use crate::{Error, later};
+use crate::{Agent, Error, later};
 
 const VERSION: i64 = 1;
 
@@ -21,6 +21,9 @@ pub struct Profile {
     // These apply only to the profile's own agent.
     pub commands: Vec<String>,
     pub install: Option<String>,
+    pub login: Option<String>,
+    pub acp: Vec<String>,
+    pub acp_install: Option<String>,
     pub args: Vec<String>,
     pub state: Vec<Template>,
     pub state_files: BTreeMap<Template, String>,
@@ -87,6 +90,12 @@ impl Profile {
     /// Adds `other` to this profile. Lists only grow, so nothing hidden is uncovered.
     pub fn add(&mut self, other: Profile) {
         self.install = other.install.or(self.install.take());
+        self.login = other.login.or(self.login.take());
+        self.acp_install = other.acp_install.or(self.acp_install.take());
+        // One command line, which cannot be added to another.
+        if !other.acp.is_empty() {
+            self.acp = other.acp;
+        }
         self.commands.extend(other.commands);
         self.args.extend(other.args);
         self.state.extend(other.state);
@@ -115,6 +124,18 @@ impl Profile {
         self.build_output.extend(other.build_output);
         self.quiet.extend(other.quiet);
         self.runs_later.extend(other.runs_later);
+    }
+
+    /// The agent that this profile describes.
+    pub fn agent(&self, name: String) -> Agent {
+        Agent {
+            name,
+            install: self.install.clone(),
+            login: self.login.clone(),
+            args: self.args.clone(),
+            acp: self.acp.clone(),
+            acp_install: self.acp_install.clone(),
+        }
     }
 
     /// All that belongs to this profile's agent alone.

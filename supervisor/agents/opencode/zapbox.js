@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 
 const ZAPBOX = "zapbox";
+const OVERRIDES = {};
 
 /**
  * Hands a tool call to zapbox. Only silence with status 0 lets it run.
@@ -11,7 +12,8 @@ const ZAPBOX = "zapbox";
  */
 function refusal(payload) {
   return new Promise((resolve) => {
-    const hook = spawn(ZAPBOX, ["hook", "run", "opencode"]);
+    const env = { ...process.env, ...OVERRIDES };
+    const hook = spawn(ZAPBOX, ["hook", "run", "opencode"], { env });
     let reply = "";
     let complaint = "";
     hook.stdout.setEncoding("utf8").on("data", (text) => {

@@ -23,6 +23,10 @@ pub enum Error {
     CodexHooks { key: String, expected: &'static str },
     #[error("cannot use Claude Code's `--settings` {origin}: {cause}")]
     ClaudeSettings { origin: String, cause: String },
+    #[error(
+        "OPENCODE_CONFIG_CONTENT must be a JSON object, with a list as its `plugin`; correct or unset it"
+    )]
+    OpencodeConfig,
     #[error("zapbox has hooks for claude, codex, gemini and opencode; name one of those")]
     UnknownAgent,
     #[error("cannot read the hook's payload: {0}")]

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod acp;
 mod arguments;
 mod claude;
 mod codex;

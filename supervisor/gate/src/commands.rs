@@ -54,7 +54,12 @@ impl Gate {
             && disk(&reading.command).is_issued_by_agent()
             && !lock(&self.0.grants).is_under_approval(caller)
         {
-            rulings.push(self.posture());
+            let mut grants = lock(&self.0.grants);
+            if grants.redeem_line(&reading.shown) {
+                grants.approve(caller, reading.command.identity(), Vec::new());
+            } else {
+                rulings.push(self.posture());
+            }
         }
         // A commit's hooks stash the work tree, check what is staged, and reset.
         let in_approved_commit =

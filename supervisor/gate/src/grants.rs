@@ -28,6 +28,8 @@ pub(crate) struct Grants {
     pub calls: Promises,
     /// The path rules of an approved line or tool call, which the broker will meet again.
     pub changes: Promises,
+    /// Lines approved in a permission request, which the exec gate will meet as a shell's argument.
+    pub lines: Promises,
 }
 
 /// What was approved through a hook, and is still to come. Each is used once.
@@ -35,6 +37,23 @@ pub(crate) struct Grants {
 pub(crate) struct Promises(Vec<(Identity, Instant)>);
 
 impl Grants {
+    /// Uses up the promise of the line that `argv` runs: with a shell, or as its own words.
+    pub fn redeem_line(&mut self, argv: &[OsString]) -> bool {
+        let is_shell_option = |word: &OsString| {
+            word.to_str()
+                .is_some_and(|word| word.starts_with('-') && word.ends_with('c'))
+        };
+        let line = match argv {
+            [_, .., option, line]
+                if is_shell_option(option) && self.lines.redeem(&vec![line.clone()]) =>
+            {
+                return true;
+            }
+            words => words.join(" ".as_ref()),
+        };
+        self.lines.redeem(&vec![line])
+    }
+
     pub fn approve(&mut self, holder: Process, action: Identity, rules: Vec<String>) {
         self.approved.retain(|(holder, ..)| holder.is_alive());
         self.approved.push((holder, action, rules));

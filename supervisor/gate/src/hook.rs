@@ -16,12 +16,32 @@ use crate::{Asker, Gate, lock};
 
 const AGENT_PERMISSION: &str = "agent:permission";
 
+/// How far an action has come inside the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Its hook reports it, and it may go on to ask permission.
+    Hook,
+    /// It asks permission, having shown the action to its hook.
+    RequestAfterHook,
+    /// It asks permission, and has no hook that zapbox knows of.
+    RequestAlone,
+}
+
+impl Stage {
+    pub(crate) fn of_hook(agent_asks: bool) -> Stage {
+        if agent_asks {
+            Stage::RequestAfterHook
+        } else {
+            Stage::Hook
+        }
+    }
+}
+
 impl Gate {
-    /// `agent_asks`: the agent wants permission for this line, having shown it to the hook before.
     pub(crate) fn admits_script(
         &self,
         script: &Script,
-        agent_asks: bool,
+        stage: Stage,
         caller: Process,
         asker: &dyn Asker,
     ) -> bool {
@@ -30,7 +50,7 @@ impl Gate {
             script.cwd.clone().into(),
             script.text.as_str().into(),
         ];
-        if lock(&self.0.grants).calls.redeem(&line) && agent_asks {
+        if lock(&self.0.grants).calls.redeem(&line) && stage != Stage::Hook {
             return true;
         }
         let shell = Command {
@@ -48,6 +68,7 @@ impl Gate {
             let mut grants = lock(&self.0.grants);
             grants.commands.clear();
             grants.changes.clear();
+            grants.lines.clear();
         }
         let (later, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {
@@ -65,7 +86,7 @@ impl Gate {
             action: Shown::text(script.text.as_ref()),
             cwd: &script.cwd,
         };
-        if agent_asks {
+        if stage == Stage::RequestAfterHook {
             let reason =
                 "The agent asks before it runs this, perhaps for a rule in its own settings.";
             question
@@ -75,7 +96,7 @@ impl Gate {
             self.observe(&question);
             question
                 .rulings
-                .extend((self.0.hooked && !quiet).then(|| self.posture()));
+                .extend((self.posture_applies_at(stage) && !quiet).then(|| self.posture()));
         }
         if question.rulings.iter().any(|ruling| self.must_ask(ruling)) {
             // The owner is about to see the whole line, so its literal commands are settled with it.
@@ -94,19 +115,20 @@ impl Gate {
             for command in literal {
                 grants.commands.add(command);
             }
-            if !agent_asks {
-                grants.calls.add(line);
+            match stage {
+                Stage::Hook => grants.calls.add(line),
+                Stage::RequestAlone => grants.lines.add(vec![script.text.as_str().into()]),
+                Stage::RequestAfterHook => {}
             }
         }
         decision != Decision::Refused
     }
 
-    /// `agent_asks`: the agent wants permission for this call, having shown it to the hook before.
     pub(crate) fn admits_tool(
         &self,
         call: &ToolCall,
         input: &str,
-        agent_asks: bool,
+        stage: Stage,
         caller: Process,
         asker: &dyn Asker,
     ) -> bool {
@@ -122,7 +144,7 @@ impl Gate {
             action: Shown::text(format!("{} {input}", call.name).as_ref()),
             cwd: &call.cwd,
         };
-        let action: Identity = vec!["tool".into(), call.name.as_str().into(), input.into()];
+        let action = identity(call, input);
         let just_approved = lock(&self.0.grants).calls.redeem(&action);
         let speaks = |verdict| {
             question
@@ -130,13 +152,16 @@ impl Gate {
                 .iter()
                 .any(|ruling| ruling.verdict == verdict && !ruling.observe)
         };
-        if !agent_asks {
-            self.observe(&question);
-            question
-                .rulings
-                .extend((self.0.hooked && !quiet && !speaks(Verdict::Ask)).then(|| self.posture()));
-        } else if just_approved && !speaks(Verdict::Deny) {
+        let is_confined = matches!(call.kind, ToolKind::Read(_) | ToolKind::Edit(_));
+        if stage != Stage::Hook && just_approved && !speaks(Verdict::Deny) {
             return true;
+        }
+        if stage != Stage::RequestAfterHook {
+            self.observe(&question);
+        }
+        if stage == Stage::Hook || (stage == Stage::RequestAlone && is_confined) {
+            let asks = self.posture_applies_at(stage) && !quiet && !speaks(Verdict::Ask);
+            question.rulings.extend(asks.then(|| self.posture()));
         } else if !speaks(Verdict::Allow) && !speaks(Verdict::Ask) {
             // The tool is part of the rule, so that an allowance covers this tool alone.
             let rule = format!("{AGENT_PERMISSION}:{}", Shown::text(call.name.as_ref()));
@@ -146,12 +171,38 @@ impl Gate {
             ));
         }
         let decision = self.decide(&question, asker);
-        if decision == Decision::Approved && !agent_asks {
+        if decision == Decision::Approved && stage != Stage::RequestAfterHook {
             let mut grants = lock(&self.0.grants);
-            grants.calls.add(action);
+            if stage == Stage::Hook {
+                grants.calls.add(action);
+            }
             promise_changes(&mut grants, &question);
         }
         decision != Decision::Refused
+    }
+
+    /// A hook that was installed by hand leaves `--probe yes` to the exec gate.
+    fn posture_applies_at(&self, stage: Stage) -> bool {
+        self.0.hooked || stage == Stage::RequestAlone
+    }
+}
+
+/// A permission request may name the tool and its arguments differently from the hook, so a call
+/// goes by what it touches where that is known.
+fn identity(call: &ToolCall, input: &str) -> Identity {
+    let touching = |kind: &str, paths: &[PathBuf]| {
+        let mut paths: Identity = paths.iter().map(OsString::from).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        [vec![kind.into()], paths].concat()
+    };
+    match &call.kind {
+        ToolKind::Read(paths) => touching("read", paths),
+        ToolKind::Edit(paths) => touching("edit", paths),
+        ToolKind::Fetch(url) => vec!["fetch".into(), url.into()],
+        ToolKind::Inert | ToolKind::Other => {
+            vec!["tool".into(), call.name.as_str().into(), input.into()]
+        }
     }
 }
 

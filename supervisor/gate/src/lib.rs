@@ -13,6 +13,7 @@ mod grants;
 mod hook;
 mod lend;
 pub mod network;
+mod permission;
 mod socket;
 mod words;
 pub mod world;
@@ -32,8 +33,10 @@ use allowances::Allowances;
 use desk::Desk;
 pub use files::{Files, Refusal};
 use grants::Grants;
+pub use hook::Stage;
 pub use lend::GH_PLACEHOLDER;
 pub use lend::relays::Relays;
+pub use permission::Permission;
 use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.

@@ -12,7 +12,7 @@ use zapbox_store::Bell;
 
 use crate::commands::Reading;
 use crate::network::proxy::Proxy;
-use crate::{Asker, Gate, hook};
+use crate::{Asker, Gate, Stage, hook};
 
 /// A client that stalls in the middle of a frame is dropped, which the shim takes as a refusal.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -86,7 +86,7 @@ fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
                 cwd,
                 env,
             },
-            ask,
+            Stage::of_hook(ask),
             caller,
             &peer,
         ),
@@ -100,7 +100,7 @@ fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
         } => gate.admits_tool(
             &hook::tool_call(name, &kind, subjects, &cwd),
             &input,
-            ask,
+            Stage::of_hook(ask),
             caller,
             &peer,
         ),

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use serde_json::Value;
 use zapbox_agents::hook::{Action, Call, Decision, Event, INJECTED_VARIABLE, PATIENCE, Silence};
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_shim::GATE_VARIABLE;
@@ -92,7 +93,8 @@ fn ask(gate: &Path, request: &Request) -> io::Result<Option<String>> {
 fn request(call: &Call, action: &Action) -> Request {
     let (cwd, ask) = (call.cwd.clone(), call.event == Event::PermissionRequest);
     let listed = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
-    let (kind, subjects) = match action {
+    let tool = match action {
+        Action::Tool(tool) => tool,
         Action::Script(text) => {
             // The shell that runs the script sets these afresh.
             let env = env::vars_os().filter(|(name, _)| name != "PWD" && name != "OLDPWD");
@@ -103,21 +105,15 @@ fn request(call: &Call, action: &Action) -> Request {
                 ask,
             };
         }
-        Action::Tool(ToolKind::Read(paths)) => ("read", listed(paths)),
-        Action::Tool(ToolKind::Edit(paths)) => ("edit", listed(paths)),
-        Action::Tool(ToolKind::Fetch(url)) => ("fetch", vec![url.into()]),
-        Action::Tool(ToolKind::Inert) => ("inert", Vec::new()),
-        Action::Tool(ToolKind::Other) => ("other", Vec::new()),
     };
-    let mut input = call.input.to_string();
-    if kind == "edit" {
-        // The files come first, where no length of new text can push them out of sight.
-        let (shown, rest) = input.split_at(input.floor_char_boundary(SHOWN_OF_EDIT));
-        input = match rest.len() {
-            0 => format!("{subjects:?} {shown}"),
-            more => format!("{subjects:?} {shown} and {more} bytes more"),
-        };
-    }
+    let (kind, subjects) = match tool {
+        ToolKind::Read(paths) => ("read", listed(paths)),
+        ToolKind::Edit(paths) => ("edit", listed(paths)),
+        ToolKind::Fetch(url) => ("fetch", vec![url.into()]),
+        ToolKind::Inert => ("inert", Vec::new()),
+        ToolKind::Other => ("other", Vec::new()),
+    };
+    let input = shown_input(tool, &call.input);
     Request::Tool {
         name: call.tool.clone(),
         kind: kind.to_owned(),
@@ -125,5 +121,19 @@ fn request(call: &Call, action: &Action) -> Request {
         input,
         cwd,
         ask,
+    }
+}
+
+/// What the owner is shown of a tool's arguments.
+pub(crate) fn shown_input(kind: &ToolKind, input: &Value) -> String {
+    let input = input.to_string();
+    let ToolKind::Edit(paths) = kind else {
+        return input;
+    };
+    // The files come first, where no length of new text can push them out of sight.
+    let (shown, rest) = input.split_at(input.floor_char_boundary(SHOWN_OF_EDIT));
+    match rest.len() {
+        0 => format!("{paths:?} {shown}"),
+        more => format!("{paths:?} {shown} and {more} bytes more"),
     }
 }

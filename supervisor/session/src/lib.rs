@@ -5,6 +5,7 @@
 mod advance;
 mod attend;
 pub mod config;
+pub mod converse;
 mod environment;
 mod folders;
 pub mod hook;
@@ -17,6 +18,7 @@ mod plan;
 pub mod projects;
 mod protection;
 mod proxy;
+pub mod readiness;
 mod relays;
 mod run;
 mod runtime;
@@ -59,6 +61,8 @@ pub enum Error {
     NoChanges(String),
     #[error("{command}: command not found. {hint}, or try zapbox with no agent: zapbox run bash")]
     NotFound { command: String, hint: String },
+    #[error("no agent named {name} speaks ACP. Choose from: {known}")]
+    NoChatAgent { name: String, known: String },
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]
     BadAbiCap,
     #[error("--approve {rule:?}: {problem}")]

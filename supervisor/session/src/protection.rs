@@ -6,11 +6,15 @@ use zapbox_sandbox::{Kernel, Protection};
 
 use crate::{Error, Options, say};
 
-pub fn check(options: &Options) -> Result<Kernel, Error> {
+pub fn kernel() -> Result<Kernel, Error> {
     let cap = env::var("ZAPBOX_LANDLOCK_ABI")
         .ok()
         .map(|cap| cap.parse().map_err(|_| Error::BadAbiCap));
-    let kernel = Kernel::detect(cap.transpose()?);
+    Ok(Kernel::detect(cap.transpose()?))
+}
+
+pub fn check(options: &Options) -> Result<Kernel, Error> {
+    let kernel = kernel()?;
     let gaps: Vec<String> = if options.no_sandbox {
         let unconfined = "with --no-sandbox, files, secrets and outside processes are guarded only by the agent's own sandbox and approvals";
         let exec_gate =

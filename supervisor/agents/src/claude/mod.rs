@@ -6,6 +6,7 @@ mod settings;
 mod tests;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -33,12 +34,7 @@ const WITHOUT_HOOKS: [(&str, &str); 2] = [
 pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
     stay_in_session(&arguments)?;
-    let mut env = vec![
-        // The agent view, one key away in the TUI, starts sessions in the shared daemon.
-        ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
-        timeout::CLAUDE_DEFAULT.lengthened(setting),
-        timeout::CLAUDE_MAX.lengthened(setting),
-    ];
+    let mut env = variables(setting);
     if setting.sandboxed && arguments.iter().any(asks_for_bypass) {
         // Claude Code refuses that mode to root, unless it is told that it runs in a sandbox.
         env.push(("IS_SANDBOX".into(), "1".into()));
@@ -52,19 +48,12 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
         Some(given) => Settings::load(given, setting)?,
         None => Settings::default(),
     };
-    // A project's `disableAllHooks` would otherwise drop the hook without a word.
-    settings.insist(json!({"disableAllHooks": false}));
-    settings.insist(hook(
-        "PreToolUse",
-        &Agent::Claude.injected_command(setting.zapbox)?,
-    ));
+    add_hook(&mut settings, setting)?;
     if setting.sandboxed {
-        stand_in_for_its_guards(&mut settings, setting)?;
+        stand_in_for_its_guards(&mut settings);
+        answer_its_requests(&mut settings, setting)?;
     }
-    let hooked = !WITHOUT_HOOKS.iter().any(|(flag, variable)| {
-        arguments.iter().any(|argument| argument.option == *flag)
-            || setting.variable(variable).is_some()
-    });
+    let hooked = hooked(&arguments, setting);
 
     let mut args = vec!["--settings".into(), settings.save(setting.runtime)?.into()];
     args.extend(
@@ -73,17 +62,55 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
             .flat_map(|argument| argument.typed)
             .cloned(),
     );
-    Ok(Launch::new(args, env, hooked.then_some(Agent::Claude)))
+    Ok(Launch::new(args, env, hooked))
 }
 
-fn stand_in_for_its_guards(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
+/// The settings file and the variables for a Claude Code that claude-agent-acp starts. Its
+/// permission requests arrive over ACP, so no hook answers them.
+pub fn behind_adapter(setting: &Setting) -> Result<(PathBuf, Launch), Error> {
+    let mut settings = Settings::default();
+    add_hook(&mut settings, setting)?;
+    stand_in_for_its_guards(&mut settings);
+    let launch = Launch::new(Vec::new(), variables(setting), hooked(&[], setting));
+    Ok((settings.save(setting.runtime)?, launch))
+}
+
+fn variables(setting: &Setting) -> Vec<(OsString, OsString)> {
+    vec![
+        // The agent view, one key away in the TUI, starts sessions in the shared daemon.
+        ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
+        timeout::CLAUDE_DEFAULT.lengthened(setting),
+        timeout::CLAUDE_MAX.lengthened(setting),
+    ]
+}
+
+fn add_hook(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
+    // A project's `disableAllHooks` would otherwise drop the hook without a word.
+    settings.insist(json!({"disableAllHooks": false}));
+    let command = Agent::Claude.injected_command(setting.zapbox)?;
+    settings.insist(hook("PreToolUse", &command));
+    Ok(())
+}
+
+fn hooked(arguments: &[Argument], setting: &Setting) -> Option<Agent> {
+    let runs_no_hook = WITHOUT_HOOKS.iter().any(|(flag, variable)| {
+        arguments.iter().any(|argument| argument.option == *flag)
+            || setting.variable(variable).is_some()
+    });
+    (!runs_no_hook).then_some(Agent::Claude)
+}
+
+fn stand_in_for_its_guards(settings: &mut Settings) {
     // Its own sandbox cannot start inside Landlock: every command would fail.
     settings.insist(json!({"sandbox": {"enabled": false}}));
     // Allow rules, unlike the bypass mode, need no warning dialog and leave the user's own `ask`
     // and `deny` rules in force, as well as the requests for tools that zapbox cannot confine.
     settings.insist(json!({"permissions": {"allow": CONFINED_TOOLS}}));
     settings.suggest(json!({"permissions": {"defaultMode": "acceptEdits"}}));
-    // Despite those rules it asks about some things, such as `cd build && rm -rf *`.
+}
+
+/// Despite the allow rules it asks about some things, such as `cd build && rm -rf *`.
+fn answer_its_requests(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
     let silence = if settings.has_ask_rules() {
         Silence::None
     } else {

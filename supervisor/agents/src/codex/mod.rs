@@ -32,6 +32,26 @@ const HOUSEKEEPING: &[&str] = &[
 /// Codex's own sandbox cannot start inside Landlock: every command would fail.
 const NO_SANDBOX: &str = "danger-full-access";
 
+/// A permission profile that restricts nothing, and so starts no sandbox, and the adapter's mode for it.
+const OPEN_PROFILE: &str =
+    r#"permissions.zapbox={filesystem={":root"="write"},network={enabled=true}}"#;
+pub const ADAPTER_MODE: &str = "permission-profile:zapbox";
+
+/// The options for a Codex that codex-acp starts.
+///
+/// The adapter sets the sandbox and the approval policy anew in each turn. Its one built-in mode
+/// with no sandbox may never ask, and Codex then refuses `rm -f`. A profile's mode keeps our policy.
+pub fn behind_adapter(setting: &Setting) -> Result<Vec<OsString>, Error> {
+    let profile = [
+        OPEN_PROFILE,
+        "default_permissions=\"zapbox\"",
+        "approvals_reviewer=\"user\"",
+    ];
+    let overrides = overrides(&[], Hooks::default(), Silence::Confined, setting)?;
+    let options = as_options(profile.map(String::from).into_iter().chain(overrides));
+    Ok(["--no-daemon".into()].into_iter().chain(options).collect())
+}
+
 pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
     let words: Vec<_> = arguments.iter().filter_map(Argument::word).collect();
@@ -103,35 +123,47 @@ fn merge(arguments: &[Argument], setting: &Setting) -> Result<Vec<OsString>, Err
         }
     }
 
+    if sandboxed {
+        // Unlike the key, the flag also outranks a permission profile and a resumed thread.
+        merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
+        merged.extend(as_options([format!("sandbox_mode=\"{NO_SANDBOX}\"")]));
+    }
+    merged.extend(as_options(overrides(arguments, hooks, silence, setting)?));
+    merged.append(&mut rest);
+    Ok(merged)
+}
+
+fn as_options(overrides: impl IntoIterator<Item = String>) -> impl Iterator<Item = OsString> {
+    overrides
+        .into_iter()
+        .flat_map(|text| ["-c".into(), text.into()])
+}
+
+/// The settings that every Codex in a session gets. `hooks` holds the user's.
+fn overrides(
+    arguments: &[Argument],
+    mut hooks: Hooks,
+    silence: Silence,
+    setting: &Setting,
+) -> Result<Vec<String>, Error> {
     // A login shell's profile would take the shims off PATH.
     let mut overrides = vec!["allow_login_shell=false".to_owned()];
     hooks.add(
         &PRE_TOOL_USE,
         &Agent::Codex.injected_command(setting.zapbox)?,
     )?;
-    if sandboxed {
+    if setting.sandboxed {
         // When it may never ask, Codex itself refuses `rm -f`, whatever the owner would answer.
         // So it may ask, and a hook says yes, which leaves the decision to the gate.
         hooks.add(
             &PERMISSION_REQUEST,
             &Agent::Codex.request_command(setting.zapbox, silence)?,
         )?;
-        overrides.extend([
-            "approval_policy=\"on-request\"".to_owned(),
-            format!("sandbox_mode=\"{NO_SANDBOX}\""),
-        ]);
-        // Unlike the key above, the flag also outranks a permission profile and a resumed thread.
-        merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
+        overrides.push("approval_policy=\"on-request\"".to_owned());
     }
     overrides.extend(Config::load(arguments, setting).proxy_overrides(setting));
     overrides.extend(["features.hooks=true".to_owned(), hooks.into_override()]);
-    merged.extend(
-        overrides
-            .into_iter()
-            .flat_map(|text| ["-c".into(), text.into()]),
-    );
-    merged.append(&mut rest);
-    Ok(merged)
+    Ok(overrides)
 }
 
 /// Looks at one of the user's `-c key=value`, for what zapbox's own would otherwise overrule.

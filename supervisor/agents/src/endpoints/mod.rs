@@ -92,7 +92,7 @@ fn read(file: &Path) -> Value {
     parse(&zapbox_profiles::read_text(file).unwrap_or_default())
 }
 
-fn parse(text: &str) -> Value {
+pub fn parse(text: &str) -> Value {
     // Claude Code's state can be megabytes long, and has no comments.
     serde_json::from_str(text)
         .or_else(|_| jsonc_parser::parse_to_serde_value(text, &Default::default()))

@@ -99,9 +99,9 @@ impl Agent {
     }
 
     fn command(self, zapbox: &Path, options: &str) -> Result<String, Error> {
-        let quoted = path_text(zapbox)?.replace('\'', r"'\''");
+        let program = quoted(path_text(zapbox)?);
         Ok(format!(
-            "'{quoted}' hook run {}{options} {OR_REFUSE}",
+            "{program} hook run {}{options} {OR_REFUSE}",
             self.name()
         ))
     }
@@ -148,6 +148,11 @@ impl Silence {
         };
         tool_is_covered && !own_rules::may_have_asked(call)
     }
+}
+
+/// One word of a shell command.
+pub(crate) fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 /// Settings are JSON or TOML, which hold only text.

@@ -2,7 +2,7 @@
 
 mod codex;
 mod json;
-mod opencode;
+pub(crate) mod opencode;
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};

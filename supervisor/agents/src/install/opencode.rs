@@ -5,18 +5,29 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Problem;
-use crate::hook::path_text;
+use crate::Error;
+use crate::hook::{INJECTED_VARIABLE, path_text};
 
 const PLUGIN: &str = include_str!("../../opencode/zapbox.js");
 const FIRST_WORDS: &str = "// Written by `zapbox hook install opencode`";
 
-pub fn add(text: &str, zapbox: &Path) -> Result<String, Problem> {
+pub(super) fn add(text: &str, zapbox: &Path) -> Result<String, Problem> {
     remove(text)?;
-    let path = Value::from(path_text(zapbox)?);
-    Ok(PLUGIN.replacen("ZAPBOX = \"zapbox\"", &format!("ZAPBOX = {path}"), 1))
+    Ok(calling(PLUGIN, zapbox)?)
 }
 
-pub fn remove(text: &str) -> Result<String, Problem> {
+/// The plugin for one session. It does not stand back, as an installed one then does.
+pub fn injected_plugin(zapbox: &Path) -> Result<String, Error> {
+    let cleared = format!("OVERRIDES = {{ {INJECTED_VARIABLE}: \"\" }}");
+    calling(&PLUGIN.replacen("OVERRIDES = {}", &cleared, 1), zapbox)
+}
+
+fn calling(plugin: &str, zapbox: &Path) -> Result<String, Error> {
+    let path = Value::from(path_text(zapbox)?);
+    Ok(plugin.replacen("ZAPBOX = \"zapbox\"", &format!("ZAPBOX = {path}"), 1))
+}
+
+pub(super) fn remove(text: &str) -> Result<String, Problem> {
     if text.is_empty() || text.starts_with(FIRST_WORDS) {
         Ok(String::new())
     } else {

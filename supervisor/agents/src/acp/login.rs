@@ -1,0 +1,75 @@
+//! Whether an agent has a login, as far as can be told without starting it.
+//!
+//! A login may be in a keychain or belong to another provider. So only the absence of every sign
+//! of one counts, and in doubt the agent is started and speaks for itself.
+
+use std::env;
+use std::path::Path;
+
+use zapbox_profiles::read_text;
+
+use crate::hook::Agent;
+
+/// Whether the agent with this profile name is certain to have no login.
+pub fn is_logged_out(agent: &str, home: &Path) -> bool {
+    let Ok(agent) = agent.parse::<Agent>() else {
+        return false;
+    };
+    let own = agent.folder(home);
+    let has_sign = match agent {
+        // Its adapter takes no key from the environment unless a provider's settings name it.
+        Agent::Codex => {
+            let signs = ["model_provider", "cli_auth_credentials_store"];
+            own.join("auth.json").exists()
+                || mentions(&own.join("config.toml"), &signs)
+                || Path::new("/etc/codex").exists()
+                || has_variable(&[
+                    "CODEX_ACCESS_TOKEN",
+                    "CODEX_CONFIG",
+                    "DEFAULT_AUTH_REQUEST",
+                    "MODEL_PROVIDER",
+                ])
+        }
+        Agent::Claude => {
+            let signs = ["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"];
+            let files = [
+                own.join("settings.json"),
+                own.join(".claude.json"),
+                home.join(".claude.json"),
+            ];
+            cfg!(target_os = "macos")
+                || own.join(".credentials.json").exists()
+                || files.iter().any(|file| mentions(file, &signs))
+                || home.join(".config/anthropic").exists()
+                || Path::new("/etc/claude-code").exists()
+                || has_variable(&["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"])
+        }
+        Agent::Gemini => {
+            mentions(
+                &own.join("settings.json"),
+                &["selectedType", "selectedAuthType"],
+            ) || [own.join(".env"), home.join(".env")]
+                .iter()
+                .any(|file| file.exists())
+                || Path::new("/etc/gemini-cli").exists()
+                || has_variable(&["GEMINI_API_KEY", "GOOGLE_"])
+        }
+        // Some of its models need no login.
+        Agent::Opencode => true,
+    };
+    !has_sign
+}
+
+fn mentions(file: &Path, words: &[&str]) -> bool {
+    read_text(file).is_ok_and(|text| words.iter().any(|word| text.contains(word)))
+}
+
+fn has_variable(starts: &[&str]) -> bool {
+    env::vars_os().any(|(name, value)| {
+        let name = name.as_encoded_bytes();
+        !value.is_empty()
+            && starts
+                .iter()
+                .any(|start| name.starts_with(start.as_bytes()))
+    })
+}

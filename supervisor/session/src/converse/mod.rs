@@ -1,0 +1,3 @@
+//! A conversation's host: a session whose agent is driven over ACP.
+
+pub mod permission;

@@ -1,0 +1,120 @@
+//! Whether an agent can be started from chat, and what would guard it. No process is started.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use zapbox_agents::acp::{is_logged_out, program_variable};
+use zapbox_policy::Shown;
+use zapbox_profiles::Agent;
+use zapbox_sandbox::{Kernel, Protection};
+use zapbox_shim::search;
+
+use crate::{Error, Folders, protection};
+
+#[derive(Debug)]
+pub struct Readiness {
+    pub agent: String,
+    /// Why it cannot start, and the command that fixes that.
+    pub problem: Option<String>,
+    /// What is enforced for it, in one line.
+    pub protection: String,
+}
+
+/// Every agent whose profile has an `acp` command, by name.
+pub fn agents() -> Result<Vec<Readiness>, Error> {
+    let folders = Folders::find()?;
+    let kernel = protection::kernel()?;
+    let agents = zapbox_profiles::agents(&folders.config)?.into_iter();
+    let readiness = |agent: Agent| Readiness {
+        problem: problem(&agent, &folders.home, kernel),
+        protection: protection(&agent.name, kernel),
+        agent: agent.name,
+    };
+    Ok(agents
+        .filter(|agent| !agent.acp.is_empty())
+        .map(readiness)
+        .collect())
+}
+
+pub fn agent(name: &str) -> Result<Readiness, Error> {
+    let mut agents = agents()?;
+    match agents.iter().position(|known| known.agent == name) {
+        Some(index) => Ok(agents.swap_remove(index)),
+        None => {
+            let known: Vec<String> = agents.into_iter().map(|known| known.agent).collect();
+            Err(Error::NoChatAgent {
+                name: Shown::text(name.as_ref()).to_string(),
+                known: known.join(", "),
+            })
+        }
+    }
+}
+
+fn problem(agent: &Agent, home: &Path, kernel: Kernel) -> Option<String> {
+    let name = &agent.name;
+    if !kernel.has_landlock() {
+        return Some(zapbox_sandbox::Error::NoLandlock.to_string());
+    }
+    let program = agent.acp.first()?;
+    // A program that the user chose in place of the usual adapter may need nothing else.
+    let is_adapter = agent
+        .acp_install
+        .as_ref()
+        .is_some_and(|install| install.ends_with(program));
+    let mut missing = Vec::new();
+    if let Some(variable) = program_variable(name).filter(|_| is_adapter) {
+        let named = env::var_os(variable).filter(|program| !program.is_empty());
+        missing.extend(absence(
+            named.as_deref().unwrap_or(name.as_ref()),
+            agent.install.as_ref(),
+        ));
+    }
+    missing.extend(absence(
+        program.as_ref(),
+        agent.acp_install.as_ref().or(agent.install.as_ref()),
+    ));
+    if !missing.is_empty() {
+        return Some(missing.join(" "));
+    }
+    let login = agent.login.as_ref()?;
+    is_logged_out(name, home)
+        .then(|| format!("{name} is not logged in. In a terminal, run `{login}`."))
+}
+
+fn absence(program: &OsStr, install: Option<&String>) -> Option<String> {
+    let is_there = if program.as_encoded_bytes().contains(&b'/') {
+        Path::new(program).is_file()
+    } else {
+        search::programs(program, env::var_os("PATH").as_deref())
+            .next()
+            .is_some()
+    };
+    let program = Shown::text(program);
+    (!is_there).then(|| match install {
+        Some(install) => format!("{program} is not installed. Run `{install}`."),
+        None => format!("{program} is not installed, or not on the PATH of `zapbox serve`."),
+    })
+}
+
+fn protection(agent: &str, kernel: Kernel) -> String {
+    if !kernel.has_landlock() {
+        return "none".to_owned();
+    }
+    let sight = match agent {
+        "claude" | "codex" | "opencode" => "hook",
+        _ => "permission requests",
+    };
+    let gaps: Vec<String> = kernel
+        .missing(true, true)
+        .iter()
+        .map(Protection::to_string)
+        .collect();
+    match &gaps[..] {
+        [] => format!("sandbox, gate, network, undo and {sight}"),
+        gaps => format!(
+            "sandbox, gate and {sight}; not enforced here: {}",
+            gaps.join("; ")
+        ),
+    }
+}
