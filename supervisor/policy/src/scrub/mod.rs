@@ -1,0 +1,78 @@
+//! Takes secrets out of text that is kept or sent.
+//!
+//! This guards against accidents, not against an agent that encodes what it read. It is one pass
+//! over the words of the text, with nothing to compile or load first.
+
+mod keys;
+mod named;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+const MARK: &str = "[redacted]";
+/// A shorter value would be found in ordinary words.
+const SHORTEST_KNOWN: usize = 8;
+
+/// `text` with `[redacted]` in place of each `known` secret and of whatever looks like a secret.
+///
+/// Lines stay lines, so a diff still counts right.
+pub fn scrub<'a>(text: &'a str, known: &[String]) -> Cow<'a, str> {
+    let mut secrets = find(text.as_bytes());
+    let known = known.iter().flat_map(|secret| secret.lines());
+    for secret in known.map(str::trim).filter(|it| it.len() >= SHORTEST_KNOWN) {
+        let places = text.match_indices(secret);
+        secrets.extend(places.map(|(at, _)| at..at + secret.len()));
+    }
+    if secrets.is_empty() {
+        return text.into();
+    }
+    secrets.sort_by_key(|secret| secret.start);
+    let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
+    for secret in secrets {
+        if secret.start >= done {
+            clean.extend([&text[done..secret.start], MARK]);
+        }
+        done = done.max(secret.end);
+    }
+    (clean + &text[done..]).into()
+}
+
+/// Each range starts and ends beside an ASCII byte, and so between characters.
+fn find(text: &[u8]) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    let (mut blocks, mut names) = (keys::Blocks::default(), named::Names::default());
+    let mut at = 0;
+    while at < text.len() {
+        if !is_word(text[at]) {
+            // A word may follow the `\n` of a quoted text.
+            let is_escape = text[at] == b'\\' && matches!(text.get(at + 1), Some(b'n' | b't'));
+            at += 1 + usize::from(is_escape);
+            continue;
+        }
+        let word = at..skip(text, at, is_word);
+        at = word.end;
+        blocks.look(text, &word, &mut secrets);
+        secrets.extend(names.value(text, &word));
+        if let Some(token) = shapes::token(text, &word) {
+            at = token.end;
+            secrets.push(token);
+        }
+    }
+    secrets
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+}
+
+/// The first place from `at` on whose byte is not `wanted`.
+fn skip(text: &[u8], at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    at + text[at..].iter().take_while(|&&byte| wanted(byte)).count()
+}
+
+fn has_digit(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+}
