@@ -189,6 +189,26 @@ fn a_checkpoint_holds_what_an_open_descriptor_had_written() {
 }
 
 #[test]
+fn a_diff_from_a_checkpoint_shows_only_what_came_after() {
+    let scratch = Scratch::new();
+    scratch.git(["init"]);
+    let script = format!("echo 1 > early; echo 1 > both; {COMMIT}; echo 2 >> both");
+    scratch.sh(&script).answering(Answer::Approve).succeeds();
+    let diff = |from| scratch.zapbox(["diff", "--from", from]).run();
+    let (whole, late) = (diff("0"), diff("1"));
+    let (whole, late) = (&whole.succeeds().stdout, &late.succeeds().stdout);
+    assert!(
+        whole.contains("early") && whole.contains("\n+1\n+2\n"),
+        "{whole}"
+    );
+    assert!(
+        !late.contains("early") && late.contains("\n 1\n+2\n"),
+        "{late}"
+    );
+    diff("2").exits(1).says("no checkpoint 2");
+}
+
+#[test]
 fn a_killed_session_can_be_undone_but_not_a_running_one() {
     let scratch = Scratch::new();
     scratch.write("a", "old");

@@ -17,6 +17,9 @@ pub struct Diff {
     /// List the paths, without their lines
     #[arg(long)]
     stat: bool,
+    /// Show only what changed after this checkpoint; `--stat` numbers them
+    #[arg(long, value_name = "CHECKPOINT")]
+    from: Option<usize>,
 }
 
 #[derive(Args)]
@@ -39,7 +42,7 @@ pub struct Undo {
 
 impl Diff {
     pub fn execute(self) -> Result<(), Error> {
-        diff(self.session.as_deref(), self.stat)
+        diff(self.session.as_deref(), self.stat, self.from.unwrap_or(0))
     }
 }
 

@@ -11,15 +11,16 @@ use zapbox_store::journal::{History, Shape};
 
 use super::steps::{Held, Step, Steps, content_now};
 use super::view::{self, Summary, print};
-use super::{Request, find, later};
+use super::{Request, find, later, require_checkpoint};
 use crate::{Error, Folders, say};
 
 const LARGEST_TEXT: u64 = 8 << 20;
 /// After this a file's diff is still right, but longer than it need be.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Prints how the paths that a session touched differ from what they held at its start.
-pub fn diff(session: Option<&str>, stat: bool) -> Result<(), Error> {
+/// Prints how the paths that a session touched differ from what they held at a checkpoint.
+/// Checkpoint 0 is its start.
+pub fn diff(session: Option<&str>, stat: bool, checkpoint: usize) -> Result<(), Error> {
     let folders = Folders::find()?;
     let history = match find(&folders, session) {
         Err(Error::NoChanges(why)) => {
@@ -28,10 +29,11 @@ pub fn diff(session: Option<&str>, stat: bool) -> Result<(), Error> {
         }
         history => history?,
     };
+    require_checkpoint(&history, checkpoint)?;
     let everything = Request {
         session: None,
         force: history.is_being_written(),
-        checkpoint: 0,
+        checkpoint,
         paths: Vec::new(),
     };
     let mut steps = Steps::find(&history, &later(&folders, &history), &everything)?.all;

@@ -48,12 +48,7 @@ pub fn undo(
             "session {id} is still running; let it end, or run `zapbox stop {id}`"
         )));
     }
-    if request.checkpoint > history.checkpoints.len() {
-        return Err(Error::Undo(format!(
-            "session {id} has no checkpoint {}; `zapbox diff {id} --stat` lists them",
-            request.checkpoint
-        )));
-    }
+    require_checkpoint(&history, request.checkpoint)?;
     let mut steps = Steps::find(&history, &later, request)?;
     repositories::protect(&mut steps, &history, &later, request.force)?;
     leftovers::settle(&mut steps, &history, &folders, request.force)?;
@@ -96,6 +91,16 @@ fn find(folders: &Folders, prefix: Option<&str>) -> Result<History, Error> {
         "no session in {} has changed anything, {why}",
         shown(&project)
     )))
+}
+
+fn require_checkpoint(history: &History, checkpoint: usize) -> Result<(), Error> {
+    let id = &history.id;
+    if checkpoint > history.checkpoints.len() {
+        return Err(Error::Undo(format!(
+            "session {id} has no checkpoint {checkpoint}; `zapbox diff {id} --stat` lists them"
+        )));
+    }
+    Ok(())
 }
 
 /// The undos that came after a session, newest first.
