@@ -4,14 +4,14 @@ const TAGS: &str = "a b blockquote code del em i ins pre s span strike strong tg
     tg-spoiler tg-time u";
 
 #[derive(Debug, Default)]
-pub(super) struct Parsed {
+pub struct Parsed {
     pub text: String,
     /// The text inside each outermost `pre` or `code`.
     pub code: Vec<String>,
 }
 
 /// The error is what follows `can't parse entities: `.
-pub(super) fn parse(markup: &str) -> Result<Parsed, String> {
+pub fn parse(markup: &str) -> Result<Parsed, String> {
     let is_code = |name: &str| matches!(name, "pre" | "code");
     let mut parsed = Parsed::default();
     // Each open tag, and where its text starts.
@@ -97,7 +97,7 @@ fn entity(text: &str) -> Option<(char, &str)> {
 }
 
 /// Removes and replaces what Telegram does, without a word to the sender.
-pub(super) fn alter(text: &str) -> String {
+pub fn alter(text: &str) -> String {
     let altered = text.chars().filter_map(|character| match character {
         '\r' | '\u{2028}'..='\u{202e}' | '\u{30a}' | '\u{333}' | '\u{33f}' => None,
         '\n' => Some('\n'),

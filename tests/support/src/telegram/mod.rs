@@ -18,7 +18,7 @@
 mod chat;
 mod faults;
 mod files;
-mod html;
+pub mod html;
 mod http;
 mod messages;
 mod methods;
