@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use tokio::net::unix::pipe;
-use zapbox_store::{ChatLink, Store};
+use zapbox_store::{ChatLink, Room, Store};
 
 use crate::turn::Turn;
 use crate::{Error, step};
@@ -21,7 +21,7 @@ pub struct Duty<'a> {
     /// Absent while it leaves.
     bell: Option<Ear>,
     turn: Turn,
-    /// Since when no session and no link code has needed it.
+    /// Since when no session, conversation or link code has needed it.
     idle_since: Option<Instant>,
 }
 
@@ -62,10 +62,22 @@ impl<'a> Duty<'a> {
 
     fn is_needed(&self) -> Result<bool, Error> {
         let link = self.store.chat_link()?;
-        Ok(self.turn.stays
-            || link.as_ref().is_some_and(ChatLink::awaits_code)
-            || (link.is_some_and(|link| link.binding.is_some())
-                && !self.store.sessions(false)?.is_empty()))
+        if self.turn.stays || link.as_ref().is_some_and(ChatLink::awaits_code) {
+            return Ok(true);
+        }
+        let room = link.and_then(|link| {
+            Some(Room {
+                bot: link.bot_id,
+                chat: link.binding?.chat,
+            })
+        });
+        let Some(room) = room else {
+            return Ok(false);
+        };
+        // An open conversation has no process while it rests, and only we can hear its next message.
+        Ok(!self.store.sessions(false)?.is_empty()
+            || !self.store.open_conversations(room)?.is_empty()
+            || !self.store.letters()?.is_empty())
     }
 
     /// Sleeps until the bell rings, or for at most `longest`.

@@ -7,7 +7,9 @@
 mod answers;
 mod buttons;
 pub mod code;
+mod commands;
 mod duty;
+mod hosts;
 
 mod outbox;
 mod pace;

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, IsTerminal};
 
 use clap::{Args, Subcommand, ValueEnum};
@@ -10,10 +11,22 @@ use qrcode::{EcLevel, QrCode};
 use serde_json::{Value, json};
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
-use zapbox_session::{open_store, say};
+use zapbox_session::config::{Config, File};
+use zapbox_session::{Folders, open_store, say};
 use zapbox_store::{Binding, ChatLink, Store};
 
+use crate::config::confirm;
 use crate::listing::{print, timestamp};
+
+/// Where people keep their projects. The first is offered if none of them exists.
+const USUAL_ROOTS: [&str; 6] = [
+    "~/projects",
+    "~/Projects",
+    "~/code",
+    "~/src",
+    "~/dev",
+    "~/repos",
+];
 
 #[derive(Subcommand)]
 pub enum MediumCommand {
@@ -78,10 +91,39 @@ fn connect(store: &Store, options: &Connect) -> Done {
     let link = connect::connect(store, &options.api_url, &token, options.delete_webhook)?;
     say(format!("connected to @{}", link.bot_name));
     if link.binding.is_none() {
-        return invite(store, &link);
+        invite(store, &link)?;
+        return explain_start();
     }
     report(store, &link);
     say("the link is kept; to link another chat, run `zapbox medium rotate-link-code`");
+    explain_start()
+}
+
+/// Says what `/start` needs, and offers to set `projects_root` if a person is there.
+fn explain_start() -> Done {
+    let folders = Folders::find()?;
+    // The bot is connected all the same, and `zapbox run` reports a broken file.
+    let has_root = Config::load(&folders).is_ok_and(|config| config.projects_root.is_some());
+    say("to start agents from the chat, /start needs `projects_root` and a running `zapbox serve`");
+    if has_root {
+        return Ok(());
+    }
+    let usual = USUAL_ROOTS
+        .into_iter()
+        .find(|root| folders.expand(root.as_ref()).is_dir());
+    let root = usual.unwrap_or(USUAL_ROOTS[0]);
+    let question = format!(
+        "Set projects_root to {root}? Every session may then write all of it, and start nowhere else."
+    );
+    if io::stderr().is_terminal() && confirm(question) == Some(true) {
+        fs::create_dir_all(folders.expand(root.as_ref()))?;
+        File::user(&folders).set("projects_root", &[root.to_owned()])?;
+        say(format!("projects_root is {root}"));
+    } else {
+        say(format!(
+            "`zapbox config set projects_root {root}` sets the first"
+        ));
+    }
     Ok(())
 }
 

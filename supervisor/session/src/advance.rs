@@ -1,14 +1,19 @@
 //! `--approve`: allowances that the owner gives before the session starts.
 
+use std::path::Path;
+
 use zapbox_policy::{Policy, Shown, Verdict};
 
+use crate::offline::Offline;
 use crate::{Error, say};
 
-/// Accepts only the whole id of a rule that asks, and announces each.
-pub fn announce(approved: &[String], policy: &Policy) -> Result<(), Error> {
-    if approved.is_empty() {
-        return Ok(());
-    }
+/// Whether a session in `project` would accept these. It also finds a project's file that is broken.
+pub fn check_approvals(approved: &[String], project: &Path) -> Result<(), Error> {
+    check(approved, &Offline::at(project)?.policy)
+}
+
+/// Accepts only the whole id of a rule that asks.
+fn check(approved: &[String], policy: &Policy) -> Result<(), Error> {
     let rules = policy.rules();
     for id in approved {
         let problem = match rules
@@ -27,6 +32,15 @@ pub fn announce(approved: &[String], policy: &Policy) -> Result<(), Error> {
             problem: problem.to_owned(),
         });
     }
+    Ok(())
+}
+
+/// Checks them, and announces each.
+pub fn announce(approved: &[String], policy: &Policy) -> Result<(), Error> {
+    if approved.is_empty() {
+        return Ok(());
+    }
+    check(approved, policy)?;
     // Not even `--quiet` hides this line.
     say(format!(
         "approved in advance for this session: {}",

@@ -34,6 +34,7 @@ use std::path::PathBuf;
 
 use zapbox_store::Store;
 
+pub use advance::check_approvals;
 pub use folders::Folders;
 pub use run::{Options, run};
 pub use served::ensure_serve;

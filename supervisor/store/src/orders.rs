@@ -112,6 +112,14 @@ impl Store {
         })
     }
 
+    /// Removes an order that will never run, with its attachments.
+    pub fn drop_order(&self, conversation: &str, order: &Order) -> Result<(), Error> {
+        for name in &order.files {
+            let _ = std::fs::remove_file(self.spool(conversation)?.join(name));
+        }
+        self.finish_order(conversation, order.id)
+    }
+
     /// `None` if the conversation has a host already.
     pub fn begin_hosting(&self, conversation: &str) -> Result<Option<Hosting>, Error> {
         let path = self.spool(conversation)?.with_extension("lock");

@@ -1,7 +1,7 @@
 //! Completing the link: the message that brings a code names the chat and its owner.
 
 use zapbox_policy::Shown;
-use zapbox_store::{Binding, ChatLink, Claim, Store};
+use zapbox_store::{Binding, ChatLink, Claim, Room, Store};
 
 use super::types::{Content, Message};
 use super::{Api, ApiError};
@@ -18,34 +18,66 @@ const NO_AUTHOR: &str = "zapbox cannot tell who wrote this, so nothing is linked
 const NO_TOPICS: &str = "The bot lacks the right \"Manage Topics\" (can_manage_topics), so sessions \
     get no topics of their own. Make it an admin of the group, with that right.";
 
-/// Handles `/link CODE` and `/start CODE`, and says whether the message was one of them.
-pub async fn offer(api: &Api, store: &Store, message: &Message) -> Result<bool, Error> {
-    let Some(link) = store.chat_link()? else {
-        return Ok(false);
-    };
-    let code = match message.command(&link.bot_name) {
-        Some((name, code)) if name == "link" || (name == "start" && !code.is_empty()) => code,
-        _ => return Ok(false),
-    };
-    if let Some(reply) = claim(api, store, &link, message, &Code::typed(code)).await? {
-        // The store has the outcome, and a reply that is lost does not change it.
-        let reply = Content::plain(reply);
-        let _ = (api.send_message(message.chat.id, message.topic(), &reply)).await;
-    }
-    Ok(true)
+/// What the sender of a code is told. The store has the outcome, which a lost reply does not change.
+pub(super) struct Reply {
+    chat: i64,
+    topic: Option<i64>,
+    text: &'static str,
+    /// The bot and its new link, if the code was right.
+    linked: Option<(i64, Binding)>,
 }
 
-/// Returns the reply, if the sender is to have one.
-async fn claim(
-    api: &Api,
+impl Reply {
+    pub async fn send(self, api: &Api) {
+        let mut text = self.text.to_owned();
+        if let Some((bot, binding)) = &self.linked
+            && let Ok(Some(missing)) = missing_right(api, *bot, binding).await
+        {
+            text = format!("{text}\n\n{missing}");
+        }
+        let _ = api
+            .send_message(self.chat, self.topic, &Content::plain(text))
+            .await;
+    }
+}
+
+/// The code in `/link CODE` or `/start CODE`. The owner's `/start` may name a project instead.
+pub(super) fn code_in(
+    store: &Store,
+    link: &ChatLink,
+    message: &Message,
+    is_owners: bool,
+) -> Result<Option<Code>, Error> {
+    let Some((name, rest)) = message.command(&link.bot_name) else {
+        return Ok(None);
+    };
+    let code = Code::typed(rest);
+    let is_code = match &*name {
+        "link" => true,
+        "start" if is_owners => store.is_link_code(code.as_str())?,
+        "start" => !rest.is_empty(),
+        _ => false,
+    };
+    Ok(is_code.then_some(code))
+}
+
+/// Tries the code, and returns the reply if the sender is to have one. It waits for nothing, so the
+/// link is in the store before the chat is told to forget the message.
+pub(super) fn claim(
     store: &Store,
     link: &ChatLink,
     message: &Message,
     code: &Code,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<Reply>, Error> {
+    let reply = |text| Reply {
+        chat: message.chat.id,
+        topic: message.topic(),
+        text,
+        linked: None,
+    };
     let Some(author) = message.author() else {
         let sender = (message.from.as_ref()).map_or(message.chat.id, |user| user.id);
-        return Ok(store.count_link_try(sender)?.then(|| NO_AUTHOR.to_owned()));
+        return Ok(store.count_link_try(sender)?.then(|| reply(NO_AUTHOR)));
     };
     let name = (author.username.as_ref())
         .map_or_else(|| author.first_name.clone(), |name| format!("@{name}"));
@@ -55,17 +87,24 @@ async fn claim(
         owner_name: Shown::text(name.as_ref()).to_string(),
         is_forum: message.chat.is_forum,
     };
-    let reply = match store.claim_link(code.as_str(), &binding)? {
-        Claim::Linked => match missing_right(api, link.bot_id, &binding).await {
-            Ok(Some(missing)) => return Ok(Some(format!("{LINKED}\n\n{missing}"))),
-            Ok(None) | Err(_) => LINKED,
-        },
-        Claim::Wrong => WRONG,
-        Claim::Expired => EXPIRED,
-        Claim::LastTry => TOO_MANY,
-        Claim::Ignored => return Ok(None),
-    };
-    Ok(Some(reply.to_owned()))
+    Ok(match store.claim_link(code.as_str(), &binding)? {
+        Claim::Linked => {
+            // Heard again after a restart, `/start CODE` would be the owner's, and name a project.
+            let room = Room {
+                bot: link.bot_id,
+                chat: binding.chat,
+            };
+            store.receive(room, message.message_id, "")?;
+            Some(Reply {
+                linked: Some((link.bot_id, binding)),
+                ..reply(LINKED)
+            })
+        }
+        Claim::Wrong => Some(reply(WRONG)),
+        Claim::Expired => Some(reply(EXPIRED)),
+        Claim::LastTry => Some(reply(TOO_MANY)),
+        Claim::Ignored => None,
+    })
 }
 
 /// What the bot lacks in the linked chat, and how to give it.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
 
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
 use zapbox_store::{ChatLink, Medium, Room, Store};
 
@@ -12,6 +12,8 @@ use super::types::{CallbackQuery, Message, Update};
 use super::{Api, ApiError, link};
 use crate::Error;
 use crate::answers::{self, Heard};
+use crate::commands::{Commands, MENU, STALE, Said};
+use crate::hosts::Hosts;
 use crate::outbox::{Remark, Remarks};
 use crate::pace::Backoff;
 
@@ -23,10 +25,8 @@ const SHORT_HOLD: Duration = Duration::from_secs(5);
 const OVERDUE: Duration = Duration::from_secs(20);
 /// Keeps a server that does not hold polls from spinning us.
 const BREATH: Duration = Duration::from_millis(100);
-/// A message that waited longer than this for us gets no remark.
-const STALE: Duration = Duration::from_secs(10 * 60);
-/// How many commands may wait their turn. Further ones are dropped.
-const COMMANDS: usize = 100;
+/// How many replies to link codes may wait their turn. Further ones are dropped.
+const GREETINGS: usize = 100;
 
 pub struct Poller<'a> {
     pub api: &'a Api,
@@ -39,24 +39,38 @@ pub struct Poller<'a> {
 
 impl Poller<'_> {
     pub async fn run(&self, offset: i64) -> Result<Infallible, Error> {
-        // Commands wait for their replies, so they run beside the poll.
-        let (commands, mut queue) = mpsc::channel(COMMANDS);
-        let obey = async {
-            while let Some(message) = queue.recv().await {
-                link::offer(self.api, self.store, &message).await?;
+        // All that takes time runs beside the poll, so that a tap is never stuck behind it.
+        let (greetings, mut queue) = mpsc::channel(GREETINGS);
+        let greet = async {
+            while let Some(reply) = queue.recv().await {
+                link::Reply::send(reply, self.api).await;
             }
             std::future::pending().await
         };
+        let offer_menu = async {
+            // The commands work without it, so a failure is no news.
+            let _ = self
+                .api
+                .set_my_commands(&MENU.map(|(name, _, does)| (name, does)))
+                .await;
+            std::future::pending().await
+        };
+        let (mail, hosts) = (Notify::new(), Hosts::new(self.store));
+        let commands = Commands::new(self.api, self.store, self.remarks, &hosts);
         tokio::select! {
-            failed = self.poll(offset, &commands) => failed,
-            failed = obey => failed,
+        failed = self.poll(offset, &greetings, &mail) => failed,
+        failed = commands.run(&mail) => failed,
+        failed = hosts.run() => failed,
+        never = greet => never,
+        never = offer_menu => never,
         }
     }
 
     async fn poll(
         &self,
         mut offset: i64,
-        commands: &mpsc::Sender<Message>,
+        greetings: &mpsc::Sender<link::Reply>,
+        mail: &Notify,
     ) -> Result<Infallible, Error> {
         let mut backoff = Backoff::default();
         loop {
@@ -80,8 +94,9 @@ impl Poller<'_> {
                     };
                     updates
                         .into_iter()
-                        .try_for_each(|update| self.hear(update, commands))?;
-                    // Saved last. Hearing an answer twice is harmless, and missing one is not.
+                        .try_for_each(|update| self.hear(update, greetings))?;
+                    mail.notify_one();
+                    // Saved last. Hearing an update twice is harmless, and missing one is not.
                     offset = last.saturating_add(1);
                     self.store.set_chat_offset(self.bot, offset)?;
                 }
@@ -101,7 +116,7 @@ impl Poller<'_> {
         }
     }
 
-    fn hear(&self, update: Update, commands: &mpsc::Sender<Message>) -> Result<(), Error> {
+    fn hear(&self, update: Update, greetings: &mpsc::Sender<link::Reply>) -> Result<(), Error> {
         // Read for each update, so that a link which has just ended lets nothing more through.
         let Some(link) = self
             .store
@@ -115,12 +130,33 @@ impl Poller<'_> {
             self.acknowledge(tap.id, heard);
         } else if let Some(message) = update.message {
             self.follow_chat(&link, &message)?;
-            match message.command(&link.bot_name) {
-                Some((name, _)) if name == "link" || name == "start" => {
-                    drop(commands.try_send(message))
+            let room =
+                (message.author()).and_then(|author| owners_room(&link, author.id, &message));
+            if let Some(code) = link::code_in(self.store, &link, &message, room.is_some())? {
+                if let Some(reply) = link::claim(self.store, &link, &message, &code)? {
+                    drop(greetings.try_send(reply));
                 }
-                _ => self.reply(&link, &message)?,
+            } else if let (Some(room), Some(said)) = (room, Said::of(&message, self.bot)) {
+                self.keep(&link, room, &message, &said)?;
+            } else if let Some(room) = room {
+                self.denies(room, &message, false)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Puts the owner's message in the inbox. A reply to a probe is its answer and no prompt.
+    fn keep(
+        &self,
+        link: &ChatLink,
+        room: Room,
+        message: &Message,
+        said: &Said,
+    ) -> Result<(), Error> {
+        let is_command = message.command(&link.bot_name).is_some();
+        if !self.denies(room, message, said.age() < STALE)? || is_command {
+            let body = serde_json::json!(said).to_string();
+            self.store.receive(room, message.message_id, &body)?;
         }
         Ok(())
     }
@@ -153,23 +189,24 @@ impl Poller<'_> {
         });
     }
 
-    fn reply(&self, link: &ChatLink, message: &Message) -> Result<(), Error> {
-        let room = message
-            .author()
-            .and_then(|author| owners_room(link, author.id, message));
-        let (Some(room), Some(asked)) = (room, &message.reply_to_message) else {
-            return Ok(());
+    /// Whether it is a reply to a probe, which it then denies.
+    fn denies(&self, room: Room, message: &Message, is_fresh: bool) -> Result<bool, Error> {
+        // In a forum, a message that replies to nothing names its topic's first message.
+        let asked = (message.reply_to_message.as_ref())
+            .filter(|asked| Some(asked.message_id) != message.topic());
+        let Some(asked) = asked else {
+            return Ok(false);
         };
         let heard = answers::reply(
             self.store,
             Medium::Telegram,
             room,
             asked.message_id,
-            message.text.clone(),
+            message.text.clone().or(message.caption.clone()),
         )?;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let is_probe = heard.is_some();
         if let Some(Heard::Refused(text)) = heard
-            && now.saturating_sub(Duration::from_secs(message.date)) < STALE
+            && is_fresh
         {
             self.remarks.add(Remark {
                 room,
@@ -179,7 +216,7 @@ impl Poller<'_> {
             });
             self.store.ring_serve();
         }
-        Ok(())
+        Ok(is_probe)
     }
 
     /// Only Telegram can write these fields, so it does not matter who sent the message.

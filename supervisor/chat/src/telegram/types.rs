@@ -66,7 +66,7 @@ pub struct Message {
 }
 
 /// A file that Telegram holds. Its sender chose the name.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Attachment {
     pub file_id: String,
     #[serde(rename = "file_name")]

@@ -1,0 +1,85 @@
+//! Plain text, and the files that come with it.
+
+use std::fs;
+
+use zapbox_store::OrderKind;
+
+use super::request::{Done, Refusal, Request, refuse};
+use crate::telegram::Api;
+
+/// In bytes, well within what a file system takes.
+const LONGEST_NAME: usize = 120;
+
+pub async fn prompt(request: &Request<'_>, api: &Api, text: &str) -> Done {
+    let (store, said) = (request.store, &request.said);
+    let id = request.conversation()?.id;
+    if text.trim().is_empty() {
+        return refuse(
+            "The agent did not get that file. Send it again, with a caption that says what to do with it.",
+        );
+    }
+    let spool = store.spool(&id)?;
+    // The same names after a restart, so a download that was cut off leaves nothing behind.
+    let names: Vec<_> = (request.letters.iter().zip(&said.files))
+        .map(|(letter, file)| format!("{letter}-{}", plain_name(file.name.as_deref())))
+        .collect();
+    let discard = || {
+        names
+            .iter()
+            .for_each(|name| drop(fs::remove_file(spool.join(name))))
+    };
+    discard();
+    let order = async {
+        for (file, name) in said.files.iter().zip(&names) {
+            (api.download(file, &spool.join(name)).await)
+                .map_err(|cause| Refusal::Told(format!("The prompt was not run: {cause}")))?;
+        }
+        request.commit(|| {
+            // It may have been stopped during the download.
+            let id = request.conversation()?.id;
+            Ok(store.add_order(&id, OrderKind::Prompt, text, &names)?)
+        })
+    };
+    order.await.inspect_err(|_| discard())
+}
+
+/// The sender chose the name. What is left of it is one harmless path component, with its extension.
+fn plain_name(name: Option<&str>) -> String {
+    let name = name.and_then(|name| name.rsplit(['/', '\\']).next());
+    let keep = |c: char| {
+        if c.is_alphanumeric() || ".-".contains(c) {
+            c
+        } else {
+            '_'
+        }
+    };
+    let name: String = name.unwrap_or_default().chars().map(keep).collect();
+    let cut = name
+        .char_indices()
+        .find(|(at, _)| name.len() - at <= LONGEST_NAME);
+    match name[cut.map_or(0, |(at, _)| at)..].trim_start_matches(['.', '-']) {
+        "" => "file".to_owned(),
+        name => name.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_becomes_one_short_plain_component() {
+        assert_eq!(
+            plain_name(Some("../../.ssh/my notes\n.txt")),
+            "my_notes_.txt"
+        );
+        for nothing in [None, Some(""), Some(".."), Some("a/")] {
+            assert_eq!(plain_name(nothing), "file");
+        }
+        let long = plain_name(Some(&format!("{}.pdf", "é".repeat(500))));
+        assert!(
+            long.len() <= LONGEST_NAME && long.ends_with("é.pdf"),
+            "{long}"
+        );
+    }
+}
