@@ -24,6 +24,7 @@ mod medium;
 mod medium_token;
 mod network;
 mod paths;
+mod posts;
 mod probes;
 mod prompt;
 mod proxy;

@@ -16,6 +16,7 @@ mod pace;
 mod page;
 mod posts;
 mod question;
+mod report;
 mod serve;
 pub mod telegram;
 mod trouble;

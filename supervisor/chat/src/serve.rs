@@ -11,6 +11,7 @@ use crate::duty::Duty;
 use crate::outbox::{Failure, Job, Outbox, Remarks};
 use crate::pace::{Pace, Share};
 use crate::posts::Capacity;
+use crate::report::Reporter;
 use crate::telegram::{Api, Courier, Poller, limit};
 use crate::trouble::Trouble;
 use crate::turn::Turn;
@@ -38,7 +39,7 @@ pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
             store: &store,
             remarks: &remarks,
             duty: Duty::begin(&store, turn)?,
-            outbox: Outbox::default(),
+            outbox: Outbox::default(), reporter: Reporter::start(),
         };
         while server.serve_link().await? == Next::Reload {}
         Ok(())
@@ -57,6 +58,7 @@ struct Server<'a> {
     remarks: &'a Remarks,
     duty: Duty<'a>,
     outbox: Outbox,
+reporter: Option<Reporter>,
 }
 
 impl Server<'_> {
@@ -115,6 +117,7 @@ impl Server<'_> {
                 return Ok(Next::Reload);
             };
             trouble.log(hearing.borrow().as_deref());
+if let Some(reporter) = &mut self.reporter { reporter.look(store)?; }
             let Some(binding) = link.binding else {
                 if let Some(next) = self.rest_unlinked().await? {
                     return Ok(next);

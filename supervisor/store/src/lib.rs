@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod activity;
 mod bell;
 mod chat_link;
 mod chat_settings;
@@ -33,6 +34,7 @@ use std::time::{Duration, SystemTime};
 use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
+pub use activity::Activity;
 pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
 pub use chat_settings::ChatSetting;

@@ -45,7 +45,7 @@ impl Status {
         matches!(self, Status::Running | Status::Stopping)
     }
 
-    fn named(name: &str) -> Status {
+    pub(crate) fn named(name: &str) -> Status {
         [Status::Running, Status::Stopping, Status::Ended]
             .into_iter()
             .find(|status| status.name() == name)

@@ -1,12 +1,15 @@
 //! Where the Bot API is. Every request carries the token there.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
-use reqwest::Url;
+use reqwest::{Client, Url, redirect};
 
 use super::ApiError;
 
 pub const DEFAULT_API_URL: &str = "https://api.telegram.org";
+
+const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 /// An address to which the token may be sent.
 pub struct Address {
@@ -14,34 +17,63 @@ pub struct Address {
 }
 
 impl Address {
-    /// No refusal repeats the address, which may have been pasted with the token in it.
-    pub fn parse(text: &str) -> Result<Address, ApiError> {
-        let refuse = |problem| Err(ApiError::Address(problem));
-        let url = Url::parse(text.trim()).ok();
-        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
-            return refuse("it must be a URL that starts with https://");
-        };
-        if !url.username().is_empty() || url.password().is_some() {
-            return refuse("it must not hold a user name or a password");
-        }
-        let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
-        if has_token || url.query().is_some() || url.fragment().is_some() {
-            return refuse("give only the part before /bot, with no token and no query");
-        }
-        let address = Address { url };
-        if address.is_plain() && !address.is_loopback() {
-            return refuse(
-                "plain http would show the token to the network; use https, or a loopback address",
-            );
-        }
-        Ok(address)
-    }
+/// No refusal repeats the address, which may have been pasted with the token in it.
+pub fn parse(text: &str) -> Result<Address, ApiError> {
+let address = Address::confidential(text).map_err(ApiError::Address)?;
+let url = &address.url;
+let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
+if has_token || url.query().is_some() || url.fragment().is_some() {
+return Err(ApiError::Address("give only the part before /bot, with no token and no query"));
+}
+Ok(address)
+}
 
-    pub fn is_plain(&self) -> bool {
+/// Any address whose requests the network cannot read.
+pub fn confidential(text: &str) -> Result<Address, &'static str> {
+let url = Url::parse(text.trim()).ok();
+let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+return Err("it must be a URL that starts with https://");
+};
+if !url.username().is_empty() || url.password().is_some() {
+return Err("it must not hold a user name or a password");
+}
+let address = Address { url };
+if address.is_plain() && !address.is_loopback() {
+return Err("plain http would show each request to the network; use https, or a loopback address");
+}
+Ok(address)
+}
+
+/// A client whose requests end at this address.
+pub fn client(&self) -> reqwest::Result<Client> {
+        // This fails only if it has been done already.
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds without cmake"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            // A redirect would carry the token to an address that the owner did not choose.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(LONGEST_CONNECT);
+        if self.is_loopback() {
+            // A proxy from the environment would see a plain request whole.
+            builder = builder.no_proxy();
+        }
+        if self.is_plain() {
+            // Without this, a machine with no root certificates could not build the client.
+            builder = builder.tls_certs_only([]);
+        }
+builder.build()
+}
+
+pub fn url(&self) -> &Url { &self.url }
+
+    fn is_plain(&self) -> bool {
         self.url.scheme() == "http"
     }
 
-    pub fn is_loopback(&self) -> bool {
+    fn is_loopback(&self) -> bool {
         let host = self.url.host_str().unwrap_or_default();
         let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
         host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ use super::types::{Chat, ChatMember, Content, ForumTopic, Message, Update, User,
 use super::{ApiError, Token};
 use crate::Error;
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+
 /// How long an answer may take, beyond the time that a poll asks to be held.
 const LONGEST_ANSWER: Duration = Duration::from_secs(15);
 /// A batch of the longest messages, each quoting another, stays below `LONGEST_BODY`.
@@ -47,27 +47,8 @@ struct Envelope<'a> {
 impl Api {
     pub fn new(base_url: &str, token: Token) -> Result<Api, ApiError> {
         let address = Address::parse(base_url)?;
-        // This fails only if it has been done already.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds without cmake"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder()
-            // A redirect would carry the token to an address that the owner did not choose.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(LONGEST_CONNECT);
-        if address.is_loopback() {
-            // A proxy from the environment would see a plain request whole.
-            builder = builder.no_proxy();
-        }
-        if address.is_plain() {
-            // Without this, a machine with no root certificates could not build the client.
-            builder = builder.tls_certs_only([]);
-        }
         Ok(Api {
-            client: builder
-                .build()
+            client: address.client()
                 .map_err(|error| unreachable(error, &token))?,
             address: Arc::new(address),
             token,

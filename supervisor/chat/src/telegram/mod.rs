@@ -13,6 +13,7 @@ mod poll;
 mod token;
 pub mod types;
 
+pub(crate) use address::Address;
 pub use address::DEFAULT_API_URL;
 pub use api::Api;
 pub(crate) use courier::{Courier, limit};

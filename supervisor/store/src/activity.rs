@@ -1,0 +1,49 @@
+//! What the sessions of conversations are doing, with none of their words.
+
+use std::time::SystemTime;
+
+use crate::{Error, Status, Store, to_millis};
+
+pub struct Activity {
+    pub session: String,
+    pub agent: String,
+    pub status: Status,
+    /// Whether a prompt runs or waits.
+    pub has_prompt: bool,
+    /// Differs from one turn to the next.
+    pub turn: Option<u32>,
+}
+
+impl Store {
+    /// Of those that are live, or have ended since `since`. Oldest first.
+    pub fn activity(&self, since: SystemTime) -> Result<Vec<Activity>, Error> {
+        let mut query = self.db.prepare(
+            "SELECT sessions.id, conversations.agent, status, turn_checkpoint,
+                 conversations.id IN (SELECT conversation FROM orders WHERE kind = 'prompt')
+             FROM conversation_sessions AS served
+             JOIN sessions ON sessions.id = served.session
+             JOIN conversations ON conversations.id = served.conversation
+             WHERE ended IS NULL OR ended >= ?1 ORDER BY started",
+        )?;
+        let found = query.query_map([to_millis(since)], |row| {
+            Ok(Activity {
+                session: row.get(0)?,
+                agent: row.get(1)?,
+                status: Status::named(&row.get::<_, String>(2)?),
+                turn: row.get(3)?,
+                has_prompt: row.get(4)?,
+            })
+        })?;
+        Ok(found.collect::<Result<_, _>>()?)
+    }
+
+    /// How many probes a session has raised, how many were approved, and how many were not.
+    pub fn count_probes(&self, session: &str) -> Result<[u32; 3], Error> {
+        let sql = "SELECT count(*), count(outcome),
+                count(*) FILTER (WHERE outcome IN ('approved', 'allowed', 'saved', 'covered'))
+            FROM probes WHERE session = ?1";
+        let (asked, settled, approved): (u32, u32, u32) =
+            self.db.query_row(sql, [session], |row| row.try_into())?;
+        Ok([asked, approved, settled - approved])
+    }
+}
