@@ -27,13 +27,20 @@ impl Rig {
     fn new(kind: ChatKind) -> Rig {
         let (scratch, telegram) = linked(kind);
         let store = Store::open(&scratch.state()).unwrap();
-        let rig = Rig { store, telegram, scratch };
+        let rig = Rig {
+            store,
+            telegram,
+            scratch,
+        };
         rig.open("a");
         rig
     }
 
     fn room(&self) -> Room {
-        Room { bot: BOT, chat: self.telegram.chat() }
+        Room {
+            bot: BOT,
+            chat: self.telegram.chat(),
+        }
     }
 
     fn open(&self, id: &str) {
@@ -62,7 +69,11 @@ impl Rig {
         self.store.add_post("a", kind, text).unwrap()
     }
 
-fn repeat(&self, count: usize, kind: PostKind, text: &str) { for _ in 0..count { self.post(kind, text); } }
+    fn repeat(&self, count: usize, kind: PostKind, text: &str) {
+        for _ in 0..count {
+            self.post(kind, text);
+        }
+    }
 
     fn document(&self, name: &str, bytes: &[u8]) {
         let file = fastrand::u64(..).to_string();
@@ -77,7 +88,9 @@ fn repeat(&self, count: usize, kind: PostKind, text: &str) { for _ in 0..count {
 
     /// Waits until nothing is left to send, and returns the chat.
     fn delivered(&self) -> Vec<Message> {
-        wait_until("every post is delivered", || self.store.due_posts(self.room()).unwrap().is_empty());
+        wait_until("every post is delivered", || {
+            self.store.due_posts(self.room()).unwrap().is_empty()
+        });
         self.telegram.messages()
     }
 
@@ -87,7 +100,9 @@ fn repeat(&self, count: usize, kind: PostKind, text: &str) { for _ in 0..count {
 }
 
 fn paragraphs(count: usize) -> String {
-    (0..count).map(|n| format!("<{n}> {}\n\n", "word ".repeat(20))).collect()
+    (0..count)
+        .map(|n| format!("<{n}> {}\n\n", "word ".repeat(20)))
+        .collect()
 }
 
 #[test]
@@ -115,7 +130,9 @@ fn a_restart_between_pages_repeats_none() {
     rig.repeat(14, Note, "filler");
     let id = rig.post(Answer, &paragraphs(70));
     let serve = rig.serve();
-    wait_until("a page is sent", || rig.store.post(id).unwrap().unwrap().pages_sent == 1);
+    wait_until("a page is sent", || {
+        rig.store.post(id).unwrap().unwrap().pages_sent == 1
+    });
     drop(serve);
     let _serve = rig.serve();
     let pages = &rig.delivered()[14..];
@@ -156,7 +173,11 @@ fn under_the_rate_limit_progress_gives_way_to_answers_and_answers_to_probes() {
     rig.telegram.wait_for_requests("sendMessage", 15);
     let _session = rig.scratch.sh(COMMIT).spawn();
     rig.telegram.probe();
-    let count = |text| (rig.telegram.messages().iter()).filter(|it| it.text == text).count();
+    let count = |text| {
+        (rig.telegram.messages().iter())
+            .filter(|it| it.text == text)
+            .count()
+    };
     assert_eq!((count("progress"), count("answer")), (0, 5));
     assert_eq!(rig.telegram.count_status(429), 0);
 }
@@ -209,12 +230,14 @@ fn refused_markup_comes_as_plain_text_and_refused_text_as_a_file() {
     let rig = Rig::new(ChatKind::Private);
     let _serve = rig.serve();
     let refusal = "Bad Request: can't parse entities: Unsupported start tag";
-    rig.telegram.fail("sendMessage", 1, Fault::Error(400, refusal));
+    rig.telegram
+        .fail("sendMessage", 1, Fault::Error(400, refusal));
     rig.post(Answer, "`a < b && c`");
     let message = rig.delivered().remove(0);
     assert!(message.text.contains("a < b && c") && message.code.is_empty() && !message.silent);
 
-    rig.telegram.fail("sendMessage", 1, Fault::Error(400, "Bad Request: no"));
+    rig.telegram
+        .fail("sendMessage", 1, Fault::Error(400, "Bad Request: no"));
     rig.post(Answer, "kept");
     let (document, bytes) = rig.telegram.wait_for_document("answer.md");
     assert!(bytes == b"kept" && !document.silent);
@@ -236,7 +259,11 @@ fn a_conversation_follows_its_lost_topic() {
     // So does what a later session of it has to say.
     rig.store.next_session_of("a").unwrap();
     let resumed = rig.store.next_session_of("a").unwrap();
-    drop(rig.store.begin_session(&resumed, "codex", &rig.scratch.project(), false).unwrap());
+    drop(
+        rig.store
+            .begin_session(&resumed, "codex", &rig.scratch.project(), false)
+            .unwrap(),
+    );
     rig.store.tell_phone(&resumed, "a notice").unwrap();
     assert_eq!(rig.telegram.wait_for_text("a notice").thread, Some(new));
 }
@@ -251,7 +278,10 @@ fn a_document_arrives_whole_or_the_chat_is_told_why_not() {
     let _serve = rig.serve();
     assert_eq!(rig.telegram.wait_for_document("a___b__é.bin").1, bytes);
     let texts = rig.texts();
-    assert!(texts[1].contains("empty was not sent: it is empty"), "{texts:?}");
+    assert!(
+        texts[1].contains("empty was not sent: it is empty"),
+        "{texts:?}"
+    );
     assert!(texts[2].contains("huge was not sent") && texts[2].contains("50 MB"));
 
     rig.telegram.keep_failing("sendDocument", Fault::BadGateway);
@@ -290,14 +320,25 @@ fn the_next_owner_gets_none_of_the_last_ones_posts() {
     let rig = Rig::new(ChatKind::Private);
     let _serve = rig.serve();
     let rotated = rig.scratch.zapbox(["medium", "rotate-link-code"]).run();
-    rig.telegram.stranger().send(&rotated.succeeds().link_line());
+    rig.telegram
+        .stranger()
+        .send(&rotated.succeeds().link_line());
     rig.telegram.wait_for_requests("sendMessage", 1);
     wait_until("the link moves", || {
-        rig.store.chat_link().unwrap().unwrap().binding.unwrap().chat == STRANGER
+        rig.store
+            .chat_link()
+            .unwrap()
+            .unwrap()
+            .binding
+            .unwrap()
+            .chat
+            == STRANGER
     });
     rig.post(Answer, "private");
     rig.open("b");
-    rig.store.change_conversation("b", |it| it.room.chat = STRANGER).unwrap();
+    rig.store
+        .change_conversation("b", |it| it.room.chat = STRANGER)
+        .unwrap();
     rig.store.add_post("b", Answer, "theirs").unwrap();
     assert_eq!(rig.telegram.wait_for_text("theirs").chat, STRANGER);
     assert!(!rig.telegram.transcript().contains("\"text\":\"private"));
@@ -306,16 +347,24 @@ fn the_next_owner_gets_none_of_the_last_ones_posts() {
 #[test]
 fn a_download_is_whole_or_absent() {
     let (scratch, telegram) = (Scratch::new(), Telegram::start(ChatKind::Private));
-    telegram.owner().send_document("../notes.txt", b"notes", "read this");
+    telegram
+        .owner()
+        .send_document("../notes.txt", b"notes", "read this");
     telegram.owner().send_photo(b"the largest size", "");
-    telegram.owner().send_document("big", &vec![0; (20 << 20) + 1], "");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    telegram
+        .owner()
+        .send_document("big", &vec![0; (20 << 20) + 1], "");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     runtime.unwrap().block_on(async {
         let api = Api::new(&telegram.url(), Token::parse(&telegram.token()).unwrap()).unwrap();
         let updates = api.get_updates(0, Default::default()).await.unwrap();
         let file = |n: usize| updates[n].message.as_ref().unwrap().attachment().unwrap();
         for (n, content) in [(0, "notes"), (1, "the largest size")] {
-            api.download(&file(n), &scratch.path(content)).await.unwrap();
+            api.download(&file(n), &scratch.path(content))
+                .await
+                .unwrap();
             assert_eq!(scratch.read(content), content);
         }
 
@@ -323,7 +372,10 @@ fn a_download_is_whole_or_absent() {
         let mut big = file(2);
         for size in [big.size, None] {
             big.size = size;
-            assert!(matches!(api.download(&big, &into).await, Err(DownloadError::TooBig)));
+            assert!(matches!(
+                api.download(&big, &into).await,
+                Err(DownloadError::TooBig)
+            ));
         }
         telegram.fail("download", 1, Fault::LostReply);
         let error = api.download(&file(0), &into).await.unwrap_err().to_string();
@@ -343,7 +395,9 @@ fn next_report(listener: &TcpListener) -> (String, Value) {
     let mut reader = BufReader::new(&stream);
     let lines = reader.by_ref().lines().map(Result::unwrap);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let body = serde_json::Deserializer::from_reader(reader).into_iter().next();
+    let body = serde_json::Deserializer::from_reader(reader)
+        .into_iter()
+        .next();
     let answer = "HTTP/1.1 307 \r\nLocation: /elsewhere\r\nConnection: close\r\n\r\n";
     stream.write_all(answer.as_bytes()).unwrap();
     (head[0].clone(), body.unwrap().unwrap())
@@ -355,7 +409,9 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap();
-    (rig.scratch).configure(format!("[chat]\nreport_url = 'http://{address}/hook?key=1'"));
+    (rig.scratch).configure(format!(
+        "[chat]\nreport_url = 'http://{address}/hook?key=1'"
+    ));
     let expect = |status: &str| {
         let counts = json!({"probes": 0, "approved": 0, "denied": 0});
         let body = json!({"session": "a", "agent": "codex", "status": status, "counts": counts});
@@ -365,8 +421,10 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
     let (store, project) = (&rig.store, rig.scratch.project());
     let _hosting = store.begin_hosting("a").unwrap();
     let id = store.next_session_of("a").unwrap();
-    store.add_order("a", OrderKind::Prompt, "a prompt", &[]).unwrap();
-    
+    store
+        .add_order("a", OrderKind::Prompt, "a prompt", &[])
+        .unwrap();
+
     let _bell = store.begin_session(&id, "codex", &project, false).unwrap();
     hand_over(rig.scratch.state());
     let mut serve = rig.serve();
@@ -375,7 +433,9 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
     rig.post(Answer, "meanwhile");
     rig.telegram.wait_for_text("meanwhile");
     expect("working");
-    store.finish_order("a", store.orders("a").unwrap()[0].id).unwrap();
+    store
+        .finish_order("a", store.orders("a").unwrap()[0].id)
+        .unwrap();
     expect("idle");
     store.end_session(&id, 0).unwrap();
     expect("ended");

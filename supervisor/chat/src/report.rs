@@ -38,7 +38,7 @@ struct Counts {
 pub struct Reporter {
     queue: mpsc::Sender<Report>,
     /// Sessions that ended earlier are no news.
-began: SystemTime,
+    began: SystemTime,
     /// Each session's last status, and for `idle` the turn that led to it.
     told: HashMap<String, (&'static str, Option<u32>)>,
 }
@@ -72,12 +72,16 @@ impl Reporter {
                     session: it.session.clone(),
                     agent: it.agent,
                     status: state.0,
-                    counts: Counts { probes, approved, denied },
+                    counts: Counts {
+                        probes,
+                        approved,
+                        denied,
+                    },
                 });
             }
-             self.told.insert(it.session, state);
+            self.told.insert(it.session, state);
         }
-        
+
         Ok(())
     }
 }
@@ -88,7 +92,9 @@ fn destination() -> Result<Option<(Address, Client)>, String> {
         return Ok(None);
     };
     let address = Address::confidential(&url)?;
-    let client = address.client().map_err(|cause| cause.without_url().to_string())?;
+    let client = address
+        .client()
+        .map_err(|cause| cause.without_url().to_string())?;
     Ok(Some((address, client)))
 }
 
@@ -106,7 +112,9 @@ async fn forward(address: Address, client: Client, mut reports: mpsc::Receiver<R
             Err(_) => Some("it cannot be reached".to_owned()),
         };
         if let (Some(problem), false) = (&problem, was_failing) {
-            say(&format!("reports to chat.report_url are being lost: {problem}"));
+            say(&format!(
+                "reports to chat.report_url are being lost: {problem}"
+            ));
         }
         was_failing = problem.is_some();
     }

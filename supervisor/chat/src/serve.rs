@@ -39,7 +39,8 @@ pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
             store: &store,
             remarks: &remarks,
             duty: Duty::begin(&store, turn)?,
-            outbox: Outbox::default(), reporter: Reporter::start(),
+            outbox: Outbox::default(),
+            reporter: Reporter::start(),
         };
         while server.serve_link().await? == Next::Reload {}
         Ok(())
@@ -58,7 +59,7 @@ struct Server<'a> {
     remarks: &'a Remarks,
     duty: Duty<'a>,
     outbox: Outbox,
-reporter: Option<Reporter>,
+    reporter: Option<Reporter>,
 }
 
 impl Server<'_> {
@@ -117,7 +118,9 @@ impl Server<'_> {
                 return Ok(Next::Reload);
             };
             trouble.log(hearing.borrow().as_deref());
-if let Some(reporter) = &mut self.reporter { reporter.look(store)?; }
+            if let Some(reporter) = &mut self.reporter {
+                reporter.look(store)?;
+            }
             let Some(binding) = link.binding else {
                 if let Some(next) = self.rest_unlinked().await? {
                     return Ok(next);

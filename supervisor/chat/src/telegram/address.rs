@@ -17,35 +17,39 @@ pub struct Address {
 }
 
 impl Address {
-/// No refusal repeats the address, which may have been pasted with the token in it.
-pub fn parse(text: &str) -> Result<Address, ApiError> {
-let address = Address::confidential(text).map_err(ApiError::Address)?;
-let url = &address.url;
-let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
-if has_token || url.query().is_some() || url.fragment().is_some() {
-return Err(ApiError::Address("give only the part before /bot, with no token and no query"));
-}
-Ok(address)
-}
+    /// No refusal repeats the address, which may have been pasted with the token in it.
+    pub fn parse(text: &str) -> Result<Address, ApiError> {
+        let address = Address::confidential(text).map_err(ApiError::Address)?;
+        let url = &address.url;
+        let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
+        if has_token || url.query().is_some() || url.fragment().is_some() {
+            return Err(ApiError::Address(
+                "give only the part before /bot, with no token and no query",
+            ));
+        }
+        Ok(address)
+    }
 
-/// Any address whose requests the network cannot read.
-pub fn confidential(text: &str) -> Result<Address, &'static str> {
-let url = Url::parse(text.trim()).ok();
-let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
-return Err("it must be a URL that starts with https://");
-};
-if !url.username().is_empty() || url.password().is_some() {
-return Err("it must not hold a user name or a password");
-}
-let address = Address { url };
-if address.is_plain() && !address.is_loopback() {
-return Err("plain http would show each request to the network; use https, or a loopback address");
-}
-Ok(address)
-}
+    /// Any address whose requests the network cannot read.
+    pub fn confidential(text: &str) -> Result<Address, &'static str> {
+        let url = Url::parse(text.trim()).ok();
+        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+            return Err("it must be a URL that starts with https://");
+        };
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("it must not hold a user name or a password");
+        }
+        let address = Address { url };
+        if address.is_plain() && !address.is_loopback() {
+            return Err(
+                "plain http would show each request to the network; use https, or a loopback address",
+            );
+        }
+        Ok(address)
+    }
 
-/// A client whose requests end at this address.
-pub fn client(&self) -> reqwest::Result<Client> {
+    /// A client whose requests end at this address.
+    pub fn client(&self) -> reqwest::Result<Client> {
         // This fails only if it has been done already.
         #[allow(
             deprecated,
@@ -64,10 +68,12 @@ pub fn client(&self) -> reqwest::Result<Client> {
             // Without this, a machine with no root certificates could not build the client.
             builder = builder.tls_certs_only([]);
         }
-builder.build()
-}
+        builder.build()
+    }
 
-pub fn url(&self) -> &Url { &self.url }
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
 
     fn is_plain(&self) -> bool {
         self.url.scheme() == "http"

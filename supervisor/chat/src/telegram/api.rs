@@ -19,7 +19,6 @@ use super::types::{Chat, ChatMember, Content, ForumTopic, Message, Update, User,
 use super::{ApiError, Token};
 use crate::Error;
 
-
 /// How long an answer may take, beyond the time that a poll asks to be held.
 const LONGEST_ANSWER: Duration = Duration::from_secs(15);
 /// A batch of the longest messages, each quoting another, stays below `LONGEST_BODY`.
@@ -48,7 +47,8 @@ impl Api {
     pub fn new(base_url: &str, token: Token) -> Result<Api, ApiError> {
         let address = Address::parse(base_url)?;
         Ok(Api {
-            client: address.client()
+            client: address
+                .client()
                 .map_err(|error| unreachable(error, &token))?,
             address: Arc::new(address),
             token,
