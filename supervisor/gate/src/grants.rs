@@ -89,6 +89,12 @@ impl Grants {
         holders.any(|(holder, ..)| caller.lineage().any(|ancestor| ancestor == *holder))
     }
 
+    pub fn forget_promises(&mut self) {
+        self.commands.clear();
+        self.calls.clear();
+        self.changes.clear();
+    }
+
     pub fn refuse(&mut self, caller: Process, action: Identity) {
         self.refused
             .retain(|(.., when)| when.elapsed() < PATH_SEARCH);

@@ -27,7 +27,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use zapbox_policy::Policy;
-use zapbox_store::{Answer, Bell, Probe, Store};
+use zapbox_store::{Answer, Bell, Journal, Probe, Store};
 
 use allowances::Allowances;
 use desk::Desk;
@@ -153,13 +153,20 @@ impl Gate {
         self.0.desk.is_stopping()
     }
 
+    /// `None` without the file broker.
+    pub fn journal(&self) -> Option<&Journal> {
+        self.0.files.as_ref().map(Files::journal)
+    }
+
+    /// Denies the waiting probes, and forgets what was approved but has not begun.
+    pub fn withdraw_all(&self) -> Result<(), zapbox_store::Error> {
+        lock(&self.0.grants).forget_promises();
+        lock(&self.0.desk.store).withdraw_probes_of(&self.0.desk.session)
+    }
+
     /// Records the session's end, which denies whatever still waits.
     pub fn close(&self, exit_status: u8) -> Result<(), zapbox_store::Error> {
-        let finished = self
-            .0
-            .files
-            .as_ref()
-            .map_or(Ok(()), |files| files.journal().finish());
+        let finished = self.journal().map_or(Ok(()), Journal::finish);
         let refusals = self.refusals();
         let rows = refusals
             .iter()

@@ -25,6 +25,7 @@ pub mod sockets;
 mod spawn;
 mod terminal;
 mod threads;
+mod tree;
 
 use std::io;
 use std::path::PathBuf;
@@ -41,6 +42,7 @@ pub use process::{Process, listen_for_peers, peer_of};
 pub use runtime::remove_runtime;
 pub use spawn::{Held, Launch, Pty, spawn};
 pub use terminal::{Caught, Signals, Terminal};
+pub use tree::Tree;
 
 /// Exit status when zapbox itself fails.
 pub const FAILED: u8 = 125;

@@ -24,6 +24,7 @@ mod run;
 mod runtime;
 mod served;
 mod shims;
+mod start;
 mod stop;
 mod summary;
 mod time;

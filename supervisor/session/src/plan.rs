@@ -8,7 +8,7 @@ use std::{env, path};
 
 use zapbox_agents::Setting;
 use zapbox_policy::{Places, Policy, Shown, UserRule};
-use zapbox_profiles::{Agent, Request, Resolved};
+use zapbox_profiles::{Request, Resolved};
 use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::lend::SIGNERS;
@@ -41,7 +41,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn make(options: &Options) -> Result<Plan, Error> {
+    pub fn make(options: &Options, id: String) -> Result<Plan, Error> {
         let folders = Folders::find()?;
         let config = Config::load(&folders)?;
         let here = env::current_dir().map_err(step("find the current folder"))?;
@@ -55,7 +55,7 @@ impl Plan {
         )?;
         let config = config.with_project(&folders, &project)?;
         config.notices.iter().for_each(say);
-        let id = zapbox_store::new_id();
+
         let runtime = Runtime::create(&id, projects_root.as_ref().unwrap_or(&project))
             .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
         let joined = |configured: Vec<PathBuf>, flags: &[PathBuf]| -> Vec<PathBuf> {
@@ -157,15 +157,36 @@ impl Plan {
         }
     }
 
-    /// The agent's command, and whether a hook will report its calls.
-    pub fn command(
+    /// Checks that the program exists. A bare name stays bare, so that it is found through its shim.
+    pub fn locate(&self, program: &OsStr, install: Option<&str>) -> Result<PathBuf, Error> {
+        let found = if program.as_encoded_bytes().contains(&b'/') {
+            path::absolute(program)
+                .ok()
+                .filter(|program| program.exists())
+        } else {
+            let path = self.profile.env.iter().find(|(name, _)| name == "PATH");
+            search::programs(program, path.map(|(_, path)| path.as_os_str()))
+                .next()
+                .map(|_| Path::new(program).to_owned())
+        };
+        found.ok_or_else(|| Error::NotFound {
+            command: Shown::text(program).to_string(),
+            hint: match install {
+                Some(install) => format!("Install it with `{install}`"),
+                None => "Check its name and your PATH".to_owned(),
+            },
+        })
+    }
+
+    /// The variables that any agent starts with.
+    pub fn environment(
         &self,
         options: &Options,
         policy: &Policy,
         kernel: Kernel,
-    ) -> Result<(Command, bool), Error> {
+    ) -> Result<Environment, Error> {
         let mut environment = Environment(self.profile.env.clone());
-        let program = locate(&options.program, &environment, self.profile.agent.as_ref())?;
+
         environment.set("ZAPBOX_SESSION", &self.id);
         environment.set(GATE_VARIABLE, self.runtime.socket());
         if let Some(port) = self.network.proxy_port {
@@ -190,14 +211,22 @@ impl Plan {
                 lending::prepare(&shims, &mut environment);
             }
         }
-        let (args, hooked) = self.arguments(options, &mut environment)?;
+        Ok(environment)
+    }
+
+    pub fn command(
+        &self,
+        program: PathBuf,
+        args: Vec<OsString>,
+        environment: Environment,
+    ) -> Command {
         let mut command = Command::new(program);
         command
             .args(args)
             .current_dir(&self.cwd)
             .env_clear()
             .envs(environment.0);
-        Ok((command, hooked))
+        command
     }
 
     /// The session as an agent's own code sees it.
@@ -217,8 +246,8 @@ impl Plan {
         }
     }
 
-    /// The user's arguments, merged with what a known agent needs.
-    fn arguments(
+    /// The user's arguments, merged with what a known agent needs, and whether a hook will report its calls.
+    pub fn arguments(
         &self,
         options: &Options,
         environment: &mut Environment,
@@ -236,28 +265,4 @@ impl Plan {
         let first = agent.args.iter().filter(|_| sandboxed).map(OsString::from);
         Ok((first.chain(launch.args).collect(), launch.hooked))
     }
-}
-
-/// Checks that the program exists. A bare name stays bare, so that it is found through its shim.
-fn locate(
-    program: &OsStr,
-    environment: &Environment,
-    agent: Option<&Agent>,
-) -> Result<PathBuf, Error> {
-    let found = if program.as_encoded_bytes().contains(&b'/') {
-        path::absolute(program)
-            .ok()
-            .filter(|program| program.exists())
-    } else {
-        search::programs(program, environment.get("PATH"))
-            .next()
-            .map(|_| Path::new(program).to_owned())
-    };
-    found.ok_or_else(|| Error::NotFound {
-        command: Shown::text(program).to_string(),
-        hint: match agent.and_then(|agent| agent.install.as_ref()) {
-            Some(install) => format!("Install it with `{install}`"),
-            None => "Check its name and your PATH".to_owned(),
-        },
-    })
 }

@@ -1,21 +1,17 @@
-//! `zapbox run`: one session, in the order that its parts must start.
+//! `zapbox run`: one session, at a terminal or in a script.
 
 use std::ffi::OsString;
-
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use zapbox_gate::Refusal;
 use zapbox_gate::network::Mode;
-use zapbox_gate::world::Scratch;
-use zapbox_gate::{Files, Gate, Refusal, Setup};
 use zapbox_policy::{HostRule, Shown};
-use zapbox_sandbox::{FAILED, Launch, Protection, REFUSED, Terminal};
+use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
-use zapbox_store::Journal;
-
-use crate::attend::{Signals, attend};
-use crate::plan::Plan;
-use crate::{Error, advance, known, open_store, phone, protection, relays, say, step, summary};
+use crate::attend::attend;
+use crate::start::{Prepared, Started};
+use crate::{Error, phone, say, step, summary};
 
 #[derive(Default)]
 pub struct Options {
@@ -42,19 +38,18 @@ pub struct Options {
 
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(options: &Options) -> Result<u8, Error> {
-    let kernel = protection::check(options)?;
-    let mut plan = Plan::make(options)?;
-    let policy = plan.policy();
-    advance::announce(&options.approve, &policy)?;
-    let relays = (!options.no_sandbox)
-        .then(|| relays::open(&mut plan))
-        .transpose()
-        .map_err(step("open the relays for git and gh"))?;
-    let (command, hooked) = plan.command(options, &policy, kernel)?;
-    plan.profile.notices.iter().for_each(say);
-    // Bound before the fork, because the agent's rules name the socket.
-    let socket = zapbox_sandbox::listen_for_peers(&plan.runtime.socket())
-        .map_err(step("make the gate's socket"))?;
+    let prepared = Prepared::new(options, zapbox_store::new_id())?;
+    let plan = &prepared.plan;
+    let program = plan.locate(
+        &options.program,
+        plan.profile
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.install.as_deref()),
+    )?;
+    let mut environment = prepared.environment()?;
+    let (args, hooked) = plan.arguments(options, &mut environment)?;
+    let command = plan.command(program, args, environment);
     let (terminal, pty) = Terminal::open()
         .map_err(step("open a pty for the agent"))?
         .unzip();
@@ -65,72 +60,13 @@ pub fn run(options: &Options) -> Result<u8, Error> {
             Shown::text(plan.project.as_os_str())
         ));
     }
-    let signals = Signals::catch().map_err(step("catch signals"))?;
-    let brokered = !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
-    let journal = brokered
-        .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
-        .transpose()?;
-    let boundary = (!options.no_sandbox).then(|| plan.boundary(journal.as_ref()));
-    let held = zapbox_sandbox::spawn(Launch {
-        command,
-        kernel,
-        boundary,
-        pty,
-        runtime: plan.runtime.folder.clone(),
-    })?;
-
-    // The store opens while the agent confines itself. If it cannot, the agent is never released.
-    let store = open_store()?;
-    let agent = plan.profile.agent.as_ref().map(|agent| agent.name.clone());
-    let program = Path::new(&options.program)
-        .file_name()
-        .unwrap_or(&options.program);
-    let name = agent
-        .clone()
-        .unwrap_or_else(|| program.to_string_lossy().into_owned());
-    let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all)?;
-    let scratch = Scratch {
-        temp: plan.runtime.temp(),
-        project: plan.project.clone(),
-        build_output: plan.profile.build_output.clone(),
-        session_start: plan.runtime.born,
-        monitor: held.monitor_pid(),
-        areas: held.areas(),
-        agent,
-    };
-    let linked = store.is_linked();
-    let grace = linked.then(|| {
-        if terminal.is_some() {
-            plan.grace
-        } else {
-            Duration::ZERO
-        }
-    });
-    let answerable = terminal.is_some() || linked || options.probe_timeout.is_some();
-    let probe_timeout = answerable.then_some(plan.probe_timeout);
-    // Before the agent is released, since it can write the settings that name its hosts.
-    let known = known::hosts(&plan, options, kernel);
-    let gate = Gate::open(Setup {
-        session: plan.id.clone(),
-        policy,
-        scratch,
-        store,
-        state: plan.folders.state.clone(),
-        bell,
-        socket,
-        probe_timeout,
-        grace,
-        asks_all: options.asks_all,
-        approved: options.approve.clone(),
-        exec_gate: kernel.listener,
-        hooked,
-        relays,
-        network: plan.network.setup(&plan.folders, held.peers(), known),
-        files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
-    })
-    .map_err(step("open the gate"))?;
-
-    let monitor = held.release(gate.clone())?;
+    let Started {
+        monitor,
+        signals,
+        gate,
+        plan,
+        linked,
+    } = prepared.start(command, hooked, pty)?;
     if linked {
         phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
     }

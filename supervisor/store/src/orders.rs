@@ -104,6 +104,13 @@ impl Store {
         self.durably(|| Ok(self.db.execute(sql, [id])? == 1))
     }
 
+    /// For an order that the agent has turned down unread.
+    pub fn requeue_order(&self, id: i64) -> Result<(), Error> {
+        let sql = "UPDATE orders SET is_taken = 0 WHERE id = ?1";
+        self.db.execute(sql, [id])?;
+        Ok(())
+    }
+
     pub fn finish_order(&self, conversation: &str, id: i64) -> Result<(), Error> {
         self.atomically(|| {
             self.db.execute("DELETE FROM orders WHERE id = ?1", [id])?;

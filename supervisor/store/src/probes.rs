@@ -137,7 +137,8 @@ impl Store {
         Ok(name.map(|name| Outcome::from_columns((name, reason, span))))
     }
 
-    pub(crate) fn withdraw_probes_of(&self, session: &str) -> Result<(), Error> {
+    /// Denies all that a session waits for.
+    pub fn withdraw_probes_of(&self, session: &str) -> Result<(), Error> {
         self.waiting_ids("session = ?1", session)?
             .iter()
             .try_for_each(|id| self.abandon(id, Outcome::Withdrawn).map(drop))

@@ -23,8 +23,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal::{self, *};
 use zapbox_gate::Gate;
-pub use zapbox_sandbox::Signals;
-use zapbox_sandbox::{Caught, Event, Monitor, Terminal};
+use zapbox_sandbox::{Caught, Event, Monitor, Signals, Terminal};
 use zapbox_store::Probe;
 
 use console::Console;
@@ -321,10 +320,10 @@ impl Attendant<'_> {
 }
 
 /// A descriptor and what to wait for on it.
-type Interest<'fd> = Option<(BorrowedFd<'fd>, PollFlags)>;
+pub type Interest<'fd> = Option<(BorrowedFd<'fd>, PollFlags)>;
 
 /// Polls, and returns what happened to each interest: nothing, after a timeout.
-fn wait_for<const N: usize>(
+pub fn wait_for<const N: usize>(
     interests: [Interest; N],
     timeout: Option<Duration>,
 ) -> io::Result<[PollFlags; N]> {

@@ -180,7 +180,11 @@ impl Journal {
     /// trapped, so what is open for writing is kept again now; what cannot be is skipped.
     pub fn checkpoint(&self, label: &str) -> Result<(), Unsaved> {
         let mut writer = self.writer();
-        writer.log.queue(&Record::Checkpoint(label));
+        let record = Record::Checkpoint(label);
+        // A journal that holds nothing stays off the disk.
+        if writer.paths.is_empty() || writer.log.append(&record).is_err() {
+            writer.log.queue(&record);
+        }
         writer.checkpoint += 1;
         if writer.paths.is_empty() {
             return Ok(());
@@ -199,6 +203,11 @@ impl Journal {
             }
         }
         outcome
+    }
+
+    /// The number of the latest checkpoint.
+    pub fn checkpoints(&self) -> usize {
+        self.writer().checkpoint
     }
 
     /// Restores what each path held before its removal, unless something has taken its place.

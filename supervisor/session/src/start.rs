@@ -1,0 +1,142 @@
+//! Starts a session's parts, in the order that they must start, for a terminal and a chat alike.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use zapbox_gate::world::Scratch;
+use zapbox_gate::{Files, Gate, Relays, Setup};
+use zapbox_policy::Policy;
+use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
+use zapbox_store::Journal;
+
+use crate::environment::Environment;
+use crate::plan::Plan;
+use crate::{Error, Options, advance, known, open_store, protection, relays, say, step};
+
+/// A session that lacks only its agent's command.
+pub struct Prepared<'a> {
+    pub plan: Plan,
+    options: &'a Options,
+    kernel: Kernel,
+    policy: Policy,
+    relays: Option<Relays>,
+}
+
+/// A session whose agent has been released.
+pub struct Started {
+    pub monitor: Monitor,
+    pub signals: Signals,
+    pub gate: Gate,
+    pub plan: Plan,
+    /// Whether a chat is linked.
+    pub linked: bool,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(options: &'a Options, id: String) -> Result<Prepared<'a>, Error> {
+        let kernel = protection::check(options)?;
+        let mut plan = Plan::make(options, id)?;
+        let policy = plan.policy();
+        advance::announce(&options.approve, &policy)?;
+        let relays = (!options.no_sandbox)
+            .then(|| relays::open(&mut plan))
+            .transpose()
+            .map_err(step("open the relays for git and gh"))?;
+        plan.profile.notices.iter().for_each(say);
+        Ok(Prepared {
+            plan,
+            options,
+            kernel,
+            policy,
+            relays,
+        })
+    }
+
+    pub fn environment(&self) -> Result<Environment, Error> {
+        (self.plan).environment(self.options, &self.policy, self.kernel)
+    }
+
+    /// `hooked` says whether a hook will report the agent's calls. Call it before starting any thread.
+    pub fn start(self, command: Command, hooked: bool, pty: Option<Pty>) -> Result<Started, Error> {
+        let (mut plan, options, kernel) = (self.plan, self.options, self.kernel);
+        let has_terminal = pty.is_some();
+        // Bound before the fork, because the agent's rules name the socket.
+        let socket = zapbox_sandbox::listen_for_peers(&plan.runtime.socket())
+            .map_err(step("make the gate's socket"))?;
+        let signals = Signals::catch().map_err(step("catch signals"))?;
+        let brokered =
+            !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
+        let journal = brokered
+            .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
+            .transpose()?;
+        let boundary = (!options.no_sandbox).then(|| plan.boundary(journal.as_ref()));
+        let held = zapbox_sandbox::spawn(Launch {
+            command,
+            kernel,
+            boundary,
+            pty,
+            runtime: plan.runtime.folder.clone(),
+        })?;
+
+        // The store opens while the agent confines itself. If it cannot, the agent is never released.
+        let store = open_store()?;
+        let agent = plan.profile.agent.as_ref().map(|agent| agent.name.clone());
+        let program = Path::new(&options.program)
+            .file_name()
+            .unwrap_or(&options.program);
+        let name = agent
+            .clone()
+            .unwrap_or_else(|| program.to_string_lossy().into_owned());
+        let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all)?;
+        let scratch = Scratch {
+            temp: plan.runtime.temp(),
+            project: plan.project.clone(),
+            build_output: plan.profile.build_output.clone(),
+            session_start: plan.runtime.born,
+            monitor: held.monitor_pid(),
+            areas: held.areas(),
+            agent,
+        };
+        let linked = store.is_linked();
+        let grace = linked.then(|| {
+            if has_terminal {
+                plan.grace
+            } else {
+                Duration::ZERO
+            }
+        });
+        let answerable = has_terminal || linked || options.probe_timeout.is_some();
+        let probe_timeout = answerable.then_some(plan.probe_timeout);
+        // Before the agent is released, since it can write the settings that name its hosts.
+        let known = known::hosts(&plan, options, kernel);
+        let gate = Gate::open(Setup {
+            session: plan.id.clone(),
+            policy: self.policy,
+            scratch,
+            store,
+            state: plan.folders.state.clone(),
+            bell,
+            socket,
+            probe_timeout,
+            grace,
+            asks_all: options.asks_all,
+            approved: options.approve.clone(),
+            exec_gate: kernel.listener,
+            hooked,
+            relays: self.relays,
+            network: plan.network.setup(&plan.folders, held.peers(), known),
+            files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
+        })
+        .map_err(step("open the gate"))?;
+
+        let monitor = held.release(gate.clone())?;
+        Ok(Started {
+            monitor,
+            signals,
+            gate,
+            plan,
+            linked,
+        })
+    }
+}
