@@ -164,3 +164,63 @@ fn mcp_name(tool_call: &Value) -> Option<String> {
         mcp["tool_name"].as_str()?
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(agent: &str, tool_call: &Value) -> String {
+        match permission(agent, tool_call, "/app".as_ref()) {
+            Permission::Covered => "covered".to_owned(),
+            Permission::Script { script, .. } => format!("{:?}: {}", script.cwd, script.text),
+            Permission::Tool { call, .. } => format!("{} {:?}", call.name, call.kind),
+        }
+    }
+
+    #[test]
+    fn a_command_is_found_however_the_agent_gives_it() {
+        let explained = json!([{"content": {"text": "[in src] (to tidy up)"}}]);
+        for (tool_call, expected) in [
+            (
+                json!({"kind": "execute", "title": "Tidy", "rawInput": {"command": "rm a", "cwd": "/b"}}),
+                r#""/b": rm a"#,
+            ),
+            (
+                json!({"kind": "execute", "rawInput": {"command": ["bash", "-lc", "rm a"]}}),
+                r#""/app": rm a"#,
+            ),
+            (
+                json!({"kind": "execute", "rawInput": {"command": ["rm", "a; b"]}}),
+                r#""/app": rm 'a; b'"#,
+            ),
+            (
+                json!({"kind": "execute", "title": "rm a", "content": explained}),
+                r#""/app/src": rm a"#,
+            ),
+        ] {
+            assert_eq!(read("gemini", &tool_call), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_not_understood_is_an_unconfined_tool() {
+        for tool_call in [
+            json!(null),
+            json!([7]),
+            json!({"kind": "edit", "locations": [{"path": 7}]}),
+            json!({"kind": "execute", "rawInput": {"command": [7]}}),
+        ] {
+            for agent in ["claude", "codex", "gemini", "opencode", "another"] {
+                assert_eq!(read(agent, &tool_call), "tool Other", "{tool_call}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_opencodes_question_about_a_folder_is_left_to_the_boundary() {
+        let tool_call =
+            json!({"kind": "other", "title": "/tmp", "rawInput": {"parentDir": "/tmp"}});
+        assert_eq!(read("opencode", &tool_call), "covered");
+        assert_eq!(read("another", &tool_call), "/tmp Other");
+    }
+}
