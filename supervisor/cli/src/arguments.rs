@@ -59,6 +59,9 @@ pub enum Command {
     Medium(crate::medium::MediumCommand),
     /// Carry probes to the linked chat and answers back; `zapbox run` starts this when it is needed
     Serve(crate::serve::Serve),
+    /// Host a chat's session; `zapbox serve` starts this
+    #[command(hide = true)]
+    Converse { id: String },
     /// Add, remove, list or import your own rules
     #[command(subcommand)]
     Rule(crate::rule::RuleCommand),

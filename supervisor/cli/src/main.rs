@@ -53,6 +53,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Serve(serve) => return serve.execute(),
+        Command::Converse { id } => zapbox_session::converse(&id)?,
         Command::Medium(command) => return Ok(medium::execute(command)),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(

@@ -5,7 +5,7 @@
 mod advance;
 mod attend;
 pub mod config;
-pub mod converse;
+mod converse;
 mod environment;
 mod folders;
 pub mod hook;
@@ -30,12 +30,14 @@ mod summary;
 mod time;
 pub mod undo;
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use zapbox_store::Store;
 
 pub use advance::check_approvals;
+pub use converse::converse;
 pub use folders::Folders;
 pub use run::{Options, run};
 pub use served::ensure_serve;
@@ -65,6 +67,10 @@ pub enum Error {
     NotFound { command: String, hint: String },
     #[error("no agent named {name} speaks ACP. Choose from: {known}")]
     NoChatAgent { name: String, known: String },
+    #[error(
+        "the profile {0:?} has no `acp` command, so a chat cannot drive it; /agents lists those that it can"
+    )]
+    NoAcp(String),
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]
     BadAbiCap,
     #[error("--approve {rule:?}: {problem}")]
@@ -113,9 +119,22 @@ pub fn open_store() -> Result<Store, Error> {
     })
 }
 
+thread_local! {
+    static OVERHEARD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Also returns what `work` would [`say`], for an owner who is not at our stderr.
+fn overhear<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    OVERHEARD.set(Some(Vec::new()));
+    (work(), OVERHEARD.take().unwrap_or_default())
+}
+
 /// zapbox's own words go to stderr, and a closed stderr is no reason to stop.
 pub fn say(line: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("zapbox: {line}\n").as_bytes());
+    OVERHEARD.with_borrow_mut(|overheard| match overheard {
+        Some(lines) => lines.push(line.to_string()),
+        None => drop(io::stderr().write_all(format!("zapbox: {line}\n").as_bytes())),
+    });
 }
 
 /// Names the step that failed, for `map_err`.

@@ -1,0 +1,81 @@
+//! Starts a conversation's agent in a session, with pipes where a terminal would be.
+
+use std::ffi::OsString;
+use std::{env, fs};
+
+use zapbox_agents::acp;
+use zapbox_store::{Bell, Conversation};
+
+use super::asks::Asks;
+use super::diagnostics::Diagnostics;
+use super::host::Host;
+use super::link::Link;
+use super::outbox;
+use super::transcript::Transcript;
+use super::voice::Voice;
+use crate::start::Prepared;
+use crate::{Error, Options, overhear, step};
+
+pub fn launch<'a>(
+    conversation: &Conversation,
+    voice: &'a mut Voice,
+    bell: &'a Bell,
+) -> Result<Host<'a>, Error> {
+    let options = Options {
+        program: (&conversation.agent).into(),
+        profile: Some(conversation.agent.clone()),
+        project: Some(conversation.project.clone()),
+        asks_all: conversation.asks_all,
+        approve: conversation.approve.clone(),
+        ..Options::default()
+    };
+    env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
+    let session = voice.store.next_session_of(voice.id)?;
+    let (prepared, notices) = overhear(|| Prepared::new(&options, session));
+    let prepared = prepared?;
+    let plan = &prepared.plan;
+    voice.keep_secret(&plan.profile.env);
+    if conversation.session.is_none() && !notices.is_empty() {
+        voice.note(&notices.join("\n"))?;
+    }
+
+    let no_acp = || Error::NoAcp(conversation.agent.clone());
+    let agent = plan.profile.agent.as_ref().ok_or_else(no_acp)?;
+    let (program, own_args) = agent.acp.split_first().ok_or_else(no_acp)?;
+    let install = agent.acp_install.as_ref().or(agent.install.as_ref());
+    let program = plan.locate(program.as_ref(), install.map(String::as_str))?;
+    let mut environment = prepared.environment()?;
+    let mut start = acp::start(&agent.name, &plan.setting(&options, &environment.0))?;
+    for (name, value) in start.env.drain(..) {
+        environment.set(name, value);
+    }
+    let outbox = outbox::within(&plan.runtime.temp());
+    fs::create_dir(&outbox).map_err(step("make the outbox"))?;
+    environment.set(outbox::VARIABLE, outbox);
+    environment.set("PWD", &plan.project);
+    let args = own_args
+        .iter()
+        .map(OsString::from)
+        .chain(start.args.drain(..));
+    let mut command = plan.command(program, args.collect(), environment);
+
+    let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id);
+    let link = Link::attach(&mut command, diagnostics).map_err(step("make pipes for the agent"))?;
+    let asks = Asks::new().map_err(step("make a socket pair"))?;
+    let started = prepared.start(command, start.hooked, None)?;
+    Ok(Host {
+        signals: started.signals.listen().map_err(step("catch signals"))?,
+        transcript: Transcript::new(&started.plan.project),
+        monitor: started.monitor,
+        gate: started.gate,
+        plan: started.plan,
+        voice,
+        bell,
+        start,
+        link,
+        asks,
+        calls: acp::ToolCalls::default(),
+        is_prompted: false,
+        exited: None,
+    })
+}
