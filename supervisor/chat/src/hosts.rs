@@ -132,9 +132,9 @@ impl<'a> Hosts<'a> {
             for order in store.orders(id)? {
                 let why = match order.is_taken {
                     true if !it.is_open => "The session was stopped during this turn",
-                    true => "The session crashed, and its waiting probes were denied. Your next message resumes it. This may have run in part, and will not run again",
+                    true => "The session crashed or was killed, and its waiting probes were denied. Your next message resumes it. This may have run in part, and will not run again",
                     false if !is_reachable => "The session has ended, so this was not run",
-                    false if idle_for(&it) > STALE => "The session was down for too long, so this was not run. Send it again if you still want it",
+                    false if idle_for(&it) > STALE => "The session ended while this waited, so it was not run. Send it again if you still want it",
                     false if order.kind == OrderKind::Prompt => {
                         has_work = true;
                         continue;

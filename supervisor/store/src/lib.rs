@@ -22,6 +22,7 @@ mod posts;
 mod probes;
 mod schema;
 mod sessions;
+mod speakers;
 mod transaction;
 
 use std::cell::RefCell;

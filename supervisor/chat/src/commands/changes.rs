@@ -1,5 +1,6 @@
 //! `/diff` and `/undo`: the last turn's part of the journal.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -44,7 +45,7 @@ pub async fn diff(request: &Request<'_>) -> Done {
 /// The undos that wait for a confirmation, by conversation. They are in memory only, so a message
 /// that is heard again after a restart confirms nothing.
 #[derive(Default)]
-pub struct Previews(HashMap<String, Preview>);
+pub struct Previews(RefCell<HashMap<String, Preview>>);
 
 struct Preview {
     code: String,
@@ -62,9 +63,9 @@ struct Effect {
 }
 
 impl Previews {
-    pub async fn offer(&mut self, request: &Request<'_>) -> Done {
+    pub async fn offer(&self, request: &Request<'_>) -> Done {
         let (it, effect) = effect(request).await?;
-        self.0.remove(&it.id);
+        self.0.borrow_mut().remove(&it.id);
         let (list, is_cut) = presentable(&effect.steps, LONGEST_LIST);
         // With no terminal to ask in, `zapbox undo` lists its steps and stops for want of `--yes`.
         if !effect.steps.text.trim_end().ends_with("add --yes") && !is_cut {
@@ -81,14 +82,20 @@ impl Previews {
             "Undoing the last turn would:\n{list}\n\nTo confirm, send /undo_{code} within {minutes} minutes."
         );
         let made = SystemTime::now();
-        self.0.insert(it.id.clone(), Preview { code, made, effect });
+        self.0
+            .borrow_mut()
+            .insert(it.id.clone(), Preview { code, made, effect });
         request.commit(|| request.note(&it, &question))
     }
 
-    pub async fn confirm(&mut self, request: &Request<'_>, code: &str) -> Done {
+    pub async fn confirm(&self, request: &Request<'_>, code: &str) -> Done {
         let id = last_turn(request)?.0.id;
-        let is_ours = self.0.get(&id).is_some_and(|preview| preview.code == code);
-        let preview = is_ours.then(|| self.0.remove(&id)).flatten();
+        let is_ours = self
+            .0
+            .borrow()
+            .get(&id)
+            .is_some_and(|preview| preview.code == code);
+        let preview = is_ours.then(|| self.0.borrow_mut().remove(&id)).flatten();
         let Some(preview) = preview.filter(|it| it.made.elapsed().is_ok_and(|age| age < LIFETIME))
         else {
             return refuse(
@@ -163,14 +170,9 @@ async fn turn_diff(turn: &TurnMark) -> Done<Output> {
 /// Scrubbed, without the lines about the whole session, and in at most `room` bytes. True if it was cut.
 fn presentable(output: &Output, room: usize) -> (String, bool) {
     let is_heading = |line: &&str| {
-        [
-            "session ",
-            "checkpoint ",
-            "back to checkpoint ",
-            "since checkpoint ",
-        ]
-        .iter()
-        .any(|start| line.starts_with(start))
+        ["session ", "checkpoint ", "back to checkpoint "]
+            .iter()
+            .any(|start| line.starts_with(start))
     };
     // Before the cut, which could leave a part of a secret that is no longer known for one.
     let scrubbed = scrub(&output.text, &[]);

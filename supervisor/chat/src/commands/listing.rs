@@ -45,7 +45,6 @@ pub fn title(it: &Conversation) -> String {
     name.unwrap_or_default() + &words(&it.agent, &it.project, &it.id)
 }
 
-/// The id comes first: a line that ended in it would be taken for the session's own heading.
 fn words(agent: &str, project: &Path, id: &str) -> String {
     let folder = project.file_name().unwrap_or(project.as_ref());
     format!(

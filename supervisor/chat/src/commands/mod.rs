@@ -1,4 +1,4 @@
-//! Obeys the owner's messages, in the order that they came.
+//! Obeys the owner's messages, in each topic in the order that they came.
 //!
 //! A message leaves the inbox in the transaction that holds its effect. So whenever `serve` is
 //! killed, no message is lost and none is obeyed twice.
@@ -15,6 +15,9 @@ mod start;
 mod steer;
 
 use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -62,26 +65,41 @@ impl<'a> Commands<'a> {
     }
 
     /// `mail` is notified when the inbox has something new.
-    pub async fn run(mut self, mail: &Notify) -> Result<Infallible, Error> {
+    ///
+    /// Each topic obeys one message at a time, so a download or an undo holds up no other topic.
+    pub async fn run(&self, mail: &Notify) -> Result<Infallible, Error> {
+        let mut busy: Vec<(Option<i64>, Pin<Box<_>>)> = Vec::new();
         loop {
-            match self.store.letters()?.first() {
-                Some(letter) => {
-                    self.open(letter).await?;
-                    self.hosts.wake();
-                    // A long backlog must not hold up a tap.
-                    tokio::task::yield_now().await;
+            for letter in self.store.letters()? {
+                let topic = read(&letter).and_then(|said| said.topic);
+                if busy.iter().all(|(other, _)| *other != topic) {
+                    busy.push((topic, Box::pin(self.open(letter))));
                 }
-                None => mail.notified().await,
             }
+            let one_done = poll_fn(|context| {
+                for (index, (_, work)) in busy.iter_mut().enumerate() {
+                    if let Poll::Ready(result) = work.as_mut().poll(context) {
+                        return Poll::Ready(result.map(|()| index));
+                    }
+                }
+                Poll::Pending
+            });
+            tokio::select! {
+            index = one_done => drop(busy.remove(index?)),
+            () = mail.notified() => continue,
+            }
+            self.hosts.wake();
+            // A long backlog must not hold up a tap.
+            tokio::task::yield_now().await;
         }
     }
 
-    async fn open(&mut self, letter: &Letter) -> Result<(), Error> {
+    async fn open(&self, letter: Letter) -> Result<(), Error> {
         let store = self.store;
-        let read = |letter: &Letter| serde_json::from_str::<Said>(&letter.body).ok();
+
         // The link may have moved to another chat or owner while the letter waited.
         let linked = store.chat_link()?.and_then(|link| {
-            let (binding, said) = (link.binding?, read(letter)?);
+            let (binding, said) = (link.binding?, read(&letter)?);
             let room = Room {
                 bot: link.bot_id,
                 chat: binding.chat,
@@ -130,7 +148,7 @@ impl<'a> Commands<'a> {
         }
     }
 
-    async fn obey(&mut self, request: &Request<'_>, command: Command) -> Done {
+    async fn obey(&self, request: &Request<'_>, command: Command) -> Done {
         check(request, &command)?;
         match command {
             Command::Prompt(text) => prompt::prompt(request, self.api, &text).await,
@@ -154,6 +172,10 @@ impl<'a> Commands<'a> {
             Command::ForAnotherBot => request.commit(|| Ok(())),
         }
     }
+}
+
+fn read(letter: &Letter) -> Option<Said> {
+    serde_json::from_str(&letter.body).ok()
 }
 
 /// Refuses a message that would surprise its author if it were obeyed.

@@ -141,19 +141,9 @@ impl Request<'_> {
                 .ok()
                 .filter(|it| it.room == self.room)
         };
-        // Outside a topic, each of a session's messages starts with a line that ends in its id.
-        let heading = self
-            .said
-            .answers
-            .as_deref()
-            .and_then(|line| line.strip_suffix(')'));
-        let answered = match heading.and_then(|line| line.rsplit_once('(')) {
-            Some((_, id)) if store.session(id)?.is_some() || known(id).is_some() => {
-                Some(store.conversation_of(id)?.unwrap_or_else(|| id.to_owned()))
-            }
-            _ => None,
-        };
-        let id = answered.or(store.chat_setting(ChatSetting::Current)?);
+        let id = self
+            .answered()?
+            .or(store.chat_setting(ChatSetting::Current)?);
         match id.as_deref().and_then(known) {
             Some(it) if !self.has_topic(&it)? => Ok(Some(it)),
             _ => Ok(None),
@@ -165,12 +155,21 @@ impl Request<'_> {
         Ok(self.is_forum && self.store.topic(self.room, &it.id)?.is_some())
     }
 
-    /// The live session of `zapbox run` whose topic this is.
+    /// Who said the message that this one replies to, outside a topic.
+    fn answered(&self) -> Result<Option<String>, zapbox_store::Error> {
+        self.said
+            .answers
+            .map_or(Ok(None), |message| self.store.speaker(self.room, message))
+    }
+
+    /// The live session of `zapbox run` that the message is meant for.
     pub fn terminal_session(&self) -> Done<Option<Session>> {
-        let Some(topic) = self.said.topic else {
-            return Ok(None);
+        let session = match (self.said.topic, self.answered()?) {
+            (Some(topic), _) => self.store.session_in(self.room, topic)?,
+            (None, Some(id)) => self.store.session(&id)?.filter(|it| it.status.is_live()),
+            (None, None) => None,
         };
-        match self.store.session_in(self.room, topic)? {
+        match session {
             Some(it) if self.store.conversation_of(&it.id)?.is_none() => Ok(Some(it)),
             _ => Ok(None),
         }

@@ -21,25 +21,15 @@ pub struct Said {
     pub files: Vec<Attachment>,
     /// Shared by files that were sent together.
     pub album: Option<String>,
-    /// The first line of the bot's message that it replies to.
-    pub answers: Option<String>,
+    /// The message that it replies to.
+    pub answers: Option<i64>,
 }
 
 impl Said {
     /// `None` if it has no author, or neither words nor a file.
-    pub fn of(message: &Message, bot: i64) -> Option<Said> {
+    pub fn of(message: &Message) -> Option<Said> {
         let text = message.text.as_ref().or(message.caption.as_ref());
         let files = Vec::from_iter(message.attachment());
-        let answers = (message.reply_to_message.as_ref())
-            .filter(|asked| asked.from.as_ref().is_some_and(|from| from.id == bot))
-            .and_then(|asked| {
-                asked
-                    .text
-                    .as_ref()
-                    .or(asked.caption.as_ref())?
-                    .lines()
-                    .next()
-            });
         (text.is_some() || !files.is_empty()).then_some(Said {
             author: message.author()?.id,
             message: message.message_id,
@@ -48,7 +38,10 @@ impl Said {
             text: text.cloned().unwrap_or_default(),
             files,
             album: message.media_group_id.clone(),
-            answers: answers.map(str::to_owned),
+            answers: message
+                .reply_to_message
+                .as_ref()
+                .map(|asked| asked.message_id),
         })
     }
 

@@ -58,9 +58,11 @@ impl Poller<'_> {
         let (mail, hosts) = (Notify::new(), Hosts::new(self.store));
         let commands = Commands::new(self.api, self.store, self.remarks, &hosts);
         tokio::select! {
-        failed = self.poll(offset, &greetings, &mail) => failed,
-        failed = commands.run(&mail) => failed,
-        failed = hosts.run() => failed,
+            // What a reboot left is cleared up first, or a new prompt would make it look fresh.
+            biased;
+            failed = hosts.run() => failed,
+            failed = self.poll(offset, &greetings, &mail) => failed,
+            failed = commands.run(&mail) => failed,
         never = greet => never,
         never = offer_menu => never,
         }
@@ -136,7 +138,7 @@ impl Poller<'_> {
                 if let Some(reply) = link::claim(self.store, &link, &message, &code)? {
                     drop(greetings.try_send(reply));
                 }
-            } else if let (Some(room), Some(said)) = (room, Said::of(&message, self.bot)) {
+            } else if let (Some(room), Some(said)) = (room, Said::of(&message)) {
                 self.keep(&link, room, &message, &said)?;
             } else if let Some(room) = room {
                 self.denies(room, &message, false)?;

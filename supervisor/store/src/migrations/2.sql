@@ -50,3 +50,10 @@ CREATE TABLE inbox (
     UNIQUE (bot, chat, message)
 );
 CREATE TABLE chat_settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+CREATE TABLE speakers (
+    bot INTEGER,
+    chat INTEGER,
+    message INTEGER,
+    speaker TEXT NOT NULL,
+    PRIMARY KEY (bot, chat, message)
+) WITHOUT ROWID;

@@ -118,6 +118,11 @@ impl Courier<'_> {
         } else if result.is_ok() && place.topic.is_some() {
             self.lost_topics.remove(id);
         }
+        if let Ok(message) = &result
+            && message.topic().is_none()
+        {
+            self.store.set_speaker(place.room, message.message_id, id)?;
+        }
         match result {
             Ok(message) => Ok(Some(message.message_id)),
             Err(_) if is_lost => Ok(None),
