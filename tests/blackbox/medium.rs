@@ -92,8 +92,13 @@ fn at_a_terminal_connect_hides_the_token_waits_and_names_a_missing_right() {
         let screen = tty.text();
         let line = screen.lines().find(|line| line.starts_with("/link "));
         telegram.owner().send(line.unwrap());
+        tty.wait_for_text("Set projects_root to ~/projects?");
+        // One case takes the offer, and the others show that Enter alone does not.
+        tty.send(if lacks_right { "\r" } else { "y\r" });
 
         assert_eq!(tty.finish(), 0);
+        let root = scratch.zapbox(["config", "get", "projects_root"]).run();
+        assert_eq!(root.stdout.contains("~/projects"), !lacks_right);
         let shown = String::from_utf8(tty.transcript()).unwrap();
         assert!(shown.contains(&format!("(id {OWNER}) in the forum group")));
         assert!(!shown.contains(&telegram.secret()));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
 use zapbox_policy::scrub;
+use zapbox_session::secret_values;
 use zapbox_store::{Conversation, OrderKind, PostKind, TurnMark};
 
 use super::child::{self, Output};
@@ -174,8 +175,10 @@ fn presentable(output: &Output, room: usize) -> (String, bool) {
             .iter()
             .any(|start| line.starts_with(start))
     };
+    // An agent has its key from our environment, and may have written it to a file.
+    let known = secret_values(&Vec::from_iter(std::env::vars_os()));
     // Before the cut, which could leave a part of a secret that is no longer known for one.
-    let scrubbed = scrub(&output.text, &[]);
+    let scrubbed = scrub(&output.text, &known);
     let mut text = String::new();
     for line in scrubbed.lines().skip_while(is_heading) {
         if text.len() + line.len() > room {

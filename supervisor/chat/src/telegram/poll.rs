@@ -231,9 +231,12 @@ impl Poller<'_> {
         let from = (message.migrate_from_chat_id)
             .filter(|&old| old == now.chat)
             .unwrap_or(message.chat.id);
+        // A private chat has no flag for its topics: only a message in one shows that it has them.
+        let has_private_topics =
+            message.chat.kind == "private" && (now.is_forum || message.topic().is_some());
         let to = (
             message.migrate_to_chat_id.unwrap_or(message.chat.id),
-            message.chat.is_forum,
+            message.chat.is_forum || has_private_topics,
         );
         if now.chat == from && (now.chat, now.is_forum) != to {
             self.store.move_chat(from, to.0, to.1)?;

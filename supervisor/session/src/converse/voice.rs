@@ -5,17 +5,6 @@ use std::ffi::OsString;
 
 use zapbox_store::{Conversation, Error, Order, PostKind, Store};
 
-/// Of the agent's own words within one of ours.
-const LONGEST_QUOTE: usize = 1000;
-const SECRET_WORDS: [&str; 6] = [
-    "KEY",
-    "TOKEN",
-    "SECRET",
-    "PASSWORD",
-    "HEADERS",
-    "CREDENTIALS",
-];
-
 pub struct Voice<'a> {
     pub store: &'a Store,
     pub id: &'a str,
@@ -33,12 +22,7 @@ impl<'a> Voice<'a> {
 
     /// Learns the keys that the agent is given, which may look like no known kind.
     pub fn keep_secret(&mut self, environment: &[(OsString, OsString)]) {
-        let secret = environment.iter().filter(|(name, _)| {
-            let name = name.to_string_lossy().to_ascii_uppercase();
-            SECRET_WORDS.iter().any(|word| name.ends_with(word)) || name.contains("_TOKEN_")
-        });
-        let values = secret.filter_map(|(_, value)| value.to_str());
-        self.secrets = values.map(str::to_owned).collect();
+        self.secrets = crate::secret_values(environment);
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {

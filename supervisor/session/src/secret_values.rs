@@ -1,0 +1,23 @@
+//! The secrets in an environment, which may look like no known kind.
+
+use std::ffi::OsString;
+
+/// Of the agent's own words within one of ours.
+const LONGEST_QUOTE: usize = 1000;
+const SECRET_WORDS: [&str; 6] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "HEADERS",
+    "CREDENTIALS",
+];
+
+pub fn secret_values(environment: &[(OsString, OsString)]) -> Vec<String> {
+    let secret = environment.iter().filter(|(name, _)| {
+        let name = name.to_string_lossy().to_ascii_uppercase();
+        SECRET_WORDS.iter().any(|word| name.ends_with(word)) || name.contains("_TOKEN_")
+    });
+    let values = secret.filter_map(|(_, value)| value.to_str());
+    values.map(str::to_owned).collect()
+}
