@@ -2,8 +2,6 @@
 
 use std::ffi::OsString;
 
-/// Of the agent's own words within one of ours.
-const LONGEST_QUOTE: usize = 1000;
 const SECRET_WORDS: [&str; 6] = [
     "KEY",
     "TOKEN",

@@ -5,6 +5,9 @@ use std::ffi::OsString;
 
 use zapbox_store::{Conversation, Error, Order, PostKind, Store};
 
+/// Of the agent's own words within one of ours.
+const LONGEST_QUOTE: usize = 1000;
+
 pub struct Voice<'a> {
     pub store: &'a Store,
     pub id: &'a str,
