@@ -131,7 +131,7 @@ impl Host<'_> {
     pub fn close(mut self, end: End) -> Result<(), Error> {
         let status = self.end_agent();
         let closed = self.gate.close(status);
-        // A stop can reach the host as the agent's death, or as a failure to use the session.
+        // Whatever ended the session, a closed conversation has no next one to leave orders to.
         let end = if self.voice.conversation()?.is_open {
             end
         } else {
@@ -151,10 +151,10 @@ impl Host<'_> {
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.
     fn end_agent(&mut self) -> u8 {
+        // What this misses ends with the tree, and with the gate.
+        let _ = self.end_work();
         self.link.hang_up();
         self.monitor.signal(Signal::SIGTERM);
-        // If this fails, closing the gate denies them.
-        let _ = self.gate.withdraw_all();
         let deadline = Instant::now() + GRACE;
         loop {
             if let Some(status) = self.exited {

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use serde_json::Value;
 use zapbox_agents::acp::{self, Choices, Fault, Frame, LARGEST_FRAME, Line, ToolCalls, Update};
 use zapbox_gate::Gate;
-use zapbox_sandbox::{Caught, Event, Monitor};
+use zapbox_sandbox::{Caught, Event, Monitor, Tree};
 use zapbox_store::{Bell, OrderKind};
 
 use super::asks::Asks;
@@ -41,6 +41,8 @@ pub struct Host<'a> {
     pub transcript: Transcript,
     /// Until the first prompt, an update is a replay or a default, and is not news.
     pub is_prompted: bool,
+    /// The processes from before the latest turn.
+    pub before_turn: Option<Tree>,
     pub exited: Option<u8>,
 }
 
@@ -87,6 +89,15 @@ impl Host<'_> {
                 return Ok(Heard::Orders);
             }
         }
+    }
+
+    /// Ends the commands that the latest turn began, and denies whatever waits.
+    pub fn end_work(&mut self) -> Result<(), End> {
+        // The commands go first: a script whose probe is denied would go on to its next line.
+        let is_over = self.before_turn.as_ref().is_none_or(Tree::end_newcomers);
+        self.asks.withdraw(&mut self.link, |_| true);
+        self.gate.withdraw_all()?;
+        if is_over { Ok(()) } else { Err(End::Forced) }
     }
 
     /// Ends the session if the owner wants that.

@@ -76,6 +76,7 @@ pub fn launch<'a>(
         asks,
         calls: acp::ToolCalls::default(),
         is_prompted: false,
+        before_turn: None,
         exited: None,
     })
 }

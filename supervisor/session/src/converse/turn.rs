@@ -19,8 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 struct Turn<'a> {
     peer: &'a Peer,
-    /// The processes from before it began.
-    before: &'a Tree,
+
     request: u64,
     reply: Option<Result<Value, Fault>>,
     /// The order that is on its way into the turn, and the id of its request.
@@ -40,27 +39,28 @@ impl Host<'_> {
         self.check_orders()?;
         self.voice.store.set_posture(&self.plan.id, asks_all)?;
         let peer = self.open(conversation)?;
-        let mut before: Option<Tree> = None;
+
         loop {
             self.check_orders()?;
             let orders = self.voice.orders()?;
             let first = |kind| (orders.iter()).find(|order| order.kind == kind && !order.is_taken);
             if let Some(cancel) = first(OrderKind::Cancel) {
                 // A command can outlive its turn, and wait for a probe.
-                if let Some(before) = &before {
-                    self.end_work(before)?;
-                }
+                self.end_work()?;
                 self.voice.finish(cancel)?;
                 self.voice.note("No turn is running.")?;
-            } else if let Some(prompt) = first(OrderKind::Prompt) {
-                self.run(&peer, prompt, before.insert(Tree::of(&self.monitor)))?;
+            } else if let Some(prompt) = first(OrderKind::Prompt)
+ // An agent on its way out leaves the prompt to the next.
+ && self.link.closed.is_none() && self.exited.is_none()
+            {
+                self.run(&peer, prompt)?;
             } else {
                 self.listen(None)?;
             }
         }
     }
 
-    fn run(&mut self, peer: &Peer, order: &Order, before: &Tree) -> Result<(), End> {
+    fn run(&mut self, peer: &Peer, order: &Order) -> Result<(), End> {
         let Some(mut blocks) = self.take(peer, order)? else {
             return Ok(());
         };
@@ -73,10 +73,10 @@ impl Host<'_> {
             self.is_prompted = true;
         }
         self.mark_turn()?;
+        self.before_turn = Some(Tree::of(&self.monitor));
         self.transcript.begin_turn(self.voice)?;
         let mut turn = Turn {
             peer,
-            before,
             request: self.link.request(Call::prompt(&peer.session, blocks)),
             reply: None,
             steering: None,
@@ -157,7 +157,7 @@ impl Host<'_> {
             turn.cancel = Some(cancel.clone());
             turn.deadline = Some(Instant::now() + PATIENCE);
             (self.link).send(&Call::cancel(&turn.peer.session).notification());
-            return self.end_work(turn.before);
+            return self.end_work();
         }
         orders.retain(|order| order.kind == OrderKind::Prompt && !order.is_taken);
         for order in orders {
@@ -194,19 +194,10 @@ impl Host<'_> {
         self.obey(turn)
     }
 
-    /// Ends the commands that began since `before`, and denies whatever waits.
-    fn end_work(&mut self, before: &Tree) -> Result<(), End> {
-        // The commands go first: a script whose probe is denied would go on to its next line.
-        let is_over = before.end_newcomers();
-        self.asks.withdraw(&mut self.link, |_| true);
-        self.gate.withdraw_all()?;
-        if is_over { Ok(()) } else { Err(End::Forced) }
-    }
-
     fn conclude(&mut self, turn: Turn, order: &Order) -> Result<(), End> {
         if turn.cancel.is_some() {
             // Again, for what the agent began before it heard of the cancel.
-            self.end_work(turn.before)?;
+            self.end_work()?;
         }
         self.calls = ToolCalls::default();
         let voice = self.voice;
