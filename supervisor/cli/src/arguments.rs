@@ -207,6 +207,7 @@ impl From<Run> for Options {
             require_full: run.require_full,
             no_sandbox: run.no_sandbox,
             quiet: run.quiet,
+            awaits_prompt: false,
         }
     }
 }

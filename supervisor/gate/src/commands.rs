@@ -1,6 +1,7 @@
 //! A command that is about to run, seen by the shim or by the exec gate.
 
 use std::ffi::OsString;
+use std::sync::atomic::Ordering;
 
 use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
 use zapbox_sandbox::Process;
@@ -19,7 +20,7 @@ impl Gate {
     /// Whether the exec gate must apply `--probe yes`. An agent with a hook reports its commands
     /// there, which tells them apart from its own housekeeping.
     pub(crate) fn posture_applies_to_commands(&self) -> bool {
-        self.0.desk.asks_all() && !self.0.hooked
+        self.0.desk.asks_all() && !self.0.hooked && !self.0.is_starting_up.load(Ordering::SeqCst)
     }
 
     /// Decides about one process's command. It must pass under each of its names, in one question.

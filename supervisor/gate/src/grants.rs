@@ -92,6 +92,7 @@ impl Grants {
     pub fn forget_promises(&mut self) {
         self.commands.clear();
         self.calls.clear();
+        self.lines.clear();
         self.changes.clear();
     }
 

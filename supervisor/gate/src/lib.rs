@@ -63,6 +63,9 @@ pub struct Setup {
     pub exec_gate: bool,
     /// Whether the agent's hook reports each of its commands and tool calls.
     pub hooked: bool,
+    /// Whether the agent has no prompt until [`Gate::end_start_up`]. What it runs before then is its own
+    /// start-up, which the posture does not ask about.
+    pub awaits_prompt: bool,
     /// `None` without the file broker.
     pub files: Option<Files>,
     pub network: network::Setup,
@@ -88,6 +91,7 @@ struct Shared {
     grace: Option<Duration>,
     exec_gate: bool,
     hooked: bool,
+    is_starting_up: AtomicBool,
     files: Option<Files>,
     network: network::Network,
     refused_any: AtomicBool,
@@ -121,6 +125,7 @@ impl Gate {
             grace: setup.grace,
             exec_gate: setup.exec_gate,
             hooked: setup.hooked,
+            is_starting_up: setup.awaits_prompt.into(),
             files: setup.files,
             network: network::Network::new(setup.network),
             refused_any: false.into(),
@@ -147,6 +152,11 @@ impl Gate {
     /// Records an answer given at the session's terminal.
     pub fn answer(&self, probe: &str, answer: Answer) -> Result<(), zapbox_store::Error> {
         self.0.desk.answer(probe, answer)
+    }
+
+    /// Call it before the agent gets its first prompt.
+    pub fn end_start_up(&self) {
+        self.0.is_starting_up.store(false, Ordering::SeqCst);
     }
 
     pub fn stop_requested(&self) -> bool {

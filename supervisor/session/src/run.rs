@@ -34,6 +34,8 @@ pub struct Options {
     pub require_full: bool,
     pub no_sandbox: bool,
     pub quiet: bool,
+    /// The agent gets its first prompt later, over ACP.
+    pub awaits_prompt: bool,
 }
 
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.

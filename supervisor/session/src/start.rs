@@ -124,6 +124,7 @@ impl<'a> Prepared<'a> {
             approved: options.approve.clone(),
             exec_gate: kernel.listener,
             hooked,
+            awaits_prompt: options.awaits_prompt,
             relays: self.relays,
             network: plan.network.setup(&plan.folders, held.peers(), known),
             files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),

@@ -1,5 +1,6 @@
 //! The real agents inside zapbox or behind its hook, driven by a scripted model.
 
+mod acp;
 mod claude;
 mod codex;
 mod generate;

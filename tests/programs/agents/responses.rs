@@ -31,7 +31,10 @@ fn next_item(request: &Value, script: &mut Script) -> Value {
             let arguments = json!({"cell_id": cell, "yield_time_ms": PATIENCE_MS}).to_string();
             return json!({"type": "function_call", "call_id": script.new_call(), "name": "wait", "arguments": arguments});
         }
-    } else if !input.any(|item| text_of(&item["content"]).trim() == PROMPT) {
+    } else if !input
+        .flat_map(|item| elements(&item["content"]))
+        .any(|block| text_of(&block["text"]).trim() == PROMPT)
+    {
         return say("ok");
     }
     match script.advance(request) {

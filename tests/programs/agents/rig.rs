@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use zapbox_test_support::{Answer, Cmd, PATH, Scratch, Tty};
 
 use super::model::{Model, PROMPT, Step};
@@ -84,7 +84,18 @@ impl Rig {
                 settings.to_string(),
             );
         }
+        if agent == Agent::Opencode {
+            rig.configure_opencode(&json!("allow"));
+        }
         rig
+    }
+
+    /// Writes opencode's settings, with these `permission` rules.
+    pub fn configure_opencode(&self, permission: &Value) {
+        let file = self.scratch.home().join(".config/opencode/opencode.json");
+        let settings =
+            json!({"$schema": "https://opencode.ai/config.json", "permission": permission});
+        self.scratch.write(file, settings.to_string());
     }
 
     /// Writes Codex's `config.toml`: `own`, then what leads to the model.
@@ -173,27 +184,34 @@ impl Rig {
     }
 
     fn equip<'a>(&self, command: Cmd<'a>) -> Cmd<'a> {
-        let command = command
-            .limit(LIMIT)
-            .env("PATH", format!("{INSTALLED}:{PATH}"))
-            .env("SHELL", "/bin/bash");
-        match self.agent {
-            Agent::Codex => command.env("OPENAI_API_KEY", DUMMY_KEY),
-            Agent::Claude => command
-                .env("ANTHROPIC_API_KEY", DUMMY_KEY)
-                .env("ANTHROPIC_BASE_URL", self.model.url()),
-            Agent::Gemini => command
-                .env("GEMINI_API_KEY", DUMMY_KEY)
-                .env("GOOGLE_GEMINI_BASE_URL", self.model.url()),
+        let variables = self.variables().into_iter();
+        variables.fold(command.limit(LIMIT), |command, (name, value)| {
+            command.env(name, value)
+        })
+    }
+
+    /// What leads to the agent, and from it to the model.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let (key, url) = (DUMMY_KEY.to_owned(), self.model.url());
+        let mut variables = match self.agent {
+            Agent::Codex => vec![("OPENAI_API_KEY", key)],
+            Agent::Claude => vec![("ANTHROPIC_API_KEY", key), ("ANTHROPIC_BASE_URL", url)],
+            Agent::Gemini => vec![("GEMINI_API_KEY", key), ("GOOGLE_GEMINI_BASE_URL", url)],
             Agent::Opencode => {
-                let provider = json!({"options": {"baseURL": self.model.url() + "/v1"}, "models": {"scripted": {}}});
-                let config = json!({"permission": "allow", "provider": {"anthropic": provider}});
-                command
-                    .env("ANTHROPIC_API_KEY", DUMMY_KEY)
-                    .env("OPENCODE_CONFIG_CONTENT", config.to_string())
+                let provider =
+                    json!({"options": {"baseURL": url + "/v1"}, "models": {"scripted": {}}});
+                let config =
+                    json!({"provider": {"anthropic": provider}, "model": "anthropic/scripted"});
+                vec![
+                    ("ANTHROPIC_API_KEY", key),
+                    ("OPENCODE_CONFIG_CONTENT", config.to_string()),
                     // It waits for npm to fetch its plugin library, which zapbox's plugin does not use.
-                    .env("npm_config_offline", "true")
+                    ("npm_config_offline", "true".to_owned()),
+                ]
             }
-        }
+        };
+        variables.push(("PATH", format!("{INSTALLED}:{PATH}")));
+        variables.push(("SHELL", "/bin/bash".to_owned()));
+        variables
     }
 }

@@ -68,6 +68,7 @@ pub struct Chat<'a> {
     scratch: &'a Scratch,
     pub telegram: Telegram,
     serve: Option<Running<'a>>,
+    variables: Vec<(&'static str, String)>,
 }
 
 /// Where the owner writes: a topic, or the main chat.
@@ -89,6 +90,18 @@ impl<'a> Chat<'a> {
     /// `toml` continues the configuration's `[chat]` table.
     #[track_caller]
     pub fn configured(scratch: &'a Scratch, kind: ChatKind, toml: &str) -> Self {
+        let key = ("SCRIPTED_API_KEY", Self::KEY.to_owned());
+        Self::with_variables(scratch, kind, toml, vec![key])
+    }
+
+    /// As [`Chat::configured`], with these in the environment of `serve`.
+    #[track_caller]
+    pub fn with_variables(
+        scratch: &'a Scratch,
+        kind: ChatKind,
+        toml: &str,
+        variables: Vec<(&'static str, String)>,
+    ) -> Self {
         scratch.scripted_agent(AGENT, &[]);
         scratch.configure(format!(
             "projects_root = \"~/projects\"\n[chat]\nagent = \"{AGENT}\"\n{toml}\n"
@@ -97,6 +110,7 @@ impl<'a> Chat<'a> {
             scratch,
             telegram: Telegram::linked(scratch, kind),
             serve: None,
+            variables,
         };
         chat.restart_serve();
         chat
@@ -107,7 +121,11 @@ impl<'a> Chat<'a> {
     pub fn restart_serve(&mut self) {
         self.kill_serve();
         let serve = self.scratch.zapbox(["serve"]);
-        let mut serve = serve.env("SCRIPTED_API_KEY", Self::KEY).spawn();
+        let serve = self
+            .variables
+            .iter()
+            .fold(serve, |serve, (name, value)| serve.env(name, value));
+        let mut serve = serve.spawn();
         serve.wait_for_text("serving @");
         self.serve = Some(serve);
     }

@@ -125,6 +125,10 @@ fn opencode(setting: &Setting) -> Result<Start, Error> {
         .ok_or(Error::OpencodeConfig)?;
     let plugin = save(setting, "zapbox.mjs", &injected_plugin(setting.zapbox)?)?;
     plugins.push(path_text(&plugin)?.into());
+    if config["experimental"].is_null() || config["experimental"].is_object() {
+        // Otherwise a refused permission ends the turn without a word.
+        config["experimental"]["continue_loop_on_deny"] = true.into();
+    }
     Ok(Start {
         env: vec![
             (CONFIG.into(), config.to_string().into()),

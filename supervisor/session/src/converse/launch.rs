@@ -27,6 +27,7 @@ pub fn launch<'a>(
         project: Some(conversation.project.clone()),
         asks_all: conversation.asks_all,
         approve: conversation.approve.clone(),
+        awaits_prompt: true,
         ..Options::default()
     };
     env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;

@@ -39,6 +39,7 @@ impl Host<'_> {
         self.check_orders()?;
         self.voice.store.set_posture(&self.plan.id, asks_all)?;
         let peer = self.open(conversation)?;
+        self.gate.end_start_up();
 
         loop {
             self.check_orders()?;
