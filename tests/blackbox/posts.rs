@@ -316,6 +316,26 @@ fn a_stalled_upload_holds_up_only_its_own_conversation() {
 }
 
 #[test]
+fn a_stalled_download_holds_up_no_probe_and_no_tap() {
+    let rig = Rig::new(ChatKind::Forum);
+    let topic = rig.telegram.owner().open_topic("mine");
+    rig.store.set_topic(rig.room(), "a", Some(topic)).unwrap();
+    rig.telegram.keep_failing("download", Fault::Hang);
+    let _serve = rig.serve();
+    (rig.telegram.owner().in_topic(topic)).send_document("slow", b"x", "read this");
+    rig.telegram.wait_for_requests("download", 1);
+
+    let session = rig.scratch.sh(COMMIT).spawn();
+    approve(&rig.telegram);
+    session.finish().succeeds();
+    rig.telegram.heal();
+    assert_eq!(
+        rig.telegram.wait_for_text("send it again").thread,
+        Some(topic)
+    );
+}
+
+#[test]
 fn the_next_owner_gets_none_of_the_last_ones_posts() {
     let rig = Rig::new(ChatKind::Private);
     let _serve = rig.serve();
