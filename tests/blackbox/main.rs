@@ -4,6 +4,7 @@ mod allowances;
 mod boundary;
 mod broker;
 mod bulk_delete;
+mod chat_edges;
 mod check;
 mod common;
 mod config;

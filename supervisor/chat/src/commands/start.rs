@@ -101,7 +101,15 @@ fn open(request: &Request, conversation: &Conversation, greeting: &str) -> Done 
                 }
             }
         }
-        request.note(conversation, greeting)
+        // Telegram keeps other text from a bot that is only a member of a group, whose id is negative.
+        let hint = match request.room.chat < 0 && !request.is_forum {
+            true => " Unless the bot is an admin of this group, write it as a reply to the bot.",
+            false => "",
+        };
+        request.note(
+            conversation,
+            &format!("{greeting}\nWrite what the agent should do.{hint}"),
+        )
     })
 }
 
@@ -128,6 +136,6 @@ fn facts(it: &Conversation, why_project: Option<&str>, protection: &str) -> Stri
         ));
     }
     lines.push(format!("Enforced: {protection}"));
-    lines.push("Write what the agent should do.".into());
+
     lines.join("\n")
 }
