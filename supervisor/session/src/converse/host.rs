@@ -43,6 +43,8 @@ pub struct Host<'a> {
     pub is_prompted: bool,
     /// The processes from before the latest turn.
     pub before_turn: Option<Tree>,
+    /// The last order of which the owner knows that it waits.
+    pub last_queued: i64,
     pub exited: Option<u8>,
 }
 

@@ -78,6 +78,7 @@ pub fn launch<'a>(
         calls: acp::ToolCalls::default(),
         is_prompted: false,
         before_turn: None,
+        last_queued: 0,
         exited: None,
     })
 }

@@ -25,8 +25,7 @@ struct Turn<'a> {
     /// The order that is on its way into the turn, and the id of its request.
     steering: Option<(Order, u64)>,
     may_steer: bool,
-    /// The last order of which the owner knows that it waits.
-    last_queued: i64,
+
     cancel: Option<Order>,
     deadline: Option<Instant>,
 }
@@ -82,7 +81,7 @@ impl Host<'_> {
             reply: None,
             steering: None,
             may_steer: peer.abilities.steers,
-            last_queued: order.id,
+
             cancel: None,
             deadline: None,
         };
@@ -162,8 +161,8 @@ impl Host<'_> {
         }
         orders.retain(|order| order.kind == OrderKind::Prompt && !order.is_taken);
         for order in orders {
-            if !turn.may_steer && order.id > turn.last_queued {
-                turn.last_queued = order.id;
+            if !turn.may_steer && order.id > self.last_queued {
+                self.last_queued = order.id;
                 (self.voice)
                     .note("Queued. It runs when this turn ends; /cancel ends the turn now.")?;
             } else if turn.may_steer
