@@ -51,13 +51,9 @@ pub fn stop(request: &Request) -> Done {
                 )?;
             }
         }
-        // The order reaches a host whose session has not begun yet.
+        // The host denies the probes, once it has ended the commands. Were they denied here, a
+        // script would go on to its next line.
         store.add_order(&id, OrderKind::Rest, "", &[])?;
-        if_running(
-            it.session
-                .as_deref()
-                .map(|session| store.request_stop(session)),
-        )?;
         request.note(&it, "Stopped. /start begins a new session.")
     })
 }
