@@ -17,7 +17,7 @@ fn preview(topic: Topic) -> String {
 fn an_undo_is_confirmed_once_and_only_for_what_was_previewed() {
     let scratch = Scratch::new();
     let chat = Chat::new(&scratch, ChatKind::Private);
-    let topic = chat.start("probe=no");
+    let topic = chat.start("probe=no verbosity=result");
     topic.ask("/undo", "no turn yet");
     topic.ask("edit first.txt one\nsay finished", "finished");
     topic.ask(

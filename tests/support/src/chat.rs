@@ -226,6 +226,13 @@ impl<'a> Topic<'a> {
         })
     }
 
+    /// Waits for a probe here that is later than `earlier`.
+    #[track_caller]
+    pub fn probe_after(self, earlier: &Message) -> Message {
+        let is_it = |it: &Message| it.id > earlier.id && it.has_buttons();
+        (self.telegram).wait("a probe", |_| self.messages().into_iter().find(is_it))
+    }
+
     /// What the bot has written here, oldest first.
     pub fn messages(self) -> Vec<Message> {
         let (chat, mut messages) = (self.telegram.chat(), self.telegram.messages());
