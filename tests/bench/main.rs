@@ -2,6 +2,7 @@
 //!
 //! Each round runs every runner once, so a machine that slows down slows them all alike.
 
+mod conversations;
 mod files;
 mod measure;
 mod phone;
@@ -12,6 +13,7 @@ use std::env;
 
 use zapbox_test_support::Scratch;
 
+use conversations::Scale;
 use measure::Measure;
 use phone::Phone;
 use runner::Runner;
@@ -128,6 +130,21 @@ const ROWS: &[Row] = &[
         name: "Telegram: idle memory",
         measure: Measure::Phone(Phone::IdleMemory),
         rounds: 5,
+    },
+    Row {
+        name: "Scale: memory for each of 50",
+        measure: Measure::Scale(Scale::Memory),
+        rounds: 1,
+    },
+    Row {
+        name: "Scale: first of 50 probes",
+        measure: Measure::Scale(Scale::FirstProbe),
+        rounds: 1,
+    },
+    Row {
+        name: "Scale: last of 50 probes",
+        measure: Measure::Scale(Scale::LastProbe),
+        rounds: 1,
     },
 ];
 

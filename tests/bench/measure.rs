@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde_json::json;
 use zapbox_test_support::{Cmd, Scratch, Stat};
 
+use crate::conversations::Scale;
 use crate::phone::Phone;
 use crate::runner::Runner;
 use crate::traffic::Traffic;
@@ -26,6 +27,7 @@ pub enum Measure {
     /// monitor. Pages that they share count twice.
     Memory,
     Phone(Phone),
+    Scale(Scale),
     Traffic(Traffic),
 }
 
@@ -37,6 +39,7 @@ impl Measure {
             }
             Measure::Memory => " MiB",
             Measure::Phone(phone) => phone.unit(),
+            Measure::Scale(scale) => scale.unit(),
         }
     }
 
@@ -64,7 +67,8 @@ impl Measure {
             (Measure::Memory, Runner::Bare) => None,
             (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
             (Measure::Phone(phone), Runner::Zapbox) => Some(phone.take()),
-            (Measure::Phone(_), _) => None,
+            (Measure::Scale(scale), Runner::Zapbox) => Some(scale.take()),
+            (Measure::Phone(_) | Measure::Scale(_), _) => None,
             (Measure::Traffic(traffic), _) => Some(traffic.take(runner, scratch)),
         }
     }
