@@ -22,8 +22,8 @@ impl Tree {
         }
     }
 
-    /// Kills each process that has joined the session since. False if more keep coming.
-    pub fn end_newcomers(&self) -> bool {
+    /// Kills each process that has joined the session since, but the spared. False if more keep coming.
+    pub fn end_newcomers(&self, is_spared: impl Fn(&Process) -> bool) -> bool {
         // The dead stay listed until their parents collect them.
         let mut seen = self.members.clone();
         (0..MOST_ROUNDS).any(|_| {
@@ -31,7 +31,7 @@ impl Tree {
                 Vec::from_iter(below(self.monitor).filter(|one| !seen.contains(one)));
             // Parents first, or a script would go on to its next line.
             newcomers.sort_by_cached_key(|process| process.lineage().count());
-            for process in &newcomers {
+            for process in newcomers.iter().filter(|one| !is_spared(one)) {
                 // It fails only when the process has just ended.
                 let _ = kill(process);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use zapbox_test_support::telegram::{ChatKind, Message};
-use zapbox_test_support::{Answer, Chat, Topic};
+use zapbox_test_support::{Answer, Chat, Topic, is_alive, wait_until};
 
 use super::model::{FINISHED, PROMPT, Step, shell};
 use super::rig::{Agent, Rig};
@@ -26,6 +26,9 @@ macro_rules! for_all_agents {
 }
 
 for_all_agents! {
+    a_cancel_ends_the_command_and_both_the_session_and_its_fork_go_on,
+    a_message_during_a_turn_reaches_the_model,
+
     the_floor_and_the_boundary_hold_and_the_conversation_outlives_its_processes,
     posture_yes_asks_once_for_each_change_and_never_for_a_read,
 }
@@ -137,6 +140,61 @@ fn posture_yes_asks_once_for_each_change_and_never_for_a_read(rig: &Rig) {
         ];
         assert_eq!(made, [done; 3]);
     }
+}
+
+fn a_cancel_ends_the_command_and_both_the_session_and_its_fork_go_on(rig: &Rig) {
+    let (scratch, chat) = (&rig.scratch, chat(rig));
+    let topic = start(rig, &chat);
+    topic.ask("/probe no", "no");
+    rig.model
+        .will(&[shell("echo $$ > pid.new; mv pid.new pid; sleep 600")]);
+    topic.send(PROMPT);
+    wait_until("the command runs", || scratch.exists("pid"));
+    let pid = scratch.read("pid").trim().parse().expect("a process id");
+    assert!(is_alive(pid));
+    topic.ask("/cancel", "Cancelled.");
+    wait_until("the command ends", || !is_alive(pid));
+    assert_eq!(topic.count("did not stop"), 0);
+
+    turn(
+        rig,
+        &chat,
+        topic,
+        &[shell("touch after-cancel; echo before-the-fork")],
+        Answer::Deny,
+    );
+    assert!(scratch.exists("after-cancel"), "{}", rig.model.told(0));
+
+    topic.send("/fork");
+    let fork = chat.topic(chat.telegram.wait_for_text("a fork of").thread);
+    turn(rig, &chat, fork, &[shell("touch in-fork")], Answer::Deny);
+    assert!(scratch.exists("in-fork"));
+    let has_history = rig.model.request().to_string().contains("before-the-fork");
+    let can_fork = !matches!(rig.agent, Agent::Gemini);
+    assert_eq!(
+        (has_history, fork.count("starts afresh")),
+        (can_fork, usize::from(!can_fork))
+    );
+}
+
+fn a_message_during_a_turn_reaches_the_model(rig: &Rig) {
+    let (scratch, chat) = (&rig.scratch, chat(rig));
+    let topic = start(rig, &chat);
+    topic.ask("/probe no", "no");
+    rig.model
+        .will(&[shell("touch begun; until test -e go; do sleep 0.1; done")]);
+    topic.send(PROMPT);
+    wait_until("the command runs", || scratch.exists("begun"));
+    topic.send(&format!("{PROMPT}, and mind the gap"));
+    topic.ask("/probe no", "no");
+    scratch.write("go", "");
+    wait_until("the model hears it", || {
+        rig.model.request().to_string().contains("mind the gap")
+    });
+    let steers = matches!(rig.agent, Agent::Codex | Agent::Claude);
+    chat.telegram
+        .wait("the answer", |_| (topic.count(FINISHED) > 0).then_some(()));
+    assert_eq!(topic.count("Queued"), usize::from(!steers));
 }
 
 /// The hook and the request that follows it are one question, and the request alone is one too.

@@ -48,6 +48,12 @@ pub fn program_variable(agent: &str) -> Option<&'static str> {
     }
 }
 
+/// Whether an agent starts this program in mid-turn as a part of itself, and not as a command.
+/// Were a cancel to end it, the next turn's first call would fail.
+pub fn is_own_part(program: &Path) -> bool {
+    program.ends_with("codex-code-mode-host")
+}
+
 /// The program that the user has named to the adapter, or else the one on their `PATH`.
 fn own_program(agent: &str, setting: &Setting) -> PathBuf {
     let named = program_variable(agent).and_then(|name| setting.variable(name));

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use serde_json::Value;
 use zapbox_agents::acp::{self, Choices, Fault, Frame, LARGEST_FRAME, Line, ToolCalls, Update};
 use zapbox_gate::Gate;
-use zapbox_sandbox::{Caught, Event, Monitor, Tree};
+use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
 use zapbox_store::{Bell, OrderKind};
 
 use super::asks::Asks;
@@ -96,7 +96,9 @@ impl Host<'_> {
     /// Ends the commands that the latest turn began, and denies whatever waits.
     pub fn end_work(&mut self) -> Result<(), End> {
         // The commands go first: a script whose probe is denied would go on to its next line.
-        let is_over = self.before_turn.as_ref().is_none_or(Tree::end_newcomers);
+        let is_agent =
+            |process: &Process| process.program().is_some_and(|it| acp::is_own_part(&it));
+        let is_over = (self.before_turn.as_ref()).is_none_or(|tree| tree.end_newcomers(is_agent));
         self.asks.withdraw(&mut self.link, |_| true);
         self.gate.withdraw_all()?;
         if is_over { Ok(()) } else { Err(End::Forced) }
