@@ -1,7 +1,7 @@
-//! The chat's commands where a slip would cost something: a late message, a stale confirmation, a wrong folder.
+//! The chat's commands where a slip would cost something: a host that fails, a stale confirmation, a wrong folder.
 
 use zapbox_test_support::telegram::ChatKind;
-use zapbox_test_support::{Chat, Scratch, Topic};
+use zapbox_test_support::{Chat, Scratch, Topic, wait_until};
 
 /// Asks for a preview, and returns the command that confirms it.
 fn preview(topic: Topic) -> String {
@@ -45,21 +45,33 @@ fn an_undo_is_confirmed_once_and_only_for_what_was_previewed() {
 }
 
 #[test]
-fn only_the_owners_own_fresh_words_are_a_prompt() {
+fn a_host_that_cannot_start_is_reported_once_and_its_prompt_is_not_kept() {
     let scratch = Scratch::new();
-    let chat = Chat::new(&scratch, ChatKind::Forum);
-    let topic = chat.start("probe=no");
-    for other in [chat.telegram.stranger(), chat.telegram.anonymous_admin()] {
-        other
-            .in_topic(topic.thread.unwrap())
-            .send("run touch other");
-    }
-    topic.owner().forwarding().send("run touch forward");
-    let late = topic.owner().seconds_ago(3600).send("run touch late");
-    topic.after(&late, "1h ago");
-    topic.ask("run touch fresh", "exit 0");
-    assert!(scratch.exists("fresh"));
-    assert_eq!(scratch.received("scripted", "session/prompt").len(), 1);
+    let chat = Chat::new(&scratch, ChatKind::Private);
+    let greeting = chat.main().ask("/start probe=no", "Started session").text;
+    let id = greeting.split([' ', '.']).nth(2).unwrap();
+    // With a folder in its lock's place, a host fails before it can say anything.
+    let obstacle = scratch.mkdir(scratch.state().join(format!("spool/{id}.lock")));
+    chat.main().ask("run touch early", "could not start");
+    std::fs::remove_dir(obstacle).unwrap();
+    chat.main().ask("run touch later", "exit 0");
+    assert!(scratch.exists("later") && !scratch.exists("early"));
+    assert_eq!(chat.main().count("could not start"), 1);
+}
+
+#[test]
+fn a_serve_that_leaves_when_idle_stays_while_a_conversation_is_open() {
+    let scratch = Scratch::new();
+    let mut chat = Chat::new(&scratch, ChatKind::Private);
+    chat.start("probe=no");
+    chat.kill_serve();
+    let mut serve = scratch.zapbox(["serve", "--when-needed"]).spawn();
+    serve.wait_for_text("serving @");
+    // Longer than it would stay with nothing to do.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    chat.main().ask("say awake", "awake");
+    chat.main().ask("/stop", "Stopped");
+    wait_until("serve has left", || !serve.is_running());
 }
 
 #[test]

@@ -123,7 +123,7 @@ impl Root {
         let names = Vec::from_iter(all.iter().take(LISTED).map(shown)).join(", ");
         match all.len() {
             0 => "none".into(),
-            ..=LISTED => names,
+            1..=LISTED => names,
             count => format!("{names} and {} more", count - LISTED),
         }
     }

@@ -6,7 +6,7 @@ use zapbox_policy::Shown;
 use zapbox_session::readiness;
 use zapbox_store::{ChatSetting, Conversation, OrderKind};
 
-use super::parse::{KEYS, MENU};
+use super::menu::{KEYS, MENU};
 use super::request::{Done, Request};
 
 pub fn sessions(request: &Request) -> Done {

@@ -7,6 +7,7 @@ mod changes;
 mod child;
 mod defaults;
 mod listing;
+mod menu;
 mod parse;
 mod prompt;
 mod request;
@@ -26,7 +27,8 @@ use zapbox_store::{Letter, Room, Store};
 
 pub use child::zapbox;
 pub use defaults::idle_limit;
-pub use parse::{MENU, quoted};
+pub use menu::MENU;
+pub use parse::quoted;
 pub use said::{STALE, Said};
 
 use crate::Error;

@@ -7,72 +7,12 @@ use zapbox_session::config::nearest;
 use zapbox_session::parse_time;
 use zapbox_store::Verbosity;
 
+use super::menu::{KEYS, MENU};
 use crate::page::shorten;
 
 #[cfg(test)]
 mod tests;
 
-/// Each command's name, its arguments and what it does.
-pub const MENU: [(&str, &str, &str); 16] = [
-    (
-        "start",
-        "[project] [model] [key=value...]",
-        "Start a session",
-    ),
-    ("cancel", "", "End the turn"),
-    ("stop", "", "End the session"),
-    ("diff", "", "Show what the last turn changed"),
-    ("undo", "", "Take the last turn's changes back"),
-    (
-        "probe",
-        "yes|no",
-        "Ask about every action, or only the floor",
-    ),
-    (
-        "verbose",
-        "trace|diff|result",
-        "Choose how much of the work you see",
-    ),
-    ("fork", "", "Start a session with this one's history"),
-    ("sessions", "", "List the sessions"),
-    (
-        "switch",
-        "ID|NAME",
-        "Choose the session, in a chat without topics",
-    ),
-    ("agents", "", "Show which agents are ready"),
-    (
-        "agent",
-        "[NAME|default]",
-        "Show or set the agent for new sessions",
-    ),
-    (
-        "project",
-        "[NAME|default]",
-        "Show or set the project for new sessions",
-    ),
-    (
-        "model",
-        "[NAME|default]",
-        "Show or set the model for new sessions",
-    ),
-    (
-        "idle",
-        "[HOURS|off|default]",
-        "Show or set when an idle session rests",
-    ),
-    ("help", "", "List the commands"),
-];
-
-pub const KEYS: [&str; 7] = [
-    "project",
-    "agent",
-    "model",
-    "probe",
-    "verbosity",
-    "name",
-    "approve",
-];
 /// Phones turn straight quotes into curly ones.
 const QUOTES: [char; 4] = ['"', '“', '”', '„'];
 const LONGEST_NAME: usize = 64;
