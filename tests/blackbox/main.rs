@@ -5,6 +5,7 @@ mod boundary;
 mod broker;
 mod bulk_delete;
 mod chat;
+mod chat_agents;
 mod chat_edges;
 mod chat_output;
 mod chat_restarts;

@@ -49,18 +49,14 @@ impl Gate {
         else {
             return false;
         };
+        lock(&self.0.grants).begin_line(caller, &reading.shown);
         if self.posture_applies_to_commands()
             && rulings.iter().all(|ruling| ruling.observe)
             && !judgement.quiet
             && disk(&reading.command).is_issued_by_agent()
             && !lock(&self.0.grants).is_under_approval(caller)
         {
-            let mut grants = lock(&self.0.grants);
-            if grants.redeem_line(&reading.shown) {
-                grants.approve(caller, reading.command.identity(), Vec::new());
-            } else {
-                rulings.push(self.posture());
-            }
+            rulings.push(self.posture());
         }
         // A commit's hooks stash the work tree, check what is staged, and reset.
         let in_approved_commit =

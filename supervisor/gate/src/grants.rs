@@ -37,21 +37,14 @@ pub(crate) struct Grants {
 pub(crate) struct Promises(Vec<(Identity, Instant)>);
 
 impl Grants {
-    /// Uses up the promise of the line that `argv` runs: with a shell, or as its own words.
-    pub fn redeem_line(&mut self, argv: &[OsString]) -> bool {
-        let is_shell_option = |word: &OsString| {
-            word.to_str()
-                .is_some_and(|word| word.starts_with('-') && word.ends_with('c'))
-        };
-        let line = match argv {
-            [_, .., option, line]
-                if is_shell_option(option) && self.lines.redeem(&vec![line.clone()]) =>
-            {
-                return true;
-            }
-            words => words.join(" ".as_ref()),
-        };
-        self.lines.redeem(&vec![line])
+    /// If `argv` runs an approved line, with a shell or as its own words, `caller` comes under that
+    /// approval. This answers the posture alone: the line's commands have their own promises.
+    pub fn begin_line(&mut self, caller: Process, argv: &[OsString]) {
+        let mut is_promised = |line: OsString| self.lines.redeem(&vec![line]);
+        let by_shell = matches!(argv, [_, .., option, line] if (option == "-c" || option == "-lc") && is_promised(line.clone()));
+        if by_shell || is_promised(argv.join(" ".as_ref())) {
+            self.approve(caller, Identity::new(), Vec::new());
+        }
     }
 
     pub fn approve(&mut self, holder: Process, action: Identity, rules: Vec<String>) {

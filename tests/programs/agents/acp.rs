@@ -4,9 +4,10 @@ use serde_json::json;
 use zapbox_test_support::telegram::{ChatKind, Message};
 use zapbox_test_support::{Answer, Chat, Topic, is_alive, wait_until};
 
+use super::mcp;
 use super::model::{FINISHED, PROMPT, Step, shell};
 use super::rig::{Agent, Rig};
-use super::scenarios::COMMIT;
+use super::scenarios::{COMMIT, for_each_agent};
 
 const POSTURE: &str = "posture:probe";
 
@@ -31,6 +32,10 @@ for_all_agents! {
 
     the_floor_and_the_boundary_hold_and_the_conversation_outlives_its_processes,
     posture_yes_asks_once_for_each_change_and_never_for_a_read,
+}
+
+for_each_agent! {
+    a_remote_tool_asks_once_and_its_denial_lets_the_turn_go_on,
 }
 
 fn chat(rig: &Rig) -> Chat<'_> {
@@ -216,7 +221,7 @@ fn the_agents_own_rule_asks_once(rig: &Rig, rule: &str) {
 }
 
 #[test]
-fn claudes_own_ask_rule_is_one_question() {
+fn an_ask_rule_in_claude_is_one_question() {
     let rig = Rig::new(Agent::Claude);
     let settings = json!({"permissions": {"ask": ["Bash(touch:*)"]}, "sandbox": {"enabled": true}});
     rig.scratch.write(
@@ -227,7 +232,7 @@ fn claudes_own_ask_rule_is_one_question() {
 }
 
 #[test]
-fn codexs_own_prompt_rule_is_one_question() {
+fn a_prompt_rule_in_codex_is_one_question() {
     let rig = Rig::new(Agent::Codex);
     rig.configure_codex("sandbox_mode = 'workspace-write'\napproval_policy = 'never'");
     let rules = rig.scratch.home().join(".codex/rules/default.rules");
@@ -239,7 +244,7 @@ fn codexs_own_prompt_rule_is_one_question() {
 }
 
 #[test]
-fn opencodes_own_ask_rule_is_one_question() {
+fn an_ask_rule_in_opencode_is_one_question() {
     let rig = Rig::new(Agent::Opencode);
     rig.configure_opencode(&json!({"bash": "ask"}));
     rig.hook("install");
@@ -265,4 +270,50 @@ fn a_missing_login_is_answered_with_the_command_that_fixes_it() {
     chat.telegram.wait("the command", |_| {
         (topic.count("codex login") > 0).then_some(())
     });
+}
+
+fn a_remote_tool_asks_once_and_its_denial_lets_the_turn_go_on(rig: &Rig) {
+    let url = rig.model.url() + "/mcp";
+    if rig.agent == Agent::Codex {
+        rig.configure_codex(&format!(
+            "mcp_servers.db = {{url = '{url}', required = true}}"
+        ));
+    } else {
+        let state = json!({"mcpServers": {"db": {"type": "http", "url": url}}});
+        rig.scratch
+            .write(rig.scratch.home().join(".claude.json"), state.to_string());
+    }
+    let chat = chat(rig);
+    let topic = start(rig, &chat);
+    assert_eq!(
+        turn(rig, &chat, topic, &[Step::Mcp], Answer::Approve),
+        [POSTURE]
+    );
+    topic.ask("/probe no", "no");
+    for (answer, calls) in [(Answer::Deny, 1), (Answer::Approve, 2)] {
+        let asked = turn(rig, &chat, topic, &[Step::Mcp], answer);
+        assert_eq!(asked, [format!("agent:permission:{}", mcp::TOOL)]);
+        assert_eq!(rig.model.mcp_calls(), calls);
+    }
+}
+
+#[test]
+fn an_installed_hook_in_gemini_adds_no_question() {
+    let rig = Rig::new(Agent::Gemini);
+    rig.hook("install");
+    posture_yes_asks_once_for_each_change_and_never_for_a_read(&rig);
+}
+
+#[test]
+fn opencode_reaches_a_folder_outside_the_project_as_far_as_the_boundary_lets_it() {
+    let rig = Rig::new(Agent::Opencode);
+    rig.configure_opencode(&json!({}));
+    let notes = rig
+        .scratch
+        .write(rig.scratch.outside().join("notes"), "no secret\n");
+    let chat = chat(&rig);
+    let steps = [shell(format!("cat {}", notes.display()))];
+    let asked = turn(&rig, &chat, start(&rig, &chat), &steps, Answer::Deny);
+    assert_eq!(asked, [""; 0]);
+    rig.model.was_told(0, "no secret");
 }
