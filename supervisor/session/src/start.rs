@@ -99,12 +99,10 @@ impl<'a> Prepared<'a> {
             agent,
         };
         let linked = store.is_linked();
-        let grace = linked.then(|| {
-            if has_terminal {
-                plan.grace
-            } else {
-                Duration::ZERO
-            }
+        let grace = linked.then_some(if has_terminal {
+            plan.grace
+        } else {
+            Duration::ZERO
         });
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
