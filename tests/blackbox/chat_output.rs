@@ -124,3 +124,14 @@ fn the_outbox_sends_plain_files_once_and_follows_no_link() {
     assert_eq!(telegram.requests("sendDocument").len(), 2);
     assert_eq!(scratch.read(scratch.ssh_key()), FAKE_KEY);
 }
+
+#[test]
+fn an_answer_past_the_limit_is_cut_and_the_next_is_whole() {
+    let scratch = Scratch::new();
+    let chat = Chat::new(&scratch, ChatKind::Private);
+    let topic = chat.start(QUIET);
+    topic.ask("run seq 60000", "cut at 256 KiB");
+    let (_, answer) = chat.telegram.wait_for_document("answer.md");
+    assert!(answer.starts_with(b"1\n2\n") && (255 << 10..=256 << 10).contains(&answer.len()));
+    assert_eq!(topic.ask("say short", "short").text, "short");
+}
