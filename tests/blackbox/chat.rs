@@ -5,7 +5,7 @@
 use zapbox_test_support::telegram::{ChatKind, OWNER};
 use zapbox_test_support::{AGENT, Chat, Scratch, wait_until};
 
-use crate::common::AWAIT_GO;
+use crate::common::{AWAIT_GO, COMMIT};
 
 /// Options of `/start` for a session that says nothing but its answers.
 pub const QUIET: &str = "probe=no verbosity=result";
@@ -136,6 +136,19 @@ fn a_chat_without_topics_has_a_current_session_and_lists_them_all() {
     assert!(agents.contains("codex: ") && agents.contains("Enforced: "));
     main.ask("/help", "/fork");
     main.ask("/agent", "is scripted");
+}
+
+#[test]
+fn a_terminal_session_takes_no_prompt_but_can_be_stopped_from_its_topic() {
+    let scratch = Scratch::new();
+    let chat = Chat::new(&scratch, ChatKind::Forum);
+    let session = scratch.sh(&format!("{COMMIT}; {AWAIT_GO}")).spawn();
+    let topic = chat.topic(chat.telegram.probe().thread);
+    topic.ask("say hello", "runs in a terminal");
+    topic.ask("/probe yes", "Probe: yes");
+    topic.ask("/stop", "Stopping");
+    assert_ne!(session.finish().code, 0);
+    assert_eq!((scratch.commits(), prompts_with(&scratch, "")), (0, 0));
 }
 
 #[test]

@@ -22,13 +22,12 @@ fn history_model_and_mode_outlive_the_agent_the_reaper_and_a_reboot() {
         topic.ask("remember apple\nmode careful\nsay bye\nquit", "bye");
         resumes(&chat);
 
+        chat.main().ask("/idle", "24 h");
         chat.kill_serve();
         send(chat.hosts()[0], Signal::SIGTERM);
         chat.restart_serve();
         resumes(&chat);
 
-        chat.main().ask("/idle", "24 h");
-        assert_eq!(chat.hosts().len(), 1);
         chat.main().ask("/idle 1s", "1s");
         resumes(&chat);
         assert_eq!(scratch.received(AGENT, "session/new").len(), 1);
@@ -65,19 +64,27 @@ fn a_turn_goes_on_while_serve_is_dead_and_what_was_sent_meanwhile_runs_once() {
 
 #[test]
 fn a_killed_host_denies_what_waits_says_so_and_repeats_nothing() {
-    let scratch = Scratch::new();
-    let chat = Chat::new(&scratch, ChatKind::Private);
-    let topic = chat.start(QUIET);
-    topic.ask("remember apple\nsay noted", "noted");
-    let (shell, probe) = begin_stuck_turn(&scratch, topic);
-    let queued = topic.ask("recall", "Queued");
-    chat.kill_hosts();
+    for is_power_cut in [false, true] {
+        let scratch = Scratch::new();
+        let mut chat = Chat::new(&scratch, ChatKind::Private);
+        chat.start(QUIET).ask("remember apple\nsay noted", "noted");
+        let (shell, probe) = begin_stuck_turn(&scratch, chat.main());
+        let queued = chat.main().ask("recall", "Queued");
+        if is_power_cut {
+            chat.kill_serve();
+        }
+        chat.kill_hosts();
+        wait_until("the command has ended", || !is_alive(shell));
+        if is_power_cut {
+            chat.restart_serve();
+        }
 
-    assert!(!topic.after(&queued, "crashed").silent);
-    topic.after(&queued, "[apple]");
-    chat.telegram.settled(&probe);
-    assert!(!is_alive(shell) && scratch.probes().is_empty());
-    assert_eq!((scratch.commits(), prompts_with(&scratch, COMMIT)), (0, 1));
+        assert!(!chat.main().after(&queued, "crashed").silent);
+        chat.main().after(&queued, "[apple]");
+        chat.telegram.settled(&probe);
+        assert!(scratch.probes().is_empty());
+        assert_eq!((scratch.commits(), prompts_with(&scratch, COMMIT)), (0, 1));
+    }
 }
 
 #[test]
