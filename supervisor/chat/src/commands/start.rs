@@ -129,6 +129,7 @@ fn facts(it: &Conversation, why_project: Option<&str>, protection: &str) -> Stri
         posture_words(it.asks_all).to_owned(),
         format!("Verbosity: {}", it.verbosity.name()),
     ];
+    lines.extend(it.name.as_ref().map(|name| format!("Name: {name}")));
     if !it.approve.is_empty() {
         lines.push(format!(
             "Approved in advance: {}",
