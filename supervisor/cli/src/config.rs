@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use zapbox_session::config::{Config, File, current_project};
 use zapbox_session::{Error, Folders, say};
 
-use crate::listing::print;
+use crate::out;
 
 #[derive(Subcommand)]
 pub enum ConfigCommand {
@@ -63,10 +63,10 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
     match command {
         ConfigCommand::Show => {
             let config = in_force()?;
-            print(format_args!("# {}", File::user(&Folders::find()?)));
-            config.show().iter().for_each(print);
+            out::line(format_args!("# {}", File::user(&Folders::find()?)));
+            config.show().iter().for_each(out::line);
         }
-        ConfigCommand::Get { key } => in_force()?.get(&key)?.iter().for_each(print),
+        ConfigCommand::Get { key } => in_force()?.get(&key)?.iter().for_each(out::line),
         ConfigCommand::Set {
             target,
             add,

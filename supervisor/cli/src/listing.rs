@@ -1,6 +1,5 @@
 //! Lists of probes and sessions, for people and as JSON.
 
-use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -8,9 +7,11 @@ use zapbox_policy::Shown;
 use zapbox_session::say;
 use zapbox_store::{Probe, Session};
 
+use crate::out;
+
 pub fn probes(probes: &[Probe], as_json: bool) {
     if as_json {
-        return print(Value::from_iter(probes.iter().map(|probe| {
+        return out::line(Value::from_iter(probes.iter().map(|probe| {
             json!({
                 "id": probe.id,
                 "session": probe.session,
@@ -33,15 +34,15 @@ pub fn probes(probes: &[Probe], as_json: bool) {
             .duration_since(SystemTime::now())
             .unwrap_or_default();
         let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
-        print(format_args!(
+        out::line(format_args!(
             "{}  {}  session {}  denied in {left}",
             probe.id, probe.rule, probe.session
         ));
-        print(format_args!(
+        out::line(format_args!(
             "  {}\n  in {}\n  {}",
             probe.action, probe.cwd, probe.reason
         ));
-        print(format_args!(
+        out::line(format_args!(
             "  `approve --for` would allow {}",
             probe.allowance
         ));
@@ -50,7 +51,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
 
 pub fn sessions(sessions: &[Session], as_json: bool) {
     if as_json {
-        return print(Value::from_iter(sessions.iter().map(|session| {
+        return out::line(Value::from_iter(sessions.iter().map(|session| {
             json!({
                 "id": session.id,
                 "agent": session.agent,
@@ -77,7 +78,7 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
             Shown::text(agent.as_ref()).to_string(),
             Shown::text(project.as_os_str()),
         );
-        print(format_args!(
+        out::line(format_args!(
             "{id}  {:8}  {}  {agent:8}  {project}",
             status.name(),
             timestamp(*started)
@@ -87,9 +88,4 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
 
 pub fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
-}
-
-/// A closed pipe means that the reader has seen enough.
-pub fn print(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stdout(), "{line}");
 }

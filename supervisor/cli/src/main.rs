@@ -8,6 +8,7 @@ mod config;
 mod hook;
 mod listing;
 mod medium;
+mod out;
 mod rule;
 mod serve;
 mod trust;

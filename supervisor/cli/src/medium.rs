@@ -16,7 +16,8 @@ use zapbox_session::{Folders, open_store, say};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
-use crate::listing::{print, timestamp};
+use crate::listing::timestamp;
+use crate::out;
 
 /// Where people keep their projects. The first is offered if none of them exists.
 const USUAL_ROOTS: [&str; 6] = [
@@ -150,7 +151,7 @@ fn invite(store: &Store, link: &ChatLink) -> Done {
     let private = connect::private_link(&link.bot_name, &code);
     let is_terminal = io::stdout().is_terminal();
     print_qr_code(&private, is_terminal)?;
-    print(format_args!(
+    out::line(format_args!(
         "Scan that, or open  {private}\nFor a group, open   {}\nOr send this to @{}:\n/link {code}",
         connect::group_link(&link.bot_name, &code),
         link.bot_name,
@@ -177,8 +178,8 @@ fn print_qr_code(text: &str, is_terminal: bool) -> Done {
         .build();
     for line in picture.lines() {
         match is_terminal {
-            true => print(format_args!("\x1b[97;40m{line}\x1b[0m")),
-            false => print(line),
+            true => out::line(format_args!("\x1b[97;40m{line}\x1b[0m")),
+            false => out::line(line),
         }
     }
     Ok(())
@@ -210,7 +211,7 @@ fn list(store: &Store, as_json: bool) -> Done {
     let expiry =
         |link: &ChatLink| (link.code_expires.filter(|_| link.awaits_code())).map(timestamp);
     if as_json {
-        print(Value::from_iter(link.iter().map(|link| {
+        out::line(Value::from_iter(link.iter().map(|link| {
             let binding = link.binding.as_ref();
             json!({
                 "medium": "telegram",
@@ -230,10 +231,10 @@ fn list(store: &Store, as_json: bool) -> Done {
         return Ok(());
     };
     let state = state(link.binding.as_ref());
-    print(format_args!("telegram  @{}  {state}", link.bot_name));
+    out::line(format_args!("telegram  @{}  {state}", link.bot_name));
     match (expiry(&link), &link.binding) {
-        (Some(time), _) => print(format_args!("  a link code is valid until {time}")),
-        (None, None) => print("  `zapbox medium rotate-link-code` makes a new link code"),
+        (Some(time), _) => out::line(format_args!("  a link code is valid until {time}")),
+        (None, None) => out::line("  `zapbox medium rotate-link-code` makes a new link code"),
         (None, Some(_)) => {}
     }
     Ok(())

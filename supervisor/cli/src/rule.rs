@@ -10,7 +10,7 @@ use zapbox_session::config::{Added, Origin, current_project, new_rule};
 use zapbox_session::{Error, Folders, say};
 
 use crate::config::{Target, in_force};
-use crate::listing::print;
+use crate::out;
 
 #[derive(Subcommand)]
 pub enum RuleCommand {
@@ -120,7 +120,7 @@ pub fn execute(command: RuleCommand) -> Result<(), Error> {
 
 fn list(rules: &[(UserRule, Origin)], as_json: bool) {
     if as_json {
-        return print(Value::from_iter(rules.iter().map(|(rule, origin)| {
+        return out::line(Value::from_iter(rules.iter().map(|(rule, origin)| {
             json!({
                 "id": rule.id(),
                 "tier": rule.tier().name(),
@@ -141,7 +141,7 @@ fn list(rules: &[(UserRule, Origin)], as_json: bool) {
             Origin::Waiting => "  (project, waits for `zapbox trust`)",
             _ => "  (project)",
         };
-        print(format_args!("{}{source}", line(rule)));
+        out::line(format_args!("{}{source}", line(rule)));
     }
 }
 
@@ -175,7 +175,7 @@ fn describe(report: &Report, dry_run: bool) {
     if let Some(failure) = &report.failure {
         return say(format!("cannot read {source}: {failure}"));
     }
-    print(format_args!(
+    out::line(format_args!(
         "{source}: {} {} to {}, {} there already, {} not carried over",
         report.new.len(),
         if dry_run { "to add" } else { "added" },
@@ -184,10 +184,10 @@ fn describe(report: &Report, dry_run: bool) {
         report.left.len(),
     ));
     for rule in &report.new {
-        print(format_args!("  + {}", line(rule)));
+        out::line(format_args!("  + {}", line(rule)));
     }
     for (written, why) in &report.left {
-        print(format_args!("  ! {written}: {why}"));
+        out::line(format_args!("  ! {written}: {why}"));
     }
 }
 

@@ -5,7 +5,7 @@ use zapbox_session::config::{File, Trust, current_project};
 use zapbox_session::{Error, Folders, say};
 
 use crate::config::confirm;
-use crate::listing::print;
+use crate::out;
 
 #[derive(Args)]
 pub struct TrustCommand {
@@ -33,9 +33,9 @@ pub fn execute(command: &TrustCommand) -> Result<(), Error> {
         say(format!("nothing in {file} waits for trust"));
         return Ok(());
     }
-    print(format_args!("{file} gives sessions in this project:"));
+    out::line(format_args!("{file} gives sessions in this project:"));
     for grant in &trust.grants {
-        print(format_args!("  {grant}"));
+        out::line(format_args!("  {grant}"));
     }
     // Counted, because a long list can push its start off the screen.
     let question = format!("Trust all {} of these?", trust.grants.len());

@@ -13,6 +13,7 @@ mod known;
 mod lending;
 mod network;
 pub mod offline;
+pub mod out;
 mod phone;
 mod plan;
 pub mod projects;

@@ -10,8 +10,9 @@ use zapbox_policy::Shown;
 use zapbox_store::journal::{History, Shape};
 
 use super::steps::{Held, Step, Steps, content_now};
-use super::view::{self, Summary, print};
+use super::view::{self, Summary};
 use super::{Request, find, later, require_checkpoint};
+use crate::out;
 use crate::{Error, Folders, say};
 
 const LARGEST_TEXT: u64 = 8 << 20;
@@ -46,7 +47,7 @@ pub fn diff(session: Option<&str>, stat: bool, checkpoint: usize) -> Result<(), 
         }
     }
     summary.print(&history);
-    print(format_args!("{} changed", view::paths(steps.len())));
+    out::line(format_args!("{} changed", view::paths(steps.len())));
     Ok(())
 }
 
@@ -76,9 +77,9 @@ fn show(step: &Step, history: &History, stat: bool) {
         notes.push(format!("cannot be read: {cause}"));
     }
     if notes.is_empty() {
-        print(format_args!("  {verb:8}  {name}"));
+        out::line(format_args!("  {verb:8}  {name}"));
     } else {
-        print(format_args!("  {verb:8}  {name}  ({})", notes.join("; ")));
+        out::line(format_args!("  {verb:8}  {name}  ({})", notes.join("; ")));
     }
     if !stat && !patch.is_empty() {
         let side = |shape, prefix| match shape {
@@ -86,7 +87,7 @@ fn show(step: &Step, history: &History, stat: bool) {
             _ => "/dev/null".to_owned(),
         };
         let (old, new) = (side(then.shape(), 'a'), side(now.shape(), 'b'));
-        print(format_args!("--- {old}\n+++ {new}\n{}\n", patch.join("\n")));
+        out::line(format_args!("--- {old}\n+++ {new}\n{}\n", patch.join("\n")));
     }
 }
 

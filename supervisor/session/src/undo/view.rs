@@ -1,8 +1,6 @@
 //! Changes as lines for a terminal. Every name and label in them is escaped.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::Path;
 
 use zapbox_policy::Shown;
@@ -10,11 +8,12 @@ use zapbox_store::journal::{History, Shape};
 
 use super::shown;
 use super::steps::{Held, Step, Steps};
+use crate::out;
 
 pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
     heading(history);
     if checkpoint > 0 {
-        print(format_args!("back to checkpoint {checkpoint}:"));
+        out::line(format_args!("back to checkpoint {checkpoint}:"));
     }
     let mut summary = Summary::default();
     for step in steps.all.iter().filter(|step| step.held.is_none()) {
@@ -24,7 +23,7 @@ pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
             (_, Shape::Absent) => "recreate",
             _ => "restore",
         };
-        print(format_args!("  {verb:8}  {}", step_name(step, history)));
+        out::line(format_args!("  {verb:8}  {}", step_name(step, history)));
     }
     summary.print(history);
     for step in &steps.all {
@@ -34,25 +33,25 @@ pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
             Held::ChangedSince | Held::Unknown => "; --force undoes it too",
         };
         let (name, why) = (step_name(step, history), why(held));
-        print(format_args!("  leave     {name}  ({why}{advice})"));
+        out::line(format_args!("  leave     {name}  ({why}{advice})"));
     }
 }
 
 pub fn heading(history: &History) {
     let (id, project) = (&history.id, shown(&history.project));
     match &history.undoes {
-        Some(session) => print(format_args!(
+        Some(session) => out::line(format_args!(
             "session {id}, an undo of {session}, in {project}"
         )),
-        None => print(format_args!("session {id} in {project}")),
+        None => out::line(format_args!("session {id} in {project}")),
     }
     for (number, label) in (1..).zip(&history.checkpoints) {
         // A label is often escaped already, and twice would double its backslashes.
         if label.chars().all(Shown::is_visible) {
-            print(format_args!("checkpoint {number}: before {label}"));
+            out::line(format_args!("checkpoint {number}: before {label}"));
         } else {
             let label = Shown::text(label.as_ref());
-            print(format_args!("checkpoint {number}: before {label}"));
+            out::line(format_args!("checkpoint {number}: before {label}"));
         }
     }
 }
@@ -97,11 +96,11 @@ impl<'a> Summary<'a> {
     pub fn print(&self, history: &History) {
         for (git, count) in &self.repositories {
             let (git, count) = (name(git, history), paths(*count));
-            print(format_args!("  and {count} in {git}/"));
+            out::line(format_args!("  and {count} in {git}/"));
         }
         if self.build_output > 0 {
             let count = paths(self.build_output);
-            print(format_args!(
+            out::line(format_args!(
                 "  and {count} of build output, removed for good"
             ));
         }
@@ -126,9 +125,4 @@ pub fn step_name(step: &Step, history: &History) -> String {
 
 pub fn paths(count: usize) -> String {
     format!("{count} path{}", if count == 1 { "" } else { "s" })
-}
-
-/// A closed pipe means that the reader has seen enough.
-pub fn print(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
 }
