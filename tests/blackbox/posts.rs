@@ -261,7 +261,13 @@ fn a_conversation_follows_its_lost_topic() {
     let resumed = rig.store.next_session_of("a").unwrap();
     drop(
         rig.store
-            .begin_session(&resumed, "codex", &rig.scratch.project(), false)
+            .begin_session(
+                &resumed,
+                "codex",
+                &rig.scratch.project(),
+                false,
+                zapbox_store::Event::unconfined_start("codex", &rig.scratch.project()),
+            )
             .unwrap(),
     );
     rig.store.tell_phone(&resumed, "a notice").unwrap();
@@ -445,7 +451,15 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
         .add_order("a", OrderKind::Prompt, "a prompt", &[])
         .unwrap();
 
-    let _bell = store.begin_session(&id, "codex", &project, false).unwrap();
+    let _bell = store
+        .begin_session(
+            &id,
+            "codex",
+            &project,
+            false,
+            zapbox_store::Event::unconfined_start("codex", &project),
+        )
+        .unwrap();
     hand_over(rig.scratch.state());
     let mut serve = rig.serve();
 
@@ -457,7 +471,7 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
         .finish_order("a", store.orders("a").unwrap()[0].id)
         .unwrap();
     expect("idle");
-    store.end_session(&id, 0).unwrap();
+    store.end_session(&id, 0, None).unwrap();
     expect("ended");
     serve.wait_for_text("it answers 307");
     assert!(!serve.stderr().contains("key=1"));

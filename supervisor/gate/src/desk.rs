@@ -103,7 +103,15 @@ impl Desk {
             }
             return Err(Unasked::Flood(flood));
         }
-        store.add_probe(&probe)?;
+        let ask = zapbox_store::Event::Ask {
+            probe: probe.id.clone(),
+            kind: zapbox_store::Kind::Command,
+            action: zapbox_store::Action::hash_of(&probe.action),
+            cwd: probe.cwd.clone(),
+            rule: probe.rule.clone(),
+            allowance: None,
+        };
+        store.add_probe(&probe, ask)?;
         queue.waiting.push((probe.clone(), 1));
         Ok(probe)
     }
@@ -201,7 +209,7 @@ impl Desk {
 
     pub fn close(&self, exit_status: u8) -> Result<(), Error> {
         self.stopping.store(true, Ordering::Relaxed);
-        lock(&self.store).end_session(&self.session, exit_status)
+        lock(&self.store).end_session(&self.session, exit_status, None)
     }
 
     pub fn waiting(&self) -> Vec<Probe> {

@@ -88,7 +88,8 @@ impl<'a> Prepared<'a> {
         let name = agent
             .clone()
             .unwrap_or_else(|| program.to_string_lossy().into_owned());
-        let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all)?;
+        let start = zapbox_store::Event::unconfined_start(&name, &plan.project);
+        let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all, start)?;
         let scratch = Scratch {
             temp: plan.runtime.temp(),
             project: plan.project.clone(),

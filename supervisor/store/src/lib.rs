@@ -1,4 +1,4 @@
-//! Sessions and probes, in SQLite, and the journal.
+//! Sessions, probes and the ledger, in SQLite, and the journal.
 //!
 //! The store lives in the state folder, which no session can read or write. That is what makes a
 //! row in it proof of the owner's answer.
@@ -13,6 +13,7 @@ mod conversations;
 mod deliveries;
 mod inbox;
 pub mod journal;
+pub mod ledger;
 mod link_code;
 mod notices;
 mod observations;
@@ -43,6 +44,7 @@ pub use conversations::{Conversation, TurnMark, Verbosity};
 pub use deliveries::{Delivery, Room};
 pub use inbox::Letter;
 pub use journal::{Journal, Unsaved};
+pub use ledger::{Action, Break, Entry, Event, Filter, Kind, Numbered, Verdict, Verification};
 pub use link_code::Claim;
 pub use notices::Notice;
 pub use orders::{Hosting, Order, OrderKind};
@@ -145,9 +147,13 @@ pub fn new_id() -> String {
 
 /// What a row keeps of a command, which can hold a secret.
 fn digest(action: &str) -> String {
-    Sha256::digest(action)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
+    hex(&Sha256::digest(action))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits
+        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]))
         .collect()
 }
 

@@ -9,10 +9,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use rusqlite::params;
+use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Error, Medium, Outcome, Store, digest, file_error, to_millis};
+use crate::ledger::Settled;
+use crate::{Answer, Entry, Error, Event, Medium, Outcome, Store, digest, file_error, to_millis};
 
 pub(crate) const FOLDER: &str = "probes";
 
@@ -59,12 +60,16 @@ impl Probe {
 }
 
 impl Store {
-    pub fn add_probe(&self, probe: &Probe) -> Result<(), Error> {
+    /// `ask` is its entry in the ledger.
+    pub fn add_probe(&self, probe: &Probe, ask: Event) -> Result<(), Error> {
         // The row comes first, so that after a crash every text is found through its row and removed.
-        self.db.execute(
-            "INSERT INTO probes (id, session, rule, digest, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![probe.id, probe.session, probe.rule, digest(&probe.action), to_millis(SystemTime::now()), to_millis(probe.deadline)],
-        )?;
+        self.atomically(|| {
+            self.db.execute(
+                "INSERT INTO probes (id, session, rule, digest, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                params![probe.id, probe.session, probe.rule, digest(&probe.action), to_millis(SystemTime::now()), to_millis(probe.deadline)],
+            )?;
+            self.record(&[Entry::now(&probe.session, ask)])
+        })?;
         let path = self.text_path(&probe.id);
         let write = || {
             File::options()
@@ -125,7 +130,13 @@ impl Store {
 
     /// Ends a probe that nobody answered. Returns how it really ended: an answer may have come first.
     pub fn abandon(&self, id: &str, outcome: Outcome) -> Result<Outcome, Error> {
-        self.settle(id, &outcome, None)?;
+        let settle = || self.settle(id, &outcome, None);
+        // Only then does the action run, and its verdict must be on disk before it does.
+        if outcome == Outcome::Covered {
+            self.durably(settle)?;
+        } else {
+            settle()?;
+        }
         Ok(self.outcome(id)?.unwrap_or(outcome))
     }
 
@@ -144,30 +155,36 @@ impl Store {
             .try_for_each(|id| self.abandon(id, Outcome::Withdrawn).map(drop))
     }
 
-    /// One statement decides, so of two racing answers exactly one is recorded.
+    /// One statement decides, so of two racing answers exactly one is recorded, with its entry.
     fn settle(&self, id: &str, outcome: &Outcome, medium: Option<Medium>) -> Result<bool, Error> {
         let (name, reason, span) = outcome.to_columns();
-        let mut update = self.db.prepare(
+        let sql =
             "UPDATE probes SET outcome = ?2, reason = ?3, medium = ?4, settled = ?5, span = ?6
-             WHERE id = ?1 AND outcome IS NULL AND (?4 IS NULL OR deadline > ?5) RETURNING session",
-        )?;
-        let values = params![
-            id,
-            name,
-            reason,
-            medium.map(Medium::name),
-            to_millis(SystemTime::now()),
-            span
-        ];
-        let sessions = update
-            .query_map(values, |row| row.get(0))?
-            .collect::<Result<Vec<String>, _>>()?;
-        for session in &sessions {
-            let _ = fs::remove_file(self.text_path(id));
-            self.ring(session);
+             WHERE id = ?1 AND outcome IS NULL AND (?4 IS NULL OR deadline > ?5)
+             RETURNING session, rule, settled - asked";
+        let is_first = self.atomically(|| -> Result<bool, Error> {
+            let now = to_millis(SystemTime::now());
+            let values = params![id, name, reason, medium.map(Medium::name), now, span];
+            let settled = self.db.query_row(sql, values, |row| {
+                Ok(Settled {
+                    probe: id.to_owned(),
+                    session: row.get(0)?,
+                    rule: row.get(1)?,
+                    waited_ms: row.get::<_, i64>(2)?.try_into().unwrap_or(0),
+                })
+            });
+            let Some(settled) = settled.optional()? else {
+                return Ok(false);
+            };
+            self.ring(&settled.session);
             self.ring_serve();
+            self.record_answer(settled, outcome, medium)?;
+            Ok(true)
+        })?;
+        if is_first {
+            let _ = fs::remove_file(self.text_path(id));
         }
-        Ok(!sessions.is_empty())
+        Ok(is_first)
     }
 
     fn waiting_ids(

@@ -6,9 +6,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rusqlite::params;
+use rusqlite::{OptionalExtension, params};
 
-use crate::{Bell, Error, Room, Store, bell, file_error, from_millis, to_millis};
+use crate::{Bell, Entry, Error, Event, Room, Store, bell, file_error, from_millis, to_millis};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -56,39 +56,68 @@ impl Status {
 const LIVE: &str = "status IN ('running', 'stopping')";
 
 impl Store {
-    /// The session counts as alive for as long as the bell is held.
+    /// The session counts as alive for as long as the bell is held. `start` is its entry in the ledger.
     pub fn begin_session(
         &self,
         id: &str,
         agent: &str,
         project: &Path,
         asks_all: bool,
+        start: Event,
     ) -> Result<Bell, Error> {
         // The bell comes first, or another process could take the new row for a crashed session.
         let bell = self.hang_bell(id)?;
-        self.db.execute(
-            "INSERT INTO sessions (id, agent, project, status, started, asks_all) VALUES (?1, ?2, ?3, 'running', ?4, ?5)",
-            params![id, agent, project.as_os_str().as_bytes(), to_millis(SystemTime::now()), asks_all],
-        )?;
-        self.ring_serve();
+        let start = Entry::now(id, start);
+        let sql = "INSERT INTO sessions (id, agent, project, status, started, asks_all)
+            VALUES (?1, ?2, ?3, 'running', ?4, ?5)";
+        self.atomically(|| {
+            let project = project.as_os_str().as_bytes();
+            self.db.execute(
+                sql,
+                params![id, agent, project, to_millis(start.time), asks_all],
+            )?;
+            self.ring_serve();
+            self.record(&[start])
+        })
+        .inspect_err(|_| self.remove_bell(id))?;
         Ok(bell)
     }
 
-    pub fn end_session(&self, id: &str, exit_status: u8) -> Result<(), Error> {
-        self.close_session(id, Status::Ended, Some(exit_status))
+    pub fn end_session(
+        &self,
+        id: &str,
+        exit_status: u8,
+        files_changed: Option<u64>,
+    ) -> Result<(), Error> {
+        self.close_session(id, Some(exit_status), files_changed)
     }
 
+    /// With no exit status, it has crashed. Whoever closes it first writes its entry.
     fn close_session(
         &self,
         id: &str,
-        status: Status,
         exit_status: Option<u8>,
+        files_changed: Option<u64>,
     ) -> Result<(), Error> {
-        self.withdraw_probes_of(id)?;
-        self.db.execute(
-            &format!("UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}"),
-            params![id, status.name(), to_millis(SystemTime::now()), exit_status],
-        )?;
+        let status = exit_status.map_or(Status::Crashed, |_| Status::Ended);
+        let sql = format!(
+            "UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}
+             RETURNING (ended - started) / 1000"
+        );
+        self.atomically(|| {
+            self.withdraw_probes_of(id)?;
+            let values = params![id, status.name(), to_millis(SystemTime::now()), exit_status];
+            let seconds = self.db.query_row(&sql, values, |row| row.get::<_, i64>(0));
+            let Some(seconds) = seconds.optional()? else {
+                return Ok(());
+            };
+            let end = Event::End {
+                status: exit_status,
+                seconds: seconds.try_into().unwrap_or(0),
+                files_changed,
+            };
+            self.record(&[Entry::now(id, end)])
+        })?;
         self.remove_bell(id);
         self.ring_serve();
         Ok(())
@@ -101,7 +130,7 @@ impl Store {
             let id = bell.file_name().to_string_lossy().into_owned();
             // A bell without a row belongs to a session that is starting this moment.
             if self.session(&id)?.is_some() && !self.has_supervisor(&id) {
-                self.close_session(&id, Status::Crashed, None)?;
+                self.close_session(&id, None, None)?;
             }
         }
         Ok(())

@@ -41,12 +41,15 @@ pub fn apply(
     }
     let store = open_store()?;
     let id = unfinished.map_or_else(zapbox_store::new_id, |undo| undo.id.clone());
+    let start = zapbox_store::Event::unconfined_start("undo", &history.project);
     let begun = match unfinished {
         Some(undo) => Journal::resume(undo).map(|journal| (Some(journal), None)),
-        None => (store.begin_session(&id, "undo", &history.project, false)).and_then(|bell| {
-            let journal = Journal::of_undo(&folders.state, &id, history)?;
-            Ok((Some(journal), Some(bell)))
-        }),
+        None => {
+            (store.begin_session(&id, "undo", &history.project, false, start)).and_then(|bell| {
+                let journal = Journal::of_undo(&folders.state, &id, history)?;
+                Ok((Some(journal), Some(bell)))
+            })
+        }
     };
     // A session that filled the disk is one that most needs undoing.
     let (journal, _bell) = match begun {
@@ -94,7 +97,7 @@ pub fn apply(
         return Ok(failed);
     };
     journal.finish()?;
-    store.end_session(&id, u8::from(failed > 0))?;
+    store.end_session(&id, u8::from(failed > 0), None)?;
     say(format!("{undid}; `zapbox undo {id}` brings them back"));
     Ok(failed)
 }

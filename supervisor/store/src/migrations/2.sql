@@ -57,3 +57,20 @@ CREATE TABLE speakers (
     speaker TEXT NOT NULL,
     PRIMARY KEY (bot, chat, message)
 ) WITHOUT ROWID;
+-- The event comes last, so that the other columns are read without walking through it.
+CREATE TABLE ledger (
+    seq INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    session TEXT NOT NULL,
+    verdict TEXT,
+    hash BLOB NOT NULL,
+    event TEXT NOT NULL
+);
+CREATE INDEX ledger_by_session ON ledger (session);
+CREATE INDEX ledger_by_verdict ON ledger (verdict) WHERE verdict NOT NULL;
+CREATE INDEX ledger_by_both ON ledger (session, verdict) WHERE verdict NOT NULL;
+-- Times are out of order after a batch or a change of clock, so each block is indexed by itself.
+CREATE INDEX ledger_by_time ON ledger (seq >> 12, time);
+-- 'head' is the last entry written, and 'base' the last one pruned.
+CREATE TABLE ledger_ends (name TEXT PRIMARY KEY, seq INTEGER NOT NULL, hash BLOB NOT NULL) WITHOUT ROWID;
+INSERT INTO ledger_ends VALUES ('base', 0, zeroblob(32)), ('head', 0, zeroblob(32));

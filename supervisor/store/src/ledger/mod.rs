@@ -1,0 +1,16 @@
+//! The ledger: the hash-chained record of sessions, verdicts and answers.
+//!
+//! It is a table in the database, so a change and the entry that tells of it are one transaction.
+
+mod answer;
+mod chain;
+mod entry;
+mod prune;
+mod read;
+mod verify;
+
+pub use entry::{Action, Entry, Event, Kind, Numbered, Verdict};
+pub use read::Filter;
+pub use verify::{Break, Verification};
+
+pub(crate) use answer::Settled;

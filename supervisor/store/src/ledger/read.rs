@@ -1,0 +1,150 @@
+//! Reading the ledger in pages, so that memory is constant and no reader holds up a checkpoint.
+
+use std::ops::RangeInclusive;
+use std::time::SystemTime;
+
+use rusqlite::{Row, params};
+
+use super::chain::COLUMNS;
+use super::{Entry, Event, Numbered, Verdict};
+use crate::{Error, Store, from_millis, hex, to_millis};
+
+/// Entries whose numbers differ only in this many low bits are a block of `ledger_by_time`.
+const BLOCK_BITS: u32 = 12;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// A whole id.
+    pub session: Option<String>,
+    pub verdict: Option<Verdict>,
+    /// Both ends are included.
+    pub since: Option<SystemTime>,
+    pub until: Option<SystemTime>,
+}
+
+impl Filter {
+    fn times(&self) -> [i64; 2] {
+        [
+            self.since.map_or(i64::MIN, to_millis),
+            self.until.map_or(i64::MAX, to_millis),
+        ]
+    }
+
+    /// Each index gives its rows in the order of the chain, so a page needs no sorting.
+    fn source(&self) -> &'static str {
+        match (&self.session, self.verdict) {
+            (None, None) => "NOT INDEXED WHERE true",
+            (Some(_), None) => "INDEXED BY ledger_by_session WHERE session = ?1",
+            (None, Some(_)) => "INDEXED BY ledger_by_verdict WHERE verdict = ?2",
+            (Some(_), Some(_)) => "INDEXED BY ledger_by_both WHERE session = ?1 AND verdict = ?2",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Forwards,
+    Backwards,
+}
+
+impl Store {
+    /// The last entries that pass the filter, oldest first.
+    pub fn ledger_tail(&self, filter: &Filter, most: usize) -> Result<Vec<Numbered>, Error> {
+        let mut page = self.page(1, filter, most, Direction::Backwards)?;
+        page.reverse();
+        Ok(page)
+    }
+
+    /// The first entries after number `seq` that pass the filter, oldest first.
+    pub fn ledger_after(
+        &self,
+        seq: u64,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Numbered>, Error> {
+        match i64::try_from(seq.saturating_add(1)) {
+            Ok(first) => self.page(first, filter, most, Direction::Forwards),
+            Err(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Goes block by block, and skips each block that has nothing in the filter's times.
+    fn page(
+        &self,
+        first: i64,
+        filter: &Filter,
+        most: usize,
+        direction: Direction,
+    ) -> Result<Vec<Numbered>, Error> {
+        let order = match direction {
+            Direction::Forwards => "ASC",
+            Direction::Backwards => "DESC",
+        };
+        let mut next_entry = self.db.prepare(&format!(
+            "SELECT (SELECT seq FROM ledger WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq {order} LIMIT 1)"
+        ))?;
+        let mut in_time = self.db.prepare(&format!(
+            "SELECT 1 FROM ledger INDEXED BY ledger_by_time
+             WHERE seq >> {BLOCK_BITS} = ?1 AND time BETWEEN ?2 AND ?3"
+        ))?;
+        let mut select = self.db.prepare(&format!(
+            "SELECT {COLUMNS} FROM ledger {} AND seq BETWEEN ?3 AND ?4 AND time BETWEEN ?5 AND ?6
+             ORDER BY seq {order}",
+            filter.source()
+        ))?;
+        let [since, until] = filter.times();
+        let verdict = filter.verdict.map(Verdict::name);
+        let mut page = Vec::new();
+        let mut left = first..=self.last_seq()?;
+        while page.len() < most
+            && let Some(seq) = next_entry.query_row([left.start(), left.end()], |row| {
+                row.get::<_, Option<i64>>(0)
+            })?
+        {
+            let block = block_of(seq);
+            let (from, to) = (
+                *block.start().max(left.start()),
+                *block.end().min(left.end()),
+            );
+            if in_time.exists([seq >> BLOCK_BITS, since, until])? {
+                let values = params![filter.session, verdict, from, to, since, until];
+                for entry in select.query_map(values, numbered)?.take(most - page.len()) {
+                    page.push(entry?);
+                }
+            }
+            left = match direction {
+                Direction::Forwards if to == i64::MAX => break,
+                Direction::Forwards => to + 1..=*left.end(),
+                Direction::Backwards => *left.start()..=from - 1,
+            };
+        }
+        Ok(page)
+    }
+}
+
+fn block_of(seq: i64) -> RangeInclusive<i64> {
+    let low_bits = (1 << BLOCK_BITS) - 1;
+    seq & !low_bits..=seq | low_bits
+}
+
+/// A damaged row still shows, as far as it can be read. Judging it is for `verify_ledger`.
+fn numbered(row: &Row) -> rusqlite::Result<Numbered> {
+    let bytes =
+        |index: usize| Ok::<_, rusqlite::Error>(row.get_ref(index)?.as_bytes().unwrap_or_default());
+    let unreadable = |_| {
+        Event::Unknown(
+            [("event".to_owned(), "unreadable".into())]
+                .into_iter()
+                .collect(),
+        )
+    };
+    Ok(Numbered {
+        seq: row.get::<_, i64>(0)?.unsigned_abs(),
+        hash: hex(bytes(4)?),
+        entry: Entry {
+            time: from_millis(row.get(1).unwrap_or(0)),
+            session: String::from_utf8_lossy(bytes(2)?).into_owned(),
+            event: serde_json::from_slice(bytes(5)?).unwrap_or_else(unreadable),
+        },
+    })
+}
