@@ -59,6 +59,11 @@ pub enum Command {
     Medium(crate::medium::MediumCommand),
     /// Carry probes to the linked chat and answers back; `zapbox run` starts this when it is needed
     Serve(crate::serve::Serve),
+    /// Try each promise for real, in a scratch folder
+    Selftest(crate::selftest::Selftest),
+    /// Connect to a loopback port; `zapbox selftest` runs this in a session
+    #[command(hide = true, name = zapbox_session::selftest::DIAL)]
+    SelftestDial { port: u16 },
     /// Host a chat's session; `zapbox serve` starts this
     #[command(hide = true)]
     Converse { id: String },

@@ -10,6 +10,7 @@ mod listing;
 mod medium;
 mod out;
 mod rule;
+mod selftest;
 mod serve;
 mod trust;
 mod undo;
@@ -53,6 +54,8 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Undo(undo) => return undo.execute(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
+        Command::Selftest(selftest) => return selftest.execute(),
+        Command::SelftestDial { port } => zapbox_session::selftest::dial(port)?,
         Command::Serve(serve) => return serve.execute(),
         Command::Converse { id } => zapbox_session::converse(&id)?,
         Command::Medium(command) => return Ok(medium::execute(command)),

@@ -24,6 +24,7 @@ mod relays;
 mod run;
 mod runtime;
 mod secret_values;
+pub mod selftest;
 mod served;
 mod shims;
 mod start;
@@ -57,6 +58,9 @@ pub enum Error {
     /// A change to the configuration that was not made.
     #[error("{0}")]
     Setting(String),
+    /// This machine lacks what a command needs.
+    #[error("{0}")]
+    Unmet(String),
     /// No project could be chosen.
     #[error("{0}")]
     Project(String),

@@ -1,0 +1,85 @@
+//! `zapbox selftest`: tries each promise in real sessions of this binary, in a scratch folder.
+
+mod project;
+mod promises;
+mod scratch;
+
+use std::env;
+use std::net::{Ipv4Addr, TcpStream};
+
+use zapbox_sandbox::Signal;
+
+use crate::{Error, protection, step};
+use project::Project;
+use promises::PROMISES;
+use scratch::Scratch;
+
+/// The hidden subcommand that calls [`dial`], since a machine may have no other program that connects.
+pub const DIAL: &str = "selftest-dial";
+
+pub enum Report {
+    Whole(Vec<Row>),
+    Interrupted(Signal),
+}
+
+/// How one promise fared.
+pub struct Row {
+    pub id: &'static str,
+    pub promise: &'static str,
+    pub finding: Finding,
+}
+
+pub enum Finding {
+    Held,
+    /// What was seen instead.
+    Failed(String),
+    /// What this machine says that it lacks. The promise was not tried.
+    NotEnforced(String),
+}
+
+/// Why a trial ended early.
+enum Stop {
+    Failed(String),
+    Interrupted(Signal),
+}
+
+/// A trial that cannot be set up or judged has shown nothing, so it fails.
+impl<E: std::error::Error> From<E> for Stop {
+    fn from(error: E) -> Stop {
+        Stop::Failed(error.to_string())
+    }
+}
+
+/// Tries every promise, and removes the scratch folder. Call it before starting any thread.
+pub fn run(no_sandbox: bool) -> Result<Report, Error> {
+    if env::var_os("ZAPBOX_SESSION").is_some() {
+        return Err(Error::Unmet(
+            "a session cannot test the sandbox that it is in; run this in another terminal".into(),
+        ));
+    }
+    let kernel = protection::kernel()?;
+    let scratch = Scratch::create(no_sandbox)?;
+    let mut rows = Vec::new();
+    for promise in &PROMISES {
+        let finding = match promise.needs.filter(|needed| !kernel.gives(*needed)) {
+            Some(lacking) => Finding::NotEnforced(lacking.to_string()),
+            None => match Project::create(&scratch, promise.id).and_then(promise.trial) {
+                Ok(()) => Finding::Held,
+                Err(Stop::Failed(seen)) => Finding::Failed(seen),
+                Err(Stop::Interrupted(signal)) => return Ok(Report::Interrupted(signal)),
+            },
+        };
+        rows.push(Row {
+            id: promise.id,
+            promise: promise.text,
+            finding,
+        });
+    }
+    Ok(Report::Whole(rows))
+}
+
+/// Connects to a loopback port, past any proxy, and hangs up.
+pub fn dial(port: u16) -> Result<(), Error> {
+    let connection = TcpStream::connect((Ipv4Addr::LOCALHOST, port));
+    connection.map(drop).map_err(step("connect"))
+}
