@@ -29,6 +29,7 @@ mod lifecycle;
 mod medium;
 mod medium_token;
 mod network;
+mod output;
 mod paths;
 mod posts;
 mod probes;

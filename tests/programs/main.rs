@@ -7,5 +7,6 @@ mod internet;
 mod lend_https;
 mod lend_ssh;
 mod make;
+mod manual;
 mod network;
 mod toolchains;

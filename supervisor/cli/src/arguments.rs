@@ -5,14 +5,25 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, process};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use zapbox_policy::HostRule;
 use zapbox_session::{NetworkMode, Options, parse_time};
 use zapbox_store::Span;
 
-/// Runs a coding agent in a sandbox. Ordinary work asks nothing; git push, git commit and rm -rf ask you.
+/// Run a coding agent in a sandbox, so that you can leave it working
 #[derive(Parser)]
-#[command(name = "zapbox", version)]
+#[command(name = "zapbox", version, long_about = None)]
+#[command(
+    after_help = "Ordinary work asks nothing. git push, git commit, rm -rf and a new host stop and ask you:
+such a question is a probe, and silence is a no. Your secrets, and writes outside the
+project, are refused whatever anyone answers. One run of an agent is a session.
+
+Examples:
+  zapbox run codex          # or claude, gemini, opencode; bash to try it
+  zapbox diff               # what did it change?
+  zapbox undo               # take that back
+  zapbox check 'git push'   # would this ask?"
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -22,7 +33,14 @@ pub struct Arguments {
 pub enum Command {
     /// Run an agent, or any command, in a session
     #[command(
-        after_help = "Examples:\n  zapbox run codex\n  zapbox run --allow-write ~/notes claude --resume\n  zapbox run bash"
+        after_help = "Exit status: the agent's own; 125 if zapbox fails, 126 if the command is refused,
+127 if it is not found.
+
+Examples:
+  zapbox run codex
+  zapbox run bash   # to try it with no agent
+  zapbox run --allow-write ~/notes claude --resume
+  zapbox run --net off --fail-on-deny make test"
     )]
     Run(Run),
     /// Show what a session changed
@@ -32,13 +50,21 @@ pub enum Command {
     /// Say whether a command line would be allowed, asked about or denied, without running it
     Check(crate::check::Check),
     /// List the rules that deny or always ask
+    #[command(after_help = "Examples:
+  zapbox floor")]
     Floor,
     /// List the probes that wait for an answer
+    #[command(after_help = "Examples:
+  zapbox probes
+  zapbox probes --json")]
     Probes {
         #[arg(long, help = JSON)]
         json: bool,
     },
     /// Let a waiting action run
+    #[command(after_help = "Examples:
+  zapbox approve 3f9a
+  zapbox approve 3f9a --for 30m")]
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
@@ -47,6 +73,9 @@ pub enum Command {
         span: Option<Span>,
     },
     /// Refuse a waiting action
+    #[command(after_help = "Examples:
+  zapbox deny 3f9a
+  zapbox deny 3f9a --reason 'Run the tests first'")]
     Deny {
         /// The probe's id, or any unique prefix of it
         id: String,
@@ -79,6 +108,9 @@ pub enum Command {
     #[command(subcommand)]
     Hook(crate::hook::Command),
     /// List the sessions that are running
+    #[command(after_help = "Examples:
+  zapbox sessions
+  zapbox sessions --all --json")]
     Sessions {
         #[arg(long, help = JSON)]
         json: bool,
@@ -87,16 +119,29 @@ pub enum Command {
         all: bool,
     },
     /// End a session, with all that it started
+    #[command(after_help = "Examples:
+  zapbox stop
+  zapbox stop 7c21")]
     Stop {
         /// The session's id, or any unique prefix of it [default: the latest in this project]
         session: Option<String>,
     },
     /// Have a running session ask about every command (yes), or only about what the rules name (no)
+    #[command(after_help = "Examples:
+  zapbox posture 7c21 yes")]
     Posture {
         /// The session's id, or any unique prefix of it
         session: String,
+        /// Whether to ask about every command
         posture: YesNo,
     },
+    /// Print a script that completes zapbox's commands in your shell
+    Completions(crate::manual::Completions),
+    /// Print the manual, as a man page
+    #[command(after_help = "Examples:
+  zapbox man | man -l -
+  zapbox man > ~/.local/share/man/man1/zapbox.1")]
+    Man,
 }
 
 const JSON: &str = "Print JSON";
@@ -131,7 +176,7 @@ fn span(text: &str) -> Result<Span, String> {
     }
 }
 
-#[derive(Args)]
+#[derive(Parser)]
 pub struct Run {
     /// The folder to work in [default: the git top level, else the current folder]
     #[arg(long, value_name = "DIR")]
@@ -217,10 +262,24 @@ impl From<Run> for Options {
     }
 }
 
+/// Exits if the arguments are wrong, or ask for help.
+pub fn parse() -> Command {
+    // A session does not wait for the other commands to be defined. The whole parser words any error.
+    if env::args_os().nth(1).is_some_and(|word| word == "run")
+        && let Ok(run) = Run::try_parse_from(env::args_os().skip(1))
+    {
+        return Command::Run(run);
+    }
+    Arguments::try_parse().map_or_else(|error| exit_with(&error), |parsed| parsed.command)
+}
+
 /// A mistake in the flags of `run` or `check` exits 125, so that a script cannot take it for the
 /// agent's status or for a verdict.
-pub fn exit_with(error: &clap::Error) -> ! {
-    let _ = error.print();
+fn exit_with(error: &clap::Error) -> ! {
+    let printed = error.print();
+    if !error.use_stderr() {
+        crate::out::settle(printed);
+    }
     let has_own_statuses = env::args_os()
         .nth(1)
         .is_some_and(|command| command == "run" || command == "check");

@@ -1,6 +1,6 @@
 //! `zapbox check` and `zapbox floor`: what the rules say, without running anything.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use zapbox_policy::{Shown, Verdict};
 use zapbox_session::offline::Offline;
 use zapbox_session::{Error, say};
+
+use crate::out;
 
 /// No verdict was reached. A script must not take that for allow or ask.
 pub const FAILED: u8 = 125;
@@ -73,27 +75,28 @@ impl Answer {
 
 impl Check {
     pub fn execute(self) -> Result<u8, Error> {
+        out::fail_with(FAILED);
         let offline = Offline::at(&self.cwd)?;
         offline.notices.iter().for_each(say);
         let Some(command) = self.command else {
             batch(&offline).map_err(|cause| Error::Step {
-                step: "read the batch or print its verdicts",
+                step: "read the batch",
                 cause,
             })?;
             return Ok(0);
         };
         let answer = Answer::to(&command, &offline);
         let verdict = name(answer.verdict);
-        let _ = match &answer.rule {
-            _ if self.json => writeln!(io::stdout(), "{}", answer.json()),
-            Some(rule) => writeln!(
-                io::stdout(),
+        out::carry_on();
+        match &answer.rule {
+            _ if self.json => out::line(answer.json()),
+            Some(rule) => out::line(format_args!(
                 "{verdict} ({}): {}",
                 shown(rule),
                 answer.reason
-            ),
-            None => writeln!(io::stdout(), "{verdict}"),
-        };
+            )),
+            None => out::line(verdict),
+        }
         Ok(match answer.verdict {
             Verdict::Allow => 0,
             Verdict::Ask => 1,
@@ -104,7 +107,7 @@ impl Check {
 
 /// Each answer is flushed before the next line is read, so a program can hold a dialogue.
 fn batch(offline: &Offline) -> io::Result<()> {
-    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    let mut input = io::stdin().lock();
     for number in 1.. {
         let mut line = Vec::new();
         let mut capped = input.by_ref().take(LONGEST_LINE);
@@ -128,8 +131,7 @@ fn batch(offline: &Offline) -> io::Result<()> {
                 Err(_) => Answer::bad_line(number, "is not valid JSON"),
             }
         };
-        writeln!(output, "{}", answer.json())?;
-        output.flush()?;
+        out::line(answer.json());
     }
     Ok(())
 }
@@ -156,7 +158,7 @@ pub fn floor() -> Result<(), Error> {
         }
         sections.push(section);
     }
-    let _ = io::stdout().write_all(sections.join("\n").as_bytes());
+    out::text(sections.join("\n"));
     Ok(())
 }
 

@@ -9,10 +9,17 @@ use zapbox_session::{Error, Folders, say};
 use crate::out;
 
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  zapbox config show
+  zapbox config set projects_root ~/projects")]
 pub enum ConfigCommand {
     /// Print all that is in force here, as TOML
+    #[command(after_help = "Examples:
+  zapbox config show")]
     Show,
     /// Print the value in force here, or a line for each item of a list
+    #[command(after_help = "Examples:
+  zapbox config get probe_timeout")]
     Get {
         /// Such as probe_timeout or sandbox.write
         key: String,
@@ -29,10 +36,14 @@ pub enum ConfigCommand {
         add: bool,
         /// Such as probe_timeout or sandbox.write
         key: String,
+        /// The value, or each item of a list
         #[arg(value_name = "VALUE", required = true)]
         values: Vec<String>,
     },
     /// Open the file in $VISUAL or $EDITOR, and save it only if it is valid
+    #[command(after_help = "Examples:
+  zapbox config edit
+  zapbox config edit --project")]
     Edit {
         #[command(flatten)]
         target: Target,

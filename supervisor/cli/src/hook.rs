@@ -9,18 +9,30 @@ use zapbox_agents::hook::{Agent, Call, Silence};
 use zapbox_agents::install::Change;
 use zapbox_session::{Error, Folders, say};
 
+use crate::out;
+
 /// The one status that every agent takes for a refusal.
 const REFUSED: u8 = 2;
 
 const AGENTS: &str = "claude, codex, gemini or opencode";
 
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  zapbox hook install claude
+  zapbox hook uninstall claude")]
 pub enum Command {
     /// Add zapbox's hook to an agent's settings, after making a backup
+    #[command(after_help = "Examples:
+  zapbox hook install claude --dry-run
+  zapbox hook install codex")]
     Install(Edit),
     /// Take the hook out again
+    #[command(after_help = "Examples:
+  zapbox hook uninstall codex")]
     Uninstall(Edit),
     /// Judge the tool call on standard input. Agents call this
+    #[command(after_help = "Examples:
+  zapbox hook run claude < tool-call.json")]
     Run {
         #[arg(help = AGENTS)]
         agent: Agent,
@@ -70,6 +82,7 @@ fn run(agent: Agent, silence: Silence) -> u8 {
     let answer = || -> Result<(), Box<dyn std::error::Error>> {
         let call = Call::read(agent, io::stdin().lock())?;
         if let Some(reply) = call.reply(zapbox_session::hook::decide(&call, silence)?) {
+            // Not through `out`: a reply that is lost in any way must end as a refusal.
             writeln!(io::stdout(), "{reply}")?;
         }
         Ok(())
@@ -97,7 +110,7 @@ impl Edit {
             say(format!("{needless} {file:?}"));
         } else if self.dry_run {
             say(format!("would change these lines of {file:?}"));
-            let _ = io::stdout().write_all(differences(&change).as_bytes());
+            out::text(differences(&change));
         } else {
             change.apply()?;
             say(format!("{done} {file:?}; restart {}", self.agent.name()));

@@ -7,6 +7,7 @@ mod check;
 mod config;
 mod hook;
 mod listing;
+mod manual;
 mod medium;
 mod out;
 mod rule;
@@ -17,11 +18,10 @@ mod undo;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use zapbox_session::{Error, open_store, say};
 use zapbox_store::{Answer, Medium};
 
-use arguments::{Arguments, Command, YesNo};
+use arguments::{Command, YesNo};
 
 fn main() -> ExitCode {
     // First, so that a shim pays for nothing below.
@@ -31,10 +31,10 @@ fn main() -> ExitCode {
     if let Some(status) = hook::run_if_hook() {
         return status.into();
     }
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| arguments::exit_with(&error));
-    let is_run = matches!(arguments.command, Command::Run(_));
-    let is_check = matches!(arguments.command, Command::Check(_));
-    ExitCode::from(execute(arguments.command).unwrap_or_else(|error| {
+    let command = arguments::parse();
+    let is_run = matches!(command, Command::Run(_));
+    let is_check = matches!(command, Command::Check(_));
+    ExitCode::from(execute(command).unwrap_or_else(|error| {
         say(&error);
         if is_run {
             error.exit_status()
@@ -52,6 +52,8 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(check) => return check.execute(),
         Command::Diff(diff) => diff.execute()?,
         Command::Undo(undo) => return undo.execute(),
+        Command::Completions(completions) => completions.execute(),
+        Command::Man => manual::man(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Selftest(selftest) => return selftest.execute(),

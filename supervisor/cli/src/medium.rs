@@ -30,26 +30,40 @@ const USUAL_ROOTS: [&str; 6] = [
 ];
 
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  zapbox medium connect telegram
+  zapbox medium list")]
 pub enum MediumCommand {
     /// Connect a bot, so that probes reach your phone
     #[command(
-        after_help = "Make a bot with @BotFather first. Its token is read from a hidden prompt, or from stdin."
+        after_help = "Make a bot with @BotFather first. Its token is read from a hidden prompt, or from stdin.
+
+Examples:
+  zapbox medium connect telegram
+  zapbox medium connect telegram < token.txt"
     )]
     Connect(Connect),
     /// Show the connected bot and its link
+    #[command(after_help = "Examples:
+  zapbox medium list --json")]
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Forget the bot, its token and its link
+    #[command(after_help = "Examples:
+  zapbox medium disconnect")]
     Disconnect,
     /// Make a new link code, to link another chat or to replace a code that has expired
+    #[command(after_help = "Examples:
+  zapbox medium rotate-link-code")]
     RotateLinkCode,
 }
 
 #[derive(Args)]
 pub struct Connect {
+    /// The chat service
     medium: Chat,
     /// The Bot API server, if you run your own
     #[arg(long, value_name = "URL", default_value = DEFAULT_API_URL)]
@@ -147,10 +161,11 @@ fn rotate(store: &Store) -> Done {
 
 /// Shows a new code and, if a person is looking, waits for it to be used.
 fn invite(store: &Store, link: &ChatLink) -> Done {
+    out::carry_on();
     let code = Code::issue(store)?;
     let private = connect::private_link(&link.bot_name, &code);
     let is_terminal = io::stdout().is_terminal();
-    print_qr_code(&private, is_terminal)?;
+    print_qr_code(&private, is_terminal && out::wants_colour())?;
     out::line(format_args!(
         "Scan that, or open  {private}\nFor a group, open   {}\nOr send this to @{}:\n/link {code}",
         connect::group_link(&link.bot_name, &code),
@@ -169,15 +184,15 @@ fn invite(store: &Store, link: &ChatLink) -> Done {
     Ok(())
 }
 
-/// The light modules are drawn, and on a terminal in white on black, whatever its theme.
-fn print_qr_code(text: &str, is_terminal: bool) -> Done {
+/// The light modules are drawn, and if coloured in white on black, whatever the terminal's theme.
+fn print_qr_code(text: &str, is_coloured: bool) -> Done {
     let picture = QrCode::with_error_correction_level(text, EcLevel::L)?
         .render()
         .dark_color(Dense1x2::Light)
         .light_color(Dense1x2::Dark)
         .build();
     for line in picture.lines() {
-        match is_terminal {
+        match is_coloured {
             true => out::line(format_args!("\x1b[97;40m{line}\x1b[0m")),
             false => out::line(line),
         }

@@ -13,6 +13,9 @@ use crate::config::{Target, in_force};
 use crate::out;
 
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  zapbox rule add 'git tag'
+  zapbox rule list")]
 pub enum RuleCommand {
     /// Add a rule that asks, or with --never one that refuses
     #[command(
@@ -34,6 +37,9 @@ pub enum RuleCommand {
         rule: String,
     },
     /// Remove one of your rules
+    #[command(after_help = "Examples:
+  zapbox rule remove 'git tag'
+  zapbox rule remove --project --never 'path:secrets/**'")]
     Remove {
         #[command(flatten)]
         tier: Tier,
@@ -44,17 +50,22 @@ pub enum RuleCommand {
         rule: String,
     },
     /// List your rules and the project's. `zapbox floor` lists the built-in ones
+    #[command(after_help = "Examples:
+  zapbox rule list --json")]
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Take over the rules of Claude Code, Codex, OpenCode, agentperm and agent-zap
+    #[command(after_help = "Examples:
+  zapbox rule import --dry-run
+  zapbox rule import ~/.claude/settings.json")]
     Import {
         /// Only say what would be added
         #[arg(long)]
         dry_run: bool,
-        /// [default: the usual files in your home folder and in the project]
+        /// The files to read [default: the usual files in your home folder and in the project]
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
@@ -146,6 +157,7 @@ fn list(rules: &[(UserRule, Origin)], as_json: bool) {
 }
 
 fn import_files(files: &[PathBuf], dry_run: bool) -> Result<(), Error> {
+    out::carry_on();
     let folders = Folders::find()?;
     let project = current_project(&folders).ok();
     let reports = import(&folders, project.as_deref(), files, dry_run)?;

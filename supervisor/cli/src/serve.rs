@@ -4,6 +4,8 @@ use clap::Args;
 use zapbox_session::{Error, Folders, open_store, say};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  zapbox serve   # stays, so that /start works in the chat")]
 pub struct Serve {
     /// Leave when no session needs the chat
     #[arg(long, hide = true)]

@@ -8,6 +8,9 @@ use crate::config::confirm;
 use crate::out;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  zapbox trust
+  zapbox trust --revoke")]
 pub struct TrustCommand {
     /// Do not ask first, as without a terminal
     #[arg(long)]
@@ -18,6 +21,7 @@ pub struct TrustCommand {
 }
 
 pub fn execute(command: &TrustCommand) -> Result<(), Error> {
+    out::carry_on();
     let folders = Folders::find()?;
     let project = current_project(&folders)?;
     let file = File::project(&folders, &project);

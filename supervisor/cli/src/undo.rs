@@ -7,10 +7,14 @@ use zapbox_session::Error;
 use zapbox_session::undo::{Request, diff, undo};
 
 use crate::config::confirm;
+use crate::out;
 
 const SESSION: &str = "The session's id, or any unique prefix of it [default: the latest in this project that changed something]";
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  zapbox diff
+  zapbox diff --stat 7c21")]
 pub struct Diff {
     #[arg(help = SESSION)]
     session: Option<String>,
@@ -23,6 +27,12 @@ pub struct Diff {
 }
 
 #[derive(Args)]
+#[command(after_help = "Exit status: 1 if anything was left as it is.
+
+Examples:
+  zapbox undo   # shows what it would do, then asks
+  zapbox undo --to 2
+  zapbox undo --yes 7c21 -- src/main.rs")]
 pub struct Undo {
     #[arg(help = SESSION)]
     session: Option<String>,
@@ -49,6 +59,7 @@ impl Diff {
 impl Undo {
     /// Exits 1 if anything was left as it is.
     pub fn execute(self) -> Result<u8, Error> {
+        out::carry_on();
         let request = Request {
             session: self.session,
             force: self.force,

@@ -197,7 +197,8 @@ pub fn paint(before: &[String], after: &[String]) -> String {
     for index in 0..before.len().max(after.len()) {
         if before.get(index) != after.get(index) {
             let text = after.get(index).map_or("", String::as_str);
-            let bold = u8::from(index == 0 || index + 1 == after.len());
+            let is_edge = index == 0 || index + 1 == after.len();
+            let bold = u8::from(is_edge && crate::out::wants_colour());
             output += &format!("\x1b[{};1H\x1b[2K\x1b[{bold}m{text}\x1b[m", index + 1);
         }
     }
