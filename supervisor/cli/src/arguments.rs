@@ -47,6 +47,8 @@ Examples:
     Diff(crate::undo::Diff),
     /// Put back what a session changed
     Undo(crate::undo::Undo),
+    /// Show the ledger: what sessions did, what was asked and what was refused
+    Log(crate::log::Log),
     /// Say whether a command line would be allowed, asked about or denied, without running it
     Check(crate::check::Check),
     /// List the rules that deny or always ask

@@ -7,6 +7,7 @@ mod check;
 mod config;
 mod hook;
 mod listing;
+mod log;
 mod manual;
 mod medium;
 mod out;
@@ -54,6 +55,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Undo(undo) => return undo.execute(),
         Command::Completions(completions) => completions.execute(),
         Command::Man => manual::man(),
+        Command::Log(log) => return log.execute(),
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Selftest(selftest) => return selftest.execute(),

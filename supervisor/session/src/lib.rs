@@ -11,6 +11,7 @@ mod folders;
 pub mod hook;
 mod known;
 mod lending;
+pub mod log;
 mod network;
 pub mod offline;
 pub mod out;
@@ -84,6 +85,8 @@ pub enum Error {
     Approve { rule: String, problem: String },
     #[error("zapbox's state is closed to sessions; run this in another terminal")]
     InsideSession,
+    #[error("--since is later than --until; swap them")]
+    EmptyPeriod,
     #[error("--require-full was given, and this is not enforced here: {0}")]
     NotFull(String),
     #[error(

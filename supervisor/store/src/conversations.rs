@@ -145,6 +145,14 @@ impl Store {
         Ok(found.optional()?)
     }
 
+    /// Every session that has served a conversation.
+    pub fn sessions_of(&self, conversation: &str) -> Result<Vec<String>, Error> {
+        let sql = "SELECT session FROM conversation_sessions WHERE conversation = ?1";
+        let mut query = self.db.prepare(sql)?;
+        let sessions = query.query_map([conversation], |row| row.get(0))?;
+        Ok(sessions.collect::<Result<_, _>>()?)
+    }
+
     /// Gives a conversation its next session, and returns the id for it.
     pub fn next_session_of(&self, conversation: &str) -> Result<String, Error> {
         self.atomically(|| {

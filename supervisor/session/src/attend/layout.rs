@@ -234,7 +234,7 @@ fn printable(text: &str) -> String {
 
 /// The longest start of `text` that is sure to fit. Terminals disagree on widths beyond ASCII, so
 /// each such character is given two columns: a row may end early, but never runs off the screen.
-fn fitting(text: &str, columns: usize) -> &str {
+pub fn fitting(text: &str, columns: usize) -> &str {
     let mut used = 0;
     let end = text.find(|character: char| {
         used += if character.is_ascii() { 1 } else { 2 };

@@ -5,7 +5,7 @@
 
 mod console;
 mod keys;
-mod layout;
+pub(crate) mod layout;
 mod modes;
 mod presence;
 mod prompt;

@@ -5,6 +5,7 @@
 mod answer;
 mod chain;
 mod entry;
+mod find;
 mod prune;
 mod read;
 mod verify;

@@ -1,0 +1,94 @@
+//! `zapbox log`: the entries themselves.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use clap::Args;
+use terminal_size::{Height, Width, terminal_size_of};
+use zapbox_session::log::line::Lines;
+use zapbox_session::log::{Reader, Row, json};
+use zapbox_session::{Error, say};
+
+use crate::out;
+
+/// Rows left for a day's heading, our notes and the shell's prompt.
+const SPARE_ROWS: usize = 5;
+
+#[derive(Args)]
+pub struct Entries {
+    /// Print JSON Lines: one object an entry
+    #[arg(long)]
+    json: bool,
+    /// Go on printing entries as they are recorded
+    #[arg(long, short, conflicts_with = "until")]
+    follow: bool,
+    /// Only the last COUNT entries [default: a page at a terminal; all in a pipe or with --json]
+    #[arg(short = 'n', long, value_name = "COUNT")]
+    last: Option<usize>,
+    /// Every entry, even at a terminal
+    #[arg(long, conflicts_with = "last")]
+    all: bool,
+}
+
+impl Entries {
+    pub fn execute(self, reader: &Reader) -> Result<(), Error> {
+        let screen = screen().filter(|_| !self.json);
+        let page = screen
+            .filter(|_| !self.all)
+            .map(|(_, rows)| rows.saturating_sub(SPARE_ROWS).max(1));
+        let (start, has_earlier) = match self.last.or(page) {
+            Some(most) => reader.before_last(most)?,
+            None => (0, false),
+        };
+        if has_earlier && self.last.is_none() {
+            say("earlier entries are left out; --all or -n COUNT shows them");
+        }
+        let mut printer = Printer {
+            lines: (!self.json).then(|| Lines::new(screen.map(|(columns, _)| columns))),
+            output: BufWriter::new(out::Writer),
+            printed_any: false,
+        };
+        let mut reached = reader.each_after(start, |row| printer.print(&row))?;
+        out::settle(printer.output.flush());
+        if self.follow {
+            loop {
+                reached = reader.each_new(reached, |row| printer.print(&row))?;
+                out::settle(printer.output.flush());
+            }
+        }
+        match printer.lines {
+            Some(lines) if lines.cut_any => {
+                say("long lines are cut; `zapbox log | less` shows them whole")
+            }
+            Some(_) if !printer.printed_any && !has_earlier => say("the ledger has no such entry"),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+struct Printer {
+    /// `None` for JSON.
+    lines: Option<Lines>,
+    output: BufWriter<out::Writer>,
+    printed_any: bool,
+}
+
+impl Printer {
+    fn print(&mut self, row: &Row) {
+        let text = match &mut self.lines {
+            Some(lines) => lines.render(row),
+            None => json::entry(row) + "\n",
+        };
+        out::settle(self.output.write_all(text.as_bytes()));
+        self.printed_any = true;
+    }
+}
+
+/// Columns and rows, if standard output is a terminal.
+fn screen() -> Option<(usize, usize)> {
+    let size = terminal_size_of(io::stdout());
+    let (Width(columns), Height(rows)) = size.unwrap_or((Width(80), Height(24)));
+    io::stdout()
+        .is_terminal()
+        .then_some((columns.into(), rows.into()))
+}

@@ -1,0 +1,89 @@
+//! `zapbox log` and its subcommands.
+
+mod entries;
+mod verify;
+
+use std::time::SystemTime;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use zapbox_session::Error;
+use zapbox_session::log::{Reader, moment};
+use zapbox_store::{Filter, Verdict};
+
+#[derive(Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  zapbox log\n  zapbox log --verdict deny --since 8h\n  zapbox log --follow 3f2a\n  zapbox log --json | jq -r .action"
+)]
+pub struct Log {
+    #[command(subcommand)]
+    command: Option<LogCommand>,
+    #[command(flatten)]
+    entries: entries::Entries,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Subcommand)]
+enum LogCommand {
+    /// Check that no entry was edited, removed, reordered or cut off
+    Verify(verify::Verify),
+}
+
+impl Log {
+    pub fn execute(self) -> Result<u8, Error> {
+        match self.command {
+            None => self.entries.execute(&self.selection.open()?).map(|()| 0),
+            Some(LogCommand::Verify(verify)) => verify.execute(),
+        }
+    }
+}
+
+/// Which entries count.
+#[derive(Args)]
+struct Selection {
+    /// A session's id, or any unique prefix of it. A chat's covers all its sessions [default: all]
+    #[arg(value_name = "SESSION")]
+    id: Option<String>,
+    /// The same as SESSION
+    #[arg(long, conflicts_with = "id")]
+    session: Option<String>,
+    /// Only entries with this verdict. An answer is allow or deny
+    #[arg(long, ignore_case = true, value_parser = verdict())]
+    verdict: Option<Verdict>,
+    /// Only from then on: a time ago (8h), 23:30, a date or a timestamp
+    #[arg(long, value_name = "WHEN", value_parser = moment::since)]
+    since: Option<SystemTime>,
+    /// Only up to then. A date includes that day
+    #[arg(long, value_name = "WHEN", value_parser = moment::until)]
+    until: Option<SystemTime>,
+}
+
+impl Selection {
+    fn open(self) -> Result<Reader, Error> {
+        if self
+            .since
+            .zip(self.until)
+            .is_some_and(|(since, until)| since > until)
+        {
+            return Err(Error::EmptyPeriod);
+        }
+        Reader::open(Filter {
+            session: self.id.or(self.session),
+            verdict: self.verdict,
+            since: self.since,
+            until: self.until,
+        })
+    }
+}
+
+fn verdict() -> impl TypedValueParser<Value = Verdict> {
+    const ALL: [Verdict; 3] = [Verdict::Allow, Verdict::Ask, Verdict::Deny];
+    PossibleValuesParser::new(ALL.map(Verdict::name)).try_map(|name| {
+        let named = ALL
+            .into_iter()
+            .find(|one| one.name().eq_ignore_ascii_case(&name));
+        named.ok_or("not a verdict")
+    })
+}

@@ -1,0 +1,116 @@
+//! The entries that the owner asked for, read in pages.
+
+use std::thread;
+use std::time::Duration;
+
+use zapbox_store::{Action, Event, Filter, Kind, Numbered, Store};
+
+use crate::{Error, open_store};
+
+const PAGE: usize = 1000;
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// An entry, with what it takes to understand it alone.
+pub struct Row {
+    pub numbered: Numbered,
+    /// What an action or an ask is about. For an answer, what was asked, unless that is pruned.
+    pub about: Option<(Kind, Action)>,
+}
+
+pub struct Reader {
+    pub(super) store: Store,
+    filter: Filter,
+}
+
+impl Reader {
+    /// The filter's session may be any unique prefix of an id.
+    pub fn open(mut filter: Filter) -> Result<Reader, Error> {
+        let store = open_store()?;
+        // This records the end of a session that died. A full disk must not keep us from reading.
+        let _ = store.close_crashed();
+        if let Some(prefix) = &filter.session {
+            // A conversation has no session of its own id if its first start failed.
+            let conversation =
+                |unknown| store.conversation(prefix).map(|it| it.id).or(Err(unknown));
+            filter.session = Some(store.find_session(prefix).or_else(conversation)?);
+        }
+        Ok(Reader { store, filter })
+    }
+
+    /// The number that the last `most` entries come after, and whether that leaves any out.
+    pub fn before_last(&self, most: usize) -> Result<(u64, bool), Error> {
+        let wanted = most.saturating_add(1);
+        let mut numbers = Vec::new();
+        for filter in self.filters()? {
+            numbers.extend(
+                self.store
+                    .ledger_tail(&filter, wanted)?
+                    .iter()
+                    .map(|numbered| numbered.seq),
+            );
+        }
+        numbers.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(numbers.get(most).map_or((0, false), |seq| (*seq, true)))
+    }
+
+    /// Visits the entries after number `seq`, oldest first. Returns the number to go on from.
+    pub fn each_after(&self, mut seq: u64, mut visit: impl FnMut(Row)) -> Result<u64, Error> {
+        // The end is fixed first. Otherwise one session's new entry could carry us past another's,
+        // and a busy session could keep us here for ever.
+        let newest = self.store.ledger_tail(&Filter::default(), 1)?;
+        let end = newest.last().map_or(seq, |last| last.seq.max(seq));
+        let mut filters = self.filters()?;
+        while !filters.is_empty() {
+            let mut page = Vec::new();
+            for filter in std::mem::take(&mut filters) {
+                let mut more = self.store.ledger_after(seq, &filter, PAGE)?;
+                more.retain(|numbered| numbered.seq <= end);
+                filters.extend((!more.is_empty()).then_some(filter));
+                page.append(&mut more);
+                page.sort_by_key(|numbered| numbered.seq);
+                page.truncate(PAGE);
+            }
+            for numbered in page {
+                seq = numbered.seq;
+                visit(self.row(numbered)?);
+            }
+        }
+        Ok(end)
+    }
+
+    /// As [`Reader::each_after`], after a pause in which more may be recorded.
+    pub fn each_new(&self, seq: u64, visit: impl FnMut(Row)) -> Result<u64, Error> {
+        thread::sleep(LOOK_EVERY);
+        self.each_after(seq, visit)
+    }
+
+    /// One for each session of a conversation, which gains another whenever it resumes.
+    fn filters(&self) -> Result<Vec<Filter>, Error> {
+        let sessions = match &self.filter.session {
+            Some(id) => self.store.sessions_of(id)?,
+            None => Vec::new(),
+        };
+        if sessions.is_empty() {
+            return Ok(vec![self.filter.clone()]);
+        }
+        let filter = |id| Filter {
+            session: Some(id),
+            ..self.filter.clone()
+        };
+        Ok(sessions.into_iter().map(filter).collect())
+    }
+
+    fn row(&self, numbered: Numbered) -> Result<Row, Error> {
+        let about = |event: &Event| match event {
+            Event::Action { kind, action, .. } | Event::Ask { kind, action, .. } => {
+                Some((*kind, action.clone()))
+            }
+            _ => None,
+        };
+        let about = match &numbered.entry.event {
+            Event::Answer { .. } => self.store.ask_before(&numbered)?.as_ref().and_then(about),
+            event => about(event),
+        };
+        Ok(Row { numbered, about })
+    }
+}
