@@ -1,7 +1,7 @@
 //! Git's configuration syntax, as git-config(1) gives it.
 
 use std::fmt::Write;
-use std::iter::Peekable;
+use std::iter::{self, Peekable};
 use std::str::Chars;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,60 +14,100 @@ pub struct Entry {
     pub value: Option<String>,
 }
 
-/// Every entry carries its header, so an endless one would fill memory.
-const LONGEST_HEADER: usize = 4096;
+impl Entry {
+    /// As git names it, such as `remote.origin.url`.
+    pub fn name(&self) -> String {
+        match &self.subsection {
+            Some(subsection) => format!("{}.{subsection}.{}", self.section, self.key),
+            None => format!("{}.{}", self.section, self.key),
+        }
+    }
+}
+
+/// Some of the text is not git's syntax, so git may read it otherwise, or refuse it.
+#[derive(Debug, PartialEq)]
+pub struct Malformed {
+    /// The other lines. They never show that a setting is absent, so no permission may rest on them.
+    pub readable: Vec<Entry>,
+}
+
+/// Every entry carries its header, so a long one would multiply.
+const LONGEST_HEADER: usize = 512;
+
+/// Git's white space within a line. A form feed is none.
+const BLANKS: [char; 3] = [' ', '\t', '\r'];
 
 type Input<'a> = Peekable<Chars<'a>>;
 
-/// Skips comments, and lines that git would reject.
-pub fn parse(text: &str) -> Vec<Entry> {
-    let text = text.replace("\r\n", "\n");
+/// The settings in order. Includes are listed like any other, and not followed.
+pub fn parse(text: &str) -> Result<Vec<Entry>, Malformed> {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut input = text.chars().peekable();
-    let mut header = Entry::default();
+    let mut header = None;
     let mut entries = Vec::new();
+    // Git ends a name or a value at a NUL, so what follows one would only mislead us.
+    let mut is_whole = !text.contains('\0');
     while let Some(&next) = input.peek() {
-        if next.is_whitespace() {
-            input.next();
-        } else if next == '[' {
-            input.next();
-            header = parse_header(&mut input).unwrap_or_default();
-        } else if next.is_ascii_alphabetic() && !header.section.is_empty() {
-            let key = parse_name(&mut input);
-            let value = input.next_if_eq(&'=').map(|_| parse_value(&mut input));
-            entries.push(Entry {
-                key,
-                value,
-                ..header.clone()
-            });
-        } else {
+        let is_read = match next {
+            _ if next == '\n' || BLANKS.contains(&next) => input.next().is_some(),
+            '#' | ';' => {
+                input.find(|&c| c == '\n');
+                true
+            }
+            '[' => {
+                header = parse_header(&mut input);
+                header.is_some()
+            }
+            _ => (header.as_ref())
+                .and_then(|header| parse_setting(&mut input, header))
+                .map(|entry| entries.push(entry))
+                .is_some(),
+        };
+        if !is_read {
+            is_whole = false;
             input.find(|&c| c == '\n');
         }
     }
-    entries
-}
-
-/// Each setting that has a value, as `section.key` without the part between.
-pub fn git_settings(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
-    let named = |entry: Entry| Some((format!("{}.{}", entry.section, entry.key), entry.value?));
-    parse(text).into_iter().filter_map(named)
-}
-
-/// A name, and the blanks after it.
-fn parse_name(input: &mut Input) -> String {
-    let mut name = String::new();
-    while let Some(c) = input.next_if(|&c| c.is_ascii_alphanumeric() || c == '-' || c == '.') {
-        name.push(c.to_ascii_lowercase());
+    match is_whole {
+        true => Ok(entries),
+        false => Err(Malformed { readable: entries }),
     }
-    while input.next_if(|&c| c == ' ' || c == '\t').is_some() {}
-    name
+}
+
+/// For text that a session may have written: only the plain form that git itself writes, with a
+/// header or one whole setting on each line. That leaves no room to read it otherwise than git.
+pub fn parse_plain(text: &str) -> Option<Vec<Entry>> {
+    let is_plain = |line: &str| match line.strip_prefix('[') {
+        Some(header) => (header.strip_suffix(']')).is_some_and(|it| !it.contains([']', '\\'])),
+        None => {
+            let backslashes = line.len() - line.trim_end_matches('\\').len();
+            line.starts_with(['#', ';']) || backslashes.is_multiple_of(2)
+        }
+    };
+    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    (lines.all(|line| is_plain(line.trim_ascii()))).then(|| parse(text).ok())?
+}
+
+/// Letters, digits and `also`, in lower case.
+fn parse_name(input: &mut Input, also: &str) -> Option<String> {
+    let next = || input.next_if(|&c| c.is_ascii_alphanumeric() || also.contains(c));
+    let name = String::from_iter(iter::from_fn(next));
+    (!name.is_empty()).then(|| name.to_ascii_lowercase())
+}
+
+/// Whether there were any.
+fn skip_blanks(input: &mut Input) -> bool {
+    iter::from_fn(|| input.next_if(|&c| c == ' ' || c == '\t')).count() > 0
 }
 
 fn parse_header(input: &mut Input) -> Option<Entry> {
+    input.next_if_eq(&'[')?;
     let mut header = Entry {
-        section: parse_name(input),
+        section: parse_name(input, "-.")?,
         ..Entry::default()
     };
-    if input.next_if_eq(&'"').is_some() {
+    if skip_blanks(input) {
+        input.next_if_eq(&'"')?;
         let subsection = header.subsection.insert(String::new());
         loop {
             match input.next_if(|&c| c != '\n')? {
@@ -82,30 +122,47 @@ fn parse_header(input: &mut Input) -> Option<Entry> {
     (length <= LONGEST_HEADER).then_some(header)
 }
 
-fn parse_value(input: &mut Input) -> String {
+fn parse_setting(input: &mut Input, header: &Entry) -> Option<Entry> {
+    input.peek().filter(|c| c.is_ascii_alphabetic())?;
+    let key = parse_name(input, "-")?;
+    skip_blanks(input);
+    let value = match input.next() {
+        None | Some('\n') => None,
+        Some('=') => Some(parse_value(input)?),
+        Some(_) => return None,
+    };
+    Some(Entry {
+        key,
+        value,
+        ..header.clone()
+    })
+}
+
+fn parse_value(input: &mut Input) -> Option<String> {
     let mut value = String::new();
     // Blanks count only inside quotes or between words.
     let mut blanks = String::new();
     let mut quoted = false;
     while let Some(c) = input.next_if(|&c| c != '\n' && (quoted || (c != '#' && c != ';'))) {
-        if !quoted && c.is_ascii_whitespace() {
+        if !quoted && BLANKS.contains(&c) {
             blanks.extend((!value.is_empty()).then_some(c));
             continue;
         }
         value.extend(blanks.drain(..));
         match c {
             '"' => quoted = !quoted,
-            '\\' => value.extend(input.next().and_then(|escaped| match escaped {
-                '\n' => None,
-                'n' => Some('\n'),
-                't' => Some('\t'),
-                'b' => Some('\u{8}'),
-                other => Some(other),
-            })),
+            '\\' => match input.next() {
+                None | Some('\n') => {}
+                Some('n') => value.push('\n'),
+                Some('t') => value.push('\t'),
+                Some('b') => value.push('\u{8}'),
+                Some(c @ ('\\' | '"')) => value.push(c),
+                Some(_) => return None,
+            },
             c => value.push(c),
         }
     }
-    value
+    (!quoted).then_some(value)
 }
 
 pub fn render(entries: &[Entry]) -> String {

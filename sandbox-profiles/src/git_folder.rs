@@ -45,7 +45,7 @@ fn repository_of_worktree(folder: &Path, project: &Path) -> Option<PathBuf> {
 
 fn submodule_checkout(folder: &Path) -> Option<PathBuf> {
     let text = files::read_text(&folder.join("config")).ok()?;
-    let entries = git_config::parse(&text);
+    let entries = git_config::parse(&text).ok()?;
     let entry = entries
         .iter()
         .rfind(|entry| entry.section == "core" && entry.key == "worktree")?;

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use crate::git_config::{self, Entry};
+use crate::git_config;
 use crate::places::Places;
 use crate::profile::Profile;
 use crate::redact;
@@ -35,6 +35,8 @@ fn read_by_git(text: &str) -> Option<Vec<u8>> {
 fn git_reads_a_copy_as_it_reads_the_original() {
     let pieces = [
         "\n[a]",
+        "\n[a] b = [c]",
+        "\x0c",
         "\n[B.c]",
         "\n[d \"E \\\" \\\\\"] ",
         "\nkey = ",
@@ -57,15 +59,38 @@ fn git_reads_a_copy_as_it_reads_the_original() {
     let mut accepted = 0;
     for _ in 0..200 {
         let text = format!("[s]\nk = {}", jumble(&mut rng, &pieces, 10));
-        let entries: Vec<Entry> = git_config::parse(&text);
+        let (parsed, original) = (git_config::parse(&text), read_by_git(&text));
+        assert_eq!(parsed.is_ok(), original.is_some(), "{text:?}");
+        let entries = parsed.unwrap_or_else(|malformed| malformed.readable);
         let copy = git_config::render(&entries);
-        assert_eq!(git_config::parse(&copy), entries, "{text:?}");
-        if let Some(original) = read_by_git(&text) {
-            assert_eq!(read_by_git(&copy), Some(original), "{text:?}");
+        assert_eq!(git_config::parse(&copy), Ok(entries), "{text:?}");
+        if original.is_some() {
+            assert_eq!(read_by_git(&copy), original, "{text:?}");
             accepted += 1;
         }
     }
     assert!(accepted > 100);
+}
+
+#[test]
+fn a_git_configuration_that_is_not_plainly_valid_is_not_guessed_at() {
+    let long = format!("[a \"{}\"]\nb = c", "x".repeat(600));
+    for text in [
+        "b = c",
+        "[a\nb = c",
+        "[a\"b\"]\nc = d",
+        "[a]\nb.c = d",
+        "[a]\nb c",
+        "[a]\n\x0cb = c",
+        "[a]\nb = \"c",
+        "[a]\nb = c\\d",
+        "[core \"pager\0\"]\nb = c",
+        &long,
+    ] {
+        let parsed = git_config::parse(&format!("{text}\n[last]\nline = read"));
+        let malformed = parsed.expect_err(text);
+        assert_eq!(malformed.readable.last().unwrap().name(), "last.line");
+    }
 }
 
 #[test]

@@ -45,7 +45,12 @@ impl Copier<'_, '_, '_> {
     fn clean(&mut self, file: &Path, text: &str) -> Result<Vec<Entry>, Error> {
         let mut held_credentials = comments_hold_credentials(text);
         let mut entries = Vec::new();
-        for original in git_config::parse(text) {
+        let originals = git_config::parse(text).unwrap_or_else(|malformed| {
+            // A line that cannot be read may hold anything.
+            held_credentials = true;
+            malformed.readable
+        });
+        for original in originals {
             let clean = without_credentials(&original);
             held_credentials |= clean.as_ref() != Some(&original);
             match clean {

@@ -6,6 +6,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use zapbox_profiles::git_config;
+
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
 use super::listed::Listed;
@@ -121,15 +123,17 @@ impl Survey {
             let Some(file) = files.pop() else { break };
             self.add(&file, &Guard::git_config(), listed);
             let text = paths::settings(&file).unwrap_or_default();
-            for (name, value) in zapbox_profiles::git_settings(&text) {
+            // Even past a mistake, which the owner may mend while the session runs.
+            for entry in git_config::parse(&text).unwrap_or_else(|malformed| malformed.readable) {
+                let value = entry.value.unwrap_or_default();
                 let named = match Path::new(&value).strip_prefix("~") {
                     Ok(rest) => listed.home.join(rest),
                     Err(_) => PathBuf::from(&value),
                 };
-                match name.as_str() {
+                match (&*entry.section, &*entry.key) {
                     _ if value.is_empty() => {}
-                    "core.hookspath" => hooks.push(named),
-                    "include.path" | "includeif.path" => {
+                    ("core", "hookspath") => hooks.push(named),
+                    ("include" | "includeif", "path") => {
                         files.push(file.with_file_name("").join(named))
                     }
                     _ => {}

@@ -1,6 +1,8 @@
-//! Reads git's configuration files, in the plain form that git itself writes.
+//! Git's settings, or none at all if any line of them is in doubt.
 
 use std::path::{Path, PathBuf};
+
+use zapbox_profiles::git_config;
 
 use crate::world::paths;
 
@@ -22,28 +24,15 @@ impl Config {
 
     pub fn of(content: &[u8]) -> Option<Config> {
         let mut config = Config::default();
-        // git ends a setting's name at a NUL, so what follows one would only mislead us.
-        (!content.contains(&0)).then_some(())?;
         config.parse(&String::from_utf8_lossy(content))?;
         Some(config)
     }
 
     fn parse(&mut self, text: &str) -> Option<()> {
-        let mut section = String::new();
-        for line in text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim_ascii)
-        {
-            if let Some(header) = line.strip_prefix('[') {
-                section = section_name(header.strip_suffix(']')?)?;
-            } else if !line.is_empty() && !line.starts_with(['#', ';']) {
-                let (key, text) = line.split_once('=').unwrap_or((line, "true"));
-                let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
-                key.trim_ascii().bytes().all(is_plain).then_some(())?;
-                let key = format!("{section}.{}", key.trim_ascii().to_lowercase());
-                self.0.push((key, value(text.trim_ascii())?));
-            }
+        for entry in git_config::parse_plain(text)? {
+            let name = entry.name();
+            self.0
+                .push((name, entry.value.unwrap_or("true".to_owned())));
         }
         Some(())
     }
@@ -59,43 +48,6 @@ impl Config {
             .filter(move |(key, _)| *key == name)
             .map(|(_, value)| value)
     }
-}
-
-/// `remote "origin"` becomes `remote.origin`.
-fn section_name(header: &str) -> Option<String> {
-    // Every setting carries a copy of its section's name, so a long one would multiply.
-    if header.len() > 512 || header.contains([']', '\\']) {
-        return None;
-    }
-    match header.split_once('"') {
-        Some((kind, name)) => Some(format!(
-            "{}.{}",
-            kind.trim_ascii().to_lowercase(),
-            name.strip_suffix('"')?
-        )),
-        None => Some(header.to_lowercase()),
-    }
-}
-
-/// `None` for a value that goes on in the next line.
-fn value(text: &str) -> Option<String> {
-    let mut value = String::new();
-    let mut quoted = false;
-    let mut chars = text.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '"' => quoted = !quoted,
-            '#' | ';' if !quoted => return Some(value.trim_ascii_end().to_owned()),
-            '\\' => value.push(match chars.next()? {
-                'n' => '\n',
-                't' => '\t',
-                'b' => '\x08',
-                other => other,
-            }),
-            _ => value.push(c),
-        }
-    }
-    Some(value)
 }
 
 #[cfg(test)]
@@ -125,5 +77,11 @@ mod tests {
         ] {
             assert_eq!(Config::default().parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn one_doubtful_line_spoils_the_file() {
+        assert!(Config::of(b"[a]\nb = c\nd e\n").is_none());
+        assert!(Config::of(b"[core \"pager\0\"]\nb = c\n").is_none());
     }
 }
