@@ -16,7 +16,7 @@ use nix::sys::termios::{Termios, tcgetattr};
 
 use crate::process::{Capture, Leader};
 use crate::user::hand_over_fd;
-use crate::wait::poll;
+use crate::wait::{poll, poll_to_the_end};
 use crate::{Cmd, Probe, programs};
 
 /// Opens a pty that belongs to the user that commands run as: its leader, follower and path.
@@ -136,13 +136,8 @@ impl<'a> Tty<'a> {
 
     /// Waits until `attempt` gives a value. Fails early if the command ends without one.
     #[track_caller]
-    pub fn wait_for<T>(&mut self, what: &str, mut attempt: impl FnMut(&Self) -> Option<T>) -> T {
-        let found = poll(self.command.limit, || {
-            let ended = self.ended();
-            let value = attempt(self);
-            (value.is_some() || ended).then_some(value)
-        });
-        match found.flatten() {
+    pub fn wait_for<T>(&mut self, what: &str, attempt: impl FnMut(&Self) -> Option<T>) -> T {
+        match poll_to_the_end(self.command.limit, self, Self::ended, attempt) {
             Some(value) => value,
             None => self.give_up(what),
         }

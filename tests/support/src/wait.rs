@@ -27,3 +27,18 @@ pub(crate) fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -
         pause = (pause * 2).min(Duration::from_millis(40));
     }
 }
+
+/// Like [`poll`], and gives up early once `process` has ended.
+pub(crate) fn poll_to_the_end<P, T>(
+    limit: Duration,
+    process: &mut P,
+    has_ended: fn(&mut P) -> bool,
+    mut attempt: impl FnMut(&P) -> Option<T>,
+) -> Option<T> {
+    poll(limit, || {
+        // Asked first, so that the last attempt sees all of the output.
+        let ended = has_ended(process);
+        let value = attempt(process);
+        (value.is_some() || ended).then_some(value)
+    })?
+}
