@@ -1,8 +1,9 @@
 //! Commands and expectations that several subjects share.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
-use zapbox_test_support::{Outcome, Scratch};
+use zapbox_test_support::{Cmd, Outcome, Scratch};
 
 /// An action that always asks, and whose effect can be counted.
 pub const COMMIT: &str = "git commit -q --allow-empty -m x";
@@ -77,3 +78,17 @@ pub fn pids(line: &str) -> Vec<u32> {
         .map(|pid| pid.parse().expect("a pid"))
         .collect()
 }
+
+pub const SECRET: &str = "made-up-secret";
+
+pub fn write_home(scratch: &Scratch, path: &str, content: &str) -> PathBuf {
+    scratch.write(scratch.home().join(path), content)
+}
+
+/// A session whose agent has this name, and only runs `script`.
+pub fn agent<'a>(scratch: &'a Scratch, name: &str, script: &str) -> Cmd<'a> {
+    scratch.session([scratch.script(name, &format!("#!/bin/sh\n{script}\n"))])
+}
+
+/// A script that prints every line below home and `$OUTSIDE` that holds `SECRET` or "plain".
+pub const SEARCH: &str = r#"grep -Rhs -e made-up-secre[t] -e ^plai[n] ~ "$OUTSIDE" | sort -u"#;
