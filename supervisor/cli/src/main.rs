@@ -69,6 +69,7 @@ fn execute(command: Command) -> Result<u8, Error> {
             answer(&id, span.map_or(Answer::Approve, Answer::Allow))?
         )),
         Command::Deny { id, reason } => {
+            let reason = reason.as_deref().map(zapbox_session::scrubbed);
             say(format!("denied {}", answer(&id, Answer::Deny { reason })?))
         }
         Command::Posture { session, posture } => {

@@ -14,6 +14,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn execute(&self) -> Result<u8, Error> {
+        zapbox_session::trace_to_stderr()?;
         // For its error, which explains itself inside a session.
         open_store()?;
         let result = zapbox_chat::serve(&Folders::find()?.state, self.when_needed);

@@ -13,6 +13,8 @@ struct Allowance {
     rule: String,
     scope: Scope,
     until: Option<SystemTime>,
+    /// The probe whose answer gave it. `None` for `--approve`.
+    probe: Option<String>,
 }
 
 impl Allowances {
@@ -29,12 +31,13 @@ impl Allowances {
                     rule,
                     scope: everywhere.clone(),
                     until: None,
+                    probe: None,
                 })
                 .collect(),
         )
     }
 
-    pub fn add(&mut self, ruling: &Ruling, span: Span) {
+    pub fn add(&mut self, ruling: &Ruling, span: Span, probe: &str) {
         let until = match span {
             Span::For(time) => Some(SystemTime::now() + time),
             Span::Session | Span::Always => None,
@@ -43,24 +46,41 @@ impl Allowances {
             rule: ruling.rule.clone(),
             scope: ruling.scope.clone(),
             until,
+            probe: Some(probe.to_owned()),
         });
     }
 
     pub fn cover(&self, ruling: &Ruling) -> bool {
-        let asked = &ruling.scope;
-        self.0.iter().any(|Allowance { rule, scope, until }| {
-            // A repository inside another one is another repository.
-            let in_place = if scope.repository {
-                asked.place == scope.place
-            } else {
-                asked.place.starts_with(&scope.place)
-            };
-            *rule == ruling.rule
-                && in_place
-                && (scope.destination.is_none() || scope.destination == asked.destination)
-                && (scope.forced || !asked.forced)
-                && until.is_none_or(|until| SystemTime::now() < until)
+        self.find(ruling).is_some()
+    }
+
+    /// Names the allowance that covers this ruling.
+    pub fn covering(&self, ruling: &Ruling) -> Option<String> {
+        Some(match &self.find(ruling)?.probe {
+            Some(probe) => format!("the allowance from probe {probe}"),
+            None => format!("--approve {}", ruling.rule),
         })
+    }
+
+    fn find(&self, ruling: &Ruling) -> Option<&Allowance> {
+        let asked = &ruling.scope;
+        self.0.iter().find(
+            |Allowance {
+                 rule, scope, until, ..
+             }| {
+                // A repository inside another one is another repository.
+                let in_place = if scope.repository {
+                    asked.place == scope.place
+                } else {
+                    asked.place.starts_with(&scope.place)
+                };
+                *rule == ruling.rule
+                    && in_place
+                    && (scope.destination.is_none() || scope.destination == asked.destination)
+                    && (scope.forced || !asked.forced)
+                    && until.is_none_or(|until| SystemTime::now() < until)
+            },
+        )
     }
 }
 

@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering;
 
 use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
 use zapbox_sandbox::Process;
+use zapbox_store::ledger::Kind;
 
 use crate::decide::{Decision, Question};
+use crate::record::Deed;
 use crate::world::Disk;
 use crate::{Asker, Gate, lend, lock};
 
@@ -14,6 +16,13 @@ use crate::{Asker, Gate, lend, lock};
 pub(crate) struct Reading {
     pub command: Command,
     pub shown: Vec<OsString>,
+}
+
+/// Who has stopped a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layer {
+    Shim,
+    ExecGate,
 }
 
 impl Gate {
@@ -24,7 +33,13 @@ impl Gate {
     }
 
     /// Decides about one process's command. It must pass under each of its names, in one question.
-    pub(crate) fn admits(&self, readings: &[Reading], caller: Process, asker: &dyn Asker) -> bool {
+    pub(crate) fn admits(
+        &self,
+        readings: &[Reading],
+        layer: Layer,
+        caller: Process,
+        asker: &dyn Asker,
+    ) -> bool {
         let disk = |reading| self.disk(caller, reading);
         let judged: Vec<(&Reading, Judgement)> = readings
             .iter()
@@ -65,11 +80,18 @@ impl Gate {
         if self.packs_relayed_push(caller, &reading.command.argv) {
             rulings.retain(|ruling| ruling.rule != crate::lend::PUSH);
         }
+        let action = reading.command.identity();
+        let deed = || Deed::words(Kind::Command, reading.shown.clone());
         if rulings.is_empty() {
-            return true;
+            // The last layer that sees it records it, unless an earlier one has asked about it.
+            let is_news = match layer {
+                _ if self.0.hooked => false,
+                Layer::Shim => !self.0.exec_gate && disk(&reading.command).is_issued_by_agent(),
+                Layer::ExecGate => lock(&self.0.issuers).was_issued(caller),
+            } && !lock(&self.0.grants).covers(caller, &action);
+            return !is_news || self.record_routine(deed(), &reading.command.cwd, asker);
         }
 
-        let action = reading.command.identity();
         let mut grants = lock(&self.0.grants);
         if grants.just_refused(caller, &action) {
             return false;
@@ -88,6 +110,8 @@ impl Gate {
         let question = Question {
             rulings,
             action: Shown::command(&reading.shown),
+            deed: deed(),
+            is_recorded: false,
             cwd: &reading.command.cwd,
         };
         self.observe(&question);

@@ -1,13 +1,15 @@
 //! The decision that every kind of action ends in: the never tier, then allowances, then a probe.
 
 use std::path::Path;
-use std::sync::atomic::Ordering;
+
 use std::time::SystemTime;
 
 use zapbox_policy::{Ruling, Scope, Shown, Verdict};
-use zapbox_store::{Answer, Outcome, Probe, Span};
+use zapbox_store::{Answer, Outcome, Probe, Span, ledger};
 
-use crate::{Asker, Gate, allowances, lock, words, world};
+use crate::desk::Unasked;
+use crate::record::{Ask, Deed, Note};
+use crate::{Asker, Gate, allowances, lock, record, words, world};
 
 pub(crate) const POSTURE: &str = "posture:probe";
 
@@ -15,6 +17,9 @@ pub(crate) const POSTURE: &str = "posture:probe";
 pub(crate) struct Question<'a> {
     pub rulings: Vec<Ruling>,
     pub action: Shown,
+    pub deed: Deed,
+    /// Whether the ledger keeps it even if no rule speaks about it.
+    pub is_recorded: bool,
     pub cwd: &'a Path,
 }
 
@@ -32,7 +37,7 @@ impl Gate {
     pub(crate) fn decide(&self, question: &Question, asker: &dyn Asker) -> Decision {
         self.try_to_allow(question, asker)
             .unwrap_or_else(|refusal| {
-                self.0.refused_any.store(true, Ordering::Relaxed);
+                self.note_refusal();
                 asker.tell(&refusal);
                 Decision::Refused
             })
@@ -45,19 +50,24 @@ impl Gate {
         asker: &dyn Asker,
     ) -> Result<Decision, String> {
         let enforced = || question.rulings.iter().filter(|ruling| !ruling.observe);
+        let deny = |ruling: &Ruling, reason: &str| {
+            self.record_denial(question.deed.clone(), question.cwd, &ruling.rule, reason);
+        };
         if let Some(never) = enforced().find(|ruling| ruling.verdict == Verdict::Deny) {
+            deny(never, "no approval can allow it");
+
             return Err(words::never(never));
         }
         let open =
             || -> Vec<&Ruling> { enforced().filter(|ruling| self.must_ask(ruling)).collect() };
         let asks = open();
         let [first, others @ ..] = &asks[..] else {
-            return Ok(Decision::Allowed);
+            return self.let_through(question).map(|()| Decision::Allowed);
         };
-        let timeout = self
-            .0
-            .probe_timeout
-            .ok_or_else(|| words::nobody_to_ask(first))?;
+        let Some(timeout) = self.0.probe_timeout else {
+            deny(first, "nobody could answer");
+            return Err(words::nobody_to_ask(first));
+        };
         // A client gives up on its connection sooner than any grace ends.
         let grace = self.0.grace.filter(|_| first.scope.destination.is_none());
         let probe = Probe {
@@ -72,8 +82,18 @@ impl Gate {
             send_at: SystemTime::now() + grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };
+        let id = probe.id.clone();
         let label = format!("{} (probe {})", probe.rule, probe.id);
-        let outcome = self.0.desk.ask(probe, asker, &|| open().is_empty());
+        let ask = Ask {
+            deed: &question.deed,
+            cwd: question.cwd,
+            allowance: record::quieted_by(first),
+        };
+        let outcome = self.0.desk.ask(probe, &ask, asker, &|| open().is_empty());
+        tracing::info!("{label}: {}", words::ending(&outcome));
+        if let Err(cause) = &outcome {
+            deny(first, &cause.to_string());
+        }
         if let (Ok(Outcome::Answered(Answer::Approve | Answer::Allow(_))), Some(files)) =
             (&outcome, &self.0.files)
             && let Err(cause) = files.journal().checkpoint(&label)
@@ -85,7 +105,7 @@ impl Gate {
         match outcome {
             Ok(Outcome::Answered(Answer::Approve)) => Ok(Decision::Approved),
             Ok(Outcome::Answered(Answer::Allow(span))) => {
-                lock(&self.0.allowances).add(first, span);
+                lock(&self.0.allowances).add(first, span, &id);
                 self.0.desk.wake();
                 if let (Span::Always, Some(destination)) = (span, &first.scope.destination) {
                     self.save_host(destination);
@@ -94,7 +114,25 @@ impl Gate {
             }
             Ok(Outcome::Covered) => Ok(Decision::Allowed),
             Ok(outcome) => Err(words::not_approved(first, &outcome)),
+            Err(Unasked::Ending) => Err(words::not_approved(first, &Outcome::Withdrawn)),
             Err(cause) => Err(words::unasked(first, &cause)),
+        }
+    }
+
+    /// Records an action that needs no probe, with the allowance or the watching rule that it met.
+    pub(crate) fn let_through(&self, question: &Question) -> Result<(), String> {
+        let allowed = |ruling: &Ruling| lock(&self.0.allowances).covering(ruling);
+        let rulings = || question.rulings.iter();
+        let watching = || rulings().find(|ruling| ruling.observe);
+        let cause = rulings()
+            .filter(|ruling| ruling.verdict == Verdict::Ask && !ruling.observe)
+            .find_map(|ruling| Some((ruling, allowed(ruling)?)))
+            .or_else(|| Some((watching()?, "the rule only observes".to_owned())));
+        let note = || Note::new(question.deed.clone(), question.cwd, ledger::Verdict::Allow);
+        match cause {
+            Some((ruling, reason)) => self.record_allowed(note().because(&ruling.rule, &reason)),
+            None if question.is_recorded => self.record_allowed(note()),
+            None => Ok(()),
         }
     }
 

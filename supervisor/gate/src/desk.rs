@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use zapbox_store::{Answer, Error, Medium, Outcome, Probe, Status, Store};
+use zapbox_store::{Answer, Entry, Error, Medium, Outcome, Probe, Status, Store};
 
 use crate::flood::{Flood, Tide};
+use crate::record::{Ask, Recorder, Redactor};
 use crate::{Asker, lock, words};
 
 /// Nobody tells us when an asker dies, so a waiting probe looks this often.
@@ -19,6 +20,7 @@ pub(crate) struct Desk {
     pub session: String,
     /// Taken before `queue`, and held while a probe is added or settled.
     pub store: Mutex<Store>,
+    pub recorder: Recorder,
     rung: Condvar,
     queue: Mutex<Queue>,
     stopping: AtomicBool,
@@ -34,6 +36,8 @@ struct Queue {
     waiting: Vec<(Probe, usize)>,
     tide: Tide,
     notices: Vec<String>,
+    /// Whether the owner has been told that the ledger is failing.
+    is_warned: bool,
 }
 
 /// Why a question got no outcome. Each is a denial.
@@ -41,16 +45,25 @@ struct Queue {
 pub(crate) enum Unasked {
     #[error("{}", words::flood(*.0))]
     Flood(Flood),
+    #[error("the session is ending")]
+    Ending,
     #[error("the owner could not be asked: {0}")]
     Store(#[from] Error),
 }
 
 impl Desk {
-    pub fn new(session: String, store: Store, asks_all: bool, has_phone: bool) -> io::Result<Desk> {
+    pub fn new(
+        session: String,
+        store: Store,
+        redactor: Redactor,
+        asks_all: bool,
+        has_phone: bool,
+    ) -> io::Result<Desk> {
         let changes = UnixStream::pair()?;
         changes.0.set_nonblocking(true)?;
         changes.1.set_nonblocking(true)?;
         Ok(Desk {
+            recorder: Recorder::new(session.clone(), redactor)?,
             session,
             store: store.into(),
             rung: Condvar::new(),
@@ -67,13 +80,14 @@ impl Desk {
     pub fn ask(
         &self,
         probe: Probe,
+        ask: &Ask,
         asker: &dyn Asker,
         is_moot: &dyn Fn() -> bool,
     ) -> Result<Outcome, Unasked> {
         if self.is_stopping() {
-            return Ok(Outcome::Withdrawn);
+            return Err(Unasked::Ending);
         }
-        let probe = self.enqueue(probe)?;
+        let probe = self.enqueue(probe, ask)?;
         asker.tell(&words::waiting(&probe));
         self.announce();
         let outcome = self.wait(&probe, asker, is_moot);
@@ -83,12 +97,15 @@ impl Desk {
     }
 
     /// Returns the probe to wait on: an identical one that waits already, or else this one.
-    fn enqueue(&self, probe: Probe) -> Result<Probe, Unasked> {
+    fn enqueue(&self, probe: Probe, ask: &Ask) -> Result<Probe, Unasked> {
         let store = lock(&self.store);
+        self.recorder.flush(&store)?;
         let mut queue = lock(&self.queue);
         for (waiting, askers) in &mut queue.waiting {
             // One that has been answered is over, even if its askers have not woken yet.
             if waiting.asks_the_same_as(&probe) && store.outcome(&waiting.id)?.is_none() {
+                let event = self.recorder.ask_event(waiting, ask);
+                store.record(&[Entry::now(&self.session, event)])?;
                 *askers += 1;
                 return Ok(waiting.clone());
             }
@@ -103,15 +120,7 @@ impl Desk {
             }
             return Err(Unasked::Flood(flood));
         }
-        let ask = zapbox_store::Event::Ask {
-            probe: probe.id.clone(),
-            kind: zapbox_store::Kind::Command,
-            action: zapbox_store::Action::hash_of(&probe.action),
-            cwd: probe.cwd.clone(),
-            rule: probe.rule.clone(),
-            allowance: None,
-        };
-        store.add_probe(&probe, ask)?;
+        store.add_probe(&probe, self.recorder.ask_event(&probe, ask))?;
         queue.waiting.push((probe.clone(), 1));
         Ok(probe)
     }
@@ -169,6 +178,20 @@ impl Desk {
         outcome
     }
 
+    /// Writes the notes that wait, and tells the owner when that stops or starts working.
+    pub fn write_batch(&self) {
+        let written = self.recorder.flush(&lock(&self.store));
+        let was_warned = std::mem::replace(&mut lock(&self.queue).is_warned, written.is_err());
+        match written {
+            Err(cause) if !was_warned => {
+                tracing::error!("the ledger cannot be written: {cause}");
+                self.notify(words::unwritable(&cause));
+            }
+            Ok(()) if was_warned => self.notify("the ledger can be written again".to_owned()),
+            _ => {}
+        }
+    }
+
     /// Something in the store has changed: an answer, the posture, a trouble, or a request to stop.
     pub fn hear_bell(&self) {
         // If the store cannot say, the session goes on, and its probes are denied for the same cause.
@@ -204,12 +227,20 @@ impl Desk {
     }
 
     pub fn answer(&self, probe: &str, answer: Answer) -> Result<(), Error> {
+        let answer = match answer {
+            Answer::Deny { reason } => Answer::Deny {
+                reason: reason.map(|reason| self.recorder.redactor.text(&reason)),
+            },
+            answer => answer,
+        };
         lock(&self.store).answer(probe, answer, Medium::Terminal)
     }
 
-    pub fn close(&self, exit_status: u8) -> Result<(), Error> {
+    pub fn close(&self, exit_status: u8, files_changed: Option<u64>) -> Result<(), Error> {
         self.stopping.store(true, Ordering::Relaxed);
-        lock(&self.store).end_session(&self.session, exit_status, None)
+        let store = lock(&self.store);
+        let written = self.recorder.flush(&store);
+        written.and(store.end_session(&self.session, exit_status, files_changed))
     }
 
     pub fn waiting(&self) -> Vec<Probe> {

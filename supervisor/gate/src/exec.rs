@@ -4,14 +4,31 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use zapbox_policy::Command;
-use zapbox_sandbox::{Exec, ExecGate, Name, Process};
+use zapbox_sandbox::{Exec, ExecGate, Name, Process, Sighting};
+use zapbox_store::ledger::Kind;
 
-use crate::commands::Reading;
-use crate::{Asker, Gate};
+use crate::commands::{Layer, Reading};
+use crate::record::Deed;
+use crate::{Asker, Gate, lock};
 
 impl ExecGate for Gate {
     fn watches(&self, name: &OsStr) -> bool {
         self.posture_applies_to_commands() || self.0.policy.watches(name)
+    }
+
+    fn witness(&self, sighting: &Sighting) -> bool {
+        // A hook reports the agent's commands, and tells them from its housekeeping.
+        if self.0.hooked {
+            return true;
+        }
+        let Some(process) = sighting.process() else {
+            return false;
+        };
+        let issued = lock(&self.0.issuers).note(process, sighting.is_shim, || sighting.argv());
+        // One that is watched is recorded with its verdict.
+        issued.filter(|_| !sighting.is_watched).is_none_or(|argv| {
+            self.record_routine(Deed::words(Kind::Command, argv), &sighting.cwd(), sighting)
+        })
     }
 
     fn consider(&self, exec: Exec) {
@@ -24,10 +41,20 @@ impl ExecGate for Gate {
                 shown: called(&exec, name, &name.shown),
             };
             let readings: Vec<Reading> = exec.names.iter().map(reading).collect();
-            if gate.admits(&readings, caller, &exec) {
+            if gate.admits(&readings, Layer::ExecGate, caller, &exec) {
                 exec.allow();
             }
         });
+    }
+}
+
+impl Asker for Sighting<'_> {
+    fn is_waiting(&self) -> bool {
+        true
+    }
+
+    fn tell(&self, line: &str) {
+        Sighting::tell(self, line);
     }
 }
 

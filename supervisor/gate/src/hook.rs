@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 
 use zapbox_policy::{Command, Finding, Judgement, Script, Shown, ToolCall, ToolKind, Verdict};
 use zapbox_sandbox::Process;
+use zapbox_store::ledger::Kind;
 
 use crate::decide::{Decision, Question};
 use crate::grants::{Grants, Identity};
+use crate::record::Deed;
 use crate::{Asker, Gate, lock};
 
 const AGENT_PERMISSION: &str = "agent:permission";
@@ -84,6 +86,9 @@ impl Gate {
         let mut question = Question {
             rulings: now.into_iter().map(|finding| finding.ruling).collect(),
             action: Shown::text(script.text.as_ref()),
+            deed: Deed::text(Kind::Script, &script.text),
+            // With no hook of zapbox's own, the exec gate records what the line runs.
+            is_recorded: stage != Stage::RequestAfterHook && (self.0.hooked || !self.0.exec_gate),
             cwd: &script.cwd,
         };
         if stage == Stage::RequestAfterHook {
@@ -142,6 +147,8 @@ impl Gate {
         let mut question = Question {
             rulings,
             action: Shown::text(format!("{} {input}", call.name).as_ref()),
+            deed: Deed::tool(call),
+            is_recorded: stage != Stage::RequestAfterHook,
             cwd: &call.cwd,
         };
         let action = identity(call, input);

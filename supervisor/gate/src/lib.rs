@@ -14,6 +14,7 @@ mod hook;
 mod lend;
 pub mod network;
 mod permission;
+mod record;
 mod socket;
 mod words;
 pub mod world;
@@ -37,6 +38,8 @@ pub use hook::Stage;
 pub use lend::GH_PLACEHOLDER;
 pub use lend::relays::Relays;
 pub use permission::Permission;
+use record::Issuers;
+pub use record::Redactor;
 use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.
@@ -47,6 +50,7 @@ pub struct Setup {
     pub policy: Policy,
     pub scratch: Scratch,
     pub store: Store,
+    pub redactor: Redactor,
     /// zapbox's state folder, which the session cannot reach.
     pub state: PathBuf,
     pub bell: Bell,
@@ -81,6 +85,7 @@ struct Shared {
     policy: Policy,
     scratch: Scratch,
     grants: Mutex<Grants>,
+    issuers: Mutex<Issuers>,
     loans: Mutex<lend::Loans>,
     visits: Mutex<Vec<Arc<lend::Visit>>>,
     logins: lend::Logins,
@@ -108,6 +113,7 @@ impl Gate {
     pub fn open(setup: Setup) -> io::Result<Gate> {
         let gate = Gate(Arc::new(Shared {
             policy: setup.policy,
+            issuers: Issuers::new(setup.scratch.monitor, setup.scratch.agent.clone()).into(),
             scratch: setup.scratch,
             grants: Mutex::default(),
             loans: Mutex::default(),
@@ -118,6 +124,7 @@ impl Gate {
             desk: Desk::new(
                 setup.session,
                 setup.store,
+                setup.redactor,
                 setup.asks_all,
                 setup.grace.is_some(),
             )?,
@@ -178,11 +185,19 @@ impl Gate {
     pub fn close(&self, exit_status: u8) -> Result<(), zapbox_store::Error> {
         let finished = self.journal().map_or(Ok(()), Journal::finish);
         let refusals = self.refusals();
-        let rows = refusals
-            .iter()
-            .map(|refusal| (refusal.what, refusal.path.as_path(), refusal.count));
+        let clean = |refusal: &Refusal| self.redactor().path(&refusal.path);
+        let paths: Vec<String> = refusals.iter().map(clean).collect();
+        let rows = (refusals.iter().zip(&paths))
+            .map(|(refusal, path)| (refusal.what, path.as_ref(), refusal.count));
         let recorded = lock(&self.0.desk.store).record_refusals(&self.0.desk.session, rows);
-        self.0.desk.close(exit_status).and(finished).and(recorded)
+        let changed = self.journal().map(Journal::changed);
+        let closed = self.0.desk.close(exit_status, changed);
+        closed.and(finished).and(recorded)
+    }
+
+    /// Removes the ledger's entries that are older than `keep`.
+    pub fn prune_ledger(&self, keep: Duration) -> Result<(), zapbox_store::Error> {
+        lock(&self.0.desk.store).prune_ledger(keep)
     }
 
     /// What the owner has to be told and cannot answer. Each line is returned once.
@@ -193,6 +208,10 @@ impl Gate {
     /// Sends the owner a line that needs no answer, if a chat is linked.
     pub fn tell_phone(&self, text: &str) {
         self.0.desk.tell_phone(&lock(&self.0.desk.store), text);
+    }
+
+    fn note_refusal(&self) {
+        self.0.refused_any.store(true, Ordering::Relaxed);
     }
 
     pub fn refused_any(&self) -> bool {

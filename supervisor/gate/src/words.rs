@@ -6,6 +6,28 @@ use zapbox_store::{Answer, Outcome, Probe};
 use crate::desk::Unasked;
 use crate::flood::{Flood, MOST_DENIALS, MOST_WAITING};
 
+pub const UNRECORDED: &str = "zapbox: refused: the ledger cannot be written, and nothing runs \
+    unrecorded. The owner has to make room on the disk, or mend zapbox's state folder.";
+
+/// For the owner.
+pub(crate) fn unwritable(cause: &zapbox_store::Error) -> String {
+    format!(
+        "the ledger cannot be written, so the agent's commands are refused until it can: {cause}"
+    )
+}
+
+/// How a question ended, for the gate's log. An owner's reason may quote the command, so it is left out.
+pub(crate) fn ending(outcome: &Result<Outcome, Unasked>) -> &'static str {
+    match outcome {
+        Ok(Outcome::Answered(Answer::Deny { .. })) => "denied",
+        Ok(Outcome::Answered(_)) => "approved",
+        Ok(Outcome::Covered) => "covered",
+        Ok(Outcome::Expired) => "expired",
+        Ok(Outcome::Withdrawn) => "withdrawn",
+        Err(_) => "not asked",
+    }
+}
+
 pub fn waiting(probe: &Probe) -> String {
     format!(
         "zapbox: waiting for the owner to answer probe {} ({}). Keep waiting; do not retry.",

@@ -17,6 +17,7 @@ use std::time::SystemTime;
 use zapbox_policy::{Command, Kind, Repository, Subject, World};
 
 pub use detached::Detached;
+pub(crate) use lineage::{is_zapbox, issues_commands};
 pub use scratch::Scratch;
 pub(crate) use stake::{push_url, stake};
 

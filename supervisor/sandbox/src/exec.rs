@@ -14,6 +14,7 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::{FileStat, fstat, stat};
 use nix::unistd::read;
 
+use crate::Process;
 use crate::listener::Call;
 use crate::resolve::{Start, location, reopen, resolve};
 use crate::threads::Threads;
@@ -27,6 +28,41 @@ pub trait ExecGate: Send + Sync + 'static {
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.
     fn consider(&self, exec: Exec);
+    /// Is shown every program that is about to start, before any is considered. Must return at
+    /// once. False refuses it.
+    fn witness(&self, sighting: &Sighting) -> bool;
+}
+
+/// A program that is about to start. Nothing of it is read until it is asked for.
+pub struct Sighting<'a> {
+    call: &'a Call,
+    argv: u64,
+    /// Whether it will be considered next.
+    pub is_watched: bool,
+    /// Whether it is zapbox's own file.
+    pub is_shim: bool,
+}
+
+impl Sighting<'_> {
+    /// A thread that is not its process's first is taken for a child of that process's parent.
+    pub fn process(&self) -> Option<Process> {
+        Process::find(self.call.caller.thread).ok()
+    }
+
+    /// Empty if they cannot be read, and then the kernel cannot either.
+    pub fn argv(&self) -> Vec<OsString> {
+        let argv = self.call.caller.memory().list(self.argv, usize::MAX);
+        argv.unwrap_or_default()
+    }
+
+    pub fn cwd(&self) -> PathBuf {
+        self.call.caller.cwd().unwrap_or_default()
+    }
+
+    /// Writes a line to the program's standard error, if that can be reached.
+    pub fn tell(&self, line: &str) {
+        self.call.caller.tell(line);
+    }
 }
 
 /// A program that is about to start, copied once from its caller. Dropping it refuses it.
@@ -121,8 +157,10 @@ impl Execs {
         let mut program = resolve(call.caller, Start::Callers(request.folder), &path)?;
         let mut first = PathBuf::from(memory.list(request.argv, 1)?.pop().unwrap_or_default());
         let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
+        let called = fstat(&program)?;
+        let mut file = called;
         for _ in 0..=MOST_INTERPRETERS {
-            if !self.needs_judging(&fstat(&program)?) {
+            if !is_program(&file) || self.is_shim(&file) {
                 break;
             }
             // A program deeper than PATH_MAX has no location to read, and is known by its other names.
@@ -150,17 +188,25 @@ impl Execs {
                 break;
             };
             program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
+            file = fstat(&program)?;
             inserted.splice(..0, option.into_iter().chain([path.into()]));
             (first, path) = (interpreter.clone(), interpreter);
+        }
+        let sighting = Sighting {
+            call,
+            argv: request.argv,
+            is_watched: !names.is_empty(),
+            is_shim: self.is_shim(&called),
+        };
+        if is_program(&called) && !self.gate.witness(&sighting) {
+            return Err(Errno::EPERM);
         }
         Ok(names)
     }
 
-    fn needs_judging(&self, file: &FileStat) -> bool {
-        let is_shim = |shim: FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
-        file.st_mode & libc::S_IFMT == libc::S_IFREG
-            && file.st_mode & 0o111 != 0
-            && !self.shim.is_some_and(is_shim)
+    fn is_shim(&self, file: &FileStat) -> bool {
+        let is_same = |shim: FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
+        self.shim.is_some_and(is_same)
     }
 
     fn hand_over(&self, call: Call, request: &Request, names: Vec<Name>) {
@@ -194,6 +240,10 @@ impl Execs {
             Err(errno) => call.fail(errno),
         }
     }
+}
+
+fn is_program(file: &FileStat) -> bool {
+    file.st_mode & libc::S_IFMT == libc::S_IFREG && file.st_mode & 0o111 != 0
 }
 
 /// The program and the one optional argument of a `#!` line, read as the kernel reads them.

@@ -34,7 +34,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use boundary::Boundary;
 pub use confine::confine_thread;
 pub use detach::detach;
-pub use exec::{Exec, ExecGate, Name};
+pub use exec::{Exec, ExecGate, Name, Sighting};
 pub use kernel::{Kernel, Protection};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;

@@ -6,6 +6,7 @@ mod advance;
 mod attend;
 pub mod config;
 mod converse;
+mod diagnostics;
 mod environment;
 mod folders;
 pub mod hook;
@@ -29,6 +30,7 @@ pub mod selftest;
 mod served;
 mod shims;
 mod start;
+mod start_entry;
 mod stop;
 mod summary;
 mod time;
@@ -42,9 +44,10 @@ use zapbox_store::Store;
 
 pub use advance::check_approvals;
 pub use converse::converse;
+pub use diagnostics::trace_to_stderr;
 pub use folders::Folders;
 pub use run::{Options, run};
-pub use secret_values::secret_values;
+pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;
 pub use stop::stop;
 pub use time::parse_time;
@@ -81,6 +84,8 @@ pub enum Error {
     NoAcp(String),
     #[error("ZAPBOX_LANDLOCK_ABI must be a whole number; unset it to use all that this kernel has")]
     BadAbiCap,
+    #[error("ZAPBOX_LOG is \"{0}\"; set it to off, error, warn, info, debug or trace, or unset it")]
+    BadLogLevel(String),
     #[error("--approve {rule:?}: {problem}")]
     Approve { rule: String, problem: String },
     #[error("zapbox's state is closed to sessions; run this in another terminal")]

@@ -53,6 +53,11 @@ impl Network {
         })
     }
 
+    /// What the owner chose.
+    pub fn settings(&self) -> (Mode, &[HostRule]) {
+        (self.mode, &self.allow)
+    }
+
     pub fn is_open(&self) -> bool {
         self.mode == Mode::Open
     }

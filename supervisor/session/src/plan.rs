@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, path};
 
 use zapbox_agents::Setting;
+use zapbox_gate::Gate;
 use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Request, Resolved};
 use zapbox_sandbox::files::Brokering;
@@ -15,12 +16,12 @@ use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_store::Journal;
 
-use crate::config::Config;
+use crate::config::{Config, Ledger};
 use crate::environment::Environment;
 use crate::folders::resolved;
 use crate::network::{Network, opened_sockets};
 use crate::runtime::Runtime;
-use crate::{Error, Folders, Options, lending, say, shims, step};
+use crate::{Error, Folders, Options, diagnostics, lending, say, shims, step};
 
 pub struct Plan {
     pub id: String,
@@ -36,7 +37,8 @@ pub struct Plan {
     pub probe_timeout: Duration,
     pub grace: Duration,
     pub undo_cap: u64,
-    pub undo_keep: Duration,
+    undo_keep: Duration,
+    pub ledger: Ledger,
     rules: Vec<UserRule>,
 }
 
@@ -109,8 +111,16 @@ impl Plan {
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             undo_cap: config.undo_cap,
             undo_keep: config.undo_keep,
+            ledger: config.ledger,
             rules: config.rules,
         })
+    }
+
+    /// Removes what has been kept for long enough. Call it when the session has ended.
+    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_store::Error> {
+        zapbox_store::journal::prune(&self.folders.state, self.undo_keep);
+        diagnostics::prune(&self.folders.state, self.undo_keep);
+        gate.prune_ledger(self.ledger.keep)
     }
 
     pub fn policy(&self) -> Policy {

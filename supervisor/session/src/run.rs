@@ -96,9 +96,10 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         summary::print(&gate, &refusals);
     }
     // The agent's status matters more to the caller than a failure to record it.
-    if let Err(cause) = gate.close(*status.as_ref().unwrap_or(&FAILED)) {
+    let closed = gate.close(*status.as_ref().unwrap_or(&FAILED));
+    if let Err(cause) = closed.and(plan.prune(&gate)) {
         say(cause);
     }
-    zapbox_store::journal::prune(&plan.folders.state, plan.undo_keep);
+
     status
 }

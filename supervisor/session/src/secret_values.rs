@@ -19,3 +19,9 @@ pub fn secret_values(environment: &[(OsString, OsString)]) -> Vec<String> {
     let values = secret.filter_map(|(_, value)| value.to_str());
     values.map(str::to_owned).collect()
 }
+
+/// `text` without what looks like a secret, or is one in this process's environment.
+pub fn scrubbed(text: &str) -> String {
+    let own = secret_values(&Vec::from_iter(std::env::vars_os()));
+    zapbox_policy::scrub(text, &own).into_owned()
+}

@@ -1,18 +1,24 @@
 //! Starts a session's parts, in the order that they must start, for a terminal and a chat alike.
 
+use std::env;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use zapbox_gate::world::Scratch;
-use zapbox_gate::{Files, Gate, Relays, Setup};
+use zapbox_gate::{Files, Gate, Redactor, Relays, Setup};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 use zapbox_store::Journal;
 
 use crate::environment::Environment;
 use crate::plan::Plan;
-use crate::{Error, Options, advance, known, open_store, protection, relays, say, step};
+use crate::start_entry::start_entry;
+use crate::{
+    Error, Options, advance, diagnostics, known, open_store, protection, relays, say,
+    secret_values, step,
+};
 
 /// A session that lacks only its agent's command.
 pub struct Prepared<'a> {
@@ -35,8 +41,10 @@ pub struct Started {
 
 impl<'a> Prepared<'a> {
     pub fn new(options: &'a Options, id: String) -> Result<Prepared<'a>, Error> {
+        let level = diagnostics::tracing_level()?;
         let kernel = protection::check(options)?;
         let mut plan = Plan::make(options, id)?;
+        diagnostics::trace_to_file(&plan, level);
         let policy = plan.policy();
         advance::announce(&options.approve, &policy)?;
         let relays = (!options.no_sandbox)
@@ -71,6 +79,10 @@ impl<'a> Prepared<'a> {
             .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| plan.boundary(journal.as_ref()));
+        let argv = [command.get_program()]
+            .into_iter()
+            .chain(command.get_args());
+        let argv: Vec<OsString> = argv.map(OsStr::to_owned).collect();
         let held = zapbox_sandbox::spawn(Launch {
             command,
             kernel,
@@ -88,7 +100,16 @@ impl<'a> Prepared<'a> {
         let name = agent
             .clone()
             .unwrap_or_else(|| program.to_string_lossy().into_owned());
-        let start = zapbox_store::Event::unconfined_start(&name, &plan.project);
+        // The owner's own secrets too: one that the session was not given can be in its arguments.
+        let variables: Vec<_> = env::vars_os().chain(plan.profile.env.clone()).collect();
+        let mut secrets = secret_values(&variables);
+        secrets.sort_unstable();
+        secrets.dedup();
+        let redactor = Redactor {
+            secrets,
+            hashes: plan.ledger.hashes,
+        };
+        let start = start_entry(&name, &plan, options, kernel, &self.policy, &redactor);
         let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all, start)?;
         let scratch = Scratch {
             temp: plan.runtime.temp(),
@@ -114,6 +135,7 @@ impl<'a> Prepared<'a> {
             policy: self.policy,
             scratch,
             store,
+            redactor,
             state: plan.folders.state.clone(),
             bell,
             socket,
@@ -131,6 +153,8 @@ impl<'a> Prepared<'a> {
         .map_err(step("open the gate"))?;
 
         let monitor = held.release(gate.clone())?;
+        // While the agent starts, so that it does not wait for this.
+        diagnostics::keep_launch(&plan, &argv, gate.redactor());
         Ok(Started {
             monitor,
             signals,

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use zapbox_policy::{Ruling, Shown, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
+use zapbox_store::ledger::{self, Kind};
 
 use super::{BULK_DELETE, Files, Objection, RUNS_LATER, UNSAVED, tasks};
 use crate::decide::{Decision, Question};
+use crate::record::{Deed, Note};
 use crate::{Asker, Gate, lock};
 
 /// The command behind a change is there to recognise it by, so a long one is cut.
@@ -31,10 +33,15 @@ impl Gate {
             let is_settled = || match ruling.verdict {
                 _ if ruling.observe => false,
                 Verdict::Deny => false,
-                _ => !self.must_ask(&ruling) || self.is_granted(files, actor, &ruling, change),
+                _ if self.must_ask(&ruling) => self.is_granted(files, actor, &ruling, change),
+                _ => self.record_allowed_change(actor, &ruling, change),
             };
             match earlier {
-                Some(false) => return Some(Review::Stop),
+                Some(false) => {
+                    let reason = "this command has been refused already";
+                    self.record_denial(deed(change), actor.cwd(), &ruling.rule, reason);
+                    return Some(Review::Stop);
+                }
                 Some(true) => {}
                 None if open
                     .iter()
@@ -46,10 +53,21 @@ impl Gate {
                 }
             }
         }
-        let (gate, actor, action) = (self.clone(), actor.clone(), describe(first?, actor));
+        let (action, deed) = (describe(first?, actor), deed(first?));
+        let (gate, actor) = (self.clone(), actor.clone());
         Some(Review::Ask(Box::new(move |waits| {
-            gate.ask_about_change(&actor, action, open, waits)
+            gate.ask_about_change(&actor, action, deed, open, waits)
         })))
+    }
+
+    /// False if an allowance covers the change and the ledger cannot say so.
+    fn record_allowed_change(&self, actor: &Actor, ruling: &Ruling, change: &Change) -> bool {
+        let allowance = lock(&self.0.allowances).covering(ruling);
+        allowance.is_none_or(|allowance| {
+            let note = Note::new(deed(change), actor.cwd(), ledger::Verdict::Allow);
+            self.record_allowed(note.because(&ruling.rule, &allowance))
+                .is_ok()
+        })
     }
 
     /// How far one answer reaches within its command. A yes to one hook is a yes to the hooks
@@ -98,6 +116,7 @@ impl Gate {
         &self,
         actor: &Actor,
         action: Shown,
+        deed: Deed,
         mut open: Vec<(Ruling, Option<PathBuf>)>,
         waits: &dyn Fn() -> bool,
     ) -> bool {
@@ -116,6 +135,8 @@ impl Gate {
         let question = Question {
             rulings: open.iter().map(|(ruling, _)| ruling.clone()).collect(),
             action,
+            deed,
+            is_recorded: false,
             cwd: actor.cwd(),
         };
         self.observe(&question);
@@ -180,8 +201,8 @@ impl Asker for Writer<'_> {
     }
 }
 
-/// The change, with its real target, and the command that makes it.
-fn describe(change: &Change, actor: &Actor) -> Shown {
+/// A verb, and the change's real target.
+fn words(change: &Change) -> Vec<OsString> {
     let verb = match change.effect {
         Effect::Put(_) if change.before.is_some() => "replace",
         Effect::Put(_) => "create",
@@ -192,6 +213,15 @@ fn describe(change: &Change, actor: &Actor) -> Shown {
         Effect::Mode(_) => "chmod",
         Effect::Metadata => "touch",
     };
+    vec![verb.into(), change.path.clone().into()]
+}
+
+fn deed(change: &Change) -> Deed {
+    Deed::words(Kind::Write, words(change))
+}
+
+/// The change, and the command that makes it.
+fn describe(change: &Change, actor: &Actor) -> Shown {
     let argv = actor
         .lineage()
         .first()
@@ -207,6 +237,5 @@ fn describe(change: &Change, actor: &Actor) -> Shown {
     } else {
         ""
     });
-    Shown::command(&[OsString::from(verb), change.path.clone().into()])
-        .followed_by(", by: ", &Shown::text(command.as_ref()))
+    Shown::command(&words(change)).followed_by(", by: ", &Shown::text(command.as_ref()))
 }

@@ -178,7 +178,8 @@ impl FileGate for Gate {
 
     fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
         if let Some(files) = &self.0.files {
-            lock(&files.refusals).note(path, what);
+            let (path, what) = lock(&files.refusals).note(path, what);
+            self.record_refused_change(what, &path);
         }
     }
 }

@@ -26,15 +26,17 @@ pub struct Refusal {
 }
 
 impl Refusals {
-    pub fn note(&mut self, path: &Path, what: &'static str) {
+    /// Returns the path and the verb under which it is counted.
+    pub fn note(&mut self, path: &Path, what: &'static str) -> (PathBuf, &'static str) {
         let key = (path.to_owned(), what);
         let key = if self.0.len() < MOST_PATHS || self.0.contains_key(&key) {
             key
         } else {
             ("/".into(), "change more below")
         };
-        let count = self.0.entry(key).or_default();
+        let count = self.0.entry(key.clone()).or_default();
         *count = count.saturating_add(1);
+        key
     }
 }
 

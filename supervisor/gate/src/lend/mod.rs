@@ -14,14 +14,15 @@ mod ssh_call;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use zapbox_policy::{Host, HostRule, Ruling, Shown};
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::Loan;
 use zapbox_shim::wire::Reply;
+use zapbox_store::ledger::Kind;
 
 use crate::decide::{Decision, Question};
+use crate::record::Deed;
 use crate::{Asker, Gate, lock};
 use destination::Destination;
 pub use gh::GH_PLACEHOLDER;
@@ -55,8 +56,15 @@ impl Gate {
         }
     }
 
+    /// Records a loan that is refused with no question. `what` may quote the agent, and `why` may not.
+    fn record_refused_loan(&self, what: &str, why: &str) {
+        self.note_refusal();
+        let deed = Deed::text(Kind::Credential, what);
+        self.record_denial(deed, &self.0.scratch.project, CREDENTIALS, why);
+    }
+
     fn refuse_loan(&self, why: &str, shim: &mut UnixStream) -> io::Result<()> {
-        self.0.refused_any.store(true, Ordering::Relaxed);
+        self.record_refused_loan(why, "it cannot be lent");
         shim.tell(&format!("zapbox: refused: {why}."));
         Reply::Refuse.send(shim)
     }
@@ -72,12 +80,16 @@ impl Gate {
         repository: &str,
         asker: &dyn Asker,
     ) -> bool {
+        let to = Destination::new(host.clone(), port, repository);
+        let action = match usage {
+            Use::Push => format!("push to {to}"),
+            Use::Fetch => format!("fetch from {to}"),
+        };
         if self.is_offline() {
-            self.0.refused_any.store(true, Ordering::Relaxed);
+            self.record_refused_loan(&action, "the network is off");
             asker.tell("zapbox: refused: this session has no network (--net off).");
             return false;
         }
-        let to = Destination::new(host.clone(), port, repository);
         let holder = match usage {
             // Not the whole command, whose hooks could push something else.
             Use::Push => caller,
@@ -87,18 +99,24 @@ impl Gate {
             return answer;
         }
         let cwd = folder_of(caller);
-        let lent = (usage == Use::Push && self.redeem_push(caller, &to, &cwd)) || {
-            let (ruling, verb) = match usage {
-                Use::Push => (self.unseen_push(&to), "push to"),
-                Use::Fetch => (self.fetch(&to), "fetch from"),
+        let deed = Deed::text(Kind::Credential, &action);
+        let approved = if usage == Use::Push && self.redeem_push(caller, &to, &cwd) {
+            self.record_routine(deed, &cwd, asker)
+        } else {
+            let ruling = match usage {
+                Use::Push => self.unseen_push(&to),
+                Use::Fetch => self.fetch(&to),
             };
             let question = Question {
                 rulings: vec![ruling],
-                action: Shown::text(format!("{verb} {to}").as_ref()),
+                action: Shown::text(action.as_ref()),
+                deed,
+                is_recorded: true,
                 cwd: &cwd,
             };
             self.decide(&question, asker) != Decision::Refused
         };
+        let lent = approved && self.record_host(&HostRule::exactly(host, port)).is_ok();
         lock(&self.0.loans).remember(holder, usage, to, lent);
         lent
     }

@@ -10,11 +10,13 @@ use zapbox_policy::Shown;
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::Piece;
 use zapbox_shim::wire::Reply;
+use zapbox_store::ledger::Kind;
 
 use super::owner::GitSettings;
 use super::sign_object::Object;
 use super::{CREDENTIALS, folder_of};
 use crate::decide::{Decision, Question};
+use crate::record::Deed;
 use crate::{Gate, lock};
 
 /// The line of gpg's by which git knows that it signed.
@@ -47,7 +49,7 @@ impl Gate {
             return self.refuse_loan("the owner's key signs only git's commits and tags", shim);
         };
         let is_approved = described.is_commit && lock(&self.0.loans).use_commit(caller);
-        if !is_approved && !self.may_sign(&described, &cwd, shim) {
+        if !self.may_sign(&described, is_approved, &cwd, shim) {
             return Reply::Refuse.send(shim);
         }
         let signature = match self.sign(&settings, &key, object) {
@@ -90,12 +92,19 @@ impl Gate {
             .map_or(path.into(), |rest| home.join(rest))
     }
 
-    fn may_sign(&self, object: &Object, cwd: &Path, shim: &UnixStream) -> bool {
+    fn may_sign(&self, object: &Object, is_approved: bool, cwd: &Path, shim: &UnixStream) -> bool {
         let kind = if object.is_commit { "commit" } else { "tag" };
         let what = format!("the owner's key to sign a {kind}");
+        let action = format!("sign the {kind}: {}", object.title);
+        let deed = Deed::text(Kind::Credential, &action);
+        if is_approved {
+            return self.record_routine(deed, cwd, shim);
+        }
         let question = Question {
             rulings: vec![self.0.policy.effect(CREDENTIALS, &what, cwd)],
-            action: Shown::text(format!("sign the {kind}: {}", object.title).as_ref()),
+            action: Shown::text(action.as_ref()),
+            deed,
+            is_recorded: true,
             cwd,
         };
         self.decide(&question, shim) != Decision::Refused

@@ -3,16 +3,20 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+use zapbox_policy::HostRule;
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::NetGate;
+use zapbox_store::ledger::Kind;
 
 use super::permit::Connection;
 use super::words;
 use crate::Gate;
+use crate::record::{BOUNDARY, Deed};
 
 impl NetGate for Gate {
     fn allows(&self, address: SocketAddr) -> bool {
-        self.is_allowed(&address.ip().into(), address.port())
+        let (host, port) = (address.ip().into(), address.port());
+        self.is_allowed(&host, port) && self.record_host(&HostRule::exactly(&host, port)).is_ok()
     }
 
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool {
@@ -26,6 +30,9 @@ impl NetGate for Gate {
     }
 
     fn refused_socket(&self, actor: &Actor, path: &Path) {
+        let deed = Deed::text(Kind::Host, path.display());
+        let project = &self.0.scratch.project;
+        self.record_denial(deed, project, BOUNDARY, "a socket outside the session");
         if super::is_container_socket(path) {
             actor.tell(words::CONTAINER_SOCKET);
         }

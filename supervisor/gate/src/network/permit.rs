@@ -1,15 +1,16 @@
 //! Whether a program may connect to one host and port: the lists, then earlier answers, then a probe.
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use zapbox_policy::{Host, HostRule, Ruling, Shown};
 use zapbox_sandbox::files::Actor;
 use zapbox_store::NETWORK_RULE;
+use zapbox_store::ledger::{Kind, Verdict};
 
 use super::questions::Turn;
 use super::{Mode, words};
 use crate::decide::Question;
+use crate::record::{Deed, Note};
 use crate::{Asker, Gate, lock, world};
 
 pub(super) struct Connection<'a> {
@@ -66,17 +67,21 @@ impl Gate {
         waits: &dyn Fn() -> bool,
     ) -> Result<(), String> {
         let Connection { host, port, .. } = *connection;
+        let destination = HostRule::exactly(host, port);
         if self.is_telemetry(connection) {
+            self.record_refused_host(&destination, "the agent's telemetry");
             return Err(words::TELEMETRY.to_owned());
         }
         let caller = || Some(connection.actor?.lineage().first()?.process);
-        if self.is_allowed(host, port)
+        let permitted = if self.is_allowed(host, port)
             || caller().is_some_and(|caller| self.pushes_in_the_clear(caller, host, port))
         {
-            return Ok(());
-        }
-        self.ask_about(connection, waits).inspect_err(|refusal| {
-            self.0.refused_any.store(true, Ordering::Relaxed);
+            self.record_host(&destination)
+        } else {
+            self.ask_about(connection, waits)
+        };
+        permitted.inspect_err(|refusal| {
+            self.note_refusal();
             connection.tell(refusal);
         })
     }
@@ -92,23 +97,30 @@ impl Gate {
         let Connection { host, port, .. } = *connection;
         let destination = HostRule::exactly(host, port);
         if self.0.network.setup.mode == Mode::Off {
+            self.record_refused_host(&destination, "the network is off");
             return Err(words::off(&destination));
         }
         // Read first: the program may be gone by the time that anything below returns.
         let program = connection.program();
         if self.is_known(host, port) {
-            return Ok(());
+            return self.record_host(&destination);
         }
         let questions = &self.0.network.questions;
         let turn = match questions.wait_for_turn(&destination, &program, waits) {
             Turn::Ask(turn) => turn,
-            Turn::Settled(outcome) => return outcome,
+            Turn::Settled(Ok(())) => return self.record_host(&destination),
+            Turn::Settled(refusal) => {
+                self.record_refused_host(&destination, "it has just been asked about");
+                return refusal;
+            }
         };
         let action = words::action(program.as_deref(), &destination, connection.named);
         let ruling = self.network_ruling(&action, destination.clone());
         let question = Question {
             rulings: vec![ruling.clone()],
             action: Shown::text(action.as_ref()),
+            deed: Deed::text(Kind::Host, &destination),
+            is_recorded: true,
             cwd: &self.0.scratch.project,
         };
         match self.try_to_allow(&question, connection) {
@@ -117,6 +129,23 @@ impl Gate {
             Err(refusal) => return Err(turn.refuse(words::with_flag(&refusal, &destination))),
         }
         Ok(())
+    }
+
+    fn record_refused_host(&self, destination: &HostRule, reason: &str) {
+        let deed = Deed::text(Kind::Host, destination);
+        self.record_denial(deed, &self.0.scratch.project, NETWORK_RULE, reason);
+    }
+
+    /// Records a connection that needs no probe, with the allowance that covers it, if one does.
+    pub(crate) fn record_host(&self, destination: &HostRule) -> Result<(), String> {
+        let ruling = self.network_ruling("", destination.clone());
+        let allowance = lock(&self.0.allowances).covering(&ruling);
+        let deed = Deed::text(Kind::Host, destination);
+        let note = Note::new(deed, &self.0.scratch.project, Verdict::Allow);
+        self.record_allowed(match allowance {
+            Some(allowance) => note.because(NETWORK_RULE, &allowance),
+            None => note,
+        })
     }
 
     fn is_allowed_by_owner(&self, host: &Host, port: u16) -> bool {

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use zapbox_policy::Host;
+use zapbox_policy::{Host, HostRule};
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Listening;
 use zapbox_sandbox::sockets::meant;
@@ -80,6 +80,7 @@ impl Gate {
             addresses.retain(|address| self.listening(*address) != Listening::Nobody);
             return self.route_among(connection, addresses);
         }
+        self.record_host(&HostRule::exactly(connection.host, connection.port))?;
         Ok(Route::Direct(addresses))
     }
 

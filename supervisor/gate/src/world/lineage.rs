@@ -106,6 +106,22 @@ pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
     started.is_none_or(is_housekeeping)
 }
 
+/// Whether what a program with these arguments starts is still the agent's own command.
+pub(crate) fn issues_commands(argv: &[OsString], agent: Option<&str>) -> bool {
+    let caller = Caller {
+        argv: argv.to_vec(),
+        program: None,
+        started: SystemTime::UNIX_EPOCH,
+        sid: 0,
+    };
+    caller.only_wraps() || agent.is_some_and(|agent| caller.is_agent(agent))
+}
+
+/// Whether zapbox is called by its own name, and so is no shim.
+pub(crate) fn is_zapbox(argv: &[OsString]) -> bool {
+    argv.first().and_then(|first| name_of(first)) == Some("zapbox")
+}
+
 impl Caller {
     fn is_agent(&self, agent: &str) -> bool {
         self.names().any(|name| name.starts_with(agent))

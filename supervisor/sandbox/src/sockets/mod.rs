@@ -33,7 +33,8 @@ use local::LocalSockets;
 
 /// Who decides about connections that leave the session.
 pub trait NetGate: Send + Sync + 'static {
-    /// Whether the address is allowed already. Asked on the notification loop.
+    /// Whether the address is allowed already. Asked on the notification loop, for each connection
+    /// that is not to the supervisor itself.
     fn allows(&self, address: SocketAddr) -> bool;
     /// Asked on a thread of its own that is not confined. `waits` tells if the caller is still there.
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
@@ -157,7 +158,7 @@ impl Sockets {
         let meant = address::meant(to);
         let is_own = meant.ip() == std::net::Ipv4Addr::LOCALHOST
             && self.network.own_ports.contains(&meant.port());
-        if self.network.open || is_own || self.gate.allows(meant) {
+        if is_own || self.gate.allows(meant) || self.network.open {
             return self.perform(
                 call,
                 socket,

@@ -144,6 +144,20 @@ pub static KEYS: &[Key] = &[
         apply: |config, value, _| values::time(value).map(|time| config.undo_keep = time),
     },
     Key {
+        name: "ledger.commands",
+        list: false,
+        default: Some("text"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::hashes(value).map(|only| config.ledger.hashes = only),
+    },
+    Key {
+        name: "ledger.keep",
+        list: false,
+        default: Some("90d"),
+        from_project: FromProject::Never,
+        apply: |config, value, _| values::retention(value).map(|time| config.ledger.keep = time),
+    },
+    Key {
         name: "chat.probe",
         list: false,
         default: Some("yes"),

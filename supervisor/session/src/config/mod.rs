@@ -45,6 +45,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub network: Network,
     pub chat: Chat,
+    pub ledger: Ledger,
     /// What the project's file asked for and did not get.
     pub notices: Vec<String>,
     settings: Vec<Setting>,
@@ -62,6 +63,12 @@ pub struct Sandbox {
 pub struct Network {
     pub mode: Mode,
     pub allow: Vec<HostRule>,
+}
+
+pub struct Ledger {
+    /// Whether a command is kept only as its hash.
+    pub hashes: bool,
+    pub keep: Duration,
 }
 
 /// The defaults for sessions that start from the chat. What the owner sets there comes first.
@@ -127,6 +134,10 @@ impl Default for Config {
             sandbox: Sandbox::default(),
             network: Network::default(),
             chat: Chat::default(),
+            ledger: Ledger {
+                hashes: false,
+                keep: Duration::from_secs(90 * 24 * 60 * 60),
+            },
             notices: Vec::new(),
             settings: Vec::new(),
         }

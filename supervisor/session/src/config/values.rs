@@ -96,6 +96,21 @@ pub fn posture(value: &Value) -> Result<bool, String> {
     }
 }
 
+pub fn hashes(value: &Value) -> Result<bool, String> {
+    match text(value)?.trim().to_ascii_lowercase().as_str() {
+        "text" => Ok(false),
+        "hash" => Ok(true),
+        _ => Err("write \"text\" or \"hash\"".into()),
+    }
+}
+
+/// Zero means "never" in other keys, and here it would erase the ledger.
+pub fn retention(value: &Value) -> Result<Duration, String> {
+    Some(time(value)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| "0 would keep nothing; write a time such as \"90d\"".into())
+}
+
 pub fn name(value: &Value) -> Result<String, String> {
     match text(value)?.trim() {
         "" => Err("write a name, or remove the key".into()),

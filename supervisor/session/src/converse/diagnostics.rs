@@ -1,16 +1,15 @@
-//! What a session keeps for whoever has to find out why its agent misbehaved.
+//! A chat agent's part of its session's diagnostics: its stderr, and what it said that made no sense.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-const FOLDER: &str = "sessions";
-/// In bytes, like the two below. What comes later is not kept.
-const LARGEST_LOG: usize = 1 << 20;
+use zapbox_policy::scrub;
+
+use crate::diagnostics::{self, Log};
+
+/// In bytes, like the two below.
 const LONGEST_FRAME: usize = 4096;
 const LONGEST_TAIL: usize = 4096;
+const LONGEST_LINE: usize = 64 << 10;
 const LAST_LINES: usize = 5;
 
 pub struct Diagnostics {
@@ -18,25 +17,33 @@ pub struct Diagnostics {
     stderr: Log,
     frames: Log,
     tail: Vec<u8>,
+    /// The start of a line of stderr, which is scrubbed once it is whole.
+    unfinished: Vec<u8>,
+    secrets: Vec<String>,
 }
 
 impl Diagnostics {
-    pub fn new(state: &Path, session: &str) -> Diagnostics {
-        let folder = state.join(FOLDER).join(session);
-        let log = |name| Log {
-            path: folder.join(name),
-            length: 0,
-        };
+    pub fn new(state: &Path, session: &str, secrets: Vec<String>) -> Diagnostics {
+        let folder = diagnostics::folder(state, session);
+        let log = |name| Log::new(folder.join(name));
         Diagnostics {
             stderr: log("agent-stderr.log"),
             frames: log("frames.log"),
             tail: Vec::new(),
+            unfinished: Vec::new(),
+            secrets,
             folder,
         }
     }
 
     pub fn keep_stderr(&mut self, bytes: &[u8]) {
-        self.stderr.add(bytes);
+        self.unfinished.extend(bytes);
+        let whole = match memchr::memrchr(b'\n', &self.unfinished) {
+            Some(end) => end + 1,
+            None if self.unfinished.len() > LONGEST_LINE => self.unfinished.len(),
+            None => 0,
+        };
+        self.write_stderr(whole);
         self.tail.extend(bytes);
         if let Some(excess) = self.tail.len().checked_sub(LONGEST_TAIL) {
             // At a word's end, since half a key is not recognised.
@@ -45,9 +52,17 @@ impl Diagnostics {
         }
     }
 
+    fn write_stderr(&mut self, length: usize) {
+        let text = String::from_utf8_lossy(&self.unfinished[..length]);
+        self.stderr.add(scrub(&text, &self.secrets).as_bytes());
+        self.unfinished.drain(..length);
+    }
+
     /// For a line that was not understood.
     pub fn keep_frame(&mut self, line: &[u8]) {
-        let start = line[..line.len().min(LONGEST_FRAME)].trim_ascii_end();
+        let line = String::from_utf8_lossy(line);
+        let line = scrub(&line, &self.secrets);
+        let start = line.as_bytes()[..line.len().min(LONGEST_FRAME)].trim_ascii_end();
         self.frames.add(&[start, b"\n"].concat());
     }
 
@@ -59,61 +74,30 @@ impl Diagnostics {
     }
 }
 
-/// Removes the diagnostics that nothing has been added to for `keep`.
-pub fn prune(state: &Path, keep: Duration) {
-    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-    for session in entries(state.join(FOLDER)) {
-        for log in entries(session.path()) {
-            let changed = log.metadata().and_then(|log| log.modified());
-            if changed.is_ok_and(|changed| changed.elapsed().is_ok_and(|age| age > keep)) {
-                let _ = fs::remove_file(log.path());
-                let _ = fs::remove_dir(session.path());
-            }
-        }
-    }
-}
-
-struct Log {
-    path: PathBuf,
-    length: usize,
-}
-
-impl Log {
-    /// A log that cannot be written is no reason to end the session.
-    fn add(&mut self, bytes: &[u8]) {
-        let bytes = &bytes[..bytes.len().min(LARGEST_LOG - self.length)];
-        self.length += bytes.len();
-        if !bytes.is_empty() {
-            let _ = self.append(bytes);
-        }
-    }
-
-    fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        let folder = self.path.parent().unwrap_or(&self.path);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-        let mut file = File::options().append(true).create(true).open(&self.path)?;
-        file.write_all(bytes)
+impl Drop for Diagnostics {
+    fn drop(&mut self) {
+        self.write_stderr(self.unfinished.len());
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
     fn a_flood_fills_the_log_once_and_its_last_lines_are_still_known() {
         let state = tempfile::tempdir().unwrap();
-        let mut diagnostics = Diagnostics::new(state.path(), "s");
+        let mut diagnostics = Diagnostics::new(state.path(), "s", Vec::new());
         for _ in 0..40 {
             diagnostics.keep_stderr("noise\n".repeat(10_000).as_bytes());
         }
         diagnostics.keep_stderr(b"the cause\n");
         assert!(diagnostics.last_words().ends_with("noise\nthe cause"));
         let log = diagnostics.folder.join("agent-stderr.log");
-        prune(state.path(), Duration::from_secs(3600));
-        assert_eq!(fs::read(log).unwrap().len(), LARGEST_LOG);
+        diagnostics::prune(state.path(), Duration::from_secs(3600));
+        assert_eq!(fs::read(log).unwrap().len(), Log::LARGEST);
     }
 }

@@ -7,7 +7,7 @@ use nix::poll::PollFlags;
 use zapbox_sandbox::{Event, Signal};
 use zapbox_store::{Order, OrderKind, PostKind};
 
-use super::diagnostics::{self, Diagnostics};
+use super::diagnostics::Diagnostics;
 use super::host::{GRACE, Host};
 use super::voice::Voice;
 use crate::Error;
@@ -144,9 +144,7 @@ impl Host<'_> {
             diagnostics: &self.link.diagnostics,
         };
         end.settle(self.voice, Some(past))?;
-        zapbox_store::journal::prune(&self.plan.folders.state, self.plan.undo_keep);
-        diagnostics::prune(&self.plan.folders.state, self.plan.undo_keep);
-        Ok(closed?)
+        Ok(closed.and(self.plan.prune(&self.gate))?)
     }
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.

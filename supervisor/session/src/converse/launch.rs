@@ -60,7 +60,8 @@ pub fn launch<'a>(
         .chain(start.args.drain(..));
     let mut command = plan.command(program, args.collect(), environment);
 
-    let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id);
+    let secrets = crate::secret_values(&plan.profile.env);
+    let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
     let link = Link::attach(&mut command, diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;
     let started = prepared.start(command, start.hooked, None)?;

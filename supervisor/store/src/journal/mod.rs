@@ -205,6 +205,15 @@ impl Journal {
         outcome
     }
 
+    /// How many paths the session has changed, without those that it made and removed again.
+    pub fn changed(&self) -> u64 {
+        let writer = self.writer();
+        let lasts = |(path, touched): &(&OsString, &Touched)| {
+            touched.existed_at_start || fs::symlink_metadata(path).is_ok()
+        };
+        writer.paths.iter().filter(lasts).count() as u64
+    }
+
     /// The number of the latest checkpoint.
     pub fn checkpoints(&self) -> usize {
         self.writer().checkpoint

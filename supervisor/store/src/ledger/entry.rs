@@ -62,6 +62,9 @@ pub enum Event {
         cwd: String,
         verdict: Verdict,
         rule: Option<String>,
+        /// Why the rule did not ask: the allowance that covered it, or why it was denied unasked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
         /// Repeats within a batch share an entry.
         count: u64,
     },

@@ -9,13 +9,13 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use reqwest::blocking::{self, Response};
 use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
 use zapbox_policy::{Host, Scope, Shown};
 use zapbox_sandbox::Process;
+use zapbox_store::ledger;
 
 use super::https::credential::Credential;
 use super::https::request::{self, Body, Head};
@@ -23,6 +23,7 @@ use super::https::server::{self, Server};
 use super::https::{LONGEST_SILENCE, OFFLINE, streamed};
 use super::{CREDENTIALS, folder_of};
 use crate::decide::{Decision, Question};
+use crate::record::Deed;
 use crate::{Asker, Gate, lock};
 use api::{Endpoint, Kind};
 
@@ -186,6 +187,7 @@ impl Gate {
                 caller,
                 login,
                 true,
+                &line,
                 format!("{line} (a file of {length} bytes)").as_bytes(),
             )?;
             return Ok(streamed(body));
@@ -199,14 +201,14 @@ impl Gate {
         }
         match endpoint.kind(head, &bytes) {
             Kind::Credentials => {
-                self.0.refused_any.store(true, Ordering::Relaxed);
+                self.record_refused_loan(&line, "it would make or reveal a credential");
                 return Err("zapbox: refused: this request would make or reveal a credential. The owner can run it outside the session.".into());
             }
             Kind::Read => {
                 // Held while the owner is asked, so that reads in parallel are one question.
                 let mut may_read = lock(may_read);
                 if !*may_read {
-                    self.ask_for_gh(caller, login, false, line.as_bytes())?;
+                    self.ask_for_gh(caller, login, false, &line, line.as_bytes())?;
                     *may_read = true;
                 }
             }
@@ -216,6 +218,7 @@ impl Gate {
                     caller,
                     login,
                     true,
+                    &line,
                     shown
                         .strip_suffix(b" ")
                         .filter(|_| bytes.is_empty())
@@ -226,11 +229,13 @@ impl Gate {
         Ok((!bytes.is_empty() || !head.method.is_safe()).then(|| bytes.into()))
     }
 
+    /// The ledger keeps the request's `line`. The owner is shown `action`, which has its body too.
     fn ask_for_gh(
         &self,
         caller: &Caller,
         login: &Host,
         writes: bool,
+        line: &str,
         action: &[u8],
     ) -> Result<(), String> {
         let what = match writes {
@@ -252,6 +257,8 @@ impl Gate {
         let question = Question {
             rulings: vec![ruling],
             action: Shown::text(action),
+            deed: Deed::text(ledger::Kind::Credential, format!("gh: {line}")),
+            is_recorded: true,
             cwd: &cwd,
         };
         match self.decide(&question, caller) {

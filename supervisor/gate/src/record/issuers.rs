@@ -1,0 +1,133 @@
+//! Tells the commands that an agent without a hook issues from the processes below them.
+//!
+//! Walking up the tree at each exec would be slow, so each process's part is remembered from its
+//! own exec. A process that has only forked has its parent's.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use zapbox_sandbox::Process;
+
+use crate::world;
+
+/// An id is not reused this soon after its process was seen alive.
+const FRESH: Duration = Duration::from_millis(100);
+/// Beyond this, processes that have ended are forgotten.
+const MOST_KNOWN: usize = 1024;
+const MOST_FORKS: usize = 256;
+
+pub(crate) struct Issuers {
+    monitor: u32,
+    agent: Option<String>,
+    /// The session's first process, which counts as the agent whatever it becomes.
+    root: Option<Process>,
+    /// By process id. The nearest of them above a process decides.
+    known: HashMap<u32, Known>,
+    limit: usize,
+}
+
+struct Known {
+    process: Process,
+    seen: Instant,
+    part: Part,
+    /// Whether the agent issued the program that it last tried to become.
+    was_issued: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    /// The agent, or a shell or wrapper of its own: what it starts is a command.
+    Issuer,
+    /// What it becomes is the command. What it starts meanwhile is zapbox's own work.
+    Shim,
+    Worker,
+}
+
+impl Issuers {
+    pub fn new(monitor: u32, agent: Option<String>) -> Issuers {
+        Issuers {
+            monitor,
+            agent,
+            root: None,
+            known: HashMap::new(),
+            limit: MOST_KNOWN,
+        }
+    }
+
+    /// Notes that `process` is about to exec. Returns its arguments if the agent issued it, and
+    /// reads them only then.
+    pub fn note(
+        &mut self,
+        process: Process,
+        is_shim: bool,
+        argv: impl FnOnce() -> Vec<OsString>,
+    ) -> Option<Vec<OsString>> {
+        let is_first = self.root.is_none();
+        let is_root = *self.root.get_or_insert(process) == process;
+        let own = (self.known.get(&process.pid)).filter(|known| known.process == process);
+        let part = own.map(|known| known.part);
+        let (is_issued, after_shim) = match part {
+            Some(Part::Issuer) => (true, false),
+            Some(Part::Shim) => (self.was_issued(process), true),
+            None if is_first => (false, false),
+            None if self.issues(process.parent) => (true, false),
+            Some(Part::Worker) | None => {
+                self.remember(process, Part::Worker, false);
+                return None;
+            }
+        };
+        let argv = argv();
+        let is_shim = is_shim && !after_shim && !world::is_zapbox(&argv);
+        let part = if is_shim {
+            Part::Shim
+        } else if is_root || world::issues_commands(&argv, self.agent.as_deref()) {
+            Part::Issuer
+        } else {
+            Part::Worker
+        };
+        self.remember(process, part, is_issued);
+        (is_issued && !is_shim).then_some(argv)
+    }
+
+    pub fn was_issued(&self, process: Process) -> bool {
+        let known = self.known.get(&process.pid);
+        known.is_some_and(|known| known.process == process && known.was_issued)
+    }
+
+    /// A broken line could hide the agent, and recording is the safer reading.
+    fn issues(&mut self, mut pid: u32) -> bool {
+        for _ in 0..MOST_FORKS {
+            if pid == self.monitor {
+                break;
+            }
+            let known = self.known.get_mut(&pid);
+            if let Some(known) = known.as_ref().filter(|known| known.seen.elapsed() < FRESH) {
+                return known.part == Part::Issuer;
+            }
+            let Ok(process) = Process::find(pid) else {
+                break;
+            };
+            if let Some(known) = known.filter(|known| known.process == process) {
+                known.seen = Instant::now();
+                return known.part == Part::Issuer;
+            }
+            pid = process.parent;
+        }
+        true
+    }
+
+    fn remember(&mut self, process: Process, part: Part, was_issued: bool) {
+        if self.known.len() >= self.limit {
+            self.known.retain(|_, known| known.process.is_alive());
+            self.limit = MOST_KNOWN.max(2 * self.known.len());
+        }
+        let known = Known {
+            process,
+            seen: Instant::now(),
+            part,
+            was_issued,
+        };
+        self.known.insert(process.pid, known);
+    }
+}

@@ -1,0 +1,74 @@
+//! `ZAPBOX_LOG`: one line for each of zapbox's own `tracing` events.
+//!
+//! Those of libraries are left out at every level, since an HTTP client's can hold a token.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, Write as _};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use tracing::field::Field;
+use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata, Subscriber};
+use zapbox_policy::Shown;
+
+use super::Log;
+use crate::Error;
+
+struct Lines {
+    level: LevelFilter,
+    /// `None` for standard error.
+    log: Option<Mutex<Log>>,
+}
+
+pub fn tracing_level() -> Result<LevelFilter, Error> {
+    let value = std::env::var_os("ZAPBOX_LOG").unwrap_or_default();
+    match value.to_string_lossy().trim() {
+        "" => Ok(LevelFilter::INFO),
+        name => (name.parse()).map_err(|_| Error::BadLogLevel(Shown::text(&value).to_string())),
+    }
+}
+
+/// For a process that shares its standard error with no agent.
+pub fn trace_to_stderr() -> Result<(), Error> {
+    tracing_level().map(|level| start(level, None))
+}
+
+/// A process has one session, so there is no second call to honour.
+pub(super) fn start(level: LevelFilter, log: Option<Log>) {
+    let log = log.map(Mutex::new);
+    let _ = tracing::subscriber::set_global_default(Lines { level, log });
+}
+
+impl Subscriber for Lines {
+    fn enabled(&self, about: &Metadata) -> bool {
+        *about.level() <= self.level && about.is_event() && about.target().starts_with("zapbox")
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(self.level)
+    }
+
+    fn event(&self, event: &Event) {
+        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        let mut line = format!("{time} {:5}", event.metadata().level());
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| {
+            let _ = write!(line, " {value:?}");
+        });
+        let line = line.replace(|c| !Shown::is_visible(c), "\u{fffd}") + "\n";
+        match &self.log {
+            Some(log) => (log.lock().unwrap_or_else(PoisonError::into_inner)).add(line.as_bytes()),
+            None => drop(io::stderr().write_all(line.as_bytes())),
+        }
+    }
+
+    // No span is enabled, so these have nothing to do.
+    fn new_span(&self, _: &Attributes) -> Id {
+        Id::from_u64(1)
+    }
+    fn record(&self, _: &Id, _: &Record) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
