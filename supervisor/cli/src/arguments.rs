@@ -184,7 +184,12 @@ pub struct Run {
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
     /// Ask about every command and tool call that the agent issues, except those that only read
-    #[arg(long, default_value = "no")]
+    #[arg(
+        long,
+        value_name = "yes|no",
+        default_value = "no",
+        hide_possible_values = true
+    )]
     probe: YesNo,
     /// Allow one rule that would ask, such as floor:git-commit, for this session
     #[arg(long, value_name = "RULE")]
@@ -220,7 +225,12 @@ pub struct Run {
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
     /// Review and journal each change to a file, or leave the project directly writable
-    #[arg(long, default_value = "broker")]
+    #[arg(
+        long,
+        value_name = "broker|direct",
+        default_value = "broker",
+        hide_possible_values = true
+    )]
     files: Files,
     /// Refuse to start unless this machine gives every protection
     #[arg(long)]

@@ -65,7 +65,7 @@ fn meaning(argument: &Arg) -> String {
     if argument.get_action().takes_values() {
         let values = argument.get_possible_values();
         let names = Vec::from_iter(values.iter().map(|value| value.get_name()));
-        if !names.is_empty() {
+        if !names.is_empty() && !argument.is_hide_possible_values_set() {
             text += &format!(" [one of: {}]", names.join(", "));
         }
         for default in argument.get_default_values() {
