@@ -9,4 +9,5 @@ mod lend_ssh;
 mod make;
 mod manual;
 mod network;
+mod service;
 mod toolchains;

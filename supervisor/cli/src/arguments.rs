@@ -90,6 +90,14 @@ Examples:
     Medium(crate::medium::MediumCommand),
     /// Carry probes to the linked chat and answers back; `zapbox run` starts this when it is needed
     Serve(crate::serve::Serve),
+    /// Keep `zapbox serve` running, as a systemd user unit or a launchd agent
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  zapbox service install\n  zapbox service uninstall"
+    )]
+    Service(crate::service::ServiceCommand),
+    /// Choose a projects root, find your agents, connect Telegram and install the service
+    Setup(crate::setup::Setup),
     /// Try each promise for real, in a scratch folder
     Selftest(crate::selftest::Selftest),
     /// Connect to a loopback port; `zapbox selftest` runs this in a session

@@ -14,6 +14,8 @@ mod out;
 mod rule;
 mod selftest;
 mod serve;
+mod service;
+mod setup;
 mod trust;
 mod undo;
 
@@ -60,6 +62,8 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Hook(command) => return hook::execute(command),
         Command::Selftest(selftest) => return selftest.execute(),
         Command::SelftestDial { port } => zapbox_session::selftest::dial(port)?,
+        Command::Setup(setup) => return Ok(setup.execute()),
+        Command::Service(command) => service::execute(command)?,
         Command::Serve(serve) => return serve.execute(),
         Command::Converse { id } => zapbox_session::converse(&id)?,
         Command::Medium(command) => return Ok(medium::execute(command)),

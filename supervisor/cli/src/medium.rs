@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::fs;
+
 use std::io::{self, IsTerminal};
 
 use clap::{Args, Subcommand, ValueEnum};
@@ -11,23 +11,13 @@ use qrcode::{EcLevel, QrCode};
 use serde_json::{Value, json};
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
-use zapbox_session::config::{Config, File};
-use zapbox_session::{Folders, open_store, say};
+use zapbox_session::config::Config;
+use zapbox_session::{Folders, open_store, say, setup};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
 use crate::listing::timestamp;
 use crate::out;
-
-/// Where people keep their projects. The first is offered if none of them exists.
-const USUAL_ROOTS: [&str; 6] = [
-    "~/projects",
-    "~/Projects",
-    "~/code",
-    "~/src",
-    "~/dev",
-    "~/repos",
-];
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -92,26 +82,36 @@ pub fn execute(command: MediumCommand) -> u8 {
     result.inspect_err(|error| say(error)).is_err().into()
 }
 
-type Done = Result<(), Box<dyn Error>>;
+pub type Done = Result<(), Box<dyn Error>>;
 
 fn connect(store: &Store, options: &Connect) -> Done {
-    if !options.stray.is_empty() {
+    refuse_stray(&options.stray)?;
+    connect_bot(store, &options.api_url, options.delete_webhook, true)?;
+    explain_start()
+}
+
+pub fn refuse_stray(stray: &[OsString]) -> Done {
+    if !stray.is_empty() {
         return Err(
             "a token is never taken as an argument, where other programs and your shell's history \
              can read it; run this again without it, and paste it at the prompt"
                 .into(),
         );
     }
+    Ok(())
+}
+
+/// Reads the token. `may_wait`: at a terminal, wait for the link code to be used.
+pub fn connect_bot(store: &Store, api_url: &str, delete_webhook: bool, may_wait: bool) -> Done {
     let token = read_token()?;
-    let link = connect::connect(store, &options.api_url, &token, options.delete_webhook)?;
+    let link = connect::connect(store, api_url, &token, delete_webhook)?;
     say(format!("connected to @{}", link.bot_name));
     if link.binding.is_none() {
-        invite(store, &link)?;
-        return explain_start();
+        return invite(store, &link, may_wait);
     }
     report(store, &link);
     say("the link is kept; to link another chat, run `zapbox medium rotate-link-code`");
-    explain_start()
+    Ok(())
 }
 
 /// Says what `/start` needs, and offers to set `projects_root` if a person is there.
@@ -123,16 +123,12 @@ fn explain_start() -> Done {
     if has_root {
         return Ok(());
     }
-    let usual = USUAL_ROOTS
-        .into_iter()
-        .find(|root| folders.expand(root.as_ref()).is_dir());
-    let root = usual.unwrap_or(USUAL_ROOTS[0]);
+    let root = setup::usual_root(&folders);
     let question = format!(
         "Set projects_root to {root}? Every session may then write all of it, and start nowhere else."
     );
     if io::stderr().is_terminal() && confirm(question) == Some(true) {
-        fs::create_dir_all(folders.expand(root.as_ref()))?;
-        File::user(&folders).set("projects_root", &[root.to_owned()])?;
+        setup::set_root(&folders, root.as_ref())?;
         say(format!("projects_root is {root}"));
     } else {
         say(format!(
@@ -156,11 +152,11 @@ fn rotate(store: &Store) -> Done {
     if link.binding.is_some() {
         say("the present link stays until the new code is used");
     }
-    invite(store, &link)
+    invite(store, &link, true)
 }
 
 /// Shows a new code and, if a person is looking, waits for it to be used.
-fn invite(store: &Store, link: &ChatLink) -> Done {
+fn invite(store: &Store, link: &ChatLink, may_wait: bool) -> Done {
     out::carry_on();
     let code = Code::issue(store)?;
     let private = connect::private_link(&link.bot_name, &code);
@@ -175,7 +171,7 @@ fn invite(store: &Store, link: &ChatLink) -> Done {
         "the code works once, for {} minutes, and whoever sends it can answer your probes",
         code::LIFETIME.as_secs() / 60
     ));
-    if is_terminal {
+    if is_terminal && may_wait {
         say("waiting for it (Ctrl-C leaves the code valid)");
         report(store, &code::wait_for_link(store)?);
     } else {
@@ -209,7 +205,7 @@ fn report(store: &Store, link: &ChatLink) {
     }
 }
 
-fn state(binding: Option<&Binding>) -> String {
+pub fn state(binding: Option<&Binding>) -> String {
     let Some(to) = binding else {
         return "not linked".to_owned();
     };

@@ -26,7 +26,7 @@ pub struct Selftest {
 impl Selftest {
     /// Exits 1 if a promise failed.
     pub fn execute(&self) -> Result<u8, Error> {
-        // Printed only afterwards: a closed pipe ends the process, which would leave the folder.
+        out::carry_on();
         let rows = match selftest::run(self.no_sandbox)? {
             Report::Whole(rows) => rows,
             Report::Interrupted(signal) => {

@@ -28,6 +28,8 @@ mod runtime;
 mod secret_values;
 pub mod selftest;
 mod served;
+pub mod service;
+pub mod setup;
 mod shims;
 mod start;
 mod start_entry;

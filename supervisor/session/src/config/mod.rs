@@ -27,6 +27,7 @@ pub use file::File;
 pub use keys::nearest;
 use keys::{FromProject, Key};
 pub use trust::Trust;
+pub(crate) use write::{make_private_folder, replace};
 
 use crate::{Error, Folders, step};
 

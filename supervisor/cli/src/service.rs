@@ -1,0 +1,66 @@
+//! `zapbox service`.
+
+use clap::{Subcommand, ValueEnum};
+use zapbox_policy::Shown;
+use zapbox_session::service::{Platform, Service};
+use zapbox_session::{Error, say};
+
+use crate::out;
+
+#[derive(Subcommand)]
+pub enum ServiceCommand {
+    /// Write a systemd user unit or a launchd agent, and start or restart it
+    #[command(
+        after_help = "Examples:\n  zapbox service install\n  zapbox service install --print --platform macos"
+    )]
+    Install {
+        /// Only print the file
+        #[arg(long)]
+        print: bool,
+        /// Print this platform's file [default: this machine's]
+        #[arg(long, requires = "print")]
+        platform: Option<System>,
+    },
+    /// Stop the service and remove its file; running sessions go on
+    #[command(after_help = "Examples:\n  zapbox service uninstall")]
+    Uninstall {
+        /// Only print the path of the file that would be removed
+        #[arg(long)]
+        print: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum System {
+    Linux,
+    Macos,
+}
+
+const ABSENT: &str = "no service is installed";
+
+pub fn execute(command: ServiceCommand) -> Result<(), Error> {
+    match command {
+        ServiceCommand::Install { print, platform } => {
+            let service = Service::find(match platform {
+                None => Platform::HERE,
+                Some(System::Linux) => Platform::Linux,
+                Some(System::Macos) => Platform::Macos,
+            })?;
+            match print {
+                true => out::line(service.text()?.trim_end()),
+                false => service.install()?,
+            }
+        }
+        ServiceCommand::Uninstall { print } => {
+            let service = Service::find(Platform::HERE)?;
+            if print && service.is_installed() {
+                out::line(Shown::text(service.file.as_os_str()));
+            } else if !print && service.uninstall()? {
+                say("running sessions go on; `zapbox sessions` lists them");
+            } else {
+                say(ABSENT);
+            }
+        }
+    }
+    Ok(())
+}

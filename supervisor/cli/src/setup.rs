@@ -1,0 +1,160 @@
+//! `zapbox setup`: each step keeps what is there, unless a flag says otherwise.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use zapbox_chat::telegram::DEFAULT_API_URL;
+use zapbox_policy::Shown;
+use zapbox_session::config::Config;
+use zapbox_session::service::{Platform, Service};
+use zapbox_session::{Folders, open_store, readiness, say, setup};
+use zapbox_store::Store;
+
+use crate::config::confirm;
+use crate::medium::{self, Done};
+use crate::out;
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  zapbox setup\n  zapbox setup --projects-root ~/code --telegram --service < token.txt"
+)]
+pub struct Setup {
+    /// The folder that holds your projects; it is made if it is absent
+    #[arg(long, value_name = "DIR")]
+    projects_root: Option<PathBuf>,
+    /// Connect a Telegram bot; its token is read from a hidden prompt, or from stdin
+    #[arg(long)]
+    telegram: bool,
+    /// The Bot API server, if you run your own [default: the connected bot's, else Telegram's]
+    #[arg(long, value_name = "URL", requires = "telegram")]
+    api_url: Option<String>,
+    /// Install the service that keeps `zapbox serve` running
+    #[arg(long)]
+    service: bool,
+    /// Ask nothing, and accept what is offered: a projects root, and the service if there is a bot
+    #[arg(long)]
+    yes: bool,
+    /// Catches a token, which clap's own refusal would repeat.
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
+}
+
+impl Setup {
+    /// Returns the exit status.
+    pub fn execute(&self) -> u8 {
+        out::carry_on();
+        self.steps().inspect_err(|error| say(error)).is_err().into()
+    }
+
+    fn steps(&self) -> Done {
+        medium::refuse_stray(&self.stray)?;
+        let (folders, store) = (Folders::find()?, open_store()?);
+        // Before the service, whose PATH leaves out what the root makes writable.
+        self.root(&folders)?;
+        report_agents(&folders)?;
+        self.connect(&store)?;
+        self.install(&store)?;
+        say("`zapbox doctor` checks this machine, and `zapbox selftest` tries each promise");
+        Ok(())
+    }
+
+    fn is_attended(&self) -> bool {
+        !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    fn agrees(&self, question: &str) -> bool {
+        self.is_attended() && confirm(question) == Some(true)
+    }
+
+    fn root(&self, folders: &Folders) -> Done {
+        let usual = setup::usual_root(folders);
+        let chosen = match (&self.projects_root, Config::load(folders)?.projects_root) {
+            (Some(given), _) => Some(given.clone()),
+            (None, Some(present)) => {
+                report("projects root", Shown::text(present.as_os_str()));
+                return Ok(());
+            }
+            (None, None) if self.is_attended() => ask_root(usual)?,
+            (None, None) => self.yes.then(|| usual.into()),
+        };
+        match chosen {
+            Some(root) => report("projects root", setup::set_root(folders, &root)?),
+            None => report("projects root", "not set; --projects-root DIR sets it"),
+        }
+        Ok(())
+    }
+
+    fn connect(&self, store: &Store) -> Done {
+        let present = store.chat_link()?;
+        let question =
+            "Connect Telegram, to answer from your phone? Make a bot with @BotFather first.";
+        if self.telegram || (present.is_none() && self.agrees(question)) {
+            let api_url = (self.api_url.clone()).or(present.map(|link| link.api_url));
+            let api_url = api_url.as_deref().unwrap_or(DEFAULT_API_URL);
+            medium::connect_bot(store, api_url, false, self.is_attended())?;
+        }
+        match store.chat_link()? {
+            Some(link) => {
+                let state = medium::state(link.binding.as_ref());
+                report("telegram", format!("@{}, {state}", link.bot_name));
+            }
+            None => report("telegram", "not connected; --telegram connects a bot"),
+        }
+        Ok(())
+    }
+
+    fn install(&self, store: &Store) -> Done {
+        let service = Service::find(Platform::HERE)?;
+        let is_offered = !service.is_installed() && store.chat_link()?.is_some();
+        let question = "Install the service, so that the chat can start agents at any time?";
+        if self.service || (is_offered && (self.yes || self.agrees(question))) {
+            service.install()?;
+        }
+        match service.is_installed() {
+            true => report("service", Shown::text(service.file.as_os_str())),
+            false => report("service", "not installed; --service installs it"),
+        }
+        Ok(())
+    }
+}
+
+fn ask_root(usual: &str) -> io::Result<Option<PathBuf>> {
+    say(
+        "the chat starts agents in a projects root. Every session may then write all of it, and start nowhere else",
+    );
+    write!(
+        io::stderr(),
+        "zapbox: Projects root (a folder, y for {usual}, or Enter for none): "
+    )?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(match answer.trim().to_lowercase().as_str() {
+        "" | "n" | "no" | "none" => None,
+        "y" | "yes" => Some(usual.into()),
+        _ => Some(answer.trim().into()),
+    })
+}
+
+fn report_agents(folders: &Folders) -> Done {
+    let (installed, in_chat) = (setup::installed_agents(folders)?, readiness::agents()?);
+    if installed.is_empty() {
+        report(
+            "agents",
+            "none on your PATH; `zapbox doctor` says how to install one",
+        );
+    }
+    for (name, program) in installed {
+        report(&name, Shown::text(program.as_os_str()));
+        let readiness = in_chat.iter().find(|known| known.agent == name);
+        if let Some(problem) = readiness.and_then(|known| known.problem.as_ref()) {
+            report("", format!("for the chat: {problem}"));
+        }
+    }
+    Ok(())
+}
+
+fn report(subject: &str, state: impl std::fmt::Display) {
+    out::line(format_args!("{subject:13}  {state}"));
+}

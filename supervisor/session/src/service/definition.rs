@@ -1,0 +1,104 @@
+//! What the service runs and with which variables, whatever the platform.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use zapbox_shim::search;
+
+use super::exposure::Exposure;
+use super::shown;
+use crate::{Error, Folders, say, step};
+
+/// The only variables that are copied, so that no secret is. Each names a folder: zapbox's own,
+/// an agent's, a toolchain's, or one that sessions must go on hiding.
+const FOLDERS: [&str; 10] = [
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "GNUPGHOME",
+];
+
+/// Every string is free of control characters, which neither format carries faithfully.
+pub struct Definition {
+    pub program: String,
+    pub variables: Vec<(&'static str, String)>,
+    /// Not set here, so the manager's own values must not count.
+    pub unset: Vec<&'static str>,
+    /// For a manager that keeps no log itself.
+    pub log: String,
+}
+
+impl Definition {
+    pub fn gather(folders: &Folders, exposure: &Exposure) -> Result<Definition, Error> {
+        let program = env::current_exe().map_err(step("find zapbox's own file"))?;
+        if exposure.is_writable(&program) {
+            return Err(Error::Unmet(format!(
+                "sessions can write {}, and the service would run it outside the sandbox; \
+                 install zapbox elsewhere, such as ~/.local/bin, and run that one",
+                shown(&program)
+            )));
+        }
+        let program = stable_name(program, exposure);
+        let mut definition = Definition {
+            program: text(&program)?,
+            variables: vec![("HOME", text(&folders.home)?), ("PATH", path(exposure))],
+            unset: Vec::new(),
+            log: text(&folders.state.join("serve.log"))?,
+        };
+        for name in FOLDERS {
+            let folder = env::var_os(name).map(PathBuf::from);
+            match folder.filter(|folder| folder.is_absolute()) {
+                Some(folder) => definition.variables.push((name, text(&folder)?)),
+                None => definition.unset.push(name),
+            }
+        }
+        Ok(definition)
+    }
+}
+
+/// A package manager's link on PATH outlasts an upgrade, and the file that it leads to does not.
+fn stable_name(program: PathBuf, exposure: &Exposure) -> PathBuf {
+    let path = env::var_os("PATH");
+    let mut links = search::programs("zapbox".as_ref(), path.as_deref());
+    let link = links.find(|link| {
+        exposure.is_safe_to_search(link) && link.canonicalize().is_ok_and(|file| file == program)
+    });
+    link.unwrap_or(program)
+}
+
+/// The user's own, which finds their agents and tools, and then the system's.
+fn path(exposure: &Exposure) -> String {
+    let own = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&own).chain(env::split_paths(search::DEFAULT_PATH));
+    let mut kept: Vec<String> = Vec::new();
+    for folder in folders.filter(|folder| folder != OsStr::new("")) {
+        match text(&folder) {
+            Ok(text) if kept.contains(&text) => {}
+            Ok(text) if exposure.is_safe_to_search(&folder) => kept.push(text),
+            Ok(_) => say(format!(
+                "{} is left off the service's PATH, since a session could put a program there",
+                shown(&folder)
+            )),
+            Err(error) => say(format!("{error}; it is left off the service's PATH")),
+        }
+    }
+    kept.join(":")
+}
+
+fn text(path: &Path) -> Result<String, Error> {
+    let is_plain = |text: &&str| !text.contains(char::is_control);
+    let text = path.to_str().filter(is_plain).map(str::to_owned);
+    text.ok_or_else(|| {
+        Error::Unmet(format!(
+            "a service cannot name {}, which has a character that is not printable",
+            shown(path)
+        ))
+    })
+}

@@ -1,0 +1,55 @@
+//! Calls `systemctl` or `launchctl`.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use zapbox_policy::Shown;
+use zapbox_shim::search;
+
+use super::Platform;
+use super::exposure::Exposure;
+use crate::{Error, step};
+
+pub struct Manager {
+    name: &'static str,
+    program: PathBuf,
+}
+
+impl Manager {
+    pub fn find(platform: Platform, exposure: &Exposure) -> Result<Manager, Error> {
+        let name = match platform {
+            Platform::Linux => "systemctl",
+            Platform::Macos => "launchctl",
+        };
+        let path = env::var_os("PATH");
+        let program = search::programs(name.as_ref(), path.as_deref())
+            .find(|program| exposure.is_safe_to_search(program));
+        let program = program.ok_or_else(|| {
+            Error::Unmet(format!(
+                "{name} is not on your PATH, so zapbox cannot manage a service here. Have your \
+                 init system or container run `zapbox serve`; `zapbox service install --print` \
+                 shows what it needs"
+            ))
+        })?;
+        Ok(Manager { name, program })
+    }
+
+    pub fn call(&self, args: &[impl AsRef<OsStr>]) -> Result<(), Error> {
+        let mut command = Command::new(&self.program);
+        let output = (command.args(args).stdin(Stdio::null()).output())
+            .map_err(step("run the service manager"))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let args: Vec<_> = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(Error::Unmet(format!(
+            "`{} {}` failed: {}",
+            self.name,
+            Shown::command(&args),
+            Shown::text(said.trim().as_ref())
+        )))
+    }
+}

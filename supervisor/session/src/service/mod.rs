@@ -1,0 +1,130 @@
+//! `zapbox service`: has the user's service manager keep `zapbox serve` running.
+
+mod definition;
+mod exposure;
+mod launchd;
+mod manager;
+mod systemd;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use zapbox_policy::Shown;
+
+use crate::{Error, Folders, config, say, step};
+use definition::Definition;
+use exposure::Exposure;
+use manager::Manager;
+
+/// In every file that zapbox writes, so that it replaces and removes no other.
+const MARK: &str = "Written by `zapbox service install`, which replaces it.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Platform {
+    /// A systemd user unit.
+    Linux,
+    /// A launchd agent.
+    Macos,
+}
+
+impl Platform {
+    pub const HERE: Platform = match cfg!(target_os = "macos") {
+        true => Platform::Macos,
+        false => Platform::Linux,
+    };
+}
+
+pub struct Service {
+    platform: Platform,
+    folders: Folders,
+    pub file: PathBuf,
+}
+
+impl Service {
+    pub fn find(platform: Platform) -> Result<Service, Error> {
+        if env::var_os("ZAPBOX_SESSION").is_some() {
+            return Err(Error::InsideSession);
+        }
+        let folders = Folders::find()?;
+        let file = match platform {
+            Platform::Linux => systemd::file(&folders.home),
+            Platform::Macos => launchd::file(&folders.home),
+        };
+        Ok(Service {
+            platform,
+            folders,
+            file,
+        })
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.file.exists()
+    }
+
+    /// What [`Service::install`] would write.
+    pub fn text(&self) -> Result<String, Error> {
+        self.render(&Exposure::survey(&self.folders)?)
+    }
+
+    fn render(&self, exposure: &Exposure) -> Result<String, Error> {
+        let definition = Definition::gather(&self.folders, exposure)?;
+        Ok(match self.platform {
+            Platform::Linux => systemd::render(&definition),
+            Platform::Macos => launchd::render(&definition),
+        })
+    }
+
+    /// Writes the file, and starts or restarts the service.
+    pub fn install(&self) -> Result<(), Error> {
+        let exposure = Exposure::survey(&self.folders)?;
+        let text = self.render(&exposure)?;
+        let manager = Manager::find(self.platform, &exposure)?;
+        self.is_ours()?;
+        // launchd opens the log before `serve` could make its folder.
+        config::make_private_folder(&self.folders.state)
+            .and_then(|()| self.file.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| config::replace(&self.file, text.as_bytes(), 0o644))
+            .map_err(step("write the service's file"))?;
+        say(format!("wrote {}", shown(&self.file)));
+        match self.platform {
+            Platform::Linux => systemd::start(&manager),
+            Platform::Macos => launchd::start(&manager, &self.file),
+        }
+    }
+
+    /// Stops the service and removes its file. False if there was none.
+    pub fn uninstall(&self) -> Result<bool, Error> {
+        if !self.is_ours()? {
+            return Ok(false);
+        }
+        let manager = Manager::find(self.platform, &Exposure::survey(&self.folders)?);
+        let stopped = manager.and_then(|manager| match self.platform {
+            Platform::Linux => systemd::stop(&manager).map(|()| Some(manager)),
+            Platform::Macos => launchd::stop(&manager).map(|()| None),
+        });
+        // Even if it could not be stopped: with no file, it does not start again.
+        fs::remove_file(&self.file).map_err(step("remove the service's file"))?;
+        say(format!("removed {}", shown(&self.file)));
+        if let Some(manager) = stopped? {
+            systemd::reload(&manager)?;
+        }
+        Ok(true)
+    }
+
+    /// False if there is no file, and an error if it is somebody else's.
+    fn is_ours(&self) -> Result<bool, Error> {
+        match fs::read(&self.file) {
+            Ok(bytes) if String::from_utf8_lossy(&bytes).contains(MARK) => Ok(true),
+            Ok(_) => Err(Error::Unmet(format!(
+                "zapbox did not write {}, so it is left alone; move it away first",
+                shown(&self.file)
+            ))),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(cause) => Err(step("read the service's file")(cause)),
+        }
+    }
+}
+
+fn shown(path: &Path) -> Shown {
+    Shown::text(path.as_os_str())
+}

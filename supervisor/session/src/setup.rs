@@ -1,0 +1,61 @@
+//! What `zapbox setup` finds and changes.
+
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use zapbox_policy::Shown;
+use zapbox_shim::search;
+
+use crate::config::File;
+use crate::folders::resolved;
+use crate::{Error, Folders, step};
+
+/// Where people keep their projects.
+const USUAL_ROOTS: [&str; 6] = [
+    "~/projects",
+    "~/Projects",
+    "~/code",
+    "~/src",
+    "~/dev",
+    "~/repos",
+];
+
+/// The first usual folder that exists, else the most usual.
+pub fn usual_root(folders: &Folders) -> &'static str {
+    let exists = |root: &&str| folders.expand(root.as_ref()).is_dir();
+    (USUAL_ROOTS.into_iter().find(exists)).unwrap_or(USUAL_ROOTS[0])
+}
+
+/// Makes the folder and sets `projects_root`, unless no session could start with it. Returns the value.
+pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
+    let root = path::absolute(folders.expand(given)).map_err(step("find the projects root"))?;
+    let written = if given.starts_with("~") { given } else { &root };
+    let shown = Shown::text(written.as_os_str());
+    let refusal = |why: &str| Error::Setting(format!("{shown} cannot be the projects root: {why}"));
+
+    let variables: Vec<_> = env::vars_os().collect();
+    let survey = zapbox_profiles::survey(&folders.home, &folders.config, None, &variables)?;
+    let closed = [folders.own(), vec![folders.cache.clone()], survey.secrets].concat();
+    let real = resolved(&root);
+    if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {
+        return Err(refusal(
+            "it would open secrets or zapbox's own files; choose a folder that holds only projects",
+        ));
+    }
+    let text = (written.to_str()).ok_or_else(|| refusal("its name is not UTF-8"))?;
+    fs::create_dir_all(&root).map_err(|cause| refusal(&cause.to_string()))?;
+    File::user(folders).set("projects_root", &[text.to_owned()])?;
+    Ok(shown)
+}
+
+/// Each agent that has a profile and is on PATH, and where.
+pub fn installed_agents(folders: &Folders) -> Result<Vec<(String, PathBuf)>, Error> {
+    let path = env::var_os("PATH");
+    let agents = zapbox_profiles::agents(&folders.config)?.into_iter();
+    Ok(agents
+        .filter_map(|agent| {
+            let program = search::programs(agent.name.as_ref(), path.as_deref()).next()?;
+            Some((agent.name, program))
+        })
+        .collect())
+}
