@@ -7,14 +7,14 @@ use zapbox_test_support::Scratch;
 
 const NAMES: [&str; 2] = ["plain", r#"a b%h$HOME${x}"q'\n;<&]]>--é=#\"#];
 
-/// The file that a zapbox prints when it and its state lie in a folder of this name.
+/// The file that a zapbox prints when it and its data lie in a folder of this name.
 fn printed(scratch: &Scratch, name: &str, platform: &str) -> (String, String) {
     let folder = scratch.mkdir(scratch.root().join(name));
     let zapbox = folder.join("zapbox");
     fs::hard_link(scratch.binary(), &zapbox).unwrap();
     let outcome = (scratch.bare([&zapbox]))
         .args(["service", "install", "--print", "--platform", platform])
-        .env("XDG_STATE_HOME", &folder)
+        .env("XDG_DATA_HOME", &folder)
         .run();
     let text = outcome.succeeds().stdout.clone();
     (text, folder.to_str().unwrap().to_owned())
@@ -34,7 +34,7 @@ fn systemd_accepts_the_unit_and_reads_its_paths_as_text() {
         let (text, folder) = printed(&scratch, name, "linux");
         assert_eq!(verify(&text).run().succeeds().stderr, "");
         let dump = verify(&text).env("SYSTEMD_LOG_LEVEL", "debug").run().stdout;
-        let variable = format!("Environment: XDG_STATE_HOME={folder}\n");
+        let variable = format!("Environment: XDG_DATA_HOME={folder}\n");
         assert!(dump.contains(&variable), "{dump}");
         verify(&text.replace("ExecStart=/", "ExecStart=/absent/"))
             .run()
@@ -53,7 +53,7 @@ fn the_launchd_agent_is_a_property_list_with_its_paths_as_text() {
         let agent: Value = serde_json::from_str(&parsed.succeeds().stdout).unwrap();
         let argv = json!([format!("{folder}/zapbox"), "serve"]);
         assert_eq!(agent["ProgramArguments"], argv);
-        assert_eq!(agent["EnvironmentVariables"]["XDG_STATE_HOME"], folder);
+        assert_eq!(agent["EnvironmentVariables"]["XDG_DATA_HOME"], folder);
         assert_eq!(agent["AbandonProcessGroup"], true);
     }
 }
