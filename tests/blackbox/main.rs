@@ -27,6 +27,8 @@ mod import;
 mod isolation;
 mod lend_ssh;
 mod lifecycle;
+mod log;
+mod log_review;
 mod medium;
 mod medium_token;
 mod network;

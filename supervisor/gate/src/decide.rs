@@ -65,7 +65,7 @@ impl Gate {
             return self.let_through(question).map(|()| Decision::Allowed);
         };
         let Some(timeout) = self.0.probe_timeout else {
-            deny(first, "nobody could answer");
+            deny(first, ledger::UNANSWERABLE);
             return Err(words::nobody_to_ask(first));
         };
         // A client gives up on its connection sooner than any grace ends.
@@ -127,7 +127,7 @@ impl Gate {
         let cause = rulings()
             .filter(|ruling| ruling.verdict == Verdict::Ask && !ruling.observe)
             .find_map(|ruling| Some((ruling, allowed(ruling)?)))
-            .or_else(|| Some((watching()?, "the rule only observes".to_owned())));
+            .or_else(|| Some((watching()?, ledger::ONLY_OBSERVED.to_owned())));
         let note = || Note::new(question.deed.clone(), question.cwd, ledger::Verdict::Allow);
         match cause {
             Some((ruling, reason)) => self.record_allowed(note().because(&ruling.rule, &reason)),

@@ -99,9 +99,14 @@ impl Offline {
     }
 
     pub fn judge_script(&self, text: &str) -> Judgement {
+        self.judge_script_in(text, &self.cwd)
+    }
+
+    /// By this project's rules, wherever the script starts.
+    pub fn judge_script_in(&self, text: &str, cwd: &Path) -> Judgement {
         let script = Script {
             text: text.to_owned(),
-            cwd: self.cwd.clone(),
+            cwd: cwd.to_owned(),
             env: self.env.clone(),
         };
         self.policy.judge_script(&script, &self.world())

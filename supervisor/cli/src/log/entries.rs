@@ -74,13 +74,14 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, row: &Row) {
+    fn print(&mut self, row: &Row) -> Result<(), Error> {
         let text = match &mut self.lines {
             Some(lines) => lines.render(row),
             None => json::entry(row) + "\n",
         };
         out::settle(self.output.write_all(text.as_bytes()));
         self.printed_any = true;
+        Ok(())
     }
 }
 

@@ -1,6 +1,8 @@
 //! `zapbox log` and its subcommands.
 
 mod entries;
+mod report;
+mod rescan;
 mod verify;
 
 use std::time::SystemTime;
@@ -29,6 +31,10 @@ pub struct Log {
 enum LogCommand {
     /// Check that no entry was edited, removed, reordered or cut off
     Verify(verify::Verify),
+    /// Summarise: counts, the rules that ask most and what would quiet them, hosts, files changed
+    Report(report::Report),
+    /// Judge the recorded commands by today's rules, without running them
+    Rescan(rescan::Rescan),
 }
 
 impl Log {
@@ -36,6 +42,8 @@ impl Log {
         match self.command {
             None => self.entries.execute(&self.selection.open()?).map(|()| 0),
             Some(LogCommand::Verify(verify)) => verify.execute(),
+            Some(LogCommand::Report(report)) => report.execute().map(|()| 0),
+            Some(LogCommand::Rescan(rescan)) => rescan.execute(),
         }
     }
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use zapbox_policy::Shown;
+use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
 use super::Row;
@@ -121,6 +122,7 @@ impl Lines {
             Event::Action {
                 verdict,
                 rule,
+                reason,
                 count,
                 ..
             } => {
@@ -129,7 +131,14 @@ impl Lines {
                 } else {
                     Tone::Bad
                 };
-                let rule = rule.as_ref().map(|rule| format!("[{}] ", shown(rule)));
+                // At a terminal, only the reason that the rule's name does not suggest.
+                let reason = reason
+                    .as_deref()
+                    .filter(|it| self.columns.is_none() || *it == UNANSWERABLE);
+                let reason = reason.map_or(String::new(), |it| format!(", {}", shown(it)));
+                let rule = rule
+                    .as_ref()
+                    .map(|rule| format!("[{}{reason}] ", shown(rule)));
                 let times = (*count > 1).then(|| format!("{count}x "));
                 let text = rule.unwrap_or_default() + &times.unwrap_or_default() + &about;
                 (verdict.name(), tone, text)

@@ -4,5 +4,9 @@ pub mod json;
 pub mod line;
 pub mod moment;
 mod reader;
+pub mod report;
+pub mod rescan;
+#[cfg(test)]
+mod tests;
 
 pub use reader::{Reader, Row};

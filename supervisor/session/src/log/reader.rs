@@ -54,7 +54,11 @@ impl Reader {
     }
 
     /// Visits the entries after number `seq`, oldest first. Returns the number to go on from.
-    pub fn each_after(&self, mut seq: u64, mut visit: impl FnMut(Row)) -> Result<u64, Error> {
+    pub fn each_after(
+        &self,
+        mut seq: u64,
+        mut visit: impl FnMut(Row) -> Result<(), Error>,
+    ) -> Result<u64, Error> {
         // The end is fixed first. Otherwise one session's new entry could carry us past another's,
         // and a busy session could keep us here for ever.
         let newest = self.store.ledger_tail(&Filter::default(), 1)?;
@@ -72,16 +76,40 @@ impl Reader {
             }
             for numbered in page {
                 seq = numbered.seq;
-                visit(self.row(numbered)?);
+                visit(self.row(numbered)?)?;
             }
         }
         Ok(end)
     }
 
     /// As [`Reader::each_after`], after a pause in which more may be recorded.
-    pub fn each_new(&self, seq: u64, visit: impl FnMut(Row)) -> Result<u64, Error> {
+    pub fn each_new(
+        &self,
+        seq: u64,
+        visit: impl FnMut(Row) -> Result<(), Error>,
+    ) -> Result<u64, Error> {
         thread::sleep(LOOK_EVERY);
         self.each_after(seq, visit)
+    }
+
+    /// Visits every event of one session, whatever the filter.
+    pub(super) fn each_of(&self, session: &str, mut visit: impl FnMut(Event)) -> Result<(), Error> {
+        let filter = Filter {
+            session: Some(session.to_owned()),
+            ..Filter::default()
+        };
+        let mut seq = 0;
+        loop {
+            let page = self.store.ledger_after(seq, &filter, PAGE)?;
+            let is_last = page.len() < PAGE;
+            for numbered in page {
+                seq = numbered.seq;
+                visit(numbered.entry.event);
+            }
+            if is_last {
+                return Ok(());
+            }
+        }
     }
 
     /// One for each session of a conversation, which gains another whenever it resumes.

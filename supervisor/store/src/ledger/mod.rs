@@ -15,3 +15,8 @@ pub use read::Filter;
 pub use verify::{Break, Verification};
 
 pub(crate) use answer::Settled;
+
+/// The reason of a refusal by a rule that would have asked.
+pub const UNANSWERABLE: &str = "nobody could answer";
+/// The reason of an action that met a rule which never blocks.
+pub const ONLY_OBSERVED: &str = "the rule only observes";
