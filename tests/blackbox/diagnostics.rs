@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use zapbox_test_support::telegram::ChatKind;
-use zapbox_test_support::{Chat, Scratch, wait_until};
+use zapbox_test_support::telegram::{ChatKind, Telegram};
+use zapbox_test_support::{Chat, Scratch};
 
 use crate::common::COMMIT;
 
@@ -58,8 +58,7 @@ fn a_bad_level_is_explained_before_anything_runs() {
 #[test]
 fn serve_traces_to_its_standard_error_without_the_token() {
     let scratch = Scratch::new();
-    let bot = zapbox_test_support::telegram::Bot::linked(&scratch, ChatKind::Private);
-    bot.kill_serve();
+    let bot = Telegram::linked(&scratch, ChatKind::Private);
     let mut serve = scratch.zapbox(["serve"]).env("ZAPBOX_LOG", "trace").spawn();
     serve.wait_for_text("DEBUG calling getUpdates");
     assert!(!serve.stderr().contains(&bot.secret()));
@@ -70,12 +69,12 @@ fn what_a_chat_agent_said_is_kept_scrubbed() {
     let scratch = Scratch::new();
     let chat = Chat::new(&scratch, ChatKind::Private);
     let topic = chat.start("probe=no");
-    topic.send("frame password=hunter2pass was wrong\nsay done");
+    topic.ask("frame password=hunter2pass was wrong\nsay done", "done");
     let id = scratch.json(&["sessions"])[0]["id"].clone();
     let folder = scratch.state().join("sessions").join(id.as_str().unwrap());
-    let log = || std::fs::read_to_string(folder.join("frames.log")).unwrap_or_default();
-    wait_until("the frame", || log().contains("was wrong"));
-    assert!(!log().contains("hunter2pass") && folder.join("launch.json").exists());
+    let log = scratch.read(folder.join("frames.log"));
+    assert!(log.contains("was wrong") && !log.contains("hunter2pass"));
+    assert!(folder.join("launch.json").exists());
 }
 
 #[test]

@@ -26,9 +26,15 @@ impl ExecGate for Gate {
         };
         let issued = lock(&self.0.issuers).note(process, sighting.is_shim, || sighting.argv());
         // One that is watched is recorded with its verdict.
-        issued.filter(|_| !sighting.is_watched).is_none_or(|argv| {
-            self.record_routine(Deed::words(Kind::Command, argv), &sighting.cwd(), sighting)
-        })
+        let Some(argv) = issued.filter(|_| !sighting.is_watched) else {
+            return true;
+        };
+        let deed = Deed::words(Kind::Command, argv);
+        let is_recorded = self.record_routine(deed, &sighting.cwd(), sighting);
+        if !is_recorded {
+            lock(&self.0.issuers).take_back(process);
+        }
+        is_recorded
     }
 
     fn consider(&self, exec: Exec) {
@@ -43,6 +49,8 @@ impl ExecGate for Gate {
             let readings: Vec<Reading> = exec.names.iter().map(reading).collect();
             if gate.admits(&readings, Layer::ExecGate, caller, &exec) {
                 exec.allow();
+            } else {
+                lock(&gate.0.issuers).take_back(caller);
             }
         });
     }

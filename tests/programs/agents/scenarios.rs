@@ -63,6 +63,16 @@ fn editing_and_building_asks_nothing(rig: &Rig) {
     assert_eq!(scratch.read("hello.c"), source);
     rig.model.was_told(1, "built 42");
     assert_eq!(scratch.git(["ls-files"]), "Makefile\nhello\nhello.c");
+
+    let log = scratch.zapbox(["log", "--json"]).run();
+    let issued = ["hello.c", "make && ./hello", "git add -A"];
+    let actions = || {
+        log.stdout
+            .lines()
+            .filter(|line| line.contains(r#""event":"action""#))
+    };
+    let times = issued.map(|text| actions().filter(|line| line.contains(text)).count());
+    assert_eq!(times, [1; 3], "{log}");
 }
 
 fn a_commit_waits_for_the_owner(rig: &Rig) {

@@ -185,6 +185,7 @@ impl Api {
         request: Value,
         hold: Duration,
     ) -> Result<T, ApiError> {
+        tracing::debug!("calling {method}");
         let request = (self.post(method))
             .header(CONTENT_TYPE, "application/json")
             .body(request.to_string())

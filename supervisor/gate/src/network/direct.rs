@@ -11,7 +11,9 @@ use zapbox_store::ledger::Kind;
 use super::permit::Connection;
 use super::words;
 use crate::Gate;
-use crate::record::{BOUNDARY, Deed};
+use crate::record::Deed;
+
+const OUTSIDE_SOCKET: &str = "boundary:socket";
 
 impl NetGate for Gate {
     fn allows(&self, address: SocketAddr) -> bool {
@@ -32,7 +34,12 @@ impl NetGate for Gate {
     fn refused_socket(&self, actor: &Actor, path: &Path) {
         let deed = Deed::text(Kind::Host, path.display());
         let project = &self.0.scratch.project;
-        self.record_denial(deed, project, BOUNDARY, "a socket outside the session");
+        self.record_denial(
+            deed,
+            project,
+            OUTSIDE_SOCKET,
+            "a socket outside the session",
+        );
         if super::is_container_socket(path) {
             actor.tell(words::CONTAINER_SOCKET);
         }

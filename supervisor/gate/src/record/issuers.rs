@@ -90,6 +90,13 @@ impl Issuers {
         (is_issued && !is_shim).then_some(argv)
     }
 
+    /// Its exec was refused, so what it tries next, as a PATH search does, is a command too.
+    pub fn take_back(&mut self, process: Process) {
+        if self.was_issued(process) {
+            self.remember(process, Part::Issuer, false);
+        }
+    }
+
     pub fn was_issued(&self, process: Process) -> bool {
         let known = self.known.get(&process.pid);
         known.is_some_and(|known| known.process == process && known.was_issued)

@@ -23,7 +23,7 @@ use crate::{Asker, Gate};
 
 /// The rule of a refusal that comes from the ledger itself.
 const UNRECORDED: &str = "ledger:unwritable";
-pub(crate) const BOUNDARY: &str = "never:boundary";
+const OUTSIDE_WRITE: &str = "never:outside-write";
 
 impl Gate {
     /// Records an action that no rule objects to. It must not run if this returns false.
@@ -58,10 +58,10 @@ impl Gate {
         let words = what.split(' ').map(OsString::from).chain([path.into()]);
         let deed = Deed::words(Kind::Write, words.collect());
         let project = &self.0.scratch.project;
-        self.record_denial(deed, project, BOUNDARY, "outside the boundary");
+        self.record_denial(deed, project, OUTSIDE_WRITE, "outside the boundary");
     }
 
-    /// Text as the state folder may keep it.
+    /// Makes text fit for the state folder.
     pub fn redactor(&self) -> &Redactor {
         &self.0.desk.recorder.redactor
     }

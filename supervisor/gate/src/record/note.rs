@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use zapbox_policy::{ToolCall, ToolKind};
 use zapbox_store::ledger::{Action, Event, Kind, Verdict};
 
-use super::Redactor;
+use super::{Redactor, UNRECORDED};
 
 /// What the ledger is to say that an action was. A probe may show the owner more.
 #[derive(Clone, PartialEq)]
@@ -91,8 +91,11 @@ impl Note {
     }
 
     /// Commands and tool calls each have their own entry, since their order tells the story.
+    /// One that the ledger itself refuses is tried again at each place on PATH.
     pub fn folds(&self) -> bool {
-        matches!(self.deed.kind, Kind::Host | Kind::Write | Kind::Credential)
+        let rule = self.cause.as_ref().map(|(rule, _)| rule.as_str());
+        rule == Some(UNRECORDED)
+            || matches!(self.deed.kind, Kind::Host | Kind::Write | Kind::Credential)
     }
 
     pub fn repeats(&self, other: &Note) -> bool {
