@@ -28,6 +28,8 @@ pub struct Catalog {
     pub session: Profile,
     /// The state and logins of every other agent.
     pub foreign: Vec<Template>,
+    /// Each agent's folder, which is the first of its state.
+    pub dirs: BTreeMap<String, Template>,
 }
 
 impl Catalog {
@@ -49,6 +51,9 @@ impl Catalog {
         }
         .filter(|name| !COMMON.contains(&name.as_str()));
 
+        let dirs = (profiles.iter())
+            .filter_map(|(name, profile)| Some((name.clone(), profile.state.first()?.clone())))
+            .collect();
         let mut session = Profile::default();
         for name in COMMON.into_iter().chain(agent.as_deref()) {
             session.add(profiles.remove(name).unwrap_or_default());
@@ -66,6 +71,7 @@ impl Catalog {
             agent,
             session,
             foreign,
+            dirs,
         })
     }
 }

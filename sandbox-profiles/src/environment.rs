@@ -79,6 +79,13 @@ impl<'a> Environment<'a> {
         }
     }
 
+    /// Sets these even against `--env`, since the boundary was drawn for them.
+    pub fn impose(&mut self, variables: Vec<(OsString, OsString)>) {
+        self.variables
+            .retain(|(key, _)| variables.iter().all(|(name, _)| name != key));
+        self.variables.extend(variables);
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.variables.iter().any(|(key, _)| key == name)
     }

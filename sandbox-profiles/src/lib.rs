@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod agent_dir;
 mod boundary;
 mod cache;
 mod catalog;
@@ -26,11 +27,13 @@ mod survey;
 mod tests;
 mod tools;
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use zapbox_policy::HostRule;
 
+pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 pub use crate::catalog::agents;
@@ -68,6 +71,7 @@ pub struct Request<'a> {
     pub allow_write: &'a [PathBuf],
     /// Variables that reach the session exactly as they are.
     pub allow_env: &'a [String],
+    pub agent_dirs: &'a Overrides,
     /// The user's environment.
     pub env: &'a [(OsString, OsString)],
 }
@@ -86,6 +90,21 @@ pub struct Agent {
     pub acp: Vec<String>,
     /// How to get that program, if it is not the agent itself.
     pub acp_install: Option<String>,
+    /// The variable that takes a stored token, and those for tokens that start in a certain way.
+    pub token: Option<String>,
+    pub token_prefixes: BTreeMap<String, String>,
+}
+
+impl Agent {
+    /// The longest prefix decides.
+    pub fn token_variable(&self, token: &str) -> Option<&str> {
+        let mut prefixes = self.token_prefixes.iter();
+        let by_prefix = prefixes.rfind(|(prefix, _)| token.starts_with(*prefix));
+        by_prefix
+            .map(|(_, variable)| variable)
+            .or(self.token.as_ref())
+            .map(String::as_str)
+    }
 }
 
 /// One session's profiles, applied to this machine.
@@ -130,13 +149,16 @@ pub struct Resolved {
 pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     let catalog = Catalog::load(request.config, request.command, request.profile)?;
     let profile = &catalog.session;
-    let places = Places::new(request.home, request.env, &profile.places);
+    let moved = agent_dir::assignments(&catalog, request.agent_dirs);
+    let variables = [&moved, request.env].concat();
+    let places = Places::new(request.home, &variables, &profile.places);
     let mut notices = Vec::new();
 
     let mut secrets = Secrets::find(&catalog, &places);
     let mut env = Environment::filter(request, profile, &mut notices);
     let cache = Cache::open(&places.resolve(request.cache), request.project)?;
     env.redirect(profile, &places, cache.path());
+    env.impose(moved);
     env.set("TMPDIR", request.temp);
     // The user's own is not writable, and pnpm keeps its locks there or in /tmp.
     env.set("XDG_RUNTIME_DIR", request.temp);

@@ -38,6 +38,14 @@ impl TryFrom<String> for Template {
     }
 }
 
+impl Template {
+    /// The variable that it starts with, and the path below that.
+    pub fn variable(&self) -> Option<(&str, &str)> {
+        let (start, rest) = split(&self.0);
+        Some((start.strip_prefix('$')?, rest))
+    }
+}
+
 impl AsRef<str> for Template {
     fn as_ref(&self) -> &str {
         &self.0
@@ -103,8 +111,9 @@ impl<'a> Places<'a> {
         let (start, rest) = split(template);
         let mut paths = Vec::new();
         if let Some(name) = start.strip_prefix('$') {
-            // KUBECONFIG and GOPATH are lists.
-            let values = self.variable(name).into_iter().flat_map(env::split_paths);
+            // An override stands before the user's own value. KUBECONFIG and GOPATH are lists.
+            let values = self.env.iter().filter(|(key, _)| key == name);
+            let values = values.flat_map(|(_, value)| env::split_paths(value));
             paths.extend(
                 values
                     .filter(|value| !value.as_os_str().is_empty())

@@ -22,6 +22,8 @@ pub struct Profile {
     pub commands: Vec<String>,
     pub install: Option<String>,
     pub login: Option<String>,
+    pub token: Option<String>,
+    pub token_prefixes: BTreeMap<String, String>,
     pub acp: Vec<String>,
     pub acp_install: Option<String>,
     pub args: Vec<String>,
@@ -91,6 +93,8 @@ impl Profile {
     pub fn add(&mut self, other: Profile) {
         self.install = other.install.or(self.install.take());
         self.login = other.login.or(self.login.take());
+        self.token = other.token.or(self.token.take());
+        self.token_prefixes.extend(other.token_prefixes);
         self.acp_install = other.acp_install.or(self.acp_install.take());
         // One command line, which cannot be added to another.
         if !other.acp.is_empty() {
@@ -132,6 +136,8 @@ impl Profile {
             name,
             install: self.install.clone(),
             login: self.login.clone(),
+            token: self.token.clone(),
+            token_prefixes: self.token_prefixes.clone(),
             args: self.args.clone(),
             acp: self.acp.clone(),
             acp_install: self.acp_install.clone(),

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
+use crate::agent_dir::{Overrides, assignments};
 use crate::catalog::Catalog;
 use crate::places::Places;
 use crate::secrets::Secrets;
@@ -23,10 +24,12 @@ pub fn survey(
     home: &Path,
     config: &Path,
     agent: Option<&str>,
+    agent_dirs: &Overrides,
     env: &[(OsString, OsString)],
 ) -> Result<Survey, Error> {
     let catalog = Catalog::load(config, OsStr::new(""), agent)?;
-    let places = Places::new(home, env, &catalog.session.places);
+    let env = [&assignments(&catalog, agent_dirs), env].concat();
+    let places = Places::new(home, &env, &catalog.session.places);
     Ok(Survey {
         secrets: Secrets::find(&catalog, &places).into_paths(),
         state: catalog

@@ -1,6 +1,7 @@
 //! Black-box tests of the built binary. They need only Rust, a C compiler and git.
 
 mod allowances;
+mod auth;
 mod boundary;
 mod broker;
 mod bulk_delete;
@@ -17,6 +18,7 @@ mod config;
 mod deputy;
 mod diagnostics;
 mod differential;
+mod doctor;
 mod downgrade;
 mod fake_telegram;
 mod file_kinds;

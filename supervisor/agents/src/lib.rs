@@ -58,6 +58,8 @@ pub struct Setting<'a> {
     pub probe_timeout: Duration,
     /// The running program, which the agent calls as its hook.
     pub zapbox: &'a Path,
+    /// Whether `env` holds a token from `zapbox auth login`.
+    pub has_token: bool,
     pub project: &'a Path,
     pub cwd: &'a Path,
     /// A private folder that the session can read but not write.

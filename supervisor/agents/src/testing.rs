@@ -44,6 +44,7 @@ impl Session {
         let project = &self.project.path().canonicalize().unwrap();
         let setting = Setting {
             sandboxed: self.sandboxed,
+            has_token: false,
             probe_timeout: Duration::from_mins(15),
             zapbox: "/bin/zapbox".as_ref(),
             project,

@@ -114,6 +114,14 @@ Examples:
     /// Show or change the configuration
     #[command(subcommand)]
     Config(crate::config::ConfigCommand),
+    /// Check that this machine is ready, and say how to fix what is not
+    Doctor(crate::doctor::Doctor),
+    /// List the agents, or give one another folder
+    #[command(subcommand)]
+    Agent(crate::agent::AgentCommand),
+    /// Log an agent in, or store a token for it
+    #[command(subcommand)]
+    Auth(crate::auth::AuthCommand),
     /// Apply zapbox's rules to an agent that runs without zapbox's sandbox
     #[command(subcommand)]
     Hook(crate::hook::Command),

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, Subcommand};
 use zapbox_session::config::{Config, File, current_project};
-use zapbox_session::{Error, Folders, say};
+use zapbox_session::{Error, Folders, auth, say};
 
 use crate::out;
 
@@ -75,9 +75,13 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
         ConfigCommand::Show => {
             let config = in_force()?;
             out::line(format_args!("# {}", File::user(&Folders::find()?)));
-            config.show().iter().for_each(out::line);
+            let folders = Folders::find()?;
+            let lines = [config.show(), auth::masked_tokens(&folders)].concat();
+            auth::mask(lines, &folders).iter().for_each(out::line);
         }
-        ConfigCommand::Get { key } => in_force()?.get(&key)?.iter().for_each(out::line),
+        ConfigCommand::Get { key } => auth::mask(in_force()?.get(&key)?, &Folders::find()?)
+            .iter()
+            .for_each(out::line),
         ConfigCommand::Set {
             target,
             add,

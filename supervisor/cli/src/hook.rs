@@ -2,11 +2,13 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use zapbox_agents::hook::{Agent, Call, Silence};
 use zapbox_agents::install::Change;
+use zapbox_session::config::Config;
+use zapbox_session::roster::Roster;
 use zapbox_session::{Error, Folders, say};
 
 use crate::out;
@@ -99,12 +101,23 @@ fn run(agent: Agent, silence: Silence) -> u8 {
 type Planner = fn(Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
 
 impl Edit {
+    fn folder(&self) -> Result<PathBuf, Error> {
+        let folders = Folders::find()?;
+        // With a broken configuration the hook refuses every call, so it must still come out.
+        let config = Config::load(&folders).inspect_err(|error| say(error));
+        let roster = Roster::load(&folders, &config.unwrap_or_default().agent_dirs);
+        let moved = roster
+            .ok()
+            .and_then(|roster| Some(roster.find(self.agent.name()).ok()?.moved_dir()?.to_owned()));
+        Ok(moved.unwrap_or_else(|| self.agent.folder(&folders.home)))
+    }
+
     fn make(&self, plan: Planner, done: &str, needless: &str) -> Result<(), Error> {
         let zapbox = env::current_exe().map_err(|cause| Error::Step {
             step: "find zapbox's own file",
             cause,
         })?;
-        let change = plan(self.agent, &Folders::find()?.home, &zapbox)?;
+        let change = plan(self.agent, &self.folder()?, &zapbox)?;
         let file = &change.file;
         if change.before == change.after {
             say(format!("{needless} {file:?}"));

@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod agent;
 mod arguments;
+mod auth;
 mod check;
 mod config;
+mod doctor;
 mod hook;
 mod listing;
 mod log;
@@ -58,6 +61,9 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Completions(completions) => completions.execute(),
         Command::Man => manual::man(),
         Command::Log(log) => return log.execute(),
+        Command::Doctor(doctor) => return doctor.execute(),
+        Command::Agent(command) => agent::execute(command)?,
+        Command::Auth(command) => auth::execute(command)?,
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Selftest(selftest) => return selftest.execute(),

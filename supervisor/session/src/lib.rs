@@ -4,9 +4,11 @@
 
 mod advance;
 mod attend;
+pub mod auth;
 pub mod config;
 mod converse;
 mod diagnostics;
+pub mod doctor;
 mod environment;
 mod folders;
 pub mod hook;
@@ -23,6 +25,7 @@ mod protection;
 mod proxy;
 pub mod readiness;
 mod relays;
+pub mod roster;
 mod run;
 mod runtime;
 mod secret_values;
@@ -37,6 +40,7 @@ mod stop;
 mod summary;
 mod time;
 pub mod undo;
+mod untouched;
 
 use std::cell::RefCell;
 use std::io::{self, Write};

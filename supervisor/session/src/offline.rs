@@ -56,7 +56,13 @@ impl Offline {
             zapbox_profiles::project_around(&cwd, &folders.home, projects_root.as_deref());
         let config = config.with_project(&folders, &project)?;
         let mut env: Vec<_> = env::vars_os().collect();
-        let survey = zapbox_profiles::survey(&folders.home, &folders.config, agent, &env)?;
+        let survey = zapbox_profiles::survey(
+            &folders.home,
+            &folders.config,
+            agent,
+            &config.agent_dirs,
+            &env,
+        )?;
 
         let temp =
             Some(env::temp_dir()).filter(|temp| temp.is_absolute() && temp.parent().is_some());

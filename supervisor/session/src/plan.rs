@@ -33,6 +33,8 @@ pub struct Plan {
     zapbox: PathBuf,
     pub runtime: Runtime,
     pub profile: Resolved,
+    /// Whether the profile's variables hold a stored token.
+    has_token: bool,
     pub network: Network,
     pub probe_timeout: Duration,
     pub grace: Duration,
@@ -83,8 +85,10 @@ impl Plan {
             allow_read: &joined(config.sandbox.read, &options.allow_read),
             allow_write: &joined(config.sandbox.write, &options.allow_write),
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
+            agent_dirs: &config.agent_dirs,
             env: &variables,
         })?;
+        let has_token = crate::auth::hand_over(&mut profile, &folders)?;
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);
         }
@@ -105,6 +109,7 @@ impl Plan {
             zapbox: env::current_exe().map_err(step("find zapbox's own file"))?,
             runtime,
             profile,
+            has_token,
             network,
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.
@@ -248,6 +253,7 @@ impl Plan {
         Setting {
             zapbox: &self.zapbox,
             sandboxed: !options.no_sandbox,
+            has_token: self.has_token,
             probe_timeout: self.probe_timeout,
             project: &self.project,
             cwd: &self.cwd,

@@ -21,21 +21,28 @@ pub struct Choice {
 
 /// The one named, else the default, the most recent, the only one, or the first alphabetically.
 pub fn choose(config: &Config, store: &Store, named: Option<&str>) -> Result<Choice, Error> {
+    match named {
+        Some(name) => Root::of(config)?
+            .find(name)
+            .map(|path| Choice { path, why: None }),
+        None => unnamed(config, Some(store)),
+    }
+}
+
+/// Before the first session there is no store, and nothing for it to remember.
+pub(crate) fn unnamed(config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
     let root = Root::of(config)?;
     let because = |why, path| {
         let why = Some(why);
         Ok(Choice { path, why })
     };
-    if let Some(name) = named {
-        return root.find(name).map(|path| Choice { path, why: None });
-    }
-    let default = store.chat_setting(ChatSetting::Project)?;
+    let default = store.map_or(Ok(None), |store| store.chat_setting(ChatSetting::Project))?;
     if let Some(name) = default.as_ref().or(config.chat.project.as_ref()) {
         // Falling back would put an agent to work in a project that the owner did not mean.
         let gone = |cause| Error::Project(format!("the default project is unusable: {cause}"));
         return because("the default", root.find(name).map_err(gone)?);
     }
-    let recent = store.recent_projects()?;
+    let recent = store.map_or(Ok(Vec::new()), Store::recent_projects)?;
     if let Some(path) = recent.iter().find_map(|path| root.holds(path)) {
         return because("the most recent", path);
     }

@@ -4,12 +4,15 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use zapbox_agents::acp::{is_logged_out, program_variable};
+use zapbox_agents::acp::program_variable;
 use zapbox_policy::Shown;
-use zapbox_profiles::Agent;
+
 use zapbox_sandbox::{Kernel, Protection};
 use zapbox_shim::search;
 
+use crate::auth::Login;
+use crate::config::Config;
+use crate::roster::{Entry, Roster};
 use crate::{Error, Folders, protection};
 
 #[derive(Debug)]
@@ -25,14 +28,16 @@ pub struct Readiness {
 pub fn agents() -> Result<Vec<Readiness>, Error> {
     let folders = Folders::find()?;
     let kernel = protection::kernel()?;
-    let agents = zapbox_profiles::agents(&folders.config)?.into_iter();
-    let readiness = |agent: Agent| Readiness {
-        problem: problem(&agent, &folders.home, kernel),
-        protection: protection(&agent.name, kernel),
-        agent: agent.name,
+    let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+    let readiness = |entry: &Entry| Readiness {
+        problem: problem(entry, &folders, kernel),
+        protection: protection(&entry.agent.name, kernel),
+        agent: entry.agent.name.clone(),
     };
-    Ok(agents
-        .filter(|agent| !agent.acp.is_empty())
+    Ok(roster
+        .entries
+        .iter()
+        .filter(|entry| !entry.agent.acp.is_empty())
         .map(readiness)
         .collect())
 }
@@ -51,7 +56,8 @@ pub fn agent(name: &str) -> Result<Readiness, Error> {
     }
 }
 
-fn problem(agent: &Agent, home: &Path, kernel: Kernel) -> Option<String> {
+fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
+    let agent = &entry.agent;
     let name = &agent.name;
     if !kernel.has_landlock() {
         return Some(zapbox_sandbox::Error::NoLandlock.to_string());
@@ -78,18 +84,27 @@ fn problem(agent: &Agent, home: &Path, kernel: Kernel) -> Option<String> {
         return Some(missing.join(" "));
     }
     let login = agent.login.as_ref()?;
-    is_logged_out(name, home)
+    // The agent's own command knows nothing of an override.
+    let through_zapbox = entry
+        .moved_dir()
+        .map(|_| format!("zapbox auth login {name}"));
+    let login = through_zapbox.as_ref().unwrap_or(login);
+    matches!(Login::of(entry, folders), Ok(Login::None))
         .then(|| format!("{name} is not logged in. In a terminal, run `{login}`."))
 }
 
-fn absence(program: &OsStr, install: Option<&String>) -> Option<String> {
-    let is_there = if program.as_encoded_bytes().contains(&b'/') {
+pub(crate) fn is_installed(program: &OsStr) -> bool {
+    if program.as_encoded_bytes().contains(&b'/') {
         Path::new(program).is_file()
     } else {
         search::programs(program, env::var_os("PATH").as_deref())
             .next()
             .is_some()
-    };
+    }
+}
+
+fn absence(program: &OsStr, install: Option<&String>) -> Option<String> {
+    let is_there = is_installed(program);
     let program = Shown::text(program);
     (!is_there).then(|| match install {
         Some(install) => format!("{program} is not installed. Run `{install}`."),

@@ -12,6 +12,7 @@ mod chat_settings;
 mod conversations;
 mod deliveries;
 mod inbox;
+mod inspect;
 pub mod journal;
 pub mod ledger;
 mod link_code;
@@ -43,6 +44,7 @@ pub use chat_settings::ChatSetting;
 pub use conversations::{Conversation, TurnMark, Verbosity};
 pub use deliveries::{Delivery, Room};
 pub use inbox::Letter;
+pub use inspect::Inspected;
 pub use journal::{Journal, Unsaved};
 pub use ledger::{Action, Break, Entry, Event, Filter, Kind, Numbered, Verdict, Verification};
 pub use link_code::Claim;
@@ -116,11 +118,18 @@ impl Store {
             fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
                 .map_err(file_error(folder))?;
         }
-        Ok(Store {
-            db: schema::open(&folder.join("zapbox.db"))?,
+        Ok(Store::with(
+            schema::open(&folder.join("zapbox.db"))?,
+            folder,
+        ))
+    }
+
+    fn with(db: Connection, folder: &Path) -> Store {
+        Store {
+            db,
             folder: folder.to_owned(),
             held_rings: RefCell::default(),
-        })
+        }
     }
 
     /// The one id among `candidates` (an SQL query for ids) that starts with `prefix`.

@@ -16,6 +16,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2.sql"),
 ];
 
+pub const FORMAT: usize = MIGRATIONS.len();
+
 /// Whoever opens the database first reads all of its log, so the log is kept short.
 const LONGEST_LOG: u64 = 256 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);

@@ -1,6 +1,7 @@
 //! The real agents inside zapbox or behind its hook, driven by a scripted model.
 
 mod acp;
+mod auth;
 mod claude;
 mod codex;
 mod generate;

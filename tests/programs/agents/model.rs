@@ -33,6 +33,7 @@ pub fn shell(command: impl Into<String>) -> Step {
 /// Where a conversation stands.
 #[derive(Default)]
 pub struct Script {
+    head: String,
     steps: Vec<Step>,
     /// For each step begun, all that the agent has reported about it.
     told: Vec<String>,
@@ -125,6 +126,11 @@ impl Model {
         self.script().request.clone()
     }
 
+    /// The headers of the last request to a model, in lower case.
+    pub fn head(&self) -> String {
+        self.script().head.clone()
+    }
+
     pub fn mcp_calls(&self) -> usize {
         self.script().mcp_calls
     }
@@ -153,9 +159,15 @@ pub fn elements(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
 
 /// Answers one HTTP request with server-sent events.
 fn serve(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
-    let (path, request) = read_request(stream)?;
+    let (head, request) = read_request(stream)?;
+    let path = head.split([' ', '?']).nth(1).unwrap_or_default();
     let mut script = script.lock().expect("lock the script");
-    let (status, events) = match path.as_str() {
+    if request["model"].is_string() {
+        script.head = head.clone();
+    }
+    let (status, events) = match path {
+        // This has Codex give up on WebSocket.
+        "/v1/responses" if request.is_null() => ("426 Upgrade Required", Vec::new()),
         "/v1/responses" => ("200 OK", responses::answer(&request, &mut script)),
         "/v1/messages" => ("200 OK", messages::answer(&request, &mut script)),
         "/mcp" if request.is_null() => ("405 Method Not Allowed", Vec::new()),
@@ -188,9 +200,5 @@ fn read_request(stream: &TcpStream) -> io::Result<(String, Value)> {
         .find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    let path = head.split([' ', '?']).nth(1).unwrap_or_default();
-    Ok((
-        path.to_owned(),
-        serde_json::from_slice(&body).unwrap_or_default(),
-    ))
+    Ok((head, serde_json::from_slice(&body).unwrap_or_default()))
 }

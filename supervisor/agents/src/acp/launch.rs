@@ -74,13 +74,23 @@ fn codex(setting: &Setting) -> Result<Start, Error> {
     for word in codex::behind_adapter(setting)? {
         script += &format!(" {}", quoted(path_text(word.as_ref())?));
     }
+    let mut env = Vec::new();
+    if setting.has_token {
+        // The adapter uses a key only when told to log in with it, and Codex would then save a copy.
+        env.push((
+            "DEFAULT_AUTH_REQUEST".into(),
+            json!({"methodId": "api-key"}).to_string().into(),
+        ));
+        script += " -c cli_auth_credentials_store=ephemeral";
+    }
     let script = save(setting, "codex", &(script + " \"$@\"\n"))?;
+    env.extend([
+        ("CODEX_PATH".into(), script.into()),
+        ("INITIAL_AGENT_MODE".into(), codex::ADAPTER_MODE.into()),
+        mark(Agent::Codex),
+    ]);
     Ok(Start {
-        env: vec![
-            ("CODEX_PATH".into(), script.into()),
-            ("INITIAL_AGENT_MODE".into(), codex::ADAPTER_MODE.into()),
-            mark(Agent::Codex),
-        ],
+        env,
         hooked: true,
         mode: Some(codex::ADAPTER_MODE),
         ..Start::default()

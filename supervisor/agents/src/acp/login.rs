@@ -10,12 +10,12 @@ use zapbox_profiles::read_text;
 
 use crate::hook::Agent;
 
-/// Whether the agent with this profile name is certain to have no login.
-pub fn is_logged_out(agent: &str, home: &Path) -> bool {
-    let Ok(agent) = agent.parse::<Agent>() else {
-        return false;
-    };
-    let own = agent.folder(home);
+/// Whether the agent with this profile name has no sign of a login. `None` if signs tell nothing.
+/// `moved` is its folder, if the owner has overridden that.
+pub fn is_logged_out(agent: &str, home: &Path, moved: Option<&Path>) -> Option<bool> {
+    let agent = agent.parse::<Agent>().ok()?;
+    let own = moved.map_or_else(|| agent.folder(home), Path::to_owned);
+    let above = moved.unwrap_or(home);
     let has_sign = match agent {
         // Its adapter takes no key from the environment unless a provider's settings name it.
         Agent::Codex => {
@@ -35,7 +35,7 @@ pub fn is_logged_out(agent: &str, home: &Path) -> bool {
             let files = [
                 own.join("settings.json"),
                 own.join(".claude.json"),
-                home.join(".claude.json"),
+                above.join(".claude.json"),
             ];
             cfg!(target_os = "macos")
                 || own.join(".credentials.json").exists()
@@ -55,9 +55,9 @@ pub fn is_logged_out(agent: &str, home: &Path) -> bool {
                 || has_variable(&["GEMINI_API_KEY", "GOOGLE_"])
         }
         // Some of its models need no login.
-        Agent::Opencode => true,
+        Agent::Opencode => return None,
     };
-    !has_sign
+    Some(!has_sign)
 }
 
 fn mentions(file: &Path, words: &[&str]) -> bool {

@@ -61,7 +61,7 @@ impl Agent {
     }
 
     /// Where the agent keeps the user's settings, spelled as the agent spells it.
-    pub(crate) fn folder(self, home: &Path) -> PathBuf {
+    pub fn folder(self, home: &Path) -> PathBuf {
         let moved = |name| {
             let folder = env::var_os(name).filter(|folder| !folder.is_empty())?;
             Some(Path::new(&folder).canonicalize().unwrap_or(folder.into()))

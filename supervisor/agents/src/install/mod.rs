@@ -38,8 +38,8 @@ enum Backup {
 
 impl Change {
     /// Adds the hook, or points one that is there at this `zapbox`.
-    pub fn install(agent: Agent, home: &Path, zapbox: &Path) -> Result<Change, Error> {
-        let settings = Settings::of(agent, home);
+    pub fn install(agent: Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
+        let settings = Settings::of(agent, folder);
         let mut change = Change::none(&settings)?;
         let before = change.before.as_deref().unwrap_or_default();
         change.after = Some(settings.with_hook(before, zapbox)?);
@@ -51,8 +51,8 @@ impl Change {
     }
 
     /// Removes the hook. If nothing else has changed, the file becomes what it was, byte for byte.
-    pub fn uninstall(agent: Agent, home: &Path, zapbox: &Path) -> Result<Change, Error> {
-        let settings = Settings::of(agent, home);
+    pub fn uninstall(agent: Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
+        let settings = Settings::of(agent, folder);
         let mut change = Change::none(&settings)?;
         let before = change.before.as_deref().unwrap_or_default();
         let without = settings.without_hook(before)?;
@@ -115,13 +115,13 @@ struct Settings {
 }
 
 impl Settings {
-    fn of(agent: Agent, home: &Path) -> Settings {
+    fn of(agent: Agent, folder: &Path) -> Settings {
         let name = match agent {
             Agent::Claude | Agent::Gemini => "settings.json",
             Agent::Codex => "config.toml",
             Agent::Opencode => "plugins/zapbox.js",
         };
-        let file = agent.folder(home).join(name);
+        let file = folder.join(name);
         Settings { agent, file }
     }
 

@@ -40,6 +40,18 @@ pub fn missing_right(store: &Store, link: &ChatLink) -> Result<Option<&'static s
     block_on(async { Ok(link::missing_right(&api, link.bot_id, binding).await?) })
 }
 
+/// Checks the saved token, and that the bot can be polled. Returns the right that it lacks, if any.
+pub fn examine(store: &Store, link: &ChatLink) -> Result<Option<&'static str>, Error> {
+    let api = Api::open(store, link)?;
+    if !block_on(async { Ok(api.get_webhook_info().await?) })?
+        .url
+        .is_empty()
+    {
+        return Err(ApiError::Webhook.into());
+    }
+    missing_right(store, link)
+}
+
 /// Opens a private chat with the bot, whose Start button sends the code.
 pub fn private_link(bot_name: &str, code: &Code) -> String {
     format!("https://t.me/{bot_name}?start={code}")

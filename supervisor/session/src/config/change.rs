@@ -68,6 +68,25 @@ impl File<'_> {
         })
     }
 
+    /// Sets or removes one agent's folder. Returns whether it had one.
+    pub(crate) fn set_agent_dir(&self, agent: &str, dir: Option<&str>) -> Result<bool, Error> {
+        let key = keys::find("agents.dirs").map_err(Error::Setting)?;
+        self.change(|document| {
+            // On a copy, so that looking makes no empty section.
+            let dirs = layout::slot(&mut document.clone(), key)?
+                .as_inline_table()
+                .cloned();
+            let mut dirs = dirs.unwrap_or_default();
+            let had = dirs.remove(agent).is_some();
+            dirs.extend(dir.map(|dir| (agent, dir)));
+            dirs.fmt();
+            if had || dir.is_some() {
+                layout::set(layout::slot(document, key)?, dirs.into());
+            }
+            Ok(had)
+        })
+    }
+
     pub fn add_rule(&self, rule: &UserRule) -> Result<Added, Error> {
         self.change(|document| {
             let (slot, rules) = rules(document, rule.tier())?;

@@ -199,6 +199,15 @@ pub static KEYS: &[Key] = &[
         from_project: FromProject::Never,
         apply: |config, value, _| values::url(value).map(|url| config.chat.report_url = Some(url)),
     },
+    Key {
+        name: "agents.dirs",
+        list: false,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, file| {
+            values::agent_dirs(value, file).map(|dirs| config.agent_dirs = dirs)
+        },
+    },
 ];
 
 /// Words from other tools' files, with the key that does their job here.

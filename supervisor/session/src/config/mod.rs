@@ -24,10 +24,11 @@ use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
 
 pub use change::{Added, new_rule};
 pub use file::File;
+pub(crate) use file::decode;
 pub use keys::nearest;
 use keys::{FromProject, Key};
 pub use trust::Trust;
-pub(crate) use write::{make_private_folder, replace};
+pub(crate) use write::{PRIVATE, make_private_folder, replace};
 
 use crate::{Error, Folders, step};
 
@@ -47,6 +48,7 @@ pub struct Config {
     pub network: Network,
     pub chat: Chat,
     pub ledger: Ledger,
+    pub agent_dirs: zapbox_profiles::Overrides,
     /// What the project's file asked for and did not get.
     pub notices: Vec<String>,
     settings: Vec<Setting>,
@@ -139,6 +141,7 @@ impl Default for Config {
                 hashes: false,
                 keep: Duration::from_secs(90 * 24 * 60 * 60),
             },
+            agent_dirs: Default::default(),
             notices: Vec::new(),
             settings: Vec::new(),
         }
@@ -221,9 +224,10 @@ pub fn current_project(folders: &Folders) -> Result<PathBuf, Error> {
     )?)
 }
 
-/// Text from a file, for a message: escaped, and cut short if it is long.
+/// Text from a file, for a message: scrubbed, escaped, and cut short if it is long.
 fn excerpt(text: &str) -> String {
     const LONGEST: usize = 200;
+    let text = &crate::secret_values::scrubbed(text);
     match text.char_indices().nth(LONGEST) {
         Some((cut, _)) => format!("{}...", Shown::text(text[..cut].as_ref())),
         None => Shown::text(text.as_ref()).to_string(),

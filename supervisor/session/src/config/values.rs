@@ -60,6 +60,14 @@ pub fn path(value: &Value, file: &File) -> Result<PathBuf, String> {
         .ok_or_else(|| format!("\"{}\" must start with / or ~/", excerpt(written)))
 }
 
+/// A folder for each agent that is named.
+pub fn agent_dirs(value: &Value, file: &File) -> Result<zapbox_profiles::Overrides, String> {
+    let advice = "expected { AGENT = \"FOLDER\" }; `zapbox agent set-dir` writes that";
+    let dirs = value.as_inline_table().ok_or(advice)?.iter();
+    dirs.map(|(agent, dir)| Ok((agent.to_owned(), path(dir, file)?)))
+        .collect()
+}
+
 /// A path to open to sessions. A project's may not lead through the project, where a session could
 /// put a link and so move a grant that the user has trusted.
 pub fn grant(value: &Value, file: &File) -> Result<PathBuf, String> {

@@ -14,6 +14,7 @@ use zapbox_sandbox::Kernel;
 use crate::Options;
 use crate::folders::resolved;
 use crate::plan::Plan;
+pub use inquiry::Inquiry;
 use registries::Registries;
 
 /// Reads the agent's settings, if there is an agent. No package manager is asked yet.

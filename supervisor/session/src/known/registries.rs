@@ -16,7 +16,6 @@ use zapbox_shim::search;
 use super::cache::Cache;
 use super::inquiry::Inquiry;
 use super::managers::{MANAGERS, Manager};
-use crate::folders::resolved;
 
 /// For all of them together. A connection waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -123,8 +122,6 @@ impl Registries {
 
     /// Whether the session could change the file, or a link on the way to it.
     fn is_writable(&self, path: &Path) -> bool {
-        path.ancestors()
-            .map(resolved)
-            .any(|step| self.writable.iter().any(|root| step.starts_with(root)))
+        crate::untouched::is_writable(path, &self.writable)
     }
 }

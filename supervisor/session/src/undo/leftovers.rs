@@ -17,7 +17,14 @@ pub fn settle(
     force: bool,
 ) -> Result<(), Error> {
     let env = Vec::from_iter(std::env::vars_os());
-    let names = zapbox_profiles::survey(&folders.home, &folders.config, None, &env)?.build_output;
+    let names = zapbox_profiles::survey(
+        &folders.home,
+        &folders.config,
+        None,
+        &Default::default(),
+        &env,
+    )?
+    .build_output;
     let is_output = |folder: &Path, stamp: &Stamp| {
         stamp.shape() == Shape::Folder
             && (names.iter().any(|name| folder.ends_with(name))

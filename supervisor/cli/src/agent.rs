@@ -1,0 +1,87 @@
+//! `zapbox agent`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use serde_json::{Value, json};
+use zapbox_policy::Shown;
+use zapbox_session::config::Config;
+use zapbox_session::roster::{self, Entry, Roster, Source};
+use zapbox_session::{Error, Folders, say};
+
+use crate::out;
+
+#[derive(Subcommand)]
+#[command(
+    after_help = "Examples:\n  zapbox agent list\n  zapbox agent set-dir codex ~/.codex-work"
+)]
+pub enum AgentCommand {
+    /// List the agents, with the folder of each and where that comes from
+    #[command(after_help = "Examples:\n  zapbox agent list\n  zapbox agent list --json")]
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Give an agent another folder for its settings and login. Nothing is moved
+    #[command(after_help = "Examples:\n  zapbox agent set-dir codex ~/.codex-work")]
+    SetDir {
+        /// Such as claude or codex
+        agent: String,
+        /// A folder for this agent alone; it is made when it is first needed
+        dir: PathBuf,
+    },
+    /// Go back to the agent's own variable, or its default. The folder stays
+    #[command(after_help = "Examples:\n  zapbox agent clear-dir codex")]
+    ClearDir {
+        /// Such as claude or codex
+        agent: String,
+    },
+}
+
+pub fn execute(command: AgentCommand) -> Result<(), Error> {
+    let folders = Folders::find()?;
+    match command {
+        AgentCommand::List { json } => {
+            let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+            if json {
+                out::line(Value::from_iter(roster.entries.iter().map(as_json)));
+            } else {
+                roster.entries.iter().map(as_line).for_each(out::line);
+            }
+        }
+        AgentCommand::SetDir { agent, dir } => {
+            let dir = roster::set_dir(&folders, &agent, &dir)?.describe_dir();
+            say(format!("{agent}'s folder is {}", dir.unwrap_or_default()));
+        }
+        AgentCommand::ClearDir { agent } => say(match roster::clear_dir(&folders, &agent)? {
+            true => {
+                format!("removed {agent}'s override; its folder stays, and is no longer hidden")
+            }
+            false => format!("{agent} has no override"),
+        }),
+    }
+    Ok(())
+}
+
+fn as_line(entry: &Entry) -> String {
+    let name = Shown::text(entry.agent.name.as_ref()).to_string();
+    let installed = entry.program().map_or("not installed", |_| "installed");
+    let dir = entry.describe_dir().unwrap_or("no folder".to_owned());
+    format!("{name:10}  {installed:13}  {dir}")
+}
+
+fn as_json(entry: &Entry) -> Value {
+    let dir = entry.dir.as_ref();
+    json!({
+        "agent": entry.agent.name,
+        "program": entry.program().map(|program| program.display().to_string()),
+        "dir": dir.map(|dir| dir.path.to_string_lossy()),
+        "source": dir.map(|dir| match dir.source {
+            Source::Override => "override",
+            Source::Variable => "variable",
+            Source::Default => "default",
+        }),
+        "variable": dir.map(|dir| &dir.variable),
+    })
+}

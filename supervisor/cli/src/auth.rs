@@ -1,0 +1,107 @@
+//! `zapbox auth`.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+
+use clap::Subcommand;
+use serde_json::{Value, json};
+use zapbox_policy::Shown;
+use zapbox_session::auth::{self, Login, Token};
+use zapbox_session::config::Config;
+use zapbox_session::roster::Roster;
+use zapbox_session::{Error, Folders, say};
+
+use crate::out;
+
+#[derive(Subcommand)]
+#[command(after_help = "Examples:\n  zapbox auth login codex\n  zapbox auth status")]
+pub enum AuthCommand {
+    /// Run the agent's own login, or store the long-lived token on standard input
+    #[command(
+        after_help = "Examples:\n  zapbox auth login codex\n  zapbox auth login claude --token\n  zapbox auth login gemini < key.txt"
+    )]
+    Login {
+        /// Such as claude or codex
+        agent: String,
+        /// Ask for a token at a hidden prompt
+        #[arg(long)]
+        token: bool,
+        /// Catches a token, which clap's own refusal would repeat.
+        #[arg(hide = true)]
+        stray: Vec<OsString>,
+    },
+    /// Remove the stored token. The agent's own login stays
+    #[command(after_help = "Examples:\n  zapbox auth logout claude")]
+    Logout {
+        /// Such as claude or codex
+        agent: String,
+    },
+    /// Show how each agent is logged in, without calling its provider
+    #[command(after_help = "Examples:\n  zapbox auth status\n  zapbox auth status --json")]
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub fn execute(command: AuthCommand) -> Result<(), Error> {
+    if std::env::var_os("ZAPBOX_SESSION").is_some() {
+        return Err(Error::InsideSession);
+    }
+    let folders = Folders::find()?;
+    let config = Config::load(&folders)?;
+    let roster = Roster::load(&folders, &config.agent_dirs)?;
+    match command {
+        AuthCommand::Login { stray, .. } if !stray.is_empty() => {
+            let advice = "a token is never taken as an argument, where other programs can read it; \
+                pipe it in, or give --token alone and paste it at the prompt";
+            return Err(Error::Setting(advice.into()));
+        }
+        AuthCommand::Login { agent, token, .. } if token || !io::stdin().is_terminal() => {
+            let variable = auth::store(&roster, &agent, read_token)?;
+            say(format!(
+                "stored; {agent}'s next sessions get it in {variable}"
+            ));
+        }
+        AuthCommand::Login { agent, .. } => auth::run_own_login(&roster, &config, &agent)?,
+        AuthCommand::Logout { agent } => say(match auth::forget(&roster, &agent)? {
+            true => format!("removed {agent}'s token; only its provider can revoke it"),
+            false => format!("{agent} has no stored token"),
+        }),
+        AuthCommand::Status { json } => status(&roster, json)?,
+    }
+    Ok(())
+}
+
+fn read_token() -> Result<Token, Error> {
+    if !io::stdin().is_terminal() {
+        return Token::read(io::stdin());
+    }
+    let typed =
+        rpassword::prompt_password("The token (hidden): ").map_err(|cause| Error::Step {
+            step: "read the token",
+            cause,
+        })?;
+    Token::read(typed.as_bytes())
+}
+
+fn status(roster: &Roster, as_json: bool) -> Result<(), Error> {
+    let mut rows = Vec::new();
+    for entry in &roster.entries {
+        let (agent, login) = (&entry.agent.name, Login::of(entry, roster.folders)?);
+        let variable = match &login {
+            Login::Token(variable) => Some(variable),
+            _ => None,
+        };
+        rows.push(json!({"agent": agent, "login": login.name(), "variable": variable}));
+        if !as_json {
+            let agent = Shown::text(agent.as_ref()).to_string();
+            out::line(format_args!("{agent:10}  {}", login.describe()));
+        }
+    }
+    if as_json {
+        out::line(Value::from(rows));
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Each agent's version, folder, login and adapter.
+
+use std::thread;
+
+use zapbox_policy::Shown;
+use zapbox_sandbox::Kernel;
+
+use super::version::Asker;
+use super::{Check, files};
+use crate::Folders;
+use crate::auth::Login;
+use crate::config::Config;
+use crate::readiness::is_installed;
+use crate::roster::{Entry, Roster};
+
+pub fn checks(folders: &Folders, config: &Config, kernel: Kernel) -> Vec<Check> {
+    let loaded = Roster::load(folders, &config.agent_dirs)
+        .and_then(|roster| Ok((Asker::new(&roster, config, kernel)?, roster)));
+    let (asker, roster) = match loaded {
+        Ok(loaded) => loaded,
+        Err(error) => {
+            let fix = files::command("\"${EDITOR:-vi}\"", &folders.config.join("profiles"));
+            return vec![Check::problem("profiles", error, &fix)];
+        }
+    };
+    let mut checks = Vec::new();
+    for name in config.agent_dirs.keys() {
+        if let Err(error) = roster.check_override(name, config) {
+            let name = Shown::text(name.as_ref());
+            let fix = format!("zapbox agent clear-dir {name}");
+            checks.push(Check::problem(
+                format!("agent.{name}.override"),
+                error,
+                &fix,
+            ));
+        }
+    }
+    // All at once, since each takes a while to say its version.
+    thread::scope(|scope| {
+        let (asker, entries) = (&asker, roster.entries.iter());
+        let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, asker, folders)));
+        for thread in Vec::from_iter(asked) {
+            checks.extend(
+                thread
+                    .join()
+                    .unwrap_or_else(|it| std::panic::resume_unwind(it)),
+            );
+        }
+    });
+    checks
+}
+
+fn of_agent(entry: &Entry, asker: &Asker, folders: &Folders) -> Vec<Check> {
+    let agent = &entry.agent;
+    let shown = Shown::text(agent.name.as_ref());
+    let name = format!("agent.{shown}");
+    // A profile may describe an agent that only the chat can drive.
+    let only_acp = agent
+        .acp
+        .first()
+        .filter(|it| agent.install.is_none() && is_installed(it.as_ref()));
+    let Some(program) = entry.program().or(only_acp.map(Into::into)) else {
+        return vec![Check::note(name, "not installed", agent.install.as_deref())];
+    };
+    let place = Shown::text(program.as_os_str());
+    let mut checks = vec![match asker.version(entry, &program) {
+        Ok(version) => Check::ok(&name, format!("{version}, at {place}")),
+        Err(why) => Check::note(
+            &name,
+            format!("at {place}; its version is unknown: {why}"),
+            None,
+        ),
+    }];
+    checks.extend((entry.describe_dir()).map(|dir| Check::ok(format!("{name}.dir"), dir)));
+
+    let part = format!("{name}.login");
+    checks.push(match Login::of(entry, folders) {
+        Ok(login @ (Login::Token(_) | Login::Own)) => Check::ok(part, login.describe()),
+        Ok(login) => Check::note(
+            part,
+            login.describe(),
+            Some(&format!("zapbox auth login {shown}")),
+        ),
+        Err(error) => Check::problem(part, error, &format!("zapbox auth logout {shown}")),
+    });
+
+    if let Some(adapter) = agent.acp.first() {
+        let (part, shown) = (format!("{name}.adapter"), Shown::text(adapter.as_ref()));
+        checks.push(if is_installed(adapter.as_ref()) {
+            Check::ok(part, format!("the chat can drive it, through {shown}"))
+        } else {
+            let detail = format!("{shown} is not installed, which only the chat needs");
+            Check::note(part, detail, agent.acp_install.as_deref())
+        });
+    }
+    checks
+}

@@ -1,0 +1,95 @@
+//! The configuration, the store, and who else can reach them.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use zapbox_policy::Shown;
+use zapbox_store::{Inspected, Store};
+
+use super::Check;
+use crate::Folders;
+use crate::config::{Config, File, current_project};
+
+/// The store is there, but cannot be asked anything.
+pub struct Unread;
+
+/// Returns the user's configuration, unless it is broken.
+pub fn configuration(folders: &Folders, checks: &mut Vec<Check>) -> Option<Config> {
+    let file = folders.config_file();
+    let config = Config::load(folders);
+    checks.push(match &config {
+        Ok(_) if file.exists() => Check::ok("config", File::user(folders)),
+        Ok(_) => Check::ok("config", "there is no file, so the defaults hold"),
+        Err(error) => Check::problem("config", error, "zapbox config edit"),
+    });
+    let loose = looseness("config.permissions", &file, 0o077, "chmod 600");
+    // Whoever can write the folder can replace the file, or add a profile.
+    let loose =
+        loose.or_else(|| looseness("config.permissions", &folders.config, 0o022, "chmod 700"));
+    checks.push(loose.unwrap_or_else(|| Check::ok("config.permissions", "yours alone")));
+    checks.extend(project_file(folders));
+    config.ok()
+}
+
+/// Says something only if the project around the current folder has a file that does not hold.
+fn project_file(folders: &Folders) -> Option<Check> {
+    const NAME: &str = "config.project";
+    let project = current_project(folders).ok()?;
+    match Config::load(folders).ok()?.with_project(folders, &project) {
+        Ok(config) if config.notices.is_empty() => None,
+        Ok(config) => Some(Check::note(NAME, config.notices.join("\n"), None)),
+        Err(error) => Some(Check::problem(NAME, error, "zapbox config edit --project")),
+    }
+}
+
+pub fn store(folders: &Folders, checks: &mut Vec<Check>) -> Result<Option<Store>, Unread> {
+    const NAME: &str = "store";
+    let state = &folders.state;
+    let (check, store) = match Store::inspect(state) {
+        Ok(Inspected::Absent) => (Check::ok(NAME, "the first session will make it"), Ok(None)),
+        Ok(Inspected::Current(store)) => {
+            let detail = format!("{} is whole", Shown::text(state.as_os_str()));
+            (Check::ok(NAME, detail), Ok(Some(store)))
+        }
+        Ok(Inspected::Older(format)) => {
+            let detail = format!("it has format {format}, and its next use upgrades it");
+            (
+                Check::note(NAME, detail, Some("zapbox sessions")),
+                Err(Unread),
+            )
+        }
+        Err(error) => {
+            let database = quoted(&state.join("zapbox.db"));
+            let fix = format!("mv {database}* \"$(mktemp -d ~/zapbox-store.XXXXXX)\"");
+            let fix = match error {
+                zapbox_store::Error::File { .. } => command("chmod -R u+rwX", state),
+                zapbox_store::Error::Newer { .. } => format!("{fix}  # or upgrade zapbox"),
+                _ => format!("{fix}  # starts afresh, with no ledger and no chat link"),
+            };
+            (Check::problem(NAME, error, &fix), Err(Unread))
+        }
+    };
+    checks.push(check);
+    checks.extend(looseness("store.permissions", state, 0o077, "chmod 700"));
+    store
+}
+
+/// A problem if `path` exists and has any of the `forbidden` bits.
+fn looseness(name: &str, path: &Path, forbidden: u32, chmod: &str) -> Option<Check> {
+    let mode = fs::metadata(path).ok()?.mode() & 0o777;
+    (mode & forbidden != 0).then(|| {
+        let shown = Shown::text(path.as_os_str());
+        let detail = format!("{shown} has mode {mode:o}, which opens it to other users");
+        Check::problem(name, detail, &command(chmod, path))
+    })
+}
+
+/// A line to paste into a shell.
+pub fn command(start: &str, path: &Path) -> String {
+    format!("{start} {}", quoted(path))
+}
+
+fn quoted(path: &Path) -> Shown {
+    Shown::command(&[path.into()])
+}

@@ -1,0 +1,108 @@
+//! Whether this machine is ready. Nothing here changes anything, and every wait has an end.
+
+mod agents;
+mod files;
+mod kernel;
+mod version;
+
+use std::fmt::Display;
+
+use serde::Serialize;
+use zapbox_policy::Shown;
+use zapbox_store::Store;
+
+use crate::config::Config;
+use crate::{Error, Folders, projects, protection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// Optional and not set up, or made up for.
+    Note,
+    Problem,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    /// Such as `kernel.landlock` or `agent.codex.login`.
+    pub name: String,
+    pub status: Status,
+    /// Safe to show.
+    pub detail: String,
+    /// Every problem has one.
+    pub fix: Option<String>,
+}
+
+impl Check {
+    pub fn ok(name: impl Into<String>, detail: impl Display) -> Check {
+        Check {
+            name: name.into(),
+            status: Status::Ok,
+            detail: detail.to_string(),
+            fix: None,
+        }
+    }
+
+    pub fn note(name: impl Into<String>, detail: impl Display, fix: Option<&str>) -> Check {
+        Check {
+            status: Status::Note,
+            fix: fix.map(str::to_owned),
+            ..Check::ok(name, detail)
+        }
+    }
+
+    pub fn problem(name: impl Into<String>, detail: impl Display, fix: &str) -> Check {
+        Check {
+            status: Status::Problem,
+            ..Check::note(name, detail, Some(fix))
+        }
+    }
+}
+
+/// `chat` adds the checks of the chat, which is built on this crate. It gets the store if there is one.
+pub fn examine(chat: impl FnOnce(Option<&Store>) -> Vec<Check>) -> Result<Vec<Check>, Error> {
+    if std::env::var_os("ZAPBOX_SESSION").is_some() {
+        return Err(Error::InsideSession);
+    }
+    let folders = Folders::find()?;
+    let kernel = protection::kernel()?;
+    let mut checks = kernel::checks(kernel);
+    let config = files::configuration(&folders, &mut checks);
+    let store = files::store(&folders, &mut checks);
+    let defaults = Config::default();
+    let in_force = config.as_ref().unwrap_or(&defaults);
+    checks.extend(agents::checks(&folders, in_force, kernel));
+    let unread = |name, what| Check::note(name, format!("not checked: see `{what}`"), None);
+    match &store {
+        Ok(store) => checks.extend(chat(store.as_ref())),
+        Err(files::Unread) => checks.push(unread("telegram", "store")),
+    }
+    checks.push(match (&config, &store) {
+        (Some(config), Ok(store)) => project(config, store.as_ref()),
+        (None, _) => unread("project", "config"),
+        (_, Err(files::Unread)) => unread("project", "store"),
+    });
+    Ok(checks)
+}
+
+fn project(config: &Config, store: Option<&Store>) -> Check {
+    const NAME: &str = "project";
+    const SET_ROOT: &str = "zapbox config set projects_root ~/projects";
+    let Some(root) = &config.projects_root else {
+        let detail = "projects_root is not set, which only /start in the chat needs";
+        return Check::note(NAME, detail, Some(SET_ROOT));
+    };
+    match projects::unnamed(config, store) {
+        Ok(choice) => {
+            let (path, why) = (Shown::text(choice.path.as_os_str()), choice.why);
+            let why = why.unwrap_or_default();
+            Check::ok(NAME, format!("/start would choose {path}: {why}"))
+        }
+        // No session starts without it.
+        Err(error) if !root.is_dir() => {
+            Check::problem(NAME, error, &files::command("mkdir -p", root))
+        }
+        Err(error) => Check::note(NAME, error, None),
+    }
+}

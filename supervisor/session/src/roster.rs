@@ -1,0 +1,162 @@
+//! The agents that have a profile, and the folder of each.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use nix::unistd::geteuid;
+use zapbox_policy::Shown;
+use zapbox_profiles::{Agent, Overrides, Survey};
+pub use zapbox_profiles::{AgentDir, Source};
+use zapbox_shim::search;
+
+use crate::config::{Config, File};
+use crate::folders::resolved;
+use crate::{Error, Folders, step};
+
+pub struct Roster<'a> {
+    pub folders: &'a Folders,
+    /// By name.
+    pub entries: Vec<Entry>,
+    overrides: Overrides,
+}
+
+pub struct Entry {
+    pub agent: Agent,
+    pub dir: Option<AgentDir>,
+}
+
+impl Entry {
+    /// What `zapbox run NAME` would start.
+    pub fn program(&self) -> Option<PathBuf> {
+        on_path(&self.agent.name)
+    }
+
+    /// The folder, if it comes from an override.
+    pub fn moved_dir(&self) -> Option<&Path> {
+        let dir = self.dir.as_ref()?;
+        (dir.source == Source::Override).then_some(&dir.path)
+    }
+
+    /// The folder and where that comes from, safe to show.
+    pub fn describe_dir(&self) -> Option<String> {
+        let dir = self.dir.as_ref()?;
+        let source = match (dir.source, &dir.variable) {
+            (Source::Override, _) => "override".to_owned(),
+            (Source::Variable, Some(variable)) => format!("from ${variable}"),
+            _ => "default".to_owned(),
+        };
+        Some(format!("{} ({source})", Shown::text(dir.path.as_os_str())))
+    }
+}
+
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+    search::programs(program.as_ref(), env::var_os("PATH").as_deref()).next()
+}
+
+impl<'a> Roster<'a> {
+    pub fn load(folders: &'a Folders, overrides: &Overrides) -> Result<Roster<'a>, Error> {
+        let (home, config) = (&folders.home, &folders.config);
+        let env = Vec::from_iter(env::vars_os());
+        let entry = |agent: Agent| {
+            let dir = zapbox_profiles::agent_dir(home, config, &agent.name, overrides, &env)?;
+            Ok(Entry { agent, dir })
+        };
+        let entries = zapbox_profiles::agents(config)?.into_iter().map(entry);
+        Ok(Roster {
+            folders,
+            entries: entries.collect::<Result<_, Error>>()?,
+            overrides: overrides.clone(),
+        })
+    }
+
+    /// The error does not repeat `name`, which may be a token in the wrong place.
+    pub fn find(&self, name: &str) -> Result<&Entry, Error> {
+        let found = self.entries.iter().find(|entry| entry.agent.name == name);
+        found.ok_or_else(|| {
+            let known = Vec::from_iter(self.entries.iter().map(|entry| &*entry.agent.name));
+            let known = Shown::text(known.join(", ").as_ref()).to_string();
+            Error::Setting(format!("no agent has that name; choose from: {known}"))
+        })
+    }
+
+    /// What a session of this agent, or of none, would have closed and open.
+    pub(crate) fn survey(&self, agent: Option<&str>) -> Result<Survey, Error> {
+        let (home, config) = (&self.folders.home, &self.folders.config);
+        let env = Vec::from_iter(env::vars_os());
+        Ok(zapbox_profiles::survey(
+            home,
+            config,
+            agent,
+            &self.overrides,
+            &env,
+        )?)
+    }
+
+    /// Refuses an override that cannot work, or that would give the agent more than a folder of its own.
+    pub(crate) fn check_override(&self, name: &str, config: &Config) -> Result<(), Error> {
+        let Some(dir) = self.find(name)?.moved_dir() else {
+            return Err(Error::Setting(format!(
+                "{name} has no variable of its own that moves its folder"
+            )));
+        };
+        let dir = resolved(dir);
+        let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
+        let own = [self.folders.own(), vec![self.folders.cache.clone()]].concat();
+        let secrets = self.survey(Some(name))?.secrets;
+        let path = env::var_os("PATH").unwrap_or_default();
+        let mut on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
+        let is_own_folder = |found: fs::Metadata| {
+            found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o002 == 0
+        };
+        let problem = if self.folders.home.starts_with(&dir) {
+            "is or holds your home folder".to_owned()
+        } else if let Some(own) = own.iter().find(|own| overlaps(own)) {
+            format!("overlaps zapbox's own {own:?}")
+        } else if let Some(secret) = secrets.iter().find(|secret| overlaps(secret)) {
+            format!("overlaps {secret:?}, a secret or another agent's folder")
+        } else if (config.projects_root.iter()).any(|root| overlaps(&resolved(root))) {
+            "overlaps projects_root, which every session can write".to_owned()
+        } else if let Some(folder) = on_path.find(|folder| resolved(folder).starts_with(&dir)) {
+            format!("holds {folder:?}, which is on your PATH")
+        } else if dir.as_os_str().as_encoded_bytes().contains(&b':') {
+            "has a colon, which separates the paths in a variable".to_owned()
+        } else if !fs::metadata(&dir).map_or(true, is_own_folder) {
+            "is not a folder that is yours alone".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Setting(format!(
+            "{name} cannot have {dir:?}, which {problem}; choose a folder for it alone"
+        )))
+    }
+}
+
+/// Saves an override, and returns the agent as it is then.
+pub fn set_dir(folders: &Folders, name: &str, dir: &Path) -> Result<Entry, Error> {
+    let mut config = Config::load(folders)?;
+    let dir = path::absolute(folders.expand(dir)).map_err(step("use that folder"))?;
+    // Saved with its links resolved, so that changing one later does not move the boundary.
+    let dir = resolved(&dir);
+    let is_plain = |text: &&str| !text.split('/').any(|part| part == "..");
+    let text = dir.to_str().filter(is_plain).ok_or_else(|| {
+        Error::Setting(format!(
+            "{dir:?} must be UTF-8 and have no `..`; give another"
+        ))
+    })?;
+    config.agent_dirs.insert(name.to_owned(), dir.clone());
+    let mut roster = Roster::load(folders, &config.agent_dirs)?;
+    roster.check_override(name, &config)?;
+    File::user(folders).set_agent_dir(name, Some(text))?;
+    roster.entries.retain(|entry| entry.agent.name == name);
+    Ok(roster.entries.remove(0))
+}
+
+/// Removes an override, and returns whether there was one. The folder stays.
+pub fn clear_dir(folders: &Folders, name: &str) -> Result<bool, Error> {
+    let cleared = File::user(folders).set_agent_dir(name, None)?;
+    if !cleared {
+        Roster::load(folders, &Overrides::new())?.find(name)?;
+    }
+    Ok(cleared)
+}
