@@ -224,13 +224,13 @@ fn a_token_is_in_no_record_and_no_listing() {
 #[test]
 fn a_chat_session_gets_the_token_and_the_chat_does_not() {
     let scratch = Scratch::new();
-    let chat = Chat::configured(&scratch, ChatKind::Private, "[chat]\nprobe = 'no'\n");
+    let chat = Chat::new(&scratch, ChatKind::Private);
     let profile = scratch
         .home()
         .join(format!(".config/zapbox/profiles/{AGENT}.toml"));
     scratch.write(&profile, scratch.read(&profile) + "token = 'PASSCODE'\n");
     store(&scratch, AGENT, TOKEN);
-    let topic = chat.start("");
+    let topic = chat.start("probe=no");
     topic.ask(
         &format!("run echo $PASSCODE >seen\nsay it is {TOKEN} indeed"),
         "indeed",

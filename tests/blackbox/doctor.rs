@@ -51,7 +51,7 @@ fn is_fixed_as_advised(scratch: &Scratch, name: &str) {
     let report = Report::of(doctor(scratch));
     let fix = report.has(name, "problem", "")["fix"].as_str().unwrap();
     scratch
-        .bare_sh(&format!("PATH=$BIN:$PATH; {fix}"))
+        .bare(["bash", "-c", &format!("PATH=$BIN:$PATH; {fix}")])
         .run()
         .succeeds();
     Report::of(doctor(scratch)).is_ready();

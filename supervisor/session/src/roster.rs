@@ -103,7 +103,12 @@ impl<'a> Roster<'a> {
         let dir = resolved(dir);
         let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
         let own = [self.folders.own(), vec![self.folders.cache.clone()]].concat();
-        let secrets = self.survey(Some(name))?.secrets;
+        // Without this override, which would make another agent's folder look shared.
+        let mut others = self.overrides.clone();
+        others.remove(name);
+        let secrets = Roster::load(self.folders, &others)?
+            .survey(Some(name))?
+            .secrets;
         let path = env::var_os("PATH").unwrap_or_default();
         let mut on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
         let is_own_folder = |found: fs::Metadata| {

@@ -79,3 +79,20 @@ fn doctor_finds_each_agents_version_and_adapter() {
     }
     assert_eq!(report.stdout.matches("the chat can drive it").count(), 4);
 }
+
+#[test]
+fn a_stored_token_spares_codexs_tui_its_login_screen() {
+    let rig = rig(Agent::Codex);
+    let config = rig.scratch.home().join("moved/config.toml");
+    let trust = format!(
+        "\nprojects.{:?}.trust_level = 'trusted'",
+        rig.scratch.project()
+    );
+    rig.scratch
+        .write(&config, rig.scratch.read(&config) + &trust);
+    let mut tty = keyless(rig.interactive(&[]))
+        .limit(std::time::Duration::from_secs(25))
+        .tty();
+    tty.wait_for_text(FINISHED);
+    assert!(rig.model.head().contains(&format!("bearer {TOKEN}")));
+}
