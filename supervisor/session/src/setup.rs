@@ -6,7 +6,7 @@ use std::{env, fs};
 use zapbox_policy::Shown;
 use zapbox_shim::search;
 
-use crate::config::File;
+use crate::config::{Config, File};
 use crate::folders::resolved;
 use crate::{Error, Folders, step};
 
@@ -34,7 +34,13 @@ pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
     let refusal = |why: &str| Error::Setting(format!("{shown} cannot be the projects root: {why}"));
 
     let variables: Vec<_> = env::vars_os().collect();
-    let survey = zapbox_profiles::survey(&folders.home, &folders.config, None, &variables)?;
+    let survey = zapbox_profiles::survey(
+        &folders.home,
+        &folders.config,
+        None,
+        &Config::load(folders)?.agent_dirs,
+        &variables,
+    )?;
     let closed = [folders.own(), vec![folders.cache.clone()], survey.secrets].concat();
     let real = resolved(&root);
     if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {

@@ -26,7 +26,13 @@ impl Exposure {
         let variables: Vec<_> = env::vars_os().collect();
         for agent in zapbox_profiles::agents(&folders.config)? {
             let name = Some(agent.name.as_str());
-            let survey = zapbox_profiles::survey(&folders.home, &folders.config, name, &variables)?;
+            let survey = zapbox_profiles::survey(
+                &folders.home,
+                &folders.config,
+                name,
+                &config.agent_dirs,
+                &variables,
+            )?;
             writable.extend(survey.state);
         }
         if folders.state.exists() {
