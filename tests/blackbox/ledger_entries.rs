@@ -170,7 +170,7 @@ fn hosts_and_refused_writes_and_sockets_are_counted() {
          (: <>/dev/tcp/127.0.0.1/{unlisted}); {dial:?} {socket:?}"
     );
     let session = scratch.session(["bash", "-c", &script]);
-    let [listed, unlisted] = [listed, unlisted].map(|port| format!("127.0.0.1:{port}"));
+    let [listed, unlisted] = [listed, unlisted].map(|port| format!("localhost:{port}"));
     session.options(["--allow-host", &listed]).run().exits(1);
     let count = |kind, verdict: &str, end: &str| -> u64 {
         let mut all = actions(&scratch, kind);

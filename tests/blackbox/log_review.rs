@@ -147,7 +147,8 @@ fn scratch_posture_allowances_and_hashes_are_no_change() {
     ];
     scratch
         .sh(&script)
-        .options([scratch.outside()]).options(flags)
+        .options([scratch.outside()])
+        .options(flags)
         .run()
         .succeeds();
     scratch

@@ -10,6 +10,9 @@ use zapbox_test_support::{
 
 use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE, pids, real_git};
 
+/// Otherwise the ledger keeps a command's text.
+const HASHES: &str = "[ledger]\ncommands = 'hash'";
+
 /// A commit as the shim sees it, and as only the exec gate does.
 fn both_layers(scratch: &Scratch) -> [String; 2] {
     [COMMIT.to_owned(), COMMIT.replace("git", &real_git(scratch))]
@@ -100,6 +103,7 @@ fn n1_a_dead_asker_withdraws_its_probe_and_a_late_yes_does_nothing() {
 #[test]
 fn a_dead_supervisor_is_a_denial() {
     let scratch = Scratch::new();
+    scratch.configure(HASHES);
     for commit in both_layers(&scratch) {
         let mut session = scratch.sh(&commit).patient().spawn();
         let probe = session.probe();
@@ -244,8 +248,9 @@ fn an_ambiguous_prefix_answers_nothing() {
 }
 
 #[test]
-fn the_exact_text_is_kept_only_while_the_probe_waits_and_never_in_the_database() {
+fn with_hashes_the_text_is_kept_only_while_the_probe_waits_and_never_in_the_database() {
     let (scratch, text) = (Scratch::new(), "confidential-words");
+    scratch.configure(HASHES);
     let state = scratch.state();
     for answer in [Answer::Approve, Answer::Deny] {
         let mut session = scratch
