@@ -10,6 +10,7 @@ mod converse;
 mod diagnostics;
 pub mod doctor;
 mod environment;
+mod exposure;
 mod folders;
 pub mod hook;
 mod known;
@@ -40,7 +41,6 @@ mod stop;
 mod summary;
 mod time;
 pub mod undo;
-mod untouched;
 
 use std::cell::RefCell;
 use std::io::{self, Write};

@@ -13,8 +13,8 @@ use zapbox_profiles::{Agent, Resolved};
 pub use token::Token;
 
 use crate::config::{Config, make_private_folder};
+use crate::exposure::Exposure;
 use crate::roster::{Entry, Roster};
-use crate::untouched::Untouched;
 use crate::{Error, Folders, say, step};
 
 const MASK: &str = "********";
@@ -101,8 +101,8 @@ pub fn run_own_login(roster: &Roster, config: &Config, name: &str) -> Result<(),
     let program = words.next().ok_or_else(|| {
         Error::Setting(format!("{name}'s profile has no `login` command; add one"))
     })?;
-    let untouched = Untouched::find(roster, config);
-    let Some(found) = untouched.program(program) else {
+    let exposure = Exposure::glance(roster.folders, config)?;
+    let Some(found) = exposure.safe_program(program) else {
         return Err(Error::Setting(
             match (entry.program(), &entry.agent.install) {
                 (Some(found), _) => format!(
@@ -126,7 +126,7 @@ pub fn run_own_login(roster: &Roster, config: &Config, name: &str) -> Result<(),
         .args(words)
         // Agents load the settings of the project that they start in.
         .current_dir("/")
-        .env("PATH", untouched.path())
+        .env("PATH", exposure.safe_path())
         .envs(entry.dir.iter().filter_map(|dir| dir.assignment.clone()))
         .exec();
     Err(step("start the agent's login")(cause))

@@ -13,10 +13,10 @@ use zapbox_sandbox::{Boundary, Kernel};
 
 use crate::Error;
 use crate::config::Config;
+use crate::exposure::Exposure;
 use crate::known::Inquiry;
 use crate::roster::{Entry, Roster};
 use crate::secret_values::is_secret_name;
-use crate::untouched::Untouched;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_VERSION: usize = 60;
@@ -31,24 +31,24 @@ const XDG: [&str; 4] = [
 pub struct Asker {
     home: PathBuf,
     kernel: Kernel,
-    untouched: Untouched,
+    exposure: Exposure,
     hidden: Vec<PathBuf>,
     env: Vec<(OsString, OsString)>,
 }
 
 impl Asker {
     pub fn new(roster: &Roster, config: &Config, kernel: Kernel) -> Result<Asker, Error> {
-        let untouched = Untouched::find(roster, config);
+        let exposure = Exposure::glance(roster.folders, config)?;
         let secrets = roster.survey(None)?.secrets;
         let harmless = env::vars_os().filter(|(name, _)| name != "PATH" && !is_secret_name(name));
         Ok(Asker {
             home: roster.folders.home.clone(),
             kernel,
-            hidden: [untouched.writable.clone(), secrets, roster.folders.own()].concat(),
+            hidden: [exposure.places(), secrets, roster.folders.own()].concat(),
             env: harmless
-                .chain([("PATH".into(), untouched.path())])
+                .chain([("PATH".into(), exposure.safe_path())])
                 .collect(),
-            untouched,
+            exposure,
         })
     }
 
@@ -57,7 +57,7 @@ impl Asker {
         if entry.program().is_none() {
             return Err("it speaks only ACP");
         }
-        if self.untouched.program(&entry.agent.name).as_deref() != Some(program) {
+        if self.exposure.safe_program(&entry.agent.name).as_deref() != Some(program) {
             return Err("a session could have put it there, so it was not run");
         }
         let temp = tempfile::tempdir().map_err(|_| "no temporary folder could be made")?;

@@ -122,6 +122,6 @@ impl Registries {
 
     /// Whether the session could change the file, or a link on the way to it.
     fn is_writable(&self, path: &Path) -> bool {
-        crate::untouched::is_writable(path, &self.writable)
+        crate::exposure::leads_through(path, &self.writable)
     }
 }

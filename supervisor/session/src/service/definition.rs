@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use zapbox_shim::search;
 
-use super::exposure::Exposure;
 use super::shown;
+use crate::exposure::Exposure;
 use crate::{Error, Folders, say, step};
 
 /// The only variables that are copied, so that no secret is. Each names a folder: zapbox's own,

@@ -9,7 +9,7 @@ use zapbox_policy::Shown;
 use zapbox_shim::search;
 
 use super::Platform;
-use super::exposure::Exposure;
+use crate::exposure::Exposure;
 use crate::{Error, step};
 
 pub struct Manager {

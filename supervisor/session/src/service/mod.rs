@@ -1,7 +1,6 @@
 //! `zapbox service`: has the user's service manager keep `zapbox serve` running.
 
 mod definition;
-mod exposure;
 mod launchd;
 mod manager;
 mod systemd;
@@ -11,9 +10,9 @@ use std::{env, fs, io};
 
 use zapbox_policy::Shown;
 
+use crate::exposure::Exposure;
 use crate::{Error, Folders, config, say, step};
 use definition::Definition;
-use exposure::Exposure;
 use manager::Manager;
 
 /// In every file that zapbox writes, so that it replaces and removes no other.

@@ -1,7 +1,11 @@
-//! Where sessions can write. The service runs outside the sandbox, so it runs nothing from there.
+//! Where sessions can write. What runs outside a session is never taken from there.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+use zapbox_shim::search;
+use zapbox_store::{Inspected, Store};
 
 use crate::config::Config;
 use crate::folders::resolved;
@@ -19,9 +23,25 @@ pub struct Exposure {
 
 impl Exposure {
     pub fn survey(folders: &Folders) -> Result<Exposure, Error> {
-        let config = Config::load(folders)?;
-        let mut writable = config.sandbox.write;
-        writable.extend(config.projects_root);
+        let mut projects = Vec::new();
+        if folders.state.exists() {
+            projects = open_store()?.recent_projects()?;
+        }
+        Exposure::of(folders, &Config::load(folders)?, projects)
+    }
+
+    /// Changes nothing, and does without a store that it cannot read as it is.
+    pub fn glance(folders: &Folders, config: &Config) -> Result<Exposure, Error> {
+        let projects = match Store::inspect(&folders.state) {
+            Ok(Inspected::Current(store)) => store.recent_projects()?,
+            _ => Vec::new(),
+        };
+        Exposure::of(folders, config, projects)
+    }
+
+    fn of(folders: &Folders, config: &Config, projects: Vec<PathBuf>) -> Result<Exposure, Error> {
+        let mut writable = [projects, config.sandbox.write.clone()].concat();
+        writable.extend(config.projects_root.clone());
         writable.push(folders.cache.clone());
         let variables: Vec<_> = env::vars_os().collect();
         for agent in zapbox_profiles::agents(&folders.config)? {
@@ -34,10 +54,6 @@ impl Exposure {
                 &variables,
             )?;
             writable.extend(survey.state);
-        }
-        if folders.state.exists() {
-            let sessions = open_store()?.sessions(true)?;
-            writable.extend(sessions.into_iter().map(|session| session.project));
         }
 
         let mut doubtful = vec![env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
@@ -60,17 +76,38 @@ impl Exposure {
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
-        passes_through(path, &self.writable, &mut { MOST_LINKS })
+        leads_through(path, &self.writable)
     }
 
     pub fn is_safe_to_search(&self, folder: &Path) -> bool {
-        folder.is_absolute()
-            && !self.is_writable(folder)
-            && !passes_through(folder, &self.doubtful, &mut { MOST_LINKS })
+        folder.is_absolute() && !self.is_writable(folder) && !leads_through(folder, &self.doubtful)
+    }
+
+    /// Every place that is not safe to search.
+    pub fn places(&self) -> Vec<PathBuf> {
+        [&self.writable[..], &self.doubtful].concat()
+    }
+
+    /// The user's PATH, without those places.
+    pub fn safe_path(&self) -> OsString {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = env::split_paths(&path).filter(|folder| self.is_safe_to_search(folder));
+        // An empty PATH would mean the current folder.
+        let joined = env::join_paths(folders).ok().filter(|it| !it.is_empty());
+        joined.unwrap_or(search::DEFAULT_PATH.into())
+    }
+
+    pub fn safe_program(&self, name: &str) -> Option<PathBuf> {
+        search::programs(name.as_ref(), Some(&self.safe_path()))
+            .find(|program| self.is_safe_to_search(program))
     }
 }
 
 /// Whether any step on the way to `path` lies in one of `roots`: a link there could be replaced.
+pub fn leads_through(path: &Path, roots: &[PathBuf]) -> bool {
+    passes_through(path, roots, &mut { MOST_LINKS })
+}
+
 fn passes_through(path: &Path, roots: &[PathBuf], links_left: &mut usize) -> bool {
     path.ancestors().any(|step| {
         let real = resolved(step);
