@@ -140,11 +140,7 @@ impl Lines {
                     .as_ref()
                     .map(|rule| format!("[{}{reason}] ", shown(rule)));
                 let times = (*count > 1).then(|| format!("{count}x "));
-                let reason = reason.as_ref().map(|it| format!(" ({})", shown(it)));
-                let text = rule.unwrap_or_default()
-                    + &times.unwrap_or_default()
-                    + &about
-                    + &reason.unwrap_or_default();
+                let text = rule.unwrap_or_default() + &times.unwrap_or_default() + &about;
                 (verdict.name(), tone, text)
             }
             Event::Ask { rule, .. } => ("ask", Tone::Warn, format!("[{}] {about}", shown(rule))),
