@@ -20,10 +20,12 @@ impl Store {
         let mut query = self.db.prepare(
             "SELECT sessions.id, conversations.agent, status, turn_checkpoint,
                  conversations.id IN (SELECT conversation FROM orders WHERE kind = 'prompt')
-             FROM conversation_sessions AS served
-             JOIN sessions ON sessions.id = served.session
-             JOIN conversations ON conversations.id = served.conversation
-             WHERE ended IS NULL OR ended >= ?1 ORDER BY started",
+             FROM (SELECT id FROM sessions WHERE ended IS NULL
+                 UNION ALL SELECT id FROM sessions WHERE ended >= ?1) AS recent
+             CROSS JOIN sessions ON sessions.id = recent.id
+             CROSS JOIN conversation_sessions AS served ON served.session = recent.id
+             CROSS JOIN conversations ON conversations.id = served.conversation
+             ORDER BY started",
         )?;
         let found = query.query_map([to_millis(since)], |row| {
             Ok(Activity {

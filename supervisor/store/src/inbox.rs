@@ -24,7 +24,7 @@ impl Store {
     pub fn receive(&self, room: Room, message: i64, body: &str) -> Result<(), Error> {
         let now = SystemTime::now();
         self.db.execute(
-            "DELETE FROM inbox WHERE body IS NULL AND heard < ?1",
+            "DELETE FROM inbox WHERE (body IS NULL) = 1 AND heard < ?1",
             [to_millis(now - REMEMBERED)],
         )?;
         self.durably(|| {
@@ -38,7 +38,7 @@ impl Store {
 
     /// Those that have not been handled, oldest first.
     pub fn letters(&self) -> Result<Vec<Letter>, Error> {
-        let sql = "SELECT id, bot, chat, body FROM inbox WHERE body IS NOT NULL ORDER BY id";
+        let sql = "SELECT id, bot, chat, body FROM inbox WHERE (body IS NULL) = 0 ORDER BY +id";
         let mut query = self.db.prepare(sql)?;
         let letters = query.query_map([], |row| {
             Ok(Letter {

@@ -11,6 +11,7 @@ mod chat_link;
 mod chat_settings;
 mod conversations;
 mod deliveries;
+mod error;
 mod inbox;
 mod inspect;
 pub mod journal;
@@ -22,6 +23,7 @@ mod orders;
 mod outcome;
 mod posts;
 mod probes;
+mod retention;
 mod schema;
 mod sessions;
 mod speakers;
@@ -43,6 +45,7 @@ pub use chat_link::{Binding, ChatLink};
 pub use chat_settings::ChatSetting;
 pub use conversations::{Conversation, TurnMark, Verbosity};
 pub use deliveries::{Delivery, Room};
+pub use error::Error;
 pub use inbox::Letter;
 pub use inspect::Inspected;
 pub use journal::{Journal, Unsaved};
@@ -55,41 +58,6 @@ pub use posts::{DuePost, Post, PostKind};
 pub use probes::NETWORK_RULE;
 pub use probes::Probe;
 pub use sessions::{Session, Status};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot use {path:?}: {cause}; check that it is yours and that the disk has room")]
-    File { path: PathBuf, cause: io::Error },
-    #[error(
-        "cannot open the database {path:?}: {cause}; if it is damaged, move it away and zapbox will start a new one"
-    )]
-    Open {
-        path: PathBuf,
-        cause: rusqlite::Error,
-    },
-    #[error("the database failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("{path:?} has format {found}, from a newer zapbox; upgrade zapbox to open it")]
-    Newer { path: PathBuf, found: usize },
-    #[error("the journal {0:?} is damaged, or from a newer zapbox")]
-    Journal(PathBuf),
-    #[error("no {kind} has the id {prefix:?}; `zapbox {kind}s` lists them")]
-    Unknown { kind: &'static str, prefix: String },
-    #[error("more than one {kind} starts with {prefix:?}; give more of the id")]
-    Ambiguous { kind: &'static str, prefix: String },
-    #[error("probe {id} is no longer waiting: {outcome}")]
-    Settled { id: String, outcome: Outcome },
-    #[error(
-        "this project has no session yet; `zapbox sessions --all` lists those of other projects"
-    )]
-    NoSession,
-    #[error(
-        "only a host can be allowed always, and probe {0} is about something else; use --for session, or `zapbox rule`"
-    )]
-    NotForAlways(String),
-    #[error("session {0} is not running")]
-    NotRunning(String),
-}
 
 pub struct Store {
     db: Connection,

@@ -10,6 +10,8 @@ use rusqlite::{OptionalExtension, params};
 
 use crate::{Error, Room, Store, file_error};
 
+pub(crate) const SPOOL: &str = "spool";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Post {
     pub id: i64,
@@ -98,9 +100,9 @@ impl Store {
     pub fn due_posts(&self, room: Room) -> Result<Vec<DuePost>, Error> {
         let mut query = self.db.prepare(
             "SELECT posts.id, conversation, kind, is_file, message NOT NULL
-             FROM posts JOIN conversations ON conversations.id = conversation
-             WHERE bot = ?1 AND chat = ?2 AND (kind = 'progress' AND revision > shown OR posts.id IN
-                 (SELECT min(id) FROM posts WHERE kind != 'progress' GROUP BY conversation))
+             FROM posts CROSS JOIN conversations ON conversations.id = conversation
+             WHERE bot = ?1 AND chat = ?2 AND posts.id IN (SELECT min(id) FROM posts INDEXED BY due_posts
+                 WHERE kind != 'progress' OR revision > shown GROUP BY conversation, kind = 'progress')
              ORDER BY posts.id",
         )?;
         let posts = query.query_map([room.bot, room.chat], |row| {
@@ -175,7 +177,7 @@ impl Store {
 
     /// The folder for a conversation's files in transit, both ways. No session can reach it.
     pub fn spool(&self, conversation: &str) -> Result<PathBuf, Error> {
-        let folder = self.folder.join("spool").join(conversation);
+        let folder = self.folder.join(SPOOL).join(conversation);
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)

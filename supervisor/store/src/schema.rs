@@ -1,7 +1,8 @@
 //! The database's format, and opening it.
 
-use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,7 +20,8 @@ const MIGRATIONS: &[&str] = &[
 pub const FORMAT: usize = MIGRATIONS.len();
 
 /// Whoever opens the database first reads all of its log, so the log is kept short.
-const LONGEST_LOG: u64 = 256 << 10;
+/// Shortening it flushes the disk, and this is room for about twenty runs.
+const LONGEST_LOG: u64 = 1 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn open(path: &Path) -> Result<Connection, Error> {
@@ -28,14 +30,7 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
         cause,
     };
     // SQLite gives its side files the database's mode.
-    if !path.exists() {
-        File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)
-            .map_err(file_error(path))?;
-    }
+    keep_private(path).map_err(file_error(path))?;
     let db = Connection::open(path).map_err(failed)?;
     db.busy_timeout(LONGEST_WAIT).map_err(failed)?;
     // A checkpoint at every close would put two disk flushes into every run.
@@ -62,6 +57,20 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
         shorten_log(&db).map_err(failed)?;
     }
     Ok(db)
+}
+
+/// Makes the file if need be. One that was copied back from a backup may be open to others.
+fn keep_private(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if found.permissions().mode() & 0o077 == 0 => Ok(()),
+        Ok(_) => fs::set_permissions(path, Permissions::from_mode(0o600)),
+        Err(_) => File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)
+            .map(drop),
+    }
 }
 
 fn version(db: &Connection) -> rusqlite::Result<usize> {

@@ -53,7 +53,8 @@ impl Status {
     }
 }
 
-const LIVE: &str = "status IN ('running', 'stopping')";
+/// Running or stopping, in the terms of an index.
+const LIVE: &str = "ended IS NULL";
 
 impl Store {
     /// The session counts as alive for as long as the bell is held. `start` is its entry in the ledger.
@@ -137,13 +138,14 @@ impl Store {
     }
 
     pub fn session(&self, id: &str) -> Result<Option<Session>, Error> {
-        Ok(self.select_sessions("id = ?1", id)?.pop())
+        Ok(self.select_sessions("id = ?1", [id])?.pop())
     }
 
     /// Oldest first.
     pub fn sessions(&self, ended_too: bool) -> Result<Vec<Session>, Error> {
         self.close_crashed()?;
-        self.select_sessions(&format!("?1 OR {LIVE} ORDER BY started"), ended_too)
+        let which = if ended_too { "true" } else { LIVE };
+        self.select_sessions(&format!("{which} ORDER BY started"), [])
     }
 
     /// The session that began last in a project. With `live`, one that is running is preferred.
@@ -157,7 +159,7 @@ impl Store {
         let latest = self
             .select_sessions(
                 &format!("project = ?1 ORDER BY {order} started DESC LIMIT 1"),
-                project.as_os_str().as_bytes(),
+                [project.as_os_str().as_bytes()],
             )?
             .pop();
         latest.ok_or(Error::NoSession)
@@ -165,18 +167,28 @@ impl Store {
 
     /// The projects that have had a session or a conversation, the latest first.
     pub fn recent_projects(&self) -> Result<Vec<PathBuf>, Error> {
-        let mut query = self.db.prepare(
-            "SELECT project FROM (SELECT project, started AS used FROM sessions
-                UNION ALL SELECT project, active FROM conversations)
-             GROUP BY project ORDER BY max(used) DESC",
-        )?;
+        // It steps through an index from one project to the next, however many rows each has.
+        let latest_in = |table: &str, time: &str| {
+            format!(
+                "SELECT place, (SELECT max({time}) FROM {table} WHERE project = place) AS used
+                 FROM (WITH places (place) AS (SELECT min(project) FROM {table} UNION ALL
+                     SELECT (SELECT min(project) FROM {table} WHERE project > place)
+                     FROM places WHERE place NOT NULL) SELECT place FROM places)"
+            )
+        };
+        let mut query = self.db.prepare(&format!(
+            "SELECT place FROM ({} UNION ALL {}) WHERE place NOT NULL
+             GROUP BY place ORDER BY max(used) DESC",
+            latest_in("sessions", "started"),
+            latest_in("conversations", "active")
+        ))?;
         let projects = query.query_map([], |row| Ok(OsString::from_vec(row.get(0)?).into()))?;
         Ok(projects.collect::<Result<_, _>>()?)
     }
 
     /// The live session that a topic is bound to under its own id.
     pub fn session_in(&self, room: Room, topic: i64) -> Result<Option<Session>, Error> {
-        let mut live = self.select_sessions(&format!("?1 AND {LIVE}"), true)?;
+        let mut live = self.select_sessions(LIVE, [])?;
         while let Some(session) = live.pop() {
             if self.topic(room, &session.id)? == Some(topic) {
                 return Ok(Some(session));
@@ -188,12 +200,12 @@ impl Store {
     fn select_sessions(
         &self,
         condition: &str,
-        value: impl rusqlite::ToSql,
+        values: impl rusqlite::Params,
     ) -> Result<Vec<Session>, Error> {
         let mut query = self.db.prepare(&format!(
             "SELECT id, agent, project, status, started, asks_all FROM sessions WHERE {condition}"
         ))?;
-        let sessions = query.query_map([value], |row| {
+        let sessions = query.query_map(values, |row| {
             Ok(Session {
                 id: row.get(0)?,
                 agent: row.get(1)?,

@@ -33,7 +33,7 @@ use crate::{Error, file_error};
 use log::Log;
 use record::{MAGIC, Record};
 
-const FOLDER: &str = "journal";
+pub(crate) const FOLDER: &str = "journal";
 const TOMBSTONE: &str = "tombstone";
 
 /// Why a change could not be undone if it went ahead.

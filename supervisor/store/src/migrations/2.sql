@@ -74,3 +74,19 @@ CREATE INDEX ledger_by_time ON ledger (seq >> 12, time);
 -- 'head' is the last entry written, and 'base' the last one pruned.
 CREATE TABLE ledger_ends (name TEXT PRIMARY KEY, seq INTEGER NOT NULL, hash BLOB NOT NULL) WITHOUT ROWID;
 INSERT INTO ledger_ends VALUES ('base', 0, zeroblob(32)), ('head', 0, zeroblob(32));
+-- No start-up and no query of `serve` scans a table that grows.
+CREATE INDEX sessions_by_end ON sessions (ended);
+CREATE INDEX sessions_by_project ON sessions (project, started);
+CREATE INDEX probes_by_session ON probes (session);
+CREATE INDEX refusals_by_session ON refusals (session);
+CREATE INDEX observations_by_session ON observations (session, rule);
+CREATE INDEX deliveries_by_probe ON deliveries (probe);
+CREATE INDEX deliveries_by_message ON deliveries (message);
+CREATE INDEX open_deliveries ON deliveries (id) WHERE open;
+CREATE INDEX buttons_by_delivery ON buttons (delivery);
+CREATE INDEX topics_by_topic ON topics (bot, chat, topic);
+CREATE INDEX open_conversations ON conversations (bot, chat, active) WHERE is_open;
+CREATE INDEX conversations_by_project ON conversations (project, active);
+CREATE INDEX posts_by_conversation ON posts (conversation);
+CREATE INDEX due_posts ON posts (conversation, kind) WHERE kind != 'progress' OR revision > shown;
+CREATE INDEX letters_by_age ON inbox (body IS NULL, heard);
