@@ -4,6 +4,7 @@
 
 mod conversations;
 mod files;
+mod ledger;
 mod measure;
 mod phone;
 mod runner;
@@ -14,6 +15,7 @@ use std::env;
 use zapbox_test_support::Scratch;
 
 use conversations::Scale;
+use ledger::Ledger;
 use measure::Measure;
 use phone::Phone;
 use runner::Runner;
@@ -144,6 +146,41 @@ const ROWS: &[Row] = &[
     Row {
         name: "Scale: last of 50 probes",
         measure: Measure::Scale(Scale::LastProbe),
+        rounds: 1,
+    },
+    Row {
+        name: "Ledger: start and end of `true`",
+        measure: Measure::Ledger(Ledger::Time(&["run", "--", "true"])),
+        rounds: 201,
+    },
+    Row {
+        name: "Ledger: last page",
+        measure: Measure::Ledger(Ledger::Time(&["log", "-n50"])),
+        rounds: 21,
+    },
+    Row {
+        name: "Ledger: page of one session",
+        measure: Measure::Ledger(Ledger::Time(&["log", "-n50", ledger::FIRST_SESSION])),
+        rounds: 21,
+    },
+    Row {
+        name: "Ledger: page of denials",
+        measure: Measure::Ledger(Ledger::Time(&["log", "-n50", "--verdict", "deny"])),
+        rounds: 21,
+    },
+    Row {
+        name: "Ledger: page of old entries",
+        measure: Measure::Ledger(Ledger::Time(&["log", "-n50", "--until", "23h"])),
+        rounds: 21,
+    },
+    Row {
+        name: "Ledger: verify",
+        measure: Measure::Ledger(Ledger::Time(&["log", "verify"])),
+        rounds: 5,
+    },
+    Row {
+        name: "Ledger: memory of verify",
+        measure: Measure::Ledger(Ledger::VerifyMemory),
         rounds: 1,
     },
 ];

@@ -8,6 +8,7 @@ use serde_json::json;
 use zapbox_test_support::{Cmd, Scratch, Stat};
 
 use crate::conversations::Scale;
+use crate::ledger::Ledger;
 use crate::phone::Phone;
 use crate::runner::Runner;
 use crate::traffic::Traffic;
@@ -26,6 +27,7 @@ pub enum Measure {
     /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
     /// monitor. Pages that they share count twice.
     Memory,
+    Ledger(Ledger),
     Phone(Phone),
     Scale(Scale),
     Traffic(Traffic),
@@ -38,6 +40,7 @@ impl Measure {
                 " ms"
             }
             Measure::Memory => " MiB",
+            Measure::Ledger(ledger) => ledger.unit(),
             Measure::Phone(phone) => phone.unit(),
             Measure::Scale(scale) => scale.unit(),
         }
@@ -68,7 +71,8 @@ impl Measure {
             (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
             (Measure::Phone(phone), Runner::Zapbox) => Some(phone.take()),
             (Measure::Scale(scale), Runner::Zapbox) => Some(scale.take()),
-            (Measure::Phone(_) | Measure::Scale(_), _) => None,
+            (Measure::Ledger(ledger), Runner::Zapbox) => Some(ledger.take(scratch)),
+            (Measure::Ledger(_) | Measure::Phone(_) | Measure::Scale(_), _) => None,
             (Measure::Traffic(traffic), _) => Some(traffic.take(runner, scratch)),
         }
     }
@@ -80,7 +84,7 @@ fn payload(scratch: &Scratch, line: &str) -> Stdio {
     File::open(file).expect("open the payload").into()
 }
 
-fn milliseconds(command: &Cmd, input: Stdio) -> f64 {
+pub fn milliseconds(command: &Cmd, input: Stdio) -> f64 {
     let mut command = command.plain();
     command
         .stdin(input)
