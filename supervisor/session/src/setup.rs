@@ -1,13 +1,13 @@
 //! What `zapbox setup` finds and changes.
 
+use std::fs;
 use std::path::{self, Path, PathBuf};
-use std::{env, fs};
 
 use zapbox_policy::Shown;
-use zapbox_shim::search;
 
 use crate::config::{Config, File};
 use crate::folders::resolved;
+use crate::roster::{Entry, Roster};
 use crate::{Error, Folders, step};
 
 /// Where people keep their projects.
@@ -33,14 +33,7 @@ pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
     let shown = Shown::text(written.as_os_str());
     let refusal = |why: &str| Error::Setting(format!("{shown} cannot be the projects root: {why}"));
 
-    let variables: Vec<_> = env::vars_os().collect();
-    let survey = zapbox_profiles::survey(
-        &folders.home,
-        &folders.config,
-        None,
-        &Config::load(folders)?.agent_dirs,
-        &variables,
-    )?;
+    let survey = Roster::load(folders, &Config::load(folders)?.agent_dirs)?.survey(None)?;
     let closed = [folders.own(), vec![folders.cache.clone()], survey.secrets].concat();
     let real = resolved(&root);
     if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {
@@ -56,12 +49,7 @@ pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
 
 /// Each agent that has a profile and is on PATH, and where.
 pub fn installed_agents(folders: &Folders) -> Result<Vec<(String, PathBuf)>, Error> {
-    let path = env::var_os("PATH");
-    let agents = zapbox_profiles::agents(&folders.config)?.into_iter();
-    Ok(agents
-        .filter_map(|agent| {
-            let program = search::programs(agent.name.as_ref(), path.as_deref()).next()?;
-            Some((agent.name, program))
-        })
-        .collect())
+    let roster = Roster::load(folders, &Config::load(folders)?.agent_dirs)?;
+    let installed = |entry: Entry| entry.program().map(|program| (entry.agent.name, program));
+    Ok(roster.entries.into_iter().filter_map(installed).collect())
 }
