@@ -141,7 +141,7 @@ fn a_terminal_gets_a_page_that_fits_and_a_pipe_gets_everything_in_local_time() {
     let piped = scratch.zapbox(["log"]).env("TZ", "XYZ-9").run();
     piped
         .succeeds()
-        .says(&"long ".repeat(39))
+        .shows(&"long ".repeat(39))
         .never_says("\x1b");
     assert_eq!(piped.stdout.lines().count(), all.len());
     let hour = |time: &str| time[11..13].parse::<u32>().unwrap();
@@ -161,6 +161,7 @@ fn following_misses_nothing_and_repeats_nothing() {
     let all = entries(&scratch, &[]);
     assert_eq!(all.last().unwrap()["seq"], all.len());
     assert!(all.len() > 1100);
+    assert_eq!(entries(&scratch, &["-n", "1050"]), all[all.len() - 1050..]);
     follower.wait_for("every entry", |it| {
         (it.stdout().lines().count() >= all.len() && it.stdout().ends_with('\n')).then_some(())
     });
@@ -220,12 +221,12 @@ fn a_noted_head_exposes_a_forged_chain_that_verifies_by_itself() {
     let verify = |options: &[&str]| scratch.zapbox(["log", "verify"]).args(options).run();
     verify(&[])
         .succeeds()
-        .says(&format!("{} entries", all.len()))
-        .says(head);
+        .shows(&format!("{} entries", all.len()))
+        .shows(head);
     scratch.sh("/bin/true later").run().succeeds();
     verify(&["--head", &format!("{}\r\n", head.to_uppercase())])
         .succeeds()
-        .says(&format!("is entry {}", all.len()));
+        .shows(&format!("is entry {}", all.len()));
     verify(&["--head", &head[..8]])
         .exits(2)
         .says("64 hex digits");
@@ -234,10 +235,10 @@ fn a_noted_head_exposes_a_forged_chain_that_verifies_by_itself() {
     std::fs::remove_dir_all(scratch.state()).unwrap();
     std::fs::rename(forger.state(), scratch.state()).unwrap();
     verify(&[]).succeeds();
-    verify(&["--head", head]).exits(1).says("rewritten");
+    verify(&["--head", head]).exits(1).shows("rewritten");
     verify(&["--json", "--head", head])
         .exits(1)
-        .says(r#""ok":false"#);
+        .shows(r#""ok":false"#);
 }
 
 #[test]

@@ -39,11 +39,11 @@ fn the_report_counts_and_its_advice_quiets_each_rule() {
     let port = listener.local_addr().unwrap().port();
     let connect = format!("bash -c ': </dev/tcp/127.0.0.1/{port}'");
     scratch
-        .sh(&format!("{COMMIT}; {COMMIT}; echo >a; echo >b"))
+        .sh(&format!("{COMMIT}; {COMMIT}"))
         .answering(Answer::Approve)
         .succeeds();
     scratch
-        .sh(&format!("git gc; git tag v1; {connect}"))
+        .sh(&format!("echo >a; echo >b; git gc; git tag v1; {connect}"))
         .run()
         .fails();
     scratch
@@ -79,7 +79,7 @@ fn the_report_counts_and_its_advice_quiets_each_rule() {
     for (rule, (id, script)) in rules.iter().zip(scripts) {
         assert_eq!(rule["rule"], id);
         let advice = rule["quiet"].as_str().unwrap();
-        text.says(advice);
+        text.shows(advice);
         let flags = advice.strip_prefix("zapbox").unwrap();
         let typed = format!("\"$0\" {flags} --fail-on-deny sh -c \"$1\"");
         let binary = scratch.binary();
@@ -117,8 +117,8 @@ fn rescan_lists_what_a_rule_that_came_or_went_would_change_and_runs_nothing() {
         .run();
     elsewhere
         .succeeds()
-        .says("2 times")
-        .says("4 would get another verdict");
+        .shows("2 times")
+        .shows("4 would get another verdict");
     assert!(!scratch.exists("made"));
 
     scratch.write(".zapbox.toml", "[rules");
@@ -127,7 +127,7 @@ fn rescan_lists_what_a_rule_that_came_or_went_would_change_and_runs_nothing() {
         .run()
         .exits(1)
         .says(".zapbox.toml")
-        .says("not judged");
+        .shows("not judged");
 }
 
 #[test]
@@ -174,10 +174,10 @@ fn scratch_posture_allowances_and_hashes_are_no_change() {
     scratch
         .zapbox(["log", "rescan"])
         .run()
-        .says("1 command not judged: kept only as a hash");
+        .shows("1 command not judged: kept only as a hash");
     scratch
         .zapbox(["log", "--json"])
         .run()
-        .says("action_hash")
+        .shows("action_hash")
         .never_says("hidden");
 }

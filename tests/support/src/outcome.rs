@@ -39,6 +39,15 @@ impl Outcome {
         self.check(self.stdout == text, format_args!("the output {text:?}"))
     }
 
+    /// Standard output contains `text`.
+    #[track_caller]
+    pub fn shows(&self, text: &str) -> &Self {
+        self.check(
+            self.stdout.contains(text),
+            format_args!("{text:?} on stdout"),
+        )
+    }
+
     /// Standard error contains `text`.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {

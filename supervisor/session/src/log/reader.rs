@@ -1,5 +1,6 @@
 //! The entries that the owner asked for, read in pages.
 
+use std::collections::VecDeque;
 use std::thread;
 use std::time::Duration;
 
@@ -40,6 +41,22 @@ impl Reader {
     /// The number that the last `most` entries come after, and whether that leaves any out.
     pub fn before_last(&self, most: usize) -> Result<(u64, bool), Error> {
         let wanted = most.saturating_add(1);
+        if wanted > PAGE {
+            // So many entries are not held at once. Their numbers are small.
+            let mut last = VecDeque::new();
+            self.each_after(0, |row| {
+                if last.len() == wanted {
+                    last.pop_front();
+                }
+                last.push_back(row.numbered.seq);
+                Ok(())
+            })?;
+            return Ok(if last.len() == wanted {
+                (last[0], true)
+            } else {
+                (0, false)
+            });
+        }
         let mut numbers = Vec::new();
         for filter in self.filters()? {
             numbers.extend(
