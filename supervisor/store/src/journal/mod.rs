@@ -205,11 +205,13 @@ impl Journal {
         outcome
     }
 
-    /// How many paths the session has changed, without those that it made and removed again.
+    /// How many paths the session has changed, without those that it made and removed again, and
+    /// without git's own, of which one commit writes a dozen.
     pub fn changed(&self) -> u64 {
         let writer = self.writer();
         let lasts = |(path, touched): &(&OsString, &Touched)| {
-            touched.existed_at_start || fs::symlink_metadata(path).is_ok()
+            let is_gits = Path::new(path).iter().any(|name| name == ".git");
+            !is_gits && (touched.existed_at_start || fs::symlink_metadata(path).is_ok())
         };
         writer.paths.iter().filter(lasts).count() as u64
     }
