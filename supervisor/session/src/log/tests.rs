@@ -149,7 +149,8 @@ fn any_entry_is_one_visible_line_that_fits_and_owns_up_to_a_cut() {
         );
         let line = without_colour(lines.render(&row).strip_suffix('\n').unwrap());
         assert!(line.chars().all(Shown::is_visible), "{line:?}");
-        let mut screen = vt100::Parser::new(2, columns as u16, 0);
+        let size = |cells: usize| std::num::NonZero::new(cells as u16).unwrap();
+        let mut screen = vt100::Parser::new(size(2), size(columns), 0);
         screen.process(line.as_bytes());
         assert_eq!(
             screen.screen().cursor_position().0,
