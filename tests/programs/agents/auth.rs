@@ -53,7 +53,7 @@ fn a_stored_token_reaches_the_model_from_a_chat_and_is_not_copied() {
         let rig = rig(agent);
         let mut variables = rig.variables();
         variables.retain(|(name, _)| !name.ends_with("_API_KEY"));
-        let config = format!("agents.dirs = {{ {} = '~/moved' }}\n", agent.program());
+        let config = format!("[agents]\ndirs = {{ {} = '~/moved' }}\n", agent.program());
         let chat = Chat::with_variables(&rig.scratch, ChatKind::Private, &config, variables);
         rig.model.will(&[]);
         chat.start(&format!("agent={}", agent.program()))
@@ -80,19 +80,11 @@ fn doctor_finds_each_agents_version_and_adapter() {
     assert_eq!(report.stdout.matches("the chat can drive it").count(), 4);
 }
 
+/// A limit that `docs/logins.md` states.
 #[test]
-fn a_stored_token_spares_codexs_tui_its_login_screen() {
+fn codexs_tui_ignores_a_stored_token() {
     let rig = rig(Agent::Codex);
-    let config = rig.scratch.home().join("moved/config.toml");
-    let trust = format!(
-        "\nprojects.{:?}.trust_level = 'trusted'",
-        rig.scratch.project()
-    );
-    rig.scratch
-        .write(&config, rig.scratch.read(&config) + &trust);
-    let mut tty = keyless(rig.interactive(&[]))
-        .limit(std::time::Duration::from_secs(25))
-        .tty();
-    tty.wait_for_text(FINISHED);
-    assert!(rig.model.head().contains(&format!("bearer {TOKEN}")));
+    keyless(rig.session())
+        .tty()
+        .wait_for_text("Sign in with ChatGPT");
 }
