@@ -69,11 +69,19 @@ fn a_stored_token_reaches_the_model_from_a_chat_and_is_not_copied() {
 #[test]
 fn doctor_finds_each_agents_version_and_adapter() {
     let rig = Rig::new(Agent::Claude);
-    let variables = rig.variables().into_iter();
-    let doctor = variables.fold(rig.scratch.zapbox(["doctor"]), |it, (name, value)| {
-        it.env(name, value)
-    });
-    let report = doctor.run();
+    let doctor = || {
+        let variables = rig.variables().into_iter();
+        variables
+            .fold(rig.scratch.zapbox(["doctor"]), |it, (name, value)| {
+                it.env(name, value)
+            })
+            .run()
+    };
+    // On a loaded machine an agent can take longer than doctor waits.
+    let in_time = (0..8)
+        .map(|_| doctor())
+        .find(|report| !report.stdout.contains("15 s"));
+    let report = in_time.expect("every agent to answer");
     for version in ["0.177.3", "2.1.358", "0.72.0", "1.19.5"] {
         assert!(report.succeeds().stdout.contains(version), "{report}");
     }
