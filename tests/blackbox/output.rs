@@ -22,6 +22,13 @@ const PRINTERS: &[(&[&str], i32)] = &[
     (&["sessions", "--all"], 0),
     (&["diff"], 0),
     (&["undo"], 1),
+    (&["log"], 0),
+    (&["log", "report"], 0),
+    (&["log", "rescan"], 0),
+    (&["log", "verify"], 0),
+    (&["agent", "list"], 0),
+    (&["auth", "status"], 0),
+    (&["service", "install", "--print"], 0),
     (&["config", "show"], 0),
     (&["rule", "list", "--json"], 0),
     (&["medium", "list", "--json"], 0),
@@ -119,7 +126,13 @@ fn completions_and_the_man_page_omit_what_is_hidden() {
         for shown in ["rotate-link-code", "allow-write", "delete-webhook"] {
             assert!(text.contains(shown), "{args:?} lacks {shown}");
         }
-        for hidden in ["converse", "when-needed", "-silence", "STRAY"] {
+        for hidden in [
+            "converse",
+            "selftest-dial",
+            "when-needed",
+            "-silence",
+            "STRAY",
+        ] {
             assert!(!text.contains(hidden), "{args:?} has {hidden}");
         }
     }

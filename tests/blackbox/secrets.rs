@@ -138,6 +138,18 @@ fn git_keeps_its_includes_and_loses_its_tokens() {
 }
 
 #[test]
+fn a_git_configuration_with_a_broken_line_is_hidden_and_the_rest_is_kept() {
+    let scratch = Scratch::new();
+    let script = "git config user.name; grep -cs name ~/.gitconfig";
+    write_home(&scratch, ".gitconfig", "[user]\nname = Kept\n");
+    scratch.sh(script).run().prints("Kept\n1\n");
+
+    let broken = format!("[http]\nextraHeader {SECRET}\n[user]\nname = Kept\n");
+    write_home(&scratch, ".gitconfig", &broken);
+    assert_eq!(scratch.sh(script).run().stdout, "Kept\n");
+}
+
+#[test]
 fn secret_variables_are_withheld_unless_the_agents_own_or_named() {
     let scratch = Scratch::new();
     let withheld = [

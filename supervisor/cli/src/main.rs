@@ -15,6 +15,7 @@ mod manual;
 mod medium;
 mod out;
 mod rule;
+mod run;
 mod selftest;
 mod serve;
 mod service;

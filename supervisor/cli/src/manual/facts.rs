@@ -12,9 +12,12 @@ pub const TABLES: [Table; 3] = [
 const STATUSES: &[(&str, &str)] = &[
     (
         "0",
-        "Success. A closed pipe on standard output changes no status to a failure.",
+        "Success. A closed pipe on standard output is no error, and changes no verdict.",
     ),
-    ("1", "An error, or what the command's own entry says."),
+    (
+        "1",
+        "An error, such as a full disk on standard output. For check, the verdict ask; for doctor, selftest and log verify, a problem found.",
+    ),
     (
         "2",
         "A mistake in the arguments. For check, the verdict deny; for hook run, a refusal.",
@@ -45,7 +48,7 @@ const FILES: &[(&str, &str)] = &[
     ),
     (
         "~/.local/state/zapbox/",
-        "The database zapbox.db, waiting probes, trust and journals. Closed to sessions.",
+        "zapbox.db, which holds the ledger; waiting probes, trust and journals; and in sessions/ID/, diagnostics. Closed to sessions.",
     ),
     (
         "~/.cache/zapbox/",
@@ -67,5 +70,13 @@ const VARIABLES: &[(&str, &str)] = &[
         "Unless empty, turns off colour and bold type in all that zapbox itself prints.",
     ),
     ("VISUAL, EDITOR", "The editor for zapbox config edit."),
+    (
+        "CODEX_HOME, CLAUDE_CONFIG_DIR, ...",
+        "An agent's own folder, unless zapbox agent set-dir has named one.",
+    ),
+    (
+        "ZAPBOX_LOG",
+        "How much goes into diagnostics: off, error, warn, info (the default), debug or trace.",
+    ),
     ("ZAPBOX_SESSION", "Set inside a session, to its id."),
 ];

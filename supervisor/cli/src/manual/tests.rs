@@ -5,7 +5,9 @@ use crate::arguments::Arguments;
 
 /// The words that a shell would give to each `zapbox` in this line.
 fn calls(example: &str) -> Vec<Vec<String>> {
-    let words = shlex::split(example).unwrap_or_else(|| panic!("bad quoting: {example}"));
+    // Nothing is run, so the one substitution gets a value of the kind that it would print.
+    let example = example.replace("$(cat /media/stick/head)", &"0".repeat(64));
+    let words = shlex::split(&example).unwrap_or_else(|| panic!("bad quoting: {example}"));
     words
         .split(|word| ["|", "<", ">", ">>", "&&", "||"].contains(&word.as_str()))
         .filter_map(|command| {

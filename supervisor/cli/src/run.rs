@@ -1,0 +1,131 @@
+//! The arguments of `zapbox run`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+use zapbox_policy::HostRule;
+use zapbox_session::{NetworkMode, Options, parse_time};
+
+use crate::arguments::YesNo;
+
+#[derive(Parser)]
+#[command(
+    after_help = "Exit status: the agent's own; 125 if zapbox fails, 126 if the command is refused,
+127 if it is not found.
+
+Examples:
+  zapbox run codex
+  zapbox run bash   # to try it with no agent
+  zapbox run --allow-write ~/notes claude --resume
+  zapbox run --net off --fail-on-deny make test"
+)]
+pub struct Run {
+    /// The folder to work in [default: the git top level, else the current folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Ask about every command and tool call that the agent issues, except those that only read
+    #[arg(
+        long,
+        value_name = "yes|no",
+        default_value = "no",
+        hide_possible_values = true
+    )]
+    probe: YesNo,
+    /// Allow one rule that would ask, such as floor:git-commit, for this session
+    #[arg(long, value_name = "RULE")]
+    approve: Vec<String>,
+    /// Exit 126 if anything was denied
+    #[arg(long)]
+    fail_on_deny: bool,
+    /// How long a probe waits before it is denied [default: 15m, or not at all without a terminal]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    probe_timeout: Option<Duration>,
+    /// How long a probe stays with the terminal before it also goes to the phone [default: 90s]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    grace: Option<Duration>,
+    /// Use this agent's profile, whatever the command is called
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Let the session write here too
+    #[arg(long, value_name = "PATH")]
+    allow_write: Vec<PathBuf>,
+    /// Let the session read a registry's credential file
+    #[arg(long, value_name = "PATH")]
+    allow_read: Vec<PathBuf>,
+    /// Ask about each new host, allow all of them, or refuse all of them [default: ask]
+    #[arg(long, value_name = "ask|open|off")]
+    net: Option<NetworkMode>,
+    /// Allow a host: example.com, *.example.com, an address or localhost, each with or without :PORT
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<HostRule>,
+    /// Let the session connect to this unix socket outside it
+    #[arg(long, value_name = "PATH")]
+    allow_socket: Vec<PathBuf>,
+    /// Pass on a variable that would be withheld as a secret
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    env: Vec<String>,
+    /// Review and journal each change to a file, or leave the project directly writable
+    #[arg(
+        long,
+        value_name = "broker|direct",
+        default_value = "broker",
+        hide_possible_values = true
+    )]
+    files: Files,
+    /// Refuse to start unless this machine gives every protection
+    #[arg(long)]
+    require_full: bool,
+    /// Only ask about commands; leave confinement to the agent's own sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Print only warnings and errors
+    #[arg(long)]
+    quiet: bool,
+    /// codex, claude, gemini, opencode or any command. All that follows is its own
+    #[arg(value_name = "AGENT|COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl From<Run> for Options {
+    fn from(run: Run) -> Options {
+        let mut command = run.command.into_iter();
+        Options {
+            program: command.next().unwrap_or_default(),
+            args: command.collect(),
+            project: run.project,
+            profile: run.profile,
+            direct_files: run.files == Files::Direct,
+            grace: run.grace,
+            asks_all: run.probe == YesNo::Yes,
+            approve: run.approve,
+            fail_on_deny: run.fail_on_deny,
+            probe_timeout: run.probe_timeout,
+            allow_write: run.allow_write,
+            allow_read: run.allow_read,
+            env: run.env,
+            net: run.net,
+            allow_host: run.allow_host,
+            allow_socket: run.allow_socket,
+            require_full: run.require_full,
+            no_sandbox: run.no_sandbox,
+            quiet: run.quiet,
+            awaits_prompt: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Files {
+    Broker,
+    Direct,
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    if text.contains('=') {
+        Err("give only the name; set the value in your shell")
+    } else {
+        Ok(text.to_owned())
+    }
+}
