@@ -21,6 +21,7 @@ use nix::sys::stat::{Mode, fstat};
 use nix::unistd::geteuid;
 
 use crate::files::Brokering;
+use crate::portable::ACCESS;
 use crate::resolve::PIN;
 use crate::sockets::Network;
 use crate::{Error, Kernel, Protection, Pty};
@@ -287,7 +288,7 @@ impl Rules {
         if status.st_mode & libc::S_IFMT == libc::S_IFDIR {
             return Ok(());
         }
-        let access = match flags & libc::O_ACCMODE {
+        let access = match flags & ACCESS.bits() {
             libc::O_RDONLY => ReadFile.into(),
             libc::O_WRONLY => WriteFile | Truncate,
             _ => ReadFile | WriteFile | Truncate,

@@ -14,6 +14,7 @@ use nix::sys::stat::{Mode, fstat};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use crate::portable::ACCESS;
 use crate::resolve::reopen;
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
@@ -153,7 +154,7 @@ impl Caller {
         let keeps_offset =
             theirs.st_mode & libc::S_IFMT == libc::S_IFREG && flags & libc::O_APPEND == 0;
         // Not "anything but read-only": a fourth mode does neither, and Landlock lets it open any file.
-        let writes = matches!(flags & libc::O_ACCMODE, libc::O_WRONLY | libc::O_RDWR);
+        let writes = matches!(flags & ACCESS.bits(), libc::O_WRONLY | libc::O_RDWR);
         if !(same("ino:") && same("mnt_id:") && writes) || keeps_offset {
             return None;
         }

@@ -6,6 +6,7 @@ use nix::errno::Errno;
 use crate::bpf::Action::{Allow, Fail, Notify, Pretend};
 use crate::bpf::{Row, Test, row};
 use crate::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
+use crate::portable::ACCESS;
 use crate::{Kernel, Protection};
 
 const NAMESPACES: u32 = (CLONE_NEWUSER
@@ -94,7 +95,7 @@ pub fn exec_gate() -> Vec<Row> {
 pub fn ptys() -> Vec<Row> {
     let reopens = |flags| {
         [
-            Test::has_any(flags, O_ACCMODE as u32),
+            Test::has_any(flags, ACCESS.bits() as u32),
             Test::has_none(flags, O_CREAT as u32),
         ]
     };
@@ -112,7 +113,12 @@ pub fn files() -> Vec<Row> {
     const SYS_SETXATTRAT: c_long = 463;
     const SYS_REMOVEXATTRAT: c_long = 466;
     const SYS_FILE_SETATTR: c_long = 469;
-    let changes = |flags| [Test::has_any(flags, (O_ACCMODE | O_CREAT | O_TRUNC) as u32)];
+    let changes = |flags| {
+        [Test::has_any(
+            flags,
+            (ACCESS.bits() | O_CREAT | O_TRUNC) as u32,
+        )]
+    };
     let mut trapped = vec![
         SYS_openat2,
         SYS_mkdirat,

@@ -16,6 +16,7 @@ mod handlers;
 mod kernel;
 mod listener;
 mod monitor;
+mod portable;
 mod process;
 mod ptys;
 mod resolve;

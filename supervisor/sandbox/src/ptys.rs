@@ -14,6 +14,7 @@ use nix::sys::stat::{FileStat, Mode, fstat, major, makedev, minor};
 use crate::caller::Caller;
 use crate::listener::Call;
 use crate::lock;
+use crate::portable::ACCESS;
 use crate::resolve::{PIN, reopen};
 
 const FOLLOWERS_MAJOR: u64 = 136;
@@ -68,7 +69,7 @@ impl Ptys {
             .ok()
             .filter(|status| status.st_mode & libc::S_IFMT == libc::S_IFCHR)?;
         // An open that neither reads nor writes is the kernel's to judge.
-        if flags.contains(OFlag::O_ACCMODE) {
+        if flags.contains(ACCESS) {
             return None;
         }
         if status.st_rdev == makedev(5, 2) {
@@ -116,7 +117,7 @@ impl Ptys {
 }
 
 fn kept(flags: OFlag) -> OFlag {
-    flags & (OFlag::O_ACCMODE | OFlag::O_NONBLOCK | OFlag::O_APPEND)
+    flags & (ACCESS | OFlag::O_NONBLOCK | OFlag::O_APPEND)
 }
 
 fn is_same(one: &FileStat, other: &FileStat) -> bool {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use libc::*;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, RenameFlags, ResolveFlag};
+use nix::fcntl::{OFlag, ResolveFlag};
 use nix::sys::time::TimeSpec;
 
 use super::metadata::Alteration;
@@ -17,6 +17,7 @@ use super::open::Opening;
 use super::pins::{Entry, Object};
 use crate::caller::{Caller, Memory};
 use crate::listener::Call;
+use crate::portable::ACCESS;
 use crate::resolve::Start;
 
 /// The same number on both architectures, and newer than the libc crate's list for arm64.
@@ -36,7 +37,7 @@ pub enum Operation {
     Rename {
         from: Entry,
         to: Entry,
-        flags: RenameFlags,
+        flags: u32,
     },
     Link {
         source: Object,
@@ -236,11 +237,10 @@ impl Reader {
     }
 
     fn rename(&mut self, from: [u64; 2], to: [u64; 2], flags: u64) -> Read {
-        let flags =
-            RenameFlags::from_bits(flags as u32).filter(|flags| flags.bits() <= RENAME_EXCHANGE);
-        let Some(flags) = flags else {
+        let flags = flags as u32;
+        if flags > RENAME_EXCHANGE {
             return Ok(Operation::Kernels);
-        };
+        }
         let Some(from) = self.entry(from)? else {
             return Ok(Operation::Kernels);
         };
@@ -370,5 +370,7 @@ fn known(flags: u64, understood: c_int) -> nix::Result<c_int> {
 pub fn truncates_unchecked(call: &Call) -> bool {
     let (number, [_, _, flags, ..]) = modern(call.number, call.args);
     let flags = flags as c_int;
-    number == SYS_openat && flags & O_TRUNC != 0 && !matches!(flags & O_ACCMODE, O_WRONLY | O_RDWR)
+    number == SYS_openat
+        && flags & O_TRUNC != 0
+        && !matches!(flags & ACCESS.bits(), O_WRONLY | O_RDWR)
 }

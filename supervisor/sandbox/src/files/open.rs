@@ -13,6 +13,7 @@ use super::calls::Operation;
 use super::pins::{Entry, Object, split};
 use super::{Attempt, Change, Effect, Halt, Kind, Reply, Turn};
 use crate::caller::Caller;
+use crate::portable::ACCESS;
 use crate::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
 
 pub struct Opening {
@@ -37,11 +38,11 @@ impl Opening {
         mode: u32,
         limits: ResolveFlag,
     ) -> nix::Result<Operation> {
-        let changes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC)
+        let changes = flags.intersects(ACCESS | OFlag::O_CREAT | OFlag::O_TRUNC)
             && !flags.contains(OFlag::O_PATH);
         // The kernel rejects these before it looks at the path.
         let contradicts = flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY)
-            || (flags.contains(OFlag::O_TMPFILE) && !flags.intersects(OFlag::O_ACCMODE));
+            || (flags.contains(OFlag::O_TMPFILE) && !flags.intersects(ACCESS));
         if !changes || contradicts || path == Path::new("/dev/null") {
             return Ok(Operation::Kernels);
         }
@@ -199,7 +200,7 @@ impl Turn<'_> {
         };
         // A file that is judged by its content is made empty, and its first write held back.
         let is_held = area == Area::Brokered
-            && flags.intersects(OFlag::O_ACCMODE)
+            && flags.intersects(ACCESS)
             && !flags.contains(OFlag::O_APPEND)
             && mode.contains(Mode::S_IRUSR | Mode::S_IWUSR)
             && self.broker.gate.reads_content(&path);
@@ -235,7 +236,7 @@ impl Turn<'_> {
         let (path, status) = object.locate()?;
         let area = self.broker.areas.of(&path);
         let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
-        let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        let writes = flags.intersects(ACCESS | OFlag::O_TRUNC);
         let format = || fstat(&object.0).map(|status| status.st_mode & libc::S_IFMT);
         match status.kind {
             _ if is_exclusive(flags) => Err(Errno::EEXIST.into()),

@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, RenameFlags, openat, readlinkat, renameat, renameat2};
+use nix::fcntl::{AtFlags, OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::{Mode, fchmod, fstatat};
 
 use super::areas::Area;
 use super::held::content_of;
 use super::pins::Entry;
 use super::{Attempt, Before, Change, Effect, Kind, Reply, Turn};
+use crate::portable;
 use crate::resolve::{PIN, Start};
 
 const DEEPEST: usize = 512;
@@ -37,9 +38,9 @@ struct Moved {
 }
 
 impl Turn<'_> {
-    pub(super) fn rename(&self, from: &Entry, to: &Entry, flags: RenameFlags) -> Attempt {
+    pub(super) fn rename(&self, from: &Entry, to: &Entry, flags: u32) -> Attempt {
         let (from, to) = (self.end(from)?, self.end(to)?);
-        let exchange = flags == RenameFlags::RENAME_EXCHANGE;
+        let exchange = flags == libc::RENAME_EXCHANGE;
         if let Some(outside) = [&from, &to]
             .into_iter()
             .find(|end| end.area == Area::Outside)
@@ -53,11 +54,9 @@ impl Turn<'_> {
             return Ok(Reply::Proceed);
         }
         let rename = |from: &End, to: &End| {
-            renameat2(
-                &from.entry.folder,
-                &from.entry.as_written(),
-                &to.entry.folder,
-                &to.entry.as_written(),
+            portable::rename(
+                (from.entry.folder.as_fd(), from.entry.as_written().as_ref()),
+                (to.entry.folder.as_fd(), to.entry.as_written().as_ref()),
                 flags,
             )
         };
@@ -209,7 +208,7 @@ impl Turn<'_> {
 }
 
 /// Finds the faults that the kernel would, so that a rename which cannot happen is no question.
-fn would_move(from: &End, to: &End, flags: RenameFlags) -> nix::Result<bool> {
+fn would_move(from: &End, to: &End, flags: u32) -> nix::Result<bool> {
     let device = |end: &End| nix::sys::stat::fstat(&end.entry.folder).map(|folder| folder.st_dev);
     if from.area != to.area && device(from)? != device(to)? {
         return Err(Errno::EXDEV);
@@ -217,12 +216,12 @@ fn would_move(from: &End, to: &End, flags: RenameFlags) -> nix::Result<bool> {
     let source = from.status.ok_or(Errno::ENOENT)?;
     let is_folder = |status: Before| status.kind == Kind::Folder;
     match to.status {
-        Some(_) if flags == RenameFlags::RENAME_NOREPLACE => Err(Errno::EEXIST),
-        None if flags == RenameFlags::RENAME_EXCHANGE => Err(Errno::ENOENT),
+        Some(_) if flags == libc::RENAME_NOREPLACE => Err(Errno::EEXIST),
+        None if flags == libc::RENAME_EXCHANGE => Err(Errno::ENOENT),
         // Between two names of one file, or a folder and what lies in it, the kernel moves nothing.
         Some(target) if source.is_same_object(target) => Ok(false),
         _ if from.path.starts_with(&to.path) || to.path.starts_with(&from.path) => Ok(false),
-        Some(target) if flags.is_empty() && from.area == to.area => {
+        Some(target) if flags == 0 && from.area == to.area => {
             Ok(is_folder(source) == is_folder(target) && !has_entries(to.entry))
         }
         _ => Ok(true),

@@ -59,7 +59,7 @@ impl Proxy<'_> {
     pub fn of(gate: &Gate) -> Option<Proxy<'_>> {
         let listener = gate.0.network.setup.proxy.as_ref()?;
         // Past a short queue, each connection of a burst would wait a second to be tried again.
-        let _ = listen(listener, Backlog::MAXCONN);
+        let _ = listen(listener, Backlog::MAXALLOWABLE);
         let gate = Arc::new(gate.clone());
         Some(Proxy { listener, gate })
     }
