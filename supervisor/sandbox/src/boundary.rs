@@ -41,6 +41,12 @@ pub struct Boundary {
     /// Without it, all of `write` is directly writable.
     pub brokering: Option<Brokering>,
     pub network: Network,
+    /// Only for Seatbelt, which has no broker to ask: what stays read-only inside `write`.
+    pub read_only: Vec<crate::seatbelt::Guarded>,
+    /// Only for Seatbelt: the folders in which every socket is the session's own.
+    pub own_sockets: Vec<PathBuf>,
+    /// Only for Seatbelt: the loopback ports that the owner has allowed. `None` is every port.
+    pub local_ports: Vec<Option<u16>>,
 }
 
 impl Boundary {

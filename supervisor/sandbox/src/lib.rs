@@ -28,6 +28,8 @@ mod terminal;
 mod threads;
 mod tree;
 
+pub mod seatbelt;
+
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -61,6 +63,11 @@ pub enum Error {
     OpenGrant { path: PathBuf, cause: io::Error },
     #[error("cannot raise the boundary: {0}")]
     Landlock(#[from] landlock::RulesetError),
+    #[error("the sandbox of macOS cannot be told about {name:?}, which {problem}; rename it")]
+    Unnameable {
+        name: std::ffi::OsString,
+        problem: &'static str,
+    },
     #[error("cannot {step}: {cause}")]
     Step {
         step: &'static str,

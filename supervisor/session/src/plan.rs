@@ -169,6 +169,7 @@ impl Plan {
                 .cloned()
                 .chain([self.runtime.socket()])
                 .collect(),
+            ..Boundary::default()
         }
     }
 
