@@ -1,25 +1,41 @@
 //! The two forked children: the monitor and, below it, the agent until its exec.
 
 use std::fs::File;
-use std::io::{self, IoSlice, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nix::errno::Errno;
-use nix::sys::prctl;
+
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+
 use nix::unistd::{self, ForkResult, Pid, fork, getpgrp, setpgid, setsid, tcsetpgrp};
 
 use crate::monitor::Watch;
-use crate::{Error, FAILED, Launch, Pty, REFUSED, confine, step};
+use crate::{Error, FAILED, Launch, Pty, REFUSED, platform, step};
 
 const NOT_FOUND: u8 = 127;
 
+/// Forks the monitor, which forks the agent. Returns the monitor's id, the channel to it, and the
+/// channel on which one byte releases the agent.
+pub fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
+    let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
+    let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
+    // SAFETY: `spawn` is called before any other thread is started, and on Linux its caller waits for
+    // our message, holding no lock but, at most, the allocator's, which the C library takes around a fork.
+    match unsafe { fork() }.map_err(step("start the monitor"))? {
+        ForkResult::Parent { child } => Ok((child, channel, start)),
+        ForkResult::Child => {
+            drop((channel, start));
+            in_child(|| become_monitor(launch, monitors_channel, agents_start))
+        }
+    }
+}
+
 /// Runs `body` and exits, so that a child never returns into its parent's code or destructors.
-pub fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
+fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
     let status = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
@@ -32,15 +48,19 @@ pub fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
-pub fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Result<u8, Error> {
+fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Result<u8, Error> {
+    SigSet::all()
+        .thread_set_mask()
+        .map_err(step("block signals"))?;
     // A new session even without a pty: `/dev/tty` must never mean the owner's terminal.
     setsid().map_err(step("start a new session"))?;
     if let Some(pty) = &launch.pty {
         // SAFETY: this request takes an integer.
-        Errno::result(unsafe { libc::ioctl(pty.follower.as_raw_fd(), libc::TIOCSCTTY, 0) })
+        Errno::result(unsafe { libc::ioctl(pty.follower.as_raw_fd(), libc::TIOCSCTTY as _, 0) })
             .map_err(step("take the pty"))?;
     }
-    prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
+    #[cfg(target_os = "linux")]
+    platform::adopt_orphans()?;
     // SAFETY: the default disposition runs no code of ours. If it stayed ignored, no status would reach us.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map_err(step("watch children"))?;
     // SAFETY: the monitor has one thread.
@@ -73,20 +93,13 @@ pub fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) ->
 
 fn become_agent(mut launch: Launch, mut start: UnixStream) -> Result<u8, Error> {
     // The rules look at the inherited stdio, so they are built before the pty replaces it.
-    let rules = launch
-        .boundary
-        .as_ref()
-        .map(|boundary| boundary.ruleset(launch.kernel, launch.pty.as_ref()))
-        .transpose()?;
+    let rules = platform::rules(&launch)?;
     setpgid(Pid::from_raw(0), Pid::from_raw(0)).map_err(step("start a process group"))?;
     if let Some(pty) = &launch.pty {
         take_pty(pty).map_err(step("attach the pty"))?;
     }
-    close_range(3, RawFd::MAX, libc::CLOSE_RANGE_CLOEXEC)
-        .map_err(step("close spare descriptors"))?;
-    let listener = confine::agent(launch.boundary.as_ref().zip(rules), launch.kernel)?;
-    // Our copy closes here. Were it kept, calls would wait for ever after the supervisor's death.
-    send_listener(&start, listener).map_err(step("hand over the listener"))?;
+    platform::close_spares_on_exec().map_err(step("close spare descriptors"))?;
+    platform::confine(&mut launch, rules, &start)?;
     if start.read_exact(&mut [0]).is_err() {
         return Ok(FAILED);
     }
@@ -131,32 +144,14 @@ fn restore_signals() -> nix::Result<()> {
     SigSet::empty().thread_set_mask()
 }
 
-fn send_listener(start: &UnixStream, listener: Option<OwnedFd>) -> nix::Result<usize> {
-    let descriptors: Vec<RawFd> = listener.iter().map(AsRawFd::as_raw_fd).collect();
-    let rights = [ControlMessage::ScmRights(&descriptors)];
-    sendmsg::<()>(
-        start.as_raw_fd(),
-        &[IoSlice::new(&[0])],
-        &rights,
-        MsgFlags::empty(),
-        None,
-    )
-}
-
 /// The monitor holds nothing of the supervisor's, so that pipes and the pty close when it dies.
 fn close_all_but(mut kept: [Option<RawFd>; 2]) {
     kept.sort();
     let mut first = 0;
     for descriptor in kept.into_iter().flatten().chain([RawFd::MAX]) {
         if first < descriptor {
-            let _ = close_range(first, descriptor - 1, 0);
+            let _ = platform::close_between(first, descriptor - 1);
         }
         first = descriptor.saturating_add(1);
     }
-}
-
-fn close_range(first: RawFd, last: RawFd, flags: libc::c_uint) -> nix::Result<()> {
-    // SAFETY: only forked children call this, and they exec or `_exit` without using or dropping
-    // the owners of these descriptors.
-    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) }).map(drop)
 }

@@ -1,49 +1,46 @@
-//! Confines a process tree with Landlock and seccomp.
+//! Confines a process tree with Landlock and seccomp on Linux, and with Seatbelt on macOS.
 //!
 //! This is the only crate that talks to the kernel about a session. It decides nothing: it is
 //! handed a [`Boundary`] to raise and an [`ExecGate`] and a [`files::FileGate`] to consult.
 
 mod boundary;
-mod bpf;
-mod caller;
 mod children;
-mod confine;
 mod detach;
 mod exec;
 pub mod files;
-mod filter;
-mod handlers;
 mod kernel;
-mod listener;
+mod launch;
+#[cfg(target_os = "linux")]
+mod linux;
 mod monitor;
 mod portable;
 mod process;
-mod ptys;
-mod resolve;
 mod runtime;
-mod signals;
 pub mod sockets;
-mod spawn;
 mod terminal;
-mod threads;
 mod tree;
 
 pub mod seatbelt;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(target_os = "linux")]
+use linux as platform;
 
 pub use boundary::Boundary;
-pub use confine::confine_thread;
+
 pub use detach::detach;
-pub use exec::{Exec, ExecGate, Name, Sighting};
+pub use exec::{ExecGate, Name};
 pub use kernel::{Kernel, Protection};
+pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
-pub use process::{Process, listen_for_peers, peer_of};
+pub use platform::{
+    Confined, Exec, Held, Sighting, confine_thread, listen_for_peers, peer_of, spawn,
+};
+pub use process::Process;
 pub use runtime::remove_runtime;
-pub use spawn::{Held, Launch, Pty, spawn};
 pub use terminal::{Caught, Signals, Terminal};
 pub use tree::Tree;
 
@@ -61,6 +58,7 @@ pub enum Error {
     NoLandlock,
     #[error("cannot open {path:?} to grant it: {cause}")]
     OpenGrant { path: PathBuf, cause: io::Error },
+    #[cfg(target_os = "linux")]
     #[error("cannot raise the boundary: {0}")]
     Landlock(#[from] landlock::RulesetError),
     #[error("the sandbox of macOS cannot be told about {name:?}, which {problem}; rename it")]
@@ -73,11 +71,6 @@ pub enum Error {
         step: &'static str,
         cause: io::Error,
     },
-}
-
-/// A thread that panicked has refused its call, and left nothing half done under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Names the step that failed, for `map_err`.

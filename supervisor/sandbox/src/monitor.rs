@@ -1,23 +1,20 @@
 //! The monitor: the small process between the supervisor and the agent.
 //!
-//! It leads the agent's terminal session, so that stops are reported; it adopts orphans, so that
-//! daemons stay in the tree; and it kills the tree when the agent ends or the supervisor dies.
+//! It leads the agent's terminal session, so that stops are reported; it keeps track of orphans, so
+//! that daemons stay in the tree; and it kills the tree when the agent ends or the supervisor dies.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{SigSet, Signal, kill, killpg};
-use nix::sys::signalfd::SignalFd;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, kill, killpg};
+
 use nix::unistd::{Pid, getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use crate::Process;
-use crate::files::Broker;
+use crate::platform::{self, Brood};
+use crate::terminal::Caught;
 
 // Each message, in either direction, is a kind and one byte of detail.
 const SIGNAL: u8 = b's';
@@ -40,7 +37,8 @@ pub enum Event {
 pub struct Monitor {
     pub(crate) pid: Pid,
     pub(crate) channel: UnixStream,
-    pub(crate) broker: Option<Arc<Broker>>,
+    /// Says whether a write is still held back. Only the file broker holds any.
+    pub(crate) holds_writes: Option<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Monitor {
@@ -55,9 +53,9 @@ impl Monitor {
                 Event::Stopped(signal_numbered(signal).unwrap_or(Signal::SIGSTOP))
             }
             Ok([_, status]) => Event::Exited(status),
-            // The monitor was killed. The supervisor adopts orphans too, for this case.
+            // The monitor was killed, so its work falls to the supervisor.
             Err(_) => {
-                kill_descendants();
+                Brood::of(self.pid()).kill();
                 Event::Exited(KILLED)
             }
         }
@@ -65,9 +63,7 @@ impl Monitor {
 
     /// False while a write that was held back has yet to be reviewed, which can outlast the agent.
     pub fn is_settled(&self) -> bool {
-        self.broker
-            .as_ref()
-            .is_none_or(|broker| broker.is_settled())
+        !self.holds_writes.as_ref().is_some_and(|holds| holds())
     }
 
     /// Signals the agent alone.
@@ -105,7 +101,7 @@ impl Drop for Monitor {
     }
 }
 
-/// The monitor's own side. It runs with every signal blocked.
+/// The monitor's own side. It runs with every signal blocked but SIGCHLD.
 pub(crate) struct Watch {
     pub agent: Pid,
     pub channel: UnixStream,
@@ -115,30 +111,30 @@ pub(crate) struct Watch {
 impl Watch {
     /// Runs until the tree is gone. Returns whether the supervisor was still there to be told.
     pub fn run(&self) -> bool {
-        let status = self.follow_agent().unwrap_or(KILLED);
-        kill_descendants();
+        let mut brood = Brood::of(std::process::id());
+        let status = self.follow_agent(&mut brood).unwrap_or(KILLED);
+        brood.kill();
         (&self.channel).write_all(&[EXITED, status]).is_ok()
     }
 
-    fn follow_agent(&self) -> io::Result<u8> {
-        let children = SignalFd::new(&SigSet::from(Signal::SIGCHLD))?;
+    fn follow_agent(&self, brood: &mut Brood) -> io::Result<u8> {
+        let children = Caught::children()?;
         loop {
+            // First, since the agent can have ended before there was a handler.
+            children.silence();
+            if let Some(status) = self.reap() {
+                return Ok(status);
+            }
+
             let mut watched = [children.as_fd(), self.channel.as_fd()]
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            match poll(&mut watched, PollTimeout::NONE) {
+            match poll(&mut watched, brood.keep_track()) {
                 Err(Errno::EINTR) => continue,
                 polled => polled?,
             };
-            let [child_changed, ordered] = watched.map(|fd| fd.any().unwrap_or(true));
-            if child_changed {
-                children.read_signal()?;
-                if let Some(status) = self.reap() {
-                    return Ok(status);
-                }
-            }
-            if ordered {
+            if watched[1].any().unwrap_or(true) {
                 match receive(&self.channel)? {
-                    [END, _] => return Ok(KILLED),
+                    [END, _] => return Ok(self.reap().unwrap_or(KILLED)),
                     [kind, detail] => self.obey(kind, detail),
                 }
             }
@@ -184,28 +180,12 @@ impl Watch {
     }
 }
 
-/// Kills our children until none is left. Their orphans become our children in turn, and only a
-/// child's id is safe to signal: it cannot be reused until we have reaped it.
-fn kill_descendants() {
-    loop {
-        match wait_any(libc::WNOHANG) {
-            Ok(Some(_)) | Err(Errno::EINTR) => {}
-            Ok(None) => {
-                for child in Process::all().filter(|process| process.parent == std::process::id()) {
-                    let _ = kill(Pid::from_raw(child.pid as i32), Signal::SIGKILL);
-                }
-                thread::sleep(Duration::from_millis(1));
-            }
-            Err(_) => return,
-        }
-    }
-}
-
 /// nix's `waitpid` loses the status of a child that died of a real-time signal.
-fn wait_any(flags: libc::c_int) -> nix::Result<Option<(Pid, libc::c_int)>> {
+pub(crate) fn wait_any(flags: libc::c_int) -> nix::Result<Option<(Pid, libc::c_int)>> {
     let mut status = 0;
     // SAFETY: the call writes one integer through the pointer.
-    let child = Errno::result(unsafe { libc::waitpid(-1, &mut status, flags | libc::__WALL) })?;
+    let child =
+        Errno::result(unsafe { libc::waitpid(-1, &mut status, flags | platform::EVERY_CHILD) })?;
     Ok((child != 0).then(|| (Pid::from_raw(child), status)))
 }
 

@@ -1,8 +1,6 @@
 //! The processes of a session at one moment, so that those that came later can be ended.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-
-use nix::errno::Errno;
+use crate::platform::{below, kill};
 
 use crate::{Monitor, Process};
 
@@ -39,26 +37,4 @@ impl Tree {
             newcomers.is_empty()
         })
     }
-}
-
-fn below(monitor: u32) -> impl Iterator<Item = Process> {
-    Process::all().filter(move |process| process.lineage().any(|above| above.parent == monitor))
-}
-
-/// Through a descriptor, because the id of a process that is not our child can be reused at any time.
-fn kill(process: &Process) -> nix::Result<()> {
-    // SAFETY: the call takes two integers.
-    let raw = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, process.pid, 0) })?;
-    // SAFETY: the kernel made this descriptor in the call above, and nothing else holds its number.
-    let pinned = unsafe { OwnedFd::from_raw_fd(raw as RawFd) };
-    if !process.is_alive() {
-        return Ok(());
-    }
-    let (send, no_details) = (
-        libc::SYS_pidfd_send_signal,
-        std::ptr::null::<libc::siginfo_t>(),
-    );
-    // SAFETY: the only pointer is null, which the call allows.
-    Errno::result(unsafe { libc::syscall(send, pinned.as_raw_fd(), libc::SIGKILL, no_details, 0) })
-        .map(drop)
 }

@@ -7,11 +7,11 @@ use std::sync::OnceLock;
 use nix::unistd::{Pid, getpgid};
 
 use crate::Process;
-use crate::caller::Caller;
+use crate::platform::Caller;
 
 #[derive(Clone)]
 pub struct Actor {
-    pub(super) caller: Caller,
+    pub(crate) caller: Caller,
     monitor: u32,
     group: OnceLock<u32>,
     lineage: OnceLock<Vec<Ancestor>>,
@@ -84,11 +84,5 @@ impl Actor {
         {
             Caller::new(listener.process.pid).tell(line);
         }
-    }
-
-    /// A copy that can still answer after the process has ended.
-    pub(super) fn remembered(&self) -> Actor {
-        let _ = (self.group(), self.lineage(), self.cwd());
-        self.clone()
     }
 }

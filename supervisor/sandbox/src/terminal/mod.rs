@@ -15,7 +15,7 @@ use nix::sys::stat::fstat;
 use nix::sys::termios::{OutputFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcgetsid, tcsetattr};
 use nix::unistd::{getpgrp, getsid, tcgetpgrp, ttyname};
 
-use crate::Pty;
+use crate::{Pty, platform};
 pub use signals::{Caught, Signals};
 
 /// What a terminal that polls as writable takes without blocking.
@@ -176,7 +176,7 @@ impl Drop for Terminal {
 
 /// The controlling terminal, else one on a standard stream; and which streams are that terminal.
 fn find(streams: [BorrowedFd; 3]) -> io::Result<Option<(File, [bool; 3])>> {
-    if let Ok(user) = open_afresh(Path::new("/dev/tty")) {
+    if let Ok(user) = platform::own_terminal().and_then(|path| open_afresh(&path)) {
         let session = getsid(None)?;
         return Ok(Some((user, streams.map(|fd| tcgetsid(fd) == Ok(session)))));
     }

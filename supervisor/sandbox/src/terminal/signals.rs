@@ -34,10 +34,7 @@ impl Signals {
     /// Installs the handlers. This comes after the fork, so the monitor and the agent start with
     /// the dispositions that the user gave zapbox.
     pub fn listen(self) -> io::Result<Caught> {
-        let (woken, wake) = UnixStream::pair()?;
-        woken.set_nonblocking(true)?;
-        wake.set_nonblocking(true)?;
-        WAKE.store(wake.into_raw_fd(), SeqCst);
+        let woken = wake_anew()?;
         let mut ignored = SigSet::empty();
         for signal in HANDLED {
             let before = set_handler(signal, SigHandler::Handler(note))?;
@@ -59,12 +56,27 @@ pub struct Caught {
 }
 
 impl Caught {
-    /// The signals that arrived since the last call.
-    pub fn take(&self) -> impl Iterator<Item = Signal> + use<> {
+    /// For the monitor, which hears of nothing but its children.
+    pub(crate) fn children() -> io::Result<Caught> {
+        let woken = wake_anew()?;
+        set_handler(SIGCHLD, SigHandler::Handler(note))?;
+        SigSet::from(SIGCHLD).thread_unblock()?;
+        Ok(Caught {
+            woken,
+            ignored: SigSet::empty(),
+        })
+    }
+
+    pub(crate) fn silence(&self) {
         while (&self.woken)
             .read(&mut [0; 64])
             .is_ok_and(|count| count > 0)
         {}
+    }
+
+    /// The signals that arrived since the last call.
+    pub fn take(&self) -> impl Iterator<Item = Signal> + use<> {
+        self.silence();
         let pending = PENDING.swap(0, SeqCst);
         HANDLED
             .into_iter()
@@ -100,6 +112,15 @@ impl AsFd for Caught {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.woken.as_fd()
     }
+}
+
+/// Gives the handler somewhere to write, and returns the end to poll.
+fn wake_anew() -> io::Result<UnixStream> {
+    let (woken, wake) = UnixStream::pair()?;
+    woken.set_nonblocking(true)?;
+    wake.set_nonblocking(true)?;
+    WAKE.store(wake.into_raw_fd(), SeqCst);
+    Ok(woken)
 }
 
 fn bit(signal: Signal) -> u32 {

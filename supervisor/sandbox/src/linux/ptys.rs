@@ -11,11 +11,11 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::{FileStat, Mode, fstat, major, makedev, minor};
 
-use crate::caller::Caller;
-use crate::listener::Call;
-use crate::lock;
+use crate::linux::caller::Caller;
+use crate::linux::listener::Call;
+use crate::linux::lock;
+use crate::linux::resolve::{PIN, reopen};
 use crate::portable::ACCESS;
-use crate::resolve::{PIN, reopen};
 
 const FOLLOWERS_MAJOR: u64 = 136;
 

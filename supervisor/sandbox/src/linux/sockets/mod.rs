@@ -12,43 +12,25 @@ mod peers;
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 
-pub use address::meant;
 pub use holder::holder_of;
-pub use peers::{Listening, Peers};
+pub use peers::Peers;
 
 use crate::files::Actor;
-use crate::listener::Call;
-use crate::threads::Threads;
-use crate::{Kernel, Protection, lock};
+use crate::linux::listener::Call;
+use crate::linux::lock;
+use crate::linux::threads::Threads;
+use crate::sockets::{Listening, NetGate, Network, meant};
+use crate::{Kernel, Protection};
 use address::Address;
 use copies::{Copies, Copy};
 use local::LocalSockets;
-
-/// Who decides about connections that leave the session.
-pub trait NetGate: Send + Sync + 'static {
-    /// Whether the address is allowed already. Asked on the notification loop, for each connection
-    /// that is not to the supervisor itself.
-    fn allows(&self, address: SocketAddr) -> bool;
-    /// Asked on a thread of its own that is not confined. `waits` tells if the caller is still there.
-    fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
-    /// A unix socket outside the session was refused. Told on the notification loop.
-    fn refused_socket(&self, actor: &Actor, path: &Path);
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Network {
-    /// `--net open`: only unix sockets are judged.
-    pub open: bool,
-    /// The ports on 127.0.0.1 where the supervisor serves the session.
-    pub own_ports: Vec<u16>,
-}
 
 pub(crate) struct Sockets {
     pub gate: Arc<dyn NetGate>,
@@ -155,7 +137,7 @@ impl Sockets {
         to: SocketAddr,
         actor: Actor,
     ) {
-        let meant = address::meant(to);
+        let meant = meant(to);
         let is_own = meant.ip() == std::net::Ipv4Addr::LOCALHOST
             && self.network.own_ports.contains(&meant.port());
         if is_own || self.gate.allows(meant) || self.network.open {
@@ -249,7 +231,7 @@ impl Destination {
             }
             Destination::Pinned(pin) => connect(
                 socket.as_raw_fd(),
-                &UnixAddr::new(&crate::resolve::link_to(pin.as_fd()))?,
+                &UnixAddr::new(&crate::linux::resolve::link_to(pin.as_fd()))?,
             ),
             Destination::Abstract(name) => {
                 connect(socket.as_raw_fd(), &UnixAddr::new_abstract(name)?)

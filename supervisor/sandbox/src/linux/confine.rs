@@ -1,18 +1,52 @@
 //! Confines the calling thread, and all that it will start. None of this can be undone.
 
-use std::io;
-use std::os::fd::OwnedFd;
+use std::io::{self, IoSlice};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::process::Command;
 
 use caps::CapSet;
 use landlock::{RulesetCreated, RulesetStatus};
 use nix::sys::prctl;
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use nix::unistd::geteuid;
 
-use crate::bpf::Filter;
-use crate::{Boundary, Error, Kernel, Protection, filter, step};
+use crate::linux::bpf::Filter;
+use crate::linux::filter;
+use crate::{Boundary, Error, Kernel, Launch, Protection, step};
 
-/// Confines the agent, and returns its listener if the kernel gives one.
-pub fn agent(
+pub fn rules(launch: &Launch) -> Result<Option<RulesetCreated>, Error> {
+    let rules = |boundary: &Boundary| boundary.ruleset(launch.kernel, launch.pty.as_ref());
+    launch.boundary.as_ref().map(rules).transpose()
+}
+
+/// Confines the agent, and hands its listener to the supervisor.
+pub fn confine(
+    launch: &mut Launch,
+    rules: Option<RulesetCreated>,
+    start: &UnixStream,
+) -> Result<(), Error> {
+    let listener = agent(launch.boundary.as_ref().zip(rules), launch.kernel)?;
+    // Our copy closes here. Were it kept, calls would wait for ever after the supervisor's death.
+    send_listener(start, listener)
+        .map(drop)
+        .map_err(step("hand over the listener"))
+}
+
+fn send_listener(start: &UnixStream, listener: Option<OwnedFd>) -> nix::Result<usize> {
+    let descriptors: Vec<RawFd> = listener.iter().map(AsRawFd::as_raw_fd).collect();
+    let rights = [ControlMessage::ScmRights(&descriptors)];
+    sendmsg::<()>(
+        start.as_raw_fd(),
+        &[IoSlice::new(&[0])],
+        &rights,
+        MsgFlags::empty(),
+        None,
+    )
+}
+
+/// Returns the listener if the kernel gives one.
+fn agent(
     boundary: Option<(&Boundary, RulesetCreated)>,
     kernel: Kernel,
 ) -> Result<Option<OwnedFd>, Error> {
@@ -48,9 +82,19 @@ pub fn agent(
         .map_err(step("install the exec gate"))
 }
 
+/// Shows that the programs which this thread starts through it are held to a boundary.
+pub struct Confined(());
+
+impl Confined {
+    /// A child inherits the rules of its thread, so nothing is added.
+    pub fn command(&self, command: Command) -> Command {
+        command
+    }
+}
+
 /// Holds the calling thread, and the programs that it starts, to `boundary`'s Landlock rules.
-pub fn confine_thread(boundary: &Boundary, kernel: Kernel) -> Result<(), Error> {
-    restrict(boundary.ruleset(kernel, None)?)
+pub fn confine_thread(boundary: &Boundary, kernel: Kernel) -> Result<Confined, Error> {
+    restrict(boundary.ruleset(kernel, None)?).map(Confined)
 }
 
 pub fn restrict(rules: RulesetCreated) -> Result<(), Error> {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::exec::Execs;
-use crate::files::Broker;
-use crate::listener::{Call, Listener};
-use crate::ptys::Ptys;
-use crate::signals;
-use crate::sockets::Sockets;
-use crate::threads::Threads;
+use crate::linux::exec::Execs;
+use crate::linux::files::Broker;
+use crate::linux::listener::{Call, Listener};
+use crate::linux::ptys::Ptys;
+use crate::linux::signals;
+use crate::linux::sockets::Sockets;
+use crate::linux::threads::Threads;
 
 pub struct Handlers {
     pub execs: Execs,

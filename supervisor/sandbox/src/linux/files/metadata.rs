@@ -16,7 +16,7 @@ use nix::unistd::{Gid, Uid, fchownat, truncate};
 use super::areas::Area;
 use super::pins::Object;
 use super::{Attempt, Change, Effect, Kind, Reply, Turn};
-use crate::resolve::link_to;
+use crate::linux::resolve::link_to;
 
 pub enum Alteration {
     Mode(u32),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use crate::caller::Caller;
+use crate::linux::caller::Caller;
 
 pub struct Listener(Arc<OwnedFd>);
 

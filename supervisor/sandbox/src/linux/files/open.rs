@@ -12,9 +12,9 @@ use super::areas::Area;
 use super::calls::Operation;
 use super::pins::{Entry, Object, split};
 use super::{Attempt, Change, Effect, Halt, Kind, Reply, Turn};
-use crate::caller::Caller;
+use crate::linux::caller::Caller;
+use crate::linux::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
 use crate::portable::ACCESS;
-use crate::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
 
 pub struct Opening {
     target: Target,

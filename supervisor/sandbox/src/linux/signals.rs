@@ -6,7 +6,7 @@ use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
 
 use crate::Process;
-use crate::listener::Call;
+use crate::linux::listener::Call;
 
 pub fn handle(call: Call, monitor: u32) {
     // `fcntl(F_SETOWN)` names who gets SIGIO.

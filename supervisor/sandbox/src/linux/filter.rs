@@ -3,9 +3,9 @@
 use libc::*;
 use nix::errno::Errno;
 
-use crate::bpf::Action::{Allow, Fail, Notify, Pretend};
-use crate::bpf::{Row, Test, row};
-use crate::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
+use crate::linux::bpf::Action::{Allow, Fail, Notify, Pretend};
+use crate::linux::bpf::{Row, Test, row};
+use crate::linux::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
 use crate::portable::ACCESS;
 use crate::{Kernel, Protection};
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
-use crate::listener::Call;
-use crate::resolve::reopen;
+use crate::linux::listener::Call;
+use crate::linux::resolve::reopen;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 

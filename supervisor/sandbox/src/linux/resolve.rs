@@ -13,7 +13,7 @@ use nix::fcntl::{
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
-use crate::caller::Caller;
+use crate::linux::caller::Caller;
 
 pub const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 /// The kernel's own limit on links in one path.

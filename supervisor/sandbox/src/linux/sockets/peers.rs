@@ -10,18 +10,11 @@ use nix::sys::socket::{SockaddrStorage, getsockname};
 
 use super::listeners;
 use crate::files::Actor;
-use crate::lock;
+use crate::linux::lock;
+use crate::sockets::{Listening, meant};
 
 /// A connection can be accepted a moment before we have noted whose it is.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Listening {
-    Session,
-    /// Another program, another machine, or we cannot tell.
-    Outside,
-    Nobody,
-}
 
 #[derive(Default)]
 pub struct Peers {
@@ -84,7 +77,7 @@ impl Peers {
                 .or(local.as_sockaddr_in6().map(|v6| (*v6).into()))
         });
         if let Some(from) = from {
-            lock(&self.connected).insert(super::address::meant(from), actor);
+            lock(&self.connected).insert(meant(from), actor);
             self.noted.notify_all();
         }
     }

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use crate::Process;
-use crate::caller::Caller;
 use crate::files::Actor;
+use crate::linux::caller::Caller;
 
 /// The process under `monitor` that holds the IPv4 connection `from` one address `to` another.
 /// Far slower than [`super::Peers::who_connected`], since it searches `/proc`.

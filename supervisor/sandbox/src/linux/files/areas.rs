@@ -9,7 +9,8 @@ use std::sync::{Mutex, OnceLock};
 use std::time::UNIX_EPOCH;
 
 use super::Brokering;
-use crate::{Boundary, lock};
+use crate::Boundary;
+use crate::linux::lock;
 
 /// The list of what sessions made starts afresh at this size.
 const LONGEST_LIST: u64 = 256 << 10;

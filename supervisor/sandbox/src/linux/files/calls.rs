@@ -15,10 +15,10 @@ use super::metadata::Alteration;
 use super::names::New;
 use super::open::Opening;
 use super::pins::{Entry, Object};
-use crate::caller::{Caller, Memory};
-use crate::listener::Call;
+use crate::linux::caller::{Caller, Memory};
+use crate::linux::listener::Call;
+use crate::linux::resolve::Start;
 use crate::portable::ACCESS;
-use crate::resolve::Start;
 
 /// The same number on both architectures, and newer than the libc crate's list for arm64.
 pub const SYS_FCHMODAT2: c_long = 452;

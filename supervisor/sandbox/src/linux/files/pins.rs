@@ -10,8 +10,8 @@ use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{Mode, fstat, fstatat};
 
 use super::Before;
-use crate::caller::Caller;
-use crate::resolve::{PIN, Start, location, resolve};
+use crate::linux::caller::Caller;
+use crate::linux::resolve::{PIN, Start, location, resolve};
 
 /// A name in a folder, present or not. Calls that make, remove or rename act on these.
 pub struct Entry {

@@ -16,7 +16,7 @@ use nix::sys::stat::{Mode, fchmod, fstat};
 
 use super::pins::Object;
 use super::{Actor, Attempt, Broker, Change, Effect, Halt, MOST_ROUNDS, Reply, Turn, lock};
-use crate::resolve::reopen;
+use crate::linux::resolve::reopen;
 
 const LARGEST_CONTENT: u64 = 16 << 20;
 
@@ -141,4 +141,12 @@ pub fn content_of(pin: BorrowedFd) -> Option<Vec<u8>> {
         .read_to_end(&mut content)
         .ok()?;
     (content.len() as u64 <= LARGEST_CONTENT).then_some(content)
+}
+
+impl Actor {
+    /// A copy that can still answer after the process has ended.
+    pub(super) fn remembered(&self) -> Actor {
+        let _ = (self.group(), self.lineage(), self.cwd());
+        self.clone()
+    }
 }

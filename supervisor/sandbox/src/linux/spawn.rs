@@ -7,47 +7,30 @@ use std::io::{IoSliceMut, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::Command;
+
 use std::sync::{Arc, mpsc};
 use std::thread;
 
 use nix::errno::Errno;
-use nix::sys::prctl;
+
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::sys::stat::fstat;
-use nix::unistd::{ForkResult, Pid, fork};
+use nix::unistd::Pid;
 
-use crate::children::{become_monitor, in_child};
-use crate::exec::Execs;
-use crate::files::{Areas, Broker, FileGate};
-use crate::handlers::Handlers;
-use crate::listener::Listener;
-use crate::ptys::Ptys;
-use crate::sockets::{NetGate, Network, Peers, Sockets, State};
-use crate::threads::Threads;
-use crate::{Boundary, Error, ExecGate, Kernel, Monitor, Protection, confine, step};
-
-/// The agent's end of its pty.
-pub struct Pty {
-    pub follower: OwnedFd,
-    /// Which of stdin, stdout and stderr it replaces.
-    pub stdio: [bool; 3],
-    /// Otherwise the agent starts in the pty's background, and stops if it wants the keyboard.
-    pub foreground: bool,
-}
-
-pub struct Launch {
-    /// The program, with its arguments and its whole environment.
-    pub command: Command,
-    pub kernel: Kernel,
-    /// `None` leaves only the exec gate.
-    pub boundary: Option<Boundary>,
-    pub pty: Option<Pty>,
-    /// A folder for the monitor to remove if the supervisor dies before it can.
-    pub runtime: PathBuf,
-}
+use crate::children;
+use crate::files::FileGate;
+use crate::linux::exec::Execs;
+use crate::linux::files::{Areas, Broker};
+use crate::linux::handlers::Handlers;
+use crate::linux::listener::Listener;
+use crate::linux::ptys::Ptys;
+use crate::linux::sockets::{Peers, Sockets, State};
+use crate::linux::threads::Threads;
+use crate::linux::{adopt_orphans, confine};
+use crate::sockets::{NetGate, Network};
+use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, Protection, step};
 
 /// An agent that is confined, or getting there, and has run nothing yet.
 pub struct Held {
@@ -69,7 +52,8 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     if is_confined && !kernel.has_landlock() {
         return Err(Error::NoLandlock);
     }
-    prctl::set_child_subreaper(true).map_err(step("adopt orphans"))?;
+    // For the case that the monitor is killed.
+    adopt_orphans()?;
     let areas = launch
         .boundary
         .as_ref()
@@ -108,7 +92,7 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
         monitor: Monitor {
             pid,
             channel,
-            broker: None,
+            holds_writes: None,
         },
         kernel,
         areas,
@@ -148,7 +132,9 @@ impl Held {
                 truncation,
             ))
         });
-        self.monitor.broker.clone_from(&broker);
+        if let Some(broker) = broker.clone() {
+            self.monitor.holds_writes = Some(Box::new(move || !broker.is_settled()));
+        }
         let sockets = Arc::new(Sockets {
             gate: gate.clone(),
             network: self.network,
@@ -171,8 +157,6 @@ impl Held {
 
 /// Returns the monitor's id, the channel to it, and the channel to the agent.
 fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
-    let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
-    let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
     // For good: no handler of the supervisor may run in a child, or interrupt a brokered call.
     SigSet::all()
         .thread_set_mask()
@@ -187,15 +171,7 @@ fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
             &launch.runtime,
         )?)?;
     }
-    // SAFETY: the only other thread waits for our message and holds no lock but, at most, the
-    // allocator's, which the C library takes around a fork.
-    match unsafe { fork() }.map_err(step("start the monitor"))? {
-        ForkResult::Parent { child } => Ok((child, channel, start)),
-        ForkResult::Child => {
-            drop((channel, start));
-            in_child(|| become_monitor(launch, monitors_channel, agents_start))
-        }
-    }
+    children::start_tree(launch)
 }
 
 /// If anything fails here, `start` closes unanswered, and the agent exits without having run.

@@ -10,9 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
 
-use crate::caller::Caller;
-use crate::lock;
-use crate::resolve::{Start, link_to, location, resolve};
+use crate::linux::caller::Caller;
+use crate::linux::lock;
+use crate::linux::resolve::{Start, link_to, location, resolve};
 
 /// How far the clock that stamps files may lag.
 const TICK: Duration = Duration::from_millis(10);

@@ -1,13 +1,13 @@
 //! A socket address, copied once from its caller.
 
 use std::ffi::OsStr;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+use std::net::{Ipv6Addr, SocketAddr, SocketAddrV6};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
 
-use crate::caller::Caller;
+use crate::linux::caller::Caller;
 
 #[derive(Debug, PartialEq)]
 pub enum Address {
@@ -50,27 +50,9 @@ impl Address {
     }
 }
 
-/// Where a connection to this address really goes: `::ffff:a.b.c.d` is IPv4, and zero is loopback.
-pub fn meant(address: SocketAddr) -> SocketAddr {
-    let ip = match address.ip().to_canonical() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        ip => ip,
-    };
-    SocketAddr::new(ip, address.port())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_spelling_of_loopback_is_judged_as_loopback() {
-        for spelling in ["0.0.0.0:80", "[::ffff:127.0.0.1]:80", "[::ffff:0.0.0.0]:80"] {
-            assert_eq!(meant(spelling.parse().unwrap()).to_string(), "127.0.0.1:80");
-        }
-        assert_eq!(meant("[::]:80".parse().unwrap()).to_string(), "[::1]:80");
-    }
 
     #[test]
     fn an_address_is_read_only_when_it_is_whole() {

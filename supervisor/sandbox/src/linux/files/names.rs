@@ -12,7 +12,7 @@ use nix::unistd::{AccessFlags, UnlinkatFlags, faccessat, linkat, symlinkat, unli
 use super::areas::Area;
 use super::pins::{Entry, Object};
 use super::{Attempt, Change, Effect, Kind, Reply, Turn};
-use crate::resolve::link_to;
+use crate::linux::resolve::link_to;
 
 pub enum New {
     Folder(u32),

@@ -1,0 +1,248 @@
+//! The exec gate: every `execve` waits here, and those of a watched program go to be judged.
+//!
+//! This is the name layer. The kernel reads the arguments again after we let a call proceed, and
+//! a copy of a program under another name is another program. Landlock is what holds regardless.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::stat::{FileStat, fstat, stat};
+use nix::unistd::read;
+
+use crate::linux::listener::Call;
+use crate::linux::resolve::{Start, location, reopen, resolve};
+use crate::linux::threads::Threads;
+use crate::{ExecGate, Name, Process};
+
+/// How deep the kernel lets a script be the interpreter of a script.
+const MOST_INTERPRETERS: usize = 5;
+
+/// A program that is about to start. Nothing of it is read until it is asked for.
+pub struct Sighting<'a> {
+    call: &'a Call,
+    argv: u64,
+    /// Whether it will be considered next.
+    pub is_watched: bool,
+    /// Whether it is zapbox's own file.
+    pub is_shim: bool,
+}
+
+impl Sighting<'_> {
+    /// A thread that is not its process's first is taken for a child of that process's parent.
+    pub fn process(&self) -> Option<Process> {
+        Process::find(self.call.caller.thread).ok()
+    }
+
+    /// Empty if they cannot be read, and then the kernel cannot either.
+    pub fn argv(&self) -> Vec<OsString> {
+        let argv = self.call.caller.memory().list(self.argv, usize::MAX);
+        argv.unwrap_or_default()
+    }
+
+    pub fn cwd(&self) -> PathBuf {
+        self.call.caller.cwd().unwrap_or_default()
+    }
+
+    /// Writes a line to the program's standard error, if that can be reached.
+    pub fn tell(&self, line: &str) {
+        self.call.caller.tell(line);
+    }
+}
+
+/// A program that is about to start, copied once from its caller. Dropping it refuses it.
+pub struct Exec {
+    call: Call,
+    pub pid: u32,
+    /// The watched ones among its names. A program may act on any of them.
+    pub names: Vec<Name>,
+    /// All after `argv[0]`.
+    pub args: Vec<OsString>,
+    /// `NAME=value` entries.
+    pub env: Vec<OsString>,
+    pub cwd: PathBuf,
+}
+
+impl Exec {
+    pub fn allow(self) {
+        self.call.proceed();
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.call.is_waiting()
+    }
+
+    /// Writes a line to the program's standard error, if that can be reached.
+    pub fn tell(&self, line: &str) {
+        self.call.caller.tell(line);
+    }
+}
+
+pub struct Execs {
+    gate: Arc<dyn ExecGate>,
+    threads: Arc<Threads>,
+    /// zapbox's own file. As the shim it asks for itself, after the exec, so that a parent that
+    /// used `vfork` is not frozen while the owner decides.
+    shim: Option<FileStat>,
+}
+
+/// The arguments of `execve` and `execveat`, in one shape.
+struct Request {
+    folder: RawFd,
+    path: u64,
+    argv: u64,
+    env: u64,
+}
+
+impl Execs {
+    pub fn new(gate: Arc<dyn ExecGate>, threads: Arc<Threads>) -> Execs {
+        Execs {
+            gate,
+            threads,
+            shim: stat("/proc/self/exe").ok(),
+        }
+    }
+
+    pub fn handle(&self, call: Call) {
+        let request = match (call.number, call.args) {
+            (libc::SYS_execveat, [folder, path, argv, env, ..]) => Request {
+                folder: folder as RawFd,
+                path,
+                argv,
+                env,
+            },
+            (_, [path, argv, env, ..]) => Request {
+                folder: libc::AT_FDCWD,
+                path,
+                argv,
+                env,
+            },
+        };
+        match self.watched_names(&call, &request) {
+            Ok(names) if names.is_empty() => call.proceed(),
+            Ok(names) => self.hand_over(call, &request, names),
+            Err(errno) => call.fail(errno),
+        }
+    }
+
+    fn watched_names(&self, call: &Call, request: &Request) -> nix::Result<Vec<Name>> {
+        let mut memory = call.caller.memory();
+        let mut path = memory.path(request.path)?;
+        // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
+        let mut program = resolve(call.caller, Start::Callers(request.folder), &path)?;
+        let mut first = PathBuf::from(memory.list(request.argv, 1)?.pop().unwrap_or_default());
+        let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
+        let called = fstat(&program)?;
+        let mut file = called;
+        for _ in 0..=MOST_INTERPRETERS {
+            if !is_program(&file) || self.is_shim(&file) {
+                break;
+            }
+            // A program deeper than PATH_MAX has no location to read, and is known by its other names.
+            let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
+            for name in [&first, &path, &real]
+                .into_iter()
+                .filter_map(|word| word.file_name())
+            {
+                if self.gate.watches(name) && !names.iter().any(|known| known.name == name) {
+                    let shown = if path.file_name() != Some(name) {
+                        &real
+                    } else if first == name {
+                        &first
+                    } else {
+                        &path
+                    };
+                    names.push(Name {
+                        name: name.to_owned(),
+                        shown: shown.into(),
+                        inserted: inserted.clone(),
+                    });
+                }
+            }
+            let Some((interpreter, option)) = interpreter_of(program.as_fd()) else {
+                break;
+            };
+            program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
+            file = fstat(&program)?;
+            inserted.splice(..0, option.into_iter().chain([path.into()]));
+            (first, path) = (interpreter.clone(), interpreter);
+        }
+        let sighting = Sighting {
+            call,
+            argv: request.argv,
+            is_watched: !names.is_empty(),
+            is_shim: self.is_shim(&called),
+        };
+        if is_program(&called) && !self.gate.witness(&sighting) {
+            return Err(Errno::EPERM);
+        }
+        Ok(names)
+    }
+
+    fn is_shim(&self, file: &FileStat) -> bool {
+        let is_same = |shim: FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
+        self.shim.is_some_and(is_same)
+    }
+
+    fn hand_over(&self, call: Call, request: &Request, names: Vec<Name>) {
+        let copy = || {
+            let mut memory = call.caller.memory();
+            let args = memory
+                .list(request.argv, usize::MAX)?
+                .into_iter()
+                .skip(1)
+                .collect();
+            let env = memory.list(request.env, usize::MAX)?;
+            let cwd = call.caller.cwd().map_err(|_| Errno::EPERM)?;
+            Ok((call.caller.process()?, args, env, cwd))
+        };
+        match copy() {
+            Ok((pid, args, env, cwd)) if call.is_waiting() => {
+                let (gate, exec) = (
+                    Arc::clone(&self.gate),
+                    Exec {
+                        call,
+                        pid,
+                        names,
+                        args,
+                        env,
+                        cwd,
+                    },
+                );
+                self.threads.errand(move || gate.consider(exec));
+            }
+            Ok(_) => {}
+            Err(errno) => call.fail(errno),
+        }
+    }
+}
+
+fn is_program(file: &FileStat) -> bool {
+    file.st_mode & libc::S_IFMT == libc::S_IFREG && file.st_mode & 0o111 != 0
+}
+
+/// The program and the one optional argument of a `#!` line, read as the kernel reads them.
+fn interpreter_of(script: BorrowedFd) -> Option<(PathBuf, Option<OsString>)> {
+    let mut head = [0; 256];
+    let length = read(
+        reopen(script, OFlag::O_RDONLY | OFlag::O_NONBLOCK).ok()?,
+        &mut head,
+    )
+    .ok()?;
+    let line = head[..length]
+        .strip_prefix(b"#!")?
+        .split(|byte| matches!(byte, b'\n' | 0))
+        .next()?;
+    let is_blank = |byte: &u8| matches!(byte, b' ' | b'\t');
+    let line = &line[line.iter().position(|byte| !is_blank(byte))?..];
+    let (program, option) = line.split_at(line.iter().position(is_blank).unwrap_or(line.len()));
+    let option = Some(option.trim_ascii()).filter(|option| !option.is_empty());
+    Some((
+        Path::new(OsStr::from_bytes(program)).to_owned(),
+        option.map(|option| OsStr::from_bytes(option).to_owned()),
+    ))
+}

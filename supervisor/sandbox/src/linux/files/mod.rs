@@ -1,0 +1,295 @@
+//! The file broker. The session cannot write its project: each change is trapped, resolved to a
+//! pinned object, reviewed, and performed here.
+//!
+//! A call that is let proceed meets the session's own Landlock rules, which give it only temp and
+//! cache, so racing the arguments gains nothing. The broker's threads are confined as well.
+
+mod areas;
+mod calls;
+mod change;
+
+mod fifo;
+mod held;
+mod metadata;
+mod names;
+mod open;
+mod pins;
+mod rename;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::stat::{fstat, umask};
+
+pub use areas::Areas;
+pub(crate) use calls::{SYS_FCHMODAT2, SYS_RENAMEAT};
+
+use crate::files::{Actor, Before, Brokering, Change, Effect, FileGate, Kind, Question, Review};
+use crate::linux::listener::Call;
+use crate::linux::lock;
+use crate::linux::ptys::Ptys;
+use crate::linux::threads::Threads;
+use areas::Area;
+use calls::Operation;
+use held::HeldWrite;
+
+/// A call whose object keeps changing while it is asked about is refused in the end.
+const MOST_ROUNDS: usize = 8;
+
+impl Brokering {
+    /// Devices that the user has opened to the session are not files to journal.
+    pub(crate) fn leaves_to_kernel(&self, root: &Path) -> bool {
+        self.direct.iter().any(|direct| direct == root)
+            || (root.starts_with("/dev")
+                && !self.shared.iter().any(|shared| root.starts_with(shared)))
+    }
+}
+
+pub(crate) struct Broker {
+    gate: Arc<dyn FileGate>,
+    areas: Arc<Areas>,
+    ptys: Arc<Ptys>,
+    threads: Arc<Threads>,
+    monitor: u32,
+    /// Before Landlock's third version, nothing but us stops a truncation.
+    kernel_stops_truncation: bool,
+    /// Held from a review to its change.
+    turn: Mutex<()>,
+    held: Mutex<Vec<Arc<HeldWrite>>>,
+    /// The `/proc` status of the last thread that made a file, kept open for its umask.
+    last_status: Mutex<Option<(u32, File)>>,
+}
+
+/// One attempt at one call, under the broker's lock.
+struct Turn<'a> {
+    broker: &'a Arc<Broker>,
+    actor: &'a Actor,
+}
+
+type Attempt = Result<Reply, Halt>;
+
+enum Reply {
+    Proceed,
+    Done,
+    File { file: OwnedFd, close_on_exec: bool },
+    Fifo(OwnedFd, OFlag),
+}
+
+enum Halt {
+    Fail(Errno),
+    Ask(Question),
+    /// A file has appeared where one was to be made, so the call must be read again.
+    Stale,
+}
+
+impl From<Errno> for Halt {
+    fn from(errno: Errno) -> Halt {
+        Halt::Fail(errno)
+    }
+}
+
+impl Broker {
+    pub fn new(
+        gate: Arc<dyn FileGate>,
+        areas: Arc<Areas>,
+        ptys: Arc<Ptys>,
+        threads: Arc<Threads>,
+        monitor: u32,
+        kernel_stops_truncation: bool,
+    ) -> Broker {
+        Broker {
+            gate,
+            areas,
+            ptys,
+            threads,
+            monitor,
+            kernel_stops_truncation,
+            turn: Mutex::default(),
+            held: Mutex::default(),
+            last_status: Mutex::default(),
+        }
+    }
+
+    pub fn handle(self: &Arc<Self>, call: Call) {
+        self.read_and_run(call, 0);
+    }
+
+    /// A write that was held back, and that this caller must not overtake.
+    pub fn write_due_before(&self, call: &Call) -> Option<impl FnOnce() + Send + use<>> {
+        let held = lock(&self.held);
+        let actor = Actor::new(call.caller, self.monitor);
+        held.iter()
+            .find(|held| held.is_due_for(&actor))
+            .cloned()
+            .map(|held| move || held.wait())
+    }
+
+    pub fn is_settled(&self) -> bool {
+        lock(&self.held).is_empty()
+    }
+
+    fn read_and_run(self: &Arc<Self>, call: Call, round: usize) {
+        match calls::read(&call) {
+            Ok(operation) => self.run(call, operation, round),
+            Err(errno) => call.fail(errno),
+        }
+    }
+
+    fn run(self: &Arc<Self>, call: Call, operation: Operation, round: usize) {
+        // From here on, what was read through the caller's id is known to be the caller's.
+        if round == MOST_ROUNDS || !call.is_waiting() {
+            return call.fail(Errno::EACCES);
+        }
+        let actor = Actor::new(call.caller, self.monitor);
+        match self.take_turn(&actor, |turn| turn.attempt(&operation)) {
+            Ok(Reply::Proceed)
+                if !self.kernel_stops_truncation && calls::truncates_unchecked(&call) =>
+            {
+                call.fail(Errno::EACCES)
+            }
+            Ok(Reply::Proceed) => call.proceed(),
+            Ok(Reply::Done) => call.succeed(),
+            Ok(Reply::File {
+                file,
+                close_on_exec,
+            }) => call.give(file.as_fd(), close_on_exec),
+            Ok(Reply::Fifo(fifo, flags)) => self.park(move || fifo::open(call, &fifo, flags)),
+            Err(Halt::Fail(errno)) => call.fail(errno),
+            Err(Halt::Stale) => self.read_and_run(call, round + 1),
+            Err(Halt::Ask(question)) => {
+                let broker = Arc::clone(self);
+                self.park(move || {
+                    // The same pins are used again, so a link repointed meanwhile leads nowhere new.
+                    if let Some(call) = broker.put(
+                        question,
+                        call.refusing_with(Errno::EACCES),
+                        Call::is_waiting,
+                    ) {
+                        broker.run(call, operation, round + 1);
+                    }
+                });
+            }
+        }
+    }
+
+    fn take_turn(
+        self: &Arc<Self>,
+        actor: &Actor,
+        attempt: impl FnOnce(&Turn) -> Attempt,
+    ) -> Attempt {
+        let _turn = lock(&self.turn);
+        attempt(&Turn {
+            broker: self,
+            actor,
+        })
+    }
+
+    /// Has a thread that is not confined put the question. Gives `asker` back after a yes.
+    fn put<A: Send + Sync + 'static>(
+        &self,
+        question: Question,
+        asker: A,
+        waits: fn(&A) -> bool,
+    ) -> Option<A> {
+        let (approved, answer) = mpsc::channel();
+        self.threads.outside(move || {
+            if question(&|| waits(&asker)) {
+                let _ = approved.send(asker);
+            }
+        });
+        answer.recv().ok()
+    }
+
+    fn park(&self, work: impl FnOnce() + Send + 'static) {
+        self.threads.inside(work);
+    }
+
+    /// Landlock lets the session reopen the files that it was given as its standard streams.
+    fn is_inherited(&self, file: Before) -> bool {
+        [fstat(io::stdout()), fstat(io::stderr())]
+            .into_iter()
+            .flatten()
+            .any(|stream| file.is_same_object(stream.into()))
+    }
+}
+
+impl Turn<'_> {
+    fn attempt(&self, operation: &Operation) -> Attempt {
+        match operation {
+            Operation::Open(opening) => self.open(opening),
+            Operation::Make(entry, new) => self.make(entry, new),
+            Operation::Bind(entry) => self.bind(entry),
+            Operation::Remove { entry, folder } => self.remove(entry, *folder),
+            Operation::Rename { from, to, flags } => self.rename(from, to, *flags),
+            Operation::Link { source, to } => self.link(source, to),
+            Operation::Alter(object, alteration) => self.alter(object, alteration),
+            Operation::Kernels => Ok(Reply::Proceed),
+        }
+    }
+
+    /// The area of a name that is ours to change. `None` leaves it to Landlock, for yes or for no.
+    fn area_to_change(&self, path: &Path, what: &'static str) -> Option<Area> {
+        match self.broker.areas.of_name(path) {
+            Area::Direct => None,
+            Area::Outside => {
+                self.refuse(path, what);
+                None
+            }
+            area => Some(area),
+        }
+    }
+
+    fn review(&self, changes: &[Change]) -> Result<(), Halt> {
+        match self.broker.gate.review(self.actor, changes) {
+            Review::Go => Ok(()),
+            Review::Stop => Err(Errno::EACCES.into()),
+            Review::Ask(question) => Err(Halt::Ask(question)),
+        }
+    }
+
+    fn review_in(&self, area: Area, change: &Change) -> Result<(), Halt> {
+        if area == Area::Brokered {
+            self.review(std::slice::from_ref(change))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn made(&self, area: Area, path: &Path) {
+        if area == Area::Shared {
+            self.broker.areas.note_made(path);
+        }
+    }
+
+    fn refuse(&self, path: &Path, what: &'static str) {
+        // What may be written in /proc is the kernel's affair.
+        if !path.starts_with("/proc") {
+            self.broker.gate.refused(self.actor, path, what);
+        }
+    }
+
+    fn is_in_build_output(&self, path: &Path) -> bool {
+        path.ancestors()
+            .skip(1)
+            .any(|folder| self.broker.gate.is_opaque(folder))
+    }
+
+    /// The kernel applies the mask, because a folder's default ACL overrides it.
+    fn with_callers_umask<T>(&self, create: impl FnOnce() -> nix::Result<T>) -> nix::Result<T> {
+        let theirs = self
+            .actor
+            .caller
+            .umask(&mut lock(&self.broker.last_status))?;
+        let ours = umask(theirs);
+        let created = create();
+        if ours != theirs {
+            umask(ours);
+        }
+        created
+    }
+}

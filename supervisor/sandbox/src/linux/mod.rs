@@ -1,0 +1,43 @@
+//! Linux: Landlock, seccomp, and the brokers behind its listener.
+
+mod bpf;
+mod caller;
+mod children;
+mod confine;
+mod exec;
+mod files;
+mod filter;
+mod handlers;
+mod kernel;
+mod listener;
+mod process;
+mod ptys;
+mod resolve;
+mod rules;
+mod signals;
+mod sockets;
+mod spawn;
+mod threads;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use caller::Caller;
+pub use children::{Brood, EVERY_CHILD, adopt_orphans, close_between, close_spares_on_exec};
+pub use confine::{Confined, confine, confine_thread, rules};
+pub use exec::{Exec, Sighting};
+pub use files::Areas;
+pub use process::{below, kill, listen_for_peers, peer_of};
+pub use sockets::{Peers, holder_of};
+pub use spawn::{Held, spawn};
+
+/// A name for the controlling terminal, by which it can be polled.
+pub fn own_terminal() -> io::Result<PathBuf> {
+    Ok("/dev/tty".into())
+}
+
+/// A thread that panicked has refused its call, and left nothing half done under these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,118 @@
+//! What `/proc` says about a process.
+
+use std::ffi::{OsStr, OsString};
+use std::io::IoSliceMut;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use nix::errno::Errno;
+use nix::sys::socket::{
+    ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt::PassCred,
+};
+use nix::time::{ClockId, clock_gettime};
+
+use crate::Process;
+
+/// The unit of times in `/proc`, on every architecture that we run on.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Read once, so that one process always has the same start time.
+static BOOT: LazyLock<SystemTime> = LazyLock::new(|| {
+    let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME)
+        .map(Duration::from)
+        .unwrap_or_default();
+    SystemTime::now() - uptime
+});
+
+impl Process {
+    pub fn find(pid: u32) -> io::Result<Process> {
+        let stat = fs::read(format!("/proc/{pid}/stat"))?;
+        // The process chooses its name, so the fields are counted from the last bracket.
+        let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
+        let fields = String::from_utf8_lossy(after_name);
+        let field = |index| fields.split_whitespace().nth(index)?.parse::<u64>().ok();
+        let (parent, ticks) = field(1).zip(field(19)).ok_or(io::ErrorKind::InvalidData)?;
+        let since_boot = Duration::from_millis(ticks * TICK.as_millis() as u64);
+        Ok(Process {
+            pid,
+            parent: parent as u32,
+            sid: field(3).unwrap_or_default() as u32,
+            started: *BOOT + since_boot,
+        })
+    }
+
+    /// Empty once the process is gone.
+    pub fn argv(&self) -> Vec<OsString> {
+        let line = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+        let words = line.split_inclusive(|byte| *byte == 0);
+        words
+            .map(|word| OsStr::from_bytes(word.strip_suffix(&[0]).unwrap_or(word)).to_owned())
+            .collect()
+    }
+
+    pub fn program(&self) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{}/exe", self.pid)).ok()
+    }
+
+    pub fn cwd(&self) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = Process> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
+    }
+}
+
+/// Binds a socket whose connections [`peer_of`] can name.
+pub fn listen_for_peers(path: &Path) -> io::Result<UnixListener> {
+    let listener = UnixListener::bind(path)?;
+    setsockopt(&listener, PassCred, &true)?;
+    Ok(listener)
+}
+
+/// The process that sent the next bytes. It tells whose question this is, and never who may answer.
+///
+/// Not the one that connected: on older kernels that is the supervisor itself.
+pub fn peer_of(stream: &UnixStream) -> io::Result<Process> {
+    let (mut byte, mut space) = ([0], nix::cmsg_space!(UnixCredentials));
+    let mut data = [IoSliceMut::new(&mut byte)];
+    let message = recvmsg::<()>(
+        stream.as_raw_fd(),
+        &mut data,
+        Some(&mut space),
+        MsgFlags::MSG_PEEK,
+    )?;
+    match message.cmsgs()?.next() {
+        Some(ControlMessageOwned::ScmCredentials(sender)) => Process::find(sender.pid() as u32),
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+/// The processes of the session that this monitor leads.
+pub fn below(monitor: u32) -> impl Iterator<Item = Process> {
+    Process::all().filter(move |process| process.lineage().any(|above| above.parent == monitor))
+}
+
+/// Through a descriptor, because the id of a process that is not our child can be reused at any time.
+pub fn kill(process: &Process) -> nix::Result<()> {
+    // SAFETY: the call takes two integers.
+    let raw = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, process.pid, 0) })?;
+    // SAFETY: the kernel made this descriptor in the call above, and nothing else holds its number.
+    let pinned = unsafe { OwnedFd::from_raw_fd(raw as RawFd) };
+    if !process.is_alive() {
+        return Ok(());
+    }
+    let (send, no_details) = (
+        libc::SYS_pidfd_send_signal,
+        std::ptr::null::<libc::siginfo_t>(),
+    );
+    // SAFETY: the only pointer is null, which the call allows.
+    Errno::result(unsafe { libc::syscall(send, pinned.as_raw_fd(), libc::SIGKILL, no_details, 0) })
+        .map(drop)
+}

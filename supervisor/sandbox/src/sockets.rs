@@ -1,0 +1,57 @@
+//! Where a session's connections may go, and whose a connection is.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+
+use crate::files::Actor;
+pub use crate::platform::{Peers, holder_of};
+
+/// Who decides about connections that leave the session.
+pub trait NetGate: Send + Sync + 'static {
+    /// Whether the address is allowed already. Asked on the notification loop, for each connection
+    /// that is not to the supervisor itself.
+    fn allows(&self, address: SocketAddr) -> bool;
+    /// Asked on a thread of its own that is not confined. `waits` tells if the caller is still there.
+    fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
+    /// A unix socket outside the session was refused. Told on the notification loop.
+    fn refused_socket(&self, actor: &Actor, path: &Path);
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Network {
+    /// `--net open`: only unix sockets are judged.
+    pub open: bool,
+    /// The ports on 127.0.0.1 where the supervisor serves the session.
+    pub own_ports: Vec<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listening {
+    Session,
+    /// Another program, another machine, or we cannot tell.
+    Outside,
+    Nobody,
+}
+
+/// Where a connection to this address really goes: `::ffff:a.b.c.d` is IPv4, and zero is loopback.
+pub fn meant(address: SocketAddr) -> SocketAddr {
+    let ip = match address.ip().to_canonical() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    SocketAddr::new(ip, address.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_loopback_is_judged_as_loopback() {
+        for spelling in ["0.0.0.0:80", "[::ffff:127.0.0.1]:80", "[::ffff:0.0.0.0]:80"] {
+            assert_eq!(meant(spelling.parse().unwrap()).to_string(), "127.0.0.1:80");
+        }
+        assert_eq!(meant("[::]:80".parse().unwrap()).to_string(), "[::1]:80");
+    }
+}
