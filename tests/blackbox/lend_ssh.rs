@@ -20,7 +20,7 @@ esac
 cd "$OUTSIDE" && exec sh -c "$command"
 "#;
 
-fn with_remote() -> Scratch {
+pub fn with_remote() -> Scratch {
     let scratch = Scratch::new();
     scratch.script(scratch.outside().join("bin/ssh"), SSH);
     scratch.git(["commit", "--allow-empty", "-m", "first"]);
@@ -31,7 +31,7 @@ fn with_remote() -> Scratch {
 }
 
 /// The owner's PATH starts with a folder that the session can write.
-fn session<'a>(scratch: &'a Scratch, script: &str) -> Cmd<'a> {
+pub fn session<'a>(scratch: &'a Scratch, script: &str) -> Cmd<'a> {
     let (inside, outside) = (scratch.path("bin"), scratch.outside().join("bin"));
     let path = format!("{}:{}:/usr/bin:/bin", inside.display(), outside.display());
     scratch.sh(script).env("PATH", path)
@@ -48,7 +48,7 @@ fn calls(scratch: &Scratch) -> String {
     std::fs::read_to_string(scratch.outside().join("calls")).unwrap_or_default()
 }
 
-fn pushed(scratch: &Scratch, repository: &str) -> bool {
+pub fn pushed(scratch: &Scratch, repository: &str) -> bool {
     scratch
         .outside()
         .join(repository)

@@ -64,4 +64,5 @@ mod telegram_reports;
 mod terminal;
 mod trust;
 mod undo;
+mod upgrade;
 mod write_roots;

@@ -9,7 +9,7 @@ use crate::common::{AWAIT_GO, COMMIT};
 use crate::telegram::{approve, ends, linked};
 
 /// Returns once `serve` has recorded the message, which it does before it hears the next update.
-fn recorded_probe(telegram: &Telegram) -> Message {
+pub fn recorded_probe(telegram: &Telegram) -> Message {
     let message = telegram.probe();
     telegram.wait("the confirmation", |telegram| {
         telegram.requests("sendMessage").last()?.status()

@@ -82,6 +82,7 @@ pub fn execute(command: Command) -> Result<u8, Error> {
 
 fn run(agent: Agent, silence: Silence) -> u8 {
     let answer = || -> Result<(), Box<dyn std::error::Error>> {
+        zapbox_session::hook::become_sessions_version()?;
         let call = Call::read(agent, io::stdin().lock())?;
         if let Some(reply) = call.reply(zapbox_session::hook::decide(&call, silence)?) {
             // Not through `out`: a reply that is lost in any way must end as a refusal.

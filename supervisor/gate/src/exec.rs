@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use zapbox_policy::Command;
 use zapbox_sandbox::{Exec, ExecGate, Name, Process, Sighting};
@@ -12,6 +13,10 @@ use crate::record::Deed;
 use crate::{Asker, Gate, lock};
 
 impl ExecGate for Gate {
+    fn shim(&self) -> &Path {
+        &self.0.shim
+    }
+
     fn watches(&self, name: &OsStr) -> bool {
         self.posture_applies_to_commands() || self.0.policy.watches(name)
     }

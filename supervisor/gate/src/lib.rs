@@ -65,6 +65,8 @@ pub struct Setup {
     pub approved: Vec<String>,
     /// Whether every exec reaches the gate.
     pub exec_gate: bool,
+    /// The file that the shims link to.
+    pub shim: PathBuf,
     /// Whether the agent's hook reports each of its commands and tool calls.
     pub hooked: bool,
     /// Whether the agent has no prompt until [`Gate::end_start_up`]. What it runs before then is its own
@@ -95,6 +97,7 @@ struct Shared {
     probe_timeout: Option<Duration>,
     grace: Option<Duration>,
     exec_gate: bool,
+    shim: PathBuf,
     hooked: bool,
     is_starting_up: AtomicBool,
     files: Option<Files>,
@@ -131,6 +134,7 @@ impl Gate {
             probe_timeout: setup.probe_timeout,
             grace: setup.grace,
             exec_gate: setup.exec_gate,
+            shim: setup.shim,
             hooked: setup.hooked,
             is_starting_up: setup.awaits_prompt.into(),
             files: setup.files,

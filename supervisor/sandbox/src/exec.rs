@@ -1,11 +1,14 @@
 //! What the exec gate asks of its judge. Only Linux has the gate.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use crate::{Exec, Sighting};
 
 /// Who decides about execs.
 pub trait ExecGate: Send + Sync + 'static {
+    /// The copy of zapbox that the session's shims link to.
+    fn shim(&self) -> &Path;
     /// Whether any rule could concern a program of this name. Asked for every exec.
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.

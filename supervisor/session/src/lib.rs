@@ -13,6 +13,7 @@ mod environment;
 mod exposure;
 mod folders;
 pub mod hook;
+mod kept;
 mod known;
 mod lending;
 pub mod log;

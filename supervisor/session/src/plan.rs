@@ -19,6 +19,7 @@ use zapbox_store::Journal;
 use crate::config::{Config, Ledger};
 use crate::environment::Environment;
 use crate::folders::resolved;
+use crate::kept::Kept;
 use crate::network::{Network, opened_sockets};
 use crate::runtime::Runtime;
 use crate::{Error, Folders, Options, diagnostics, lending, say, shims, step};
@@ -30,7 +31,7 @@ pub struct Plan {
     projects_root: Option<PathBuf>,
     /// Where the agent starts: the current folder, unless that is outside the project.
     cwd: PathBuf,
-    zapbox: PathBuf,
+    pub zapbox: Kept,
     pub runtime: Runtime,
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
@@ -100,13 +101,15 @@ impl Plan {
             project.clone()
         };
         let probe_timeout = options.probe_timeout.unwrap_or(config.probe_timeout);
+        let zapbox = Kept::find(&folders.cache, &runtime.socket())
+            .map_err(step("find zapbox's own file"))?;
         Ok(Plan {
             id,
             folders,
             project,
             projects_root,
             cwd,
-            zapbox: env::current_exe().map_err(step("find zapbox's own file"))?,
+            zapbox,
             runtime,
             profile,
             has_token,
@@ -221,8 +224,13 @@ impl Plan {
                 .into_iter()
                 .filter(|name| lends && !programs.contains(name));
             programs.extend(signers.collect::<Vec<_>>());
-            let shims = shims::install(&self.folders.cache, &programs, &mut environment)
-                .map_err(step("put the shims in the cache folder"))?;
+            let shims = shims::install(
+                &self.folders.cache,
+                &self.zapbox.file,
+                &programs,
+                &mut environment,
+            )
+            .map_err(step("put the shims in the cache folder"))?;
             if lends {
                 lending::prepare(&shims, &mut environment);
             }
@@ -252,7 +260,7 @@ impl Plan {
         env: &'a [(OsString, OsString)],
     ) -> Setting<'a> {
         Setting {
-            zapbox: &self.zapbox,
+            zapbox: &self.zapbox.file,
             sandboxed: !options.no_sandbox,
             has_token: self.has_token,
             probe_timeout: self.probe_timeout,

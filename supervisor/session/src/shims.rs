@@ -28,6 +28,7 @@ fi
 /// Puts shims for `programs` in front of the session's PATH, and returns their folder.
 pub fn install(
     cache: &Path,
+    zapbox: &Path,
     programs: &[&str],
     environment: &mut Environment,
 ) -> io::Result<PathBuf> {
@@ -46,7 +47,7 @@ pub fn install(
         })
         .chain([lend::SSH])
         .collect();
-    let folder = folder_for(cache, &env::current_exe()?, &present)?;
+    let folder = folder_for(cache, zapbox, &present)?;
     let script = unexpanded(folder.join(MARKER).as_os_str());
     if let Some(users_own) = environment
         .get("BASH_ENV")

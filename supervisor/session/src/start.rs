@@ -144,6 +144,7 @@ impl<'a> Prepared<'a> {
             asks_all: options.asks_all,
             approved: options.approve.clone(),
             exec_gate: kernel.listener,
+            shim: plan.zapbox.file.clone(),
             hooked,
             awaits_prompt: options.awaits_prompt,
             relays: self.relays,

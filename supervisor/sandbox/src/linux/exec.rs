@@ -85,9 +85,9 @@ impl Exec {
 pub struct Execs {
     gate: Arc<dyn ExecGate>,
     threads: Arc<Threads>,
-    /// zapbox's own file. As the shim it asks for itself, after the exec, so that a parent that
-    /// used `vfork` is not frozen while the owner decides.
-    shim: Option<FileStat>,
+    /// zapbox's own file, and its copy. As the shim it asks for itself, after the exec, so that a
+    /// parent that used `vfork` is not frozen while the owner decides.
+    shims: Vec<FileStat>,
 }
 
 /// The arguments of `execve` and `execveat`, in one shape.
@@ -100,10 +100,11 @@ struct Request {
 
 impl Execs {
     pub fn new(gate: Arc<dyn ExecGate>, threads: Arc<Threads>) -> Execs {
+        let own = [Path::new("/proc/self/exe"), gate.shim()];
         Execs {
+            shims: own.into_iter().flat_map(stat).collect(),
             gate,
             threads,
-            shim: stat("/proc/self/exe").ok(),
         }
     }
 
@@ -184,8 +185,8 @@ impl Execs {
     }
 
     fn is_shim(&self, file: &FileStat) -> bool {
-        let is_same = |shim: FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
-        self.shim.is_some_and(is_same)
+        let is_same = |shim: &FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
+        self.shims.iter().any(is_same)
     }
 
     fn hand_over(&self, call: Call, request: &Request, names: Vec<Name>) {

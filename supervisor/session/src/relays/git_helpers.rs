@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::SocketAddr;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io, process};
+use std::{fs, io, process};
 
 use zapbox_shim::https::{HELPER, REAL_HELPER, RELAY_VARIABLE};
 use zapbox_shim::search;
@@ -15,9 +15,14 @@ use zapbox_shim::search;
 use crate::environment::Environment;
 
 /// Sends the session's `https://` remotes to `relay`. Without a git that speaks HTTP, does nothing.
-pub fn install(cache: &Path, relay: SocketAddr, environment: &mut Environment) -> io::Result<()> {
+pub fn install(
+    cache: &Path,
+    zapbox: &Path,
+    relay: SocketAddr,
+    environment: &mut Environment,
+) -> io::Result<()> {
     if let Some(real) = real_folder(environment) {
-        environment.set("GIT_EXEC_PATH", links_to(&real, cache)?);
+        environment.set("GIT_EXEC_PATH", links_to(&real, cache, zapbox)?);
         environment.set(RELAY_VARIABLE, relay.to_string());
     }
     Ok(())
@@ -40,10 +45,9 @@ fn real_folder(environment: &Environment) -> Option<PathBuf> {
 }
 
 /// Made once for each installation of git, and shared by sessions.
-fn links_to(real: &Path, cache: &Path) -> io::Result<PathBuf> {
-    let zapbox = env::current_exe()?;
+fn links_to(real: &Path, cache: &Path, zapbox: &Path) -> io::Result<PathBuf> {
     let mut name = DefaultHasher::new();
-    (&zapbox, real, fs::metadata(real)?.modified()?).hash(&mut name);
+    (zapbox, real, fs::metadata(real)?.modified()?).hash(&mut name);
     let folder = cache.join(format!("shims/git-{:016x}", name.finish()));
     if folder.join(HELPER).exists() {
         return Ok(folder);

@@ -16,7 +16,12 @@ use gh::Gh;
 pub fn open(plan: &mut Plan) -> io::Result<Relays> {
     let mut environment = Environment(mem::take(&mut plan.profile.env));
     let git = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    git_helpers::install(&plan.folders.cache, git.local_addr()?, &mut environment)?;
+    git_helpers::install(
+        &plan.folders.cache,
+        &plan.zapbox.file,
+        git.local_addr()?,
+        &mut environment,
+    )?;
     let socket = plan.runtime.folder.join("gh.sock");
     let owners_gh = Gh::find(&plan.folders.home);
     if let Some(gh) = &owners_gh {
