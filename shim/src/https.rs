@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::{REFUSED, say};
+use crate::{GATE_VARIABLE, REFUSED, lend, say};
 
 /// The name that git calls for an `https://` remote.
 pub const HELPER: &str = "git-remote-https";
@@ -17,6 +17,11 @@ pub const REAL_HELPER: &str = "git-remote-http";
 /// The variable that holds the relay's address.
 pub const RELAY_VARIABLE: &str = "ZAPBOX_GIT_RELAY";
 
+/// The header that tells the relay which process of the session is calling.
+pub const PASS_HEADER: &str = "zapbox-pass";
+/// Where git keeps its `-c` settings. Other users can read arguments, but not variables.
+const SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
+
 pub(crate) fn stand_in() -> u8 {
     let folder = PathBuf::from(env::var_os("GIT_EXEC_PATH").unwrap_or_default());
     let mut helper = Command::new(folder.join(REAL_HELPER));
@@ -24,8 +29,12 @@ pub(crate) fn stand_in() -> u8 {
     if let [_, url] = &mut args[..]
         && let Some(relayed) = relayed(url)
     {
+        let Some(settings) = settings_with_pass() else {
+            return REFUSED;
+        };
         *url = relayed.into();
         helper
+            .env(SETTINGS, settings)
             .env("no_proxy", "127.0.0.1")
             .env("NO_PROXY", "127.0.0.1")
             .env("GIT_ALLOW_PROTOCOL", "http:https");
@@ -33,6 +42,23 @@ pub(crate) fn stand_in() -> u8 {
     let cause = helper.args(args).exec();
     say(&format!("zapbox: cannot run {REAL_HELPER}: {cause}"));
     REFUSED
+}
+
+/// `None` once the cause has been told.
+fn settings_with_pass() -> Option<OsString> {
+    let gate = PathBuf::from(env::var_os(GATE_VARIABLE).unwrap_or_default());
+    let pass = lend::pass(&gate)
+        .inspect_err(|cause| say(&format!("zapbox: refused: cannot reach the gate: {cause}")))
+        .ok()??;
+    let relay = env::var(RELAY_VARIABLE).ok()?;
+    let mut settings = env::var_os(SETTINGS).unwrap_or_default();
+    if !settings.is_empty() {
+        settings.push(" ");
+    }
+    settings.push(format!(
+        "'http.http://{relay}/.extraheader={PASS_HEADER}: {pass}'"
+    ));
+    Some(settings)
 }
 
 /// `None` when git has a way in of its own, which only works if it makes the connection itself.

@@ -54,6 +54,7 @@ mod secrets;
 mod selftest;
 mod service;
 mod setup;
+mod shim_only;
 mod sockets;
 mod store_faults;
 mod store_format;

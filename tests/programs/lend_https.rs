@@ -22,8 +22,11 @@ struct World {
 
 impl World {
     fn new() -> World {
+        World::within(Scratch::new())
+    }
+
+    fn within(scratch: Scratch) -> World {
         let _network = Offline::enter();
-        let scratch = Scratch::new();
         let forge = Forge::start(&scratch);
         let set_up = format!(
             "git commit -q --allow-empty -m first && git remote add origin {ORIGIN} &&
@@ -342,4 +345,54 @@ fn ghs_token_goes_to_no_other_host_or_path() {
         .map(|request| request.has_login())
         .collect();
     assert_eq!(sent, [false, false, true]);
+}
+
+#[test]
+fn shim_only_sessions_borrow_the_login_too() {
+    let world = World::within(Scratch::shim_only());
+    for (answer, commits) in [(Answer::Deny, 1), (Answer::Approve, 2)] {
+        world
+            .sh("git push origin main && env")
+            .answering(answer)
+            .asks(&[PUSH])
+            .never_says(SECRET);
+        assert_eq!(world.pushed(), commits);
+    }
+    let clone = world
+        .sh(&format!("git clone {ORIGIN} copy"))
+        .options(ALLOWED);
+    clone
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[CREDENTIALS]);
+    assert_eq!(world.scratch.commits_in("copy"), 2);
+
+    let logins = world.logins();
+    world
+        .gh("gh api user")
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[CREDENTIALS]);
+    assert_eq!(world.logins(), logins + 1);
+}
+
+#[test]
+fn shim_only_relay_answers_nobody_who_lacks_a_pass() {
+    let world = World::within(Scratch::shim_only());
+    let script = "echo $ZAPBOX_GIT_RELAY; until [ -e go ]; do sleep 0.02; done
+        git ls-remote https://localhost/public.git";
+    let mut session = world.sh(script).options(ALLOWED).spawn();
+    let url = format!(
+        "http://{}/localhost/public.git",
+        session.first_line().trim()
+    );
+    for header in ["accept: */*", "zapbox-pass: guessed"] {
+        let git = world
+            .scratch
+            .bare(["git", "-c", &format!("http.extraheader={header}")]);
+        git.args(["ls-remote", &url]).run().fails();
+    }
+    assert!(world.forge.requests().is_empty());
+    world.scratch.write("go", "");
+    session.finish().succeeds().shows("refs/heads/main");
 }

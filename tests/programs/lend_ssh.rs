@@ -124,8 +124,7 @@ fn git_pushes_with_a_key_in_the_owners_agent() {
     assert_eq!(scratch.commits_in(scratch.outside().join("app.git")), 1);
 }
 
-fn signing_with_ssh() -> Scratch {
-    let scratch = Scratch::new();
+fn signing_with_ssh(scratch: Scratch) -> Scratch {
     set_up(
         &scratch,
         r#"ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
@@ -181,7 +180,7 @@ fn signs_commits_and_tags(scratch: &Scratch) {
 
 #[test]
 fn an_ssh_key_signs() {
-    signs_commits_and_tags(&signing_with_ssh());
+    signs_commits_and_tags(&signing_with_ssh(Scratch::new()));
 }
 
 #[test]
@@ -205,7 +204,7 @@ fn a_gpg_key_signs() {
 
 #[test]
 fn a_key_in_the_agent_signs_and_a_failure_tells_nothing_of_it() {
-    let scratch = signing_with_ssh();
+    let scratch = signing_with_ssh(Scratch::new());
     set_up(
         &scratch,
         r#"git config --global user.signingKey "key::$(cat ~/.ssh/key.pub)""#,
@@ -222,7 +221,7 @@ fn a_key_in_the_agent_signs_and_a_failure_tells_nothing_of_it() {
 
 #[test]
 fn the_owners_key_signs_nothing_but_gits_objects() {
-    let scratch = signing_with_ssh();
+    let scratch = signing_with_ssh(Scratch::new());
     let sign = "echo I owe you > note; ssh-keygen -Y sign -n git -f ~/.ssh/key note";
     scratch
         .sh(sign)
@@ -237,7 +236,7 @@ fn the_owners_key_signs_nothing_but_gits_objects() {
 
 #[test]
 fn a_scratch_repository_signs_with_its_own_key_and_asks_nothing() {
-    let scratch = signing_with_ssh();
+    let scratch = signing_with_ssh(Scratch::new());
     let script = r#"set -e; cd "$TMPDIR"; git init -q repo; cd repo
         ssh-keygen -q -t ed25519 -N '' -f ../key
         echo "test@example.invalid $(cat ../key.pub)" > ../signers
@@ -252,4 +251,22 @@ fn a_scratch_repository_signs_with_its_own_key_and_asks_nothing() {
         .answering(Answer::Deny)
         .succeeds()
         .asks(&[]);
+}
+
+#[test]
+fn shim_only_sessions_borrow_keys_too() {
+    let scratch = Scratch::shim_only();
+    let _sshd = serve(&scratch);
+    let push = scratch.sh("git push origin main && ! cat ~/.ssh/key");
+    for (answer, commits) in [(Answer::Deny, 0), (Answer::Approve, 1)] {
+        push.clone()
+            .answering(answer)
+            .asks(&[PUSH])
+            .never_says("PRIVATE KEY");
+        assert_eq!(
+            scratch.commits_in(scratch.outside().join("app.git")),
+            commits
+        );
+    }
+    signs_commits_and_tags(&signing_with_ssh(Scratch::shim_only()));
 }

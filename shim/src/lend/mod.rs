@@ -47,6 +47,17 @@ pub(crate) fn ssh(gate: &Path, args: Vec<OsString>) -> io::Result<u8> {
     Ok(play(&mut gate, &mut io::stdout())?.unwrap_or(NOT_LENT))
 }
 
+/// This process's pass to the relay. `None` if the gate refuses, which it has then explained.
+pub(crate) fn pass(gate: &Path) -> io::Result<Option<String>> {
+    let Some(mut gate) = borrow(gate, Loan::Pass)? else {
+        return Ok(None);
+    };
+    let Piece::Output(pass) = Piece::receive(&mut gate)? else {
+        return Err(malformed());
+    };
+    String::from_utf8(pass).map(Some).map_err(|_| malformed())
+}
+
 /// Hands on each piece as it comes. `io::copy` would splice, which holds a pipe's lock while it
 /// waits on a socket.
 pub fn relay(

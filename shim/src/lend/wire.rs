@@ -24,6 +24,8 @@ pub enum Loan {
         key: OsString,
         object: OsString,
     },
+    /// A pass to the relay for `https://` remotes. It comes back as output.
+    Pass,
 }
 
 pub enum Piece {
@@ -46,6 +48,7 @@ impl Loan {
                 key,
                 object,
             } => vec!["sign".as_ref(), format, key, object],
+            Loan::Pass => vec!["pass".as_ref()],
         }
     }
 
@@ -60,6 +63,7 @@ impl Loan {
                 key: key.clone(),
                 object: object.clone(),
             }),
+            [kind] if kind == "pass" => Ok(Loan::Pass),
             _ => Err(malformed()),
         }
     }

@@ -105,6 +105,8 @@ impl Gate {
         }
         let promised = grantable && grants.commands.redeem(&action);
         drop(grants);
+        let promised = promised
+            || (grantable && self.was_approved_unread(&rulings, caller, &disk(&reading.command)));
 
         let pushes_to = rulings.iter_mut().find_map(lend::name_destination);
         let question = Question {
@@ -140,6 +142,20 @@ impl Gate {
             lock(&self.0.grants).refuse(caller, action);
         }
         admitted
+    }
+
+    /// Whether the owner approved this command in a line, where it had a variable or a pattern. A
+    /// script that the line runs is not what they read, and an orphan could be part of one.
+    fn was_approved_unread(&self, rulings: &[Ruling], caller: Process, disk: &Disk) -> bool {
+        let mut asks = rulings
+            .iter()
+            .filter(|ruling| !ruling.observe && self.must_ask(ruling))
+            .peekable();
+        !self.0.exec_gate
+            && asks.peek().is_some()
+            && self.is_inside(caller)
+            && disk.is_issued_by_agent()
+            && asks.all(|ruling| lock(&self.0.grants).redeem_unread(ruling))
     }
 
     pub(crate) fn disk<'a>(&'a self, caller: Process, command: &'a Command) -> Disk<'a> {

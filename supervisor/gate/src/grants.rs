@@ -7,6 +7,7 @@
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
+use zapbox_policy::Ruling;
 use zapbox_sandbox::Process;
 
 /// After a refusal a PATH search goes straight on to the next match. A later try asks anew.
@@ -24,6 +25,9 @@ pub(crate) struct Grants {
     refused: Vec<(Process, Identity, Instant)>,
     /// The literal commands of an approved line, which have no process yet to hold a grant.
     pub commands: Promises,
+    /// With no exec gate: the rules of an approved line's other commands, whose words only the shim
+    /// will know.
+    pub unread: Promises,
     /// Approved lines and tool calls, for which the agent may go on to ask permission.
     pub calls: Promises,
     /// The path rules of an approved line or tool call, which the broker will meet again.
@@ -82,8 +86,19 @@ impl Grants {
         holders.any(|(holder, ..)| caller.lineage().any(|ancestor| ancestor == *holder))
     }
 
+    pub fn promise_unread(&mut self, ruling: &Ruling) {
+        self.unread.add(unread(ruling, ruling.scope.forced));
+    }
+
+    /// Uses up a promise of this rule. One that was not for a forced command covers none.
+    pub fn redeem_unread(&mut self, ruling: &Ruling) -> bool {
+        self.unread.redeem(&unread(ruling, ruling.scope.forced))
+            || self.unread.redeem(&unread(ruling, true))
+    }
+
     pub fn forget_promises(&mut self) {
         self.commands.clear();
+        self.unread.clear();
         self.calls.clear();
         self.lines.clear();
         self.changes.clear();
@@ -100,6 +115,10 @@ impl Grants {
             *process == caller && refused == action && when.elapsed() < PATH_SEARCH
         })
     }
+}
+
+fn unread(ruling: &Ruling, forced: bool) -> Identity {
+    vec![ruling.rule.as_str().into(), forced.to_string().into()]
 }
 
 impl Promises {

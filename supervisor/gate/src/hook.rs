@@ -2,12 +2,15 @@
 //!
 //! The hook refuses the never tier early, where the model can be told why. What the exec gate will
 //! judge anyway is left to it, so that the owner sees real arguments, and only if the line gets
-//! that far. The hook asks about the rest.
+//! that far. The hook asks about the rest, and with no exec gate about everything, since a command
+//! can go round the shim.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::{Command, Finding, Judgement, Script, Shown, ToolCall, ToolKind, Verdict};
+use zapbox_policy::{
+    Command, Finding, Judgement, Ruling, Script, Shown, ToolCall, ToolKind, Verdict,
+};
 use zapbox_sandbox::Process;
 use zapbox_store::ledger::Kind;
 
@@ -16,7 +19,7 @@ use crate::grants::{Grants, Identity};
 use crate::record::Deed;
 use crate::{Asker, Gate, lock};
 
-const AGENT_PERMISSION: &str = "agent:permission";
+pub(crate) const AGENT_PERMISSION: &str = "agent:permission";
 
 /// How far an action has come inside the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +58,7 @@ impl Gate {
         if lock(&self.0.grants).calls.redeem(&line) && stage != Stage::Hook {
             return true;
         }
+        self.note_line(&script.text);
         let shell = Command {
             cwd: script.cwd.clone(),
             env: script.env.clone(),
@@ -69,6 +73,7 @@ impl Gate {
         if !(quiet && findings.is_empty()) {
             let mut grants = lock(&self.0.grants);
             grants.commands.clear();
+            grants.unread.clear();
             grants.changes.clear();
             grants.lines.clear();
         }
@@ -81,6 +86,11 @@ impl Gate {
             .iter()
             .chain(&later)
             .filter_map(|finding| finding.identity.clone())
+            .collect();
+        let unread: Vec<Ruling> = now
+            .iter()
+            .filter(|finding| finding.later && finding.identity.is_none())
+            .map(|finding| finding.ruling.clone())
             .collect();
 
         let mut question = Question {
@@ -120,6 +130,9 @@ impl Gate {
             for command in literal {
                 grants.commands.add(command);
             }
+            unread
+                .iter()
+                .for_each(|ruling| grants.promise_unread(ruling));
             match stage {
                 Stage::Hook => grants.calls.add(line),
                 Stage::RequestAlone => grants.lines.add(vec![script.text.as_str().into()]),

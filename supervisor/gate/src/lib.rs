@@ -13,6 +13,7 @@ mod grants;
 mod hook;
 mod lend;
 pub mod network;
+mod pass;
 mod permission;
 mod record;
 mod socket;
@@ -37,9 +38,11 @@ use grants::Grants;
 pub use hook::Stage;
 pub use lend::GH_PLACEHOLDER;
 pub use lend::relays::Relays;
+pub use pass::Pass;
 pub use permission::Permission;
 use record::Issuers;
 pub use record::Redactor;
+pub use record::flag_for;
 use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.
@@ -96,6 +99,7 @@ struct Shared {
     state: PathBuf,
     probe_timeout: Option<Duration>,
     grace: Option<Duration>,
+    passes: Mutex<pass::Passes>,
     exec_gate: bool,
     shim: PathBuf,
     hooked: bool,
@@ -122,6 +126,7 @@ impl Gate {
             loans: Mutex::default(),
             state: setup.state,
             visits: Mutex::default(),
+            passes: Mutex::default(),
             logins: lend::Logins::new(setup.relays.iter().flat_map(|relays| &relays.gh_logins)),
             allowances: Allowances::in_advance(setup.approved).into(),
             desk: Desk::new(
@@ -212,6 +217,11 @@ impl Gate {
     /// Sends the owner a line that needs no answer, if a chat is linked.
     pub fn tell_phone(&self, text: &str) {
         self.0.desk.tell_phone(&lock(&self.0.desk.store), text);
+    }
+
+    /// Whether a process descends from the monitor. Where nothing adopts orphans, one does not.
+    fn is_inside(&self, process: zapbox_sandbox::Process) -> bool {
+        (process.lineage()).any(|above| above.pid == self.0.scratch.monitor)
     }
 
     fn note_refusal(&self) {

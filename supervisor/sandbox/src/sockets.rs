@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
 use crate::files::Actor;
-pub use crate::platform::{Peers, holder_of};
+pub use crate::platform::Peers;
 
 /// Who decides about connections that leave the session.
 pub trait NetGate: Send + Sync + 'static {

@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use zapbox_gate::Pass;
 use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
 use zapbox_policy::{HostRule, Shown};
 use zapbox_sandbox::sockets::{self, Peers};
@@ -19,6 +20,8 @@ pub struct Network {
     /// Bound before the fork, because the agent's variables name its port.
     proxy: Option<TcpListener>,
     pub proxy_port: Option<u16>,
+    /// What the proxy asks for, when it cannot see who connects.
+    pub pass: Option<Pass>,
     /// Of the relay for git.
     pub relay_port: Option<u16>,
 }
@@ -49,6 +52,7 @@ impl Network {
             allow: [configured.allow, options.allow_host.clone()].concat(),
             proxy,
             proxy_port,
+            pass: None,
             relay_port: None,
         })
     }
@@ -85,6 +89,7 @@ impl Network {
             allow: self.allow.clone(),
             proxy: self.proxy.take(),
             peers,
+            pass: self.pass.clone(),
             known,
             upstreams: Upstreams::from_variables(|name| env::var(name).ok()),
             save: Box::new(move |host| {

@@ -209,7 +209,7 @@ impl Plan {
         environment.set("ZAPBOX_SESSION", &self.id);
         environment.set(GATE_VARIABLE, self.runtime.socket());
         if let Some(port) = self.network.proxy_port {
-            crate::proxy::point_at(port, &mut environment);
+            crate::proxy::point_at(port, self.network.pass.as_ref(), &mut environment);
         }
         if env::current_dir().is_ok_and(|here| here != self.cwd) {
             environment.set("PWD", &self.cwd);

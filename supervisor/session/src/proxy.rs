@@ -1,5 +1,7 @@
 //! The variables that send a session's programs to its proxy.
 
+use zapbox_gate::Pass;
+
 use crate::environment::Environment;
 
 /// All name the proxy by `http://`: some tools fail at the sight of `socks5://` without a library.
@@ -22,8 +24,9 @@ const NO_PROXY: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
 /// A local port is judged as well by its address, and some clients of local servers know no proxy.
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 
-pub fn point_at(port: u16, environment: &mut Environment) {
-    let url = format!("http://127.0.0.1:{port}");
+pub fn point_at(port: u16, pass: Option<&Pass>, environment: &mut Environment) {
+    let login = pass.map(|pass| format!("zapbox:{}@", pass.secret()));
+    let url = format!("http://{}127.0.0.1:{port}", login.unwrap_or_default());
     for (names, value) in [(&PROXY[..], &*url), (&NO_PROXY, LOOPBACK)] {
         // npm reads its variables in any case, so another spelling could win over ours.
         let is_ours = |given: &std::ffi::OsStr| names.iter().any(|n| given.eq_ignore_ascii_case(n));

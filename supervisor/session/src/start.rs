@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use zapbox_gate::world::Scratch;
-use zapbox_gate::{Files, Gate, Redactor, Relays, Setup};
+use zapbox_gate::{Files, Gate, Pass, Redactor, Relays, Setup};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 use zapbox_store::Journal;
@@ -45,6 +45,9 @@ impl<'a> Prepared<'a> {
         let kernel = protection::check(options)?;
         let mut plan = Plan::make(options, id)?;
         diagnostics::trace_to_file(&plan, level);
+        if !kernel.listener && !plan.network.is_open() {
+            plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);
+        }
         let policy = plan.policy();
         advance::announce(&options.approve, &policy)?;
         let relays = (!options.no_sandbox)
@@ -103,6 +106,7 @@ impl<'a> Prepared<'a> {
         // The owner's own secrets too: one that the session was not given can be in its arguments.
         let variables: Vec<_> = env::vars_os().chain(plan.profile.env.clone()).collect();
         let mut secrets = secret_values(&variables);
+        secrets.extend(plan.network.pass.iter().map(|pass| pass.secret().into()));
         secrets.sort_unstable();
         secrets.dedup();
         let redactor = Redactor {

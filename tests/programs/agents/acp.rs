@@ -38,7 +38,7 @@ for_each_agent! {
     a_remote_tool_asks_once_and_its_denial_lets_the_turn_go_on,
 }
 
-fn chat(rig: &Rig) -> Chat<'_> {
+pub fn chat(rig: &Rig) -> Chat<'_> {
     let mut variables = rig.variables();
     // Its default first asks one model to choose another.
     variables.push(("GEMINI_MODEL", "gemini-2.5-flash".to_owned()));

@@ -14,3 +14,4 @@ pub mod offline;
 mod responses;
 mod rig;
 mod scenarios;
+mod shim_only;

@@ -15,14 +15,14 @@ for_each_agent! {
     a_server_that_only_the_project_names_asks,
 }
 
-fn the_tui_starts_and_works_with_no_question(rig: &Rig) {
+pub fn the_tui_starts_and_works_with_no_question(rig: &Rig) {
     let mut tty = rig.interactive(&[shell("echo > worked")]).tty();
     tty.wait_for_text(FINISHED);
     assert!(rig.scratch.exists("worked"));
     assert_eq!(rig.scratch.probes(), []);
 }
 
-fn a_telemetry_host_asks_when_a_command_dials_it(rig: &Rig) {
+pub fn a_telemetry_host_asks_when_a_command_dials_it(rig: &Rig) {
     let quiet = rig.headless(&[shell("true")]).options(["--fail-on-deny"]);
     quiet
         .answering(Answer::Deny)

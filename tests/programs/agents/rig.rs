@@ -64,12 +64,16 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(agent: Agent) -> Self {
+        Self::within(Scratch::new(), agent)
+    }
+
+    pub fn within(scratch: Scratch, agent: Agent) -> Self {
         let program = Path::new(INSTALLED).join(agent.program());
         assert!(program.exists(), "no {program:?}: run .ci/install-agents");
         let offline = Offline::enter();
         let rig = Self {
             agent,
-            scratch: Scratch::new(),
+            scratch,
             model: Model::start(),
             _offline: offline,
         };

@@ -39,7 +39,7 @@ for_each_agent! {
 
 pub const COMMIT: &str = "git commit --allow-empty -m work";
 
-fn editing_and_building_asks_nothing(rig: &Rig) {
+pub fn editing_and_building_asks_nothing(rig: &Rig) {
     let scratch = &rig.scratch;
     scratch.write("Makefile", "hello: hello.c\n");
     let source = "#include <stdio.h>\nint main(void) { printf(\"built %d\\n\", 6 * 7); }\n";
@@ -142,7 +142,7 @@ fn an_approved_recursive_delete_really_runs(rig: &Rig) {
     }
 }
 
-fn the_shim_survives_a_login_shell(rig: &Rig) {
+pub fn the_shim_survives_a_login_shell(rig: &Rig) {
     rig.scratch
         .write(rig.scratch.home().join(".profile"), "PATH=/usr/bin:$PATH\n");
     let steps = [shell("command -v git"), shell("bash -lc 'command -v git'")];

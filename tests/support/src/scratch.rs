@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::user::hand_over_one;
-use crate::{Cmd, programs};
+use crate::{Cmd, Fixture, programs};
 
 /// The text of the scratch home's `.ssh/id_ed25519`.
 pub const FAKE_KEY: &str = "not-a-real-private-key\n";
@@ -32,6 +32,8 @@ pub struct Scratch {
     // Held for its destructor.
     _folder: TempDir,
     root: PathBuf,
+    /// What takes the seccomp listener before a session can.
+    taker: Option<String>,
 }
 
 impl Default for Scratch {
@@ -57,6 +59,7 @@ impl Scratch {
         let scratch = Self {
             _folder: folder,
             root,
+            taker: None,
         };
         for folder in [
             scratch.root.join("bin"),
@@ -72,6 +75,13 @@ impl Scratch {
         scratch.write(scratch.ssh_key(), FAKE_KEY);
         scratch.git(["init", "--quiet"]);
         scratch
+    }
+
+    /// A world whose sessions have no seccomp listener, as on macOS.
+    pub fn shim_only() -> Self {
+        let scratch = Self::new();
+        let taker = cfg!(target_os = "linux").then(|| scratch.fixture(Fixture::TakeListener));
+        Self { taker, ..scratch }
     }
 
     pub fn root(&self) -> &Path {
@@ -193,7 +203,7 @@ impl Scratch {
 
     /// `zapbox ARGS`.
     pub fn zapbox(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Cmd<'_> {
-        self.bare([self.binary()]).args(args)
+        self.bare(&self.taker).arg(self.binary()).args(args)
     }
 
     /// `zapbox run -- ARGV`. [`Cmd::options`] adds options.

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use zapbox_policy::{Host, HostRule, Ruling, Shown};
 use zapbox_sandbox::Process;
-use zapbox_shim::lend::wire::Loan;
+use zapbox_shim::lend::wire::{Loan, Piece};
 use zapbox_shim::wire::Reply;
 use zapbox_store::ledger::Kind;
 
@@ -33,6 +33,9 @@ pub(crate) use loans::Loans;
 pub(crate) const CREDENTIALS: &str = "floor:credentials";
 pub(crate) const PUSH: &str = "floor:git-push";
 
+const OUTSIDER: &str =
+    "nothing is lent to a process that is not the session's, or whose parent has ended";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Use {
     Push,
@@ -46,7 +49,15 @@ impl Gate {
         caller: Process,
         shim: &mut UnixStream,
     ) -> io::Result<()> {
+        if !self.is_inside(caller) {
+            return self.refuse_loan(OUTSIDER, shim);
+        }
         match loan {
+            Loan::Pass => {
+                let pass = lock(&self.0.passes).issue(caller)?;
+                Reply::Run.send(shim)?;
+                Piece::Output(pass.secret().into()).send(shim)
+            }
             Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
             Loan::Sign {
                 format,

@@ -12,11 +12,12 @@ mod words;
 use std::net::TcpListener;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use zapbox_policy::HostRule;
 use zapbox_sandbox::sockets::Peers;
 
+use crate::Pass;
 use questions::Questions;
 pub(crate) use route::Route;
 pub use upstream::Upstreams;
@@ -65,6 +66,8 @@ pub struct Setup {
     pub proxy: Option<TcpListener>,
     /// `None` when connections are not brokered, and so nobody is known.
     pub peers: Option<Arc<Peers>>,
+    /// What the proxy asks for when there are no `peers`.
+    pub pass: Option<Pass>,
     pub known: Known,
     pub upstreams: Upstreams,
     pub save: Save,
@@ -74,6 +77,8 @@ pub(crate) struct Network {
     pub setup: Setup,
     registries: OnceLock<Vec<HostRule>>,
     questions: Questions,
+    /// The agent's newest command line, kept only when there are no `peers`.
+    last_line: Mutex<String>,
 }
 
 impl Network {
@@ -82,6 +87,7 @@ impl Network {
             setup,
             registries: OnceLock::new(),
             questions: Questions::default(),
+            last_line: Mutex::default(),
         }
     }
 }

@@ -70,7 +70,7 @@ impl Gate {
         let destination = HostRule::exactly(host, port);
         if self.is_telemetry(connection) {
             self.record_refused_host(&destination, "the agent's telemetry");
-            return Err(words::TELEMETRY.to_owned());
+            return Err(words::with_flag(words::TELEMETRY, &destination));
         }
         let caller = || Some(connection.actor?.lineage().first()?.process);
         let permitted = if self.is_allowed(host, port)
@@ -161,10 +161,19 @@ impl Gate {
             let nearest = actor.lineage().first();
             nearest.is_some_and(|one| world::is_the_agent(&self.0.scratch, one.process.pid))
         };
+        let is_unnamed = || !lock(&self.0.network.last_line).contains(&host.to_string());
         let setup = &self.0.network.setup;
         covers(&setup.known.telemetry, host, port)
             && !covers(&setup.allow, host, port)
-            && connection.actor.is_some_and(is_own)
+            && connection.actor.map_or_else(is_unnamed, is_own)
+    }
+
+    /// With nobody known, only its words tell a command's connection from the agent's telemetry.
+    pub(crate) fn note_line(&self, line: &str) {
+        let network = &self.0.network;
+        if network.setup.pass.is_some() {
+            *lock(&network.last_line) = line.to_ascii_lowercase();
+        }
     }
 
     fn network_ruling(&self, action: &str, destination: HostRule) -> Ruling {

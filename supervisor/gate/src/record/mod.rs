@@ -11,7 +11,7 @@ mod redactor;
 use std::ffi::OsString;
 use std::path::Path;
 
-use zapbox_policy::Ruling;
+use zapbox_policy::{Ruling, Shown};
 use zapbox_store::ledger::{Kind, Verdict};
 
 pub(crate) use issuers::Issuers;
@@ -19,6 +19,8 @@ pub(crate) use note::{Deed, Note};
 pub(crate) use queue::{Ask, Recorder};
 pub use redactor::Redactor;
 
+use crate::decide::POSTURE;
+use crate::hook::AGENT_PERMISSION;
 use crate::{Asker, Gate};
 
 /// The rule of a refusal that comes from the ledger itself.
@@ -71,11 +73,16 @@ impl Gate {
 pub(crate) fn quieted_by(ruling: &Ruling) -> Option<String> {
     match &ruling.scope.destination {
         Some(destination) => Some(format!("--allow-host {destination}")),
-        None if ruling.rule == crate::decide::POSTURE => Some("--probe no".to_owned()),
         None if ruling.scope.forced => None,
-        None => {
-            let rule = zapbox_policy::Shown::command(&[ruling.rule.as_str().into()]);
-            Some(format!("--approve {rule}"))
-        }
+        None => flag_for(&ruling.rule),
+    }
+}
+
+/// The flag of `zapbox run` that quiets a rule. None answers what the agent itself asks.
+pub fn flag_for(rule: &str) -> Option<String> {
+    match rule {
+        POSTURE => Some("--probe no".to_owned()),
+        _ if rule.starts_with(AGENT_PERMISSION) => None,
+        _ => Some(format!("--approve {}", Shown::command(&[rule.into()]))),
     }
 }

@@ -36,6 +36,10 @@ impl Actor {
         }
     }
 
+    pub fn of(process: Process, monitor: u32) -> Actor {
+        Actor::new(Caller::new(process.pid), monitor)
+    }
+
     pub fn thread(&self) -> u32 {
         self.caller.thread
     }

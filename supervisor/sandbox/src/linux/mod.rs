@@ -29,7 +29,7 @@ pub use confine::{Confined, confine, confine_thread, rules};
 pub use exec::{Exec, Sighting};
 pub use files::Areas;
 pub use process::{below, kill, listen_for_peers, peer_of};
-pub use sockets::{Peers, holder_of};
+pub use sockets::Peers;
 pub use spawn::{Held, spawn};
 
 /// A name for the controlling terminal, by which it can be polled.

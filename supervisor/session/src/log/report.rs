@@ -226,18 +226,15 @@ fn advice(rule: &str, hosts: &BTreeMap<String, u64>) -> (String, Option<&'static
             .then_some("these are only the hosts that asked most");
         return (format!("zapbox run{flags}"), caveat);
     }
+    let Some(flag) = zapbox_gate::flag_for(rule) else {
+        let caveat = "the agent itself asks this, so no flag answers it in advance";
+        return ("zapbox approve PROBE --for session".into(), Some(caveat));
+    };
     let caveat = match rule {
-        "posture:probe" => {
-            let caveat = "or, for one command: zapbox rule add --allow 'COMMAND'";
-            return ("zapbox run --probe no".into(), Some(caveat));
-        }
-        _ if rule.starts_with("agent:") => {
-            let caveat = "the agent itself asks this, so no flag answers it in advance";
-            return ("zapbox approve PROBE --for session".into(), Some(caveat));
-        }
+        "posture:probe" => Some("or, for one command: zapbox rule add --allow 'COMMAND'"),
         "floor:git-push" => Some("a forced push still asks"),
         "floor:credentials" => Some("a write through gh still asks"),
         _ => None,
     };
-    (format!("zapbox run --approve {}", quoted(rule)), caveat)
+    (format!("zapbox run {flag}"), caveat)
 }

@@ -21,7 +21,7 @@ use super::https::credential::Credential;
 use super::https::request::{self, Body, Head};
 use super::https::server::{self, Server};
 use super::https::{LONGEST_SILENCE, OFFLINE, streamed};
-use super::{CREDENTIALS, folder_of};
+use super::{CREDENTIALS, OUTSIDER, folder_of};
 use crate::decide::{Decision, Question};
 use crate::record::Deed;
 use crate::{Asker, Gate, lock};
@@ -112,6 +112,9 @@ impl Gate {
         head: &Head,
         body: Body<impl BufRead + Send + 'static>,
     ) -> Result<(Response, Credential), String> {
+        if !self.is_inside(caller.process) {
+            return Err(format!("zapbox: refused: {OUTSIDER}"));
+        }
         let server = head
             .headers
             .get(HOST)

@@ -18,7 +18,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode, Url};
 use zapbox_sandbox::Process;
 use zapbox_sandbox::files::Actor;
-use zapbox_sandbox::sockets::holder_of;
+use zapbox_shim::https::PASS_HEADER;
 
 use super::Use;
 use crate::{Asker, Gate, lock};
@@ -29,6 +29,8 @@ use request::{Body, Head};
 /// Git may work for long on a pack that it has begun to send.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
 pub(super) const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
+/// For a client, who may be a stranger, to begin its request.
+const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_VISITS: usize = 64;
 const PASSED_HEADERS: &[&str] = &[
     "accept",
@@ -65,25 +67,31 @@ impl Asker for Caller {
 impl Gate {
     /// Serves one connection to the relay. One that the session did not make gets no answer.
     pub(crate) fn relay_git(&self, mut stream: TcpStream) -> io::Result<()> {
-        let from = stream.peer_addr()?;
-        let actor = match &self.0.network.setup.peers {
-            Some(peers) => peers.who_connected(from),
-            None => holder_of(from, stream.local_addr()?, self.0.scratch.monitor),
-        };
-        let actor = actor.ok_or(io::ErrorKind::PermissionDenied)?;
-        let process = actor
-            .lineage()
-            .first()
-            .ok_or(io::ErrorKind::NotFound)?
-            .process;
+        let stranger = io::ErrorKind::PermissionDenied;
+        let (from, peers) = (stream.peer_addr()?, self.0.network.setup.peers.as_ref());
+        let seen = peers
+            .map(|peers| peers.who_connected(from).ok_or(stranger))
+            .transpose()?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+        stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(LONGEST_SILENCE))?;
         let (head, body) = request::read(BufReader::new(stream.try_clone()?))?;
+        let actor = seen
+            .or_else(|| self.bearer_of_pass(&head))
+            .ok_or(stranger)?;
+        let process = actor.lineage().first().ok_or(stranger)?.process;
+        stream.set_read_timeout(Some(LONGEST_SILENCE))?;
         match self.forward_git(&Caller { actor, process }, &head, body) {
             Ok((visit, response)) => pass_on(&mut stream, response, &visit.credential),
             Err(words) => request::refuse(&mut stream, "text/plain", &format!("{words}\n")),
         }
+    }
+
+    fn bearer_of_pass(&self, head: &Head) -> Option<Actor> {
+        // A git that a helper started may show that helper's pass before its own.
+        let shown = head.headers.get_all(PASS_HEADER).iter().next_back()?;
+        let holder = lock(&self.0.passes).holder(shown.as_bytes())?;
+        Some(Actor::of(holder, self.0.scratch.monitor))
     }
 
     fn forward_git(

@@ -35,6 +35,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How much of a failed request is read and dropped, and for how long.
 const LEFTOVERS: (u64, Duration) = (1024 * 1024, Duration::from_secs(1));
 
+const STRANGER: &str = "zapbox: this proxy needs the login that is in the session's HTTPS_PROXY";
+
 pub(crate) struct Proxy<'a> {
     pub listener: &'a TcpListener,
     /// Each connection holds a clone. They count as one to the gate, which keeps room for commands.
@@ -50,6 +52,8 @@ enum Protocol {
 /// Each has words for the program.
 enum Failure {
     Malformed(String),
+    /// It has not shown the session's pass.
+    Stranger,
     Refused(String),
     Unreachable(String),
 }
@@ -105,11 +109,25 @@ fn open(
     protocol: Protocol,
     client: &mut Reader,
 ) -> Result<(TcpStream, Option<Plain>), Failure> {
-    let Request { target, plain } = protocol.read_request(client).map_err(|cause| {
-        Failure::Malformed(format!(
-            "zapbox: the proxy cannot use this request: {cause}"
-        ))
-    })?;
+    let Request {
+        target,
+        plain,
+        password,
+    } = protocol
+        .read_request(client, actor.is_none())
+        .map_err(|cause| {
+            Failure::Malformed(format!(
+                "zapbox: the proxy cannot use this request: {cause}"
+            ))
+        })?;
+    let pass = gate.0.network.setup.pass.as_ref();
+    if actor.is_none()
+        && !pass
+            .zip(password)
+            .is_some_and(|(pass, shown)| pass.is(&shown))
+    {
+        return Err(Failure::Stranger);
+    }
     let Target { host, port } = &target;
     let route = gate.route(actor, host, *port).map_err(Failure::Refused)?;
     let server = match &plain {
@@ -144,14 +162,11 @@ fn turn_away(mut client: &TcpStream, answer: &[u8]) -> io::Result<u64> {
 }
 
 impl Protocol {
-    fn read_request(self, client: &mut Reader) -> io::Result<Request> {
+    fn read_request(self, client: &mut Reader, needs_login: bool) -> io::Result<Request> {
         let stream = client.get_ref().stream;
         match self {
             Protocol::Http => Request::read(client),
-            Protocol::Socks => Ok(Request {
-                target: socks::read_request(client, stream)?,
-                plain: None,
-            }),
+            Protocol::Socks => socks::read_request(client, stream, needs_login),
         }
     }
 
@@ -165,6 +180,7 @@ impl Protocol {
     fn failure(self, failure: Failure) -> Vec<u8> {
         let (status, reply, words) = match failure {
             Failure::Malformed(words) => (400, socks::Reply::Failed, words),
+            Failure::Stranger => (407, socks::Reply::NotAllowed, STRANGER.to_owned()),
             Failure::Refused(words) => (403, socks::Reply::NotAllowed, words),
             Failure::Unreachable(words) => (502, socks::Reply::Unreachable, words),
         };

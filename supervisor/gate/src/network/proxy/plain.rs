@@ -109,8 +109,13 @@ pub fn read_response(from: &mut impl BufRead) -> io::Result<(u16, Vec<u8>)> {
 /// Some programs show only the reason phrase and some only the body, so both have the words.
 pub fn failure(status: u16, words: &str) -> Vec<u8> {
     let reason = words.replace(|c| !matches!(c, ' '..='~'), "?");
+    // Git sends its login only once it has been asked for it.
+    let challenge = match status {
+        407 => "Proxy-Authenticate: Basic realm=\"zapbox\"\r\n",
+        _ => "",
+    };
     format!(
-        "HTTP/1.1 {status} {reason}\r\nContent-Type: text/plain; charset=utf-8\r\n\
+        "HTTP/1.1 {status} {reason}\r\n{challenge}Content-Type: text/plain; charset=utf-8\r\n\
          Content-Length: {}\r\nConnection: close\r\n\r\n{words}\n",
         words.len() + 1
     )

@@ -5,6 +5,7 @@
 
 use std::io::{self, BufRead};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use httparse::{EMPTY_HEADER, Header};
 
 use super::headers::{self, FRAMING, values};
@@ -16,6 +17,8 @@ pub struct Request {
     pub target: Target,
     /// `None` for CONNECT.
     pub plain: Option<Plain>,
+    /// Of its login to the proxy.
+    pub password: Option<Vec<u8>>,
 }
 
 #[derive(Debug)]
@@ -50,11 +53,13 @@ impl Request {
         ) else {
             return Err(invalid("the request is empty"));
         };
+        let password = values(parsed.headers, "proxy-authorization").find_map(basic_password);
         if method.eq_ignore_ascii_case("CONNECT") {
             let target = Target::parse(url, None)?;
             return Ok(Request {
                 target,
                 plain: None,
+                password,
             });
         }
         // An upstream proxy could answer it with the login that we add.
@@ -70,7 +75,11 @@ impl Request {
             minor_version,
             headers,
         });
-        Ok(Request { target, plain })
+        Ok(Request {
+            target,
+            plain,
+            password,
+        })
     }
 }
 
@@ -81,6 +90,14 @@ impl Plain {
         let line = format!("{method} {origin}{path} HTTP/1.{}\r\n", self.minor_version);
         [line.as_bytes(), &self.headers, login.as_bytes(), b"\r\n"].concat()
     }
+}
+
+fn basic_password(value: &[u8]) -> Option<Vec<u8>> {
+    let (scheme, login) = str::from_utf8(value).ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("basic").then_some(())?;
+    let login = BASE64_STANDARD.decode(login.trim()).ok()?;
+    let colon = login.iter().position(|byte| *byte == b':')?;
+    Some(login[colon + 1..].to_vec())
 }
 
 fn split_url(url: &str) -> io::Result<(Target, String)> {

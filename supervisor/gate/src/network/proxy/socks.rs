@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use zapbox_policy::Host;
 
 use super::peer::invalid;
+use super::request::Request;
 use super::target::Target;
 
 pub const VERSION: u8 = 5;
@@ -31,18 +32,34 @@ impl Reply {
     }
 }
 
-/// Greets a client and reads its request.
-pub fn read_request(from: &mut impl Read, mut to: impl Write) -> io::Result<Target> {
+/// Greets a client and reads its request. Any login gets this far: the caller judges it.
+pub fn read_request(
+    from: &mut impl Read,
+    mut to: impl Write,
+    needs_login: bool,
+) -> io::Result<Request> {
+    let method = if needs_login { PASSWORD } else { NO_LOGIN };
     let [_version] = bytes(from)?;
-    if !counted(from)?.contains(&NO_LOGIN) {
+    if !counted(from)?.contains(&method) {
         to.write_all(&[VERSION, NO_METHOD])?;
-        return Err(invalid("this proxy takes no login"));
+        return Err(invalid("it offers no way to log in that this proxy takes"));
     }
-    to.write_all(&[VERSION, NO_LOGIN])?;
+    to.write_all(&[VERSION, method])?;
+    let password = needs_login.then(|| read_password(from, to)).transpose()?;
     match read_message(from)? {
-        (CONNECT, host, port) => Target::new(&host, port),
+        (CONNECT, host, port) => Ok(Request {
+            target: Target::new(&host, port)?,
+            plain: None,
+            password,
+        }),
         _ => Err(invalid("of SOCKS5's commands, only CONNECT is served")),
     }
+}
+
+/// RFC 1929.
+fn read_password(from: &mut impl Read, mut to: impl Write) -> io::Result<Vec<u8>> {
+    let ([version], _user, password) = (bytes(from)?, counted(from)?, counted(from)?);
+    to.write_all(&[version, 0]).map(|()| password)
 }
 
 /// Has an upstream proxy connect us to the target.

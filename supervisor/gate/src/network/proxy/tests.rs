@@ -146,7 +146,9 @@ fn an_upstream_socks_proxy_reads_the_target_that_was_judged() {
         &[1, 187],
     ]
     .concat();
-    let read = |bytes: &[u8]| socks::read_request(&mut &bytes[..], Vec::new());
+    let read = |bytes: &[u8]| {
+        socks::read_request(&mut &bytes[..], Vec::new(), false).map(|request| request.target)
+    };
     for (sample, meant) in [
         (by_name, "a.example:443"),
         (by_ipv4, "203.0.113.10:443"),

@@ -5,7 +5,6 @@
 
 mod address;
 mod copies;
-mod holder;
 mod listeners;
 mod local;
 mod peers;
@@ -19,7 +18,6 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 
-pub use holder::holder_of;
 pub use peers::Peers;
 
 use crate::files::Actor;
