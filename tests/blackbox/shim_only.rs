@@ -58,10 +58,11 @@ fn the_shim_asks_and_the_ledger_keeps_it() {
 fn a_line_is_one_question_with_or_without_a_variable() {
     for line in [
         "git commit -q --allow-empty -m x",
-        r#"git commit -q --allow-empty -m "$(echo x)""#,
-        r#"M=$(echo x); git commit -q --allow-empty -m "$M" && true"#,
+        r#"git commit -q --allow-empty -m "$(cat which)""#,
+        r#"M=$(cat which); git commit -q --allow-empty -m "$M" && true"#,
     ] {
         let scratch = Scratch::shim_only();
+        scratch.write("which", "x");
         for (answer, status, commits) in [(Answer::Deny, 9, 0), (Answer::Approve, 0, 1)] {
             hooked(&scratch, line, line)
                 .answering(answer)
@@ -75,8 +76,9 @@ fn a_line_is_one_question_with_or_without_a_variable() {
 #[test]
 fn an_approved_variable_covers_one_command_of_the_line_itself() {
     let scratch = Scratch::shim_only();
+    scratch.write("which", "drafts");
     scratch.script("tidy.sh", "#!/bin/sh\nrm -rf notes\n");
-    let line = r#"rm -rf "$(echo drafts)""#;
+    let line = r#"rm -rf "$(cat which)""#;
     for script in [
         format!("./tidy.sh; {line}"),
         format!("{line}; rm -rf notes"),
@@ -98,11 +100,12 @@ fn an_approved_variable_covers_one_command_of_the_line_itself() {
 #[test]
 fn a_process_whose_line_does_not_lead_to_the_session_gets_the_strictest_reading() {
     let scratch = Scratch::shim_only();
+    scratch.write("which", "made");
     scratch.script(
         "build.sh",
         "#!/bin/sh\nmkdir -p made/below && rm -rf made\n",
     );
-    let line = r#"rm -rf "$(echo made)""#;
+    let line = r#"rm -rf "$(cat which)""#;
     let script = format!("./build.sh && echo \"$ZAPBOX_GATE ${{PATH%%:*}}\"; {AWAIT_GO}");
     let mut session = scratch.sh(&script).patient().spawn();
     let said = session.first_line();
@@ -164,8 +167,7 @@ fn a_chat_session_is_confined_and_asks() {
     topic.after(&prompt, "done");
     assert!(scratch.exists("made") && !outside.exists());
     assert_eq!(scratch.commits(), 1);
-    let start = &ledger(&scratch, "start")[0];
-    assert!(start.to_string().contains("exec gate"), "{start}");
+    assert_eq!(ledger(&scratch, "start")[0]["missing"][0], "exec-gate");
 }
 
 #[test]
