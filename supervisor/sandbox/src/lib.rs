@@ -4,6 +4,8 @@
 //! handed a [`Boundary`] to raise and an [`ExecGate`] and a [`files::FileGate`] to consult.
 
 mod boundary;
+#[cfg(any(target_os = "macos", test))]
+mod census;
 mod children;
 mod detach;
 mod exec;
@@ -12,8 +14,12 @@ mod kernel;
 mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 mod monitor;
 mod portable;
+#[cfg(any(target_os = "macos", test))]
+mod procargs;
 mod process;
 mod runtime;
 pub mod sockets;
@@ -27,6 +33,8 @@ use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
 use linux as platform;
+#[cfg(target_os = "macos")]
+use macos as platform;
 
 pub use boundary::Boundary;
 
@@ -37,7 +45,7 @@ pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
 pub use platform::{
-    Confined, Exec, Held, Sighting, confine_thread, listen_for_peers, peer_of, spawn,
+    Confined, Exec, Held, Sighting, confine_thread, listen_for_peers, open_own_file, peer_of, spawn,
 };
 pub use process::Process;
 pub use runtime::remove_runtime;

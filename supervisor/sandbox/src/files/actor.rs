@@ -80,7 +80,10 @@ impl Actor {
     }
 
     /// Writes a line to its standard error, or to that of its nearest parent that is still there.
+    /// Only Linux lets one process reach another's descriptors.
+    #[cfg_attr(target_os = "macos", expect(unused_variables))]
     pub fn tell(&self, line: &str) {
+        #[cfg(target_os = "linux")]
         if let Some(listener) = self
             .lineage()
             .iter()

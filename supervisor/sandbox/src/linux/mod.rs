@@ -19,6 +19,7 @@ mod sockets;
 mod spawn;
 mod threads;
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -35,6 +36,11 @@ pub use spawn::{Held, spawn};
 /// A name for the controlling terminal, by which it can be polled.
 pub fn own_terminal() -> io::Result<PathBuf> {
     Ok("/dev/tty".into())
+}
+
+/// Opens the file that this process runs, even if another has taken its place.
+pub fn open_own_file() -> io::Result<File> {
+    File::open("/proc/self/exe")
 }
 
 /// A thread that panicked has refused its call, and left nothing half done under these locks.

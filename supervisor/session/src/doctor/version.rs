@@ -14,6 +14,7 @@ use zapbox_sandbox::{Boundary, Kernel};
 use crate::Error;
 use crate::config::Config;
 use crate::exposure::Exposure;
+use crate::folders::resolved;
 use crate::known::Inquiry;
 use crate::roster::{Entry, Roster};
 use crate::secret_values::is_secret_name;
@@ -70,22 +71,23 @@ impl Asker {
             .iter()
             .map(|it| (*it, temp.path().as_ref()))
             .collect();
-        let inquiry = Inquiry {
-            program,
-            home: &self.home,
-            env: &self.env,
-            temp: temp.path(),
-            deadline: Instant::now() + PATIENCE,
-        };
         let boundary = Boundary {
-            write: vec![temp.path().to_owned()],
+            write: vec![resolved(temp.path())],
             hidden: self.hidden.clone(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()
         };
         let confined = || {
-            zapbox_sandbox::confine_thread(&boundary, self.kernel)
+            let confined = zapbox_sandbox::confine_thread(&boundary, self.kernel)
                 .map_err(|_| "it cannot be confined here, so it was not run")?;
+            let inquiry = Inquiry {
+                program,
+                home: &self.home,
+                env: &self.env,
+                temp: temp.path(),
+                deadline: Instant::now() + PATIENCE,
+                confined: Some(&confined),
+            };
             (inquiry.output(&["--version"], &scratch))
                 .ok_or("it did not start, or not answer in 15 s")
         };

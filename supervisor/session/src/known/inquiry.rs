@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use zapbox_sandbox::Confined;
 
 const LONGEST_ANSWER: u64 = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -43,6 +44,8 @@ pub struct Inquiry<'a> {
     pub env: &'a [(OsString, OsString)],
     pub temp: &'a Path,
     pub deadline: Instant,
+    /// Without it the program can be looked at, and is never run.
+    pub confined: Option<&'a Confined>,
 }
 
 impl Inquiry<'_> {
@@ -104,7 +107,9 @@ impl Inquiry<'_> {
             .envs(self.env.iter().cloned())
             .envs(STAY_OFFLINE)
             .envs(SCRATCH.map(|name| (name, self.temp)))
-            .envs(env.iter().copied())
+            .envs(env.iter().copied());
+        let mut command = self.confined?.command(command);
+        command
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

@@ -16,6 +16,7 @@ use zapbox_shim::search;
 use super::cache::Cache;
 use super::inquiry::Inquiry;
 use super::managers::{MANAGERS, Manager};
+use crate::folders::resolved;
 
 /// For all of them together. A connection waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -68,6 +69,7 @@ impl Registries {
             env,
             temp: temp.path(),
             deadline,
+            confined: None,
         };
         let cache = Cache::of(manager, &inquiry, &self.folder, |file| {
             self.is_writable(file)
@@ -86,14 +88,17 @@ impl Registries {
     /// On a thread of its own, because confinement is for good.
     fn ask(&self, manager: &Manager, inquiry: &Inquiry) -> Option<Vec<String>> {
         let boundary = Boundary {
-            write: vec![inquiry.temp.to_owned()],
+            write: vec![resolved(inquiry.temp)],
             hidden: self.writable.clone(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()
         };
         let confined = || {
-            zapbox_sandbox::confine_thread(&boundary, self.kernel).ok()?;
-            (manager.ask)(inquiry)
+            let confined = zapbox_sandbox::confine_thread(&boundary, self.kernel).ok()?;
+            (manager.ask)(&Inquiry {
+                confined: Some(&confined),
+                ..*inquiry
+            })
         };
         thread::scope(|scope| {
             thread::Builder::new()

@@ -11,6 +11,8 @@ mod plain;
 mod relay;
 mod request;
 mod socks;
+#[cfg(target_os = "linux")]
+mod splice;
 mod target;
 #[cfg(test)]
 mod tests;

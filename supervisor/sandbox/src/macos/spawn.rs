@@ -1,0 +1,97 @@
+//! Starts a session. The agent's process becomes `sandbox-exec`, which becomes the agent.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::sync::Arc;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::ttyname;
+
+use super::{Areas, Peers};
+use crate::children::start_tree;
+use crate::files::FileGate;
+use crate::seatbelt::{Profile, render};
+use crate::sockets::NetGate;
+use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, step};
+
+/// `OPEN_MAX`. Older systems refuse a higher limit, although the hard one is infinite.
+const MOST_DESCRIPTORS: libc::rlim_t = 10240;
+
+/// An agent that has run nothing yet.
+pub struct Held {
+    monitor: Monitor,
+    start: UnixStream,
+}
+
+/// Call this before the process has a second thread: the children go on running Rust code.
+pub fn spawn(launch: Launch) -> Result<Held, Error> {
+    let (pid, channel, start) = start_tree(launch)?;
+    // After the fork, so that the agent keeps the user's own limit, whose 256 are too few for a proxy.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(now, most)| {
+        setrlimit(
+            Resource::RLIMIT_NOFILE,
+            most.min(MOST_DESCRIPTORS).max(now),
+            most,
+        )
+    });
+    let monitor = Monitor {
+        pid,
+        channel,
+        holds_writes: None,
+    };
+    Ok(Held { monitor, start })
+}
+
+impl Held {
+    pub fn monitor_pid(&self) -> u32 {
+        self.monitor.pid()
+    }
+
+    /// There is no file broker.
+    pub fn areas(&self) -> Option<Arc<Areas>> {
+        None
+    }
+
+    /// Connections do not pass the supervisor.
+    pub fn peers(&self) -> Option<Arc<Peers>> {
+        None
+    }
+
+    /// Lets the agent start. One whose profile could not be made has said why and exited, which
+    /// the monitor reports like any other end. Seatbelt cannot ask, so the gate is not consulted.
+    pub fn release(mut self, _: impl ExecGate + FileGate + NetGate) -> Result<Monitor, Error> {
+        let _ = self.start.write_all(&[0]);
+        Ok(self.monitor)
+    }
+}
+
+pub fn rules(launch: &Launch) -> Result<Option<Profile>, Error> {
+    let pty = launch.pty.as_ref().map(|pty| ttyname(&pty.follower));
+    let pty = pty.transpose().map_err(step("name the pty"))?;
+    let render = |boundary| render(boundary, pty.as_deref());
+    launch.boundary.as_ref().map(render).transpose()
+}
+
+/// The profile takes hold in `sandbox-exec`, which runs nothing if it cannot apply it.
+pub fn confine(launch: &mut Launch, profile: Option<Profile>, _: &UnixStream) -> Result<(), Error> {
+    if let Some(profile) = profile {
+        launch.command = profile.wrap(&launch.command);
+    }
+    Ok(())
+}
+
+/// Holds the programs that are started through it to a boundary.
+pub struct Confined(Profile);
+
+impl Confined {
+    /// It keeps only the program, the arguments, the variables that are set, and the folder.
+    pub fn command(&self, command: Command) -> Command {
+        self.0.wrap(&command)
+    }
+}
+
+/// Seatbelt cannot hold one thread, so only what goes through the result is confined.
+pub fn confine_thread(boundary: &Boundary, _: Kernel) -> Result<Confined, Error> {
+    render(boundary, None).map(Confined)
+}
