@@ -13,32 +13,32 @@ pub fn kernel() -> Result<Kernel, Error> {
     Ok(Kernel::detect(cap.transpose()?))
 }
 
+/// Fails if the session needs a boundary and this machine has none.
 pub fn check(options: &Options) -> Result<Kernel, Error> {
     let kernel = kernel()?;
-    let gaps: Vec<String> = if options.no_sandbox {
+    if !options.no_sandbox && !kernel.confines() {
+        return Err(zapbox_sandbox::Error::NoLandlock.into());
+    }
+    Ok(kernel)
+}
+
+/// An open network is the owner's choice, and so no gap.
+pub fn announce(kernel: Kernel, options: &Options, open_network: bool) -> Result<(), Error> {
+    let gaps = if options.no_sandbox {
         let unconfined = "with --no-sandbox, files, secrets and outside processes are guarded only by the agent's own sandbox and approvals";
         let exec_gate =
-            (!kernel.gives(Protection::ExecGate)).then(|| Protection::ExecGate.to_string());
-        [unconfined.to_owned()]
-            .into_iter()
-            .chain(exec_gate)
-            .collect()
-    } else if kernel.has_landlock() {
-        kernel
-            .missing(!options.direct_files, true)
-            .iter()
-            .map(Protection::to_string)
-            .collect()
+            (!kernel.gives(Protection::ExecGate)).then(|| kernel.without(Protection::ExecGate));
+        [unconfined].into_iter().chain(exec_gate).collect()
     } else {
-        return Err(zapbox_sandbox::Error::NoLandlock.into());
+        kernel.gaps(!options.direct_files, open_network)
     };
     if gaps.is_empty() {
-        return Ok(kernel);
+        return Ok(());
     }
     if options.require_full {
         return Err(Error::NotFull(gaps.join("; ")));
     }
     // Not even `--quiet` hides this line.
     say(format!("not enforced here: {}", gaps.join("; ")));
-    Ok(kernel)
+    Ok(())
 }

@@ -5,9 +5,10 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use zapbox_agents::acp::program_variable;
+use zapbox_gate::network::Mode;
 use zapbox_policy::Shown;
 
-use zapbox_sandbox::{Kernel, Protection};
+use zapbox_sandbox::Kernel;
 use zapbox_shim::search;
 
 use crate::auth::Login;
@@ -28,10 +29,12 @@ pub struct Readiness {
 pub fn agents() -> Result<Vec<Readiness>, Error> {
     let folders = Folders::find()?;
     let kernel = protection::kernel()?;
-    let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+    let config = Config::load(&folders)?;
+    let open_network = config.network.mode == Mode::Open;
+    let roster = Roster::load(&folders, &config.agent_dirs)?;
     let readiness = |entry: &Entry| Readiness {
         problem: problem(entry, &folders, kernel),
-        protection: protection(&entry.agent.name, kernel),
+        protection: protection(&entry.agent.name, kernel, open_network),
         agent: entry.agent.name.clone(),
     };
     Ok(roster
@@ -59,7 +62,7 @@ pub fn agent(name: &str) -> Result<Readiness, Error> {
 fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
     let agent = &entry.agent;
     let name = &agent.name;
-    if !kernel.has_landlock() {
+    if !kernel.confines() {
         return Some(zapbox_sandbox::Error::NoLandlock.to_string());
     }
     let program = agent.acp.first()?;
@@ -112,20 +115,15 @@ fn absence(program: &OsStr, install: Option<&String>) -> Option<String> {
     })
 }
 
-fn protection(agent: &str, kernel: Kernel) -> String {
-    if !kernel.has_landlock() {
+fn protection(agent: &str, kernel: Kernel, open_network: bool) -> String {
+    if !kernel.confines() {
         return "none".to_owned();
     }
     let sight = match agent {
         "claude" | "codex" | "opencode" => "hook",
         _ => "permission requests",
     };
-    let gaps: Vec<String> = kernel
-        .missing(true, true)
-        .iter()
-        .map(Protection::to_string)
-        .collect();
-    match &gaps[..] {
+    match &kernel.gaps(true, open_network)[..] {
         [] => format!("sandbox, gate, network, undo and {sight}"),
         gaps => format!(
             "sandbox, gate and {sight}; not enforced here: {}",

@@ -44,6 +44,7 @@ impl<'a> Prepared<'a> {
         let level = diagnostics::tracing_level()?;
         let kernel = protection::check(options)?;
         let mut plan = Plan::make(options, id)?;
+        protection::announce(kernel, options, plan.network.is_open())?;
         diagnostics::trace_to_file(&plan, level);
         if !kernel.listener && !plan.network.is_open() {
             plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);

@@ -2,6 +2,7 @@
 
 mod destination;
 mod gh;
+mod hangup;
 mod https;
 mod loans;
 mod owner;
@@ -183,7 +184,7 @@ pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
 }
 
 pub(crate) fn folder_of(process: Process) -> PathBuf {
-    std::fs::read_link(format!("/proc/{}/cwd", process.pid)).unwrap_or_else(|_| "/".into())
+    process.cwd().unwrap_or_else(|| "/".into())
 }
 
 /// The git command that `caller` is a transport of. One fetch may connect more than once.

@@ -39,7 +39,7 @@ impl Gate {
     /// Whether the session can change neither this path nor where it leads.
     pub(crate) fn is_owners(&self, path: &Path) -> bool {
         let writable = &self.0.policy.places().writable;
-        let shared = ["/tmp", "/dev/shm"].map(PathBuf::from);
+        let shared = ["/tmp", "/private/tmp", "/dev/shm"].map(PathBuf::from);
         let writable = || writable.iter().chain(&shared);
         let is_outside = |step: &Path| {
             (step.canonicalize()).is_ok_and(|real| !writable().any(|it| real.starts_with(it)))

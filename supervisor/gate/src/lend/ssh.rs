@@ -3,14 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::AsFd;
+
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::{env, thread};
 
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
@@ -21,6 +19,7 @@ use zapbox_shim::wire::Reply;
 
 use super::destination::SSH_PORT;
 use super::folder_of;
+use super::hangup::await_hangup;
 use super::ssh_call::Call;
 use crate::{Gate, lock};
 
@@ -147,10 +146,4 @@ fn status_of(child: Pid) -> u8 {
             _ => return FAILED,
         }
     }
-}
-
-/// Returns once both directions are closed. The end of the shim's input closes only one.
-fn await_hangup(shim: &UnixStream) {
-    let mut watched = [PollFd::new(shim.as_fd(), PollFlags::empty())];
-    while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
 }

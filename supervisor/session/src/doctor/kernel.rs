@@ -51,6 +51,9 @@ const GET_LISTENER: &str = "sudo sysctl kernel.yama.ptrace_scope=1  \
 
 pub fn checks(kernel: Kernel) -> Vec<Check> {
     const LANDLOCK: &str = "kernel.landlock";
+    if kernel.seatbelt {
+        return seatbelt_checks(kernel);
+    }
     if !kernel.has_landlock() {
         let lost =
             "no usable Landlock: nothing would guard your files or secrets, so no session starts";
@@ -61,16 +64,36 @@ pub fn checks(kernel: Kernel) -> Vec<Check> {
     let check = |(protection, name, promise): (Protection, &str, &str)| {
         let name = format!("kernel.{name}");
         if missing.contains(&protection) {
-            Check::problem(name, protection, GET_LISTENER)
+            Check::problem(name, kernel.without(protection), GET_LISTENER)
         } else if kernel.gives(protection) {
             Check::ok(name, promise)
         } else {
-            let detail =
-                format!("the supervisor makes up for this kernel; without it, {protection}");
+            let lost = kernel.without(protection);
+            let detail = format!("the supervisor makes up for this kernel; without it, {lost}");
             Check::note(name, detail, None)
         }
     };
     let mut checks = vec![Check::ok(LANDLOCK, held)];
     checks.extend(PROTECTIONS.map(check));
+    checks
+}
+
+/// What macOS lacks has no fix, so it is a note and no problem.
+fn seatbelt_checks(kernel: Kernel) -> Vec<Check> {
+    let check = |(protection, name, promise): (Protection, &str, &str)| {
+        let name = format!("kernel.{name}");
+        match protection {
+            Protection::AbstractSockets => None,
+            Protection::Network => Some(Check::ok(
+                name,
+                "other hosts are reached only through the proxy",
+            )),
+            _ if kernel.gives(protection) => Some(Check::ok(name, promise)),
+            _ => Some(Check::note(name, kernel.without(protection), None)),
+        }
+    };
+    let held = "writes are bounded and secrets hidden; `zapbox selftest` tries that";
+    let mut checks = vec![Check::ok("kernel.seatbelt", held)];
+    checks.extend(PROTECTIONS.into_iter().filter_map(check));
     checks
 }

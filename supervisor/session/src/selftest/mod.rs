@@ -62,7 +62,7 @@ pub fn run(no_sandbox: bool) -> Result<Report, Error> {
     let mut rows = Vec::new();
     for promise in &PROMISES {
         let finding = match promise.needs.filter(|needed| !kernel.gives(*needed)) {
-            Some(lacking) => Finding::NotEnforced(lacking.to_string()),
+            Some(lacking) => Finding::NotEnforced(kernel.without(lacking).to_owned()),
             None => match Project::create(&scratch, promise.id).and_then(promise.trial) {
                 Ok(()) => Finding::Held,
                 Err(Stop::Failed(seen)) => Finding::Failed(seen),

@@ -5,12 +5,11 @@ mod api;
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::fd::AsFd;
+
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use reqwest::blocking::{self, Response};
 use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
 use zapbox_policy::{Host, Scope, Shown};
@@ -69,11 +68,7 @@ struct Caller<'a> {
 
 impl Asker for Caller<'_> {
     fn is_waiting(&self) -> bool {
-        // With no event asked for, only a hang-up is reported.
-        poll(
-            &mut [PollFd::new(self.stream.as_fd(), PollFlags::empty())],
-            PollTimeout::ZERO,
-        ) != Ok(1)
+        !super::hangup::has_hung_up(self.stream)
     }
 
     fn tell(&self, line: &str) {
