@@ -32,7 +32,8 @@ pub fn programs<'a>(
 
 /// Whether the program that was called as `first` is a shim, rather than zapbox renamed or linked to.
 pub(crate) fn is_shim(first: &OsStr) -> bool {
-    let Ok(own) = env::current_exe() else {
+    // macOS names the link that was run, where Linux names the file behind it.
+    let Ok(own) = env::current_exe().map(|own| fs::canonicalize(&own).unwrap_or(own)) else {
         return true;
     };
     let called = if first.as_encoded_bytes().contains(&b'/') {

@@ -66,13 +66,14 @@ impl<'a> Hosts<'a> {
     /// A host outlives `serve`, so it takes no part in its pipes.
     pub fn start(&self, id: &str) -> Result<(), Error> {
         let order = self.store.orders(id)?.first().map(|order| order.id);
-        let mut command = zapbox();
-        match command
-            .args(["converse", id])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-        {
+        let started = zapbox().and_then(|mut command| {
+            command
+                .args(["converse", id])
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+        });
+        match started {
             Ok(child) => {
                 self.started
                     .borrow_mut()

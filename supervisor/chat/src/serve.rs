@@ -32,6 +32,8 @@ pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
             Err(Error::AlreadyServed)
         };
     };
+    // Now, before the installed file can be replaced. A failure is reported when a host is wanted.
+    let _ = zapbox_session::own_command();
     store.forget_old_deliveries()?;
     block_on(async {
         let remarks = Remarks::default();

@@ -17,7 +17,6 @@ mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 mod monitor;
-mod portable;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod process;

@@ -14,11 +14,16 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::process::Command;
+use std::sync::OnceLock;
 use std::{env, io};
 
 use nix::unistd::{AccessFlags, access};
+
+use crate::Folders;
 use zapbox_shim::GATE_VARIABLE;
 
 /// Beside the shims, which no session may write.
@@ -49,7 +54,7 @@ impl Kept {
     }
 
     fn in_folder(versions: &Path) -> io::Result<Kept> {
-        let mut running = File::open("/proc/self/exe")?;
+        let mut running = zapbox_sandbox::open_own_file()?;
         let status = running.metadata()?;
         let folder = versions.join(version_id(&status));
         fs::create_dir_all(&folder)?;
@@ -95,6 +100,28 @@ pub fn become_sessions_version() -> io::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Another zapbox of this very version, to run outside every session.
+pub fn own_command() -> io::Result<Command> {
+    let folders = Folders::find().map_err(io::Error::other)?;
+    let mut command = Command::new(own_file(&folders.cache)?);
+    command.arg0("zapbox");
+    Ok(command)
+}
+
+/// Never the installed path: that may lie inside a session's boundary. Only Linux has a name for
+/// the running file, so elsewhere it is the copy, which is kept until this process ends.
+pub fn own_file(cache: &Path) -> io::Result<&'static Path> {
+    static OWN: OnceLock<Kept> = OnceLock::new();
+    if cfg!(target_os = "linux") {
+        return Ok(Path::new("/proc/self/exe"));
+    }
+    if let Some(kept) = OWN.get() {
+        return Ok(&kept.file);
+    }
+    let kept = Kept::in_folder(&cache.join(VERSIONS))?;
+    Ok(&OWN.get_or_init(|| kept).file)
 }
 
 /// Hashing the content would take longer than the rest of a session's start. The device is left

@@ -53,6 +53,7 @@ pub use advance::check_approvals;
 pub use converse::converse;
 pub use diagnostics::trace_to_stderr;
 pub use folders::Folders;
+pub use kept::own_command;
 pub use run::{Options, run};
 pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;

@@ -1,7 +1,7 @@
 //! Starts `zapbox serve` for whoever needs it.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::{io, thread};
 
 use zapbox_store::Store;
@@ -11,9 +11,7 @@ pub fn ensure_serve(store: &Store) -> io::Result<()> {
     if store.is_served() {
         return Ok(());
     }
-    // Never by path: the file may lie inside a session's boundary, and this runs outside it.
-    let mut serve = Command::new("/proc/self/exe")
-        .arg0("zapbox")
+    let mut serve = crate::own_command()?
         .args(["serve", "--when-needed"])
         .current_dir("/")
         // It outlives its starter, so it takes no part in that one's job or pipes.

@@ -16,22 +16,21 @@ pub struct Output {
     pub text: String,
 }
 
-/// Never by path: the file may lie inside a session's boundary, and this runs outside it.
-pub fn zapbox() -> Command {
-    let mut command = Command::new("/proc/self/exe");
+pub fn zapbox() -> io::Result<Command> {
+    let mut command = zapbox_session::own_command()?;
     // In a group of its own, so that a Ctrl-C for `serve` does not reach it.
     command
-        .arg0("zapbox")
         .current_dir("/")
         .process_group(0)
         .stdin(Stdio::null());
-    command
+    Ok(command)
 }
 
 pub async fn run(args: &[&str]) -> Done<Output> {
-    let mut command = zapbox();
-    command.args(args);
+    let args: Vec<String> = args.iter().map(|&arg| arg.to_owned()).collect();
     let run = move || {
+        let mut command = zapbox()?;
+        command.args(args);
         let (mut reader, writer) = io::pipe()?;
         let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
         // It holds the pipe open.

@@ -14,8 +14,8 @@ use nix::sys::stat::{Mode, fstat};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use crate::linux::portable::ACCESS;
 use crate::linux::resolve::reopen;
-use crate::portable::ACCESS;
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
 const BLOCK: u64 = 4096;

@@ -6,7 +6,7 @@ use nix::errno::Errno;
 use crate::linux::bpf::Action::{Allow, Fail, Notify, Pretend};
 use crate::linux::bpf::{Row, Test, row};
 use crate::linux::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
-use crate::portable::ACCESS;
+use crate::linux::portable::ACCESS;
 use crate::{Kernel, Protection};
 
 const NAMESPACES: u32 = (CLONE_NEWUSER

@@ -10,6 +10,7 @@ mod filter;
 mod handlers;
 mod kernel;
 mod listener;
+mod portable;
 mod process;
 mod ptys;
 mod resolve;

@@ -14,8 +14,8 @@ use nix::sys::stat::{FileStat, Mode, fstat, major, makedev, minor};
 use crate::linux::caller::Caller;
 use crate::linux::listener::Call;
 use crate::linux::lock;
+use crate::linux::portable::ACCESS;
 use crate::linux::resolve::{PIN, reopen};
-use crate::portable::ACCESS;
 
 const FOLLOWERS_MAJOR: u64 = 136;
 

@@ -97,12 +97,9 @@ impl Scratch {
         command
     }
 
-    /// This very binary, even if its file has been replaced, where the system can say so.
+    /// This very binary, even if its file has been replaced.
     pub fn zapbox(&self, cwd: &Path) -> io::Result<Command> {
-        let program = match cfg!(target_os = "linux") {
-            true => PathBuf::from("/proc/self/exe"),
-            false => env::current_exe()?,
-        };
+        let program = crate::kept::own_file(&self.home.join(".cache/zapbox"))?;
         let mut command = self.command(program, cwd);
         command.arg0("zapbox");
         Ok(command)

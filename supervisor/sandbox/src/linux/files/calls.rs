@@ -17,8 +17,8 @@ use super::open::Opening;
 use super::pins::{Entry, Object};
 use crate::linux::caller::{Caller, Memory};
 use crate::linux::listener::Call;
+use crate::linux::portable::ACCESS;
 use crate::linux::resolve::Start;
-use crate::portable::ACCESS;
 
 /// The same number on both architectures, and newer than the libc crate's list for arm64.
 pub const SYS_FCHMODAT2: c_long = 452;

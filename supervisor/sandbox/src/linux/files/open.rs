@@ -13,8 +13,8 @@ use super::calls::Operation;
 use super::pins::{Entry, Object, split};
 use super::{Attempt, Change, Effect, Halt, Kind, Reply, Turn};
 use crate::linux::caller::Caller;
+use crate::linux::portable::ACCESS;
 use crate::linux::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
-use crate::portable::ACCESS;
 
 pub struct Opening {
     target: Target,

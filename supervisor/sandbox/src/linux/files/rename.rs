@@ -16,8 +16,8 @@ use super::areas::Area;
 use super::held::content_of;
 use super::pins::Entry;
 use super::{Attempt, Before, Change, Effect, Kind, Reply, Turn};
+use crate::linux::portable;
 use crate::linux::resolve::{PIN, Start};
-use crate::portable;
 
 const DEEPEST: usize = 512;
 
