@@ -1,8 +1,9 @@
 //! Programs that the supervisor runs for itself, outside the boundary.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 
+use nix::errno::Errno;
 use nix::sys::signal::SigSet;
 use nix::unistd::setsid;
 
@@ -21,4 +22,23 @@ pub fn detach(command: &mut Command) {
     };
     // SAFETY: the steps are bare system calls, which neither allocate nor take a lock.
     unsafe { command.pre_exec(steps) };
+}
+
+/// Waits for the end of a child without collecting it, so that its id stays its own. Returns its
+/// exit code, if it has one. nix has this call for Linux only.
+pub fn await_exit(child: &Child) -> Option<u8> {
+    let flags = libc::WEXITED | libc::WNOWAIT;
+    loop {
+        // SAFETY: zeroes are a valid `siginfo_t`, and the call writes one. It is about a child, so
+        // it has a status.
+        let (result, how, status) = unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let result = libc::waitid(libc::P_PID, child.id(), &mut info, flags);
+            (Errno::result(result), info.si_code, info.si_status())
+        };
+        match result {
+            Err(Errno::EINTR) => {}
+            _ => return (how == libc::CLD_EXITED).then_some(status as u8),
+        }
+    }
 }

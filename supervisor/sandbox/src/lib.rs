@@ -37,7 +37,7 @@ use macos as platform;
 
 pub use boundary::Boundary;
 
-pub use detach::detach;
+pub use detach::{await_exit, detach};
 pub use exec::{ExecGate, Name};
 pub use kernel::{Kernel, Protection};
 pub use launch::{Launch, Pty};

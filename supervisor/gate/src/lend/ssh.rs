@@ -3,14 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::{env, thread};
 
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
 use nix::unistd::Pid;
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::Piece;
@@ -125,7 +124,7 @@ fn converse(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
         });
         let passing_errors = scope.spawn(|| pass_on(&mut errors, Piece::Errors));
         pass_on(&mut output, Piece::Output);
-        let status = status_of(group);
+        let status = zapbox_sandbox::await_exit(&ssh).unwrap_or(FAILED);
         // A ProxyCommand that lingers would hold the pipe open.
         end_ssh();
         let _ = passing_errors.join();
@@ -135,15 +134,4 @@ fn converse(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
     });
     // Only now, so that the group's number cannot have gone to another while it was signalled.
     ssh.wait().and(told)
-}
-
-/// Waits for the end of a child, without collecting it.
-fn status_of(child: Pid) -> u8 {
-    loop {
-        match waitid(Id::Pid(child), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) {
-            Ok(nix::sys::wait::WaitStatus::Exited(_, status)) => return status as u8,
-            Err(Errno::EINTR) => {}
-            _ => return FAILED,
-        }
-    }
 }

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(target_os = "linux")]
 use nix::sys::socket::{Backlog, listen};
 use zapbox_sandbox::files::Actor;
 
@@ -65,6 +66,8 @@ impl Proxy<'_> {
     pub fn of(gate: &Gate) -> Option<Proxy<'_>> {
         let listener = gate.0.network.setup.proxy.as_ref()?;
         // Past a short queue, each connection of a burst would wait a second to be tried again.
+        // macOS allows no more than the standard library has asked for.
+        #[cfg(target_os = "linux")]
         let _ = listen(listener, Backlog::MAXALLOWABLE);
         let gate = Arc::new(gate.clone());
         Some(Proxy { listener, gate })
