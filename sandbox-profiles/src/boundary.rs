@@ -24,12 +24,13 @@ struct Boundary<'a> {
     roots: Vec<PathBuf>,
 }
 
-/// Every write root but the cache folder. Makes the agent's state if it is absent.
+/// Every write root but the cache folder. With `makes_state`, absent agent state is made.
 pub fn write_roots(
     request: &Request,
     profile: &Profile,
     places: &Places,
     secrets: &Secrets,
+    makes_state: bool,
     notices: &mut Vec<String>,
 ) -> Result<Vec<PathBuf>, Error> {
     let closed = [
@@ -63,14 +64,18 @@ pub fn write_roots(
         .filter_map(|template| places.current(template))
     {
         let folder = boundary.grant("the agent's state", &folder)?;
-        make_folder(&folder).map_err(Error::at("make the agent's state", &folder))?;
+        if makes_state {
+            make_folder(&folder).map_err(Error::at("make the agent's state", &folder))?;
+        }
     }
     for (template, content) in &profile.state_files {
         let Some(file) = places.current(template) else {
             continue;
         };
         let file = boundary.grant("the agent's state", &file)?;
-        make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
+        if makes_state {
+            make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
+        }
     }
     match git_folder::find(request.project) {
         Some(GitFolder::PointsBack(folder)) => {

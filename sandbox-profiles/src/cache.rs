@@ -44,6 +44,15 @@ impl Cache {
         })
     }
 
+    /// The same project's cache below another root. Nothing is made.
+    pub fn moved_to(&self, root: &Path) -> Cache {
+        let name = self.project.file_name().unwrap_or_default();
+        Cache {
+            root: root.to_owned(),
+            project: root.join("projects").join(name),
+        }
+    }
+
     /// This project's folder.
     pub fn path(&self) -> &Path {
         &self.project

@@ -15,6 +15,8 @@ pub struct Entry {
     paths: Vec<Spot>,
     #[serde(default)]
     keys: Vec<String>,
+    #[serde(default)]
+    rewritten: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -54,6 +56,8 @@ pub struct Guarded {
     pub places: Vec<PathBuf>,
     /// The only settings that matter, with `*` for any one part. None: all of the content does.
     pub keys: Vec<String>,
+    /// The agent cannot work without rewriting it, so it is guarded only where keys can be compared.
+    pub rewritten: bool,
 }
 
 /// What the profiles and the user's environment say will run later. Making it reads no file.
@@ -99,6 +103,7 @@ impl Entry {
             names: Vec::new(),
             places: Vec::new(),
             keys: self.keys.clone(),
+            rewritten: self.rewritten,
         };
         for spot in &self.paths {
             match spot {

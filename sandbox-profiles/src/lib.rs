@@ -147,6 +147,15 @@ pub struct Resolved {
 /// Applies the profiles, refusing an unsafe boundary. Makes the project's cache
 /// folder, the copies of the user's settings and any absent agent state.
 pub fn resolve(request: &Request) -> Result<Resolved, Error> {
+    apply(request, None)
+}
+
+/// The same boundary, for a session that will not start. Makes files only in `scratch`.
+pub fn rehearse(request: &Request, scratch: &Path) -> Result<Resolved, Error> {
+    apply(request, Some(scratch))
+}
+
+fn apply(request: &Request, scratch: Option<&Path>) -> Result<Resolved, Error> {
     let catalog = Catalog::load(request.config, request.command, request.profile)?;
     let profile = &catalog.session;
     let moved = agent_dir::assignments(&catalog, request.agent_dirs);
@@ -156,7 +165,9 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
 
     let mut secrets = Secrets::find(&catalog, &places);
     let mut env = Environment::filter(request, profile, &mut notices);
-    let cache = Cache::open(&places.resolve(request.cache), request.project)?;
+    let cache_root = places.resolve(request.cache);
+    let filled = Cache::open(scratch.unwrap_or(&cache_root), request.project)?;
+    let cache = filled.moved_to(&cache_root);
     env.redirect(profile, &places, cache.path());
     env.impose(moved);
     env.set("TMPDIR", request.temp);
@@ -168,14 +179,22 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     Tools {
         request,
         places: &places,
-        cache: &cache,
+        cache: &filled,
         secrets: &mut secrets,
         env: &mut env,
         notices: &mut notices,
     }
     .prepare()?;
     let mut opened = secrets.open(request, &places, &mut notices)?;
-    let mut write = boundary::write_roots(request, profile, &places, &secrets, &mut notices)?;
+    let makes_state = scratch.is_none();
+    let mut write = boundary::write_roots(
+        request,
+        profile,
+        &places,
+        &secrets,
+        makes_state,
+        &mut notices,
+    )?;
 
     // Other projects' caches hold their private dependencies.
     let mut secrets = secrets.into_paths();

@@ -50,6 +50,7 @@ mod retention;
 mod rules;
 mod runs_later;
 mod scratch;
+mod seatbelt;
 mod secrets;
 mod selftest;
 mod service;

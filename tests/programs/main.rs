@@ -6,6 +6,7 @@ mod file_tools;
 mod internet;
 mod lend_https;
 mod lend_ssh;
+mod login_shells;
 mod make;
 mod manual;
 mod network;

@@ -123,6 +123,9 @@ pub enum Command {
     /// List the agents, or give one another folder
     #[command(subcommand)]
     Agent(crate::agent::AgentCommand),
+    /// Show what a session would be allowed, on Linux or macOS
+    #[command(subcommand)]
+    Profile(crate::profile::ProfileCommand),
     /// Log an agent in, or store a token for it
     #[command(subcommand)]
     Auth(crate::auth::AuthCommand),

@@ -14,6 +14,7 @@ mod log;
 mod manual;
 mod medium;
 mod out;
+mod profile;
 mod rule;
 mod run;
 mod selftest;
@@ -64,6 +65,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Log(log) => return log.execute(),
         Command::Doctor(doctor) => return doctor.execute(),
         Command::Agent(command) => agent::execute(command)?,
+        Command::Profile(command) => profile::execute(command)?,
         Command::Auth(command) => auth::execute(command)?,
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),

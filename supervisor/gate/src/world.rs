@@ -7,6 +7,9 @@ mod detached;
 pub(crate) mod git;
 mod lineage;
 pub(crate) mod paths;
+
+pub use paths::spellings;
+
 mod scratch;
 mod stake;
 

@@ -1,6 +1,6 @@
 //! Patterns over paths.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -66,7 +66,31 @@ impl TryFrom<String> for Glob {
     }
 }
 
+/// A rule that guards paths against change, for a sandbox that must be told them beforehand.
+#[derive(Debug)]
+pub struct PathRule {
+    pub id: String,
+    /// `None` is any depth of the project, outside build output.
+    pub start: Option<PathBuf>,
+    /// With their wildcards.
+    pub names: Vec<String>,
+}
+
 impl Glob {
+    pub fn as_rule(&self, id: String, places: &Places) -> PathRule {
+        let start = match self.start {
+            Start::Root => Some("/".into()),
+            Start::Home => Some(places.home.clone()),
+            Start::Project => None,
+        };
+        let spelt = |piece: &Piece<String>| match piece {
+            Piece::One(name) => name.clone(),
+            Piece::Any => "**".to_owned(),
+        };
+        let names = self.names.iter().map(spelt).collect();
+        PathRule { id, start, names }
+    }
+
     /// A quick no for most paths.
     pub fn may_cover(&self, path: &Path) -> bool {
         let mut names = path

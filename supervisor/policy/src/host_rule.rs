@@ -68,6 +68,11 @@ impl HostRule {
         Some(HostRule::new(host, port.or(Some(usual))))
     }
 
+    /// Its port, or `None` for every port, if it is a rule for this machine's loopback.
+    pub fn on_loopback(&self) -> Option<Option<u16>> {
+        matches!(&self.hosts, Hosts::One(host) if is_localhost(host)).then_some(self.port)
+    }
+
     /// `localhost`, 127.0.0.1 and ::1 are one host: a program picks among them as it likes.
     pub fn covers(&self, host: &Host, port: u16) -> bool {
         let covers_host = match (&self.hosts, host) {

@@ -32,6 +32,7 @@ mod wildcard;
 mod world;
 
 pub use command::Command;
+pub use glob::PathRule;
 pub use host::{Host, HostError};
 pub use host_rule::HostRule;
 pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};

@@ -8,8 +8,8 @@ use crate::programs::{self, read_only};
 use crate::rule::{BUILT_IN, Effect, Rule};
 use crate::touch::{Access, Target};
 use crate::{
-    Command, Finding, Judgement, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule, Verdict,
-    World,
+    Command, Finding, Judgement, PathRule, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule,
+    Verdict, World,
 };
 
 /// The rules, applied to one session's places.
@@ -118,6 +118,17 @@ impl Policy {
         let built_in = built_in().filter_map(|rule| rule.apply(&part, &self.places, None));
         built_in
             .chain(users().filter_map(|rule| rule.guard_paths(&part, &self.places)))
+            .collect()
+    }
+
+    /// The rules that can stop a change to a path.
+    pub fn path_rules(&self) -> Vec<PathRule> {
+        let built_in = BUILT_IN.rule.iter();
+        let built_in = built_in.filter_map(|rule| Some((rule.info().id, rule.glob()?)));
+        let users = self.rules.iter().filter(|rule| !rule.observe);
+        let users = users.filter_map(|rule| Some((rule.id(), rule.guarded_glob()?)));
+        (built_in.chain(users))
+            .map(|(id, glob)| glob.as_rule(id, &self.places))
             .collect()
     }
 

@@ -47,7 +47,16 @@ pub struct Plan {
 
 impl Plan {
     pub fn make(options: &Options, id: String) -> Result<Plan, Error> {
-        let folders = Folders::find()?;
+        Plan::work_out(options, id, false)
+    }
+
+    /// The same plan, for a session that will not start: it writes only in its runtime folder.
+    pub fn rehearse(options: &Options, id: String) -> Result<Plan, Error> {
+        Plan::work_out(options, id, true)
+    }
+
+    fn work_out(options: &Options, id: String, is_rehearsal: bool) -> Result<Plan, Error> {
+        let mut folders = Folders::find()?;
         let config = Config::load(&folders)?;
         let here = env::current_dir().map_err(step("find the current folder"))?;
         let given = |path: &PathBuf| here.join(folders.expand(path));
@@ -72,7 +81,7 @@ impl Plan {
         let network = Network::plan(options, config.network)?;
         let mut variables = env::vars_os().collect();
         network.hide_upstream(&mut variables);
-        let mut profile = zapbox_profiles::resolve(&Request {
+        let request = Request {
             command: &options.program,
             profile: options.profile.as_deref(),
             home: &folders.home,
@@ -88,7 +97,12 @@ impl Plan {
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
             agent_dirs: &config.agent_dirs,
             env: &variables,
-        })?;
+        };
+        let mut profile = if is_rehearsal {
+            zapbox_profiles::rehearse(&request, &runtime.folder)?
+        } else {
+            zapbox_profiles::resolve(&request)?
+        };
         let has_token = crate::auth::hand_over(&mut profile, &folders)?;
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);
@@ -101,6 +115,9 @@ impl Plan {
             project.clone()
         };
         let probe_timeout = options.probe_timeout.unwrap_or(config.probe_timeout);
+        if is_rehearsal {
+            folders.cache = runtime.folder.clone();
+        }
         let zapbox = Kept::find(&folders.cache, &runtime.socket())
             .map_err(step("find zapbox's own file"))?;
         Ok(Plan {
@@ -208,6 +225,10 @@ impl Plan {
 
         environment.set("ZAPBOX_SESSION", &self.id);
         environment.set(GATE_VARIABLE, self.runtime.socket());
+        if cfg!(target_os = "macos") {
+            // Claude Code would use /tmp, which only Linux's broker can share.
+            environment.set("CLAUDE_CODE_TMPDIR", self.runtime.temp());
+        }
         if let Some(port) = self.network.proxy_port {
             crate::proxy::point_at(port, self.network.pass.as_ref(), &mut environment);
         }

@@ -92,8 +92,20 @@ fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
         .moved_dir()
         .map(|_| format!("zapbox auth login {name}"));
     let login = through_zapbox.as_ref().unwrap_or(login);
+    let advice = match keychain_advice(name) {
+        Some(advice) => advice.to_owned(),
+        None => format!("In a terminal, run `{login}`."),
+    };
     matches!(Login::of(entry, folders), Ok(Login::None))
-        .then(|| format!("{name} is not logged in. In a terminal, run `{login}`."))
+        .then(|| format!("{name} is not logged in. {advice}"))
+}
+
+/// How to log in an agent whose own login no session can read.
+fn keychain_advice(agent: &str) -> Option<&'static str> {
+    (cfg!(target_os = "macos") && agent == "claude").then_some(
+        "Sessions cannot open the Keychain, where Claude Code keeps its login. Run `claude \
+         setup-token`, and give that token to `zapbox auth login claude --token`.",
+    )
 }
 
 pub(crate) fn is_installed(program: &OsStr) -> bool {

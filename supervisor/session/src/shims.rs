@@ -18,12 +18,16 @@ use crate::environment::Environment;
 /// The marker doubles as BASH_ENV, which bash reads after the profile that resets PATH.
 const LOGIN_SCRIPT: &str = r#"if [ -n "${ZAPBOX_BASH_ENV-}" ] && [ -r "$ZAPBOX_BASH_ENV" ]; then . "$ZAPBOX_BASH_ENV"; fi
 if shopt -q login_shell; then
-    case ":$PATH:" in
-        *":${BASH_SOURCE%/*}:"*) ;;
+    case "$PATH:" in
+        "${BASH_SOURCE%/*}:"*) ;;
         *) PATH="${BASH_SOURCE%/*}:$PATH" ;;
     esac
 fi
 "#;
+
+/// The folder doubles as ZDOTDIR, with this script under each of these names.
+const ZSH_SCRIPT: &str = include_str!("login.zsh");
+const ZSH_FILES: [&str; 5] = [".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout"];
 
 /// Puts shims for `programs` in front of the session's PATH, and returns their folder.
 pub fn install(
@@ -36,15 +40,15 @@ pub fn install(
         .get("PATH")
         .unwrap_or(search::DEFAULT_PATH.as_ref())
         .to_owned();
+    let is_installed = |name: &str| {
+        let mut found = search::programs(name.as_ref(), Some(&path));
+        found.next().is_some()
+    };
     // A shim for a missing program would make `command -v wget` lie.
     let present: Vec<&str> = programs
         .iter()
         .copied()
-        .filter(|name| {
-            search::programs(name.as_ref(), Some(&path))
-                .next()
-                .is_some()
-        })
+        .filter(|name| is_installed(name))
         .chain([lend::SSH])
         .collect();
     let folder = folder_for(cache, zapbox, &present)?;
@@ -56,6 +60,14 @@ pub fn install(
         environment.set("ZAPBOX_BASH_ENV", users_own.to_owned());
     }
     environment.set("BASH_ENV", script);
+    if is_installed("zsh") {
+        // An outer session's folder would read itself for ever.
+        let is_users = |given: &&OsStr| !Path::new(given).join(MARKER).exists();
+        if let Some(users_own) = environment.get("ZDOTDIR").filter(is_users) {
+            environment.set("ZAPBOX_ZDOTDIR", users_own.to_owned());
+        }
+        environment.set("ZDOTDIR", &folder);
+    }
     environment.set(
         "PATH",
         env::join_paths([folder.clone()].into_iter().chain(env::split_paths(&path)))
@@ -67,7 +79,7 @@ pub fn install(
 /// A folder is named after its content and never changes, so sessions can share it.
 fn folder_for(cache: &Path, zapbox: &Path, programs: &[&str]) -> io::Result<PathBuf> {
     let mut name = DefaultHasher::new();
-    (zapbox, programs, LOGIN_SCRIPT).hash(&mut name);
+    (zapbox, programs, LOGIN_SCRIPT, ZSH_SCRIPT).hash(&mut name);
     let folder = cache.join(format!("shims/{:016x}", name.finish()));
     if folder.join(MARKER).exists() {
         return Ok(folder);
@@ -78,10 +90,13 @@ fn folder_for(cache: &Path, zapbox: &Path, programs: &[&str]) -> io::Result<Path
     programs
         .iter()
         .try_for_each(|program| symlink(zapbox, draft.join(program)))?;
+    (ZSH_FILES.iter()).try_for_each(|name| fs::write(draft.join(name), ZSH_SCRIPT))?;
     fs::write(draft.join(MARKER), LOGIN_SCRIPT)?;
     if fs::rename(&draft, &folder).is_err() {
-        // Another session was first, or a cache cleaner took the marker and left the links.
-        fs::rename(draft.join(MARKER), folder.join(MARKER))?;
+        // Another session was first, or a cache cleaner took the scripts and left the links.
+        for name in ZSH_FILES.into_iter().chain([MARKER]) {
+            fs::rename(draft.join(name), folder.join(name))?;
+        }
         fs::remove_dir_all(&draft)?;
     }
     Ok(folder)

@@ -82,7 +82,13 @@ impl<'a> Prepared<'a> {
         let journal = brokered
             .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
             .transpose()?;
-        let boundary = (!options.no_sandbox).then(|| plan.boundary(journal.as_ref()));
+        let boundary = (!options.no_sandbox).then(|| {
+            if cfg!(target_os = "macos") {
+                crate::seatbelt::boundary(&plan, &self.policy)
+            } else {
+                plan.boundary(journal.as_ref())
+            }
+        });
         let argv = [command.get_program()]
             .into_iter()
             .chain(command.get_args());

@@ -31,15 +31,19 @@ pub fn is_logged_out(agent: &str, home: &Path, moved: Option<&Path>) -> Option<b
                 ])
         }
         Agent::Claude => {
-            let signs = ["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"];
+            // On macOS an account's secret is in the Keychain, which no session can open.
+            let signs: &[&str] = if cfg!(target_os = "macos") {
+                &["apiKeyHelper", "\"env\""]
+            } else {
+                &["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"]
+            };
             let files = [
                 own.join("settings.json"),
                 own.join(".claude.json"),
                 above.join(".claude.json"),
             ];
-            cfg!(target_os = "macos")
-                || own.join(".credentials.json").exists()
-                || files.iter().any(|file| mentions(file, &signs))
+            own.join(".credentials.json").exists()
+                || files.iter().any(|file| mentions(file, signs))
                 || home.join(".config/anthropic").exists()
                 || Path::new("/etc/claude-code").exists()
                 || has_variable(&["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"])

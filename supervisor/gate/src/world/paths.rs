@@ -27,8 +27,8 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     real.join(ahead)
 }
 
-/// `path` as it reads up to each link that is met on the way, and last as [`resolve`] gives it.
-pub(crate) fn spellings(path: &Path) -> Vec<PathBuf> {
+/// `path` as it reads up to each link that is met on the way, and last as `resolve` gives it.
+pub fn spellings(path: &Path) -> Vec<PathBuf> {
     let mut spellings = Vec::new();
     let mut real = PathBuf::from("/");
     let mut ahead = path.to_owned();

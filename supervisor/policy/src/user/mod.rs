@@ -192,10 +192,12 @@ impl UserRule {
     }
 
     pub(crate) fn may_guard(&self, path: &std::path::Path) -> bool {
-        self.is_guard()
-            && self
-                .glob_for(Access::Write)
-                .is_some_and(|glob| glob.may_cover(path))
+        self.guarded_glob().is_some_and(|glob| glob.may_cover(path))
+    }
+
+    /// The paths that it guards against change.
+    pub(crate) fn guarded_glob(&self) -> Option<&Glob> {
+        self.glob_for(Access::Write).filter(|_| self.is_guard())
     }
 
     /// The ruling of an `ask` or `never` rule that covers one of the part's paths.
