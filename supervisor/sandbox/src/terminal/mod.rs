@@ -176,11 +176,14 @@ impl Drop for Terminal {
 
 /// The controlling terminal, else one on a standard stream; and which streams are that terminal.
 fn find(streams: [BorrowedFd; 3]) -> io::Result<Option<(File, [bool; 3])>> {
+    let device = |fd: BorrowedFd| fstat(fd).map(|status| status.st_rdev);
     if let Ok(user) = platform::own_terminal().and_then(|path| open_afresh(&path)) {
-        let session = getsid(None)?;
-        return Ok(Some((user, streams.map(|fd| tcgetsid(fd) == Ok(session)))));
+        let (session, own) = (getsid(None)?, device(user.as_fd()));
+        // The device too, so that on macOS this does not depend on how its C library finds a session.
+        let is_own = |fd| tcgetsid(fd) == Ok(session) || device(fd) == own;
+        return Ok(Some((user, streams.map(is_own))));
     }
-    let device = |fd| fstat(fd).map(|status| status.st_rdev);
+
     for stream in streams.into_iter().filter(IsTerminal::is_terminal) {
         let user = match ttyname(stream).map(|path| open_afresh(&path)) {
             Ok(Ok(user)) => user,
