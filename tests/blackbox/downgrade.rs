@@ -134,3 +134,16 @@ fn n6_with_the_listener_taken_landlock_and_the_shim_remain() {
         .asks(&[]);
     assert_eq!(scratch.commits(), 1);
 }
+
+#[test]
+fn with_no_listener_the_network_gap_is_announced_unless_the_network_is_open() {
+    let scratch = Scratch::shim_only();
+    let announced = |net| {
+        let outcome = scratch.zapbox(["run", "--net", net, "--", "true"]).run();
+        outcome.succeeds().announcement().to_owned()
+    };
+    let (off, open) = (announced("off"), announced("open"));
+    assert!(off.contains("ignores the proxy"), "{off}");
+    assert!(!open.contains("ignores the proxy"), "{open}");
+    assert!(off.contains("no undo") && !off.contains("--files"), "{off}");
+}
