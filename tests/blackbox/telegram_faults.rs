@@ -41,6 +41,8 @@ fn a_killed_serve_is_replaced_and_the_same_message_still_works() {
 #[test]
 fn a_probe_that_was_settled_while_nothing_served_is_closed_without_its_text() {
     let (scratch, telegram) = linked(ChatKind::Private);
+    // Otherwise the ledger keeps the text on purpose.
+    scratch.configure("[ledger]\ncommands = 'hash'");
     let mut serve = scratch.zapbox(["serve"]).spawn();
     serve.wait_for_text("serving @");
     let mut session = scratch.sh(&format!("{COMMIT}-hunter2")).spawn();
