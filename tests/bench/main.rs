@@ -186,6 +186,10 @@ const ROWS: &[Row] = &[
 ];
 
 fn main() {
+    if !cfg!(target_os = "linux") {
+        eprintln!("the benchmark needs Linux: it reads /proc and compares with bubblewrap");
+        std::process::exit(1);
+    }
     let word = env::args()
         .skip(1)
         .find(|arg| !arg.starts_with('-'))

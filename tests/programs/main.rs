@@ -1,5 +1,8 @@
 //! Black-box tests that need real agents and toolchains, which `.ci/run` installs.
 
+// They are Debian's programs, and many run in a network namespace.
+#![cfg(target_os = "linux")]
+
 mod agents;
 mod cpython;
 mod file_tools;

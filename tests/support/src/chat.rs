@@ -20,6 +20,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::stat::argument;
 use crate::telegram::{ChatKind, Message, Person, Telegram};
 use crate::{Running, Scratch, Stat, is_alive, programs, wait_until};
 
@@ -165,10 +166,7 @@ impl<'a> Chat<'a> {
 
     /// The supervisor of each conversation whose agent runs.
     pub fn hosts(&self) -> Vec<u32> {
-        let conversing = |pid: u32| {
-            let argv = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-            argv.split(|&byte| byte == 0).nth(1) == Some(b"converse")
-        };
+        let conversing = |pid| argument(pid, 1).is_some_and(|verb| verb == "converse");
         let is_host = |it: &Stat| conversing(it.pid) && !conversing(it.parent);
         let hosts = self.processes().into_iter().filter(is_host);
         hosts.map(|stat| stat.pid).collect()
@@ -177,10 +175,7 @@ impl<'a> Chat<'a> {
     /// Every process that runs the scratch home's own zapbox.
     pub fn processes(&self) -> Vec<Stat> {
         let binary = self.scratch.binary();
-        let is_ours = |stat: &Stat| {
-            fs::read_link(format!("/proc/{}/exe", stat.pid)).is_ok_and(|program| program == binary)
-        };
-        Stat::all().filter(is_ours).collect()
+        Stat::all().filter(|stat| stat.runs(&binary)).collect()
     }
 
     /// Kills every host. Their monitors then end what they ran.

@@ -1,6 +1,5 @@
-//! A launched process and its output, and what `/proc` says about others.
+//! A launched process and its output.
 
-use std::fs;
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
@@ -10,38 +9,7 @@ use std::thread::{self, JoinHandle};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// The fields of `/proc/PID/stat` that tests look at.
-#[derive(Clone, Copy, Debug)]
-pub struct Stat {
-    pub pid: u32,
-    /// `T` is stopped and `Z` is dead but not yet reaped.
-    pub state: char,
-    pub parent: u32,
-    pub session: u32,
-}
-
-impl Stat {
-    pub fn of(pid: u32) -> Option<Self> {
-        let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let line = String::from_utf8_lossy(&line);
-        // The name before these fields may itself hold spaces and brackets.
-        let fields: Vec<&str> = line.rsplit_once(") ")?.1.split(' ').collect();
-        let [state, parent, _group, session, ..] = fields[..] else {
-            return None;
-        };
-        Some(Self {
-            pid,
-            state: state.parse().ok()?,
-            parent: parent.parse().ok()?,
-            session: session.parse().ok()?,
-        })
-    }
-
-    pub fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir("/proc").expect("list /proc");
-        entries.filter_map(|entry| Self::of(entry.ok()?.file_name().to_str()?.parse().ok()?))
-    }
-}
+use crate::Stat;
 
 /// Whether the process exists and is no zombie.
 pub fn is_alive(pid: u32) -> bool {

@@ -10,7 +10,6 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use nix::fcntl::OFlag;
-use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
 use nix::sys::signal::Signal;
 use nix::sys::termios::{Termios, tcgetattr};
 
@@ -21,13 +20,7 @@ use crate::{Cmd, Probe, programs};
 
 /// Opens a pty that belongs to the user that commands run as: its leader, follower and path.
 pub fn open_pty() -> (File, File, PathBuf) {
-    // Not `openpty`, whose descriptors would leak into the children of other tests.
-    let leader =
-        posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).expect("open a pty");
-    grantpt(&leader)
-        .and_then(|()| unlockpt(&leader))
-        .expect("unlock a pty");
-    let path = PathBuf::from(ptsname_r(&leader).expect("name a pty"));
+    let (leader, path) = new_pty();
     let follower = File::options()
         .read(true)
         .write(true)
@@ -35,7 +28,29 @@ pub fn open_pty() -> (File, File, PathBuf) {
         .open(&path)
         .expect("open a pty's follower");
     hand_over_fd(&follower);
-    (OwnedFd::from(leader).into(), follower, path)
+    (leader.into(), follower, path)
+}
+
+/// Not `openpty`, whose descriptors would leak into the children of other tests.
+#[cfg(target_os = "linux")]
+fn new_pty() -> (OwnedFd, PathBuf) {
+    use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
+
+    let leader =
+        posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).expect("open a pty");
+    grantpt(&leader)
+        .and_then(|()| unlockpt(&leader))
+        .expect("unlock a pty");
+    let path = ptsname_r(&leader).expect("name a pty");
+    (leader.into(), path.into())
+}
+
+/// There is no safe `ptsname` here. A copy of a descriptor closes on exec.
+#[cfg(not(target_os = "linux"))]
+fn new_pty() -> (OwnedFd, PathBuf) {
+    let pty = nix::pty::openpty(None, None).expect("open a pty");
+    let path = nix::unistd::ttyname(&pty.slave).expect("name a pty");
+    (pty.master.try_clone().expect("copy a descriptor"), path)
 }
 
 /// A command whose controlling terminal and three streams are a new pty. Killed when dropped.

@@ -1,12 +1,11 @@
 //! Connects a scratch home's zapbox to the fake, as its owner would.
 
-use std::fs;
-
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::rate::Allowance;
 use super::{ChatKind, Telegram};
+use crate::stat::argument;
 use crate::{Cmd, Outcome, Scratch, Stat, is_alive, wait_until};
 
 impl Telegram {
@@ -53,12 +52,10 @@ impl Telegram {
         let Some(binary) = &self.client else {
             return Vec::new();
         };
-        let is_serve = |pid: &u32| {
-            let argv = || fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-            fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| program == *binary)
-                && argv().split(|&byte| byte == 0).nth(1) == Some(b"serve")
+        let is_serve = |stat: &Stat| {
+            stat.runs(binary) && argument(stat.pid, 1).is_some_and(|verb| verb == "serve")
         };
-        Stat::all().map(|stat| stat.pid).filter(is_serve).collect()
+        Stat::all().filter(is_serve).map(|stat| stat.pid).collect()
     }
 
     /// Kills them, and waits until they are gone.
