@@ -168,6 +168,7 @@ fn a_chat_session_is_confined_and_asks() {
     assert!(scratch.exists("made") && !outside.exists());
     assert_eq!(scratch.commits(), 1);
     assert_eq!(ledger(&scratch, "start")[0]["missing"][0], "exec-gate");
+    assert_eq!(topic.count("not enforced here"), 1);
 }
 
 #[test]

@@ -6,6 +6,9 @@ use zapbox_sandbox::{Kernel, Protection};
 
 use crate::{Error, Options, say};
 
+/// How the announcement begins.
+pub const GAPS: &str = "not enforced here";
+
 pub fn kernel() -> Result<Kernel, Error> {
     let cap = env::var("ZAPBOX_LANDLOCK_ABI")
         .ok()
@@ -39,6 +42,6 @@ pub fn announce(kernel: Kernel, options: &Options, open_network: bool) -> Result
         return Err(Error::NotFull(gaps.join("; ")));
     }
     // Not even `--quiet` hides this line.
-    say(format!("not enforced here: {}", gaps.join("; ")));
+    say(format!("{GAPS}: {}", gaps.join("; ")));
     Ok(())
 }

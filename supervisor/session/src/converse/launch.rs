@@ -32,7 +32,9 @@ pub fn launch<'a>(
     };
     env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
     let session = voice.store.next_session_of(voice.id)?;
-    let (prepared, notices) = overhear(|| Prepared::new(&options, session));
+    let (prepared, mut notices) = overhear(|| Prepared::new(&options, session));
+    // The answer to `/start` has named these gaps.
+    notices.retain(|notice| !notice.starts_with(crate::protection::GAPS));
     let prepared = prepared?;
     let plan = &prepared.plan;
     voice.keep_secret(&plan.profile.env);
