@@ -132,8 +132,11 @@ fn a_chat_without_topics_has_a_current_session_and_lists_them_all() {
     terminal.first_line();
     let list = main.ask("/sessions", "in a terminal").text;
     assert!(list.contains("one, ") && list.contains("two, "), "{list}");
-    let agents = main.ask("/agents", "scripted: ready").text;
-    assert!(agents.contains("codex: ") && agents.contains("Enforced: "));
+    // Where much is not enforced, the list takes more than one message.
+    let asked = main.send("/agents");
+    for part in ["scripted: ready", "codex: ", "Enforced: "] {
+        main.after(&asked, part);
+    }
     main.ask("/help", "/fork");
     main.ask("/agent", "is scripted");
 }

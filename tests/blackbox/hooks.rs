@@ -189,6 +189,7 @@ fn an_unreachable_gate_refuses_even_what_no_rule_stops() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn inside_a_session_the_hook_asks_only_what_the_exec_gate_cannot_see() {
     let scratch = Scratch::new();

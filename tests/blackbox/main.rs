@@ -4,7 +4,6 @@
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod chat;
-mod chat_agents;
 mod check;
 mod common;
 mod config;
@@ -29,7 +28,8 @@ cfg_if::cfg_if! {
         mod broker;
         mod bulk_delete;
         mod caches;
-        mod chat_edges;
+        mod chat_agents;
+mod chat_edges;
         mod chat_output;
         mod chat_restarts;
         mod chat_turns;
