@@ -74,5 +74,6 @@ mod chat_edges;
         mod undo;
         mod upgrade;
         mod write_roots;
+        mod seatbelt;
     }
 }
