@@ -17,6 +17,7 @@ mod medium;
 mod profiles;
 mod shim_only;
 mod telegram;
+mod token_file;
 mod trust;
 
 // These need the exec gate, a broker, undo or Linux's own tools, or expect a session that announces nothing.

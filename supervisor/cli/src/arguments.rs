@@ -134,6 +134,10 @@ pub enum Command {
     Medium(crate::medium::MediumCommand),
     /// Talk to the linked chat; `zapbox run` starts this when it is needed
     Serve(crate::serve::Serve),
+    /// Exit 0 if a session runs or `zapbox serve` has a linked chat; a container's health check
+    #[command(after_help = "Examples:
+  zapbox health")]
+    Health,
     /// Keep `zapbox serve` running, as a systemd user unit or a launchd agent
     #[command(
         subcommand,

@@ -8,6 +8,7 @@ mod auth;
 mod check;
 mod config;
 mod doctor;
+mod health;
 mod hook;
 mod listing;
 mod log;
@@ -35,6 +36,10 @@ fn main() -> ExitCode {
     // First, so that a shim pays for nothing below.
     if let Some(status) = zapbox_shim::run_if_shim() {
         return status;
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(status) = zapbox_session::init::run_if_init() {
+        return status.into();
     }
     if let Some(status) = hook::run_if_hook() {
         return status.into();
@@ -64,6 +69,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Man => manual::man(),
         Command::Log(log) => return log.execute(),
         Command::Doctor(doctor) => return doctor.execute(),
+        Command::Health => return health::execute(),
         Command::Agent(command) => agent::execute(command)?,
         Command::Profile(command) => profile::execute(command)?,
         Command::Auth(command) => auth::execute(command)?,

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::ffi::OsString;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use clap::{Args, Subcommand, ValueEnum};
 use qrcode::render::unicode::Dense1x2;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_session::config::Config;
-use zapbox_session::{Folders, open_store, say, setup};
+use zapbox_session::{Folders, open_secret_file, open_store, say, setup};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
@@ -111,6 +112,20 @@ pub fn connect_bot(store: &Store, api_url: &str, delete_webhook: bool, may_wait:
     }
     report(store, &link);
     say("the link is kept; to link another chat, run `zapbox medium rotate-link-code`");
+    Ok(())
+}
+
+/// For `serve`. The same token as last time needs no network, so an outage cannot stop a restart.
+pub fn connect_from_file(store: &Store, api_url: &str, path: &Path) -> Done {
+    let token =
+        Token::read(open_secret_file(path)?).map_err(|cause| format!("{path:?}: {cause}"))?;
+    let link = match connect::saved(store, api_url, &token)? {
+        Some(link) => link,
+        None => connect::connect(store, api_url, &token, false)?,
+    };
+    if link.binding.is_none() {
+        invite(store, &link, false)?;
+    }
     Ok(())
 }
 

@@ -1,12 +1,22 @@
 //! `zapbox serve`.
 
+use std::path::PathBuf;
+
 use clap::Args;
+use zapbox_chat::telegram::DEFAULT_API_URL;
 use zapbox_session::{Error, Folders, open_store, say};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
-  zapbox serve   # stays, so that /start works in the chat")]
+  zapbox serve   # stays, so that /start works in the chat
+  zapbox serve --token-file /run/secrets/telegram-token")]
 pub struct Serve {
+    /// Connect the bot whose token is in this file, and print a link code if no chat is linked
+    #[arg(long, value_name = "PATH")]
+    token_file: Option<PathBuf>,
+    /// The Bot API server for --token-file, if you run your own
+    #[arg(long, value_name = "URL", default_value = DEFAULT_API_URL, requires = "token_file")]
+    api_url: String,
     /// Leave when no session needs the chat
     #[arg(long, hide = true)]
     when_needed: bool,
@@ -16,7 +26,14 @@ impl Serve {
     pub fn execute(&self) -> Result<u8, Error> {
         zapbox_session::trace_to_stderr()?;
         // For its error, which explains itself inside a session.
-        open_store()?;
+        let store = open_store()?;
+        if let Some(path) = &self.token_file
+            && let Err(error) = crate::medium::connect_from_file(&store, &self.api_url, path)
+        {
+            say(error);
+            return Ok(1);
+        }
+        drop(store);
         let result = zapbox_chat::serve(&Folders::find()?.state, self.when_needed);
         Ok(result.map_err(say).is_err().into())
     }

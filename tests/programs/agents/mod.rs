@@ -6,6 +6,7 @@ mod claude;
 mod codex;
 mod generate;
 mod hooks;
+mod image;
 mod mcp;
 mod messages;
 mod model;

@@ -31,6 +31,13 @@ pub fn connect(
     store.chat_link()?.ok_or(Error::NotConnected)
 }
 
+/// The present connection, if it has this server and this token.
+pub fn saved(store: &Store, api_url: &str, token: &Token) -> Result<Option<ChatLink>, Error> {
+    let api = Api::new(api_url, token.clone())?;
+    let has_token = store.chat_token()?.as_deref() == Some(token.expose());
+    Ok((store.chat_link()?).filter(|link| has_token && link.api_url == api.base_url()))
+}
+
 /// Asks Telegram what the bot lacks in the linked chat.
 pub fn missing_right(store: &Store, link: &ChatLink) -> Result<Option<&'static str>, Error> {
     let Some(binding) = &link.binding else {

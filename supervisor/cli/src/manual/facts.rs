@@ -16,7 +16,7 @@ const STATUSES: &[(&str, &str)] = &[
     ),
     (
         "1",
-        "An error, such as a full disk on standard output. For check, the verdict ask; for doctor, selftest and log verify, a problem found.",
+        "An error, such as a full disk on standard output. For check, the verdict ask; for doctor, health, selftest and log verify, a problem found.",
     ),
     (
         "2",

@@ -63,7 +63,7 @@ impl Process {
         fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
     }
 
-    pub(crate) fn all() -> impl Iterator<Item = Process> {
+    pub fn all() -> impl Iterator<Item = Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
     }

@@ -1,0 +1,23 @@
+//! `zapbox health`.
+
+use zapbox_session::{Error, open_store};
+
+use crate::out;
+
+/// Returns the exit status. It only reads the store, since a container asks every few seconds.
+pub fn execute() -> Result<u8, Error> {
+    out::carry_on();
+    let store = open_store()?;
+    let is_linked = (store.chat_link()?).is_some_and(|link| link.binding.is_some());
+    let (status, text) = if store.is_served() && is_linked {
+        (0, "healthy: serving the linked chat")
+    } else if !store.sessions(false)?.is_empty() {
+        (0, "healthy: a session is running")
+    } else if store.is_served() {
+        (1, "unhealthy: `zapbox serve` runs, but no chat is linked")
+    } else {
+        (1, "unhealthy: no session and no `zapbox serve` is running")
+    };
+    out::line(text);
+    Ok(status)
+}

@@ -1,0 +1,29 @@
+//! A file with a secret that zapbox needs and no session may have.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::roster::Roster;
+use crate::{Error, Folders};
+
+/// Refuses a file that sessions could read: they know nothing of it, so only its place hides it.
+pub fn open_secret_file(path: &Path) -> Result<File, Error> {
+    let unreadable = |cause| Error::Setting(format!("cannot read {path:?}: {cause}"));
+    let real = path.canonicalize().map_err(unreadable)?;
+    let folders = Folders::find()?;
+    let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+    let holds_it = |places: &[PathBuf]| places.iter().any(|place| real.starts_with(place));
+    // What is closed to one agent may be another's own folder.
+    let mut is_hidden = holds_it(&roster.survey(None)?.secrets);
+    for entry in &roster.entries {
+        is_hidden &= holds_it(&roster.survey(Some(&entry.agent.name))?.secrets);
+    }
+    if !is_hidden && !holds_it(&folders.own()) {
+        return Err(Error::Setting(format!(
+            "sessions could read {real:?}; move it below /run/secrets or {:?}",
+            folders.config
+        )));
+    }
+    File::open(&real).map_err(unreadable)
+}
