@@ -6,7 +6,6 @@
 mod agents;
 mod cpython;
 mod file_tools;
-#[cfg(target_os = "linux")]
 mod init;
 mod internet;
 mod lend_https;
