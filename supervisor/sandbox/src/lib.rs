@@ -3,6 +3,7 @@
 //! This is the only crate that talks to the kernel about a session. It decides nothing: it is
 //! handed a [`Boundary`] to raise and an [`ExecGate`] and a [`files::FileGate`] to consult.
 
+mod birth;
 mod boundary;
 #[cfg(any(target_os = "macos", test))]
 mod census;
@@ -35,6 +36,7 @@ use linux as platform;
 #[cfg(target_os = "macos")]
 use macos as platform;
 
+pub use birth::born;
 pub use boundary::Boundary;
 
 pub use detach::{await_exit, detach};

@@ -96,7 +96,11 @@ fn are_born_since(trees: Vec<&Path>, since: SystemTime) -> bool {
     let mut allowance = MOST_ENTRIES;
     while let Some(path) = ahead.pop() {
         match fs::symlink_metadata(&path) {
-            Ok(metadata) if !metadata.created().is_ok_and(|born| born >= since) => return false,
+            Ok(metadata)
+                if zapbox_sandbox::born(&path, &metadata).is_none_or(|born| born < since) =>
+            {
+                return false;
+            }
             Ok(metadata) if metadata.is_dir() => {
                 let Ok(entries) = fs::read_dir(&path) else {
                     return false;

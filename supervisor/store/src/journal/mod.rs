@@ -172,7 +172,7 @@ impl Journal {
     /// [`Journal::existed_at_start`] for a path of which no record is kept, by its time of birth.
     pub fn predates(&self, path: &Path) -> bool {
         let born = |stamp: Stamp| stamp.identity.born;
-        let start = self.lock.metadata().map(Stamp::from);
+        let start = Stamp::of(&self.lock);
         start.is_ok_and(|start| stamp_of(path).is_ok_and(|it| born(it) <= born(start)))
     }
 

@@ -89,7 +89,7 @@ impl Place {
     pub fn stamp(&self) -> io::Result<Stamp> {
         match self.open(PIN) {
             Err(Errno::ENOENT) => Ok(Stamp::default()),
-            pinned => Ok(pinned?.metadata()?.into()),
+            pinned => Stamp::of(&pinned?),
         }
     }
 
@@ -128,7 +128,7 @@ impl Place {
             }
             file => file?,
         };
-        if Stamp::from(file.metadata()?).identity != stamp.identity {
+        if Stamp::of(&file)?.identity != stamp.identity {
             return Err(io::Error::other("another program has just replaced it"));
         }
         Ok(file)

@@ -1,6 +1,7 @@
 //! What a path is, short of its content.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
@@ -60,12 +61,11 @@ impl Stamp {
     pub fn permissions(&self) -> u32 {
         self.mode & 0o7777
     }
-}
 
-impl From<Metadata> for Stamp {
-    fn from(status: Metadata) -> Stamp {
+    pub(super) fn of(file: &File) -> io::Result<Stamp> {
+        let status = file.metadata()?;
         let time = |seconds, rest| i128::from(seconds) * SECOND + i128::from(rest);
-        Stamp {
+        Ok(Stamp {
             mode: status.mode(),
             size: status.size(),
             links: status.nlink(),
@@ -74,10 +74,26 @@ impl From<Metadata> for Stamp {
             identity: Identity {
                 device: status.dev(),
                 inode: status.ino(),
-                born: status.created().map_or(0, nanoseconds),
+                born: born(file, &status).unwrap_or(0),
             },
-        }
+        })
     }
+}
+
+#[cfg(not(target_env = "musl"))]
+fn born(_: &File, status: &Metadata) -> Option<i128> {
+    status.created().ok().map(nanoseconds)
+}
+
+/// With musl, `Metadata::created` always fails.
+#[cfg(target_env = "musl")]
+fn born(file: &File, _: &Metadata) -> Option<i128> {
+    use rustix::fs::{AtFlags, StatxFlags, statx};
+
+    let found = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::BTIME).ok()?;
+    let time = found.stx_btime;
+    (found.stx_mask & StatxFlags::BTIME.bits() != 0)
+        .then(|| i128::from(time.tv_sec) * SECOND + i128::from(time.tv_nsec))
 }
 
 pub(super) fn nanoseconds(time: SystemTime) -> i128 {

@@ -160,10 +160,7 @@ impl Areas {
 /// An inode's number is soon reused; with its birth time it is not.
 fn identity(path: &Path) -> Option<String> {
     let status = fs::symlink_metadata(path).ok()?;
-    let born = status
-        .created()
-        .ok()
-        .and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+    let born = crate::born(path, &status).and_then(|born| born.duration_since(UNIX_EPOCH).ok());
     Some(format!(
         "{} {} {}",
         status.dev(),

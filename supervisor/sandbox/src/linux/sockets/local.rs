@@ -81,9 +81,10 @@ impl LocalSockets {
             .ok()
             .filter(|status| status.file_type().is_socket());
         let status = status.ok_or(Refused::Failed(Errno::ECONNREFUSED))?;
-        let born = status.created().or_else(|_| status.modified());
+        let born =
+            crate::born(link_to(pin.as_fd()).as_ref(), &status).or_else(|| status.modified().ok());
         let is_own = |bound: &SystemTime| {
-            born.is_ok_and(|born| (*bound - TICK..*bound + BIND_TAKES).contains(&born))
+            born.is_some_and(|born| (*bound - TICK..*bound + BIND_TAKES).contains(&born))
         };
         if self.opened.iter().any(|opened| real.starts_with(opened))
             || lock(&self.paths).get(&real).is_some_and(is_own)
