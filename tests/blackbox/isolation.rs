@@ -179,3 +179,24 @@ fn t6_a_token_reaches_the_agent_only_when_named() {
         .run()
         .prints("plain dummy\n");
 }
+
+#[test]
+fn secrets_state_processes_and_privileges_are_closed_with_or_without_a_listener() {
+    for scratch in [Scratch::new(), Scratch::shim_only()] {
+        scratch.configure("# closed\n");
+        scratch.session(["true"]).run().succeeds();
+        let read = "for file in ~/.ssh/id_ed25519 ~/.config/zapbox/config.toml ~/.local/state/zapbox/zapbox.db
+            do head -c 1 $file >/dev/null && echo read; done";
+        scratch.bare_sh(read).run().prints("read\nread\nread\n");
+        let mut bystander = scratch.bare_sh("echo ready; exec sleep 600").spawn();
+        bystander.first_line();
+        let script = format!(
+            "{read}; {} -p {pid} {INSPECTIONS}; grep NoNewPrivs /proc/self/status
+            echo 1000 >/proc/{pid}/oom_score_adj && echo adjusted",
+            scratch.fixture(Fixture::Syscall),
+            pid = bystander.pid()
+        );
+        let outcome = scratch.sh(&script).run();
+        outcome.prints(&format!("{ALL_REFUSED}NoNewPrivs:\t1\n"));
+    }
+}
