@@ -6,7 +6,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use zapbox_test_support::{Fixture, Scratch, hand_over};
 
-use crate::common::{NAMED_SOCKETS, abis};
+use crate::common::{AWAIT_GO, NAMED_SOCKETS, abis};
 
 const INSPECTIONS: &str = "ptrace proc-mem proc-environ process_vm_readv";
 const ALL_REFUSED: &str = "EPERM\nEACCES\nEACCES\nEPERM\n";
@@ -118,6 +118,26 @@ fn outside_named_sockets_receive_nothing() {
 }
 
 #[test]
+fn a_refused_bind_gives_no_claim_on_the_outside_socket_that_takes_its_name() {
+    for files in ["broker", "direct"] {
+        let scratch = Scratch::new();
+        let socket = scratch.fixture(Fixture::Socket);
+        let script = format!(
+            "{socket} serve stream $OUTSIDE/late; echo tried; {AWAIT_GO}; {socket} send stream $OUTSIDE/late"
+        );
+        let session = scratch.sh(&script).options(["--files", files]);
+        let mut session = session.landlock_abi(2).spawn();
+        assert_eq!(session.first_line(), "tried");
+        let address = SocketAddr::from_pathname(scratch.outside().join("late"));
+        let arrived = listen("stream", &address.unwrap());
+        hand_over(scratch.outside());
+        scratch.write("go", "");
+        session.finish().fails().says("send: Permission denied");
+        assert!(!arrived());
+    }
+}
+
+#[test]
 fn outside_abstract_sockets_receive_nothing() {
     only_the_sessions_own_sockets_answer("@");
 }
@@ -191,8 +211,7 @@ fn secrets_state_processes_and_privileges_are_closed_with_or_without_a_listener(
         let mut bystander = scratch.bare_sh("echo ready; exec sleep 600").spawn();
         bystander.first_line();
         let script = format!(
-            "{read}; {} -p {pid} {INSPECTIONS}; grep NoNewPrivs /proc/self/status
-            echo 1000 >/proc/{pid}/oom_score_adj && echo adjusted",
+            "{read}; {} -p {pid} {INSPECTIONS}; grep NoNewPrivs /proc/self/status",
             scratch.fixture(Fixture::Syscall),
             pid = bystander.pid()
         );

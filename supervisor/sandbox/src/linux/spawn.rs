@@ -6,7 +6,7 @@
 use std::io::{IoSliceMut, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -41,6 +41,7 @@ pub struct Held {
     is_confined: bool,
     network: Network,
     opened_sockets: Vec<PathBuf>,
+    write: Vec<PathBuf>,
     peers: Arc<Peers>,
     handlers: mpsc::Sender<Handlers>,
 }
@@ -64,8 +65,8 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
             .as_ref()
             .and_then(|pty| fstat(&pty.follower).ok()),
     );
-    let reach = |boundary: &Boundary| (boundary.network.clone(), boundary.sockets.clone());
-    let (network, opened_sockets) = launch.boundary.as_ref().map(reach).unwrap_or_default();
+    let reach = |it: &Boundary| (it.network.clone(), it.sockets.clone(), it.write.clone());
+    let (network, opened_sockets, write) = launch.boundary.as_ref().map(reach).unwrap_or_default();
     let (forked, monitor) = mpsc::channel();
     let (handlers, released) = mpsc::channel();
     let start_and_serve = move || match start_tree(launch) {
@@ -88,6 +89,7 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
         is_confined,
         network,
         opened_sockets,
+        write,
         peers: Arc::default(),
         monitor: Monitor {
             pid,
@@ -122,6 +124,11 @@ impl Held {
         let threads = Arc::new(Threads::start().map_err(step("start a thread"))?);
         let (gate, ptys) = (Arc::new(gate), Arc::new(self.ptys));
         let truncation = self.kernel.gives(Protection::Truncate);
+        let (areas, write) = (self.areas.clone(), self.write);
+        let may_bind = move |path: &Path| match &areas {
+            Some(areas) => areas.may_make(path),
+            None => write.iter().any(|root| path.starts_with(root)),
+        };
         let broker = self.areas.map(|areas| {
             Arc::new(Broker::new(
                 gate.clone(),
@@ -142,7 +149,7 @@ impl Held {
             peers: self.peers,
             threads: threads.clone(),
             monitor: self.monitor.pid(),
-            state: State::new(self.opened_sockets),
+            state: State::new(self.opened_sockets, Box::new(may_bind)),
         });
         let _ = self.handlers.send(Handlers {
             sockets,

@@ -90,6 +90,11 @@ impl Areas {
         }
     }
 
+    /// Whether the session may give something this name.
+    pub(crate) fn may_make(&self, path: &Path) -> bool {
+        self.of_name(path) != Area::Outside
+    }
+
     /// The area of the name `path`. A root's own name belongs to the folder around it.
     pub(super) fn of_name(&self, path: &Path) -> Area {
         match self.of(path) {

@@ -20,8 +20,12 @@ const TICK: Duration = Duration::from_millis(10);
 /// another program's, which has taken the same name.
 const BIND_TAKES: Duration = Duration::from_secs(5);
 
+/// Whether the session may make a socket at a path.
+pub type MayBind = Box<dyn Fn(&Path) -> bool + Send + Sync>;
+
 pub struct LocalSockets {
     opened: Vec<PathBuf>,
+    may_bind: MayBind,
     /// When the session began to bind each path.
     paths: Mutex<HashMap<PathBuf, SystemTime>>,
     /// The inode of the socket that it bound to each abstract name.
@@ -43,9 +47,10 @@ impl Refused {
 }
 
 impl LocalSockets {
-    pub fn new(opened: Vec<PathBuf>) -> LocalSockets {
+    pub fn new(opened: Vec<PathBuf>, may_bind: MayBind) -> LocalSockets {
         LocalSockets {
             opened,
+            may_bind,
             paths: Mutex::default(),
             names: Mutex::default(),
         }
@@ -57,7 +62,10 @@ impl LocalSockets {
             .and_then(|folder| resolve(caller, Start::Callers(libc::AT_FDCWD), folder).ok());
         let real =
             folder.and_then(|folder| Some(location(folder.as_fd()).ok()?.join(path.file_name()?)));
-        if let Some(real) = real.filter(|real| real.symlink_metadata().is_err()) {
+        // A bind that is about to be refused must not claim the name for whoever takes it next.
+        if let Some(real) =
+            real.filter(|real| (self.may_bind)(real) && real.symlink_metadata().is_err())
+        {
             lock(&self.paths).insert(real, SystemTime::now());
         }
     }

@@ -47,10 +47,10 @@ pub(crate) struct State {
 
 impl State {
     /// `opened` are the outside unix sockets that the session may reach.
-    pub fn new(opened: Vec<PathBuf>) -> State {
+    pub fn new(opened: Vec<PathBuf>, may_bind: local::MayBind) -> State {
         State {
             copies: Copies::new().into(),
-            local: LocalSockets::new(opened),
+            local: LocalSockets::new(opened, may_bind),
         }
     }
 }
