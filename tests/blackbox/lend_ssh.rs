@@ -186,6 +186,24 @@ fn only_the_owners_ssh_runs_outside() {
 }
 
 #[test]
+fn a_program_that_is_reached_through_a_link_in_the_project_is_not_the_owners() {
+    let scratch = with_remote();
+    let outside = scratch.outside();
+    let chosen = scratch.script(
+        outside.join("chosen"),
+        "#!/bin/sh\ntouch \"$OUTSIDE/ran\"\n",
+    );
+    scratch.symlink(
+        scratch.symlink(chosen, "dotfiles/ssh"),
+        outside.join("first/ssh"),
+    );
+    let path = format!("{0}/first:{0}/bin:/usr/bin:/bin", outside.display());
+    let push = session(&scratch, "git push origin main").env("PATH", path);
+    push.answering(Answer::Approve).succeeds();
+    assert!(pushed(&scratch, "app.git") && !outside.join("ran").exists());
+}
+
+#[test]
 fn nothing_but_gits_own_calls_is_lent() {
     let scratch = with_remote();
     let fetch = "git-upload-pack 'echo'";

@@ -8,7 +8,7 @@ pub(crate) mod git;
 mod lineage;
 pub(crate) mod paths;
 
-pub use paths::spellings;
+pub use paths::{leads_through, spellings};
 
 mod scratch;
 mod stake;

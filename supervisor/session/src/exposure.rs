@@ -1,18 +1,16 @@
 //! Where sessions can write. What runs outside a session is never taken from there.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use zapbox_gate::world::leads_through;
 use zapbox_shim::search;
 use zapbox_store::{Inspected, Store};
 
 use crate::config::Config;
 use crate::folders::resolved;
 use crate::{Error, Folders, open_store};
-
-/// As many as the kernel follows.
-const MOST_LINKS: usize = 40;
 
 pub struct Exposure {
     /// A session can change anything in these.
@@ -101,26 +99,4 @@ impl Exposure {
         search::programs(name.as_ref(), Some(&self.safe_path()))
             .find(|program| self.is_safe_to_search(program))
     }
-}
-
-/// Whether any step on the way to `path` lies in one of `roots`: a link there could be replaced.
-pub fn leads_through(path: &Path, roots: &[PathBuf]) -> bool {
-    passes_through(path, roots, &mut { MOST_LINKS })
-}
-
-fn passes_through(path: &Path, roots: &[PathBuf], links_left: &mut usize) -> bool {
-    path.ancestors().any(|step| {
-        let real = resolved(step);
-        if roots.iter().any(|root| real.starts_with(root)) {
-            return true;
-        }
-        let (Ok(target), Some(parent)) = (fs::read_link(step), step.parent()) else {
-            return false;
-        };
-        let Some(left) = links_left.checked_sub(1) else {
-            return true;
-        };
-        *links_left = left;
-        passes_through(&resolved(parent).join(target), roots, links_left)
-    })
 }

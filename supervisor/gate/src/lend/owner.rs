@@ -9,6 +9,7 @@ use zapbox_policy::Shown;
 use zapbox_shim::search;
 
 use crate::Gate;
+use crate::world::leads_through;
 
 /// Git's settings from the machine's and the owner's files, in git's order.
 pub(crate) struct GitSettings(Vec<(String, String)>);
@@ -40,11 +41,9 @@ impl Gate {
     pub(crate) fn is_owners(&self, path: &Path) -> bool {
         let writable = &self.0.policy.places().writable;
         let shared = ["/tmp", "/private/tmp", "/dev/shm"].map(PathBuf::from);
-        let writable = || writable.iter().chain(&shared);
-        let is_outside = |step: &Path| {
-            (step.canonicalize()).is_ok_and(|real| !writable().any(|it| real.starts_with(it)))
-        };
-        path.is_absolute() && path.ancestors().all(is_outside)
+        path.is_absolute()
+            && path.exists()
+            && !leads_through(path, &[&writable[..], &shared].concat())
     }
 
     /// The repository around `cwd` only decides which `includeIf` sections hold.

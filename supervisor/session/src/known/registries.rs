@@ -127,6 +127,6 @@ impl Registries {
 
     /// Whether the session could change the file, or a link on the way to it.
     fn is_writable(&self, path: &Path) -> bool {
-        crate::exposure::leads_through(path, &self.writable)
+        zapbox_gate::world::leads_through(path, &self.writable)
     }
 }
