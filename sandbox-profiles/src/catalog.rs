@@ -1,6 +1,6 @@
 //! The built-in profiles and the user's, and which of them a session gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 use std::{fs, io};
@@ -81,6 +81,18 @@ pub fn agents(config: &Path) -> Result<Vec<Agent>, Error> {
     let profiles = read_all(&config.join("profiles"))?.into_iter();
     let agents = profiles.filter(|(name, _)| !COMMON.contains(&name.as_str()));
     Ok(agents.map(|(name, profile)| profile.agent(name)).collect())
+}
+
+/// The variables that say where a secret or an agent's login is.
+pub fn secret_locators(config: &Path) -> Result<BTreeSet<String>, Error> {
+    let mut names = BTreeSet::new();
+    for profile in read_all(&config.join("profiles"))?.values() {
+        let hidden = (profile.secrets.iter().chain(&profile.credentials))
+            .chain(&profile.settings)
+            .chain(profile.private());
+        names.extend(hidden.filter_map(|path| Some(path.variable()?.0.to_owned())));
+    }
+    Ok(names)
 }
 
 fn read_all(folder: &Path) -> Result<BTreeMap<String, Profile>, Error> {

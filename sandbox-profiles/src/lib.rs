@@ -36,7 +36,7 @@ use zapbox_policy::HostRule;
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
-pub use crate::catalog::agents;
+pub use crate::catalog::{agents, secret_locators};
 use crate::environment::Environment;
 pub use crate::error::Error;
 pub use crate::files::read_text;

@@ -118,6 +118,19 @@ fn folders_in_force_are_copied_and_secrets_are_not() {
 }
 
 #[test]
+fn the_service_learns_where_a_moved_secret_is() {
+    let scratch = Scratch::new();
+    let print = service(&scratch, "install").args(["--print", "--platform", "linux"]);
+    let print = print.env("KUBECONFIG", "/a:/b").env("DOCKER_CONFIG", "/c");
+    (print
+        .env("GOOGLE_APPLICATION_CREDENTIALS", "{dummy-value}")
+        .run())
+    .shows("Environment=\"KUBECONFIG=/a:/b\"")
+    .shows("Environment=\"DOCKER_CONFIG=/c\"")
+    .never_says("dummy-value");
+}
+
+#[test]
 fn a_zapbox_that_sessions_can_replace_is_refused() {
     let scratch = Scratch::new();
     fake_systemctl(&scratch, "");

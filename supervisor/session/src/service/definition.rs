@@ -10,8 +10,8 @@ use super::shown;
 use crate::exposure::Exposure;
 use crate::{Error, Folders, say, step};
 
-/// The only variables that are copied, so that no secret is. Each names a folder: zapbox's own,
-/// an agent's, a toolchain's, or one that sessions must go on hiding.
+/// Only variables that name a path are copied, so that no secret is. These name zapbox's own
+/// folders, an agent's or a toolchain's.
 const FOLDERS: [&str; 10] = [
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
@@ -28,7 +28,7 @@ const FOLDERS: [&str; 10] = [
 /// Every string is free of control characters, which neither format carries faithfully.
 pub struct Definition {
     pub program: String,
-    pub variables: Vec<(&'static str, String)>,
+    pub variables: Vec<(String, String)>,
     /// Not set here, so the manager's own values must not count.
     pub unset: Vec<&'static str>,
     /// For a manager that keeps no log itself.
@@ -48,15 +48,23 @@ impl Definition {
         let program = stable_name(program, exposure);
         let mut definition = Definition {
             program: text(&program)?,
-            variables: vec![("HOME", text(&folders.home)?), ("PATH", path(exposure))],
+            variables: vec![
+                ("HOME".into(), text(&folders.home)?),
+                ("PATH".into(), path(exposure)),
+            ],
             unset: Vec::new(),
             log: text(&folders.state.join("serve.log"))?,
         };
-        for name in FOLDERS {
-            let folder = env::var_os(name).map(PathBuf::from);
-            match folder.filter(|folder| folder.is_absolute()) {
-                Some(folder) => definition.variables.push((name, text(&folder)?)),
-                None => definition.unset.push(name),
+        // Without these, the chat's sessions would not hide a secret that the user has moved.
+        let mut names = zapbox_profiles::secret_locators(&folders.config)?;
+        names.extend(FOLDERS.map(String::from));
+        // The manager gives each login its own.
+        names.remove("XDG_RUNTIME_DIR");
+        for name in names {
+            let place = env::var_os(&name).map(PathBuf::from);
+            match place.filter(|place| place.is_absolute()) {
+                Some(place) => definition.variables.push((name, text(&place)?)),
+                None => (definition.unset).extend(FOLDERS.iter().find(|it| **it == name)),
             }
         }
         Ok(definition)
