@@ -61,18 +61,23 @@ pub fn holds_token(value: &str) -> bool {
         word.len() >= SHORTEST_TOKEN && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
     };
     let lower = value.to_ascii_lowercase();
-    ["private key-----", "authorization:", "password=", "token="]
-        .iter()
-        .any(|sign| {
-            // `password=$VARIABLE` only says where one is.
-            lower
-                .split(sign)
-                .skip(1)
-                .any(|after| !after.trim_start_matches(['"', '\'']).starts_with('$'))
-        })
-        || value
-            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-')
-            .any(is_token)
+    [
+        "private key-----",
+        "private key block-----",
+        "authorization:",
+        "password=",
+        "token=",
+    ]
+    .iter()
+    .any(|sign| {
+        // `password=$VARIABLE` only says where one is.
+        lower
+            .split(sign)
+            .skip(1)
+            .any(|after| !after.trim_start_matches(['"', '\'']).starts_with('$'))
+    }) || value
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-')
+        .any(is_token)
 }
 
 /// Whether a setting of this name holds a credential.

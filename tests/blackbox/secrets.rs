@@ -180,6 +180,10 @@ fn secret_variables_are_withheld_unless_the_agents_own_or_named() {
             "PIP_INDEX_URL",
             format!("https://me:{SECRET}@example.invalid/simple"),
         )
+        .env(
+            "SIGNER",
+            format!("-----BEGIN PGP PRIVATE KEY BLOCK-----\n{SECRET}"),
+        )
         .env("INNOCENT", format!("ghp_0123456789{SECRET}"))
         .run();
     outcome
