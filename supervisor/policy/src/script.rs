@@ -109,7 +109,8 @@ impl Judge<'_> {
             read_only::covers(&command, &reading) && read_only::is_harmless(&command.env);
         match writes {
             Writes::Nothing => is_asked || (is_plain && (is_allowed || only_reads)),
-            Writes::KnownFiles => is_asked || (is_plain && is_allowed),
+            // The shell opens the file before the exec gate can ask about the command.
+            Writes::KnownFiles => is_plain && is_allowed,
             Writes::Anywhere => false,
         }
     }

@@ -121,6 +121,7 @@ fn only_plain_reading_is_quiet() {
         "sudo ls",
         "LD_PRELOAD=x ls",
         "make && git push",
+        "git push > notes.txt",
         "$X",
     ] {
         assert!(!judge_line(&policy(), line).quiet, "{line}");
