@@ -216,6 +216,17 @@ fn stop_ends_the_named_session_and_no_other() {
 }
 
 #[test]
+fn a_stopped_script_does_not_go_on_from_the_command_that_waited() {
+    let scratch = Scratch::new();
+    let script = format!("trap '' TERM; {COMMIT}; touch went-on");
+    let mut session = scratch.sh(&script).patient().spawn();
+    let probe = session.probe();
+    scratch.zapbox(["stop", &probe.session]).run().succeeds();
+    session.finish().fails();
+    assert!(!scratch.exists("went-on") && scratch.commits() == 0);
+}
+
+#[test]
 fn nothing_outlives_the_agent() {
     let scratch = Scratch::new();
     let (session, tree) = stubborn_session(&scratch);

@@ -93,7 +93,20 @@ impl Desk {
         let outcome = self.wait(&probe, asker, is_moot);
         let outcome = self.leave(probe, outcome);
         self.announce();
+        if matches!(outcome, Ok(Outcome::Withdrawn)) {
+            self.outlast(asker);
+        }
         Ok(outcome?)
+    }
+
+    /// A session that is being stopped hears no refusal, or its script would go on to the next line.
+    fn outlast(&self, asker: &dyn Asker) {
+        let session = lock(&self.store).session(&self.session);
+        if matches!(session, Ok(Some(session)) if session.status == Status::Stopping) {
+            while asker.is_waiting() {
+                std::thread::sleep(LOOK_EVERY);
+            }
+        }
     }
 
     /// Returns the probe to wait on: an identical one that waits already, or else this one.
