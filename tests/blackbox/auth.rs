@@ -143,6 +143,18 @@ fn a_folder_that_would_widen_the_boundary_is_refused() {
 }
 
 #[test]
+fn a_handwritten_override_does_not_open_another_agents_folder() {
+    let scratch = Scratch::new();
+    install(&scratch, "codex", "cat ~/.claude/login; echo ran");
+    scratch.write(scratch.home().join(".claude/login"), TOKEN);
+    scratch.configure("[agents]\ndirs = { codex = '~/.claude' }\n");
+    let refused = zapbox(&scratch, "run codex").run();
+    refused.exits(125).says("another agent's").prints("");
+    scratch.configure("[agents]\ndirs = { codex = '~/work' }\n");
+    zapbox(&scratch, "run codex").run().prints("ran\n");
+}
+
+#[test]
 fn only_the_owners_file_moves_a_folder() {
     let scratch = Scratch::new();
     scratch.write(".zapbox.toml", "[agents]\ndirs = { codex = '~/work' }\n");

@@ -21,6 +21,7 @@ use crate::environment::Environment;
 use crate::folders::resolved;
 use crate::kept::Kept;
 use crate::network::{Network, opened_sockets};
+use crate::roster::Roster;
 use crate::runtime::Runtime;
 use crate::{Error, Folders, Options, diagnostics, lending, say, shims, step};
 
@@ -103,6 +104,11 @@ impl Plan {
         } else {
             zapbox_profiles::resolve(&request)?
         };
+        if let Some(agent) = &profile.agent
+            && config.agent_dirs.contains_key(&agent.name)
+        {
+            Roster::load(&folders, &config.agent_dirs)?.check_unshared(&agent.name)?;
+        }
         let has_token = crate::auth::hand_over(&mut profile, &folders)?;
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);

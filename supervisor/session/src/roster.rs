@@ -103,12 +103,6 @@ impl<'a> Roster<'a> {
         let dir = resolved(dir);
         let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
         let own = [self.folders.own(), vec![self.folders.cache.clone()]].concat();
-        // Without this override, which would make another agent's folder look shared.
-        let mut others = self.overrides.clone();
-        others.remove(name);
-        let secrets = Roster::load(self.folders, &others)?
-            .survey(Some(name))?
-            .secrets;
         let path = env::var_os("PATH").unwrap_or_default();
         let mut on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
         let is_own_folder = |found: fs::Metadata| {
@@ -118,8 +112,8 @@ impl<'a> Roster<'a> {
             "is or holds your home folder".to_owned()
         } else if let Some(own) = own.iter().find(|own| overlaps(own)) {
             format!("overlaps zapbox's own {own:?}")
-        } else if let Some(secret) = secrets.iter().find(|secret| overlaps(secret)) {
-            format!("overlaps {secret:?}, a secret or another agent's folder")
+        } else if let Some(problem) = self.intrusion(name, &dir)? {
+            problem
         } else if (config.projects_root.iter()).any(|root| overlaps(&resolved(root))) {
             "overlaps projects_root, which every session can write".to_owned()
         } else if let Some(folder) = on_path.find(|folder| resolved(folder).starts_with(&dir)) {
@@ -131,10 +125,34 @@ impl<'a> Roster<'a> {
         } else {
             return Ok(());
         };
-        Err(Error::Setting(format!(
-            "{name} cannot have {dir:?}, which {problem}; choose a folder for it alone"
-        )))
+        Err(unfit(name, &dir, &problem))
     }
+
+    /// The part of [`Roster::check_override`] that a session's own checks cannot make, for an
+    /// override that was written by hand.
+    pub(crate) fn check_unshared(&self, name: &str) -> Result<(), Error> {
+        let Some(dir) = self.find(name)?.moved_dir().map(resolved) else {
+            return Ok(());
+        };
+        (self.intrusion(name, &dir)?).map_or(Ok(()), |problem| Err(unfit(name, &dir, &problem)))
+    }
+
+    /// What `dir` would open that is closed to this agent.
+    fn intrusion(&self, name: &str, dir: &Path) -> Result<Option<String>, Error> {
+        // Without this override, which would make another agent's folder look shared.
+        let mut others = self.overrides.clone();
+        others.remove(name);
+        let survey = Roster::load(self.folders, &others)?.survey(Some(name))?;
+        let mut secrets = survey.secrets.iter();
+        let secret = secrets.find(|secret| secret.starts_with(dir) || dir.starts_with(secret));
+        Ok(secret.map(|secret| format!("overlaps {secret:?}, a secret or another agent's folder")))
+    }
+}
+
+fn unfit(name: &str, dir: &Path, problem: &str) -> Error {
+    Error::Setting(format!(
+        "{name} cannot have {dir:?}, which {problem}; choose a folder for it alone"
+    ))
 }
 
 /// Saves an override, and returns the agent as it is then.
