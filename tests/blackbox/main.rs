@@ -15,6 +15,7 @@ mod ledger_chain;
 mod ledger_store;
 mod medium;
 mod profiles;
+mod seatbelt;
 mod security_page;
 mod shim_only;
 mod telegram;
@@ -77,6 +78,5 @@ cfg_if::cfg_if! {
         mod undo;
         mod upgrade;
         mod write_roots;
-        mod seatbelt;
     }
 }

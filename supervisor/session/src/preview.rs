@@ -34,7 +34,7 @@ pub fn preview(options: &Options, for_macos: bool) -> Result<Preview, Error> {
     plan.profile.notices.iter().for_each(say);
     let policy = plan.policy();
     let (boundary, seatbelt) = if for_macos {
-        let boundary = crate::seatbelt::boundary(&plan, &policy);
+        let boundary = crate::seatbelt::boundary(&plan, options, &policy);
         let profile = seatbelt::render(&boundary, Some(Path::new(SOME_PTY)))?;
         (boundary, Some(profile))
     } else {

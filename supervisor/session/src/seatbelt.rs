@@ -12,6 +12,7 @@ use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
 use crate::folders::resolved;
 use crate::plan::Plan;
+use crate::{Options, known};
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
 const IN_GIT_FOLDER: [&str; 12] = [
@@ -33,10 +34,12 @@ const POLICY: &str = ".zapbox.toml";
 const MOST_CONFIGS: usize = 64;
 
 /// The session's boundary on macOS.
-pub fn boundary(plan: &Plan, policy: &Policy) -> Boundary {
+pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
     let scratch = vec![plan.runtime.temp(), plan.profile.cache.clone()];
     let (mode, allowed) = plan.network.settings();
-    let allowed = allowed.iter().filter(|_| mode != Mode::Off);
+    // A local model is dialled directly, since loopback skips the proxy.
+    let agents = known::agents_hosts(plan, options);
+    let allowed = allowed.iter().chain(&agents).filter(|_| mode != Mode::Off);
     let mut read_only = runs_later(plan, &scratch);
     for rule in policy.path_rules() {
         read_only.extend(path_rule(plan, policy, &rule));

@@ -84,7 +84,7 @@ impl<'a> Prepared<'a> {
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| {
             if cfg!(target_os = "macos") {
-                crate::seatbelt::boundary(&plan, &self.policy)
+                crate::seatbelt::boundary(&plan, options, &self.policy)
             } else {
                 plan.boundary(journal.as_ref())
             }

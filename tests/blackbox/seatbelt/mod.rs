@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use regex_lite::Regex;
 use serde_json::Value;
-use zapbox_test_support::Scratch;
+use zapbox_test_support::{Cmd, Scratch};
 
 use reader::Rules;
 
@@ -20,8 +20,17 @@ struct Shown {
 
 impl Shown {
     fn of(scratch: &Scratch, agent: &str) -> Shown {
+        Shown::with(scratch, agent, &[])
+    }
+
+    fn with(scratch: &Scratch, agent: &str, variables: &[(&str, &str)]) -> Shown {
         let show = ["profile", "show", "--platform", "macos", "--json", agent];
-        let outcome = scratch.zapbox(show).run();
+        let set = |show: Cmd<'_>| {
+            (variables.iter())
+                .fold(show, |show, (name, value)| show.env(name, value))
+                .run()
+        };
+        let outcome = set(scratch.zapbox(show));
         let shown: Value = serde_json::from_str(&outcome.succeeds().stdout).unwrap();
         let parameters = serde_json::from_value(shown["seatbelt"]["parameters"].clone()).unwrap();
         let own =
@@ -180,6 +189,14 @@ fn the_networks_mode_opens_addresses_and_never_sockets() {
         let reached = peers.map(|peer| rules.allows("network-outbound", peer));
         assert_eq!(reached, expected, "{mode}");
     }
+}
+
+#[test]
+fn a_local_models_port_is_open_and_its_neighbour_is_not() {
+    let model = [("ANTHROPIC_BASE_URL", "http://127.0.0.1:11434/v1")];
+    let rules = Shown::with(&Scratch::new(), "claude", &model).rules;
+    assert!(rules.allows("network-outbound", "localhost:11434"));
+    assert!(!rules.allows("network-outbound", "localhost:11435"));
 }
 
 #[test]

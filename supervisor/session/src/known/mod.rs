@@ -17,8 +17,8 @@ use crate::plan::Plan;
 pub use inquiry::Inquiry;
 use registries::Registries;
 
-/// Reads the agent's settings, if there is an agent. No package manager is asked yet.
-pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
+/// The agent's model and login hosts, and those that its settings name.
+pub fn agents_hosts(plan: &Plan, options: &Options) -> Vec<HostRule> {
     let profile = &plan.profile;
     let mut agents = profile.hosts.clone();
     if let Some(agent) = profile.agent.as_ref().filter(|_| !plan.network.is_open()) {
@@ -27,6 +27,12 @@ pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
             zapbox_agents::endpoints(&agent.name, &profile.endpoints, &options.args, &setting);
         agents.extend(urls.iter().filter_map(|url| HostRule::for_url(url)));
     }
+    agents
+}
+
+/// Reads the agent's settings, if there is an agent. No package manager is asked yet.
+pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
+    let profile = &plan.profile;
     // A session may also make new files in /tmp. A home that is there has to stay readable.
     let shared =
         Some(resolved(Path::new("/tmp"))).filter(|shared| !plan.folders.home.starts_with(shared));
@@ -37,7 +43,7 @@ pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
         kernel,
     };
     Known {
-        agents,
+        agents: agents_hosts(plan, options),
         telemetry: profile.telemetry.clone(),
         registries: Box::new(move || registries.hosts()),
     }
