@@ -95,7 +95,11 @@ pub(crate) fn describe(ruling: &Ruling) -> String {
     if let Some(destination) = destination {
         return format!("{} to {destination}, for every program", ruling.rule);
     }
-    let forced = if *forced { ", forced too," } else { "" };
+    let forced = match (forced, &*ruling.rule) {
+        (false, _) => "",
+        (true, crate::lend::CREDENTIALS) => ", changes too,",
+        (true, _) => ", forced too,",
+    };
     let kind = if *repository {
         "in the repository"
     } else {
@@ -106,4 +110,28 @@ pub(crate) fn describe(ruling: &Ruling) -> String {
         Shown::text(ruling.rule.as_ref()),
         Shown::text(place.as_os_str())
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lend::{CREDENTIALS, PUSH};
+
+    #[test]
+    fn the_wider_allowance_is_named_for_what_it_adds() {
+        for (rule, words) in [(PUSH, "forced too"), (CREDENTIALS, "changes too")] {
+            let ruling = Ruling {
+                verdict: zapbox_policy::Verdict::Ask,
+                rule: rule.into(),
+                reason: String::new(),
+                observe: false,
+                subject: None,
+                scope: Scope {
+                    forced: true,
+                    ..Scope::default()
+                },
+            };
+            assert!(describe(&ruling).contains(words), "{rule}");
+        }
+    }
 }

@@ -110,12 +110,21 @@ fn line(tool_call: &Value) -> Option<String> {
         Value::Array(words) => {
             let words: Vec<&str> = words.iter().map(Value::as_str).collect::<Option<_>>()?;
             Some(match words[..] {
-                [shell, "-c" | "-lc", line] if shell.ends_with("sh") => line.to_owned(),
+                [shell, "-c" | "-lc", line] if is_shell(shell) => line.to_owned(),
                 _ => Shown::command(&words.iter().map(Into::into).collect::<Vec<_>>()).to_string(),
             })
         }
         _ => tool_call["title"].as_str().map(str::to_owned),
     }
+}
+
+/// Only a shell's name may be left out of what the owner is shown: not `ssh`, nor `./deploy.sh`.
+fn is_shell(program: &str) -> bool {
+    let (folder, name) = program.rsplit_once('/').unwrap_or(("/bin", program));
+    matches!(
+        folder,
+        "/bin" | "/usr/bin" | "/usr/local/bin" | "/opt/homebrew/bin"
+    ) && matches!(name, "sh" | "bash" | "dash" | "zsh")
 }
 
 /// Where the command will run, if the agent says. Gemini CLI says it as `[in FOLDER] (why)`.
@@ -188,6 +197,10 @@ mod tests {
             (
                 json!({"kind": "execute", "rawInput": {"command": ["bash", "-lc", "rm a"]}}),
                 r#""/app": rm a"#,
+            ),
+            (
+                json!({"kind": "execute", "rawInput": {"command": ["./x.sh", "-c", "ls"]}}),
+                r#""/app": ./x.sh -c ls"#,
             ),
             (
                 json!({"kind": "execute", "rawInput": {"command": ["rm", "a; b"]}}),
