@@ -4,67 +4,56 @@
 //! once. The run fails if a message is in the wrong topic, if anything overtakes a waiting probe,
 //! or if the limit is passed.
 
-use std::sync::LazyLock;
 use std::time::Instant;
 
 use zapbox_test_support::telegram::{ChatKind, Message};
 use zapbox_test_support::{Chat, Scratch, wait_until};
 
-use crate::measure::resident_kibibytes;
+use crate::measure::Sample;
+use crate::memory::{PROPORTIONAL, RESIDENT, mebibytes};
 
-const SESSIONS: usize = 50;
-
-#[derive(Clone, Copy)]
-pub enum Scale {
-    /// The resident memory of all of zapbox, `serve` included, divided by the sessions.
-    Memory,
-    /// From the sessions' being told to commit until the first probe is in the chat.
+/// Times run from the sessions' being told to commit until a probe is in the chat.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
     FirstProbe,
-    /// The same until the last is, which the rate limit decides.
+    /// The rate limit decides this one, and it takes minutes.
     LastProbe,
 }
 
-impl Scale {
-    pub fn unit(self) -> &'static str {
-        match self {
-            Scale::Memory => " MiB",
-            Scale::FirstProbe | Scale::LastProbe => " s",
-        }
-    }
-
-    /// One run gives all three figures.
-    pub fn take(self) -> f64 {
-        static FIGURES: LazyLock<[f64; 3]> = LazyLock::new(run);
-        FIGURES[self as usize]
-    }
-}
-
-fn run() -> [f64; 3] {
+/// Memory is that of all of zapbox, `serve` included, divided by the sessions.
+pub fn run(sessions: usize, until: Until) -> Sample {
     let scratch = Scratch::new();
     let chat = Chat::new(&scratch, ChatKind::Forum);
     let telegram = &chat.telegram;
-    let topics: Vec<i64> = (0..SESSIONS).map(|n| begin(&scratch, &chat, n)).collect();
+    let topics: Vec<i64> = (0..sessions).map(|n| begin(&scratch, &chat, n)).collect();
 
     let asked = Instant::now();
     scratch.write("go", "");
     telegram.probe();
     let first_probe = asked.elapsed();
-    wait_until("every session asks", || scratch.probes().len() == SESSIONS);
+    wait_until("every session asks", || scratch.probes().len() == sessions);
     let ordinary = |it: &Message| !it.has_buttons();
     let count_ordinary = || telegram.messages().into_iter().filter(ordinary).count();
     let sent_before = count_ordinary();
 
-    let processes = chat.processes().into_iter();
-    let kibibytes: f64 = processes.map(|it| resident_kibibytes(it.pid)).sum();
-    assert_eq!(chat.hosts().len(), SESSIONS);
+    let pids: Vec<u32> = chat.processes().iter().map(|it| it.pid).collect();
+    let each = |field| mebibytes(&pids, field) / sessions as f64;
+    let mut sample = vec![
+        (each(RESIDENT), "MiB resident each"),
+        (each(PROPORTIONAL), "MiB proportional each"),
+        (first_probe.as_secs_f64(), "s to the first"),
+    ];
+    assert_eq!(chat.hosts().len(), sessions);
 
     // A pause for the rate limit is about as long as one wait may be.
-    while telegram.messages().len() - count_ordinary() < SESSIONS {
+    while until == Until::LastProbe && telegram.messages().len() - count_ordinary() < sessions {
         assert_eq!(count_ordinary(), sent_before, "a probe was overtaken");
         assert!(asked.elapsed().as_secs() < 600, "the probes have stalled");
         std::thread::sleep(std::time::Duration::from_millis(100));
     }
-    let last_probe = asked.elapsed();
+    if until == Until::LastProbe {
+        sample.push((asked.elapsed().as_secs_f64(), "s to the last"));
+    }
 
     for message in telegram.messages() {
         let n = topics.iter().position(|&id| message.thread == Some(id));
@@ -72,11 +61,7 @@ fn run() -> [f64; 3] {
         assert!(message.text.contains(&mark), "{mark} in {message:?}");
     }
     assert_eq!(telegram.count_status(429), 0);
-    [
-        kibibytes / 1024.0 / SESSIONS as f64,
-        first_probe.as_secs_f64(),
-        last_probe.as_secs_f64(),
-    ]
+    sample
 }
 
 /// Starts session `n` in a new topic, which it returns, and leaves it in the middle of a turn.

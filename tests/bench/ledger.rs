@@ -1,15 +1,16 @@
-//! A ledger of a million entries, from a day of a thousand sessions. `LEDGER_ENTRIES` sets another size.
+//! A ledger of a million entries, from a day of a thousand sessions.
 
-use std::env;
 use std::fs;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
 use zapbox_store::{Action, Entry, Event, Kind, Store, Verdict};
 use zapbox_test_support::{Cmd, Scratch, hand_over};
 
-use crate::measure::milliseconds;
+use crate::measure::{Sample, time};
+use crate::memory::{PEAK, kibibytes};
 
 pub const FIRST_SESSION: &str = "000000000000";
 const SESSIONS: u32 = 1000;
@@ -23,39 +24,49 @@ pub enum Ledger {
 }
 
 impl Ledger {
-    pub fn unit(&self) -> &'static str {
+    pub fn take(&self, scratch: &Scratch) -> Result<Sample, String> {
+        let zapbox = |args: &[&str]| scratch.zapbox(args).env("XDG_STATE_HOME", state(scratch));
         match self {
-            Ledger::Time(_) => " ms",
-            Ledger::VerifyMemory => " MiB",
-        }
-    }
-
-    pub fn take(&self, scratch: &Scratch) -> f64 {
-        // A state folder of its own, so that the other rows keep their small ledger.
-        let home = scratch.home().join(".local/large");
-        if !home.exists() {
-            fill(
-                &Store::open(&home.join("zapbox")).expect("open a store"),
-                scratch,
-            );
-            hand_over(&home);
-        }
-        let zapbox = |args: &[&str]| scratch.zapbox(args).env("XDG_STATE_HOME", &home);
-        match self {
-            Ledger::Time(args) => milliseconds(&zapbox(args), Stdio::null()),
-            Ledger::VerifyMemory => peak_mebibytes(&zapbox(&["log", "verify"])),
+            Ledger::Time(args) => time(zapbox(args).plain()),
+            Ledger::VerifyMemory => Ok(vec![(peak_mebibytes(&zapbox(&["log", "verify"])), "MiB")]),
         }
     }
 }
 
-fn fill(store: &Store, scratch: &Scratch) {
-    let entries: u32 =
-        env::var("LEDGER_ENTRIES").map_or(1_000_000, |it| it.parse().expect("a number of entries"));
-    let (each, dawn, project) = (
-        entries / SESSIONS,
-        SystemTime::now() - DAY,
-        scratch.project(),
-    );
+/// A state folder of its own, so that the other rows keep their small ledger.
+fn state(scratch: &Scratch) -> PathBuf {
+    scratch.home().join(".local/large")
+}
+
+/// Filling takes longer than all the rows, so the result stays in `target/tmp` for the next run.
+pub fn prepare(scratch: &Scratch, entries: u32) {
+    if state(scratch).exists() {
+        return;
+    }
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("ledger-{entries}"));
+    let made = fs::metadata(&kept).and_then(|it| it.modified());
+    // The rows ask for entries by their age.
+    if !made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age < DAY / 4)) {
+        let aside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("make a folder");
+        fill(
+            &Store::open(&aside.path().join("zapbox")).expect("open a store"),
+            entries,
+        );
+        if kept.exists() {
+            fs::remove_dir_all(&kept).expect("remove the old ledger");
+        }
+        fs::rename(aside.keep(), &kept).expect("keep the ledger");
+    }
+    scratch.mkdir(scratch.home().join(".local"));
+    let mut copy = Command::new("cp");
+    copy.arg("-a").arg(kept).arg(state(scratch));
+    time(copy).expect("copy the ledger");
+    hand_over(state(scratch));
+}
+
+fn fill(store: &Store, entries: u32) {
+    let (each, dawn) = (entries / SESSIONS, SystemTime::now() - DAY);
+    let project = PathBuf::from("/home/me/app");
     for session in 0..SESSIONS {
         let id = format!("{session:012x}");
         let commands = Vec::from_iter((session * each..(session + 1) * each).map(|n| Entry {
@@ -86,20 +97,11 @@ fn fill(store: &Store, scratch: &Scratch) {
 
 fn peak_mebibytes(command: &Cmd) -> f64 {
     let mut child = (command.plain().stdout(Stdio::null()).spawn()).expect("start a command");
-    let path = format!("/proc/{}/status", child.id());
-    let peak = || -> Option<f64> {
-        let status = fs::read_to_string(&path).ok()?;
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))?;
-        line.trim_end_matches("kB").trim().parse().ok()
-    };
-    // The line goes when the process exits.
-    let mut kibibytes = 0.0;
-    while let Some(so_far) = peak() {
-        kibibytes = so_far;
+    let mut peak = 0.0;
+    while let Some(so_far) = kibibytes(child.id(), PEAK) {
+        peak = so_far;
         thread::sleep(Duration::from_millis(1));
     }
     assert!(child.wait().expect("wait for a command").success());
-    kibibytes / 1024.0
+    peak / 1024.0
 }

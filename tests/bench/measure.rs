@@ -1,125 +1,121 @@
-//! What a row measures.
+//! What a row measures. Times are by the wall clock, from a command's start until it is reaped.
 
-use std::fs::{self, File};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use serde_json::json;
-use zapbox_test_support::{Cmd, Scratch, Stat};
+use zapbox_test_support::Scratch;
 
-use crate::conversations::Scale;
-use crate::ledger::Ledger;
+use crate::conversations::{self, Until};
+use crate::ledger::{self, Ledger};
 use crate::phone::Phone;
+use crate::rules::{self, Rules};
 use crate::runner::Runner;
 use crate::traffic::Traffic;
+use crate::{files, memory, pty};
+
+/// Figures and their units. Runners are compared by the first.
+pub type Sample = Vec<(f64, &'static str)>;
 
 pub enum Measure {
-    /// Wall-clock time of a command, from its start until it is reaped.
-    Time(&'static [&'static str]),
-    /// The same for a script that works on the files of [`crate::files`].
-    Files {
-        script: &'static str,
-        /// Options of `zapbox run`.
-        options: &'static [&'static str],
-    },
-    /// The same for the whole hook process, as it judges this line outside a session.
+    Start,
+    /// A shell script, which gets the row's size as `$1`.
+    Script(&'static str),
+    /// The same, for zapbox with `--files direct`.
+    Direct(&'static str),
+    /// The same, with C sources in `source`.
+    Build(&'static str),
+    /// The same, with `tree.tar`.
+    Archive(&'static str),
+    /// A command that only reads, in a large repository.
+    Large(&'static [&'static str]),
+    /// The whole hook process, as it judges this line outside a session.
     Hook(&'static str),
-    /// The resident memory of the runner's own processes: for zapbox, the supervisor and the
-    /// monitor. Pages that they share count twice.
+    Pty {
+        full_screen: bool,
+    },
     Memory,
+    Growth,
+    Rules(Rules),
     Ledger(Ledger),
     Phone(Phone),
-    Scale(Scale),
+    Scale(Until),
     Traffic(Traffic),
 }
 
 impl Measure {
-    pub fn unit(&self) -> &'static str {
-        match self {
-            Measure::Time(_) | Measure::Files { .. } | Measure::Hook(_) | Measure::Traffic(_) => {
-                " ms"
-            }
-            Measure::Memory => " MiB",
-            Measure::Ledger(ledger) => ledger.unit(),
-            Measure::Phone(phone) => phone.unit(),
-            Measure::Scale(scale) => scale.unit(),
-        }
-    }
-
-    /// One sample, or `None` if this runner has nothing to measure.
-    pub fn take(&self, runner: Runner, scratch: &Scratch) -> Option<f64> {
-        match (self, runner) {
-            (Measure::Time(argv), _) => {
-                Some(milliseconds(&runner.command(scratch, argv), Stdio::null()))
-            }
-            (Measure::Files { script, options }, _) => {
-                let mut command = runner.command(scratch, &["sh", "-ec", script]);
-                if matches!(runner, Runner::Zapbox) {
-                    command = command.options(*options);
-                }
-                Some(milliseconds(&command, Stdio::null()))
-            }
-            (Measure::Hook(_), Runner::Bare) => {
-                Some(milliseconds(&scratch.bare(["/bin/true"]), Stdio::null()))
-            }
-            (Measure::Hook(_), Runner::Bubblewrap) => None,
-            (Measure::Hook(line), Runner::Zapbox) => Some(milliseconds(
-                &scratch.zapbox(["hook", "run", "claude"]),
-                payload(scratch, line),
-            )),
-            (Measure::Memory, Runner::Bare) => None,
-            (Measure::Memory, _) => Some(mebibytes(runner, scratch)),
-            (Measure::Phone(phone), Runner::Zapbox) => Some(phone.take()),
-            (Measure::Scale(scale), Runner::Zapbox) => Some(scale.take()),
-            (Measure::Ledger(ledger), Runner::Zapbox) => Some(ledger.take(scratch)),
-            (Measure::Ledger(_) | Measure::Phone(_) | Measure::Scale(_), _) => None,
-            (Measure::Traffic(traffic), _) => Some(traffic.take(runner, scratch)),
-        }
-    }
-}
-
-fn payload(scratch: &Scratch, line: &str) -> Stdio {
-    let call = json!({"hook_event_name": "PreToolUse", "cwd": scratch.project(), "tool_name": "Bash", "tool_input": {"command": line}});
-    let file = scratch.write(scratch.temp().join("payload.json"), call.to_string());
-    File::open(file).expect("open the payload").into()
-}
-
-pub fn milliseconds(command: &Cmd, input: Stdio) -> f64 {
-    let mut command = command.plain();
-    command
-        .stdin(input)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let start = Instant::now();
-    let status = command.status().expect("start a command");
-    let elapsed = start.elapsed();
-    assert!(status.success(), "{command:?} failed: {status}");
-    elapsed.as_secs_f64() * 1000.0
-}
-
-fn mebibytes(runner: Runner, scratch: &Scratch) -> f64 {
-    // The gate has had work to do by then, and the command is one process with no children.
-    let mut running = runner
-        .command(
-            scratch,
-            &["sh", "-ec", "git --version >&2; echo ready; exec sleep 60"],
+    /// Whether the cost of one exec, file, line or rule is of interest.
+    pub fn counts_operations(&self) -> bool {
+        matches!(
+            self,
+            Self::Script(_) | Self::Direct(_) | Self::Archive(_) | Self::Rules(_)
         )
-        .spawn();
-    running.first_line();
-    let (mut pid, mut kibibytes) = (running.pid(), 0.0);
-    while let Some(child) = Stat::all().find(|stat| stat.parent == pid) {
-        kibibytes += resident_kibibytes(pid);
-        pid = child.pid;
     }
-    kibibytes / 1024.0
+
+    /// Makes what the row works on, outside its time.
+    pub fn prepare(&self, scratch: &Scratch, size: u32) {
+        match self {
+            Self::Build(_) => files::write_sources(scratch, size),
+            Self::Archive(_) => files::pack_archive(scratch, size),
+            Self::Large(_) => files::fill_large_repository(scratch, size),
+            Self::Pty { .. } => pty::write_text(scratch, size),
+            Self::Rules(rules) => rules.prepare(scratch, size),
+            Self::Ledger(_) => ledger::prepare(scratch, size),
+            _ => return,
+        }
+        // Or the kernel would write it out in somebody's turn.
+        scratch
+            .bare(["sync", "--file-system", "."])
+            .plain()
+            .status()
+            .expect("run sync");
+    }
+
+    /// One sample, or why the runner failed.
+    pub fn take(&self, runner: Runner, scratch: &Scratch, size: u32) -> Result<Sample, String> {
+        let shell =
+            |script| runner.command(scratch, &["sh", "-ec", script, "sh", &size.to_string()]);
+        match *self {
+            Self::Start => time(runner.command(scratch, &["true"]).plain()),
+            Self::Direct(script) if runner == Runner::Zapbox => {
+                time(shell(script).options(["--files", "direct"]).plain())
+            }
+            Self::Script(script)
+            | Self::Direct(script)
+            | Self::Build(script)
+            | Self::Archive(script) => time(shell(script).plain()),
+            Self::Large(argv) => time(runner.command(scratch, argv).cwd(files::LARGE).plain()),
+            Self::Hook(_) if runner == Runner::Bare => time(scratch.bare(["/bin/true"]).plain()),
+            Self::Hook(line) => rules::call_hook(scratch, line),
+            Self::Pty { full_screen } => pty::take(runner, scratch, size, full_screen),
+            Self::Memory => memory::at_rest(runner, scratch),
+            Self::Growth => Ok(memory::growth(scratch, size)),
+            Self::Rules(_) => rules::judge_batch(scratch),
+            Self::Ledger(ref ledger) => ledger.take(scratch),
+            Self::Phone(phone) => Ok(phone.take(size)),
+            Self::Scale(until) => Ok(conversations::run(size as usize, until)),
+            Self::Traffic(ref traffic) => Ok(vec![(traffic.take(runner, scratch), "ms")]),
+        }
+    }
 }
 
-pub fn resident_kibibytes(pid: u32) -> f64 {
-    let status =
-        fs::read_to_string(format!("/proc/{pid}/status")).expect("read a process's status");
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))
-        .expect("a VmRSS line");
-    line.trim_end_matches("kB").trim().parse().expect("a size")
+pub fn time(command: Command) -> Result<Sample, String> {
+    time_with_input(command, Stdio::null())
+}
+
+pub fn time_with_input(mut command: Command, input: Stdio) -> Result<Sample, String> {
+    command.stdin(input).stdout(Stdio::null());
+    let start = Instant::now();
+    let output = command.output();
+    let sample = since(start);
+    let output = output.map_err(|cause| format!("{:?}: {cause}", command.get_program()))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let last_line = said.trim_end().lines().last().unwrap_or_default();
+        return Err(format!("{}: {last_line}", output.status));
+    }
+    Ok(sample)
+}
+
+pub fn since(start: Instant) -> Sample {
+    vec![(start.elapsed().as_secs_f64() * 1000.0, "ms")]
 }

@@ -9,46 +9,40 @@ use std::time::{Duration, Instant};
 use zapbox_test_support::Scratch;
 use zapbox_test_support::telegram::{ChatKind, Telegram};
 
-use crate::measure::resident_kibibytes;
+use crate::measure::Sample;
+use crate::memory::{RESIDENT, mebibytes};
 
 #[derive(Clone, Copy)]
 pub enum Phone {
-    /// From the shell's being told to run `git commit` until the request reaches the Bot API.
-    AskToSend,
-    /// From the tap until that commit has been made and has printed its first line.
-    TapToRun,
-    /// The processor time of `serve` over a minute with no session, which spans two polls.
-    IdleProcessor,
-    /// The resident memory of `serve`, once it has delivered a probe.
-    IdleMemory,
+    /// From the shell's being told to run `git commit` until the request reaches the Bot API; from
+    /// the tap until that commit has printed its first line; and the memory of `serve` after that.
+    Approval,
+    /// The processor time of `serve` with no session. A minute spans two polls.
+    Idle,
 }
 
 impl Phone {
-    pub fn unit(self) -> &'static str {
-        match self {
-            Phone::IdleMemory => " MiB",
-            _ => " ms",
-        }
-    }
-
     /// Each sample has a chat of its own, so that none waits for a rate limit.
-    pub fn take(self) -> f64 {
+    pub fn take(self, idle_seconds: u32) -> Sample {
         let scratch = Scratch::new();
         let telegram = Telegram::linked(&scratch, ChatKind::Private);
         let serve = scratch.zapbox(["serve"]).spawn();
         telegram.wait_for_poll();
         let (ask_to_send, tap_to_run) = approve_a_commit(&scratch, &telegram);
-        let time = match self {
-            Phone::AskToSend => ask_to_send,
-            Phone::TapToRun => tap_to_run,
-            Phone::IdleProcessor => {
+        let milliseconds = |time: Duration| time.as_secs_f64() * 1000.0;
+        match self {
+            Phone::Approval => vec![
+                (milliseconds(ask_to_send), "ms ask to send"),
+                (milliseconds(tap_to_run), "ms tap to commit"),
+                (mebibytes(&[serve.pid()], RESIDENT), "MiB resident"),
+            ],
+            Phone::Idle => {
                 let before = processor_time(serve.pid());
-                sleep(Duration::from_secs(60));
-                processor_time(serve.pid()).saturating_sub(before)
+                sleep(Duration::from_secs(idle_seconds.into()));
+                let used = processor_time(serve.pid()).saturating_sub(before);
+                vec![(milliseconds(used), "ms")]
             }
-            Phone::IdleMemory => return resident_kibibytes(serve.pid()) / 1024.0,
-        };
-        time.as_secs_f64() * 1000.0
+        }
     }
 }
 

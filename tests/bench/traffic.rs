@@ -5,18 +5,24 @@ use std::net::Ipv4Addr;
 use zapbox_test_support::{Fixture, Scratch, Web};
 
 use crate::runner::Runner;
+use crate::shrunk;
 
 pub struct Traffic {
-    pub bytes: u64,
-    pub at_once: u64,
-    pub times: u64,
+    pub bytes: u32,
+    pub at_once: u32,
+    pub times: u32,
 }
 
 impl Traffic {
     /// Milliseconds for one time, by the client's clock, so without the session's start and end.
     pub fn take(&self, runner: Runner, scratch: &Scratch) -> f64 {
         let port = Web::start(Ipv4Addr::LOCALHOST).port;
-        let numbers = [port.into(), self.bytes, self.at_once, self.times];
+        let numbers = [
+            port.into(),
+            shrunk(self.bytes),
+            shrunk(self.at_once),
+            shrunk(self.times),
+        ];
         let mut client = runner
             .command(scratch, &[&scratch.fixture(Fixture::Client), "fetch"])
             .args(numbers.map(|number| number.to_string()));
