@@ -15,7 +15,7 @@ use nix::sys::stat::{Mode, fchmod, fstatat};
 use super::areas::Area;
 use super::held::content_of;
 use super::pins::Entry;
-use super::{Attempt, Before, Change, Effect, Kind, Reply, Turn};
+use super::{Attempt, Before, Change, Effect, Halt, Kind, Reply, Turn};
 use crate::linux::portable;
 use crate::linux::resolve::{PIN, Start};
 
@@ -110,8 +110,16 @@ impl Turn<'_> {
 
     /// All that would move. A file with a second name stays on its side of the line, or that name
     /// would be a way round the broker; told EXDEV, `mv` copies it instead.
-    fn moving(&self, from: &End, to: &End) -> nix::Result<Vec<Moved>> {
-        let moved = self.list(from.entry, from, to)?;
+    fn moving(&self, from: &End, to: &End) -> Result<Vec<Moved>, Halt> {
+        let moved = self
+            .list(from.entry, from, to)
+            .map_err(|errno| match errno {
+                // Another program removed or replaced something between two of our looks at it.
+                Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EINVAL => Halt::Stale,
+                // The walk holds a descriptor for each level, and a copy does not.
+                Errno::EMFILE => Errno::EXDEV.into(),
+                errno => errno.into(),
+            })?;
         let crosses = from.area != to.area
             && !(to.area == Area::Brokered && self.is_in_build_output(&to.path));
         if crosses
@@ -119,7 +127,7 @@ impl Turn<'_> {
                 .iter()
                 .any(|file| file.status.kind == Kind::File && file.status.links > 1)
         {
-            return Err(Errno::EXDEV);
+            return Err(Errno::EXDEV.into());
         }
         Ok(moved)
     }
