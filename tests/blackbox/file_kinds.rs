@@ -64,9 +64,9 @@ fn a_name_is_any_bytes() {
 }
 
 #[test]
-fn deeper_than_path_max_names_can_be_changed_but_files_cannot() {
+fn deeper_than_path_max_a_descriptor_is_known_only_by_a_recent_name() {
     case(&Scratch::new(), &["deep"]).prints(
-        "fchmod ENAMETOOLONG\nchmod ENAMETOOLONG\nopen ENAMETOOLONG\nrename ok\nunlink ok\n",
+        "fchmod ok\nchmod ok\nopen ok\nrename ok\nfchmod-renamed ENAMETOOLONG\nunlink ok\n",
     );
 }
 

@@ -160,6 +160,7 @@ static void deep(void) {
     report("chmod", chmod("file", 0640));
     report("open", open("file", O_WRONLY | O_TRUNC));
     report("rename", rename("file", "other"));
+    report("fchmod-renamed", fchmod(file, 0600));
     report("unlink", unlink("other"));
     for (int level = 0; level < 30; level++) {
         MUST(chdir(".."));

@@ -15,7 +15,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use crate::linux::portable::ACCESS;
-use crate::linux::resolve::reopen;
+use crate::linux::resolve::{location, reopen};
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
 const BLOCK: u64 = 4096;
@@ -85,7 +85,10 @@ impl Caller {
     }
 
     pub fn cwd(self) -> io::Result<PathBuf> {
-        fs::read_link(self.proc("cwd"))
+        fs::read_link(self.proc("cwd")).or_else(|cause| match cause.raw_os_error() {
+            Some(libc::ENAMETOOLONG) => Ok(location(self.pin(libc::AT_FDCWD)?.as_fd())?),
+            _ => Err(cause),
+        })
     }
 
     /// Pins what the caller's descriptor is open on, or its working folder for `AT_FDCWD`.

@@ -64,6 +64,29 @@ pub fn read(call: &Call) -> Read {
     reader.operation(number, args)
 }
 
+/// The folder and path by which a call names a file that is already there, if it does.
+#[allow(
+    non_upper_case_globals,
+    reason = "the calls keep the names that they have in C"
+)]
+pub fn subject(call: &Call) -> Option<(RawFd, PathBuf)> {
+    let (number, [a, b, ..]) = modern(call.number, call.args);
+    let (folder, path) = match number {
+        SYS_openat | SYS_openat2 | SYS_linkat | SYS_FCHMODAT2 | SYS_fchownat | SYS_utimensat => {
+            (a, b)
+        }
+        SYS_truncate | SYS_setxattr | SYS_lsetxattr | SYS_removexattr | SYS_lremovexattr => {
+            (CWD, a)
+        }
+        #[cfg(target_arch = "x86_64")]
+        SYS_futimesat => (a, b),
+        #[cfg(target_arch = "x86_64")]
+        SYS_utime => (CWD, a),
+        _ => return None,
+    };
+    Some((folder as RawFd, call.caller.memory().path(path).ok()?))
+}
+
 /// Spells x86-64's older calls as the ones that both architectures have.
 #[allow(
     non_upper_case_globals,

@@ -59,7 +59,7 @@ impl Turn<'_> {
     }
 
     fn apply(&self, held: &HeldWrite, content: &[u8], mode: u32) -> Attempt {
-        let (path, status) = held.real.locate()?;
+        let (path, status) = self.broker.deep.locate(&held.real)?;
         let mut changes = Vec::new();
         if content_of(held.real.0.as_fd()).as_deref() != Some(content) {
             changes.push(Change {

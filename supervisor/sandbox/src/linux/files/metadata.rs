@@ -33,7 +33,7 @@ pub enum Alteration {
 
 impl Turn<'_> {
     pub(super) fn alter(&self, object: &Object, alteration: &Alteration) -> Attempt {
-        let (path, status) = object.locate()?;
+        let (path, status) = self.broker.deep.locate(object)?;
         let (effect, what) = match alteration {
             Alteration::Mode(mode) => (Effect::Mode(*mode), "chmod"),
             Alteration::Owner(..) => (Effect::Metadata, "chown"),

@@ -7,6 +7,7 @@
 mod areas;
 mod calls;
 mod change;
+mod deep;
 
 mod fifo;
 mod held;
@@ -36,6 +37,7 @@ use crate::linux::ptys::Ptys;
 use crate::linux::threads::Threads;
 use areas::Area;
 use calls::Operation;
+use deep::DeepNames;
 use held::HeldWrite;
 
 /// A call whose object keeps changing while it is asked about is refused in the end.
@@ -61,6 +63,7 @@ pub(crate) struct Broker {
     /// Held from a review to its change.
     turn: Mutex<()>,
     held: Mutex<Vec<Arc<HeldWrite>>>,
+    deep: DeepNames,
     /// The `/proc` status of the last thread that made a file, kept open for its umask.
     last_status: Mutex<Option<(u32, File)>>,
 }
@@ -83,7 +86,7 @@ enum Reply {
 enum Halt {
     Fail(Errno),
     Ask(Question),
-    /// A file has appeared where one was to be made, so the call must be read again.
+    /// Another program has changed what the call is about, so it must be read again.
     Stale,
 }
 
@@ -111,6 +114,7 @@ impl Broker {
             kernel_stops_truncation,
             turn: Mutex::default(),
             held: Mutex::default(),
+            deep: DeepNames::default(),
             last_status: Mutex::default(),
         }
     }
@@ -159,6 +163,9 @@ impl Broker {
                 close_on_exec,
             }) => call.give(file.as_fd(), close_on_exec),
             Ok(Reply::Fifo(fifo, flags)) => self.park(move || fifo::open(call, &fifo, flags)),
+            Err(Halt::Fail(Errno::ENAMETOOLONG)) if self.deep.learn_from(&call) => {
+                self.run(call, operation, round + 1)
+            }
             Err(Halt::Fail(errno)) => call.fail(errno),
             Err(Halt::Stale) => self.read_and_run(call, round + 1),
             Err(Halt::Ask(question)) => {

@@ -125,7 +125,7 @@ impl Turn<'_> {
         if to.slashed {
             return Err(Errno::ENOENT.into());
         }
-        let ((from, status), path) = (source.locate()?, to.path()?);
+        let ((from, status), path) = (self.broker.deep.locate(source)?, to.path()?);
         let Some(area) = self.area_to_change(&path, "create") else {
             // From a brokered folder into temp, Landlock itself answers EXDEV.
             return Ok(Reply::Proceed);

@@ -195,6 +195,7 @@ impl Turn<'_> {
 
     fn create(&self, entry: &Entry, flags: OFlag, mode: Mode) -> Attempt {
         let path = entry.path()?;
+        self.broker.deep.note(&path);
         let Some(area) = self.area_to_change(&path, "create") else {
             return Ok(Reply::Proceed);
         };
@@ -233,7 +234,7 @@ impl Turn<'_> {
     }
 
     fn open_present(&self, object: &Object, flags: OFlag) -> Attempt {
-        let (path, status) = object.locate()?;
+        let (path, status) = self.broker.deep.locate(object)?;
         let area = self.broker.areas.of(&path);
         let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
         let writes = flags.intersects(ACCESS | OFlag::O_TRUNC);
