@@ -6,10 +6,13 @@ use crate::Scratch;
 #[derive(Clone, Copy, Debug)]
 pub enum Fixture {
     Client,
+    Crowd,
+
     Exec,
     Files,
     LandlockAbi,
     Pty,
+    Race,
     RandomChanges,
     Socket,
     StaticExec,
@@ -29,10 +32,12 @@ impl Scratch {
         }
         let path = match fixture {
             Fixture::Client => program!("client"),
+            Fixture::Crowd => program!("crowd", "-pthread"),
             Fixture::Exec => program!("exec", "-pthread", "-lrt"),
             Fixture::Files => program!("files", "-pthread"),
             Fixture::LandlockAbi => program!("landlock-abi"),
             Fixture::Pty => program!("pty", "-lutil"),
+            Fixture::Race => program!("race", "-pthread"),
             Fixture::RandomChanges => program!("random-changes"),
             Fixture::Socket => program!("socket"),
             Fixture::StaticExec => program!("static-exec", "-static", "-nostdlib"),
