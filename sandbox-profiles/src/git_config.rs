@@ -194,3 +194,25 @@ pub fn render(entries: &[Entry]) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use zapbox_test_support::Fuzzer;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_what_is_read_is_written_with_the_same_meaning() {
+        let samples = [
+            "[core]\n\tbare\n\tpager = a \"b ; c\" \\t\\\nd # e\n",
+            "\u{feff}[Remote \"a\\\"b\"] url = c\r\n[a.b]\r\n; c\r\n",
+        ];
+        let words = "[|]|\"|\\|\n|\r|\t| |=|#|;|.|-|n|b|\0|\x0c|é";
+        Fuzzer::new(samples, words.split('|')).text(5000, |text| {
+            let read = parse(text).inspect(|entries| {
+                assert_eq!(parse(&render(entries)).as_ref(), Ok(entries));
+            });
+            read.is_ok()
+        });
+    }
+}

@@ -237,6 +237,7 @@ mod tests {
     use std::os::unix::ffi::OsStringExt;
 
     use fastrand::Rng;
+    use zapbox_test_support::Fuzzer;
 
     use super::*;
 
@@ -288,14 +289,43 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_frame_is_never_read_as_the_original() {
+    fn fuzz_a_frame_has_one_spelling_and_is_read_to_its_end_and_no_further() {
         let mut rng = Rng::with_seed(2);
-        for _ in 0..2000 {
-            let (request, mut frame) = request_frame(&mut rng);
-            let at = rng.usize(..frame.len());
-            frame[at] ^= rng.u8(1..);
-            assert_ne!(Request::receive(&mut &frame[..]).ok(), Some(request));
+        let mut frames = Vec::from_iter((0..30).map(|_| request_frame(&mut rng).1));
+        for (kind, fields) in [
+            (b'b', &["ssh", "version=2", "host"][..]),
+            (b'b', &["sign", "ssh", "key", "object"]),
+            (b'b', &["pass"]),
+            (b'f', &["push"]),
+            (b'l', &["config"]),
+            (b'y', &[]),
+        ] {
+            let mut frame = Vec::new();
+            send(&mut frame, kind, fields).unwrap();
+            frames.push(frame);
         }
+        let lengths = [0, 1, 4, 0xffff, u32::MAX].map(u32::to_le_bytes);
+        Fuzzer::new(frames, lengths).bytes(10_000, |input| {
+            // Most changes spoil the frame's length, and would never get as far as its fields.
+            let mut mended = input.to_vec();
+            if let Some(([_, _, length @ ..], body)) = mended.split_first_chunk_mut::<6>() {
+                *length = (body.len() as u32).to_le_bytes();
+            }
+            let [_, is_accepted] = [input, &mended].map(|frame| {
+                let (mut rest, mut again) = (frame, Vec::new());
+                if let Ok(reply) = Reply::receive(&mut &frame[..]) {
+                    let mut sent = Vec::new();
+                    reply.send(&mut sent).unwrap();
+                    assert_eq!(Reply::receive(&mut &sent[..]).unwrap(), reply);
+                }
+                Request::receive(&mut rest).is_ok_and(|request| {
+                    request.send(&mut again).unwrap();
+                    assert_eq!([&again, rest].concat(), frame);
+                    true
+                })
+            });
+            is_accepted
+        });
     }
 
     #[test]

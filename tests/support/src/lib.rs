@@ -16,6 +16,7 @@
 mod chat;
 mod command;
 mod fixture;
+mod fuzz;
 mod outcome;
 mod probe;
 mod process;
@@ -32,6 +33,7 @@ mod web;
 pub use chat::{AGENT, Chat, Topic};
 pub use command::Cmd;
 pub use fixture::Fixture;
+pub use fuzz::Fuzzer;
 pub use nix::sys::signal::Signal;
 pub use outcome::Outcome;
 pub use probe::{Answer, Probe};

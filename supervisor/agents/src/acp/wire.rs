@@ -155,7 +155,10 @@ impl Lines {
 
 #[cfg(test)]
 mod tests {
+    use zapbox_test_support::Fuzzer;
+
     use super::*;
+    use crate::acp::{Choices, ToolCalls, Update};
 
     #[test]
     fn lines_are_the_same_however_the_stream_is_cut() {
@@ -193,6 +196,40 @@ mod tests {
         for odd in ["[]", "3", "starting up", r#"{"id":"a","result":1}"#] {
             assert_eq!(Frame::parse(odd.as_bytes()), None);
         }
+    }
+
+    #[test]
+    fn fuzz_a_refusal_never_picks_an_option_that_allows() {
+        let samples = [
+            r#"{"id":1,"method":"m","params":{"toolCall":{"toolCallId":"a","content":[{"type":"diff","path":"b","newText":"c"}]},"options":[{"kind":"allow_once","optionId":"y"},{"kind":"reject_once","optionId":"n"}]}}"#,
+            r#"{"method":"m","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"a"}}}}"#,
+            r#"{"id":2,"error":{"code":-32000,"message":"a","data":{"details":"b"}}}"#,
+        ];
+        let words = r#"[]|{}|[|null|-1|1e99|"|,|\ud800|"id":"a",|"params":3,|"toolCall":[],|"options":{},|"content":"a",|"update":1,"#;
+        let mut calls = ToolCalls::default();
+        Fuzzer::new(samples, words.split('|')).bytes(5000, |line| {
+            match Frame::parse(line) {
+                Some(Frame::Request { id, params, .. }) => {
+                    calls.merge(&params["toolCall"], line.len()).edits().count();
+                    let refusal = Choices::read(id.clone(), &params).answer(false);
+                    assert_eq!(refusal["id"], id);
+                    let picked = &refusal["result"]["outcome"]["optionId"];
+                    let mut options = params["options"].as_array().into_iter().flatten();
+                    let refuses = |option: &Value| {
+                        option["kind"]
+                            .as_str()
+                            .is_some_and(|kind| kind.starts_with("reject"))
+                    };
+                    assert!(
+                        picked.is_null()
+                            || options.any(|it| it["optionId"] == *picked && refuses(it))
+                    );
+                }
+                Some(Frame::Notification { params, .. }) => return Update::read(&params).is_some(),
+                other => return other.is_some(),
+            }
+            true
+        });
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! No whole token stands in this file, so that secret scanners stay quiet.
 
+use zapbox_test_support::Fuzzer;
+
 use super::*;
 
 const RANDOM: &str = "a1B2c3D4e5F6g7H8i9J0";
@@ -129,19 +131,15 @@ const PIECES: &str = "token|PASSWORD|--secret|cookie|Authorization|Bearer|curl -
     ://|@|.| |\n|\"|'|\\|$|(|é|😀|-|+|---BEGIN PRIVATE KEY|---END PRIVATE KEY|a1B2c3D4e5F6g7H8i9J0";
 
 #[test]
-fn any_text_keeps_its_lines_and_loses_its_token() {
-    let (pieces, mut random) = (
-        Vec::from_iter(PIECES.split('|')),
-        fastrand::Rng::with_seed(7),
-    );
+fn fuzz_any_text_keeps_its_lines_and_loses_its_token() {
+    let samples = ["token=\"a b\" https://a:b@c/", "Authorization: Bearer a.b"];
     let secret = "Zz9".repeat(12);
-    for _ in 0..20_000 {
-        let [before, after] = [(); 2].map(|()| {
-            String::from_iter((0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]))
-        });
+    Fuzzer::new(samples, PIECES.split('|')).text(5000, |around| {
+        let (before, after) = around.split_at(around.floor_char_boundary(around.len() / 2));
         let text = format!("{before} ghp_{secret} {after}");
         let clean = scrub(&text, &[]);
-        assert!(!clean.contains(&secret), "{text}");
-        assert_eq!(clean.lines().count(), text.lines().count(), "{text}");
-    }
+        assert!(!clean.contains(&secret));
+        assert_eq!(clean.lines().count(), text.lines().count());
+        true
+    });
 }

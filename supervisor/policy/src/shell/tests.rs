@@ -1,3 +1,5 @@
+use zapbox_test_support::Fuzzer;
+
 use super::limits::LONGEST;
 use super::{Redirect, Result, Script, Step, Unreadable, Word, read};
 
@@ -263,28 +265,31 @@ fn a_short_script_that_stands_for_a_huge_one_is_refused() {
 }
 
 #[test]
-fn any_soup_of_syntax_is_read_or_refused() {
-    let pieces: Vec<&str> = "$(§)§(§((§))§${§}§{§`§'§\"§\\§$§$'§<<§<<-§<§>§&§|§;§;;§\n§ § § §#§=§[§]§[[ § ]]§,§..§~§é§a§E§1§\
-        if §then §fi§for a in §do §done§case a in §esac§f()§f §!§eval §sh -c §env -S §xargs -I §find -exec §cd §:-§\
-        echo §printf §%s§alias §\"$@\"§coproc §function §time "
-        .split('§')
-        .collect();
-    let mut random = fastrand::Rng::with_seed(3);
-    let mut readable = 0;
-    for _ in 0..20_000 {
-        let text: String = (0..random.usize(1..12))
-            .map(|_| pieces[random.usize(..pieces.len())])
-            .collect();
-        for (place, step) in steps(&text).unwrap_or_default().iter().enumerate() {
-            let words = step.words.iter().flat_map(|word| &word.fed_by);
-            let mut feeders = words
-                .chain(&step.fed_by)
-                .chain(step.opaque.iter().flatten());
-            assert!(feeders.all(|feeder| *feeder < place), "{text:?}");
-            readable += 1;
+fn fuzz_any_soup_of_syntax_is_read_or_refused_and_in_quotes_is_one_word() {
+    let samples = [
+        "X=a; for y in $X {b,c}{1..3}; do d \"${y:-$(e)}\" $'\\x41' <f >>g 2>&1; done",
+        "f() { a \"$@\" | b; }; if [[ c ]]; then f `d`; fi; case e in e) g;; esac",
+        "cd a && sh <<E\nb $((1 + 2)) <(c)\nE\nprintf '%s\\n' d | xargs -I {} env -S 'e {}'",
+    ];
+    let words = include_str!("../../tests/syntax.txt").split('§');
+    Fuzzer::new(samples, words).text(4000, |text| {
+        if let Ok(quoted) = steps(&format!("a '{}'", text.replace('\'', r"'\''"))) {
+            assert_eq!(
+                Vec::from_iter(quoted.iter().map(spell)),
+                [format!("a,{text}")]
+            );
         }
-    }
-    assert!(readable > 1000);
+        let read = steps(text).inspect(|steps| {
+            for (place, step) in steps.iter().enumerate() {
+                let words = step.words.iter().flat_map(|word| &word.fed_by);
+                let mut feeders = words
+                    .chain(&step.fed_by)
+                    .chain(step.opaque.iter().flatten());
+                assert!(feeders.all(|feeder| *feeder < place));
+            }
+        });
+        read.is_ok()
+    });
 }
 
 #[test]

@@ -8,9 +8,32 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use serde::Deserialize;
-use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Verdict};
+use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Shown, Verdict};
+use zapbox_test_support::Fuzzer;
 
 use machine::{Machine, policy_with};
+
+#[derive(Deserialize)]
+struct File {
+    rule: Vec<Examples>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Examples {
+    id: String,
+    example: String,
+    must: Vec<String>,
+    must_not: Vec<String>,
+    must_line: Vec<String>,
+    must_not_line: Vec<String>,
+}
+
+fn rules() -> Vec<Examples> {
+    toml::from_str::<File>(include_str!("../../rules.toml"))
+        .unwrap()
+        .rule
+}
 
 fn policy() -> Policy {
     policy_with(Vec::new())
@@ -23,6 +46,10 @@ fn judge_line(policy: &Policy, line: &str) -> Judgement {
         env: vec![("HOME".into(), "/home/u".into())],
     };
     policy.judge_script(&script, &Machine::default())
+}
+
+fn is_safe_to_show(judgement: &Judgement) -> bool {
+    (judgement.findings.iter()).all(|it| it.ruling.reason.chars().all(Shown::is_visible))
 }
 
 fn words(line: &str) -> Vec<OsString> {
@@ -57,24 +84,10 @@ fn rule(command: &Command) -> Option<String> {
 
 #[test]
 fn every_rule_agrees_with_its_examples() {
-    #[derive(Deserialize)]
-    struct File {
-        rule: Vec<Examples>,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Examples {
-        id: String,
-        example: String,
-        must: Vec<String>,
-        must_not: Vec<String>,
-        must_line: Vec<String>,
-        must_not_line: Vec<String>,
-    }
-    let file: File = toml::from_str(include_str!("../../rules.toml")).unwrap();
+    let rules = rules();
     let policy = policy();
     let mut wrong = Vec::new();
-    for rule in &file.rule {
+    for rule in &rules {
         let id = &rule.id;
         assert!(!rule.must_not_line.is_empty(), "{id} lacks examples");
         let verdict = if id.starts_with("never:") {
@@ -257,27 +270,33 @@ fn the_transport_of_a_push_is_no_second_action() {
 }
 
 #[test]
-fn any_words_get_an_answer_that_is_safe_to_show() {
-    let programs = policy()
-        .shimmed()
-        .into_iter()
-        .chain(["git-", "busybox", "ld.so", ""])
-        .map(String::from)
-        .collect::<Vec<_>>();
-    let pieces = words(
-        "- -- = -c -C -rf -o -F @ : / .. \" \\ \n \u{202e} é alias.a a push commit of= to-home",
-    );
-    let mut random = fastrand::Rng::with_seed(2);
-    for _ in 0..20_000 {
-        let mut command = command(random.choice(&programs).unwrap());
-        for _ in 0..random.usize(..6) {
-            let word = (0..random.usize(..4)).map(|_| random.choice(&pieces).unwrap().as_os_str());
-            command.argv.push(word.collect());
-        }
+fn fuzz_any_line_gets_an_answer_that_is_safe_to_show_and_excuses_nothing_before_it() {
+    let rules = rules();
+    let samples = rules
+        .iter()
+        .flat_map(|it| [&it.must, &it.must_not, &it.must_line, &it.must_not_line]);
+    let policy = policy();
+    let pieces = "-§--§=§-c§-C§-rf§-o§-F§@§:§/§..§\u{202e}§alias.a§push§commit§of=§to-home§git-§busybox§ld.so";
+    let syntax = include_str!("../syntax.txt");
+    let programs = Vec::from_iter(policy.shimmed().into_iter().map(|it| format!("{it} ")));
+    let words = pieces
+        .split('§')
+        .chain(syntax.split('§'))
+        .chain(programs.iter().map(|it| &**it));
+    Fuzzer::new(samples.flatten(), words).text(3000, |line| {
+        let command = command(line);
         assert!(!command.identity().is_empty());
-        let reason = judge(&command)
-            .map(|ruling| ruling.reason)
-            .unwrap_or_default();
-        assert!(!reason.contains(['\n', '\u{202e}']), "{command:?}");
-    }
+        let judgement = judge_line(&policy, line);
+        assert!(is_safe_to_show(&judgement), "{judgement:?}");
+        assert!(is_safe_to_show(
+            &policy.judge(&command, &Machine::default())
+        ));
+        let after_a_push = judge_line(&policy, &format!("git push\n{line}"));
+        assert!(
+            after_a_push
+                .strictest()
+                .is_some_and(|it| it.verdict >= Verdict::Ask)
+        );
+        !judgement.findings.is_empty()
+    });
 }

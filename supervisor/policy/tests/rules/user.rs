@@ -1,9 +1,10 @@
 //! The user's rules.
 
 use zapbox_policy::UserTier::{self, Allow, Ask, Never};
-use zapbox_policy::{Policy, RuleError, ToolCall, ToolKind, UserRule, Verdict};
+use zapbox_policy::{Judgement, Policy, RuleError, ToolCall, ToolKind, UserRule, Verdict};
+use zapbox_test_support::Fuzzer;
 
-use crate::{Machine, command, judge_line, policy_with};
+use crate::{Machine, command, is_safe_to_show, judge_line, policy_with};
 
 fn with(tier: UserTier, text: &str) -> Policy {
     policy_with(vec![UserRule::parse(tier, text).unwrap()])
@@ -284,40 +285,35 @@ fn a_text_that_is_no_rule_is_rejected() {
 }
 
 #[test]
-fn no_rule_makes_a_verdict_milder_or_a_reason_unsafe() {
-    let pieces: Vec<&str> =
-        "git,rm,push, , , ,*,**,-rf,--a=,/,~,Bash(,Edit(,),:*,path:,cmd:,',é,\n,$X,a"
-            .split(',')
-            .collect();
-    let mut random = fastrand::Rng::with_seed(4);
-    let mut draw = || -> String {
-        (0..random.usize(1..7))
-            .map(|_| *random.choice(&pieces).unwrap())
-            .collect()
-    };
-    let verdict =
-        |policy: &Policy, line: &str| judge_line(policy, line).strictest().map(|it| it.verdict);
-    for tier in [Allow, Ask, Never].repeat(1500) {
-        let (text, line) = (
-            draw(),
-            ["git ", "rm -rf "][draw().len() % 2].to_owned() + &draw(),
-        );
-        let Ok(rule) = UserRule::parse(tier, &text) else {
-            continue;
+fn fuzz_no_rule_makes_a_verdict_milder_or_a_reason_unsafe() {
+    let others = [
+        "path:~/a/**/*.b",
+        "Read(./.env)",
+        "WebFetch(domain:a.example)",
+        "mcp__a__b",
+    ];
+    let samples = CASES.iter().map(|case| case.0).chain(others);
+    let words = "git,rm,push, , ,*,**,?,[,],-rf,--a=,/,~,.,Bash(,Edit(,),:*,path:,cmd:,',\",\\,é,İ,\n,\t,$X,a";
+    let mut lines = CASES.iter().flat_map(|case| case.1).cycle();
+    let (mut tiers, built_in) = ([Allow, Ask, Never].into_iter().cycle(), crate::policy());
+    let verdict = |judgement: &Judgement| judgement.strictest().map(|it| it.verdict);
+    Fuzzer::new(samples, words.split(',')).text(2000, |text| {
+        let tier = tiers.next().unwrap();
+        let Ok(rule) = UserRule::parse(tier, text) else {
+            return false;
         };
         assert_eq!(UserRule::parse(tier, rule.text()).as_ref(), Ok(&rule));
         let policy = policy_with(vec![rule]);
-        assert!(
-            verdict(&policy, &line) >= verdict(&crate::policy(), &line),
-            "{text}: {line}"
-        );
-        let findings = judge_line(&policy, &line).findings;
-        assert!(
-            findings
-                .iter()
-                .all(|it| !it.ruling.reason.contains(['\n', '\0']))
-        );
-    }
+        for line in [text, &format!("rm -rf {text}"), lines.next().unwrap()] {
+            let judgement = judge_line(&policy, line);
+            assert!(
+                verdict(&judgement) >= verdict(&judge_line(&built_in, line)),
+                "{line}"
+            );
+            assert!(is_safe_to_show(&judgement), "{judgement:?}");
+        }
+        true
+    });
 }
 
 #[test]

@@ -1,3 +1,5 @@
+use zapbox_test_support::Fuzzer;
+
 use super::*;
 
 const BOT: &str = "zap_bot";
@@ -95,23 +97,41 @@ fn the_keys_of_start_mean_the_same_in_any_order_and_a_typo_in_one_is_refused() {
 }
 
 #[test]
-fn any_text_is_a_command_a_whole_prompt_or_a_short_visible_refusal() {
-    let mut pieces = vec![
-        "/", "@", BOT, "_", " ", " ", "\n", "=", "\"", "”", ",", "1", "\u{202e}", "\0", "é",
+fn fuzz_any_text_is_a_command_a_whole_prompt_or_a_short_visible_refusal() {
+    let samples = [
+        "/start app m agent=codex probe=no verbosity=diff name=“a b” approve=a,b",
+        "/undo_ab12@zap_bot",
+        "/idle 1,5",
+        "/idle 2h30m",
+        "/model a/b-1.5",
+        "/switch a b",
+        "/etc/hosts is wrong",
     ];
-    pieces.extend(MENU.map(|(name, ..)| name).into_iter().chain(KEYS));
-    let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..20_000 {
-        let head = random.choice(["", "/", "/start ", "/idle "]).unwrap();
-        let tail = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]);
-        let text = format!("{head}{}", String::from_iter(tail));
-        match parse(&text, BOT) {
+    let mut words = Vec::from_iter("/|@|_| |\n|=|\"|”|,|.|-|1|9|e|inf|\u{202e}|\0|é|İ".split('|'));
+    words.extend(
+        MENU.map(|(name, ..)| name)
+            .into_iter()
+            .chain(KEYS)
+            .chain([BOT]),
+    );
+    Fuzzer::new(samples, words).text(10_000, |text| {
+        let is_visible = |text: &str| text.chars().all(Shown::is_visible);
+        match parse(text, BOT) {
             Ok(Command::Prompt(prompt)) => assert_eq!(prompt, text),
-            Ok(_) => assert!(text.trim_start().starts_with('/'), "{text:?}"),
-            Err(why) => assert!(
-                why.len() < 1000 && why.chars().all(Shown::is_visible),
-                "{why:?}"
-            ),
+            Err(why) => assert!(why.len() < 1000 && is_visible(&why), "{why:?}"),
+            Ok(command) => {
+                assert!(text.trim_start().starts_with('/'));
+                if let Command::Start(Start { name, model, .. }) = command {
+                    assert!(
+                        name.iter()
+                            .chain(&model)
+                            .all(|it| is_visible(it) && !it.is_empty())
+                    );
+                    assert!(model.is_none_or(|it| !it.starts_with('-')));
+                }
+                return true;
+            }
         }
-    }
+        false
+    });
 }

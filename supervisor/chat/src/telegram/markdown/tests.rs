@@ -1,3 +1,4 @@
+use zapbox_test_support::Fuzzer;
 use zapbox_test_support::telegram::html::{Parsed, alter, parse};
 
 use super::*;
@@ -148,19 +149,21 @@ const PIECES: &str = "**,*,~~,`,\n```\n,\n,\n\n, , ,\n> ,\n- ,\n# ,|,\n|-|-|\n,[
     <b>,</pre>,&,&lt,\",\\,/,/stop,zapbox asks,\t,\r,\u{202e},\u{30a},\0,😀,é,\n@@ -1 +1 @@\n,\n+";
 
 #[test]
-fn any_text_gives_valid_pages_and_none_of_it_is_lost() {
-    let (all, mut random) = (
-        Vec::from_iter(PIECES.split(',')),
-        fastrand::Rng::with_seed(7),
-    );
-    for round in 0..400 {
-        // A few pieces at a time make the long words and the dense styles that all together do not.
+fn fuzz_any_text_gives_valid_pages_and_none_of_it_is_lost() {
+    let all = Vec::from_iter(PIECES.split(','));
+    let mut random = fastrand::Rng::with_seed(7);
+    // A few pieces at a time make the long words and the dense styles that all together do not.
+    let samples = (0..48).map(|round| {
         let pieces = random.choose_multiple(all.iter().copied(), [3, 8, all.len()][round % 3]);
-        let mut text = String::new();
-        for _ in 0..random.usize(..[20, 60, 200, 4000][round % 4]) {
-            text += pieces[random.usize(..pieces.len())];
-            text.extend(random.bool().then_some('Q'));
-        }
+        let length = random.usize(..[20, 60, 200, 4000][round % 4]);
+        String::from_iter((0..length).flat_map(|_| {
+            [
+                pieces[random.usize(..pieces.len())],
+                ["", "Q"][random.usize(..2)],
+            ]
+        }))
+    });
+    Fuzzer::new(samples, &all).text(400, |text| {
         let count = |pages: Vec<Content>| -> usize {
             checked(&pages)
                 .iter()
@@ -168,13 +171,10 @@ fn any_text_gives_valid_pages_and_none_of_it_is_lost() {
                 .sum()
         };
         let written = text.matches('Q').count();
-        assert_eq!(
-            [count(plain(&text)), count(diff(&text))],
-            [written; 2],
-            "{text:?}"
-        );
-        let shown = count(answer(&text));
-        // Markdown itself drops the cells beyond a table's last column.
-        assert!(shown == written || text.contains("|-|"), "{text:?}");
-    }
+        assert_eq!([count(plain(text)), count(diff(text))], [written; 2]);
+        let shown = count(answer(text));
+        // Markdown itself drops a link's title, and the cells beyond a table's last column.
+        assert!(shown == written || text.contains(['|', ']']));
+        true
+    });
 }

@@ -1,8 +1,9 @@
 use std::io::Read;
 use std::net::{Ipv6Addr, TcpListener};
 
-use fastrand::Rng;
+use zapbox_test_support::Fuzzer;
 
+use super::peer::MOST_HEADERS;
 use super::plain::{chunk_size, failure, read_response};
 use super::request::{Body, Request};
 use super::target::Target;
@@ -12,19 +13,10 @@ fn target(authority: &str) -> Target {
     Target::parse(authority, None).unwrap()
 }
 
-/// Variations of `sample`, with bytes added, removed and replaced.
-fn damaged(sample: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    const TELLING: &[u8] = b"\r\n\0\t :/@[]#?%,;+-.019aF\x01\x03\x04\x05\x7f\xff";
-    let mut rng = Rng::with_seed(6);
-    (0..5000).map(move |_| {
-        let mut bytes = sample.to_vec();
-        for _ in 0..rng.usize(1..4) {
-            let at = rng.usize(..bytes.len());
-            let added = rng.choice(TELLING).copied().filter(|_| rng.bool());
-            bytes.splice(at..at + rng.usize(..2), added);
-        }
-        bytes
-    })
+fn fuzzer(samples: impl IntoIterator<Item: AsRef<[u8]>>) -> Fuzzer {
+    let words = "\r\n|\r|\n|\0|\t| |:|/|@|[|]|#|?|%|,|;|+|-|.|0|1|9|a|F|0x|::ffff:|:80|\x01|\x03|\x04|\x05|\x7f|\
+        Content-Length: 1\r\n|Transfer-Encoding: chunked\r\n|Connection: |Upgrade|Host";
+    Fuzzer::new(samples, words.split('|'))
 }
 
 #[test]
@@ -96,47 +88,62 @@ fn endless_input_is_cut_off() {
 }
 
 #[test]
-fn an_upstream_proxy_reads_the_request_that_was_judged() {
-    let sample = b"PUT http://a.example:81/b?c HTTP/1.1\r\nHost: d\r\nContent-Length: 12\r\n\r\n";
-    let mut accepted = 0;
-    for request in damaged(sample).filter_map(|bytes| Request::read(&mut &bytes[..]).ok()) {
-        let plain = request.plain.unwrap();
-        let sent = plain.head(&format!("http://{}", request.target.authority()), "");
-        let mut rest = &sent[..];
-        let again = Request::read(&mut rest).unwrap();
-        assert_eq!(again.target, request.target);
-        assert_eq!(again.plain.unwrap().body, plain.body);
-        assert!(rest.is_empty());
-        accepted += 1;
-    }
-    assert!(accepted > 100);
-}
-
-#[test]
-fn a_response_that_is_passed_on_keeps_its_status_and_ends_once() {
-    let sample = b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\n";
-    let accepted = damaged(sample).filter_map(|bytes| read_response(&mut &bytes[..]).ok());
-    let checked = accepted.inspect(|(status, head)| {
-        let mut rest = &head[..];
-        assert_eq!(read_response(&mut rest).unwrap().0, *status);
-        assert!(rest.is_empty());
-    });
-    assert!(checked.count() > 100);
-}
-
-#[test]
-fn a_chunk_has_the_size_that_its_digits_say() {
-    assert_eq!(chunk_size(&mut &b"1aF;name=x\r\n"[..]).unwrap(), 0x1af);
-    for line in damaged(b"1aF;name=x\r\n") {
-        if let Ok(size) = chunk_size(&mut &line[..]) {
-            let digits = line.iter().map_while(|byte| char::from(*byte).to_digit(16));
-            assert_eq!(size, digits.fold(0, |sum, d| sum * 16 + u64::from(d)));
+fn fuzz_an_upstream_proxy_reads_the_request_that_was_judged() {
+    let samples = [
+        "PUT http://a.example:81/b?c HTTP/1.1\r\nHost: d\r\nContent-Length: 12\r\n\r\n",
+        "POST http://203.0.113.10 HTTP/1.0\r\nTransfer-Encoding: chunked\r\nTE: x\r\n\r\n",
+        "GET ws://[2001:db8::1]/ HTTP/1.1\r\nConnection: a, Upgrade\r\nUpgrade: websocket\r\n\r\n",
+        "CONNECT a.example:443 HTTP/1.1\r\nProxy-Authorization: Basic YTpi\r\n\r\n",
+    ];
+    fuzzer(samples).bytes(5000, |mut bytes| {
+        let Ok(request) = Request::read(&mut bytes) else {
+            return false;
+        };
+        assert_eq!(target(&request.target.to_string()), request.target);
+        if let Some(plain) = request.plain {
+            let sent = plain.head(&format!("http://{}", request.target.authority()), "");
+            // Our own headers may take a request at the limit beyond it.
+            if sent.split(|byte| *byte == b'\n').count() < MOST_HEADERS {
+                let mut rest = &sent[..];
+                let again = Request::read(&mut rest).unwrap();
+                assert_eq!((again.target, again.password), (request.target, None));
+                assert_eq!(again.plain.unwrap().body, plain.body);
+                assert!(rest.is_empty());
+            }
         }
-    }
+        true
+    });
 }
 
 #[test]
-fn an_upstream_socks_proxy_reads_the_target_that_was_judged() {
+fn fuzz_a_response_that_is_passed_on_keeps_its_status_and_ends_once() {
+    let sample = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\n";
+    fuzzer([sample]).bytes(5000, |mut bytes| {
+        let response = read_response(&mut bytes).inspect(|(status, head)| {
+            let mut rest = &head[..];
+            if head.split(|byte| *byte == b'\n').count() < MOST_HEADERS {
+                assert_eq!(read_response(&mut rest).unwrap().0, *status);
+                assert!(rest.is_empty());
+            }
+        });
+        response.is_ok()
+    });
+}
+
+#[test]
+fn fuzz_a_chunk_has_the_size_that_its_digits_say() {
+    assert_eq!(chunk_size(&mut &b"1aF;name=x\r\n"[..]).unwrap(), 0x1af);
+    fuzzer(["1aF;name=x\r\n"]).bytes(5000, |line| {
+        let size = chunk_size(&mut &line[..]).inspect(|size| {
+            let digits = line.iter().map_while(|byte| char::from(*byte).to_digit(16));
+            assert_eq!(*size, digits.fold(0, |sum, d| sum * 16 + u64::from(d)));
+        });
+        size.is_ok()
+    });
+}
+
+#[test]
+fn fuzz_an_upstream_socks_proxy_reads_the_target_that_was_judged() {
     let by_name = b"\x05\x01\x00\x05\x01\x00\x03\x09a.example\x01\xbb".to_vec();
     let by_ipv4 = b"\x05\x01\x00\x05\x01\x00\x01\xcb\x00\x71\x0a\x01\xbb".to_vec();
     let by_ipv6 = [
@@ -146,22 +153,30 @@ fn an_upstream_socks_proxy_reads_the_target_that_was_judged() {
         &[1, 187],
     ]
     .concat();
-    let read = |bytes: &[u8]| {
-        socks::read_request(&mut &bytes[..], Vec::new(), false).map(|request| request.target)
+    let with_login = [b"\x05\x02\x00\x02\x01\x01a\x01b", &by_name[3..]].concat();
+    let read = |mut bytes: &[u8], needs_login| {
+        socks::read_request(&mut bytes, Vec::new(), needs_login).map(|request| request.target)
     };
-    for (sample, meant) in [
-        (by_name, "a.example:443"),
-        (by_ipv4, "203.0.113.10:443"),
-        (by_ipv6, "[::1]:443"),
-    ] {
-        assert_eq!(read(&sample).unwrap(), target(meant));
-        for judged in damaged(&sample).filter_map(|bytes| read(&bytes).ok()) {
+    let samples = [by_name, by_ipv4, by_ipv6, with_login];
+    let meant = [
+        "a.example:443",
+        "203.0.113.10:443",
+        "[::1]:443",
+        "a.example:443",
+    ];
+    for (place, sample) in samples.iter().enumerate() {
+        assert_eq!(read(sample, place == 3).unwrap(), target(meant[place]));
+    }
+    fuzzer(samples).bytes(15_000, |bytes| {
+        let judged = read(bytes, true).or(read(bytes, false)).inspect(|judged| {
             let (connected, mut sent) = (socks::Reply::Connected.bytes(), Vec::new());
             let mut answers = [5, 0].chain(&connected[..]);
-            socks::connect(&mut answers, &mut sent, &judged, None).unwrap();
-            assert_eq!(read(&sent).unwrap(), judged);
-        }
-    }
+            socks::connect(&mut answers, &mut sent, judged, None).unwrap();
+            assert_eq!(read(&sent, false).unwrap(), *judged);
+            assert_eq!(target(&judged.to_string()), *judged);
+        });
+        judged.is_ok()
+    });
 }
 
 #[test]

@@ -1,5 +1,7 @@
 use std::time::{Duration, Instant};
 
+use zapbox_test_support::Fuzzer;
+
 use super::{mix, reads, seeds};
 use crate::attend::keys::{Key, Keyboard};
 
@@ -55,19 +57,28 @@ fn nothing_in_a_paste_is_a_letter_or_enter() {
 }
 
 #[test]
-fn any_input_is_recovered_from_in_time() {
-    for mut rng in seeds() {
+fn fuzz_keys_come_only_from_their_bytes_and_any_input_is_recovered_from() {
+    let words = "\x1b|\x1b[|\x1b]|O|P|M|200~|201~|;|\\|\x07|\x03|\r|y|é|65536";
+    let mut rng = fastrand::Rng::with_seed(1);
+    Fuzzer::new(REPLIES, words.split('|')).bytes(3000, |input| {
         let start = Instant::now();
         let mut keyboard = Keyboard::new(start);
-        let noise: Vec<u8> = (0..40)
-            .map(|_| rng.choice(*b"\x1b\x1b[[]OPM20~;\\\x07\xff").unwrap())
-            .collect();
-        keyboard.read(&noise, start);
-        assert_eq!(
-            keyboard.read(b"y", start + Duration::from_secs(5)),
-            [Key::Char('y')]
-        );
-    }
+        let keys = keyboard.read(input, start);
+        assert_eq!(keys_in(&mut rng, input), keys);
+        let mut bytes = input.iter();
+        for key in &keys {
+            if let Key::Char(letter) = key {
+                assert!(bytes.any(|byte| char::from(*byte) == *letter));
+            }
+        }
+        let is_between_keys = keyboard.is_between_keys();
+        if is_between_keys {
+            assert_eq!(keyboard.read(REPLIES.concat().as_bytes(), start), []);
+        }
+        let later = start + Duration::from_secs(5);
+        assert_eq!(keyboard.read(b"y", later), [Key::Char('y')]);
+        is_between_keys
+    });
 }
 
 #[test]

@@ -1,3 +1,5 @@
+use zapbox_test_support::Fuzzer;
+
 use super::{emulator, mix, reads, seeds};
 use crate::attend::layout::paint;
 use crate::attend::modes::Modes;
@@ -44,19 +46,25 @@ fn modes_after(reads: &[&[u8]]) -> (Modes, Vec<u8>) {
 }
 
 #[test]
-fn where_reads_end_makes_no_difference() {
-    for mut rng in seeds() {
-        let mut output = mix(&mut rng, &OUTPUT, 30).into_bytes();
-        for _ in 0..rng.usize(..6) {
-            output.insert(rng.usize(..output.len()), rng.u8(..));
-        }
-        output.truncate(rng.usize(..=output.len()));
-        assert_eq!(
-            modes_after(&reads(&mut rng, &output)),
-            modes_after(&[&output]),
-            "{output:?}"
-        );
-    }
+fn fuzz_no_output_hides_the_prompt_or_depends_on_where_reads_end() {
+    let words = "\x1b|\x1b[|\x1b[?|\x1b]|\x1bP|\x1b(|\x1b\\|\x1bc|\x07|\x18|\x0e|\x0f|\n|;|:|>|<|0|2|4|6|47|1049|65535|\
+        h|l|m|r|u|H|L|S|@|b|漢|\u{301}|\u{9b}";
+    let mut rng = fastrand::Rng::with_seed(1);
+    Fuzzer::new(OUTPUT, words.split('|').chain(OUTPUT)).bytes(1000, |output| {
+        let (modes, unfinished) = modes_after(&[output]);
+        assert!(unfinished.len() <= LONGEST_SEQUENCE);
+        assert_eq!(modes_after(&reads(&mut rng, output)), (modes, unfinished));
+
+        let (mut screen, mut terminal) = (Screen::new(SIZE), emulator(SIZE));
+        screen.watch(output);
+        terminal.process(output);
+        terminal.process(&screen.cover());
+        terminal.process(paint(&[], &["the".into(), "prompt".into()]).as_bytes());
+        assert_eq!(terminal.screen().contents(), "the\nprompt");
+        screen.uncover();
+        assert_eq!(modes_after(&[output, &screen.tidy()]), Default::default());
+        !screen.is_mid_sequence()
+    });
 }
 
 #[test]
