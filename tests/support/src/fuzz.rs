@@ -1,7 +1,7 @@
 //! A small mutation fuzzer for parsers. It needs no instrumented build.
 //!
-//! A run is the same every time: a fixed number of cases, or with `ZAPBOX_FUZZ_SECONDS` as many as
-//! fit in that time, seeded by that number.
+//! A run tries the same few cases every time. With `ZAPBOX_FUZZ_SECONDS` it tries as many as fit in
+//! that time, seeded by that number.
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,6 +18,7 @@ const LONGEST_INPUT: usize = 32 << 10;
 const KEPT: usize = 512;
 /// No input this small takes as long, even on a loaded machine, unless the work has blown up.
 const PATIENCE: Duration = Duration::from_secs(20);
+const SLOW: Duration = Duration::from_millis(10);
 
 pub struct Fuzzer {
     samples: Vec<Vec<u8>>,
@@ -48,18 +49,25 @@ impl Fuzzer {
         let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
         let mut rng = Rng::with_seed(seconds.unwrap_or(0));
         let (mut kept, mut tried, mut accepted) = (self.samples.clone(), 0, 0);
+        let mut slowest = (Duration::ZERO, Vec::new());
         let current = Mutex::new((Instant::now(), Vec::new()));
         thread::scope(|scope| {
             let (_running, ended) = mpsc::channel();
             scope.spawn(|| watch(&current, ended));
             while end.map_or(tried < cases, |end| Instant::now() < end) {
                 let input = self.next(&mut rng, &kept);
-                *current.lock().unwrap() = (Instant::now(), input.clone());
+                let began = Instant::now();
+                *current.lock().unwrap() = (began, input.clone());
                 let is_accepted = catch_unwind(AssertUnwindSafe(|| check(&input)))
                     .unwrap_or_else(|_| panic!("the input was b\"{}\"", input.escape_ascii()));
                 tried += 1;
                 accepted += usize::from(is_accepted);
-                if is_accepted && input.len() <= KEPT {
+                let took = began.elapsed();
+                if took > slowest.0 {
+                    slowest = (took, input.clone());
+                }
+                // The offspring of a slow input would use up a timed run.
+                if is_accepted && input.len() <= KEPT && (end.is_none() || took < SLOW) {
                     if kept.len() >= KEPT {
                         kept.swap_remove(rng.usize(..kept.len()));
                     }
@@ -67,7 +75,12 @@ impl Fuzzer {
                 }
             }
         });
-        println!("{tried} cases, {accepted} accepted");
+        let (took, input) = slowest;
+        println!(
+            "{tried} cases, {accepted} accepted; the slowest took {took:?}, had {} bytes and began b\"{}\"",
+            input.len(),
+            input[..input.len().min(200)].escape_ascii()
+        );
         assert!(accepted * 100 > tried, "hardly any input was accepted");
     }
 

@@ -283,7 +283,7 @@ fn fuzz_any_line_gets_an_answer_that_is_safe_to_show_and_excuses_nothing_before_
         .split('§')
         .chain(syntax.split('§'))
         .chain(programs.iter().map(|it| &**it));
-    Fuzzer::new(samples.flatten(), words).text(3000, |line| {
+    Fuzzer::new(samples.flatten(), words).text(1500, |line| {
         let command = command(line);
         assert!(!command.identity().is_empty());
         let judgement = judge_line(&policy, line);

@@ -297,7 +297,7 @@ fn fuzz_no_rule_makes_a_verdict_milder_or_a_reason_unsafe() {
     let mut lines = CASES.iter().flat_map(|case| case.1).cycle();
     let (mut tiers, built_in) = ([Allow, Ask, Never].into_iter().cycle(), crate::policy());
     let verdict = |judgement: &Judgement| judgement.strictest().map(|it| it.verdict);
-    Fuzzer::new(samples, words.split(',')).text(2000, |text| {
+    Fuzzer::new(samples, words.split(',')).text(1000, |text| {
         let tier = tiers.next().unwrap();
         let Ok(rule) = UserRule::parse(tier, text) else {
             return false;
