@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::ffi::OsString;
-
 use std::io::{self, IsTerminal};
 use std::path::Path;
 

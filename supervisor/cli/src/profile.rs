@@ -21,7 +21,7 @@ pub enum ProfileCommand {
     Show {
         /// Whose sandbox to describe, with this machine's paths [default: this machine's]
         #[arg(long)]
-        platform: Option<Platform>,
+        platform: Option<System>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -30,8 +30,9 @@ pub enum ProfileCommand {
     },
 }
 
+// The values of `--platform`.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Platform {
+pub enum System {
     Linux,
     Macos,
 }
@@ -42,7 +43,7 @@ pub fn execute(command: ProfileCommand) -> Result<(), Error> {
         json,
         agent,
     } = command;
-    let for_macos = platform.map_or(cfg!(target_os = "macos"), |it| it == Platform::Macos);
+    let for_macos = platform.map_or(cfg!(target_os = "macos"), |it| it == System::Macos);
     let options = Options {
         program: agent,
         ..Options::default()

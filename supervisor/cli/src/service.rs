@@ -1,11 +1,12 @@
 //! `zapbox service`.
 
-use clap::{Subcommand, ValueEnum};
+use clap::Subcommand;
 use zapbox_policy::Shown;
 use zapbox_session::service::{Platform, Service};
 use zapbox_session::{Error, say};
 
 use crate::out;
+use crate::profile::System;
 
 #[derive(Subcommand)]
 pub enum ServiceCommand {
@@ -28,12 +29,6 @@ pub enum ServiceCommand {
         #[arg(long)]
         print: bool,
     },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum System {
-    Linux,
-    Macos,
 }
 
 const ABSENT: &str = "no service is installed";
