@@ -1,7 +1,9 @@
 //! The chat's commands where a slip would cost something: a host that fails, a stale confirmation, a wrong folder.
 
-use zapbox_test_support::telegram::ChatKind;
-use zapbox_test_support::{Chat, Scratch, Topic, wait_until};
+use zapbox_test_support::telegram::{ChatKind, Fault};
+use zapbox_test_support::{Chat, Scratch, Topic, is_alive, wait_until};
+
+use crate::chat_turns::begin_stuck_turn;
 
 /// Asks for a preview, and returns the command that confirms it.
 fn preview(topic: Topic) -> String {
@@ -105,8 +107,53 @@ fn without_topics_a_reply_reaches_its_session_and_a_reply_to_a_probe_reaches_non
 
     main.ask("/switch First", "Switched");
     let probe = main.ask("run touch asked", "Rule:");
-    main.after(&main.owner().reply(&probe, "not now"), "exit 126");
+    // It starts with a slash, and is no command.
+    let reason = "/etc/motd says not now";
+    main.after(&main.owner().reply(&probe, reason), "exit 126");
     main.ask("recall", "apples");
     assert!(!scratch.exists("asked"));
     assert_eq!(scratch.received("scripted", "session/prompt").len(), 5);
+}
+
+#[test]
+fn a_cancel_or_a_stop_overtakes_a_download_and_the_prompts_behind_it() {
+    for (halt, kind) in [("/cancel", ChatKind::Private), ("/stop", ChatKind::Forum)] {
+        let scratch = Scratch::new();
+        let chat = Chat::new(&scratch, kind);
+        let topic = chat.start("probe=no");
+        let (shell, _) = begin_stuck_turn(&scratch, topic);
+        chat.telegram.keep_failing("getFile", Fault::Hang);
+        topic
+            .owner()
+            .send_document("a.txt", b"a", "run touch early");
+        chat.telegram.wait_for_requests("getFile", 1);
+        topic.send("run touch early too");
+        topic.ask(halt, "before it ran: \"run touch early too");
+        wait_until("the command has ended", || !is_alive(shell));
+        assert_eq!(topic.count("before it ran"), 2);
+
+        chat.telegram.heal();
+        let topic = chat.start("probe=no");
+        let control = topic
+            .owner()
+            .send_document("a.txt", b"a", "run touch later");
+        topic.after(&control, "exit 0");
+        assert!(scratch.exists("later") && !scratch.exists("early"));
+    }
+}
+
+#[test]
+fn a_reply_that_belongs_to_no_session_outlives_serve() {
+    let scratch = Scratch::new();
+    let mut chat = Chat::new(&scratch, ChatKind::Private);
+    let before = chat.telegram.requests("sendMessage").len();
+    chat.telegram.keep_failing("sendMessage", Fault::BadGateway);
+    let sent = chat.main().send("run touch lost");
+    chat.telegram.wait_for_requests("sendMessage", before + 1);
+    chat.kill_serve();
+    chat.telegram.heal();
+    chat.restart_serve();
+    chat.main().after(&sent, "nothing was run");
+    chat.main().ask("/sessions", "No session is running");
+    assert_eq!(chat.main().count("nothing was run"), 1);
 }

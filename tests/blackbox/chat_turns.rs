@@ -168,7 +168,10 @@ fn diff_shows_the_last_turn_and_undo_takes_it_back_once_confirmed() {
     let diff = topic.ask("/diff", "-first\n+second").text;
     assert!(!diff.contains("kept.txt"), "{diff}");
 
-    let question = topic.ask("/undo", "extra.txt").text;
+    let list = topic.ask("/undo", "extra.txt");
+    let offer = topic.after(&list, "To confirm");
+    assert!(offer.code.is_empty(), "a chat makes no link of code");
+    let question = offer.text;
     let confirmation = question.split(' ').find(|word| word.starts_with("/undo_"));
     let confirmation = confirmation.expect("a command that confirms");
     topic.ask("/undo_000000x", "not valid");

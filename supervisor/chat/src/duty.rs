@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use tokio::net::unix::pipe;
-use zapbox_store::{ChatLink, Room, Store};
+use zapbox_store::{ChatLink, Store};
 
 use crate::turn::Turn;
 use crate::{Error, step};
@@ -65,13 +65,7 @@ impl<'a> Duty<'a> {
         if self.turn.stays || link.as_ref().is_some_and(ChatLink::awaits_code) {
             return Ok(true);
         }
-        let room = link.and_then(|link| {
-            Some(Room {
-                bot: link.bot_id,
-                chat: link.binding?.chat,
-            })
-        });
-        let Some(room) = room else {
+        let Some(room) = link.and_then(|link| link.room()) else {
             return Ok(false);
         };
         // An open conversation has no process while it rests, and only we can hear its next message.

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use zapbox_policy::scrub;
-use zapbox_store::{Conversation, Error, Order, OrderKind, PostKind, Room, Store};
+use zapbox_store::{Conversation, Error, Order, OrderKind, PostKind, Store};
 
 use crate::commands::{STALE, idle_limit, quoted, zapbox};
 
@@ -151,7 +150,7 @@ impl<'a> Hosts<'a> {
     /// A prompt is never dropped in silence. Other orders mean nothing without a host.
     fn discard(&self, id: &str, order: &Order, why: &str) -> Result<(), Error> {
         if order.kind == OrderKind::Prompt {
-            let text = format!("{why}: {}", quoted(&scrub(&order.text, &[])));
+            let text = format!("{why}: {}", quoted(&order.text));
             self.store.add_post(id, PostKind::Failure, &text)?;
         }
         self.store.drop_order(id, order)
@@ -183,12 +182,7 @@ impl<'a> Hosts<'a> {
 
     /// Whether it is open, and in the chat that is linked now.
     fn is_reachable(&self, it: &Conversation) -> Result<bool, Error> {
-        let room = (self.store.chat_link()?).and_then(|link| {
-            Some(Room {
-                bot: link.bot_id,
-                chat: link.binding?.chat,
-            })
-        });
+        let room = (self.store.chat_link()?).and_then(|link| link.room());
         Ok(it.is_open && room == Some(it.room))
     }
 }

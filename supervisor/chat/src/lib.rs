@@ -10,7 +10,6 @@ pub mod code;
 mod commands;
 mod duty;
 mod hosts;
-
 mod outbox;
 mod pace;
 mod page;

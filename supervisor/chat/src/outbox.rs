@@ -3,18 +3,19 @@
 //! The queue is the store itself, read afresh before each message. So nothing stale is sent after a
 //! pause, and a new `serve` finds the same work as the one that was killed.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
-use zapbox_store::{Delivery, DuePost, Error, Notice, PostKind, Probe, Room, Session, Store};
+use zapbox_store::{
+    Delivery, DuePost, Error, Notice, PostKind, Probe, Remark, Room, Session, Store,
+};
 
 use crate::pace::Share;
 use crate::page::Page;
 use crate::posts::{Capacity, Posts};
 use crate::question::{Question, ending_words};
 
-/// Beyond this many, the oldest edits and remarks are dropped. A tap on a stale button is still refused.
+/// Beyond this many, the oldest edits are dropped. A tap on a stale button is still refused.
 const BACKLOG: usize = 30;
 /// How long a probe that the chat refused makes way for the others.
 const SET_ASIDE: Duration = Duration::from_secs(15);
@@ -24,7 +25,7 @@ pub enum Job {
     /// Send the next page of a probe.
     Ask(Session, Question),
     Notify(Session, Notice),
-    Say(Remark),
+    Say(i64, Remark),
     /// Send the next page of a post, or its file, or edit it.
     Post(DuePost),
     /// Take a message's buttons away. `page` is its new text, if this process has seen the probe's.
@@ -62,38 +63,6 @@ impl From<Error> for Failure {
     }
 }
 
-/// A line for the owner that is not worth keeping across a restart.
-#[derive(Clone, PartialEq)]
-pub struct Remark {
-    pub room: Room,
-    pub topic: Option<i64>,
-    pub reply_to: Option<i64>,
-    pub text: String,
-}
-
-#[derive(Default)]
-pub struct Remarks(RefCell<VecDeque<Remark>>);
-
-impl Remarks {
-    pub fn add(&self, remark: Remark) {
-        let mut queue = self.0.borrow_mut();
-        if queue.len() == BACKLOG {
-            queue.pop_front();
-        }
-        queue.push_back(remark);
-    }
-
-    pub fn remove(&self, remark: &Remark) {
-        self.0.borrow_mut().retain(|other| other != remark);
-    }
-
-    fn first(&self, room: Room) -> Option<Remark> {
-        let mut queue = self.0.borrow_mut();
-        queue.retain(|remark| remark.room == room);
-        queue.front().cloned()
-    }
-}
-
 /// What one look at the store found.
 #[derive(Default)]
 pub struct Survey {
@@ -119,7 +88,6 @@ impl Outbox {
         &mut self,
         store: &Store,
         room: Room,
-        remarks: &Remarks,
         capacity: Capacity,
     ) -> Result<Survey, Error> {
         /// Neither a supervisor's death nor the laptop's waking rings the bell.
@@ -155,7 +123,9 @@ impl Outbox {
         survey.look_again = survey.look_again.into_iter().chain(posts.look_again).min();
         survey.job = (self.next_ask(&survey.due))
             .or(next_notice(store)?)
-            .or(remarks.first(room).map(Job::Say))
+            .or(store
+                .next_remark(room)?
+                .map(|(id, remark)| Job::Say(id, remark)))
             .or(posts.post.map(Job::Post))
             .or(close)
             .or(posts.progress.map(Job::Post));
@@ -163,11 +133,11 @@ impl Outbox {
     }
 
     /// Moves on from a job that the chat refused. Only a probe is tried again.
-    pub fn give_up(&mut self, store: &Store, remarks: &Remarks, job: &Job) -> Result<(), Error> {
+    pub fn give_up(&mut self, store: &Store, job: &Job) -> Result<(), Error> {
         match job {
             Job::Ask(_, question) => drop(self.refused.insert(question.id.clone(), Instant::now())),
             Job::Notify(_, notice) => store.remove_notice(notice.id)?,
-            Job::Say(remark) => remarks.remove(remark),
+            Job::Say(id, _) => store.remove_remark(*id)?,
             Job::Post(post) if post.kind == PostKind::Progress => store.skip_progress(post.id)?,
             Job::Post(post) => store.remove_post(post.id)?,
             Job::Close { delivery, .. } => store.close_delivery(delivery.id)?,

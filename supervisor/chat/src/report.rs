@@ -81,7 +81,6 @@ impl Reporter {
             }
             self.told.insert(it.session, state);
         }
-
         Ok(())
     }
 }

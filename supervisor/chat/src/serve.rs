@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use zapbox_store::{ChatLink, Room, Store};
 
 use crate::duty::Duty;
-use crate::outbox::{Failure, Job, Outbox, Remarks};
+use crate::outbox::{Failure, Job, Outbox};
 use crate::pace::{Pace, Share};
 use crate::posts::Capacity;
 use crate::report::Reporter;
@@ -36,10 +36,9 @@ pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
     let _ = zapbox_session::own_command();
     store.forget_old_deliveries()?;
     block_on(async {
-        let remarks = Remarks::default();
         let mut server = Server {
             store: &store,
-            remarks: &remarks,
+
             duty: Duty::begin(&store, turn)?,
             outbox: Outbox::default(),
             reporter: Reporter::start(),
@@ -58,7 +57,7 @@ enum Next {
 
 struct Server<'a> {
     store: &'a Store,
-    remarks: &'a Remarks,
+
     duty: Duty<'a>,
     outbox: Outbox,
     reporter: Option<Reporter>,
@@ -66,7 +65,7 @@ struct Server<'a> {
 
 impl Server<'_> {
     async fn serve_link(&mut self) -> Result<Next, Error> {
-        let (store, remarks) = (self.store, self.remarks);
+        let store = self.store;
         let token = store.chat_token()?;
         let (Some(link), Some(_)) = (store.chat_link()?, &token) else {
             say(&format!("waiting, since {}", Error::NotConnected));
@@ -79,7 +78,6 @@ impl Server<'_> {
             api: &api,
             bot: link.bot_id,
             store,
-            remarks,
             trouble: &trouble,
         };
         tokio::select! {
@@ -110,7 +108,7 @@ impl Server<'_> {
         hearing: &RefCell<Option<String>>,
     ) -> Result<Next, Error> {
         let store = self.store;
-        let mut courier = Courier::new(api, store, self.remarks);
+        let mut courier = Courier::new(api, store);
         let (mut pace, mut trouble) = (Pace::default(), Trouble::default());
         loop {
             let link = store
@@ -123,16 +121,13 @@ impl Server<'_> {
             if let Some(reporter) = &mut self.reporter {
                 reporter.look(store)?;
             }
-            let Some(binding) = link.binding else {
+            let (Some(room), Some(binding)) = (link.room(), link.binding) else {
                 if let Some(next) = self.rest_unlinked().await? {
                     return Ok(next);
                 }
                 continue;
             };
-            let room = Room {
-                bot: link.bot_id,
-                chat: binding.chat,
-            };
+
             if let Err(failure) = courier.settle_upload().await {
                 trouble.sending = slow_down(&mut pace, failure)?;
             }
@@ -143,7 +138,7 @@ impl Server<'_> {
                 edit_pause: limit(room).edit_pause(),
                 is_uploading: courier.is_uploading(),
             };
-            let survey = self.outbox.survey(store, room, self.remarks, capacity)?;
+            let survey = self.outbox.survey(store, room, capacity)?;
             if survey.has_news && !pace.is_held(Instant::now()) {
                 // A new probe does not pay for old failures.
                 pace.forgive();
@@ -190,7 +185,7 @@ impl Server<'_> {
             }
             Err(Failure::Refused(cause)) => {
                 pace.count(limit(room), now);
-                self.outbox.give_up(self.store, self.remarks, job)?;
+                self.outbox.give_up(self.store, job)?;
                 matches!(job, Job::Ask(..)).then_some(cause)
             }
             Err(failure) => slow_down(pace, failure)?,

@@ -65,7 +65,7 @@ pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;
 pub use stop::stop;
 pub use time::parse_time;
-pub use zapbox_gate::network::Mode as NetworkMode;
+pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

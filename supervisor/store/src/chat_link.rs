@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
 
-use crate::{Error, Store, file_error, from_millis};
+use crate::{Error, Room, Store, file_error, from_millis};
 
 /// A file of its own, because a deleted row would linger in the database and in copies of it.
 const TOKEN_FILE: &str = "chat-token";
@@ -37,6 +37,12 @@ pub struct Binding {
 }
 
 impl ChatLink {
+    /// The chat in which answers count, once there is one.
+    pub fn room(&self) -> Option<Room> {
+        let (bot, chat) = (self.bot_id, self.binding.as_ref()?.chat);
+        Some(Room { bot, chat })
+    }
+
     /// Whether a code could still complete a link.
     pub fn awaits_code(&self) -> bool {
         self.code_expires.is_some_and(|end| SystemTime::now() < end)

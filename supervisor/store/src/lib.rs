@@ -23,6 +23,7 @@ mod orders;
 mod outcome;
 mod posts;
 mod probes;
+mod remarks;
 mod retention;
 mod schema;
 mod sessions;
@@ -55,8 +56,8 @@ pub use notices::Notice;
 pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use posts::{DuePost, Post, PostKind};
-pub use probes::NETWORK_RULE;
-pub use probes::Probe;
+pub use probes::{NETWORK_RULE, Probe};
+pub use remarks::Remark;
 pub use sessions::{Session, Status};
 
 pub struct Store {

@@ -48,6 +48,8 @@ pub enum PostKind {
     /// A unified diff.
     Diff,
     Note,
+    /// Only our own words, so a command in them may be one that a tap sends.
+    Offer,
     /// The agent's Markdown.
     Answer,
     Failure,
@@ -65,6 +67,7 @@ impl PostKind {
             PostKind::Progress => "progress",
             PostKind::Diff => "diff",
             PostKind::Note => "note",
+            PostKind::Offer => "offer",
             PostKind::Answer => "answer",
             PostKind::Failure => "failure",
             PostKind::Document => "document",
@@ -73,7 +76,7 @@ impl PostKind {
 
     fn named(name: &str) -> PostKind {
         use PostKind::*;
-        let known = [Progress, Diff, Answer, Failure, Document];
+        let known = [Progress, Diff, Offer, Answer, Failure, Document];
         (known.into_iter().find(|kind| kind.name() == name)).unwrap_or(Note)
     }
 }

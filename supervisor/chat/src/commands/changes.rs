@@ -79,14 +79,17 @@ impl Previews {
         let mut code = buttons::new_data().map_err(|cause| Refusal::Told(cause.to_string()))?;
         code.truncate(CODE_LENGTH);
         let minutes = LIFETIME.as_secs() / 60;
-        let question = format!(
-            "Undoing the last turn would:\n{list}\n\nTo confirm, send /undo_{code} within {minutes} minutes."
-        );
+        let offer = format!("To confirm, send /undo_{code} within {minutes} minutes.");
         let made = SystemTime::now();
         self.0
             .borrow_mut()
             .insert(it.id.clone(), Preview { code, made, effect });
-        request.commit(|| request.note(&it, &question))
+        request.commit(|| {
+            request.note(&it, &format!("Undoing the last turn would:\n{list}"))?;
+            // Apart from the list, in whose file names no command may be live.
+            request.store.add_post(&it.id, PostKind::Offer, &offer)?;
+            Ok(())
+        })
     }
 
     pub async fn confirm(&self, request: &Request<'_>, code: &str) -> Done {

@@ -144,7 +144,7 @@ fn set(
             Change::Reset => request.store.set_chat_setting(setting, None)?,
             Change::Set(value) => request.store.set_chat_setting(setting, Some(value))?,
         }
-        request.remark(&describe()?);
+        request.remark(&describe()?)?;
         Ok(())
     })
 }

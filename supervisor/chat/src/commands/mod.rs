@@ -6,8 +6,10 @@
 mod changes;
 mod child;
 mod defaults;
+mod line;
 mod listing;
 mod menu;
+mod overtake;
 mod parse;
 mod prompt;
 mod request;
@@ -23,20 +25,21 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::sleep;
-use zapbox_store::{Letter, Room, Store};
+use zapbox_store::Store;
 
 pub use child::zapbox;
 pub use defaults::idle_limit;
+pub use line::{Line, split};
 pub use menu::MENU;
 pub use parse::quoted;
 pub use said::{STALE, Said};
 
 use crate::Error;
 use crate::hosts::Hosts;
-use crate::outbox::Remarks;
 use crate::telegram::Api;
 use changes::Previews;
-use parse::{Command, parse};
+use overtake::overtake;
+use parse::Command;
 use request::{Done, Refusal, Request, refuse};
 
 /// The parts of an album come one by one, and nothing marks the last.
@@ -45,22 +48,15 @@ const ALBUM_PAUSE: Duration = Duration::from_secs(1);
 pub struct Commands<'a> {
     api: &'a Api,
     store: &'a Store,
-    remarks: &'a Remarks,
     hosts: &'a Hosts<'a>,
     previews: Previews,
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(
-        api: &'a Api,
-        store: &'a Store,
-        remarks: &'a Remarks,
-        hosts: &'a Hosts<'a>,
-    ) -> Commands<'a> {
+    pub fn new(api: &'a Api, store: &'a Store, hosts: &'a Hosts<'a>) -> Commands<'a> {
         Commands {
             api,
             store,
-            remarks,
             hosts,
             previews: Previews::default(),
         }
@@ -70,16 +66,28 @@ impl<'a> Commands<'a> {
     ///
     /// Each topic obeys one message at a time, so a download or an undo holds up no other topic.
     pub async fn run(&self, mail: &Notify) -> Result<Infallible, Error> {
-        let mut busy: Vec<(Option<i64>, Pin<Box<_>>)> = Vec::new();
-        loop {
-            for letter in self.store.letters()? {
-                let topic = read(&letter).and_then(|said| said.topic);
-                if busy.iter().all(|(other, _)| *other != topic) {
-                    busy.push((topic, Box::pin(self.open(letter))));
+        // For each topic, the letter that is being obeyed.
+        let mut busy: Vec<(Option<i64>, i64, Pin<Box<_>>)> = Vec::new();
+        'look: loop {
+            let waiting = self.waiting()?;
+            // A prompt that was overtaken has left the inbox, and its download ends here.
+            busy.retain(|(_, letter, _)| waiting.iter().any(|it| it.letters[0] == *letter));
+            for (topic, ..) in &busy {
+                if overtake(&Vec::from_iter(
+                    waiting.iter().filter(|it| it.said.topic == *topic),
+                ))? {
+                    self.hosts.wake();
+                    continue 'look;
+                }
+            }
+            for request in waiting {
+                let topic = request.said.topic;
+                if busy.iter().all(|(other, ..)| *other != topic) {
+                    busy.push((topic, request.letters[0], Box::pin(self.open(request))));
                 }
             }
             let one_done = poll_fn(|context| {
-                for (index, (_, work)) in busy.iter_mut().enumerate() {
+                for (index, (.., work)) in busy.iter_mut().enumerate() {
                     if let Poll::Ready(result) = work.as_mut().poll(context) {
                         return Poll::Ready(result.map(|()| index));
                     }
@@ -87,8 +95,8 @@ impl<'a> Commands<'a> {
                 Poll::Pending
             });
             tokio::select! {
-            index = one_done => drop(busy.remove(index?)),
-            () = mail.notified() => continue,
+                index = one_done => drop(busy.remove(index?)),
+                () = mail.notified() => continue,
             }
             self.hosts.wake();
             // A long backlog must not hold up a tap.
@@ -96,48 +104,43 @@ impl<'a> Commands<'a> {
         }
     }
 
-    async fn open(&self, letter: Letter) -> Result<(), Error> {
-        let store = self.store;
-
-        // The link may have moved to another chat or owner while the letter waited.
-        let linked = store.chat_link()?.and_then(|link| {
-            let (binding, said) = (link.binding?, read(&letter)?);
-            let room = Room {
-                bot: link.bot_id,
-                chat: binding.chat,
-            };
-            (room == letter.room && said.author == binding.owner).then_some((
-                said,
-                link.bot_name,
-                binding.is_forum,
-            ))
-        });
-        let Some((mut said, bot_name, is_forum)) = linked else {
-            return Ok(store.mark_handled(letter.id)?);
-        };
-        let mut letters = vec![letter.id];
-        if said.album.is_some() {
-            sleep(ALBUM_PAUSE).await;
-            for other in store
-                .letters()?
-                .iter()
-                .filter(|other| other.id != letter.id)
+    /// The messages in the inbox, oldest first.
+    fn waiting(&self) -> Result<Vec<Request<'a>>, Error> {
+        let (store, link) = (self.store, self.store.chat_link()?);
+        let mut waiting = Vec::new();
+        for letter in store.letters()? {
+            // The link may have moved to another chat or owner while the letter waited.
+            if let Some(link) = link.as_ref().filter(|it| it.room() == Some(letter.room))
+                && let Some(binding) = &link.binding
+                && let Ok(said) = serde_json::from_str::<Said>(&letter.body)
+                && said.author == binding.owner
             {
-                if let Some(part) = read(other).filter(|part| part.album == said.album) {
-                    said.join(part);
-                    letters.push(other.id);
+                waiting.push(Request {
+                    store,
+                    room: letter.room,
+                    is_forum: binding.is_forum,
+                    letters: vec![letter.id],
+                    said,
+                    bot_name: link.bot_name.clone(),
+                });
+            } else {
+                store.mark_handled(letter.id)?;
+            }
+        }
+        Ok(waiting)
+    }
+
+    async fn open(&self, mut request: Request<'a>) -> Result<(), Error> {
+        if request.said.album.is_some() {
+            sleep(ALBUM_PAUSE).await;
+            for part in self.waiting()? {
+                if part.said.album == request.said.album && part.letters[0] != request.letters[0] {
+                    request.said.join(part.said);
+                    request.letters.extend(part.letters);
                 }
             }
         }
-        let request = Request {
-            store,
-            remarks: self.remarks,
-            room: letter.room,
-            is_forum,
-            letters,
-            said,
-        };
-        let command = parse(&request.said.text, &bot_name);
+        let command = request.command();
         let is_prompt = matches!(command, Ok(Command::Prompt(_)));
         let obeyed = match command {
             Ok(command) => self.obey(&request, command).await,
@@ -174,10 +177,6 @@ impl<'a> Commands<'a> {
             Command::ForAnotherBot => request.commit(|| Ok(())),
         }
     }
-}
-
-fn read(letter: &Letter) -> Option<Said> {
-    serde_json::from_str(&letter.body).ok()
 }
 
 /// Refuses a message that would surprise its author if it were obeyed.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use zapbox_policy::Shown;
+use zapbox_policy::{Shown, scrub};
 use zapbox_session::config::nearest;
 use zapbox_session::parse_time;
 use zapbox_store::Verbosity;
 
+use super::line::{Line, split};
 use super::menu::{KEYS, MENU};
 use crate::page::shorten;
 
@@ -62,13 +63,11 @@ pub struct Start {
 
 /// An error says what to write instead.
 pub fn parse(text: &str, bot_name: &str) -> Result<Command, String> {
-    let Some((name, addressee, rest)) = split(text) else {
-        return Ok(Command::Prompt(text.to_owned()));
+    let (name, rest) = match split(text, bot_name) {
+        Line::Command(name, rest) => (name, rest),
+        Line::ForAnotherBot => return Ok(Command::ForAnotherBot),
+        Line::Prose => return Ok(Command::Prompt(text.to_owned())),
     };
-    if addressee.is_some_and(|bot| !bot.eq_ignore_ascii_case(bot_name)) {
-        return Ok(Command::ForAnotherBot);
-    }
-    let name = name.to_ascii_lowercase();
     let words = words(rest)?;
     // A chat makes `/undo_CODE` a link, which one tap sends.
     let (name, words) = match name.split_once('_') {
@@ -97,19 +96,6 @@ pub fn parse(text: &str, bot_name: &str) -> Result<Command, String> {
         ("idle", [] | [_]) => Command::Idle(change(&words, hours)?),
         _ => return Err(misuse(name)),
     })
-}
-
-/// `/name@bot rest`. A text that starts with a path, such as `/etc/hosts`, is no command.
-fn split(text: &str) -> Option<(&str, Option<&str>, &str)> {
-    let line = text.trim().strip_prefix('/')?;
-    let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let (name, bot) = word
-        .split_once('@')
-        .map_or((word, None), |(name, bot)| (name, Some(bot)));
-    // A keyboard may add a full stop, and `/stop.` must not go to the agent.
-    let name = name.trim_end_matches(['.', '!']);
-    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    (is_name && !name.is_empty()).then_some((name, bot, rest))
 }
 
 fn words(text: &str) -> Result<Vec<String>, String> {
@@ -239,7 +225,10 @@ fn misuse(name: &str) -> String {
     )
 }
 
-/// The owner's word, to repeat in a reply.
+/// The owner's word, to repeat in a reply. A secret goes before the cut could disguise it.
 pub fn quoted(word: &str) -> String {
-    format!("\"{}\"", Shown::text(shorten(word, LONGEST_NAME).as_ref()))
+    format!(
+        "\"{}\"",
+        Shown::text(shorten(&scrub(word, &[]), LONGEST_NAME).as_ref())
+    )
 }

@@ -1,6 +1,7 @@
 //! Plain text, and the files that come with it.
 
 use std::fs;
+use std::path::PathBuf;
 
 use zapbox_store::OrderKind;
 
@@ -23,24 +24,34 @@ pub async fn prompt(request: &Request<'_>, api: &Api, text: &str) -> Done {
     let names: Vec<_> = (request.letters.iter().zip(&said.files))
         .map(|(letter, file)| format!("{letter}-{}", plain_name(file.name.as_deref())))
         .collect();
-    let discard = || {
-        names
-            .iter()
-            .for_each(|name| drop(fs::remove_file(spool.join(name))))
-    };
-    discard();
-    let order = async {
-        for (file, name) in said.files.iter().zip(&names) {
-            (api.download(file, &spool.join(name)).await)
-                .map_err(|cause| Refusal::Told(format!("The prompt was not run: {cause}")))?;
-        }
-        request.commit(|| {
-            // It may have been stopped during the download.
-            let id = request.conversation()?.id;
-            Ok(store.add_order(&id, OrderKind::Prompt, text, &names)?)
-        })
-    };
-    order.await.inspect_err(|_| discard())
+    let mut unclaimed = Unclaimed(Vec::from_iter(names.iter().map(|name| spool.join(name))));
+    unclaimed.remove();
+    for (file, path) in said.files.iter().zip(&unclaimed.0) {
+        (api.download(file, path).await)
+            .map_err(|cause| Refusal::Told(format!("The prompt was not run: {cause}")))?;
+    }
+    request.commit(|| -> Done {
+        // It may have been stopped during the download.
+        let id = request.conversation()?.id;
+        Ok(store.add_order(&id, OrderKind::Prompt, text, &names)?)
+    })?;
+    unclaimed.0.clear();
+    Ok(())
+}
+
+/// Files that no order owns yet. They go if the prompt fails or is overtaken.
+struct Unclaimed(Vec<PathBuf>);
+
+impl Unclaimed {
+    fn remove(&self) {
+        self.0.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        self.remove();
+    }
 }
 
 /// The sender chose the name. What is left of it is one harmless path component, with its extension.

@@ -1,11 +1,11 @@
 //! A message that is being obeyed: which session it means, and how it is answered.
 
 use zapbox_policy::scrub;
-use zapbox_store::{ChatSetting, Conversation, PostKind, Room, Session, Store};
+use zapbox_store::{ChatSetting, Conversation, PostKind, Remark, Room, Session, Store};
 
 use super::Said;
+use super::parse::{Command, parse};
 use crate::Error;
-use crate::outbox::{Remark, Remarks};
 use crate::page::shorten;
 
 /// In characters, each of which may be two of the 4096 units that a message holds.
@@ -42,15 +42,19 @@ impl From<zapbox_session::Error> for Refusal {
 
 pub struct Request<'a> {
     pub store: &'a Store,
-    pub remarks: &'a Remarks,
     pub room: Room,
     pub is_forum: bool,
     /// Several for an album.
     pub letters: Vec<i64>,
     pub said: Said,
+    pub bot_name: String,
 }
 
 impl Request<'_> {
+    pub fn command(&self) -> Result<Command, String> {
+        parse(&self.said.text, &self.bot_name)
+    }
+
     /// Makes the message's effect and takes it out of the inbox, or does neither.
     pub fn commit<E: From<zapbox_store::Error>>(
         &self,
@@ -63,7 +67,7 @@ impl Request<'_> {
         })
     }
 
-    /// Word of a prompt that did not run is a post, which outlives this process as a remark does not.
+    /// Word of a prompt that did not run is a post, which notifies and is never dropped from a backlog.
     pub fn decline(&self, why: &str, is_prompt: bool) -> Result<(), Error> {
         self.commit(|| {
             match self.meant()?.filter(|_| is_prompt) {
@@ -72,7 +76,7 @@ impl Request<'_> {
                     PostKind::Failure,
                     &scrub(why, &[]),
                 )?),
-                None => self.remark(why),
+                None => self.remark(why)?,
             }
             Ok(())
         })
@@ -80,14 +84,11 @@ impl Request<'_> {
 
     /// For a command whose whole effect is its reply.
     pub fn answer(&self, text: &str) -> Done {
-        self.commit(|| {
-            self.remark(text);
-            Ok(())
-        })
+        Ok(self.commit(|| self.remark(text))?)
     }
 
     /// Replies where the message was written, in pages of whole lines.
-    pub fn remark(&self, text: &str) {
+    pub fn remark(&self, text: &str) -> Result<(), zapbox_store::Error> {
         let mut pages: Vec<String> = Vec::new();
         for line in scrub(text, &[]).lines().map(|line| shorten(line, PAGE)) {
             match pages.last_mut() {
@@ -96,14 +97,14 @@ impl Request<'_> {
             }
         }
         for text in pages {
-            self.remarks.add(Remark {
+            self.store.add_remark(&Remark {
                 room: self.room,
                 topic: self.said.topic,
                 reply_to: Some(self.said.message),
                 text,
-            });
+            })?;
         }
-        self.store.ring_serve();
+        Ok(())
     }
 
     /// Speaks in a conversation, after what it has said so far.

@@ -97,7 +97,7 @@ fn open(request: &Request, conversation: &Conversation, greeting: &str) -> Done 
                 if topic.is_some() {
                     request.remark(&format!(
                         "This topic has a session, so the new one ({id}) gets its own."
-                    ));
+                    ))?;
                 }
             }
         }

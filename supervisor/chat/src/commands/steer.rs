@@ -35,7 +35,7 @@ pub fn stop(request: &Request) -> Done {
     if let Some(session) = request.terminal_session()? {
         return request.commit(|| {
             store.request_stop(&session.id)?;
-            request.remark(&format!("Stopping session {}.", session.id));
+            request.remark(&format!("Stopping session {}.", session.id))?;
             Ok(())
         });
     }
@@ -64,7 +64,7 @@ pub fn probe(request: &Request, asks_all: Option<bool>) -> Done {
         return request.commit(|| {
             let asks_all = asks_all.unwrap_or(session.asks_all);
             store.set_posture(&session.id, asks_all)?;
-            request.remark(posture_words(asks_all));
+            request.remark(posture_words(asks_all))?;
             Ok(())
         });
     }
@@ -122,7 +122,7 @@ pub fn switch(request: &Request, name: &str) -> Done {
         }
         [it] => request.commit(|| {
             (request.store).set_chat_setting(ChatSetting::Current, Some(&it.id))?;
-            request.remark(&format!("Switched to {}.", title(it)));
+            request.remark(&format!("Switched to {}.", title(it)))?;
             Ok(())
         }),
         [] => refuse(format!(

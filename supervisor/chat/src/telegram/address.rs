@@ -50,12 +50,7 @@ impl Address {
 
     /// A client whose requests end at this address.
     pub fn client(&self) -> reqwest::Result<Client> {
-        // This fails only if it has been done already.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds without cmake"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        zapbox_session::prepare_tls();
         let mut builder = Client::builder()
             // A redirect would carry the token to an address that the owner did not choose.
             .redirect(redirect::Policy::none())

@@ -65,11 +65,6 @@ impl Api {
         self.address.as_str()
     }
 
-    /// Whether both speak to the same server with the same token.
-    pub fn is_same(&self, other: &Api) -> bool {
-        self.base_url() == other.base_url() && self.token == other.token
-    }
-
     pub async fn get_me(&self) -> Result<User, ApiError> {
         self.call("getMe", json!({})).await
     }
@@ -89,7 +84,7 @@ impl Api {
             "limit": UPDATES_AT_ONCE,
             "timeout": hold.as_secs(),
             // Left out, this would be whatever another program last chose for the bot.
-            "allowed_updates": ["message", "callback_query", "my_chat_member"],
+            "allowed_updates": ["message", "callback_query"],
         });
         let updates: Vec<Box<RawValue>> = self.call_held("getUpdates", request, hold).await?;
         Ok(updates.iter().filter_map(|raw| update(raw)).collect())

@@ -7,6 +7,7 @@ use super::types::{Content, Message};
 use super::{Api, ApiError};
 use crate::Error;
 use crate::code::Code;
+use crate::commands::{Line, split};
 
 const LINKED: &str = "Linked. zapbox will ask here, and only you can answer.";
 const WRONG: &str = "That is not the code. Send the line that zapbox printed.";
@@ -48,7 +49,8 @@ pub(super) fn code_in(
     message: &Message,
     is_owners: bool,
 ) -> Result<Option<Code>, Error> {
-    let Some((name, rest)) = message.command(&link.bot_name) else {
+    let text = message.text.as_deref().unwrap_or_default();
+    let Line::Command(name, rest) = split(text, &link.bot_name) else {
         return Ok(None);
     };
     let code = Code::typed(rest);

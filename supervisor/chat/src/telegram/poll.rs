@@ -6,15 +6,14 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
-use zapbox_store::{ChatLink, Medium, Room, Store};
+use zapbox_store::{ChatLink, Medium, Remark, Room, Store};
 
 use super::types::{CallbackQuery, Message, Update};
 use super::{Api, ApiError, link};
 use crate::Error;
 use crate::answers::{self, Heard};
-use crate::commands::{Commands, MENU, STALE, Said};
+use crate::commands::{Commands, Line, MENU, STALE, Said, split};
 use crate::hosts::Hosts;
-use crate::outbox::{Remark, Remarks};
 use crate::pace::Backoff;
 
 /// The longest that Telegram holds a poll.
@@ -32,7 +31,6 @@ pub struct Poller<'a> {
     pub api: &'a Api,
     pub bot: i64,
     pub store: &'a Store,
-    pub remarks: &'a Remarks,
     /// Why nothing is heard, while that lasts.
     pub trouble: &'a RefCell<Option<String>>,
 }
@@ -56,15 +54,15 @@ impl Poller<'_> {
             std::future::pending().await
         };
         let (mail, hosts) = (Notify::new(), Hosts::new(self.store));
-        let commands = Commands::new(self.api, self.store, self.remarks, &hosts);
+        let commands = Commands::new(self.api, self.store, &hosts);
         tokio::select! {
             // What a reboot left is cleared up first, or a new prompt would make it look fresh.
             biased;
             failed = hosts.run() => failed,
             failed = self.poll(offset, &greetings, &mail) => failed,
             failed = commands.run(&mail) => failed,
-        never = greet => never,
-        never = offer_menu => never,
+            never = greet => never,
+            never = offer_menu => never,
         }
     }
 
@@ -155,7 +153,7 @@ impl Poller<'_> {
         message: &Message,
         said: &Said,
     ) -> Result<(), Error> {
-        let is_command = message.command(&link.bot_name).is_some();
+        let is_command = matches!(split(&said.text, &link.bot_name), Line::Command(..));
         if !self.denies(room, message, said.age() < STALE)? || is_command {
             let body = serde_json::json!(said).to_string();
             self.store.receive(room, message.message_id, &body)?;
@@ -210,13 +208,12 @@ impl Poller<'_> {
         if let Some(Heard::Refused(text)) = heard
             && is_fresh
         {
-            self.remarks.add(Remark {
+            self.store.add_remark(&Remark {
                 room,
                 topic: message.topic(),
                 reply_to: Some(message.message_id),
                 text,
-            });
-            self.store.ring_serve();
+            })?;
         }
         Ok(is_probe)
     }
@@ -247,11 +244,9 @@ impl Poller<'_> {
 
 /// The linked room, if this is the linked owner acting in it.
 fn owners_room(link: &ChatLink, user: i64, message: &Message) -> Option<Room> {
-    let binding = link.binding.as_ref()?;
-    (user == binding.owner && message.chat.id == binding.chat).then_some(Room {
-        bot: link.bot_id,
-        chat: binding.chat,
-    })
+    let owner = link.binding.as_ref()?.owner;
+    link.room()
+        .filter(|room| user == owner && message.chat.id == room.chat)
 }
 
 /// Timers stand still while a laptop sleeps. The wall clock does not.

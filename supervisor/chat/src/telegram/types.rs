@@ -9,7 +9,6 @@ pub struct Update {
     pub update_id: i64,
     pub message: Option<Message>,
     pub callback_query: Option<CallbackQuery>,
-    pub my_chat_member: Option<ChatMemberUpdated>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -26,7 +25,6 @@ pub struct Chat {
     /// `private`, `group`, `supergroup` or `channel`.
     #[serde(rename = "type")]
     pub kind: String,
-    pub title: Option<String>,
     #[serde(default)]
     pub is_forum: bool,
 }
@@ -97,16 +95,6 @@ impl Message {
     pub fn topic(&self) -> Option<i64> {
         self.message_thread_id.filter(|_| self.is_topic_message)
     }
-
-    /// The name and the rest of `/name rest` or `/name@bot rest`, unless it is for another bot.
-    pub fn command(&self, bot_name: &str) -> Option<(String, &str)> {
-        let line = self.text.as_deref()?.trim().strip_prefix('/')?;
-        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let (name, addressee) = word.split_once('@').unwrap_or((word, bot_name));
-        addressee
-            .eq_ignore_ascii_case(bot_name)
-            .then(|| (name.to_ascii_lowercase(), rest.trim_start()))
-    }
 }
 
 /// A tap on a button. Its `data` is whatever the sender's app chose to send.
@@ -116,12 +104,6 @@ pub struct CallbackQuery {
     pub from: User,
     pub message: Option<Message>,
     pub data: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct ChatMemberUpdated {
-    pub chat: Chat,
-    pub new_chat_member: ChatMember,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -6,6 +6,7 @@ pub(crate) mod proxy;
 mod questions;
 mod reach;
 mod route;
+mod tls;
 mod upstream;
 mod words;
 
@@ -20,6 +21,7 @@ use zapbox_sandbox::sockets::Peers;
 use crate::Pass;
 use questions::Questions;
 pub(crate) use route::Route;
+pub use tls::prepare_tls;
 pub use upstream::Upstreams;
 pub(crate) use upstream::{Upstream, UpstreamKind};
 

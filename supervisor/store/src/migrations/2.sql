@@ -49,6 +49,14 @@ CREATE TABLE inbox (
     body TEXT,
     UNIQUE (bot, chat, message)
 );
+CREATE TABLE remarks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    bot INTEGER NOT NULL,
+    chat INTEGER NOT NULL,
+    topic INTEGER,
+    reply_to INTEGER,
+    text TEXT NOT NULL
+);
 CREATE TABLE chat_settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE speakers (
     bot INTEGER,

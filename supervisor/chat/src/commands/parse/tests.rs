@@ -14,6 +14,7 @@ fn commands_are_read_as_a_phone_types_them() {
     for (text, command) in [
         (" /Stop@Zap_Bot \n", Command::Stop),
         ("/stop.", Command::Stop),
+        ("/stop@zap_bot.", Command::Stop),
         ("/stop@other_bot", Command::ForAnotherBot),
         ("/probe\u{a0}No", Command::Probe(Some(false))),
         ("/undo_AB12@zap_bot", Command::Undo(Some("ab12".into()))),
@@ -49,6 +50,16 @@ fn a_slip_is_refused_and_named() {
     ] {
         assert!(refusal(text).contains(words), "{text}: {}", refusal(text));
     }
+}
+
+#[test]
+fn a_quote_that_is_cut_keeps_no_part_of_a_secret() {
+    let text = format!(
+        "{} https://me:hunter2-and-more@example.com/",
+        "a".repeat(44)
+    );
+    assert!(!quoted(&text).contains("hunter2"), "{}", quoted(&text));
+    assert_eq!(quoted("a b"), "\"a b\"");
 }
 
 #[test]

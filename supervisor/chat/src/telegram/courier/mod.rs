@@ -7,14 +7,14 @@ mod upload;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use zapbox_store::{Delivery, Room, Store};
+use zapbox_store::{Delivery, Remark, Room, Store};
 
 use self::place::{Place, Speaker};
 use self::upload::Transfer;
 use super::types::{self, Content};
 use super::{Api, ApiError, html};
 use crate::buttons::{self, Button};
-use crate::outbox::{Failure, Job, Remark, Remarks};
+use crate::outbox::{Failure, Job};
 use crate::pace::Limit;
 use crate::page::Page;
 use crate::question::{Question, notice_page};
@@ -31,18 +31,17 @@ pub fn limit(room: Room) -> Limit {
 pub struct Courier<'a> {
     api: &'a Api,
     store: &'a Store,
-    remarks: &'a Remarks,
+
     /// For each speaker.
     lost_topics: HashMap<String, u8>,
     transfer: Option<Transfer>,
 }
 
 impl<'a> Courier<'a> {
-    pub fn new(api: &'a Api, store: &'a Store, remarks: &'a Remarks) -> Courier<'a> {
+    pub fn new(api: &'a Api, store: &'a Store) -> Courier<'a> {
         Courier {
             api,
             store,
-            remarks,
             lost_topics: HashMap::new(),
             transfer: None,
         }
@@ -65,7 +64,7 @@ impl<'a> Courier<'a> {
                     }
                 }
             }
-            Job::Say(remark) => {
+            Job::Say(id, remark) => {
                 let content = Content {
                     reply_to: remark.reply_to,
                     is_silent: true,
@@ -78,7 +77,7 @@ impl<'a> Courier<'a> {
                 {
                     return self.recover(room, cause).await;
                 }
-                self.remarks.remove(remark);
+                self.store.remove_remark(*id)?;
             }
             Job::Post(post) => self.post(room, is_forum, post.id).await?,
             Job::Close {
@@ -149,12 +148,12 @@ impl<'a> Courier<'a> {
         if page.is_none() {
             // New text would take the command's place, and we no longer have that.
             let text = format!("Probe {}: {ending}", delivery.probe);
-            self.remarks.add(Remark {
+            self.store.add_remark(&Remark {
                 room,
                 topic: delivery.topic,
                 reply_to: Some(message),
                 text,
-            });
+            })?;
         }
         Ok(())
     }

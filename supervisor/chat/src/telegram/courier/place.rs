@@ -1,9 +1,9 @@
 //! Where a session's messages go: its topic, which is made again when it is lost.
 
-use zapbox_store::{Conversation, Room, Session, Store};
+use zapbox_store::{Conversation, Remark, Room, Session, Store};
 
 use super::Courier;
-use crate::outbox::{Failure, Remark};
+use crate::outbox::Failure;
 use crate::page::shorten;
 use crate::question::{agent_words, session_words};
 use crate::telegram::ApiError;
@@ -74,12 +74,12 @@ impl Courier<'_> {
                 let text = format!(
                     "A session has no topic of its own: {cause}. The bot must be an admin with the right \"Manage Topics\" (can_manage_topics)."
                 );
-                self.remarks.add(Remark {
+                self.store.add_remark(&Remark {
                     room,
                     topic: None,
                     reply_to: None,
                     text,
-                });
+                })?;
             }
             Err(cause) => self.recover(room, cause).await?,
         }

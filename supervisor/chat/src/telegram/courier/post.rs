@@ -38,6 +38,7 @@ impl Courier<'_> {
         let pages = match post.kind {
             PostKind::Answer => markdown::answer(&post.text),
             PostKind::Diff => markdown::diff(&post.text),
+            PostKind::Offer => vec![html::content(&Page::default().plain(&post.text))],
             _ => markdown::plain(&post.text),
         };
         let (count, sent) = (pages.len(), post.pages_sent as usize);

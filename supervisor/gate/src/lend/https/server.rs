@@ -46,11 +46,7 @@ impl Server {
 
     /// A client that reaches this server by `route` only, and trusts `authorities` besides the system's.
     pub fn client(&self, route: Route, authorities: Option<&Path>) -> Result<Client, String> {
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds without cmake"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::network::prepare_tls();
         let mut builder = Client::builder()
             // The session's client may follow one, and its new request is judged anew.
             .redirect(redirect::Policy::none())
