@@ -53,6 +53,7 @@ cfg_if::cfg_if! {
         mod log_review;
         mod medium_token;
         mod network;
+        mod older_landlock;
         mod output;
         mod paths;
         mod posts;

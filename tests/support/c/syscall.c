@@ -19,7 +19,9 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -58,6 +60,9 @@ static const struct {
     {"add_key", SYS_add_key, {0}},
     {"request_key", SYS_request_key, {0}},
     {"keyctl", SYS_keyctl, {-1}},
+    {"pair-stream", SYS_socketpair, {AF_UNIX, SOCK_STREAM}},
+    {"pair-seqpacket", SYS_socketpair, {AF_UNIX, SOCK_SEQPACKET}},
+    {"pair-datagram", SYS_socketpair, {AF_UNIX, SOCK_DGRAM}},
     {"getpid", SYS_getpid, {0}},
 #ifdef __x86_64__
     {"getpid-x32", SYS_getpid | 0x40000000, {0}},
@@ -82,6 +87,17 @@ static pid_t target(void) {
 }
 
 static long signal_nothing(void) { return kill(target(), 0); }
+
+static void do_nothing(int number) { (void)number; }
+
+/* The handler lacks SA_RESTART, as dash's for SIGCHLD does. */
+static long signal_amid_alarms(void) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+    long result = signal_nothing();
+    signal(SIGALRM, SIG_IGN);
+    return result;
+}
 
 /* Seizing stops nothing, and ends with this process. */
 static long seize(void) { return ptrace(PTRACE_SEIZE, target(), 0, 0); }
@@ -143,6 +159,7 @@ static const struct {
     long (*make)(void);
 } COMPOSED[] = {
     {"signal", signal_nothing},
+    {"signal-amid-alarms", signal_amid_alarms},
     {"ptrace", seize},
     {"proc-mem", open_mem},
     {"proc-environ", open_environ},
@@ -171,6 +188,7 @@ static const char *errno_name(void) {
     case EACCES: return "EACCES";
     case EBADF: return "EBADF";
     case EFAULT: return "EFAULT";
+    case EINTR: return "EINTR";
     case EINVAL: return "EINVAL";
     case ENOSYS: return "ENOSYS";
     case EPERM: return "EPERM";
