@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use zapbox_test_support::{Cmd, Fixture, Running, Scratch, Stat, wait_until};
+use zapbox_test_support::{Answer, Cmd, Fixture, Running, Scratch, Stat, wait_until};
 
-use crate::common::{AWAIT_CUE, Cue, LONG, assert_same, tree};
+use crate::common::{AWAIT_CUE, Cue, LONG, assert_same, tree, verified_ledger};
 
 /// What a session holds while its agent rests.
 #[derive(Debug)]
@@ -186,7 +186,7 @@ fn an_agent_with_few_descriptors_works() {
 fn a_low_descriptor_limit_on_zapbox_itself_changes_nothing() {
     let script = r#"
         $BIN/crowd 16 4 none
-        for n in $(seq $N); do git --version > git-$n & done; wait
+        for n in $(seq $N); do git --version > git-$n & [ $((n % 8)) != 0 ] || wait; done; wait
         mkdir -p tall/$(printf 'd/%.0s' $(seq $N)); mv tall moved"#;
     let workload = Workload {
         script,
@@ -194,6 +194,21 @@ fn a_low_descriptor_limit_on_zapbox_itself_changes_nothing() {
         descriptors: Some(64),
     };
     workload.ends_alike();
+}
+
+/// Each command that waits for an answer holds one of the supervisor's descriptors.
+#[test]
+fn with_no_descriptor_left_zapbox_refuses_and_then_recovers() {
+    let scratch = Scratch::new();
+    let script = "for n in $(seq 20); do git commit -q --allow-empty -m $n || echo refused & done
+        wait; echo text > after; mv after moved";
+    let start = r#"ulimit -n 40; exec "$ZB" run --probe-timeout 10m -- sh -c "$0""#;
+    let mut session = scratch.bare_sh(start).arg(script).limit(LONG).spawn();
+    session.wait_for_text("refused\n");
+    let outcome = session.finish_answering(|_| Answer::Deny);
+    outcome.succeeds().prints(&"refused\n".repeat(20));
+    assert_eq!((scratch.commits(), &*scratch.read("moved")), (0, "text\n"));
+    verified_ledger(&scratch, &[]);
 }
 
 /// What people do with a file, where the script stands.
