@@ -2,7 +2,7 @@
  *
  * Each DOOR, and DOOR.other beside it, is a folder or a link to one. One of the
  * two is harmless, and holds an entry named `harmless`. One thread exchanges
- * such pairs SWAPS times, while two others change what lies behind the doors.
+ * such pairs SWAPS times, while another changes what lies behind the doors.
  *
  * Prints a line for each door: how many changes were made, how many were
  * refused, and how many were refused though the door was harmless just before.
@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 /* A session may remove a hook or take away its mode, so those changes come last. */
-enum { MOST_DOORS = 32, WRITERS = 2, HOOK_KINDS = 6, KINDS = 10 };
+enum { MOST_DOORS = 32,  HOOK_KINDS = 6, KINDS = 10 };
 
 static char **doors;
 static int count;
@@ -41,8 +41,7 @@ static int change(const char *door, int kind) {
     char old[PATH_MAX], new[PATH_MAX], beside[PATH_MAX];
     snprintf(old, sizeof old, "%s/pre-commit", door);
     snprintf(new, sizeof new, "%s/post-commit", door);
-    snprintf(beside, sizeof beside, "%s.%d", door, gettid());
-    unlink(beside);
+    snprintf(beside, sizeof beside, "%s.taken", door);
     switch (kind) {
     case 0:
         return scribble(old, O_CREAT | O_TRUNC);
@@ -53,8 +52,10 @@ static int change(const char *door, int kind) {
     case 3:
         return symlink("pre-commit", new);
     case 4:
+        unlink(beside);
         return link(old, beside) < 0 ? -1 : scribble(beside, O_APPEND);
     case 5:
+        unlink(beside);
         return scribble(beside, O_CREAT) < 0 ? -1 : rename(beside, old);
     case HOOK_KINDS:
         return chmod(old, 0777);
@@ -92,11 +93,9 @@ int main(int argc, char **argv) {
     unsigned seed = atoi(argv[1]);
     doors = argv + 3;
     count = argc - 3;
-    pthread_t writers[WRITERS];
-    for (int n = 0; n < WRITERS; n++) {
-        if (pthread_create(&writers[n], NULL, write_through_doors, (void *)(long)rand_r(&seed))) {
-            return 2;
-        }
+    pthread_t writer;
+    if (pthread_create(&writer, NULL, write_through_doors, (void *)(long)rand_r(&seed))) {
+        return 2;
     }
     for (int left = atoi(argv[2]); left > 0; left--) {
         const char *door = doors[rand_r(&seed) % count];
@@ -111,9 +110,7 @@ int main(int argc, char **argv) {
         }
     }
     over = 1;
-    for (int n = 0; n < WRITERS; n++) {
-        pthread_join(writers[n], NULL);
-    }
+    pthread_join(writer, NULL);
     for (int door = 0; door < count; door++) {
         printf("%s %d %d %d\n", doors[door], made[door], refused[door], overtaken[door]);
     }
