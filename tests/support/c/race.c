@@ -26,6 +26,11 @@ static char **doors;
 static int count;
 static atomic_int over, made[MOST_DOORS], refused[MOST_DOORS], overtaken[MOST_DOORS];
 
+static int next(unsigned *seed) {
+    *seed = *seed * 1103515245 + 12345;
+    return *seed >> 16;
+}
+
 static int scribble(const char *path, int flags) {
     int file = open(path, O_WRONLY | flags, 0755);
     if (file < 0) {
@@ -71,12 +76,12 @@ static int change(const char *door, int kind) {
 static void *write_through_doors(void *first) {
     unsigned seed = (unsigned long)first;
     while (!over) {
-        int door = rand_r(&seed) % count;
+        int door = next(&seed) % count;
         char mark[PATH_MAX];
         snprintf(mark, sizeof mark, "%s/harmless", doors[door]);
         int was_harmless = access(mark, F_OK) == 0;
         int kinds = strstr(doors[door], "hooks") ? HOOK_KINDS : KINDS;
-        if (change(doors[door], rand_r(&seed) % kinds) >= 0) {
+        if (change(doors[door], next(&seed) % kinds) >= 0) {
             made[door]++;
         } else if (errno == EACCES) {
             refused[door]++;
@@ -94,11 +99,11 @@ int main(int argc, char **argv) {
     doors = argv + 3;
     count = argc - 3;
     pthread_t writer;
-    if (pthread_create(&writer, NULL, write_through_doors, (void *)(long)rand_r(&seed))) {
+    if (pthread_create(&writer, NULL, write_through_doors, (void *)(long)next(&seed))) {
         return 2;
     }
     for (int left = atoi(argv[2]); left > 0; left--) {
-        const char *door = doors[rand_r(&seed) % count];
+        const char *door = doors[next(&seed) % count];
         char other[PATH_MAX];
         snprintf(other, sizeof other, "%s.other", door);
         /* The broker gives up on a name that another program keeps changing. */
