@@ -178,3 +178,17 @@ fn fuzz_any_text_gives_valid_pages_and_none_of_it_is_lost() {
         true
     });
 }
+
+/// Short inputs, and so many more of them. A post that caused a panic would end every later `serve` too.
+#[test]
+fn fuzz_any_markup_gives_valid_pages() {
+    let samples = [
+        "- [a]: b\n\n  [a] ![c][a]\n- [x] d\n",
+        "> 1. [a](<b> \"c\") <https://a.org>\n>\n",
+        "|a|b|\n|-|-|\n|`c`||\n\nd\n===\n",
+        "<div>\n\n    a\\\n~~~b\n&#35;",
+    ];
+    let more = "[|]|(|)|<|>|:|_|[ ] |[a]: b|\n    |\n\t|1. |* |---|\x0b|\x0c|@|tg:|<!--";
+    Fuzzer::new(samples, PIECES.split(',').chain(more.split('|')))
+        .text(2000, |text| !checked(&answer(text)).is_empty());
+}
