@@ -16,6 +16,9 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 ip link set lo up
+# A whole Debian loads these when zapbox first asks who listens on a port.
+insmod /check/inet_diag.ko
+insmod /check/tcp_diag.ko
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 
 # The second serial port keeps this apart from the kernel's messages. Setting it waits until all is sent.
