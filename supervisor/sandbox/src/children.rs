@@ -14,13 +14,17 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{self, ForkResult, Pid, fork, getpgrp, setpgid, setsid, tcsetpgrp};
 
 use crate::monitor::Watch;
+use crate::platform::Confinement;
 use crate::{Error, FAILED, Launch, Pty, REFUSED, platform, step};
 
 const NOT_FOUND: u8 = 127;
 
 /// Forks the monitor, which forks the agent. Returns the monitor's id, the channel to it, and the
 /// channel on which one byte releases the agent.
-pub fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
+pub fn start_tree(
+    launch: Launch,
+    rules: Option<Confinement>,
+) -> Result<(Pid, UnixStream, UnixStream), Error> {
     let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
     let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
     // SAFETY: `spawn` is called before any other thread is started, and on Linux its caller waits for
@@ -29,7 +33,7 @@ pub fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error
         ForkResult::Parent { child } => Ok((child, channel, start)),
         ForkResult::Child => {
             drop((channel, start));
-            in_child(|| become_monitor(launch, monitors_channel, agents_start))
+            in_child(|| become_monitor(launch, rules, monitors_channel, agents_start))
         }
     }
 }
@@ -48,7 +52,12 @@ fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
-fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Result<u8, Error> {
+fn become_monitor(
+    launch: Launch,
+    rules: Option<Confinement>,
+    channel: UnixStream,
+    start: UnixStream,
+) -> Result<u8, Error> {
     SigSet::all()
         .thread_set_mask()
         .map_err(step("block signals"))?;
@@ -65,12 +74,12 @@ fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Res
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map_err(step("watch children"))?;
     // SAFETY: the monitor has one thread.
     let agent = match unsafe { fork() }.map_err(step("start the agent"))? {
-        ForkResult::Child => in_child(|| become_agent(launch, start)),
+        ForkResult::Child => in_child(|| become_agent(launch, rules, start)),
         ForkResult::Parent { child } => child,
     };
     // The agent does the same; whichever is first, the group exists before it is signalled.
     let _ = setpgid(agent, agent);
-    drop(start);
+    drop((rules, start));
     let watch = Watch {
         agent,
         channel,
@@ -91,9 +100,11 @@ fn become_monitor(launch: Launch, channel: UnixStream, start: UnixStream) -> Res
     Ok(0)
 }
 
-fn become_agent(mut launch: Launch, mut start: UnixStream) -> Result<u8, Error> {
-    // The rules look at the inherited stdio, so they are built before the pty replaces it.
-    let rules = platform::rules(&launch)?;
+fn become_agent(
+    mut launch: Launch,
+    rules: Option<Confinement>,
+    mut start: UnixStream,
+) -> Result<u8, Error> {
     setpgid(Pid::from_raw(0), Pid::from_raw(0)).map_err(step("start a process group"))?;
     if let Some(pty) = &launch.pty {
         take_pty(pty).map_err(step("attach the pty"))?;

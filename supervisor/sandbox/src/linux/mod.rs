@@ -27,9 +27,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use caller::Caller;
 pub use children::{Brood, EVERY_CHILD, adopt_orphans, close_between, close_spares_on_exec};
-pub use confine::{Confined, confine, confine_thread, rules};
+pub use confine::{Confined, confine, confine_thread};
 pub use exec::{Exec, Sighting};
 pub use files::Areas;
+pub use landlock::RulesetCreated as Confinement;
 pub use process::{below, kill, listen_for_peers, peer_of};
 pub use sockets::Peers;
 pub use spawn::{Held, spawn};

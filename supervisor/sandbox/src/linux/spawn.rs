@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use landlock::RulesetCreated;
 use nix::errno::Errno;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -67,9 +68,12 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     );
     let reach = |it: &Boundary| (it.network.clone(), it.sockets.clone(), it.write.clone());
     let (network, opened_sockets, write) = launch.boundary.as_ref().map(reach).unwrap_or_default();
+    let (built, rules) = mpsc::channel();
     let (forked, monitor) = mpsc::channel();
     let (handlers, released) = mpsc::channel();
-    let start_and_serve = move || match start_tree(launch) {
+    let launch = Arc::new(launch);
+    let shared = launch.clone();
+    let start_and_serve = move || match start_tree(shared, &rules) {
         Ok((pid, channel, start)) => {
             let _ = forked.send(Ok((pid, channel)));
             serve(start, &released);
@@ -79,6 +83,10 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     thread::Builder::new()
         .spawn(start_and_serve)
         .map_err(step("start the notification loop"))?;
+    // While that thread confines itself. A forked child would first have to fault this code in again.
+    let rules = confine::rules(&launch)?;
+    drop(launch);
+    let _ = built.send(rules);
     let (pid, channel) = monitor
         .recv()
         .map_err(|_| step("start the monitor")(Errno::ECHILD))??;
@@ -163,7 +171,11 @@ impl Held {
 }
 
 /// Returns the monitor's id, the channel to it, and the channel to the agent.
-fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
+/// `rules` are the agent's, and whoever sends them has let go of `launch`.
+fn start_tree(
+    launch: Arc<Launch>,
+    rules: &mpsc::Receiver<Option<RulesetCreated>>,
+) -> Result<(Pid, UnixStream, UnixStream), Error> {
     // For good: no handler of the supervisor may run in a child, or interrupt a brokered call.
     SigSet::all()
         .thread_set_mask()
@@ -178,7 +190,10 @@ fn start_tree(launch: Launch) -> Result<(Pid, UnixStream, UnixStream), Error> {
             &launch.runtime,
         )?)?;
     }
-    children::start_tree(launch)
+    let (Ok(rules), Some(launch)) = (rules.recv(), Arc::into_inner(launch)) else {
+        return Err(step("start the monitor")(Errno::ECANCELED));
+    };
+    children::start_tree(launch, rules)
 }
 
 /// If anything fails here, `start` closes unanswered, and the agent exits without having run.

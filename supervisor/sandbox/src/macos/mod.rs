@@ -14,7 +14,9 @@ use std::path::PathBuf;
 pub use absent::{Areas, Exec, Peers, Sighting};
 pub use children::{Brood, EVERY_CHILD, close_between, close_spares_on_exec};
 pub use process::{Caller, below, kill, listen_for_peers, peer_of};
-pub use spawn::{Confined, Held, confine, confine_thread, rules, spawn};
+pub use spawn::{Confined, Held, confine, confine_thread, spawn};
+
+pub use crate::seatbelt::Profile as Confinement;
 
 use crate::Kernel;
 

@@ -26,7 +26,8 @@ pub struct Held {
 
 /// Call this before the process has a second thread: the children go on running Rust code.
 pub fn spawn(launch: Launch) -> Result<Held, Error> {
-    let (pid, channel, start) = start_tree(launch)?;
+    let profile = profile(&launch)?;
+    let (pid, channel, start) = start_tree(launch, profile)?;
     // After the fork, so that the agent keeps the user's own limit, whose 256 are too few for a proxy.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(now, most)| {
         setrlimit(
@@ -58,15 +59,14 @@ impl Held {
         None
     }
 
-    /// Lets the agent start. One whose profile could not be made has said why and exited, which
-    /// the monitor reports like any other end. Seatbelt cannot ask, so the gate is not consulted.
+    /// Lets the agent start. Seatbelt cannot ask, so the gate is not consulted.
     pub fn release(mut self, _: impl ExecGate + FileGate + NetGate) -> Result<Monitor, Error> {
         let _ = self.start.write_all(&[0]);
         Ok(self.monitor)
     }
 }
 
-pub fn rules(launch: &Launch) -> Result<Option<Profile>, Error> {
+fn profile(launch: &Launch) -> Result<Option<Profile>, Error> {
     let pty = launch.pty.as_ref().map(|pty| ttyname(&pty.follower));
     let pty = pty.transpose().map_err(step("name the pty"))?;
     let render = |boundary| render(boundary, pty.as_deref());
