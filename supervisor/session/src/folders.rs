@@ -1,9 +1,16 @@
 //! Where zapbox keeps its own files.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use crate::Error;
+
+// Below the home folder, unless an XDG variable moves them.
+const CONFIG: &str = ".config/zapbox";
+const STATE: &str = ".local/state/zapbox";
+const CACHE: &str = ".cache/zapbox";
+
+const CONFIG_FILE: &str = "config.toml";
 
 /// Absolute, with links resolved as far as they exist, since that is how the kernel sees them.
 #[derive(Clone)]
@@ -26,29 +33,32 @@ impl Folders {
             let base = env::var_os(variable)
                 .map(PathBuf::from)
                 .filter(|base| base.is_absolute());
-            resolved(&base.unwrap_or_else(|| home.join(default)).join("zapbox"))
+            match base {
+                Some(base) => resolved(&base.join("zapbox")),
+                None => resolved_below(&home, default),
+            }
         };
         Ok(Folders {
-            config: own("XDG_CONFIG_HOME", ".config"),
-            state: own("XDG_STATE_HOME", ".local/state"),
-            cache: own("XDG_CACHE_HOME", ".cache"),
+            config: own("XDG_CONFIG_HOME", CONFIG),
+            state: own("XDG_STATE_HOME", STATE),
+            cache: own("XDG_CACHE_HOME", CACHE),
             home,
         })
     }
 
     pub fn config_file(&self) -> PathBuf {
-        self.config.join("config.toml")
+        self.config.join(CONFIG_FILE)
     }
 
     /// zapbox's configuration and state. The configuration file is often a link into a dotfiles folder.
     pub(crate) fn own(&self) -> Vec<PathBuf> {
         vec![
             self.config.clone(),
-            resolved(&self.config_file()),
+            resolved_below(&self.config, CONFIG_FILE),
             self.state.clone(),
             // Other sessions use these when only this one has its XDG variables moved.
-            resolved(&self.home.join(".config/zapbox")),
-            resolved(&self.home.join(".local/state/zapbox")),
+            resolved_below(&self.home, CONFIG),
+            resolved_below(&self.home, STATE),
         ]
     }
 
@@ -56,6 +66,28 @@ impl Folders {
     pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~")
             .map_or_else(|_| path.to_owned(), |below| self.home.join(below))
+    }
+}
+
+/// [`resolved`], for plain `names` below a `folder` that is resolved already and need not be walked again.
+fn resolved_below(folder: &Path, names: &str) -> PathBuf {
+    let path = folder.join(names);
+    let may_be_link = |step: &Path| match fs::read_link(step) {
+        Ok(_) => true,
+        // EINVAL: it is there, and is no link.
+        Err(cause) => !matches!(
+            cause.kind(),
+            io::ErrorKind::InvalidInput | io::ErrorKind::NotFound
+        ),
+    };
+    if path
+        .ancestors()
+        .take_while(|step| *step != folder)
+        .any(may_be_link)
+    {
+        resolved(&path)
+    } else {
+        path
     }
 }
 

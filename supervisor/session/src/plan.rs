@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, path};
 
 use zapbox_agents::Setting;
-use zapbox_gate::Gate;
+
 use zapbox_policy::{Places, Policy, Shown, UserRule};
 use zapbox_profiles::{Request, Resolved};
 use zapbox_sandbox::files::Brokering;
@@ -21,9 +21,10 @@ use crate::environment::Environment;
 use crate::folders::resolved;
 use crate::kept::Kept;
 use crate::network::{Network, opened_sockets};
+use crate::retention::Retention;
 use crate::roster::Roster;
 use crate::runtime::Runtime;
-use crate::{Error, Folders, Options, diagnostics, lending, say, shims, step};
+use crate::{Error, Folders, Options, lending, say, shims, step};
 
 pub struct Plan {
     pub id: String,
@@ -41,7 +42,7 @@ pub struct Plan {
     pub probe_timeout: Duration,
     pub grace: Duration,
     pub undo_cap: u64,
-    undo_keep: Duration,
+    pub retention: Retention,
     pub ledger: Ledger,
     rules: Vec<UserRule>,
 }
@@ -128,6 +129,11 @@ impl Plan {
             .map_err(step("find zapbox's own file"))?;
         Ok(Plan {
             id,
+            retention: Retention {
+                state: folders.state.clone(),
+                undo: config.undo_keep,
+                ledger: config.ledger.keep,
+            },
             folders,
             project,
             projects_root,
@@ -141,17 +147,10 @@ impl Plan {
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             undo_cap: config.undo_cap,
-            undo_keep: config.undo_keep,
+
             ledger: config.ledger,
             rules: config.rules,
         })
-    }
-
-    /// Removes what has been kept for long enough. Call it when the session has ended.
-    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_store::Error> {
-        zapbox_store::journal::prune(&self.folders.state, self.undo_keep);
-        diagnostics::prune(&self.folders.state, self.undo_keep);
-        gate.prune_ledger(self.ledger.keep)
     }
 
     pub fn policy(&self) -> Policy {

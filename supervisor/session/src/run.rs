@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 use zapbox_gate::Refusal;
@@ -95,9 +96,14 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     if !options.quiet {
         summary::print(&gate, &refusals);
     }
+    let recorded = thread::scope(|scope| {
+        // Removing a folder can wait for the disk. If no thread starts, the folder is dropped here.
+        let _ = thread::Builder::new().spawn_scoped(scope, || drop(plan.runtime));
+        let closed = gate.close(*status.as_ref().unwrap_or(&FAILED));
+        closed.and(plan.retention.prune(&gate))
+    });
     // The agent's status matters more to the caller than a failure to record it.
-    let closed = gate.close(*status.as_ref().unwrap_or(&FAILED));
-    if let Err(cause) = closed.and(plan.prune(&gate)) {
+    if let Err(cause) = recorded {
         say(cause);
     }
 

@@ -12,12 +12,12 @@ use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 use zapbox_store::Journal;
 
+use crate::early_store::EarlyStore;
 use crate::environment::Environment;
 use crate::plan::Plan;
 use crate::start_entry::start_entry;
 use crate::{
-    Error, Options, advance, diagnostics, known, open_store, protection, relays, say,
-    secret_values, step,
+    Error, Options, advance, diagnostics, known, protection, relays, say, secret_values, step,
 };
 
 /// A session that lacks only its agent's command.
@@ -27,6 +27,7 @@ pub struct Prepared<'a> {
     kernel: Kernel,
     policy: Policy,
     relays: Option<Relays>,
+    store: EarlyStore,
 }
 
 /// A session whose agent has been released.
@@ -41,6 +42,7 @@ pub struct Started {
 
 impl<'a> Prepared<'a> {
     pub fn new(options: &'a Options, id: String) -> Result<Prepared<'a>, Error> {
+        let store = EarlyStore::begin();
         let level = diagnostics::tracing_level()?;
         let kernel = protection::check(options)?;
         let mut plan = Plan::make(options, id)?;
@@ -62,6 +64,7 @@ impl<'a> Prepared<'a> {
             kernel,
             policy,
             relays,
+            store,
         })
     }
 
@@ -76,6 +79,8 @@ impl<'a> Prepared<'a> {
         // Bound before the fork, because the agent's rules name the socket.
         let socket = zapbox_sandbox::listen_for_peers(&plan.runtime.socket())
             .map_err(step("make the gate's socket"))?;
+        // Its thread must be gone before signals are caught, and before the fork.
+        let store = self.store.finish()?;
         let signals = Signals::catch().map_err(step("catch signals"))?;
         let brokered =
             !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
@@ -101,8 +106,7 @@ impl<'a> Prepared<'a> {
             runtime: plan.runtime.folder.clone(),
         })?;
 
-        // The store opens while the agent confines itself. If it cannot, the agent is never released.
-        let store = open_store()?;
+        // The session is recorded while the agent confines itself. If it cannot be, the agent is never released.
         let agent = plan.profile.agent.as_ref().map(|agent| agent.name.clone());
         let program = Path::new(&options.program)
             .file_name()

@@ -144,7 +144,7 @@ impl Host<'_> {
             diagnostics: &self.link.diagnostics,
         };
         end.settle(self.voice, Some(past))?;
-        Ok(closed.and(self.plan.prune(&self.gate))?)
+        Ok(closed.and(self.plan.retention.prune(&self.gate))?)
     }
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.

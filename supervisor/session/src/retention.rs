@@ -1,0 +1,24 @@
+//! How long what sessions leave in the state folder is kept.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use zapbox_gate::Gate;
+
+use crate::diagnostics;
+
+pub struct Retention {
+    pub state: PathBuf,
+    /// For journals and diagnostics.
+    pub undo: Duration,
+    pub ledger: Duration,
+}
+
+impl Retention {
+    /// Removes what has been kept for long enough. Call it when the session has ended.
+    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_store::Error> {
+        zapbox_store::journal::prune(&self.state, self.undo);
+        diagnostics::prune(&self.state, self.undo);
+        gate.prune_ledger(self.ledger)
+    }
+}
