@@ -338,3 +338,17 @@ fn what_was_moved_out_of_build_output_goes_back() {
     undo(&scratch, &[]).succeeds();
     assert_eq!(tree(&scratch), before);
 }
+
+#[test]
+fn thousands_of_passing_files_do_not_confuse_an_undo() {
+    let scratch = Scratch::new();
+    scratch.write("old", "old");
+    let script = "rm old; echo x > early; echo x > again; echo x > taken; rm again taken
+        mkdir t; cd t; for round in 1 2 3 4; do seq -f $round-%g 2000 | xargs touch; rm ./*; done
+        cd ..; echo x > again";
+    scratch.sh(script).run().succeeds();
+    scratch.write("taken", "the owner's");
+    undo(&scratch, &[]).exits(1);
+    let left = scratch.bare_sh("ls; cat old taken").run();
+    left.prints("old\ntaken\noldthe owner's");
+}

@@ -97,6 +97,7 @@ impl FileGate for Gate {
         let Some(files) = &self.0.files else {
             return Review::Stop;
         };
+        files.journal.forget_passing_files();
         files.later.expect(changes);
         let mut objections: Vec<Objection> = changes
             .iter()

@@ -35,6 +35,8 @@ use record::{MAGIC, Record};
 
 pub(crate) const FOLDER: &str = "journal";
 const TOMBSTONE: &str = "tombstone";
+/// With this many paths in memory, those that came and went are forgotten.
+const MOST_REMEMBERED: usize = 7000;
 
 /// Why a change could not be undone if it went ahead.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +57,10 @@ pub struct Journal {
 struct Writer {
     log: Log,
     paths: HashMap<OsString, Touched>,
+    /// The size of `paths` at which it is next thinned out.
+    limit: usize,
+    /// Whether no path has been touched, not even one that is forgotten.
+    is_blank: bool,
     checkpoint: usize,
     /// The most content, in bytes, that may be kept.
     cap: u64,
@@ -108,6 +114,8 @@ impl Journal {
             writer: Mutex::new(Writer {
                 log,
                 paths: HashMap::new(),
+                limit: MOST_REMEMBERED,
+                is_blank: true,
                 checkpoint: 0,
                 cap,
                 used: 0,
@@ -152,6 +160,27 @@ impl Journal {
         }
     }
 
+    /// Keeps memory level while temporary files come and go: what the session made and removed
+    /// again gets its last record now. Call it only when every change that was kept has been made.
+    pub fn forget_passing_files(&self) {
+        let Writer {
+            log, paths, limit, ..
+        } = &mut *self.writer();
+        if paths.len() < *limit {
+            return;
+        }
+        paths.retain(|path, touched| {
+            let is_gone = !touched.existed_at_start
+                && touched.latest.is_none()
+                && fs::symlink_metadata(path).is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+            if is_gone {
+                log.queue(&Record::Left(path.as_ref(), Stamp::default()));
+            }
+            !is_gone
+        });
+        *limit = MOST_REMEMBERED.max(2 * paths.len());
+    }
+
     /// The owner lets `path` change unsaved.
     pub fn skip(&self, path: &Path) {
         let mut writer = self.writer();
@@ -182,7 +211,7 @@ impl Journal {
         let mut writer = self.writer();
         let record = Record::Checkpoint(label);
         // A journal that holds nothing stays off the disk.
-        if writer.paths.is_empty() || writer.log.append(&record).is_err() {
+        if writer.is_blank || writer.log.append(&record).is_err() {
             writer.log.queue(&record);
         }
         writer.checkpoint += 1;
@@ -246,16 +275,24 @@ impl Journal {
 
     /// Records what the session left, by which an undo tells later changes from the session's.
     pub fn finish(&self) -> Result<(), Error> {
-        let Writer { log, paths, .. } = &mut *self.writer();
-        if paths.is_empty() {
+        let Writer {
+            log,
+            paths,
+            is_blank,
+            ..
+        } = &mut *self.writer();
+        if *is_blank {
             let _ = fs::remove_dir(&self.folder);
             return Ok(());
         }
-        for path in paths.keys().map(Path::new) {
-            if let Ok(stamp) = stamp_of(path) {
-                log.queue(&Record::Left(path, stamp));
+        paths.retain(|path, touched| {
+            let left = stamp_of(path.as_ref()).ok();
+            if let Some(stamp) = left {
+                log.queue(&Record::Left(path.as_ref(), stamp));
             }
-        }
+            // `changed` need not look again for what came and went.
+            touched.existed_at_start || left != Some(Stamp::default())
+        });
         (log.append(&Record::Finished)).map_err(file_error(&self.folder))
     }
 
@@ -296,6 +333,7 @@ impl Writer {
     }
 
     fn touch(&mut self, path: &Path, exists: bool) -> &mut Touched {
+        self.is_blank = false;
         let touched = self.paths.entry(OsStr::new(path).into());
         let touched = touched.or_insert(Touched {
             existed_at_start: exists,
