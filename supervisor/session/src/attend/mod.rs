@@ -234,11 +234,11 @@ impl Attendant<'_> {
     }
 
     fn tell_notices(&mut self) {
-        // The user's terminal may be in raw mode.
-        let end = if io::stderr().is_terminal() { "\r" } else { "" };
-        self.notices
-            .drain(..)
-            .for_each(|notice| crate::say(notice + end));
+        for notice in self.notices.drain(..) {
+            // The user's terminal may be in raw mode.
+            let end = if io::stderr().is_terminal() { "\r" } else { "" };
+            crate::say(notice + end);
+        }
     }
 
     fn pass_signals(&mut self) {

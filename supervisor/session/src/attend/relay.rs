@@ -11,6 +11,9 @@ use zapbox_sandbox::Terminal;
 
 use super::Interest;
 
+/// A terminal often takes only part of a write. Topping the rest up saves a turn for it alone.
+const READ_AHEAD: usize = 4096;
+
 pub struct Relay {
     pub terminal: Terminal,
     pub to_user: Vec<u8>,
@@ -41,7 +44,7 @@ impl Relay {
         let read_keys = self.terminal.has_keyboard() && (paused || self.to_agent.is_empty());
         let user = events(read_keys, !self.to_user.is_empty());
         let agent = events(
-            !paused && self.to_user.is_empty(),
+            !paused && self.to_user.len() < READ_AHEAD,
             !self.to_agent.is_empty(),
         );
         [
