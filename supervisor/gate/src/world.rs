@@ -45,6 +45,10 @@ impl World for Disk<'_> {
         paths::entries(folder)
     }
 
+    fn entries_with_kinds(&self, folder: &Path) -> Vec<(OsString, Option<Kind>)> {
+        paths::entries_with_kinds(folder)
+    }
+
     fn owners_variable(&self, name: &str) -> Option<OsString> {
         std::env::var_os(name)
     }

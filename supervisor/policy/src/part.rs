@@ -1,5 +1,6 @@
 //! One part of an action, with its facts gathered, ready for the rules.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use crate::programs::Reading;
@@ -41,28 +42,29 @@ impl<'a> Part<'a> {
     /// Lists what goes along with each folder that is moved or removed, nearest first, until
     /// `allowance` runs out.
     pub fn look_inside(&mut self, places: &Places, world: &dyn World, allowance: &mut usize) {
-        let is_open = |path: &Path| {
-            !path
-                .file_name()
-                .is_some_and(|name| places.is_generated(name))
-                && world.kind(path) == Some(Kind::Folder)
+        let is_open = |path: &Path, kind| {
+            kind == Some(Kind::Folder)
+                && !path
+                    .file_name()
+                    .is_some_and(|name| places.is_generated(name))
         };
         for target in &mut self.targets {
             let top = target.emptied_folder().unwrap_or(&target.real);
             if !target.access.removes() || target.is_vague || places.is_temporary(top) {
                 continue;
             }
-            let mut found = vec![top.to_owned()];
-            let mut next = 0;
-            while let Some(folder) = found.get(next).filter(|_| *allowance > 0).cloned() {
-                next += 1;
-                if is_open(&folder) {
-                    let names = world.entries(&folder);
-                    *allowance = allowance.saturating_sub(names.len());
-                    found.extend(names.iter().map(|name| folder.join(name)));
+            let mut found = Vec::new();
+            let mut folders =
+                VecDeque::from_iter(is_open(top, world.kind(top)).then(|| top.to_owned()));
+            while let Some(folder) = folders.pop_front().filter(|_| *allowance > 0) {
+                for (name, kind) in world.entries_with_kinds(&folder) {
+                    *allowance = allowance.saturating_sub(1);
+                    let path = folder.join(name);
+                    folders.extend(is_open(&path, kind).then(|| path.clone()));
+                    found.push(path);
                 }
             }
-            target.contents = found.split_off(1);
+            target.contents = found;
         }
     }
 

@@ -183,7 +183,11 @@ impl Target {
         {
             return Some(self.describe());
         }
-        let inside = self.contents.iter().find(covers)?;
+        let inside = self
+            .contents
+            .iter()
+            .filter(|path| glob.may_cover(path))
+            .find(covers)?;
         Some(Shown::text(inside.as_os_str()).to_string())
     }
 

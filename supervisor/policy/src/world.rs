@@ -16,6 +16,15 @@ pub trait World {
     /// The names in a folder.
     fn entries(&self, folder: &Path) -> Vec<OsString>;
 
+    /// The names in a folder, each with what it is itself.
+    fn entries_with_kinds(&self, folder: &Path) -> Vec<(OsString, Option<Kind>)> {
+        let with_kind = |name| {
+            let kind = self.kind(&folder.join(&name));
+            (name, kind)
+        };
+        self.entries(folder).into_iter().map(with_kind).collect()
+    }
+
     /// The names that a shell's `*` gives.
     fn visible_entries(&self, folder: &Path) -> Vec<OsString> {
         let mut names = self.entries(folder);

@@ -101,8 +101,23 @@ fn walk_to_link(real: &mut PathBuf, path: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn kind(path: &Path) -> Option<Kind> {
-    let is_folder = fs::symlink_metadata(path).ok()?.is_dir();
-    Some(if is_folder { Kind::Folder } else { Kind::Other })
+    Some(kind_of(fs::symlink_metadata(path).ok()?.file_type()))
+}
+
+fn kind_of(kind: fs::FileType) -> Kind {
+    if kind.is_dir() {
+        Kind::Folder
+    } else {
+        Kind::Other
+    }
+}
+
+/// Most file systems give the kind with the name, which saves a call for each entry.
+pub(super) fn entries_with_kinds(folder: &Path) -> Vec<(OsString, Option<Kind>)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .map(|entry| (entry.file_name(), entry.file_type().ok().map(kind_of)))
+        .collect()
 }
 
 pub(crate) fn entries(folder: &Path) -> Vec<OsString> {
