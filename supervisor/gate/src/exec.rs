@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use zapbox_policy::Command;
-use zapbox_sandbox::{Exec, ExecGate, Name, Process, Sighting};
+use zapbox_sandbox::{Errand, Exec, ExecGate, Name, Process, Sighting};
 use zapbox_store::ledger::Kind;
 
 use crate::commands::{Layer, Reading};
@@ -42,8 +42,8 @@ impl ExecGate for Gate {
         is_recorded
     }
 
-    fn consider(&self, exec: Exec) {
-        self.in_thread(move |gate| {
+    fn consider(&self, exec: Exec) -> Option<Errand> {
+        self.in_idle_thread(move |gate| {
             let Ok(caller) = Process::find(exec.pid) else {
                 return;
             };
@@ -57,7 +57,7 @@ impl ExecGate for Gate {
             } else {
                 lock(&gate.0.issuers).take_back(caller);
             }
-        });
+        })
     }
 }
 

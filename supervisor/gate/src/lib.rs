@@ -18,6 +18,7 @@ mod permission;
 mod record;
 mod socket;
 mod words;
+mod workers;
 pub mod world;
 
 use std::os::fd::BorrowedFd;
@@ -29,6 +30,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use zapbox_policy::Policy;
+use zapbox_sandbox::Errand;
 use zapbox_store::{Answer, Bell, Journal, Probe, Store};
 
 use allowances::Allowances;
@@ -43,6 +45,7 @@ pub use permission::Permission;
 use record::Issuers;
 pub use record::Redactor;
 pub use record::flag_for;
+use workers::Workers;
 use world::Scratch;
 
 /// Actions being judged or waiting at once. Further ones are refused.
@@ -107,6 +110,7 @@ struct Shared {
     files: Option<Files>,
     network: network::Network,
     refused_any: AtomicBool,
+    workers: Workers,
 }
 
 /// Whoever is held up until the gate has decided.
@@ -145,6 +149,7 @@ impl Gate {
             files: setup.files,
             network: network::Network::new(setup.network),
             refused_any: false.into(),
+            workers: Workers::default(),
         }));
         let served = gate.clone();
         thread::Builder::new().spawn(move || socket::serve(&served, &setup.socket, &setup.bell))?;
@@ -240,10 +245,15 @@ impl Gate {
     /// Gives an action a thread, so that one that waits holds up no other. If it cannot have one,
     /// `work` is dropped, and with it the asker, which is a refusal.
     fn in_thread(&self, work: impl FnOnce(&Gate) + Send + 'static) {
-        if Arc::strong_count(&self.0) <= MOST_AT_ONCE {
-            let gate = self.clone();
-            let _ = thread::Builder::new().spawn(move || work(&gate));
+        if let Some(start_thread) = self.in_idle_thread(work) {
+            start_thread();
         }
+    }
+
+    /// [`Gate::in_thread`] for a caller that is confined. See [`Workers::offer`].
+    fn in_idle_thread(&self, work: impl FnOnce(&Gate) + Send + 'static) -> Option<Errand> {
+        let gate = (Arc::strong_count(&self.0) <= MOST_AT_ONCE).then(|| self.clone())?;
+        self.0.workers.offer(Box::new(move || work(&gate)))
     }
 }
 

@@ -5,6 +5,9 @@ use std::path::Path;
 
 use crate::{Exec, Sighting};
 
+/// Work to hand to another thread.
+pub type Errand = Box<dyn FnOnce() + Send>;
+
 /// Who decides about execs.
 pub trait ExecGate: Send + Sync + 'static {
     /// The copy of zapbox that the session's shims link to.
@@ -12,7 +15,8 @@ pub trait ExecGate: Send + Sync + 'static {
     /// Whether any rule could concern a program of this name. Asked for every exec.
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.
-    fn consider(&self, exec: Exec);
+    /// The calling thread may be confined, so an errand that it returns is run on one that is not.
+    fn consider(&self, exec: Exec) -> Option<Errand>;
     /// Is shown every program that is about to start, before any is considered. Must return at
     /// once. False refuses it.
     fn witness(&self, sighting: &Sighting) -> bool;

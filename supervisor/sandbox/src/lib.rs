@@ -40,7 +40,7 @@ pub use birth::born;
 pub use boundary::Boundary;
 
 pub use detach::{await_exit, detach};
-pub use exec::{ExecGate, Name};
+pub use exec::{Errand, ExecGate, Name};
 pub use kernel::{Kernel, Protection};
 pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};

@@ -67,7 +67,9 @@ impl Tasks {
 
     /// A name that is filled again was replaced, as `tar` does it, and is no loss.
     pub fn note_made(&mut self, actor: &Actor, path: &Path) {
-        if let Some(task) = self.by_group.get_mut(&actor.group())
+        // Finding the group takes a system call, and most sessions have no task.
+        if !self.by_group.is_empty()
+            && let Some(task) = self.by_group.get_mut(&actor.group())
             && let Some(at) = (task.removed.iter()).position(|it| it.as_os_str() == path)
         {
             task.removed.swap_remove(at);

@@ -1,5 +1,6 @@
 //! The thread behind a trapped call: its memory and its descriptors. We only ever read its memory.
 
+use std::cell::RefCell;
 use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Write};
@@ -9,19 +10,26 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, open};
+use nix::fcntl::{OFlag, open, openat};
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use crate::linux::portable::ACCESS;
-use crate::linux::resolve::{location, reopen};
+use crate::linux::process::read_proc;
+use crate::linux::resolve::{PIN, location, reopen};
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
 const BLOCK: u64 = 4096;
 const POINTER: usize = size_of::<u64>();
 /// More than the kernel accepts as arguments or environment.
 const LONGEST_LIST: usize = 8 << 20;
+
+thread_local! {
+    /// The last caller's folder in `/proc`, since the next call is usually its own again. The
+    /// kernel finds nothing in it once that thread is gone, so a reused id is not mistaken for it.
+    static LAST_FOLDER: RefCell<Option<(u32, OwnedFd)>> = const { RefCell::new(None) };
+}
 
 #[derive(Clone, Copy)]
 pub struct Caller {
@@ -43,7 +51,7 @@ impl Caller {
 
     /// The id of the process that this thread belongs to.
     pub fn process(self) -> nix::Result<u32> {
-        let status = fs::read(self.proc("status")).map_err(|_| Errno::ESRCH)?;
+        let status = read_proc(&self.proc("status")).map_err(|_| Errno::ESRCH)?;
         field(&String::from_utf8_lossy(&status), "Tgid:", 10)
             .map(|pid| pid as u32)
             .ok_or(Errno::ESRCH)
@@ -74,7 +82,7 @@ impl Caller {
 
     /// Whether a signal waits that only this thread can take.
     pub fn has_signal_to_handle(self) -> bool {
-        let status = fs::read(self.proc("status")).unwrap_or_default();
+        let status = read_proc(&self.proc("status")).unwrap_or_default();
         let value = |name| field(&String::from_utf8_lossy(&status), name, 16).unwrap_or(0);
         let shared = if value("Threads:") == 1 {
             value("ShdPnd:")
@@ -94,15 +102,19 @@ impl Caller {
     /// Pins what the caller's descriptor is open on, or its working folder for `AT_FDCWD`.
     pub fn pin(self, descriptor: RawFd) -> nix::Result<OwnedFd> {
         let link = match descriptor {
-            libc::AT_FDCWD => self.proc("cwd"),
-            _ => self.proc(&format!("fd/{descriptor}")),
+            libc::AT_FDCWD => "cwd",
+            _ => &format!("fd/{descriptor}"),
         };
-        open(
-            link.as_str(),
-            OFlag::O_PATH | OFlag::O_CLOEXEC,
-            Mode::empty(),
-        )
-        .map_err(|errno| {
+        let pin_in = |(_, folder): &(u32, OwnedFd)| openat(folder, link, PIN, Mode::empty());
+        let pinned = LAST_FOLDER.with_borrow_mut(|last| {
+            let known = last.as_ref().filter(|(thread, _)| *thread == self.thread);
+            if let Some(Ok(pin)) = known.map(pin_in) {
+                return Ok(pin);
+            }
+            let folder = open(self.proc("").as_str(), PIN, Mode::empty())?;
+            pin_in(last.insert((self.thread, folder)))
+        });
+        pinned.map_err(|errno| {
             if errno == Errno::ENOENT {
                 Errno::EBADF
             } else {

@@ -203,18 +203,17 @@ impl Execs {
         };
         match copy() {
             Ok((pid, args, env, cwd)) if call.is_waiting() => {
-                let (gate, exec) = (
-                    Arc::clone(&self.gate),
-                    Exec {
-                        call,
-                        pid,
-                        names,
-                        args,
-                        env,
-                        cwd,
-                    },
-                );
-                self.threads.errand(move || gate.consider(exec));
+                let exec = Exec {
+                    call,
+                    pid,
+                    names,
+                    args,
+                    env,
+                    cwd,
+                };
+                if let Some(errand) = self.gate.consider(exec) {
+                    self.threads.errand(errand);
+                }
             }
             Ok(_) => {}
             Err(errno) => call.fail(errno),

@@ -1,7 +1,7 @@
 //! What `/proc` says about a process.
 
 use std::ffi::{OsStr, OsString};
-use std::io::IoSliceMut;
+use std::io::{IoSliceMut, Read};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -31,7 +31,7 @@ static BOOT: LazyLock<SystemTime> = LazyLock::new(|| {
 
 impl Process {
     pub fn find(pid: u32) -> io::Result<Process> {
-        let stat = fs::read(format!("/proc/{pid}/stat"))?;
+        let stat = read_proc(&format!("/proc/{pid}/stat"))?;
         // The process chooses its name, so the fields are counted from the last bracket.
         let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
         let fields = String::from_utf8_lossy(after_name);
@@ -67,6 +67,17 @@ impl Process {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
     }
+}
+
+/// `fs::read` for a file that the kernel writes as one record, in one call where that takes seven.
+pub(super) fn read_proc(path: &str) -> io::Result<Vec<u8>> {
+    let (mut file, mut page) = (fs::File::open(path)?, [0; 4096]);
+    let length = file.read(&mut page)?;
+    let mut text = page[..length].to_vec();
+    if length == page.len() {
+        file.read_to_end(&mut text)?;
+    }
+    Ok(text)
 }
 
 /// Binds a socket whose connections [`peer_of`] can name.

@@ -4,12 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{
-    AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlink, readlinkat,
-};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
@@ -36,26 +35,37 @@ pub fn resolve(caller: Caller, start: Start, path: &Path) -> nix::Result<OwnedFd
         Start::Ours(folder) => Some(folder.try_clone_to_owned().map_err(|_| Errno::EMFILE)?),
     };
     let mut rest = path.to_owned();
-    for _ in 0..=MOST_LINKS {
+    for links in 0..=MOST_LINKS {
         let base = here.as_ref().map_or(AT_FDCWD, AsFd::as_fd);
         if rest.as_os_str().is_empty() {
             return here.ok_or(Errno::ENOENT);
         }
         // A path without links means the same to every process, and the kernel can walk it alone.
-        match openat2(
-            base,
-            &rest,
-            OpenHow::new()
-                .flags(PIN)
-                .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS),
-        ) {
+        match pin_with(base, &rest, ResolveFlag::RESOLVE_NO_SYMLINKS) {
             Err(Errno::ELOOP) => {}
             settled => return settled,
+        }
+        if links == 0
+            && let Some(pin) = through_plain_links(base, &rest)
+        {
+            return Ok(pin);
         }
         let (folder, remainder) = pass_first_link(caller, base, &rest)?;
         (here, rest) = (Some(folder), remainder);
     }
     Err(Errno::ELOOP)
+}
+
+fn pin_with(base: BorrowedFd, path: &Path, limits: ResolveFlag) -> nix::Result<OwnedFd> {
+    openat2(base, path, OpenHow::new().flags(PIN).resolve(limits))
+}
+
+/// The kernel can follow links for us too, but for it `/proc/self` is the supervisor. The only ways
+/// out of that folder are `..` and the magic links, so a walk that took none of those links and ended
+/// outside `/proc` ended where the caller's would. A fault proves nothing.
+fn through_plain_links(base: BorrowedFd, path: &Path) -> Option<OwnedFd> {
+    let pin = pin_with(base, path, ResolveFlag::RESOLVE_NO_MAGICLINKS).ok()?;
+    (fstatfs(&pin).ok()?.filesystem_type() != PROC_SUPER_MAGIC).then_some(pin)
 }
 
 /// Walks `path` through its first link, and returns where to go on from and what is left.
@@ -124,7 +134,7 @@ fn as_caller(caller: Caller, name: &OsStr, target: OsString) -> nix::Result<OsSt
 
 /// Where a pinned object is now.
 pub fn location(pin: BorrowedFd) -> nix::Result<PathBuf> {
-    match readlink(&link_to(pin)) {
+    match read_link_to(pin) {
         Err(Errno::ENAMETOOLONG) => deep_location(pin),
         found => found.map(PathBuf::from),
     }
@@ -144,7 +154,7 @@ fn deep_location(folder: BorrowedFd) -> nix::Result<PathBuf> {
             .find(|entry| entry.ino() == inode)
             .ok_or(Errno::ENOENT)?;
         names.push(OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
-        match readlink(&link_to(here.as_fd())) {
+        match read_link_to(here.as_fd()) {
             Err(Errno::ENAMETOOLONG) => {}
             found => return Ok([found?].iter().chain(names.iter().rev()).collect()),
         }
@@ -153,11 +163,30 @@ fn deep_location(folder: BorrowedFd) -> nix::Result<PathBuf> {
 
 /// Opens the very object that was pinned, whatever has happened to its name.
 pub fn reopen(pin: BorrowedFd, flags: OFlag) -> nix::Result<OwnedFd> {
-    open(
-        &link_to(pin),
+    openat(
+        own_descriptors()?,
+        number_of(pin).as_str(),
         flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY,
         Mode::empty(),
     )
+}
+
+fn read_link_to(pin: BorrowedFd) -> nix::Result<OsString> {
+    readlinkat(own_descriptors()?, number_of(pin).as_str())
+}
+
+/// Kept open, since the walk to it costs as much as what is done there. A forked child must not use it.
+fn own_descriptors() -> nix::Result<&'static OwnedFd> {
+    static FOLDER: OnceLock<OwnedFd> = OnceLock::new();
+    if let Some(folder) = FOLDER.get() {
+        return Ok(folder);
+    }
+    let folder = open("/proc/self/fd", PIN, Mode::empty())?;
+    Ok(FOLDER.get_or_init(|| folder))
+}
+
+fn number_of(pin: BorrowedFd) -> String {
+    pin.as_raw_fd().to_string()
 }
 
 pub fn link_to(pin: BorrowedFd) -> PathBuf {

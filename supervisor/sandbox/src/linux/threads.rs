@@ -6,10 +6,10 @@
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
+use crate::Errand;
+
 /// Beyond this, work is dropped, and with it the call that it held, which is a refusal.
 const MOST_AT_ONCE: usize = 512;
-
-type Errand = Box<dyn FnOnce() + Send>;
 
 pub struct Threads {
     errands: mpsc::Sender<Errand>,

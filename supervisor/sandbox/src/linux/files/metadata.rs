@@ -45,8 +45,9 @@ impl Turn<'_> {
         };
         // A pipe, a socket or a deleted file has no name by which anyone else could meet the change.
         let is_nameless = status.links == 0 || path.is_relative();
+        let is_own_pty = || status.kind == Kind::Other && self.broker.ptys.is_own(object.0.as_fd());
         match self.broker.areas.of(&path) {
-            _ if is_nameless || self.broker.ptys.is_own(object.0.as_fd()) => {}
+            _ if is_nameless || is_own_pty() => {}
             Area::Direct | Area::Shared => {}
             Area::Brokered => self.review(&[Change::new(path, effect, Some(status))])?,
             // Scripts `touch` whatever they write to, /dev/null included.
