@@ -44,14 +44,15 @@ impl Host<'_> {
             self.check_orders()?;
             let orders = self.voice.orders()?;
             let first = |kind| (orders.iter()).find(|order| order.kind == kind && !order.is_taken);
+            // An agent on its way out leaves the prompt to the next.
+            let is_staying = self.link.closed.is_none() && self.exited.is_none();
             if let Some(cancel) = first(OrderKind::Cancel) {
                 // A command can outlive its turn, and wait for a probe.
                 self.end_work()?;
                 self.voice.finish(cancel)?;
                 self.voice.note("No turn is running.")?;
             } else if let Some(prompt) = first(OrderKind::Prompt)
- // An agent on its way out leaves the prompt to the next.
- && self.link.closed.is_none() && self.exited.is_none()
+                && is_staying
             {
                 self.run(&peer, prompt)?;
             } else {
