@@ -93,9 +93,12 @@ static long change_by_opening(const struct place *at) {
     int would_wait = stat(at->whole, &status) == 0 && S_ISFIFO(status.st_mode);
     unsigned way = below(8);
     long file;
-    if (way < 2 && !getenv("WITHOUT_OPENAT2"))
+    if (way < 2 && !getenv("WITHOUT_OPENAT2")) {
         file = CALL(openat2, at->folder, at->relative, &how, sizeof how);
-    else if (way == 2 && !would_wait)
+        /* Any rename on the machine can make a walk through ".." ask for another try. */
+        for (int tries = 0; file < 0 && errno == EAGAIN && tries < 100; tries++)
+            file = syscall(SYS_openat2, at->folder, at->relative, &how, sizeof how);
+    } else if (way == 2 && !would_wait)
         file = EITHER(CALL(creat, at->whole, permissions), creat(at->whole, permissions));
     else
         file = EITHER(CALL(open, at->whole, flags, permissions),

@@ -147,6 +147,8 @@ fn find_within(
             (Err(Errno::ENOENT), Some((folder, name, false))) if flags.contains(OFlag::O_CREAT) => {
                 (folder, name)
             }
+            // A rename somewhere raced a `..`. The caller tries again, as it would for the kernel.
+            (Err(Errno::EAGAIN), _) => return Err(Errno::EAGAIN),
             // A folder, or a fault that the kernel will name.
             _ => return Ok(None),
         };
