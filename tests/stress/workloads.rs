@@ -6,6 +6,9 @@ use zapbox_test_support::{Answer, Cmd, Fixture, Running, Scratch, Stat, wait_unt
 
 use crate::common::{AWAIT_CUE, Cue, LONG, assert_same, tree, verified_ledger};
 
+/// The gate keeps up to this many threads for the next command, once it has needed them.
+const IDLE_WORKERS: usize = 2;
+
 /// What a session holds while its agent rests.
 #[derive(Debug)]
 struct Level {
@@ -29,7 +32,7 @@ impl Level {
 
     fn is_back_at(&self, earlier: &Self) -> bool {
         self.descriptors <= earlier.descriptors
-            && self.threads <= earlier.threads
+            && self.threads <= earlier.threads + IDLE_WORKERS
             && self.processes <= earlier.processes
     }
 }
