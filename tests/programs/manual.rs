@@ -23,7 +23,7 @@ fn bash_completes_commands_flags_and_values() {
         ("zapbox rule im", "import\n"),
         ("zapbox run --allow-w", "--allow-write\n"),
         ("zapbox run --files ", "broker direct\n"),
-        ("zapbox serve --", "--help\n"),
+        ("zapbox serve --", "--token-file --api-url --help\n"),
     ] {
         let tab = scratch.bare(["bash", "-c", TAB, "bash"]);
         tab.args(typed.split(' ')).run().prints(offers);
