@@ -8,6 +8,7 @@ pub(crate) mod git;
 mod lineage;
 pub(crate) mod paths;
 
+pub use paths::without_dots;
 pub use paths::{leads_through, spellings};
 
 mod scratch;

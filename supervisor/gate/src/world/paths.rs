@@ -68,7 +68,7 @@ pub fn spellings(path: &Path) -> Vec<PathBuf> {
     spellings
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

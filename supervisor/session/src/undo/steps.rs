@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use zapbox_gate::world::without_dots;
 use zapbox_store::journal::{History, Kept, Place, Shape, Stamp, stamp_of};
 
 use super::author::{self, Author};
@@ -131,17 +132,6 @@ fn choose<'a>(mut all: Versions<'a>, wanted: &[PathBuf]) -> Result<Versions<'a>,
                 && !stamp_of(path).is_ok_and(is_folder))
     });
     Ok(all)
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
 
 fn has_content(path: &Path, now: &Stamp, kept: &Kept, history: &History) -> io::Result<bool> {
