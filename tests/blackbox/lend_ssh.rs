@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use zapbox_test_support::{Answer, Cmd, Scratch, is_alive, wait_until};
+use zapbox_test_support::{Answer, Cmd, Running, Scratch, is_alive, wait_until};
 
 use crate::common::real_git;
 
@@ -58,6 +58,14 @@ pub fn pushed(scratch: &Scratch, repository: &str) -> bool {
 
 fn add_to_global_config(scratch: &Scratch, key: &str, value: &str) {
     scratch.git(["config", "--global", key, value]);
+}
+
+/// Waits for the stand-in's process id.
+fn started_ssh(scratch: &Scratch, running: &mut Running) -> u32 {
+    running.wait_for("ssh to start", |_| {
+        let pid = std::fs::read_to_string(scratch.outside().join("pid")).ok()?;
+        pid.trim().parse().ok()
+    })
 }
 
 #[test]
@@ -253,13 +261,7 @@ fn ssh_ends_with_its_asker() {
     let mut running = session(&scratch, script)
         .options(["--approve", CREDENTIALS])
         .spawn();
-    let ssh = running.wait_for("ssh to start", |_| {
-        std::fs::read_to_string(scratch.outside().join("pid"))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
-    });
+    let ssh = started_ssh(&scratch, &mut running);
     assert!(is_alive(ssh));
     scratch.write("go", "");
     wait_until("ssh to end", || !is_alive(ssh));
@@ -270,13 +272,7 @@ fn ssh_ends_with_its_asker() {
 fn ssh_ends_with_the_supervisor() {
     let scratch = with_remote();
     let mut running = call_shim(&scratch, ["git.example", "git-upload-pack 'silent'"]).spawn();
-    let ssh = running.wait_for("ssh to start", |_| {
-        std::fs::read_to_string(scratch.outside().join("pid"))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
-    });
+    let ssh = started_ssh(&scratch, &mut running);
     running.signal(zapbox_test_support::Signal::SIGKILL);
     wait_until("ssh to end", || !is_alive(ssh));
 }
