@@ -75,7 +75,7 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    /// Also shows each piece to `watcher`, before it counts as captured.
+    /// Also shows each piece to `watcher`, in one step with its capture: what either has, both have.
     pub fn start(
         mut stream: impl Read + Send + 'static,
         mut watcher: impl FnMut(&[u8]) + Send + 'static,
@@ -86,11 +86,9 @@ impl Capture {
             let mut buffer = [0; 8192];
             // A pty ends with EIO, a pipe with 0.
             while let Ok(length @ 1..) = stream.read(&mut buffer) {
+                let mut captured = shared.lock().expect("lock the output");
                 watcher(&buffer[..length]);
-                shared
-                    .lock()
-                    .expect("lock the output")
-                    .extend(&buffer[..length]);
+                captured.extend(&buffer[..length]);
             }
         });
         Self { bytes, reader }
