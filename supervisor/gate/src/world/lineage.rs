@@ -8,10 +8,6 @@ use zapbox_sandbox::Process;
 
 const MOST_CALLERS: usize = 256;
 
-const SHELLS: &[&str] = &[
-    "sh", "ash", "bash", "dash", "fish", "ksh", "mksh", "zsh", "csh", "tcsh",
-];
-
 /// Programs that only run the command that they were given.
 const WRAPPERS: &[&str] = &[
     "chrt", "doas", "env", "fd", "find", "flock", "ionice", "ltrace", "nice", "nohup", "parallel",
@@ -168,7 +164,7 @@ impl Caller {
             .into_iter()
             .flatten()
             .filter_map(|word| name_of(word.as_os_str()));
-        names.any(|name| SHELLS.contains(&name))
+        names.any(zapbox_policy::is_shell)
     }
 
     fn script_file(&self) -> Option<&OsStr> {
@@ -271,6 +267,8 @@ mod tests {
             "sh -s x",
             "bash /dev/stdin",
             "busybox sh -c x",
+            "/bin/ksh93 -c x",
+            "yash -c x",
             "timeout 5 x",
             "xargs x",
             "/bin/sh /guard/rm -rf x",

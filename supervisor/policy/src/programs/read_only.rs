@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Reading, is_among};
 use crate::arguments::Syntax;
 use crate::shell::Word;
-use crate::{Command, unknown};
+use crate::{Command, shells, unknown};
 
 /// No option of these changes a file or starts a program.
 const ALWAYS: &str =
@@ -35,8 +35,6 @@ const GIT_UNLESS: [&str; 4] = ["output", "ext-diff", "open-files-in-pager", "O"]
 
 /// With no operand and only these options, `branch`, `tag` and `remote` print a list.
 const GIT_LISTS: &str = "a r v all list remotes verbose show-current";
-
-const SHELLS: &str = "sh ash bash dash ksh mksh zsh";
 
 /// They run a command as the same user, and change nothing themselves.
 const WRAPPERS: &str =
@@ -113,7 +111,7 @@ pub(crate) fn only_starts_others(command: &Command) -> bool {
         ..Syntax::exact("o= O= rcfile= init-file=")
     };
     command.argv.split_first().is_some_and(|(program, words)| {
-        is_named(program, WRAPPERS) || (is_named(program, SHELLS) && SHELL.parse(words).has("c"))
+        is_named(program, WRAPPERS) || (is_system_shell(program) && SHELL.parse(words).has("c"))
     })
 }
 
@@ -122,9 +120,14 @@ pub(crate) fn are_plain(wrappers: &[Vec<Word>]) -> bool {
     wrappers.iter().all(|wrapper| match wrapper.as_slice() {
         // With options, `time` can write a file.
         [only] if only.text == "time" => true,
-        [first, ..] => is_named(&first.text, WRAPPERS) || is_named(&first.text, SHELLS),
+        [first, ..] => is_named(&first.text, WRAPPERS) || is_system_shell(&first.text),
         [] => true,
     })
+}
+
+/// Whether `program -c LINE` is no more than `LINE`: not so for `./sh`, nor for fish.
+pub fn is_system_shell(program: &OsStr) -> bool {
+    is_named(program, shells::LIKE_BASH)
 }
 
 fn is_named(program: &OsStr, names: &str) -> bool {

@@ -8,6 +8,7 @@ use std::path::Path;
 use super::{is_among, launcher};
 use crate::arguments::{Syntax, split_at};
 use crate::rule::Sign;
+use crate::shells::without_version;
 use crate::url::Url;
 use crate::{Command, Shown, World, unknown};
 
@@ -126,9 +127,7 @@ fn stored_registry(command: &Command) -> Option<&OsStr> {
 fn installer(command: &Command) -> Option<&'static Installer> {
     let (program, words) = launcher::unwrap(&command.argv);
     // `pip3.12` is pip, and so is `python3 -m pip`.
-    let mut name = program
-        .to_str()?
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let mut name = without_version(program.to_str()?);
     if name == "python" {
         let module = words.iter().skip_while(|word| *word != "-m").nth(1);
         name = module?.to_str()?;

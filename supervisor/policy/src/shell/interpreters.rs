@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use super::call::is_open_file;
 use super::value::Value;
 use crate::arguments::{Arguments, Syntax};
-
-const SHELLS: &str = "sh bash rbash dash ash hush zsh ksh mksh pdksh yash posh fish csh tcsh";
+use crate::programs::is_among;
+use crate::shells::without_version;
 
 /// The names, their options, those that give the program as text, and those that name one.
 const OTHERS: [(&str, &str, &[&str], &[&str]); 7] = [
@@ -32,16 +32,6 @@ pub enum Source<'a> {
     Pipe(Vec<usize>),
     /// A file, which is not read here, or nothing at all.
     Elsewhere,
-}
-
-pub fn is_shell(name: &str) -> bool {
-    is_among(name, SHELLS)
-}
-
-/// Without regard to a version, as in `python3.12` or `ksh93`.
-fn is_among(name: &str, names: &str) -> bool {
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    names.split(' ').any(|known| known == name)
 }
 
 pub fn of_shell(mut words: &[Value]) -> Source<'_> {
@@ -83,6 +73,7 @@ pub fn of_shell(mut words: &[Value]) -> Source<'_> {
 
 /// `None` if `name` is no interpreter.
 pub fn of_other<'a>(name: &str, words: &'a [Value]) -> Option<Source<'a>> {
+    let name = without_version(name);
     let (_, options, texts, named) = OTHERS.iter().find(|(names, ..)| is_among(name, names))?;
     let (parsed, operands) = leading_options(options, 0, words);
     let own = &words[..words.len() - operands.len()];

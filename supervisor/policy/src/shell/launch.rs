@@ -5,6 +5,7 @@ use super::value::{HOLE, Value};
 use super::walk::{Input, Walker};
 use super::wrappers;
 use super::{Redirect, Result};
+use crate::is_shell;
 
 /// The redirections, handed back when the command turns out to be an ordinary program.
 pub type Ordinary = Option<Vec<Redirect>>;
@@ -31,7 +32,7 @@ impl Walker {
             }
             ("source" | ".", [_, ..]) => interpreters::of_operands(operands),
             ("find" | "gfind", _) => return self.find(words, redirects).map(|()| None),
-            _ if interpreters::is_shell(name) => interpreters::of_shell(arguments),
+            _ if is_shell(name) => interpreters::of_shell(arguments),
             _ => return self.interpret(words, interpreters::of_other(name, arguments), redirects),
         };
         self.shell(words, source, redirects)

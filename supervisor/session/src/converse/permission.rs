@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use zapbox_agents::hook::{Action, Agent, Call, Silence};
 use zapbox_gate::{Permission, Stage};
-use zapbox_policy::{Script, Shown, ToolCall, ToolKind};
+use zapbox_policy::{Script, Shown, ToolCall, ToolKind, is_system_shell};
 
 use crate::hook::shown_input;
 
@@ -110,21 +110,13 @@ fn line(tool_call: &Value) -> Option<String> {
         Value::Array(words) => {
             let words: Vec<&str> = words.iter().map(Value::as_str).collect::<Option<_>>()?;
             Some(match words[..] {
-                [shell, "-c" | "-lc", line] if is_shell(shell) => line.to_owned(),
+                // Only a shell's name may be left out of what the owner is shown.
+                [shell, "-c" | "-lc", line] if is_system_shell(shell.as_ref()) => line.to_owned(),
                 _ => Shown::command(&words.iter().map(Into::into).collect::<Vec<_>>()).to_string(),
             })
         }
         _ => tool_call["title"].as_str().map(str::to_owned),
     }
-}
-
-/// Only a shell's name may be left out of what the owner is shown: not `ssh`, nor `./deploy.sh`.
-fn is_shell(program: &str) -> bool {
-    let (folder, name) = program.rsplit_once('/').unwrap_or(("/bin", program));
-    matches!(
-        folder,
-        "/bin" | "/usr/bin" | "/usr/local/bin" | "/opt/homebrew/bin"
-    ) && matches!(name, "sh" | "bash" | "dash" | "zsh")
 }
 
 /// Where the command will run, if the agent says. Gemini CLI says it as `[in FOLDER] (why)`.
