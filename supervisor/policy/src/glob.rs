@@ -55,7 +55,7 @@ impl TryFrom<String> for Glob {
         }
         let plain = names
             .iter()
-            .rfind(|name| !wildcard::is_wild(name) && name.is_ascii())
+            .rfind(|name| !wildcard::is_wild(name))
             .map(|name| name.to_string());
         let names = names.into_iter().map(String::from).map(wildcard::piece);
         Ok(Glob {
@@ -83,12 +83,16 @@ impl Glob {
             Start::Home => Some(places.home.clone()),
             Start::Project => None,
         };
-        let spelt = |piece: &Piece<String>| match piece {
-            Piece::One(name) => name.clone(),
-            Piece::Any => "**".to_owned(),
-        };
-        let names = self.names.iter().map(spelt).collect();
+        let names = self.names().map(str::to_owned).collect();
         PathRule { id, start, names }
+    }
+
+    /// With their wildcards.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(|piece| match piece {
+            Piece::One(name) => name.as_str(),
+            Piece::Any => "**",
+        })
     }
 
     /// A quick no for most paths.
@@ -99,11 +103,14 @@ impl Glob {
             .split(|byte| *byte == b'/');
         self.plain
             .as_ref()
-            .is_none_or(|plain| names.any(|name| name.eq_ignore_ascii_case(plain.as_bytes())))
+            .is_none_or(|plain| names.any(|name| name == plain.as_bytes()))
     }
 
     /// Whether the pattern takes this absolute path.
     pub fn covers(&self, path: &Path, places: &Places) -> bool {
+        if !self.may_cover(path) {
+            return false;
+        }
         let rest = match self.start {
             Start::Root => path.strip_prefix("/").ok(),
             Start::Home => path.strip_prefix(&places.home).ok(),

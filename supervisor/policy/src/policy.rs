@@ -1,12 +1,15 @@
 //! The decision: every rule that covers a command, a tool call or a change to a path.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::slice;
 
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, read_only};
 use crate::rule::{BUILT_IN, Effect, Rule};
 use crate::touch::{Access, Target};
+use crate::user::UserRules;
 use crate::{
     Command, Finding, Judgement, PathRule, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule,
     Verdict, World,
@@ -16,11 +19,12 @@ use crate::{
 #[derive(Debug)]
 pub struct Policy {
     pub(crate) places: Places,
-    pub(crate) rules: Vec<UserRule>,
+    pub(crate) rules: UserRules,
 }
 
 impl Policy {
     pub fn new(places: Places, rules: Vec<UserRule>) -> Policy {
+        let rules = UserRules::new(rules);
         Policy { places, rules }
     }
 
@@ -29,12 +33,12 @@ impl Policy {
     }
 
     pub fn user_rules(&self) -> &[UserRule] {
-        &self.rules
+        self.rules.all()
     }
 
     /// The built-in rules, then the user's.
     pub fn rules(&self) -> Vec<RuleInfo> {
-        let users = self.rules.iter().map(UserRule::info);
+        let users = self.user_rules().iter().map(UserRule::info);
         BUILT_IN
             .rule
             .iter()
@@ -46,18 +50,20 @@ impl Policy {
 
     /// The programs that get a shim.
     pub fn shimmed(&self) -> Vec<&str> {
-        let mut names = programs::KNOWN.to_vec();
-        for name in self.rules.iter().filter_map(UserRule::shimmed) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names
+        let named = self.user_rules().iter().filter_map(UserRule::shimmed);
+        let names = programs::KNOWN.into_iter().chain(named);
+        let mut seen = HashSet::new();
+        names.filter(|name| seen.insert(*name)).collect()
     }
 
     /// Whether any rule could speak about a program of this name. Cheap enough for every exec.
     pub fn watches(&self, program_name: &OsStr) -> bool {
-        programs::is_known(program_name) || self.rules.iter().any(|rule| rule.watches(program_name))
+        programs::is_known(program_name) || self.user_watches(program_name)
+    }
+
+    pub(crate) fn user_watches(&self, program_name: &OsStr) -> bool {
+        let mut rules = self.rules.for_program(program_name);
+        rules.any(|rule| rule.watches(program_name))
     }
 
     /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
@@ -92,7 +98,11 @@ impl Policy {
     pub fn judge_tool(&self, call: &ToolCall, world: &dyn World) -> Judgement {
         let part = call.part(&self.places, world);
         let mut rulings = self.about_effects(&part, Some(world));
-        let named = self.rules.iter().filter(|rule| rule.covers_tool(call));
+        let names = [call.name.as_str(), "Read", "Edit", "WebFetch"];
+        let named = self
+            .rules
+            .for_tool(&names)
+            .filter(|rule| rule.covers_tool(call));
         rulings.extend(named.map(|rule| rule.ruling(part.scope_around(&part.targets))));
         rulings.extend(self.allowing_paths(&part));
         let only_reads = matches!(call.kind, ToolKind::Read(_) | ToolKind::Inert);
@@ -107,7 +117,7 @@ impl Policy {
                 .iter()
                 .filter(|rule| rule.glob().is_some_and(|glob| glob.may_cover(path)))
         };
-        let users = || self.rules.iter().filter(|rule| rule.may_guard(path));
+        let users = || self.rules.for_path(path);
         if built_in().next().is_none() && users().next().is_none() {
             return Vec::new();
         }
@@ -125,7 +135,7 @@ impl Policy {
     pub fn path_rules(&self) -> Vec<PathRule> {
         let built_in = BUILT_IN.rule.iter();
         let built_in = built_in.filter_map(|rule| Some((rule.info().id, rule.glob()?)));
-        let users = self.rules.iter().filter(|rule| !rule.observe);
+        let users = self.user_rules().iter().filter(|rule| !rule.observe);
         let users = users.filter_map(|rule| Some((rule.id(), rule.guarded_glob()?)));
         (built_in.chain(users))
             .map(|(id, glob)| glob.as_rule(id, &self.places))
@@ -158,27 +168,31 @@ impl Policy {
             .filter_map(|rule| rule.apply(part, &self.places, world));
         let users = self
             .rules
-            .iter()
+            .for_targets(&part.targets)
             .filter_map(|rule| rule.guard_paths(part, &self.places));
         built_in.chain(users).collect()
     }
 
     /// The user's command rules.
     pub(crate) fn about_words(&self, part: &Part, world: &dyn World) -> Vec<Ruling> {
-        let covers = |rule: &&UserRule| part.reading.is_some_and(|reading| rule.covers(reading));
-        let rules = self.rules.iter().filter(covers);
+        let Some(reading) = part.reading else {
+            return Vec::new();
+        };
+        let rules = self.rules.for_program(&reading.program);
+        let rules = rules.filter(|rule| rule.covers(reading));
         rules.map(|rule| rule.ruling(part.scope(world))).collect()
     }
 
     /// The `allow` rule of the part's first path, if every one of its paths has one.
     pub(crate) fn allowing_paths(&self, part: &Part) -> Option<Ruling> {
-        let rule_for = |target| {
-            self.rules
-                .iter()
-                .find(|rule| rule.allows(target, &self.places))
-        };
+        let rule_for = |target| self.allowing(target);
         let rules: Vec<&UserRule> = part.targets.iter().map(rule_for).collect::<Option<_>>()?;
         Some(rules.first()?.ruling(part.scope_around(&part.targets)))
+    }
+
+    pub(crate) fn allowing(&self, target: &Target) -> Option<&UserRule> {
+        let mut rules = self.rules.for_targets(slice::from_ref(target));
+        rules.find(|rule| rule.allows(target, &self.places))
     }
 }
 

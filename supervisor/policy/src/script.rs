@@ -42,7 +42,8 @@ impl Policy {
             cwd: script.cwd.clone(),
             ..Part::default()
         };
-        let rules = self.rules.iter().filter(|rule| rule.covers_every_script());
+        let rules = self.rules.for_tool(&["Bash"]);
+        let rules = rules.filter(|rule| rule.covers_every_script());
         let rulings = rules.map(|rule| rule.ruling(line.scope(world)));
         let whole = Judgement::of(rulings.collect(), quiet);
         judge.findings.extend(whole.findings);
@@ -99,7 +100,8 @@ impl Judge<'_> {
         let is_asked = rulings().any(|found| found.later && found.ruling.verdict == Verdict::Ask);
 
         self.wrappers(step);
-        let may_match = policy.rules.iter().any(|rule| rule.may_cover(&reading));
+        let may_match =
+            (policy.rules.for_program(&reading.program)).any(|rule| rule.may_cover(&reading));
         if step.opaque.is_some() || reading.is_opaque || may_match {
             self.sign(Sign::UnknownProgram, String::new(), &command.cwd, true);
             return false;
@@ -121,8 +123,7 @@ impl Judge<'_> {
             let name = wrapper
                 .first()
                 .and_then(|word| Path::new(&word.text).file_name());
-            let rules = &self.policy.rules;
-            if !name.is_some_and(|name| rules.iter().any(|rule| rule.watches(name))) {
+            if !name.is_some_and(|name| self.policy.user_watches(name)) {
                 continue;
             }
             let words = step.wrappers[depth..].iter().flatten().chain(&step.words);
@@ -181,10 +182,7 @@ enum Writes {
 impl Writes {
     fn of(redirections: &Part, policy: &Policy) -> Writes {
         let matters = |target: &&Target| {
-            let is_allowed = policy
-                .rules
-                .iter()
-                .any(|rule| rule.allows(target, &policy.places));
+            let is_allowed = policy.allowing(target).is_some();
             let is_spare = target.is_stream() || policy.places.is_temporary(&target.real);
             target.access.changes() && (target.is_vague || !(is_spare || is_allowed))
         };

@@ -173,6 +173,13 @@ impl Target {
         self.named.starts_with("/dev/tcp") || self.named.starts_with("/dev/udp")
     }
 
+    /// Every name in the paths that [`Target::meets`] looks at.
+    pub fn names(&self) -> impl Iterator<Item = &OsStr> {
+        // The folders above an entry are part of `real`, or are entries themselves.
+        let inside = self.contents.iter().filter_map(|path| path.file_name());
+        self.real.iter().chain(&self.named).chain(inside)
+    }
+
     /// Describes the target, or what goes along with it, if `glob` covers that.
     pub fn meets(&self, glob: &Glob, places: &Places) -> Option<String> {
         let covers = |path: &&PathBuf| glob.covers(path, places);
@@ -183,11 +190,7 @@ impl Target {
         {
             return Some(self.describe());
         }
-        let inside = self
-            .contents
-            .iter()
-            .filter(|path| glob.may_cover(path))
-            .find(covers)?;
+        let inside = self.contents.iter().find(covers)?;
         Some(Shown::text(inside.as_os_str()).to_string())
     }
 

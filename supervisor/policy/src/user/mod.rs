@@ -1,6 +1,7 @@
 //! The rules that the user writes.
 
 mod command;
+mod index;
 mod parse;
 
 use std::ffi::OsStr;
@@ -12,6 +13,7 @@ use crate::touch::{Access, Target};
 use crate::url::Url;
 use crate::{Places, RuleInfo, Ruling, Scope, Shown, ToolCall, ToolKind, Verdict, wildcard};
 use command::{CommandRule, Doubt};
+pub(crate) use index::UserRules;
 pub use parse::RuleError;
 
 /// The list in `[rules]` that holds a rule.
@@ -189,10 +191,6 @@ impl UserRule {
             Pattern::Read(glob) if matches!(access, Access::Read | Access::Send) => Some(glob),
             _ => None,
         }
-    }
-
-    pub(crate) fn may_guard(&self, path: &std::path::Path) -> bool {
-        self.guarded_glob().is_some_and(|glob| glob.may_cover(path))
     }
 
     /// The paths that it guards against change.

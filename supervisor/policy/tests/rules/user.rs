@@ -136,6 +136,57 @@ fn a_rule_covers_what_it_names() {
 }
 
 #[test]
+fn beside_other_rules_each_speaks_as_it_does_alone_and_in_its_turn() {
+    let more = [
+        "path:site/*/index.html",
+        "path:site",
+        "path:published/index.html",
+        "git *",
+        "g?t tag",
+    ];
+    let texts = Vec::from_iter(CASES.iter().map(|case| case.0).chain(more));
+    let parse = |text: &&str| UserRule::parse(Never, text).unwrap();
+    let all = policy_with(texts.iter().map(parse).collect());
+    let speakers = |policy: &Policy, line| {
+        let ids = judge_line(policy, line)
+            .findings
+            .into_iter()
+            .map(|it| it.ruling.rule);
+        Vec::from_iter(ids.filter(|id| texts.iter().any(|text| *id == format!("never:{text}"))))
+    };
+    for line in CASES.iter().flat_map(|case| [case.1, case.2].concat()) {
+        let mut together = speakers(&all, line);
+        let mut alone = Vec::from_iter(
+            texts
+                .iter()
+                .flat_map(|text| speakers(&with(Never, text), line)),
+        );
+        together.sort();
+        alone.sort();
+        assert_eq!(together, alone, "{line}");
+    }
+    assert_eq!(
+        speakers(&all, "git tag"),
+        [
+            "never:git tag",
+            "never:git *",
+            "never:g?t tag",
+            "never:Bash"
+        ]
+    );
+    let removed = [
+        "site/published",
+        "site/*/index.html",
+        "site",
+        "published/index.html",
+    ];
+    assert_eq!(
+        speakers(&all, "rm -r site")[..4],
+        removed.map(|path| format!("never:path:{path}"))
+    );
+}
+
+#[test]
 fn a_tool_rule_covers_its_calls() {
     let paths = |path: &str| vec![path.into()];
     let fetch = |url: &str| ToolKind::Fetch(url.into());
