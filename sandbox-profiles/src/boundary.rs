@@ -85,6 +85,10 @@ pub fn write_roots(
             "the git folder {folder:?} does not point back at this project, so it is read-only; \
              run `git worktree repair`, or pass --allow-write"
         )),
+        Some(GitFolder::Mixed(folder)) if !boundary.covers(&folder) => notices.push(format!(
+            "the git folder {folder:?} holds more than git's files, so it is read-only; \
+             if it really is this project's repository, pass --allow-write"
+        )),
         _ => {}
     }
     let shared_memory = Path::new(SHARED_MEMORY);

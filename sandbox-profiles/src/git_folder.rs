@@ -1,57 +1,98 @@
 //! The git folder of a worktree or submodule, which lies outside the project.
 //!
-//! A session can rewrite the project's `.git` to name any repository. So that
-//! file is believed only if the folder it names points back at the project.
+//! A session can rewrite the project's `.git` to name any folder. So that file is believed only
+//! if the folder points back at the project, and is not some other folder dressed up as git's.
 
-use std::fs;
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::{files, git_config};
+
+/// What git keeps at the top of its folder, besides names such as `HEAD` (gitrepository-layout(5)).
+const GITS_NAMES: &str = "branches config config.worktree description gc.log gc.pid hooks index \
+    info lfs logs modules objects packed-refs refs reftable rr-cache shallow worktrees";
+
+/// The mode bit of a folder that everyone uses, such as `/tmp`.
+const STICKY: u32 = 0o1000;
 
 pub enum GitFolder {
     /// The folder that git writes for this project.
     PointsBack(PathBuf),
     Unproven(PathBuf),
+    /// It points back, but a grant of it would open more than a repository.
+    Mixed(PathBuf),
 }
 
 /// `None` if the project holds its own git folder, or has none.
 pub fn find(project: &Path) -> Option<GitFolder> {
-    let dot_git = project.join(".git");
-    let pointer = files::read_text(&dot_git).ok()?;
-    let folder = follow(project, pointer.strip_prefix("gitdir:")?)?;
+    let pointer = files::read_text(&project.join(".git")).ok()?;
+    let folder = fs::canonicalize(project.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
     if folder.starts_with(project) {
         return None;
     }
-    Some(match repository_of_worktree(&folder, project) {
-        Some(repository) => GitFolder::PointsBack(repository),
-        None if submodule_checkout(&folder).is_some_and(|checkout| checkout == project) => {
-            GitFolder::PointsBack(folder)
-        }
+    let repository = repository_of_worktree(&folder, project)
+        .or_else(|| is_submodules(&folder, project).then_some(&folder));
+    Some(match repository {
+        Some(repository) if is_only_gits(repository) => GitFolder::PointsBack(repository.into()),
+        Some(repository) => GitFolder::Mixed(repository.into()),
         None => GitFolder::Unproven(folder),
     })
 }
 
 /// The repository is taken from where `folder` lies, `REPOSITORY/worktrees/NAME`,
 /// and not from its `commondir`, which a session can rewrite too.
-fn repository_of_worktree(folder: &Path, project: &Path) -> Option<PathBuf> {
+fn repository_of_worktree<'a>(folder: &'a Path, project: &Path) -> Option<&'a Path> {
     let back = files::read_text(&folder.join("gitdir")).ok()?;
-    let worktree = follow(folder, back.trim().strip_suffix("/.git")?)?;
+    let worktree = folder.join(back.trim().strip_suffix("/.git")?);
     let repository = folder
         .parent()
         .filter(|parent| parent.ends_with("worktrees"))?
         .parent()?;
-    (worktree == project && repository.join("objects").is_dir()).then(|| repository.to_owned())
+    (names(&worktree, project) && repository.join("objects").is_dir()).then_some(repository)
 }
 
-fn submodule_checkout(folder: &Path) -> Option<PathBuf> {
-    let text = files::read_text(&folder.join("config")).ok()?;
-    let entries = git_config::parse(&text).ok()?;
-    let entry = entries
-        .iter()
-        .rfind(|entry| entry.section == "core" && entry.key == "worktree")?;
-    follow(folder, entry.value.as_ref()?)
+fn is_submodules(folder: &Path, project: &Path) -> bool {
+    let text = files::read_text(&folder.join("config")).unwrap_or_default();
+    let entries = git_config::parse(&text).unwrap_or_default();
+    (entries.iter())
+        .rfind(|entry| entry.name() == "core.worktree")
+        .and_then(|entry| entry.value.as_ref())
+        .is_some_and(|checkout| names(&folder.join(checkout), project))
 }
 
-fn follow(base: &Path, pointer: &str) -> Option<PathBuf> {
-    fs::canonicalize(base.join(pointer.trim())).ok()
+/// Git records real paths. A link on the way may be a session's, where a worktree once was.
+fn names(path: &Path, project: &Path) -> bool {
+    !path.ancestors().any(Path::is_symlink)
+        && fs::canonicalize(path).is_ok_and(|real| real == project)
+}
+
+/// Whoever can write in a folder can add git's files to it, but cannot so rename it, nor hide
+/// what else it holds.
+fn is_only_gits(folder: &Path) -> bool {
+    let is_shared = |status: fs::Metadata| status.mode() & STICKY != 0;
+    let holds_nothing_else = || {
+        fs::read_dir(folder).is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(is_gits_entry)))
+    };
+    !folder.metadata().is_ok_and(is_shared)
+        && folder.join(".git").symlink_metadata().is_err()
+        && (has_gits_name(folder) || holds_nothing_else())
+}
+
+/// `.git`, `NAME.git` or `.bare`, or a submodule's folder in one of them.
+fn has_gits_name(folder: &Path) -> bool {
+    folder.ancestors().any(|top| {
+        let is_named =
+            top.as_os_str().as_encoded_bytes().ends_with(b".git") || top.ends_with(".bare");
+        let holds = |part| folder.starts_with(top.join(part));
+        is_named && (top == folder || holds("modules") || holds("worktrees"))
+    })
+}
+
+/// A bare repository often has its worktrees inside it.
+fn is_gits_entry(entry: DirEntry) -> bool {
+    let name = entry.file_name();
+    GITS_NAMES.split(' ').any(|known| name == known)
+        || name.as_encoded_bytes().ends_with(b"HEAD")
+        || entry.path().join(".git").is_file()
 }

@@ -137,7 +137,9 @@ fn worktrees_and_submodules_can_commit() {
     let set_up = "git commit -qm first --allow-empty && git worktree add -q ../tree && git clone -q . ../library \
                   && git -c protocol.file.allow=always submodule -q add \"$PWD/../library\" sub";
     scratch.bare_sh(set_up).run().succeeds();
-    for folder in ["../tree", "sub"] {
+    let bare = "git clone -q --bare . ../bare && git -C ../bare worktree add -q inner";
+    scratch.bare_sh(bare).run().succeeds();
+    for folder in ["../tree", "sub", "../bare/inner"] {
         let before = scratch.commits_in(folder);
         let script = "git commit -qm next --allow-empty && ! touch ~/projects/app/stray";
         scratch
@@ -171,4 +173,55 @@ fn a_git_folder_that_does_not_point_back_is_not_granted() {
             .succeeds();
         assert!(!scratch.exists(".git/stray") && !scratch.exists(".git/worktrees/tree/stray"));
     }
+}
+
+/// Whether a session in `other`, whose `.git` is made to name `git_folder`, can write in `target`.
+fn opens(scratch: &Scratch, git_folder: &str, target: &str) -> bool {
+    let pointer = format!("gitdir: {}\n", scratch.path(git_folder).display());
+    scratch.write("../other/.git", pointer);
+    let stray = scratch.path(target).join("stray");
+    let touch = scratch.session(["touch"]).arg(&stray);
+    touch.cwd("../other").run();
+    stray.exists()
+}
+
+#[test]
+fn a_folder_that_is_dressed_as_a_git_folder_is_not_granted() {
+    let scratch = Scratch::new();
+    let other = scratch.mkdir("../other").canonicalize().unwrap();
+    let prepare =
+        "mkdir ../notes ../plain ../a.git; touch ../notes/a ../a.git/a; git init -q ../b.git
+        mkdir -m 1777 ../shared";
+    scratch.bare_sh(prepare).run().succeeds();
+    for (folder, is_granted) in [
+        (".", false),
+        ("../notes", false),
+        ("../b.git", false),
+        ("../shared", false),
+        ("../plain", true),
+        ("../a.git", true),
+    ] {
+        let plant = format!(
+            "cd {folder}; mkdir -p objects refs worktrees/a; echo ref: refs/heads/a >HEAD
+            echo {0}/.git >worktrees/a/gitdir; git config -f config core.worktree {0}",
+            other.display()
+        );
+        scratch.bare_sh(&plant).run().succeeds();
+        for named in [format!("{folder}/worktrees/a"), folder.to_owned()] {
+            assert_eq!(opens(&scratch, &named, folder), is_granted, "{named}");
+            let _ = std::fs::remove_file(scratch.path(folder).join("stray"));
+        }
+    }
+}
+
+#[test]
+fn a_link_where_a_worktree_once_was_does_not_point_back() {
+    let scratch = Scratch::new();
+    let prepare = "git commit -qm first --allow-empty && git worktree add -q ../gone
+        mv ../gone ../other && ln -s other ../gone";
+    scratch.bare_sh(prepare).run().succeeds();
+    assert!(!opens(&scratch, ".git/worktrees/gone", ".git"));
+    let repair = scratch.bare_sh("rm ../gone; git worktree repair");
+    repair.cwd("../other").run().succeeds();
+    assert!(opens(&scratch, ".git/worktrees/gone", ".git"));
 }
