@@ -85,6 +85,11 @@ pub fn is_secret_setting(name: &str) -> bool {
     SECRET_ENDINGS.iter().any(|ending| ends_with(name, ending))
 }
 
+/// Whether a setting is a proxy with a login but no scheme, `user:password@host`, which is no URL.
+pub fn is_proxy_login(name: &str, value: &str) -> bool {
+    ends_with(name.trim(), "proxy") && value.contains('@') && !value.contains("://")
+}
+
 /// A rough test for a file in any syntax, or a comment. It errs towards yes.
 pub fn mentions_credentials(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-');

@@ -82,7 +82,11 @@ impl Tools<'_, '_> {
 fn clean_line(line: &str) -> Option<String> {
     let name = line.split('=').next().unwrap_or_default().trim();
     let clean = redact::without_url_passwords(line);
-    (!redact::is_secret_setting(name) && !redact::holds_token(&clean)).then_some(clean)
+    let is_login = |(name, value)| redact::is_proxy_login(name, value);
+    let is_secret = redact::is_secret_setting(name)
+        || redact::holds_token(&clean)
+        || line.split_once(['=', ':']).is_some_and(is_login);
+    (!is_secret).then_some(clean)
 }
 
 /// Whether a comment holds a credential, as an old setting that was commented out does.

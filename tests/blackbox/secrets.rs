@@ -245,3 +245,17 @@ fn allow_read_opens_only_a_registrys_credentials() {
     scratch.symlink(scratch.ssh_key(), scratch.home().join(".netrc"));
     read("~/.netrc").exits(125);
 }
+
+#[test]
+fn a_proxys_password_is_hidden_although_it_has_no_scheme() {
+    let scratch = Scratch::new();
+    let proxy = format!("proxy = me:{SECRET}@proxy.invalid:1");
+    let git = format!("[user]\nemail = me@example.invalid\n[http]\n{proxy}\n");
+    write_home(&scratch, ".gitconfig", &git);
+    let pip = format!("[global]\n{proxy}\ntimeout = 5\n");
+    write_home(&scratch, ".config/pip/pip.conf", &pip);
+    scratch.bare_sh(SEARCH).run().shows(SECRET);
+    let script = format!("{SEARCH}; git config user.email; cat $PIP_CONFIG_FILE");
+    let outcome = scratch.sh(&script).run();
+    outcome.prints("me@example.invalid\n[global]\ntimeout = 5\n");
+}

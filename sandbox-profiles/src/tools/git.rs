@@ -118,7 +118,9 @@ fn without_credentials(entry: &Entry) -> Option<Entry> {
     };
     let named_secret =
         redact::is_secret_setting(&entry.key) || matches!(&*entry.key, "extraheader" | "pass");
+    let value = clean.value.as_deref().unwrap_or_default();
     let is_secret = (named_secret && entry.section != "alias")
-        || clean.value.as_deref().is_some_and(redact::holds_token);
+        || redact::holds_token(value)
+        || redact::is_proxy_login(&entry.key, value);
     (!is_secret).then_some(clean)
 }
