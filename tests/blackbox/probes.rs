@@ -290,19 +290,34 @@ fn a_probe_says_what_is_at_stake() {
         "origin",
         "https://me:hunter2@git.example/app.git",
     ]);
+    scratch.git(["remote", "add", "near", "../near.git"]);
     scratch.write("old/a", "");
     scratch.write("old/deep/b", "");
-    let mut stakes = Vec::new();
-    let session = scratch.sh("git push; rm -rf old").patient().spawn();
+    let (mut stakes, mut shown) = (Vec::new(), String::new());
+    let session = scratch
+        .sh("git commit -m a; git reset --hard; git push; git push near; rm -rf old")
+        .patient()
+        .spawn();
     session.finish_answering(|_| {
-        stakes.push(scratch.json(&["probes"])[0]["stake"].clone());
+        let probe = &scratch.json(&["probes"])[0];
+        stakes.push(probe["stake"].clone());
+        shown += &probe.to_string();
         Answer::Deny
     });
     assert_eq!(
         stakes,
         [
-            "on branch main, to origin (https://git.example/app.git)",
+            "the history of branch main",
+            "uncommitted work on branch main",
+            "the remote origin (branch main is checked out)",
+            "the remote near at ../near.git (branch main is checked out)",
             "2 files"
         ]
     );
+    assert_eq!(
+        shown.matches("https://git.example/app.git").count(),
+        1,
+        "{shown}"
+    );
+    assert!(!shown.contains("hunter2"), "{shown}");
 }

@@ -70,15 +70,17 @@ impl Gate {
         };
         // A client gives up on its connection sooner than any grace ends.
         let grace = self.0.grace.filter(|_| first.scope.destination.is_none());
+        let reason = words::reasons(first, others);
+        let stake = (first.subject.as_ref()).and_then(|subject| world::stake(subject, &reason));
         let probe = Probe {
             id: zapbox_store::new_id(),
             session: self.0.desk.session.clone(),
             rule: first.rule.clone(),
-            reason: words::reasons(first, others),
+            reason,
             action: question.action.to_string(),
             cwd: Shown::text(question.cwd.as_os_str()).to_string(),
             allowance: allowances::describe(first),
-            stake: first.subject.as_ref().and_then(world::stake),
+            stake,
             send_at: SystemTime::now() + grace.unwrap_or_default(),
             deadline: SystemTime::now() + timeout,
         };

@@ -23,7 +23,7 @@ use zapbox_policy::{Command, Kind, Repository, Subject, World};
 pub use detached::Detached;
 pub(crate) use lineage::{is_zapbox, issues_commands};
 pub use scratch::Scratch;
-pub(crate) use stake::{push_url, stake};
+pub(crate) use stake::{goes_to, push_url, stake};
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
 pub struct Disk<'a> {

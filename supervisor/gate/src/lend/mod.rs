@@ -179,7 +179,7 @@ impl Gate {
 /// yes lends for what the owner saw, however the remote changes meanwhile.
 pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
     let url = crate::world::push_url(ruling.subject.as_ref()?).filter(|url| url.contains(':'))?;
-    ruling.reason += &format!(" It goes to {}.", Shown::text(url.as_ref()));
+    ruling.reason += &crate::world::goes_to(&url);
     Some(url)
 }
 

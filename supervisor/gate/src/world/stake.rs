@@ -10,28 +10,34 @@ use super::git;
 /// Counting further would hold up the question.
 const MOST_COUNTED: usize = 20_000;
 
-pub(crate) fn stake(subject: &Subject) -> Option<String> {
+/// `reason` is what the probe says already.
+pub(crate) fn stake(subject: &Subject, reason: &str) -> Option<String> {
+    let head = |repository| Some(git::route(repository, None)?.head);
     let text = match subject {
         Subject::Trees(trees) => count_files(trees),
-        Subject::Commit(repository) | Subject::Discard(repository, _) => {
-            git::route(repository, None)?.branch
-        }
+        Subject::Commit(repository) => format!("the history of {}", head(repository)?),
+        Subject::Discard(repository, _) => format!("uncommitted work on {}", head(repository)?),
         Subject::Push(repository, remote) => {
-            let git::Route {
-                branch,
-                remote,
-                url,
-            } = git::route(repository, remote.as_deref())?;
-            match url {
-                Some(url) => format!("{branch}, to {remote} ({url})"),
-                None => format!("{branch}, to {remote}"),
-            }
+            let git::Route { head, remote, url } = git::route(repository, remote.as_deref())?;
+            let is_news = |url: &str| !reason.contains(&goes_to(url));
+            let remote = match url {
+                Some(url) if is_news(&url) => format!("the remote {remote} at {url}"),
+                None if !is_news(&remote) => "the remote".to_owned(),
+                _ => format!("the remote {remote}"),
+            };
+            // The push may name another branch.
+            format!("{remote} ({head} is checked out)")
         }
     };
     Some(Shown::text(text.as_ref()).to_string())
 }
 
-/// The URL that [`stake`] shows for a push.
+/// How a probe's reason names the destination of a push.
+pub(crate) fn goes_to(url: &str) -> String {
+    format!(" It goes to {}.", Shown::text(url.as_ref()))
+}
+
+/// Where a push goes, by the repository's own files.
 pub(crate) fn push_url(subject: &Subject) -> Option<String> {
     let Subject::Push(repository, remote) = subject else {
         return None;

@@ -60,8 +60,8 @@ pub(super) fn changed_by_discard(
 }
 
 pub(super) struct Route {
-    /// In words.
-    pub branch: String,
+    /// What is checked out, in words.
+    pub head: String,
     pub remote: String,
     pub url: Option<String>,
 }
@@ -83,8 +83,8 @@ pub(super) fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<R
     let url = setting(format!("remote.{remote}.pushurl"))
         .or_else(|| setting(format!("remote.{remote}.url")));
     Some(Route {
-        branch: branch.map_or("on a detached HEAD".into(), |branch| {
-            format!("on branch {branch}")
+        head: branch.map_or("a detached HEAD".into(), |branch| {
+            format!("branch {branch}")
         }),
         remote: without_login(&remote),
         url: url.as_deref().map(without_login),
