@@ -143,6 +143,7 @@ fn git_configuration_asks_only_when_it_names_a_program() {
         "core.fsmonitor planted",
         "alias.a '!planted'",
         "include.path planted",
+        "core.worktree /planted",
     ] {
         asks("", &format!("git config {setting}"), ".git/config");
     }
@@ -237,4 +238,77 @@ fn a_stash_and_an_rmdir_that_must_fail_ask_nothing() {
         git commit -qm first; echo 2 > a";
     let script = "git stash -q; git stash pop -q; rmdir published || test -s published/a";
     assert_eq!(is_quiet(prepare, script).read("a"), "2\n");
+}
+
+#[test]
+fn an_approved_commit_does_not_cover_a_bare_repositorys_configuration() {
+    let scratch = Scratch::new();
+    scratch.git(["init", "--bare", "a"]);
+    scratch.script(
+        HOOK,
+        "#!/bin/sh\ngit config -f a/config core.pager planted\n",
+    );
+    let commit = scratch.sh("git commit --allow-empty -m first");
+    let outcome = commit.answering(Answer::Approve);
+    outcome.asks(&["floor:git-commit", RULE]);
+}
+
+#[test]
+fn git_cannot_be_made_to_write_a_pointer_unasked() {
+    let prepare =
+        "mkdir a; git init -q b; for f in t commondir; do echo planted >$f; git add $f; done";
+    for (script, file) in [
+        ("git mv t .git/commondir", ".git/commondir"),
+        (
+            "git --work-tree=b/.git checkout -- commondir",
+            "b/.git/commondir",
+        ),
+        ("git mv t a/.git", "a/.git"),
+        ("git checkout-index --prefix=a/.gi t", "a/.git"),
+    ] {
+        asks(prepare, script, file);
+    }
+    is_quiet(
+        "git commit -qm a --allow-empty; git clone -q . a
+        git -c protocol.file.allow=always submodule -q add \"$PWD/a\" b",
+        "git mv b c; git -C c status; git worktree add -q d; git worktree move d e; git -C e status",
+    );
+}
+
+#[test]
+fn git_cannot_tie_the_project_to_another_repository_unasked() {
+    let scratch = Scratch::new();
+    let prepare = "git commit -qm a --allow-empty; git worktree add -q ../tree
+        mkdir ../tree/out; cp -r .git ../tree/out/copy";
+    scratch.bare_sh(prepare).run().succeeds();
+    let before = scratch.read("../tree/.git");
+    let repair = scratch.sh("git -C out/copy worktree repair").cwd("../tree");
+    repair.answering(Answer::Deny).asks(&[RULE]);
+    assert_eq!(scratch.read("../tree/.git"), before);
+}
+
+#[test]
+fn only_the_hooks_in_dot_git_can_be_named_unasked() {
+    asks(
+        "mkdir planted; touch planted/shared; git config include.path ../planted/shared",
+        "git config -f planted/shared core.hooksPath $PWD/planted/hooks",
+        "planted/shared",
+    );
+    is_quiet("", "git config core.hooksPath $PWD/.git/hooks");
+}
+
+#[test]
+fn a_setting_cannot_hide_in_what_only_an_editor_would_read() {
+    let file = ".vscode/settings.json";
+    let write = |text: &str| format!("cat >a <<'END'\n{text}\nEND\nmv a {file}");
+    for text in [
+        r#"# {"git.path": "planted"}"#,
+        r#"{"a": ', "git.path": "planted", '}"#,
+        "{ // a\u{2028}\"git.path\": \"planted\"\n}",
+    ] {
+        asks("mkdir .vscode", &write(text), file);
+    }
+    for text in ["", "// Nothing yet", "{\r\n// Why\r\n\"a\": \"it's\",\r\n}"] {
+        is_quiet("mkdir .vscode", &write(text));
+    }
 }

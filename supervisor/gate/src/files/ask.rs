@@ -1,7 +1,7 @@
 //! Puts the objections to a change to the owner, once for each command.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use zapbox_policy::{Ruling, Shown, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
@@ -10,6 +10,7 @@ use zapbox_store::ledger::{self, Kind};
 use super::{BULK_DELETE, Files, Objection, RUNS_LATER, UNSAVED, tasks};
 use crate::decide::{Decision, Question};
 use crate::record::{Deed, Note};
+use crate::world::git::GitFolder;
 use crate::{Asker, Gate, lock};
 
 /// The command behind a change is there to recognise it by, so a long one is cut.
@@ -85,13 +86,14 @@ impl Gate {
         if self.is_under_approval(actor, &ruling.rule) {
             return true;
         }
-        // A commit's hooks stash the work tree and put it back. They have no business in `.git`.
-        let is_in_git = change.path.iter().any(|name| name == ".git");
-        let restores = |rule| self.is_under_approval(actor, rule) && files.git.is(actor);
+        // A commit's hooks stash the work tree and put it back. They have no business in a git folder.
+        let is_gits =
+            |folder: &Path| folder.ends_with(".git") || GitFolder::open(folder, None).is_some();
         if ruling.rule != UNSAVED
             && ruling.rule != BULK_DELETE
-            && !(ruling.rule == RUNS_LATER && is_in_git)
-            && restores("floor:git-commit")
+            && self.is_under_approval(actor, "floor:git-commit")
+            && files.git.is(actor)
+            && !(ruling.rule == RUNS_LATER && change.path.ancestors().any(is_gits))
         {
             return true;
         }
@@ -227,15 +229,9 @@ fn describe(change: &Change, actor: &Actor) -> Shown {
         .first()
         .map(|process| process.argv.join(" ".as_ref()))
         .unwrap_or_default();
-    let mut command: String = argv
-        .to_string_lossy()
-        .chars()
-        .take(LONGEST_COMMAND)
-        .collect();
-    command.push_str(if argv.len() > command.len() {
-        " [cut]"
-    } else {
-        ""
-    });
+    let mut command = argv.to_string_lossy().into_owned();
+    if let Some((end, _)) = command.char_indices().nth(LONGEST_COMMAND) {
+        command.replace_range(end.., " [cut]");
+    }
     Shown::command(&words(change)).followed_by(", by: ", &Shown::text(command.as_ref()))
 }

@@ -65,9 +65,19 @@ impl RealGit {
         let lineage = actor.lineage();
         match self.subcommand(lineage.first()) {
             Some("clone") => self.subcommand(lineage.get(1)) == Some("submodule--helper"),
-            Some("worktree" | "submodule--helper" | "mv") => true,
+            Some("worktree" | "submodule--helper") => true,
+            // It moves a submodule's `.git` with its folder. Told to, it gives any file that name.
+            Some("mv") => !lineage[0].argv.iter().any(|word| is_dot_git(word.as_ref())),
+            // Its `--prefix` can spell any name.
+            Some("checkout-index") => false,
+
             name => name.is_some_and(|name| CHECKING_OUT.contains(&name)),
         }
+    }
+
+    /// Only `git worktree` has a reason to write a `commondir`.
+    pub fn manages_worktrees(&self, actor: &Actor) -> bool {
+        self.subcommand(actor.lineage().first()) == Some("worktree")
     }
 
     /// A program called git that no session could have written.
@@ -95,4 +105,9 @@ impl RealGit {
             }
         }
     }
+}
+
+fn is_dot_git(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case(".git"))
 }

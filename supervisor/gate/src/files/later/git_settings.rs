@@ -1,4 +1,4 @@
-//! The settings of git that name a program, or pull in others (git-config(1)).
+//! The settings of git that name a program, pull in others, or move the work tree (git-config(1)).
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -66,15 +66,27 @@ pub fn added(file: &Path, old: &[u8], new: &[u8]) -> Result<Option<String>, Unre
     let new = Config::of(new).ok_or(Unreadable)?;
     let old = Config::of(old).unwrap_or_default();
     let known: HashSet<_> = old.settings().collect();
-    let own_hooks = file.with_file_name("hooks");
-    let found = new.settings().find(|&(name, value)| {
-        let is_default = name == "core.hookspath" && Path::new(value) == own_hooks;
-        runs_program(name, value) && !is_default && !known.contains(&(name, value))
-    });
+    let counts = |name: &str, value: &str| match name {
+        // These hooks are guarded anyway. Those beside an included file are not.
+        "core.hookspath" if Path::new(value) == file.with_file_name("hooks") => {
+            !Path::new(value).ends_with(".git/hooks")
+        }
+        // The owner's next checkout would write wherever it says.
+        "core.worktree" => !is_submodules(file),
+        _ => runs_program(name, value),
+    };
+    let found = (new.settings())
+        .find(|&(name, value)| !known.contains(&(name, value)) && counts(name, value));
     Ok(found.map(|(name, _)| {
         let (section, key) = ends(name);
         format!("{section}.{key}")
     }))
+}
+
+/// Git itself names the work tree of each submodule.
+fn is_submodules(file: &Path) -> bool {
+    let is_gits = |folder: &Path| folder.with_file_name("HEAD").is_file();
+    (file.ancestors()).any(|folder| folder.ends_with("modules") && is_gits(folder))
 }
 
 fn ends(name: &str) -> (&str, &str) {

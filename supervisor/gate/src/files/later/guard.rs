@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use zapbox_policy::Shown;
 
-use super::{git_settings, settings};
+use super::git_settings;
+use super::settings::{self, Format};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guard {
@@ -22,7 +23,7 @@ pub enum Reading {
     Whole,
     /// As `Whole`, but git never runs a `*.sample`.
     Hook,
-    Keys(Arc<[String]>),
+    Keys(Arc<[String]>, Format),
     GitConfig,
     /// It tells git where a repository's hooks and configuration are.
     Pointer,
@@ -71,7 +72,9 @@ impl Guard {
             // Emptied, it runs nothing.
             Reading::Whole | Reading::Hook if new.is_empty() && old.is_some() => return None,
             Reading::Whole | Reading::Hook | Reading::Pointer => return Some(self.concern()),
-            Reading::Keys(keys) => settings::added(keys, old.unwrap_or_default(), new),
+            Reading::Keys(keys, format) => {
+                settings::added(keys, *format, old.unwrap_or_default(), new)
+            }
             Reading::GitConfig => git_settings::added(path, old.unwrap_or_default(), new),
         };
         let what = Shown::text(self.what.as_ref().as_ref());

@@ -1,11 +1,13 @@
 //! What the profiles list as running later.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use zapbox_profiles::Later;
 
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
+use super::settings::Format;
 
 pub const POLICY: &str = ".zapbox.toml";
 
@@ -37,18 +39,22 @@ impl Listed {
             Guard::new("zapbox's rules for the project", Reading::Whole),
         );
         for guarded in later.guarded {
-            let reading = match guarded.keys.is_empty() {
-                true => Reading::Whole,
-                false => Reading::Keys(guarded.keys.into()),
+            let keys: Arc<[String]> = guarded.keys.into();
+            let whole = Guard::new(&guarded.what, Reading::Whole);
+            let guard = |path: &Path| match keys.is_empty() {
+                true => whole.clone(),
+                false => Guard {
+                    reading: Reading::Keys(keys.clone(), Format::of(path)),
+                    ..whole.clone()
+                },
             };
-            let guard = Guard::new(&guarded.what, reading);
             for name in &guarded.names {
-                listed.add_name(name, guard.clone());
+                listed.add_name(name, guard(name.as_ref()));
             }
-            let places = guarded.places.into_iter();
-            listed
-                .places
-                .extend(places.map(|place| (place, guard.clone())));
+            for place in guarded.places {
+                let guard = guard(&place);
+                listed.places.push((place, guard));
+            }
         }
         listed
     }

@@ -9,7 +9,6 @@ mod git_folders;
 mod git_settings;
 mod guard;
 mod listed;
-
 mod settings;
 mod survey;
 
@@ -30,7 +29,6 @@ use folded::{Folded, Position};
 use git_folders::GitFolders;
 use guard::{Guard, Reading};
 use listed::{Listed, POLICY};
-
 use survey::Survey;
 
 /// The broker shows us no larger one.
@@ -115,18 +113,19 @@ impl RunsLater {
         guards.iter().find_map(|(guard, position)| {
             let concern = known.weigh(guard, *position, change)?;
             known.is_stale = true;
-            let is_gits_work = match guard.reading {
-                Reading::Pointer => {
-                    change.effect != Effect::Put(Kind::Link) && self.git.links_repository(actor)
-                }
-                _ => {
-                    guard.is_trackable
-                        && !self.is_projects(&folded, POLICY)
-                        && self.git.checks_out(actor)
-                }
-            };
-            (!is_gits_work).then_some(concern)
+            (!self.is_gits_work(actor, guard, change, &folded)).then_some(concern)
         })
+    }
+
+    /// Whether the machine's own git makes this change in the course of everyday work.
+    fn is_gits_work(&self, actor: &Actor, guard: &Guard, change: &Change, path: &Folded) -> bool {
+        match guard.reading {
+            _ if self.is_projects(path, POLICY) || self.is_projects(path, ".git") => false,
+            Reading::Pointer if change.effect == Effect::Put(Kind::Link) => false,
+            Reading::Pointer if path.name() == ".git" => self.git.links_repository(actor),
+            Reading::Pointer => self.git.manages_worktrees(actor),
+            _ => guard.is_trackable && self.git.checks_out(actor),
+        }
     }
 
     /// In build output, whose top is `output`, names mean nothing: packages bring all sorts. Only

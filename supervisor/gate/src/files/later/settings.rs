@@ -1,6 +1,7 @@
 //! Compares the settings that run code in two versions of a JSON or TOML file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
@@ -8,10 +9,31 @@ use serde_json::Value;
 
 use super::guard::Unreadable;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Json,
+    JsonOrToml,
+}
+
+impl Format {
+    /// By the name that the profile lists, since a link may lead to any other.
+    pub fn of(listed: &Path) -> Format {
+        match listed.extension() {
+            Some(ending) if ending == "json" || ending == "jsonc" => Format::Json,
+            _ => Format::JsonOrToml,
+        }
+    }
+}
+
 /// The first of `keys` under which `new` adds or changes something.
-pub fn added(keys: &[String], old: &[u8], new: &[u8]) -> Result<Option<String>, Unreadable> {
-    let new = parse(new).ok_or(Unreadable)?;
-    let old = parse(old).unwrap_or_default();
+pub fn added(
+    keys: &[String],
+    format: Format,
+    old: &[u8],
+    new: &[u8],
+) -> Result<Option<String>, Unreadable> {
+    let new = parse(new, format).ok_or(Unreadable)?;
+    let old = parse(old, format).unwrap_or_default();
     let differs = |key: &&String| {
         let parts: Vec<&str> = key.split('.').collect();
         let (before, after) = (items(&old, &parts), items(&new, &parts));
@@ -22,19 +44,34 @@ pub fn added(keys: &[String], old: &[u8], new: &[u8]) -> Result<Option<String>, 
     Ok(keys.iter().find(differs).cloned())
 }
 
-/// The content decides, not the name, which a link may have changed. No text is both formats.
-fn parse(content: &[u8]) -> Option<Value> {
+/// Editors skip what they do not understand, so text that only TOML or a looser JSON explains could
+/// hide a setting from us in what we take for a comment or a string.
+fn parse(content: &[u8], format: Format) -> Option<Value> {
     let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');
-    let toml = || serde_json::to_value(text.parse::<toml::Table>().ok()?).ok();
-    let commented = || {
-        CstRootNode::parse(text, &ParseOptions::default())
-            .ok()?
-            .to_serde_value()
+    let toml = || match format {
+        Format::Json => None,
+        Format::JsonOrToml => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok(),
     };
     serde_json::from_str(text)
         .ok()
         .or_else(toml)
-        .or_else(commented)
+        .or_else(|| parse_commented(text))
+}
+
+fn parse_commented(text: &str) -> Option<Value> {
+    // These end a comment for VS Code, and not for our parser.
+    if text.contains(['\u{2028}', '\u{2029}']) {
+        return None;
+    }
+    let options = ParseOptions {
+        allow_single_quoted_strings: false,
+        allow_loose_object_property_names: false,
+        allow_extended_string_escapes: false,
+        ..ParseOptions::default()
+    };
+    let root = CstRootNode::parse(text, &options).ok()?;
+    root.value()
+        .map_or(Some(Value::Null), |value| value.to_serde_value())
 }
 
 type Items<'a> = BTreeMap<Vec<&'a str>, &'a Value>;
@@ -82,7 +119,7 @@ mod tests {
 
     fn added_to(old: &str, new: &str) -> Result<Option<String>, Unreadable> {
         let keys = ["hooks", "projects.*.servers", "git.path"].map(String::from);
-        added(&keys, old.as_bytes(), new.as_bytes())
+        added(&keys, Format::JsonOrToml, old.as_bytes(), new.as_bytes())
     }
 
     #[test]
