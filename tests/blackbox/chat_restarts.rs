@@ -129,3 +129,18 @@ fn a_missing_login_model_or_program_is_answered_once_with_its_remedy() {
     topic.ask("say early", "scripted-agent");
     assert_eq!(prompts_with(&scratch, "early"), 0);
 }
+
+#[test]
+fn an_idle_host_stays_until_its_state_folder_is_gone() {
+    let scratch = Scratch::new();
+    let chat = Chat::new(&scratch, ChatKind::Private);
+    chat.start(QUIET).ask("run echo $PPID > pid", "exit 0");
+    let agent = scratch.read("pid").trim().parse().expect("a pid");
+    let host = chat.hosts()[0];
+    // Longer than it waits before it looks.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert!(is_alive(host) && is_alive(agent));
+
+    std::fs::rename(scratch.state(), scratch.outside().join("state")).unwrap();
+    wait_until("both have ended", || !is_alive(host) && !is_alive(agent));
+}

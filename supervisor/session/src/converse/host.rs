@@ -23,6 +23,8 @@ use crate::step;
 
 /// How long an agent has to exit, once it is told to or has closed its output.
 pub const GRACE: Duration = Duration::from_secs(3);
+/// Nothing rings when the state folder is removed, so a host that hears nothing looks this often.
+const LOOK_AROUND: Duration = Duration::from_secs(3);
 /// In bytes. A longer one is no name of a mode, and is not remembered.
 const LONGEST_MODE: usize = 200;
 
@@ -130,7 +132,12 @@ impl Host<'_> {
             stderr,
         ];
         let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
-        let ready = wait_for(interests, timeout).map_err(step("wait for the agent"))?;
+        let timeout = timeout.unwrap_or(LOOK_AROUND).min(LOOK_AROUND);
+        let ready = wait_for(interests, Some(timeout)).map_err(step("wait for the agent"))?;
+        // Without its bell no order could reach this host, not even one to stop.
+        if ready.iter().all(PollFlags::is_empty) && !self.voice.store.is_hosted(self.voice.id) {
+            return Err(End::Rest);
+        }
         let [signals, gate, monitor, asks, bell, ..] = ready.map(|flags| !flags.is_empty());
         if monitor && let Event::Exited(status) = self.monitor.next_event() {
             self.exited = Some(status);
