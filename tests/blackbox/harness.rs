@@ -41,3 +41,15 @@ fn the_time_limit_kills_what_was_started() {
     let child = scratch.read("pid").trim().parse().unwrap();
     wait_until("the child is gone", || !is_alive(child));
 }
+
+#[test]
+fn a_scratch_home_ends_its_programs_even_after_their_files_are_gone() {
+    let scratch = Scratch::new();
+    let script = "cp /bin/sleep $BIN; $BIN/sleep 600 >&- 2>&- & echo $!
+        until [ /proc/$!/exe -ef $BIN/sleep ]; do sleep 0.02; done; rm $BIN/sleep";
+    let started = scratch.bare_sh(script).run();
+    let daemon = started.succeeds().stdout.trim().parse().unwrap();
+    assert!(is_alive(daemon));
+    drop(scratch);
+    wait_until("it has ended", || !is_alive(daemon));
+}

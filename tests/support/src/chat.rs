@@ -167,7 +167,9 @@ impl<'a> Chat<'a> {
     /// The supervisor of each conversation whose agent runs.
     pub fn hosts(&self) -> Vec<u32> {
         let conversing = |pid| argument(pid, 1).is_some_and(|verb| verb == "converse");
-        let is_host = |it: &Stat| conversing(it.pid) && !conversing(it.parent);
+        // A monitor has its host's command line, and outlasts it by a moment.
+        let is_host =
+            |it: &Stat| conversing(it.pid) && !conversing(it.parent) && !it.leads_a_session();
         let hosts = self.processes().into_iter().filter(is_host);
         hosts.map(|stat| stat.pid).collect()
     }

@@ -2,14 +2,20 @@
 
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::Stat;
+use crate::wait::poll;
+
+/// How long a monitor has to end its tree, once its supervisor is gone.
+const PARTING: Duration = Duration::from_secs(10);
 
 /// Whether the process exists and is no zombie.
 pub fn is_alive(pid: u32) -> bool {
@@ -21,6 +27,27 @@ pub fn is_alive(pid: u32) -> bool {
 pub fn send(pid: u32, signal: Signal) {
     assert!(pid > 1, "{pid} is not a test's process");
     kill(Pid::from_raw(pid.cast_signed()), signal).expect("signal a process");
+}
+
+/// Ends every process whose program lies in `folder`, which only one test knows.
+pub(crate) fn end_programs_in(folder: &Path) {
+    // A monitor that was killed at once would leave its tree behind.
+    for spares_monitors in [true, false] {
+        let ended = poll(PARTING, || {
+            let left = Vec::from_iter(Stat::all().filter(|stat| stat.runs(folder)));
+            for stat in left
+                .iter()
+                .filter(|stat| !(spares_monitors && stat.leads_a_session()))
+            {
+                // It may have left by itself just now.
+                let _ = kill(Pid::from_raw(stat.pid.cast_signed()), Signal::SIGKILL);
+            }
+            left.is_empty().then_some(())
+        });
+        if ended.is_some() {
+            return;
+        }
+    }
 }
 
 /// The leader of a new session. Dropped while it runs, it takes that session with it.

@@ -1,4 +1,4 @@
-//! A scratch home with one project, removed when the test ends.
+//! A scratch home with one project. When the test ends it is removed, and its programs are ended.
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::process::end_programs_in;
+use crate::stat::HAS_PROC;
 use crate::user::hand_over_one;
 use crate::{Cmd, Fixture, programs};
 
@@ -39,6 +41,15 @@ pub struct Scratch {
 impl Default for Scratch {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Without `/proc` this would start a `ps` for each process of the machine.
+        if HAS_PROC {
+            end_programs_in(&self.root);
+        }
     }
 }
 
@@ -79,9 +90,9 @@ impl Scratch {
 
     /// A world whose sessions have no seccomp listener, as on macOS.
     pub fn shim_only() -> Self {
-        let scratch = Self::new();
-        let taker = cfg!(target_os = "linux").then(|| scratch.fixture(Fixture::TakeListener));
-        Self { taker, ..scratch }
+        let mut scratch = Self::new();
+        scratch.taker = cfg!(target_os = "linux").then(|| scratch.fixture(Fixture::TakeListener));
+        scratch
     }
 
     pub fn root(&self) -> &Path {

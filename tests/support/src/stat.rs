@@ -6,7 +6,9 @@ use std::process::Command;
 
 use nix::unistd::{Pid, getsid};
 
-const HAS_PROC: bool = cfg!(target_os = "linux");
+pub(crate) const HAS_PROC: bool = cfg!(target_os = "linux");
+/// Where `/proc/PID/stat` has the number of threads, counted from the state.
+const THREADS: usize = 17;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
@@ -29,9 +31,14 @@ impl Stat {
         let [state, parent, _group, session, ..] = fields[..] else {
             return None;
         };
+        // A first thread that has ended reads as a zombie, while the others still hold every file open.
+        let is_leaving = state == "Z"
+            && fields
+                .get(THREADS)
+                .is_some_and(|count| !["0", "1"].contains(count));
         Some(Self {
             pid,
-            state: state.parse().ok()?,
+            state: if is_leaving { 'R' } else { state.parse().ok()? },
             parent: parent.parse().ok()?,
             session: session.parse().ok()?,
         })
@@ -52,13 +59,20 @@ impl Stat {
         all.into_iter()
     }
 
-    pub(crate) fn runs(&self, program: &Path) -> bool {
+    /// Whether its program is `place` or lies below it, or did until the file was replaced.
+    pub(crate) fn runs(&self, place: &Path) -> bool {
         let own = if HAS_PROC {
-            fs::read_link(format!("/proc/{}/exe", self.pid)).ok()
+            let link = fs::read_link(format!("/proc/{}/exe", self.pid)).ok();
+            link.map(|link| link.to_string_lossy().trim_end_matches(" (deleted)").into())
         } else {
             argument(self.pid, 0).map(PathBuf::from)
         };
-        own.is_some_and(|own| own == program)
+        own.is_some_and(|own| own.starts_with(place))
+    }
+
+    /// A monitor does, and a `serve` or a host that zapbox has started does not.
+    pub(crate) fn leads_a_session(&self) -> bool {
+        self.session == self.pid
     }
 
     fn listed(line: &str) -> Option<Self> {

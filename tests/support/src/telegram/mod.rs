@@ -49,7 +49,7 @@ use world::{Shared, World};
 pub struct Telegram {
     shared: Arc<Shared>,
     server: Server,
-    /// The zapbox whose `serve` processes end with this value.
+    /// The scratch folder whose `serve` processes end with this value.
     client: Option<PathBuf>,
 }
 

@@ -13,7 +13,7 @@ impl Telegram {
     /// `zapbox serve` of that scratch home.
     pub fn new(scratch: &Scratch, kind: ChatKind) -> Self {
         let mut telegram = Self::start(kind);
-        telegram.client = Some(scratch.binary());
+        telegram.client = Some(scratch.root().to_owned());
         telegram
     }
 
@@ -49,11 +49,11 @@ impl Telegram {
 
     /// Each running `zapbox serve` of the scratch home, whoever started it.
     pub fn serve_pids(&self) -> Vec<u32> {
-        let Some(binary) = &self.client else {
+        let Some(folder) = &self.client else {
             return Vec::new();
         };
         let is_serve = |stat: &Stat| {
-            stat.runs(binary) && argument(stat.pid, 1).is_some_and(|verb| verb == "serve")
+            stat.runs(folder) && argument(stat.pid, 1).is_some_and(|verb| verb == "serve")
         };
         Stat::all().filter(is_serve).map(|stat| stat.pid).collect()
     }
