@@ -56,11 +56,14 @@ cfg_if::cfg_if! {
         mod older_landlock;
         mod output;
         mod paths;
+        mod post_files;
+        mod post_rig;
         mod posts;
         mod probes;
         mod prompt;
         mod proxy;
         mod ptys;
+        mod report_url;
         mod retention;
         mod rules;
         mod runs_later;
