@@ -7,10 +7,12 @@ use std::path::Path;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use zapbox_test_support::telegram::ChatKind;
+use zapbox_test_support::telegram::{ChatKind, OWNER};
 use zapbox_test_support::{Answer, Chat, Scratch, Web, hand_over};
 
 use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE};
+use crate::lend_ssh;
+use crate::telegram::{approve, linked};
 
 /// It looks like no known kind of secret.
 const OWN_SECRET: &str = "plain-looking-value";
@@ -140,6 +142,61 @@ fn denials_with_no_probe_and_what_was_approved_in_advance_name_their_cause() {
             json!([COMMIT, "allow", "--approve floor:git-commit"]),
         ]
     );
+}
+
+#[test]
+fn an_answer_from_the_phone_names_the_linked_owner() {
+    let (scratch, telegram) = linked(ChatKind::Supergroup);
+    let mut session = scratch.sh(COMMIT).spawn();
+    let probe = session.probe();
+    telegram.stranger().tap(&telegram.probe(), "Deny").answer();
+    approve(&telegram);
+    session.finish().succeeds();
+    let by = format!("Owner (id {OWNER})");
+    let told = |it: &Value| json!([it["probe"], it["outcome"], it["medium"], it["by"]]);
+    assert_eq!(
+        Vec::from_iter(entries(&scratch, "answer").iter().map(told)),
+        [json!([probe.id, "approved", "telegram", by])]
+    );
+    let log = scratch.zapbox(["log"]).run();
+    log.shows(&format!("via telegram by {by}"));
+}
+
+#[test]
+fn a_lent_login_is_recorded_with_what_it_was_for_and_so_is_a_refused_one() {
+    let scratch = lend_ssh::with_remote();
+    let session = |script| lend_ssh::session(&scratch, script);
+    let (push, fetch) = (session("git push origin main"), session("git fetch origin"));
+    push.answering(Answer::Approve).succeeds();
+    fetch.clone().answering(Answer::Approve).succeeds();
+    fetch.clone().answering(Answer::Deny).fails();
+    let allowed = fetch.clone().options(["--approve", "floor:credentials"]);
+    allowed.run().succeeds();
+    fetch.options(["--net", "off"]).run().fails();
+
+    let lent = |event| {
+        let mut all = entries(&scratch, event);
+        all.retain(|it| it["kind"] == "credential");
+        Vec::from_iter(
+            all.iter()
+                .map(|it| json!([it["action"], it["verdict"], it["reason"]])),
+        )
+    };
+    let [push, fetch] = ["push to", "fetch from"].map(|it| format!("{it} git.example:22/app.git"));
+    assert_eq!(
+        lent("action"),
+        [
+            json!([push, "allow", null]),
+            json!([fetch, "allow", "--approve floor:credentials"]),
+            json!([fetch, "deny", "the network is off"]),
+        ]
+    );
+    assert_eq!(lent("ask").len(), 2);
+    assert_eq!(
+        lent("answer"),
+        [json!([fetch, "allow", null]), json!([fetch, "deny", null])]
+    );
+    assert_eq!(texts(&actions(&scratch, "host")), ["git.example:22"; 3]);
 }
 
 #[test]

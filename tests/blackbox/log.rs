@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use zapbox_test_support::telegram::ChatKind;
+use zapbox_test_support::vt100::Color;
 use zapbox_test_support::{AGENT, Answer, Chat, Scratch, Signal, wait_until};
 
 use crate::chat::QUIET;
@@ -146,6 +147,38 @@ fn a_terminal_gets_a_page_that_fits_and_a_pipe_gets_everything_in_local_time() {
     assert_eq!(piped.stdout.lines().count(), all.len());
     let hour = |time: &str| time[11..13].parse::<u32>().unwrap();
     assert_eq!(hour(&piped.stdout), (hour(each(&all, "time")[0]) + 9) % 24);
+}
+
+#[test]
+fn a_terminal_gets_each_verdict_in_its_colour_and_the_agents_words_in_none() {
+    const GREEN: Color = Color::Idx(2);
+    const YELLOW: Color = Color::Idx(3);
+    const RED: Color = Color::Idx(1);
+    let scratch = Scratch::new();
+    for answer in [Answer::Approve, Answer::Deny] {
+        scratch.sh(COMMIT).answering(answer);
+    }
+    for (term, is_coloured) in [("xterm-256color", true), ("dumb", false)] {
+        let mut tty = scratch.zapbox(["log"]).env("TERM", term).tty_sized(24, 200);
+        assert_eq!(tty.finish(), 0);
+        let (screen, text) = (tty.screen(), tty.text());
+        for (word, colour) in [(" ask ", YELLOW), (" approved ", GREEN), (" denied ", RED)] {
+            let (row, line) = (0..)
+                .zip(text.lines())
+                .find(|(_, line)| line.contains(word))
+                .unwrap();
+            let colour_of = |part| {
+                let column = u16::try_from(line.find(part).unwrap() + 1).unwrap();
+                screen.cell(row, column).unwrap().fgcolor()
+            };
+            let expected = if is_coloured { colour } else { Color::Default };
+            assert_eq!(
+                (colour_of(word), colour_of(COMMIT)),
+                (expected, Color::Default),
+                "{line}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod agents;
+mod clock;
 mod cpython;
 mod file_tools;
 mod init;
