@@ -45,13 +45,13 @@ fn posture_yes_asks_about_no_start_up_and_once_about_a_requested_line() {
 
     // One approval covers the whole line, but not a second run of it.
     let line = "touch one && echo x >> count";
-    let sent = topic.send(&format!("ask {line}\nrun {line}\nsay over"));
+    let sent = topic.send(&format!("ask {line}\nrun {line}\nsay finished"));
     for (shown, label) in [(line, "Approve"), ("touch one", "Deny")] {
         let probe = chat.telegram.probe();
         assert!(probe.text.contains(shown), "{}", probe.text);
         topic.owner().tap(&probe, label);
         chat.telegram.settled(&probe);
     }
-    topic.after(&sent, "over");
+    topic.after(&sent, "finished");
     assert_eq!(scratch.read("count"), "x\n");
 }

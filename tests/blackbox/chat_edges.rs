@@ -4,6 +4,9 @@ use zapbox_test_support::telegram::{ChatKind, Fault};
 use zapbox_test_support::{Chat, Scratch, Topic, is_alive, wait_until};
 
 use crate::chat_turns::begin_stuck_turn;
+use crate::common::COMMIT;
+use crate::telegram::approve;
+use crate::telegram_faults::recorded_probe;
 
 /// Asks for a preview, and returns the command that confirms it.
 fn preview(topic: Topic) -> String {
@@ -106,7 +109,8 @@ fn without_topics_a_reply_reaches_its_session_and_a_reply_to_a_probe_reaches_non
     main.after(&main.owner().reply(&answer, "recall"), "apples");
 
     main.ask("/switch First", "Switched");
-    let probe = main.ask("run touch asked", "Rule:");
+    main.ask("run touch asked", "Rule:");
+    let probe = recorded_probe(&chat.telegram);
     // It starts with a slash, and is no command.
     let reason = "/etc/motd says not now";
     main.after(&main.owner().reply(&probe, reason), "exit 126");
@@ -156,4 +160,36 @@ fn a_reply_that_belongs_to_no_session_outlives_serve() {
     chat.main().after(&sent, "nothing was run");
     chat.main().ask("/sessions", "No session is running");
     assert_eq!(chat.main().count("nothing was run"), 1);
+}
+
+#[test]
+fn probe_and_stop_reach_the_terminal_session_of_their_topic_and_no_other() {
+    let scratch = Scratch::new();
+    let chat = Chat::new(&scratch, ChatKind::Forum);
+    let mut other = scratch.sh("echo ready; exec sleep 600").spawn();
+    other.first_line();
+    let script = format!("{COMMIT}; while touch beat; do sleep 0.05; done");
+    let mut session = scratch.sh(&script).spawn();
+    let topic = chat.topic(approve(&chat.telegram).thread);
+    let postures = || {
+        let sessions = scratch.json(&["sessions"]);
+        Vec::from_iter(sessions.iter().map(|it| it["probe"].clone()))
+    };
+    topic.ask("/probe", "Probe: no");
+
+    topic.ask("/probe yes", "Probe: yes");
+    assert_eq!(postures(), ["no", "yes"]);
+    assert_eq!(session.probe().rule, "posture:probe");
+    let asked = chat.telegram.probe();
+    assert_eq!(asked.thread, topic.thread);
+    std::fs::remove_file(scratch.path("beat")).ok();
+
+    topic.ask("/probe no", "Probe: no");
+    assert_eq!(postures(), ["no", "no"]);
+    wait_until("the script goes on unasked", || scratch.exists("beat"));
+
+    topic.ask("/stop", "Stopping");
+    session.finish().exits(143);
+    assert!(other.is_running() && postures().len() == 1);
+    topic.ask("/stop", "no session here");
 }

@@ -55,12 +55,12 @@ fn the_posture_is_yes_until_it_is_changed_and_approve_lifts_one_rule() {
     answering(topic, "ask touch approved", "Approve", "exit 0");
 
     let sent = topic.send(&format!(
-        "await go\nask touch unasked\nask {COMMIT}\nsay over"
+        "await go\nask touch unasked\nask {COMMIT}\nsay finished"
     ));
     wait_until("the turn runs", || prompts_with(&scratch, "unasked") == 1);
     topic.ask("/probe no", "Probe: no");
     scratch.write("go", "");
-    topic.after(&sent, "over");
+    topic.after(&sent, "finished");
     let made = ["denied", "approved", "unasked"].map(|name| scratch.exists(name));
     assert_eq!((made, scratch.commits()), ([false, true, true], 1));
 }

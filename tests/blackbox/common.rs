@@ -9,6 +9,9 @@ use zapbox_test_support::{Cmd, Outcome, Scratch};
 pub const COMMIT: &str = "git commit -q --allow-empty -m x";
 pub const COMMIT_RULE: &str = "floor:git-commit";
 
+/// A `--probe-timeout` for a test that must see the probe first, even on a loaded machine.
+pub const SHORT_TIMEOUT: &str = "10s";
+
 /// Holds a script until the test writes a file named `go`.
 pub const AWAIT_GO: &str = "until [ -e go ]; do sleep 0.02; done";
 

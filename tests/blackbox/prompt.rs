@@ -2,6 +2,7 @@
 
 use zapbox_test_support::{Scratch, Tty, wait_until};
 
+use crate::common::SHORT_TIMEOUT;
 use crate::terminal::{enter, shell};
 
 const COMMIT: &str = "git commit -q --allow-empty -m x";
@@ -151,9 +152,12 @@ fn a_long_command_must_be_read_to_its_end() {
 
     let mut seen = String::new();
     for page in 1.. {
-        tty.wait_for_text(&format!("Page {page} of"));
-        tty.wait_for_text("n deny");
-        let text = tty.text();
+        let text = tty.wait_for("the whole page", |tty| {
+            let text = tty.text();
+            let (_, foot) = text.split_once(&format!("Page {page} of"))?;
+            let says_which = foot.contains(": the end") || foot.contains("cut here");
+            (says_which && foot.contains("n deny")).then_some(text)
+        });
         seen.extend(text.lines().skip(2).take(7).filter_map(|row| row.get(10..)));
         if text.contains(": the end") {
             break;
@@ -232,7 +236,7 @@ fn probes_are_asked_in_turn_and_go_when_answered_elsewhere() {
 fn an_expired_prompt_goes_away() {
     let scratch = Scratch::new();
     let session = scratch.sh(&format!("{COMMIT}; echo status-$?; read line"));
-    let mut tty = session.options(["--probe-timeout", "2"]).tty();
+    let mut tty = session.options(["--probe-timeout", SHORT_TIMEOUT]).tty();
     tty.wait_for_text("status-126");
     assert!(String::from_utf8_lossy(&tty.transcript()).contains(TITLE));
     assert!(!tty.text().contains(TITLE));

@@ -3,7 +3,8 @@
 use zapbox_test_support::telegram::{ChatKind, Message, OWNER, Standing, Telegram};
 use zapbox_test_support::{Scratch, Signal, wait_until};
 
-use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE};
+use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE, SHORT_TIMEOUT};
+use crate::telegram_faults::recorded_probe;
 
 pub fn linked(kind: ChatKind) -> (Scratch, Telegram) {
     let scratch = Scratch::new();
@@ -109,7 +110,7 @@ fn an_allowance_button_covers_the_next_commit() {
 fn a_reply_denies_with_its_words() {
     let (scratch, telegram) = linked(ChatKind::Private);
     let session = scratch.sh(COMMIT).spawn();
-    let message = telegram.probe();
+    let message = recorded_probe(&telegram);
     telegram.owner().reply(&message, "run the <tests> first");
     session.finish().exits(126).says("run the <tests> first");
     ends(&telegram, &message, "Denied: run the <tests> first");
@@ -123,7 +124,7 @@ fn a_reply_denies_with_its_words() {
 fn nobody_but_the_owner_in_the_linked_chat_can_answer() {
     let (scratch, telegram) = linked(ChatKind::Supergroup);
     let session = scratch.sh(COMMIT).spawn();
-    let message = telegram.probe();
+    let message = recorded_probe(&telegram);
     let data = &message.button("Approve").data;
     let elsewhere = telegram.owner().in_chat(OWNER).send("hello");
     let other = telegram.owner().send("another message");
@@ -194,7 +195,10 @@ fn a_probe_that_ends_elsewhere_says_how() {
     session.signal(Signal::SIGKILL);
     ends(&telegram, &message, "Withdrawn");
 
-    let session = scratch.sh(COMMIT).options(["--probe-timeout", "4"]).spawn();
+    let session = scratch
+        .sh(COMMIT)
+        .options(["--probe-timeout", SHORT_TIMEOUT])
+        .spawn();
     ends(&telegram, &telegram.probe(), "Expired");
     session.finish().exits(126);
     assert_eq!(scratch.commits(), 0);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use zapbox_test_support::telegram::{ChatKind, Fault, Message, Standing, Telegram};
 use zapbox_test_support::{Signal, send, wait_until};
 
-use crate::common::{AWAIT_GO, COMMIT};
+use crate::common::{AWAIT_GO, COMMIT, SHORT_TIMEOUT};
 use crate::telegram::{approve, ends, linked};
 
 /// Returns once `serve` has recorded the message, which it does before it hears the next update.
@@ -108,7 +108,7 @@ fn retry_after_is_honoured_and_then_the_probe_goes_before_the_edit() {
     let (scratch, telegram) = linked(ChatKind::Private);
     let mut session = scratch.sh(&format!("{COMMIT}; {COMMIT}2")).spawn();
     let first = telegram.probe();
-    telegram.fail("editMessageText", 1, Fault::RetryAfter(4));
+    telegram.fail("editMessageText", 1, Fault::RetryAfter(10));
     telegram.owner().tap(&first, "Approve");
     session.wait_for("the second probe", |_| {
         scratch
@@ -125,7 +125,7 @@ fn retry_after_is_honoured_and_then_the_probe_goes_before_the_edit() {
         telegram.requests("editMessageText"),
     );
     assert_eq!(telegram.count_status(429), 1);
-    assert!(edits[1].at - edits[0].at >= Duration::from_secs(4));
+    assert!(edits[1].at - edits[0].at >= Duration::from_secs(10));
     assert!(sends[1].at < edits[1].at);
 }
 
@@ -149,7 +149,10 @@ fn when_telegram_cannot_be_reached_the_terminal_says_so_and_the_deadline_denies(
     let mut serve = scratch.zapbox(["serve"]).spawn();
     serve.wait_for_text("serving @");
     telegram.go_offline();
-    let outcome = scratch.sh(COMMIT).options(["--probe-timeout", "3"]).run();
+    let outcome = scratch
+        .sh(COMMIT)
+        .options(["--probe-timeout", SHORT_TIMEOUT])
+        .run();
     outcome.exits(126).never_says(&telegram.secret());
     assert_eq!(
         outcome.stderr.matches("Telegram cannot be reached").count(),
@@ -198,7 +201,10 @@ fn a_probe_that_telegram_refuses_holds_up_no_other() {
 #[test]
 fn a_tap_that_waited_out_a_sleep_past_the_deadline_changes_nothing() {
     let (scratch, telegram) = linked(ChatKind::Private);
-    let mut session = scratch.sh(COMMIT).options(["--probe-timeout", "5"]).spawn();
+    let mut session = scratch
+        .sh(COMMIT)
+        .options(["--probe-timeout", SHORT_TIMEOUT])
+        .spawn();
     let message = recorded_probe(&telegram);
     let serve = telegram.serve_pids()[0];
     session.signal(Signal::SIGSTOP);

@@ -3,7 +3,7 @@
 use zapbox_test_support::telegram::{ChatKind, Fault, Telegram};
 use zapbox_test_support::{Scratch, wait_until};
 
-use crate::common::COMMIT;
+use crate::common::{COMMIT, SHORT_TIMEOUT};
 
 fn linked() -> (Scratch, Telegram) {
     let scratch = Scratch::new();
@@ -102,7 +102,7 @@ fn a_tap_after_the_deadline_never_reads_as_approved() {
     telegram.wait_for_poll();
     let session = scratch
         .sh(COMMIT)
-        .options(["--probe-timeout", "5s"])
+        .options(["--probe-timeout", SHORT_TIMEOUT])
         .spawn();
     let probe = telegram.probe();
     session.finish().exits(126);

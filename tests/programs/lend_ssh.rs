@@ -1,8 +1,10 @@
 //! The owner's keys, lent to git: a real sshd on loopback, and real ssh, ssh-keygen and gpg.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 
 use zapbox_test_support::{Answer, Cmd, Running, Scratch};
+
+use crate::agents::offline::Offline;
 
 const PUSH: &str = "floor:git-push";
 const COMMIT: &str = "floor:git-commit";
@@ -16,10 +18,10 @@ fn set_up(scratch: &Scratch, script: &str) {
 }
 
 /// Serves `$OUTSIDE/app.git` as the project's origin, under the alias `Forge`, to `~/.ssh/key`.
-fn serve(scratch: &Scratch) -> Running<'_> {
-    let address = TcpListener::bind("127.0.0.1:0")
-        .and_then(|it| it.local_addr())
-        .unwrap();
+fn serve(scratch: &Scratch) -> (Running<'_>, Offline) {
+    // In a network of its own, no other test can take the port before sshd does.
+    let network = Offline::enter();
+    let address = SocketAddr::from(([127, 0, 0, 1], 2222));
     let (port, outside) = (address.port(), scratch.outside());
     let outside = outside.display();
     set_up(
@@ -56,7 +58,7 @@ fn serve(scratch: &Scratch) -> Running<'_> {
         LD_PRELOAD=libnss_wrapper.so exec /usr/sbin/sshd -D -e -f "$OUTSIDE/sshd_config""#;
     let mut sshd = scratch.bare_sh(start).spawn();
     sshd.wait_for("sshd to listen", |_| TcpStream::connect(address).ok());
-    sshd
+    (sshd, network)
 }
 
 /// Moves `~/.ssh/key` into an agent, and returns it with its socket.

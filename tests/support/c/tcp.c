@@ -9,7 +9,7 @@
  *   own                 connect to the port of the last `bind`
  *   rebind              bind to that port again
  *   fastopen:PORT | sendto:PORT
- *   race:PORT:PORT      connect 2000 times, while a thread flips between the ports
+ *   race:PORT:PORT      connect 2000 times or until one is let through, while a thread flips between the ports
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -42,9 +42,9 @@ static int race(int first, int second) {
     raced_ports[0] = htons(first);
     raced_ports[1] = htons(second);
     pthread_create(&flipper, NULL, flip, NULL);
-    for (int round = 0; round < 2000; round++) {
+    for (int round = 0, passed = 0; round < 2000 || !passed; round++) {
         int attempt = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-        connect(attempt, (struct sockaddr *)&raced, sizeof raced);
+        passed |= connect(attempt, (struct sockaddr *)&raced, sizeof raced) == 0 || errno == EINPROGRESS;
         close(attempt);
     }
     return 0;

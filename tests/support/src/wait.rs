@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// How long any one wait may take. Generous, since only a failing test waits it out.
-pub const LIMIT: Duration = Duration::from_secs(60);
+pub const LIMIT: Duration = Duration::from_secs(120);
 
 /// Returns once `condition` holds; panics naming `what` if it never does.
 #[track_caller]

@@ -64,9 +64,11 @@ fn main() {
     };
     thread::scope(|scope| {
         for line in io::stdin().lines().map_while(Result::ok) {
-            append(&agent.folder.join("received.jsonl"), &line);
             let frame: Value = serde_json::from_str(&line).expect("the client sends JSON");
-            if let Some(turn) = agent.receive(frame) {
+            let turn = agent.receive(frame);
+            // Only now, since a test takes what is in the log to have had its effect.
+            append(&agent.folder.join("received.jsonl"), &line);
+            if let Some(turn) = turn {
                 scope.spawn(|| turn.play());
             }
         }

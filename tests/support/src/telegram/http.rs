@@ -23,7 +23,8 @@ use crate::wait::poll;
 pub(super) struct Server {
     shared: Arc<Shared>,
     listener: Arc<TcpListener>,
-    connections: Arc<Mutex<Vec<Weak<TcpStream>>>>,
+    /// `None` while it refuses them.
+    connections: Arc<Mutex<Option<Vec<Weak<TcpStream>>>>>,
 }
 
 impl Server {
@@ -49,14 +50,18 @@ impl Server {
 
     /// Accepts connections until [`Self::refuse`].
     pub fn accept(&self) {
+        (self.connections.lock().expect("lock the connections")).get_or_insert_default();
         socket::listen(&*self.listener, Backlog::MAXCONN).expect("listen");
         let (shared, listener) = (Arc::clone(&self.shared), Arc::clone(&self.listener));
         let connections = Arc::clone(&self.connections);
         thread::spawn(move || {
             while let Ok((stream, _)) = listener.accept() {
                 let (shared, stream) = (Arc::clone(&shared), Arc::new(stream));
-                (connections.lock().expect("lock the connections")).push(Arc::downgrade(&stream));
-                thread::spawn(move || converse(&shared, &stream));
+                // One that was accepted just before the refusal is cut here.
+                if let Some(open) = &mut *connections.lock().expect("lock the connections") {
+                    open.push(Arc::downgrade(&stream));
+                    thread::spawn(move || converse(&shared, &stream));
+                }
             }
         });
     }
@@ -64,8 +69,12 @@ impl Server {
     /// Stops listening, and cuts the open connections. Either may be so already.
     pub fn refuse(&self) {
         let _ = socket::shutdown(self.listener.as_raw_fd(), socket::Shutdown::Both);
-        let mut connections = self.connections.lock().expect("lock the connections");
-        for stream in connections.drain(..).filter_map(|stream| stream.upgrade()) {
+        let open = self
+            .connections
+            .lock()
+            .expect("lock the connections")
+            .take();
+        for stream in open.iter().flatten().filter_map(Weak::upgrade) {
             let _ = stream.shutdown(Shutdown::Both);
         }
     }
@@ -75,31 +84,46 @@ fn converse(shared: &Shared, mut stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     while let Some(call) = read_call(&mut reader)? {
-        let index = shared.change(|world| {
+        // In one step: once a test sees a request, it is too late to plan or heal its fault.
+        let (index, fault) = shared.change(|world| {
             world.requests.push(Request {
                 method: call.method.clone(),
                 parameters: call.parameters.clone(),
                 at: Instant::now(),
                 reply: None,
             });
-            world.requests.len() - 1
+            let fault = call.admit(world).map(|()| world.take_fault(&call));
+            (world.requests.len() - 1, fault)
         });
         // A client that has left hears no reply, so the log shows none.
-        let Some((status, body)) = reply(shared, &call).filter(|_| is_connected(stream)) else {
+        let Some((status, body)) = reply(shared, &call, fault).filter(|_| is_connected(stream))
+        else {
             break;
         };
         let file = (call.method == DOWNLOAD && status == 200)
             .then(|| shared.lock().download(&call.parameters));
         let response = response(status, &body, file.flatten().as_deref());
-        shared.change(|world| world.requests[index].reply = Some((status, body)));
-        stream.write_all(&response)?;
+        // So is the reply: what the log shows, the client has. A file could block, so it goes after.
+        let at_once = if call.method == DOWNLOAD {
+            0
+        } else {
+            response.len()
+        };
+        shared.change(|world| {
+            world.requests[index].reply = Some((status, body));
+            stream.write_all(&response[..at_once])
+        })?;
+        stream.write_all(&response[at_once..])?;
     }
     Ok(())
 }
 
 /// The status and the body, or `None` to close the connection without either.
-fn reply(shared: &Shared, call: &Call) -> Option<(u16, Value)> {
-    let fault = shared.change(|world| call.admit(world).map(|()| world.take_fault(call)));
+fn reply(
+    shared: &Shared,
+    call: &Call,
+    fault: Result<Option<Fault>, Refusal>,
+) -> Option<(u16, Value)> {
     let result = match fault {
         Err(refusal) => Err(refusal),
         Ok(None | Some(Fault::LostReply)) => {
