@@ -80,6 +80,16 @@ fn each_issued_command_is_there_once_and_what_a_script_runs_is_not() {
 }
 
 #[test]
+fn what_git_starts_is_no_command_even_when_git_is_the_session() {
+    let scratch = Scratch::new();
+    scratch.git(["config", "alias.mark", "!touch below"]);
+    scratch.session(["git", "mark"]).run().succeeds();
+    scratch.sh("exec git mark").run().succeeds();
+    assert!(scratch.exists("below"));
+    assert_eq!(texts(&actions(&scratch, "command")), ["git mark"]);
+}
+
+#[test]
 fn a_command_is_written_while_the_session_runs_and_before_a_later_ask() {
     let scratch = Scratch::new();
     scratch.script("wait.sh", &format!("#!/bin/sh\n{AWAIT_GO}\n"));

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use zapbox_sandbox::Process;
@@ -20,7 +21,7 @@ const MOST_FORKS: usize = 256;
 pub(crate) struct Issuers {
     monitor: u32,
     agent: Option<String>,
-    /// The session's first process, which counts as the agent whatever it becomes.
+    /// The session's first process, which counts as the agent whatever it becomes, git aside.
     root: Option<Process>,
     /// By process id. The nearest of them above a process decides.
     known: HashMap<u32, Known>,
@@ -79,9 +80,10 @@ impl Issuers {
         };
         let argv = argv();
         let is_shim = is_shim && !after_shim && !world::is_zapbox(&argv);
+        let is_git = (argv.first()).is_some_and(|program| Path::new(program).ends_with("git"));
         let part = if is_shim {
             Part::Shim
-        } else if is_root || world::issues_commands(&argv, self.agent.as_deref()) {
+        } else if (is_root && !is_git) || world::issues_commands(&argv, self.agent.as_deref()) {
             Part::Issuer
         } else {
             Part::Worker
