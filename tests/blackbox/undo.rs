@@ -352,3 +352,115 @@ fn thousands_of_passing_files_do_not_confuse_an_undo() {
     let left = scratch.bare_sh("ls; cat old taken").run();
     left.prints("old\ntaken\noldthe owner's");
 }
+
+/// Files from before a session are known by their times, which advance in ticks.
+const AGE: &str = "sleep 0.1";
+
+#[test]
+fn build_output_in_a_renamed_folder_goes_back_without_what_the_session_built() {
+    let scratch = Scratch::new();
+    scratch.write("app/main", "source");
+    scratch.write("app/out/results", "results");
+    scratch.write("app/node_modules/a/b", "package");
+    scratch.bare_sh(AGE).run().succeeds();
+    let before = tree(&scratch);
+    let script = "mv app moved; echo built > moved/out/new";
+    scratch.sh(script).run().succeeds();
+    let undone = undo(&scratch, &[]);
+    undone.succeeds().shows("moved/out/  (back to app/out/)");
+    assert_eq!(tree(&scratch), before);
+    undo(&scratch, &[id_of_undo(&undone)]).succeeds();
+    assert!(scratch.read("moved/out/results") == "results" && !scratch.exists("app"));
+    undo(&scratch, &[]).succeeds();
+    assert_eq!(tree(&scratch), before);
+}
+
+#[test]
+fn old_build_output_that_the_session_rearranged_is_neither_lost_nor_placed() {
+    let scratch = Scratch::new();
+    scratch.mkdir("empty");
+    scratch.write("out/run/results", "results");
+    scratch.bare_sh(AGE).run().succeeds();
+    let script = "mv empty node_modules; mv out/run node_modules";
+    scratch.sh(script).run().succeeds();
+    undo(&scratch, &[])
+        .exits(1)
+        .shows("leave     node_modules/");
+    assert!(scratch.exists("node_modules/run/results") && !scratch.exists("empty/run"));
+    undo(&scratch, &["--force"]).succeeds();
+    assert!(!scratch.exists("node_modules") && !scratch.exists("empty/run"));
+}
+
+#[test]
+fn an_edit_that_keeps_the_size_and_the_time_is_still_the_latest_change() {
+    let scratch = Scratch::new();
+    scratch.write("a", "good");
+    scratch.sh("echo first > first").run().succeeds();
+    let script = r#"touch -r a "$TMPDIR/time"; printf evil > a; touch -r "$TMPDIR/time" a"#;
+    scratch.sh(script).run().succeeds();
+    scratch.sh(": >> a; touch lock; rm lock").run().succeeds();
+    scratch.zapbox(["diff"]).run().succeeds().shows("+evil");
+    for _ in 0..2 {
+        undo(&scratch, &[]).succeeds();
+        assert!(scratch.read("a") == "good" && scratch.exists("first"));
+    }
+}
+
+#[test]
+fn more_locked_levels_than_descriptors_do_not_stop_an_undo() {
+    let scratch = Scratch::new();
+    let script = "path=$(printf d/%.0s $(seq 70)); mkdir -p $path
+        while [ $path ]; do chmod 0 $path; path=${path%d/}; done";
+    scratch.sh(script).run().succeeds();
+    let limited = format!("ulimit -n 60; {:?} undo --yes", scratch.binary());
+    scratch.bare_sh(&limited).run().succeeds();
+    assert!(!scratch.exists("d"));
+}
+
+#[test]
+fn holes_stay_holes_in_the_journal_and_when_they_come_back() {
+    let scratch = Scratch::new();
+    let script = "echo start > image; truncate -s 9M image; echo middle >> image
+        truncate -s 32M image";
+    scratch.sh(script).run().succeeds();
+    let content = fs::read(scratch.path("image")).unwrap();
+    let undone = undo(&scratch, &[]);
+    let id = id_of_undo(undone.succeeds());
+    undo(&scratch, &[id]).succeeds();
+    assert!(fs::read(scratch.path("image")).unwrap() == content);
+    let copies = fs::read_dir(scratch.state().join("journal").join(id)).unwrap();
+    for path in (copies.map(|copy| copy.unwrap().path())).chain([scratch.path("image")]) {
+        let bytes = fs::metadata(&path).unwrap().blocks() * 512;
+        assert!(bytes < 8 << 20, "{path:?} takes {bytes} bytes");
+    }
+}
+
+#[test]
+fn what_stays_for_a_later_commit_is_listed_and_only_in_a_repository() {
+    let scratch = Scratch::new();
+    scratch.mkdir("src/objects");
+    let script = "mkdir -p .git/lfs/objects; echo large > .git/lfs/objects/a
+        touch src/objects/new src/HEAD";
+    scratch.sh(script).run().succeeds();
+    scratch.write("src/mine", "mine");
+    scratch.git(["commit", "--allow-empty", "-m", "mine"]);
+    let undone = undo(&scratch, &[]);
+    undone.succeeds().shows("leave     3 paths in .git/");
+    assert!(scratch.exists(".git/lfs/objects/a") && !scratch.exists("src/objects/new"));
+}
+
+#[test]
+fn the_diff_names_what_can_run_in_a_git_folder_and_the_files_of_a_worktree_there() {
+    let scratch = Scratch::new();
+    scratch.git(["commit", "--allow-empty", "-m", "first"]);
+    scratch.git(["worktree", "add", "-q", ".git/trees/side"]);
+    let script = "cd .git; rm -rf hooks; ln -s ../mine hooks; mkdir rebase-merge
+        echo 'exec true' > rebase-merge/git-rebase-todo; touch ORIG_HEAD";
+    scratch.sh(script).answering(Answer::Approve).succeeds();
+    let diff = scratch.zapbox(["diff"]).run();
+    diff.shows("a link to ../mine").shows("+exec true");
+    assert!(!diff.stdout.contains("ORIG_HEAD"), "{diff}");
+    let side = scratch.path(".git/trees/side");
+    scratch.sh("echo new > main.c").cwd(&side).run().succeeds();
+    scratch.zapbox(["diff"]).cwd(&side).run().shows("+new");
+}

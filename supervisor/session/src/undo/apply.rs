@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use zapbox_store::Journal;
-use zapbox_store::journal::{History, Identity, Shape, make_parents, stamp_of};
+use zapbox_store::journal::{History, Identity, Shape, make_parents, move_folder, stamp_of};
 
 use super::author::is_untouched;
 use super::steps::{Step, Steps};
@@ -118,8 +118,37 @@ fn in_order(steps: &Steps) -> Vec<&Step> {
 impl<'a> Undo<'a> {
     fn perform(&mut self, step: &'a Step) -> Result<(), String> {
         let (path, then) = (step.path.as_path(), step.then.stamp);
-        let journal = self.journal.as_ref().filter(|_| !step.is_build_output);
-        if let Some(journal) = journal
+        if !step.is_build_output {
+            self.keep(path)?;
+        }
+        if let Some(origin) = &step.goes_back_to {
+            return self.move_back(path, origin);
+        }
+        let has_twins = then.shape() == Shape::File && then.links > 1;
+        let twin = self.twins.get(&then.identity).filter(|_| has_twins);
+        let restored = make_parents(path)
+            .and_then(|()| step.then.restore(&self.history.folder, path, twin.copied()));
+        if !step.is_build_output {
+            self.leave(path);
+        }
+        restored.map_err(|cause| cause.to_string())?;
+        if has_twins {
+            self.twins.entry(then.identity).or_insert(path);
+        }
+        Ok(())
+    }
+
+    /// The folders that this makes have steps of their own, which give them their modes later.
+    fn move_back(&self, folder: &Path, origin: &Path) -> Result<(), String> {
+        let is_absent = |path: &&Path| stamp_of(path).is_ok_and(|it| it.shape() == Shape::Absent);
+        (origin.ancestors().take_while(is_absent)).try_for_each(|path| self.keep(path))?;
+        let moved = make_parents(origin).and_then(|()| move_folder(folder, origin));
+        self.leave(folder);
+        moved.map_err(|cause| cause.to_string())
+    }
+
+    fn keep(&self, path: &Path) -> Result<(), String> {
+        if let Some(journal) = &self.journal
             && let Err(unsaved) = journal.keep(path, true, false)
         {
             if !self.force {
@@ -128,17 +157,12 @@ impl<'a> Undo<'a> {
             say(format!("{}: {unsaved}", name(path, self.history)));
             journal.skip(path);
         }
-        let has_twins = then.shape() == Shape::File && then.links > 1;
-        let twin = self.twins.get(&then.identity).filter(|_| has_twins);
-        let restored = make_parents(path)
-            .and_then(|()| step.then.restore(&self.history.folder, path, twin.copied()));
-        if let Some(journal) = journal {
+        Ok(())
+    }
+
+    fn leave(&self, path: &Path) {
+        if let Some(journal) = &self.journal {
             journal.leave(path);
         }
-        restored.map_err(|cause| cause.to_string())?;
-        if has_twins {
-            self.twins.entry(then.identity).or_insert(path);
-        }
-        Ok(())
     }
 }

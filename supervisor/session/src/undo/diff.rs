@@ -40,13 +40,13 @@ pub fn diff(session: Option<&str>, stat: bool, checkpoint: usize) -> Result<(), 
     let mut steps = Steps::find(&history, &later(&folders, &history), &everything)?.all;
     steps.retain(|step| step.content_differs || step.then.stamp.mode != step.now.mode);
     view::heading(&history);
-    let mut summary = Summary::default();
+    let mut summary = Summary::new(&history);
     for step in &steps {
         if step.held == Some(Held::Unsaved) || !summary.takes(step) {
             show(step, &history, stat);
         }
     }
-    summary.print(&history);
+    summary.print();
     out::line(format_args!("{} changed", view::paths(steps.len())));
     Ok(())
 }

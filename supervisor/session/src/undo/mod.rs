@@ -82,7 +82,7 @@ fn find(folders: &Folders, prefix: Option<&str>) -> Result<History, Error> {
         if heading.project == project
             && heading.undoes.is_none()
             && let Some(history) = History::of(&folders.state, &heading.id)?
-            && history.changed_something()
+            && steps::changed_something(&history)
         {
             return Ok(history);
         }

@@ -14,6 +14,9 @@ use super::steps::{Held, Steps};
 use super::unreadable;
 use crate::Error;
 
+/// The folders of a repository whose files a later commit or ref can name.
+const STORES: [&str; 3] = ["objects", "lfs", "reftable"];
+
 /// The session's objects stay, which harms nothing. A repository that it made stays whole, unless `force`.
 pub fn protect(
     steps: &mut Steps,
@@ -24,18 +27,23 @@ pub fn protect(
     let is_there = |path: &Path| stamp_of(path).is_ok_and(|it| it.shape() != Shape::Absent);
     let stores = (steps.all.iter())
         .flat_map(|step| step.path.ancestors())
-        .filter(|above| above.ends_with("objects"));
+        .filter(|above| STORES.iter().any(|name| above.ends_with(name)));
     let folders = BTreeSet::from_iter(stores.filter_map(Path::parent).map(Path::to_owned));
     for git in folders {
-        if !is_there(&git.join("HEAD")) || !is_used_by_others(&git, history, undos)? {
+        let is_repository = is_there(&git.join("HEAD")) && is_there(&git.join("refs"));
+        if !is_repository || !is_used_by_others(&git, history, undos)? {
             continue;
         }
         let goes = (steps.all.iter()).any(|step| step.path == git && step.removes_a_folder());
         if !goes {
-            let objects = git.join("objects");
+            let (stores, before) = (STORES.map(|name| git.join(name)), steps.all.len());
             steps.all.retain(|step| {
-                !step.path.starts_with(&objects) || step.then.stamp.shape() != Shape::Absent
+                step.then.stamp.shape() != Shape::Absent
+                    || !stores.iter().any(|store| step.path.starts_with(store))
             });
+            if steps.all.len() < before {
+                steps.spared.push((git, before - steps.all.len()));
+            }
         } else if !force {
             steps.all.retain_mut(|step| {
                 if step.path == git {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use zapbox_gate::world::without_dots;
 use zapbox_store::journal::{History, Kept, Place, Shape, Stamp, stamp_of};
 
-use super::author::{self, Author};
+use super::author::{self, Author, is_untouched};
 use super::{Request, shown, unreadable};
 use crate::{Error, step};
 
@@ -17,6 +17,8 @@ pub struct Steps {
     pub all: Vec<Step>,
     /// Files that are as they should be, and have or had other names.
     pub twins: Vec<(PathBuf, Kept)>,
+    /// For each repository that someone else has used, how many of its new paths stay.
+    pub spared: Vec<(PathBuf, usize)>,
 }
 
 pub struct Step {
@@ -27,6 +29,8 @@ pub struct Step {
     pub content_differs: bool,
     /// It is removed without a copy.
     pub is_build_output: bool,
+    /// A folder is moved there instead of removed, because the journal lacks what it holds.
+    pub goes_back_to: Option<PathBuf>,
     pub held: Option<Held>,
 }
 
@@ -82,6 +86,7 @@ impl Step {
             now,
             content_differs: true,
             is_build_output: false,
+            goes_back_to: None,
             held: None,
         }
     }
@@ -89,6 +94,26 @@ impl Step {
     pub fn removes_a_folder(&self) -> bool {
         self.now.shape() == Shape::Folder && self.then.stamp.shape() != Shape::Folder
     }
+}
+
+/// False if the session left all as it found it, as when it made a lock file and removed it.
+pub fn changed_something(history: &History) -> bool {
+    history.at(0).into_iter().any(|(path, kept)| {
+        let Some((kept, left)) = kept.zip(history.paths[path].left) else {
+            return true;
+        };
+        match left.shape() {
+            _ if !kept.stamp.looks_like(&left) => true,
+            // A size and a time can be imitated, so the content decides for as long as it is there.
+            Shape::File | Shape::Link => match stamp_of(path) {
+                Ok(now) if is_untouched(&now, &left) => {
+                    !has_content(path, &now, &kept, history).unwrap_or(false)
+                }
+                _ => left != kept.stamp,
+            },
+            _ => false,
+        }
+    })
 }
 
 type Versions<'a> = BTreeMap<&'a Path, Option<Kept>>;

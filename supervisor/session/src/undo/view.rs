@@ -8,15 +8,24 @@ use zapbox_store::journal::{History, Shape};
 
 use super::shown;
 use super::steps::{Held, Step, Steps};
+use crate::log::line::counted;
 use crate::out;
+
+/// The files of a git folder that can name a program, or another file that does.
+const SETTINGS: [&str; 4] = ["config", "config.worktree", "commondir", "git-rebase-todo"];
 
 pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
     heading(history);
     if checkpoint > 0 {
         out::line(format_args!("back to checkpoint {checkpoint}:"));
     }
-    let mut summary = Summary::default();
+    let mut summary = Summary::new(history);
     for step in steps.all.iter().filter(|step| step.held.is_none()) {
+        if let Some(origin) = &step.goes_back_to {
+            let (folder, origin) = (name(&step.path, history), name(origin, history));
+            out::line(format_args!("  move      {folder}/  (back to {origin}/)"));
+            continue;
+        }
         let verb = match (step.then.stamp.shape(), step.now.shape()) {
             _ if summary.takes(step) => continue,
             (Shape::Absent, _) => "remove",
@@ -25,7 +34,13 @@ pub fn preview(history: &History, steps: &Steps, checkpoint: usize) {
         };
         out::line(format_args!("  {verb:8}  {}", step_name(step, history)));
     }
-    summary.print(history);
+    summary.print();
+    for (git, count) in &steps.spared {
+        let (git, count) = (name(git, history), paths(*count));
+        out::line(format_args!(
+            "  leave     {count} in {git}/  (a later commit may need them)"
+        ));
+    }
     for step in &steps.all {
         let Some(held) = step.held else { continue };
         let advice = match held {
@@ -67,35 +82,47 @@ pub fn why(held: Held) -> &'static str {
 }
 
 /// Counts what would drown the rest: git's own files, and build output.
-#[derive(Default)]
 pub struct Summary<'a> {
+    history: &'a History,
     repositories: BTreeMap<&'a Path, usize>,
     build_output: usize,
 }
 
 impl<'a> Summary<'a> {
-    /// Hooks and configuration are never folded away, because they can run.
+    pub fn new(history: &'a History) -> Summary<'a> {
+        Summary {
+            history,
+            repositories: BTreeMap::new(),
+            build_output: 0,
+        }
+    }
+
+    /// Hooks, settings and links are never folded away, because they can run.
     pub fn takes(&mut self, step: &'a Step) -> bool {
         if step.is_build_output {
             self.build_output += 1;
             return true;
         }
-        let Some(git) = step.path.ancestors().find(|above| above.ends_with(".git")) else {
+        // A worktree may itself lie in a git folder.
+        let above = || (step.path.ancestors()).take_while(|it| *it != self.history.project);
+        let Some(git) = above().find(|above| above.ends_with(".git")) else {
             return false;
         };
-        let is_hook = step.path.parent().is_some_and(|it| it.ends_with("hooks"))
+        let mut folders = above().skip(1).take_while(|folder| folder.starts_with(git));
+        let is_hook = folders.any(|folder| folder.ends_with("hooks"))
             && step.path.extension().is_none_or(|it| it != "sample");
-        let is_config = step.path.ends_with("config") || step.path.ends_with("config.worktree");
-        if is_hook || is_config || (git == step.path && step.now.shape() != Shape::Folder) {
+        let is_setting = SETTINGS.iter().any(|name| step.path.ends_with(name));
+        let is_replaced = git == step.path && step.now.shape() != Shape::Folder;
+        if is_hook || is_setting || is_replaced || step.now.shape() == Shape::Link {
             return false;
         }
         *self.repositories.entry(git).or_default() += 1;
         true
     }
 
-    pub fn print(&self, history: &History) {
+    pub fn print(&self) {
         for (git, count) in &self.repositories {
-            let (git, count) = (name(git, history), paths(*count));
+            let (git, count) = (name(git, self.history), paths(*count));
             out::line(format_args!("  and {count} in {git}/"));
         }
         if self.build_output > 0 {
@@ -124,5 +151,5 @@ pub fn step_name(step: &Step, history: &History) -> String {
 }
 
 pub fn paths(count: usize) -> String {
-    format!("{count} path{}", if count == 1 { "" } else { "s" })
+    counted(count as u64, "path")
 }

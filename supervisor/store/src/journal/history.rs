@@ -136,12 +136,4 @@ impl History {
         held.map(|(path, version)| (path, version.kept.map(&mut earliest)))
             .collect()
     }
-
-    /// False if all that the session made it also removed, like a lock file.
-    pub fn changed_something(&self) -> bool {
-        self.paths.values().any(|trail| {
-            let first = trail.versions.first().and_then(|version| version.kept);
-            (first.zip(trail.left)).is_none_or(|(first, left)| !first.stamp.looks_like(&left))
-        })
-    }
 }

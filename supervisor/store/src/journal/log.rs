@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 
 use super::record::{INLINE, Record};
-use super::{Place, Shape, Stamp};
+use super::{Place, Shape, Stamp, sparse};
 
 pub(super) const NAME: &str = "log";
 
@@ -126,10 +126,7 @@ impl Log {
         copy: &Path,
     ) -> io::Result<()> {
         let source = place.open_unlocking(&stamp, OFlag::O_RDONLY)?;
-        // Between two files this is `copy_file_range`, which shares blocks where it can.
-        if io::copy(&mut source.take(stamp.size), &mut create(copy, 0)?)? < stamp.size {
-            return Err(io::Error::other("it shrank while it was copied"));
-        }
+        sparse::copy(source.take(stamp.size), &create(copy, 0)?)?;
         self.append(&Record::Kept(path, stamp, &[]))
     }
 }

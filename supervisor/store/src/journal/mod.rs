@@ -10,6 +10,7 @@ mod place;
 mod record;
 mod restore;
 mod shelf;
+mod sparse;
 mod stamp;
 mod writers;
 
@@ -25,7 +26,7 @@ use std::time::SystemTime;
 pub use history::History;
 pub use log::Kept;
 pub use place::{Place, stamp_of};
-pub use restore::make_parents;
+pub use restore::{make_parents, move_folder};
 pub use shelf::prune;
 pub use stamp::{Identity, Shape, Stamp};
 

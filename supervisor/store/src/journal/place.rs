@@ -30,7 +30,7 @@ const CHANGE: u32 = 0o300;
 pub struct Place {
     pub(super) folder: OwnedFd,
     pub(super) name: OsString,
-    _unlocked: Vec<Unlocked>,
+    _unlocked: Option<Unlocked>,
 }
 
 /// Gives a folder its mode back.
@@ -64,23 +64,29 @@ impl Place {
         };
         match open_at_once(parent) {
             Ok(folder) if locked_mode(&folder, need)?.is_none() => {
-                return Ok(place(folder, Vec::new()));
+                return Ok(place(folder, None));
             }
             Err(Errno::ENOENT) => return Err(Errno::ENOENT),
             _ => {}
         }
         let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let mut folder = openat(AT_FDCWD, "/", PIN | flags, Mode::empty())?;
-        let mut unlocked = Vec::new();
+        let mut unlocked = None;
         let mut steps = parent.iter().skip(1).peekable();
         while let Some(step) = steps.next() {
             let next = openat(&folder, step, PIN | flags, Mode::empty())?;
             let need = steps.peek().map_or(need, |_| SEARCH);
-            if let Some(locked) = locked_mode(&next, need)? {
-                set_mode(&folder, step, locked | Mode::S_IRWXU)?;
-                let opened = openat(&folder, step, flags, Mode::empty())?;
-                unlocked.push(Unlocked(opened, locked));
-            }
+            // The folder above is locked again here, so no depth runs us out of descriptors.
+            unlocked = match locked_mode(&next, need)? {
+                Some(locked) => {
+                    set_mode(&folder, step, locked | Mode::S_IRWXU)?;
+                    Some(Unlocked(
+                        openat(&folder, step, flags, Mode::empty())?,
+                        locked,
+                    ))
+                }
+                None => None,
+            };
             folder = next;
         }
         Ok(place(folder, unlocked))

@@ -6,14 +6,14 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use nix::fcntl::{AtFlags, OFlag};
+use nix::fcntl::{AtFlags, OFlag, renameat};
 use nix::sys::stat::{Mode, UtimensatFlags, fchmod, mkdirat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 
 use super::place::mode;
 use super::stamp::SECOND;
-use super::{Kept, Place, Shape, Stamp};
+use super::{Kept, Place, Shape, Stamp, sparse};
 
 impl Kept {
     /// Replaces what is at `path`, unless that is a folder with entries. `journal` is the folder
@@ -42,8 +42,8 @@ impl Kept {
                 }
             }
             (Shape::File, None) => {
-                let mut file = self.emptied_file(&place, &now)?;
-                io::copy(&mut content, &mut file)?;
+                let file = self.emptied_file(&place, &now)?;
+                sparse::copy(content, &file)?;
                 fchmod(&file, mode(self.stamp.mode))?;
             }
             (Shape::Link, _) => {
@@ -96,6 +96,12 @@ fn remove(place: &Place, now: &Stamp) -> io::Result<()> {
         _ => UnlinkatFlags::NoRemoveDir,
     };
     Ok(unlinkat(&place.folder, place.name.as_os_str(), how)?)
+}
+
+/// Renames a folder, through no link. It replaces nothing but an empty folder.
+pub fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
+    let (from, to) = (Place::to_change(from)?, Place::to_change(to)?);
+    Ok(renameat(&from.folder, &*from.name, &to.folder, &*to.name)?)
 }
 
 /// Makes the folders above `path` that are missing, as `mkdir -p` would but through no link.
