@@ -288,3 +288,29 @@ fn on_a_terminal_the_editor_returns_to_a_broken_draft() {
         "probe_timeout = \"5m\"\n"
     );
 }
+
+#[test]
+fn a_value_is_read_as_its_key_takes_it_and_one_bad_item_adds_none() {
+    let scratch = Scratch::new();
+    let set = |args: &[&str]| scratch.zapbox(["config", "set"]).args(args).run();
+    let get = |key| scratch.zapbox(["config", "get", key]).run();
+    for (key, value) in [("chat.project", "2048"), ("network.allow", "[::1]:80")] {
+        set(&[key, value]).succeeds();
+        get(key).prints(&format!("{value}\n"));
+    }
+    set(&["version", "2"]).exits(1).says("newer zapbox");
+    set(&["network.allow", "[\"a\""]).exits(1).says("TOML list");
+    set(&["--add", "network.allow", "a.example", "no host"]).exits(1);
+    get("network.allow").prints("[::1]:80\n");
+}
+
+#[test]
+fn a_projects_text_cannot_steer_the_terminal_from_json() {
+    let scratch = Scratch::new();
+    let rules = r#"rules.ask = [{ rule = "ls", reason = "a\u009b2J\u202e" }]"#;
+    scratch.write(".zapbox.toml", rules);
+    let listed = scratch.zapbox(["rule", "list", "--json"]).run();
+    assert!(listed.succeeds().stdout.is_ascii(), "{listed}");
+    let rules: Value = serde_json::from_str(&listed.stdout).unwrap();
+    assert_eq!(rules[0]["reason"], "a\u{9b}2J\u{202e}");
+}

@@ -302,6 +302,8 @@ fn a_probe_says_what_is_at_stake() {
         let probe = &scratch.json(&["probes"])[0];
         stakes.push(probe["stake"].clone());
         shown += &probe.to_string();
+        let line = format!("at stake: {}", probe["stake"].as_str().unwrap());
+        scratch.zapbox(["probes"]).run().shows(&line);
         Answer::Deny
     });
     assert_eq!(

@@ -124,7 +124,7 @@ fn deadline_words(deadline: SystemTime) -> String {
     let left = deadline
         .duration_since(SystemTime::now())
         .unwrap_or_default();
-    let time = humantime::format_rfc3339_seconds(deadline).to_string();
+    let time = zapbox_session::timestamp(deadline);
     let time = time.replace('T', " ").replace('Z', " UTC");
     format!(
         "Deadline: in {}, at {time}. No answer is a no.",

@@ -45,7 +45,7 @@ pub fn execute(command: AgentCommand) -> Result<(), Error> {
         AgentCommand::List { json } => {
             let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
             if json {
-                out::line(Value::from_iter(roster.entries.iter().map(as_json)));
+                out::json(Value::from_iter(roster.entries.iter().map(as_json)));
             } else {
                 roster.entries.iter().map(as_line).for_each(out::line);
             }

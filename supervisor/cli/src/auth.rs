@@ -101,7 +101,7 @@ fn status(roster: &Roster, as_json: bool) -> Result<(), Error> {
         }
     }
     if as_json {
-        out::line(Value::from(rows));
+        out::json(Value::from(rows));
     }
     Ok(())
 }

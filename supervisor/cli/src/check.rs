@@ -89,7 +89,7 @@ impl Check {
         let verdict = name(answer.verdict);
         out::carry_on();
         match &answer.rule {
-            _ if self.json => out::line(answer.json()),
+            _ if self.json => out::json(answer.json()),
             Some(rule) => out::line(format_args!(
                 "{verdict} ({}): {}",
                 shown(rule),
@@ -131,7 +131,7 @@ fn batch(offline: &Offline) -> io::Result<()> {
                 Err(_) => Answer::bad_line(number, "is not valid JSON"),
             }
         };
-        out::line(answer.json());
+        out::json(answer.json());
     }
     Ok(())
 }

@@ -73,9 +73,8 @@ impl Target {
 pub fn execute(command: ConfigCommand) -> Result<(), Error> {
     match command {
         ConfigCommand::Show => {
-            let config = in_force()?;
-            out::line(format_args!("# {}", File::user(&Folders::find()?)));
-            let folders = Folders::find()?;
+            let (config, folders) = (in_force()?, Folders::find()?);
+            out::line(format_args!("# {}", File::user(&folders)));
             let lines = [config.show(), auth::masked_tokens(&folders)].concat();
             auth::mask(lines, &folders).iter().for_each(out::line);
         }
@@ -89,9 +88,7 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
             values,
         } => target.change(|file| {
             if add {
-                values
-                    .iter()
-                    .try_for_each(|value| file.append(&key, value).map(drop))?;
+                file.append(&key, &values)?;
             } else {
                 file.set(&key, &values)?;
             }

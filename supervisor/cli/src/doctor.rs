@@ -30,7 +30,7 @@ impl Doctor {
             .filter(|it| it.status == Status::Problem)
             .count();
         if self.json {
-            out::line(json!({"ready": problems == 0, "checks": checks}));
+            out::json(json!({"ready": problems == 0, "checks": checks}));
         } else {
             table(&checks);
             out::line(match problems {

@@ -1,17 +1,17 @@
 //! Lists of probes and sessions, for people and as JSON.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 use zapbox_policy::Shown;
-use zapbox_session::say;
+use zapbox_session::{say, spoken, timestamp};
 use zapbox_store::{Probe, Session};
 
 use crate::out;
 
 pub fn probes(probes: &[Probe], as_json: bool) {
     if as_json {
-        return out::line(Value::from_iter(probes.iter().map(|probe| {
+        return out::json(Value::from_iter(probes.iter().map(|probe| {
             json!({
                 "id": probe.id,
                 "session": probe.session,
@@ -33,7 +33,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
             .deadline
             .duration_since(SystemTime::now())
             .unwrap_or_default();
-        let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
+        let left = spoken(left);
         out::line(format_args!(
             "{}  {}  session {}  denied in {left}",
             probe.id, probe.rule, probe.session
@@ -42,6 +42,9 @@ pub fn probes(probes: &[Probe], as_json: bool) {
             "  {}\n  in {}\n  {}",
             probe.action, probe.cwd, probe.reason
         ));
+        if let Some(stake) = &probe.stake {
+            out::line(format_args!("  at stake: {stake}"));
+        }
         out::line(format_args!(
             "  `approve --for` would allow {}",
             probe.allowance
@@ -51,7 +54,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
 
 pub fn sessions(sessions: &[Session], as_json: bool) {
     if as_json {
-        return out::line(Value::from_iter(sessions.iter().map(|session| {
+        return out::json(Value::from_iter(sessions.iter().map(|session| {
             json!({
                 "id": session.id,
                 "agent": session.agent,
@@ -84,8 +87,4 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
             timestamp(*started)
         ));
     }
-}
-
-pub fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_seconds(time).to_string()
 }

@@ -12,11 +12,10 @@ use serde_json::{Value, json};
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_session::config::Config;
-use zapbox_session::{Folders, open_secret_file, open_store, say, setup};
+use zapbox_session::{Folders, open_secret_file, open_store, say, setup, timestamp};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
-use crate::listing::timestamp;
 use crate::out;
 
 #[derive(Subcommand)]
@@ -236,7 +235,7 @@ fn list(store: &Store, as_json: bool) -> Done {
     let expiry =
         |link: &ChatLink| (link.code_expires.filter(|_| link.awaits_code())).map(timestamp);
     if as_json {
-        out::line(Value::from_iter(link.iter().map(|link| {
+        out::json(Value::from_iter(link.iter().map(|link| {
             let binding = link.binding.as_ref();
             json!({
                 "medium": "telegram",

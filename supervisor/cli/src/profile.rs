@@ -50,7 +50,7 @@ pub fn execute(command: ProfileCommand) -> Result<(), Error> {
     };
     let preview = preview(&options, for_macos)?;
     if json {
-        out::line(as_json(&preview));
+        out::json(as_json(&preview));
     } else {
         print(&preview);
     }

@@ -131,7 +131,7 @@ pub fn execute(command: RuleCommand) -> Result<(), Error> {
 
 fn list(rules: &[(UserRule, Origin)], as_json: bool) {
     if as_json {
-        return out::line(Value::from_iter(rules.iter().map(|(rule, origin)| {
+        return out::json(Value::from_iter(rules.iter().map(|(rule, origin)| {
             json!({
                 "id": rule.id(),
                 "tier": rule.tier().name(),

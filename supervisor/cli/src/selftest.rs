@@ -38,7 +38,7 @@ impl Selftest {
         let failed = count(|finding| matches!(finding, Finding::Failed(_)));
         let lacking = count(|finding| matches!(finding, Finding::NotEnforced(_)));
         if self.json {
-            out::line(Value::from_iter(rows.iter().map(as_json)));
+            out::json(Value::from_iter(rows.iter().map(as_json)));
         } else {
             print_table(&rows);
             let held = rows.len() - failed - lacking;

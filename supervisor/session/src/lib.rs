@@ -66,7 +66,7 @@ pub use secret_file::open_secret_file;
 pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;
 pub use stop::stop;
-pub use time::parse_time;
+pub use time::{parse_time, spoken, timestamp};
 pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 
 #[derive(Debug, thiserror::Error)]

@@ -93,8 +93,9 @@ impl Network {
             known,
             upstreams: Upstreams::from_variables(|name| env::var(name).ok()),
             save: Box::new(move |host| {
-                let saved = config::File::user(&folders).append("network.allow", &host.to_string());
-                saved.map(drop).map_err(|cause| cause.to_string())
+                let saved =
+                    config::File::user(&folders).append("network.allow", &[host.to_string()]);
+                saved.map_err(|cause| cause.to_string())
             }),
         }
     }

@@ -27,6 +27,11 @@ pub fn line(line: impl Display) {
     text(format_args!("{line}\n"));
 }
 
+/// Prints one line of JSON, in which nothing can steer a terminal.
+pub fn json(value: impl serde::Serialize) {
+    line(crate::log::json::line(&value));
+}
+
 /// Prints text that brings its own line ends, as `Writer` does.
 pub fn text(text: impl Display) {
     settle(io::stdout().write_all(text.to_string().as_bytes()));

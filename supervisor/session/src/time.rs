@@ -1,6 +1,8 @@
-//! TIME, as flags and the configuration spell it.
+//! Times as text. Lengths are `humantime`'s, whose spellings TIME accepts; moments are `jiff`'s.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
 
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -17,9 +19,41 @@ pub fn parse_time(text: &str) -> Result<Duration, String> {
     })
 }
 
+/// In whole seconds: `1h 30m 5s`.
+pub fn spoken(time: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(time.as_secs())).to_string()
+}
+
+/// RFC 3339, in UTC, to the second.
+pub fn timestamp(time: SystemTime) -> String {
+    format!("{:.0}", moment(time))
+}
+
+/// RFC 3339, in UTC, to the millisecond.
+pub fn precise_timestamp(time: SystemTime) -> String {
+    format!("{:.3}", moment(time))
+}
+
+/// An edited store may hold any time.
+pub fn moment(time: SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn times_are_written_at_a_fixed_precision_and_never_rounded_up() {
+        let at = |micros| SystemTime::UNIX_EPOCH + Duration::from_micros(micros);
+        assert_eq!(timestamp(at(59_999_999)), "1970-01-01T00:00:59Z");
+        assert_eq!(
+            precise_timestamp(at(59_999_999)),
+            "1970-01-01T00:00:59.999Z"
+        );
+        assert_eq!(precise_timestamp(at(0)), "1970-01-01T00:00:00.000Z");
+        assert_eq!(spoken(Duration::from_millis(5_405_999)), "1h 30m 5s");
+    }
 
     #[test]
     fn times_are_read_as_people_write_them() {

@@ -112,7 +112,7 @@ pub fn idle(request: &Request, change: Change<Duration>) -> Done {
         };
         let time = match limit.as_secs() {
             seconds if seconds % 3600 == 0 => format!("{} h", seconds / 3600),
-            _ => humantime::format_duration(limit).to_string(),
+            _ => zapbox_session::spoken(limit),
         };
         Ok(format!(
             "A session rests once it has been idle for {time}. Its next message resumes it."

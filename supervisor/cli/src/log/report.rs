@@ -4,7 +4,6 @@ use std::fmt::Display;
 
 use clap::Args;
 use zapbox_session::Error;
-use zapbox_session::log::json;
 use zapbox_session::log::line::{counted, shown, span};
 use zapbox_session::log::report::{self, AskingRule};
 
@@ -29,7 +28,7 @@ impl Report {
     pub fn execute(self) -> Result<(), Error> {
         let report = report::report(&self.selection.open()?)?;
         if self.json {
-            out::line(json::line(&report));
+            out::json(report);
             return Ok(());
         }
         let answers = report

@@ -2,7 +2,6 @@
 
 use clap::Args;
 use zapbox_session::Error;
-use zapbox_session::log::json;
 use zapbox_session::log::line::{counted, shown};
 use zapbox_session::log::rescan::{self, Change};
 use zapbox_store::Verdict;
@@ -28,7 +27,7 @@ impl Rescan {
         let rescan = rescan::rescan(&self.selection.open()?)?;
         out::carry_on();
         if self.json {
-            out::line(json::line(&rescan));
+            out::json(&rescan);
         } else {
             rescan.changes.iter().for_each(print);
             let differ =

@@ -62,7 +62,7 @@ impl Verify {
         };
         let is_whole = facts["ok"] == true;
         match (self.json, is_whole) {
-            (true, _) => out::line(facts),
+            (true, _) => out::json(facts),
             (_, true) => out::line(format_args!("{}: {words}", paint(Tone::Good, "whole"))),
             (_, false) => out::line(format_args!("{}: {words}", paint(Tone::Bad, "broken"))),
         }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::spoken;
+
 /// A shorter grace would take any pause between two lines of output for a wait.
 const SHORTEST_GRACE: Duration = Duration::from_secs(1);
 
@@ -60,10 +62,6 @@ impl Presence {
             )
         })
     }
-}
-
-fn spoken(time: Duration) -> humantime::FormattedDuration {
-    humantime::format_duration(Duration::from_secs(time.as_secs()))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
-use zapbox_policy::{UserRule, UserTier};
+use zapbox_policy::{HostRule, UserRule, UserTier};
 
 use super::keys::{self, Key};
 use super::{Config, File, TIERS, excerpt, layout, parse, values};
@@ -31,20 +31,22 @@ pub enum Added {
 }
 
 impl File<'_> {
-    /// Adds text to the list named `key`, unless the list has it. Returns whether it was new.
-    pub fn append(&self, key: &str, text: &str) -> Result<bool, Error> {
+    /// Adds each word to the list named `key`, unless the list has it. One bad word adds none.
+    pub fn append(&self, key: &str, words: &[String]) -> Result<(), Error> {
         let key = keys::find(key).map_err(Error::Setting)?;
         self.change(|document| {
             if !key.list {
                 return Err(format!("{} is not a list", key.name));
             }
-            let value = self.accepted(key, text.into())?;
             let (slot, items) = list(document, key)?;
-            let new = !items.iter().any(|item| item.as_str() == Some(text));
-            if new {
-                layout::push(layout::list(slot)?, value);
+            let mut there: HashSet<&str> = items.iter().filter_map(Value::as_str).collect();
+            for word in words {
+                let value = self.accepted(key, word.into())?;
+                if there.insert(word) {
+                    layout::push(layout::list(slot)?, value);
+                }
             }
-            Ok(new)
+            Ok(())
         })
     }
 
@@ -53,7 +55,7 @@ impl File<'_> {
         let key = keys::find(key).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
-                [word] if !key.list => self.accepted(key, scalar(word))?,
+                [word] if !key.list => self.scalar(key, word)?,
                 _ if !key.list => return Err(format!("{} takes one value", key.name)),
                 _ => {
                     let mut list = Array::new();
@@ -160,6 +162,15 @@ impl File<'_> {
         })
     }
 
+    /// Digits are a number, unless the key takes only text, as a project called 2048 is.
+    fn scalar(&self, key: &Key, word: &str) -> Result<Value, String> {
+        let text = self.accepted(key, word.into());
+        match word.parse::<i64>() {
+            Ok(number) => (self.accepted(key, number.into())).or_else(|why| text.or(Err(why))),
+            Err(_) => text,
+        }
+    }
+
     /// Checked by itself, so that the message blames the value and not a line of the file.
     fn accepted(&self, key: &Key, value: Value) -> Result<Value, String> {
         if self.project.is_some() && matches!(key.from_project, keys::FromProject::Never) {
@@ -211,19 +222,17 @@ fn rule_value(rule: &UserRule) -> Value {
     table.into()
 }
 
-fn scalar(word: &str) -> Value {
-    word.parse::<i64>()
-        .map_or_else(|_| word.into(), Value::from)
-}
-
 fn items_from(words: &[String]) -> Result<Vec<Value>, String> {
     match words {
-        [word] if word.starts_with('[') => match word.trim_end().parse() {
-            Ok(Value::Array(list)) => Ok(list.into_iter().map(undecorated).collect()),
-            _ => {
-                Err("that is not a TOML list; write [\"a\", \"b\"], or a word for each item".into())
+        // An IPv6 address starts with a bracket too.
+        [word] if word.starts_with('[') && HostRule::parse(word).is_err() => {
+            match word.trim_end().parse() {
+                Ok(Value::Array(list)) => Ok(list.into_iter().map(undecorated).collect()),
+                _ => Err(
+                    "that is not a TOML list; write [\"a\", \"b\"], or a word for each item".into(),
+                ),
             }
-        },
+        }
         _ => Ok(words.iter().map(Value::from).collect()),
     }
 }

@@ -15,6 +15,7 @@ use zapbox_policy::Shown;
 
 use super::Log;
 use crate::Error;
+use crate::time::precise_timestamp;
 
 struct Lines {
     level: LevelFilter,
@@ -51,7 +52,7 @@ impl Subscriber for Lines {
     }
 
     fn event(&self, event: &Event) {
-        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        let time = precise_timestamp(SystemTime::now());
         let mut line = format!("{time} {:5}", event.metadata().level());
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| {
             let _ = write!(line, " {value:?}");

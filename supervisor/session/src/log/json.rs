@@ -1,14 +1,12 @@
 //! The ledger as JSON.
 
-use std::time::SystemTime;
-
-use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use zapbox_policy::Shown;
 use zapbox_store::{Action, Event};
 
 use super::Row;
+use crate::time::precise_timestamp;
 
 #[derive(Serialize)]
 struct Flat<'a> {
@@ -41,7 +39,7 @@ pub fn entry(row: &Row) -> String {
     fields.retain(|name, _| !matches!(&**name, "seq" | "time" | "session" | "hash"));
     line(&Flat {
         seq: row.numbered.seq,
-        time: timestamp(entry.time),
+        time: precise_timestamp(entry.time),
         session: &entry.session,
         event: fields.remove("event").unwrap_or_default(),
         fields,
@@ -58,11 +56,6 @@ fn put(fields: &mut Map<String, Value>, name: &str, action: &Action) {
         }
     };
     fields.insert(name.into(), text);
-}
-
-/// In UTC, to the millisecond.
-fn timestamp(time: SystemTime) -> String {
-    format!("{:.3}", Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
 }
 
 /// One line of JSON. It may be read at a terminal, so what is invisible is written as an escape.

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use zapbox_policy::Shown;
@@ -12,6 +11,7 @@ use zapbox_store::{Action, Event, Kind, Verdict};
 use super::Row;
 use crate::attend::layout::fitting;
 use crate::out::{Tone, paint};
+use crate::time::moment;
 
 /// Enough of a session's id to tell it from the others, and to name it in a command.
 const SHORT_ID: usize = 6;
@@ -75,8 +75,7 @@ impl Lines {
     }
 
     fn local(&self, time: SystemTime) -> DateTime {
-        self.zone
-            .to_datetime(Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
+        self.zone.to_datetime(moment(time))
     }
 
     /// zapbox's own words come before the agent's, so that a long command cannot push them out.

@@ -25,7 +25,7 @@ fn since(text: &str) -> Result<SystemTime, String> {
 }
 
 fn utc(text: &str) -> Result<SystemTime, String> {
-    Ok(humantime::parse_rfc3339(text).unwrap())
+    Ok(text.parse::<Timestamp>().unwrap().try_into().unwrap())
 }
 
 fn noise(rng: &mut Rng, pieces: &[&str], most: usize) -> String {
@@ -67,10 +67,7 @@ fn any_moment_reads_back_and_no_text_panics() {
     ];
     for _ in 0..3000 {
         let time = UNIX_EPOCH + Duration::from_millis(rng.u64(..4_000_000_000_000));
-        assert_eq!(
-            since(&humantime::format_rfc3339_millis(time).to_string()),
-            Ok(time)
-        );
+        assert_eq!(since(&crate::time::precise_timestamp(time)), Ok(time));
 
         let day = date(rng.i16(1971..2100), rng.i8(1..=12), rng.i8(1..=28)).to_string();
         let length = moment::parse(&day, Time::MAX, &now())
