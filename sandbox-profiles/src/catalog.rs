@@ -12,14 +12,8 @@ use crate::{Agent, Error, files};
 /// Every session gets these. Any other profile is an agent's.
 const COMMON: [&str; 2] = ["base", "toolchains"];
 
-const BUILT_IN: [(&str, &str); 6] = [
-    ("base", include_str!("../base.toml")),
-    ("toolchains", include_str!("../toolchains.toml")),
-    ("claude", include_str!("../claude.toml")),
-    ("codex", include_str!("../codex.toml")),
-    ("gemini", include_str!("../gemini.toml")),
-    ("opencode", include_str!("../opencode.toml")),
-];
+/// The TOML files beside `build.rs`, by name.
+const BUILT_IN: &str = include_str!(concat!(env!("OUT_DIR"), "/built_in.json"));
 
 pub struct Catalog {
     /// The name of the agent's profile, if it has one.
@@ -96,10 +90,7 @@ pub fn secret_locators(config: &Path) -> Result<BTreeSet<String>, Error> {
 }
 
 fn read_all(folder: &Path) -> Result<BTreeMap<String, Profile>, Error> {
-    let mut profiles = BTreeMap::new();
-    for (name, text) in BUILT_IN {
-        profiles.insert(name.to_owned(), Profile::parse(text, Path::new(name))?);
-    }
+    let mut profiles = serde_json::from_str(BUILT_IN).expect("the built-in profiles are tested");
     add_users(&mut profiles, folder)?;
     Ok(profiles)
 }
