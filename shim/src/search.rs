@@ -32,10 +32,13 @@ pub fn programs<'a>(
 
 /// Whether the program that was called as `first` is a shim, rather than zapbox renamed or linked to.
 pub(crate) fn is_shim(first: &OsStr) -> bool {
-    // macOS names the link that was run, where Linux names the file behind it.
-    let Ok(own) = env::current_exe().map(|own| fs::canonicalize(&own).unwrap_or(own)) else {
+    let Ok(mut own) = env::current_exe() else {
         return true;
     };
+    // macOS names the link that was run, where Linux names the file behind it.
+    if cfg!(target_os = "macos") {
+        own = fs::canonicalize(&own).unwrap_or(own);
+    }
     let called = if first.as_encoded_bytes().contains(&b'/') {
         Some(PathBuf::from(first))
     } else {

@@ -1,5 +1,8 @@
 //! However a command is started, it asks once, and runs only if the answer is yes.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use zapbox_test_support::{Answer, Fixture, PATH, Scratch};
 
 use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE, real_git};
@@ -112,6 +115,30 @@ fn e3_a_link_or_a_false_name_asks() {
             scratch.fixture(Fixture::Exec)
         ),
     );
+}
+
+#[test]
+fn e3_a_program_that_has_run_before_is_still_known_by_its_real_name() {
+    let scratch = Scratch::new();
+    scratch.symlink(real_git(&scratch), "innocent");
+    asks_once(&scratch, "./innocent --version; ./innocent $ARGS");
+}
+
+#[test]
+fn a_program_that_changes_after_it_has_run_is_read_again() {
+    let scratch = Scratch::new();
+    // When the tests run as root this is root's file, as a system program is.
+    let tool = scratch.outside().join("tool");
+    fs::write(&tool, "#!/bin/sh\n").unwrap();
+    fs::set_permissions(&tool, Permissions::from_mode(0o755)).unwrap();
+
+    let script = format!("$OUTSIDE/tool && echo ran; {AWAIT_GO}; $OUTSIDE/tool -m x");
+    let mut session = scratch.sh(&script).patient().spawn();
+    session.wait_for_text("ran");
+    fs::write(&tool, format!("#!{} commit\n", real_git(&scratch))).unwrap();
+    scratch.write("go", "");
+    let denied = session.finish_answering(|_| Answer::Deny);
+    denied.asks(&[COMMIT_RULE]).exits(126);
 }
 
 #[test]

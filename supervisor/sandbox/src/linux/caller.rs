@@ -45,7 +45,8 @@ impl Caller {
         Memory {
             thread: Pid::from_raw(self.thread as i32),
             start: 0,
-            bytes: Vec::new(),
+            length: 0,
+            block: [0; BLOCK as usize],
         }
     }
 
@@ -200,7 +201,8 @@ fn field(text: &str, name: &str, radix: u32) -> Option<u64> {
 pub struct Memory {
     thread: Pid,
     start: u64,
-    bytes: Vec<u8>,
+    length: usize,
+    block: [u8; BLOCK as usize],
 }
 
 impl Memory {
@@ -261,19 +263,18 @@ impl Memory {
 
     /// The bytes from `address` to the end of its block; never empty.
     fn block_from(&mut self, address: u64) -> nix::Result<&[u8]> {
-        if address.wrapping_sub(self.start) >= self.bytes.len() as u64 {
-            let mut bytes = vec![0; (BLOCK - address % BLOCK) as usize];
+        if address.wrapping_sub(self.start) >= self.length as u64 {
             let remote = RemoteIoVec {
                 base: address as usize,
-                len: bytes.len(),
+                len: (BLOCK - address % BLOCK) as usize,
             };
-            if process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut bytes)], &[remote])?
-                != remote.len
-            {
+            self.length = 0;
+            let local = IoSliceMut::new(&mut self.block[..remote.len]);
+            if process_vm_readv(self.thread, &mut [local], &[remote])? != remote.len {
                 return Err(Errno::EFAULT);
             }
-            (self.start, self.bytes) = (address, bytes);
+            (self.start, self.length) = (address, remote.len);
         }
-        Ok(&self.bytes[(address - self.start) as usize..])
+        Ok(&self.block[(address - self.start) as usize..self.length])
     }
 }

@@ -3,19 +3,18 @@
 //! This is the name layer. The kernel reads the arguments again after we let a call proceed, and
 //! a copy of a program under another name is another program. Landlock is what holds regardless.
 
-use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::os::fd::{AsFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
+
 use nix::sys::stat::{FileStat, fstat, stat};
-use nix::unistd::read;
 
 use crate::linux::listener::Call;
-use crate::linux::resolve::{Start, location, reopen, resolve};
+use crate::linux::programs::Programs;
+use crate::linux::resolve::{Start, location, resolve};
 use crate::linux::threads::Threads;
 use crate::{ExecGate, Name, Process};
 
@@ -88,6 +87,7 @@ pub struct Execs {
     /// zapbox's own file, and its copy. As the shim it asks for itself, after the exec, so that a
     /// parent that used `vfork` is not frozen while the owner decides.
     shims: Vec<FileStat>,
+    programs: Programs,
 }
 
 /// The arguments of `execve` and `execveat`, in one shape.
@@ -103,6 +103,7 @@ impl Execs {
         let own = [Path::new("/proc/self/exe"), gate.shim()];
         Execs {
             shims: own.into_iter().flat_map(stat).collect(),
+            programs: Programs::new(),
             gate,
             threads,
         }
@@ -143,19 +144,16 @@ impl Execs {
             if !is_program(&file) || self.is_shim(&file) {
                 break;
             }
-            // A program deeper than PATH_MAX has no location to read, and is known by its other names.
-            let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
-            for name in [&first, &path, &real]
-                .into_iter()
-                .filter_map(|word| word.file_name())
-            {
+            let read = self.programs.read(program.as_fd(), &file);
+            let called_as = [first.file_name(), path.file_name(), read.name.as_deref()];
+            for name in called_as.into_iter().flatten() {
                 if self.gate.watches(name) && !names.iter().any(|known| known.name == name) {
                     let shown = if path.file_name() != Some(name) {
-                        &real
+                        location(program.as_fd()).unwrap_or_else(|_| path.clone())
                     } else if first == name {
-                        &first
+                        first.clone()
                     } else {
-                        &path
+                        path.clone()
                     };
                     names.push(Name {
                         name: name.to_owned(),
@@ -164,7 +162,7 @@ impl Execs {
                     });
                 }
             }
-            let Some((interpreter, option)) = interpreter_of(program.as_fd()) else {
+            let Some((interpreter, option)) = read.interpreter else {
                 break;
             };
             program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
@@ -223,26 +221,4 @@ impl Execs {
 
 fn is_program(file: &FileStat) -> bool {
     file.st_mode & libc::S_IFMT == libc::S_IFREG && file.st_mode & 0o111 != 0
-}
-
-/// The program and the one optional argument of a `#!` line, read as the kernel reads them.
-fn interpreter_of(script: BorrowedFd) -> Option<(PathBuf, Option<OsString>)> {
-    let mut head = [0; 256];
-    let length = read(
-        reopen(script, OFlag::O_RDONLY | OFlag::O_NONBLOCK).ok()?,
-        &mut head,
-    )
-    .ok()?;
-    let line = head[..length]
-        .strip_prefix(b"#!")?
-        .split(|byte| matches!(byte, b'\n' | 0))
-        .next()?;
-    let is_blank = |byte: &u8| matches!(byte, b' ' | b'\t');
-    let line = &line[line.iter().position(|byte| !is_blank(byte))?..];
-    let (program, option) = line.split_at(line.iter().position(is_blank).unwrap_or(line.len()));
-    let option = Some(option.trim_ascii()).filter(|option| !option.is_empty());
-    Some((
-        Path::new(OsStr::from_bytes(program)).to_owned(),
-        option.map(|option| OsStr::from_bytes(option).to_owned()),
-    ))
 }

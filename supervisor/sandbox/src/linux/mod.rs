@@ -12,6 +12,7 @@ mod kernel;
 mod listener;
 mod portable;
 mod process;
+mod programs;
 mod ptys;
 mod resolve;
 mod rules;
