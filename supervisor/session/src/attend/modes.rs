@@ -36,6 +36,8 @@ impl Modes {
     pub fn apply(&mut self, sequence: &[u8]) {
         let kept = || Some(String::from_utf8_lossy(sequence).into_owned());
         match sequence {
+            // Colours, which are most of what comes.
+            [_, b'[', b'0'..=b'9', .., b'm'] => {}
             [shift @ (SHIFT_OUT | SHIFT_IN)] => self.shifted = *shift == SHIFT_OUT,
             b"\x1bc" => *self = Modes::default(),
             b"\x1b(B" => self.charset = None,

@@ -38,6 +38,14 @@ pub struct Scanner {
 impl Scanner {
     pub fn scan(&mut self, mut bytes: &[u8], mut found: impl FnMut(Piece)) {
         while let Some((&byte, rest)) = bytes.split_first() {
+            if self.state == State::Ground
+                && let Some((sequence, after)) = split_control_sequence(bytes)
+            {
+                found(Piece::Sequence(sequence));
+                self.unfinished.clear();
+                bytes = after;
+                continue;
+            }
             if self.state != State::Ground || matches!(byte, ESC | SHIFT_OUT | SHIFT_IN) {
                 self.step(byte, &mut found);
                 bytes = rest;
@@ -109,4 +117,11 @@ impl Scanner {
         let start = (0..tail.len()).find(is_cut).unwrap_or(tail.len());
         tail.drain(..start);
     }
+}
+
+/// A whole control sequence at the start of `bytes`. Colours come this way, and need not be stepped through.
+fn split_control_sequence(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut body = bytes.strip_prefix(&[ESC, b'['])?.iter();
+    let length = 3 + body.position(|byte| !matches!(byte, b' '..=b'?'))?;
+    (length <= LONGEST_SEQUENCE && bytes[length - 1] > b'?').then(|| bytes.split_at(length))
 }
