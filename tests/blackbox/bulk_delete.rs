@@ -112,6 +112,15 @@ fn tracked_sources_are_no_build_output_and_a_planted_tag_makes_none() {
 }
 
 #[test]
+fn a_planted_tag_counts_no_more_after_many_folders_have_come_and_gone() {
+    let scratch = with_files("src", 60);
+    let script = "touch src/CACHEDIR.TAG; rmdir src; mkdir $(seq 600)
+        for n in $(seq 600); do : > $n/file; done; rm -r $(seq 600); rm -r src";
+    scratch.sh(script).answering(Answer::Deny).asks(BULK);
+    assert!(has_all(&scratch, "src", 60) && !scratch.exists("600"));
+}
+
+#[test]
 fn switching_branches_asks_nothing_and_an_approved_rm_rf_asks_only_once() {
     let scratch = with_files("src", 60);
     scratch.git(["commit", "--allow-empty", "-m", "empty"]);

@@ -22,6 +22,8 @@ pub const FORMAT: usize = MIGRATIONS.len();
 /// Whoever opens the database first reads all of its log, so the log is kept short.
 /// Shortening it flushes the disk, and this is room for about twenty runs.
 const LONGEST_LOG: u64 = 1 << 20;
+/// Enough for the ends of the tables and indexes. The default fills with entries that are never read again.
+const CACHE_KIB: i32 = 256;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn open(path: &Path) -> Result<Connection, Error> {
@@ -37,6 +39,8 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
         .map_err(failed)?;
     db.pragma_update(None, "synchronous", "NORMAL")
+        .map_err(failed)?;
+    db.pragma_update(None, "cache_size", -CACHE_KIB)
         .map_err(failed)?;
     let found = version(&db).map_err(failed)?;
     if found > MIGRATIONS.len() {

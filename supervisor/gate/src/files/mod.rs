@@ -75,6 +75,9 @@ impl Files {
 
     fn keep(&self, change: &Change, is_alone: bool) -> Result<(), zapbox_store::Unsaved> {
         let path = &change.path;
+        if matches!(change.effect, Effect::Remove | Effect::MoveAway) {
+            self.journal.expect_to_go(path);
+        }
         match (change.effect, inode(change)) {
             (Effect::MoveAway, Some(inode)) if self.journal.existed_at_start(path) => {
                 lock(&self.moved).insert(inode);
@@ -98,6 +101,7 @@ impl FileGate for Gate {
             return Review::Stop;
         };
         files.journal.forget_passing_files();
+        files.output.forget_removed_folders();
         files.later.expect(changes);
         let mut objections: Vec<Objection> = changes
             .iter()

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Mutex;
+use std::{fs, io};
 
 use zapbox_policy::Policy;
 
@@ -12,12 +13,32 @@ use crate::{lock, world};
 /// Each folder is looked at once, before the session first changes anything in it. So a
 /// CACHEDIR.TAG that the session plants does not take a folder out of the journal.
 #[derive(Default)]
-pub struct BuildOutput(Mutex<HashMap<OsString, bool>>);
+pub struct BuildOutput(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    folders: HashMap<OsString, bool>,
+    /// How many were left when the removed ones were last forgotten.
+    lasting: usize,
+}
+
+/// Fewer folders than this are not worth looking through.
+const FEW: usize = 256;
 
 impl BuildOutput {
+    /// Keeps memory level while folders come and go. One that still exists keeps its answer.
+    pub fn forget_removed_folders(&self) {
+        let Known { folders, lasting } = &mut *lock(&self.0);
+        if folders.len() >= FEW.max(2 * *lasting) {
+            let is_gone = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
+            folders.retain(|folder, _| !fs::symlink_metadata(folder).is_err_and(is_gone));
+            *lasting = folders.len();
+        }
+    }
+
     /// Whether `folder` is build output, or lies in some.
     pub fn is(&self, folder: &Path, policy: &Policy) -> bool {
-        let mut known = lock(&self.0);
+        let known = &mut lock(&self.0).folders;
         if let Some(answer) = known.get(folder.as_os_str()) {
             return *answer;
         }

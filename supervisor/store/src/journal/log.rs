@@ -79,6 +79,13 @@ impl Log {
 
     /// One write. If it fails the log is as it was.
     pub(super) fn append(&mut self, record: &Record) -> io::Result<()> {
+        let queued = self.pending.len();
+        self.queue(record);
+        self.flush().inspect_err(|_| self.pending.truncate(queued))
+    }
+
+    /// Writes what is queued, or else keeps it queued.
+    pub(super) fn flush(&mut self) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
             None => {
@@ -86,10 +93,7 @@ impl Log {
                 self.file.insert(file)
             }
         };
-        let queued = self.pending.len();
-        record.encode(&mut self.pending);
         if let Err(cause) = file.write_all_at(&self.pending, self.length) {
-            self.pending.truncate(queued);
             // Opening it again cuts off what was written in part.
             self.file = None;
             return Err(cause);

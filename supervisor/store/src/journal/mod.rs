@@ -36,8 +36,8 @@ use record::{MAGIC, Record};
 
 pub(crate) const FOLDER: &str = "journal";
 const TOMBSTONE: &str = "tombstone";
-/// With this many paths in memory, those that came and went are forgotten.
-const MOST_REMEMBERED: usize = 7000;
+/// How many paths that came and went are forgotten in one write.
+const FORGOTTEN_AT_ONCE: usize = 256;
 
 /// Why a change could not be undone if it went ahead.
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +58,8 @@ pub struct Journal {
 struct Writer {
     log: Log,
     paths: HashMap<OsString, Touched>,
-    /// The size of `paths` at which it is next thinned out.
-    limit: usize,
+    /// Paths that were about to be removed or renamed, and may be gone by now.
+    leaving: Vec<OsString>,
     /// Whether no path has been touched, not even one that is forgotten.
     is_blank: bool,
     checkpoint: usize,
@@ -75,6 +75,13 @@ struct Touched {
     checkpoint: usize,
     /// The last thing kept of it.
     latest: Option<Box<Kept>>,
+}
+
+impl Touched {
+    /// Whether an undo would have nothing to bring back, once it is gone.
+    fn is_passing(&self) -> bool {
+        !self.existed_at_start && self.latest.is_none()
+    }
 }
 
 impl Journal {
@@ -115,7 +122,7 @@ impl Journal {
             writer: Mutex::new(Writer {
                 log,
                 paths: HashMap::new(),
-                limit: MOST_REMEMBERED,
+                leaving: Vec::new(),
                 is_blank: true,
                 checkpoint: 0,
                 cap,
@@ -161,25 +168,36 @@ impl Journal {
         }
     }
 
+    /// Notes that `path` is about to lose its name, for [`Journal::forget_passing_files`].
+    pub fn expect_to_go(&self, path: &Path) {
+        let mut writer = self.writer();
+        if (writer.paths.get(path.as_os_str())).is_some_and(Touched::is_passing) {
+            writer.leaving.push(path.into());
+        }
+    }
+
     /// Keeps memory level while temporary files come and go: what the session made and removed
     /// again gets its last record now. Call it only when every change that was kept has been made.
     pub fn forget_passing_files(&self) {
         let Writer {
-            log, paths, limit, ..
+            log,
+            paths,
+            leaving,
+            ..
         } = &mut *self.writer();
-        if paths.len() < *limit {
+        if leaving.len() < FORGOTTEN_AT_ONCE {
             return;
         }
-        paths.retain(|path, touched| {
-            let is_gone = !touched.existed_at_start
-                && touched.latest.is_none()
-                && fs::symlink_metadata(path).is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
-            if is_gone {
+        for path in std::mem::take(leaving) {
+            if paths.get(&path).is_some_and(Touched::is_passing)
+                && fs::symlink_metadata(&path).is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
+            {
                 log.queue(&Record::Left(path.as_ref(), Stamp::default()));
+                paths.remove(&path);
             }
-            !is_gone
-        });
-        *limit = MOST_REMEMBERED.max(2 * paths.len());
+        }
+        // If this fails, the records go with the next one.
+        let _ = log.flush();
     }
 
     /// The owner lets `path` change unsaved.

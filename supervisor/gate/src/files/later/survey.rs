@@ -16,6 +16,8 @@ use crate::world::paths;
 
 /// Ends a circle of includes.
 const MOST_CONFIGS: usize = 64;
+/// Beyond this, folders are looked at anew, so that memory stays level while they come and go.
+const MOST_SEEN: usize = 1024;
 
 #[derive(Default)]
 pub struct Survey {
@@ -31,6 +33,9 @@ pub struct Survey {
 impl Survey {
     /// Makes sure that every repository around `path` has been read.
     pub fn reach(&mut self, path: &Path, listed: &Listed) {
+        if self.seen.len() > MOST_SEEN {
+            self.seen.clear();
+        }
         if self.seen.is_empty() {
             self.read_users(listed);
             self.climb(&listed.project, listed);
