@@ -12,6 +12,9 @@ use super::scanner::{Piece, Scanner};
 /// Ends whatever sequence or string the terminal is in the middle of.
 const ABORT: &str = "\x18\x1b\\";
 
+/// Leaves xterm's printer and VT52 modes, in which the prompt would not be drawn over the agent's picture.
+const BACK_TO_ANSI: &str = "\x1b[4i\x1b<";
+
 pub struct Screen {
     scanner: Scanner,
     modes: Modes,
@@ -73,7 +76,9 @@ impl Screen {
         } else {
             ""
         };
-        [ABORT, switch, &self.modes.for_prompt()].concat().into()
+        [ABORT, BACK_TO_ANSI, switch, &self.modes.for_prompt()]
+            .concat()
+            .into()
     }
 
     /// What puts the terminal back as the agent left it.
