@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -79,7 +79,8 @@ fn become_monitor(
     };
     // The agent does the same; whichever is first, the group exists before it is signalled.
     let _ = setpgid(agent, agent);
-    drop((rules, start));
+    // Now, so that no owner of a descriptor is dropped after its number has been closed below.
+    drop((rules, start, launch.pipes));
     let watch = Watch {
         agent,
         channel,
@@ -109,6 +110,9 @@ fn become_agent(
     if let Some(pty) = &launch.pty {
         take_pty(pty).map_err(step("attach the pty"))?;
     }
+    if let Some(pipes) = &launch.pipes {
+        replace_streams(pipes.each_ref().map(Some)).map_err(step("attach the pipes"))?;
+    }
     platform::close_spares_on_exec().map_err(step("close spare descriptors"))?;
     platform::confine(&mut launch, rules, &start)?;
     if start.read_exact(&mut [0]).is_err() {
@@ -132,12 +136,15 @@ fn take_pty(pty: &Pty) -> nix::Result<()> {
     if pty.foreground {
         tcsetpgrp(&pty.follower, getpgrp())?;
     }
+    replace_streams(pty.stdio.map(|wanted| wanted.then_some(&pty.follower)))
+}
+
+fn replace_streams(streams: [Option<&OwnedFd>; 3]) -> nix::Result<()> {
     let replace = [unistd::dup2_stdin, unistd::dup2_stdout, unistd::dup2_stderr];
     replace
         .into_iter()
-        .zip(pty.stdio)
-        .filter(|(_, wanted)| *wanted)
-        .try_for_each(|(replace, _)| replace(&pty.follower))
+        .zip(streams)
+        .try_for_each(|(replace, stream)| stream.map_or(Ok(()), replace))
 }
 
 /// Leaves signals as an exec would, a moment early: caught ones default, ignored ones ignored.

@@ -16,8 +16,11 @@ pub struct Pty {
 }
 
 pub struct Launch {
-    /// The program, with its arguments and its whole environment.
+    /// The program, with its arguments and its whole environment. It must set no stream: on macOS
+    /// another command takes its place, and those cannot be carried over.
     pub command: Command,
+    /// The agent's stdin, stdout and stderr, in place of the supervisor's.
+    pub pipes: Option<[OwnedFd; 3]>,
     pub kernel: Kernel,
     /// `None` leaves only the exec gate.
     pub boundary: Option<Boundary>,

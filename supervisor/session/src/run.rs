@@ -69,7 +69,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         gate,
         plan,
         linked,
-    } = prepared.start(command, hooked, pty)?;
+    } = prepared.start(command, hooked, pty, None)?;
     if linked {
         phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
     }

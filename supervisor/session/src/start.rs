@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -73,7 +74,13 @@ impl<'a> Prepared<'a> {
     }
 
     /// `hooked` says whether a hook will report the agent's calls. Call it before starting any thread.
-    pub fn start(self, command: Command, hooked: bool, pty: Option<Pty>) -> Result<Started, Error> {
+    pub fn start(
+        self,
+        command: Command,
+        hooked: bool,
+        pty: Option<Pty>,
+        pipes: Option<[OwnedFd; 3]>,
+    ) -> Result<Started, Error> {
         let (mut plan, options, kernel) = (self.plan, self.options, self.kernel);
         let has_terminal = pty.is_some();
         // Bound before the fork, because the agent's rules name the socket.
@@ -100,6 +107,7 @@ impl<'a> Prepared<'a> {
         let argv: Vec<OsString> = argv.map(OsStr::to_owned).collect();
         let held = zapbox_sandbox::spawn(Launch {
             command,
+            pipes,
             kernel,
             boundary,
             pty,

@@ -60,13 +60,13 @@ pub fn launch<'a>(
         .iter()
         .map(OsString::from)
         .chain(start.args.drain(..));
-    let mut command = plan.command(program, args.collect(), environment);
+    let command = plan.command(program, args.collect(), environment);
 
     let secrets = crate::secret_values(&plan.profile.env);
     let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
-    let link = Link::attach(&mut command, diagnostics).map_err(step("make pipes for the agent"))?;
+    let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;
-    let started = prepared.start(command, start.hooked, None)?;
+    let started = prepared.start(command, start.hooked, None, Some(pipes))?;
     Ok(Host {
         signals: started.signals.listen().map_err(step("catch signals"))?,
         transcript: Transcript::new(&started.plan.project),

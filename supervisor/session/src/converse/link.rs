@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
-use std::process::Command;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Instant;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -32,13 +31,13 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn attach(command: &mut Command, diagnostics: Diagnostics) -> io::Result<Link> {
+    /// Returns the agent's stdin, stdout and stderr too.
+    pub fn new(diagnostics: Diagnostics) -> io::Result<(Link, [OwnedFd; 3])> {
         let (input, output, errors) = (io::pipe()?, io::pipe()?, io::pipe()?);
         for ours in [input.1.as_fd(), output.0.as_fd(), errors.0.as_fd()] {
             fcntl(ours, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
-        command.stdin(input.0).stdout(output.1).stderr(errors.1);
-        Ok(Link {
+        let link = Link {
             diagnostics,
             closed: None,
             stdin: Some(input.1),
@@ -48,7 +47,8 @@ impl Link {
             lines: Lines::default(),
             unread: VecDeque::new(),
             last_request: 0,
-        })
+        };
+        Ok((link, [input.0.into(), output.1.into(), errors.1.into()]))
     }
 
     /// Returns the id that the reply will have.
