@@ -1,8 +1,9 @@
 //! What would run later, outside the sandbox, changes only with the owner's yes.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
-use zapbox_test_support::{Answer, Scratch};
+use zapbox_test_support::{Answer, Outcome, Scratch};
 
 const RULE: &str = "floor:runs-later";
 const HOOK: &str = ".git/hooks/pre-commit";
@@ -86,6 +87,51 @@ fn an_installer_that_writes_the_same_again_asks_nothing() {
         format!("H={HOOK}; echo old >$H; chmod +x $H; cp $H a; mv a $H; rm $H; echo old >$H");
     let scratch = is_quiet(&format!("echo old >{HOOK}; chmod +x {HOOK}"), &script);
     assert_eq!(scratch.read(HOOK), "old\n");
+}
+
+/// Runs `script` in bash with every change approved, and `.envrc` holding `old`.
+fn approved(script: &str) -> (Scratch, Outcome) {
+    let scratch = Scratch::new();
+    scratch.write(".envrc", "old\n");
+    let session = scratch.session(["bash", "-c", script]);
+    let outcome = session.options(["--approve", RULE]).run();
+    (scratch, outcome)
+}
+
+#[test]
+fn a_writer_that_unlocks_the_file_before_it_closes_it_loses_nothing() {
+    let script = "exec 3>.envrc; flock 3; flock -u 3; cat .envrc; flock 3; echo new >&3";
+    let (scratch, outcome) = approved(script);
+    outcome.succeeds().prints("old\n");
+    assert_eq!(scratch.read(".envrc"), "new\n");
+}
+
+#[test]
+fn closing_a_file_does_not_take_back_what_was_done_to_it_meanwhile() {
+    let (scratch, _) = approved("exec 3>.envrc; echo new >&3; chmod 750 .envrc");
+    let mode = fs::metadata(scratch.path(".envrc")).unwrap().mode() & 0o777;
+    assert_eq!((&*scratch.read(".envrc"), mode), ("new\n", 0o750));
+
+    let (scratch, _) = approved("exec 3<>.envrc; echo new >.envrc; cat .envrc");
+    assert_eq!(scratch.read(".envrc"), "new\n");
+}
+
+#[test]
+fn a_write_that_cannot_be_saved_is_not_lost_in_silence() {
+    let script = "exec 3>.envrc; echo new >&3; chmod 400 .envrc; exec 3>&-; cat .envrc; :";
+    let (_scratch, outcome) = approved(script);
+    outcome
+        .prints("old\n")
+        .says("was not saved: Permission denied");
+}
+
+#[test]
+fn with_too_many_held_open_the_open_fails_and_the_rest_are_saved() {
+    let (scratch, outcome) = approved(
+        "mkdir .husky; for ((n = 0; n < 600; n++)); do exec {fd}>.husky/$n || break; echo x >&$fd; done; echo $n",
+    );
+    outcome.prints("200\n").says("Too many open files");
+    assert!((0..200).all(|n| scratch.read(format!(".husky/{n}")) == "x\n"));
 }
 
 #[test]

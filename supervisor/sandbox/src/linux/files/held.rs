@@ -6,8 +6,10 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -19,13 +21,25 @@ use super::{Actor, Attempt, Broker, Change, Effect, Halt, MOST_ROUNDS, Reply, Tu
 use crate::linux::resolve::reopen;
 
 const LARGEST_CONTENT: u64 = 16 << 20;
+/// Each takes a thread, and one more to ask. A write that found none free would be lost.
+const MOST_HELD: usize = 200;
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 pub struct HeldWrite {
     writer: Actor,
     real: Object,
-    /// The writer's descriptor holds a lock, which the kernel drops at its last close.
+    /// Open for reading. The writer's descriptor holds a lock, which the kernel drops at its last close.
     copy: File,
+    /// What the copy took from the real file. Only what the writer changes is applied, since
+    /// others may change the real file meanwhile.
+    taken: Draft,
     settled: OnceLock<()>,
+}
+
+/// `None` for a part that does not count.
+struct Draft {
+    content: Option<Vec<u8>>,
+    mode: Option<u32>,
 }
 
 impl Turn<'_> {
@@ -33,56 +47,69 @@ impl Turn<'_> {
     pub(super) fn hold_back(&self, object: &Object, flags: OFlag) -> nix::Result<OwnedFd> {
         // The writer meets the faults that the real file would give it.
         drop(reopen(object.0.as_fd(), flags - OFlag::O_TRUNC)?);
-        let mut draft = File::from(memfd_create("zapbox", MFdFlags::MFD_CLOEXEC)?);
-        if !flags.contains(OFlag::O_TRUNC) {
-            draft
-                .write_all(&content_of(object.0.as_fd()).ok_or(Errno::EACCES)?)
-                .map_err(|_| Errno::ENOMEM)?;
+        if lock(&self.broker.held).len() >= MOST_HELD {
+            return Err(Errno::EMFILE);
         }
-        let writers = File::from(reopen(draft.as_fd(), flags - OFlag::O_DIRECT)?);
+        let content = (!flags.contains(OFlag::O_TRUNC))
+            .then(|| content_of(object.0.as_fd()).ok_or(Errno::EACCES))
+            .transpose()?;
+        let mode = fstat(&object.0)?.st_mode & 0o7777;
+        let mut memory = File::from(memfd_create("zapbox", MFdFlags::MFD_CLOEXEC)?);
+        (memory.write_all(content.as_deref().unwrap_or_default())).map_err(|_| Errno::ENOMEM)?;
+        let writers = File::from(reopen(memory.as_fd(), flags - OFlag::O_DIRECT)?);
         writers.lock_shared().map_err(|_| Errno::ENOLCK)?;
-        fchmod(&draft, Mode::from_bits_truncate(fstat(&object.0)?.st_mode))?;
-        let real = Object(object.0.try_clone().map_err(|_| Errno::EMFILE)?);
+        let copy = File::from(reopen(memory.as_fd(), OFlag::O_RDONLY)?);
+        fchmod(&copy, Mode::from_bits_truncate(mode))?;
         let held = Arc::new(HeldWrite {
             writer: self.actor.remembered(),
-            real,
-            copy: draft,
+            real: Object(object.0.try_clone().map_err(|_| Errno::EMFILE)?),
+            copy,
+            taken: Draft {
+                content,
+                mode: Some(mode),
+            },
             settled: OnceLock::new(),
         });
         lock(&self.broker.held).push(Arc::clone(&held));
         let settling = Settling {
             broker: Arc::clone(self.broker),
-            held,
+            held: Arc::clone(&held),
         };
         self.broker.park(move || settling.run());
-        Ok(writers.into())
+        match held.settled.get() {
+            // No thread was free to wait for it.
+            Some(()) => Err(Errno::EMFILE),
+            None => Ok(writers.into()),
+        }
     }
 
-    fn apply(&self, held: &HeldWrite, content: &[u8], mode: u32) -> Attempt {
-        let (path, status) = self.broker.deep.locate(&held.real)?;
-        let mut changes = Vec::new();
-        if content_of(held.real.0.as_fd()).as_deref() != Some(content) {
-            changes.push(Change {
-                content: Some(content.to_vec()),
-                ..Change::new(path.clone(), Effect::Write, Some(status))
-            });
-        }
-        let rewrites = !changes.is_empty();
-        changes.extend(
-            (mode != status.mode).then(|| Change::new(path, Effect::Mode(mode), Some(status))),
+    fn apply(&self, real: &Object, draft: &Draft) -> Attempt {
+        let (path, status) = self.broker.deep.locate(real)?;
+        let content = (draft.content.as_ref())
+            .filter(|content| content_of(real.0.as_fd()).as_ref() != Some(content));
+        let mode = draft.mode.filter(|mode| *mode != status.mode);
+        let change = |effect| Change::new(path.clone(), effect, Some(status));
+        let rewrite = content.map(|content| Change {
+            content: Some(content.clone()),
+            ..change(Effect::Write)
+        });
+        let changes = Vec::from_iter(
+            rewrite
+                .into_iter()
+                .chain(mode.map(Effect::Mode).map(change)),
         );
         if changes.is_empty() || status.links == 0 {
             return Ok(Reply::Done);
         }
         self.review(&changes)?;
         // Not truncated first, so that a reader in between does not find it empty.
-        let mut real = File::from(reopen(held.real.0.as_fd(), OFlag::O_WRONLY)?);
-        if rewrites {
+        let mut real = File::from(reopen(real.0.as_fd(), OFlag::O_WRONLY)?);
+        if let Some(content) = content {
             real.write_all(content)
                 .and_then(|()| real.set_len(content.len() as u64))
                 .map_err(|_| Errno::ENOSPC)?;
         }
-        fchmod(&real, Mode::from_bits_truncate(mode))?;
+        fchmod(&real, Mode::from_bits_truncate(mode.unwrap_or(status.mode)))?;
         Ok(Reply::Done)
     }
 }
@@ -96,18 +123,17 @@ struct Settling {
 impl Settling {
     fn run(self) {
         let Settling { broker, held } = &self;
-        let _ = held.copy.lock();
-        let draft = content_of(held.copy.as_fd()).zip(fstat(&held.copy).ok());
-        let Some((content, status)) = draft else {
-            return held.writer.tell("zapbox: refused: this file is reviewed before it is saved, and cannot be over 16 MiB");
+        held.await_close();
+        let Some(draft) = held.changed() else {
+            return held.tell_unsaved("it is over 16 MiB");
         };
         for _ in 0..MOST_ROUNDS {
-            let attempt = broker.take_turn(&held.writer, |turn| {
-                turn.apply(held, &content, status.st_mode & 0o7777)
-            });
-            let Err(Halt::Ask(question)) = attempt else {
-                return;
-            };
+            let question =
+                match broker.take_turn(&held.writer, |turn| turn.apply(&held.real, &draft)) {
+                    Err(Halt::Ask(question)) => question,
+                    Err(Halt::Fail(errno)) => return held.tell_unsaved(errno.desc()),
+                    Ok(_) | Err(Halt::Stale) => return,
+                };
             if broker.put(question, (), |()| true).is_none() {
                 return;
             }
@@ -125,19 +151,76 @@ impl Drop for Settling {
 impl HeldWrite {
     /// Whether this actor would expect to find the write in the real file by now.
     pub fn is_due_for(&self, actor: &Actor) -> bool {
-        actor.group() == self.writer.group() && self.copy.try_lock().is_ok()
+        actor.group() == self.writer.group() && self.is_closed()
     }
 
     pub fn wait(&self) {
         self.settled.wait();
     }
+
+    /// The lock only says when to look, since a writer that locks its files lets go of it early.
+    fn await_close(&self) {
+        let _ = self.copy.lock().and_then(|()| self.copy.unlock());
+        let mut pause = Duration::from_micros(100);
+        while !self.is_closed() {
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        match try_lease(self.copy.as_fd()) {
+            Ok(()) => true,
+            Err(Errno::EAGAIN) => false,
+            // Leases can be turned off.
+            Err(_) => self.copy.try_lock().is_ok(),
+        }
+    }
+
+    /// What the writer has changed. `None` if it is too large to judge.
+    fn changed(&self) -> Option<Draft> {
+        let mode = fstat(&self.copy).ok().map(|status| status.st_mode & 0o7777);
+        let content = Some(read_whole(&self.copy)?);
+        Some(Draft {
+            content: content.filter(|content| self.taken.content.as_ref() != Some(content)),
+            mode: mode.filter(|_| mode != self.taken.mode),
+        })
+    }
+
+    /// The writer's own calls have all succeeded, so this is its only way to know.
+    fn tell_unsaved(&self, cause: &str) {
+        let path = self.real.locate().map(|(path, _)| path).unwrap_or_default();
+        self.writer.tell(&format!(
+            "zapbox: {path:?} is reviewed when it is closed, and was not saved: {cause}"
+        ));
+    }
+}
+
+/// Takes a read lease and gives it up. That fails with `EAGAIN` while the file is open for writing.
+fn try_lease(file: BorrowedFd) -> nix::Result<()> {
+    const F_SETSIG: libc::c_int = 10;
+    let own = reopen(file, OFlag::O_RDONLY)?;
+    // An open in between would send us SIGIO, which kills. SIGURG does nothing.
+    [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK)]
+        .into_iter()
+        .try_for_each(|(command, value)| {
+            // SAFETY: both commands take an integer.
+            Errno::result(unsafe { libc::fcntl(own.as_raw_fd(), command, value) }).map(drop)
+        })
 }
 
 /// All that a pinned file holds. `None` if it cannot be read, or is too large to judge.
 pub fn content_of(pin: BorrowedFd) -> Option<Vec<u8>> {
+    read_whole(
+        &reopen(pin, OFlag::O_RDONLY | OFlag::O_NONBLOCK)
+            .ok()?
+            .into(),
+    )
+}
+
+fn read_whole(file: &File) -> Option<Vec<u8>> {
     let mut content = Vec::new();
-    File::from(reopen(pin, OFlag::O_RDONLY | OFlag::O_NONBLOCK).ok()?)
-        .take(LARGEST_CONTENT + 1)
+    file.take(LARGEST_CONTENT + 1)
         .read_to_end(&mut content)
         .ok()?;
     (content.len() as u64 <= LARGEST_CONTENT).then_some(content)
