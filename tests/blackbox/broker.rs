@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-use zapbox_test_support::{Answer, Fixture, Scratch, open_pty};
+use zapbox_test_support::{Answer, Fixture, Scratch, hand_over, open_pty};
 
 use crate::common::abis;
 
@@ -310,6 +311,39 @@ fn another_programs_file_in_a_shared_folder_cannot_be_changed() {
         sh("touch $NAME/new").fails().says(DENIED);
         sh("rmdir $NAME").fails().says(DENIED);
     }
+}
+
+#[test]
+fn a_socket_left_in_a_shared_folder_is_the_next_sessions_to_remove_and_no_other_is() {
+    let scratch = Scratch::new();
+    let serve = format!("{} serve stream $NAME", scratch.fixture(Fixture::Socket));
+    for name in SharedName::each(&scratch) {
+        let sh = |script: &str| scratch.sh(script).env("NAME", &name.0).run();
+        drop(UnixListener::bind(&name.0).unwrap());
+        hand_over(&name.0);
+        // A bind that fails claims nothing, now or later.
+        sh(&format!("{serve}; rm $NAME")).fails();
+        sh("unlink $NAME").fails();
+        fs::remove_file(&name.0).unwrap();
+
+        sh(&serve).succeeds();
+        sh(&format!("rm $NAME && {serve} && rm $NAME")).succeeds();
+        assert!(!name.0.exists());
+    }
+}
+
+#[test]
+fn what_lives_on_stays_the_sessions_while_thousands_come_and_go() {
+    let scratch = Scratch::new();
+    let [own, theirs] = SharedName::each(&scratch);
+    scratch.write(&theirs.0, "theirs");
+    // The refusal has the list of earlier sessions read while it is empty, so that it cannot help.
+    let churn = scratch.fixture(Fixture::Churn);
+    let session = scratch.sh(&format!("! touch $THEIRS && {churn} $OWN 2100"));
+    let session = session.env("OWN", &own.0).env("THEIRS", &theirs.0);
+    // At this version the supervisor judges unix sockets too.
+    let outcome = session.landlock_abi(2).answering(Answer::Deny);
+    outcome.succeeds().asks(&[]);
 }
 
 #[test]

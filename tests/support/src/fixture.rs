@@ -5,6 +5,7 @@ use crate::Scratch;
 /// Each is described at the top of its file in `c/`.
 #[derive(Clone, Copy, Debug)]
 pub enum Fixture {
+    Churn,
     Client,
     Crowd,
 
@@ -31,6 +32,7 @@ impl Scratch {
             };
         }
         let path = match fixture {
+            Fixture::Churn => program!("churn"),
             Fixture::Client => program!("client"),
             Fixture::Crowd => program!("crowd", "-pthread"),
             Fixture::Exec => program!("exec", "-pthread", "-lrt"),

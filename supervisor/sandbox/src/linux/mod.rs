@@ -1,5 +1,6 @@
 //! Linux: Landlock, seccomp, and the brokers behind its listener.
 
+mod binds;
 mod bpf;
 mod caller;
 mod children;
@@ -10,6 +11,7 @@ mod filter;
 mod handlers;
 mod kernel;
 mod listener;
+mod notes;
 mod portable;
 mod process;
 mod programs;

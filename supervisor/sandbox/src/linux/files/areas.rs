@@ -1,16 +1,17 @@
 //! Which part of the machine a path lies in.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::Brokering;
 use crate::Boundary;
+use crate::linux::binds::{Binds, Birth};
 use crate::linux::lock;
+use crate::linux::notes::Notes;
 
 /// The list of what sessions made starts afresh at this size.
 const LONGEST_LIST: u64 = 256 << 10;
@@ -32,11 +33,12 @@ pub struct Areas {
     brokered: Vec<PathBuf>,
     shared: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
-    /// The entries directly in a shared folder that this session made.
-    made: Mutex<HashSet<String>>,
-    /// The kernel makes a socket after we have let go, so those are known by name.
-    bound: Mutex<HashSet<PathBuf>>,
+    /// The identity of each entry directly in a shared folder that this session made.
+    made: Mutex<Notes<PathBuf, String>>,
+    /// The sockets among those, whose identity we never see.
+    bound: Binds,
     /// The same for this project's earlier sessions, so that a second run can reuse `/tmp/x`.
+    /// A line is an identity, or the time and the quoted path of a bind.
     list: Option<File>,
     made_earlier: OnceLock<String>,
 }
@@ -62,7 +64,7 @@ impl Areas {
             shared: brokering.shared.clone(),
             hidden: boundary.hidden.clone(),
             made: Mutex::default(),
-            bound: Mutex::default(),
+            bound: Binds::default(),
             list,
             made_earlier: OnceLock::new(),
         }
@@ -106,25 +108,35 @@ impl Areas {
 
     /// Records that the session has just put something at `path`.
     pub(super) fn note_made(&self, path: &Path) {
-        let Some(identity) = self
-            .shared_entry(path)
-            .filter(|entry| *entry == path)
-            .and_then(identity)
-        else {
-            return;
-        };
-        // If this fails, the next session takes the file for another program's.
+        if self.is_shared_entry(path)
+            && let Some(made) = identity(path)
+        {
+            self.add_to_list(&made);
+            let exists = |path: &PathBuf, made: &String| identity(path).as_ref() == Some(made);
+            lock(&self.made).insert(path.to_owned(), made, || exists);
+        }
+    }
+
+    /// Records that the session is about to bind a socket to `path`, where nothing is.
+    pub(super) fn note_bound(&self, path: &Path) {
+        if self.is_shared_entry(path) {
+            let began = self.bound.note(path);
+            self.add_to_list(&format!("{} {path:?}", began.as_millis()));
+        }
+    }
+
+    /// If this fails, the next session takes the file for another program's.
+    fn add_to_list(&self, line: &str) {
         if let Some(mut list) = self.list.as_ref() {
             if list.metadata().is_ok_and(|list| list.len() > LONGEST_LIST) {
                 let _ = list.set_len(0);
             }
-            let _ = list.write_all(format!("{identity}\n").as_bytes());
+            let _ = list.write_all(format!("{line}\n").as_bytes());
         }
-        lock(&self.made).insert(identity);
     }
 
-    pub(super) fn note_bound(&self, path: &Path) {
-        lock(&self.bound).insert(path.to_owned());
+    fn is_shared_entry(&self, path: &Path) -> bool {
+        self.shared_entry(path) == Some(path)
     }
 
     /// The entry of a shared folder that `path` is, or lies in.
@@ -144,11 +156,19 @@ impl Areas {
         let Some(identity) = identity(entry) else {
             return true;
         };
-        let is_socket =
-            || fs::symlink_metadata(entry).is_ok_and(|status| status.file_type().is_socket());
-        lock(&self.made).contains(&identity)
-            || (lock(&self.bound).contains(entry) && is_socket())
-            || self.made_earlier().lines().any(|made| made == identity)
+        let is_made = lock(&self.made).get(entry) == Some(&identity);
+        is_made || self.is_bound(entry) || self.made_earlier().lines().any(|made| made == identity)
+    }
+
+    fn is_bound(&self, entry: &Path) -> bool {
+        let Some(birth) = Birth::at(entry) else {
+            return false;
+        };
+        let quoted = format!(" {entry:?}");
+        self.bound.made(entry, birth)
+            || (self.made_earlier().lines())
+                .filter_map(|line| line.strip_suffix(&quoted)?.parse().ok())
+                .any(|began| birth.follows(Duration::from_millis(began)))
     }
 
     fn made_earlier(&self) -> &str {

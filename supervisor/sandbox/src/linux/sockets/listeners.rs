@@ -10,6 +10,8 @@ use nix::sys::socket::{
 
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const LISTEN_STATE: u32 = 1 << 10;
+/// Bound and not yet listening. Before Linux 6.8 the kernel lists none of these.
+const BOUND_STATE: u32 = 1 << 13;
 const HEADER: usize = 16;
 
 pub struct Listener {
@@ -19,6 +21,15 @@ pub struct Listener {
 
 /// Those on `port`, over IPv4 and IPv6.
 pub fn on(port: u16) -> nix::Result<Vec<Listener>> {
+    list(LISTEN_STATE, Some(port))
+}
+
+/// Those on any port, and the bound sockets that may yet listen.
+pub fn present_and_future() -> nix::Result<Vec<Listener>> {
+    list(LISTEN_STATE | BOUND_STATE, None)
+}
+
+fn list(states: u32, port: Option<u16>) -> nix::Result<Vec<Listener>> {
     let kernel = socket(
         AddressFamily::Netlink,
         SockType::Raw,
@@ -30,7 +41,7 @@ pub fn on(port: u16) -> nix::Result<Vec<Listener>> {
     for family in [libc::AF_INET, libc::AF_INET6] {
         send(
             kernel.as_raw_fd(),
-            &request(family as u8, port),
+            &request(family as u8, states, port.unwrap_or(0)),
             MsgFlags::empty(),
         )?;
         loop {
@@ -44,24 +55,25 @@ pub fn on(port: u16) -> nix::Result<Vec<Listener>> {
 }
 
 /// An `nlmsghdr` and an `inet_diag_req_v2`.
-fn request(family: u8, port: u16) -> [u8; 72] {
+fn request(family: u8, states: u32, port: u16) -> [u8; 72] {
     let mut message = [0; 72];
     message[..4].copy_from_slice(&72u32.to_ne_bytes());
     message[4..6].copy_from_slice(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
     message[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
     message[16..18].copy_from_slice(&[family, libc::IPPROTO_TCP as u8]);
-    message[20..24].copy_from_slice(&LISTEN_STATE.to_ne_bytes());
+    message[20..24].copy_from_slice(&states.to_ne_bytes());
     message[24..26].copy_from_slice(&port.to_be_bytes());
     message
 }
 
 /// Reads `inet_diag_msg` replies. Returns whether the last has come, or `None` for an error.
-fn read_replies(mut replies: &[u8], port: u16, found: &mut Vec<Listener>) -> Option<bool> {
+fn read_replies(mut replies: &[u8], port: Option<u16>, found: &mut Vec<Listener>) -> Option<bool> {
     while !replies.is_empty() {
         let length = u32::from_ne_bytes(*replies.first_chunk()?) as usize;
         let body = replies.get(HEADER..length)?;
         match u16::from_ne_bytes(*replies[4..].first_chunk()?) {
-            SOCK_DIAG_BY_FAMILY if u16::from_be_bytes(*body.get(4..)?.first_chunk()?) != port => {}
+            SOCK_DIAG_BY_FAMILY
+                if port.is_some_and(|port| body.get(4..6) != Some(&port.to_be_bytes()[..])) => {}
             SOCK_DIAG_BY_FAMILY => {
                 let source = body.get(8..)?;
                 let ip = if i32::from(body[0]) == libc::AF_INET {

@@ -1,24 +1,21 @@
 //! Which unix sockets are the session's own, for kernels whose Landlock cannot tell.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
 
+use crate::linux::binds::{Binds, Birth};
 use crate::linux::caller::Caller;
 use crate::linux::lock;
+use crate::linux::notes::Notes;
 use crate::linux::resolve::{Start, link_to, location, resolve};
 
-/// How far the clock that stamps files may lag.
-const TICK: Duration = Duration::from_millis(10);
-/// The kernel makes the file right after we have let `bind` proceed. One that is born later is
-/// another program's, which has taken the same name.
-const BIND_TAKES: Duration = Duration::from_secs(5);
+/// Every unix socket that is open on this machine.
+const TABLE: &str = "/proc/net/unix";
 
 /// Whether the session may make a socket at a path.
 pub type MayBind = Box<dyn Fn(&Path) -> bool + Send + Sync>;
@@ -26,10 +23,9 @@ pub type MayBind = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 pub struct LocalSockets {
     opened: Vec<PathBuf>,
     may_bind: MayBind,
-    /// When the session began to bind each path.
-    paths: Mutex<HashMap<PathBuf, SystemTime>>,
-    /// The inode of the socket that it bound to each abstract name.
-    names: Mutex<HashMap<Vec<u8>, u64>>,
+    paths: Binds,
+    /// The inode of the socket that the session bound to each abstract name.
+    names: Mutex<Notes<Vec<u8>, u64>>,
 }
 
 pub enum Refused {
@@ -51,7 +47,7 @@ impl LocalSockets {
         LocalSockets {
             opened,
             may_bind,
-            paths: Mutex::default(),
+            paths: Binds::default(),
             names: Mutex::default(),
         }
     }
@@ -66,7 +62,7 @@ impl LocalSockets {
         if let Some(real) =
             real.filter(|real| (self.may_bind)(real) && real.symlink_metadata().is_err())
         {
-            lock(&self.paths).insert(real, SystemTime::now());
+            self.paths.note(&real);
         }
     }
 
@@ -77,7 +73,14 @@ impl LocalSockets {
             .get(&name)
             .is_some_and(|holder| holders(&name).contains(holder))
         {
-            names.insert(name, inode);
+            names.insert(name, inode, || {
+                let open: Option<HashSet<u64>> = fs::read(TABLE)
+                    .ok()
+                    .map(|table| rows(&table).map(|row| row.inode).collect());
+                move |_: &Vec<u8>, inode: &u64| {
+                    open.as_ref().is_none_or(|open| open.contains(inode))
+                }
+            });
         }
     }
 
@@ -85,17 +88,13 @@ impl LocalSockets {
     pub fn admit_path(&self, caller: Caller, path: &Path) -> Result<OwnedFd, Refused> {
         let pin = resolve(caller, Start::Callers(libc::AT_FDCWD), path).map_err(Refused::Failed)?;
         let real = location(pin.as_fd()).map_err(Refused::Failed)?;
-        let status = fs::metadata(link_to(pin.as_fd()))
+        let link = link_to(pin.as_fd());
+        let birth = fs::metadata(&link)
             .ok()
-            .filter(|status| status.file_type().is_socket());
-        let status = status.ok_or(Refused::Failed(Errno::ECONNREFUSED))?;
-        let born =
-            crate::born(link_to(pin.as_fd()).as_ref(), &status).or_else(|| status.modified().ok());
-        let is_own = |bound: &SystemTime| {
-            born.is_some_and(|born| (*bound - TICK..*bound + BIND_TAKES).contains(&born))
-        };
+            .and_then(|status| Birth::of(&link, &status));
+        let birth = birth.ok_or(Refused::Failed(Errno::ECONNREFUSED))?;
         if self.opened.iter().any(|opened| real.starts_with(opened))
-            || lock(&self.paths).get(&real).is_some_and(is_own)
+            || self.paths.made(&real, birth)
         {
             Ok(pin)
         } else {
@@ -120,26 +119,38 @@ impl LocalSockets {
 
 /// The inodes of the sockets that listen on an abstract name. The table shows each NUL as `@`.
 fn holders(name: &[u8]) -> Vec<u64> {
-    const ACCEPTS: &[u8] = b"00010000";
     let shown: Vec<u8> = [0]
         .iter()
         .chain(name)
         .map(|byte| if *byte == 0 { b'@' } else { *byte })
         .collect();
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let holder = |line: &[u8]| {
-        let head = line.strip_suffix(&shown[..])?.strip_suffix(b" ")?;
-        let fields: Vec<&[u8]> = head
-            .split(|byte| *byte == b' ')
-            .filter(|field| !field.is_empty())
-            .collect();
-        let [_, _, _, ACCEPTS, _, _, inode] = fields[..] else {
-            return None;
-        };
-        str::from_utf8(inode).ok()?.parse().ok()
-    };
-    table
-        .split(|byte| *byte == b'\n')
-        .filter_map(holder)
+    let table = fs::read(TABLE).unwrap_or_default();
+    rows(&table)
+        .filter(|row| row.listens && row.name == shown)
+        .map(|row| row.inode)
         .collect()
+}
+
+struct Row<'a> {
+    listens: bool,
+    inode: u64,
+    name: &'a [u8],
+}
+
+fn rows(table: &[u8]) -> impl Iterator<Item = Row<'_>> {
+    const ACCEPTS: &[u8] = b"00010000";
+    table.split(|byte| *byte == b'\n').filter_map(|mut rest| {
+        // The inode is padded, and the name that follows it may hold spaces.
+        let [_, _, _, flags, _, _, inode] = [(); 7].map(|()| {
+            let mut parts = rest.trim_ascii_start().splitn(2, |byte| *byte == b' ');
+            let field = parts.next().unwrap_or_default();
+            rest = parts.next().unwrap_or_default();
+            field
+        });
+        Some(Row {
+            listens: flags == ACCEPTS,
+            inode: str::from_utf8(inode).ok()?.parse().ok()?,
+            name: rest,
+        })
+    })
 }

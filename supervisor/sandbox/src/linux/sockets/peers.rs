@@ -11,6 +11,7 @@ use nix::sys::socket::{SockaddrStorage, getsockname};
 use super::listeners;
 use crate::files::Actor;
 use crate::linux::lock;
+use crate::linux::notes::Notes;
 use crate::sockets::{Listening, meant};
 
 /// A connection can be accepted a moment before we have noted whose it is.
@@ -19,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Peers {
     /// The inodes of the sockets that the session has bound.
-    bound: Mutex<HashSet<u64>>,
+    bound: Mutex<Notes<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
     connected: Mutex<HashMap<SocketAddr, Actor>>,
     noted: Condvar,
@@ -57,7 +58,10 @@ impl Peers {
         let takers = all
             .iter()
             .filter(|listener| takes(listener.ip.to_canonical()));
-        match takers.map(|listener| bound.contains(&listener.inode)).min() {
+        match takers
+            .map(|listener| bound.get(&listener.inode).is_some())
+            .min()
+        {
             None => Listening::Nobody,
             Some(true) => Listening::Session,
             Some(false) => Listening::Outside,
@@ -65,7 +69,12 @@ impl Peers {
     }
 
     pub(super) fn note_bound(&self, inode: u64) {
-        lock(&self.bound).insert(inode);
+        lock(&self.bound).insert(inode, (), || {
+            let open: Option<HashSet<u64>> = listeners::present_and_future()
+                .ok()
+                .map(|all| all.iter().map(|listener| listener.inode).collect());
+            move |inode: &u64, (): &()| open.as_ref().is_none_or(|open| open.contains(inode))
+        });
     }
 
     pub(super) fn note_connected(&self, socket: &OwnedFd, actor: Actor) {
