@@ -1,6 +1,7 @@
 //! What Seatbelt must be told beforehand, because it cannot ask as Linux's brokers do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use zapbox_gate::network::Mode;
@@ -63,7 +64,11 @@ fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
     let mut guarded = Vec::new();
     // Tools and agents clone repositories into their own folders, and the owner runs git in none.
     let is_owners = |root: &&PathBuf| !scratch.contains(root) && !profile.state.contains(root);
-    for root in profile.write.iter().filter(is_owners) {
+    // Seen from `projects_root`, a project called `coverage` would pass for build output.
+    let is_output = |name: &OsStr| profile.build_output.iter().any(|output| name == &**output);
+    let mistakable = Some(&plan.project)
+        .filter(|project| !profile.write.contains(project) && project.iter().any(is_output));
+    for root in profile.write.iter().filter(is_owners).chain(mistakable) {
         let trees = names.iter().map(|name| tree(name.as_ref()));
         guarded.push(at_any_depth(plan, root, trees.collect()));
         let git = IN_GIT_FOLDER.map(|name| format!(".git/{name}"));

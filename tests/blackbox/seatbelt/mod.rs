@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use regex_lite::Regex;
 use serde_json::Value;
-use zapbox_test_support::{Cmd, Scratch};
+use zapbox_test_support::{Cmd, Outcome, Scratch};
 
 use reader::Rules;
 
@@ -30,7 +30,10 @@ impl Shown {
                 .fold(show, |show, (name, value)| show.env(name, value))
                 .run()
         };
-        let outcome = set(scratch.zapbox(show));
+        Shown::by(&set(scratch.zapbox(show)))
+    }
+
+    fn by(outcome: &Outcome) -> Shown {
         let shown: Value = serde_json::from_str(&outcome.succeeds().stdout).unwrap();
         let parameters = serde_json::from_value(shown["seatbelt"]["parameters"].clone()).unwrap();
         let own =
@@ -131,6 +134,29 @@ fn each_case_gets_its_verdict() {
         shown.rules.allows(operation, &subject) != (verdict == "allow")
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn the_folder_around_a_nested_guarded_path_can_be_moved_and_the_project_cannot() {
+    let scratch = Scratch::new();
+    let rules = Shown::of(&scratch, "bash").rules;
+    let moves = |path: &Path| rules.allows("file-write-unlink", path.to_str().unwrap());
+    assert!(!moves(&scratch.path("site/published")));
+    assert!(moves(&scratch.path("site")));
+    assert!(!moves(&scratch.project()));
+}
+
+#[test]
+fn a_project_named_like_build_output_keeps_its_hooks_read_only() {
+    let scratch = Scratch::new();
+    let project = scratch.mkdir(scratch.home().join("all/coverage"));
+    scratch.git(["init", project.to_str().unwrap()]);
+    scratch.configure("projects_root = '~/all'\n");
+    let show = scratch.zapbox(["profile", "show", "--platform", "macos", "--json", "bash"]);
+    let rules = Shown::by(&show.cwd(&project).run()).rules;
+    let writes = |path| rules.allows("file-write-create", project.join(path).to_str().unwrap());
+    assert!(!writes(".git/hooks/pre-commit") && !writes(".envrc"));
+    assert!(writes("src/main.rs") && writes("target/.envrc"));
 }
 
 #[test]
