@@ -195,6 +195,10 @@ pub(crate) fn send<F: AsRef<OsStr>>(
         body.extend((field.as_ref().len() as u32).to_le_bytes());
         body.extend(field.as_ref().as_bytes());
     }
+    if body.len() > LONGEST_FRAME {
+        // The other side would only hang up.
+        return Err(io::Error::other("the request is over 8 MiB"));
+    }
     to.write_all(
         &[
             &[VERSION, kind][..],
@@ -326,6 +330,18 @@ mod tests {
             });
             is_accepted
         });
+    }
+
+    #[test]
+    fn an_oversized_request_is_refused_by_its_sender_with_the_cause() {
+        let send = |length| Request::Found("x".repeat(length).into()).send(&mut io::sink());
+        assert!(send(LONGEST_FRAME - 4).is_ok());
+        assert!(
+            send(LONGEST_FRAME - 3)
+                .unwrap_err()
+                .to_string()
+                .contains("8 MiB")
+        );
     }
 
     #[test]
