@@ -161,7 +161,13 @@ impl Broker {
             Ok(Reply::File {
                 file,
                 close_on_exec,
-            }) => call.give(file.as_fd(), close_on_exec),
+            }) => {
+                // After a question this is not the loop's thread. The caller's next call must wait
+                // until our descriptor is gone, or a file that it has closed would still seem open.
+                let _next_call_waits = lock(&self.held);
+                call.give(file.as_fd(), close_on_exec);
+                drop(file);
+            }
             Ok(Reply::Fifo(fifo, flags)) => self.park(move || fifo::open(call, &fifo, flags)),
             Err(Halt::Fail(Errno::ENAMETOOLONG)) if self.deep.learn_from(&call) => {
                 self.run(call, operation, round + 1)
