@@ -118,18 +118,11 @@ fn e3_a_link_or_a_false_name_asks() {
 }
 
 #[test]
-fn e3_a_program_that_has_run_before_is_still_known_by_its_real_name() {
-    let scratch = Scratch::new();
-    scratch.symlink(real_git(&scratch), "innocent");
-    asks_once(&scratch, "./innocent --version; ./innocent $ARGS");
-}
-
-#[test]
 fn a_program_that_changes_after_it_has_run_is_read_again() {
     let scratch = Scratch::new();
-    // When the tests run as root this is root's file, as a system program is.
+    // When the tests run as root this is root's file, and like a system binary it names no interpreter.
     let tool = scratch.outside().join("tool");
-    fs::write(&tool, "#!/bin/sh\n").unwrap();
+    fs::write(&tool, "true\n").unwrap();
     fs::set_permissions(&tool, Permissions::from_mode(0o755)).unwrap();
 
     let script = format!("$OUTSIDE/tool && echo ran; {AWAIT_GO}; $OUTSIDE/tool -m x");

@@ -13,8 +13,8 @@ use nix::errno::Errno;
 use nix::sys::stat::{FileStat, fstat, stat};
 
 use crate::linux::listener::Call;
-use crate::linux::programs::Programs;
 use crate::linux::resolve::{Start, location, resolve};
+use crate::linux::scripts::Scripts;
 use crate::linux::threads::Threads;
 use crate::{ExecGate, Name, Process};
 
@@ -87,7 +87,7 @@ pub struct Execs {
     /// zapbox's own file, and its copy. As the shim it asks for itself, after the exec, so that a
     /// parent that used `vfork` is not frozen while the owner decides.
     shims: Vec<FileStat>,
-    programs: Programs,
+    scripts: Scripts,
 }
 
 /// The arguments of `execve` and `execveat`, in one shape.
@@ -103,7 +103,7 @@ impl Execs {
         let own = [Path::new("/proc/self/exe"), gate.shim()];
         Execs {
             shims: own.into_iter().flat_map(stat).collect(),
-            programs: Programs::new(),
+            scripts: Scripts::new(),
             gate,
             threads,
         }
@@ -144,16 +144,19 @@ impl Execs {
             if !is_program(&file) || self.is_shim(&file) {
                 break;
             }
-            let read = self.programs.read(program.as_fd(), &file);
-            let called_as = [first.file_name(), path.file_name(), read.name.as_deref()];
-            for name in called_as.into_iter().flatten() {
+            // A program deeper than PATH_MAX has no location to read, and is known by its other names.
+            let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
+            for name in [&first, &path, &real]
+                .into_iter()
+                .filter_map(|word| word.file_name())
+            {
                 if self.gate.watches(name) && !names.iter().any(|known| known.name == name) {
                     let shown = if path.file_name() != Some(name) {
-                        location(program.as_fd()).unwrap_or_else(|_| path.clone())
+                        &real
                     } else if first == name {
-                        first.clone()
+                        &first
                     } else {
-                        path.clone()
+                        &path
                     };
                     names.push(Name {
                         name: name.to_owned(),
@@ -162,7 +165,8 @@ impl Execs {
                     });
                 }
             }
-            let Some((interpreter, option)) = read.interpreter else {
+            let Some((interpreter, option)) = self.scripts.interpreter_of(program.as_fd(), &file)
+            else {
                 break;
             };
             program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;

@@ -14,10 +14,11 @@ mod listener;
 mod notes;
 mod portable;
 mod process;
-mod programs;
+
 mod ptys;
 mod resolve;
 mod rules;
+mod scripts;
 mod signals;
 mod sockets;
 mod spawn;
