@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::socket::{SockaddrStorage, getsockname};
 
@@ -17,12 +17,15 @@ use crate::sockets::{Listening, meant};
 /// A connection can be accepted a moment before we have noted whose it is.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// One that failed or was turned away is never claimed, and its port may go to a stranger.
+const UNCLAIMED: Duration = Duration::from_secs(30);
+
 #[derive(Default)]
 pub struct Peers {
     /// The inodes of the sockets that the session has bound.
     bound: Mutex<Notes<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
-    connected: Mutex<HashMap<SocketAddr, Actor>>,
+    connected: Mutex<HashMap<SocketAddr, (Actor, Instant)>>,
     noted: Condvar,
 }
 
@@ -33,12 +36,11 @@ impl Peers {
         let waited = self
             .noted
             .wait_timeout_while(lock(&self.connected), PATIENCE, |connected| {
+                connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED);
                 !connected.contains_key(&from)
             });
-        waited
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .remove(&from)
+        let (mut connected, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        connected.remove(&from).map(|(actor, _)| actor)
     }
 
     /// Who would accept a connection to this address.
@@ -86,7 +88,7 @@ impl Peers {
                 .or(local.as_sockaddr_in6().map(|v6| (*v6).into()))
         });
         if let Some(from) = from {
-            lock(&self.connected).insert(meant(from), actor);
+            lock(&self.connected).insert(meant(from), (actor, Instant::now()));
             self.noted.notify_all();
         }
     }
