@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::programs::Reading;
 use crate::rule::Sign;
-use crate::touch::{Access, Target, Touch};
+use crate::touch::{Access, MOST_PATH_BYTES, Target, Touch};
 use crate::{Kind, Places, Repository, Scope, Subject, World};
 
 /// How many entries one action may have us look at in the folders that it moves or removes.
@@ -23,20 +23,25 @@ pub(crate) struct Part<'a> {
 
 impl<'a> Part<'a> {
     pub fn touching(touches: &[Touch], cwd: &Path, world: &dyn World) -> Part<'a> {
-        let targets = touches.iter().filter_map(|touch| touch.locate(cwd, world));
-        Part {
+        let mut part = Part {
             cwd: cwd.to_owned(),
-            targets: targets.collect(),
             ..Part::default()
+        };
+        if touches.iter().map(|it| it.length(cwd)).sum::<usize>() > MOST_PATH_BYTES {
+            let cause = "its paths come to more than 64 MiB";
+            part.signs.push((Sign::Oversized, cause.into()));
+        } else {
+            let targets = touches.iter().filter_map(|touch| touch.locate(cwd, world));
+            part.targets.extend(targets);
         }
+        part
     }
 
     pub fn running(reading: &'a Reading, cwd: &Path, world: &dyn World) -> Part<'a> {
-        Part {
-            reading: Some(reading),
-            signs: reading.signs.clone(),
-            ..Part::touching(&reading.touches, cwd, world)
-        }
+        let mut part = Part::touching(&reading.touches, cwd, world);
+        part.reading = Some(reading);
+        part.signs.extend_from_slice(&reading.signs);
+        part
     }
 
     /// Lists what goes along with each folder that is moved or removed, nearest first, until

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 use serde::Deserialize;
 
@@ -11,6 +12,10 @@ use crate::{Kind, Places, Shown, World, unknown};
 
 /// Twice what the kernel takes: once for the current folder, and once for a path from there.
 const LONGEST_PATH: usize = 8192;
+
+/// How long one command's paths may be together. Each repeats the folder that it starts from, so
+/// a short command can stand for gigabytes.
+pub(crate) const MOST_PATH_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,13 +40,25 @@ impl Access {
     }
 }
 
-/// A path as a command names it.
+/// A path as a command names it. What many touches have in common is held once.
 #[derive(Debug)]
 pub(crate) struct Touch {
     pub access: Access,
-    path: PathBuf,
-    /// For the destination of a copy or a move: the name that it gets if `path` is a folder.
-    name_inside: Option<OsString>,
+    /// The folder that an option such as `-C` puts before `path`.
+    start: Option<Rc<Path>>,
+    path: Rc<Path>,
+    end: End,
+}
+
+/// What becomes of the last name in a path.
+#[derive(Debug)]
+enum End {
+    /// A link there is followed.
+    Opened,
+    /// Whatever is there is removed or replaced, even a link or a folder.
+    Replaced,
+    /// A folder there takes in an entry of this name. Anything else is replaced.
+    Receives(OsString),
 }
 
 /// A touch, followed to the thing that it reaches.
@@ -60,11 +77,24 @@ pub(crate) struct Target {
 }
 
 impl Touch {
-    pub fn new(access: Access, path: impl Into<PathBuf>) -> Touch {
+    pub fn new(access: Access, path: impl AsRef<Path>) -> Touch {
         Touch {
             access,
-            path: path.into(),
-            name_inside: None,
+            start: None,
+            path: path.as_ref().into(),
+            end: if access.removes() {
+                End::Replaced
+            } else {
+                End::Opened
+            },
+        }
+    }
+
+    /// The write that puts something in the place of `path`, and not through it or into it.
+    pub fn replacement(path: impl AsRef<Path>) -> Touch {
+        Touch {
+            end: End::Replaced,
+            ..Touch::new(Access::Write, path)
         }
     }
 
@@ -74,29 +104,44 @@ impl Touch {
     }
 
     /// The write that puts `source` at `destination`, or inside it if that is a folder.
-    pub fn arrival(source: impl AsRef<Path>, destination: impl Into<PathBuf>) -> Touch {
-        let name_inside = Some(source.as_ref().file_name().unwrap_or_default().to_owned());
+    pub fn arrival(source: impl AsRef<Path>, destination: &Rc<Path>) -> Touch {
+        let name = source.as_ref().file_name().unwrap_or_default();
         Touch {
-            name_inside,
-            ..Touch::new(Access::Write, destination)
+            access: Access::Write,
+            start: None,
+            path: destination.clone(),
+            end: End::Receives(name.to_owned()),
         }
+    }
+
+    pub fn starting_at(self, folder: &Rc<Path>) -> Touch {
+        Touch {
+            start: Some(folder.clone()),
+            ..self
+        }
+    }
+
+    /// About how long its whole path is.
+    pub fn length(&self, cwd: &Path) -> usize {
+        let pieces = [cwd, &self.path].into_iter().chain(self.start.as_deref());
+        pieces.map(|piece| piece.as_os_str().len()).sum()
     }
 
     /// `None` for the empty word, which names nothing.
     pub fn locate(&self, cwd: &Path, world: &dyn World) -> Option<Target> {
-        if self.path.as_os_str().is_empty() {
+        let start = self.start.as_deref().unwrap_or("".as_ref());
+        let written = start.join(&self.path);
+        if written.as_os_str().is_empty() {
             return None;
         }
         // A word that starts with an unknown part may be absolute.
-        let is_adrift = self.path.as_os_str().as_bytes().starts_with(b"\0");
-        let mut path = if is_adrift { Path::new("/") } else { cwd }.join(&self.path);
+        let is_adrift = written.as_os_str().as_bytes().starts_with(b"\0");
+        let mut path = if is_adrift { Path::new("/") } else { cwd }.join(written);
         if path.as_os_str().len() > LONGEST_PATH {
             path = unknown::FOLDER.into();
         }
-        if let Some(name) = self
-            .name_inside
-            .as_ref()
-            .filter(|_| is_folder(&path, cwd, world))
+        if let End::Receives(name) = &self.end
+            && is_folder(&path, cwd, world)
         {
             path.push(name);
         }
@@ -104,10 +149,10 @@ impl Touch {
         let real = if is_vague {
             let certain = path.iter().take_while(|name| !unknown::is_partial(name));
             world.resolve(&certain.collect::<PathBuf>())
-        } else if self.name_inside.is_some() || self.access.removes() {
-            resolve_entry(&path, world)
-        } else {
+        } else if matches!(self.end, End::Opened) {
             world.resolve(&path)
+        } else {
+            resolve_entry(&path, world)
         };
         Some(Target {
             named: unknown::spelt(tidy(&path)).into(),

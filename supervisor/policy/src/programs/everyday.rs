@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::rc::Rc;
 
 use super::{Reading, is_among};
 use crate::arguments::{Arguments, Syntax};
@@ -187,6 +188,7 @@ fn copied(arguments: &Arguments) -> Vec<Touch> {
         None if sources.len() > 1 => sources.pop().unwrap_or_default().to_owned(),
         None => ".".into(),
     };
+    let destination = Rc::from(Path::new(&destination));
     let mut touches = each(Read, &sources);
     touches.extend(
         sources
@@ -197,22 +199,21 @@ fn copied(arguments: &Arguments) -> Vec<Touch> {
 }
 
 fn tar(arguments: &Arguments) -> Vec<Touch> {
-    let folder = Path::new(
-        arguments
-            .values(&["directory"])
-            .last()
-            .unwrap_or(".".as_ref()),
-    );
-    let members = arguments.operands.iter().map(|member| folder.join(member));
+    let folder = arguments.values(&["directory"]).last();
+    let folder = Rc::from(Path::new(folder.unwrap_or(".".as_ref())));
+    let members = |access| {
+        let members = each(access, &arguments.operands).into_iter();
+        members.map(|member| member.starting_at(&folder))
+    };
     let creates = arguments.has("create");
     let mut touches = each(
         if creates { Write } else { Read },
         arguments.values(&["file"]),
     );
     if creates {
-        touches.extend(each(Read, members));
+        touches.extend(members(Read));
     } else if arguments.has("extract") && !arguments.has("to-stdout") {
-        touches.extend(each(Write, members.chain([folder.to_owned()])));
+        touches.extend(members(Write).chain([Touch::new(Write, &folder)]));
     }
     touches
 }

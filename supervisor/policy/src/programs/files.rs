@@ -1,9 +1,11 @@
 //! rm, mv and dd.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::rc::Rc;
 
 use super::Effects;
-use crate::arguments::{Syntax, strip_prefix};
+use crate::arguments::{Arguments, Syntax, strip_prefix};
 use crate::touch::{Access, Touch};
 
 const RM: Syntax = Syntax::gnu("r|R|recursive f|force interactive?");
@@ -35,23 +37,24 @@ pub(super) fn rm(words: &[OsString]) -> Effects {
 
 pub(super) fn mv(words: &[OsString]) -> Effects {
     let arguments = MV.parse(words);
-    let mut sources: Vec<_> = arguments.operands.iter().map(OsString::as_os_str).collect();
-    let destination = arguments
-        .values(&["target-directory"])
-        .last()
-        .or_else(|| sources.pop());
-    let replaces = arguments.has("no-target-directory");
-    let mut touches = Vec::new();
-    if let Some(destination) = destination {
-        for source in sources {
-            touches.push(Touch::new(Access::Remove, source));
-            // With -T a link to a folder is replaced, not entered, so where it leads is no write.
-            if !replaces {
-                touches.push(Touch::arrival(source, destination));
-            }
-        }
-    }
+    let touches = moves(&arguments, &arguments.operands);
     (arguments, touches)
+}
+
+pub(super) fn moves(arguments: &Arguments, operands: &[OsString]) -> Vec<Touch> {
+    let mut sources: Vec<&OsStr> = operands.iter().map(OsString::as_os_str).collect();
+    let folder = arguments.values(&["target-directory"]).last();
+    let Some(destination) = folder.or_else(|| sources.pop()) else {
+        return Vec::new();
+    };
+    let removed = |source: &&OsStr| Touch::new(Access::Remove, source);
+    if arguments.has("no-target-directory") {
+        let replaced = Touch::replacement(destination);
+        return sources.iter().map(removed).chain([replaced]).collect();
+    }
+    let destination = Rc::from(Path::new(destination));
+    let moved = |source| [removed(source), Touch::arrival(source, &destination)];
+    sources.iter().flat_map(moved).collect()
 }
 
 pub(super) fn dd(words: &[OsString]) -> Effects {

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::rc::Rc;
 
 use super::git::Git;
 use super::{Reading, files, hidden_host, is_among};
 use crate::arguments::{Arguments, Syntax};
-use crate::touch::{Access, Touch, tidy};
+use crate::touch::{Access, MOST_PATH_BYTES, Touch, tidy};
 use crate::{Command, Kind, Repository, Subject, World, unknown};
 
 const SYNTAXES: [(&str, &str); 12] = [
@@ -144,13 +145,18 @@ fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
     let Some((subcommand, operands)) = arguments.operands.split_first() else {
         return touches;
     };
-    let paths = operands.iter().map(|path| folder.join(path));
-    match subcommand.to_str() {
-        _ if arguments.has("dry-run") || arguments.has("cached") => {}
-        Some("rm") => touches.extend(paths.map(|path| Touch::new(Access::Remove, path))),
-        Some("mv") => touches.extend(files::mv(&paths.map(Into::into).collect::<Vec<_>>()).1),
-        Some("restore") if arguments.has("staged") && !arguments.has("worktree") => {}
-        Some("restore") => touches.extend(paths.filter_map(replaced)),
+    // git replaces a link, and does not write through it.
+    let replaced = operands.iter().map(Touch::replacement);
+    let changed = match subcommand.to_str() {
+        _ if arguments.has("dry-run") || arguments.has("cached") => Vec::new(),
+        Some("rm") => operands
+            .iter()
+            .map(|path| Touch::new(Access::Remove, path))
+            .collect(),
+        Some("mv") => files::moves(arguments, operands),
+        Some("restore") if !arguments.has("staged") || arguments.has("worktree") => {
+            replaced.collect()
+        }
         Some("checkout") => {
             // The first operand is a branch, unless `--` or the disk says otherwise.
             let named = match git.words.iter().position(|word| word == "--") {
@@ -158,16 +164,13 @@ fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
                 None if operands.len() == 1 => usize::from(is_file(folder, &operands[0], world)),
                 None => operands.len().saturating_sub(1),
             };
-            touches.extend(paths.rev().take(named).filter_map(replaced));
+            replaced.rev().take(named).collect()
         }
-        _ => {}
-    }
+        _ => Vec::new(),
+    };
+    let folder = Rc::from(folder.as_path());
+    touches.extend(changed.into_iter().map(|touch| touch.starting_at(&folder)));
     touches
-}
-
-/// git replaces a link, and does not write through it.
-fn replaced(path: PathBuf) -> Option<Touch> {
-    Some(Touch::arrival(path.file_name()?, path.parent()?.join("")))
 }
 
 fn is_file(folder: &Path, path: &OsStr, world: &dyn World) -> bool {
@@ -179,7 +182,9 @@ fn is_file(folder: &Path, path: &OsStr, world: &dyn World) -> bool {
 fn note_extent(git: &Git, arguments: &mut Arguments, world: &dyn World) {
     let folder = &git.repository.folder;
     let operands = arguments.operands.get(1..).unwrap_or_default();
-    let is_whole = operands.iter().any(|path| takes_everything(path, folder))
+    let is_too_much = folder.as_os_str().len() * operands.len() > MOST_PATH_BYTES;
+    let is_whole = is_too_much
+        || operands.iter().any(|path| takes_everything(path, folder))
         || names_every_entry(operands, folder, world);
     let names_paths = operands.len() > 1
         || git.words.iter().rev().skip(1).any(|word| word == "--")

@@ -2,6 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::rc::Rc;
 
 use super::Effects;
 use crate::arguments::{Arguments, Syntax, split_at};
@@ -63,6 +65,7 @@ fn copy(operands: &[OsString]) -> Vec<Touch> {
         return Vec::new();
     };
     let leaves = remote_path(destination).is_some();
+    let destination = Rc::from(Path::new(destination));
     let mut touches = Vec::new();
     for source in sources {
         let far_path = remote_path(source);
@@ -80,7 +83,7 @@ fn copy(operands: &[OsString]) -> Vec<Touch> {
             } else {
                 far_path.unwrap_or(source)
             };
-            touches.push(Touch::arrival(name, destination));
+            touches.push(Touch::arrival(name, &destination));
         }
     }
     touches

@@ -2,6 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::rc::Rc;
 
 use super::Effects;
 use crate::arguments::{Arguments, Syntax, split_at, strip_prefix};
@@ -60,11 +62,16 @@ pub(super) fn curl(words: &[OsString]) -> Effects {
 /// curl puts `--output-dir` in front of every output, even an absolute one.
 fn curl_outputs(arguments: &Arguments) -> impl Iterator<Item = Touch> {
     let folder = arguments.values(&["output-dir"]).last();
+    let folder = folder.map(|folder| Rc::from(Path::new(folder)));
     arguments
         .values(&["output"])
         .filter(|name| !is_stream(name))
-        .map(move |name| match folder {
-            Some(folder) => Touch::new(Access::Write, [folder, name].join(OsStr::new("/"))),
+        .map(move |name| match &folder {
+            Some(folder) => {
+                let name = Path::new(name);
+                Touch::new(Access::Write, name.strip_prefix("/").unwrap_or(name))
+                    .starting_at(folder)
+            }
             None => Touch::new(Access::Write, name),
         })
 }

@@ -156,6 +156,30 @@ fn scratch_lifts_the_floor_and_never_the_never_tier() {
 }
 
 #[test]
+fn a_folder_that_many_paths_repeat_counts_for_each() {
+    let (long, many) = ("d".repeat(20_000), " a".repeat(20_000));
+    for (start, end) in [
+        (format!("git -C {long} checkout"), ""),
+        (format!("git -C {long} mv"), " b"),
+        (format!("mv -t {long}"), ""),
+        (format!("cp -t {long}"), ""),
+        (format!("tar cf b -C {long}"), ""),
+        ("rsync".into(), &format!(" {long}")),
+    ] {
+        let rule = |paths| {
+            let judgement = judge_line(&policy(), &format!("{start}{paths}{end}"));
+            judgement.strictest().map(|it| it.rule.clone())
+        };
+        assert_eq!(
+            rule(&*many).as_deref(),
+            Some("never:oversized"),
+            "{start:.9}"
+        );
+        assert_eq!(rule(" a a"), None, "{start:.9}");
+    }
+}
+
+#[test]
 fn a_reason_names_the_real_target_of_a_link() {
     for (line, target) in [
         ("rm -rf to-lib/src", "/home/u/projects/lib/src"),
