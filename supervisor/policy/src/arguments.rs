@@ -7,13 +7,15 @@ use std::os::unix::ffi::OsStrExt;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Syntax {
     /// Options, separated by spaces. `r|R|recursive` is one option, known by its last name.
-    /// A closing `=` means that it takes a value, and `?` that it may have one attached.
+    /// A closing `=` means that it takes a value, `==` two, and `?` that it may have one attached.
     /// An option that is not listed takes no value.
     pub options: &'static str,
     /// Whether the start of a long name stands for all of it.
     pub abbreviates: bool,
     /// Whether `-name` is one option, as it is to find, and not four.
     pub single_dash: bool,
+    /// Whether a first word of letters is options, whose values follow in turn: `tar cfz a.tgz`.
+    pub bare_letters: bool,
     /// After this many operands, every word is an operand.
     pub options_end_after: Option<usize>,
 }
@@ -49,6 +51,7 @@ impl Syntax {
             options,
             abbreviates: false,
             single_dash: false,
+            bare_letters: false,
             options_end_after: None,
         }
     }
@@ -75,6 +78,9 @@ impl Syntax {
             ..Arguments::default()
         };
         let mut words = words.iter();
+        if self.bare_letters {
+            self.parse_bare_letters(&mut words, &mut parsed);
+        }
         let mut may_be_value = false;
         while self.options_end_after != Some(parsed.operands.len()) {
             let Some(word) = words.next() else { break };
@@ -98,6 +104,25 @@ impl Syntax {
         }
         parsed.operands.extend(words.cloned());
         parsed
+    }
+
+    fn parse_bare_letters(&self, words: &mut Words, parsed: &mut Arguments) {
+        let letters = words
+            .as_slice()
+            .first()
+            .map_or(&[][..], |word| word.as_bytes());
+        if letters.is_empty() || !letters.iter().all(u8::is_ascii_alphabetic) {
+            return;
+        }
+        words.next();
+        for letter in letters {
+            let letter = char::from(*letter).to_string();
+            parsed.add(
+                self.find(|name| name == letter).unwrap_or(&letter),
+                None,
+                words,
+            );
+        }
     }
 
     /// Returns whether the next word may be this option's value, for all we know.
@@ -153,6 +178,9 @@ impl Arguments {
             None if option.ends_with('=') => words.next().cloned(),
             _ => attached.map(OsStr::to_owned),
         };
+        if option.ends_with("==") {
+            words.next();
+        }
         self.options.push(Given {
             name: name_of(option).to_owned(),
             value,

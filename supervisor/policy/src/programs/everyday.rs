@@ -18,6 +18,10 @@ enum Operands {
     All(Access),
     /// A pattern, a script or an owner comes first, unless one of these options gives it.
     AfterText(&'static str, Access),
+    /// As `AfterText`, but BSD's `-i` takes the next word for its suffix.
+    Sed,
+    /// A script's own arguments, or the files that `-i` before the script rewrites.
+    Interpreter,
     /// The first has one access, and the rest another.
     FirstThen(Access, Access),
     /// `SOURCE... DESTINATION`
@@ -53,7 +57,7 @@ const PROGRAMS: &[(&str, Operands, Syntax)] = &[
         AfterText("regexp reads", Read),
         Syntax::exact(
             "e|regexp= f|file|reads= A|after-context= B|before-context= C|context= m|max-count=
-             d|directories= D|devices= include= exclude= exclude-dir= label=",
+             d|directories= D|devices= include= exclude= exclude-dir= label= binary-files=",
         ),
     ),
     (
@@ -61,17 +65,24 @@ const PROGRAMS: &[(&str, Operands, Syntax)] = &[
         AfterText("regexp reads files", Read),
         Syntax::exact(
             "e|regexp= f|file|reads= A|after-context= B|before-context= C|context= m|max-count=
-             g|glob= iglob= t|type= T|type-not= r|replace= j|threads= M|max-columns= d|max-depth=",
+             g|glob= iglob= t|type= T|type-not= r|replace= j|threads= M|max-columns= d|max-depth=
+             E|encoding= color= colors= sort= sortr= max-filesize=",
         ),
     ),
     (
         "sed gsed",
-        AfterText("expression reads", Read),
+        Sed,
         Syntax::gnu("e|expression= f|file|reads= i|in-place? l|line-length= n|silent|quiet"),
     ),
     ("awk gawk mawk", AfterText("reads", Read), Syntax::exact("f|file|reads= v|assign= F= i|include=")),
-    ("perl ruby", AfterText("e", Access::Enter), Syntax::exact("E|e= i|in-place? I= M? m? r= F?")),
-    ("jq yq", AfterText("reads", Read), Syntax::exact("f|from-file|reads= arg= argjson= i|inplace|in-place")),
+    ("perl ruby", Interpreter, Syntax::exact("E|e= i|in-place? I= M? m? r= F?")),
+    (
+        "jq yq",
+        AfterText("reads", Read),
+        Syntax::exact(
+            "f|from-file|reads= arg== argjson== rawfile== slurpfile== indent= i|inplace|in-place",
+        ),
+    ),
     ("tee", All(Write), Syntax::gnu("a|append")),
     ("touch", All(Write), Syntax::gnu("d|date= t= r|reference=")),
     ("truncate", All(Write), Syntax::gnu("s|size= r|reference=")),
@@ -92,10 +103,13 @@ const PROGRAMS: &[(&str, Operands, Syntax)] = &[
     (
         "tar bsdtar",
         Tar,
-        Syntax::gnu(
-            "f|file= C|directory= c|r|u|append|update|create x|get|extract O|to-stdout exclude=
-             T|X|files-from|exclude-from|reads= I|use-compress-program= transform= strip-components=",
-        ),
+        Syntax {
+            bare_letters: true,
+            ..Syntax::gnu(
+                "f|file= C|directory= c|r|u|append|update|create x|get|extract O|to-stdout exclude=
+                 T|X|files-from|exclude-from|reads= I|use-compress-program= transform= strip-components=",
+            )
+        },
     ),
     ("zip", FirstThen(Write, Read), Syntax::exact("x|exclude= i|include= P|password=")),
     ("unzip", FirstThen(Read, Access::Enter), Syntax::exact("d|writes= P=")),
@@ -111,17 +125,8 @@ fn find(program: &OsStr) -> Option<&'static (&'static str, Operands, Syntax)> {
 }
 
 pub(super) fn arguments(program: &OsStr, words: &[OsString]) -> Arguments {
-    match (find(program), words) {
-        // `tar czf a.tgz` is `tar -czf a.tgz`.
-        (Some((_, Tar, syntax)), [first, rest @ ..])
-            if !first.as_encoded_bytes().starts_with(b"-") =>
-        {
-            let first = OsString::from_iter(["-".as_ref(), first.as_os_str()]);
-            syntax.parse(&[&[first], rest].concat())
-        }
-        (Some((.., syntax)), _) => syntax.parse(words),
-        (None, _) => Syntax::UNKNOWN.parse(words),
-    }
+    let syntax = find(program).map_or(Syntax::UNKNOWN, |(.., syntax)| *syntax);
+    syntax.parse(words)
 }
 
 pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<Touch> {
@@ -133,14 +138,25 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<T
     let mut touches = match *role {
         Text => Vec::new(),
         All(access) => each(access, operands),
-        AfterText(options, access) => {
-            let is_given = options.split(' ').any(|option| arguments.has(option));
-            let access = if arguments.has("in-place") {
-                Write
-            } else {
-                access
+        AfterText(options, access) => after_text(arguments, operands, options, access),
+        Sed => {
+            // No script is empty or starts with a dot.
+            let is_suffix = |word: &OsString| matches!(word.as_encoded_bytes(), [] | [b'.', ..]);
+            let has_suffix = arguments.has("in-place") && operands.first().is_some_and(is_suffix);
+            let has_script = arguments.has("expression") || arguments.has("reads");
+            let operands = &operands[usize::from(has_suffix && !has_script)..];
+            after_text(arguments, operands, "expression reads", Read)
+        }
+        Interpreter => {
+            let has = |name| {
+                (arguments.options.iter()).any(|it| it.name == name && it.operands_before == 0)
             };
-            each(access, operands.iter().skip(usize::from(!is_given)))
+            let files = operands.iter().skip(usize::from(!has("e")));
+            if has("in-place") {
+                each(Write, files)
+            } else {
+                Vec::new()
+            }
         }
         FirstThen(first, rest) => {
             let mut touches = each(first, operands.first());
@@ -179,6 +195,21 @@ fn each(access: Access, paths: impl IntoIterator<Item: AsRef<OsStr>>) -> Vec<Tou
     files
         .map(|path| Touch::new(access, path.as_ref()))
         .collect()
+}
+
+fn after_text(
+    arguments: &Arguments,
+    operands: &[OsString],
+    options: &str,
+    access: Access,
+) -> Vec<Touch> {
+    let is_given = options.split(' ').any(|option| arguments.has(option));
+    let access = if arguments.has("in-place") {
+        Write
+    } else {
+        access
+    };
+    each(access, operands.iter().skip(usize::from(!is_given)))
 }
 
 fn copied(arguments: &Arguments) -> Vec<Touch> {

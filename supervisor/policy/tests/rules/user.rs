@@ -67,6 +67,11 @@ const CASES: &[(&str, &[&str], &[&str])] = &[
         &["make ENV=prod deploy", "make build deploy"],
         &["make deploy-docs"],
     ),
+    (
+        "tar xf",
+        &["tar xf a.tar", "tar -f a.tar -xv"],
+        &["tar tf a.tar"],
+    ),
     ("pip* install", &["pip3 install a"], &["pip3 list"]),
     (
         "python* -m pip install",
