@@ -24,7 +24,7 @@ pub(crate) fn is_launcher(name: &OsStr) -> bool {
 pub(crate) fn unwrap(mut argv: &[OsString]) -> (&OsStr, &[OsString]) {
     // A loader cannot load a loader, and is no applet, so it can only come first.
     if let [first, words @ ..] = argv
-        && is_loader(name_of(first))
+        && is_loader(first)
     {
         argv = &words[words.len() - LOADER.parse(words).operands.len()..];
     }
@@ -46,7 +46,8 @@ fn is_multicall(name: &OsStr) -> bool {
 }
 
 /// `ld.so`, `ld-linux-x86-64.so.2`, `ld-musl-aarch64.so.1`, `ld-2.31.so`; not the linker `ld`.
-fn is_loader(name: &OsStr) -> bool {
-    name.to_str()
+pub(super) fn is_loader(program: &OsStr) -> bool {
+    name_of(program)
+        .to_str()
         .is_some_and(|name| name.starts_with("ld") && name.contains(".so"))
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::{Reading, is_among};
+use super::{Reading, is_among, launcher};
 use crate::arguments::Syntax;
 use crate::shell::Word;
 use crate::{Command, shells, unknown};
@@ -53,7 +53,8 @@ pub(crate) fn covers(command: &Command, reading: &Reading) -> bool {
     let Some(program) = command.argv.first() else {
         return true;
     };
-    if !is_system_program(program) {
+    // A loader runs any file, whatever its name.
+    if !is_system_program(program) || launcher::is_loader(program) {
         return false;
     }
     if reading.is_one_of(ALWAYS) {
@@ -74,20 +75,24 @@ pub(crate) fn covers(command: &Command, reading: &Reading) -> bool {
     }
     let is_plain_git = reading.git.as_ref().is_some_and(|git| !git.is_configured);
     match (reading.program.to_str().unwrap_or_default(), operands) {
-        ("git", [first, ..]) if is_plain_git && is_among(first, GIT) => !options.any(|option| {
-            let starts = |name: &&str| option.len() > 1 && name.starts_with(option);
-            GIT_UNLESS.contains(&option) || GIT_UNLESS.iter().any(starts)
-        }),
+        ("git", [first, ..]) if is_plain_git && is_among(first, GIT) => !options.any(makes_git_act),
         ("git", [first]) if is_plain_git && is_among(first, "branch tag remote") => {
             options.all(|option| is_among(option, GIT_LISTS))
         }
-        ("git", [first, second]) => is_plain_git && first == "stash" && second == "list",
+        ("git", [first, second]) if is_plain_git && first == "stash" && second == "list" => {
+            !options.any(makes_git_act)
+        }
         ("sed", [script, ..]) => options.all(|option| option == "quiet") && prints_lines(script),
         ("uniq", [] | [_]) | ("env", []) => true,
         ("date" | "hostname", []) => options.all(|option| option == "u"),
         ("command", _) => options.any(|option| is_among(option, "v V")),
         _ => false,
     }
+}
+
+fn makes_git_act(option: &str) -> bool {
+    let starts = |name: &&str| option.len() > 1 && name.starts_with(option);
+    GIT_UNLESS.contains(&option) || GIT_UNLESS.iter().any(starts)
 }
 
 /// `./ls` is anyone's program.

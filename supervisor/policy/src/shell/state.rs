@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::limits::Budget;
 use super::value::Value;
 use super::{Result, Script};
+use crate::touch::tidy;
 
 /// How many folders a script may be in at once, as far as we keep track.
 const MOST_FOLDERS: usize = 4;
@@ -113,9 +114,11 @@ impl State {
     }
 
     pub fn set(&mut self, name: &str, value: Value, export: bool) {
+        // `PATH` decides what runs, and every shell inherits one, whether or not we know its value.
+        let is_inherited = name == "PATH" || self.inherited.contains_key(name);
         let variable = Variable {
             value,
-            exported: export || self.exported.contains(name) || self.inherited.contains_key(name),
+            exported: export || self.exported.contains(name) || is_inherited,
             shell: self.position.shell,
         };
         self.replace(name, Some(variable));
@@ -150,14 +153,7 @@ impl State {
             return nowhere();
         };
         let reach = |from: Option<&Path>| {
-            let mut folder = from?.to_owned();
-            for component in target.components() {
-                match component {
-                    Component::ParentDir => drop(folder.pop()),
-                    Component::CurDir => {}
-                    name => folder.push(name),
-                }
-            }
+            let folder = tidy(&from?.join(target));
             (folder.as_os_str().len() <= LONGEST_PATH).then_some(folder)
         };
         if target.is_absolute() {

@@ -98,6 +98,7 @@ fn only_plain_reading_is_quiet() {
         "git -C ../lib log --oneline; git branch -a",
         "find . -name '*.rs' | sort | xargs wc -l",
         "sed -n 1,20p a",
+        "A=src; ls $A; git stash list --stat",
         "cat a && git push",
     ] {
         assert!(judge_line(&policy(), line).quiet, "{line}");
@@ -120,6 +121,9 @@ fn only_plain_reading_is_quiet() {
         "./ls",
         "sudo ls",
         "LD_PRELOAD=x ls",
+        "PATH=bin:$PATH; ls",
+        "ld.so ./ls",
+        "git stash list --output=a",
         "make && git push",
         "git push > notes.txt",
         "$X",
