@@ -23,8 +23,7 @@ pub fn permission(agent: &str, tool_call: &Value, cwd: &Path) -> Permission {
         return of_claude(call);
     }
     // By default opencode asks about any folder outside the project. The boundary answers that.
-    let is_about_folder = input["parentDir"].is_string() || input["directories"].is_array();
-    if agent == Some(Agent::Opencode) && tool_call["kind"] == "other" && is_about_folder {
+    if agent == Some(Agent::Opencode) && is_about_folder(tool_call) {
         return Permission::Covered;
     }
     let stage = match agent {
@@ -57,6 +56,28 @@ pub fn permission(agent: &str, tool_call: &Value, cwd: &Path) -> Permission {
         cwd,
         stage,
     )
+}
+
+/// opencode's request does not name its cause, and a tool's arguments can take any shape. So the
+/// input must hold nothing else, and opencode itself must have put the folder in `locations`.
+fn is_about_folder(tool_call: &Value) -> bool {
+    const KEYS: [&str; 6] = [
+        "parentDir",
+        "filepath",
+        "directories",
+        "patterns",
+        "command",
+        "description",
+    ];
+    let input = &tool_call["rawInput"];
+    let folder = input["parentDir"]
+        .as_str()
+        .or(input["directories"][0].as_str());
+    let mut keys = input.as_object().into_iter().flat_map(|input| input.keys());
+    let mut locations = tool_call["locations"].as_array().into_iter().flatten();
+    tool_call["kind"] == "other"
+        && keys.all(|key| KEYS.contains(&key.as_str()))
+        && folder.is_some_and(|folder| locations.any(|it| it["path"] == folder))
 }
 
 /// Claude Code's adapter passes on the very name and arguments that the hook saw.
@@ -223,9 +244,24 @@ mod tests {
 
     #[test]
     fn only_opencodes_question_about_a_folder_is_left_to_the_boundary() {
-        let tool_call =
-            json!({"kind": "other", "title": "/tmp", "rawInput": {"parentDir": "/tmp"}});
-        assert_eq!(read("opencode", &tool_call), "covered");
-        assert_eq!(read("another", &tool_call), "/tmp Other");
+        let request = |input: Value, locations: Value| json!({"kind": "other", "title": "T", "rawInput": input, "locations": locations});
+        let there = || json!([{"path": "/tmp"}]);
+        for input in [
+            json!({"filepath": "/tmp/a", "parentDir": "/tmp"}),
+            json!({"command": "ls /tmp", "directories": ["/tmp"], "patterns": ["/tmp/*"]}),
+        ] {
+            assert_eq!(
+                read("opencode", &request(input.clone(), there())),
+                "covered"
+            );
+            assert_eq!(read("another", &request(input.clone(), there())), "T Other");
+            // A tool whose arguments only look the same.
+            assert_eq!(read("opencode", &request(input, json!([]))), "T Other");
+        }
+        let listing_files = json!({"parentDir": "/tmp", "files": [{"filePath": "/tmp"}]});
+        assert_eq!(
+            read("opencode", &request(listing_files, there())),
+            "T Other"
+        );
     }
 }
