@@ -113,7 +113,7 @@ const PROGRAMS: &[(&str, Operands, Syntax)] = &[
     ),
     ("zip", FirstThen(Write, Read), Syntax::exact("x|exclude= i|include= P|password=")),
     ("unzip", FirstThen(Read, Access::Enter), Syntax::exact("d|writes= P=")),
-    ("patch", FirstThen(Write, Read), Syntax::gnu("i|input|reads= o|output|writes= p|strip= d|directory=")),
+    ("patch", FirstThen(Write, Read), Syntax::gnu("i|input|reads= o|output|writes= p|strip= d|directory= dry-run")),
     ("find", Find, Syntax::single_dash("fprint|fprint0|fprintf|fls|writes=")),
     ("openssl", Text, Syntax::single_dash("in|key|inkey|reads= out|keyout|writes=")),
     ("gcc g++ cc c++ clang clang++ go", Text, Syntax::single_dash("o|writes=")),
@@ -159,6 +159,11 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<T
             }
         }
         FirstThen(first, rest) => {
+            let first = if arguments.has("dry-run") {
+                Read
+            } else {
+                first
+            };
             let mut touches = each(first, operands.first());
             touches.extend(each(rest, operands.iter().skip(1)));
             touches
