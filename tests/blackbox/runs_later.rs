@@ -246,6 +246,21 @@ fn a_users_profile_adds_its_own_files() {
 }
 
 #[test]
+fn only_in_its_own_state_may_an_agent_keep_a_repository_over_the_project() {
+    let scratch = Scratch::new();
+    let profiles = scratch.home().join(".config/zapbox/profiles");
+    scratch.write(
+        profiles.join("sh.toml"),
+        "version = 1\nstate = ['~/.helper']",
+    );
+    for (folder, asked) in [("$HOME/.helper/snapshots", &[][..]), ("snapshots", &[RULE])] {
+        let script = format!("mkdir {folder} && git --git-dir {folder} --work-tree $PWD init");
+        let outcome = scratch.sh(&script).answering(Answer::Deny);
+        assert_eq!(outcome.asks(asked).code == 0, asked.is_empty(), "{outcome}");
+    }
+}
+
+#[test]
 fn removing_the_projects_rules_or_repository_asks() {
     let scratch = Scratch::new();
     scratch.write(".zapbox.toml", "# rules\n");

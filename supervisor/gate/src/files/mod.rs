@@ -36,8 +36,6 @@ const MOST_REMOVED: usize = 25;
 
 pub struct Files {
     journal: Journal,
-    /// The agent's own state. Undoing its conversation or its login would help nobody.
-    state: Vec<PathBuf>,
     /// The starts of paths at which a refusal is expected.
     quiet: Vec<PathBuf>,
     git: RealGit,
@@ -61,9 +59,13 @@ impl Files {
         let git = RealGit::new(profile.write.clone());
         Files {
             journal,
-            state: profile.state.clone(),
             quiet: profile.quiet.clone(),
-            later: RunsLater::new(profile.later.clone(), project.to_owned(), git.clone()),
+            later: RunsLater::new(
+                profile.later.clone(),
+                project.to_owned(),
+                git.clone(),
+                profile.state.clone(),
+            ),
             git,
             output: BuildOutput::default(),
             aliases: Aliases::default(),
@@ -234,8 +236,9 @@ impl Gate {
         above.take_while(|folder| self.is_opaque(folder)).last()
     }
 
+    /// Undoing the agent's conversation or its login would help nobody.
     fn is_journaled(&self, files: &Files, path: &Path) -> bool {
-        !files.state.iter().any(|state| path.starts_with(state)) && !self.is_output(path)
+        !files.later.is_in_state(path) && !self.is_output(path)
     }
 
     /// Whether this removes something that was there before the session, and that counts as a loss.

@@ -48,17 +48,18 @@ impl GitFolders {
 
     /// Whether a new mark makes a git folder of one whose hooks or configuration were written
     /// while they meant nothing.
-    pub fn awakens(&self, path: &Path, folded: &Folded) -> bool {
+    pub fn awakens(&self, path: &Path, folded: &Folded, is_agents: bool) -> bool {
         let Some(folder) = path.parent().filter(|_| is_mark(folded)) else {
             return false;
         };
         if !self.is_one(folder) || GitFolders::default().is_one(folder) {
             return false;
         }
+        let config = Guard::git_config_of(is_agents);
         let names_program = |name: &&str| {
             let file = folder.join(name);
             paths::read(&file, super::LARGEST_FILE)
-                .is_none_or(|content| Guard::git_config().compare(&file, None, &content).is_some())
+                .is_none_or(|content| config.compare(&file, None, &content).is_some())
         };
         let hooks = folder.join("hooks");
         let is_hook = |name: &_| !Folded::new(name).name().ends_with(".sample");

@@ -62,7 +62,12 @@ const RUNNING_WORDS: &[&str] = &[
 ];
 
 /// The first such setting that `new` has and `old` lacks, without its middle, which may be a URL.
-pub fn added(file: &Path, old: &[u8], new: &[u8]) -> Result<Option<String>, Unreadable> {
+pub fn added(
+    file: &Path,
+    old: &[u8],
+    new: &[u8],
+    is_agents: bool,
+) -> Result<Option<String>, Unreadable> {
     let new = Config::of(new).ok_or(Unreadable)?;
     let old = Config::of(old).unwrap_or_default();
     let known: HashSet<_> = old.settings().collect();
@@ -72,7 +77,7 @@ pub fn added(file: &Path, old: &[u8], new: &[u8]) -> Result<Option<String>, Unre
             !Path::new(value).ends_with(".git/hooks")
         }
         // The owner's next checkout would write wherever it says.
-        "core.worktree" => !is_submodules(file),
+        "core.worktree" => !is_agents && !is_submodules(file),
         _ => runs_program(name, value),
     };
     let found = (new.settings())
@@ -132,7 +137,12 @@ mod tests {
     use super::*;
 
     fn added_to(old: &str, new: &str) -> Result<Option<String>, Unreadable> {
-        added(Path::new("/r/.git/config"), old.as_bytes(), new.as_bytes())
+        added(
+            Path::new("/r/.git/config"),
+            old.as_bytes(),
+            new.as_bytes(),
+            false,
+        )
     }
 
     #[test]

@@ -24,7 +24,10 @@ pub enum Reading {
     /// As `Whole`, but git never runs a `*.sample`.
     Hook,
     Keys(Arc<[String]>, Format),
-    GitConfig,
+    GitConfig {
+        /// It is that of a repository in the agent's own state, where agents keep snapshots of the project.
+        is_agents: bool,
+    },
     /// It tells git where a repository's hooks and configuration are.
     Pointer,
 }
@@ -43,7 +46,11 @@ impl Guard {
     }
 
     pub fn git_config() -> Guard {
-        Guard::new("git's configuration", Reading::GitConfig)
+        Guard::git_config_of(false)
+    }
+
+    pub fn git_config_of(is_agents: bool) -> Guard {
+        Guard::new("git's configuration", Reading::GitConfig { is_agents })
     }
 
     pub fn pointer() -> Guard {
@@ -75,7 +82,9 @@ impl Guard {
             Reading::Keys(keys, format) => {
                 settings::added(keys, *format, old.unwrap_or_default(), new)
             }
-            Reading::GitConfig => git_settings::added(path, old.unwrap_or_default(), new),
+            Reading::GitConfig { is_agents } => {
+                git_settings::added(path, old.unwrap_or_default(), new, *is_agents)
+            }
         };
         let what = Shown::text(self.what.as_ref().as_ref());
         match added {

@@ -38,6 +38,8 @@ const EXECUTABLE: u32 = 0o111;
 pub struct RunsLater {
     listed: Listed,
     git: RealGit,
+    /// The agent's own state.
+    state: Vec<PathBuf>,
     known: Mutex<Known>,
 }
 
@@ -53,12 +55,17 @@ struct Known {
 
 impl RunsLater {
     /// Reads nothing.
-    pub fn new(later: Later, project: PathBuf, git: RealGit) -> RunsLater {
+    pub fn new(later: Later, project: PathBuf, git: RealGit, state: Vec<PathBuf>) -> RunsLater {
         RunsLater {
             listed: Listed::new(later, project),
             git,
+            state,
             known: Mutex::default(),
         }
+    }
+
+    pub fn is_in_state(&self, path: &Path) -> bool {
+        self.state.iter().any(|state| path.starts_with(state))
     }
 
     /// Comes before [`RunsLater::concern`] for the changes of one call, since the entries of a
@@ -91,7 +98,10 @@ impl RunsLater {
                 return self.removal(&folded);
             }
             Effect::Put(_)
-                if change.before.is_none() && known.git_folders.awakens(path, &folded) =>
+                if change.before.is_none()
+                    && known
+                        .git_folders
+                        .awakens(path, &folded, self.is_in_state(path)) =>
             {
                 known.is_stale = true;
                 return Some(
