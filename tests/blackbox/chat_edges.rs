@@ -5,8 +5,7 @@ use zapbox_test_support::{Chat, Scratch, Topic, is_alive, wait_until};
 
 use crate::chat_turns::begin_stuck_turn;
 use crate::common::COMMIT;
-use crate::telegram::approve;
-use crate::telegram_faults::recorded_probe;
+use crate::telegram::{approve, recorded_probe};
 
 /// Asks for a preview, and returns the command that confirms it.
 fn preview(topic: Topic) -> String {

@@ -4,7 +4,6 @@ use zapbox_test_support::telegram::{ChatKind, Message, OWNER, Standing, Telegram
 use zapbox_test_support::{Scratch, Signal, wait_until};
 
 use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE, SHORT_TIMEOUT};
-use crate::telegram_faults::recorded_probe;
 
 pub fn linked(kind: ChatKind) -> (Scratch, Telegram) {
     let scratch = Scratch::new();
@@ -30,6 +29,16 @@ pub fn approve(telegram: &Telegram) -> Message {
 
 fn commit_with(message: &str) -> [&str; 6] {
     ["git", "commit", "-q", "--allow-empty", "-m", message]
+}
+
+/// Returns once `serve` has recorded the message, which it does before it hears the next update.
+pub fn recorded_probe(telegram: &Telegram) -> Message {
+    let message = telegram.probe();
+    telegram.wait("the confirmation", |telegram| {
+        telegram.requests("sendMessage").last()?.status()
+    });
+    telegram.owner().forge(&message, "nothing").answer();
+    message
 }
 
 #[test]

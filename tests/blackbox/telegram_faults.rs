@@ -2,21 +2,11 @@
 
 use std::time::Duration;
 
-use zapbox_test_support::telegram::{ChatKind, Fault, Message, Standing, Telegram};
+use zapbox_test_support::telegram::{ChatKind, Fault, Standing, Telegram};
 use zapbox_test_support::{Signal, send, wait_until};
 
 use crate::common::{AWAIT_GO, COMMIT, SHORT_TIMEOUT};
-use crate::telegram::{approve, ends, linked};
-
-/// Returns once `serve` has recorded the message, which it does before it hears the next update.
-pub fn recorded_probe(telegram: &Telegram) -> Message {
-    let message = telegram.probe();
-    telegram.wait("the confirmation", |telegram| {
-        telegram.requests("sendMessage").last()?.status()
-    });
-    telegram.owner().forge(&message, "nothing").answer();
-    message
-}
+use crate::telegram::{approve, ends, linked, recorded_probe};
 
 fn count(telegram: &Telegram, text: &str) -> usize {
     telegram

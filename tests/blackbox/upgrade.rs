@@ -6,8 +6,7 @@ use zapbox_test_support::{Answer, Chat, Running, Scratch};
 use crate::chat::QUIET;
 use crate::common::{AWAIT_GO, COMMIT, COMMIT_RULE};
 use crate::lend_ssh::{self, pushed, with_remote};
-use crate::telegram::linked;
-use crate::telegram_faults::recorded_probe;
+use crate::telegram::{linked, recorded_probe};
 
 /// By rename, as dpkg and cargo do. Whatever runs the new file fails.
 const REPLACE: &str =

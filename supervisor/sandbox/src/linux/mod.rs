@@ -14,7 +14,6 @@ mod listener;
 mod notes;
 mod portable;
 mod process;
-
 mod ptys;
 mod resolve;
 mod rules;
