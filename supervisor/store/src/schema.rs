@@ -23,7 +23,7 @@ pub const FORMAT: usize = MIGRATIONS.len();
 /// Shortening it flushes the disk, and this is room for about twenty runs.
 const LONGEST_LOG: u64 = 1 << 20;
 /// Enough for the ends of the tables and indexes. The default fills with entries that are never read again.
-const CACHE_KIB: i32 = 256;
+const CACHE_KIB: i32 = 128;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn open(path: &Path) -> Result<Connection, Error> {

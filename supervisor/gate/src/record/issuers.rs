@@ -15,7 +15,7 @@ use crate::world;
 /// An id is not reused this soon after its process was seen alive.
 const FRESH: Duration = Duration::from_millis(100);
 /// Beyond this, processes that have ended are forgotten.
-const MOST_KNOWN: usize = 1024;
+const MOST_KNOWN: usize = 128;
 const MOST_FORKS: usize = 256;
 
 pub(crate) struct Issuers {

@@ -17,7 +17,7 @@ use crate::world::paths;
 /// Ends a circle of includes.
 const MOST_CONFIGS: usize = 64;
 /// Beyond this, folders are looked at anew, so that memory stays level while they come and go.
-const MOST_SEEN: usize = 1024;
+const MOST_SEEN: usize = 256;
 
 #[derive(Default)]
 pub struct Survey {
