@@ -191,13 +191,13 @@ fn a_folder_that_is_dressed_as_a_git_folder_is_not_granted() {
     let other = scratch.mkdir("../other").canonicalize().unwrap();
     let prepare =
         "mkdir ../notes ../plain ../a.git; touch ../notes/a ../a.git/a; git init -q ../b.git
-        mkdir -m 1777 ../shared";
+        mkdir -m 1777 ../sticky";
     scratch.bare_sh(prepare).run().succeeds();
     for (folder, is_granted) in [
         (".", false),
         ("../notes", false),
         ("../b.git", false),
-        ("../shared", false),
+        ("../sticky", false),
         ("../plain", true),
         ("../a.git", true),
     ] {
