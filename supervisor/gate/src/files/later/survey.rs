@@ -33,7 +33,8 @@ pub struct Survey {
 impl Survey {
     /// Makes sure that every repository around `path` has been read.
     pub fn reach(&mut self, path: &Path, listed: &Listed) {
-        if self.seen.len() > MOST_SEEN {
+        // The folders above one deep path fill it alone, and every change there would climb them again.
+        if self.seen.len() > MOST_SEEN && self.seen.len() > 2 * path.iter().count() {
             self.seen.clear();
         }
         if self.seen.is_empty() {
