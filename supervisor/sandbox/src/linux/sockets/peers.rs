@@ -33,12 +33,11 @@ impl Peers {
     /// The process behind a connection accepted on one of the supervisor's own ports. `None` for
     /// one that this session did not make.
     pub fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
-        let waited = self
-            .noted
-            .wait_timeout_while(lock(&self.connected), PATIENCE, |connected| {
-                connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED);
-                !connected.contains_key(&from)
-            });
+        let mut connected = lock(&self.connected);
+        connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED);
+        let waited = (self.noted).wait_timeout_while(connected, PATIENCE, |connected| {
+            !connected.contains_key(&from)
+        });
         let (mut connected, _) = waited.unwrap_or_else(PoisonError::into_inner);
         connected.remove(&from).map(|(actor, _)| actor)
     }
