@@ -73,16 +73,13 @@ fn build_scripts_and_tests_change_unasked() {
 }
 
 #[test]
-fn a_repository_in_build_output_is_unguarded_until_it_is_moved_out() {
+fn a_repository_in_build_output_is_unguarded_while_no_index_names_it() {
     let scratch = Scratch::new();
     scratch.git(["init", "out/site"]);
     let plant = "cd out/site; echo planted >.git/hooks/pre-push; git config core.pager planted";
     let outcome = scratch.sh(plant).answering(Answer::Deny);
     outcome.succeeds().asks(&[]);
     assert_eq!(scratch.read("out/site/.git/hooks/pre-push"), "planted\n");
-    let outcome = scratch.sh("mv out/site site").answering(Answer::Deny);
-    outcome.asks(&["floor:runs-later"]);
-    assert!(!scratch.exists("site"));
 }
 
 #[test]

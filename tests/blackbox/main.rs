@@ -43,6 +43,7 @@ cfg_if::cfg_if! {
         mod downgrade;
         mod file_kinds;
         mod gate;
+        mod gitlinks;
         mod harness;
         mod isolation;
         mod ledger_entries;

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod ask;
+mod git_files;
 mod later;
 mod output;
 mod real_git;
@@ -21,6 +22,7 @@ use zapbox_store::Journal;
 
 use crate::{Gate, lock};
 use aliases::Aliases;
+use git_files::GitFiles;
 use later::RunsLater;
 use output::BuildOutput;
 use real_git::RealGit;
@@ -39,6 +41,7 @@ pub struct Files {
     /// The starts of paths at which a refusal is expected.
     quiet: Vec<PathBuf>,
     git: RealGit,
+    git_files: GitFiles,
     later: RunsLater,
     output: BuildOutput,
     aliases: Aliases,
@@ -67,6 +70,7 @@ impl Files {
                 profile.state.clone(),
             ),
             git,
+            git_files: GitFiles::new(project),
             output: BuildOutput::default(),
             aliases: Aliases::default(),
             moved: Mutex::default(),
@@ -109,6 +113,7 @@ impl FileGate for Gate {
             .iter()
             .flat_map(|change| self.objections(files, actor, change))
             .collect();
+        objections.extend(self.objections_to_git_files(files, actor, changes));
         if !objections.is_empty() && is_hopeless_rmdir(changes) {
             return Review::Go;
         }
@@ -173,14 +178,16 @@ impl FileGate for Gate {
 
     fn reads_content(&self, path: &Path) -> bool {
         let files = self.0.files.as_ref();
-        files.is_some_and(|files| files.later.reads_content(path, self.output_around(path)))
+        files.is_some_and(|files| {
+            files.later.reads_content(path, self.output_around(path))
+                || self.reads_git_file(files, path)
+        })
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
-        self.0
-            .files
-            .as_ref()
-            .is_some_and(|files| files.output.is(folder, &self.0.policy))
+        self.0.files.as_ref().is_some_and(|files| {
+            files.output.is(folder, &self.0.policy) && !self.leads_to_submodule(files, folder)
+        })
     }
 
     fn refused(&self, _: &Actor, path: &Path, what: &'static str) {

@@ -12,7 +12,7 @@ use crate::world::paths;
 
 /// git takes a folder for its own when it has the first of these, and one of the others.
 const MARKS: [&str; 3] = ["HEAD", "objects", "commondir"];
-const CONFIGS: [&str; 2] = ["config", "config.worktree"];
+pub const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 
 #[derive(Default)]
 pub struct GitFolders {
@@ -55,18 +55,7 @@ impl GitFolders {
         if !self.is_one(folder) || GitFolders::default().is_one(folder) {
             return false;
         }
-        let config = Guard::git_config_of(is_agents);
-        let names_program = |name: &&str| {
-            let file = folder.join(name);
-            paths::read(&file, super::LARGEST_FILE)
-                .is_none_or(|content| config.compare(&file, None, &content).is_some())
-        };
-        let hooks = folder.join("hooks");
-        let is_hook = |name: &_| !Folded::new(name).name().ends_with(".sample");
-        CONFIGS.iter().any(names_program)
-            || fs::read_link(&hooks).is_ok()
-            || paths::entries(&hooks).iter().any(is_hook)
-            || !paths::is_absent(&folder.join("commondir"))
+        runs_program(folder, is_agents)
     }
 
     fn is_one(&self, folder: &Path) -> bool {
@@ -80,6 +69,22 @@ impl GitFolders {
         let is_worktrees = folded.upwards().skip(1).take(2).eq(["worktrees", ".git"]);
         folded.name() == ".git" || is_worktrees || (has(head) && (has(objects) || has(pointer)))
     }
+}
+
+/// Whether git could start a program of this git folder's choosing.
+pub fn runs_program(folder: &Path, is_agents: bool) -> bool {
+    let config = Guard::git_config_of(is_agents);
+    let names_program = |name: &&str| {
+        let file = folder.join(name);
+        paths::read(&file, super::LARGEST_FILE)
+            .is_none_or(|content| config.compare(&file, None, &content).is_some())
+    };
+    let hooks = folder.join("hooks");
+    let is_hook = |name: &_| !Folded::new(name).name().ends_with(".sample");
+    CONFIGS.iter().any(names_program)
+        || fs::read_link(&hooks).is_ok()
+        || paths::entries(&hooks).iter().any(is_hook)
+        || !paths::is_absent(&folder.join("commondir"))
 }
 
 fn is_mark(path: &Folded) -> bool {

@@ -7,9 +7,11 @@
 mod folded;
 mod git_folders;
 mod git_settings;
+mod gitlinks;
 mod guard;
 mod listed;
 mod settings;
+mod submodules;
 mod survey;
 
 use std::collections::HashMap;
@@ -27,6 +29,7 @@ use crate::lock;
 use crate::world::paths;
 use folded::{Folded, Position};
 use git_folders::GitFolders;
+pub use gitlinks::Gitlinks;
 use guard::{Guard, Reading};
 use listed::{Listed, POLICY};
 use survey::Survey;

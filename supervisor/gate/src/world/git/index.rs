@@ -4,10 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Times, device, inode, mode, owner and size.
 const STAT_LENGTH: usize = 40;
+const MODE_OFFSET: usize = 24;
+const FILE_TYPE: u32 = 0o170000;
+const GITLINK: u32 = 0o160000;
 const EXTENDED: u16 = 0x4000;
 const LONGEST_NAME: usize = 4096;
 
@@ -20,7 +23,7 @@ pub(super) fn tracked<'a>(
 ) -> Option<HashSet<&'a Path>> {
     let mut open: BTreeSet<&Path> = paths.iter().copied().collect();
     if !bytes.is_empty() {
-        for_each_name(bytes, hash_length, |name| {
+        let shared = for_each_entry(bytes, hash_length, |name, _| {
             for above in name.ancestors() {
                 open.remove(above);
             }
@@ -33,6 +36,7 @@ pub(super) fn tracked<'a>(
                 open.remove(inside);
             }
         })?;
+        shared.is_none().then_some(())?;
     }
     Some(
         paths
@@ -43,7 +47,41 @@ pub(super) fn tracked<'a>(
     )
 }
 
-fn for_each_name(bytes: &[u8], hash_length: usize, mut visit: impl FnMut(&Path)) -> Option<()> {
+/// The entries that git takes for submodules, and perhaps some more if the index is split.
+/// `read_shared` gives the file of that name beside the index.
+pub(crate) fn gitlinks(
+    bytes: &[u8],
+    read_shared: impl Fn(&str) -> Option<Vec<u8>>,
+) -> Option<BTreeSet<PathBuf>> {
+    if !bytes.starts_with(b"DIRC") {
+        return Some(BTreeSet::new());
+    }
+    let read_as = |hash_length| {
+        let mut found = BTreeSet::new();
+        let shared = for_each_entry(bytes, hash_length, |name, is_gitlink| {
+            found.extend(is_gitlink.then(|| name.to_owned()));
+        })?;
+        // An entry without a name replaces one of the shared index, which could be any.
+        let replaces = found.remove(Path::new(""));
+        if let Some(hash) = shared {
+            let shared = read_shared(&format!("sharedindex.{}", hex::encode(hash)))?;
+            for_each_entry(&shared, hash_length, |name, is_gitlink| {
+                found.extend((is_gitlink || replaces).then(|| name.to_owned()));
+            })?;
+        }
+        Some(found)
+    };
+    // The setting that chooses the hash can change after the index has been judged.
+    let readings = [20, 32].into_iter().filter_map(read_as);
+    readings.reduce(|first, second| &first | &second)
+}
+
+/// Visits each name, with whether it is a gitlink. Returns the hash of the shared index, if any.
+fn for_each_entry(
+    bytes: &[u8],
+    hash_length: usize,
+    mut visit: impl FnMut(&Path, bool),
+) -> Option<Option<&[u8]>> {
     let body = bytes.get(..bytes.len().checked_sub(hash_length)?)?;
     let mut reader = Reader(body.strip_prefix(b"DIRC")?);
     let version = reader
@@ -52,7 +90,7 @@ fn for_each_name(bytes: &[u8], hash_length: usize, mut visit: impl FnMut(&Path))
     let mut name = Vec::new();
     for _ in 0..reader.number()? {
         let before = reader.0.len();
-        reader.take(STAT_LENGTH + hash_length)?;
+        let mode = Reader(&reader.take(STAT_LENGTH + hash_length)?[MODE_OFFSET..]).number()?;
         let flags = u16::from_be_bytes(reader.take(2)?.try_into().ok()?);
         if flags & EXTENDED != 0 {
             reader.take(2)?;
@@ -72,17 +110,23 @@ fn for_each_name(bytes: &[u8], hash_length: usize, mut visit: impl FnMut(&Path))
         if name.len() > LONGEST_NAME || name.len().min(0xfff) != usize::from(flags & 0xfff) {
             return None;
         }
-        visit(Path::new(OsStr::from_bytes(&name)));
+        visit(
+            Path::new(OsStr::from_bytes(&name)),
+            mode & FILE_TYPE == GITLINK,
+        );
     }
+    let mut shared = None;
     while !reader.0.is_empty() {
-        // An extension in lower case changes what the entries mean. With `link`, most are elsewhere.
-        reader
-            .take(4)
-            .filter(|kind| kind[0].is_ascii_uppercase() || kind == b"sdir")?;
-        let length = reader.number()?;
-        reader.take(usize::try_from(length).ok()?)?;
+        let (kind, length) = (reader.take(4)?, reader.number()?);
+        let data = reader.take(usize::try_from(length).ok()?)?;
+        match kind {
+            b"link" => shared = Some(data.get(..hash_length)?),
+            // An extension in lower case changes what the entries mean.
+            b"sdir" | [b'A'..=b'Z', ..] => {}
+            _ => return None,
+        }
     }
-    Some(())
+    Some(shared.filter(|hash| hash.iter().any(|byte| *byte != 0)))
 }
 
 struct Reader<'a>(&'a [u8]);
@@ -204,6 +248,7 @@ mod tests {
                 let mut damaged = whole.clone();
                 damaged[length] = random.u8(..);
                 tracked(&damaged, 20, &last);
+                gitlinks(&damaged, |_| None);
             }
         }
     }

@@ -15,11 +15,12 @@ use zapbox_policy::Repository;
 
 use super::paths;
 pub(crate) use config::Config;
+pub(crate) use index::gitlinks;
 pub(super) use push::{changed_by_push, is_set_to_force};
-pub(crate) use repository::GitFolder;
+pub(crate) use repository::{GitFolder, work_trees_of};
 
 /// About two million files.
-const LARGEST_INDEX: u64 = 256 << 20;
+pub(crate) const LARGEST_INDEX: u64 = 256 << 20;
 
 /// The trees that hold the history which a commit would change.
 pub(super) fn changed_by_commit(repository: &Repository) -> Option<Vec<PathBuf>> {
@@ -108,7 +109,7 @@ fn without_login(url: &str) -> String {
 }
 
 /// The top of the nearest work tree at or above `folder`.
-pub(super) fn work_tree_around(folder: &Path) -> Option<&Path> {
+pub(crate) fn work_tree_around(folder: &Path) -> Option<&Path> {
     folder
         .ancestors()
         .find(|top| !paths::is_absent(&top.join(".git")))

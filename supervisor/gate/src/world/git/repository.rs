@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zapbox_policy::Repository;
 
+use super::Config;
 use crate::world::paths;
 
 /// For files that hold one path or one reference.
@@ -69,6 +70,17 @@ impl GitFolder {
         trees.push(self.common);
         trees
     }
+}
+
+/// The work trees that a git folder's own files name. It need not be sound yet.
+pub(crate) fn work_trees_of(own: &Path) -> Vec<PathBuf> {
+    let mut tops = Vec::from_iter(own.ends_with(".git").then(|| own.join("..")));
+    let pointer = read_line(&own.join("gitdir")).filter(|line| !line.is_empty());
+    tops.extend(pointer.map(|line| own.join(OsStr::from_bytes(&line)).with_file_name("")));
+    let config = Config::read(&[own.join("config"), own.join("config.worktree")]);
+    let config = config.unwrap_or_default();
+    tops.extend(config.values("core.worktree").map(|path| own.join(path)));
+    tops.iter().map(|top| paths::resolve(top)).collect()
 }
 
 pub(super) fn resolve(path: &Path) -> Option<PathBuf> {
