@@ -1,0 +1,145 @@
+//! The files of a git folder, as they are now and as the session changed them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::{Dir, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
+
+use super::kind::{self, Kind};
+use super::{Content, FileChanges, covers};
+
+/// The most bytes that are read from one file, or from git.
+pub const MAX_BYTES: u64 = 1 << 30;
+const MAX_LISTED: usize = 1_000_000;
+
+pub struct Files<'a> {
+    folder: File,
+    changes: BTreeMap<&'a Path, &'a [(Content, Content)]>,
+}
+
+pub fn cannot_read(path: &Path, cause: impl Into<io::Error>) -> io::Error {
+    let cause = cause.into();
+    io::Error::new(cause.kind(), format!("cannot read git's {path:?}: {cause}"))
+}
+
+pub fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match source.take(MAX_BYTES).read_to_end(&mut bytes)? as u64 {
+        MAX_BYTES => Err(io::ErrorKind::FileTooLarge.into()),
+        _ => Ok(bytes),
+    }
+}
+
+pub fn lines(content: &Content) -> impl Iterator<Item = &[u8]> {
+    content
+        .iter()
+        .flat_map(|bytes| bytes.split_inclusive(|it| *it == b'\n'))
+}
+
+pub fn path_from(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes.trim_ascii_end()))
+}
+
+impl<'a> Files<'a> {
+    pub fn open(folder: &Path, changes: &'a [FileChanges]) -> io::Result<Self> {
+        let changes = changes
+            .iter()
+            .filter(|it| covers(&it.path) && !it.edits.is_empty());
+        Ok(Self {
+            folder: File::open(folder).map_err(|cause| cannot_read(folder, cause))?,
+            changes: changes.map(|it| (&*it.path, &*it.edits)).collect(),
+        })
+    }
+
+    /// Follows no link, and does not wait for a FIFO.
+    pub fn open_file(&self, path: &Path) -> io::Result<Option<File>> {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        match openat2(&self.folder, path, flags, Mode::empty(), resolve) {
+            Ok(file) => Ok(Some(file.into())),
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            Err(Errno::LOOP) => Err(cannot_read(path, io::Error::other("it is behind a link"))),
+            Err(cause) => Err(cannot_read(path, cause)),
+        }
+    }
+
+    pub fn now(&self, path: impl AsRef<Path>) -> io::Result<Content> {
+        let path = path.as_ref();
+        match self.open_file(path)? {
+            Some(file) if file.metadata()?.is_file() => read_bounded(file)
+                .map(Some)
+                .map_err(|cause| cannot_read(path, cause)),
+            _ => Ok(None),
+        }
+    }
+
+    /// When the file was last written, since the epoch.
+    pub fn modified(&self, path: &Path) -> io::Result<Option<Duration>> {
+        let time = self
+            .open_file(path)?
+            .map(|it| it.metadata()?.modified())
+            .transpose()?;
+        Ok(time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()))
+    }
+
+    /// The paths directly in a folder. Anything else holds none.
+    pub fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        let Some(file) = self.open_file(folder)? else {
+            return Ok(paths);
+        };
+        if file.metadata()?.is_dir() {
+            for entry in Dir::new(file)? {
+                let entry = entry.map_err(|cause| cannot_read(folder, cause))?;
+                let name = OsStr::from_bytes(entry.file_name().to_bytes());
+                if paths.len() == MAX_LISTED {
+                    return Err(cannot_read(folder, io::ErrorKind::FileTooLarge));
+                } else if name != "." && name != ".." {
+                    paths.push(folder.join(name));
+                }
+            }
+        }
+        Ok(paths)
+    }
+
+    /// The folder of each worktree. The main one's is the empty path.
+    pub fn worktrees(&self) -> io::Result<Vec<PathBuf>> {
+        Ok([vec![PathBuf::new()], self.list(Path::new("worktrees"))?].concat())
+    }
+
+    pub fn changed(&self, kind: Kind) -> impl Iterator<Item = &'a Path> {
+        self.changes
+            .keys()
+            .copied()
+            .filter(move |path| kind::of(path) == Some(kind))
+    }
+
+    pub fn edits(&self, path: impl AsRef<Path>) -> &'a [(Content, Content)] {
+        self.changes.get(path.as_ref()).copied().unwrap_or_default()
+    }
+
+    /// What the file held before the session's first change.
+    pub fn original(&self, path: &Path) -> io::Result<Content> {
+        self.edits(path)
+            .first()
+            .map_or_else(|| self.now(path), |first| Ok(first.0.clone()))
+    }
+
+    /// Whether nobody else has changed any of these files since the session first did.
+    pub fn untouched<'p>(&self, paths: impl IntoIterator<Item = &'p Path>) -> io::Result<bool> {
+        for path in paths {
+            match self.edits(path) {
+                [] => {}
+                [(_, after)] if *after == self.now(path)? => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+}

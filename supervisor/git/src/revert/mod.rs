@@ -1,0 +1,100 @@
+//! Takes back what a session did to a repository, by refs, stashes and index entries.
+
+mod edits;
+mod files;
+mod index;
+mod index_format;
+mod kind;
+mod plumbing;
+mod ref_values;
+mod reflog;
+mod refs;
+mod reftable;
+mod state;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use files::Files;
+use plumbing::Plumbing;
+
+/// A whole file's bytes; `None` when it is absent.
+pub type Content = Option<Vec<u8>>;
+
+/// What a session did to one file of a git folder.
+#[derive(Clone, Debug)]
+pub struct FileChanges {
+    /// Relative to the common git folder, such as `index` or `worktrees/w/HEAD`.
+    pub path: PathBuf,
+    /// (before, after) pairs, oldest first. Consecutive changes are already joined, so a second
+    /// pair means that someone else changed the file in between.
+    pub edits: Vec<(Content, Content)>,
+}
+
+/// How to take a session's changes back. All of its text is raw: escape it before showing it.
+#[derive(Debug, Default)]
+pub struct Reversal {
+    /// What these files must hold now, for those that differ from the disk.
+    pub writes: Vec<(PathBuf, Content)>,
+    /// What the writes do, in git's terms.
+    pub summary: Vec<String>,
+    /// What the session did, including what cannot be taken back.
+    pub changes: Vec<String>,
+    /// What stays because someone else has built on it or changed it since: (what, why).
+    pub left: Vec<(String, String)>,
+    /// Whether something that stays, such as a remote-tracking ref, may name the session's
+    /// objects. They must then be kept even if nobody else has used the repository.
+    pub needs_objects: bool,
+}
+
+/// Whether [`plan`] is responsible for the file at this path, relative to the common git folder.
+pub fn covers(path: &Path) -> bool {
+    kind::of(path).is_some()
+}
+
+/// Reads the repository, and changes nothing in it.
+///
+/// Nothing comes back that names a missing object. If objects that the session deleted are yet to
+/// be put back, add any path below `objects` to `changes`, with no edits, to turn that check off.
+pub fn plan(git_folder: &Path, changes: &[FileChanges], force: bool) -> io::Result<Reversal> {
+    let files = Files::open(git_folder, changes)?;
+    let objects_return = changes.iter().any(|it| it.path.starts_with("objects"));
+    let git = Plumbing::new(git_folder, &files, objects_return)?;
+    let mut draft = Draft::default();
+    // Each step depends on where the ones before it leave the refs.
+    let refs = match files.now("reftable/tables.list")? {
+        Some(_) => reftable::revert(&files, &git, &mut draft)?,
+        None => refs::revert(&files, &git, force, &mut draft)?,
+    };
+    summary::describe_refs(&git, &refs, &mut draft.reversal);
+    index::revert(&files, &git, &refs, &mut draft)?;
+    state::revert(&files, &refs, &mut draft)?;
+
+    let mut reversal = draft.reversal;
+    reversal.needs_objects |= !reversal.left.is_empty();
+    for (path, content) in draft.contents {
+        if files.now(&path)? != content {
+            reversal.writes.push((path, content));
+        }
+    }
+    Ok(reversal)
+}
+
+/// A reversal in the making.
+#[derive(Default)]
+struct Draft {
+    /// What files must hold, whether or not they already do.
+    contents: BTreeMap<PathBuf, Content>,
+    reversal: Reversal,
+}
+
+impl Draft {
+    fn leave(&mut self, what: impl Into<String>, why: &str) {
+        self.reversal.left.push((what.into(), why.to_owned()));
+    }
+}
+
+const CHANGED_SINCE: &str = "someone else has changed it since";
+const PRUNED: &str = "git has since pruned what it held";

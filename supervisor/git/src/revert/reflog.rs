@@ -1,0 +1,262 @@
+//! Takes back reflog entries. The stash is a reflog too.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use super::files::{Files, lines};
+use super::kind::{Kind, split_worktree};
+use super::plumbing::Plumbing;
+use super::ref_values::{Value, resolve, target};
+use super::refs::{Outcome, STASH, is_remote};
+use super::{Content, Draft, PRUNED};
+
+#[derive(Clone, PartialEq)]
+pub struct Entry {
+    pub old: String,
+    pub new: String,
+    /// The line from the new id on. It identifies the entry, since dropping a stash rewrites `old`.
+    key: Vec<u8>,
+}
+
+impl Entry {
+    fn message(&self) -> String {
+        let line = String::from_utf8_lossy(&self.key);
+        line.split_once('\t')
+            .map_or("", |it| it.1)
+            .trim()
+            .to_owned()
+    }
+}
+
+pub fn path_of(name: &Path) -> PathBuf {
+    let (worktree, name) = split_worktree(name);
+    worktree.join("logs").join(name)
+}
+
+pub fn parse(content: &Content) -> Vec<Entry> {
+    let word = |bytes: &[u8]| {
+        String::from_utf8_lossy(bytes.split(|it| *it == b' ').next().unwrap_or_default())
+            .into_owned()
+    };
+    let entry = |line: &[u8]| {
+        let key = line.splitn(2, |it| *it == b' ').nth(1)?;
+        Some(Entry {
+            old: word(line),
+            new: word(key),
+            key: key.to_vec(),
+        })
+    };
+    lines(content).filter_map(entry).collect()
+}
+
+/// One reflog, and what the session did to it.
+pub struct Log {
+    path: PathBuf,
+    entries: Vec<Entry>,
+    added: Vec<Entry>,
+    removed: Vec<Entry>,
+    /// Every entry that the session found, in order.
+    found: Vec<Entry>,
+}
+
+fn keys(entries: &[Entry]) -> BTreeSet<Vec<u8>> {
+    entries.iter().map(|it| it.key.clone()).collect()
+}
+
+pub fn without(entries: &[Entry], others: &[Entry]) -> Vec<Entry> {
+    let others = keys(others);
+    entries
+        .iter()
+        .filter(|it| !others.contains(&it.key))
+        .cloned()
+        .collect()
+}
+
+impl Log {
+    pub fn read(files: &Files, name: &Path) -> io::Result<Self> {
+        let path = path_of(name);
+        let (mut added, mut removed, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        for (before, after) in files.edits(&path) {
+            let (before, after) = (parse(before), parse(after));
+            let gone = without(&before, &after);
+            removed.extend(without(&gone, &added));
+            added = [without(&added, &gone), without(&after, &before)].concat();
+            found.extend(without(&before, &found));
+        }
+        Ok(Self {
+            entries: parse(&files.now(&path)?),
+            path,
+            added,
+            removed,
+            found,
+        })
+    }
+
+    pub fn has_entries_of_others(&self) -> bool {
+        !without(&self.entries, &self.added).is_empty()
+    }
+
+    /// Whether someone has committed or checked out since the session last moved this `HEAD`.
+    pub fn was_used_since(&self) -> bool {
+        let Some(last) = self.added.last() else {
+            return false;
+        };
+        let mut later = self
+            .entries
+            .iter()
+            .rev()
+            .take_while(|it| it.key != last.key);
+        self.entries.last().is_some_and(|it| it.new != last.new)
+            || later.any(|it| it.message().starts_with("checkout:"))
+    }
+
+    /// Whether the log shows this move to be someone else's. An undo shows its own by what it removes.
+    pub fn is_move_of_others(&self, before: &Value, after: &Value) -> bool {
+        let has = |entries: &[Entry], value: &Value| {
+            entries.iter().any(|it| Some(&it.new) == value.as_ref())
+        };
+        has(&self.entries, after) && !has(&self.added, after) && !has(&self.removed, before)
+    }
+
+    /// Whether the session, as far as it was logged, ever moved away from this commit.
+    pub fn may_have_left(&self, commit: &str) -> bool {
+        self.added.is_empty()
+            || self
+                .added
+                .iter()
+                .any(|it| it.old == commit || !it.old.contains(|it| it != '0'))
+    }
+
+    /// Whether the session wrote the first entry.
+    pub fn is_new(&self) -> bool {
+        self.found.is_empty() && !self.added.is_empty() && !self.has_entries_of_others()
+    }
+
+    /// Puts back the entries that the session removed. Returns them, and those that are pruned.
+    fn bring_back(&mut self, git: &Plumbing) -> io::Result<(Vec<Entry>, Vec<Entry>)> {
+        let absent = without(&self.removed, &self.entries);
+        let missing = git.missing(absent.iter().flat_map(|it| [&it.old, &it.new]))?;
+        let is_stash = self.path == path_of(Path::new(STASH));
+        let is_sound =
+            |it: &Entry| !missing.contains(&it.new) && (is_stash || !missing.contains(&it.old));
+        let (back, pruned): (Vec<_>, Vec<_>) = absent.into_iter().partition(is_sound);
+        let (returning, mut place) = (keys(&back), 0);
+        for entry in self.found.iter().filter(|_| !back.is_empty()) {
+            if returning.contains(&entry.key) {
+                self.entries.insert(place, entry.clone());
+            }
+            place += self.entries[place..]
+                .iter()
+                .position(|it| it.key == entry.key)
+                .map_or(0, |it| it + 1);
+        }
+        Ok((back, pruned))
+    }
+
+    fn write(&self, files: &Files, draft: &mut Draft) -> io::Result<()> {
+        let original = files.original(&self.path)?;
+        let content = if self.entries == parse(&original) {
+            original
+        } else if self.entries == parse(&files.now(&self.path)?) {
+            return Ok(());
+        } else {
+            let lines = self
+                .entries
+                .iter()
+                .flat_map(|it| [it.old.as_bytes(), b" ", &it.key]);
+            Some(Vec::from_iter(lines).concat()).filter(|it| !it.is_empty())
+        };
+        draft.contents.insert(self.path.clone(), content);
+        Ok(())
+    }
+}
+
+/// Returns the newest stash that there will be.
+pub fn revert_stash(
+    files: &Files,
+    git: &Plumbing,
+    draft: &mut Draft,
+) -> io::Result<Option<String>> {
+    let mut log = Log::read(files, Path::new(STASH))?;
+    let (back, pruned) = log.bring_back(git)?;
+    let kept = without(&log.entries, &log.added);
+    let tell = |verb: &str, entries: &[Entry]| {
+        Vec::from_iter(
+            entries
+                .iter()
+                .map(|it| format!("{verb} stash: {}", it.message())),
+        )
+    };
+    let reversal = &mut draft.reversal;
+    reversal
+        .changes
+        .extend([tell("new", &log.added), tell("dropped a", &log.removed)].concat());
+    reversal.summary.extend(
+        [
+            tell("drops a", &without(&log.entries, &kept)),
+            tell("brings back a", &back),
+        ]
+        .concat(),
+    );
+    tell("the dropped", &pruned)
+        .into_iter()
+        .for_each(|what| draft.leave(what, PRUNED));
+    log.entries = kept;
+    let mut previous = "0".repeat(git.id_length * 2);
+    for entry in &mut log.entries {
+        entry.old = std::mem::replace(&mut previous, entry.new.clone());
+    }
+    log.write(files, draft)?;
+    Ok(log.entries.pop().map(|it| it.new))
+}
+
+/// Drops the session's entries from the end of each log. Those that others have followed stay.
+pub fn revert(files: &Files, git: &Plumbing, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+    let logged = files.changed(Kind::Reflog).map(split_worktree);
+    let logged =
+        logged.map(|(worktree, log)| worktree.join(PathBuf::from_iter(log.iter().skip(1))));
+    for name in BTreeSet::from_iter(logged.chain(refs.edits.keys().cloned())) {
+        if name == Path::new(STASH) && !files.edits(path_of(&name)).is_empty() {
+            continue;
+        }
+        let exists = refs.wanted.contains_key(&name);
+        if !exists && (refs.now.contains_key(&name) || files.original(&path_of(&name))?.is_none()) {
+            draft.contents.insert(path_of(&name), None);
+        }
+        if !exists || is_remote(&name) {
+            continue;
+        }
+        let mut log = Log::read(files, &name)?;
+        let (now, wanted) = (resolve(&refs.now, &name), resolve(&refs.wanted, &name));
+        let stays = refs.left.contains(&name)
+            || target(&refs.wanted, &name).is_some_and(|it| refs.left.contains(it));
+        let added = keys(&log.added);
+        let goes = |it: &mut Entry| added.contains(&it.key) && !(stays && Some(&*it.new) == wanted);
+        while log.entries.pop_if(goes).is_some() {}
+        let (_, pruned) = log.bring_back(git)?;
+        if !stays && pruned.is_empty() && files.untouched([&*log.path])? {
+            log.entries = parse(&files.original(&log.path)?);
+        }
+        // The move is logged like any other, which also keeps what `force` drops reachable.
+        let is_unlogged = log.entries.last().is_none_or(|it| Some(&*it.new) != wanted);
+        let is_restored =
+            log.entries == parse(&files.original(&log.path)?) && !refs.forced.contains(&name);
+        if let (Some(old), Some(new)) = (now, wanted)
+            && old != new
+            && is_unlogged
+            && !is_restored
+        {
+            let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+            let key = format!("{new} zapbox <zapbox> {time} +0000\tzapbox undo\n").into_bytes();
+            log.entries.push(Entry {
+                old: old.into(),
+                new: new.into(),
+                key,
+            });
+        }
+        log.write(files, draft)?;
+    }
+    Ok(())
+}

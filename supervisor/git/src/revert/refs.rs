@@ -1,0 +1,235 @@
+//! Decides which refs go back, and writes their values.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::files::{Files, lines};
+use super::kind::Kind;
+use super::plumbing::Plumbing;
+use super::ref_values::{
+    self, Refs, Value, is_head, loose, packed, packed_line, resolve, set, target,
+};
+use super::reflog::{self, Log};
+use super::{CHANGED_SINCE, Draft, PRUNED, edits, index, summary};
+
+pub const STASH: &str = "refs/stash";
+
+pub fn is_remote(name: &Path) -> bool {
+    name.starts_with("refs/remotes")
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// The session's joined edits of each ref.
+    pub edits: BTreeMap<PathBuf, Vec<(Value, Value)>>,
+    pub now: Refs,
+    /// The refs after the reversal.
+    pub wanted: Refs,
+    /// The refs that do not go all the way back.
+    pub left: BTreeSet<PathBuf>,
+    /// The refs that go back over someone else's change.
+    pub forced: BTreeSet<PathBuf>,
+}
+
+impl Outcome {
+    /// The refs as they would be with all of the session's edits taken back.
+    pub fn original(&self) -> Refs {
+        let mut refs = self.now.clone();
+        self.edits
+            .iter()
+            .for_each(|(name, edits)| set(&mut refs, name, edits[0].0.clone()));
+        refs
+    }
+
+    fn moves(&self, name: &Path) -> bool {
+        self.now.get(name) != self.wanted.get(name)
+    }
+
+    fn leave(&mut self, name: &Path, why: &str, draft: &mut Draft) {
+        if self.left.insert(name.into()) {
+            draft.leave(summary::full_name(name), why);
+        }
+    }
+}
+
+pub fn revert(
+    files: &Files,
+    git: &Plumbing,
+    force: bool,
+    draft: &mut Draft,
+) -> io::Result<Outcome> {
+    let now = ref_values::read(files)?;
+    let edits = ref_values::session_edits(files)?;
+    let mut refs = Outcome {
+        edits,
+        wanted: now.clone(),
+        now,
+        ..Outcome::default()
+    };
+    if !files.edits(reflog::path_of(Path::new(STASH))).is_empty() {
+        let moved = refs.edits.remove(Path::new(STASH)).is_some();
+        let newest = reflog::revert_stash(files, git, draft)?;
+        // Expiring a reflog leaves its ref.
+        if moved || newest.is_some() {
+            set(&mut refs.wanted, Path::new(STASH), newest);
+        }
+    }
+    for (name, edits) in refs.edits.clone().iter().filter(|it| !is_remote(it.0)) {
+        let (now, original) = (refs.now.get(name).cloned(), &edits[0].0);
+        let mut value = edits::take_back(edits, &now);
+        // Only a branch is forced, and none is deleted: others' commits need its reflog.
+        if force && value != original && original.is_some() && name.starts_with("refs/heads") {
+            refs.forced.insert(name.clone());
+            value = original;
+        }
+        if value != original {
+            refs.leave(name, CHANGED_SINCE, draft);
+        }
+        set(&mut refs.wanted, name, value.clone());
+    }
+    let moving = refs.wanted.iter().filter(|it| refs.moves(it.0));
+    let missing = git.missing(moving.map(|it| it.1))?;
+    // Keeping one ref can be the reason to keep another, such as a `HEAD` and its branch.
+    while let Some((name, why)) = first_objection(files, git, &refs, &missing)? {
+        set(&mut refs.wanted, &name, refs.now.get(&name).cloned());
+        refs.leave(&name, why, draft);
+    }
+    if refs.moves(Path::new("HEAD")) && !refs.wanted.contains_key(Path::new("HEAD")) {
+        // The session made the whole repository, so its remote-tracking refs go too.
+        refs.wanted.clear();
+    }
+    draft.reversal.needs_objects |= refs
+        .edits
+        .keys()
+        .any(|it| is_remote(it) && refs.wanted.contains_key(it));
+    reflog::revert(files, git, &refs, draft)?;
+    write(files, &refs, draft)?;
+    Ok(refs)
+}
+
+fn first_objection(
+    files: &Files,
+    git: &Plumbing,
+    refs: &Outcome,
+    missing: &BTreeSet<String>,
+) -> io::Result<Option<(PathBuf, &'static str)>> {
+    let heads = Vec::from_iter(refs.wanted.keys().filter(|it| is_head(it)));
+    let branches = refs
+        .wanted
+        .keys()
+        .filter(|it| it.starts_with("refs/heads"))
+        .count();
+    // A `HEAD` may name a missing branch only if it did before the session's first commit.
+    let was_unborn = |head: &Path| {
+        let log = Log::read(files, head)?;
+        io::Result::Ok(
+            !refs.left.contains(head)
+                && (log.is_new() || (branches == 0 && !log.has_entries_of_others())),
+        )
+    };
+    for name in refs.edits.keys().filter(|it| refs.moves(it)) {
+        let (log, value) = (Log::read(files, name)?, refs.wanted.get(name));
+        let checkouts = |branch: Option<&Path>| {
+            Vec::from_iter(
+                heads
+                    .iter()
+                    .filter(|it| branch.is_some() && target(&refs.wanted, it) == branch),
+            )
+        };
+        let is_in_the_way =
+            |other: &PathBuf| other != name && (other.starts_with(name) || name.starts_with(other));
+        let mut is_checked_out = false;
+        for head in checkouts(Some(name)) {
+            is_checked_out |= !was_unborn(head)?;
+        }
+        let holds_work = || {
+            refs.wanted
+                .keys()
+                .any(|it| it.starts_with("refs") && !is_remote(it))
+        };
+        let why = match value {
+            Some(id) if missing.contains(id) => PRUNED,
+            Some(_) if !refs.now.contains_key(name) && refs.wanted.keys().any(is_in_the_way) => {
+                "another ref has taken its name"
+            }
+            None if log.has_entries_of_others() => "someone else has used it since",
+            None if is_checked_out => "it is checked out",
+            _ if !is_head(name) => continue,
+            _ if log.was_used_since()
+                || target(&refs.now, name).is_some_and(|it| refs.left.contains(it)) =>
+            {
+                "someone else has worked there since"
+            }
+            None if name == Path::new("HEAD") && holds_work() => "the repository is in use",
+            None if index::changed_since(files, git, &name.with_file_name("index"))? => {
+                "someone else has staged changes there"
+            }
+            Some(_)
+                if resolve(&refs.wanted, name).is_none()
+                    && !was_unborn(name)?
+                    && resolve(&refs.now, name).is_some() =>
+            {
+                "the branch that it was on is gone"
+            }
+            Some(_) if resolve(&refs.wanted, name).is_some_and(|it| !log.may_have_left(it)) => {
+                "the branch that it was on has moved since"
+            }
+            Some(_) if checkouts(target(&refs.wanted, name)).len() > 1 => {
+                "the branch that it was on is checked out elsewhere"
+            }
+            _ => continue,
+        };
+        return Ok(Some((name.clone(), why)));
+    }
+    Ok(None)
+}
+
+/// Starts from the original files if nobody else has touched any, and corrects the values that differ.
+fn write(files: &Files, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+    let pack_path = Path::new("packed-refs");
+    let is_exact =
+        refs.left.is_empty() && files.untouched(files.changed(Kind::Ref).chain([pack_path]))?;
+    let start = |path: &Path| {
+        if is_exact {
+            files.original(path)
+        } else {
+            files.now(path)
+        }
+    };
+    let pack = start(pack_path)?;
+    let (in_pack, was_in_pack) = (packed(&pack), packed(&files.now(pack_path)?));
+    let repacked = in_pack
+        .keys()
+        .chain(was_in_pack.keys())
+        .filter(|it| in_pack.get(*it) != was_in_pack.get(*it));
+    let moved = refs
+        .now
+        .keys()
+        .chain(refs.wanted.keys())
+        .filter(|it| refs.moves(it));
+    let names = repacked
+        .chain(moved)
+        .map(PathBuf::as_path)
+        .chain(files.changed(Kind::Ref));
+    for name in BTreeSet::from_iter(names) {
+        let (mut content, wanted) = (start(name)?, refs.wanted.get(name));
+        if loose(&content).as_ref().or(in_pack.get(name)) != wanted {
+            content = wanted.map(|it| format!("{it}\n").into_bytes());
+        }
+        draft.contents.insert(name.into(), content);
+    }
+    let mut keeps = true;
+    let kept = lines(&pack).filter(|line| {
+        // A line that starts with `^` belongs to the tag above it.
+        if !line.starts_with(b"^") {
+            keeps = packed_line(line).is_none_or(|(name, _)| refs.wanted.contains_key(&name));
+        }
+        keeps
+    });
+    let kept = Vec::from_iter(kept).concat();
+    draft
+        .contents
+        .insert(pack_path.into(), pack.and(Some(kept)));
+    Ok(())
+}
