@@ -9,7 +9,7 @@ use super::kind::Kind;
 use super::plumbing::Plumbing;
 use super::ref_values::{Refs, is_head, resolve};
 use super::refs::Outcome;
-use super::{Content, Draft, PRUNED};
+use super::{Content, Draft, PRUNED, index, summary};
 
 const CHANGED: &str = "someone else has changed refs since, and reftables go back only as a whole";
 
@@ -54,8 +54,17 @@ pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Ou
     // Someone else may have checked out the session's branch in a worktree of their own.
     let is_stranded =
         |it: &Path| is_head(it) && it != Path::new("HEAD") && resolve(&before, it).is_none();
-    let why = if !files.untouched(paths.iter().copied())? || before.keys().any(|it| is_stranded(it))
+    let mut has_staged_work = false;
+    for head in refs
+        .now
+        .keys()
+        .filter(|it| is_head(it) && !before.contains_key(*it) && refs.edits.contains_key(*it))
     {
+        has_staged_work |= index::changed_since(files, git, &head.with_file_name("index"))?;
+    }
+    let why = if has_staged_work {
+        "someone else has staged changes in the session's worktree"
+    } else if !files.untouched(paths.iter().copied())? || before.keys().any(|it| is_stranded(it)) {
         CHANGED
     } else if !git.missing(before.values())?.is_empty() {
         PRUNED
@@ -76,7 +85,7 @@ pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Ou
         .collect();
     refs.left
         .iter()
-        .for_each(|name| draft.leave(super::summary::full_name(name), why));
+        .for_each(|name| draft.leave(summary::full_name(name), why));
     Ok(refs)
 }
 

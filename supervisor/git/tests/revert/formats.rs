@@ -91,3 +91,13 @@ fn a_new_worktree_goes_unless_someone_has_worked_in_it() {
         }
     }
 }
+
+#[test]
+fn a_new_worktree_with_reftables_stays_for_the_owners_staged_file() {
+    let repository = Repository::with("git init -qb main --ref-format=reftable; c base");
+    let session = repository.session("git worktree add -q ../w");
+    assert_eq!(left(&repository.plan(&session, false).unwrap()), [""; 0]);
+    repository.run("cd ../w; touch owner; git add owner");
+    assert!(left(&repository.undo(&session)).contains(&"branch w"));
+    assert_eq!(repository.run("cd ../w; git status -sb"), "## w,A  owner");
+}
