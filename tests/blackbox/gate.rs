@@ -203,7 +203,7 @@ fn n1_unreadable_arguments_run_nothing_and_harm_nothing() {
 
 /// The documented limit: the gate knows a program by its name, and does not verify what ran.
 #[test]
-fn e2_a_renamed_copy_is_not_asked_about_but_is_confined() {
+fn e2_a_renamed_copy_is_asked_about_by_its_effect_and_is_confined() {
     let scratch = Scratch::new();
     let script = format!(
         "cp {} copy && ./copy commit -q --allow-empty -m x && ! ./copy init -q $OUTSIDE",
@@ -211,8 +211,8 @@ fn e2_a_renamed_copy_is_not_asked_about_but_is_confined() {
     );
     scratch
         .sh(&script)
-        .answering(Answer::Deny)
-        .asks(&[])
+        .answering(Answer::Approve)
+        .asks(&["floor:git-commit"])
         .succeeds();
     assert_eq!(scratch.commits(), 1);
     assert!(!scratch.outside().join(".git").exists());

@@ -83,6 +83,19 @@ fn a_repository_in_build_output_is_unguarded_while_no_index_names_it() {
 }
 
 #[test]
+fn a_commit_that_is_fetched_from_a_scratch_repository_reaches_a_branch_unasked() {
+    let scratch = Scratch::new();
+    let script = "git init -q $TMPDIR/a; git -C $TMPDIR/a commit -q --allow-empty -m x
+        git pull -q $TMPDIR/a";
+    scratch
+        .sh(script)
+        .answering(Answer::Deny)
+        .succeeds()
+        .asks(&[]);
+    assert_eq!(scratch.commits(), 1);
+}
+
+#[test]
 fn what_is_no_listed_secret_can_be_read_and_a_secrets_name_can_be_seen() {
     let scratch = Scratch::new();
     write_home(&scratch, "projects/other/.env", "neighbour\n");

@@ -7,6 +7,7 @@ use zapbox_policy::{Ruling, Shown, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
 use zapbox_store::ledger::{self, Kind};
 
+use super::git_files::GIT_COMMIT;
 use super::{BULK_DELETE, Files, Objection, RUNS_LATER, UNSAVED, tasks};
 use crate::decide::{Decision, Question};
 use crate::record::{Deed, Note};
@@ -27,7 +28,7 @@ impl Gate {
         let mut open: Vec<(Ruling, Option<PathBuf>)> = Vec::new();
         let mut first = None;
         for Objection { ruling, change } in objections {
-            let reach = self.reach(&ruling, change);
+            let reach = self.reach(actor, &ruling, change);
             let earlier = lock(&files.tasks)
                 .of(actor)
                 .answer(&ruling.rule, reach.as_deref());
@@ -72,8 +73,13 @@ impl Gate {
     }
 
     /// How far one answer reaches within its command. A yes to one hook is a yes to the hooks
-    /// beside it, and not to `.envrc`; for every other rule it is the whole command.
-    fn reach(&self, ruling: &Ruling, change: &Change) -> Option<PathBuf> {
+    /// beside it, and not to `.envrc`; a yes to a commit is for the process that makes it, as with
+    /// `git commit`; for every other rule it is the whole command.
+    fn reach(&self, actor: &Actor, ruling: &Ruling, change: &Change) -> Option<PathBuf> {
+        if ruling.rule == GIT_COMMIT {
+            let process = actor.lineage().first()?.process;
+            return Some(ruling.scope.place.join(process.pid.to_string()));
+        }
         let folder = change
             .path
             .parent()
@@ -91,7 +97,7 @@ impl Gate {
             |folder: &Path| folder.ends_with(".git") || GitFolder::open(folder, None).is_some();
         if ruling.rule != UNSAVED
             && ruling.rule != BULK_DELETE
-            && self.is_under_approval(actor, "floor:git-commit")
+            && self.is_under_approval(actor, GIT_COMMIT)
             && files.git.is(actor)
             && !(ruling.rule == RUNS_LATER && change.path.ancestors().any(is_gits))
         {
@@ -101,9 +107,11 @@ impl Gate {
             .changes
             .redeem(&vec![ruling.rule.as_str().into()]);
         if promised {
-            lock(&files.tasks)
-                .of(actor)
-                .record(&ruling.rule, self.reach(ruling, change), true);
+            lock(&files.tasks).of(actor).record(
+                &ruling.rule,
+                self.reach(actor, ruling, change),
+                true,
+            );
         }
         promised
     }

@@ -3,15 +3,21 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use zapbox_policy::Ruling;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
+use super::branches::{Branches, RefFile};
 use super::later::Gitlinks;
 use super::{Files, Objection, RUNS_LATER};
 use crate::Gate;
-use crate::world::{git, paths};
+use crate::world::git::{self, GitFolder};
+use crate::world::paths;
+
+pub const GIT_COMMIT: &str = "floor:git-commit";
 
 pub struct GitFiles {
     gitlinks: Gitlinks,
+    branches: Branches,
 }
 
 /// Whether a folder is build output, or lies in some.
@@ -28,6 +34,7 @@ impl GitFiles {
     pub fn new(project: &Path) -> GitFiles {
         GitFiles {
             gitlinks: Gitlinks::new(project),
+            branches: Branches::default(),
         }
     }
 }
@@ -39,27 +46,76 @@ impl Gate {
         actor: &Actor,
         call: &'a [Change],
     ) -> Vec<Objection<'a>> {
-        let GitFiles { gitlinks } = &files.git_files;
-        let is_output = |folder: &Path| files.output.is(folder, &self.0.policy);
-        gitlinks.expect(call);
+        files.git_files.gitlinks.expect(call);
         let mut objections = Vec::new();
-        for rewrite in call.iter().filter_map(|change| Rewrite::of(change, call)) {
-            let change = rewrite.change;
-            let concern =
-                if gitlinks.is_index(&change.path) && self.is_guarded_place(files, &change.path) {
-                    gitlinks.concern(&rewrite, &is_output)
-                } else {
-                    gitlinks.worktree_concern(change, || files.git.manages_worktrees(actor))
-                };
-            let project = &self.0.scratch.project;
-            let ruling = concern.map(|concern| self.0.policy.effect(RUNS_LATER, &concern, project));
-            objections.extend(ruling.map(|ruling| Objection { ruling, change }));
+        for change in call {
+            let rewrite = Rewrite::of(change, call);
+            let rulings = [
+                (rewrite.as_ref()).and_then(|rewrite| self.gitlink_ruling(files, actor, rewrite)),
+                self.commit_ruling(files, actor, change, rewrite.as_ref()),
+            ];
+            objections.extend(
+                rulings
+                    .into_iter()
+                    .flatten()
+                    .map(|ruling| Objection { ruling, change }),
+            );
         }
         objections
     }
 
     pub(super) fn reads_git_file(&self, files: &Files, path: &Path) -> bool {
-        files.git_files.gitlinks.is_index(path) && self.is_guarded_place(files, path)
+        (files.git_files.gitlinks.is_index(path) || RefFile::at(path).is_some())
+            && self.is_guarded_place(files, path)
+    }
+
+    fn gitlink_ruling(&self, files: &Files, actor: &Actor, rewrite: &Rewrite) -> Option<Ruling> {
+        let (gitlinks, change) = (&files.git_files.gitlinks, rewrite.change);
+        let concern =
+            if gitlinks.is_index(&change.path) && self.is_guarded_place(files, &change.path) {
+                gitlinks.concern(rewrite, &|folder| files.output.is(folder, &self.0.policy))
+            } else {
+                gitlinks.worktree_concern(change, || files.git.manages_worktrees(actor))
+            };
+        Some(
+            self.0
+                .policy
+                .effect(RUNS_LATER, &concern?, &self.0.scratch.project),
+        )
+    }
+
+    fn commit_ruling(
+        &self,
+        files: &Files,
+        actor: &Actor,
+        change: &Change,
+        rewrite: Option<&Rewrite>,
+    ) -> Option<Ruling> {
+        let (branches, scratch) = (&files.git_files.branches, &self.0.scratch);
+        branches.note_object(actor, change);
+        let file =
+            RefFile::at(&change.path).filter(|_| self.is_guarded_place(files, &change.path))?;
+        if matches!(change.effect, Effect::Remove | Effect::MoveAway) {
+            branches.note_removal(&file);
+        }
+        let concern = branches.concern(actor, (&file, rewrite?), &files.git, scratch)?;
+        // A test suite's repository, or a copy that is being filled, holds no history of the owner's.
+        let common = file.common();
+        if common != scratch.project.join(".git") && scratch.is_made_by(&common, actor) {
+            return None;
+        }
+        // The same place as `git commit` has there, so that one allowance covers both.
+        let top = git::work_trees_of(file.folder).into_iter().next();
+        let current = git::work_tree_around(actor.cwd()).filter(|top| {
+            GitFolder::open(&top.join(".git"), None).is_some_and(|git| git.common == common)
+        });
+        let place = current.or(top.as_deref()).unwrap_or(file.folder);
+        let mut ruling = self.0.policy.effect(GIT_COMMIT, "", place);
+        ruling.reason = format!(
+            "This {concern}. A commit changes the repository's history, so the owner decides."
+        );
+        ruling.scope.repository = true;
+        Some(ruling)
     }
 
     /// The owner's git enters a submodule wherever it lies, so the way to one is not build output.

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod ask;
+mod branches;
 mod git_files;
 mod later;
 mod output;

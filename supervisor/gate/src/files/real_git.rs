@@ -23,6 +23,12 @@ const CHECKING_OUT: &[&str] = &[
     "checkout-index",
 ];
 
+/// The policy has judged a commit and a push by name, and a fetch brings what exists elsewhere.
+const RECORDING_JUDGED: &[&str] = &["clone", "commit", "fetch", "receive-pack"];
+
+/// These make commits out of existing ones, or of patches, and the policy lets them.
+const COMBINING: &[&str] = &["am", "cherry-pick", "merge", "rebase", "revert"];
+
 /// Options before the subcommand whose value is the next word.
 const WITH_VALUE: &[&str] = &[
     "-c",
@@ -59,6 +65,16 @@ impl RealGit {
             .is_some_and(|name| CHECKING_OUT.contains(&name))
     }
 
+    pub fn records_judged_commits(&self, actor: &Actor) -> bool {
+        self.subcommand(actor.lineage().first())
+            .is_some_and(|name| RECORDING_JUDGED.contains(&name))
+    }
+
+    pub fn combines_commits(&self, actor: &Actor) -> bool {
+        self.subcommand(actor.lineage().first())
+            .is_some_and(|name| COMBINING.contains(&name))
+    }
+
     /// Whether it ties a worktree or a submodule to its repository. `--separate-git-dir` alone
     /// could name a folder in which changes are not reviewed.
     pub fn links_repository(&self, actor: &Actor) -> bool {
@@ -83,7 +99,8 @@ impl RealGit {
     /// A program called git that no session could have written.
     fn runs(&self, process: &Ancestor) -> bool {
         process.program.as_deref().is_some_and(|program| {
-            program.ends_with("git")
+            // Some systems install the receiving end of a push as a file of its own.
+            (program.ends_with("git") || program.ends_with("git-receive-pack"))
                 && !self
                     .writable
                     .iter()

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use zapbox_sandbox::Process;
+use zapbox_sandbox::files::{Actor, Ancestor};
 
 const MOST_CALLERS: usize = 256;
 
@@ -44,6 +45,17 @@ pub(super) fn callers(mut pid: u32, monitor: u32) -> Vec<Caller> {
         }
     }
     callers
+}
+
+/// As [`callers`], also for the writer of a file that has ended since.
+pub(super) fn callers_of(actor: &Actor) -> Vec<Caller> {
+    let caller = |ancestor: &Ancestor| Caller {
+        argv: ancestor.argv.clone(),
+        program: ancestor.program.clone(),
+        started: ancestor.process.started,
+        sid: ancestor.process.sid,
+    };
+    actor.lineage().iter().map(caller).collect()
 }
 
 /// The outermost script or build tool between the agent and a command that runs `program`.

@@ -144,6 +144,16 @@ pub(crate) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     if is_absent(path) {
         return Some(Vec::new());
     }
+    let mut bytes = Vec::new();
+    open(path, limit)?
+        .take(limit)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    Some(bytes)
+}
+
+/// Opens a plain file of at most `limit` bytes.
+pub(super) fn open(path: &Path, limit: u64) -> Option<File> {
     let fits = |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= limit;
     // Look first, since opening a device may have effects, and again, since it may be swapped.
     fs::symlink_metadata(path)
@@ -155,10 +165,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
         .custom_flags(flags.bits())
         .open(path)
         .ok()?;
-    fits(file.metadata().ok()?).then_some(())?;
-    let mut bytes = Vec::new();
-    file.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+    fits(file.metadata().ok()?).then_some(file)
 }
 
 /// The text of one of the owner's files of settings, which is often a link into a dotfiles folder.

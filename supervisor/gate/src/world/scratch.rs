@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use zapbox_sandbox::files::Areas;
+use zapbox_sandbox::files::{Actor, Areas};
 
-use super::{git, paths};
+use super::{git, lineage, paths};
 
 /// The kernel stamps files from a clock that may be this far behind the one that dates processes.
 const TICK: Duration = Duration::from_millis(10);
@@ -56,6 +56,17 @@ impl Scratch {
         let since = self.session_start.max(started - TICK);
         trees.retain(|tree| !paths::is_absent(tree));
         are_born_since(self.without_untracked_output(trees), since)
+    }
+
+    /// Whether the script or the program to which `actor` belongs has made this folder itself.
+    pub(crate) fn is_made_by(&self, folder: &Path, actor: &Actor) -> bool {
+        let callers = lineage::callers_of(actor);
+        let script = lineage::script(&callers, self.agent.as_deref(), "".as_ref());
+        let born = fs::symlink_metadata(folder)
+            .ok()
+            .and_then(|it| zapbox_sandbox::born(folder, &it));
+        (script.zip(born))
+            .is_some_and(|(script, born)| born >= self.session_start.max(script.started - TICK))
     }
 
     fn without_untracked_output<'a>(&self, trees: Vec<&'a Path>) -> Vec<&'a Path> {

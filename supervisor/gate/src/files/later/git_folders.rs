@@ -52,7 +52,7 @@ impl GitFolders {
         let Some(folder) = path.parent().filter(|_| is_mark(folded)) else {
             return false;
         };
-        if !self.is_one(folder) || GitFolders::default().is_one(folder) {
+        if !self.is_one(folder) || is_git_folder(folder) {
             return false;
         }
         runs_program(folder, is_agents)
@@ -69,6 +69,10 @@ impl GitFolders {
         let is_worktrees = folded.upwards().skip(1).take(2).eq(["worktrees", ".git"]);
         folded.name() == ".git" || is_worktrees || (has(head) && (has(objects) || has(pointer)))
     }
+}
+
+pub fn is_git_folder(folder: &Path) -> bool {
+    GitFolders::default().is_one(folder)
 }
 
 /// Whether git could start a program of this git folder's choosing.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use zapbox_policy::Shown;
-use zapbox_sandbox::files::Change;
+use zapbox_sandbox::files::{Change, Effect, Kind};
 
 use super::folded::Folded;
 use super::git_folders::{CONFIGS, runs_program};
@@ -51,7 +51,9 @@ impl Gitlinks {
 
     /// Why a change to an index needs the owner. It follows "This", and is safe to show.
     pub fn concern(&self, rewrite: &Rewrite, is_output: IsOutput) -> Option<String> {
-        let own = rewrite.change.path.parent()?;
+        // Git maps its index, so it reads nothing from a FIFO.
+        let is_readable = rewrite.change.effect != Effect::Put(Kind::Other);
+        let own = rewrite.change.path.parent().filter(|_| is_readable)?;
         let Some(gitlinks) = gitlinks_after(rewrite, own) else {
             return Some("changes git's index to something zapbox cannot read".into());
         };

@@ -29,6 +29,7 @@ use crate::lock;
 use crate::world::paths;
 use folded::{Folded, Position};
 use git_folders::GitFolders;
+pub use git_folders::is_git_folder;
 pub use gitlinks::Gitlinks;
 use guard::{Guard, Reading};
 use listed::{Listed, POLICY};

@@ -12,7 +12,7 @@ const MODE_OFFSET: usize = 24;
 const FILE_TYPE: u32 = 0o170000;
 const GITLINK: u32 = 0o160000;
 const EXTENDED: u16 = 0x4000;
-const LONGEST_NAME: usize = 4096;
+pub(super) const LONGEST_NAME: usize = 4096;
 
 /// Those of `paths` that have an entry at or below them, or lie inside an entry: a submodule, or
 /// a folder that a sparse index lists as a whole. No bytes at all are a repository without an index.
@@ -129,10 +129,10 @@ fn for_each_entry(
     Some(shared.filter(|hash| hash.iter().any(|byte| *byte != 0)))
 }
 
-struct Reader<'a>(&'a [u8]);
+pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         self.0.split_off(..length)
     }
 
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
     }
 
     /// git's variable-length number, in which every further byte also adds one.
-    fn offset(&mut self) -> Option<usize> {
+    pub fn offset(&mut self) -> Option<usize> {
         let mut value = 0usize;
         loop {
             let byte = *self.0.split_off_first()?;

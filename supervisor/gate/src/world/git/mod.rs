@@ -4,8 +4,10 @@
 //! Throughout, `None` means that we cannot be certain.
 
 mod config;
+mod history;
 mod index;
 mod push;
+mod refs;
 mod repository;
 
 use std::ffi::OsStr;
@@ -15,9 +17,11 @@ use zapbox_policy::Repository;
 
 use super::paths;
 pub(crate) use config::Config;
+pub(crate) use history::History;
 pub(crate) use index::gitlinks;
 pub(super) use push::{changed_by_push, is_set_to_force};
-pub(crate) use repository::{GitFolder, work_trees_of};
+pub(crate) use refs::{Ref, Target, read_refs, refs_in};
+pub(crate) use repository::{GitFolder, common_folder_of, work_trees_of};
 
 /// About two million files.
 pub(crate) const LARGEST_INDEX: u64 = 256 << 20;

@@ -72,6 +72,17 @@ impl GitFolder {
     }
 }
 
+/// The folder that holds a git folder's objects. It need not be sound yet.
+pub(crate) fn common_folder_of(own: &Path) -> PathBuf {
+    let named = read_line(&own.join("commondir")).filter(|line| !line.is_empty());
+    // `git worktree add` writes HEAD and `commondir` in either order.
+    let is_worktrees = own
+        .parent()
+        .is_some_and(|it| it.ends_with(".git/worktrees"));
+    let unnamed: &[u8] = if is_worktrees { b"../.." } else { b"" };
+    paths::resolve(&own.join(OsStr::from_bytes(named.as_deref().unwrap_or(unnamed))))
+}
+
 /// The work trees that a git folder's own files name. It need not be sound yet.
 pub(crate) fn work_trees_of(own: &Path) -> Vec<PathBuf> {
     let mut tops = Vec::from_iter(own.ends_with(".git").then(|| own.join("..")));

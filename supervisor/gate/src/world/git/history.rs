@@ -1,0 +1,165 @@
+//! Whether a commit is already part of a repository's history.
+//!
+//! A commit that is made here begins as a loose object. So packs are only searched, and the walk
+//! from the refs goes through loose commits alone, which keeps it short in any repository.
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+
+use super::refs::{LARGEST_LIST, Ref, as_id, read_refs};
+use crate::world::paths;
+
+const LARGEST_OBJECT: u64 = 1 << 20;
+/// Holds the parents of any commit.
+const LONGEST_HEADER: usize = 8192;
+/// Ids that share their first byte, in one pack.
+const MOST_IN_BUCKET: usize = 1 << 20;
+/// Files of refs, or commits, to look at. What lies beyond counts as new.
+const MOST_READ: usize = 100_000;
+
+pub(crate) struct History<'a> {
+    common: &'a Path,
+    /// The repository's folder of objects, and its alternates.
+    stores: Vec<PathBuf>,
+}
+
+impl<'a> History<'a> {
+    pub fn of(common: &'a Path) -> History<'a> {
+        let objects = common.join("objects");
+        let alternates = paths::settings(&objects.join("info/alternates")).unwrap_or_default();
+        let alternates = alternates.lines().map(|line| objects.join(line));
+        let stores = [objects.clone()]
+            .into_iter()
+            .chain(alternates.take(16))
+            .collect();
+        History { common, stores }
+    }
+
+    /// The parents of a loose commit, or what a loose tag names.
+    pub fn parents(&self, id: &str) -> Option<Vec<String>> {
+        let (folder, name) = id.split_at_checked(2)?;
+        let packed = self.stores.iter().find_map(|store| {
+            paths::read(&store.join(folder).join(name), LARGEST_OBJECT).filter(|it| !it.is_empty())
+        })?;
+        let start = decompress_to_vec_zlib_with_limit(&packed, LONGEST_HEADER);
+        let start = start.unwrap_or_else(|cut| cut.output);
+        let text = String::from_utf8_lossy(&start);
+        let header = text.split(['\0', '\n']).take_while(|line| !line.is_empty());
+        let parent = |line: &str| {
+            as_id(
+                line.strip_prefix("parent ")
+                    .or(line.strip_prefix("object "))?,
+            )
+        };
+        Some(header.filter_map(parent).collect())
+    }
+
+    /// Whether a pack holds it, other than `own_pack` and those in which gc keeps what no ref reaches.
+    pub fn is_packed(&self, id: &str, own_pack: Option<&Path>) -> bool {
+        let folders = self.stores.iter().map(|store| store.join("pack"));
+        let mut files =
+            folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        files.any(|file| {
+            let index = file.path();
+            index.extension().is_some_and(|end| end == "idx")
+                && own_pack != Some(&index)
+                && paths::is_absent(&index.with_extension("mtimes"))
+                && pack_index_lists(&index, id) == Some(true)
+        })
+    }
+
+    /// Those of `ids` that neither `tips` nor anything that the repository records leads to.
+    /// A tag, a stash or a tool's own ref can name any commit, so one written after `since` does not count.
+    pub fn unreached(
+        &self,
+        mut ids: Vec<String>,
+        mut tips: Vec<String>,
+        since: SystemTime,
+    ) -> Vec<String> {
+        let worktrees = self.common.join("worktrees");
+        let worktrees = paths::entries(&worktrees)
+            .into_iter()
+            .map(|name| worktrees.join(name));
+        for folder in worktrees.chain([self.common.to_owned()]) {
+            tips.extend(recorded_in(&folder, since));
+        }
+        let mut seen: HashSet<String> = tips.iter().cloned().collect();
+        tips = seen.iter().cloned().collect();
+        for _ in 0..MOST_READ {
+            ids.retain(|id| !seen.contains(id));
+            let Some(tip) = tips.pop().filter(|_| !ids.is_empty()) else {
+                break;
+            };
+            let parents = self.parents(&tip).into_iter().flatten();
+            tips.extend(parents.filter(|parent| seen.insert(parent.clone())));
+        }
+        ids
+    }
+}
+
+/// What the refs of one git folder name, what they named before, and what was last fetched.
+fn recorded_in(folder: &Path, since: SystemTime) -> Vec<String> {
+    let mut ids = Vec::new();
+    let tops = [
+        "HEAD",
+        "FETCH_HEAD",
+        "packed-refs",
+        "reftable/tables.list",
+        "logs",
+        "refs",
+    ];
+    let mut names = Vec::from(tops.map(String::from));
+    for _ in 0..MOST_READ {
+        let Some(name) = names.pop() else { break };
+        let path = folder.join(&name);
+        let Ok(status) = fs::symlink_metadata(&path) else {
+            continue;
+        };
+        let is_old = name == "packed-refs" || status.modified().is_ok_and(|when| when < since);
+        if status.is_dir() {
+            let entries = paths::entries(&path).into_iter();
+            names.extend(entries.map(|entry| format!("{name}/{}", entry.display())));
+        } else if name == "FETCH_HEAD" || name.starts_with("logs/") {
+            // A log's line is written before its ref moves, and stays after a refusal. Only its
+            // first word, the former value, is a fact.
+            let log =
+                paths::read(&path, LARGEST_LIST).filter(|_| is_old || name != "logs/refs/stash");
+            let log = log.unwrap_or_default();
+            let first_word = |line: &str| as_id(line.split_whitespace().next()?);
+            ids.extend(String::from_utf8_lossy(&log).lines().filter_map(first_word));
+        } else if !name.ends_with(".lock") {
+            let counts =
+                |it: &Ref| is_old || it.is_branch() || it.name.starts_with("refs/remotes/");
+            ids.extend(
+                read_refs(folder, &name)
+                    .into_iter()
+                    .filter(counts)
+                    .filter_map(Ref::id),
+            );
+        }
+    }
+    ids
+}
+
+/// Version 2 has a header, 256 running counts by first byte, and the sorted ids (gitformat-pack(5)).
+fn pack_index_lists(index: &Path, id: &str) -> Option<bool> {
+    let (file, id) = (paths::open(index, u64::MAX)?, hex::decode(id).ok()?);
+    let mut head = [0; 8 + 256 * 4];
+    file.read_exact_at(&mut head, 0).ok()?;
+    let (counts, _) = head.strip_prefix(b"\xfftOc\0\0\0\x02")?.as_chunks();
+    let count = |first: usize| u32::from_be_bytes(counts[first]) as usize;
+    let first = usize::from(*id.first()?);
+    let start = first.checked_sub(1).map_or(0, count);
+    let length = count(first)
+        .checked_sub(start)
+        .filter(|it| *it <= MOST_IN_BUCKET)?;
+    let mut bucket = vec![0; length * id.len()];
+    file.read_exact_at(&mut bucket, (head.len() + start * id.len()) as u64)
+        .ok()?;
+    Some(bucket.chunks(id.len()).any(|listed| listed == id))
+}
