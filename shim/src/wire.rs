@@ -42,6 +42,8 @@ pub enum Request {
         /// The agent itself wants permission, for a tool that zapbox does not confine.
         ask: bool,
     },
+    /// The agent has been given this prompt, and has not yet acted on it.
+    Turn(OsString),
     /// Git needs one of the owner's keys.
     Borrow(Loan),
     /// The output that [`Reply::LookUp`] asked for.
@@ -99,6 +101,7 @@ impl Request {
                     head.into_iter().chain(subjects),
                 )
             }
+            Request::Turn(prompt) => send(to, b'u', [prompt]),
             Request::Borrow(loan) => send(to, b'b', loan.fields()),
             Request::Found(output) => send(to, b'f', [output]),
         }
@@ -136,6 +139,7 @@ impl Request {
                 cwd: cwd.into(),
                 ask: kind == b'p',
             }),
+            (b'u', [prompt]) => Ok(Request::Turn(prompt.clone())),
             (b'b', _) => Loan::from_fields(&fields).map(Request::Borrow),
             (b'f', [output]) => Ok(Request::Found(output.clone())),
             _ => Err(malformed()),

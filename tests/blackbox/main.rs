@@ -81,6 +81,7 @@ cfg_if::cfg_if! {
         mod telegram_faults;
         mod telegram_reports;
         mod terminal;
+        mod turns;
         mod undo;
         mod upgrade;
         mod write_roots;

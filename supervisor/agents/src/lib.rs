@@ -14,6 +14,7 @@ mod endpoints;
 mod error;
 pub mod hook;
 pub mod install;
+mod opencode;
 #[cfg(test)]
 mod testing;
 mod timeout;
@@ -91,7 +92,7 @@ pub fn launch(agent: &str, args: &[OsString], setting: &Setting) -> Result<Launc
         "claude" => return claude::launch(args, setting),
         // The variable outranks both Gemini's `--sandbox` flag and its settings.
         "gemini" if setting.sandboxed => vec![("GEMINI_SANDBOX".into(), "false".into())],
-        "opencode" => vec![timeout::OPENCODE.lengthened(setting)],
+        "opencode" => opencode::variables(setting)?,
         _ => Vec::new(),
     };
     Ok(Launch::new(args.to_vec(), env, None))

@@ -53,7 +53,7 @@ mod tests {
             (Some("soon"), "1020000"),
             (Some("18446744073709551615"), "2147483647"),
         ] {
-            let mut session = Session::new();
+            let mut session = Session::unconfined();
             session
                 .env
                 .extend(own.map(|value| (OPENCODE.variable.into(), value.into())));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use zapbox_agents::hook::{Agent, Call, Silence};
+use zapbox_agents::hook::{Agent, Call, Silence, read_prompt};
 use zapbox_agents::install::Change;
 use zapbox_session::config::Config;
 use zapbox_session::roster::Roster;
@@ -42,6 +42,9 @@ pub enum Command {
         #[arg(long, hide = true)]
         silence: Option<Silence>,
     },
+    /// Make a checkpoint for the prompt on standard input. Agents call this
+    #[command(hide = true)]
+    Turn,
 }
 
 #[derive(Args)]
@@ -66,6 +69,8 @@ pub fn run_if_hook() -> Option<u8> {
 pub fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run { agent, silence } => return Ok(run(agent, silence.unwrap_or_default())),
+        // Any output would be added to the prompt, and a failure could block it.
+        Command::Turn => drop(begin_turn()),
         Command::Install(edit) => edit.make(
             Change::install,
             "installed the hook in",
@@ -97,6 +102,13 @@ fn run(agent: Agent, silence: Silence) -> u8 {
         },
         |()| 0,
     )
+}
+
+fn begin_turn() -> Result<(), Box<dyn std::error::Error>> {
+    zapbox_session::hook::become_sessions_version()?;
+    // A turn whose prompt cannot be read still gets its checkpoint.
+    let prompt = read_prompt(io::stdin().lock()).unwrap_or_default();
+    Ok(zapbox_session::hook::begin_turn(&prompt)?)
 }
 
 type Planner = fn(Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;

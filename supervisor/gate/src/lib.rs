@@ -17,6 +17,7 @@ mod pass;
 mod permission;
 mod record;
 mod socket;
+mod turns;
 mod words;
 mod workers;
 pub mod world;
@@ -107,6 +108,8 @@ struct Shared {
     shim: PathBuf,
     hooked: bool,
     is_starting_up: AtomicBool,
+    /// The host of a conversation gives the prompts, and begins each turn itself.
+    has_host: bool,
     files: Option<Files>,
     network: network::Network,
     refused_any: AtomicBool,
@@ -146,6 +149,7 @@ impl Gate {
             shim: setup.shim,
             hooked: setup.hooked,
             is_starting_up: setup.awaits_prompt.into(),
+            has_host: setup.awaits_prompt,
             files: setup.files,
             network: network::Network::new(setup.network),
             refused_any: false.into(),

@@ -119,6 +119,7 @@ fn converse(gate: &Gate, mut peer: UnixStream) -> io::Result<()> {
             caller,
             &peer,
         ),
+        Request::Turn(prompt) => gate.hear_of_turn(&prompt.to_string_lossy()),
         Request::Borrow(loan) => return gate.lend(&loan, caller, &mut peer),
         Request::Found(_) => false,
     };

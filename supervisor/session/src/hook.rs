@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, io};
 
 use serde_json::Value;
@@ -17,6 +18,10 @@ use crate::{Error, step};
 
 /// How much of an edit's arguments the owner is shown after its paths.
 const SHOWN_OF_EDIT: usize = 2000;
+/// In bytes. The gate keeps far less, but must see the whole of a key to scrub it.
+const SENT_OF_PROMPT: usize = 64 << 10;
+/// After this long the prompt goes on, with or without its checkpoint.
+const TURN_PATIENCE: Duration = Duration::from_secs(30);
 
 /// An error is a refusal too.
 pub fn decide(call: &Call, silence: Silence) -> Result<Decision, Error> {
@@ -33,6 +38,15 @@ pub fn decide(call: &Call, silence: Silence) -> Result<Decision, Error> {
         (Event::PermissionRequest, Some(_)) if silence.covers(call) => Ok(Decision::Grant),
         (Event::PermissionRequest, Some(gate)) => by_gate(call, &gate),
     }
+}
+
+/// Has the session's gate make a checkpoint, and waits for it. Outside a session there is no journal.
+pub fn begin_turn(prompt: &str) -> io::Result<()> {
+    let Some(gate) = env::var_os(GATE_VARIABLE) else {
+        return Ok(());
+    };
+    let start = &prompt[..prompt.floor_char_boundary(SENT_OF_PROMPT)];
+    ask(gate.as_ref(), &Request::Turn(start.into()), TURN_PATIENCE).map(drop)
 }
 
 fn by_policy(call: &Call) -> Result<Decision, Error> {
@@ -66,7 +80,7 @@ fn by_policy(call: &Call) -> Result<Decision, Error> {
 
 fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
     for action in &call.actions {
-        let refusal = ask(gate, &request(call, action))
+        let refusal = ask(gate, &request(call, action), PATIENCE)
             .map_err(step("reach the gate, so the session may have ended"))?;
         if let Some(reason) = refusal {
             return Ok(Decision::Deny(reason));
@@ -76,9 +90,10 @@ fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
 }
 
 /// Waits for the gate, and returns its reason if it refuses.
-fn ask(gate: &Path, request: &Request) -> io::Result<Option<String>> {
+fn ask(gate: &Path, request: &Request, patience: Duration) -> io::Result<Option<String>> {
     let mut gate = UnixStream::connect(gate)?;
-    gate.set_read_timeout(Some(PATIENCE))?;
+    gate.set_read_timeout(Some(patience))?;
+    gate.set_write_timeout(Some(patience))?;
     request.send(&mut gate)?;
     let mut reason = "zapbox: refused".to_owned();
     loop {

@@ -16,3 +16,4 @@ mod responses;
 mod rig;
 mod scenarios;
 mod shim_only;
+mod turns;

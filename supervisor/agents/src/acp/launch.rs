@@ -11,7 +11,8 @@ use zapbox_shim::search;
 
 use crate::hook::{Agent, INJECTED_VARIABLE, path_text, quoted};
 use crate::install::opencode::injected_plugin;
-use crate::{Error, Setting, claude, codex, endpoints, timeout};
+use crate::opencode::{self, config_with_plugin};
+use crate::{Error, Setting, claude, codex, timeout};
 
 /// How to start an agent's ACP program, and its sessions.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -132,22 +133,14 @@ fn gemini() -> Start {
 }
 
 fn opencode(setting: &Setting) -> Result<Start, Error> {
-    const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
-    let given = setting.variable(CONFIG).filter(|text| !text.is_empty());
-    let mut config = given.map_or(json!({}), |text| endpoints::parse(&text.to_string_lossy()));
-    let plugins = config
-        .as_object_mut()
-        .and_then(|config| config.entry("plugin").or_insert(json!([])).as_array_mut())
-        .ok_or(Error::OpencodeConfig)?;
-    let plugin = save(setting, "zapbox.mjs", &injected_plugin(setting.zapbox)?)?;
-    plugins.push(path_text(&plugin)?.into());
+    let mut config = config_with_plugin(setting, &injected_plugin(setting.zapbox)?)?;
     if config["experimental"].is_null() || config["experimental"].is_object() {
         // Otherwise a refused permission ends the turn without a word.
         config["experimental"]["continue_loop_on_deny"] = true.into();
     }
     Ok(Start {
         env: vec![
-            (CONFIG.into(), config.to_string().into()),
+            (opencode::CONFIG.into(), config.to_string().into()),
             timeout::OPENCODE.lengthened(setting),
             mark(Agent::Opencode),
         ],

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Argument};
-use crate::hook::{Agent, Silence, TIMEOUT_SECONDS};
+use crate::hook::{Agent, Silence, TIMEOUT_SECONDS, turn_command};
 use crate::{Error, Launch, Setting, timeout};
 use settings::Settings;
 
@@ -50,6 +50,7 @@ pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
     };
     add_hook(&mut settings, setting)?;
     if setting.sandboxed {
+        settings.insist(hook("UserPromptSubmit", &turn_command(setting.zapbox)?));
         stand_in_for_its_guards(&mut settings);
         answer_its_requests(&mut settings, setting)?;
     }

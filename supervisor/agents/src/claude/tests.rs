@@ -48,6 +48,7 @@ fn the_users_last_settings_are_merged_inline_or_from_a_file() {
     expected["hooks"] = json!({
         "PreToolUse": [own["hooks"]["PreToolUse"][0], ours["hooks"]["PreToolUse"][0]],
         "PermissionRequest": ours["hooks"]["PermissionRequest"],
+        "UserPromptSubmit": ours["hooks"]["UserPromptSubmit"],
     });
     expected["sandbox"]["enabled"] = json!(false);
     expected["permissions"]["allow"] = json!(["WebSearch", "Bash", "Edit", "Read"]);

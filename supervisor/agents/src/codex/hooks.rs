@@ -19,16 +19,26 @@ const DEEPEST_KEY: usize = 8;
 pub struct Event {
     pub in_config: &'static str,
     in_trust: &'static str,
+    /// Codex drops the matcher of any other event before it hashes the hook.
+    is_about_tool: bool,
 }
 
 pub const PRE_TOOL_USE: Event = Event {
     in_config: "PreToolUse",
     in_trust: "pre_tool_use",
+    is_about_tool: true,
 };
 
 pub const PERMISSION_REQUEST: Event = Event {
     in_config: "PermissionRequest",
     in_trust: "permission_request",
+    is_about_tool: true,
+};
+
+pub const USER_PROMPT_SUBMIT: Event = Event {
+    in_config: "UserPromptSubmit",
+    in_trust: "user_prompt_submit",
+    is_about_tool: false,
 };
 
 /// A configuration that holds only the `hooks` table. Codex adds it to the hooks in its files.
@@ -57,7 +67,7 @@ impl Hooks {
         )
     }
 
-    /// Has Codex run `command` for every tool.
+    /// Has Codex run `command` at every such event.
     pub fn add(&mut self, event: &Event, command: &str) -> Result<(), Error> {
         let groups = self
             .table("hooks")?
@@ -111,11 +121,13 @@ impl Event {
 
     /// Codex hashes compact JSON with the keys in order and the defaults filled in.
     pub fn trust_hash(&self, command: &str) -> String {
-        let definition = json!({
+        let mut definition = json!({
             "event_name": self.in_trust,
             "hooks": [{"async": false, "command": command, "timeout": TIMEOUT_SECONDS, "type": "command"}],
-            "matcher": EVERY_TOOL,
         });
+        if self.is_about_tool {
+            definition["matcher"] = EVERY_TOOL.into();
+        }
         let digest = Sha256::digest(definition.to_string());
         let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
         format!("sha256:{hex}")

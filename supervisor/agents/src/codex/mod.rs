@@ -9,10 +9,10 @@ mod tests;
 use std::ffi::OsString;
 
 use crate::arguments::{self, Argument};
-use crate::hook::{Agent, Silence};
+use crate::hook::{Agent, Silence, turn_command};
 use crate::{Error, Launch, Setting};
 use config::Config;
-use hooks::{Hooks, PERMISSION_REQUEST, PRE_TOOL_USE};
+use hooks::{Hooks, PERMISSION_REQUEST, PRE_TOOL_USE, USER_PROMPT_SUBMIT};
 
 /// The options whose value must not be mistaken for a subcommand, and those read here.
 #[rustfmt::skip]
@@ -124,6 +124,7 @@ fn merge(arguments: &[Argument], setting: &Setting) -> Result<Vec<OsString>, Err
     }
 
     if sandboxed {
+        hooks.add(&USER_PROMPT_SUBMIT, &turn_command(setting.zapbox)?)?;
         // Unlike the key, the flag also outranks a permission profile and a resumed thread.
         merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
         merged.extend(as_options([format!("sandbox_mode=\"{NO_SANDBOX}\"")]));

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use payload::{Action, Call, Event};
+pub use payload::{Action, Call, Event, read_prompt};
 pub use reply::Decision;
 
 use crate::Error;
@@ -29,6 +29,9 @@ pub const PATIENCE: Duration = Duration::from_secs(TIMEOUT_SECONDS as u64 - 3600
 /// Agents run the tool after a hook that crashed or is missing. Only status 2 with a reason stops them.
 const OR_REFUSE: &str =
     "|| { echo 'zapbox: refused, because its hook failed; tell the user' >&2; exit 2; }";
+
+/// Ends the command for a turn. An agent adds a hook's output to the prompt, and drops the prompt at status 2.
+const TURN_ARGUMENTS: &str = "hook turn >/dev/null 2>&1 || true";
 
 /// An agent whose hook zapbox speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +99,7 @@ impl Agent {
     /// Whether `command` is what `hook install` saves, for a zapbox at any path.
     pub(crate) fn is_installed_command(self, command: &str) -> bool {
         command.ends_with(&format!("' hook run {} {OR_REFUSE}", self.name()))
+            || command.ends_with(&format!("' {TURN_ARGUMENTS}"))
     }
 
     fn command(self, zapbox: &Path, options: &str) -> Result<String, Error> {
@@ -148,6 +152,11 @@ impl Silence {
         };
         tool_is_covered && !own_rules::may_have_asked(call)
     }
+}
+
+/// The shell command that an agent calls when it is given a prompt.
+pub(crate) fn turn_command(zapbox: &Path) -> Result<String, Error> {
+    Ok(format!("{} {TURN_ARGUMENTS}", quoted(path_text(zapbox)?)))
 }
 
 /// One word of a shell command.

@@ -150,6 +150,11 @@ impl Call {
     }
 }
 
+/// The prompt in what an agent sends when a turn begins.
+pub fn read_prompt(from: impl Read) -> Result<String, Error> {
+    Ok(text(&json_from(from)?, "prompt")?.to_owned())
+}
+
 fn json_from(from: impl Read) -> Result<Value, Error> {
     let mut bytes = Vec::new();
     from.take(LONGEST_PAYLOAD + 1)

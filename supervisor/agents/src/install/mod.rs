@@ -128,7 +128,7 @@ impl Settings {
     fn with_hook(&self, text: &str, zapbox: &Path) -> Result<String, Error> {
         let command = self.agent.installed_command(zapbox)?;
         self.edit(text, |text| match self.agent {
-            Agent::Claude | Agent::Gemini => json::add(text, self.agent, &command),
+            Agent::Claude | Agent::Gemini => json::add(text, self.agent, zapbox),
             Agent::Codex => codex::add(text, &self.file, &command),
             Agent::Opencode => opencode::add(text, zapbox),
         })

@@ -9,6 +9,7 @@ use crate::Error;
 use crate::hook::{INJECTED_VARIABLE, path_text};
 
 const PLUGIN: &str = include_str!("../../opencode/zapbox.js");
+const TURN_PLUGIN: &str = include_str!("../../opencode/turns.js");
 const FIRST_WORDS: &str = "// Written by `zapbox hook install opencode`";
 
 pub(super) fn add(text: &str, zapbox: &Path) -> Result<String, Problem> {
@@ -20,6 +21,11 @@ pub(super) fn add(text: &str, zapbox: &Path) -> Result<String, Problem> {
 pub fn injected_plugin(zapbox: &Path) -> Result<String, Error> {
     let cleared = format!("OVERRIDES = {{ {INJECTED_VARIABLE}: \"\" }}");
     calling(&PLUGIN.replacen("OVERRIDES = {}", &cleared, 1), zapbox)
+}
+
+/// The plugin that reports each prompt of one session.
+pub fn turn_plugin(zapbox: &Path) -> Result<String, Error> {
+    calling(TURN_PLUGIN, zapbox)
 }
 
 fn calling(plugin: &str, zapbox: &Path) -> Result<String, Error> {

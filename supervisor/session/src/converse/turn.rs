@@ -73,7 +73,7 @@ impl Host<'_> {
             )));
             self.is_prompted = true;
         }
-        self.mark_turn()?;
+        self.mark_turn(&order.text)?;
         self.before_turn = Some(Tree::of(&self.monitor));
         self.transcript.begin_turn(self.voice)?;
         let mut turn = Turn {
@@ -130,10 +130,10 @@ impl Host<'_> {
     }
 
     /// Gives `/diff` and `/undo` a moment to go back to.
-    fn mark_turn(&self) -> Result<(), Error> {
+    fn mark_turn(&self, prompt: &str) -> Result<(), Error> {
         let mut mark = None;
         if let Some(journal) = self.gate.journal() {
-            if let Err(cause) = journal.checkpoint("a turn") {
+            if let Err(cause) = self.gate.begin_turn(prompt) {
                 (self.voice).note(&format!(
                     "/undo may not take back all of this turn: {cause}"
                 ))?;
