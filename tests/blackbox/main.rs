@@ -28,6 +28,7 @@ cfg_if::cfg_if! {
         mod allowances;
         mod auth;
         mod boundary;
+        mod brakes;
         mod branches;
         mod broker;
         mod bulk_delete;

@@ -40,3 +40,18 @@ fn an_undo_can_be_confirmed_for_five_minutes_and_no_longer() {
         assert_eq!(scratch.exists("made.txt"), is_kept);
     }
 }
+
+#[test]
+fn max_time_counts_the_hours_that_the_machine_slept() {
+    let scratch = Scratch::new();
+    let library = scratch.c_program("clock", CLOCK, &["-shared", "-fPIC"]);
+    let ahead = scratch.outside().join("ahead");
+    let session = scratch.sh("echo; sleep 600").options(["--max-time", "2h"]);
+    let mut session = session
+        .env("LD_PRELOAD", library)
+        .env("AHEAD", &ahead)
+        .spawn();
+    session.first_line();
+    scratch.write(&ahead, vec![0; 7200]);
+    session.finish().exits(124);
+}

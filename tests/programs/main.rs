@@ -15,5 +15,6 @@ mod login_shells;
 mod make;
 mod manual;
 mod network;
+mod runaway;
 mod service;
 mod toolchains;

@@ -12,8 +12,8 @@ use crate::arguments::YesNo;
 
 #[derive(Parser)]
 #[command(
-    after_help = "Exit status: the agent's own; 125 if zapbox fails, 126 if the command is refused,
-127 if it is not found.
+    after_help = "Exit status: the agent's own; 124 if --max-time ends it, 125 if zapbox fails,
+126 if the command is refused, 127 if it is not found.
 
 Examples:
   zapbox run codex
@@ -45,6 +45,9 @@ pub struct Run {
     /// How long a probe stays with the terminal before it also goes to the phone [default: 90s]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     grace: Option<Duration>,
+    /// End the session after this long, by the wall clock, and exit 124
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    max_time: Option<Duration>,
     /// Use this agent's profile, whatever the command is called
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
@@ -98,6 +101,7 @@ impl From<Run> for Options {
             profile: run.profile,
             direct_files: run.files == Files::Direct,
             grace: run.grace,
+            max_time: run.max_time,
             asks_all: run.probe == YesNo::Yes,
             approve: run.approve,
             fail_on_deny: run.fail_on_deny,

@@ -24,6 +24,8 @@ pub(crate) struct Desk {
     rung: Condvar,
     queue: Mutex<Queue>,
     stopping: AtomicBool,
+    /// The bell has rung, and the store has not been read since.
+    has_changes: AtomicBool,
     asks_all: AtomicBool,
     has_phone: bool,
     /// A byte written to the second end makes the first readable.
@@ -69,6 +71,7 @@ impl Desk {
             rung: Condvar::new(),
             queue: Mutex::default(),
             stopping: false.into(),
+            has_changes: false.into(),
             asks_all: asks_all.into(),
             has_phone,
             changes,
@@ -87,26 +90,19 @@ impl Desk {
         if self.is_stopping() {
             return Err(Unasked::Ending);
         }
-        let probe = self.enqueue(probe, ask)?;
-        asker.tell(&words::waiting(&probe));
-        self.announce();
-        let outcome = self.wait(&probe, asker, is_moot);
-        let outcome = self.leave(probe, outcome);
-        self.announce();
-        if matches!(outcome, Ok(Outcome::Withdrawn)) {
-            self.outlast(asker);
+        let outcome = self.enqueue(probe, ask).and_then(|probe| {
+            asker.tell(&words::waiting(&probe));
+            self.announce();
+            let outcome = self.wait(&probe, asker, is_moot);
+            let outcome = self.leave(probe, outcome);
+            self.announce();
+            Ok(outcome?)
+        });
+        // A session that is being stopped hears no answer, or its script would go on to the next line.
+        while self.is_stopping() && asker.is_waiting() {
+            std::thread::sleep(LOOK_EVERY);
         }
-        Ok(outcome?)
-    }
-
-    /// A session that is being stopped hears no refusal, or its script would go on to the next line.
-    fn outlast(&self, asker: &dyn Asker) {
-        let session = lock(&self.store).session(&self.session);
-        if matches!(session, Ok(Some(session)) if session.status == Status::Stopping) {
-            while asker.is_waiting() {
-                std::thread::sleep(LOOK_EVERY);
-            }
-        }
+        outcome
     }
 
     /// Returns the probe to wait on: an identical one that waits already, or else this one.
@@ -138,7 +134,7 @@ impl Desk {
         Ok(probe)
     }
 
-    fn wait(
+    pub fn wait(
         &self,
         probe: &Probe,
         asker: &dyn Asker,
@@ -149,7 +145,7 @@ impl Desk {
             if let Some(outcome) = store.outcome(&probe.id)? {
                 return Ok(outcome);
             }
-            if !asker.is_waiting() {
+            if self.is_stopping() || !asker.is_waiting() {
                 return Ok(Outcome::Withdrawn);
             }
             // By the wall clock, so that the hours a laptop sleeps count.
@@ -193,10 +189,11 @@ impl Desk {
 
     /// Writes the notes that wait, and tells the owner when that stops or starts working.
     pub fn write_batch(&self) {
-        let written = self.recorder.flush(&lock(&self.store));
-        let was_warned = std::mem::replace(&mut lock(&self.queue).is_warned, written.is_err());
+        let written = zapbox_store::without_waiting(|| self.recorder.flush(&lock(&self.store)));
+        let is_failing = self.recorder.is_failing();
+        let was_warned = std::mem::replace(&mut lock(&self.queue).is_warned, is_failing);
         match written {
-            Err(cause) if !was_warned => {
+            Err(cause) if is_failing && !was_warned => {
                 tracing::error!("the ledger cannot be written: {cause}");
                 self.notify(words::unwritable(&cause));
             }
@@ -205,14 +202,34 @@ impl Desk {
         }
     }
 
-    /// Something in the store has changed: an answer, the posture, a trouble, or a request to stop.
+    /// Has the session end. It waits for nothing.
+    pub fn stop(&self) {
+        zapbox_store::limit_lock_waits();
+        self.stopping.store(true, Ordering::SeqCst);
+        self.announce();
+        self.hear_bell();
+    }
+
+    /// Has [`Desk::read_changes`] called. It waits for nothing.
     pub fn hear_bell(&self) {
+        self.has_changes.store(true, Ordering::SeqCst);
+        self.recorder.ring();
+    }
+
+    /// Reads what the bell was rung for: an answer, the posture, a trouble, or a request to stop.
+    pub fn read_changes(&self) {
+        if !self.has_changes.swap(false, Ordering::SeqCst) {
+            return;
+        }
         // If the store cannot say, the session goes on, and its probes are denied for the same cause.
-        if let Ok(Some(session)) = lock(&self.store).session(&self.session) {
+        let session = lock(&self.store).session(&self.session);
+        if let Ok(Some(session)) = session {
             self.asks_all.store(session.asks_all, Ordering::Relaxed);
-            if session.status == Status::Stopping {
-                self.stopping.store(true, Ordering::Relaxed);
-                self.announce();
+            match (session.status, self.is_stopping()) {
+                (Status::Running, true) => _ = lock(&self.store).record_stop(&self.session),
+                // An older `zapbox stop` only writes the row.
+                (Status::Stopping, false) => self.stop(),
+                _ => {}
             }
         }
         if self.has_phone {
@@ -253,7 +270,12 @@ impl Desk {
         self.stopping.store(true, Ordering::Relaxed);
         let store = lock(&self.store);
         let written = self.recorder.flush(&store);
-        written.and(store.end_session(&self.session, exit_status, files_changed))
+        let ended =
+            written.and_then(|()| store.end_session(&self.session, exit_status, files_changed));
+        ended.inspect_err(|_| {
+            let unwritten = self.recorder.take_unwritten();
+            let _ = store.end_session_later(&self.session, exit_status, files_changed, unwritten);
+        })
     }
 
     pub fn waiting(&self) -> Vec<Probe> {
@@ -261,21 +283,20 @@ impl Desk {
             .read(&mut [0; 64])
             .is_ok_and(|count| count > 0)
         {}
-        let store = lock(&self.store);
         let mut waiting: Vec<Probe> = lock(&self.queue)
             .waiting
             .iter()
             .map(|(probe, _)| probe.clone())
             .collect();
-        waiting.retain(|probe| !matches!(store.outcome(&probe.id), Ok(Some(_))));
+        waiting.retain(|probe| !matches!(lock(&self.store).outcome(&probe.id), Ok(Some(_))));
         waiting
     }
 
     /// Tells the owner something that needs no answer.
     pub fn notify(&self, notice: String) {
-        self.tell_phone(&lock(&self.store), &notice);
-        lock(&self.queue).notices.push(notice);
+        lock(&self.queue).notices.push(notice.clone());
         self.announce();
+        self.tell_phone(&lock(&self.store), &notice);
     }
 
     pub fn take_notices(&self) -> Vec<String> {

@@ -16,7 +16,9 @@ pub mod network;
 mod pass;
 mod permission;
 mod record;
+mod runaway;
 mod socket;
+mod time_limit;
 mod turns;
 mod words;
 mod workers;
@@ -27,7 +29,7 @@ use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
 use zapbox_policy::Policy;
@@ -66,6 +68,10 @@ pub struct Setup {
     pub probe_timeout: Option<Duration>,
     /// How long a probe stays with the terminal before it goes to the phone. `None`: no chat is linked.
     pub grace: Option<Duration>,
+    /// `--max-time`.
+    pub max_time: Option<Duration>,
+    /// Where the session writes. Their disks are watched.
+    pub writable: Vec<PathBuf>,
     /// The posture at the start: `--probe yes`.
     pub asks_all: bool,
     /// The rules that `--approve` names.
@@ -103,6 +109,9 @@ struct Shared {
     state: PathBuf,
     probe_timeout: Option<Duration>,
     grace: Option<Duration>,
+    deadline: Option<SystemTime>,
+    is_out_of_time: AtomicBool,
+    is_paused: AtomicBool,
     passes: Mutex<pass::Passes>,
     exec_gate: bool,
     shim: PathBuf,
@@ -145,6 +154,9 @@ impl Gate {
             )?,
             probe_timeout: setup.probe_timeout,
             grace: setup.grace,
+            deadline: setup.max_time.map(|time| SystemTime::now() + time),
+            is_out_of_time: false.into(),
+            is_paused: false.into(),
             exec_gate: setup.exec_gate,
             shim: setup.shim,
             hooked: setup.hooked,
@@ -157,6 +169,11 @@ impl Gate {
         }));
         let served = gate.clone();
         thread::Builder::new().spawn(move || socket::serve(&served, &setup.socket, &setup.bell))?;
+        let served = gate.clone();
+        thread::Builder::new().spawn(move || record::write_in_background(&served.0.desk))?;
+        // Now, since no thread can start once processes have run out.
+        let served = gate.clone();
+        thread::Builder::new().spawn(move || runaway::watch(&served, setup.writable))?;
         if let Some(relays) = setup.relays {
             let served = gate.clone();
             thread::Builder::new().spawn(move || lend::relays::serve(&served, &relays))?;

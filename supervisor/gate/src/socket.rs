@@ -21,39 +21,28 @@ const MOST_ALIASES: usize = 16;
 /// Keeps a lasting fault, such as a full descriptor table, from spinning the loop.
 pub(crate) const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
 
-/// Serves the socket, the bell and the proxy's port, and writes the ledger's batches, for as long
-/// as the supervisor lives.
+/// Serves the socket, the bell and the proxy's port, and keeps the time limit, for as long as the
+/// supervisor lives. It never touches the store, so no fault of the store's can hold these up.
 pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {
     let proxy = Proxy::of(gate);
-    let recorder = &gate.0.desk.recorder;
-    let sources = [socket.as_fd(), bell.as_fd(), recorder.alarm()].into_iter();
-    let mut watched: Vec<_> = sources
+    let mut watched: Vec<_> = [socket.as_fd(), bell.as_fd()]
+        .into_iter()
         .chain(proxy.as_ref().map(|proxy| proxy.listener.as_fd()))
         .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
         .collect();
     loop {
-        let patience = match recorder.due_in() {
-            None => PollTimeout::NONE,
-            Some(Duration::ZERO) => {
-                gate.0.desk.write_batch();
-                PollTimeout::ZERO
-            }
-            // Rounded up, or the last millisecond would be spent spinning.
-            Some(left) => PollTimeout::from(left.as_millis() as u16 + 1),
-        };
-        if poll(&mut watched, patience).is_err() {
+        if poll(&mut watched, gate.enforce_time_limit()).is_err() {
             continue;
         }
-        let [called, rung, noted, dialled] =
-            [0, 1, 2, 3].map(|index| watched.get(index).and_then(PollFd::any) == Some(true));
+        let [called, rung, dialled] =
+            [0, 1, 2].map(|index| watched.get(index).and_then(PollFd::any) == Some(true));
         if dialled && proxy.as_ref().is_some_and(|proxy| proxy.accept().is_err()) {
             std::thread::sleep(PAUSE_AFTER_FAULT);
         }
-        if noted {
-            recorder.silence();
-        }
         if rung {
-            bell.silence();
+            if bell.silence() {
+                gate.0.desk.stop();
+            }
             gate.0.desk.hear_bell();
         }
         if called {

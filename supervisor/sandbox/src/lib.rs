@@ -18,9 +18,11 @@ mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 mod monitor;
+mod pause;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod process;
+pub mod resources;
 mod runtime;
 pub mod sockets;
 mod terminal;
@@ -45,6 +47,7 @@ pub use kernel::{Kernel, Protection};
 pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
+pub use pause::Pause;
 pub use platform::{
     Confined, Exec, Held, Sighting, confine_thread, listen_for_peers, open_own_file, peer_of, spawn,
 };

@@ -1,8 +1,8 @@
 //! The processes of a session at one moment, so that those that came later can be ended.
 
-use crate::platform::{below, kill};
+use crate::platform::{below, signal};
 
-use crate::{Monitor, Process};
+use crate::{Monitor, Process, Signal};
 
 /// Ends a chase after something that forks as fast as it is killed.
 const MOST_ROUNDS: usize = 100;
@@ -31,7 +31,7 @@ impl Tree {
             newcomers.sort_by_cached_key(|process| process.lineage().count());
             for process in newcomers.iter().filter(|one| !is_spared(one)) {
                 // It fails only when the process has just ended.
-                let _ = kill(process);
+                let _ = signal(process, Signal::SIGKILL);
             }
             seen.extend(&newcomers);
             newcomers.is_empty()

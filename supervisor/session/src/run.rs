@@ -12,7 +12,10 @@ use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
 use crate::attend::attend;
 use crate::start::{Prepared, Started};
-use crate::{Error, phone, say, step, summary};
+use crate::{Error, phone, say, spoken, step, summary};
+
+/// The exit status when `--max-time` ends the session. It is that of `timeout`.
+const OUT_OF_TIME: u8 = 124;
 
 #[derive(Default)]
 pub struct Options {
@@ -22,6 +25,7 @@ pub struct Options {
     pub profile: Option<String>,
     pub probe_timeout: Option<Duration>,
     pub grace: Option<Duration>,
+    pub max_time: Option<Duration>,
     pub direct_files: bool,
     pub asks_all: bool,
     pub approve: Vec<String>,
@@ -81,13 +85,21 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         linked.then_some(plan.grace),
     )
     .map_err(step("attend to the agent"));
+    let exceeded = options.max_time.filter(|_| gate.is_out_of_time());
+    if let Some(time) = exceeded.map(spoken) {
+        let notice = format!("the session was ended because it reached --max-time {time}");
+        say(&notice);
+        gate.tell_phone(&notice);
+    }
     let refusals = gate.refusals();
     let refusals: Vec<&Refusal> = refusals
         .iter()
         .filter(|refusal| !refusal.is_routine)
         .collect();
     let status = status.map(|status| {
-        if options.fail_on_deny && (gate.refused_any() || !refusals.is_empty()) {
+        if exceeded.is_some() {
+            OUT_OF_TIME
+        } else if options.fail_on_deny && (gate.refused_any() || !refusals.is_empty()) {
             REFUSED
         } else {
             status

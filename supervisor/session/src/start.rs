@@ -164,6 +164,12 @@ impl<'a> Prepared<'a> {
             socket,
             probe_timeout,
             grace,
+            max_time: options.max_time,
+            writable: [
+                &[plan.project.clone(), plan.runtime.temp()],
+                &plan.profile.write[..],
+            ]
+            .concat(),
             asks_all: options.asks_all,
             approved: options.approve.clone(),
             exec_gate: kernel.listener,

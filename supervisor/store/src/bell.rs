@@ -1,13 +1,13 @@
 //! A bell: a FIFO that tells a session's supervisor, or `serve`, to look at the store again.
 //!
-//! Ringing proves nothing. Only the supervisor holds the FIFO open, so it also shows whether the
-//! session is alive, without trusting a process id.
+//! Ringing proves nothing and allows nothing, but it can ask a session to stop. Only the supervisor
+//! holds the FIFO open, so it also shows whether the session is alive, without trusting a process id.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::libc::{ENOENT, ENXIO, O_NONBLOCK};
@@ -19,13 +19,23 @@ use crate::{Error, Store, file_error};
 pub(crate) const FOLDER: &str = "bells";
 /// No session has this id.
 const SERVE: &str = "serve";
+/// The extensions of the files beside a session's bell: its project, and an end that is not yet recorded.
+pub(crate) const PROJECT: &str = "project";
+pub(crate) const END: &str = "end";
+/// The bytes that a bell is rung with.
+const LOOK: u8 = 0;
+pub(crate) const STOP: u8 = b's';
 
 /// Readable once it has been rung.
 pub struct Bell(File);
 
 impl Bell {
-    pub fn silence(&self) {
-        while (&self.0).read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
+    /// Returns whether it was rung to stop the session.
+    pub fn silence(&self) -> bool {
+        let mut rings = Vec::new();
+        // It ends with an error, once nothing is left to read.
+        let _ = (&self.0).read_to_end(&mut rings);
+        rings.contains(&STOP)
     }
 }
 
@@ -68,33 +78,39 @@ impl Store {
     }
 
     pub(crate) fn remove_bell(&self, session: &str) {
-        let _ = fs::remove_file(self.bell_path(session));
+        for extension in ["", PROJECT, END] {
+            let _ = fs::remove_file(self.bell_path(session).with_extension(extension));
+        }
     }
 
-    /// A full FIFO has been rung already, and a missing one has nobody to wake.
     pub(crate) fn ring(&self, session: &str) {
-        if let Some(held) = &mut *self.held_rings.borrow_mut() {
-            return held.push(session.to_owned());
+        match &mut *self.held_rings.borrow_mut() {
+            Some(held) => held.push(session.to_owned()),
+            None => ring(&self.bell_path(session), LOOK),
         }
-        let _ = self
-            .reach_bell(session)
-            .and_then(|mut bell| bell.write(&[0]));
     }
 
     pub(crate) fn has_supervisor(&self, session: &str) -> bool {
-        !self
-            .reach_bell(session)
-            .is_err_and(|error| matches!(error.raw_os_error(), Some(ENXIO | ENOENT)))
+        is_held(&self.bell_path(session))
     }
 
-    fn reach_bell(&self, session: &str) -> io::Result<File> {
-        File::options()
-            .write(true)
-            .custom_flags(O_NONBLOCK)
-            .open(self.bell_path(session))
-    }
-
-    fn bell_path(&self, session: &str) -> PathBuf {
+    pub(crate) fn bell_path(&self, session: &str) -> PathBuf {
         self.folder.join(FOLDER).join(session)
     }
+}
+
+/// A full FIFO has been rung already, and a missing one has nobody to wake.
+pub(crate) fn ring(bell: &Path, byte: u8) {
+    let _ = reach(bell).and_then(|mut bell| bell.write(&[byte]));
+}
+
+pub(crate) fn is_held(bell: &Path) -> bool {
+    !reach(bell).is_err_and(|error| matches!(error.raw_os_error(), Some(ENXIO | ENOENT)))
+}
+
+fn reach(bell: &Path) -> io::Result<File> {
+    File::options()
+        .write(true)
+        .custom_flags(O_NONBLOCK)
+        .open(bell)
 }

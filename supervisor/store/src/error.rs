@@ -40,6 +40,13 @@ pub enum Error {
     NotRunning(String),
 }
 
+impl Error {
+    /// Whether another program holds the database.
+    pub fn is_locked(&self) -> bool {
+        matches!(self, Error::Database(cause) if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+    }
+}
+
 fn next_step(cause: &rusqlite::Error) -> &'static str {
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {

@@ -17,6 +17,7 @@ mod inspect;
 pub mod journal;
 pub mod ledger;
 mod link_code;
+mod lock_wait;
 mod notices;
 mod observations;
 mod orders;
@@ -25,7 +26,9 @@ mod posts;
 mod probes;
 mod remarks;
 mod retention;
+mod running;
 mod schema;
+mod session_end;
 mod sessions;
 mod speakers;
 mod transaction;
@@ -52,12 +55,14 @@ pub use inspect::Inspected;
 pub use journal::{Journal, Unsaved};
 pub use ledger::{Action, Break, Entry, Event, Filter, Kind, Numbered, Verdict, Verification};
 pub use link_code::Claim;
+pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
 pub use notices::Notice;
 pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use posts::{DuePost, Post, PostKind};
 pub use probes::{NETWORK_RULE, Probe};
 pub use remarks::Remark;
+pub use running::Running;
 pub use sessions::{Session, Status};
 
 pub struct Store {
@@ -65,6 +70,8 @@ pub struct Store {
     folder: PathBuf,
     /// The bells to ring when the present transaction ends.
     held_rings: RefCell<Option<Vec<String>>>,
+    /// Those that met a locked database.
+    unwritten_observations: RefCell<Vec<observations::Observation>>,
 }
 
 impl Store {
@@ -98,6 +105,7 @@ impl Store {
             db,
             folder: folder.to_owned(),
             held_rings: RefCell::default(),
+            unwritten_observations: RefCell::default(),
         }
     }
 

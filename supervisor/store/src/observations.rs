@@ -8,6 +8,9 @@ use rusqlite::params;
 
 use crate::{Error, Store, digest, to_millis};
 
+/// A session, a rule, the digest of an action, and a time.
+pub(crate) type Observation = (String, String, String, i64);
+
 impl Store {
     /// Each is a verb, a path and a count.
     pub fn record_refusals<'a>(
@@ -24,16 +27,27 @@ impl Store {
         Ok(())
     }
 
+    /// The action does not wait for a locked database: its row is written with the next one.
     pub fn observe(&self, session: &str, rule: &str, action: &str) -> Result<(), Error> {
-        self.db.execute(
-            "INSERT INTO observations (session, rule, digest, seen) VALUES (?1, ?2, ?3, ?4)",
-            params![session, rule, digest(action), to_millis(SystemTime::now())],
-        )?;
+        let now = to_millis(SystemTime::now());
+        let seen = (session.to_owned(), rule.to_owned(), digest(action), now);
+        self.unwritten_observations.borrow_mut().push(seen);
+        crate::without_waiting(|| self.write_observations())
+    }
+
+    fn write_observations(&self) -> Result<(), Error> {
+        let sql = "INSERT INTO observations (session, rule, digest, seen) VALUES (?1, ?2, ?3, ?4)";
+        let mut unwritten = self.unwritten_observations.borrow_mut();
+        while let Some(seen) = unwritten.last() {
+            self.db.execute(sql, seen.clone())?;
+            unwritten.pop();
+        }
         Ok(())
     }
 
     /// Each rule that matched in the session, and how often.
     pub fn observations(&self, session: &str) -> Result<Vec<(String, u32)>, Error> {
+        self.write_observations()?;
         let mut query = self
             .db
             .prepare("SELECT rule, count(*) FROM observations WHERE session = ?1 GROUP BY rule")?;

@@ -4,11 +4,11 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::time::Duration;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
+use crate::lock_wait::{wait_for_lock, without_waiting};
 use crate::{Error, file_error};
 
 /// Entry N takes the format from version N to N+1. A released entry never changes.
@@ -24,7 +24,6 @@ pub const FORMAT: usize = MIGRATIONS.len();
 const LONGEST_LOG: u64 = 1 << 20;
 /// Enough for the ends of the tables and indexes. The default fills with entries that are never read again.
 const CACHE_KIB: i32 = 128;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn open(path: &Path) -> Result<Connection, Error> {
     let failed = |cause| Error::Open {
@@ -33,8 +32,8 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
     };
     // SQLite gives its side files the database's mode.
     keep_private(path).map_err(file_error(path))?;
-    let db = Connection::open(path).map_err(failed)?;
-    db.busy_timeout(LONGEST_WAIT).map_err(failed)?;
+    let mut db = Connection::open(path).map_err(failed)?;
+    db.busy_handler(Some(wait_for_lock)).map_err(failed)?;
     // A checkpoint at every close would put two disk flushes into every run.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
         .map_err(failed)?;
@@ -58,7 +57,7 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
         migrate(&db).map_err(failed)?;
     }
     if fs::metadata(path.with_extension("db-wal")).is_ok_and(|log| log.len() > LONGEST_LOG) {
-        shorten_log(&db).map_err(failed)?;
+        shorten_log(&db);
     }
     Ok(db)
 }
@@ -96,9 +95,7 @@ fn migrate(db: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Gives way at once to other sessions: a later run will try again.
-fn shorten_log(db: &Connection) -> rusqlite::Result<()> {
-    db.busy_timeout(Duration::ZERO)?;
-    let _ = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-    db.busy_timeout(LONGEST_WAIT)
+/// Gives way to other sessions: a later run will try again.
+fn shorten_log(db: &Connection) {
+    let _ = without_waiting(|| db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())));
 }

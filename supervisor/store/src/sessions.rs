@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use crate::{Bell, Entry, Error, Event, Room, Store, bell, file_error, from_millis, to_millis};
 
@@ -54,7 +54,7 @@ impl Status {
 }
 
 /// Running or stopping, in the terms of an index.
-const LIVE: &str = "ended IS NULL";
+pub(crate) const LIVE: &str = "ended IS NULL";
 
 impl Store {
     /// The session counts as alive for as long as the bell is held. `start` is its entry in the ledger.
@@ -73,6 +73,8 @@ impl Store {
             VALUES (?1, ?2, ?3, 'running', ?4, ?5)";
         self.atomically(|| {
             let project = project.as_os_str().as_bytes();
+            let beside_bell = self.bell_path(id).with_extension(bell::PROJECT);
+            fs::write(&beside_bell, project).map_err(file_error(&beside_bell))?;
             self.db.execute(
                 sql,
                 params![id, agent, project, to_millis(start.time), asks_all],
@@ -82,59 +84,6 @@ impl Store {
         })
         .inspect_err(|_| self.remove_bell(id))?;
         Ok(bell)
-    }
-
-    pub fn end_session(
-        &self,
-        id: &str,
-        exit_status: u8,
-        files_changed: Option<u64>,
-    ) -> Result<(), Error> {
-        self.close_session(id, Some(exit_status), files_changed)
-    }
-
-    /// With no exit status, it has crashed. Whoever closes it first writes its entry.
-    fn close_session(
-        &self,
-        id: &str,
-        exit_status: Option<u8>,
-        files_changed: Option<u64>,
-    ) -> Result<(), Error> {
-        let status = exit_status.map_or(Status::Crashed, |_| Status::Ended);
-        let sql = format!(
-            "UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}
-             RETURNING (ended - started) / 1000"
-        );
-        self.atomically(|| {
-            self.withdraw_probes_of(id)?;
-            let values = params![id, status.name(), to_millis(SystemTime::now()), exit_status];
-            let seconds = self.db.query_row(&sql, values, |row| row.get::<_, i64>(0));
-            let Some(seconds) = seconds.optional()? else {
-                return Ok(());
-            };
-            let end = Event::End {
-                status: exit_status,
-                seconds: seconds.try_into().unwrap_or(0),
-                files_changed,
-            };
-            self.record(&[Entry::now(id, end)])
-        })?;
-        self.remove_bell(id);
-        self.ring_serve();
-        Ok(())
-    }
-
-    /// Closes the sessions whose supervisor has died, which denies their probes.
-    pub fn close_crashed(&self) -> Result<(), Error> {
-        let bells = self.folder.join(bell::FOLDER);
-        for bell in fs::read_dir(&bells).map_err(file_error(&bells))?.flatten() {
-            let id = bell.file_name().to_string_lossy().into_owned();
-            // A bell without a row belongs to a session that is starting this moment.
-            if self.session(&id)?.is_some() && !self.has_supervisor(&id) {
-                self.close_session(&id, None, None)?;
-            }
-        }
-        Ok(())
     }
 
     pub fn session(&self, id: &str) -> Result<Option<Session>, Error> {
@@ -243,7 +192,14 @@ impl Store {
         Ok(())
     }
 
+    /// The session ends even if this fails, or its transaction does.
     pub fn request_stop(&self, id: &str) -> Result<(), Error> {
+        bell::ring(&self.bell_path(id), bell::STOP);
+        self.record_stop(id)
+    }
+
+    /// Marks a session as stopping, and denies its probes.
+    pub fn record_stop(&self, id: &str) -> Result<(), Error> {
         if self.db.execute(
             &format!("UPDATE sessions SET status = 'stopping' WHERE id = ?1 AND {LIVE}"),
             [id],

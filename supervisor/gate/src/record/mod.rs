@@ -1,12 +1,13 @@
 //! What the gate puts in the ledger.
 //!
-//! Whoever decides only copies the facts into a queue. The socket's thread scrubs and writes them a
+//! Whoever decides only copies the facts into a queue. A thread of its own scrubs and writes them a
 //! moment later, and an ask or the session's end writes them first, so the ledger keeps their order.
 
 mod issuers;
 mod note;
 mod queue;
 mod redactor;
+mod writer;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -18,6 +19,7 @@ pub(crate) use issuers::Issuers;
 pub(crate) use note::{Deed, Note};
 pub(crate) use queue::{Ask, Recorder};
 pub use redactor::Redactor;
+pub(crate) use writer::write_in_background;
 
 use crate::decide::POSTURE;
 use crate::hook::AGENT_PERMISSION;

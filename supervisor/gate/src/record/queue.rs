@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use zapbox_store::ledger::{Entry, Event, Kind, Verdict};
-use zapbox_store::{Error, Probe, Store};
+use zapbox_store::{Error, LONGEST_LOCK_WAIT, Probe, Store};
 
 use super::{Deed, Note, Redactor, UNRECORDED};
 use crate::lock;
@@ -36,8 +36,9 @@ struct Queue {
     /// Of `notes` and of the batch that is being written.
     bytes: usize,
     due: Option<Instant>,
-    /// Whether the last write failed.
+    /// Whether the last write failed. A locked database counts only once it has stayed so.
     is_failing: bool,
+    locked_since: Option<Instant>,
     /// Denials for which there was no room.
     lost: u32,
 }
@@ -94,8 +95,12 @@ impl Recorder {
         }
     }
 
-    /// A full socket is readable already.
-    fn ring(&self) {
+    pub fn is_failing(&self) -> bool {
+        lock(&self.queue).is_failing
+    }
+
+    /// Wakes the thread that writes. A full socket is readable already.
+    pub fn ring(&self) {
         let _ = (&self.alarm.1).write(&[0]);
     }
 
@@ -122,19 +127,19 @@ impl Recorder {
             queue.due = None;
             (std::mem::take(&mut queue.notes), queue.bytes, queue.lost)
         };
-        let loss = (lost > 0).then(|| loss(lost));
-        let entry = |note: &Note| Entry {
-            time: note.time,
-            session: self.session.clone(),
-            event: note.event(&self.redactor),
-        };
-        let entries: Vec<Entry> = notes.iter().chain(&loss).map(entry).collect();
+        let entries = self.entries(&notes, lost);
         if entries.is_empty() {
             return Ok(());
         }
+        let began = Instant::now();
         let written = store.record(&entries);
         let mut queue = lock(&self.queue);
-        queue.is_failing = written.is_err();
+        let is_locked = written.as_ref().is_err_and(Error::is_locked);
+        queue.locked_since = is_locked.then(|| queue.locked_since.unwrap_or(began));
+        queue.is_failing = match queue.locked_since {
+            Some(since) => queue.is_failing || since.elapsed() >= LONGEST_LOCK_WAIT,
+            None => written.is_err(),
+        };
         if written.is_ok() {
             queue.bytes -= bytes;
             queue.lost -= lost;
@@ -147,6 +152,22 @@ impl Recorder {
             self.ring();
         }
         written
+    }
+
+    /// Hands over all that waits, at the session's end.
+    pub fn take_unwritten(&self) -> Vec<Entry> {
+        let queue = std::mem::take(&mut *lock(&self.queue));
+        self.entries(&queue.notes, queue.lost)
+    }
+
+    fn entries(&self, notes: &[Note], lost: u32) -> Vec<Entry> {
+        let loss = (lost > 0).then(|| loss(lost));
+        let entry = |note: &Note| Entry {
+            time: note.time,
+            session: self.session.clone(),
+            event: note.event(&self.redactor),
+        };
+        notes.iter().chain(&loss).map(entry).collect()
     }
 
     pub fn ask_event(&self, probe: &Probe, ask: &Ask) -> Event {

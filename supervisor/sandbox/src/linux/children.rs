@@ -10,8 +10,9 @@ use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::chase::all_and_newborn;
 use crate::monitor::wait_any;
-use crate::{Error, Process, step};
+use crate::{Error, step};
 
 /// Also those that were cloned with another exit signal than SIGCHLD.
 pub const EVERY_CHILD: libc::c_int = libc::__WALL;
@@ -41,7 +42,7 @@ impl Brood {
                 Ok(Some(_)) | Err(Errno::EINTR) => {}
                 Ok(None) => {
                     for child in
-                        Process::all().filter(|process| process.parent == std::process::id())
+                        all_and_newborn().filter(|process| process.parent == std::process::id())
                     {
                         let _ = kill(Pid::from_raw(child.pid as i32), Signal::SIGKILL);
                     }

@@ -3,6 +3,8 @@
 mod binds;
 mod bpf;
 mod caller;
+mod cgroups;
+mod chase;
 mod children;
 mod confine;
 mod exec;
@@ -16,12 +18,14 @@ mod portable;
 mod process;
 mod ptys;
 mod resolve;
+mod resources;
 mod rules;
 mod scripts;
 mod signals;
 mod sockets;
 mod spawn;
 mod threads;
+mod tracer;
 
 use std::fs::File;
 use std::io;
@@ -29,14 +33,17 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use caller::Caller;
+pub use chase::chase;
 pub use children::{Brood, EVERY_CHILD, adopt_orphans, close_between, close_spares_on_exec};
 pub use confine::{Confined, confine, confine_thread};
 pub use exec::{Exec, Sighting};
 pub use files::Areas;
 pub use landlock::RulesetCreated as Confinement;
-pub use process::{below, kill, listen_for_peers, peer_of};
+pub use process::{below, listen_for_peers, peer_of, signal};
+pub use resources::{machine_limits, usage_of};
 pub use sockets::Peers;
 pub use spawn::{Held, spawn};
+pub use tracer::Tracer;
 
 /// A name for the controlling terminal, by which it can be polled.
 pub fn own_terminal() -> io::Result<PathBuf> {

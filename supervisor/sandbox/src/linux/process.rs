@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use nix::errno::Errno;
+use nix::sys::signal::Signal;
 use nix::sys::socket::{
     ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt::PassCred,
 };
@@ -111,7 +112,7 @@ pub fn below(monitor: u32) -> impl Iterator<Item = Process> {
 }
 
 /// Through a descriptor, because the id of a process that is not our child can be reused at any time.
-pub fn kill(process: &Process) -> nix::Result<()> {
+pub fn signal(process: &Process, signal: Signal) -> nix::Result<()> {
     // SAFETY: the call takes two integers.
     let raw = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, process.pid, 0) })?;
     // SAFETY: the kernel made this descriptor in the call above, and nothing else holds its number.
@@ -124,6 +125,6 @@ pub fn kill(process: &Process) -> nix::Result<()> {
         std::ptr::null::<libc::siginfo_t>(),
     );
     // SAFETY: the only pointer is null, which the call allows.
-    Errno::result(unsafe { libc::syscall(send, pinned.as_raw_fd(), libc::SIGKILL, no_details, 0) })
+    Errno::result(unsafe { libc::syscall(send, pinned.as_raw_fd(), signal as i32, no_details, 0) })
         .map(drop)
 }

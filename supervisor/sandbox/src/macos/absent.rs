@@ -77,3 +77,21 @@ impl Peers {
         match self.0 {}
     }
 }
+
+/// macOS lets us trace nothing, so a pause has only signals.
+#[derive(Default)]
+pub struct Tracer {}
+
+impl Tracer {
+    pub fn hold(&mut self, _: &crate::Process) -> Option<usize> {
+        None
+    }
+
+    pub fn collect(&mut self) -> bool {
+        true
+    }
+
+    pub fn release(&mut self) -> bool {
+        true
+    }
+}

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::PollTimeout;
 
-use super::{kill, libproc};
-use crate::Process;
+use super::{libproc, signal};
 use crate::census::Census;
+use crate::{Process, Signal};
 
 /// `waitpid` needs no flag for that.
 pub const EVERY_CHILD: libc::c_int = 0;
@@ -39,7 +39,9 @@ impl Brood {
             && began.elapsed() < LONGEST_CHASE
         {
             // It fails only when the process has just ended.
-            members.iter().for_each(|member| _ = kill(member));
+            members
+                .iter()
+                .for_each(|member| _ = signal(member, Signal::SIGKILL));
             thread::sleep(Duration::from_millis(1));
         }
     }

@@ -55,6 +55,19 @@ unsafe fn info<T>(pid: u32, flavour: c_int, argument: u64) -> io::Result<T> {
         .ok_or_else(io::Error::last_os_error)
 }
 
+pub fn usage(pid: u32) -> io::Result<libc::rusage_info_v2> {
+    // SAFETY: zeroes are valid integers, and this flavour fills a `rusage_info_v2`.
+    let (failed, usage) = unsafe {
+        let mut usage: libc::rusage_info_v2 = mem::zeroed();
+        let buffer = (&raw mut usage).cast();
+        let failed = libc::proc_pid_rusage(pid.cast_signed(), libc::RUSAGE_INFO_V2, buffer);
+        (failed, usage)
+    };
+    (failed == 0)
+        .then_some(usage)
+        .ok_or_else(io::Error::last_os_error)
+}
+
 pub fn program(pid: u32) -> io::Result<PathBuf> {
     let mut path = [0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
     let room = path.len() as u32;

@@ -4,6 +4,7 @@ mod absent;
 mod children;
 mod libproc;
 mod process;
+mod resources;
 mod spawn;
 
 use std::fs::{self, File};
@@ -11,9 +12,10 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-pub use absent::{Areas, Exec, Peers, Sighting};
+pub use absent::{Areas, Exec, Peers, Sighting, Tracer};
 pub use children::{Brood, EVERY_CHILD, close_between, close_spares_on_exec};
-pub use process::{Caller, below, kill, listen_for_peers, peer_of};
+pub use process::{Caller, below, below as chase, listen_for_peers, peer_of, signal};
+pub use resources::{machine_limits, usage_of};
 pub use spawn::{Confined, Held, confine, confine_thread, spawn};
 
 pub use crate::seatbelt::Profile as Confinement;

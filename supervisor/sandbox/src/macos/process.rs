@@ -6,7 +6,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use nix::sys::signal::{self, Signal};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
 use nix::unistd::{Pid, getsid};
 
@@ -59,9 +59,9 @@ pub fn below(monitor: u32) -> impl Iterator<Item = Process> {
 
 /// Nothing pins an id here. Ids are given out in turn, so for this one to be reused between the
 /// two calls, every other would have to be used first.
-pub fn kill(process: &Process) -> nix::Result<()> {
+pub fn signal(process: &Process, signal: Signal) -> nix::Result<()> {
     match process.is_alive() {
-        true => signal::kill(Pid::from_raw(process.pid.cast_signed()), Signal::SIGKILL),
+        true => kill(Pid::from_raw(process.pid.cast_signed()), signal),
         false => Ok(()),
     }
 }

@@ -126,6 +126,7 @@ impl Attendant<'_> {
             if !monitor.is_empty() {
                 match self.monitor.next_event() {
                     Event::Exited(status) => self.exited = Some(status),
+                    Event::Stopped(SIGSTOP) if self.gate.is_paused() => {}
                     Event::Stopped(signal) => self.follow_stop(signal)?,
                 }
             }
@@ -176,6 +177,7 @@ impl Attendant<'_> {
     /// A waiting probe reaches the phone by itself.
     fn may_await_input(&self) -> bool {
         self.waiting.is_empty()
+            && !self.gate.is_paused()
             && self
                 .console
                 .as_ref()
@@ -248,6 +250,10 @@ impl Attendant<'_> {
                 (SIGWINCH, Some(console)) => console.resized(),
                 (SIGCONT | SIGWINCH, None) => {}
                 _ if self.exited.is_some() => self.ending = Ending::Killed,
+                // A paused agent cannot act on them.
+                (SIGHUP | SIGINT | SIGQUIT | SIGTERM, _) if self.gate.is_paused() => {
+                    self.end_with(signal)
+                }
                 // A terminal sends these to a whole job.
                 (SIGHUP | SIGINT | SIGQUIT | SIGTSTP, _) => self.monitor.signal_group(signal),
                 _ => self.monitor.signal(signal),
@@ -258,7 +264,9 @@ impl Attendant<'_> {
 
     /// Asks the agent to end, and sets the time at which it is made to.
     fn end_with(&mut self, signal: Signal) {
-        if self.ending == Ending::No {
+        if self.ending == Ending::No && self.gate.is_paused() {
+            self.ending = Ending::KillAt(Instant::now());
+        } else if self.ending == Ending::No {
             self.ending = Ending::KillAt(Instant::now() + GRACE);
             match signal {
                 SIGHUP => self.monitor.signal_group(signal),

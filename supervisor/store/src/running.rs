@@ -1,0 +1,62 @@
+//! Finding and stopping a running session with no database, and with no write to the disk.
+//!
+//! Beside each session's bell lies a file that names its project.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, bell};
+
+pub struct Running {
+    pub id: String,
+    project: PathBuf,
+    bell: PathBuf,
+}
+
+impl Running {
+    /// The one whose id starts with `prefix`.
+    pub fn named(state: &Path, prefix: &str) -> Result<Option<Running>, Error> {
+        let mut all = Running::all(state);
+        all.retain(|it| !prefix.is_empty() && it.id.starts_with(&prefix.to_ascii_lowercase()));
+        match all.len() {
+            0 | 1 => Ok(all.pop()),
+            _ => Err(Error::Ambiguous {
+                kind: "session",
+                prefix: prefix.to_owned(),
+            }),
+        }
+    }
+
+    pub fn latest_in(state: &Path, project: &Path) -> Option<Running> {
+        let all = Running::all(state).into_iter();
+        all.filter(|it| it.project == project).max_by_key(|it| {
+            let file = fs::metadata(it.bell.with_extension(bell::PROJECT));
+            file.and_then(|file| file.modified()).ok()
+        })
+    }
+
+    fn all(state: &Path) -> Vec<Running> {
+        let entries = fs::read_dir(state.join(bell::FOLDER)).into_iter().flatten();
+        let read = |entry: fs::DirEntry| {
+            let bell = Some(entry.path()).filter(|path| path.extension().is_none())?;
+            let project = fs::read(bell.with_extension(bell::PROJECT)).ok()?;
+            Some(Running {
+                id: entry.file_name().into_string().ok()?,
+                project: OsString::from_vec(project).into(),
+                bell,
+            })
+        };
+        let sessions = entries.flatten().filter_map(read);
+        sessions.filter(Running::is_alive).collect()
+    }
+
+    pub fn request_stop(&self) {
+        bell::ring(&self.bell, bell::STOP);
+    }
+
+    pub fn is_alive(&self) -> bool {
+        bell::is_held(&self.bell)
+    }
+}

@@ -1,0 +1,106 @@
+//! Recording a session's end: at once, or else through a file that the next command takes in.
+
+use std::fs;
+use std::time::SystemTime;
+
+use rusqlite::{OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+
+use crate::sessions::LIVE;
+use crate::{Entry, Error, Event, Status, Store, bell, file_error, to_millis};
+
+#[derive(Serialize, Deserialize)]
+struct End {
+    time: SystemTime,
+    /// With none, it has crashed.
+    exit_status: Option<u8>,
+    files_changed: Option<u64>,
+    /// The entries that the ledger still lacks.
+    unwritten: Vec<(SystemTime, Event)>,
+}
+
+impl End {
+    fn now(exit_status: Option<u8>, files_changed: Option<u64>) -> End {
+        End {
+            time: SystemTime::now(),
+            exit_status,
+            files_changed,
+            unwritten: Vec::new(),
+        }
+    }
+}
+
+impl Store {
+    pub fn end_session(
+        &self,
+        id: &str,
+        exit_status: u8,
+        files_changed: Option<u64>,
+    ) -> Result<(), Error> {
+        self.close_session(id, End::now(Some(exit_status), files_changed))
+    }
+
+    /// For when the database takes no write. [`Store::close_crashed`] records all of this later.
+    pub fn end_session_later(
+        &self,
+        id: &str,
+        exit_status: u8,
+        files_changed: Option<u64>,
+        unwritten: Vec<Entry>,
+    ) -> Result<(), Error> {
+        let end = End {
+            unwritten: Vec::from_iter(unwritten.into_iter().map(|it| (it.time, it.event))),
+            ..End::now(Some(exit_status), files_changed)
+        };
+        let path = self.bell_path(id).with_extension(bell::END);
+        let write = || fs::write(&path, serde_json::to_vec(&end)?);
+        write().map_err(file_error(&path))
+    }
+
+    /// Closes the sessions whose supervisor is gone, which denies their probes.
+    pub fn close_crashed(&self) -> Result<(), Error> {
+        let bells = self.folder.join(bell::FOLDER);
+        for bell in fs::read_dir(&bells).map_err(file_error(&bells))?.flatten() {
+            let id = bell.file_name().to_string_lossy().into_owned();
+            // A bell without a row belongs to a session that is starting this moment.
+            if self.session(&id)?.is_some() && !self.has_supervisor(&id) {
+                let left = fs::read(bell.path().with_extension(bell::END)).unwrap_or_default();
+                let end = serde_json::from_slice(&left).unwrap_or_else(|_| End::now(None, None));
+                self.close_session(&id, end)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whoever closes it first writes its entries.
+    fn close_session(&self, id: &str, end: End) -> Result<(), Error> {
+        let status = end.exit_status.map_or(Status::Crashed, |_| Status::Ended);
+        let sql = format!(
+            "UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}
+             RETURNING (ended - started) / 1000"
+        );
+        let entry = |(time, event)| Entry {
+            time,
+            session: id.to_owned(),
+            event,
+        };
+        self.atomically(|| {
+            self.withdraw_probes_of(id)?;
+            let values = params![id, status.name(), to_millis(end.time), end.exit_status];
+            let seconds = self.db.query_row(&sql, values, |row| row.get::<_, i64>(0));
+            let Some(seconds) = seconds.optional()? else {
+                return Ok(());
+            };
+            let last = Event::End {
+                status: end.exit_status,
+                seconds: seconds.try_into().unwrap_or(0),
+                files_changed: end.files_changed,
+            };
+            let events = end.unwritten.into_iter().chain([(SystemTime::now(), last)]);
+            self.record(&Vec::from_iter(events.map(entry)))
+        })?;
+        self.remove_bell(id);
+        self.ring_serve();
+        Ok(())
+    }
+}
