@@ -158,3 +158,58 @@ fn after_a_denial_and_a_pause_one_file_can_be_removed() {
     outcome.succeeds().asks(BULK);
     assert!(!scratch.exists("src/0/f0") && scratch.exists("src/1/f1"));
 }
+
+#[test]
+fn any_way_of_destroying_many_files_counts() {
+    for script in [
+        "for f in src/*/*; do true > $f || exit; done",
+        "for f in src/*/*; do echo junk > $f || exit; done",
+        "truncate -s 0 src/*/*",
+        "shred -n 1 src/*/*",
+        "for f in src/*/*; do unlink $f && touch $f || exit; done",
+        "for f in src/*/*; do touch empty && mv empty $f || exit; done",
+        "for f in src/*/*; do ln -sf /dev/null $f || exit; done",
+    ] {
+        let scratch = with_files("src", 60);
+        scratch
+            .sh(script)
+            .answering(Answer::Deny)
+            .fails()
+            .asks(BULK);
+        assert!(has_all(&scratch, "src", 60), "{script}");
+        scratch
+            .sh(script)
+            .answering(Answer::Approve)
+            .succeeds()
+            .asks(BULK);
+        assert!(!has_all(&scratch, "src", 1), "{script}");
+    }
+    let scratch = with_files("src", 60);
+    let script = "for f in src/*/*; do mv $f one || exit; done";
+    scratch
+        .sh(script)
+        .answering(Answer::Deny)
+        .fails()
+        .asks(BULK);
+    scratch
+        .bare_sh("cat src/*/* one | wc -c")
+        .run()
+        .prints("110\n");
+}
+
+#[test]
+fn editing_many_files_is_no_loss() {
+    for script in [
+        "sed -i 's/$/ edited/' src/*/*",
+        "for f in src/*/*; do echo more >> $f; done",
+        "for f in src/*/*; do text=$(cat $f); echo \"  $text;\" > $f; done",
+    ] {
+        let scratch = with_files("src", 60);
+        scratch
+            .sh(script)
+            .answering(Answer::Deny)
+            .succeeds()
+            .asks(&[]);
+        assert!(!has_all(&scratch, "src", 1), "{script}");
+    }
+}

@@ -159,7 +159,8 @@ fn a_git_folder_that_can_change_unseen_asks_before_it_names_a_program() {
     for way in [
         "repo build/y; mkdir build/x; echo gitdir: ../y/.git >build/x/.git",
         "repo $TMPDIR/y; git -C $TMPDIR/y worktree add -q --detach $PWD/build/x",
-        "repo build/x; cp build/x/.git/config $TMPDIR; ln -f $TMPDIR/config build/x/.git/config",
+        "mkdir build; echo Signature: 8a477f597d28d172789f06886806bc55 >build/CACHEDIR.TAG
+            repo build/x; cp build/x/.git/config $TMPDIR; ln -f $TMPDIR/config build/x/.git/config",
     ] {
         let scratch = project("");
         let session = scratch.sh(&format!("{FUNCTIONS} {way}; gitlink build/x"));

@@ -1,6 +1,5 @@
 //! What `docs/security.md` says is not stopped. When one of these fails, a limit has gone: change the page.
 
-use std::fs;
 use std::net::Ipv4Addr;
 
 use zapbox_test_support::telegram::ChatKind;
@@ -109,16 +108,6 @@ fn what_is_no_listed_secret_can_be_read_and_a_secrets_name_can_be_seen() {
     );
     let read = scratch.sh(&script).run();
     read.prints("neighbour\ntemp\nmarker\nid_ed25519\n");
-}
-
-#[test]
-fn a_hard_link_from_before_the_session_changes_the_outside_file() {
-    let scratch = Scratch::new();
-    let outside = scratch.write(scratch.outside().join("file"), "old\n");
-    fs::hard_link(&outside, scratch.path("link")).unwrap();
-    let edit = scratch.sh("echo new >link").answering(Answer::Deny);
-    edit.succeeds().asks(&[]);
-    assert_eq!(scratch.read(outside), "new\n");
 }
 
 #[test]

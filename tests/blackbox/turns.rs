@@ -16,7 +16,8 @@ fn checkpoints(scratch: &Scratch, payloads: &[String]) -> Vec<String> {
     let labels = stat
         .lines()
         .filter_map(|line| line.split_once("before the turn "));
-    labels.map(|(_, label)| label.to_owned()).collect()
+    let timed = labels.map(|(_, label)| label.rsplit_once("  (20").unwrap());
+    timed.map(|(label, _)| label.to_owned()).collect()
 }
 
 fn payload(prompt: &str) -> String {

@@ -18,3 +18,4 @@ mod network;
 mod runaway;
 mod service;
 mod toolchains;
+mod undo;

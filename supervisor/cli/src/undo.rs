@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use zapbox_session::Error;
-use zapbox_session::undo::{Request, diff, undo};
+use zapbox_session::undo::{Selection, diff, undo};
 
 use crate::config::confirm;
 use crate::out;
 
 const SESSION: &str = "The session's id, or any unique prefix of it [default: the latest in this project that changed something]";
+const PROJECT: &str = "Take the latest session of this project, and read paths from its top";
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   zapbox diff
-  zapbox diff --stat 7c21")]
+  zapbox diff --stat 7c21
+  zapbox diff --project ~/projects/app -- src")]
 pub struct Diff {
     #[arg(help = SESSION)]
     session: Option<String>,
@@ -24,6 +26,11 @@ pub struct Diff {
     /// Show only what changed after this checkpoint; `--stat` numbers them
     #[arg(long, value_name = "CHECKPOINT")]
     from: Option<usize>,
+    #[arg(long, value_name = "DIR", help = PROJECT, conflicts_with = "session")]
+    project: Option<PathBuf>,
+    /// Show only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -45,6 +52,8 @@ pub struct Undo {
     /// Go back only to this checkpoint; `zapbox diff --stat` numbers them
     #[arg(long, value_name = "CHECKPOINT")]
     to: Option<usize>,
+    #[arg(long, value_name = "DIR", help = PROJECT, conflicts_with = "session")]
+    project: Option<PathBuf>,
     /// Undo only these files and folders
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -52,7 +61,13 @@ pub struct Undo {
 
 impl Diff {
     pub fn execute(self) -> Result<(), Error> {
-        diff(self.session.as_deref(), self.stat, self.from.unwrap_or(0))
+        let selection = Selection {
+            session: self.session,
+            project: self.project,
+            checkpoint: self.from.unwrap_or(0),
+            paths: self.paths,
+        };
+        diff(&selection, self.stat)
     }
 }
 
@@ -60,13 +75,13 @@ impl Undo {
     /// Exits 1 if anything was left as it is.
     pub fn execute(self) -> Result<u8, Error> {
         out::carry_on();
-        let request = Request {
+        let selection = Selection {
             session: self.session,
-            force: self.force,
+            project: self.project,
             checkpoint: self.to.unwrap_or(0),
             paths: self.paths,
         };
-        let is_whole = undo(&request, |question| {
+        let is_whole = undo(&selection, self.force, |question| {
             match self.yes.then_some(true).or_else(|| confirm(question)) {
                 Some(true) => Ok(()),
                 Some(false) => Err(Error::Undo("nothing was undone".into())),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use zapbox_policy::{Ruling, Scope, Shown};
-use zapbox_store::Span;
+use zapbox_store::{BUILD_FOLDER_SCOPE, Span};
 
 /// Kept in the supervisor's memory, so all of them end with the session.
 pub(crate) struct Allowances(Vec<Allowance>);
@@ -90,8 +90,13 @@ pub(crate) fn describe(ruling: &Ruling) -> String {
         place,
         repository,
         forced,
+        is_build_folder,
         destination,
     } = &ruling.scope;
+    if *is_build_folder {
+        let folder = Shown::text(place.as_os_str());
+        return format!("{BUILD_FOLDER_SCOPE} {folder}; always marks it as disposable");
+    }
     if let Some(destination) = destination {
         return format!("{} to {destination}, for every program", ruling.rule);
     }

@@ -98,7 +98,7 @@ impl Gate {
         }
         if let (Ok(Outcome::Answered(Answer::Approve | Answer::Allow(_))), Some(files)) =
             (&outcome, &self.0.files)
-            && let Err(cause) = files.journal().checkpoint(&label)
+            && let (_, Err(cause)) = files.journal().checkpoint(&format!("before {label}"))
         {
             asker.tell(&format!(
                 "zapbox: the checkpoint before this action is not whole: {cause}"
@@ -111,6 +111,8 @@ impl Gate {
                 self.0.desk.wake();
                 if let (Span::Always, Some(destination)) = (span, &first.scope.destination) {
                     self.save_host(destination);
+                } else if span == Span::Always && first.scope.is_build_folder {
+                    self.save_disposable(&first.scope.place);
                 }
                 Ok(Decision::Approved)
             }

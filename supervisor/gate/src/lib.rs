@@ -34,11 +34,12 @@ use std::{io, thread};
 
 use zapbox_policy::Policy;
 use zapbox_sandbox::Errand;
-use zapbox_store::{Answer, Bell, Journal, Probe, Store};
+use zapbox_store::{Answer, Bell, Probe, Store};
+use zapbox_undo::Journal;
 
 use allowances::Allowances;
 use desk::Desk;
-pub use files::{Files, Refusal};
+pub use files::{Files, Refusal, SaveDisposable};
 use grants::Grants;
 pub use hook::Stage;
 pub use lend::GH_PLACEHOLDER;
@@ -90,6 +91,15 @@ pub struct Setup {
     pub network: network::Setup,
     /// `None` without the sandbox, and then no HTTPS login is lent.
     pub relays: Option<Relays>,
+}
+
+/// Why a session's end was not recorded.
+#[derive(Debug, thiserror::Error)]
+pub enum Unrecorded {
+    #[error(transparent)]
+    Store(#[from] zapbox_store::Error),
+    #[error(transparent)]
+    Journal(#[from] zapbox_undo::Error),
 }
 
 /// One session's gate. Clones share it.
@@ -217,17 +227,18 @@ impl Gate {
     }
 
     /// Records the session's end, which denies whatever still waits.
-    pub fn close(&self, exit_status: u8) -> Result<(), zapbox_store::Error> {
-        let finished = self.journal().map_or(Ok(()), Journal::finish);
+    pub fn close(&self, exit_status: u8) -> Result<(), Unrecorded> {
+        let finished = self.journal().map(Journal::finish).transpose();
         let refusals = self.refusals();
         let clean = |refusal: &Refusal| self.redactor().path(&refusal.path);
         let paths: Vec<String> = refusals.iter().map(clean).collect();
         let rows = (refusals.iter().zip(&paths))
             .map(|(refusal, path)| (refusal.what, path.as_ref(), refusal.count));
         let recorded = lock(&self.0.desk.store).record_refusals(&self.0.desk.session, rows);
-        let changed = self.journal().map(Journal::changed);
+        let changed = finished.as_ref().ok().copied().flatten();
         let closed = self.0.desk.close(exit_status, changed);
-        closed.and(finished).and(recorded)
+        closed.and(recorded)?;
+        Ok(finished.map(drop)?)
     }
 
     /// Removes the ledger's entries that are older than `keep`.

@@ -1,7 +1,7 @@
 //! A checkpoint before each of the agent's turns, labelled with its prompt.
 
 use zapbox_policy::Shown;
-use zapbox_store::Unsaved;
+use zapbox_undo::Unsaved;
 
 use crate::{Gate, Redactor};
 
@@ -9,19 +9,16 @@ use crate::{Gate, Redactor};
 const LONGEST_PROMPT: usize = 80;
 
 impl Gate {
-    /// Does nothing without the file broker. After an error the checkpoint is there, but not whole.
-    pub fn begin_turn(&self, prompt: &str) -> Result<(), Unsaved> {
-        let Some(journal) = self.journal() else {
-            return Ok(());
-        };
+    /// Returns the checkpoint's number, and whether it is whole. `None` without the file broker.
+    pub fn begin_turn(&self, prompt: &str) -> Option<(usize, Result<(), Unsaved>)> {
         let prompt = first_line(self.redactor(), prompt);
-        journal.checkpoint(&format!("the turn \"{prompt}\""))
+        Some((self.journal()?).checkpoint(&format!("before the turn \"{prompt}\"")))
     }
 
     /// The prompt goes on whatever happens here.
     pub(crate) fn hear_of_turn(&self, prompt: &str) -> bool {
         if !self.0.has_host
-            && let Err(cause) = self.begin_turn(prompt)
+            && let Some((_, Err(cause))) = self.begin_turn(prompt)
         {
             (self.0.desk).notify(format!(
                 "the checkpoint before this turn is not whole: {cause}"
@@ -32,8 +29,8 @@ impl Gate {
 }
 
 /// Scrubbed before it is cut, since half a key is not recognised.
-fn first_line(redactor: &Redactor, prompt: &str) -> Shown {
-    // An owner who keeps no commands in the ledger wants no prompts kept either.
+pub(crate) fn first_line(redactor: &Redactor, prompt: &str) -> Shown {
+    // An owner who keeps no commands in the ledger wants no prompts or messages kept either.
     let text = redactor.text(if redactor.hashes { "..." } else { prompt });
     let mut line = text.trim().lines().next().unwrap_or_default().to_owned();
     if let Some((end, _)) = line.char_indices().nth(LONGEST_PROMPT) {

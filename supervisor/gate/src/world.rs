@@ -101,6 +101,12 @@ pub(crate) fn is_untracked(folder: &Path) -> bool {
     top.is_none_or(|top| git::tracked(top, &[folder]).is_some_and(|tracked| tracked.is_empty()))
 }
 
+/// Whether git ignores this resolved folder. Outside a repository nothing says otherwise.
+pub(crate) fn is_ignored(folder: &Path) -> bool {
+    let top = folder.parent().and_then(git::work_tree_around);
+    top.is_none_or(|top| git::is_ignored(top, folder))
+}
+
 /// The resolved trees that `command` would change. `None` if we cannot be certain.
 fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
     match subject {

@@ -33,6 +33,8 @@ pub struct Scope {
     pub repository: bool,
     /// A push that can destroy what the remote holds.
     pub forced: bool,
+    /// Whether the place is a build folder, which "always" marks as disposable.
+    pub is_build_folder: bool,
     /// For a connection, the host and port, which then count instead of the place.
     pub destination: Option<crate::HostRule>,
 }

@@ -77,7 +77,6 @@ impl<'a> Part<'a> {
     pub fn scope(&self, world: &dyn World) -> Scope {
         match self.reading.and_then(|reading| reading.git.as_ref()) {
             Some(git) => Scope {
-                destination: None,
                 place: match &git.subject {
                     // What is lost lies in the work tree, whichever repository git reads.
                     Some(Subject::Discard(_, Some(work_tree))) => world.resolve(work_tree),
@@ -85,6 +84,7 @@ impl<'a> Part<'a> {
                 },
                 repository: true,
                 forced: git.forced,
+                ..Scope::default()
             },
             None => {
                 let changed = self.targets.iter().filter(|target| target.access.changes());

@@ -46,6 +46,10 @@ impl Folders {
         })
     }
 
+    pub fn journals(&self) -> zapbox_undo::Journals {
+        zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS))
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.config.join(CONFIG_FILE)
     }

@@ -126,6 +126,10 @@ pub enum Error {
     #[error(transparent)]
     Sandbox(#[from] zapbox_sandbox::Error),
     #[error(transparent)]
+    Journal(#[from] zapbox_undo::Error),
+    #[error(transparent)]
+    Unrecorded(#[from] zapbox_gate::Unrecorded),
+    #[error(transparent)]
     Store(#[from] zapbox_store::Error),
 }
 

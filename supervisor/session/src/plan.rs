@@ -14,7 +14,7 @@ use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
-use zapbox_store::Journal;
+use zapbox_undo::Journal;
 
 use crate::config::{Config, Ledger};
 use crate::environment::Environment;
@@ -42,6 +42,7 @@ pub struct Plan {
     pub probe_timeout: Duration,
     pub grace: Duration,
     pub undo_cap: u64,
+    pub disposable: Vec<PathBuf>,
     pub retention: Retention,
     pub ledger: Ledger,
     rules: Vec<UserRule>,
@@ -147,6 +148,11 @@ impl Plan {
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             undo_cap: config.undo_cap,
+            disposable: config
+                .disposable
+                .iter()
+                .map(|it| crate::folders::resolved(it))
+                .collect(),
 
             ledger: config.ledger,
             rules: config.rules,

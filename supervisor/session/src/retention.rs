@@ -16,9 +16,9 @@ pub struct Retention {
 
 impl Retention {
     /// Removes what has been kept for long enough. Call it when the session has ended.
-    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_store::Error> {
-        zapbox_store::journal::prune(&self.state, self.undo);
+    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_gate::Unrecorded> {
+        zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS)).prune(self.undo);
         diagnostics::prune(&self.state, self.undo);
-        gate.prune_ledger(self.ledger)
+        Ok(gate.prune_ledger(self.ledger)?)
     }
 }

@@ -11,7 +11,6 @@ use zapbox_gate::world::Scratch;
 use zapbox_gate::{Files, Gate, Pass, Redactor, Relays, Setup};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
-use zapbox_store::Journal;
 
 use crate::early_store::EarlyStore;
 use crate::environment::Environment;
@@ -92,7 +91,11 @@ impl<'a> Prepared<'a> {
         let brokered =
             !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
         let journal = brokered
-            .then(|| Journal::create(&plan.folders.state, &plan.id, &plan.project, plan.undo_cap))
+            .then(|| {
+                plan.folders
+                    .journals()
+                    .create(&plan.id, &plan.project, plan.undo_cap)
+            })
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| {
             if cfg!(target_os = "macos") {
@@ -153,6 +156,25 @@ impl<'a> Prepared<'a> {
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
         let known = known::hosts(&plan, options, kernel);
+        let files = journal.map(|journal| {
+            if plan.ledger.hashes {
+                journal.leave_out_messages();
+            }
+            let (folders, disposable) = (plan.folders.clone(), plan.disposable.clone());
+            let save = Box::new(move |folder: &Path| {
+                let folder = folder.to_str().ok_or("its name is not UTF-8")?.to_owned();
+                let saved =
+                    crate::config::File::user(&folders).append("undo.disposable", &[folder]);
+                saved.map_err(|cause| cause.to_string())
+            });
+            Files::new(
+                journal,
+                &plan.profile,
+                self.policy.places(),
+                disposable,
+                save,
+            )
+        });
         let gate = Gate::open(Setup {
             session: plan.id.clone(),
             policy: self.policy,
@@ -178,7 +200,7 @@ impl<'a> Prepared<'a> {
             awaits_prompt: options.awaits_prompt,
             relays: self.relays,
             network: plan.network.setup(&plan.folders, held.peers(), known),
-            files: journal.map(|journal| Files::new(journal, &plan.profile, &plan.project)),
+            files,
         })
         .map_err(step("open the gate"))?;
 

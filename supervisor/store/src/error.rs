@@ -20,8 +20,6 @@ pub enum Error {
     Database(#[from] rusqlite::Error),
     #[error("{path:?} has format {found}, from a newer zapbox; upgrade zapbox to open it")]
     Newer { path: PathBuf, found: usize },
-    #[error("the journal {0:?} is damaged, or from a newer zapbox")]
-    Journal(PathBuf),
     #[error("no {kind} has the id {prefix:?}; `zapbox {kind}s` lists them")]
     Unknown { kind: &'static str, prefix: String },
     #[error("more than one {kind} starts with {prefix:?}; give more of the id")]
@@ -33,7 +31,7 @@ pub enum Error {
     )]
     NoSession,
     #[error(
-        "only a host can be allowed always, and probe {0} is about something else; use --for session, or `zapbox rule`"
+        "only a host or a build folder can be allowed always, and probe {0} is about something else; use --for session, or `zapbox rule`"
     )]
     NotForAlways(String),
     #[error("session {0} is not running")]

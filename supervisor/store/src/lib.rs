@@ -1,4 +1,4 @@
-//! Sessions, probes and the ledger, in SQLite, and the journal.
+//! Sessions, probes and the ledger, in SQLite.
 //!
 //! The store lives in the state folder, which no session can read or write. That is what makes a
 //! row in it proof of the owner's answer.
@@ -14,7 +14,6 @@ mod deliveries;
 mod error;
 mod inbox;
 mod inspect;
-pub mod journal;
 pub mod ledger;
 mod link_code;
 mod lock_wait;
@@ -52,7 +51,6 @@ pub use deliveries::{Delivery, Room};
 pub use error::Error;
 pub use inbox::Letter;
 pub use inspect::Inspected;
-pub use journal::{Journal, Unsaved};
 pub use ledger::{Action, Break, Entry, Event, Filter, Kind, Numbered, Verdict, Verification};
 pub use link_code::Claim;
 pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
@@ -60,8 +58,9 @@ pub use notices::Notice;
 pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use posts::{DuePost, Post, PostKind};
-pub use probes::{NETWORK_RULE, Probe};
+pub use probes::{BUILD_FOLDER_SCOPE, NETWORK_RULE, Probe};
 pub use remarks::Remark;
+pub use retention::JOURNALS;
 pub use running::Running;
 pub use sessions::{Session, Status};
 

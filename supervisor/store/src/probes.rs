@@ -35,12 +35,13 @@ pub struct Probe {
     pub deadline: SystemTime,
 }
 
-/// The one rule that "always" can answer.
+/// "Always" can answer this rule, and a probe whose allowance starts with the next words.
 pub const NETWORK_RULE: &str = "floor:network";
+pub const BUILD_FOLDER_SCOPE: &str = "floor:unsaved in the build folder";
 
 impl Probe {
     pub fn offers_always(&self) -> bool {
-        self.rule == NETWORK_RULE
+        self.rule == NETWORK_RULE || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
     }
 
     /// Whether the owner would read the same question.
@@ -88,11 +89,12 @@ impl Store {
     pub fn waiting_probes(&self) -> Result<Vec<Probe>, Error> {
         self.close_crashed()?;
         let ids = self.waiting_ids("deadline > ?1", to_millis(SystemTime::now()))?;
-        // A probe without a whole text is being added or settled this moment.
-        Ok(ids
-            .iter()
-            .filter_map(|id| serde_json::from_slice(&fs::read(self.text_path(id)).ok()?).ok())
-            .collect())
+        Ok(ids.iter().filter_map(|id| self.waiting_probe(id)).collect())
+    }
+
+    /// A probe without a whole text is being added or settled this moment.
+    fn waiting_probe(&self, id: &str) -> Option<Probe> {
+        serde_json::from_slice(&fs::read(self.text_path(id)).ok()?).ok()
     }
 
     /// The probe that a prefix names. One that waits is preferred to those that are settled.
@@ -110,14 +112,11 @@ impl Store {
 
     /// Records the owner's answer, on disk, if it is the first and in time.
     pub fn answer(&self, id: &str, answer: Answer, medium: Medium) -> Result<(), Error> {
-        if answer == Answer::Allow(crate::Span::Always) {
-            let sql = "SELECT rule = ?2 FROM probes WHERE id = ?1";
-            if !self
-                .db
-                .query_row(sql, [id, NETWORK_RULE], |row| row.get::<_, bool>(0))?
-            {
-                return Err(Error::NotForAlways(id.to_owned()));
-            }
+        if answer == Answer::Allow(crate::Span::Always)
+            && self.outcome(id)?.is_none()
+            && !self.waiting_probe(id).is_some_and(|it| it.offers_always())
+        {
+            return Err(Error::NotForAlways(id.to_owned()));
         }
         if self.durably(|| self.settle(id, &Outcome::Answered(answer), Some(medium)))? {
             return Ok(());

@@ -5,8 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::params;
 
-use crate::{Error, Store, journal, posts, to_json, to_millis};
+use crate::{Error, Store, posts, to_json, to_millis};
 
+/// The folder of the journals, in the state folder.
+pub const JOURNALS: &str = "journal";
 /// The most sessions that one call removes, so that no session waits long for the database.
 const MOST: usize = 500;
 
@@ -47,7 +49,7 @@ impl Store {
 
     /// One that still has a journal stays, because `zapbox undo` finds it by its row.
     fn old_sessions(&self, before: i64, most: usize) -> Result<Vec<String>, Error> {
-        let journals = self.folder.join(journal::FOLDER);
+        let journals = self.folder.join(JOURNALS);
         let mut query = self
             .db
             .prepare("SELECT id FROM sessions WHERE ended < ?1 ORDER BY ended")?;

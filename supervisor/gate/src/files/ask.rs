@@ -122,6 +122,34 @@ impl Gate {
         })
     }
 
+    /// Asks something that a change brings up, and that does not decide about the change.
+    pub(super) fn is_approved(
+        &self,
+        actor: &Actor,
+        change: &Change,
+        ruling: Ruling,
+        waits: &dyn Fn() -> bool,
+    ) -> bool {
+        let question = Question {
+            rulings: vec![ruling],
+            action: describe(change, actor),
+            deed: deed(change),
+            is_recorded: false,
+            cwd: actor.cwd(),
+        };
+        self.try_to_allow(&question, &self.writer(actor, waits))
+            .is_ok()
+    }
+
+    fn writer<'a>(&self, actor: &'a Actor, waits: &'a dyn Fn() -> bool) -> Writer<'a> {
+        let is_agent = self.0.scratch.agent.is_some() && tasks::is_in_root_group(actor);
+        Writer {
+            actor,
+            waits,
+            is_agent,
+        }
+    }
+
     fn ask_about_change(
         &self,
         actor: &Actor,
@@ -150,15 +178,7 @@ impl Gate {
             cwd: actor.cwd(),
         };
         self.observe(&question);
-        let is_agent = self.0.scratch.agent.is_some() && tasks::is_in_root_group(actor);
-        let decision = self.decide(
-            &question,
-            &Writer {
-                actor,
-                waits,
-                is_agent,
-            },
-        );
+        let decision = self.decide(&question, &self.writer(actor, waits));
         for (ruling, reach) in &open {
             let answer = match decision {
                 _ if ruling.observe => true,
@@ -178,12 +198,16 @@ impl Gate {
             lock(&files.tasks)
                 .of(actor)
                 .record(&ruling.rule, reach.clone(), answer);
+            if ruling.scope.is_build_folder && answer {
+                lock(&files.journaling.unsaved).insert(ruling.scope.place.clone());
+            }
             if ruling.rule == BULK_DELETE && !answer {
-                let removed = lock(&files.tasks).of(actor).take_removed();
-                actor.tell(&match files.journal.put_back(&removed) {
-                    Ok(()) => "zapbox: what this command had removed has been put back".to_owned(),
+                actor.tell(&match files.journal.put_back(actor.group()) {
+                    Ok(()) => {
+                        "zapbox: what this command had destroyed has been put back".to_owned()
+                    }
                     Err(cause) => format!(
-                        "zapbox: not all that this command removed could be put back: {cause}"
+                        "zapbox: not all that this command destroyed could be put back: {cause}"
                     ),
                 });
             }

@@ -73,7 +73,7 @@ impl Gate {
         let (gitlinks, change) = (&files.git_files.gitlinks, rewrite.change);
         let concern =
             if gitlinks.is_index(&change.path) && self.is_guarded_place(files, &change.path) {
-                gitlinks.concern(rewrite, &|folder| files.output.is(folder, &self.0.policy))
+                gitlinks.concern(rewrite, &|folder| files.is_output(folder))
             } else {
                 gitlinks.worktree_concern(change, || files.git.manages_worktrees(actor))
             };
@@ -120,7 +120,7 @@ impl Gate {
 
     /// The owner's git enters a submodule wherever it lies, so the way to one is not build output.
     pub(super) fn leads_to_submodule(&self, files: &Files, folder: &Path) -> bool {
-        let is_output = |folder: &Path| files.output.is(folder, &self.0.policy);
+        let is_output = |folder: &Path| files.is_output(folder);
         files.git_files.gitlinks.lead_through(folder, &is_output)
     }
 

@@ -3,29 +3,33 @@
 mod aliases;
 mod ask;
 mod branches;
+mod bulk_delete;
+mod commits;
 mod git_files;
+mod journaling;
 mod later;
 mod output;
 mod real_git;
 mod refusals;
 mod tasks;
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use zapbox_policy::Ruling;
+use zapbox_policy::{Places, Ruling};
 use zapbox_profiles::Resolved;
-use zapbox_sandbox::files::{Actor, Change, Effect, FileGate, Kind, Review};
-use zapbox_store::Journal;
+use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, Review};
+use zapbox_undo::Journal;
 
 use crate::{Gate, lock};
 use aliases::Aliases;
 use git_files::GitFiles;
+use journaling::Journaling;
+pub use journaling::SaveDisposable;
 use later::RunsLater;
-use output::BuildOutput;
+use output::{BuildOutput, Folder};
 use real_git::RealGit;
 pub use refusals::Refusal;
 use refusals::Refusals;
@@ -34,8 +38,6 @@ use tasks::Tasks;
 const BULK_DELETE: &str = "floor:bulk-delete";
 const RUNS_LATER: &str = "floor:runs-later";
 const UNSAVED: &str = "floor:unsaved";
-/// A command may remove this many of the owner's files unasked.
-const MOST_REMOVED: usize = 25;
 
 pub struct Files {
     journal: Journal,
@@ -46,8 +48,7 @@ pub struct Files {
     later: RunsLater,
     output: BuildOutput,
     aliases: Aliases,
-    /// The owner's files that the session has renamed, by device and inode. They are the owner's still.
-    moved: Mutex<HashSet<(u64, u64)>>,
+    journaling: Journaling,
     tasks: Mutex<Tasks>,
     refusals: Mutex<Refusals>,
 }
@@ -59,7 +60,15 @@ struct Objection<'a> {
 }
 
 impl Files {
-    pub fn new(journal: Journal, profile: &Resolved, project: &Path) -> Files {
+    /// `disposable` are the folders that the owner has marked so.
+    pub fn new(
+        journal: Journal,
+        profile: &Resolved,
+        places: &Places,
+        disposable: Vec<PathBuf>,
+        save_disposable: SaveDisposable,
+    ) -> Files {
+        let project = &places.project;
         let git = RealGit::new(profile.write.clone());
         Files {
             journal,
@@ -72,29 +81,17 @@ impl Files {
             ),
             git,
             git_files: GitFiles::new(project),
-            output: BuildOutput::default(),
+            output: BuildOutput::new(places, disposable),
             aliases: Aliases::default(),
-            moved: Mutex::default(),
+            journaling: Journaling::new(save_disposable),
             tasks: Mutex::default(),
             refusals: Mutex::default(),
         }
     }
 
-    fn keep(&self, change: &Change, is_alone: bool) -> Result<(), zapbox_store::Unsaved> {
-        let path = &change.path;
-        if matches!(change.effect, Effect::Remove | Effect::MoveAway) {
-            self.journal.expect_to_go(path);
-        }
-        match (change.effect, inode(change)) {
-            (Effect::MoveAway, Some(inode)) if self.journal.existed_at_start(path) => {
-                lock(&self.moved).insert(inode);
-            }
-            (Effect::Remove, _) => return self.journal.keep_removed(path),
-            _ => {}
-        }
-        // A rename onto a folder with entries will fail, but reports them as if they were new.
-        let may_exist = change.before.is_some() || !is_alone;
-        self.journal.keep(path, may_exist, change.opens)
+    /// Whether `folder` is build output of any kind, or lies in some.
+    fn is_output(&self, folder: &Path) -> bool {
+        self.output.judge(folder, &self.journal) != Folder::Source
     }
 
     pub(crate) fn journal(&self) -> &Journal {
@@ -107,7 +104,7 @@ impl FileGate for Gate {
         let Some(files) = &self.0.files else {
             return Review::Stop;
         };
-        files.journal.forget_passing_files();
+        files.journal.catch_up();
         files.output.forget_removed_folders();
         files.later.expect(changes);
         let mut objections: Vec<Objection> = changes
@@ -124,57 +121,40 @@ impl FileGate for Gate {
                 .iter()
                 .map(|objection| objection.change.path.as_path()),
         );
-        let removed: Vec<&Change> = changes
-            .iter()
-            .filter(|change| self.is_owners_loss(files, actor, change))
-            .collect();
-        objections.extend(self.bulk_delete(files, actor, &removed));
+        let (bulk_delete, command) = self.bulk_delete(files, actor, changes);
+        objections.extend(bulk_delete);
         if let Some(review) = self.hear(files, actor, objections) {
             return review;
         }
-        // An undo removes what arrives, so what leaves build output must be able to go back.
-        let arrives = LazyCell::new(|| {
-            let mut made = changes
-                .iter()
-                .filter(|it| matches!(it.effect, Effect::Put(_)));
-            made.any(|change| self.is_journaled(files, &change.path))
-        });
-        let leaves_output = |change: &Change| {
-            change.effect == Effect::MoveAway
-                && self.is_output(&change.path)
-                && *arrives
-                && files.journal.predates(&change.path)
-        };
-        for change in changes.iter().filter(|change| {
-            guarded.contains(change.path.as_path())
-                || self.is_journaled(files, &change.path)
-                || leaves_output(change)
-        }) {
-            if let Err(cause) = files.keep(change, changes.len() == 1) {
-                let ruling =
-                    self.0
-                        .policy
-                        .effect(UNSAVED, &cause.to_string(), &self.0.scratch.project);
-                match self.hear(files, actor, vec![Objection { ruling, change }]) {
-                    Some(review) => return review,
-                    None => files.journal.skip(&change.path),
-                }
-            }
-        }
-        for change in changes {
-            if matches!(change.effect, Effect::Put(Kind::File | Kind::Link)) {
-                lock(&files.tasks).note_made(actor, &change.path);
-            }
-        }
-        if !removed.is_empty() {
-            lock(&files.tasks).of(actor).note_removed(&removed);
-            // Their numbers will go to new files.
-            let mut moved = lock(&files.moved);
-            for gone in removed.iter().filter_map(|change| inode(change)) {
-                moved.remove(&gone);
-            }
-        }
-        Review::Go
+        files
+            .aliases
+            .note_links(changes, &|it| files.is_output(it), &self.0.policy);
+        self.journal_call(files, actor, changes, &guarded, command)
+    }
+
+    fn end_call(&self, succeeded: bool) {
+        self.0
+            .files
+            .as_ref()
+            .inspect(|files| files.end_call(succeeded));
+    }
+
+    fn is_unkept(&self, path: &Path) -> bool {
+        self.0.files.as_ref().is_some_and(|files| {
+            files.folder_around(path) == Folder::Disposable && self.output_around(path).is_some()
+        })
+    }
+
+    fn has_name_outside(&self, path: &Path, file: Before) -> bool {
+        self.0.files.as_ref().is_none_or(|files| {
+            files.journal.holds(file.device, file.inode)
+                || !files.aliases.are_all_inside(
+                    path,
+                    file,
+                    &|it| files.is_output(it),
+                    &self.0.policy,
+                )
+        })
     }
 
     fn reads_content(&self, path: &Path) -> bool {
@@ -186,9 +166,10 @@ impl FileGate for Gate {
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
-        self.0.files.as_ref().is_some_and(|files| {
-            files.output.is(folder, &self.0.policy) && !self.leads_to_submodule(files, folder)
-        })
+        self.0
+            .files
+            .as_ref()
+            .is_some_and(|files| files.is_output(folder) && !self.leads_to_submodule(files, folder))
     }
 
     fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
@@ -208,7 +189,10 @@ impl Gate {
         change: &'a Change,
     ) -> Vec<Objection<'a>> {
         let mut rulings = self.rulings(files, actor, change);
-        for path in files.aliases.of(change, &files.output, &self.0.policy) {
+        for path in files
+            .aliases
+            .of(change, &|it| files.is_output(it), &self.0.policy)
+        {
             rulings.extend(self.rulings(
                 files,
                 actor,
@@ -234,60 +218,10 @@ impl Gate {
         rulings
     }
 
-    fn is_output(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|folder| self.is_opaque(folder))
-    }
-
     /// The top folder of the build output in which `path` lies.
     fn output_around<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let above = path.ancestors().skip(1);
         above.take_while(|folder| self.is_opaque(folder)).last()
-    }
-
-    /// Undoing the agent's conversation or its login would help nobody.
-    fn is_journaled(&self, files: &Files, path: &Path) -> bool {
-        !files.later.is_in_state(path) && !self.is_output(path)
-    }
-
-    /// Whether this removes something that was there before the session, and that counts as a loss.
-    fn is_owners_loss(&self, files: &Files, actor: &Actor, change: &Change) -> bool {
-        let was_here = || {
-            self.is_journaled(files, &change.path) && files.journal.existed_at_start(&change.path)
-        };
-        let was_moved = || inode(change).is_some_and(|inode| lock(&files.moved).contains(&inode));
-        change.effect == Effect::Remove
-            && (was_here() || was_moved())
-            && !lock(&files.tasks).is_excused(actor, || self.may_remove_many(files, actor))
-    }
-
-    /// Git removes files as it switches branches or packs, and has them still.
-    fn may_remove_many(&self, files: &Files, actor: &Actor) -> bool {
-        let is_git_rm = || {
-            actor
-                .lineage()
-                .first()
-                .is_some_and(|git| git.argv.iter().any(|word| word == "rm"))
-        };
-        (files.git.is(actor) && !is_git_rm()) || self.is_under_approval(actor, "floor:rm-rf")
-    }
-
-    fn bulk_delete<'a>(
-        &self,
-        files: &Files,
-        actor: &Actor,
-        removed: &[&'a Change],
-    ) -> Option<Objection<'a>> {
-        let change = removed.first()?;
-        let count = lock(&files.tasks).of(actor).files_removed()
-            + removed.iter().filter(|change| !is_folder(change)).count();
-        let what = format!("{count} files so far");
-        (count > MOST_REMOVED).then(|| Objection {
-            ruling: self
-                .0
-                .policy
-                .effect(BULK_DELETE, &what, &self.0.scratch.project),
-            change,
-        })
     }
 }
 
@@ -296,10 +230,6 @@ fn is_hopeless_rmdir(changes: &[Change]) -> bool {
     matches!(changes, [only] if only.effect == Effect::Remove
         && is_folder(only)
         && only.path.read_dir().is_ok_and(|mut entries| entries.next().is_some()))
-}
-
-fn inode(change: &Change) -> Option<(u64, u64)> {
-    change.before.map(|before| (before.device, before.inode))
 }
 
 fn is_folder(change: &Change) -> bool {

@@ -1,34 +1,73 @@
-//! Build output, which is neither journaled nor counted as a loss.
+//! Which folders hold build output, and which are a tool's own. A name alone proves neither.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
 
-use zapbox_policy::Policy;
+use zapbox_policy::Places;
+use zapbox_undo::{Journal, is_tools_folder};
 
 use crate::{lock, world};
 
-/// Each folder is looked at once, before the session first changes anything in it. So a
-/// CACHEDIR.TAG that the session plants does not take a folder out of the journal.
-#[derive(Default)]
-pub struct BuildOutput(Mutex<Known>);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Folder {
+    Source,
+    /// It has the name of build output and holds nothing tracked. It is kept like any other.
+    Output,
+    /// Git ignores it too, so replacing all of it is a build and no bulk delete.
+    IgnoredOutput,
+    /// A tool made it and can make it again, or the owner has marked it. Nothing in it is kept.
+    Disposable,
+}
+
+/// An older folder is looked at once, before the session first changes anything in it. So a
+/// CACHEDIR.TAG that the session plants does not take it out of the journal.
+pub struct BuildOutput {
+    project: PathBuf,
+    root: PathBuf,
+    names: Vec<String>,
+    /// The folders that the owner has marked as disposable.
+    marked: Vec<PathBuf>,
+    known: Mutex<Known>,
+}
 
 #[derive(Default)]
 struct Known {
-    folders: HashMap<OsString, bool>,
+    folders: BTreeMap<OsString, Judged>,
     /// How many were left when the removed ones were last forgotten.
     lasting: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Judged {
+    /// `None` once its surroundings have changed.
+    folder: Option<Folder>,
+    /// It holds what is older than the session, and stays in the journal wherever it is moved.
+    is_owners: bool,
 }
 
 /// Fewer folders than this are not worth looking through.
 const FEW: usize = 256;
 
 impl BuildOutput {
+    pub fn new(places: &Places, marked: Vec<PathBuf>) -> BuildOutput {
+        BuildOutput {
+            project: places.project.clone(),
+            root: places
+                .projects_root
+                .clone()
+                .unwrap_or(places.project.clone()),
+            names: places.build_output.clone(),
+            marked,
+            known: Mutex::default(),
+        }
+    }
+
     /// Keeps memory level while folders come and go. One that still exists keeps its answer.
     pub fn forget_removed_folders(&self) {
-        let Known { folders, lasting } = &mut *lock(&self.0);
+        let Known { folders, lasting } = &mut *lock(&self.known);
         if folders.len() >= FEW.max(2 * *lasting) {
             let is_gone = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
             folders.retain(|folder, _| !fs::symlink_metadata(folder).is_err_and(is_gone));
@@ -36,41 +75,127 @@ impl BuildOutput {
         }
     }
 
-    /// Whether `folder` is build output, or lies in some.
-    pub fn is(&self, folder: &Path, policy: &Policy) -> bool {
-        let known = &mut lock(&self.0).folders;
-        if let Some(answer) = known.get(folder.as_os_str()) {
-            return *answer;
-        }
-        let places = policy.places();
-        let root = places.projects_root.as_ref().unwrap_or(&places.project);
-        // A project may itself be called `build`, and a branch too has a folder of its name.
-        let inside = folder.ancestors().take_while(|above| {
-            above.starts_with(root) && *above != root && *above != places.project
-        });
-        let mut inside: Vec<&Path> = inside.collect();
-        inside.truncate(
-            inside.len() - usize::from(!inside.is_empty() && !folder.starts_with(&places.project)),
-        );
-        let from_top = inside
+    /// What `folder` is, by itself or by the folder that it lies in.
+    pub fn judge(&self, folder: &Path, journal: &Journal) -> Folder {
+        let known = &mut lock(&self.known).folders;
+        let mut unknown = Vec::new();
+        let above = folder
+            .ancestors()
+            .take_while(|it| self.is_inside(it))
+            .find_map(|above| {
+                let answer = known.get(above.as_os_str()).and_then(|it| it.folder);
+                unknown.extend(answer.is_none().then_some(above));
+                answer
+            });
+        unknown
             .into_iter()
             .rev()
-            .take_while(|above| !above.ends_with(".git"));
-        let answer = from_top.into_iter().any(|above| {
-            *known
-                .entry(above.into())
-                .or_insert_with(|| is_top_of_output(above, &places.build_output))
-        });
-        known.insert(folder.into(), answer);
-        answer
+            .fold(above.unwrap_or(Folder::Source), |around, folder| {
+                let was_owners = known.get(folder.as_os_str()).is_some_and(|it| it.is_owners);
+                let answer = match around {
+                    // A branch may be called `build`, and has a folder of its name.
+                    Folder::Source
+                        if folder
+                            .iter()
+                            .skip(self.root.iter().count())
+                            .any(|it| it == ".git") =>
+                    {
+                        around
+                    }
+                    Folder::Disposable if was_owners => Folder::Output,
+                    Folder::Disposable => around,
+                    _ => self.look_at(folder, around, was_owners),
+                };
+                let is_older = || journal.is_older(folder) && folder.is_dir();
+                let judged = Judged {
+                    folder: Some(answer),
+                    is_owners: was_owners || (answer != Folder::Disposable && is_older()),
+                };
+                known.insert(folder.into(), judged);
+                answer
+            })
+    }
+
+    /// The top one of the folders around `path` that are at least `least`.
+    pub fn top<'a>(&self, path: &'a Path, least: Folder, journal: &Journal) -> Option<&'a Path> {
+        let above = path.ancestors().skip(1);
+        above
+            .take_while(|folder| self.judge(folder, journal) >= least)
+            .last()
+    }
+
+    /// A folder that the session has made may be a tool's own once this file is in it.
+    pub fn note_made(&self, file: &Path) {
+        if let Some(folder) = file
+            .parent()
+            .filter(|_| file.ends_with("CACHEDIR.TAG") || file.ends_with("pyvenv.cfg"))
+        {
+            let known = &mut lock(&self.known).folders;
+            for name in at_or_below(known, folder) {
+                known
+                    .entry(name)
+                    .and_modify(|it| it.folder = it.folder.filter(|_| it.is_owners));
+            }
+        }
+    }
+
+    pub fn note_moves(&self, moves: &[(PathBuf, PathBuf)]) {
+        let known = &mut lock(&self.known).folders;
+        let mut moved = Vec::new();
+        for (from, to) in moves {
+            for name in at_or_below(known, from) {
+                if known.remove(&name).is_some_and(|it| it.is_owners) {
+                    let below = Path::new(&name).strip_prefix(from).into_iter().flatten();
+                    moved.push(PathBuf::from_iter(to.iter().chain(below)));
+                }
+            }
+        }
+        for (_, to) in moves {
+            at_or_below(known, to)
+                .iter()
+                .for_each(|name| _ = known.remove(name));
+        }
+        let (folder, is_owners) = (None, true);
+        known.extend(
+            moved
+                .into_iter()
+                .map(|name| (name.into(), Judged { folder, is_owners })),
+        );
+    }
+
+    /// A project may itself be called `build`.
+    fn is_inside(&self, folder: &Path) -> bool {
+        let top = if folder.starts_with(&self.project) {
+            Some(folder)
+        } else {
+            folder.parent()
+        };
+        folder != self.project
+            && top.is_some_and(|top| top.starts_with(&self.root) && top != self.root)
+    }
+
+    fn look_at(&self, folder: &Path, around: Folder, is_owners: bool) -> Folder {
+        let is_named = self.names.iter().any(|name| folder.ends_with(name));
+        let is_disposable =
+            !is_owners && (is_tools_folder(folder) || self.marked.iter().any(|it| it == folder));
+        let is_untracked = || around != Folder::Source || world::is_untracked(folder);
+        match (is_disposable || is_named) && is_untracked() {
+            true if is_disposable => Folder::Disposable,
+            true if around == Folder::IgnoredOutput || world::is_ignored(folder) => {
+                Folder::IgnoredOutput
+            }
+            true => Folder::Output,
+            false => around,
+        }
     }
 }
 
-fn is_top_of_output(folder: &Path, names: &[String]) -> bool {
-    match names.iter().find(|name| folder.ends_with(name)) {
-        // Nobody keeps sources in `__pycache__` or `.venv`, and there can be hundreds of those.
-        Some(name) if name.contains(['.', '_']) => true,
-        Some(_) => world::is_untracked(folder),
-        None => folder.join("CACHEDIR.TAG").is_file() && world::is_untracked(folder),
-    }
+fn at_or_below(known: &BTreeMap<OsString, Judged>, top: &Path) -> Vec<OsString> {
+    let [start, end] =
+        ["/", "0"].map(|next| OsString::from_iter([top.as_os_str(), OsStr::new(next)]));
+    let all = known
+        .get_key_value(top.as_os_str())
+        .into_iter()
+        .chain(known.range(start..end));
+    all.map(|(name, _)| name.clone()).collect()
 }

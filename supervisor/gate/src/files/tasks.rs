@@ -1,4 +1,4 @@
-//! What each running command has removed, and has been answered.
+//! What each running command has been answered.
 //!
 //! A command is a process group: agents start each in its own, and so does an interactive shell.
 //! So a loop that runs `cp` 500 times is one command, and one question.
@@ -8,20 +8,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use zapbox_sandbox::files::{Actor, Change};
+use zapbox_sandbox::files::Actor;
 
-use super::{BULK_DELETE, MOST_REMOVED, is_folder};
+use super::BULK_DELETE;
 
 /// A group that has been quiet for this long is forgotten, before its id can be reused.
 const MEMORY: Duration = Duration::from_secs(10 * 60);
 /// The group of the agent itself lasts all session, so there an answer ends at the first pause.
 const PAUSE: Duration = Duration::from_secs(5);
-/// Enough for the folders that hold [`MOST_REMOVED`] files, and some empty ones.
-const MOST_LISTED: usize = 1000;
 
 #[derive(Default)]
 pub struct Tasks {
     by_group: HashMap<u32, Task>,
+    ended: Vec<u32>,
     /// The last thread that removed something, and whether its removals do not count.
     excused: Option<(u32, Instant, bool)>,
 }
@@ -30,8 +29,8 @@ pub struct Task {
     last_seen: Instant,
     answers_last: Duration,
     answers: Vec<Answer>,
-    files_removed: usize,
-    removed: Vec<PathBuf>,
+    /// The count of what it has destroyed starts again when the answer to that ends.
+    is_count_over: bool,
     turn: Arc<Mutex<()>>,
 }
 
@@ -47,7 +46,8 @@ impl Tasks {
         let is_current =
             |task: &Task| task.last_seen.elapsed() < MEMORY || Arc::strong_count(&task.turn) > 1;
         if !self.by_group.get(&actor.group()).is_some_and(is_current) {
-            self.by_group.retain(|_, task| is_current(task));
+            let ended = self.by_group.extract_if(|_, task| !is_current(task));
+            self.ended.extend(ended.map(|(group, _)| group));
         }
         let task = self.by_group.entry(actor.group()).or_insert_with(|| Task {
             last_seen: Instant::now(),
@@ -57,24 +57,19 @@ impl Tasks {
                 MEMORY
             },
             answers: Vec::new(),
-            files_removed: 0,
-            removed: Vec::new(),
+            is_count_over: false,
             turn: Arc::default(),
         });
         task.last_seen = Instant::now();
         task
     }
 
-    /// A name that is filled again was replaced, as `tar` does it, and is no loss.
-    pub fn note_made(&mut self, actor: &Actor, path: &Path) {
-        // Finding the group takes a system call, and most sessions have no task.
-        if !self.by_group.is_empty()
-            && let Some(task) = self.by_group.get_mut(&actor.group())
-            && let Some(at) = (task.removed.iter()).position(|it| it.as_os_str() == path)
-        {
-            task.removed.swap_remove(at);
-            task.files_removed = task.files_removed.saturating_sub(1);
+    /// The commands whose losses count no longer.
+    pub fn take_ended(&mut self, actor: &Actor) -> Vec<u32> {
+        if std::mem::take(&mut self.of(actor).is_count_over) {
+            self.ended.push(actor.group());
         }
+        std::mem::take(&mut self.ended)
     }
 
     /// `find` reads the process tree, so its answer is kept while one thread goes on removing.
@@ -89,19 +84,10 @@ impl Tasks {
 }
 
 impl Task {
-    /// The count starts again when the answer to it ends, or every later removal would ask.
-    pub fn files_removed(&mut self) -> usize {
-        self.forget_old_answers();
-        self.files_removed
-    }
-
     fn forget_old_answers(&mut self) {
         let is_old = |answer: &mut Answer| answer.last_used.elapsed() >= self.answers_last;
         for old in self.answers.extract_if(.., is_old) {
-            if old.rule == BULK_DELETE {
-                self.files_removed = 0;
-                self.removed.clear();
-            }
+            self.is_count_over |= old.rule == BULK_DELETE;
         }
     }
 
@@ -122,26 +108,6 @@ impl Task {
             approved,
             last_used: Instant::now(),
         });
-    }
-
-    pub fn note_removed(&mut self, removed: &[&Change]) {
-        self.files_removed += removed.iter().filter(|change| !is_folder(change)).count();
-        // Past the limit the owner has said yes, and nothing will be put back.
-        if self.files_removed > MOST_REMOVED {
-            self.removed.clear();
-        } else {
-            let room = self.removed.len() < MOST_LISTED;
-            self.removed.extend(
-                removed
-                    .iter()
-                    .filter(|change| room || !is_folder(change))
-                    .map(|change| change.path.clone()),
-            );
-        }
-    }
-
-    pub fn take_removed(&mut self) -> Vec<PathBuf> {
-        std::mem::take(&mut self.removed)
     }
 
     pub fn turn(&self) -> Arc<Mutex<()>> {

@@ -57,6 +57,7 @@ impl Destination {
     /// An allowance covers this one repository.
     pub fn scope(&self, forced: bool) -> Scope {
         Scope {
+            is_build_folder: false,
             destination: None,
             place: format!("//{self}").into(),
             repository: true,

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{Dir, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{Dir, Mode, OFlags, openat};
 use rustix::io::Errno;
 
 use super::kind::{self, Kind};
@@ -60,8 +60,9 @@ impl<'a> Files<'a> {
     /// Follows no link, and does not wait for a FIFO.
     pub fn open_file(&self, path: &Path) -> io::Result<Option<File>> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-        match openat2(&self.folder, path, flags, Mode::empty(), resolve) {
+        let mut names = path.iter().filter(|name| *name != "..");
+        let open = |folder, name| openat(folder, name, flags | OFlags::NOFOLLOW, Mode::empty());
+        match names.try_fold(self.folder.try_clone()?.into(), open) {
             Ok(file) => Ok(Some(file.into())),
             Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
             Err(Errno::LOOP) => Err(cannot_read(path, io::Error::other("it is behind a link"))),

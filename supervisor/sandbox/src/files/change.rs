@@ -9,6 +9,12 @@ pub trait FileGate: Send + Sync + 'static {
     /// Judges and journals the changes of one call. Nothing else in the session moves meanwhile.
     /// It runs on the broker's thread, which can write only the boundary and the journal.
     fn review(&self, actor: &Actor, changes: &[Change]) -> Review;
+    /// Follows every attempt at a call, reviewed or not, before its caller hears the result.
+    fn end_call(&self, succeeded: bool);
+    /// Whether nothing is kept of this path, so that its file may have a name that is not reviewed.
+    fn is_unkept(&self, path: &Path) -> bool;
+    /// Whether a file with several names may have one that the session must not change.
+    fn has_name_outside(&self, path: &Path, file: Before) -> bool;
     /// Whether the verdict on this file depends on what it will hold.
     fn reads_content(&self, path: &Path) -> bool;
     /// Whether this is build output, whose entries need no review when it moves to more of the same.
@@ -36,8 +42,11 @@ pub struct Change {
     pub before: Option<Before>,
     /// A new link's target, or all that a file will hold if its gate reads that and we can know.
     pub content: Option<Vec<u8>>,
-    /// The caller keeps a descriptor that can write.
+    /// The caller can go on unseen: it gets a descriptor that can write, moves the file to where
+    /// nothing is reviewed, or binds a socket itself.
     pub opens: bool,
+    /// Set for the top of what a rename moves within the brokered folders.
+    pub renamed_to: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +78,7 @@ pub enum Kind {
 pub struct Before {
     pub kind: Kind,
     pub mode: u32,
+    pub size: u64,
     pub links: u64,
     pub device: u64,
     pub inode: u64,

@@ -8,7 +8,14 @@ use std::path::PathBuf;
 pub use actor::{Actor, Ancestor};
 pub use change::{Before, Change, Effect, FileGate, Kind, Question, Review};
 
-pub use crate::platform::Areas;
+pub use crate::platform::{Areas, Closes, Watch, is_open};
+
+/// How a file may be held open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Writing,
+    Any,
+}
 
 /// How the broker divides the boundary.
 #[derive(Clone, Debug)]

@@ -37,7 +37,7 @@ pub use chase::chase;
 pub use children::{Brood, EVERY_CHILD, adopt_orphans, close_between, close_spares_on_exec};
 pub use confine::{Confined, confine, confine_thread};
 pub use exec::{Exec, Sighting};
-pub use files::Areas;
+pub use files::{Areas, Closes, Watch, is_open};
 pub use landlock::RulesetCreated as Confinement;
 pub use process::{below, listen_for_peers, peer_of, signal};
 pub use resources::{machine_limits, usage_of};

@@ -95,3 +95,35 @@ impl Tracer {
         true
     }
 }
+
+/// There are no leases to tell by.
+pub fn is_open(_: &std::fs::File, _: crate::files::Access) -> Option<bool> {
+    None
+}
+
+pub struct Closes(Infallible);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Watch;
+
+impl Closes {
+    pub fn new() -> std::io::Result<Closes> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn watch(&self, _: &std::fs::File) -> std::io::Result<Watch> {
+        match self.0 {}
+    }
+
+    pub fn unwatch(&self, _: Watch) {
+        match self.0 {}
+    }
+
+    pub fn take(&self) -> Vec<Option<Watch>> {
+        match self.0 {}
+    }
+
+    pub fn wait(&self, _: std::time::Duration) {
+        match self.0 {}
+    }
+}

@@ -12,7 +12,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-pub use absent::{Areas, Exec, Peers, Sighting, Tracer};
+pub use absent::{Areas, Closes, Exec, Peers, Sighting, Tracer, Watch, is_open};
 pub use children::{Brood, EVERY_CHILD, close_between, close_spares_on_exec};
 pub use process::{Caller, below, below as chase, listen_for_peers, peer_of, signal};
 pub use resources::{machine_limits, usage_of};

@@ -147,7 +147,7 @@ impl Layout {
             }
             Offer::Confirmation(Span::Session) => "Enter allows the scope for this session".into(),
             Offer::Confirmation(Span::Always) => {
-                "Enter allows the scope always, in every project".into()
+                "Enter allows the scope always, in every later session".into()
             }
             Offer::Confirmation(Span::For(time)) => {
                 format!("Enter allows the scope for {} minutes", time.as_secs() / 60)

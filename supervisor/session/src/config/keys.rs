@@ -144,6 +144,15 @@ pub static KEYS: &[Key] = &[
         apply: |config, value, _| values::time(value).map(|time| config.undo_keep = time),
     },
     Key {
+        name: "undo.disposable",
+        list: true,
+        default: None,
+        from_project: FromProject::Never,
+        apply: |config, value, file| {
+            values::path(value, file).map(|path| config.disposable.push(path))
+        },
+    },
+    Key {
         name: "ledger.commands",
         list: false,
         default: Some("text"),

@@ -42,6 +42,8 @@ pub struct Config {
     /// The most that one session's journal holds, in bytes.
     pub undo_cap: u64,
     pub undo_keep: Duration,
+    /// The folders of which the journal keeps nothing.
+    pub disposable: Vec<PathBuf>,
     /// The user's first, then the project's.
     pub rules: Vec<UserRule>,
     pub sandbox: Sandbox,
@@ -132,6 +134,7 @@ impl Default for Config {
             probe_timeout: Duration::from_secs(15 * 60),
             grace: Duration::from_secs(90),
             undo_cap: 2 << 30,
+            disposable: Vec::new(),
             undo_keep: Duration::from_secs(7 * 24 * 60 * 60),
             rules: Vec::new(),
             sandbox: Sandbox::default(),

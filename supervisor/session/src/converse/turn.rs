@@ -132,18 +132,16 @@ impl Host<'_> {
     /// Gives `/diff` and `/undo` a moment to go back to.
     fn mark_turn(&self, prompt: &str) -> Result<(), Error> {
         let mut mark = None;
-        if let Some(journal) = self.gate.journal() {
-            if let Err(cause) = self.gate.begin_turn(prompt) {
+        if let Some((checkpoint, kept)) = self.gate.begin_turn(prompt) {
+            if let Err(cause) = kept {
                 (self.voice).note(&format!(
                     "/undo may not take back all of this turn: {cause}"
                 ))?;
             }
-            mark = u32::try_from(journal.checkpoints())
-                .ok()
-                .map(|checkpoint| TurnMark {
-                    session: self.plan.id.clone(),
-                    checkpoint,
-                });
+            mark = u32::try_from(checkpoint).ok().map(|checkpoint| TurnMark {
+                session: self.plan.id.clone(),
+                checkpoint,
+            });
         }
         self.voice.change(|it| it.last_turn = mark)
     }

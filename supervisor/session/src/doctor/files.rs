@@ -75,6 +75,30 @@ pub fn store(folders: &Folders, checks: &mut Vec<Check>) -> Result<Option<Store>
     store
 }
 
+pub fn journals(folders: &Folders) -> Check {
+    let journals = folders.journals();
+    let is_damaged = |id: &String| {
+        journals
+            .read(id)
+            .map_or(true, |it| it.is_some_and(|it| it.is_damaged()))
+    };
+    let damaged = Vec::from_iter(journals.ids().into_iter().filter(is_damaged));
+    let Some(first) = damaged.first() else {
+        return Check::ok("journals", "each is whole");
+    };
+    let (all, first) = (damaged.join(", "), Shown::text(first.as_ref()));
+    let detail = format!(
+        "damaged, so an undo would leave something out: {}",
+        Shown::text(all.as_ref())
+    );
+    let remove = command("rm -r", &journals.0.join(&damaged[0]));
+    Check::problem(
+        "journals",
+        detail,
+        &format!("zapbox diff --stat {first}  # what is left; to give it up: {remove}"),
+    )
+}
+
 /// A problem if `path` exists and has any of the `forbidden` bits.
 fn looseness(name: &str, path: &Path, forbidden: u32, chmod: &str) -> Option<Check> {
     let mode = fs::metadata(path).ok()?.mode() & 0o777;

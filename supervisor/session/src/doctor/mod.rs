@@ -70,6 +70,7 @@ pub fn examine(chat: impl FnOnce(Option<&Store>) -> Vec<Check>) -> Result<Vec<Ch
     let mut checks = kernel::checks(kernel);
     let config = files::configuration(&folders, &mut checks);
     let store = files::store(&folders, &mut checks);
+    checks.push(files::journals(&folders));
     let defaults = Config::default();
     let in_force = config.as_ref().unwrap_or(&defaults);
     checks.extend(agents::checks(&folders, in_force, kernel));

@@ -246,6 +246,7 @@ impl Gate {
         let mut ruling = self.0.policy.effect(CREDENTIALS, &what, &cwd);
         // As forced, a write is covered by no allowance that was given for reading.
         ruling.scope = Scope {
+            is_build_folder: false,
             place: format!("//{login}/api").into(),
             repository: false,
             forced: writes,

@@ -5,6 +5,7 @@
 
 mod config;
 mod history;
+mod ignore;
 mod index;
 mod push;
 mod refs;
@@ -18,6 +19,7 @@ use zapbox_policy::Repository;
 use super::paths;
 pub(crate) use config::Config;
 pub(crate) use history::History;
+pub(super) use ignore::is_ignored;
 pub(crate) use index::gitlinks;
 pub(super) use push::{changed_by_push, is_set_to_force};
 pub(crate) use refs::{Ref, Target, read_refs, refs_in};

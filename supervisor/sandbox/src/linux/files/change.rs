@@ -14,6 +14,7 @@ impl Change {
             before,
             content: None,
             opens: false,
+            renamed_to: None,
         }
     }
 }
@@ -38,6 +39,7 @@ impl From<FileStat> for Before {
         Before {
             kind: Kind::of(status.st_mode),
             mode: status.st_mode & 0o7777,
+            size: status.st_size.cast_unsigned(),
             links: status.st_nlink.into(),
             device: status.st_dev,
             inode: status.st_ino,

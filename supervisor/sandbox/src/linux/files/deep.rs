@@ -68,7 +68,7 @@ impl DeepNames {
     }
 }
 
-fn pin_without_links(path: &Path) -> Option<OwnedFd> {
+pub fn pin_without_links(path: &Path) -> Option<OwnedFd> {
     let how = OpenHow::new()
         .flags(PIN | OFlag::O_NOFOLLOW)
         .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);

@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -17,7 +17,11 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod, fstat};
 
 use super::pins::Object;
-use super::{Actor, Attempt, Broker, Change, Effect, Halt, MOST_ROUNDS, Reply, Turn, lock};
+use super::unshare::entry_of;
+use super::{
+    Actor, Attempt, Broker, Change, Effect, Halt, MOST_ROUNDS, Reply, Turn, is_open, lock,
+};
+use crate::files::Access;
 use crate::linux::resolve::reopen;
 
 const LARGEST_CONTENT: u64 = 16 << 20;
@@ -33,6 +37,8 @@ pub struct HeldWrite {
     /// What the copy took from the real file. Only what the writer changes is applied, since
     /// others may change the real file meanwhile.
     taken: Draft,
+    /// Whether the real file was made, empty, for this write.
+    is_new: bool,
     settled: OnceLock<()>,
 }
 
@@ -44,7 +50,12 @@ struct Draft {
 
 impl Turn<'_> {
     /// Returns the descriptor for the writer.
-    pub(super) fn hold_back(&self, object: &Object, flags: OFlag) -> nix::Result<OwnedFd> {
+    pub(super) fn hold_back(
+        &self,
+        object: &Object,
+        flags: OFlag,
+        is_new: bool,
+    ) -> nix::Result<OwnedFd> {
         // The writer meets the faults that the real file would give it.
         drop(reopen(object.0.as_fd(), flags - OFlag::O_TRUNC)?);
         if lock(&self.broker.held).len() >= MOST_HELD {
@@ -68,6 +79,7 @@ impl Turn<'_> {
                 content,
                 mode: Some(mode),
             },
+            is_new,
             settled: OnceLock::new(),
         });
         lock(&self.broker.held).push(Arc::clone(&held));
@@ -81,6 +93,13 @@ impl Turn<'_> {
             Some(()) => Err(Errno::EMFILE),
             None => Ok(writers.into()),
         }
+    }
+
+    /// An empty ref would be a broken one.
+    fn remove_if_empty(&self, real: &Object) -> Attempt {
+        let (path, status) = self.broker.deep.locate(real)?;
+        let entry = entry_of(&path, status).filter(|_| status.size == 0);
+        entry.map_or(Ok(Reply::Done), |entry| self.remove(&entry, false))
     }
 
     fn apply(&self, real: &Object, draft: &Draft) -> Attempt {
@@ -131,12 +150,18 @@ impl Settling {
             let question =
                 match broker.take_turn(&held.writer, |turn| turn.apply(&held.real, &draft)) {
                     Err(Halt::Ask(question)) => question,
-                    Err(Halt::Fail(errno)) => return held.tell_unsaved(errno.desc()),
+                    Err(Halt::Fail(errno)) => {
+                        held.tell_unsaved(errno.desc());
+                        break;
+                    }
                     Ok(_) | Err(Halt::Stale) => return,
                 };
             if broker.put(question, (), |()| true).is_none() {
-                return;
+                break;
             }
+        }
+        if held.is_new {
+            let _ = broker.take_turn(&held.writer, |turn| turn.remove_if_empty(&held.real));
         }
     }
 }
@@ -169,11 +194,11 @@ impl HeldWrite {
     }
 
     fn is_closed(&self) -> bool {
-        match try_lease(self.copy.as_fd()) {
-            Ok(()) => true,
-            Err(Errno::EAGAIN) => false,
+        let own = reopen(self.copy.as_fd(), OFlag::O_RDONLY).map(File::from);
+        match own.ok().and_then(|own| is_open(&own, Access::Writing)) {
+            Some(is_open) => !is_open,
             // Leases can be turned off.
-            Err(_) => self.copy.try_lock().is_ok(),
+            None => self.copy.try_lock().is_ok(),
         }
     }
 
@@ -194,19 +219,6 @@ impl HeldWrite {
             "zapbox: {path:?} is reviewed when it is closed, and was not saved: {cause}"
         ));
     }
-}
-
-/// Takes a read lease and gives it up. That fails with `EAGAIN` while the file is open for writing.
-fn try_lease(file: BorrowedFd) -> nix::Result<()> {
-    const F_SETSIG: libc::c_int = 10;
-    let own = reopen(file, OFlag::O_RDONLY)?;
-    // An open in between would send us SIGIO, which kills. SIGURG does nothing.
-    [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK)]
-        .into_iter()
-        .try_for_each(|(command, value)| {
-            // SAFETY: both commands take an integer.
-            Errno::result(unsafe { libc::fcntl(own.as_raw_fd(), command, value) }).map(drop)
-        })
 }
 
 /// All that a pinned file holds. `None` if it cannot be read, or is too large to judge.

@@ -34,6 +34,11 @@ pub enum Alteration {
 impl Turn<'_> {
     pub(super) fn alter(&self, object: &Object, alteration: &Alteration) -> Attempt {
         let (path, status) = self.broker.deep.locate(object)?;
+        if status.links > 1
+            && let Some(own) = self.unshared(object)?
+        {
+            return self.alter(&own, alteration);
+        }
         let (effect, what) = match alteration {
             Alteration::Mode(mode) => (Effect::Mode(*mode), "chmod"),
             Alteration::Owner(..) => (Effect::Metadata, "chown"),

@@ -16,6 +16,8 @@ mod names;
 mod open;
 mod pins;
 mod rename;
+mod unshare;
+mod usage;
 
 use std::fs::File;
 use std::io;
@@ -29,6 +31,7 @@ use nix::sys::stat::{fstat, umask};
 
 pub use areas::Areas;
 pub(crate) use calls::{SYS_FCHMODAT2, SYS_RENAMEAT};
+pub use usage::{Closes, Watch, is_open};
 
 use crate::files::{Actor, Before, Brokering, Change, Effect, FileGate, Kind, Question, Review};
 use crate::linux::listener::Call;
@@ -196,10 +199,12 @@ impl Broker {
         attempt: impl FnOnce(&Turn) -> Attempt,
     ) -> Attempt {
         let _turn = lock(&self.turn);
-        attempt(&Turn {
+        let attempted = attempt(&Turn {
             broker: self,
             actor,
-        })
+        });
+        self.gate.end_call(attempted.is_ok());
+        attempted
     }
 
     /// Has a thread that is not confined put the question. Gives `asker` back after a yes.
@@ -284,12 +289,6 @@ impl Turn<'_> {
         if !path.starts_with("/proc") {
             self.broker.gate.refused(self.actor, path, what);
         }
-    }
-
-    fn is_in_build_output(&self, path: &Path) -> bool {
-        path.ancestors()
-            .skip(1)
-            .any(|folder| self.broker.gate.is_opaque(folder))
     }
 
     /// The kernel applies the mask, because a folder's default ACL overrides it.

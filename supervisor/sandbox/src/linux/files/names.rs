@@ -75,7 +75,10 @@ impl Turn<'_> {
         if entry.status()?.is_none() {
             match self.area_to_change(&path, "create") {
                 Some(Area::Shared) => self.broker.areas.note_bound(&path),
-                Some(_) => self.review(&[Change::new(path, Effect::Put(Kind::Other), None)])?,
+                Some(_) => self.review(&[Change {
+                    opens: true,
+                    ..Change::new(path, Effect::Put(Kind::Other), None)
+                }])?,
                 None if self.broker.areas.of_name(&path) == Area::Outside => {
                     return Err(Errno::EACCES.into());
                 }
@@ -131,9 +134,9 @@ impl Turn<'_> {
             return Ok(Reply::Proceed);
         };
         // A name that is written with no review must not share a file with one that has it.
-        // Installers link from their cache into build output, which has none to lose.
+        // Installers link from their cache into their own folders, which have none to lose.
         let source_area = self.broker.areas.of(&from);
-        let is_unreviewed = || area == Area::Shared || self.is_in_build_output(&path);
+        let is_unreviewed = || area == Area::Shared || self.broker.gate.is_unkept(&path);
         match source_area {
             // No folder can be linked, and the kernel knows which reason comes first.
             _ if source_area == area || status.kind == Kind::Folder => {}

@@ -228,7 +228,7 @@ impl Turn<'_> {
                 self.made(area, &change.path);
                 if is_held {
                     let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
-                    return Ok(given(self.hold_back(&Object(file), again)?, flags));
+                    return Ok(given(self.hold_back(&Object(file), again, true)?, flags));
                 }
                 Ok(given(file, flags))
             }
@@ -274,9 +274,14 @@ impl Turn<'_> {
                 again,
             )),
             Kind::File => {
+                if status.links > 1
+                    && let Some(own) = self.unshared(object)?
+                {
+                    return self.open_present(&own, flags);
+                }
                 if area == Area::Brokered && status.links > 0 {
                     if self.broker.gate.reads_content(&path) && !flags.contains(OFlag::O_APPEND) {
-                        return Ok(given(self.hold_back(object, again)?, flags));
+                        return Ok(given(self.hold_back(object, again, false)?, flags));
                     }
                     self.review(&[Change {
                         opens: true,

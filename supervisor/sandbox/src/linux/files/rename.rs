@@ -121,7 +121,7 @@ impl Turn<'_> {
                 errno => errno.into(),
             })?;
         let crosses = from.area != to.area
-            && !(to.area == Area::Brokered && self.is_in_build_output(&to.path));
+            && !(to.area == Area::Brokered && self.broker.gate.is_unkept(&to.path));
         if crosses
             && moved
                 .iter()
@@ -251,7 +251,7 @@ fn has_entries(entry: &Entry) -> bool {
 
 fn departures<'a>(
     from: &'a End,
-    to: &End,
+    to: &'a End,
     moved: &'a [Moved],
 ) -> impl Iterator<Item = Change> + use<'a> {
     let effect = if to.area == Area::Brokered {
@@ -263,7 +263,12 @@ fn departures<'a>(
     moved
         .iter()
         .filter(move |_| reviewed)
-        .map(move |moved| Change::new(joined(top, &moved.below), effect, Some(moved.status)))
+        .map(move |moved| Change {
+            opens: effect == Effect::Remove,
+            renamed_to: (effect == Effect::MoveAway && moved.below.as_os_str().is_empty())
+                .then(|| to.path.clone()),
+            ..Change::new(joined(top, &moved.below), effect, Some(moved.status))
+        })
 }
 
 fn arrivals<'a>(to: &'a End, moved: &'a [Moved]) -> impl Iterator<Item = Change> + use<'a> {

@@ -1,0 +1,207 @@
+//! Making one path hold a version again. Whatever fails, no file is left cut short.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, renameat};
+use nix::sys::stat::{Mode, UtimensatFlags, mkdirat, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
+
+use super::place::mode;
+use super::stamp::SECOND;
+use super::{Place, Shape, Stamp, space, sparse, stamp_of};
+use crate::version::{LARGEST_DIGESTED, Source, Version};
+
+/// A larger file is written anew, which keeps its holes.
+const LARGEST_IN_PLACE: u64 = 1 << 20;
+
+impl Version {
+    /// Replaces what is at `path`, unless that is a folder with entries. `twin` is another name of
+    /// the same file, already restored.
+    pub fn restore(&self, path: &Path, twin: Option<&Path>) -> io::Result<()> {
+        let twin = twin.map(Place::existing).transpose()?;
+        let place = Place::to_change(path)?;
+        let (folder, name) = (&place.folder, place.name.as_os_str());
+        let now = place.stamp()?;
+        let draft = format!(".zapbox-undo-{}", std::process::id());
+        let draft = OsStr::new(&draft);
+        let drafted = match (self.stamp.shape(), twin) {
+            (Shape::Absent, _) => return remove(path),
+            (Shape::Folder, _) if now.shape() != Shape::Folder => {
+                remove(path)?;
+                mkdirat(folder, name, Mode::S_IRWXU)?;
+                return self.restore_metadata(path);
+            }
+            (Shape::File, Some(twin)) if twin.stamp()?.identity == now.identity => return Ok(()),
+            (Shape::File, Some(twin)) => {
+                let twin_name = twin.name.as_os_str();
+                Ok(linkat(
+                    &twin.folder,
+                    twin_name,
+                    folder,
+                    draft,
+                    AtFlags::empty(),
+                )?)
+            }
+            (Shape::File, None) if self.write_in_place(&place, &now)? => {
+                return self.restore_metadata(path);
+            }
+            (Shape::File, None) => self.write_draft(&place, draft),
+            (Shape::Link, _) => {
+                let mut target = Vec::new();
+                self.open()?.read_to_end(&mut target)?;
+                Ok(symlinkat(OsStr::from_bytes(&target), folder, draft)?)
+            }
+            (shape, _) if shape == now.shape() => return self.restore_metadata(path),
+            #[cfg(target_os = "linux")]
+            (Shape::Fifo, _) => Ok(nix::unistd::mkfifoat(folder, draft, Mode::S_IRUSR)?),
+            _ => return Err(io::Error::other("only its program can make a socket")),
+        };
+        let placed = drafted.and_then(|()| Ok(renameat(folder, draft, folder, name)?));
+        if placed.is_err() {
+            let _ = unlinkat(folder, draft, UnlinkatFlags::NoRemoveDir);
+        }
+        placed?;
+        // The journal must not share a file with the workspace. A link says that it moved back.
+        if let Source::Journal { file, offset: 0 } = &self.source
+            && let inode = place.stamp()?.identity.inode
+            && (file.metadata()).is_ok_and(|kept| kept.nlink() > 1 && kept.ino() == inode)
+        {
+            std::fs::remove_file(file)?;
+            let _ = std::os::unix::fs::symlink("moved back", file);
+        }
+        self.restore_metadata(path)
+    }
+
+    /// Sets the mode and, but for a folder, the time.
+    pub fn restore_metadata(&self, path: &Path) -> io::Result<()> {
+        let place = Place::existing(path)?;
+        if self.stamp.shape() != Shape::Link {
+            place.set_mode(self.stamp.mode)?;
+        }
+        if self.stamp.shape() == Shape::Folder {
+            return Ok(());
+        }
+        let time = self.stamp.modified;
+        let modified = TimeSpec::new(time.div_euclid(SECOND) as _, time.rem_euclid(SECOND) as _);
+        let (name, here) = (place.name.as_os_str(), UtimensatFlags::NoFollowSymlink);
+        Ok(utimensat(
+            &place.folder,
+            name,
+            &TimeSpec::UTIME_OMIT,
+            &modified,
+            here,
+        )?)
+    }
+
+    /// Whether [`Version::restore`] writes into the file that is there: that keeps its other names,
+    /// its attributes and its watchers. Only the very file that was kept qualifies, since any other
+    /// might be a second name of something that we must not touch.
+    pub fn goes_in_place(&self, now: &Stamp) -> bool {
+        now.shape() == Shape::File
+            && now.identity == self.stamp.identity
+            && match now.links {
+                1 => self.stamp.size <= LARGEST_IN_PLACE,
+                _ => self.stamp.links > 1,
+            }
+    }
+
+    fn write_in_place(&self, place: &Place, now: &Stamp) -> io::Result<bool> {
+        let file = (self.goes_in_place(now)).then(|| place.open_unlocking(now, OFlag::O_WRONLY));
+        // A program that is running cannot be written, but it can be replaced.
+        let Some(Ok(mut file)) = file else {
+            return Ok(false);
+        };
+        let (mut content, size) = (self.open()?, self.stamp.size);
+        // The room comes first, so that a full disk leaves the file as it is.
+        #[cfg(target_os = "linux")]
+        {
+            use nix::fcntl::{FallocateFlags, fallocate};
+            let room = fallocate(
+                &file,
+                FallocateFlags::FALLOC_FL_KEEP_SIZE,
+                0,
+                size.cast_signed(),
+            );
+            if let Err(full @ (nix::Error::ENOSPC | nix::Error::EDQUOT)) = room {
+                return Err(full.into());
+            }
+        }
+        io::copy(&mut content, &mut file)?;
+        file.set_len(size).map(|()| true)
+    }
+
+    fn write_draft(&self, place: &Place, draft: &OsStr) -> io::Result<()> {
+        // A file that is very large, or would not fit twice, moves back.
+        if let Source::Journal { file, offset: 0 } = &self.source
+            && self.stamp.size > LARGEST_DIGESTED.min(space(file, 0).0 / 2)
+            && linkat(AT_FDCWD, &**file, &place.folder, draft, AtFlags::empty()).is_ok()
+        {
+            return Ok(());
+        }
+        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let mut file = File::from(nix::fcntl::openat(
+            &place.folder,
+            draft,
+            flags,
+            mode(0o600),
+        )?);
+        match self.in_journal() {
+            Some(content) => sparse::copy(content?, &file),
+            None => io::copy(&mut self.open()?, &mut file).map(drop),
+        }
+    }
+}
+
+/// Removes a file, or a folder that is empty.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let place = Place::to_change(path)?;
+    let how = match place.stamp()?.shape() {
+        Shape::Absent => return Ok(()),
+        Shape::Folder => UnlinkatFlags::RemoveDir,
+        _ => UnlinkatFlags::NoRemoveDir,
+    };
+    Ok(unlinkat(&place.folder, place.name.as_os_str(), how)?)
+}
+
+/// Replaces nothing.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    if !stamp_of(to)?.is_absent() {
+        return Err(io::Error::other("something else has taken its place"));
+    }
+    let (from, to) = (Place::to_change(from)?, Place::to_change(to)?);
+    // A folder that gets another parent has its `..` rewritten, so it must be writable.
+    let stamp = from.stamp()?;
+    let is_locked = stamp.shape() == Shape::Folder && stamp.mode & 0o200 == 0;
+    if is_locked {
+        from.set_mode(stamp.mode | 0o200)?;
+    }
+    let moved = renameat(&from.folder, &*from.name, &to.folder, &*to.name);
+    if is_locked {
+        (if moved.is_ok() { &to } else { &from }).set_mode(stamp.mode)?;
+    }
+    Ok(moved?)
+}
+
+/// Makes the folders above `path` that are missing, as `mkdir -p` would but through no link.
+pub fn make_parents(path: &Path) -> io::Result<()> {
+    let mut missing = Vec::new();
+    for below in path.ancestors() {
+        if Place::find(below)?.is_some() {
+            break;
+        }
+        missing.extend(below.parent());
+    }
+    missing.into_iter().rev().try_for_each(|folder| {
+        let place = Place::to_change(folder)?;
+        if place.stamp()?.shape() != Shape::Absent {
+            return Err(io::Error::other("a file or link is where its folder was"));
+        }
+        Ok(mkdirat(&place.folder, place.name.as_os_str(), mode(0o777))?)
+    })
+}

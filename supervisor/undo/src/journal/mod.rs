@@ -1,0 +1,262 @@
+//! Writing a journal.
+//!
+//! It is plain files in a folder of its own, because the thread that writes it is confined and must
+//! never reach the database. Each record is written before the change that it announces, so it
+//! survives the supervisor's death, and an only copy is on disk before it is overwritten.
+
+mod changes;
+mod keep;
+mod log;
+mod losses;
+mod open_files;
+mod writers;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use zapbox_sandbox::Process;
+
+use crate::disk::{Stamp, make_parents, nanoseconds, space, stamp_of};
+use crate::record::{Heading, Name, Record, TOMBSTONE};
+use crate::{Error, History, file_error};
+use changes::Writer;
+use log::Log;
+
+/// Why a change could not be undone if it went ahead.
+#[derive(Debug, thiserror::Error)]
+pub enum Unsaved {
+    #[error("the journal would pass its limit of {cap} bytes (`undo.max_size`)")]
+    Cap { cap: u64 },
+    #[error("the journal cannot keep a copy: {0}")]
+    Failed(#[from] io::Error),
+}
+
+/// What is about to happen to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// It is made, written in place, or moved to where it can be written unseen.
+    Write,
+    /// The file there loses its name. It is kept by moving it, if nobody else can reach it.
+    Unlink,
+    /// As `Unlink`, but the file counts towards the cap even so: every build leaves such files.
+    UnlinkOutput,
+    Metadata,
+    /// The session makes a socket there itself, a moment later.
+    Bind,
+}
+
+pub struct Journal {
+    folder: PathBuf,
+    /// The folder, locked for as long as the journal is written.
+    lock: File,
+    writer: Arc<Mutex<Writer>>,
+}
+
+impl Journal {
+    /// `undoes` names the session that an undo takes back.
+    pub(crate) fn create(
+        folder: PathBuf,
+        project: &Path,
+        undoes: Option<String>,
+        cap: u64,
+    ) -> io::Result<Journal> {
+        (DirBuilder::new().recursive(true).mode(0o700)).create(&folder)?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        let heading = Heading {
+            started: nanoseconds(SystemTime::now()),
+            project: Name(project.into()),
+            undoes,
+            salt: getrandom::u32().map_err(io::Error::other)?,
+        };
+        let log = Log::new(&folder, heading, cap);
+        Ok(Journal {
+            writer: Arc::new_cyclic(|own| Mutex::new(Writer::new(log, own.clone()))),
+            folder,
+            lock,
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Keeps no copy of the session's commit messages, which repeat its commands.
+    pub fn leave_out_messages(&self) {
+        self.writer().keeps_messages = false;
+    }
+
+    /// For the monitor to make. Nothing that changed after its time is the session's.
+    pub fn tombstone(&self) -> PathBuf {
+        self.folder.join(TOMBSTONE)
+    }
+
+    /// Records what has been closed since the last call. Call it before each change is judged.
+    pub fn catch_up(&self) {
+        self.writer().catch_up();
+    }
+
+    /// Keeps what `path` holds. If the change destroys an older file, that counts among the losses
+    /// of `command`. [`Journal::after`] must follow, whatever becomes of the change.
+    pub fn before(&self, path: &Path, intent: Intent, command: Option<u32>) -> Result<(), Unsaved> {
+        self.writer().before(path, intent, command)
+    }
+
+    /// As [`Journal::before`], for a change that the owner lets go unsaved.
+    pub fn skip(&self, path: &Path) {
+        self.writer().skip(path);
+    }
+
+    /// Announces a rename, of a whole tree or of one file. Whatever it replaces must be kept first.
+    pub fn before_move(&self, from: &Path, to: &Path, is_exchange: bool) -> Result<(), Unsaved> {
+        self.writer().before_move(from, to, is_exchange)
+    }
+
+    /// Puts on disk whatever the announced changes would destroy the only copy of.
+    pub fn sync(&self) -> Result<(), Unsaved> {
+        Ok(self.writer().log.sync_if_needed()?)
+    }
+
+    /// The announced changes have been made, or have failed. `opens` says that the caller now has
+    /// a descriptor that can write.
+    pub fn after(&self, succeeded: bool, opens: bool) {
+        self.writer().after(succeeded, opens);
+    }
+
+    /// Records what `path` holds, although it is not changing.
+    pub fn snapshot(&self, path: &Path) -> Result<(), Unsaved> {
+        self.writer().aside(|writer| {
+            let kept = writer.before(path, Intent::Write, None);
+            writer.after(false, false);
+            kept
+        })
+    }
+
+    /// Whether `path`, or anything below it, has a record.
+    pub fn has(&self, path: &Path) -> bool {
+        self.writer().has(path)
+    }
+
+    /// Notes that a tool's own folder is changing, of which nothing is kept.
+    pub fn note_unkept(&self, folder: &Path) {
+        self.writer().log.note(&Record::Unkept(Name(folder.into())));
+    }
+
+    /// For a path that exists: false if this session made it.
+    pub fn is_older(&self, path: &Path) -> bool {
+        self.writer().is_older(path)
+    }
+
+    /// [`Journal::is_older`] for a path of which no record is kept, by its time of birth.
+    pub fn predates(&self, path: &Path) -> bool {
+        let born = |stamp: Stamp| stamp.identity.born;
+        let start = Stamp::of(&self.lock);
+        start.is_ok_and(|start| stamp_of(path).is_ok_and(|it| born(it) <= born(start)))
+    }
+
+    /// Whether this is a deleted file that the journal keeps. A descriptor may still lead to it.
+    pub fn holds(&self, device: u64, inode: u64) -> bool {
+        self.writer().log.linked.contains_key(&(device, inode))
+    }
+
+    /// The bytes of deleted files that are kept, with `more`, if the disk is short of just those.
+    pub fn crowds_disk(&self, more: u64) -> Option<u64> {
+        let kept = self.writer().log.linked_bytes + more;
+        (kept > 1 << 20 && space(&self.folder, kept).1).then_some(kept)
+    }
+
+    /// Lets go of the deleted files, which an undo then lists as not kept.
+    pub fn release_deleted(&self) {
+        self.writer().log.release_linked();
+    }
+
+    /// Marks a moment that an undo can go back to, and returns its number. A write through an open
+    /// descriptor is not trapped, so what is open is kept again now; what cannot be is skipped.
+    pub fn checkpoint(&self, label: &str) -> (usize, Result<(), Unsaved>) {
+        let mut writer = self.writer();
+        writer.end_commit();
+        let outcome = writer.checkpoint(label);
+        (writer.checkpoint, outcome)
+    }
+
+    /// Has a checkpoint follow the end of `process`: git writes the index after the branch.
+    pub fn checkpoint_after(&self, process: Process, label: String) {
+        let mut writer = self.writer();
+        writer.end_commit();
+        writer.commit = Some((process, label));
+    }
+
+    /// How many older files `command` has destroyed.
+    pub fn losses(&self, command: u32) -> usize {
+        let writer = self.writer();
+        (writer.losses.of(command))
+            .filter(|(path, it)| it.is_file() && !writer.open.has(path))
+            .count()
+    }
+
+    pub fn forget_losses(&self, command: u32) {
+        self.writer().losses.take(command);
+    }
+
+    /// Restores what `command` has destroyed, unless something else has happened to it since.
+    pub fn put_back(&self, command: u32) -> Result<(), Error> {
+        self.catch_up();
+        let losses = self.writer().losses.take(command);
+        let history = History::read(&self.folder, usize::MAX)?.unwrap_or_default();
+        let mut outcome = Ok(());
+        for (path, loss) in losses {
+            let mut writer = self.writer();
+            let now = stamp_of(&path).map_err(file_error(&path))?;
+            if !now.is_absent() && !now.continues(&loss.left) {
+                continue;
+            }
+            let kept = history.version(&loss.before);
+            let restored = writer.aside(|writer| {
+                // Without room for its record, the file still matters more.
+                if writer.before(&path, Intent::Write, None).is_err() {
+                    writer.skip(&path);
+                }
+                let restored = make_parents(&path).and_then(|()| kept.restore(&path, None));
+                writer.after(restored.is_ok(), false);
+                restored
+            });
+            outcome = outcome.and(restored.map_err(file_error(&path)));
+        }
+        outcome
+    }
+
+    /// Closes the journal. Returns how many paths the session changed, without git's own, of which
+    /// one commit writes a dozen.
+    pub fn finish(&self) -> Result<u64, Error> {
+        let mut writer = self.writer();
+        writer.settle_all();
+        writer.end_commit();
+        let is_gits = |path: &&Path| path.iter().any(|name| name == ".git");
+        let changed = Vec::from_iter(writer.changed().filter(|path| !is_gits(path)));
+        let count = changed.len() as u64;
+        let named = changed.into_iter().take(1000).map(|path| Name(path.into()));
+        let named = named.collect();
+        (writer.log.finish(named)).map_err(file_error(&self.folder))?;
+        let _ = fs::remove_dir(&self.folder);
+        Ok(count)
+    }
+
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        lock(&self.writer)
+    }
+}
+
+impl Drop for Journal {
+    /// The folder goes only if it is empty, which is when nothing changed.
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+fn lock(writer: &Mutex<Writer>) -> MutexGuard<'_, Writer> {
+    writer.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,59 @@
+//! Which files the session's own processes hold open for writing.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// What the processes below us hold open or mapped for writing, by its present name, and whether
+/// that is all: a process can hide its descriptors.
+pub(super) fn open_for_writing() -> (Vec<PathBuf>, bool) {
+    let mut paths = Vec::new();
+    let Ok(mut children) = children() else {
+        return (paths, false);
+    };
+    let mut is_all = true;
+    let mut below = children.remove(&std::process::id()).unwrap_or_default();
+    while let Some(process) = below.pop() {
+        below.extend(children.remove(&process).unwrap_or_default());
+        let listed = list(Path::new(&format!("/proc/{process}")), &mut paths);
+        is_all &= !listed.is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
+    }
+    (paths, is_all)
+}
+
+fn children() -> io::Result<HashMap<u32, Vec<u32>>> {
+    let family = |entry: fs::DirEntry| {
+        let process: u32 = entry.file_name().to_str()?.parse().ok()?;
+        let status = fs::read(entry.path().join("stat")).ok()?;
+        let after_name = status.rsplit(|byte| *byte == b')').next()?;
+        let parent = str::from_utf8(after_name).ok()?.split(' ').nth(2)?;
+        Some((parent.parse::<u32>().ok()?, process))
+    };
+    let mut children = HashMap::<_, Vec<_>>::new();
+    for (parent, process) in fs::read_dir("/proc")?.flatten().filter_map(family) {
+        children.entry(parent).or_default().push(process);
+    }
+    Ok(children)
+}
+
+fn list(process: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    for descriptor in fs::read_dir(process.join("fd"))?.flatten() {
+        // The mode of the link says how the file was opened.
+        if (descriptor.metadata()).is_ok_and(|link| link.permissions().mode() & 0o200 != 0) {
+            paths.extend(fs::read_link(descriptor.path()));
+        }
+    }
+    for line in fs::read(process.join("maps"))?.split(|byte| *byte == b'\n') {
+        let access = line.split(|byte| *byte == b' ').nth(1);
+        if access.is_some_and(|access| access.ends_with(b"s"))
+            && let Some(start) = line.iter().position(|byte| *byte == b'/')
+        {
+            paths.push(OsStr::from_bytes(&line[start..]).into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,429 @@
+//! What an undo would do: a session's journal, held against the files as they are now.
+
+mod databases;
+mod git_state;
+mod layout;
+mod leftovers;
+mod merge;
+mod moves;
+mod repositories;
+mod versions;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::disk::{Shape, Stamp, below, space};
+use crate::version::{Source, Version};
+use crate::{Error, History, Journals, file_error};
+use layout::{Edit, Layout};
+pub use merge::LONGEST_COMPARISON;
+pub use repositories::Repository;
+
+/// In nanoseconds. File times advance in ticks, so one from a session can seem this much older.
+const TICK: i128 = 20_000_000;
+/// What an undo's own journal needs for its records.
+const JOURNALS_ROOM: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Request {
+    /// 0 is the start of the session.
+    pub checkpoint: usize,
+    /// Absolute. Each is one wanted path in its spellings, the likeliest first. Empty for all.
+    pub paths: Vec<Vec<PathBuf>>,
+    /// Also undo what someone else has changed since, or may have.
+    pub force: bool,
+    /// The plan is only shown, so the session may still run.
+    pub is_diff: bool,
+}
+
+pub struct Plan<'a> {
+    pub(crate) history: &'a History,
+    pub(crate) request: &'a Request,
+    /// Parents first.
+    pub(crate) steps: Vec<Step>,
+    /// Files that are as they should be, and have or had other names.
+    pub(crate) twins: Vec<Step>,
+    pub(crate) repositories: Vec<repositories::Repository>,
+    /// What is left as it is and has no step, and why.
+    pub(crate) left: Vec<(PathBuf, String)>,
+    /// Whether the disk is too full to keep what the session made.
+    pub(crate) frees_space: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Step {
+    /// Where it is now, and where it will be.
+    pub at: PathBuf,
+    pub to: PathBuf,
+    pub now: Version,
+    pub then: Version,
+    /// Whether it is renamed, as against lying in a folder that is.
+    pub moves: bool,
+    /// False if only its name, mode, time or other names differ.
+    pub content_differs: bool,
+    /// Whether all that is there now is the session's work.
+    pub is_sessions: bool,
+    pub role: Role,
+    pub held: Option<Held>,
+    /// For a path that stays, what the session changed in it, where that is known.
+    pub own_change: Option<(Version, Version)>,
+    key: PathBuf,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    Plain,
+    /// It lies in a tool's own folder, and is removed without a copy.
+    Unkept,
+    /// A ref, a reflog or an index, which git's own lock protects.
+    GitState,
+    /// It is removed last, once nothing names it.
+    GitObject,
+    /// Any other file of git's that is not worth a line.
+    GitOther,
+}
+
+/// Why a path is left as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Held {
+    ChangedSince,
+    Shared,
+    Unknown,
+    Unsaved,
+    Damaged,
+    Socket,
+    NotEmpty,
+    PlaceTaken,
+    InUse,
+    Together,
+    OthersWork,
+}
+
+impl Held {
+    pub fn yields_to_force(self) -> bool {
+        matches!(self, Held::ChangedSince | Held::Shared | Held::Unknown)
+    }
+}
+
+impl Step {
+    fn removal(path: &Path, now: Version, role: Role) -> Step {
+        Step {
+            at: path.to_owned(),
+            to: path.to_owned(),
+            now,
+            content_differs: true,
+            role,
+            ..Step::default()
+        }
+    }
+
+    /// Whether what is there now must go before anything can take its place.
+    pub fn removes(&self) -> bool {
+        !self.now.stamp.is_absent() && self.now.stamp.shape() != self.then.stamp.shape()
+    }
+
+    fn removes_a_folder(&self) -> bool {
+        self.removes() && self.now.stamp.shape() == Shape::Folder
+    }
+
+    fn is_needed(&self) -> bool {
+        let (then, now) = (self.then.stamp, self.now.stamp);
+        let has_new_twin = then.links == 1 && now.links > 1 && then.identity != now.identity;
+        self.moves
+            || self.held.is_some()
+            || self.content_differs
+            || !then.looks_like(&now)
+            || (now.shape() == Shape::File && has_new_twin)
+    }
+}
+
+/// What is known of every path that the session touched, by where it is now.
+struct Touched<'a> {
+    runs: BTreeMap<PathBuf, Vec<Edit<'a>>>,
+    started: i128,
+}
+
+impl Touched<'_> {
+    /// Whether someone else has written this file since the session began.
+    fn is_others(&self, path: &Path, now: &Version) -> bool {
+        match self
+            .runs
+            .get(path)
+            .and_then(|runs| Some((runs.last()?, runs.len())))
+        {
+            Some((last, count)) => {
+                count > 1
+                    || last.is_shared
+                    || !last
+                        .left(now)
+                        .is_ok_and(|left| left.stamp.looks_like(&now.stamp))
+            }
+            None => !now.stamp.is_absent() && now.stamp.changed >= self.started,
+        }
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// Changes nothing.
+    pub fn new(
+        journals: &Journals,
+        history: &'a History,
+        request: &'a Request,
+    ) -> Result<Plan<'a>, Error> {
+        // An earlier undo is one more change to take into account, so what it did is not done again.
+        let undos = journals.undos_of(history);
+        if let Some(running) = [history]
+            .into_iter()
+            .chain(&undos)
+            .find(|it| it.is_running && !request.is_diff)
+        {
+            return Err(Error::Running(running.id.clone()));
+        }
+        let first = match request
+            .checkpoint
+            .checked_sub(1)
+            .map(|at| history.checkpoints.get(at))
+        {
+            None => 0,
+            Some(Some(checkpoint)) => checkpoint.events.min(history.events.len()),
+            Some(None) => return Err(Error::NoCheckpoint(history.id.clone(), request.checkpoint)),
+        };
+        let mut layout = Layout::default();
+        layout.add(history, &history.events[first..]);
+        for undo in &undos {
+            layout.add(undo, &undo.events);
+        }
+        request
+            .paths
+            .iter()
+            .flatten()
+            .for_each(|wanted| layout.split(wanted));
+        let mut plan = Plan {
+            history,
+            request,
+            steps: Vec::new(),
+            twins: Vec::new(),
+            repositories: Vec::new(),
+            left: Vec::new(),
+            frees_space: false,
+        };
+        let mut touched = Touched {
+            runs: BTreeMap::new(),
+            started: history.heading.started,
+        };
+        let mut steps = Vec::new();
+        for (key, edits) in layout.edits() {
+            let at = layout.place(key);
+            let is_covered = layout.key(&at) != key;
+            let now = match is_covered {
+                true => Version::default(),
+                false => Version::at(&at).map_err(file_error(&at))?,
+            };
+            let step = Step {
+                to: layout.destination(key, |_| true),
+                moves: layout.trees.contains_key(key),
+                key: key.to_owned(),
+                ..Step::removal(&at, now, Role::Plain)
+            };
+            steps.push((step, versions::runs(edits), is_covered));
+        }
+        let tops = choose(&request.paths, steps.iter().map(|(step, ..)| step))?;
+        let mut passing = HashSet::new();
+        for (step, runs, is_covered) in steps {
+            let at = step.at.clone();
+            // A folder in one that came and went is the session's too, though in a tool's own
+            // folder its making has no record.
+            let was = |shape| matches!(&runs[..], [run] if run.before.stamp.shape() == shape);
+            let is_gone = step.now.stamp.is_absent() && !step.moves;
+            let in_passing = step
+                .key
+                .parent()
+                .is_some_and(|folder| passing.contains(folder));
+            if is_gone
+                && ((was(Shape::Absent) && !runs[0].is_change())
+                    || (was(Shape::Folder) && in_passing))
+            {
+                passing.insert(step.key);
+            } else if is_chosen(&step, &runs, &tops) {
+                plan.add(step, &runs);
+            }
+            if !is_covered {
+                touched.runs.insert(at, runs);
+            }
+        }
+        plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
+        plan.name_lost_records(&touched, &tops);
+        repositories::plan(&mut plan, &touched)?;
+        if !request.is_diff {
+            databases::keep_together(&mut plan, &touched);
+        }
+        moves::settle(&mut plan, &layout);
+        plan.frees_space = !request.is_diff && plan.is_short_of_space(journals);
+        Ok(plan)
+    }
+
+    /// How many paths it would change.
+    pub fn changes(&self) -> usize {
+        self.steps.iter().filter(|step| step.held.is_none()).count()
+    }
+
+    /// Whether it leaves nothing out.
+    pub fn is_whole(&self) -> bool {
+        let history = self.history;
+        self.changes() == self.steps.len()
+            && self.left.is_empty()
+            && self.repositories.iter().all(|it| it.left.is_empty())
+            && history.damage.is_none()
+            && !history.has_overflowed
+    }
+
+    fn add(&mut self, mut step: Step, runs: &[Edit]) {
+        let (now, last) = (&mut step.now, runs.last());
+        let left = last.and_then(|run| run.after.as_ref());
+        if let Some(left) = left.filter(|left| left.stamp == now.stamp) {
+            now.digest = left.digest;
+        }
+        let now = &step.now;
+        step.is_sessions = last.is_some_and(|run| {
+            !run.is_shared && run.left(now).is_ok_and(|it| it.same_content(now))
+        });
+        let is_undone = last.is_some_and(|run| run.history.id != self.history.id)
+            && runs[0].before.stamp.looks_like(&now.stamp)
+            && runs[0].before.same_content(now);
+        match versions::take_back(runs, now, self.request.force) {
+            _ if is_undone => step.then = now.clone(),
+            (then, None) => step.then = then,
+            // What the session deleted comes back, although an earlier change of its own stays in it.
+            (later, Some(held)) if now.stamp.is_absent() && !later.stamp.is_absent() => {
+                self.left
+                    .push((step.to.clone(), crate::report::why(held).to_owned()));
+                step.then = later;
+            }
+            (_, Some(held)) => {
+                let changes = Vec::from_iter(runs.iter().filter(|run| run.is_change()));
+                step.then = changes
+                    .first()
+                    .map(|run| run.before.clone())
+                    .unwrap_or_default();
+                step.own_change = match changes[..] {
+                    [run] if !run.is_shared => {
+                        run.after.clone().map(|after| (run.before.clone(), after))
+                    }
+                    _ => None,
+                };
+                step.held = Some(held);
+            }
+        }
+        step.content_differs = step.held.is_some() || !step.then.same_content(now);
+        if !step.content_differs && matches!(step.then.source, Source::Bytes(_)) {
+            step.then.stamp.modified = now.stamp.modified;
+        }
+        let then = step.then.stamp;
+        if step.content_differs && step.held.is_none() {
+            step.held = match step.then.source {
+                // Its contents are not kept, and an empty one would only mislead.
+                _ if then.shape() == Shape::Folder
+                    && now.stamp.is_absent()
+                    && self.history.unkept.contains(&step.at) =>
+                {
+                    return;
+                }
+                _ if then.shape() == Shape::Other => Some(Held::Socket),
+                _ if step.then.is_sound() => None,
+                Source::Missing => Some(Held::Unsaved),
+                _ => Some(Held::Damaged),
+            };
+        }
+        if step.is_needed() {
+            self.steps.push(step);
+        } else if then.shape() == Shape::File && then.links.max(now.stamp.links) > 1 {
+            self.twins.push(step);
+        }
+    }
+
+    fn name_lost_records(&mut self, touched: &Touched, tops: &BTreeSet<&Path>) {
+        let named = self.history.damage.iter().flatten();
+        let lost = named.filter(|path| !touched.runs.contains_key(*path));
+        for path in
+            lost.filter(|path| tops.is_empty() || path.ancestors().any(|top| tops.contains(top)))
+        {
+            self.left
+                .push((path.clone(), crate::report::why(Held::Damaged).to_owned()));
+        }
+    }
+
+    fn is_short_of_space(&self, journals: &Journals) -> bool {
+        let steps = || {
+            self.steps
+                .iter()
+                .filter(|step| step.held.is_none() && step.content_differs)
+        };
+        let sum = |size: fn(&Step) -> u64| steps().map(size).fold(0, u64::saturating_add);
+        let releasable = sum(|step| step.now.stamp.content_size());
+        let needed = sum(|step| {
+            step.then
+                .stamp
+                .content_size()
+                .min(crate::version::LARGEST_DIGESTED)
+        });
+        [&journals.0, self.history.project()]
+            .into_iter()
+            .any(|folder| {
+                let (free, is_short) = space(folder, releasable);
+                is_short || free < needed.saturating_add(JOURNALS_ROOM)
+            })
+    }
+}
+
+/// False if the session left all as it found it, as when it made a lock file and removed it.
+pub fn changed_something(history: &History) -> bool {
+    let mut layout = Layout::default();
+    layout.add(history, &history.events);
+    let is_changed = |(_, edits)| versions::runs(edits).iter().any(Edit::is_change);
+    history.damage.is_some()
+        || history.has_overflowed
+        || !history.unkept.is_empty()
+        || !layout.trees.is_empty()
+        || layout.edits().any(is_changed)
+}
+
+/// For each wanted path, the spelling at or below which something changed.
+fn choose<'a, 's>(
+    wanted: &'a [Vec<PathBuf>],
+    steps: impl Iterator<Item = &'s Step>,
+) -> Result<BTreeSet<&'a Path>, Error> {
+    let steps = steps.filter(|_| !wanted.is_empty());
+    let names =
+        BTreeMap::from_iter(steps.flat_map(|step| [(step.at.clone(), ()), (step.to.clone(), ())]));
+    let top = |spellings: &'a Vec<PathBuf>| {
+        let found = spellings
+            .iter()
+            .find(|top| below(&names, top).next().is_some());
+        found
+            .map(PathBuf::as_path)
+            .ok_or_else(|| Error::NoChange(spellings.first().cloned().unwrap_or_default()))
+    };
+    wanted.iter().map(top).collect()
+}
+
+/// The paths at or below those wanted, and the folders above them that must come back first.
+fn is_chosen(step: &Step, runs: &[Edit], tops: &BTreeSet<&Path>) -> bool {
+    let is_folder = |stamp: Stamp| stamp.shape() == Shape::Folder;
+    let comes_back =
+        runs.first().is_some_and(|run| is_folder(run.before.stamp)) && !is_folder(step.now.stamp);
+    tops.is_empty()
+        || [&step.at, &step.to]
+            .iter()
+            .any(|path| path.ancestors().any(|top| tops.contains(top)))
+        || (comes_back && tops.iter().any(|top| top.starts_with(&step.to)))
+}
+
+/// The places of the steps for which `is_wanted` holds.
+fn places(steps: &[Step], is_wanted: impl Fn(&Step) -> bool) -> HashSet<PathBuf> {
+    steps
+        .iter()
+        .filter(|step| is_wanted(step))
+        .map(|step| step.at.clone())
+        .collect()
+}
