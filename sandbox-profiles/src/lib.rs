@@ -31,7 +31,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
 use crate::cache::Cache;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;

@@ -1,6 +1,6 @@
 //! What one message says, before any chat's markup.
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Answer, Medium, Outcome, Probe, Session, Span};
 
 use crate::buttons::{BUTTONS, Button};
@@ -124,7 +124,7 @@ fn deadline_words(deadline: SystemTime) -> String {
     let left = deadline
         .duration_since(SystemTime::now())
         .unwrap_or_default();
-    let time = zapbox_session::timestamp(deadline);
+    let time = zapbox_base::time::timestamp(deadline);
     let time = time.replace('T', " ").replace('Z', " UTC");
     format!(
         "Deadline: in {}, at {time}. No answer is a no.",

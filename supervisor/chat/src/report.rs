@@ -8,7 +8,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc;
-use zapbox_session::Folders;
+use zapbox_base::Folders;
 use zapbox_session::config::Config;
 use zapbox_store::{Error, Store};
 
@@ -86,7 +86,9 @@ impl Reporter {
 }
 
 fn destination() -> Result<Option<(Address, Client)>, String> {
-    let config = Folders::find().and_then(|folders| Config::load(&folders));
+    let config = Folders::find()
+        .map_err(Into::into)
+        .and_then(|folders| Config::load(&folders));
     let Some(url) = config.map_err(|cause| cause.to_string())?.chat.report_url else {
         return Ok(None);
     };

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use serde_json::{Value, json};
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_session::config::Config;
 use zapbox_session::roster::{self, Entry, Roster, Source};
-use zapbox_session::{Error, Folders, say};
+use zapbox_session::{Error, say};
 
 use crate::out;
 

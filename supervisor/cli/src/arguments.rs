@@ -3,7 +3,7 @@
 use std::{env, process};
 
 use clap::{Parser, Subcommand, ValueEnum};
-use zapbox_session::parse_time;
+use zapbox_base::time::parse_time;
 use zapbox_store::Span;
 
 use crate::run::Run;

@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal};
 
 use clap::Subcommand;
 use serde_json::{Value, json};
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_session::auth::{self, Login, Token};
 use zapbox_session::config::Config;
 use zapbox_session::roster::Roster;
-use zapbox_session::{Error, Folders, say};
+use zapbox_session::{Error, say};
 
 use crate::out;
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
-use zapbox_policy::{Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::Verdict;
 use zapbox_session::offline::Offline;
 use zapbox_session::{Error, say};
 

@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, Subcommand};
+use zapbox_base::Folders;
 use zapbox_session::config::{Config, File, current_project};
-use zapbox_session::{Error, Folders, auth, say};
+use zapbox_session::{Error, auth, say};
 
 use crate::out;
 

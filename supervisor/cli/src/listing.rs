@@ -3,8 +3,10 @@
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
-use zapbox_policy::Shown;
-use zapbox_session::{say, spoken, timestamp};
+use zapbox_base::Shown;
+use zapbox_base::time::spoken;
+use zapbox_base::time::timestamp;
+use zapbox_session::say;
 use zapbox_store::{Probe, Session};
 
 use crate::out;

@@ -9,10 +9,12 @@ use clap::{Args, Subcommand, ValueEnum};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 use serde_json::{Value, json};
+use zapbox_base::Folders;
+use zapbox_base::time::timestamp;
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_session::config::Config;
-use zapbox_session::{Folders, open_secret_file, open_store, say, setup, timestamp};
+use zapbox_session::{open_secret_file, open_store, say, setup};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;

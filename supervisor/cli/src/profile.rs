@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Subcommand, ValueEnum};
 use serde_json::{Map, Value, json};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_session::preview::{Preview, preview};
 use zapbox_session::{Error, NetworkMode, Options};
 

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use zapbox_policy::{Shown, UserRule, UserTier};
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_policy::{UserRule, UserTier};
 use zapbox_session::config::import::{Report, import};
 use zapbox_session::config::{Added, Origin, current_project, new_rule};
-use zapbox_session::{Error, Folders, say};
+use zapbox_session::{Error, say};
 
 use crate::config::{Target, in_force};
 use crate::out;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use zapbox_policy::HostRule;
-use zapbox_session::{NetworkMode, Options, parse_time};
+use zapbox_base::HostRule;
+use zapbox_base::time::parse_time;
+use zapbox_session::{NetworkMode, Options};
 
 use crate::arguments::YesNo;
 

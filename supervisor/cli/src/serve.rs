@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use zapbox_base::Folders;
 use zapbox_chat::telegram::DEFAULT_API_URL;
-use zapbox_session::{Error, Folders, open_store, say};
+use zapbox_session::{Error, open_store, say};
 
 #[derive(Args)]
 #[command(after_help = "Examples:

@@ -1,7 +1,7 @@
 //! `zapbox service`.
 
 use clap::Subcommand;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_session::service::{Platform, Service};
 use zapbox_session::{Error, say};
 

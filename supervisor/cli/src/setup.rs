@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_chat::telegram::DEFAULT_API_URL;
-use zapbox_policy::Shown;
 use zapbox_session::config::Config;
 use zapbox_session::service::{Platform, Service};
-use zapbox_session::{Folders, open_store, readiness, say, setup};
+use zapbox_session::{open_store, readiness, say, setup};
 use zapbox_store::Store;
 
 use crate::config::confirm;

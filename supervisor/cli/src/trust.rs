@@ -1,8 +1,9 @@
 //! `zapbox trust`.
 
 use clap::Args;
+use zapbox_base::Folders;
 use zapbox_session::config::{File, Trust, current_project};
-use zapbox_session::{Error, Folders, say};
+use zapbox_session::{Error, say};
 
 use crate::config::confirm;
 use crate::out;

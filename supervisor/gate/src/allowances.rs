@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use zapbox_policy::{Ruling, Scope, Shown};
+use zapbox_base::Shown;
+use zapbox_policy::{Ruling, Scope};
 use zapbox_store::{BUILD_FOLDER_SCOPE, Span};
 
 /// Kept in the supervisor's memory, so all of them end with the session.

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::sync::atomic::Ordering;
 
-use zapbox_policy::{Command, Judgement, Ruling, Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::{Command, Judgement, Ruling, Verdict};
 use zapbox_sandbox::Process;
 use zapbox_store::ledger::Kind;
 

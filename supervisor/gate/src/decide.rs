@@ -4,7 +4,8 @@ use std::path::Path;
 
 use std::time::SystemTime;
 
-use zapbox_policy::{Ruling, Scope, Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::{Ruling, Scope, Verdict};
 use zapbox_store::{Answer, Outcome, Probe, Span, ledger};
 
 use crate::desk::Unasked;

@@ -8,9 +8,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::{
-    Command, Finding, Judgement, Ruling, Script, Shown, ToolCall, ToolKind, Verdict,
-};
+use zapbox_base::Shown;
+use zapbox_policy::{Command, Finding, Judgement, Ruling, Script, ToolCall, ToolKind, Verdict};
 use zapbox_sandbox::Process;
 use zapbox_store::ledger::Kind;
 

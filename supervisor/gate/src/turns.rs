@@ -1,6 +1,6 @@
 //! A checkpoint before each of the agent's turns, labelled with its prompt.
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_undo::Unsaved;
 
 use crate::{Gate, Redactor};

@@ -1,6 +1,7 @@
 //! What a waiting or refused command prints. The reader is usually a model.
 
-use zapbox_policy::{Ruling, Shown};
+use zapbox_base::Shown;
+use zapbox_policy::Ruling;
 use zapbox_store::{Answer, Outcome, Probe};
 
 use crate::desk::Unasked;

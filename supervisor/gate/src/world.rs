@@ -6,10 +6,6 @@
 mod detached;
 pub(crate) mod git;
 mod lineage;
-pub(crate) mod paths;
-
-pub use paths::without_dots;
-pub use paths::{leads_through, spellings};
 
 mod scratch;
 mod stake;
@@ -18,6 +14,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use zapbox_base::paths;
 use zapbox_policy::{Command, Kind, Repository, Subject, World};
 
 pub use detached::Detached;

@@ -36,7 +36,7 @@ pub struct Scope {
     /// Whether the place is a build folder, which "always" marks as disposable.
     pub is_build_folder: bool,
     /// For a connection, the host and port, which then count instead of the place.
-    pub destination: Option<crate::HostRule>,
+    pub destination: Option<zapbox_base::HostRule>,
 }
 
 /// One rule that speaks about one part of an action.

@@ -5,10 +5,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use zapbox_base::Shown;
 
+use crate::World;
 use crate::glob::Glob;
 use crate::touch::Target;
-use crate::{Shown, World};
 
 /// Where things are for one session. Every path is absolute and resolved.
 #[derive(Clone, Debug, Default)]

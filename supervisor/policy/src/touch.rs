@@ -6,9 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use serde::Deserialize;
+use zapbox_base::Shown;
 
 use crate::glob::Glob;
-use crate::{Kind, Places, Shown, World, unknown};
+use crate::{Kind, Places, World, unknown};
 
 /// Twice what the kernel takes: once for the current folder, and once for a path from there.
 const LONGEST_PATH: usize = 8192;

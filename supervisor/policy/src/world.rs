@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+pub use zapbox_base::paths::Kind;
+
 /// The machine, as one command would meet it. Every path handed in is absolute.
 pub trait World {
     /// Where `path` leads once links and `..` are followed; a part that is absent stays as written.
@@ -54,14 +56,6 @@ pub trait World {
 
     /// Whether `subject` is certainly not the owner's. Asked only when a floor rule would fire.
     fn is_scratch(&self, subject: &Subject) -> bool;
-}
-
-/// What a path names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Folder,
-    /// A file, a link, a device or the like.
-    Other,
 }
 
 /// What a command on the floor would change.

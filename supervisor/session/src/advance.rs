@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use zapbox_policy::{Policy, Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::{Policy, Verdict};
 
 use crate::offline::Offline;
 use crate::{Error, say};

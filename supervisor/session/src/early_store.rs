@@ -2,9 +2,10 @@
 
 use std::thread::{self, JoinHandle};
 
+use zapbox_base::Folders;
 use zapbox_store::Store;
 
-use crate::{Error, Folders, open_store};
+use crate::{Error, open_store};
 
 pub struct EarlyStore(Option<JoinHandle<Option<Result<Store, Error>>>>);
 

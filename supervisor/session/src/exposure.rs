@@ -4,13 +4,14 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_gate::world::leads_through;
+use zapbox_base::Folders;
+use zapbox_base::paths::leads_through;
+use zapbox_base::resolved;
 use zapbox_shim::search;
 use zapbox_store::{Inspected, Store};
 
 use crate::config::Config;
-use crate::folders::resolved;
-use crate::{Error, Folders, open_store};
+use crate::{Error, open_store};
 
 pub struct Exposure {
     /// A session can change anything in these.

@@ -20,8 +20,8 @@ use std::sync::OnceLock;
 use std::{env, io};
 
 use nix::unistd::{AccessFlags, access};
+use zapbox_base::Folders;
 
-use crate::Folders;
 use zapbox_shim::GATE_VARIABLE;
 
 /// Beside the shims, which no session may write.

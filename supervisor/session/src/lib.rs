@@ -12,7 +12,6 @@ pub mod doctor;
 mod early_store;
 mod environment;
 mod exposure;
-mod folders;
 pub mod hook;
 #[cfg(target_os = "linux")]
 pub mod init;
@@ -47,7 +46,6 @@ mod start;
 mod start_entry;
 mod stop;
 mod summary;
-mod time;
 pub mod undo;
 
 use std::cell::RefCell;
@@ -59,20 +57,19 @@ use zapbox_store::Store;
 pub use advance::check_approvals;
 pub use converse::converse;
 pub use diagnostics::trace_to_stderr;
-pub use folders::Folders;
 pub use kept::own_command;
 pub use run::{Options, run};
 pub use secret_file::open_secret_file;
 pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;
 pub use stop::stop;
-pub use time::{parse_time, spoken, timestamp};
+use zapbox_base::Folders;
 pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot tell where your home folder is; set HOME")]
-    NoHome,
+    #[error(transparent)]
+    NoHome(#[from] zapbox_base::NoHome),
     #[error("cannot use the configuration {path:?}: {problem}")]
     Config { path: PathBuf, problem: String },
     /// A change to the configuration that was not made.

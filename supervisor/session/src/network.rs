@@ -6,13 +6,14 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use zapbox_base::Folders;
+use zapbox_base::resolved;
+use zapbox_base::{HostRule, Shown};
 use zapbox_gate::Pass;
 use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
-use zapbox_policy::{HostRule, Shown};
 use zapbox_sandbox::sockets::{self, Peers};
 
-use crate::folders::resolved;
-use crate::{Error, Folders, Options, config, say, step};
+use crate::{Error, Options, config, say, step};
 
 pub struct Network {
     mode: Mode,

@@ -4,12 +4,13 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
+use zapbox_base::Folders;
+use zapbox_base::resolved;
 use zapbox_gate::world::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
 use crate::config::Config;
-use crate::folders::resolved;
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 /// Scratch space that any program expects to write, besides `TMPDIR`.
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];

@@ -7,8 +7,11 @@ use std::time::Duration;
 use std::{env, path};
 
 use zapbox_agents::Setting;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_base::resolved;
 
-use zapbox_policy::{Places, Policy, Shown, UserRule};
+use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Request, Resolved};
 use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
@@ -18,13 +21,12 @@ use zapbox_undo::Journal;
 
 use crate::config::{Config, Ledger};
 use crate::environment::Environment;
-use crate::folders::resolved;
 use crate::kept::Kept;
 use crate::network::{Network, opened_sockets};
 use crate::retention::Retention;
 use crate::roster::Roster;
 use crate::runtime::Runtime;
-use crate::{Error, Folders, Options, lending, say, shims, step};
+use crate::{Error, Options, lending, say, shims, step};
 
 pub struct Plan {
     pub id: String,
@@ -151,7 +153,7 @@ impl Plan {
             disposable: config
                 .disposable
                 .iter()
-                .map(|it| crate::folders::resolved(it))
+                .map(|it| zapbox_base::resolved(it))
                 .collect(),
 
             ledger: config.ledger,

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_store::{ChatSetting, Store};
 
+use crate::Error;
 use crate::config::{Config, nearest};
-use crate::{Error, Folders};
 
 /// How many projects a message names.
 const LISTED: usize = 30;

@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use zapbox_agents::acp::program_variable;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_gate::network::Mode;
-use zapbox_policy::Shown;
 
 use zapbox_sandbox::Kernel;
 use zapbox_shim::search;
@@ -14,7 +15,7 @@ use zapbox_shim::search;
 use crate::auth::Login;
 use crate::config::Config;
 use crate::roster::{Entry, Roster};
-use crate::{Error, Folders, protection};
+use crate::{Error, protection};
 
 #[derive(Debug)]
 pub struct Readiness {

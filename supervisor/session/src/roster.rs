@@ -5,14 +5,15 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
 use nix::unistd::geteuid;
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_base::resolved;
 use zapbox_profiles::{Agent, Overrides, Survey};
 pub use zapbox_profiles::{AgentDir, Source};
 use zapbox_shim::search;
 
 use crate::config::{Config, File};
-use crate::folders::resolved;
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 pub struct Roster<'a> {
     pub folders: &'a Folders,

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
+use zapbox_base::time::spoken;
+use zapbox_base::{HostRule, Shown};
 use zapbox_gate::Refusal;
 use zapbox_gate::network::Mode;
-use zapbox_policy::{HostRule, Shown};
 use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
 use crate::attend::attend;
 use crate::start::{Prepared, Started};
-use crate::{Error, phone, say, spoken, step, summary};
+use crate::{Error, phone, say, step, summary};
 
 /// The exit status when `--max-time` ends the session. It is that of `timeout`.
 const OUT_OF_TIME: u8 = 124;

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::HostRule;
+use zapbox_base::paths::spellings;
+use zapbox_base::resolved;
 use zapbox_gate::network::Mode;
-use zapbox_gate::world::spellings;
-use zapbox_policy::{HostRule, PathRule, Policy};
+use zapbox_policy::{PathRule, Policy};
 use zapbox_profiles::{Later, git_config, read_text};
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
-use crate::folders::resolved;
 use crate::plan::Plan;
 use crate::{Options, known};
 

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::Folders;
+
+use crate::Error;
 use crate::config::Config;
 use crate::roster::Roster;
-use crate::{Error, Folders};
 
 /// Refuses a file that sessions could read: they know nothing of it, so only its place hides it.
 pub fn open_secret_file(path: &Path) -> Result<File, Error> {

@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-use crate::Folders;
+use zapbox_base::Folders;
+
 use crate::auth::token;
 
 const SECRET_WORDS: [&str; 6] = [
@@ -28,7 +29,7 @@ pub fn secret_values(environment: &[(OsString, OsString)]) -> Vec<String> {
 /// `text` without what looks like a secret, or is one in this process's environment.
 pub fn scrubbed(text: &str) -> String {
     let own = secret_values(&Vec::from_iter(std::env::vars_os()));
-    zapbox_policy::scrub(text, &own).into_owned()
+    zapbox_base::secrets::scrub(text, &own).into_owned()
 }
 
 pub fn is_secret_name(name: &OsStr) -> bool {

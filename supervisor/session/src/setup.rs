@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_base::resolved;
 
 use crate::config::{Config, File};
-use crate::folders::resolved;
 use crate::roster::{Entry, Roster};
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 /// Where people keep their projects.
 const USUAL_ROOTS: [&str; 6] = [

@@ -92,9 +92,11 @@ impl<'a> Prepared<'a> {
             !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
         let journal = brokered
             .then(|| {
-                plan.folders
-                    .journals()
-                    .create(&plan.id, &plan.project, plan.undo_cap)
+                zapbox_undo::Journals(plan.folders.journals()).create(
+                    &plan.id,
+                    &plan.project,
+                    plan.undo_cap,
+                )
             })
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| {

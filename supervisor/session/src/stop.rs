@@ -3,10 +3,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use zapbox_base::Folders;
 use zapbox_store::Running;
 
 use crate::config::current_project;
-use crate::{Error, Folders, open_store};
+use crate::{Error, open_store};
 
 /// Longer than the supervisor gives an agent to end by itself.
 const PATIENCE: Duration = Duration::from_secs(10);

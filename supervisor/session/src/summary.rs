@@ -1,7 +1,7 @@
 //! What the owner reads when a session ends.
 
+use zapbox_base::Shown;
 use zapbox_gate::{Gate, Refusal};
-use zapbox_policy::Shown;
 
 use crate::say;
 

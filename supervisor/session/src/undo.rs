@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
-use zapbox_gate::world::without_dots;
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_base::paths::without_dots;
 use zapbox_undo::{History, Journals, Plan, report};
 
 use crate::config::current_project;
-use crate::{Error, Folders, open_store, out, say, step};
+use crate::{Error, open_store, out, say, step};
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
 
@@ -38,7 +39,11 @@ pub fn diff(selection: &Selection, stat: bool) -> Result<(), Error> {
         is_diff: true,
         ..selection.request(&history)?
     };
-    let plan = Plan::new(&folders.journals(), &history, &request)?;
+    let plan = Plan::new(
+        &zapbox_undo::Journals(folders.journals()),
+        &history,
+        &request,
+    )?;
     report::heading(&history, &TimeZone::system())
         .iter()
         .for_each(out::line);
@@ -53,7 +58,10 @@ pub fn undo(
     confirm: impl FnOnce(String) -> Result<(), Error>,
 ) -> Result<bool, Error> {
     let folders = Folders::find()?;
-    let (journals, history) = (folders.journals(), selection.history(&folders)?);
+    let (journals, history) = (
+        zapbox_undo::Journals(folders.journals()),
+        selection.history(&folders)?,
+    );
     let request = zapbox_undo::Request {
         force,
         ..selection.request(&history)?
@@ -133,7 +141,7 @@ fn apply(plan: &Plan, history: &History, journals: &Journals, force: bool) -> Re
 impl Selection {
     /// The journal of the session that is named, or of the latest that changed something.
     fn history(&self, folders: &Folders) -> Result<History, Error> {
-        let journals = folders.journals();
+        let journals = zapbox_undo::Journals(folders.journals());
         let why = "or its journal has expired (`undo.keep`), or it ran without the file broker";
         if std::env::var_os("ZAPBOX_SESSION").is_some() {
             open_store()?;

@@ -17,7 +17,7 @@ mod version;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 pub use apply::Outcome;
 pub use disk::is_tools_folder;

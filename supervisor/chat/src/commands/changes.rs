@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
-use zapbox_policy::scrub;
+use zapbox_base::secrets::scrub;
 use zapbox_session::secret_values;
 use zapbox_store::{Conversation, OrderKind, PostKind, TurnMark};
 

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_session::config::{Chat, Config};
+use zapbox_session::projects;
 use zapbox_session::readiness::{self, Readiness};
-use zapbox_session::{Folders, projects};
 use zapbox_store::{ChatSetting, Store};
 
 use super::parse::Change;
@@ -112,7 +113,7 @@ pub fn idle(request: &Request, change: Change<Duration>) -> Done {
         };
         let time = match limit.as_secs() {
             seconds if seconds % 3600 == 0 => format!("{} h", seconds / 3600),
-            _ => zapbox_session::spoken(limit),
+            _ => zapbox_base::time::spoken(limit),
         };
         Ok(format!(
             "A session rests once it has been idle for {time}. Its next message resumes it."

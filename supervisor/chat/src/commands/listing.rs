@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_session::readiness;
 use zapbox_store::{ChatSetting, Conversation, OrderKind};
 

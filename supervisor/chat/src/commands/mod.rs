@@ -189,7 +189,7 @@ fn check(request: &Request, command: &Command) -> Done {
         _ => false,
     };
     if said.age() > STALE && !may_be_late {
-        let age = zapbox_session::spoken(Duration::from_secs(said.age().as_secs() / 60 * 60));
+        let age = zapbox_base::time::spoken(Duration::from_secs(said.age().as_secs() / 60 * 60));
         return refuse(format!(
             "{} was sent {age} ago, while `zapbox serve` could not hear it, so it was not run. \
              Send it again if you still want it.",

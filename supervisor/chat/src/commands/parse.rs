@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use zapbox_policy::{Shown, scrub};
+use zapbox_base::Shown;
+use zapbox_base::secrets::scrub;
+use zapbox_base::time::parse_time;
 use zapbox_session::config::nearest;
-use zapbox_session::parse_time;
 use zapbox_store::Verbosity;
 
 use super::line::{Line, split};

@@ -1,6 +1,6 @@
 //! A message that is being obeyed: which session it means, and how it is answered.
 
-use zapbox_policy::scrub;
+use zapbox_base::secrets::scrub;
 use zapbox_store::{ChatSetting, Conversation, PostKind, Remark, Room, Session, Store};
 
 use super::Said;

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_session::{check_approvals, projects};
 use zapbox_store::{ChatSetting, Conversation, OrderKind, new_id};
 

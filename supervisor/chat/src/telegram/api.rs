@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{ChatLink, Store};
 
 use super::address::Address;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde_json::json;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::types::{Attachment, Message};
 use super::{Api, ApiError};

@@ -60,7 +60,7 @@ pub fn headed(heading: &Page, body: Content) -> Content {
 mod tests {
     use std::time::SystemTime;
 
-    use zapbox_policy::Shown;
+    use zapbox_base::Shown;
     use zapbox_store::{Answer, Outcome, Probe, Session, Status};
 
     use super::*;

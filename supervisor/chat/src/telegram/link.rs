@@ -1,6 +1,6 @@
 //! Completing the link: the message that brings a code names the chat and its owner.
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Binding, ChatLink, Claim, Room, Store};
 
 use super::types::{Content, Message};

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::{Ruling, Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::{Ruling, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
 use zapbox_store::ledger::{self, Kind};
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_sandbox::files::{Actor, Change, Effect};
 
 use super::git_files::Rewrite;

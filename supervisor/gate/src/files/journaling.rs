@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind, Review};
 use zapbox_undo::{Intent, Unsaved};
 

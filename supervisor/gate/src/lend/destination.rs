@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use zapbox_policy::{Host, Scope, Shown};
+use zapbox_base::{Host, Shown};
+use zapbox_policy::Scope;
 
 pub(super) const SSH_PORT: u16 = 22;
 

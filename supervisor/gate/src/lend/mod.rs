@@ -16,7 +16,8 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::{Host, HostRule, Ruling, Shown};
+use zapbox_base::{Host, HostRule, Shown};
+use zapbox_policy::Ruling;
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::{Loan, Piece};
 use zapbox_shim::wire::Reply;

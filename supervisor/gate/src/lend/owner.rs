@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
+use zapbox_base::paths::leads_through;
 use zapbox_shim::search;
 
 use crate::Gate;
-use crate::world::leads_through;
 
 /// Git's settings from the machine's and the owner's files, in git's order.
 pub(crate) struct GitSettings(Vec<(String, String)>);

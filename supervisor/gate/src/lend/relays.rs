@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::thread;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use zapbox_policy::Host;
+use zapbox_base::Host;
 
 use crate::Gate;
 use crate::socket::PAUSE_AFTER_FAULT;

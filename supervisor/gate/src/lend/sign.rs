@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::wire::Piece;
 use zapbox_shim::wire::Reply;

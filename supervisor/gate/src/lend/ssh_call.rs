@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use zapbox_policy::Host;
+use zapbox_base::Host;
 
 use super::Use;
 

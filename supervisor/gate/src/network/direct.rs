@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::NetGate;
 use zapbox_store::ledger::Kind;

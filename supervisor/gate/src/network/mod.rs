@@ -15,7 +15,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 use zapbox_sandbox::sockets::Peers;
 
 use crate::Pass;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use zapbox_policy::{Host, HostRule, Ruling, Shown};
+use zapbox_base::{Host, HostRule, Shown};
+use zapbox_policy::Ruling;
 use zapbox_sandbox::files::Actor;
 use zapbox_store::NETWORK_RULE;
 use zapbox_store::ledger::{Kind, Verdict};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 
 use super::words;
 use crate::lock;

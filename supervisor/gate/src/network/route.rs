@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use zapbox_policy::{Host, HostRule};
+use zapbox_base::{Host, HostRule};
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Listening;
 use zapbox_sandbox::sockets::meant;

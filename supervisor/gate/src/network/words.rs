@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use zapbox_policy::{Host, HostRule};
+use zapbox_base::{Host, HostRule};
 
 pub const TELEMETRY: &str = "zapbox: refused: this host takes the agent's telemetry.";
 pub const CONTAINER_SOCKET: &str = "zapbox: refused: a container engine's socket would void the \

@@ -12,7 +12,8 @@ mod writer;
 use std::ffi::OsString;
 use std::path::Path;
 
-use zapbox_policy::{Ruling, Shown};
+use zapbox_base::Shown;
+use zapbox_policy::Ruling;
 use zapbox_store::ledger::{Kind, Verdict};
 
 pub(crate) use issuers::Issuers;

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use zapbox_policy::{Shown, scrub};
-
+use zapbox_base::Shown;
+use zapbox_base::secrets::scrub;
 use zapbox_store::ledger::Action;
 
 /// In bytes.

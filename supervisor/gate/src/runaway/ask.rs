@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use zapbox_policy::{Ruling, Shown};
+use zapbox_base::Shown;
+use zapbox_policy::Ruling;
 use zapbox_sandbox::{Pause, Process};
 use zapbox_store::{Answer, Kind, Outcome, Probe};
 

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_policy::{Command, Kind, Places, Subject, World};
 
-use super::{changed_by, paths};
+use super::changed_by;
 
 /// The disk alone. With no process tree to read, everything counts as typed.
 pub struct Detached<'a> {

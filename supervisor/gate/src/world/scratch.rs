@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use zapbox_base::paths;
 use zapbox_sandbox::files::{Actor, Areas};
 
-use super::{git, lineage, paths};
+use super::{git, lineage};
 
 /// The kernel stamps files from a clock that may be this far behind the one that dates processes.
 const TICK: Duration = Duration::from_millis(10);

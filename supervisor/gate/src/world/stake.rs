@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use zapbox_policy::{Shown, Subject};
+use zapbox_base::Shown;
+use zapbox_policy::Subject;
 
 use super::git;
 

@@ -13,11 +13,13 @@ mod web;
 
 use std::ffi::{OsStr, OsString};
 
+use zapbox_base::Shown;
+use zapbox_base::Url;
+
 use crate::arguments::Arguments;
 use crate::rule::Sign;
 use crate::touch::Touch;
-use crate::url::Url;
-use crate::{Command, Shown, World};
+use crate::{Command, World};
 use git_effects::GitEffects;
 
 /// The programs that always have a shim, and whose effects the exec gate judges.

@@ -5,12 +5,14 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use zapbox_base::Shown;
+use zapbox_base::Url;
+
 use super::{is_among, launcher};
 use crate::arguments::{Syntax, split_at};
 use crate::rule::Sign;
 use crate::shells::without_version;
-use crate::url::Url;
-use crate::{Command, Shown, World, unknown};
+use crate::{Command, World, unknown};
 
 /// One family of installers. Lists are separated by spaces.
 struct Installer {

@@ -6,12 +6,14 @@ mod parse;
 
 use std::ffi::OsStr;
 
+use zapbox_base::Shown;
+use zapbox_base::Url;
+
 use crate::glob::Glob;
 use crate::part::Part;
 use crate::programs::Reading;
 use crate::touch::{Access, Target};
-use crate::url::Url;
-use crate::{Places, RuleInfo, Ruling, Scope, Shown, ToolCall, ToolKind, Verdict, wildcard};
+use crate::{Places, RuleInfo, Ruling, Scope, ToolCall, ToolKind, Verdict, wildcard};
 use command::{CommandRule, Doubt};
 pub(crate) use index::UserRules;
 pub use parse::RuleError;

@@ -1,8 +1,9 @@
 //! Reads the text of a rule.
 
+use zapbox_base::Shown;
+
 use super::Pattern;
 use super::command::CommandRule;
-use crate::Shown;
 use crate::glob::Glob;
 
 const LONGEST: usize = 4096;

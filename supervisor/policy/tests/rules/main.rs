@@ -8,7 +8,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use serde::Deserialize;
-use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Shown, Verdict};
+use zapbox_base::Shown;
+use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Verdict};
 use zapbox_test_support::Fuzzer;
 
 use machine::{Machine, policy_with};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::spoken;
+use zapbox_base::time::spoken;
 
 /// A shorter grace would take any pause between two lines of output for a wait.
 const SHORTEST_GRACE: Duration = Duration::from_secs(1);

@@ -7,7 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use zapbox_agents::acp::is_logged_out;
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_profiles::{Agent, Resolved};
 
 pub use token::Token;
@@ -15,7 +16,7 @@ pub use token::Token;
 use crate::config::{Config, make_private_folder};
 use crate::exposure::Exposure;
 use crate::roster::{Entry, Roster};
-use crate::{Error, Folders, say, step};
+use crate::{Error, say, step};
 
 const MASK: &str = "********";
 

@@ -4,8 +4,10 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
+use zapbox_base::Folders;
+
 use crate::config::{PRIVATE, make_private_folder, replace};
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 /// The scrubber passes over shorter values, which would match ordinary text.
 const SHORTEST: usize = 8;

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
-use zapbox_policy::{HostRule, UserRule, UserTier};
+use zapbox_base::HostRule;
+use zapbox_policy::{UserRule, UserTier};
 
 use super::keys::{self, Key};
 use super::{Config, File, TIERS, excerpt, layout, parse, values};

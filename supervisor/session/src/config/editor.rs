@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::file::{decode, read_bounded};
 use super::{File, write};

@@ -7,9 +7,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::libc;
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 
-use crate::{Error, Folders};
+use crate::Error;
 
 const PROJECT_FILE: &str = ".zapbox.toml";
 pub const LARGEST: usize = 1 << 20;

@@ -19,8 +19,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
+use zapbox_base::Folders;
+use zapbox_base::{HostRule, Shown};
 use zapbox_gate::network::Mode;
-use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
+use zapbox_policy::{UserRule, UserTier};
 
 pub use change::{Added, new_rule};
 pub use file::File;
@@ -30,7 +32,7 @@ use keys::{FromProject, Key};
 pub use trust::Trust;
 pub(crate) use write::{PRIVATE, make_private_folder, replace};
 
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 
@@ -218,7 +220,7 @@ pub fn current_project(folders: &Folders) -> Result<PathBuf, Error> {
     let root = Config::load(folders)
         .ok()
         .and_then(|user| user.projects_root);
-    let root = root.filter(|root| here.starts_with(crate::folders::resolved(root)));
+    let root = root.filter(|root| here.starts_with(zapbox_base::resolved(root)));
     Ok(zapbox_profiles::find_project(
         None,
         &here,

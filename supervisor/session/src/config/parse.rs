@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use toml_edit::{Document, Item, TableLike, Value};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::excerpt;
 use super::keys::{self, Key};

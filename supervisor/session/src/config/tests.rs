@@ -135,7 +135,7 @@ fn the_defaults_that_are_shown_are_the_defaults() {
     let folders = folders(Path::new("/home/user"));
     let shown = Config::default().get("probe_timeout").unwrap();
     assert_eq!(
-        crate::parse_time(&shown[0]),
+        zapbox_base::time::parse_time(&shown[0]),
         Ok(Config::default().probe_timeout)
     );
     let examples = include_str!("template.toml").lines().skip(1);

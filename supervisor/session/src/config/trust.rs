@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
+use zapbox_base::resolved;
 
 use super::keys::FromProject;
 use super::{Config, File, Origin, Setting, values, view, write};
-use crate::folders::resolved;
-use crate::{Error, Folders, step};
+use crate::{Error, step};
 
 const FOLDER: &str = "trust";
 

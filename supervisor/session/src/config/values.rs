@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
+use zapbox_base::time::parse_time;
+use zapbox_base::{HostRule, Shown};
 use zapbox_gate::network::Mode;
-use zapbox_policy::{HostRule, Shown, UserRule, UserTier};
+use zapbox_policy::{UserRule, UserTier};
 
 use super::{File, excerpt, keys};
-use crate::parse_time;
 
 const FORMAT: i64 = 1;
 const LONGEST_REASON: usize = 500;

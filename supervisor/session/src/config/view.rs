@@ -1,7 +1,8 @@
 //! The configuration as commands print it. Every line is safe to show.
 
 use toml_edit::Value;
-use zapbox_policy::{Shown, UserRule};
+use zapbox_base::Shown;
+use zapbox_policy::UserRule;
 
 use super::keys::{self, KEYS, Key};
 use super::{Config, Origin, Setting, TIERS, values};

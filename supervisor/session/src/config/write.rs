@@ -9,11 +9,11 @@ use std::{env, thread};
 
 use tempfile::NamedTempFile;
 use toml_edit::DocumentMut;
+use zapbox_base::resolved;
 
 use super::file::{LARGEST, TOO_LARGE};
 use super::{Config, File, parse};
 use crate::Error;
-use crate::folders::resolved;
 
 /// Bounded, because a session can hold a lock on the project's folder.
 const LOCK_WAIT: Duration = Duration::from_secs(30);

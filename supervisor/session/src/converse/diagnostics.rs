@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use zapbox_policy::scrub;
+use zapbox_base::secrets::scrub;
 
 use crate::diagnostics::{self, Log};
 

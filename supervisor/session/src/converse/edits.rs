@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 use zapbox_agents::acp::Edit;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::voice::Voice;
 

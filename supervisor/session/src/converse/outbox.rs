@@ -14,7 +14,7 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{Mode, SFlag, fstatat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::Error;
 
 use super::voice::Voice;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use zapbox_agents::hook::{Action, Agent, Call, Silence};
+use zapbox_base::Shown;
 use zapbox_gate::{Permission, Stage};
-use zapbox_policy::{Script, Shown, ToolCall, ToolKind, is_system_shell};
+use zapbox_policy::{Script, ToolCall, ToolKind, is_system_shell};
 
 use crate::hook::shown_input;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use zapbox_agents::acp::{Status, ToolCall};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Error, PostKind, Verbosity};
 
 use super::edits;

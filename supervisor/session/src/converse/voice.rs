@@ -29,7 +29,7 @@ impl<'a> Voice<'a> {
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        zapbox_policy::scrub(text, &self.secrets)
+        zapbox_base::secrets::scrub(text, &self.secrets)
     }
 
     /// At most `longest` characters. Scrubbed before it is cut, since half a key is not recognised.

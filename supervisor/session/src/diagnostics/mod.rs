@@ -41,7 +41,7 @@ pub fn keep_launch(plan: &Plan, argv: &[OsString], redactor: &Redactor) {
     });
     let path = folder(&plan.folders.state, &plan.id).join("launch.json");
     let text = format!("{launch:#}\n");
-    Log::new(path).add(zapbox_policy::scrub(&text, &redactor.secrets).as_bytes());
+    Log::new(path).add(zapbox_base::secrets::scrub(&text, &redactor.secrets).as_bytes());
 }
 
 /// Of the environment only the names, since any value may be a secret.

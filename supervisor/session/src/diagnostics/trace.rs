@@ -11,11 +11,12 @@ use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
-use zapbox_policy::Shown;
+
+use zapbox_base::Shown;
+use zapbox_base::time::precise_timestamp;
 
 use super::Log;
 use crate::Error;
-use crate::time::precise_timestamp;
 
 struct Lines {
     level: LevelFilter,

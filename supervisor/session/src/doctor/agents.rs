@@ -2,12 +2,12 @@
 
 use std::thread;
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_sandbox::Kernel;
 
 use super::version::Asker;
 use super::{Check, files};
-use crate::Folders;
 use crate::auth::Login;
 use crate::config::Config;
 use crate::readiness::is_installed;

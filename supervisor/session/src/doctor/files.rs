@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_store::{Inspected, Store};
 
 use super::Check;
-use crate::Folders;
 use crate::config::{Config, File, current_project};
 
 /// The store is there, but cannot be asked anything.
@@ -76,7 +76,7 @@ pub fn store(folders: &Folders, checks: &mut Vec<Check>) -> Result<Option<Store>
 }
 
 pub fn journals(folders: &Folders) -> Check {
-    let journals = folders.journals();
+    let journals = zapbox_undo::Journals(folders.journals());
     let is_damaged = |id: &String| {
         journals
             .read(id)

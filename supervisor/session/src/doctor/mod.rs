@@ -8,11 +8,12 @@ mod version;
 use std::fmt::Display;
 
 use serde::Serialize;
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 use zapbox_store::Store;
 
 use crate::config::Config;
-use crate::{Error, Folders, projects, protection};
+use crate::{Error, projects, protection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
+use zapbox_base::resolved;
 use zapbox_sandbox::{Boundary, Kernel};
 
 use crate::Error;
 use crate::config::Config;
 use crate::exposure::Exposure;
-use crate::folders::resolved;
 use crate::known::Inquiry;
 use crate::roster::{Entry, Roster};
 use crate::secret_values::is_secret_name;

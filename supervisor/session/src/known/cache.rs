@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 
 use super::inquiry::Inquiry;
 use super::managers::Manager;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
 
 use super::inquiry::Inquiry;
 

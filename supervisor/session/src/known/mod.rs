@@ -7,12 +7,12 @@ mod registries;
 
 use std::path::Path;
 
+use zapbox_base::HostRule;
+use zapbox_base::resolved;
 use zapbox_gate::network::Known;
-use zapbox_policy::HostRule;
 use zapbox_sandbox::Kernel;
 
 use crate::Options;
-use crate::folders::resolved;
 use crate::plan::Plan;
 pub use inquiry::Inquiry;
 use registries::Registries;

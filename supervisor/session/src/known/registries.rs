@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use zapbox_policy::HostRule;
+use zapbox_base::HostRule;
+use zapbox_base::resolved;
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::search;
 
 use super::cache::Cache;
 use super::inquiry::Inquiry;
 use super::managers::{MANAGERS, Manager};
-use crate::folders::resolved;
 
 /// For all of them together. A connection waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -127,6 +127,6 @@ impl Registries {
 
     /// Whether the session could change the file, or a link on the way to it.
     fn is_writable(&self, path: &Path) -> bool {
-        zapbox_gate::world::leads_through(path, &self.writable)
+        zapbox_base::paths::leads_through(path, &self.writable)
     }
 }

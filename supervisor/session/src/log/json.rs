@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
+use zapbox_base::time::precise_timestamp;
 use zapbox_store::{Action, Event};
 
 use super::Row;
-use crate::time::precise_timestamp;
 
 #[derive(Serialize)]
 struct Flat<'a> {

@@ -4,14 +4,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
+use zapbox_base::time::moment;
 use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
 use super::Row;
 use crate::attend::layout::fitting;
 use crate::out::{Tone, paint};
-use crate::time::moment;
 
 /// Enough of a session's id to tell it from the others, and to name it in a command.
 const SHORT_ID: usize = 6;

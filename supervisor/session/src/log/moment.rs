@@ -4,8 +4,7 @@ use std::time::SystemTime;
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::{Timestamp, ZonedDateTime};
-
-use crate::parse_time;
+use zapbox_base::time::parse_time;
 
 /// A bare date starts with its first moment.
 pub fn since(text: &str) -> Result<SystemTime, String> {

@@ -5,7 +5,7 @@ use jiff::civil::{Time, date};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Action, Entry, Kind, Numbered};
 
 use super::line::Lines;
@@ -67,7 +67,7 @@ fn any_moment_reads_back_and_no_text_panics() {
     ];
     for _ in 0..3000 {
         let time = UNIX_EPOCH + Duration::from_millis(rng.u64(..4_000_000_000_000));
-        assert_eq!(since(&crate::time::precise_timestamp(time)), Ok(time));
+        assert_eq!(since(&zapbox_base::time::precise_timestamp(time)), Ok(time));
 
         let day = date(rng.i16(1971..2100), rng.i8(1..=12), rng.i8(1..=28)).to_string();
         let length = moment::parse(&day, Time::MAX, &now())

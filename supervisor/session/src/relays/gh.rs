@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use zapbox_base::Host;
 use zapbox_gate::GH_PLACEHOLDER;
-use zapbox_policy::Host;
 
 use crate::environment::Environment;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Answer, Medium};
 
 use super::Stop;

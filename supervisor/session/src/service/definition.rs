@@ -4,11 +4,12 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::Folders;
 use zapbox_shim::search;
 
 use super::shown;
 use crate::exposure::Exposure;
-use crate::{Error, Folders, say, step};
+use crate::{Error, say, step};
 
 /// Only variables that name a path are copied, so that no secret is. These name zapbox's own
 /// folders, an agent's or a toolchain's.

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_shim::search;
 
 use super::Platform;

@@ -8,10 +8,11 @@ mod systemd;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use zapbox_policy::Shown;
+use zapbox_base::Folders;
+use zapbox_base::Shown;
 
 use crate::exposure::Exposure;
-use crate::{Error, Folders, config, say, step};
+use crate::{Error, config, say, step};
 use definition::Definition;
 use manager::Manager;
 

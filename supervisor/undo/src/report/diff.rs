@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use similar::{ChangeTag, TextDiff};
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::{gaps, paths, repositories, step_name, text, why};
 use crate::disk::Shape;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 pub use diff::diff;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 use zapbox_store::{Post, PostKind};
 
 use super::Courier;

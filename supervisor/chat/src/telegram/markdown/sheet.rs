@@ -1,6 +1,6 @@
 //! Styled characters, of which none is hidden and none makes a command.
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 /// A longer word, or one that changes its style more often, is shown as code. So a page never has
 /// to be cut within a word of prose, where the cut could leave a `/command` standing alone.

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
+use zapbox_base::paths;
 use zapbox_sandbox::files::{Change, Effect};
 
 use super::folded::{Folded, Position};
 use super::guard::Guard;
-use crate::world::paths;
 
 /// git takes a folder for its own when it has the first of these, and one of the others.
 const MARKS: [&str; 3] = ["HEAD", "objects", "commondir"];

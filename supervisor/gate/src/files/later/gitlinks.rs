@@ -8,7 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
+use zapbox_base::paths;
 use zapbox_sandbox::files::{Change, Effect, Kind};
 
 use super::folded::Folded;
@@ -17,7 +18,6 @@ use super::submodules::{Submodules, git_folders_of, gitlinks_in};
 use crate::files::git_files::{IsOutput, Rewrite};
 use crate::lock;
 use crate::world::git;
-use crate::world::paths;
 
 pub struct Gitlinks {
     project: PathBuf,

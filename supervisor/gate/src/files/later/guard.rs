@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 use super::git_settings;
 use super::settings::{self, Format};

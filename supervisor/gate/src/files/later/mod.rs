@@ -21,12 +21,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use sha2::{Digest, Sha256};
+use zapbox_base::paths;
 use zapbox_profiles::Later;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
 use super::real_git::RealGit;
 use crate::lock;
-use crate::world::paths;
 use folded::{Folded, Position};
 use git_folders::GitFolders;
 pub use git_folders::is_git_folder;

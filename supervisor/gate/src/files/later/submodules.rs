@@ -8,10 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use zapbox_base::paths;
+
 use super::folded::{Folded, position};
 use crate::files::git_files::IsOutput;
 use crate::world::git::{self, GitFolder};
-use crate::world::paths;
 
 /// An index that the owner or another session changes is noticed within this time.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);

@@ -6,13 +6,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_profiles::git_config;
 
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
 use super::listed::Listed;
 use crate::world::git::GitFolder;
-use crate::world::paths;
 
 /// Ends a circle of includes.
 const MOST_CONFIGS: usize = 64;

@@ -5,7 +5,7 @@ use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use zapbox_policy::Host;
+use zapbox_base::Host;
 
 use crate::lend::https::request::Head;
 use crate::lend::https::server::Server;

@@ -12,7 +12,8 @@ use std::sync::Mutex;
 
 use reqwest::blocking::{self, Response};
 use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
-use zapbox_policy::{Host, Scope, Shown};
+use zapbox_base::{Host, Shown};
+use zapbox_policy::Scope;
 use zapbox_sandbox::Process;
 use zapbox_store::ledger;
 

@@ -9,7 +9,8 @@ use std::{fmt, fs, iter};
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Proxy, Url, redirect};
-use zapbox_policy::Host;
+
+use zapbox_base::Host;
 
 use super::credential::Credential;
 use super::request;

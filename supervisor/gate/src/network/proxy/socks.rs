@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
 
-use zapbox_policy::Host;
+use zapbox_base::Host;
 
 use super::peer::invalid;
 use super::request::Request;

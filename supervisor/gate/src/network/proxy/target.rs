@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::{fmt, io};
 
-use zapbox_policy::Host;
+use zapbox_base::Host;
 
 use super::peer::invalid;
 

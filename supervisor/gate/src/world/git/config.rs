@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_profiles::git_config;
-
-use crate::world::paths;
 
 const LARGEST_FILE: u64 = 1 << 20;
 

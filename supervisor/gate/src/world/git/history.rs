@@ -11,8 +11,9 @@ use std::time::SystemTime;
 
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
+use zapbox_base::paths;
+
 use super::refs::{LARGEST_LIST, Ref, as_id, read_refs};
-use crate::world::paths;
 
 const LARGEST_OBJECT: u64 = 1 << 20;
 /// Holds the parents of any commit.

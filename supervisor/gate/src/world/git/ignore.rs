@@ -6,8 +6,9 @@ use std::path::Path;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 
+use zapbox_base::paths;
+
 use super::GitFolder;
-use crate::world::paths;
 
 /// Whether a new file in `folder` would be ignored, in the work tree at `top`.
 pub fn is_ignored(top: &Path, folder: &Path) -> bool {

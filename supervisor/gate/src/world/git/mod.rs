@@ -14,9 +14,9 @@ mod repository;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_policy::Repository;
 
-use super::paths;
 pub(crate) use config::Config;
 pub(crate) use history::History;
 pub(super) use ignore::is_ignored;

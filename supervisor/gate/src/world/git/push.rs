@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_policy::{Command, Repository};
 
 use super::config::Config;
 use super::repository::{GitFolder, resolve};
-use crate::world::paths;
 
 /// Where the usual builds of git keep the machine's configuration.
 const SYSTEM_FILES: [&str; 3] = [

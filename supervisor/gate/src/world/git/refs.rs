@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use zapbox_base::paths;
+
 use super::index::{LONGEST_NAME, Reader};
-use crate::world::paths;
 
 /// For a file that lists refs, or one ref's log.
 pub(super) const LARGEST_LIST: u64 = 256 << 20;

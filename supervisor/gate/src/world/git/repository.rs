@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_policy::Repository;
 
 use super::Config;
-use crate::world::paths;
 
 /// For files that hold one path or one reference.
 const LONGEST_LINE: u64 = 8192;

@@ -17,10 +17,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
+use zapbox_base::Folders;
 use zapbox_policy::{UserRule, UserTier};
 
 use super::{Config, File, excerpt, file, new_rule, parse, values};
-use crate::{Error, Folders};
+use crate::Error;
 use sources::{Owner, Source};
 
 /// What became of one file.

@@ -3,9 +3,10 @@
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
-use crate::Folders;
+use zapbox_base::Folders;
+use zapbox_base::resolved;
+
 use crate::config::file::read_bounded;
-use crate::folders::resolved;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {

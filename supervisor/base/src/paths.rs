@@ -7,7 +7,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::fcntl::OFlag;
-use zapbox_policy::Kind;
+
+/// What a path names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    /// A file, a link, a device or the like.
+    Other,
+}
 
 /// The kernel gives up after as many.
 const MOST_LINKS: usize = 40;
@@ -15,7 +22,7 @@ const MOST_LINKS: usize = 40;
 /// Follows links and `..` in an absolute path. What is absent stays as written.
 ///
 /// So does all below `/proc`, where `self` would mean the supervisor and not the caller.
-pub(crate) fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     let mut real = PathBuf::from("/");
     let mut ahead = path.to_owned();
     for _ in 0..MOST_LINKS {
@@ -100,7 +107,7 @@ fn walk_to_link(real: &mut PathBuf, path: &Path) -> Option<PathBuf> {
     None
 }
 
-pub(super) fn kind(path: &Path) -> Option<Kind> {
+pub fn kind(path: &Path) -> Option<Kind> {
     Some(kind_of(fs::symlink_metadata(path).ok()?.file_type()))
 }
 
@@ -113,25 +120,25 @@ fn kind_of(kind: fs::FileType) -> Kind {
 }
 
 /// Most file systems give the kind with the name, which saves a call for each entry.
-pub(super) fn entries_with_kinds(folder: &Path) -> Vec<(OsString, Option<Kind>)> {
+pub fn entries_with_kinds(folder: &Path) -> Vec<(OsString, Option<Kind>)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
         .map(|entry| (entry.file_name(), entry.file_type().ok().map(kind_of)))
         .collect()
 }
 
-pub(crate) fn entries(folder: &Path) -> Vec<OsString> {
+pub fn entries(folder: &Path) -> Vec<OsString> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name()).collect()
 }
 
 /// Whether [`resolve`] had to leave this path as it was.
-pub(super) fn depends_on_caller(path: &Path) -> bool {
+pub fn depends_on_caller(path: &Path) -> bool {
     path.starts_with("/proc")
 }
 
 /// True only if nothing is there; a path that cannot be looked at is not absent.
-pub(crate) fn is_absent(path: &Path) -> bool {
+pub fn is_absent(path: &Path) -> bool {
     let is_missing =
         |error: io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
     fs::symlink_metadata(path).is_err_and(is_missing)
@@ -140,7 +147,7 @@ pub(crate) fn is_absent(path: &Path) -> bool {
 /// Reads a plain file of at most `limit` bytes. An absent file reads as empty.
 ///
 /// `None` for anything else: a link, a FIFO that would block us, a device, a larger file.
-pub(crate) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
+pub fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     if is_absent(path) {
         return Some(Vec::new());
     }
@@ -153,7 +160,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
 }
 
 /// Opens a plain file of at most `limit` bytes.
-pub(super) fn open(path: &Path, limit: u64) -> Option<File> {
+pub fn open(path: &Path, limit: u64) -> Option<File> {
     let fits = |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= limit;
     // Look first, since opening a device may have effects, and again, since it may be swapped.
     fs::symlink_metadata(path)
@@ -169,7 +176,7 @@ pub(super) fn open(path: &Path, limit: u64) -> Option<File> {
 }
 
 /// The text of one of the owner's files of settings, which is often a link into a dotfiles folder.
-pub(crate) fn settings(path: &Path) -> Option<String> {
+pub fn settings(path: &Path) -> Option<String> {
     let bytes = read(&resolve(path), 1 << 20)?;
     Some(String::from_utf8_lossy(&bytes).replace('\u{feff}', ""))
 }

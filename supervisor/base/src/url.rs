@@ -1,7 +1,7 @@
 //! The little that the rules need to know about a URL.
 
 /// A URL, cut where a client would cut it.
-pub(crate) struct Url<'a> {
+pub struct Url<'a> {
     pub scheme: &'a str,
     user: &'a str,
     /// With its port.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use zapbox_policy::Shown;
+use zapbox_base::Shown;
 
 const INVISIBLE: &str = "\0\x07\x1b\n\r\t\x7f\u{85}\u{9b}\u{a0}\u{ad}\u{301}\u{34f}\u{61c}\u{115f}\
     \u{180e}\u{2003}\u{200b}\u{200d}\u{200f}\u{2028}\u{202e}\u{2060}\u{2066}\u{2800}\u{3000}\u{3164}\

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use crate::Error;
+#[derive(Debug, thiserror::Error)]
+#[error("cannot tell where your home folder is; set HOME")]
+pub struct NoHome;
 
 // Below the home folder, unless an XDG variable moves them.
 const CONFIG: &str = ".config/zapbox";
@@ -22,11 +24,11 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn find() -> Result<Folders, Error> {
+    pub fn find() -> Result<Folders, NoHome> {
         let home = resolved(
             &env::home_dir()
                 .filter(|home| home.is_absolute())
-                .ok_or(Error::NoHome)?,
+                .ok_or(NoHome)?,
         );
         // The XDG specification has a relative path ignored.
         let own = |variable, default| {
@@ -46,8 +48,8 @@ impl Folders {
         })
     }
 
-    pub fn journals(&self) -> zapbox_undo::Journals {
-        zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS))
+    pub fn journals(&self) -> PathBuf {
+        self.state.join("journal")
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -55,7 +57,7 @@ impl Folders {
     }
 
     /// zapbox's configuration and state. The configuration file is often a link into a dotfiles folder.
-    pub(crate) fn own(&self) -> Vec<PathBuf> {
+    pub fn own(&self) -> Vec<PathBuf> {
         vec![
             self.config.clone(),
             resolved_below(&self.config, CONFIG_FILE),
@@ -96,7 +98,7 @@ fn resolved_below(folder: &Path, names: &str) -> PathBuf {
 }
 
 /// Resolves the deepest part of `path` that exists, and keeps the rest as it is.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent().zip(path.file_name())) {
         (Ok(real), _) => real,
         (Err(_), Some((parent, name))) => resolved(parent).join(name),

@@ -1,6 +1,6 @@
 //! A host is read once, strictly, and matched on label boundaries (A4, A5).
 
-use zapbox_policy::{Host, HostRule};
+use zapbox_base::{Host, HostRule};
 
 fn read(text: &str) -> Option<String> {
     let host = Host::parse(text.as_bytes()).ok()?;

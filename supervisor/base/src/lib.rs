@@ -1,0 +1,20 @@
+//! What every part of zapbox needs, each written once.
+
+#![forbid(unsafe_code)]
+
+mod clock;
+mod folders;
+mod host;
+mod host_rule;
+pub mod paths;
+pub mod secrets;
+mod shown;
+pub mod time;
+mod url;
+
+pub use clock::Clock;
+pub use folders::{Folders, NoHome, resolved};
+pub use host::{Host, HostError};
+pub use host_rule::HostRule;
+pub use shown::Shown;
+pub use url::Url;
