@@ -1,5 +1,5 @@
 //! `kill -9` at random moments, 200 times. Each time nothing has run unapproved, a survivor can do
-//! nothing, the ledger verifies and undo restores (N5).
+//! nothing, the ledger verifies and undo restores.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;

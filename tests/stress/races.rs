@@ -1,4 +1,4 @@
-//! Links and folders change places while the broker works, and nothing protected changes (B1, B6).
+//! Links and folders change places while the broker works, and nothing protected changes.
 
 use std::thread;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! A host is read once, strictly, and matched on label boundaries (A4, A5).
+//! A host is read once, strictly, and matched on label boundaries.
 
 use zapbox_base::{Host, HostRule};
 

@@ -1,4 +1,4 @@
-//! P1: untrusted text is escaped visibly, and different argument lists never render alike.
+//! Untrusted text is escaped visibly, and different argument lists never render alike.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};

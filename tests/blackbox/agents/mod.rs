@@ -1,0 +1,11 @@
+//! What zapbox does for each agent: its hooks, its turns and its login.
+
+mod hook_install;
+mod hooks;
+
+cfg_if::cfg_if! {
+    if #[cfg(target_os = "linux")] {
+        pub mod auth;
+        mod turns;
+    }
+}

@@ -1,0 +1,6 @@
+//! The owner's and the project's settings.
+
+mod import;
+mod profiles;
+mod trust;
+mod user_file;

@@ -1,0 +1,5 @@
+//! How the owner is asked, and what an answer covers.
+
+mod allowances;
+mod answers;
+mod prompt;
