@@ -9,6 +9,7 @@ mod buttons;
 pub mod code;
 mod commands;
 mod duty;
+mod host;
 mod hosts;
 mod outbox;
 mod pace;
@@ -23,6 +24,7 @@ mod turn;
 
 use std::io;
 
+pub use host::host_conversation;
 pub use serve::serve;
 
 #[derive(Debug, thiserror::Error)]

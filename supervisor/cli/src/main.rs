@@ -80,7 +80,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Setup(setup) => return Ok(setup.execute()),
         Command::Service(command) => service::execute(command)?,
         Command::Serve(serve) => return serve.execute(),
-        Command::Converse { id } => zapbox_session::converse(&id)?,
+        Command::Converse { id } => zapbox_chat::host_conversation(&id)?,
         Command::Medium(command) => return Ok(medium::execute(command)),
         Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
         Command::Approve { id, span } => say(format!(

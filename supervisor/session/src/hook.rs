@@ -141,7 +141,7 @@ fn request(call: &Call, action: &Action) -> Request {
 }
 
 /// What the owner is shown of a tool's arguments.
-pub(crate) fn shown_input(kind: &ToolKind, input: &Value) -> String {
+pub fn shown_input(kind: &ToolKind, input: &Value) -> String {
     let input = input.to_string();
     let ToolKind::Edit(paths) = kind else {
         return input;

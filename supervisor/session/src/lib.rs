@@ -6,8 +6,7 @@ mod advance;
 mod attend;
 pub mod auth;
 pub mod config;
-mod converse;
-mod diagnostics;
+pub mod diagnostics;
 pub mod doctor;
 mod early_store;
 mod environment;
@@ -55,13 +54,16 @@ use std::path::PathBuf;
 use zapbox_store::Store;
 
 pub use advance::check_approvals;
-pub use converse::converse;
+pub use attend::{Interest, wait_for};
 pub use diagnostics::trace_to_stderr;
 pub use kept::own_command;
+pub use plan::Plan;
+pub use protection::GAPS;
 pub use run::{Options, run};
 pub use secret_file::open_secret_file;
 pub use secret_values::{scrubbed, secret_values};
 pub use served::ensure_serve;
+pub use start::Prepared;
 pub use stop::stop;
 use zapbox_base::Folders;
 pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
@@ -156,7 +158,7 @@ thread_local! {
 }
 
 /// Also returns what `work` would [`say`], for an owner who is not at our stderr.
-fn overhear<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+pub fn overhear<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
     OVERHEARD.set(Some(Vec::new()));
     (work(), OVERHEARD.take().unwrap_or_default())
 }
@@ -170,6 +172,6 @@ pub fn say(line: impl std::fmt::Display) {
 }
 
 /// Names the step that failed, for `map_err`.
-fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
+pub fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Step { step, cause }
 }

@@ -8,13 +8,13 @@ use zapbox_store::{Bell, Conversation};
 
 use super::asks::Asks;
 use super::diagnostics::Diagnostics;
-use super::host::Host;
+use super::events::Host;
 use super::link::Link;
 use super::outbox;
 use super::transcript::Transcript;
 use super::voice::Voice;
-use crate::start::Prepared;
-use crate::{Error, Options, overhear, step};
+use zapbox_session::Prepared;
+use zapbox_session::{Error, Options, overhear, step};
 
 pub fn launch<'a>(
     conversation: &Conversation,
@@ -34,7 +34,7 @@ pub fn launch<'a>(
     let session = voice.store.next_session_of(voice.id)?;
     let (prepared, mut notices) = overhear(|| Prepared::new(&options, session));
     // The answer to `/start` has named these gaps.
-    notices.retain(|notice| !notice.starts_with(crate::protection::GAPS));
+    notices.retain(|notice| !notice.starts_with(zapbox_session::GAPS));
     let prepared = prepared?;
     let plan = &prepared.plan;
     voice.keep_secret(&plan.profile.env);
@@ -62,7 +62,7 @@ pub fn launch<'a>(
         .chain(start.args.drain(..));
     let command = plan.command(program, args.collect(), environment);
 
-    let secrets = crate::secret_values(&plan.profile.env);
+    let secrets = zapbox_session::secret_values(&plan.profile.env);
     let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
     let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;

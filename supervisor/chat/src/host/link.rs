@@ -11,7 +11,7 @@ use serde_json::Value;
 use zapbox_agents::acp::{Call, LARGEST_FRAME, Line, Lines};
 
 use super::diagnostics::Diagnostics;
-use crate::attend::Interest;
+use zapbox_session::Interest;
 
 /// With this many bytes of ours unread, the agent is not heard until it reads.
 const LARGEST_BACKLOG: usize = 2 * LARGEST_FRAME;

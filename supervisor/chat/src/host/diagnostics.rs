@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::secrets::scrub;
 
-use crate::diagnostics::{self, Log};
+use zapbox_session::diagnostics::{self, Log};
 
 /// In bytes, like the two below.
 const LONGEST_FRAME: usize = 4096;

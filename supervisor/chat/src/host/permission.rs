@@ -9,7 +9,7 @@ use zapbox_base::Shown;
 use zapbox_gate::{Permission, Stage};
 use zapbox_policy::{Script, ToolCall, ToolKind, is_system_shell};
 
-use crate::hook::shown_input;
+use zapbox_session::hook::shown_input;
 
 /// A title stands in for a tool's name, which becomes part of a rule's.
 const LONGEST_NAME: usize = 80;

@@ -9,7 +9,7 @@ use zapbox_sandbox::Tree;
 use zapbox_store::{Conversation, Error, Order, OrderKind, PostKind, TurnMark};
 
 use super::ending::End;
-use super::host::{Heard, Host};
+use super::events::{Heard, Host};
 use super::opening::Peer;
 
 use super::{attachments, outbox};

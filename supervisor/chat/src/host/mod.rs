@@ -8,7 +8,7 @@ mod attachments;
 mod diagnostics;
 mod edits;
 mod ending;
-mod host;
+mod events;
 mod launch;
 mod link;
 mod opening;
@@ -18,12 +18,12 @@ mod transcript;
 mod turn;
 mod voice;
 
-use crate::{Error, open_store};
 use ending::End;
 use voice::Voice;
+use zapbox_session::{Error, open_store};
 
 /// Hosts a conversation for one session, unless it has a host. Call it before starting any thread.
-pub fn converse(id: &str) -> Result<(), Error> {
+pub fn host_conversation(id: &str) -> Result<(), Error> {
     let store = open_store()?;
     let id = store.conversation(id)?.id;
     let Some(hosting) = store.begin_hosting(&id)? else {

@@ -17,9 +17,9 @@ use super::link::Link;
 use super::permission::permission;
 use super::transcript::Transcript;
 use super::voice::Voice;
-use crate::attend::wait_for;
-use crate::plan::Plan;
-use crate::step;
+use zapbox_session::Plan;
+use zapbox_session::step;
+use zapbox_session::wait_for;
 
 /// How long an agent has to exit, once it is told to or has closed its output.
 pub const GRACE: Duration = Duration::from_secs(3);

@@ -8,10 +8,10 @@ use zapbox_sandbox::{Event, Signal};
 use zapbox_store::{Order, OrderKind, PostKind};
 
 use super::diagnostics::Diagnostics;
-use super::host::{GRACE, Host};
+use super::events::{GRACE, Host};
 use super::voice::Voice;
-use crate::Error;
-use crate::attend::wait_for;
+use zapbox_session::Error;
+use zapbox_session::wait_for;
 
 const BROKEN_OFF: &str = "The turn was broken off, and may have run in part. It is not run again, and what waited for your answer is denied. Your next message resumes the session.";
 

@@ -7,7 +7,7 @@ use zapbox_agents::acp::{Abilities, Call, Fault, Opened, Origin};
 use zapbox_store::Conversation;
 
 use super::ending::End;
-use super::host::{Heard, Host};
+use super::events::{Heard, Host};
 
 /// For each reply. A long history takes a while to load.
 const PATIENCE: Duration = Duration::from_secs(120);
