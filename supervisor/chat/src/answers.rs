@@ -43,7 +43,7 @@ pub fn reply(
     message: i64,
     reason: Option<String>,
 ) -> Result<Option<Heard>, Error> {
-    let reason = reason.as_deref().map(zapbox_session::scrubbed);
+    let reason = reason.as_deref().map(zapbox_config::scrubbed);
     store
         .delivery_of_message(room, message)?
         .map(|delivery| record(store, medium, &delivery, Answer::Deny { reason }))

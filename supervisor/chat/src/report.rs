@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 use zapbox_base::Folders;
-use zapbox_session::config::Config;
+use zapbox_config::Config;
 use zapbox_store::{Error, Store};
 
 use crate::serve::say;

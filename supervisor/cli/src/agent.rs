@@ -6,8 +6,8 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 use zapbox_base::Folders;
 use zapbox_base::Shown;
-use zapbox_session::config::Config;
-use zapbox_session::roster::{self, Entry, Roster, Source};
+use zapbox_config::Config;
+use zapbox_config::agents::{self, Entry, Roster, Source};
 use zapbox_session::{Error, say};
 
 use crate::out;
@@ -52,10 +52,10 @@ pub fn execute(command: AgentCommand) -> Result<(), Error> {
             }
         }
         AgentCommand::SetDir { agent, dir } => {
-            let dir = roster::set_dir(&folders, &agent, &dir)?.describe_dir();
+            let dir = agents::set_dir(&folders, &agent, &dir)?.describe_dir();
             say(format!("{agent}'s folder is {}", dir.unwrap_or_default()));
         }
-        AgentCommand::ClearDir { agent } => say(match roster::clear_dir(&folders, &agent)? {
+        AgentCommand::ClearDir { agent } => say(match agents::clear_dir(&folders, &agent)? {
             true => {
                 format!("removed {agent}'s override; its folder stays, and is no longer hidden")
             }

@@ -155,7 +155,7 @@ pub enum Command {
     #[command(hide = true)]
     Converse { id: String },
     /// Connect to a loopback port; `zapbox selftest` runs this in a session
-    #[command(hide = true, name = zapbox_session::selftest::DIAL)]
+    #[command(hide = true, name = crate::selftest::DIAL)]
     SelftestDial { port: u16 },
 }
 

@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, Subcommand};
 use zapbox_base::Folders;
-use zapbox_session::config::{Config, File, current_project};
-use zapbox_session::{Error, auth, say};
+use zapbox_config::{Config, File, current_project};
+use zapbox_session::{Error, say};
 
-use crate::out;
+use crate::{auth, out};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -97,7 +97,9 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
             Ok(())
         })?,
         ConfigCommand::Edit { target } => target.change(|file| {
-            let again = |error: &Error| confirm(format!("{error}\nEdit it again?")) == Some(true);
+            let again = |error: &zapbox_config::Error| {
+                confirm(format!("{error}\nEdit it again?")) == Some(true)
+            };
             say(match file.edit(again)? {
                 true => format!("saved {file}"),
                 false => format!("{file} is unchanged"),

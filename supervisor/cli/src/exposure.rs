@@ -10,8 +10,8 @@ use zapbox_base::resolved;
 use zapbox_shim::search;
 use zapbox_store::{Inspected, Store};
 
-use crate::config::Config;
 use crate::{Error, open_store};
+use zapbox_config::Config;
 
 pub struct Exposure {
     /// A session can change anything in these.

@@ -8,8 +8,8 @@ use clap::{Args, Subcommand};
 use zapbox_agents::hook::{Agent, Call, Silence, read_prompt};
 use zapbox_agents::install::Change;
 use zapbox_base::Folders;
-use zapbox_session::config::Config;
-use zapbox_session::roster::Roster;
+use zapbox_config::Config;
+use zapbox_config::agents::Roster;
 use zapbox_session::{Error, say};
 
 use crate::out;

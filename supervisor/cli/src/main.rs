@@ -8,8 +8,11 @@ mod auth;
 mod check;
 mod config;
 mod doctor;
+mod exposure;
 mod health;
 mod hook;
+#[cfg(target_os = "linux")]
+mod init;
 mod listing;
 mod log;
 mod manual;
@@ -18,6 +21,7 @@ mod out;
 mod profile;
 mod rule;
 mod run;
+mod secret_file;
 mod selftest;
 mod serve;
 mod service;
@@ -27,7 +31,7 @@ mod undo;
 
 use std::process::ExitCode;
 
-use zapbox_session::{Error, open_store, say};
+use zapbox_session::{Error, open_store, say, step};
 use zapbox_store::{Answer, Medium};
 
 use arguments::{Command, YesNo};
@@ -38,7 +42,7 @@ fn main() -> ExitCode {
         return status;
     }
     #[cfg(target_os = "linux")]
-    if let Some(status) = zapbox_session::init::run_if_init() {
+    if let Some(status) = crate::init::run_if_init() {
         return status.into();
     }
     if let Some(status) = hook::run_if_hook() {
@@ -76,7 +80,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Floor => check::floor()?,
         Command::Hook(command) => return hook::execute(command),
         Command::Selftest(selftest) => return selftest.execute(),
-        Command::SelftestDial { port } => zapbox_session::selftest::dial(port)?,
+        Command::SelftestDial { port } => crate::selftest::dial(port)?,
         Command::Setup(setup) => return Ok(setup.execute()),
         Command::Service(command) => service::execute(command)?,
         Command::Serve(serve) => return serve.execute(),
@@ -88,7 +92,7 @@ fn execute(command: Command) -> Result<u8, Error> {
             answer(&id, span.map_or(Answer::Approve, Answer::Allow))?
         )),
         Command::Deny { id, reason } => {
-            let reason = reason.as_deref().map(zapbox_session::scrubbed);
+            let reason = reason.as_deref().map(zapbox_config::scrubbed);
             say(format!("denied {}", answer(&id, Answer::Deny { reason })?))
         }
         Command::Posture { session, posture } => {

@@ -13,12 +13,14 @@ use zapbox_base::Folders;
 use zapbox_base::time::timestamp;
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
-use zapbox_session::config::Config;
-use zapbox_session::{open_secret_file, open_store, say, setup};
+use zapbox_config::Config;
+use zapbox_session::{open_store, say};
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
 use crate::out;
+use crate::secret_file::open_secret_file;
+use crate::setup::projects_root;
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -138,12 +140,12 @@ fn explain_start() -> Done {
     if has_root {
         return Ok(());
     }
-    let root = setup::usual_root(&folders);
+    let root = projects_root::usual_root(&folders);
     let question = format!(
         "Set projects_root to {root}? Every session may then write all of it, and start nowhere else."
     );
     if io::stderr().is_terminal() && confirm(question) == Some(true) {
-        setup::set_root(&folders, root.as_ref())?;
+        projects_root::set_root(&folders, root.as_ref())?;
         say(format!("projects_root is {root}"));
     } else {
         say(format!(

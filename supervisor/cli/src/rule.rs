@@ -6,9 +6,9 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use zapbox_base::Folders;
 use zapbox_base::Shown;
+use zapbox_config::import::{Report, import};
+use zapbox_config::{Added, Origin, current_project, new_rule};
 use zapbox_policy::{UserRule, UserTier};
-use zapbox_session::config::import::{Report, import};
-use zapbox_session::config::{Added, Origin, current_project, new_rule};
 use zapbox_session::{Error, say};
 
 use crate::config::{Target, in_force};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use zapbox_base::Folders;
 
 use crate::Error;
-use crate::config::Config;
-use crate::roster::Roster;
+use zapbox_config::Config;
+use zapbox_config::agents::Roster;
 
 /// Refuses a file that sessions could read: they know nothing of it, so only its place hides it.
 pub fn open_secret_file(path: &Path) -> Result<File, Error> {

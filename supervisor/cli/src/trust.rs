@@ -2,7 +2,7 @@
 
 use clap::Args;
 use zapbox_base::Folders;
-use zapbox_session::config::{File, Trust, current_project};
+use zapbox_config::{File, Trust, current_project};
 use zapbox_session::{Error, say};
 
 use crate::config::confirm;

@@ -12,7 +12,7 @@ use zapbox_profiles::{Agent, Overrides, Survey};
 pub use zapbox_profiles::{AgentDir, Source};
 use zapbox_shim::search;
 
-use crate::config::{Config, File};
+use crate::{Config, File};
 use crate::{Error, step};
 
 pub struct Roster<'a> {
@@ -51,7 +51,7 @@ impl Entry {
     }
 }
 
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+pub fn on_path(program: &str) -> Option<PathBuf> {
     search::programs(program.as_ref(), env::var_os("PATH").as_deref()).next()
 }
 
@@ -82,7 +82,7 @@ impl<'a> Roster<'a> {
     }
 
     /// What a session of this agent, or of none, would have closed and open.
-    pub(crate) fn survey(&self, agent: Option<&str>) -> Result<Survey, Error> {
+    pub fn survey(&self, agent: Option<&str>) -> Result<Survey, Error> {
         let (home, config) = (&self.folders.home, &self.folders.config);
         let env = Vec::from_iter(env::vars_os());
         Ok(zapbox_profiles::survey(
@@ -95,7 +95,7 @@ impl<'a> Roster<'a> {
     }
 
     /// Refuses an override that cannot work, or that would give the agent more than a folder of its own.
-    pub(crate) fn check_override(&self, name: &str, config: &Config) -> Result<(), Error> {
+    pub fn check_override(&self, name: &str, config: &Config) -> Result<(), Error> {
         let Some(dir) = self.find(name)?.moved_dir() else {
             return Err(Error::Setting(format!(
                 "{name} has no variable of its own that moves its folder"
@@ -131,7 +131,7 @@ impl<'a> Roster<'a> {
 
     /// The part of [`Roster::check_override`] that a session's own checks cannot make, for an
     /// override that was written by hand.
-    pub(crate) fn check_unshared(&self, name: &str) -> Result<(), Error> {
+    pub fn check_unshared(&self, name: &str) -> Result<(), Error> {
         let Some(dir) = self.find(name)?.moved_dir().map(resolved) else {
             return Ok(());
         };

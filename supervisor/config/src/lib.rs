@@ -1,14 +1,20 @@
 //! The user's `config.toml`, and what a project's `.zapbox.toml` adds to it.
 
+#![forbid(unsafe_code)]
+
+pub mod agents;
 mod change;
 mod editor;
 mod file;
 pub mod import;
 mod keys;
 mod layout;
+pub mod login;
 mod parse;
+mod secret_values;
 #[cfg(test)]
 mod tests;
+pub mod token;
 mod trust;
 mod values;
 mod view;
@@ -20,8 +26,8 @@ use std::time::Duration;
 
 use toml_edit::Value;
 use zapbox_base::Folders;
+use zapbox_base::NetworkMode;
 use zapbox_base::{HostRule, Shown};
-use zapbox_gate::network::Mode;
 use zapbox_policy::{UserRule, UserTier};
 
 pub use change::{Added, new_rule};
@@ -29,10 +35,32 @@ pub use file::File;
 pub(crate) use file::decode;
 pub use keys::nearest;
 use keys::{FromProject, Key};
+pub use secret_values::*;
 pub use trust::Trust;
-pub(crate) use write::{PRIVATE, make_private_folder, replace};
+pub use write::{PRIVATE, make_private_folder, replace};
 
-use crate::{Error, step};
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    NoHome(#[from] zapbox_base::NoHome),
+    #[error("cannot use the configuration {path:?}: {problem}")]
+    Config { path: PathBuf, problem: String },
+    /// A change that was not made, or a setting that cannot hold.
+    #[error("{0}")]
+    Setting(String),
+    #[error("cannot {step}: {cause}")]
+    Step {
+        step: &'static str,
+        cause: std::io::Error,
+    },
+    #[error(transparent)]
+    Profile(#[from] zapbox_profiles::Error),
+}
+
+/// Names the step that failed, for `map_err`.
+fn step(step: &'static str) -> impl FnOnce(std::io::Error) -> Error {
+    move |cause| Error::Step { step, cause }
+}
 
 const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 
@@ -68,7 +96,7 @@ pub struct Sandbox {
 
 #[derive(Default)]
 pub struct Network {
-    pub mode: Mode,
+    pub mode: NetworkMode,
     pub allow: Vec<HostRule>,
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use zapbox_base::Folders;
 
-use crate::auth::token;
+use crate::token;
 
 const SECRET_WORDS: [&str; 6] = [
     "KEY",

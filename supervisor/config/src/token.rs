@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use zapbox_base::Folders;
 
-use crate::config::{PRIVATE, make_private_folder, replace};
 use crate::{Error, step};
+use crate::{PRIVATE, make_private_folder, replace};
 
 /// The scrubber passes over shorter values, which would match ordinary text.
 const SHORTEST: usize = 8;
@@ -26,7 +26,7 @@ impl Token {
         if bytes.len() > LONGEST {
             return refused("the token is longer than the limit of 8 KiB; give only the token");
         }
-        let text = match crate::config::decode(bytes) {
+        let text = match crate::decode(bytes) {
             Ok(text) => text,
             Err(problem) => return refused(&format!("cannot read the token: {problem}")),
         };
@@ -42,7 +42,7 @@ impl Token {
     }
 
     /// A damaged file is an error: the agent would otherwise run under some other login.
-    pub(crate) fn load(folders: &Folders, agent: &str) -> Result<Option<Token>, Error> {
+    pub fn load(folders: &Folders, agent: &str) -> Result<Option<Token>, Error> {
         let token = match fs::File::open(file(folders, agent)) {
             Err(cause) if is_absent(&cause) => return Ok(None),
             opened => opened.map_err(step("open it")).and_then(Token::read),
@@ -54,19 +54,19 @@ impl Token {
         })
     }
 
-    pub(super) fn save(&self, folders: &Folders, agent: &str) -> io::Result<()> {
+    pub fn save(&self, folders: &Folders, agent: &str) -> io::Result<()> {
         make_private_folder(&folder(folders))?;
         replace(&file(folders, agent), self.0.as_bytes(), PRIVATE)
     }
 
     /// For the agent's environment and the scrubber, and nothing else.
-    pub(crate) fn expose(&self) -> &str {
+    pub fn expose(&self) -> &str {
         &self.0
     }
 }
 
 /// Whether there was one.
-pub(super) fn remove(folders: &Folders, agent: &str) -> io::Result<bool> {
+pub fn remove(folders: &Folders, agent: &str) -> io::Result<bool> {
     match fs::remove_file(file(folders, agent)) {
         Err(cause) if is_absent(&cause) => Ok(false),
         removed => removed.map(|()| true),
@@ -74,7 +74,7 @@ pub(super) fn remove(folders: &Folders, agent: &str) -> io::Result<bool> {
 }
 
 /// Every token that can be read, with its agent's name, in order.
-pub(crate) fn all(folders: &Folders) -> Vec<(String, Token)> {
+pub fn all(folders: &Folders) -> Vec<(String, Token)> {
     let entries = fs::read_dir(folder(folders)).into_iter().flatten();
     let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let mut all: Vec<_> = names

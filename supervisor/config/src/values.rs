@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
+use zapbox_base::NetworkMode;
 use zapbox_base::time::parse_time;
 use zapbox_base::{HostRule, Shown};
-use zapbox_gate::network::Mode;
 use zapbox_policy::{UserRule, UserTier};
 
 use super::{File, excerpt, keys};
@@ -86,7 +86,7 @@ pub fn grant(value: &Value, file: &File) -> Result<PathBuf, String> {
     Ok(path)
 }
 
-pub fn mode(value: &Value) -> Result<Mode, String> {
+pub fn mode(value: &Value) -> Result<NetworkMode, String> {
     Ok(text(value)?.parse()?)
 }
 

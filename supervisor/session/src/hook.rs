@@ -12,7 +12,7 @@ use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_shim::GATE_VARIABLE;
 use zapbox_shim::wire::{Reply, Request};
 
-pub use crate::kept::become_sessions_version;
+pub use crate::environment::binary::become_sessions_version;
 use crate::offline::Offline;
 use crate::{Error, step};
 

@@ -2,69 +2,39 @@
 
 #![forbid(unsafe_code)]
 
-mod advance;
-mod attend;
-pub mod auth;
-pub mod config;
 pub mod diagnostics;
-pub mod doctor;
-mod early_store;
+mod end;
 mod environment;
-mod exposure;
 pub mod hook;
-#[cfg(target_os = "linux")]
-pub mod init;
-mod kept;
-mod known;
-mod lending;
-pub mod log;
-mod network;
-pub mod offline;
+mod hosts;
 pub mod out;
-mod phone;
 mod plan;
-pub mod preview;
 pub mod projects;
-mod protection;
-mod proxy;
 pub mod readiness;
-mod relays;
-mod retention;
-pub mod roster;
 mod run;
-mod runtime;
-mod seatbelt;
-mod secret_file;
-mod secret_values;
-pub mod selftest;
-mod served;
-pub mod service;
-pub mod setup;
-mod shims;
 mod start;
-mod start_entry;
-mod stop;
-mod summary;
+mod terminal;
 pub mod undo;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use zapbox_store::Store;
 
-pub use advance::check_approvals;
-pub use attend::{Interest, wait_for};
 pub use diagnostics::trace_to_stderr;
-pub use kept::own_command;
+pub use environment::binary::{own_command, own_file};
+pub use hosts::Inquiry;
 pub use plan::Plan;
-pub use protection::GAPS;
+pub use plan::approvals::check_approvals;
+pub use plan::protection::GAPS;
+pub use plan::{preview, protection, standalone as offline};
 pub use run::{Options, run};
-pub use secret_file::open_secret_file;
-pub use secret_values::{scrubbed, secret_values};
-pub use served::ensure_serve;
 pub use start::Prepared;
-pub use stop::stop;
+pub use terminal::layout::fitting;
+pub use terminal::{Interest, wait_for};
+
+pub use end::stop::stop;
+pub use run::serve::ensure_serve;
 use zapbox_base::Folders;
 pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 
@@ -72,8 +42,8 @@ pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 pub enum Error {
     #[error(transparent)]
     NoHome(#[from] zapbox_base::NoHome),
-    #[error("cannot use the configuration {path:?}: {problem}")]
-    Config { path: PathBuf, problem: String },
+    #[error(transparent)]
+    Config(#[from] zapbox_config::Error),
     /// A change to the configuration that was not made.
     #[error("{0}")]
     Setting(String),

@@ -29,7 +29,7 @@ pub fn line(line: impl Display) {
 
 /// Prints one line of JSON, in which nothing can steer a terminal.
 pub fn json(value: impl serde::Serialize) {
-    line(crate::log::json::line(&value));
+    line(json_line(&value));
 }
 
 /// Prints text that brings its own line ends, as `Writer` does.
@@ -99,4 +99,23 @@ pub fn paint(tone: Tone, text: impl Display) -> impl Display {
 pub fn wants_colour() -> bool {
     env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// One line of JSON. It may be read at a terminal, so what is invisible is written as an escape.
+pub fn json_line(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).expect("every key is a string");
+    if json.chars().all(zapbox_base::Shown::is_visible) {
+        return json;
+    }
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if zapbox_base::Shown::is_visible(c) {
+            safe.push(c);
+        } else {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                safe += &format!("\\u{unit:04x}");
+            }
+        }
+    }
+    safe
 }

@@ -8,7 +8,7 @@ use zapbox_base::Shown;
 use zapbox_store::{ChatSetting, Store};
 
 use crate::Error;
-use crate::config::{Config, nearest};
+use zapbox_config::{Config, nearest};
 
 /// How many projects a message names.
 const LISTED: usize = 30;
@@ -31,7 +31,7 @@ pub fn choose(config: &Config, store: &Store, named: Option<&str>) -> Result<Cho
 }
 
 /// Before the first session there is no store, and nothing for it to remember.
-pub(crate) fn unnamed(config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
+pub fn unnamed(config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
     let root = Root::of(config)?;
     let because = |why, path| {
         let why = Some(why);

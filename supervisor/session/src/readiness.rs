@@ -12,10 +12,10 @@ use zapbox_gate::network::Mode;
 use zapbox_sandbox::Kernel;
 use zapbox_shim::search;
 
-use crate::auth::Login;
-use crate::config::Config;
-use crate::roster::{Entry, Roster};
 use crate::{Error, protection};
+use zapbox_config::Config;
+use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::login::Login;
 
 #[derive(Debug)]
 pub struct Readiness {
@@ -109,7 +109,7 @@ fn keychain_advice(agent: &str) -> Option<&'static str> {
     )
 }
 
-pub(crate) fn is_installed(program: &OsStr) -> bool {
+pub fn is_installed(program: &OsStr) -> bool {
     if program.as_encoded_bytes().contains(&b'/') {
         Path::new(program).is_file()
     } else {

@@ -9,8 +9,8 @@ use zapbox_base::Shown;
 use zapbox_base::paths::without_dots;
 use zapbox_undo::{History, Journals, Plan, report};
 
-use crate::config::current_project;
 use crate::{Error, open_store, out, say, step};
+use zapbox_config::current_project;
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
 use zapbox_base::secrets::scrub;
-use zapbox_session::secret_values;
+use zapbox_config::secret_values;
 use zapbox_store::{Conversation, OrderKind, PostKind, TurnMark};
 
 use super::child::{self, Output};

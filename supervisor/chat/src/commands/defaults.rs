@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zapbox_base::Folders;
 use zapbox_base::Shown;
-use zapbox_session::config::{Chat, Config};
+use zapbox_config::{Chat, Config};
 use zapbox_session::projects;
 use zapbox_session::readiness::{self, Readiness};
 use zapbox_store::{ChatSetting, Store};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use zapbox_base::Shown;
 use zapbox_base::secrets::scrub;
 use zapbox_base::time::parse_time;
-use zapbox_session::config::nearest;
+use zapbox_config::nearest;
 use zapbox_store::Verbosity;
 
 use super::line::{Line, split};

@@ -62,7 +62,7 @@ pub fn launch<'a>(
         .chain(start.args.drain(..));
     let command = plan.command(program, args.collect(), environment);
 
-    let secrets = zapbox_session::secret_values(&plan.profile.env);
+    let secrets = zapbox_config::secret_values(&plan.profile.env);
     let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
     let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;

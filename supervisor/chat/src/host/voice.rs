@@ -25,7 +25,7 @@ impl<'a> Voice<'a> {
 
     /// Learns the keys that the agent is given, which may look like no known kind.
     pub fn keep_secret(&mut self, environment: &[(OsString, OsString)]) {
-        self.secrets = zapbox_session::secret_values(environment);
+        self.secrets = zapbox_config::secret_values(environment);
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {

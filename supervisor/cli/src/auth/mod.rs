@@ -1,5 +1,7 @@
 //! `zapbox auth`.
 
+mod login;
+
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
@@ -7,12 +9,14 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 use zapbox_base::Folders;
 use zapbox_base::Shown;
-use zapbox_session::auth::{self, Login, Token};
-use zapbox_session::config::Config;
-use zapbox_session::roster::Roster;
+use zapbox_config::Config;
+use zapbox_config::agents::Roster;
+use zapbox_config::login::Login;
+use zapbox_config::token::Token;
 use zapbox_session::{Error, say};
 
 use crate::out;
+pub use login::{mask, masked_tokens};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:\n  zapbox auth login codex\n  zapbox auth status")]
@@ -60,13 +64,13 @@ pub fn execute(command: AuthCommand) -> Result<(), Error> {
             return Err(Error::Setting(advice.into()));
         }
         AuthCommand::Login { agent, token, .. } if token || !io::stdin().is_terminal() => {
-            let variable = auth::store(&roster, &agent, read_token)?;
+            let variable = login::store(&roster, &agent, read_token)?;
             say(format!(
                 "stored; {agent}'s next sessions get it in {variable}"
             ));
         }
-        AuthCommand::Login { agent, .. } => auth::run_own_login(&roster, &config, &agent)?,
-        AuthCommand::Logout { agent } => say(match auth::forget(&roster, &agent)? {
+        AuthCommand::Login { agent, .. } => login::run_own_login(&roster, &config, &agent)?,
+        AuthCommand::Logout { agent } => say(match login::forget(&roster, &agent)? {
             true => format!("removed {agent}'s token; only its provider can revoke it"),
             false => format!("{agent} has no stored token"),
         }),
@@ -77,14 +81,14 @@ pub fn execute(command: AuthCommand) -> Result<(), Error> {
 
 fn read_token() -> Result<Token, Error> {
     if !io::stdin().is_terminal() {
-        return Token::read(io::stdin());
+        return Ok(Token::read(io::stdin())?);
     }
     let typed =
         rpassword::prompt_password("The token (hidden): ").map_err(|cause| Error::Step {
             step: "read the token",
             cause,
         })?;
-    Token::read(typed.as_bytes())
+    Ok(Token::read(typed.as_bytes())?)
 }
 
 fn status(roster: &Roster, as_json: bool) -> Result<(), Error> {

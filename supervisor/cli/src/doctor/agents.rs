@@ -8,13 +8,14 @@ use zapbox_sandbox::Kernel;
 
 use super::version::Asker;
 use super::{Check, files};
-use crate::auth::Login;
-use crate::config::Config;
-use crate::readiness::is_installed;
-use crate::roster::{Entry, Roster};
+use zapbox_config::Config;
+use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::login::Login;
+use zapbox_session::readiness::is_installed;
 
 pub fn checks(folders: &Folders, config: &Config, kernel: Kernel) -> Vec<Check> {
     let loaded = Roster::load(folders, &config.agent_dirs)
+        .map_err(crate::Error::from)
         .and_then(|roster| Ok((Asker::new(&roster, config, kernel)?, roster)));
     let (asker, roster) = match loaded {
         Ok(loaded) => loaded,

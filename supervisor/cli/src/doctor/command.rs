@@ -1,10 +1,10 @@
 //! `zapbox doctor`.
 
+use crate::doctor::{Check, Status, examine};
 use clap::Args;
 use serde_json::json;
 use zapbox_chat::telegram::{ApiError, connect};
 use zapbox_session::Error;
-use zapbox_session::doctor::{Check, Status, examine};
 use zapbox_store::Store;
 
 use crate::out::{self, Tone};

@@ -9,7 +9,7 @@ use zapbox_base::Shown;
 use zapbox_store::{Inspected, Store};
 
 use super::Check;
-use crate::config::{Config, File, current_project};
+use zapbox_config::{Config, File, current_project};
 
 /// The store is there, but cannot be asked anything.
 pub struct Unread;

@@ -1,6 +1,7 @@
 //! Whether this machine is ready. Nothing here changes anything, and every wait has an end.
 
 mod agents;
+mod command;
 mod files;
 mod kernel;
 mod version;
@@ -12,8 +13,10 @@ use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_store::Store;
 
-use crate::config::Config;
-use crate::{Error, projects, protection};
+use zapbox_config::Config;
+use zapbox_session::{Error, projects, protection};
+
+pub use command::Doctor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -13,11 +13,11 @@ use zapbox_base::resolved;
 use zapbox_sandbox::{Boundary, Kernel};
 
 use crate::Error;
-use crate::config::Config;
 use crate::exposure::Exposure;
-use crate::known::Inquiry;
-use crate::roster::{Entry, Roster};
-use crate::secret_values::is_secret_name;
+use zapbox_config::Config;
+use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::is_secret_name;
+use zapbox_session::Inquiry;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_VERSION: usize = 60;

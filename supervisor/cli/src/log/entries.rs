@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
+use crate::log::line::Lines;
+use crate::log::{Reader, Row, json};
 use clap::Args;
 use terminal_size::{Height, Width, terminal_size_of};
-use zapbox_session::log::line::Lines;
-use zapbox_session::log::{Reader, Row, json};
 use zapbox_session::{Error, say};
 
 use crate::out;

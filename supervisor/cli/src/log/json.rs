@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use zapbox_base::Shown;
+
 use zapbox_base::time::precise_timestamp;
 use zapbox_store::{Action, Event};
 
@@ -37,7 +37,7 @@ pub fn entry(row: &Row) -> String {
     }
     // An event that we do not know must not pose as another entry.
     fields.retain(|name, _| !matches!(&**name, "seq" | "time" | "session" | "hash"));
-    line(&Flat {
+    crate::out::json_line(&Flat {
         seq: row.numbered.seq,
         time: precise_timestamp(entry.time),
         session: &entry.session,
@@ -56,23 +56,4 @@ fn put(fields: &mut Map<String, Value>, name: &str, action: &Action) {
         }
     };
     fields.insert(name.into(), text);
-}
-
-/// One line of JSON. It may be read at a terminal, so what is invisible is written as an escape.
-pub fn line(value: &impl Serialize) -> String {
-    let json = serde_json::to_string(value).expect("every key is a string");
-    if json.chars().all(Shown::is_visible) {
-        return json;
-    }
-    let mut safe = String::with_capacity(json.len());
-    for c in json.chars() {
-        if Shown::is_visible(c) {
-            safe.push(c);
-        } else {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                safe += &format!("\\u{unit:04x}");
-            }
-        }
-    }
-    safe
 }

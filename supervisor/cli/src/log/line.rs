@@ -10,8 +10,8 @@ use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
 use super::Row;
-use crate::attend::layout::fitting;
 use crate::out::{Tone, paint};
+use zapbox_session::fitting;
 
 /// Enough of a session's id to tell it from the others, and to name it in a command.
 const SHORT_ID: usize = 6;
@@ -187,7 +187,7 @@ impl Lines {
                     format!("{entries} from before {}", before.strftime("%F %T")),
                 )
             }
-            Event::Unknown(fields) => ("unknown", Tone::Warn, super::json::line(fields)),
+            Event::Unknown(fields) => ("unknown", Tone::Warn, crate::out::json_line(fields)),
         }
     }
 }

@@ -1,16 +1,24 @@
 //! `zapbox log` and its subcommands.
 
 mod entries;
+mod json;
+mod line;
+mod moment;
+mod reader;
+mod rejudge;
 mod report;
 mod rescan;
+mod tally;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use reader::{Reader, Row};
 use zapbox_session::Error;
-use zapbox_session::log::{Reader, moment};
 use zapbox_store::{Filter, Verdict};
 
 #[derive(Args)]

@@ -13,8 +13,8 @@ use zapbox_store::{Action, Event, Kind, Numbered, Verdict};
 
 use super::Reader;
 use super::line::shown;
-use crate::offline::Offline;
 use crate::{Error, say};
+use zapbox_session::offline::Offline;
 
 /// These names are the JSON of `zapbox log rescan`.
 #[derive(Default, Serialize)]

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
+use crate::log::line::{counted, shown, span};
+use crate::log::tally::{self, AskingRule};
 use clap::Args;
 use zapbox_session::Error;
-use zapbox_session::log::line::{counted, shown, span};
-use zapbox_session::log::report::{self, AskingRule};
 
 use super::Selection;
 use crate::out::{self, Tone, paint};
@@ -26,7 +26,7 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Result<(), Error> {
-        let report = report::report(&self.selection.open()?)?;
+        let report = tally::report(&self.selection.open()?)?;
         if self.json {
             out::json(report);
             return Ok(());

@@ -1,9 +1,9 @@
 //! `zapbox log rescan`.
 
+use crate::log::line::{counted, shown};
+use crate::log::rejudge::{self, Change};
 use clap::Args;
 use zapbox_session::Error;
-use zapbox_session::log::line::{counted, shown};
-use zapbox_session::log::rescan::{self, Change};
 use zapbox_store::Verdict;
 
 use super::Selection;
@@ -24,7 +24,7 @@ pub struct Rescan {
 
 impl Rescan {
     pub fn execute(self) -> Result<u8, Error> {
-        let rescan = rescan::rescan(&self.selection.open()?)?;
+        let rescan = rejudge::rescan(&self.selection.open()?)?;
         out::carry_on();
         if self.json {
             out::json(&rescan);

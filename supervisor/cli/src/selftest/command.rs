@@ -1,8 +1,8 @@
 //! `zapbox selftest`.
 
+use crate::selftest::{self, Finding, Report, Row};
 use clap::Args;
 use serde_json::{Value, json};
-use zapbox_session::selftest::{self, Finding, Report, Row};
 use zapbox_session::{Error, say};
 
 use crate::out::{self, Tone};

@@ -1,5 +1,6 @@
 //! `zapbox selftest`: tries each promise in real sessions of this binary, in a scratch folder.
 
+mod command;
 mod project;
 mod promises;
 mod scratch;
@@ -9,7 +10,9 @@ use std::net::{Ipv4Addr, TcpStream};
 
 use zapbox_sandbox::Signal;
 
-use crate::{Error, protection, step};
+use zapbox_session::{Error, protection, step};
+
+pub use command::Selftest;
 use project::Project;
 use promises::PROMISES;
 use scratch::Scratch;

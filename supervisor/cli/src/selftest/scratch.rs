@@ -99,7 +99,7 @@ impl Scratch {
 
     /// This very binary, even if its file has been replaced.
     pub fn zapbox(&self, cwd: &Path) -> io::Result<Command> {
-        let program = crate::kept::own_file(&self.home.join(".cache/zapbox"))?;
+        let program = zapbox_session::own_file(&self.home.join(".cache/zapbox"))?;
         let mut command = self.command(program, cwd);
         command.arg0("zapbox");
         Ok(command)

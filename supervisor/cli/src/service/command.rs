@@ -1,8 +1,8 @@
 //! `zapbox service`.
 
+use crate::service::{Platform, Service};
 use clap::Subcommand;
 use zapbox_base::Shown;
-use zapbox_session::service::{Platform, Service};
 use zapbox_session::{Error, say};
 
 use crate::out;

@@ -1,5 +1,6 @@
 //! `zapbox service`: has the user's service manager keep `zapbox serve` running.
 
+mod command;
 mod definition;
 mod launchd;
 mod manager;
@@ -12,7 +13,8 @@ use zapbox_base::Folders;
 use zapbox_base::Shown;
 
 use crate::exposure::Exposure;
-use crate::{Error, config, say, step};
+use crate::{Error, say, step};
+pub use command::{ServiceCommand, execute};
 use definition::Definition;
 use manager::Manager;
 
@@ -81,9 +83,9 @@ impl Service {
         let manager = Manager::find(self.platform, &exposure)?;
         self.is_ours()?;
         // launchd opens the log before `serve` could make its folder.
-        config::make_private_folder(&self.folders.state)
+        zapbox_config::make_private_folder(&self.folders.state)
             .and_then(|()| self.file.parent().map_or(Ok(()), fs::create_dir_all))
-            .and_then(|()| config::replace(&self.file, text.as_bytes(), 0o644))
+            .and_then(|()| zapbox_config::replace(&self.file, text.as_bytes(), 0o644))
             .map_err(step("write the service's file"))?;
         say(format!("wrote {}", shown(&self.file)));
         match self.platform {

@@ -1,16 +1,18 @@
 //! `zapbox setup`: each step keeps what is there, unless a flag says otherwise.
 
+pub mod projects_root;
+
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use crate::service::{Platform, Service};
 use clap::Args;
 use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_chat::telegram::DEFAULT_API_URL;
-use zapbox_session::config::Config;
-use zapbox_session::service::{Platform, Service};
-use zapbox_session::{open_store, readiness, say, setup};
+use zapbox_config::Config;
+use zapbox_session::{open_store, readiness, say};
 use zapbox_store::Store;
 
 use crate::config::confirm;
@@ -70,7 +72,7 @@ impl Setup {
     }
 
     fn root(&self, folders: &Folders) -> Done {
-        let usual = setup::usual_root(folders);
+        let usual = projects_root::usual_root(folders);
         let chosen = match (&self.projects_root, Config::load(folders)?.projects_root) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(present)) => {
@@ -81,7 +83,7 @@ impl Setup {
             (None, None) => self.yes.then(|| usual.into()),
         };
         match chosen {
-            Some(root) => report("projects root", setup::set_root(folders, &root)?),
+            Some(root) => report("projects root", projects_root::set_root(folders, &root)?),
             None => report("projects root", "not set; --projects-root DIR sets it"),
         }
         Ok(())
@@ -139,7 +141,10 @@ fn ask_root(usual: &str) -> io::Result<Option<PathBuf>> {
 }
 
 fn report_agents(folders: &Folders) -> Done {
-    let (installed, in_chat) = (setup::installed_agents(folders)?, readiness::agents()?);
+    let (installed, in_chat) = (
+        projects_root::installed_agents(folders)?,
+        readiness::agents()?,
+    );
     if installed.is_empty() {
         report(
             "agents",

@@ -7,9 +7,9 @@ use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
 
-use crate::config::{Config, File};
-use crate::roster::{Entry, Roster};
 use crate::{Error, step};
+use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::{Config, File};
 
 /// Where people keep their projects.
 const USUAL_ROOTS: [&str; 6] = [

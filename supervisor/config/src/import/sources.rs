@@ -6,7 +6,7 @@ use std::{env, fs};
 use zapbox_base::Folders;
 use zapbox_base::resolved;
 
-use crate::config::file::read_bounded;
+use crate::file::read_bounded;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {

@@ -12,7 +12,7 @@ mod words;
 
 use std::net::TcpListener;
 use std::path::Path;
-use std::str::FromStr;
+
 use std::sync::{Arc, Mutex, OnceLock};
 
 use zapbox_base::HostRule;
@@ -24,28 +24,7 @@ pub(crate) use route::Route;
 pub use tls::prepare_tls;
 pub use upstream::Upstreams;
 pub(crate) use upstream::{Upstream, UpstreamKind};
-
-/// Tightest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
-    Off,
-    #[default]
-    Ask,
-    Open,
-}
-
-impl FromStr for Mode {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Mode, Self::Err> {
-        match text.trim().to_ascii_lowercase().as_str() {
-            "off" => Ok(Mode::Off),
-            "ask" => Ok(Mode::Ask),
-            "open" => Ok(Mode::Open),
-            _ => Err("write ask, open or off"),
-        }
-    }
-}
+pub use zapbox_base::NetworkMode as Mode;
 
 /// The hosts that need no question, because the agent or the user's own tools name them.
 pub struct Known {

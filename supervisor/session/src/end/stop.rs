@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use zapbox_base::Folders;
 use zapbox_store::Running;
 
-use crate::config::current_project;
 use crate::{Error, open_store};
+use zapbox_config::current_project;
 
 /// Longer than the supervisor gives an agent to end by itself.
 const PATIENCE: Duration = Duration::from_secs(10);

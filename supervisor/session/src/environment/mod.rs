@@ -1,5 +1,12 @@
 //! The variables that the agent starts with.
 
+pub mod binary;
+pub mod gh;
+pub mod git_helpers;
+pub mod lending;
+pub mod proxy;
+pub mod shims;
+
 use std::ffi::{OsStr, OsString};
 
 pub struct Environment(pub Vec<(OsString, OsString)>);

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zapbox_base::HostRule;
 
-use super::inquiry::Inquiry;
 use super::managers::Manager;
+use super::query::Inquiry;
 
 const VERSION: u32 = 1;
 

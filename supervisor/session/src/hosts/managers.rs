@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use zapbox_base::HostRule;
 
-use super::inquiry::Inquiry;
+use super::query::Inquiry;
 
 pub struct Manager {
     pub program: &'static str,

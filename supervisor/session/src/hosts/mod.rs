@@ -1,8 +1,8 @@
 //! The hosts that ordinary work needs, and that therefore raise no question.
 
 mod cache;
-mod inquiry;
 mod managers;
+mod query;
 mod registries;
 
 use std::path::Path;
@@ -14,7 +14,7 @@ use zapbox_sandbox::Kernel;
 
 use crate::Options;
 use crate::plan::Plan;
-pub use inquiry::Inquiry;
+pub use query::Inquiry;
 use registries::Registries;
 
 /// The agent's model and login hosts, and those that its settings name.

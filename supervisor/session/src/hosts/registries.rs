@@ -15,8 +15,8 @@ use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::search;
 
 use super::cache::Cache;
-use super::inquiry::Inquiry;
 use super::managers::{MANAGERS, Manager};
+use super::query::Inquiry;
 
 /// For all of them together. A connection waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -1,5 +1,14 @@
 //! Works out, before anything starts, what a session may do and how its agent is called.
 
+pub mod approvals;
+mod network;
+pub mod preview;
+pub mod protection;
+pub mod relays;
+mod runtime;
+pub mod seatbelt;
+pub mod standalone;
+
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,14 +28,15 @@ use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_undo::Journal;
 
-use crate::config::{Config, Ledger};
+use crate::end::retention::Retention;
 use crate::environment::Environment;
-use crate::kept::Kept;
-use crate::network::{Network, opened_sockets};
-use crate::retention::Retention;
-use crate::roster::Roster;
-use crate::runtime::Runtime;
-use crate::{Error, Options, lending, say, shims, step};
+use crate::environment::binary::Kept;
+use crate::environment::{lending, shims};
+use crate::plan::network::{Network, opened_sockets};
+use crate::plan::runtime::Runtime;
+use crate::{Error, Options, say, step};
+use zapbox_config::agents::Roster;
+use zapbox_config::{Config, Ledger};
 
 pub struct Plan {
     pub id: String,
@@ -113,7 +123,7 @@ impl Plan {
         {
             Roster::load(&folders, &config.agent_dirs)?.check_unshared(&agent.name)?;
         }
-        let has_token = crate::auth::hand_over(&mut profile, &folders)?;
+        let has_token = zapbox_config::login::hand_over(&mut profile, &folders)?;
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);
         }
@@ -243,7 +253,7 @@ impl Plan {
             environment.set("CLAUDE_CODE_TMPDIR", self.runtime.temp());
         }
         if let Some(port) = self.network.proxy_port {
-            crate::proxy::point_at(port, self.network.pass.as_ref(), &mut environment);
+            crate::environment::proxy::point_at(port, self.network.pass.as_ref(), &mut environment);
         }
         if env::current_dir().is_ok_and(|here| here != self.cwd) {
             environment.set("PWD", &self.cwd);

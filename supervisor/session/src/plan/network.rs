@@ -13,7 +13,7 @@ use zapbox_gate::Pass;
 use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
 use zapbox_sandbox::sockets::{self, Peers};
 
-use crate::{Error, Options, config, say, step};
+use crate::{Error, Options, say, step};
 
 pub struct Network {
     mode: Mode,
@@ -28,7 +28,7 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn plan(options: &Options, configured: config::Network) -> Result<Network, Error> {
+    pub fn plan(options: &Options, configured: zapbox_config::Network) -> Result<Network, Error> {
         let mode = match options.net.unwrap_or(configured.mode) {
             Mode::Off if options.no_sandbox => {
                 return Err(Error::Setting(
@@ -94,8 +94,8 @@ impl Network {
             known,
             upstreams: Upstreams::from_variables(|name| env::var(name).ok()),
             save: Box::new(move |host| {
-                let saved =
-                    config::File::user(&folders).append("network.allow", &[host.to_string()]);
+                let saved = zapbox_config::File::user(&folders)
+                    .append("network.allow", &[host.to_string()]);
                 saved.map_err(|cause| cause.to_string())
             }),
         }

@@ -6,8 +6,9 @@ use zapbox_gate::network::Mode;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{self, Profile};
 
+use super::relays;
 use crate::plan::Plan;
-use crate::{Error, Options, relays, say, step};
+use crate::{Error, Options, say, step};
 
 /// A session is given its terminal when it starts, and this stands for it.
 const SOME_PTY: &str = "/dev/ttys000";
@@ -34,7 +35,7 @@ pub fn preview(options: &Options, for_macos: bool) -> Result<Preview, Error> {
     plan.profile.notices.iter().for_each(say);
     let policy = plan.policy();
     let (boundary, seatbelt) = if for_macos {
-        let boundary = crate::seatbelt::boundary(&plan, options, &policy);
+        let boundary = crate::plan::seatbelt::boundary(&plan, options, &policy);
         let profile = seatbelt::render(&boundary, Some(Path::new(SOME_PTY)))?;
         (boundary, Some(profile))
     } else {

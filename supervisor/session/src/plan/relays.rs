@@ -1,16 +1,14 @@
 //! Points the session's git and `gh` at the relays that lend the owner's HTTPS credentials.
 
-mod gh;
-mod git_helpers;
-
 use std::net::{Ipv4Addr, TcpListener};
 use std::{io, mem};
 
 use zapbox_gate::Relays;
 
 use crate::environment::Environment;
+use crate::environment::gh::Gh;
+use crate::environment::git_helpers;
 use crate::plan::Plan;
-use gh::Gh;
 
 /// Binds the relays, and adds them to the plan's variables, ports and sockets.
 pub fn open(plan: &mut Plan) -> io::Result<Relays> {

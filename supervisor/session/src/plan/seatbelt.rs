@@ -14,7 +14,7 @@ use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
 use crate::plan::Plan;
-use crate::{Options, known};
+use crate::{Options, hosts};
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
 const IN_GIT_FOLDER: [&str; 12] = [
@@ -40,7 +40,7 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
     let scratch = vec![plan.runtime.temp(), plan.profile.cache.clone()];
     let (mode, allowed) = plan.network.settings();
     // A local model is dialled directly, since loopback skips the proxy.
-    let agents = known::agents_hosts(plan, options);
+    let agents = hosts::agents_hosts(plan, options);
     let allowed = allowed.iter().chain(&agents).filter(|_| mode != Mode::Off);
     let mut read_only = runs_later(plan, &scratch);
     for rule in policy.path_rules() {

@@ -9,8 +9,8 @@ use zapbox_base::resolved;
 use zapbox_gate::world::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
-use crate::config::Config;
 use crate::{Error, step};
+use zapbox_config::Config;
 
 /// Scratch space that any program expects to write, besides `TMPDIR`.
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];

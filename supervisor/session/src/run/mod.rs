@@ -1,5 +1,7 @@
 //! `zapbox run`: one session, at a terminal or in a script.
 
+pub mod serve;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::thread;
@@ -11,9 +13,10 @@ use zapbox_gate::Refusal;
 use zapbox_gate::network::Mode;
 use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
-use crate::attend::attend;
+use crate::end::summary;
 use crate::start::{Prepared, Started};
-use crate::{Error, phone, say, step, summary};
+use crate::terminal::attend;
+use crate::{Error, say, step};
 
 /// The exit status when `--max-time` ends the session. It is that of `timeout`.
 const OUT_OF_TIME: u8 = 124;
@@ -76,7 +79,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
         linked,
     } = prepared.start(command, hooked, pty, None)?;
     if linked {
-        phone::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
+        serve::keep_served(plan.id.clone()).map_err(step("watch over `zapbox serve`"))?;
     }
     let status = attend(
         monitor,

@@ -1,5 +1,8 @@
 //! Starts a session's parts, in the order that they must start, for a terminal and a chat alike.
 
+mod early_store;
+mod ledger_event;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
@@ -12,13 +15,13 @@ use zapbox_gate::{Files, Gate, Pass, Redactor, Relays, Setup};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 
-use crate::early_store::EarlyStore;
 use crate::environment::Environment;
 use crate::plan::Plan;
-use crate::start_entry::start_entry;
-use crate::{
-    Error, Options, advance, diagnostics, known, protection, relays, say, secret_values, step,
-};
+use crate::plan::{approvals, protection, relays};
+use crate::{Error, Options, diagnostics, hosts, say, step};
+use early_store::EarlyStore;
+use ledger_event::start_entry;
+use zapbox_config::secret_values;
 
 /// A session that lacks only its agent's command.
 pub struct Prepared<'a> {
@@ -52,7 +55,7 @@ impl<'a> Prepared<'a> {
             plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);
         }
         let policy = plan.policy();
-        advance::announce(&options.approve, &policy)?;
+        approvals::announce(&options.approve, &policy)?;
         let relays = (!options.no_sandbox)
             .then(|| relays::open(&mut plan))
             .transpose()
@@ -101,7 +104,7 @@ impl<'a> Prepared<'a> {
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| {
             if cfg!(target_os = "macos") {
-                crate::seatbelt::boundary(&plan, options, &self.policy)
+                crate::plan::seatbelt::boundary(&plan, options, &self.policy)
             } else {
                 plan.boundary(journal.as_ref())
             }
@@ -157,7 +160,7 @@ impl<'a> Prepared<'a> {
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
-        let known = known::hosts(&plan, options, kernel);
+        let known = hosts::hosts(&plan, options, kernel);
         let files = journal.map(|journal| {
             if plan.ledger.hashes {
                 journal.leave_out_messages();
@@ -166,7 +169,7 @@ impl<'a> Prepared<'a> {
             let save = Box::new(move |folder: &Path| {
                 let folder = folder.to_str().ok_or("its name is not UTF-8")?.to_owned();
                 let saved =
-                    crate::config::File::user(&folders).append("undo.disposable", &[folder]);
+                    zapbox_config::File::user(&folders).append("undo.disposable", &[folder]);
                 saved.map_err(|cause| cause.to_string())
             });
             Files::new(

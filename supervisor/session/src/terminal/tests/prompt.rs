@@ -3,9 +3,9 @@ use std::time::{Duration, Instant, SystemTime};
 use zapbox_store::{Answer, Probe, Span};
 
 use super::{emulator, mix, seeds};
-use crate::attend::keys::Keyboard;
-use crate::attend::layout::{Layout, Offer, notice, paint};
-use crate::attend::prompt::Prompt;
+use crate::terminal::keys::Keyboard;
+use crate::terminal::layout::{Layout, Offer, notice, paint};
+use crate::terminal::prompt::Prompt;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DENY: Option<Answer> = Some(Answer::Deny { reason: None });

@@ -1,10 +1,10 @@
 use zapbox_test_support::Fuzzer;
 
 use super::{emulator, mix, reads, seeds};
-use crate::attend::layout::paint;
-use crate::attend::modes::Modes;
-use crate::attend::scanner::{LONGEST_SEQUENCE, Piece, Scanner};
-use crate::attend::screen::Screen;
+use crate::terminal::layout::paint;
+use crate::terminal::modes::Modes;
+use crate::terminal::scanner::{LONGEST_SEQUENCE, Piece, Scanner};
+use crate::terminal::screen::Screen;
 
 const SIZE: (u16, u16) = (8, 30);
 const OUTPUT: [&str; 22] = [

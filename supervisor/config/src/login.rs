@@ -1,0 +1,75 @@
+//! Whether an agent is logged in, and how its stored token reaches its sessions.
+
+use std::ffi::OsString;
+
+use zapbox_agents::acp::is_logged_out;
+use zapbox_base::{Folders, Shown};
+use zapbox_profiles::{Agent, Resolved};
+
+use crate::Error;
+use crate::agents::Entry;
+use crate::token::Token;
+
+/// What can be told without starting the agent or calling its provider.
+pub enum Login {
+    /// A stored token, which its sessions get in this variable.
+    Token(String),
+    /// Some sign of a login of the agent's own, which may have expired.
+    Own,
+    None,
+    /// zapbox does not know where this agent keeps one.
+    Unknown,
+}
+
+impl Login {
+    pub fn of(entry: &Entry, folders: &Folders) -> Result<Login, Error> {
+        let agent = &entry.agent;
+        if let Some((variable, _)) = assignment(agent, folders)? {
+            return Ok(Login::Token(variable.to_string_lossy().into_owned()));
+        }
+        let logged_out = is_logged_out(&agent.name, &folders.home, entry.moved_dir());
+        Ok(match logged_out {
+            Some(true) => Login::None,
+            Some(false) => Login::Own,
+            None => Login::Unknown,
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Login::Token(_) => "token",
+            Login::Own => "own",
+            Login::None => "none",
+            Login::Unknown => "unknown",
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Login::Token(variable) => {
+                format!("a stored token, in {}", Shown::text(variable.as_ref()))
+            }
+            Login::Own => "a login or key of its own".into(),
+            Login::None => "not logged in".into(),
+            Login::Unknown => "cannot tell without starting it".into(),
+        }
+    }
+}
+
+/// Puts the stored token of the session's agent in its environment. Returns whether there is one.
+pub fn hand_over(profile: &mut Resolved, folders: &Folders) -> Result<bool, Error> {
+    let assigned = profile.agent.as_ref().map(|it| assignment(it, folders));
+    let Some((variable, token)) = assigned.transpose()?.flatten() else {
+        return Ok(false);
+    };
+    profile.env.retain(|(name, _)| *name != variable);
+    profile.env.push((variable, token));
+    Ok(true)
+}
+
+fn assignment(agent: &Agent, folders: &Folders) -> Result<Option<(OsString, OsString)>, Error> {
+    Ok(Token::load(folders, &agent.name)?.and_then(|token| {
+        let variable = agent.token_variable(token.expose())?;
+        Some((variable.into(), token.expose().into()))
+    }))
+}
