@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::git_folder::{self, GitFolder};
+use zapbox_git::LinkedFolder;
+
 use crate::places::{Places, within};
 use crate::profile::Profile;
 use crate::secrets::Secrets;
@@ -77,15 +78,15 @@ pub fn write_roots(
             make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
         }
     }
-    match git_folder::find(request.project) {
-        Some(GitFolder::PointsBack(folder)) => {
+    match LinkedFolder::find(request.project) {
+        Some(LinkedFolder::PointsBack(folder)) => {
             boundary.grant_existing("the git folder", &folder)?
         }
-        Some(GitFolder::Unproven(folder)) if !boundary.covers(&folder) => notices.push(format!(
+        Some(LinkedFolder::Unproven(folder)) if !boundary.covers(&folder) => notices.push(format!(
             "the git folder {folder:?} does not point back at this project, so it is read-only; \
              run `git worktree repair`, or pass --allow-write"
         )),
-        Some(GitFolder::Mixed(folder)) if !boundary.covers(&folder) => notices.push(format!(
+        Some(LinkedFolder::Mixed(folder)) if !boundary.covers(&folder) => notices.push(format!(
             "the git folder {folder:?} holds more than git's files, so it is read-only; \
              if it really is this project's repository, pass --allow-write"
         )),

@@ -13,8 +13,6 @@ mod catalog;
 mod environment;
 mod error;
 mod files;
-pub mod git_config;
-mod git_folder;
 mod later;
 mod pattern;
 mod places;

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use zapbox_git::config::{self, Setting};
+
 use super::{Tools, comments_hold_credentials};
-use crate::git_config::{self, Entry};
 use crate::{Error, redact};
 
 /// Ends a circle of includes.
@@ -28,9 +29,7 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         tools.hide(&file);
     }
     // Even an empty copy: git stops at a ~/.gitconfig that was made after the session began.
-    let copy = tools
-        .cache
-        .keep("gitconfig", &git_config::render(&entries))?;
+    let copy = tools.cache.keep("gitconfig", &config::render(&entries))?;
     tools.env.set("GIT_CONFIG_GLOBAL", copy);
     Ok(())
 }
@@ -42,10 +41,10 @@ struct Copier<'t, 'a, 'r> {
 }
 
 impl Copier<'_, '_, '_> {
-    fn clean(&mut self, file: &Path, text: &str) -> Result<Vec<Entry>, Error> {
+    fn clean(&mut self, file: &Path, text: &str) -> Result<Vec<Setting>, Error> {
         let mut held_credentials = comments_hold_credentials(text);
         let mut entries = Vec::new();
-        let originals = git_config::parse(text).unwrap_or_else(|malformed| {
+        let originals = config::parse(text).unwrap_or_else(|malformed| {
             // A line that cannot be read may hold anything.
             held_credentials = true;
             malformed.readable
@@ -58,10 +57,7 @@ impl Copier<'_, '_, '_> {
                 Some(entry) if entry.section == "credential" => {}
                 // Git's default signing programs are shims. The supervisor runs the owner's.
                 Some(entry) if entry.section == "gpg" && entry.key == "program" => {}
-                Some(entry)
-                    if entry.key == "path"
-                        && matches!(&*entry.section, "include" | "includeif") =>
-                {
+                Some(entry) if entry.is_include() => {
                     entries.extend(self.include(entry, file)?);
                 }
                 entry => entries.extend(entry),
@@ -74,7 +70,7 @@ impl Copier<'_, '_, '_> {
     }
 
     /// The same include, of a copy. Git still decides whether its condition holds.
-    fn include(&mut self, mut entry: Entry, from: &Path) -> Result<Option<Entry>, Error> {
+    fn include(&mut self, mut entry: Setting, from: &Path) -> Result<Option<Setting>, Error> {
         let places = self.tools.places;
         let named = Path::new(entry.value.as_deref().unwrap_or_default());
         let file = if named.starts_with("~") {
@@ -89,7 +85,7 @@ impl Copier<'_, '_, '_> {
         let copy = self
             .tools
             .cache
-            .keep("gitconfig", &git_config::render(&self.clean(&file, &text)?))?;
+            .keep("gitconfig", &config::render(&self.clean(&file, &text)?))?;
         entry.value = Some(copy.to_string_lossy().into_owned());
 
         // `gitdir:./x` starts from the folder of the file that says it.
@@ -107,8 +103,8 @@ impl Copier<'_, '_, '_> {
     }
 }
 
-fn without_credentials(entry: &Entry) -> Option<Entry> {
-    let clean = Entry {
+fn without_credentials(entry: &Setting) -> Option<Setting> {
+    let clean = Setting {
         subsection: entry
             .subsection
             .as_deref()

@@ -70,8 +70,7 @@ impl Folders {
 
     /// Reads a leading `~` as the home folder.
     pub fn expand(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("~")
-            .map_or_else(|_| path.to_owned(), |below| self.home.join(below))
+        crate::paths::expand_home(path, &self.home)
     }
 }
 

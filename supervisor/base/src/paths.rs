@@ -75,6 +75,11 @@ pub fn spellings(path: &Path) -> Vec<PathBuf> {
     spellings
 }
 
+/// Reads a leading `~` as `home`.
+pub fn expand_home(path: &Path, home: &Path) -> PathBuf {
+    (path.strip_prefix("~")).map_or_else(|_| path.to_owned(), |below| home.join(below))
+}
+
 pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {

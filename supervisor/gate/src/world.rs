@@ -4,7 +4,6 @@
 //! read is bounded, and whatever is not understood counts as the owner's.
 
 mod detached;
-pub(crate) mod git;
 mod lineage;
 
 mod scratch;
@@ -15,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use zapbox_base::paths;
+use zapbox_git as git;
 use zapbox_policy::{Command, Kind, Repository, Subject, World};
 
 pub use detached::Detached;
@@ -61,7 +61,7 @@ impl World for Disk<'_> {
     }
 
     fn forces_push(&self, repository: &Repository, remote: Option<&OsStr>) -> bool {
-        git::is_set_to_force(repository, remote, self.command).unwrap_or(true)
+        git::is_set_to_force(repository, remote, &self.command.env).unwrap_or(true)
     }
 
     fn shares(&self, path: &Path) -> bool {
@@ -113,7 +113,7 @@ fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
             git::changed_by_discard(repository, work_tree.as_deref())
         }
         Subject::Push(repository, remote) => {
-            git::changed_by_push(repository, remote.as_deref(), command)
+            git::changed_by_push(repository, remote.as_deref(), &command.env)
         }
     }
 }

@@ -5,15 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_policy::Repository;
 
-use super::Config;
+use crate::Config;
+use crate::command_line::Repository;
 
 /// For files that hold one path or one reference.
 const LONGEST_LINE: u64 = 8192;
 
 /// A git folder that git would accept. Every path is resolved.
-pub(crate) struct GitFolder {
+pub struct GitFolder {
     /// Holds HEAD and the index.
     pub own: PathBuf,
     /// Holds the objects and the configuration. A linked worktree shares its repository's.
@@ -73,7 +73,7 @@ impl GitFolder {
 }
 
 /// The folder that holds a git folder's objects. It need not be sound yet.
-pub(crate) fn common_folder_of(own: &Path) -> PathBuf {
+pub fn common_folder_of(own: &Path) -> PathBuf {
     let named = read_line(&own.join("commondir")).filter(|line| !line.is_empty());
     // `git worktree add` writes HEAD and `commondir` in either order.
     let is_worktrees = own
@@ -84,7 +84,7 @@ pub(crate) fn common_folder_of(own: &Path) -> PathBuf {
 }
 
 /// The work trees that a git folder's own files name. It need not be sound yet.
-pub(crate) fn work_trees_of(own: &Path) -> Vec<PathBuf> {
+pub fn work_trees_of(own: &Path) -> Vec<PathBuf> {
     let mut tops = Vec::from_iter(own.ends_with(".git").then(|| own.join("..")));
     let pointer = read_line(&own.join("gitdir")).filter(|line| !line.is_empty());
     tops.extend(pointer.map(|line| own.join(OsStr::from_bytes(&line)).with_file_name("")));
@@ -94,7 +94,14 @@ pub(crate) fn work_trees_of(own: &Path) -> Vec<PathBuf> {
     tops.iter().map(|top| paths::resolve(top)).collect()
 }
 
-pub(super) fn resolve(path: &Path) -> Option<PathBuf> {
+/// The top of the nearest work tree at or above `folder`.
+pub fn work_tree_around(folder: &Path) -> Option<&Path> {
+    folder
+        .ancestors()
+        .find(|top| !paths::is_absent(&top.join(".git")))
+}
+
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
     Some(paths::resolve(path)).filter(|real| !paths::depends_on_caller(real))
 }
 

@@ -13,7 +13,7 @@ use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use zapbox_base::paths;
 
-use super::refs::{LARGEST_LIST, Ref, as_id, read_refs};
+use crate::refs::{LARGEST_LIST, Ref, as_id, read_refs};
 
 const LARGEST_OBJECT: u64 = 1 << 20;
 /// Holds the parents of any commit.
@@ -23,7 +23,7 @@ const MOST_IN_BUCKET: usize = 1 << 20;
 /// Files of refs, or commits, to look at. What lies beyond counts as new.
 const MOST_READ: usize = 100_000;
 
-pub(crate) struct History<'a> {
+pub struct History<'a> {
     common: &'a Path,
     /// The repository's folder of objects, and its alternates.
     stores: Vec<PathBuf>,

@@ -8,7 +8,7 @@ use gix_ignore::glob::pattern::Case;
 
 use zapbox_base::paths;
 
-use super::GitFolder;
+use crate::GitFolder;
 
 /// Whether a new file in `folder` would be ignored, in the work tree at `top`.
 pub fn is_ignored(top: &Path, folder: &Path) -> bool {

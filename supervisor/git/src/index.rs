@@ -6,17 +6,20 @@ use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+/// About two million files.
+pub const LARGEST_INDEX: u64 = 256 << 20;
+
 /// Times, device, inode, mode, owner and size.
 const STAT_LENGTH: usize = 40;
 const MODE_OFFSET: usize = 24;
 const FILE_TYPE: u32 = 0o170000;
 const GITLINK: u32 = 0o160000;
 const EXTENDED: u16 = 0x4000;
-pub(super) const LONGEST_NAME: usize = 4096;
+pub(crate) const LONGEST_NAME: usize = 4096;
 
 /// Those of `paths` that have an entry at or below them, or lie inside an entry: a submodule, or
 /// a folder that a sparse index lists as a whole. No bytes at all are a repository without an index.
-pub(super) fn tracked<'a>(
+pub(crate) fn tracked<'a>(
     bytes: &[u8],
     hash_length: usize,
     paths: &[&'a Path],
@@ -49,7 +52,7 @@ pub(super) fn tracked<'a>(
 
 /// The entries that git takes for submodules, and perhaps some more if the index is split.
 /// `read_shared` gives the file of that name beside the index.
-pub(crate) fn gitlinks(
+pub fn gitlinks(
     bytes: &[u8],
     read_shared: impl Fn(&str) -> Option<Vec<u8>>,
 ) -> Option<BTreeSet<PathBuf>> {
@@ -129,7 +132,7 @@ fn for_each_entry(
     Some(shared.filter(|hash| hash.iter().any(|byte| *byte != 0)))
 }
 
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {

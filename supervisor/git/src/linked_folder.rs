@@ -7,7 +7,9 @@ use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::{files, git_config};
+use zapbox_base::paths;
+
+use crate::config;
 
 /// What git keeps at the top of its folder, besides names such as `HEAD` (gitrepository-layout(5)).
 const GITS_NAMES: &str = "branches config config.worktree description gc.log gc.pid hooks index \
@@ -16,7 +18,7 @@ const GITS_NAMES: &str = "branches config config.worktree description gc.log gc.
 /// The mode bit of a folder that everyone uses, such as `/tmp`.
 const STICKY: u32 = 0o1000;
 
-pub enum GitFolder {
+pub enum LinkedFolder {
     /// The folder that git writes for this project.
     PointsBack(PathBuf),
     Unproven(PathBuf),
@@ -24,26 +26,31 @@ pub enum GitFolder {
     Mixed(PathBuf),
 }
 
-/// `None` if the project holds its own git folder, or has none.
-pub fn find(project: &Path) -> Option<GitFolder> {
-    let pointer = files::read_text(&project.join(".git")).ok()?;
-    let folder = fs::canonicalize(project.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
-    if folder.starts_with(project) {
-        return None;
+impl LinkedFolder {
+    /// `None` if the project holds its own git folder, or has none.
+    pub fn find(project: &Path) -> Option<LinkedFolder> {
+        let pointer = paths::settings(&project.join(".git"))?;
+        let folder =
+            fs::canonicalize(project.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
+        if folder.starts_with(project) {
+            return None;
+        }
+        let repository = repository_of_worktree(&folder, project)
+            .or_else(|| is_submodules(&folder, project).then_some(&folder));
+        Some(match repository {
+            Some(repository) if is_only_gits(repository) => {
+                LinkedFolder::PointsBack(repository.into())
+            }
+            Some(repository) => LinkedFolder::Mixed(repository.into()),
+            None => LinkedFolder::Unproven(folder),
+        })
     }
-    let repository = repository_of_worktree(&folder, project)
-        .or_else(|| is_submodules(&folder, project).then_some(&folder));
-    Some(match repository {
-        Some(repository) if is_only_gits(repository) => GitFolder::PointsBack(repository.into()),
-        Some(repository) => GitFolder::Mixed(repository.into()),
-        None => GitFolder::Unproven(folder),
-    })
 }
 
 /// The repository is taken from where `folder` lies, `REPOSITORY/worktrees/NAME`,
 /// and not from its `commondir`, which a session can rewrite too.
 fn repository_of_worktree<'a>(folder: &'a Path, project: &Path) -> Option<&'a Path> {
-    let back = files::read_text(&folder.join("gitdir")).ok()?;
+    let back = paths::settings(&folder.join("gitdir"))?;
     let worktree = folder.join(back.trim().strip_suffix("/.git")?);
     let repository = folder
         .parent()
@@ -53,8 +60,8 @@ fn repository_of_worktree<'a>(folder: &'a Path, project: &Path) -> Option<&'a Pa
 }
 
 fn is_submodules(folder: &Path, project: &Path) -> bool {
-    let text = files::read_text(&folder.join("config")).unwrap_or_default();
-    let entries = git_config::parse(&text).unwrap_or_default();
+    let text = paths::settings(&folder.join("config")).unwrap_or_default();
+    let entries = config::parse(&text).unwrap_or_default();
     (entries.iter())
         .rfind(|entry| entry.name() == "core.worktree")
         .and_then(|entry| entry.value.as_ref())

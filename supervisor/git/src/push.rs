@@ -2,14 +2,14 @@
 //! can be scratch, to a folder on this machine.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_policy::{Command, Repository};
 
-use super::config::Config;
-use super::repository::{GitFolder, resolve};
+use crate::command_line::Repository;
+use crate::config::Config;
+use crate::folder::{GitFolder, resolve, work_tree_around};
 
 /// Where the usual builds of git keep the machine's configuration.
 const SYSTEM_FILES: [&str; 3] = [
@@ -21,14 +21,62 @@ const SYSTEM_FILES: [&str; 3] = [
 /// A repository with more remotes than this is no test's.
 const MOST_REMOTES: usize = 16;
 
+pub struct Route {
+    /// What is checked out, in words.
+    pub head: String,
+    pub remote: String,
+    pub url: Option<String>,
+}
+
+/// The branch that is checked out, and the remote that a push from it names or defaults to, as
+/// the repository's own files have them.
+pub fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
+    let found = GitFolder::find(repository)??;
+    let head = String::from_utf8(paths::read(&found.own.join("HEAD"), 4096)?).ok()?;
+    let branch = head.trim().strip_prefix("ref: refs/heads/");
+    let config = Config::read(&[found.common.join("config")]).unwrap_or_default();
+    let setting = |key: String| config.values(&key).last().map(str::to_owned);
+    let remote = remote
+        .map(|remote| remote.to_string_lossy().into_owned())
+        .or_else(|| setting(format!("branch.{}.pushremote", branch?)))
+        .or_else(|| setting("remote.pushdefault".into()))
+        .or_else(|| setting(format!("branch.{}.remote", branch?)))
+        .unwrap_or_else(|| "origin".into());
+    let url = setting(format!("remote.{remote}.pushurl"))
+        .or_else(|| setting(format!("remote.{remote}.url")));
+    Some(Route {
+        head: branch.map_or("a detached HEAD".into(), |branch| {
+            format!("branch {branch}")
+        }),
+        remote: without_login(&remote),
+        url: url.as_deref().map(without_login),
+    })
+}
+
+/// A URL in the configuration can hold a token, and these words go to a chat.
+fn without_login(url: &str) -> String {
+    let parts = url.split_once("://").and_then(|(scheme, rest)| {
+        Some((
+            scheme,
+            rest.split('/')
+                .next()?
+                .rfind('@')
+                .map(|at| &rest[at + 1..])?,
+        ))
+    });
+    parts.map_or(url.to_owned(), |(scheme, rest)| {
+        format!("{scheme}://{rest}")
+    })
+}
+
 /// The git folders at both ends of a push. Where git would pick one of several, all of them.
-pub(in crate::world) fn changed_by_push(
+pub fn changed_by_push(
     repository: &Repository,
     remote: Option<&OsStr>,
-    command: &Command,
+    env: &[(OsString, OsString)],
 ) -> Option<Vec<PathBuf>> {
     let source = GitFolder::find(repository)??;
-    let config = Config::read(&config_files(&source, command)?)?;
+    let config = Config::read(&config_files(&source, env)?)?;
     if config.settings().any(|(key, _)| hides_the_route(key)) {
         return None;
     }
@@ -41,7 +89,7 @@ pub(in crate::world) fn changed_by_push(
     }
     let folder = resolve(&repository.folder)?;
     // A relative path starts at the top of the work tree, or in a bare repository where git stands.
-    let starts = BTreeSet::from([&folder, super::work_tree_around(&folder).unwrap_or(&folder)]);
+    let starts = BTreeSet::from([&folder, work_tree_around(&folder).unwrap_or(&folder)]);
     let mut trees = Vec::new();
     for remote in remotes {
         for url in urls(remote, &config, &source)? {
@@ -54,10 +102,10 @@ pub(in crate::world) fn changed_by_push(
 
 /// Whether a setting turns a plain push into one that can destroy: `mirror`, or a `push` refspec
 /// that forces or deletes.
-pub(in crate::world) fn is_set_to_force(
+pub fn is_set_to_force(
     repository: &Repository,
     remote: Option<&OsStr>,
-    command: &Command,
+    env: &[(OsString, OsString)],
 ) -> Option<bool> {
     let Some(source) = GitFolder::find(repository)? else {
         return Some(false);
@@ -76,7 +124,7 @@ pub(in crate::world) fn is_set_to_force(
         };
         Some(destroys && remote.is_none_or(|remote| remote == name))
     };
-    let config = Config::read(&config_files(&source, command)?).unwrap_or(local);
+    let config = Config::read(&config_files(&source, env)?).unwrap_or(local);
     Some(config.settings().any(|it| forces(it) == Some(true)))
 }
 
@@ -88,12 +136,10 @@ fn repository_files(source: &GitFolder) -> Vec<PathBuf> {
 }
 
 /// Every file that git might read settings from.
-fn config_files(source: &GitFolder, command: &Command) -> Option<Vec<PathBuf>> {
-    let variable = |name| {
-        command
-            .variable(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+fn config_files(source: &GitFolder, env: &[(OsString, OsString)]) -> Option<Vec<PathBuf>> {
+    let variable = |name: &str| {
+        let (_, value) = env.iter().find(|(key, _)| key == name)?;
+        (!value.is_empty()).then(|| PathBuf::from(value))
     };
     let mut files = repository_files(source);
     match variable("GIT_CONFIG_SYSTEM") {

@@ -4,19 +4,19 @@ use std::path::Path;
 
 use zapbox_base::paths;
 
-use super::index::{LONGEST_NAME, Reader};
+use crate::index::{LONGEST_NAME, Reader};
 
 /// For a file that lists refs, or one ref's log.
-pub(super) const LARGEST_LIST: u64 = 256 << 20;
+pub(crate) const LARGEST_LIST: u64 = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Ref {
+pub struct Ref {
     pub name: String,
     pub target: Target,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Target {
+pub enum Target {
     /// An object's id, in lower case.
     Id(String),
     /// Another ref.
@@ -38,7 +38,7 @@ impl Ref {
 }
 
 /// The refs that the file called `name` in a git folder gives. `None` if it is not understood.
-pub(crate) fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
+pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
     let text = String::from_utf8_lossy(content);
     let named = |name: &str, target| Ref {
         name: name.to_owned(),
@@ -77,12 +77,12 @@ pub(crate) fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<R
 }
 
 /// As [`refs_in`], of what the file holds now. One that is not understood gives none.
-pub(crate) fn read_refs(folder: &Path, name: &str) -> Vec<Ref> {
+pub fn read_refs(folder: &Path, name: &str) -> Vec<Ref> {
     let content = paths::read(&folder.join(name), LARGEST_LIST);
     (content.and_then(|content| refs_in(folder, name, &content))).unwrap_or_default()
 }
 
-pub(super) fn as_id(word: &str) -> Option<String> {
+pub(crate) fn as_id(word: &str) -> Option<String> {
     (matches!(word.len(), 40 | 64) && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .then(|| word.to_ascii_lowercase())
 }

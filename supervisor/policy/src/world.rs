@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 pub use zapbox_base::paths::Kind;
+pub use zapbox_git::command_line::Repository;
 
 /// The machine, as one command would meet it. Every path handed in is absolute.
 pub trait World {
@@ -69,15 +70,4 @@ pub enum Subject {
     Discard(Repository, Option<PathBuf>),
     /// A repository and the one that it pushes to: a remote's name, a URL, or git's default.
     Push(Repository, Option<OsString>),
-}
-
-/// How git was told to find its repository.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Repository {
-    /// The folder that git works in, after every `-C`.
-    pub folder: PathBuf,
-    /// From `--git-dir`, `--bare` or `GIT_DIR`. Without it, git searches upwards from `folder`.
-    pub git_dir: Option<PathBuf>,
-    /// From `GIT_COMMON_DIR`.
-    pub common_dir: Option<PathBuf>,
 }

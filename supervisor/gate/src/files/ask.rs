@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Shown;
+use zapbox_git::GitFolder;
 use zapbox_policy::{Ruling, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
 use zapbox_store::ledger::{self, Kind};
@@ -12,7 +13,6 @@ use super::git_files::GIT_COMMIT;
 use super::{BULK_DELETE, Files, Objection, RUNS_LATER, UNSAVED, tasks};
 use crate::decide::{Decision, Question};
 use crate::record::{Deed, Note};
-use crate::world::git::GitFolder;
 use crate::{Asker, Gate, lock};
 
 /// The command behind a change is there to recognise it by, so a long one is cut.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use zapbox_base::Shown;
+use zapbox_git::{self as git, History, Ref, Target};
 use zapbox_sandbox::files::{Actor, Change, Effect};
 
 use super::git_files::Rewrite;
@@ -13,7 +14,6 @@ use super::later::is_git_folder;
 use super::real_git::RealGit;
 use crate::lock;
 use crate::world::Scratch;
-use crate::world::git::{self, History, Ref, Target};
 
 /// Beyond this, what is remembered starts anew, so that memory stays level.
 const MOST_REMEMBERED: usize = 4096;

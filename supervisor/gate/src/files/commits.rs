@@ -7,11 +7,11 @@ use std::path::Path;
 
 use nix::fcntl::OFlag;
 use zapbox_base::paths;
+use zapbox_git::GitFolder;
 use zapbox_sandbox::files::{Actor, Change, Effect};
 
 use super::Files;
 use crate::Gate;
-use crate::world::git::GitFolder;
 
 /// The words with which git starts a reflog's message when it has made a commit.
 const COMMITTING: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use zapbox_base::paths;
+use zapbox_git::{self as git, GitFolder};
 use zapbox_policy::Ruling;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
@@ -11,7 +12,6 @@ use super::branches::{Branches, RefFile};
 use super::later::Gitlinks;
 use super::{Files, Objection, RUNS_LATER};
 use crate::Gate;
-use crate::world::git::{self, GitFolder};
 
 pub const GIT_COMMIT: &str = "floor:git-commit";
 

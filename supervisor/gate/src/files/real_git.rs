@@ -29,18 +29,6 @@ const RECORDING_JUDGED: &[&str] = &["clone", "commit", "fetch", "receive-pack"];
 /// These make commits out of existing ones, or of patches, and the policy lets them.
 const COMBINING: &[&str] = &["am", "cherry-pick", "merge", "rebase", "revert"];
 
-/// Options before the subcommand whose value is the next word.
-const WITH_VALUE: &[&str] = &[
-    "-c",
-    "-C",
-    "--git-dir",
-    "--work-tree",
-    "--namespace",
-    "--config-env",
-    "--attr-source",
-    "--shallow-file",
-];
-
 #[derive(Clone)]
 pub struct RealGit {
     /// A program in one of these folders may be the session's own work.
@@ -62,25 +50,27 @@ impl RealGit {
 
     pub fn checks_out(&self, actor: &Actor) -> bool {
         self.subcommand(actor.lineage().first())
-            .is_some_and(|name| CHECKING_OUT.contains(&name))
+            .is_some_and(|name| CHECKING_OUT.contains(&name.as_str()))
     }
 
     pub fn records_judged_commits(&self, actor: &Actor) -> bool {
         self.subcommand(actor.lineage().first())
-            .is_some_and(|name| RECORDING_JUDGED.contains(&name))
+            .is_some_and(|name| RECORDING_JUDGED.contains(&name.as_str()))
     }
 
     pub fn combines_commits(&self, actor: &Actor) -> bool {
         self.subcommand(actor.lineage().first())
-            .is_some_and(|name| COMBINING.contains(&name))
+            .is_some_and(|name| COMBINING.contains(&name.as_str()))
     }
 
     /// Whether it ties a worktree or a submodule to its repository. `--separate-git-dir` alone
     /// could name a folder in which changes are not reviewed.
     pub fn links_repository(&self, actor: &Actor) -> bool {
         let lineage = actor.lineage();
-        match self.subcommand(lineage.first()) {
-            Some("clone") => self.subcommand(lineage.get(1)) == Some("submodule--helper"),
+        match self.subcommand(lineage.first()).as_deref() {
+            Some("clone") => {
+                self.subcommand(lineage.get(1)).as_deref() == Some("submodule--helper")
+            }
             Some("worktree" | "submodule--helper") => true,
             // It moves a submodule's `.git` with its folder. Told to, it gives any file that name.
             Some("mv") => !lineage[0].argv.iter().any(|word| is_dot_git(word.as_ref())),
@@ -93,7 +83,7 @@ impl RealGit {
 
     /// Only `git worktree` has a reason to write a `commondir`.
     pub fn manages_worktrees(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first()) == Some("worktree")
+        self.subcommand(actor.lineage().first()).as_deref() == Some("worktree")
     }
 
     /// A program called git that no session could have written.
@@ -108,19 +98,8 @@ impl RealGit {
         })
     }
 
-    fn subcommand<'a>(&self, process: Option<&'a Ancestor>) -> Option<&'a str> {
-        let mut words = process.filter(|process| self.runs(process))?.argv.iter();
-        let called = Path::new(words.next()?).file_name()?.to_str()?;
-        if let Some(name) = called.strip_prefix("git-") {
-            return Some(name);
-        }
-        loop {
-            match words.next()?.to_str()? {
-                option if WITH_VALUE.contains(&option) => drop(words.next()),
-                option if option.starts_with('-') => {}
-                name => return Some(name),
-            }
-        }
+    fn subcommand(&self, process: Option<&Ancestor>) -> Option<String> {
+        zapbox_git::command_line::subcommand(&process.filter(|it| self.runs(it))?.argv)
     }
 }
 

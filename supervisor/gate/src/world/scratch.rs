@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use zapbox_base::paths;
+use zapbox_git as git;
 use zapbox_sandbox::files::{Actor, Areas};
 
-use super::{git, lineage};
+use super::lineage;
 
 /// The kernel stamps files from a clock that may be this far behind the one that dates processes.
 const TICK: Duration = Duration::from_millis(10);

@@ -4,9 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use zapbox_base::Shown;
+use zapbox_git as git;
 use zapbox_policy::Subject;
-
-use super::git;
 
 /// Counting further would hold up the question.
 const MOST_COUNTED: usize = 20_000;

@@ -1,15 +1,21 @@
-//! Git's settings, or none at all if any line of them is in doubt.
+//! The one reader of git's configuration files.
+
+mod syntax;
 
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_profiles::git_config;
+
+pub use syntax::{Malformed, Setting, parse, render};
 
 const LARGEST_FILE: u64 = 1 << 20;
+/// Ends a circle of includes.
+const MOST_FILES: usize = 64;
 
 /// Settings by full name, such as `remote.origin.url`. Only the middle part keeps its case.
+/// There are none at all if any line is in doubt.
 #[derive(Debug, Default)]
-pub(crate) struct Config(Vec<(String, String)>);
+pub struct Config(Vec<(String, String)>);
 
 impl Config {
     /// Absent files hold nothing. Includes are listed like any setting, and not followed.
@@ -28,7 +34,7 @@ impl Config {
     }
 
     fn parse(&mut self, text: &str) -> Option<()> {
-        for entry in git_config::parse_plain(text)? {
+        for entry in syntax::parse_plain(text)? {
             let name = entry.name();
             self.0
                 .push((name, entry.value.unwrap_or("true".to_owned())));
@@ -47,6 +53,31 @@ impl Config {
             .filter(move |(key, _)| *key == name)
             .map(|(_, value)| value)
     }
+}
+
+/// `files` and all that they include, whatever the condition, and then the hooks' folders that they name.
+pub fn files_and_hooks(mut files: Vec<PathBuf>, home: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let mut hooks = Vec::new();
+    for index in 0..MOST_FILES {
+        let Some(file) = files.get(index).cloned() else {
+            break;
+        };
+        let text = paths::settings(&file).unwrap_or_default();
+        // Even past a mistake, which the owner may mend while the session runs.
+        for setting in parse(&text).unwrap_or_else(|malformed| malformed.readable) {
+            let Some(value) = setting.value.as_ref().filter(|value| !value.is_empty()) else {
+                continue;
+            };
+            let path = paths::expand_home(value.as_ref(), home);
+            if setting.is_include() {
+                files.push(file.with_file_name("").join(path));
+            } else if setting.section == "core" && setting.key == "hookspath" {
+                hooks.push(path);
+            }
+        }
+    }
+    files.truncate(MOST_FILES);
+    (files, hooks)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::iter::{self, Peekable};
 use std::str::Chars;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entry {
+pub struct Setting {
     /// In lower case, as is `key`.
     pub section: String,
     pub subsection: Option<String>,
@@ -14,7 +14,11 @@ pub struct Entry {
     pub value: Option<String>,
 }
 
-impl Entry {
+impl Setting {
+    pub fn is_include(&self) -> bool {
+        self.key == "path" && matches!(&*self.section, "include" | "includeif")
+    }
+
     /// As git names it, such as `remote.origin.url`.
     pub fn name(&self) -> String {
         match &self.subsection {
@@ -28,7 +32,7 @@ impl Entry {
 #[derive(Debug, PartialEq)]
 pub struct Malformed {
     /// The other lines. They never show that a setting is absent, so no permission may rest on them.
-    pub readable: Vec<Entry>,
+    pub readable: Vec<Setting>,
 }
 
 /// Every entry carries its header, so a long one would multiply.
@@ -40,7 +44,7 @@ const BLANKS: [char; 3] = [' ', '\t', '\r'];
 type Input<'a> = Peekable<Chars<'a>>;
 
 /// The settings in order. Includes are listed like any other, and not followed.
-pub fn parse(text: &str) -> Result<Vec<Entry>, Malformed> {
+pub fn parse(text: &str) -> Result<Vec<Setting>, Malformed> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut input = text.chars().peekable();
     let mut header = None;
@@ -76,7 +80,7 @@ pub fn parse(text: &str) -> Result<Vec<Entry>, Malformed> {
 
 /// For text that a session may have written: only the plain form that git itself writes, with a
 /// header or one whole setting on each line. That leaves no room to read it otherwise than git.
-pub fn parse_plain(text: &str) -> Option<Vec<Entry>> {
+pub fn parse_plain(text: &str) -> Option<Vec<Setting>> {
     let is_plain = |line: &str| match line.strip_prefix('[') {
         Some(header) => (header.strip_suffix(']')).is_some_and(|it| !it.contains([']', '\\'])),
         None => {
@@ -100,11 +104,11 @@ fn skip_blanks(input: &mut Input) -> bool {
     iter::from_fn(|| input.next_if(|&c| c == ' ' || c == '\t')).count() > 0
 }
 
-fn parse_header(input: &mut Input) -> Option<Entry> {
+fn parse_header(input: &mut Input) -> Option<Setting> {
     input.next_if_eq(&'[')?;
-    let mut header = Entry {
+    let mut header = Setting {
         section: parse_name(input, "-.")?,
-        ..Entry::default()
+        ..Setting::default()
     };
     if skip_blanks(input) {
         input.next_if_eq(&'"')?;
@@ -122,7 +126,7 @@ fn parse_header(input: &mut Input) -> Option<Entry> {
     (length <= LONGEST_HEADER).then_some(header)
 }
 
-fn parse_setting(input: &mut Input, header: &Entry) -> Option<Entry> {
+fn parse_setting(input: &mut Input, header: &Setting) -> Option<Setting> {
     input.peek().filter(|c| c.is_ascii_alphabetic())?;
     let key = parse_name(input, "-")?;
     skip_blanks(input);
@@ -131,7 +135,7 @@ fn parse_setting(input: &mut Input, header: &Entry) -> Option<Entry> {
         Some('=') => Some(parse_value(input)?),
         Some(_) => return None,
     };
-    Some(Entry {
+    Some(Setting {
         key,
         value,
         ..header.clone()
@@ -165,7 +169,7 @@ fn parse_value(input: &mut Input) -> Option<String> {
     (!quoted).then_some(value)
 }
 
-pub fn render(entries: &[Entry]) -> String {
+pub fn render(entries: &[Setting]) -> String {
     let quote = |text: &str| {
         format!(
             "\"{}\"",

@@ -4,22 +4,11 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use zapbox_git::command_line::{GlobalOption, dashed, take_subcommand};
+
 use super::{git_alias, launcher};
 use crate::arguments::{Arguments, split_at, strip_prefix};
 use crate::{Command, Repository};
-
-/// The global options that take the next word, unless `=` attaches their value.
-const VALUED: [&str; 9] = [
-    "-C",
-    "-c",
-    "--git-dir",
-    "--work-tree",
-    "--namespace",
-    "--config-env",
-    "--super-prefix",
-    "--attr-source",
-    "--shallow-file",
-];
 
 /// Settings with these in their name can send a push somewhere else.
 const ROUTING: [&str; 5] = ["remote", "url.", "include", "branch.", "worktree"];
@@ -38,11 +27,6 @@ pub(crate) struct Git<'a> {
     settings: HashMap<String, String>,
     /// A subcommand that may be an alias which nobody has looked up.
     unknown: Option<String>,
-}
-
-/// The subcommand in a name such as `git-push`.
-pub(super) fn dashed(program: &OsStr) -> Option<&OsStr> {
-    strip_prefix(program, "git-")
 }
 
 impl<'a> Git<'a> {
@@ -114,30 +98,20 @@ impl<'a> Git<'a> {
     }
 
     fn take_global_options(&mut self) {
-        while let Some(word) = self
-            .words
-            .pop_front_if(|word| strip_prefix(word, "-").is_some())
-        {
-            let (name, attached) = split_at(&word, b'=');
-            self.globals.push(name.to_owned());
-            match name.to_str().unwrap_or_default() {
-                // git turns these into subcommands, so `git --help push` pushes nothing.
-                "--help" | "-h" => self.words.push_front("help".into()),
-                "--version" | "-v" => self.words.push_front("version".into()),
-                "--bare" => {
-                    self.repository
-                        .git_dir
-                        .get_or_insert(self.repository.folder.clone());
-                    self.setup.push(word);
-                }
-                name if VALUED.contains(&name) => {
-                    let value = attached
-                        .map(OsStr::to_owned)
-                        .or_else(|| self.words.pop_front());
-                    self.globals.extend(value.clone());
-                    self.apply(name, value.unwrap_or_default());
-                }
-                _ => {}
+        let mut words = std::iter::from_fn(|| self.words.pop_front());
+        let (options, subcommand) = take_subcommand(&mut words);
+        if let Some(subcommand) = subcommand {
+            self.words.push_front(subcommand);
+        }
+        for GlobalOption { name, value } in options {
+            self.globals.push(name.clone());
+            self.globals.extend(value.clone());
+            if let Some(value) = value {
+                self.apply(&name.to_string_lossy(), value);
+            } else if name == "--bare" {
+                let folder = self.repository.folder.clone();
+                self.repository.git_dir.get_or_insert(folder);
+                self.setup.push(name);
             }
         }
     }

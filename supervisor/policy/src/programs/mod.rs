@@ -60,7 +60,7 @@ pub(crate) fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
 
 pub(crate) fn is_known(name: &OsStr) -> bool {
     KNOWN.iter().any(|known| name == *known)
-        || git::dashed(name).is_some()
+        || zapbox_git::command_line::dashed(name).is_some()
         || launcher::is_launcher(name)
 }
 

@@ -9,7 +9,7 @@ use zapbox_base::paths::spellings;
 use zapbox_base::resolved;
 use zapbox_gate::network::Mode;
 use zapbox_policy::{PathRule, Policy};
-use zapbox_profiles::{Later, git_config, read_text};
+use zapbox_profiles::Later;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
@@ -32,8 +32,6 @@ const IN_GIT_FOLDER: [&str; 12] = [
     "modules/**/commondir",
 ];
 const POLICY: &str = ".zapbox.toml";
-/// Ends a circle of includes.
-const MOST_CONFIGS: usize = 64;
 
 /// The session's boundary on macOS.
 pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
@@ -106,27 +104,9 @@ fn named_by_git(plan: &Plan, later: &Later) -> Vec<PathBuf> {
         .chain([plan.project.join(".git")]);
     let mut configs = later.git_configs.clone();
     configs.extend(git_folders.map(|folder| folder.join("config")));
-    let mut hooks = Vec::new();
-    for index in 0..MOST_CONFIGS {
-        let Some(file) = configs.get(index).cloned() else {
-            break;
-        };
-        let text = read_text(&file).unwrap_or_default();
-        for entry in git_config::parse(&text).unwrap_or_else(|malformed| malformed.readable) {
-            let Some(value) = entry.value.filter(|value| !value.is_empty()) else {
-                continue;
-            };
-            let path = plan.folders.expand(value.as_ref());
-            match (&*entry.section, &*entry.key) {
-                ("core", "hookspath") => hooks.push(plan.project.join(path)),
-                ("include" | "includeif", "path") => {
-                    configs.push(file.with_file_name("").join(path));
-                }
-                _ => {}
-            }
-        }
-    }
-    [configs, hooks].concat()
+    let (mut files, hooks) = zapbox_git::config::files_and_hooks(configs, &plan.folders.home);
+    files.extend(hooks.iter().map(|folder| plan.project.join(folder)));
+    files
 }
 
 fn path_rule(plan: &Plan, policy: &Policy, rule: &PathRule) -> Vec<Guarded> {

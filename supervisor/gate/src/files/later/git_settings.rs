@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use zapbox_git::Config;
+
 use super::guard::Unreadable;
-use crate::world::git::Config;
 
 /// By section and last part, whatever lies between. `*` is any.
 const PROGRAMS: &[(&str, &[&str])] = &[

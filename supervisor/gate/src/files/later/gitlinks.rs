@@ -10,6 +10,7 @@ use std::sync::Mutex;
 
 use zapbox_base::Shown;
 use zapbox_base::paths;
+use zapbox_git as git;
 use zapbox_sandbox::files::{Change, Effect, Kind};
 
 use super::folded::Folded;
@@ -17,7 +18,6 @@ use super::git_folders::{CONFIGS, runs_program};
 use super::submodules::{Submodules, git_folders_of, gitlinks_in};
 use crate::files::git_files::{IsOutput, Rewrite};
 use crate::lock;
-use crate::world::git;
 
 pub struct Gitlinks {
     project: PathBuf,

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use zapbox_base::paths;
+use zapbox_git::{self as git, GitFolder};
 
 use super::folded::{Folded, position};
 use crate::files::git_files::IsOutput;
-use crate::world::git::{self, GitFolder};
 
 /// An index that the owner or another session changes is noticed within this time.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);

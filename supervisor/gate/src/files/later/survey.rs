@@ -7,15 +7,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_profiles::git_config;
+use zapbox_git::GitFolder;
 
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
 use super::listed::Listed;
-use crate::world::git::GitFolder;
 
-/// Ends a circle of includes.
-const MOST_CONFIGS: usize = 64;
 /// Beyond this, folders are looked at anew, so that memory stays level while they come and go.
 const MOST_SEEN: usize = 256;
 
@@ -123,28 +120,10 @@ impl Survey {
     }
 
     /// Guards these files and all that they include, whatever the condition. Returns their hooks' folders.
-    fn read_configs(&mut self, mut files: Vec<PathBuf>, listed: &Listed) -> Vec<PathBuf> {
-        let mut hooks = Vec::new();
-        for _ in 0..MOST_CONFIGS {
-            let Some(file) = files.pop() else { break };
+    fn read_configs(&mut self, files: Vec<PathBuf>, listed: &Listed) -> Vec<PathBuf> {
+        let (files, hooks) = zapbox_git::config::files_and_hooks(files, &listed.home);
+        for file in files {
             self.add(&file, &Guard::git_config(), listed);
-            let text = paths::settings(&file).unwrap_or_default();
-            // Even past a mistake, which the owner may mend while the session runs.
-            for entry in git_config::parse(&text).unwrap_or_else(|malformed| malformed.readable) {
-                let value = entry.value.unwrap_or_default();
-                let named = match Path::new(&value).strip_prefix("~") {
-                    Ok(rest) => listed.home.join(rest),
-                    Err(_) => PathBuf::from(&value),
-                };
-                match (&*entry.section, &*entry.key) {
-                    _ if value.is_empty() => {}
-                    ("core", "hookspath") => hooks.push(named),
-                    ("include" | "includeif", "path") => {
-                        files.push(file.with_file_name("").join(named))
-                    }
-                    _ => {}
-                }
-            }
         }
         hooks
     }
