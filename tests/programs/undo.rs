@@ -190,3 +190,31 @@ fn an_only_copy_is_synced_before_it_is_overwritten_and_syncs_are_batched() {
         .count();
     assert!(syncs < 25, "{syncs} syncs");
 }
+
+#[test]
+fn what_the_session_left_in_a_log_is_its_change_after_a_reader_has_merged_it() {
+    let scratch = with_database("wal");
+    let unmerged = |text| ["sqlite3", "db", ".dbconfig no_ckpt_on_close on", text];
+    scratch.session(unmerged("delete from t")).run().succeeds();
+    assert_eq!(sql(&scratch, ROWS), "ok ");
+    undo(&scratch).exits(1).shows("leave     db");
+    scratch
+        .zapbox(["undo", "--yes", "--force"])
+        .run()
+        .succeeds();
+    assert_eq!(sql(&scratch, ROWS), "ok old ");
+
+    scratch
+        .bare(unmerged("insert into t values('owner')"))
+        .run()
+        .succeeds();
+    scratch
+        .session(["sqlite3", "db", "delete from t"])
+        .run()
+        .succeeds();
+    scratch
+        .zapbox(["undo", "--yes", "--", "db"])
+        .run()
+        .succeeds();
+    assert_eq!(sql(&scratch, ROWS), "ok old owner ");
+}

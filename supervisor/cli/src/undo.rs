@@ -1,16 +1,30 @@
 //! `zapbox diff` and `zapbox undo`.
 
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Args;
-use zapbox_session::Error;
-use zapbox_session::undo::{Selection, diff, undo};
+use zapbox_base::Folders;
+use zapbox_session::config::current_project;
+use zapbox_session::undo::{Chosen, Report, Selection, diff, undo};
+use zapbox_session::{Error, say};
 
 use crate::config::confirm;
 use crate::out;
 
-const SESSION: &str = "The session's id, or any unique prefix of it [default: the latest in this project that changed something]";
-const PROJECT: &str = "Take the latest session of this project, and read paths from its top";
+const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+struct Changes {
+    /// The session's id, or any unique prefix of it [default: the latest in this project that changed something]
+    session: Option<String>,
+    /// Take the latest session of this project, and read paths from its top
+    #[arg(long, value_name = "DIR", conflicts_with = "session")]
+    project: Option<PathBuf>,
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -18,19 +32,14 @@ const PROJECT: &str = "Take the latest session of this project, and read paths f
   zapbox diff --stat 7c21
   zapbox diff --project ~/projects/app -- src")]
 pub struct Diff {
-    #[arg(help = SESSION)]
-    session: Option<String>,
     /// List the paths, without their lines
     #[arg(long)]
     stat: bool,
     /// Show only what changed after this checkpoint; `--stat` numbers them
     #[arg(long, value_name = "CHECKPOINT")]
     from: Option<usize>,
-    #[arg(long, value_name = "DIR", help = PROJECT, conflicts_with = "session")]
-    project: Option<PathBuf>,
-    /// Show only these files and folders
-    #[arg(last = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    changes: Changes,
 }
 
 #[derive(Args)]
@@ -41,8 +50,6 @@ Examples:
   zapbox undo --to 2
   zapbox undo --yes 7c21 -- src/main.rs")]
 pub struct Undo {
-    #[arg(help = SESSION)]
-    session: Option<String>,
     /// Do not ask first
     #[arg(long)]
     yes: bool,
@@ -52,22 +59,54 @@ pub struct Undo {
     /// Go back only to this checkpoint; `zapbox diff --stat` numbers them
     #[arg(long, value_name = "CHECKPOINT")]
     to: Option<usize>,
-    #[arg(long, value_name = "DIR", help = PROJECT, conflicts_with = "session")]
-    project: Option<PathBuf>,
-    /// Undo only these files and folders
-    #[arg(last = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+impl Changes {
+    fn select(self, folders: &Folders, checkpoint: Option<usize>) -> Result<Selection, Error> {
+        if std::env::var_os("ZAPBOX_SESSION").is_some() {
+            zapbox_session::open_store()?;
+        }
+        let unfound = |cause| Error::Undo(format!("cannot find the project's folder: {cause}"));
+        let project = self
+            .project
+            .map(|it| it.canonicalize())
+            .transpose()
+            .map_err(unfound)?;
+        let paths = self
+            .paths
+            .iter()
+            .map(|path| path::absolute(project.clone().unwrap_or_default().join(path)));
+        Ok(Selection {
+            paths: paths.collect::<Result<_, _>>().map_err(unfound)?,
+            session: match (self.session, project) {
+                (Some(id), _) => Chosen::Id(id),
+                (None, Some(project)) => Chosen::LatestIn(project),
+                (None, None) => Chosen::LatestIn(current_project(folders)?),
+            },
+            checkpoint: checkpoint.unwrap_or(0),
+        })
+    }
 }
 
 impl Diff {
     pub fn execute(self) -> Result<(), Error> {
-        let selection = Selection {
-            session: self.session,
-            project: self.project,
-            checkpoint: self.from.unwrap_or(0),
-            paths: self.paths,
-        };
-        diff(&selection, self.stat)
+        let folders = &Folders::find()?;
+        match diff(
+            folders,
+            &self.changes.select(folders, self.from)?,
+            self.stat,
+        ) {
+            Ok(report) => report
+                .heading
+                .iter()
+                .chain(&report.lines)
+                .for_each(out::line),
+            Err(Error::NoChanges(why)) => say(why),
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 }
 
@@ -75,21 +114,44 @@ impl Undo {
     /// Exits 1 if anything was left as it is.
     pub fn execute(self) -> Result<u8, Error> {
         out::carry_on();
-        let selection = Selection {
-            session: self.session,
-            project: self.project,
-            checkpoint: self.to.unwrap_or(0),
-            paths: self.paths,
-        };
-        let is_whole = undo(&selection, self.force, |question| {
-            match self.yes.then_some(true).or_else(|| confirm(question)) {
-                Some(true) => Ok(()),
-                Some(false) => Err(Error::Undo("nothing was undone".into())),
-                None => Err(Error::Undo(
-                    "nothing was undone, because there is no terminal to ask in; add --yes".into(),
-                )),
+        let folders = &Folders::find()?;
+        let selection = self.changes.select(folders, self.to)?;
+        let mut is_whole = false;
+        let preview = |report: &Report| {
+            let back = self
+                .to
+                .filter(|it| *it > 0)
+                .map(|it| format!("back to checkpoint {it}:"));
+            (report.heading.iter().chain(&back).chain(&report.lines)).for_each(out::line);
+            is_whole = report.is_whole && report.changes == 0;
+            let answer = match report.changes {
+                0 => Some(false),
+                _ => self
+                    .yes
+                    .then_some(true)
+                    .or_else(|| confirm(report.question())),
+            };
+            match answer {
+                Some(true) => return true,
+                Some(false) if is_whole => say("nothing to undo"),
+                Some(false) => say("nothing was undone"),
+                None => {
+                    say("nothing was undone, because there is no terminal to ask in; add --yes")
+                }
             }
-        })?;
+            false
+        };
+        let mut reported = None;
+        let progress = |done, all| {
+            if reported.get_or_insert_with(Instant::now).elapsed() > BETWEEN_REPORTS {
+                say(format!("undoing: {done} of {all} paths"));
+                reported = None;
+            }
+        };
+        if let Some(undone) = undo(folders, &selection, self.force, preview, progress)? {
+            undone.lines.iter().for_each(say);
+            is_whole = undone.is_whole;
+        }
         Ok(u8::from(!is_whole))
     }
 }

@@ -53,9 +53,15 @@ impl Plan<'_> {
                 .filter(|step| step.held.is_none())
                 .enumerate(),
         );
+        // A lock that the session's own git left behind goes with the rest.
+        let stale = steps
+            .iter()
+            .filter(|(_, step)| step.is_sessions && step.removes());
+        let stale: HashSet<_> = stale.map(|(_, step)| step.at.as_path()).collect();
         // In a folder that is about to move, a lock would move with it.
         let is_locked = |step: &Step| {
             step.role == Role::GitState
+                && !stale.contains(step.at.with_added_extension("lock").as_path())
                 && step.at == step.to
                 && step.now.stamp.shape() == Shape::File
         };
@@ -263,14 +269,13 @@ impl<'a> Undo<'a> {
         work: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         let is_others =
-            step.now.stamp.has_content() && !step.is_sessions && step.role != Role::Unkept;
-        let keep = |journal: &Journal| match step.role {
-            Role::Unkept => Ok(()),
-            _ if self.plan.frees_space && !is_others => {
+            step.now.stamp.has_content() && !step.is_sessions && step.role != Role::Built;
+        let keep = |journal: &Journal| match self.plan.frees_space && !is_others {
+            true => {
                 journal.skip(path);
                 Ok(())
             }
-            _ => journal
+            false => journal
                 .before(path, intent, None)
                 .and_then(|()| journal.sync()),
         };
@@ -280,10 +285,9 @@ impl<'a> Undo<'a> {
                 keep(it).map_err(|cause| cause.to_string())
             });
         // What a merge replaces is all in its result, and so is what git's files held.
-        let is_merged = matches!(step.then.source, crate::version::Source::Bytes(_))
-            || step.role == Role::GitState;
+        let is_merged = step.then.is_merged() || step.role == Role::GitState;
         let may_go =
-            self.plan.request.force || (self.plan.frees_space && (!is_others || is_merged));
+            self.plan.options.force || (self.plan.frees_space && (!is_others || is_merged));
         let done = match kept {
             Err(cause) if !may_go => Err(io::Error::other(format!(
                 "{cause}; --force goes on without one"

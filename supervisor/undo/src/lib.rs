@@ -23,7 +23,7 @@ pub use apply::Outcome;
 pub use disk::is_tools_folder;
 pub use history::{History, Journals};
 pub use journal::{Intent, Journal, Unsaved};
-pub use plan::{Plan, Request};
+pub use plan::{Plan, UndoOptions};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -54,6 +54,8 @@ pub enum Record {
     Dropped(u64),
     /// Further changes were let through with no room even to name them.
     Overflowed,
+    /// For a second from this time, a tool's own folder that the session made is changing.
+    Building(i128),
     Finished,
 }
 
@@ -64,6 +66,8 @@ pub struct Heading {
     pub project: Name,
     /// Set in the journal of an undo.
     pub undoes: Option<String>,
+    /// The checkpoint to which that undo goes back.
+    pub back_to: usize,
     /// Starts the CRC of every later frame. After damage the next frame is searched for, and without
     /// a secret the content of a file could pass for one.
     pub salt: u32,

@@ -70,6 +70,11 @@ impl Version {
         Version::new(stamp, Some(digest), Source::Bytes(bytes.into()))
     }
 
+    /// Whether [`Version::of_bytes`] made it.
+    pub fn is_merged(&self) -> bool {
+        matches!(self.source, Source::Bytes(_)) && self.digest.is_some()
+    }
+
     pub fn is_missing(&self) -> bool {
         self.stamp.content_size() > 0 && matches!(self.source, Source::Missing | Source::Damaged)
     }

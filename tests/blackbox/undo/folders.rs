@@ -238,3 +238,66 @@ fn names_of_one_file_inside_the_project_stay_joined() {
         .run()
         .prints("old\nold\n2\na\nb\n");
 }
+
+#[test]
+fn an_edit_through_a_link_that_the_session_made_is_undone() {
+    for script in [
+        "ln src/r1 h; echo x >> h",
+        "ln src/r1 h; mv h i; echo x > i; rm i",
+        "mkdir node_modules; ln src/r1 node_modules/h; echo x > node_modules/h",
+        "cp -al src copy; echo x > copy/r1",
+    ] {
+        let scratch = with_results("src");
+        let before = tree(&scratch);
+        scratch.sh(script).run().succeeds();
+        assert!(scratch.read("src/r1").ends_with("x\n"), "{script}");
+        undo(&scratch, &[]).succeeds();
+        assert_eq!(tree(&scratch), before, "{script}");
+    }
+}
+
+#[test]
+fn what_someone_else_put_in_a_tools_folder_that_the_session_made_stays() {
+    let scratch = Scratch::new();
+    scratch.write("notes", "mine");
+    let mut session = super::owners::Open::start(&scratch, &[]);
+    session.run("mkdir -p node_modules/a; touch node_modules/a/index.js; sleep 2.1");
+    scratch
+        .bare_sh("mv notes node_modules; echo mine > node_modules/a/patch")
+        .run()
+        .succeeds();
+    session.end();
+    undo(&scratch, &[])
+        .exits(1)
+        .shows("leave     node_modules/");
+    scratch
+        .bare_sh("rm node_modules/notes node_modules/a/patch")
+        .run()
+        .succeeds();
+    let undone = undo(&scratch, &[]);
+    assert!(!scratch.exists("node_modules"));
+    undo(&scratch, &[super::id_of_undo(undone.succeeds())]).succeeds();
+    assert!(scratch.exists("node_modules/a/index.js"));
+}
+
+#[test]
+fn an_ignored_build_folder_hides_no_bulk_delete_and_no_tracked_file() {
+    for (folder, script) in [
+        ("src", "mv src build; rm -r build"),
+        ("src", "mkdir build; mv src/* build; rm build/*"),
+        ("build/site/node_modules", "rm -r build/site/node_modules"),
+    ] {
+        let scratch = with_results(folder);
+        scratch.write(".gitignore", "/build\n");
+        scratch
+            .bare_sh("cd build/site && git init -q && git add .")
+            .run();
+        let before = tree(&scratch);
+        let outcome = scratch.sh(script).answering(Answer::Approve);
+        outcome
+            .succeeds()
+            .asks(&["floor:bulk-delete"][..usize::from(folder == "src")]);
+        undo(&scratch, &[]).succeeds();
+        assert_eq!(tree(&scratch), before, "{script}");
+    }
+}

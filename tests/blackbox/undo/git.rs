@@ -215,3 +215,65 @@ fn the_diff_takes_paths_and_a_project() {
         diff.run().succeeds().shows("+one").never_says("two");
     }
 }
+
+#[test]
+fn one_git_that_makes_two_commits_has_a_checkpoint_between_them() {
+    let scratch = with_a_commit();
+    let prepare = "git switch -c side; for n in one two; do touch $n; git add $n; git commit -m $n; done; git switch main; git commit --allow-empty -m second";
+    scratch.bare_sh(prepare).run().succeeds();
+    session(&scratch, "git cherry-pick main..side");
+    undo(&scratch, &["--to", "1"]).succeeds();
+    assert_state(&scratch, "one second first", "");
+    scratch.bare_sh("find .git -name '*.lock'").run().prints("");
+}
+
+#[test]
+fn a_checkpoint_in_the_middle_of_a_git_command_brings_back_no_lock() {
+    let scratch = with_a_commit();
+    let script = "git update-ref refs/heads/main $(git commit-tree -p HEAD -m new HEAD:)";
+    let outcome = scratch
+        .sh(script)
+        .answering(zapbox_test_support::Answer::Approve);
+    outcome.succeeds().asks(&["floor:git-commit"]);
+    undo(&scratch, &["--to", "1"]).succeeds();
+    assert_state(&scratch, "first", "");
+    scratch.bare_sh("find .git -name '*.lock'").run().prints("");
+}
+
+#[test]
+fn a_lock_that_the_sessions_git_left_behind_goes_with_the_rest() {
+    let scratch = with_a_commit();
+    session(&scratch, "touch new; git add new; touch .git/index.lock");
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists(".git/index.lock"));
+    assert_state(&scratch, "first", "");
+}
+
+#[test]
+fn rejected_work_that_the_owner_has_staged_is_named() {
+    let scratch = with_a_commit();
+    session(&scratch, "echo rejected >> a; touch new unstaged");
+    scratch
+        .bare_sh("touch mine; git add a new mine")
+        .run()
+        .succeeds();
+    let undone = undo(&scratch, &[]);
+    undone
+        .exits(1)
+        .shows("leave     a  (it stays staged")
+        .shows("leave     new  (it stays staged");
+    undone.never_says("mine").never_says("leave     unstaged");
+    assert_state(&scratch, "first", "MM a\nA  mine\nAD new");
+}
+
+#[test]
+fn what_was_taken_further_back_is_not_brought_forward_to_a_checkpoint() {
+    let scratch = with_a_commit();
+    session(
+        &scratch,
+        "echo 1 >> a; mv a b; git add .; git commit -qm one; touch c",
+    );
+    undo(&scratch, &["--", "a"]).succeeds();
+    undo(&scratch, &["--to", "1"]).succeeds();
+    scratch.bare_sh("ls; cat a").run().prints("a\nfirst\n");
+}

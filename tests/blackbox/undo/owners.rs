@@ -247,3 +247,65 @@ fn a_file_that_a_program_is_writing_is_left_until_it_is_closed() {
     zapbox_test_support::wait_until("the close", || undo(&scratch, &[]).code == 0);
     assert_eq!(scratch.read("log"), "old\n");
 }
+
+#[test]
+fn an_edit_that_leaves_a_backup_is_shown_and_merged_as_an_edit() {
+    let scratch = Scratch::new();
+    scratch.write("f", lines(&[]));
+    scratch.sh("sed -i.bak 2s/.*/agent/ f").run().succeeds();
+    scratch.bare_sh(&editors(28, "owner")[0]).run().succeeds();
+    scratch
+        .zapbox(["diff"])
+        .run()
+        .shows("modified  f  (+1 -1)")
+        .shows("added     f.bak");
+    undo(&scratch, &[]).succeeds();
+    assert!(scratch.read("f") == lines(&[(28, "owner")]) && !scratch.exists("f.bak"));
+}
+
+#[test]
+fn a_new_file_of_the_owners_is_not_given_an_older_wider_mode() {
+    let scratch = Scratch::new();
+    scratch.write("f", "old");
+    scratch.sh("chmod 600 f").run().succeeds();
+    scratch
+        .bare_sh("umask 77; echo private > g; mv g f")
+        .run()
+        .succeeds();
+    undo(&scratch, &[]).exits(1);
+    scratch.bare_sh("stat -c %a f").run().prints("600\n");
+}
+
+#[test]
+fn a_folder_does_not_move_under_a_program_that_is_writing_in_it() {
+    let scratch = Scratch::new();
+    scratch.write("data/db", "rows");
+    scratch.sh("mv data moved").run().succeeds();
+    let mut writer = scratch
+        .bare_sh("exec 3<> moved/db; echo open; exec sleep 600")
+        .spawn();
+    writer.first_line();
+    undo(&scratch, &[])
+        .exits(1)
+        .shows("moved/  (a program has it open");
+    writer.signal(zapbox_test_support::Signal::SIGKILL);
+    writer.finish();
+    undo(&scratch, &[]).succeeds();
+    assert_eq!(scratch.read("data/db"), "rows");
+}
+
+#[test]
+fn a_database_that_is_only_read_is_kept_once() {
+    let scratch = Scratch::new();
+    scratch.configure("[undo]\nmax_size = \"1 MiB\"");
+    scratch.write("db", vec![1; 300 << 10]);
+    let script =
+        "for n in $(seq 6); do true 3<> db; git commit -q --allow-empty -m $n; done; echo >> db";
+    let session = scratch.sh(script).options(super::git::MAY_COMMIT);
+    session
+        .answering(zapbox_test_support::Answer::Deny)
+        .succeeds()
+        .asks(&[]);
+    undo(&scratch, &["--to", "3"]).succeeds();
+    assert_eq!(fs::read(scratch.path("db")).unwrap(), vec![1; 300 << 10]);
+}

@@ -1,12 +1,11 @@
 //! The other names that a file had when the session began. A name that the session makes is
 //! judged as it is made.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::SystemTime;
 
 use zapbox_policy::Policy;
 use zapbox_sandbox::files::{Before, Change, Effect, Kind};
@@ -28,9 +27,8 @@ pub struct Aliases {
     /// The links at the top of the project that a path rule guards, and where each leads.
     guarded_links: OnceLock<Vec<(PathBuf, PathBuf)>>,
     hard_links: OnceLock<HashMap<(u64, u64), Vec<PathBuf>>>,
-    /// The files that the session has linked, with how many names each had then, all inside, and
-    /// its birth, since an inode's number is soon reused.
-    linked: Mutex<HashMap<Inode, (u64, Option<SystemTime>)>>,
+    /// The names that the session has given. Any may be gone by now.
+    linked: Mutex<HashMap<Inode, BTreeSet<PathBuf>>>,
 }
 
 impl Aliases {
@@ -63,43 +61,73 @@ impl Aliases {
         names
     }
 
-    pub fn note_links(&self, changes: &[Change], is_output: IsOutput, policy: &Policy) {
-        if let Some((path, Effect::Link, Some(file))) =
-            changes.first().map(|it| (&it.path, it.effect, it.before))
-            && (file.links == 1 || self.are_all_inside(path, file, is_output, policy))
-        {
-            let mut linked = lock(&self.linked);
-            if linked.len() >= MOST_LINKED {
-                linked.clear();
+    /// Follows the names that the session gives to files, by a link or by a rename.
+    pub fn note_names(&self, changes: &[Change]) {
+        let mut top = None;
+        for change in changes {
+            top = change
+                .renamed_to
+                .as_deref()
+                .map(|to| (&change.path, to))
+                .or(top);
+            let new = match (change.effect, change.before, changes) {
+                (Effect::Link, Some(_), [_, put]) => Some(put.path.clone()),
+                (Effect::MoveAway, Some(file), _) if file.kind == Kind::File && file.links > 1 => {
+                    top.and_then(|(from, to)| {
+                        Some(
+                            to.iter()
+                                .chain(change.path.strip_prefix(from).ok()?)
+                                .collect(),
+                        )
+                    })
+                }
+                _ => None,
+            };
+            if let Some((file, new)) = change.before.zip(new) {
+                let mut linked = lock(&self.linked);
+                if linked.len() >= MOST_LINKED {
+                    linked.clear();
+                }
+                let names = linked.entry((file.device, file.inode)).or_default();
+                names.retain(|name| is_name_of(name, file));
+                names.extend([change.path.clone(), new]);
             }
-            linked.insert((file.device, file.inode), (file.links + 1, born(path)));
         }
     }
 
-    /// Whether every name of this file is known to lie in the project.
-    pub fn are_all_inside(
+    /// The other names that the file at `path` is known to have in the project now.
+    pub fn other_names(
         &self,
         path: &Path,
         file: Before,
         is_output: IsOutput,
         policy: &Policy,
-    ) -> bool {
+    ) -> BTreeSet<PathBuf> {
         let inode = (file.device, file.inode);
-        let linked = lock(&self.linked).get(&inode).copied();
-        let is_same = |birth| born(path).is_none_or(|now| Some(now) == birth);
-        linked.is_some_and(|(names, birth)| file.links <= names && is_same(birth))
-            || (!path.parent().is_some_and(is_output) && {
-                let all = self
-                    .hard_links
-                    .get_or_init(|| hard_links(is_output, policy));
-                all.get(&inode)
-                    .is_some_and(|names| file.links <= names.len() as u64)
-            })
+        let mut names = lock(&self.linked).get(&inode).cloned().unwrap_or_default();
+        names.retain(|name| name != path && is_name_of(name, file));
+        if names.len() as u64 + 1 < file.links && !path.parent().is_some_and(is_output) {
+            let found = self
+                .hard_links
+                .get_or_init(|| hard_links(is_output, policy))
+                .get(&inode);
+            names.extend(
+                found
+                    .into_iter()
+                    .flatten()
+                    .filter(|name| *name != path && is_name_of(name, file))
+                    .cloned(),
+            );
+        }
+        names
     }
 }
 
-fn born(path: &Path) -> Option<SystemTime> {
-    zapbox_sandbox::born(path, &fs::symlink_metadata(path).ok()?)
+/// Through no link, by which one name could pass for two.
+fn is_name_of(path: &Path, file: Before) -> bool {
+    let is_real = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
+    fs::symlink_metadata(path).is_ok_and(|it| (it.dev(), it.ino()) == (file.device, file.inode))
+        && path.parent().is_some_and(is_real)
 }
 
 fn guarded_links(policy: &Policy) -> Vec<(PathBuf, PathBuf)> {

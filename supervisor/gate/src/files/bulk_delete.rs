@@ -2,7 +2,6 @@
 
 use zapbox_sandbox::files::{Actor, Change, Effect};
 
-use super::output::Folder;
 use super::{BULK_DELETE, Files, Objection, is_folder};
 use crate::{Gate, lock};
 
@@ -23,7 +22,7 @@ impl Gate {
                 change.effect,
                 Effect::Remove | Effect::Write | Effect::Put(_)
             ) && change.before.is_some()
-                && files.folder_around(&change.path) != Folder::IgnoredOutput
+                && !files.is_rebuilt(&change.path)
                 && files.is_journaled(&change.path)
                 && files.journal.is_older(&change.path)
         };

@@ -58,6 +58,16 @@ impl Files {
         })
     }
 
+    /// Whether this lies in ignored build output, and was not moved there from elsewhere.
+    pub(super) fn is_rebuilt(&self, path: &Path) -> bool {
+        let is_ignored = |path: &Path| self.folder_around(path) == Folder::IgnoredOutput;
+        is_ignored(path)
+            && self
+                .journal
+                .origin(path)
+                .is_none_or(|origin| is_ignored(&origin))
+    }
+
     pub(super) fn end_call(&self, succeeded: bool) {
         let mut state = lock(&self.journaling.state);
         self.journal
@@ -84,10 +94,12 @@ impl Files {
 
     fn note_unkept(&self, path: &Path) {
         let top = self.output.top(path, Folder::Disposable, &self.journal);
-        if let Some(top) = top.filter(|top| self.journal.is_older(top))
-            && lock(&self.journaling.state).unkept.insert(top.to_owned())
-        {
-            self.journal.note_unkept(top);
+        match top {
+            Some(top) if !self.journal.is_older(top) => self.journal.note_building(),
+            Some(top) if lock(&self.journaling.state).unkept.insert(top.to_owned()) => {
+                self.journal.note_unkept(top)
+            }
+            _ => {}
         }
     }
 }
@@ -128,14 +140,33 @@ impl Gate {
                 files.journal.release_deleted();
             }
         }
-        for change in changes.iter().filter(is_announced) {
+        // A change in place is a change under each of the file's names.
+        let is_in_place = |it: &&Change| {
+            matches!(
+                it.effect,
+                Effect::Write | Effect::Mode(_) | Effect::Metadata
+            )
+        };
+        let shared = changes
+            .iter()
+            .filter(is_in_place)
+            .filter_map(|it| Some((it, it.before?)));
+        let shared = shared.filter(|(_, file)| file.kind == Kind::File && file.links > 1);
+        let twins = Vec::from_iter(shared.flat_map(|(change, file)| {
+            let names = self.other_names(files, &change.path, file).into_iter();
+            names.map(|path| Change {
+                path,
+                ..change.clone()
+            })
+        }));
+        for change in changes.iter().filter(is_announced).chain(&twins) {
             let (path, intent) = (&change.path, files.intent(change));
             if !is_kept(path) {
                 files.note_unkept(path);
                 continue;
             }
             self.note_commit(files, actor, change, changes);
-            let command = command.filter(|_| files.folder_around(path) != Folder::IgnoredOutput);
+            let command = command.filter(|_| !files.is_rebuilt(path));
             let kept = match lets_go && intent == Intent::Unlink && change.effect == Effect::Remove
             {
                 true => {

@@ -13,7 +13,7 @@ mod real_git;
 mod refusals;
 mod tasks;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -126,9 +126,7 @@ impl FileGate for Gate {
         if let Some(review) = self.hear(files, actor, objections) {
             return review;
         }
-        files
-            .aliases
-            .note_links(changes, &|it| files.is_output(it), &self.0.policy);
+        files.aliases.note_names(changes);
         self.journal_call(files, actor, changes, &guarded, command)
     }
 
@@ -148,12 +146,7 @@ impl FileGate for Gate {
     fn has_name_outside(&self, path: &Path, file: Before) -> bool {
         self.0.files.as_ref().is_none_or(|files| {
             files.journal.holds(file.device, file.inode)
-                || !files.aliases.are_all_inside(
-                    path,
-                    file,
-                    &|it| files.is_output(it),
-                    &self.0.policy,
-                )
+                || (self.other_names(files, path, file).len() as u64) < file.links - 1
         })
     }
 
@@ -216,6 +209,10 @@ impl Gate {
             rulings.push(policy.effect(RUNS_LATER, &concern, &self.0.scratch.project));
         }
         rulings
+    }
+
+    fn other_names(&self, files: &Files, path: &Path, file: Before) -> BTreeSet<PathBuf> {
+        (files.aliases).other_names(path, file, &|it| files.is_output(it), &self.0.policy)
     }
 
     /// The top folder of the build output in which `path` lies.

@@ -178,8 +178,8 @@ impl BuildOutput {
         let is_named = self.names.iter().any(|name| folder.ends_with(name));
         let is_disposable =
             !is_owners && (is_tools_folder(folder) || self.marked.iter().any(|it| it == folder));
-        let is_untracked = || around != Folder::Source || world::is_untracked(folder);
-        match (is_disposable || is_named) && is_untracked() {
+        // Build output may hold a repository of its own.
+        match (is_disposable || is_named) && world::is_untracked(folder) {
             true if is_disposable => Folder::Disposable,
             true if around == Folder::IgnoredOutput || world::is_ignored(folder) => {
                 Folder::IgnoredOutput

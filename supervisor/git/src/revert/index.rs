@@ -209,7 +209,7 @@ fn is_blocked(index: &Index, path: &[u8]) -> bool {
         || (0..path.len()).any(|at| path[at] == b'/' && !index.get(&path[..at]).is_empty())
 }
 
-fn tree(git: &Plumbing, commit: Option<&str>) -> io::Result<Index> {
+pub fn tree(git: &Plumbing, commit: Option<&str>) -> io::Result<Index> {
     let Some(commit) = commit else {
         return Ok(Index::default());
     };

@@ -10,6 +10,7 @@ mod ref_values;
 mod reflog;
 mod refs;
 mod reftable;
+mod staged;
 mod state;
 mod summary;
 
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use files::Files;
 use plumbing::Plumbing;
+pub use staged::staged;
 
 /// A whole file's bytes; `None` when it is absent.
 pub type Content = Option<Vec<u8>>;

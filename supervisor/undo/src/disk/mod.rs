@@ -14,7 +14,7 @@ use nix::sys::statvfs::statvfs;
 
 pub use place::{PIN, Place, stamp_of};
 pub use restore::{make_parents, remove, rename};
-pub use stamp::{Identity, Shape, Stamp, nanoseconds};
+pub use stamp::{Identity, SECOND, Shape, Stamp, nanoseconds};
 
 /// What the Cache Directory Tagging Specification requires a `CACHEDIR.TAG` to start with.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";

@@ -39,7 +39,7 @@ pub enum Shape {
     Other,
 }
 
-pub(super) const SECOND: i128 = 1_000_000_000;
+pub const SECOND: i128 = 1_000_000_000;
 
 impl Stamp {
     pub fn shape(&self) -> Shape {

@@ -75,6 +75,7 @@ pub fn read(history: &mut History, log: BufReader<File>, limit: usize) -> io::Re
             Record::NotMoved => forget_last_move(history),
             Record::Checkpoint(time, label) => history.add_checkpoint(Some(time), label),
             Record::Unkept(folder) => drop(history.unkept.insert(folder.0)),
+            Record::Building(time) => history.building.push(time),
             Record::Overflowed => history.has_overflowed = true,
             Record::Finished => history.is_finished = true,
             Record::Start(_) | Record::Content | Record::Dropped(_) => {}

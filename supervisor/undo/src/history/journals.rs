@@ -19,8 +19,13 @@ impl Journals {
     }
 
     /// The journal of an undo. It has no cap, or what a session made could be too large to undo.
-    pub fn create_for_undo(&self, id: &str, undone: &History) -> Result<Journal, Error> {
-        let (folder, undoes) = (self.0.join(id), Some(undone.id.clone()));
+    pub fn create_for_undo(
+        &self,
+        id: &str,
+        undone: &History,
+        back_to: usize,
+    ) -> Result<Journal, Error> {
+        let (folder, undoes) = (self.0.join(id), Some((undone.id.clone(), back_to)));
         Journal::create(folder.clone(), undone.project(), undoes, u64::MAX)
             .map_err(file_error(&folder))
     }

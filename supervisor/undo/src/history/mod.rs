@@ -26,6 +26,8 @@ pub struct History {
     pub(crate) events: Vec<Event>,
     /// The tools' own folders that changed.
     pub(crate) unkept: BTreeSet<PathBuf>,
+    /// The seconds in which those that the session made were changing, in order.
+    pub(crate) building: Vec<i128>,
     pub(crate) has_overflowed: bool,
     pub(crate) is_running: bool,
     pub(crate) is_finished: bool,

@@ -16,8 +16,8 @@ use super::log::{Item, Log};
 use super::losses::{Loss, Losses, SAMPLE};
 use super::open_files::OpenFiles;
 use super::{Intent, Unsaved};
-use crate::disk::{Place, Shape, Stamp, below, nanoseconds, stamp_of, take_renamed};
-use crate::record::{Kind, Name, Record, State};
+use crate::disk::{Place, Shape, Stamp, below, nanoseconds, renamed, stamp_of, take_renamed};
+use crate::record::{INLINE, Kind, Name, Record, State};
 use crate::version::LARGEST_TEXT;
 
 /// A file that is appended to again and again is read at no more than this many bytes a second.
@@ -31,6 +31,8 @@ pub struct Writer {
     pub losses: Losses,
     pub checkpoint: usize,
     pub keeps_messages: bool,
+    /// The time in the last [`Record::Building`].
+    pub building: i128,
     /// The process that is making a commit, and the label of the checkpoint that follows it.
     pub commit: Option<(Process, String)>,
     paths: BTreeMap<PathBuf, Touched>,
@@ -61,6 +63,7 @@ struct Run {
     kind: Kind,
     /// Whether it began where nothing was.
     is_new: bool,
+    is_unchanged: bool,
     /// Its first records, and its latest, which the next change makes needless.
     first: Vec<Item>,
     latest: Vec<Item>,
@@ -80,6 +83,7 @@ impl Writer {
             losses: Losses::default(),
             checkpoint: 0,
             keeps_messages: true,
+            building: 0,
             commit: None,
             paths: BTreeMap::new(),
             spares: Spares::default(),
@@ -94,6 +98,17 @@ impl Writer {
 
     pub fn has(&self, path: &Path) -> bool {
         below(&self.paths, path).next().is_some()
+    }
+
+    pub fn origin(&self, path: &Path) -> Option<PathBuf> {
+        let origin = |above| {
+            Some(renamed(
+                path,
+                above,
+                self.paths.get(above)?.origin.as_ref()?,
+            ))
+        };
+        path.ancestors().find_map(origin)
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Path> {
@@ -136,6 +151,10 @@ impl Writer {
             .map(Place::stamp)
             .transpose()?
             .unwrap_or_default();
+        // A git that makes several commits locks the index anew for each.
+        if path.ends_with("index.lock") && now.is_absent() {
+            self.end_commit();
+        }
         let is_in_place = matches!(intent, Intent::Write | Intent::Metadata);
         if self.open.is_at(path, now.identity) && is_in_place {
             self.announced.push((path.to_owned(), None));
@@ -173,11 +192,16 @@ impl Writer {
         }
         self.log.require_room(0)?;
         let place = place.filter(|_| kind == Kind::Content && !now.is_absent());
-        let mut held = match &place {
-            Some(place) => Reading::new(place, now)?,
-            None => Reading::of(now),
+        let unchanged = place.as_ref().and_then(|_| self.take_unchanged(path, now));
+        let mut held = match (&place, &unchanged) {
+            (_, Some((state, _))) => Reading {
+                state: *state,
+                start: Vec::new(),
+            },
+            (Some(place), _) => Reading::new(place, now)?,
+            (None, _) => Reading::of(now),
         };
-        let spare = self.spares.take(path, &held.state);
+        let spare = unchanged.or_else(|| self.spares.take(path, &held.state));
         let first = self.log.append(|log| {
             let mut items = Vec::new();
             if let Some((state, kept)) = spare {
@@ -202,6 +226,28 @@ impl Writer {
                 .push((path.to_owned(), is_linked.then_some(now)));
         }
         Ok(())
+    }
+
+    /// A database is opened for writing again and again, and mostly only read. So the copy from a
+    /// run that changed nothing serves the next run, or else is dropped.
+    fn take_unchanged(&mut self, path: &Path, now: Stamp) -> Option<(State, Vec<Item>)> {
+        let is_needless = |run: &mut Box<Run>| {
+            run.is_unchanged
+                && run.state.content.is_some()
+                && run.state.stamp.size > INLINE
+                && !is_gits_state(path)
+        };
+        let run = self.paths.get_mut(path)?.run.take_if(is_needless)?;
+        let is_reused =
+            |item: &Item| run.state.stamp == now && Some(item.number) == run.state.content;
+        let (reused, needless): (Vec<Item>, Vec<Item>) =
+            run.first.iter().partition(|it| is_reused(it));
+        self.log.drop_items(
+            needless
+                .into_iter()
+                .filter(|it: &Item| Some(it.number) == run.state.content),
+        );
+        (run.state.stamp == now).then_some((run.state, reused))
     }
 
     /// Runs `work` apart from the change that the broker may have under way.
@@ -247,6 +293,7 @@ impl Writer {
             checkpoint: self.checkpoint,
             kind,
             is_new: is_new && kind == Kind::Content,
+            is_unchanged: true,
             first,
             latest: Vec::new(),
             state: held.state,
@@ -276,6 +323,19 @@ impl Writer {
         });
         let is_recorded = is_exchange || !is_draft || stamp.shape() == Shape::Folder;
         let is_announced = self.announced.iter().any(|(path, _)| path == to);
+        // Git's files are undone by what they held, so a rename of one is two changes.
+        if is_recorded
+            && !is_exchange
+            && stamp.has_content()
+            && (is_gits_state(from) || is_gits_state(to))
+        {
+            self.before(from, Intent::Write, None)?;
+            return if is_announced {
+                Ok(())
+            } else {
+                self.before(to, Intent::Write, None)
+            };
+        }
         if is_recorded {
             self.log.require_room(0)?;
             // What is replaced has gone by the time of the rename.
@@ -322,13 +382,17 @@ impl Writer {
             }
             _ => {}
         }
-        for (path, linked) in announced {
+        for (number, (path, linked)) in announced.into_iter().enumerate() {
             if let Some(stamp) = linked.filter(|_| !succeeded) {
                 self.log.unlink(&stamp);
                 self.settle(&path);
                 self.paths.entry(path).and_modify(|it| it.run = None);
             } else if !was_open {
-                self.follow_or_settle(&path, succeeded && opens);
+                // The names of one file share its one descriptor.
+                self.follow_or_settle(
+                    &path,
+                    (succeeded && opens).then_some(u32::from(number == 0)),
+                );
             }
         }
         self.log.flush_if_begun();
@@ -379,7 +443,8 @@ impl Writer {
         }
     }
 
-    fn follow_or_settle(&mut self, path: &Path, opens: bool) {
+    /// `opens` counts the descriptors that the caller has got, if it has got any.
+    fn follow_or_settle(&mut self, path: &Path, opens: Option<u32>) {
         let place = Place::find(path).ok().flatten();
         let stamp = place
             .as_ref()
@@ -387,14 +452,20 @@ impl Writer {
             .unwrap_or_default();
         let run = self.paths.get(path).and_then(|it| it.run.as_ref());
         match place.zip(run).filter(|_| stamp.shape() == Shape::File) {
-            _ if !opens && self.open.is_at(path, stamp.identity) => {}
+            _ if opens.is_none() && self.open.is_at(path, stamp.identity) => {}
             // What arrives from elsewhere may be open still.
             Some((place, run))
-                if opens
+                if opens.is_some()
                     || (stamp.identity != run.state.stamp.identity
                         && place.is_open(Access::Writing) == Some(true)) =>
             {
-                self.open.add(path, &place, stamp.identity, run.reread_at);
+                self.open.add(
+                    path,
+                    &place,
+                    stamp.identity,
+                    opens.unwrap_or(1),
+                    run.reread_at,
+                );
             }
             _ => self.settle(path),
         }
@@ -493,6 +564,7 @@ impl Writer {
         } else {
             Box::default()
         };
+        run.is_unchanged &= left.state.stamp == run.state.stamp;
         run.state = left.state;
         let pause = Duration::from_secs_f64(
             left.state.stamp.content_size().min(1 << 26) as f64 / REREADING as f64,

@@ -9,7 +9,7 @@ mod keep;
 mod log;
 mod losses;
 mod open_files;
-mod writers;
+pub mod writers;
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -20,7 +20,7 @@ use std::time::SystemTime;
 
 use zapbox_sandbox::Process;
 
-use crate::disk::{Stamp, make_parents, nanoseconds, space, stamp_of};
+use crate::disk::{SECOND, Stamp, make_parents, nanoseconds, space, stamp_of};
 use crate::record::{Heading, Name, Record, TOMBSTONE};
 use crate::{Error, History, file_error};
 use changes::Writer;
@@ -57,11 +57,11 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// `undoes` names the session that an undo takes back.
+    /// `undoes` names the session that an undo takes back, and to which checkpoint.
     pub(crate) fn create(
         folder: PathBuf,
         project: &Path,
-        undoes: Option<String>,
+        undoes: Option<(String, usize)>,
         cap: u64,
     ) -> io::Result<Journal> {
         (DirBuilder::new().recursive(true).mode(0o700)).create(&folder)?;
@@ -70,7 +70,8 @@ impl Journal {
         let heading = Heading {
             started: nanoseconds(SystemTime::now()),
             project: Name(project.into()),
-            undoes,
+            back_to: undoes.as_ref().map_or(0, |it| it.1),
+            undoes: undoes.map(|it| it.0),
             salt: getrandom::u32().map_err(io::Error::other)?,
         };
         let log = Log::new(&folder, heading, cap);
@@ -144,6 +145,21 @@ impl Journal {
     /// Notes that a tool's own folder is changing, of which nothing is kept.
     pub fn note_unkept(&self, folder: &Path) {
         self.writer().log.note(&Record::Unkept(Name(folder.into())));
+    }
+
+    /// Notes that a tool's own folder which the session made is changing now. By that an undo
+    /// tells what the session put there from what others did.
+    pub fn note_building(&self) {
+        let (mut writer, now) = (self.writer(), nanoseconds(SystemTime::now()));
+        if !(writer.building..writer.building + SECOND).contains(&now) {
+            writer.building = now;
+            writer.log.note(&Record::Building(now));
+        }
+    }
+
+    /// Where `path` was before the session renamed it, or a folder above it.
+    pub fn origin(&self, path: &Path) -> Option<PathBuf> {
+        self.writer().origin(path)
     }
 
     /// For a path that exists: false if this session made it.

@@ -66,7 +66,14 @@ impl OpenFiles {
     }
 
     /// The session has opened the file at `path`. It is not looked at until `not_before`.
-    pub fn add(&mut self, path: &Path, place: &Place, identity: Identity, not_before: Instant) {
+    pub fn add(
+        &mut self,
+        path: &Path,
+        place: &Place,
+        identity: Identity,
+        opens: u32,
+        not_before: Instant,
+    ) {
         let closes = self
             .closes
             .get_or_insert_with(|| start(self.writer.clone()));
@@ -81,7 +88,7 @@ impl OpenFiles {
                 not_before,
             }
         });
-        file.opens += 1;
+        file.opens += opens;
         file.names.insert(path.to_owned());
         self.names.insert(path.to_owned(), identity);
         match file.watch {

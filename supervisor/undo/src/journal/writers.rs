@@ -1,4 +1,4 @@
-//! Which files the session's own processes hold open for writing.
+//! Which files processes hold open for writing.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -23,6 +23,15 @@ pub(super) fn open_for_writing() -> (Vec<PathBuf>, bool) {
         is_all &= !listed.is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
     }
     (paths, is_all)
+}
+
+/// The same for every process that we may look at.
+pub fn open_for_writing_by_anyone() -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for process in children().unwrap_or_default().into_values().flatten() {
+        let _ = list(Path::new(&format!("/proc/{process}")), &mut paths);
+    }
+    paths
 }
 
 fn children() -> io::Result<HashMap<u32, Vec<u32>>> {

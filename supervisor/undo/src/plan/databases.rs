@@ -1,16 +1,18 @@
 //! Files that only make sense together are restored together or not at all, and no file is
 //! restored under a program that is writing it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use zapbox_sandbox::files::Access;
 
+use super::layout::Edit;
 use super::{Held, Plan, Role, Step, Touched};
 use crate::disk::{Place, Shape, entries, stamp_of};
-use crate::version::{Source, Version};
+use crate::journal::writers::open_for_writing_by_anyone;
+use crate::version::Version;
 
 /// What SQLite, DuckDB and LMDB add to a database's name for the files beside it.
 const ENDINGS: [&str; 5] = ["-wal", "-shm", "-journal", ".wal", "-lock"];
@@ -24,7 +26,57 @@ const MARKS: [&[&str]; 6] = [
     &["appendonly.aof.manifest"],
 ];
 
+/// The database that `path` is a part of, or else `path`.
+pub fn top_of(path: &Path) -> PathBuf {
+    path.ancestors()
+        .find(|it| is_database(it))
+        .map_or_else(|| without_ending(path), Path::to_owned)
+}
+
+/// What a session left in a database's log reaches the database when anyone next opens it, even to
+/// read. A change to the database since then is the session's as much as anyone's.
+pub fn follow_logs(steps: &mut [(Step, Vec<Edit>, bool)]) {
+    let is_filled =
+        |run: &Edit| run.is_change() && run.after.as_ref().is_none_or(|it| it.stamp.size > 0);
+    let logs = steps
+        .iter()
+        .filter(|(step, runs, _)| !is_index(&step.at) && runs.last().is_some_and(is_filled));
+    let databases: HashSet<_> = logs
+        .map(|(step, ..)| (without_ending(&step.at), &step.at))
+        .filter(|(main, log)| main != *log)
+        .map(|it| it.0)
+        .collect();
+    for (step, runs, _) in steps
+        .iter_mut()
+        .filter(|(step, ..)| databases.contains(&step.at))
+    {
+        if let Some(run) = runs.last_mut().filter(|run| {
+            !run.left(&step.now)
+                .is_ok_and(|it| it.same_content(&step.now))
+        }) {
+            (run.after, run.is_shared) = (Some(step.now.clone()), true);
+        }
+    }
+}
+
+fn is_index(path: &Path) -> bool {
+    ["-shm", "-lock"]
+        .iter()
+        .any(|it| path.as_os_str().as_bytes().ends_with(it.as_bytes()))
+}
+
 pub fn keep_together(plan: &mut Plan, touched: &Touched) {
+    // A database finds its log by name, so its folder must not move under it.
+    let open = std::cell::LazyCell::new(open_for_writing_by_anyone);
+    for step in plan
+        .steps
+        .iter_mut()
+        .filter(|step| step.moves && step.now.stamp.shape() == Shape::Folder)
+    {
+        if open.iter().any(|file| file.starts_with(&step.at)) {
+            step.held.get_or_insert(Held::InUse);
+        }
+    }
     let mut folders = HashMap::new();
     let mut groups: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
     for (number, step) in plan
@@ -57,6 +109,7 @@ pub fn keep_together(plan: &mut Plan, touched: &Touched) {
                 .collect(),
         };
         let steps = Vec::from_iter(numbers.iter().map(|number| &plan.steps[*number]));
+        let planned: HashSet<_> = steps.iter().map(|step| &step.at).collect();
         let is_group =
             steps.len() > 1 || files.iter().any(|(path, _)| *path != top) || steps[0].at != top;
         let is_open = |(path, now): &(PathBuf, Version)| {
@@ -71,25 +124,22 @@ pub fn keep_together(plan: &mut Plan, touched: &Touched) {
         };
         // A reader leaves an index of the log and an empty log behind, and neither holds data.
         let others = files.iter().filter(|(path, now)| {
-            let is_index = ["-shm", "-lock"]
-                .iter()
-                .any(|it| path.as_os_str().as_bytes().ends_with(it.as_bytes()));
-            !is_index
+            !is_index(path)
                 && now.stamp.size > 0
-                && !steps.iter().any(|step| step.at == *path)
+                && !planned.contains(path)
                 && touched.is_others(path, now)
         });
         let others = Vec::from_iter(others);
         let is_partial = steps
             .iter()
-            .any(|step| step.held.is_some() || matches!(step.then.source, Source::Bytes(_)));
+            .any(|step| step.held.is_some() || step.then.is_merged());
         let only_logs = others
             .iter()
             .all(|(path, _)| *path != top && path.parent() == top.parent());
         let held = if files.iter().any(is_open) {
             Held::InUse
         } else if is_group
-            && (is_partial || !(others.is_empty() || (plan.request.force && only_logs)))
+            && (is_partial || !(others.is_empty() || (plan.options.force && only_logs)))
         {
             Held::Together
         } else {
@@ -110,7 +160,7 @@ fn is_database(folder: &Path) -> bool {
     MARKS.iter().any(|names| names.iter().all(has))
 }
 
-fn without_ending(path: &Path) -> PathBuf {
+pub fn without_ending(path: &Path) -> PathBuf {
     let bytes = path.as_os_str().as_bytes();
     let main = ENDINGS
         .iter()

@@ -15,7 +15,7 @@ use crate::version::Version;
 use crate::{Error, file_error};
 
 /// An index of about two million files.
-const LARGEST: u64 = 256 << 20;
+pub const LARGEST: u64 = 256 << 20;
 
 /// A file that [`revert::covers`], and the session's runs of changes to it.
 pub type GitFile<'a> = (&'a Path, &'a [Edit<'a>]);
@@ -47,7 +47,7 @@ pub fn reversal(
     {
         add("objects", Vec::new());
     }
-    revert::plan(git, &changes, plan.request.force)
+    revert::plan(git, &changes, plan.options.force)
 }
 
 /// `None` if the journal lacks some of it.
@@ -55,6 +55,13 @@ fn file_changes(git: &Path, path: &Path, runs: &[Edit]) -> Option<FileChanges> {
     let now = Version::at(path).ok()?;
     let content = |it: &Version| -> Option<Content> {
         match it.stamp.shape() {
+            // Format 1 lacks it, and nothing of anyone's is lost with an index in which nothing is staged.
+            Shape::File if it.is_missing() && path.ends_with("index") && !it.same_content(&now) => {
+                let staged = revert::staged(git, path.strip_prefix(git).ok()?, None, |_| false);
+                now.bytes(LARGEST)
+                    .filter(|_| staged.is_ok_and(|it| it.is_empty()))
+                    .map(Some)
+            }
             // A reflog only grows, so what it held is its start. A message need only differ.
             Shape::File if it.is_missing() => {
                 let mut bytes = now.bytes(LARGEST)?;

@@ -7,10 +7,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Identity, Shape, Stamp, renamed, take_renamed};
+use crate::disk::{Identity, Shape, renamed, take_renamed};
 use crate::history::{Event, History};
 use crate::record::Kind;
-use crate::version::Version;
+use crate::version::{LARGEST_TEXT, Source, Version};
 
 /// Ends a circle of homes, which only trees that stay behind can make.
 const DEEPEST: usize = 256;
@@ -24,22 +24,31 @@ pub struct Edit<'a> {
     /// Whether another program wrote the file meanwhile.
     pub is_shared: bool,
     pub history: &'a History,
-    /// What `before` was recorded as, even if an earlier version has taken its place.
-    began: Stamp,
+}
+
+impl<'a> Edit<'a> {
+    fn new(before: Version, kind: Kind, history: &'a History) -> Edit<'a> {
+        Edit {
+            before,
+            after: None,
+            kind,
+            is_shared: false,
+            history,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Layout<'a> {
-    edits: Vec<Edit<'a>>,
     /// The edits of each key, oldest first.
-    keys: BTreeMap<PathBuf, Vec<usize>>,
+    keys: BTreeMap<PathBuf, Vec<Edit<'a>>>,
     /// Each tree, by its root's key.
     pub trees: BTreeMap<PathBuf, Tree>,
     by_place: BTreeMap<PathBuf, PathBuf>,
     by_home: BTreeMap<PathBuf, Vec<PathBuf>>,
     count: usize,
-    /// The edits of each file that has several names.
-    linked: HashMap<Identity, Vec<usize>>,
+    /// The first version of each file that has several names.
+    linked: HashMap<Identity, Version>,
 }
 
 pub struct Tree {
@@ -53,17 +62,9 @@ impl<'a> Layout<'a> {
     pub fn add(&mut self, history: &'a History, events: &[Event]) {
         for event in events {
             match event {
-                Event::Before(path, before, kind) => self.begin(
-                    path,
-                    Edit {
-                        before: before.clone(),
-                        after: None,
-                        kind: *kind,
-                        is_shared: false,
-                        history,
-                        began: before.stamp,
-                    },
-                ),
+                Event::Before(path, before, kind) => {
+                    self.begin(path, Edit::new(before.clone(), *kind, history))
+                }
                 Event::After(path, left, is_shared) => self.end(path, left, *is_shared),
                 Event::Moved {
                     from,
@@ -87,10 +88,9 @@ impl<'a> Layout<'a> {
     pub fn edits(&self) -> impl Iterator<Item = (&Path, Vec<Edit<'a>>)> {
         let keys = BTreeSet::from_iter(self.keys.keys().chain(self.trees.keys()));
         keys.into_iter().map(|key| {
-            let numbers = self.keys.get(key).into_iter().flatten();
             (
                 key.as_path(),
-                numbers.map(|at| self.edits[*at].clone()).collect(),
+                self.keys.get(key).cloned().unwrap_or_default(),
             )
         })
     }
@@ -158,65 +158,59 @@ impl<'a> Layout<'a> {
     }
 
     fn begin(&mut self, path: &Path, mut edit: Edit<'a>) {
+        // Format 1 kept a file only under the name by which it was changed, and through another
+        // it may have been changed already.
         let stamp = edit.before.stamp;
-        if stamp.shape() == Shape::File
-            && (stamp.links > 1 || self.linked.contains_key(&stamp.identity))
-        {
-            // Through another name the file may have been changed already.
-            let (key, others) = (
-                self.key(path),
-                self.linked.entry(stamp.identity).or_default(),
-            );
-            let led_here = |other: &&Edit| {
-                other.kind == edit.kind
-                    && other
-                        .after
-                        .as_ref()
-                        .is_some_and(|left| left.stamp.continues(&stamp))
-            };
-            if !self.keys.contains_key(&key)
-                && let Some(first) = others.iter().map(|at| &self.edits[*at]).find(led_here)
-                && first.before.stamp.identity == stamp.identity
-            {
-                edit.before = first.before.clone();
-            }
-            others.push(self.edits.len());
+        if edit.history.is_format_1 && stamp.shape() == Shape::File && stamp.links > 1 {
+            edit.before = self
+                .linked
+                .entry(stamp.identity)
+                .or_insert(edit.before)
+                .clone();
         }
-        self.keys
-            .entry(self.key(path))
-            .or_default()
-            .push(self.edits.len());
-        self.edits.push(edit);
+        self.keys.entry(self.key(path)).or_default().push(edit);
     }
 
     fn end(&mut self, path: &Path, left: &Version, is_shared: bool) {
-        let Some(own @ &[.., last]) = self.keys.get(&self.key(path)).map(Vec::as_slice) else {
-            return;
-        };
-        let edit = &mut self.edits[last];
-        let began = edit
-            .after
-            .replace(left.clone())
-            .map_or(edit.began, |it| it.stamp);
-        edit.is_shared |= is_shared;
-        if left.stamp.shape() == Shape::File && left.stamp.links > 1 {
-            // What was left under its other names has changed with it.
-            let others = self.linked.entry(left.stamp.identity).or_default();
-            for other in others.iter().filter(|other| !own.contains(other)) {
-                if let Some(theirs) = self.edits[*other]
-                    .after
-                    .as_mut()
-                    .filter(|it| it.stamp.continues(&began))
-                {
-                    *theirs = left.clone();
-                }
-            }
-            if others.last() != Some(&last) {
-                others.push(last);
+        let key = self.key(path);
+        if let Some(edit) = self.keys.get_mut(&key).and_then(|edits| edits.last_mut()) {
+            edit.after = Some(left.clone());
+            edit.is_shared |= is_shared;
+            if left.stamp.is_absent() {
+                self.dissolve(path, true);
             }
         }
-        if left.stamp.is_absent() {
-            self.dissolve(path, true);
+    }
+
+    /// An editor that keeps a backup renames the file and writes a new one. That is an edit of the
+    /// file and a new backup, which unlike a rename can be merged with someone else's edit.
+    pub fn read_backups_as_edits(&mut self, history: &'a History) {
+        let backups = self.trees.iter().filter_map(|(root, tree)| {
+            let first = self.keys.get(&tree.home)?.first()?;
+            let is_text = first.before.stamp.is_absent()
+                && first.after.as_ref()?.stamp.shape() == Shape::File;
+            let backup = Version::at(&tree.place)
+                .ok()
+                .filter(|it| it.stamp.identity == tree.identity)?;
+            let is_plain = is_text
+                && !self.keys.contains_key(root)
+                && (backup.stamp.shape(), backup.stamp.links) == (Shape::File, 1);
+            let text = backup
+                .bytes(LARGEST_TEXT)
+                .filter(|text| is_plain && !text.contains(&0))?;
+            Some((
+                tree.place.clone(),
+                Version::new(backup.stamp, None, Source::Bytes(text.into())),
+            ))
+        });
+        for (place, backup) in Vec::from_iter(backups) {
+            for (before, after) in [
+                (backup.clone(), Version::default()),
+                (Version::default(), backup),
+            ] {
+                self.begin(&place, Edit::new(before, Kind::Content, history));
+                self.end(&place, &after, false);
+            }
         }
     }
 

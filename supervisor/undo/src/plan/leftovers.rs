@@ -4,21 +4,31 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Held, Plan, Role, Step, TICK, places};
-use crate::disk::{Shape, entries, is_tools_folder};
+use crate::History;
+use crate::disk::{SECOND, Shape, Stamp, entries, is_tools_folder};
 use crate::version::Version;
+
+/// How long after its making a file may still be written by its maker.
+const LONGEST_WRITE: i128 = 60 * SECOND;
 
 /// What the session built in a tool's own folder goes with it. Anything else keeps the folder in
 /// place, unless the undo is forced. Returns the steps that this adds.
 pub fn find(plan: &mut Plan) -> Vec<Step> {
+    let parents: HashSet<_> = plan
+        .steps
+        .iter()
+        .filter_map(|step| step.at.parent())
+        .collect();
     let sorter = Sorter {
-        began: plan.history.heading.started - TICK,
-        ended: plan.history.ended.unwrap_or(i128::MIN),
-        force: plan.request.force,
+        history: plan.history,
+        force: plan.options.force,
         known: places(&plan.steps, |step| {
             step.held.is_some() || step.moves || step.removes()
         }),
         tools: places(&plan.steps, |step| {
-            step.removes_a_folder() && is_tools_folder(&step.at)
+            // Format 1 went by a folder's name, and recorded nothing below such a one.
+            let is_unrecorded = || plan.history.is_format_1 && !parents.contains(step.at.as_path());
+            step.removes_a_folder() && (is_tools_folder(&step.at) || is_unrecorded())
         }),
     };
     let (mut occupied, mut found) = (HashSet::new(), Vec::new());
@@ -44,16 +54,36 @@ pub fn find(plan: &mut Plan) -> Vec<Step> {
     found
 }
 
-struct Sorter {
-    began: i128,
-    ended: i128,
+struct Sorter<'a> {
+    history: &'a History,
     force: bool,
     /// The paths that have a step already.
     known: HashSet<PathBuf>,
     tools: HashSet<PathBuf>,
 }
 
-impl Sorter {
+impl Sorter<'_> {
+    /// Whether it was made, or linked, while the session was at work in such a folder.
+    fn is_sessions(&self, file: &Stamp) -> bool {
+        let (history, born) = (self.history, file.identity.born);
+        let began = history.heading.started - TICK;
+        let was_building = |time: i128| {
+            let earlier = history
+                .building
+                .partition_point(|start| start - TICK <= time);
+            history.building[..earlier]
+                .last()
+                .is_some_and(|start| time < start + 2 * SECOND)
+        };
+        if history.is_format_1 {
+            return (began..=history.ended.unwrap_or(began)).contains(&file.changed);
+        }
+        (was_building(born) && file.changed < born + LONGEST_WRITE)
+            || (was_building(file.changed) && (born >= began || born == 0))
+            // A link that is made or removed anywhere moves its time, and it has its other name.
+            || file.links > 1
+    }
+
     /// `None` if something in the folder has to stay, or cannot be looked at.
     fn removals(&self, top: &Step) -> Option<Vec<Step>> {
         let in_tools = top.at.ancestors().any(|above| self.tools.contains(above));
@@ -66,10 +96,8 @@ impl Sorter {
             {
                 let now = Version::at(&path).ok()?;
                 let is_folder = now.stamp.shape() == Shape::Folder;
-                let role = match in_tools
-                    && (is_folder || (self.began..=self.ended).contains(&now.stamp.changed))
-                {
-                    true => Role::Unkept,
+                let role = match in_tools && (is_folder || self.is_sessions(&now.stamp)) {
+                    true => Role::Built,
                     // Nothing that someone else put in a repository goes, whatever is asked.
                     false if self.force && top.role == Role::Plain => Role::Plain,
                     false => return None,

@@ -7,17 +7,21 @@ mod leftovers;
 mod merge;
 mod moves;
 mod repositories;
+mod staged;
+mod step;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::disk::{Shape, Stamp, below, space};
+use crate::history::Event;
 use crate::version::{Source, Version};
 use crate::{Error, History, Journals, file_error};
 use layout::{Edit, Layout};
 pub use merge::LONGEST_COMPARISON;
 pub use repositories::Repository;
+pub use step::{Held, Role, Step};
 
 /// In nanoseconds. File times advance in ticks, so one from a session can seem this much older.
 const TICK: i128 = 20_000_000;
@@ -25,7 +29,7 @@ const TICK: i128 = 20_000_000;
 const JOURNALS_ROOM: u64 = 1 << 20;
 
 #[derive(Default)]
-pub struct Request {
+pub struct UndoOptions {
     /// 0 is the start of the session.
     pub checkpoint: usize,
     /// Absolute. Each is one wanted path in its spellings, the likeliest first. Empty for all.
@@ -38,7 +42,7 @@ pub struct Request {
 
 pub struct Plan<'a> {
     pub(crate) history: &'a History,
-    pub(crate) request: &'a Request,
+    pub(crate) options: &'a UndoOptions,
     /// Parents first.
     pub(crate) steps: Vec<Step>,
     /// Files that are as they should be, and have or had other names.
@@ -48,94 +52,6 @@ pub struct Plan<'a> {
     pub(crate) left: Vec<(PathBuf, String)>,
     /// Whether the disk is too full to keep what the session made.
     pub(crate) frees_space: bool,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Step {
-    /// Where it is now, and where it will be.
-    pub at: PathBuf,
-    pub to: PathBuf,
-    pub now: Version,
-    pub then: Version,
-    /// Whether it is renamed, as against lying in a folder that is.
-    pub moves: bool,
-    /// False if only its name, mode, time or other names differ.
-    pub content_differs: bool,
-    /// Whether all that is there now is the session's work.
-    pub is_sessions: bool,
-    pub role: Role,
-    pub held: Option<Held>,
-    /// For a path that stays, what the session changed in it, where that is known.
-    pub own_change: Option<(Version, Version)>,
-    key: PathBuf,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Role {
-    #[default]
-    Plain,
-    /// It lies in a tool's own folder, and is removed without a copy.
-    Unkept,
-    /// A ref, a reflog or an index, which git's own lock protects.
-    GitState,
-    /// It is removed last, once nothing names it.
-    GitObject,
-    /// Any other file of git's that is not worth a line.
-    GitOther,
-}
-
-/// Why a path is left as it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Held {
-    ChangedSince,
-    Shared,
-    Unknown,
-    Unsaved,
-    Damaged,
-    Socket,
-    NotEmpty,
-    PlaceTaken,
-    InUse,
-    Together,
-    OthersWork,
-}
-
-impl Held {
-    pub fn yields_to_force(self) -> bool {
-        matches!(self, Held::ChangedSince | Held::Shared | Held::Unknown)
-    }
-}
-
-impl Step {
-    fn removal(path: &Path, now: Version, role: Role) -> Step {
-        Step {
-            at: path.to_owned(),
-            to: path.to_owned(),
-            now,
-            content_differs: true,
-            role,
-            ..Step::default()
-        }
-    }
-
-    /// Whether what is there now must go before anything can take its place.
-    pub fn removes(&self) -> bool {
-        !self.now.stamp.is_absent() && self.now.stamp.shape() != self.then.stamp.shape()
-    }
-
-    fn removes_a_folder(&self) -> bool {
-        self.removes() && self.now.stamp.shape() == Shape::Folder
-    }
-
-    fn is_needed(&self) -> bool {
-        let (then, now) = (self.then.stamp, self.now.stamp);
-        let has_new_twin = then.links == 1 && now.links > 1 && then.identity != now.identity;
-        self.moves
-            || self.held.is_some()
-            || self.content_differs
-            || !then.looks_like(&now)
-            || (now.shape() == Shape::File && has_new_twin)
-    }
 }
 
 /// What is known of every path that the session touched, by where it is now.
@@ -169,39 +85,58 @@ impl<'a> Plan<'a> {
     pub fn new(
         journals: &Journals,
         history: &'a History,
-        request: &'a Request,
+        options: &'a UndoOptions,
     ) -> Result<Plan<'a>, Error> {
         // An earlier undo is one more change to take into account, so what it did is not done again.
         let undos = journals.undos_of(history);
         if let Some(running) = [history]
             .into_iter()
             .chain(&undos)
-            .find(|it| it.is_running && !request.is_diff)
+            .find(|it| it.is_running && !options.is_diff)
         {
             return Err(Error::Running(running.id.clone()));
         }
-        let first = match request
+        let first = match options
             .checkpoint
             .checked_sub(1)
             .map(|at| history.checkpoints.get(at))
         {
             None => 0,
             Some(Some(checkpoint)) => checkpoint.events.min(history.events.len()),
-            Some(None) => return Err(Error::NoCheckpoint(history.id.clone(), request.checkpoint)),
+            Some(None) => return Err(Error::NoCheckpoint(history.id.clone(), options.checkpoint)),
         };
         let mut layout = Layout::default();
         layout.add(history, &history.events[first..]);
         for undo in &undos {
             layout.add(undo, &undo.events);
         }
-        request
+        layout.read_backups_as_edits(history);
+        // What an earlier undo took further back than this one goes is not done again.
+        let further = undos.iter().filter(|undo| {
+            undo.heading.undoes.as_ref() == Some(&history.id)
+                && undo.heading.back_to < options.checkpoint
+        });
+        let further = Vec::from_iter(further.filter(|undo| {
+            !undos
+                .iter()
+                .any(|it| it.heading.undoes.as_ref() == Some(&undo.id))
+        }));
+        let moved_back: HashSet<_> = further
+            .iter()
+            .flat_map(|undo| &undo.events)
+            .filter_map(|event| match event {
+                Event::Moved { to, .. } => Some(to),
+                _ => None,
+            })
+            .collect();
+        options
             .paths
             .iter()
             .flatten()
             .for_each(|wanted| layout.split(wanted));
         let mut plan = Plan {
             history,
-            request,
+            options,
             steps: Vec::new(),
             twins: Vec::new(),
             repositories: Vec::new(),
@@ -215,6 +150,11 @@ impl<'a> Plan<'a> {
         let mut steps = Vec::new();
         for (key, edits) in layout.edits() {
             let at = layout.place(key);
+            let is_by = |undo: &&History| edits.last().is_some_and(|it| it.history.id == undo.id);
+            let moves = layout.trees.contains_key(key) && !moved_back.contains(&at);
+            if further.iter().any(is_by) {
+                continue;
+            }
             let is_covered = layout.key(&at) != key;
             let now = match is_covered {
                 true => Version::default(),
@@ -222,13 +162,14 @@ impl<'a> Plan<'a> {
             };
             let step = Step {
                 to: layout.destination(key, |_| true),
-                moves: layout.trees.contains_key(key),
+                moves,
                 key: key.to_owned(),
                 ..Step::removal(&at, now, Role::Plain)
             };
             steps.push((step, versions::runs(edits), is_covered));
         }
-        let tops = choose(&request.paths, steps.iter().map(|(step, ..)| step))?;
+        databases::follow_logs(&mut steps);
+        let tops = choose(&options.paths, steps.iter().map(|(step, ..)| step))?;
         let mut passing = HashSet::new();
         for (step, runs, is_covered) in steps {
             let at = step.at.clone();
@@ -255,11 +196,14 @@ impl<'a> Plan<'a> {
         plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
         plan.name_lost_records(&touched, &tops);
         repositories::plan(&mut plan, &touched)?;
-        if !request.is_diff {
+        if !options.is_diff {
             databases::keep_together(&mut plan, &touched);
         }
         moves::settle(&mut plan, &layout);
-        plan.frees_space = !request.is_diff && plan.is_short_of_space(journals);
+        if !options.is_diff {
+            staged::name_what_stays_staged(&mut plan, &touched);
+        }
+        plan.frees_space = !options.is_diff && plan.is_short_of_space(journals);
         Ok(plan)
     }
 
@@ -291,7 +235,7 @@ impl<'a> Plan<'a> {
         let is_undone = last.is_some_and(|run| run.history.id != self.history.id)
             && runs[0].before.stamp.looks_like(&now.stamp)
             && runs[0].before.same_content(now);
-        match versions::take_back(runs, now, self.request.force) {
+        match versions::take_back(runs, now, self.options.force) {
             _ if is_undone => step.then = now.clone(),
             (then, None) => step.then = then,
             // What the session deleted comes back, although an earlier change of its own stays in it.
@@ -316,7 +260,7 @@ impl<'a> Plan<'a> {
             }
         }
         step.content_differs = step.held.is_some() || !step.then.same_content(now);
-        if !step.content_differs && matches!(step.then.source, Source::Bytes(_)) {
+        if !step.content_differs && step.then.is_merged() {
             step.then.stamp.modified = now.stamp.modified;
         }
         let then = step.then.stamp;
@@ -342,7 +286,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn name_lost_records(&mut self, touched: &Touched, tops: &BTreeSet<&Path>) {
+    fn name_lost_records(&mut self, touched: &Touched, tops: &BTreeSet<PathBuf>) {
         let named = self.history.damage.iter().flatten();
         let lost = named.filter(|path| !touched.runs.contains_key(*path));
         for path in
@@ -392,7 +336,7 @@ pub fn changed_something(history: &History) -> bool {
 fn choose<'a, 's>(
     wanted: &'a [Vec<PathBuf>],
     steps: impl Iterator<Item = &'s Step>,
-) -> Result<BTreeSet<&'a Path>, Error> {
+) -> Result<BTreeSet<PathBuf>, Error> {
     let steps = steps.filter(|_| !wanted.is_empty());
     let names =
         BTreeMap::from_iter(steps.flat_map(|step| [(step.at.clone(), ()), (step.to.clone(), ())]));
@@ -401,21 +345,23 @@ fn choose<'a, 's>(
             .iter()
             .find(|top| below(&names, top).next().is_some());
         found
-            .map(PathBuf::as_path)
+            .map(|top| databases::top_of(top))
             .ok_or_else(|| Error::NoChange(spellings.first().cloned().unwrap_or_default()))
     };
     wanted.iter().map(top).collect()
 }
 
 /// The paths at or below those wanted, and the folders above them that must come back first.
-fn is_chosen(step: &Step, runs: &[Edit], tops: &BTreeSet<&Path>) -> bool {
+fn is_chosen(step: &Step, runs: &[Edit], tops: &BTreeSet<PathBuf>) -> bool {
     let is_folder = |stamp: Stamp| stamp.shape() == Shape::Folder;
     let comes_back =
         runs.first().is_some_and(|run| is_folder(run.before.stamp)) && !is_folder(step.now.stamp);
     tops.is_empty()
-        || [&step.at, &step.to]
-            .iter()
-            .any(|path| path.ancestors().any(|top| tops.contains(top)))
+        || [&step.at, &step.to].iter().any(|path| {
+            databases::without_ending(path)
+                .ancestors()
+                .any(|top| tops.contains(top))
+        })
         || (comes_back && tops.iter().any(|top| top.starts_with(&step.to)))
 }
 

@@ -32,7 +32,7 @@ pub fn settle(plan: &mut Plan, layout: &Layout) {
     let mut leftovers = loop {
         let before = plan.changes();
         hold_blocked(plan, layout);
-        let leftovers = match plan.request.is_diff {
+        let leftovers = match plan.options.is_diff {
             true => Vec::new(),
             false => leftovers::find(plan),
         };

@@ -73,7 +73,7 @@ pub fn plan(plan: &mut Plan, touched: &Touched) -> Result<(), Error> {
         .repositories
         .iter()
         .flat_map(|it| &it.staying)
-        .filter(|_| !plan.request.is_diff)
+        .filter(|_| !plan.options.is_diff)
     {
         plan.steps
             .retain(|step| step.at == *top || !step.at.starts_with(top));
@@ -96,11 +96,15 @@ fn undo_repository(
     steps: &mut Vec<Step>,
     touched: &Touched,
 ) -> Result<Repository, Error> {
-    let (request, mut repository) = (plan.request, Repository::default());
+    let (options, mut repository) = (plan.options, Repository::default());
     let inside = |path: &'_ Path| path.strip_prefix(git).unwrap_or(path).to_owned();
     for step in steps.iter_mut() {
         step.role = role(&inside(&step.at), step);
     }
+    // A checkpoint may have caught git at work, and a lock that came back would stop it for good.
+    steps.retain(|step| {
+        step.then.stamp.is_absent() || step.at.extension().is_none_or(|it| it != "lock")
+    });
     // A repository that the session made goes whole, or stays whole. `git status` rewrites the
     // index and is no work of anyone's: whoever stages something also adds its object.
     if steps
@@ -115,11 +119,11 @@ fn undo_repository(
         return Ok(repository);
     }
     let is_wanted =
-        |path: &Path| request.paths.is_empty() || steps.iter().any(|step| step.at == path);
+        |path: &Path| options.paths.is_empty() || steps.iter().any(|step| step.at == path);
     let files = below(&touched.runs, git)
         .filter(|it| covers(&inside(it)) && (is_wanted(it) || it.ends_with("packed-refs")));
     let files = Vec::from_iter(files.map(|path| (path.as_path(), &touched.runs[path][..])));
-    let mut is_exact = request.paths.is_empty();
+    let mut is_exact = options.paths.is_empty();
     if files
         .iter()
         .any(|(path, runs)| is_wanted(path) && runs.iter().any(Edit::is_change))

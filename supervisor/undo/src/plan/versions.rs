@@ -129,6 +129,15 @@ fn take_back_one(run: &Edit, current: &Version) -> Result<Version, Held> {
         false => current.stamp.mode,
     };
     if run.kind == Kind::Metadata {
+        // It may be another file by now, whose owner chose its mode.
+        let is_other =
+            current.stamp.identity != left.stamp.identity && !current.stamp.looks_like(&left.stamp);
+        if is_other
+            && current.stamp.shape() == before.stamp.shape()
+            && mode & !current.stamp.mode != 0
+        {
+            return Err(Held::ChangedSince);
+        }
         let mut earlier = current.clone();
         if current.stamp.shape() == before.stamp.shape() {
             earlier.stamp.mode = mode;

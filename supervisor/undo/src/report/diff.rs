@@ -12,8 +12,9 @@ use crate::plan::{Held, LONGEST_COMPARISON, Role, Step};
 use crate::version::{LARGEST_TEXT, Version};
 use crate::{History, Plan};
 
-/// Hands `print` one path at a time. `stat` leaves the lines out.
-pub fn diff(plan: &Plan, stat: bool, mut print: impl FnMut(&str)) {
+/// `stat` leaves the lines of files out.
+pub fn diff(plan: &Plan, stat: bool) -> Vec<String> {
+    let mut lines = Vec::new();
     let differs = |step: &&Step| {
         step.moves || step.content_differs || step.then.stamp.mode != step.now.stamp.mode
     };
@@ -23,10 +24,11 @@ pub fn diff(plan: &Plan, stat: bool, mut print: impl FnMut(&str)) {
         .iter()
         .filter(|step| step.role == Role::Plain || step.at.ends_with("git-rebase-todo"))
     {
-        print(&show(step, plan.history, stat));
+        lines.push(show(step, plan.history, stat));
     }
-    (repositories(plan, |it| &it.changes).chain(gaps(plan))).for_each(|line| print(&line));
-    print(&format!("{} changed", paths(steps.len())));
+    lines.extend(repositories(plan, |it| &it.changes).chain(gaps(plan)));
+    lines.push(format!("{} changed", paths(steps.len())));
+    lines
 }
 
 fn show(step: &Step, history: &History, stat: bool) -> String {

@@ -12,7 +12,6 @@ pub use diff::diff;
 
 use crate::disk::Shape;
 use crate::plan::{Held, Role, Step};
-use crate::version::Source;
 use crate::{History, Plan, shown};
 
 /// The session and its checkpoints, with their times in `zone`.
@@ -55,9 +54,7 @@ pub fn preview(plan: &Plan) -> Vec<String> {
             ),
             (Shape::Absent, _) => ("remove", String::new()),
             (_, Shape::Absent) => ("recreate", String::new()),
-            _ if matches!(step.then.source, Source::Bytes(_)) => {
-                ("merge", "  (someone else's changes stay)".into())
-            }
+            _ if step.then.is_merged() => ("merge", "  (someone else's changes stay)".into()),
             _ => ("restore", String::new()),
         };
         let path = if verb == "recreate" {
@@ -74,13 +71,10 @@ pub fn preview(plan: &Plan) -> Vec<String> {
     let unkept = plan
         .steps
         .iter()
-        .filter(|it| it.role == Role::Unkept)
+        .filter(|it| it.role == Role::Built)
         .count();
     if unkept > 0 {
-        lines.push(format!(
-            "  and {} in tools' own folders, removed for good",
-            paths(unkept)
-        ));
+        lines.push(format!("  and {} in tools' own folders", paths(unkept)));
     }
     let mut leave = |what: String, why: &str| lines.push(format!("  leave     {what}  ({why})"));
     for repository in &plan.repositories {
@@ -147,7 +141,7 @@ fn gaps(plan: &Plan) -> Vec<String> {
         .left
         .iter()
         .map(|(path, why)| format!("  leave     {}  ({why})", name(path, history)));
-    let wanted = &plan.request.paths;
+    let wanted = &plan.options.paths;
     let is_wanted = |folder: &&std::path::PathBuf| {
         wanted.is_empty() || wanted.iter().flatten().any(|it| folder.starts_with(it))
     };
