@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use zapbox_base::Folders;
-use zapbox_session::config::current_project;
+use zapbox_config::current_project;
 use zapbox_session::undo::{Chosen, Report, Selection, diff, undo};
 use zapbox_session::{Error, say};
 
