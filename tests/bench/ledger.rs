@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use zapbox_store::{Action, Entry, Event, Kind, Store, Verdict};
+use zapbox_store::{Action, Event, Kind, LedgerEntry, Store, Verdict};
 use zapbox_test_support::{Cmd, Scratch, hand_over};
 
 use crate::measure::{Sample, time};
@@ -69,24 +69,25 @@ fn fill(store: &Store, entries: u32) {
     let project = PathBuf::from("/home/me/app");
     for session in 0..SESSIONS {
         let id = format!("{session:012x}");
-        let commands = Vec::from_iter((session * each..(session + 1) * each).map(|n| Entry {
-            time: dawn + DAY / entries * n,
-            session: id.clone(),
-            event: Event::Action {
-                kind: Kind::Command,
-                action: Action::Text(format!("cargo test --workspace --lib case_{n}")),
-                cwd: project.display().to_string(),
-                // So rare that a page of them spans the whole ledger.
-                verdict: if n % 50_000 == 0 {
-                    Verdict::Deny
-                } else {
-                    Verdict::Allow
+        let commands =
+            Vec::from_iter((session * each..(session + 1) * each).map(|n| LedgerEntry {
+                time: dawn + DAY / entries * n,
+                session: id.clone(),
+                event: Event::Action {
+                    kind: Kind::Command,
+                    action: Action::Text(format!("cargo test --workspace --lib case_{n}")),
+                    cwd: project.display().to_string(),
+                    // So rare that a page of them spans the whole ledger.
+                    verdict: if n % 50_000 == 0 {
+                        Verdict::Deny
+                    } else {
+                        Verdict::Allow
+                    },
+                    rule: None,
+                    reason: None,
+                    count: 1,
                 },
-                rule: None,
-                reason: None,
-                count: 1,
-            },
-        }));
+            }));
         let start = Event::unconfined_start("codex", &project);
         let _bell =
             (store.begin_session(&id, "codex", &project, false, start)).expect("begin a session");

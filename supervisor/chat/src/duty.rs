@@ -55,7 +55,7 @@ impl<'a> Duty<'a> {
                 return Ok(true);
             }
             self.bell = Some(Ear::new(self.store)?);
-            self.store.ring_serve();
+            self.store.wake_serve();
         }
         Ok(false)
     }
@@ -102,7 +102,7 @@ struct Ear(pipe::Receiver);
 
 impl Ear {
     fn new(store: &Store) -> Result<Ear, Error> {
-        let bell = store.serve_bell()?.as_fd().try_clone_to_owned();
+        let bell = store.serve_wakeup()?.as_fd().try_clone_to_owned();
         bell.and_then(pipe::Receiver::from_owned_fd)
             .map(Ear)
             .map_err(step("watch the bell"))

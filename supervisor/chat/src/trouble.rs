@@ -45,7 +45,7 @@ impl Trouble {
                 let text = format!(
                     "{cause}. Probe {id} {effect} for now; `zapbox approve {id}` still works"
                 );
-                store.report_trouble(&probe.session, &text)?;
+                store.tell_terminal(&probe.session, &text)?;
             }
         }
         Ok(())

@@ -42,7 +42,7 @@ impl Turn {
                 }
                 sleep(MOMENT);
             }
-            store.ring_serve();
+            store.wake_serve();
             turn.serving.lock()?;
         } else {
             // A holder without the bell is arriving or leaving. Wait to see which.

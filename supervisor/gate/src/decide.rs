@@ -149,11 +149,7 @@ impl Gate {
     /// Records the rules that only watch. They never block, not even when the record fails.
     pub(crate) fn observe(&self, question: &Question) {
         for ruling in question.rulings.iter().filter(|ruling| ruling.observe) {
-            let _ = lock(&self.0.desk.store).observe(
-                &self.0.desk.session,
-                &ruling.rule,
-                &question.action.to_string(),
-            );
+            let _ = lock(&self.0.desk.store).observe(&self.0.desk.session, &ruling.rule);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use zapbox_store::{Answer, Entry, Error, Medium, Outcome, Probe, Status, Store};
+use zapbox_store::{Answer, Error, LedgerEntry, Medium, Outcome, Probe, Status, Store};
 
 use crate::flood::{Flood, Tide};
 use crate::record::{Ask, Recorder, Redactor};
@@ -114,7 +114,7 @@ impl Desk {
             // One that has been answered is over, even if its askers have not woken yet.
             if waiting.asks_the_same_as(&probe) && store.outcome(&waiting.id)?.is_none() {
                 let event = self.recorder.ask_event(waiting, ask);
-                store.record(&[Entry::now(&self.session, event)])?;
+                store.record(&[LedgerEntry::now(&self.session, event)])?;
                 *askers += 1;
                 return Ok(waiting.clone());
             }
@@ -234,7 +234,7 @@ impl Desk {
         }
         if self.has_phone {
             let troubles = lock(&self.store)
-                .take_troubles(&self.session)
+                .take_terminal_notices(&self.session)
                 .unwrap_or_default();
             for trouble in troubles {
                 lock(&self.queue).notices.push(trouble);

@@ -34,7 +34,7 @@ use std::{io, thread};
 
 use zapbox_policy::Policy;
 use zapbox_sandbox::Errand;
-use zapbox_store::{Answer, Bell, Probe, Store};
+use zapbox_store::{Answer, Probe, Store, Wakeup};
 use zapbox_undo::Journal;
 
 use allowances::Allowances;
@@ -63,7 +63,7 @@ pub struct Setup {
     pub redactor: Redactor,
     /// zapbox's state folder, which the session cannot reach.
     pub state: PathBuf,
-    pub bell: Bell,
+    pub bell: Wakeup,
     pub socket: UnixListener,
     /// How long a probe waits. `None` when nobody could answer one.
     pub probe_timeout: Option<Duration>,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use zapbox_policy::{Command, Script};
 use zapbox_shim::wire::{Reply, Request};
-use zapbox_store::Bell;
+use zapbox_store::Wakeup;
 
 use crate::commands::{Layer, Reading};
 use crate::network::proxy::Proxy;
@@ -23,7 +23,7 @@ pub(crate) const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
 
 /// Serves the socket, the bell and the proxy's port, and keeps the time limit, for as long as the
 /// supervisor lives. It never touches the store, so no fault of the store's can hold these up.
-pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {
+pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Wakeup) -> ! {
     let proxy = Proxy::of(gate);
     let mut watched: Vec<_> = [socket.as_fd(), bell.as_fd()]
         .into_iter()
@@ -40,7 +40,7 @@ pub(crate) fn serve(gate: &Gate, socket: &UnixListener, bell: &Bell) -> ! {
             std::thread::sleep(PAUSE_AFTER_FAULT);
         }
         if rung {
-            if bell.silence() {
+            if bell.drain() {
                 gate.0.desk.stop();
             }
             gate.0.desk.hear_bell();

@@ -109,7 +109,7 @@ impl Store {
             params![api_url, bot_id, bot_name],
         )?;
         turn.commit()?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(())
     }
 
@@ -117,7 +117,7 @@ impl Store {
     pub fn disconnect_chat(&self) -> Result<bool, Error> {
         let removed = self.db.execute("DELETE FROM chat_link", [])?;
         self.db.execute("DELETE FROM link_tries", [])?;
-        self.ring_serve();
+        self.wake_serve();
         for path in [self.token_path(), self.token_path().with_extension("new")] {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -146,7 +146,7 @@ impl Store {
             // In the new chat the same id could be a probe's, which progress must never overwrite.
             self.db
                 .execute("UPDATE posts SET message = NULL WHERE ?1 != ?2", [from, to])?;
-            self.ring_serve();
+            self.wake_serve();
             Ok(())
         })
     }

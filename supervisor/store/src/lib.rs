@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 mod activity;
-mod bell;
 mod chat_link;
 mod chat_settings;
 mod conversations;
@@ -25,12 +24,13 @@ mod posts;
 mod probes;
 mod remarks;
 mod retention;
-mod running;
+mod running_session;
 mod schema;
 mod session_end;
 mod sessions;
 mod speakers;
 mod transaction;
+mod wakeup;
 
 use std::cell::RefCell;
 use std::fs::{self, DirBuilder};
@@ -43,7 +43,6 @@ use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
 pub use activity::Activity;
-pub use bell::Bell;
 pub use chat_link::{Binding, ChatLink};
 pub use chat_settings::ChatSetting;
 pub use conversations::{Conversation, TurnMark, Verbosity};
@@ -51,7 +50,9 @@ pub use deliveries::{Delivery, Room};
 pub use error::Error;
 pub use inbox::Letter;
 pub use inspect::Inspected;
-pub use ledger::{Action, Break, Entry, Event, Filter, Kind, Numbered, Verdict, Verification};
+pub use ledger::{
+    Action, Break, Event, Filter, Kind, LedgerEntry, Numbered, Verdict, Verification,
+};
 pub use link_code::Claim;
 pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
 pub use notices::Notice;
@@ -61,14 +62,15 @@ pub use posts::{DuePost, Post, PostKind};
 pub use probes::{BUILD_FOLDER_SCOPE, NETWORK_RULE, Probe};
 pub use remarks::Remark;
 pub use retention::JOURNALS;
-pub use running::Running;
+pub use running_session::Running;
 pub use sessions::{Session, Status};
+pub use wakeup::Wakeup;
 
 pub struct Store {
     db: Connection,
     folder: PathBuf,
-    /// The bells to ring when the present transaction ends.
-    held_rings: RefCell<Option<Vec<String>>>,
+    /// The wakeups to send when the present transaction ends.
+    held_wakeups: RefCell<Option<Vec<String>>>,
     /// Those that met a locked database.
     unwritten_observations: RefCell<Vec<observations::Observation>>,
 }
@@ -76,7 +78,7 @@ pub struct Store {
 impl Store {
     /// Opens the store in the state folder, making both if need be.
     pub fn open(folder: &Path) -> Result<Store, Error> {
-        for private in [bell::FOLDER, probes::FOLDER].map(|name| folder.join(name)) {
+        for private in [wakeup::FOLDER, probes::FOLDER].map(|name| folder.join(name)) {
             DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
@@ -103,7 +105,7 @@ impl Store {
         Store {
             db,
             folder: folder.to_owned(),
-            held_rings: RefCell::default(),
+            held_wakeups: RefCell::default(),
             unwritten_observations: RefCell::default(),
         }
     }

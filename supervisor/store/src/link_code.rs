@@ -33,7 +33,7 @@ impl Store {
             params![digest(code), to_millis(expires)],
         )?;
         turn.commit()?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(bots > 0)
     }
 
@@ -74,7 +74,7 @@ impl Store {
             turn.execute("DELETE FROM link_tries", [])?;
         }
         turn.commit()?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(claim)
     }
 

@@ -17,7 +17,7 @@ const AFTER_A_STOP: u64 = 2000;
 static ALLOWED: AtomicU64 = AtomicU64::new(u64::MAX);
 
 thread_local! {
-    static PATIENCE: Cell<Duration> = const { Cell::new(LONGEST_LOCK_WAIT) };
+    static WAIT_LIMIT: Cell<Duration> = const { Cell::new(LONGEST_LOCK_WAIT) };
 }
 
 /// For a process that has been told to end. It also cuts short a wait that has begun.
@@ -27,9 +27,9 @@ pub fn limit_lock_waits() {
 
 /// For writes that can be tried again later: they fail soon if the database is locked.
 pub fn without_waiting<T>(work: impl FnOnce() -> T) -> T {
-    let before = PATIENCE.replace(BRIEF);
+    let before = WAIT_LIMIT.replace(BRIEF);
     let result = work();
-    PATIENCE.set(before);
+    WAIT_LIMIT.set(before);
     result
 }
 
@@ -37,7 +37,7 @@ pub fn without_waiting<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn wait_for_lock(tries: i32) -> bool {
     let tries = u64::from(tries.unsigned_abs());
     let sleep = LONGEST_SLEEP.min(tries + 1);
-    let waits = Duration::from_millis(tries * LONGEST_SLEEP) < PATIENCE.get()
+    let waits = Duration::from_millis(tries * LONGEST_SLEEP) < WAIT_LIMIT.get()
         && (ALLOWED.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(sleep))).is_ok();
     if waits {
         thread::sleep(Duration::from_millis(sleep));

@@ -15,7 +15,7 @@ pub struct Notice {
 impl Store {
     pub fn tell_phone(&self, session: &str, text: &str) -> Result<(), Error> {
         self.add_notice(session, true, text)?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(())
     }
 
@@ -40,14 +40,14 @@ impl Store {
     }
 
     /// Has a session's terminal say why the phone is not hearing from it.
-    pub fn report_trouble(&self, session: &str, text: &str) -> Result<(), Error> {
+    pub fn tell_terminal(&self, session: &str, text: &str) -> Result<(), Error> {
         self.add_notice(session, false, text)?;
-        self.ring(session);
+        self.wake(session);
         Ok(())
     }
 
     /// What has been reported to this session since the last call.
-    pub fn take_troubles(&self, session: &str) -> Result<Vec<String>, Error> {
+    pub fn take_terminal_notices(&self, session: &str) -> Result<Vec<String>, Error> {
         let mut query = self
             .db
             .prepare("DELETE FROM notices WHERE session = ?1 AND NOT for_phone RETURNING text")?;

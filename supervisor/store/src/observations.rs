@@ -28,9 +28,9 @@ impl Store {
     }
 
     /// The action does not wait for a locked database: its row is written with the next one.
-    pub fn observe(&self, session: &str, rule: &str, action: &str) -> Result<(), Error> {
+    pub fn observe(&self, session: &str, rule: &str) -> Result<(), Error> {
         let now = to_millis(SystemTime::now());
-        let seen = (session.to_owned(), rule.to_owned(), digest(action), now);
+        let seen = (session.to_owned(), rule.to_owned(), digest(""), now);
         self.unwritten_observations.borrow_mut().push(seen);
         crate::without_waiting(|| self.write_observations())
     }

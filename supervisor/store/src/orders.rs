@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 
-use crate::{Bell, Error, Store, file_error, from_json, to_json, to_millis};
+use crate::{Error, Store, Wakeup, file_error, from_json, to_json, to_millis};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
@@ -50,7 +50,7 @@ impl OrderKind {
 /// The right to host a conversation, until it is dropped.
 pub struct Hosting {
     /// Rung when an order is added.
-    pub bell: Bell,
+    pub wakeup: Wakeup,
     _lock: File,
 }
 
@@ -67,7 +67,7 @@ impl Store {
                 "INSERT INTO orders (conversation, kind, text, files, is_taken) VALUES (?1, ?2, ?3, ?4, 0)",
                 params![conversation, kind.name(), text, to_json(files)],
             )?;
-            self.ring(&host_bell(conversation));
+            self.wake(&host_wakeup(conversation));
             self.mark_active(conversation)
         })
     }
@@ -114,7 +114,7 @@ impl Store {
     pub fn finish_order(&self, conversation: &str, id: i64) -> Result<(), Error> {
         self.atomically(|| {
             self.db.execute("DELETE FROM orders WHERE id = ?1", [id])?;
-            self.ring_serve();
+            self.wake_serve();
             self.mark_active(conversation)
         })
     }
@@ -138,7 +138,7 @@ impl Store {
             .map_err(file_error(&path))?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(Hosting {
-                bell: self.hang_bell(&host_bell(conversation))?,
+                wakeup: self.listen(&host_wakeup(conversation))?,
                 _lock: lock,
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -147,7 +147,7 @@ impl Store {
     }
 
     pub fn is_hosted(&self, conversation: &str) -> bool {
-        self.has_supervisor(&host_bell(conversation))
+        self.is_listening(&host_wakeup(conversation))
     }
 
     fn mark_active(&self, conversation: &str) -> Result<(), Error> {
@@ -160,6 +160,6 @@ impl Store {
 }
 
 /// No session has such an id.
-fn host_bell(conversation: &str) -> String {
+fn host_wakeup(conversation: &str) -> String {
     format!("host-{conversation}")
 }

@@ -95,7 +95,7 @@ impl Store {
     pub fn rewrite_post(&self, id: i64, text: &str) -> Result<bool, Error> {
         let sql = "UPDATE posts SET text = ?2, revision = revision + 1 WHERE id = ?1";
         let changed = self.db.execute(sql, params![id, text])?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(changed == 1)
     }
 
@@ -211,7 +211,7 @@ impl Store {
             "INSERT INTO posts (conversation, kind, text, file, is_file) VALUES (?1, ?2, ?3, ?4, ?4 NOT NULL)",
             params![conversation, kind.name(), text, file],
         )?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(self.db.last_insert_rowid())
     }
 }

@@ -13,7 +13,9 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Settled;
-use crate::{Answer, Entry, Error, Event, Medium, Outcome, Store, digest, file_error, to_millis};
+use crate::{
+    Answer, Error, Event, LedgerEntry, Medium, Outcome, Store, digest, file_error, to_millis,
+};
 
 pub(crate) const FOLDER: &str = "probes";
 
@@ -69,7 +71,7 @@ impl Store {
                 "INSERT INTO probes (id, session, rule, digest, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
                 params![probe.id, probe.session, probe.rule, digest(&probe.action), to_millis(SystemTime::now()), to_millis(probe.deadline)],
             )?;
-            self.record(&[Entry::now(&probe.session, ask)])
+            self.record(&[LedgerEntry::now(&probe.session, ask)])
         })?;
         let path = self.text_path(&probe.id);
         let write = || {
@@ -81,7 +83,7 @@ impl Store {
                 .write_all(&serde_json::to_vec(probe)?)
         };
         write().map_err(file_error(&path))?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(())
     }
 
@@ -175,8 +177,8 @@ impl Store {
             let Some(settled) = settled.optional()? else {
                 return Ok(false);
             };
-            self.ring(&settled.session);
-            self.ring_serve();
+            self.wake(&settled.session);
+            self.wake_serve();
             self.record_answer(settled, outcome, medium)?;
             Ok(true)
         })?;

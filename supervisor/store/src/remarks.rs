@@ -24,7 +24,7 @@ impl Store {
         let sql = "DELETE FROM remarks WHERE id <= ?1";
         self.db
             .execute(sql, [self.db.last_insert_rowid() - BACKLOG])?;
-        self.ring_serve();
+        self.wake_serve();
         Ok(())
     }
 

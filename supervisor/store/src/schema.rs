@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use crate::lock_wait::{wait_for_lock, without_waiting};
 use crate::{Error, file_error};
 
-/// Entry N takes the format from version N to N+1. A released entry never changes.
+/// Migration N takes the format from version N to N+1. A released one never changes.
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),

@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::sessions::LIVE;
-use crate::{Entry, Error, Event, Status, Store, bell, file_error, to_millis};
+use crate::{Error, Event, LedgerEntry, Status, Store, file_error, to_millis, wakeup};
 
 #[derive(Serialize, Deserialize)]
 struct End {
@@ -46,25 +46,28 @@ impl Store {
         id: &str,
         exit_status: u8,
         files_changed: Option<u64>,
-        unwritten: Vec<Entry>,
+        unwritten: Vec<LedgerEntry>,
     ) -> Result<(), Error> {
         let end = End {
             unwritten: Vec::from_iter(unwritten.into_iter().map(|it| (it.time, it.event))),
             ..End::now(Some(exit_status), files_changed)
         };
-        let path = self.bell_path(id).with_extension(bell::END);
+        let path = self.wakeup_path(id).with_extension(wakeup::END);
         let write = || fs::write(&path, serde_json::to_vec(&end)?);
         write().map_err(file_error(&path))
     }
 
     /// Closes the sessions whose supervisor is gone, which denies their probes.
     pub fn close_crashed(&self) -> Result<(), Error> {
-        let bells = self.folder.join(bell::FOLDER);
-        for bell in fs::read_dir(&bells).map_err(file_error(&bells))?.flatten() {
-            let id = bell.file_name().to_string_lossy().into_owned();
-            // A bell without a row belongs to a session that is starting this moment.
-            if self.session(&id)?.is_some() && !self.has_supervisor(&id) {
-                let left = fs::read(bell.path().with_extension(bell::END)).unwrap_or_default();
+        let wakeups = self.folder.join(wakeup::FOLDER);
+        for wakeup in fs::read_dir(&wakeups)
+            .map_err(file_error(&wakeups))?
+            .flatten()
+        {
+            let id = wakeup.file_name().to_string_lossy().into_owned();
+            // A wakeup without a row belongs to a session that is starting this moment.
+            if self.session(&id)?.is_some() && !self.is_listening(&id) {
+                let left = fs::read(wakeup.path().with_extension(wakeup::END)).unwrap_or_default();
                 let end = serde_json::from_slice(&left).unwrap_or_else(|_| End::now(None, None));
                 self.close_session(&id, end)?;
             }
@@ -79,7 +82,7 @@ impl Store {
             "UPDATE sessions SET status = ?2, ended = ?3, exit_status = ?4 WHERE id = ?1 AND {LIVE}
              RETURNING (ended - started) / 1000"
         );
-        let entry = |(time, event)| Entry {
+        let entry = |(time, event)| LedgerEntry {
             time,
             session: id.to_owned(),
             event,
@@ -99,8 +102,8 @@ impl Store {
             let events = end.unwritten.into_iter().chain([(SystemTime::now(), last)]);
             self.record(&Vec::from_iter(events.map(entry)))
         })?;
-        self.remove_bell(id);
-        self.ring_serve();
+        self.remove_wakeup(id);
+        self.wake_serve();
         Ok(())
     }
 }

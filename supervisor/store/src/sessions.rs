@@ -8,7 +8,9 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 
-use crate::{Bell, Entry, Error, Event, Room, Store, bell, file_error, from_millis, to_millis};
+use crate::{
+    Error, Event, LedgerEntry, Room, Store, Wakeup, file_error, from_millis, to_millis, wakeup,
+};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -57,7 +59,7 @@ impl Status {
 pub(crate) const LIVE: &str = "ended IS NULL";
 
 impl Store {
-    /// The session counts as alive for as long as the bell is held. `start` is its entry in the ledger.
+    /// The session counts as alive for as long as the wakeup is held. `start` is its entry in the ledger.
     pub fn begin_session(
         &self,
         id: &str,
@@ -65,25 +67,25 @@ impl Store {
         project: &Path,
         asks_all: bool,
         start: Event,
-    ) -> Result<Bell, Error> {
-        // The bell comes first, or another process could take the new row for a crashed session.
-        let bell = self.hang_bell(id)?;
-        let start = Entry::now(id, start);
+    ) -> Result<Wakeup, Error> {
+        // The wakeup comes first, or another process could take the new row for a crashed session.
+        let wakeup = self.listen(id)?;
+        let start = LedgerEntry::now(id, start);
         let sql = "INSERT INTO sessions (id, agent, project, status, started, asks_all)
             VALUES (?1, ?2, ?3, 'running', ?4, ?5)";
         self.atomically(|| {
             let project = project.as_os_str().as_bytes();
-            let beside_bell = self.bell_path(id).with_extension(bell::PROJECT);
-            fs::write(&beside_bell, project).map_err(file_error(&beside_bell))?;
+            let project_file = self.wakeup_path(id).with_extension(wakeup::PROJECT);
+            fs::write(&project_file, project).map_err(file_error(&project_file))?;
             self.db.execute(
                 sql,
                 params![id, agent, project, to_millis(start.time), asks_all],
             )?;
-            self.ring_serve();
+            self.wake_serve();
             self.record(&[start])
         })
-        .inspect_err(|_| self.remove_bell(id))?;
-        Ok(bell)
+        .inspect_err(|_| self.remove_wakeup(id))?;
+        Ok(wakeup)
     }
 
     pub fn session(&self, id: &str) -> Result<Option<Session>, Error> {
@@ -188,13 +190,13 @@ impl Store {
         {
             return Err(Error::NotRunning(id.to_owned()));
         }
-        self.ring(id);
+        self.wake(id);
         Ok(())
     }
 
     /// The session ends even if this fails, or its transaction does.
     pub fn request_stop(&self, id: &str) -> Result<(), Error> {
-        bell::ring(&self.bell_path(id), bell::STOP);
+        wakeup::wake(&self.wakeup_path(id), wakeup::STOP);
         self.record_stop(id)
     }
 
@@ -208,7 +210,7 @@ impl Store {
             return Err(Error::NotRunning(id.to_owned()));
         }
         self.withdraw_probes_of(id)?;
-        self.ring(id);
+        self.wake(id);
         Ok(())
     }
 }

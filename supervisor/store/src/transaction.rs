@@ -5,7 +5,7 @@ use rusqlite::{Transaction, TransactionBehavior};
 use crate::{Error, Store};
 
 impl Store {
-    /// All of `work`'s writes happen, or none. Bells ring afterwards, when there is something to see.
+    /// All of `work`'s writes happen, or none. Wakeups are sent afterwards, when there is something to see.
     pub fn atomically<T, E: From<Error>>(
         &self,
         work: impl FnOnce() -> Result<T, E>,
@@ -15,12 +15,12 @@ impl Store {
         }
         let all = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)
             .map_err(Error::from)?;
-        self.held_rings.replace(Some(Vec::new()));
+        self.held_wakeups.replace(Some(Vec::new()));
         let result = work();
-        let bells = self.held_rings.take().unwrap_or_default();
+        let wakeups = self.held_wakeups.take().unwrap_or_default();
         let value = result?;
         all.commit().map_err(Error::from)?;
-        bells.iter().for_each(|bell| self.ring(bell));
+        wakeups.iter().for_each(|wakeup| self.wake(wakeup));
         Ok(value)
     }
 

@@ -217,7 +217,7 @@ fn it_verifies_while_another_records_and_prunes() {
 fn an_event_from_a_newer_zapbox_verifies_and_shows() {
     let scratch = Scratch::new();
     let event: Event = serde_json::from_str(r#"{"event": "teleport", "to": 3}"#).unwrap();
-    let entry = zapbox_store::Entry::now("abc", event.clone());
+    let entry = zapbox_store::LedgerEntry::now("abc", event.clone());
     store(&scratch).record(&[entry]).unwrap();
     assert_whole(&scratch);
     assert_eq!(events(&scratch), [event]);

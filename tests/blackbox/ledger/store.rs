@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
-use zapbox_store::{Action, Break, Entry, Event, Filter, Kind, Store, Verdict, Verification};
+use zapbox_store::{Action, Break, Event, Filter, Kind, LedgerEntry, Store, Verdict, Verification};
 use zapbox_test_support::{Scratch, hand_over};
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -18,7 +18,7 @@ pub fn database(scratch: &Scratch) -> Connection {
     Connection::open(scratch.state().join("zapbox.db")).unwrap()
 }
 
-pub fn command(session: &str, time: SystemTime, verdict: Verdict) -> Entry {
+pub fn command(session: &str, time: SystemTime, verdict: Verdict) -> LedgerEntry {
     let event = Event::Action {
         kind: Kind::Command,
         action: Action::Text("make test".to_owned()),
@@ -28,7 +28,7 @@ pub fn command(session: &str, time: SystemTime, verdict: Verdict) -> Entry {
         reason: None,
         count: 1,
     };
-    Entry {
+    LedgerEntry {
         time,
         session: session.to_owned(),
         event,

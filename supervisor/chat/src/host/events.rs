@@ -9,7 +9,7 @@ use serde_json::Value;
 use zapbox_agents::acp::{self, Choices, Fault, Frame, LARGEST_FRAME, Line, ToolCalls, Update};
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
-use zapbox_store::{Bell, OrderKind};
+use zapbox_store::{OrderKind, Wakeup};
 
 use super::asks::Asks;
 use super::ending::End;
@@ -34,7 +34,7 @@ pub struct Host<'a> {
     pub plan: Plan,
     pub gate: Gate,
     pub signals: Caught,
-    pub bell: &'a Bell,
+    pub bell: &'a Wakeup,
     pub voice: &'a Voice<'a>,
     pub start: acp::Start,
     pub link: Link,
@@ -161,7 +161,7 @@ impl Host<'_> {
         }
         self.link.exchange();
         if bell {
-            self.bell.silence();
+            self.bell.drain();
         }
         Ok(bell)
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::{env, fs};
 
 use zapbox_agents::acp;
-use zapbox_store::{Bell, Conversation};
+use zapbox_store::{Conversation, Wakeup};
 
 use super::asks::Asks;
 use super::diagnostics::Diagnostics;
@@ -19,7 +19,7 @@ use zapbox_session::{Error, Options, overhear, step};
 pub fn launch<'a>(
     conversation: &Conversation,
     voice: &'a mut Voice,
-    bell: &'a Bell,
+    bell: &'a Wakeup,
 ) -> Result<Host<'a>, Error> {
     let options = Options {
         program: (&conversation.agent).into(),

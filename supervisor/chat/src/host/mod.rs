@@ -35,7 +35,7 @@ pub fn host_conversation(id: &str) -> Result<(), Error> {
     if !conversation.is_open {
         return Ok(End::Stopped.settle(&voice, None)?);
     }
-    match launch::launch(&conversation, &mut voice, &hosting.bell) {
+    match launch::launch(&conversation, &mut voice, &hosting.wakeup) {
         Ok(mut host) => {
             let Err(end) = host.converse(&conversation);
             host.close(end)

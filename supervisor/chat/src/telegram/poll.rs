@@ -105,7 +105,7 @@ impl Poller<'_> {
                     // One failure is no news: any idle connection can be dropped.
                     if backoff.failures > 1 {
                         self.trouble.replace(Some(cause.to_string()));
-                        self.store.ring_serve();
+                        self.store.wake_serve();
                     }
                     match cause {
                         ApiError::RetryAfter(time) => on_the_wall_clock(time).await,

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 use zapbox_base::Shown;
-use zapbox_store::{Action, Entry, Kind, Numbered};
+use zapbox_store::{Action, Kind, LedgerEntry, Numbered};
 
 use super::line::Lines;
 use super::{Row, json, moment};
@@ -112,7 +112,7 @@ fn hostile_row(rng: &mut Rng) -> (Row, String) {
         "outcome": text, "by": text, "medium": text, "waited_ms": number, "span": text,
         "entries": number, "before": number, "through": number, "through_hash": text, "seq": 0,
     });
-    let entry = Entry {
+    let entry = LedgerEntry {
         time: UNIX_EPOCH + Duration::from_millis(number),
         session: noise(rng, &pieces, 5),
         event: serde_json::from_value(event).unwrap(),

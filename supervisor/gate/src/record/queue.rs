@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use zapbox_store::ledger::{Entry, Event, Kind, Verdict};
+use zapbox_store::ledger::{Event, Kind, LedgerEntry, Verdict};
 use zapbox_store::{Error, LONGEST_LOCK_WAIT, Probe, Store};
 
 use super::{Deed, Note, Redactor, UNRECORDED};
@@ -155,14 +155,14 @@ impl Recorder {
     }
 
     /// Hands over all that waits, at the session's end.
-    pub fn take_unwritten(&self) -> Vec<Entry> {
+    pub fn take_unwritten(&self) -> Vec<LedgerEntry> {
         let queue = std::mem::take(&mut *lock(&self.queue));
         self.entries(&queue.notes, queue.lost)
     }
 
-    fn entries(&self, notes: &[Note], lost: u32) -> Vec<Entry> {
+    fn entries(&self, notes: &[Note], lost: u32) -> Vec<LedgerEntry> {
         let loss = (lost > 0).then(|| loss(lost));
-        let entry = |note: &Note| Entry {
+        let entry = |note: &Note| LedgerEntry {
             time: note.time,
             session: self.session.clone(),
             event: note.event(&self.redactor),

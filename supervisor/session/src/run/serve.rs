@@ -27,7 +27,7 @@ pub fn keep_served(session: String) -> io::Result<()> {
                 let _ = ensure_serve(&store);
             }
             if failures == PATIENCE {
-                let _ = store.report_trouble(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");
+                let _ = store.tell_terminal(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");
             }
             thread::sleep(LOOK_EVERY);
         }

@@ -2,7 +2,7 @@
 
 use nix::unistd::{Uid, User};
 
-use super::{Entry, Event, Verdict};
+use super::{Event, LedgerEntry, Verdict};
 use crate::{Answer, Error, Medium, Outcome, Span, Store};
 
 /// A probe whose row has just been given its outcome.
@@ -52,7 +52,7 @@ impl Store {
             waited_ms: settled.waited_ms,
             span,
         };
-        self.record(&[Entry::now(&settled.session, answer)])
+        self.record(&[LedgerEntry::now(&settled.session, answer)])
     }
 }
 

@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, Row, params};
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Verdict};
+use super::{LedgerEntry, Verdict};
 use crate::{Error, Store, to_millis};
 
 /// A place in the chain: an entry's number and its hash.
@@ -76,7 +76,7 @@ impl Link {
 
 impl Store {
     /// Adds all of the entries, or none. They survive a crash; only a verdict on a probe is flushed.
-    pub fn record(&self, entries: &[Entry]) -> Result<(), Error> {
+    pub fn record(&self, entries: &[LedgerEntry]) -> Result<(), Error> {
         if entries.is_empty() {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct LedgerEntry {
     /// Kept to the millisecond.
     pub time: SystemTime,
     /// Empty for the ledger's own entries.
@@ -14,9 +14,9 @@ pub struct Entry {
     pub event: Event,
 }
 
-impl Entry {
-    pub fn now(session: &str, event: Event) -> Entry {
-        Entry {
+impl LedgerEntry {
+    pub fn now(session: &str, event: Event) -> LedgerEntry {
+        LedgerEntry {
             time: SystemTime::now(),
             session: session.to_owned(),
             event,
@@ -29,7 +29,7 @@ impl Entry {
 pub struct Numbered {
     pub seq: u64,
     pub hash: String,
-    pub entry: Entry,
+    pub entry: LedgerEntry,
 }
 
 /// Its texts are scrubbed before they come here, and are not escaped for display.

@@ -10,7 +10,7 @@ mod prune;
 mod read;
 mod verify;
 
-pub use entry::{Action, Entry, Event, Kind, Numbered, Verdict};
+pub use entry::{Action, Event, Kind, LedgerEntry, Numbered, Verdict};
 pub use read::Filter;
 pub use verify::{Break, Verification};
 

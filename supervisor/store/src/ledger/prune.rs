@@ -1,7 +1,7 @@
 //! Removing old entries from the front of the chain.
 
 use super::chain::BASE;
-use super::{Entry, Event};
+use super::{Event, LedgerEntry};
 use crate::{Error, Store, hex};
 
 /// The most entries that one call removes, so that no session waits long for the database.
@@ -25,7 +25,7 @@ impl Store {
             through_hash: hex(&last.hash),
         };
         // The entry comes first, while the rows can still show that the head was moved back.
-        self.record(&[Entry::now("", pruned)])?;
+        self.record(&[LedgerEntry::now("", pruned)])?;
         self.db
             .execute("DELETE FROM ledger WHERE seq <= ?1", [last.seq])?;
         self.set_end(BASE, last)

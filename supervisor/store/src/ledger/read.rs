@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use rusqlite::{Row, params};
 
 use super::chain::COLUMNS;
-use super::{Entry, Event, Numbered, Verdict};
+use super::{Event, LedgerEntry, Numbered, Verdict};
 use crate::{Error, Store, from_millis, hex, to_millis};
 
 /// Entries whose numbers differ only in this many low bits are a block of `ledger_by_time`.
@@ -141,7 +141,7 @@ fn numbered(row: &Row) -> rusqlite::Result<Numbered> {
     Ok(Numbered {
         seq: row.get::<_, i64>(0)?.unsigned_abs(),
         hash: hex(bytes(4)?),
-        entry: Entry {
+        entry: LedgerEntry {
             time: from_millis(row.get(1).unwrap_or(0)),
             session: String::from_utf8_lossy(bytes(2)?).into_owned(),
             event: serde_json::from_slice(bytes(5)?).unwrap_or_else(unreadable),

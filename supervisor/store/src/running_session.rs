@@ -1,18 +1,18 @@
 //! Finding and stopping a running session with no database, and with no write to the disk.
 //!
-//! Beside each session's bell lies a file that names its project.
+//! Beside each session's wakeup lies a file that names its project.
 
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, bell};
+use crate::{Error, wakeup};
 
 pub struct Running {
     pub id: String,
     project: PathBuf,
-    bell: PathBuf,
+    wakeup: PathBuf,
 }
 
 impl Running {
@@ -32,20 +32,22 @@ impl Running {
     pub fn latest_in(state: &Path, project: &Path) -> Option<Running> {
         let all = Running::all(state).into_iter();
         all.filter(|it| it.project == project).max_by_key(|it| {
-            let file = fs::metadata(it.bell.with_extension(bell::PROJECT));
+            let file = fs::metadata(it.wakeup.with_extension(wakeup::PROJECT));
             file.and_then(|file| file.modified()).ok()
         })
     }
 
     fn all(state: &Path) -> Vec<Running> {
-        let entries = fs::read_dir(state.join(bell::FOLDER)).into_iter().flatten();
+        let entries = fs::read_dir(state.join(wakeup::FOLDER))
+            .into_iter()
+            .flatten();
         let read = |entry: fs::DirEntry| {
-            let bell = Some(entry.path()).filter(|path| path.extension().is_none())?;
-            let project = fs::read(bell.with_extension(bell::PROJECT)).ok()?;
+            let wakeup = Some(entry.path()).filter(|path| path.extension().is_none())?;
+            let project = fs::read(wakeup.with_extension(wakeup::PROJECT)).ok()?;
             Some(Running {
                 id: entry.file_name().into_string().ok()?,
                 project: OsString::from_vec(project).into(),
-                bell,
+                wakeup,
             })
         };
         let sessions = entries.flatten().filter_map(read);
@@ -53,10 +55,10 @@ impl Running {
     }
 
     pub fn request_stop(&self) {
-        bell::ring(&self.bell, bell::STOP);
+        wakeup::wake(&self.wakeup, wakeup::STOP);
     }
 
     pub fn is_alive(&self) -> bool {
-        bell::is_held(&self.bell)
+        wakeup::is_held(&self.wakeup)
     }
 }
