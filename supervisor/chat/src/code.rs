@@ -55,6 +55,7 @@ impl Code {
 pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
     let read = || store.chat_link()?.ok_or(Error::NotConnected);
     let ours = read()?.code_expires;
+    let mut starter = zapbox_session::ServeStarter::default();
     loop {
         let link = read()?;
         if link.code_expires.is_none() && link.binding.is_some() {
@@ -66,7 +67,9 @@ pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
         if !link.awaits_code() {
             return Err(Error::CodeExpired);
         }
-        zapbox_session::ensure_serve(store).map_err(step("start `zapbox serve`"))?;
+        starter
+            .ensure(store)
+            .map_err(step("start `zapbox serve`"))?;
         thread::sleep(LOOK_AGAIN);
     }
 }

@@ -34,7 +34,7 @@ pub use terminal::layout::fitting;
 pub use terminal::{Interest, wait_for};
 
 pub use end::stop::stop;
-pub use run::serve::ensure_serve;
+pub use run::serve::ServeStarter;
 use zapbox_base::Folders;
 pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
 

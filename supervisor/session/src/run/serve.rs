@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use zapbox_store::Store;
@@ -10,23 +10,21 @@ use zapbox_store::Store;
 use crate::open_store;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// After this many starts that left nothing running, the terminal is told.
-const PATIENCE: u32 = 5;
+/// After this many looks that found nothing running, the terminal is told.
+const LOOKS_BEFORE_NOTICE: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A `serve` that has run for this long did not fail to start.
+const STARTED_WELL: Duration = Duration::from_secs(10);
 
 pub fn keep_served(session: String) -> io::Result<()> {
     let watch = move || {
         let Ok(store) = open_store() else { return };
-        let mut failures = 0;
+        let (mut starter, mut failures) = (ServeStarter::default(), 0);
         loop {
-            failures = if store.is_served() || !store.is_linked() {
-                0
-            } else {
-                failures + 1
-            };
-            if failures > 0 {
-                let _ = ensure_serve(&store);
-            }
-            if failures == PATIENCE {
+            let is_missing = store.is_linked() && !starter.ensure(&store).unwrap_or(false);
+            failures = if is_missing { failures + 1 } else { 0 };
+            if failures == LOOKS_BEFORE_NOTICE {
                 let _ = store.tell_terminal(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");
             }
             thread::sleep(LOOK_EVERY);
@@ -35,11 +33,30 @@ pub fn keep_served(session: String) -> io::Result<()> {
     thread::Builder::new().spawn(watch).map(drop)
 }
 
-/// Starts one in the background unless one is running. Of several that start at once, one stays.
-pub fn ensure_serve(store: &Store) -> io::Result<()> {
-    if store.is_served() {
-        return Ok(());
+/// Starts `zapbox serve` in the background, and waits twice as long after each start that fails.
+#[derive(Default)]
+pub struct ServeStarter {
+    last_start: Option<Instant>,
+    pause: Duration,
+}
+
+impl ServeStarter {
+    /// Returns whether one was running already. Of several that start at once, one stays.
+    pub fn ensure(&mut self, store: &Store) -> io::Result<bool> {
+        let since_start = self.last_start.map_or(Duration::MAX, |time| time.elapsed());
+        let is_served = store.is_served();
+        if is_served && since_start >= STARTED_WELL {
+            self.pause = Duration::ZERO;
+        } else if !is_served && since_start >= self.pause {
+            self.last_start = Some(Instant::now());
+            self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            spawn_serve()?;
+        }
+        Ok(is_served)
     }
+}
+
+fn spawn_serve() -> io::Result<()> {
     let mut serve = crate::own_command()?
         .args(["serve", "--when-needed"])
         .current_dir("/")
