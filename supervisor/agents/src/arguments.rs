@@ -49,6 +49,13 @@ pub fn split<'a>(mut args: &'a [OsString], valued: &[&str]) -> Vec<Argument<'a>>
     arguments
 }
 
+/// The words of `arguments`, as the user typed them.
+pub fn typed(arguments: &[Argument]) -> impl Iterator<Item = OsString> {
+    (arguments.iter())
+        .flat_map(|argument| argument.typed)
+        .cloned()
+}
+
 /// An option's name and the value attached to it. `None` for a plain word.
 fn name_and_value<'a>(word: &'a OsStr, valued: &[&str]) -> Option<(&'a str, Option<&'a OsStr>)> {
     let bytes = word.as_bytes();

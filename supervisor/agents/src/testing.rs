@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::{Error, Launch, Setting};
+use crate::{Error, Launch, LaunchContext};
 
 pub struct Session {
     pub project: TempDir,
@@ -37,12 +37,12 @@ impl Session {
     }
 
     pub fn launch_raw(&self, agent: &str, args: &[OsString]) -> Result<Launch, Error> {
-        self.with_setting(|setting| crate::launch(agent, args, setting))
+        self.with_context(|context| crate::launch(agent, args, context))
     }
 
-    pub fn with_setting<T>(&self, work: impl FnOnce(&Setting) -> T) -> T {
+    pub fn with_context<T>(&self, work: impl FnOnce(&LaunchContext) -> T) -> T {
         let project = &self.project.path().canonicalize().unwrap();
-        let setting = Setting {
+        let context = LaunchContext {
             sandboxed: self.sandboxed,
             has_token: false,
             probe_timeout: Duration::from_mins(15),
@@ -52,7 +52,7 @@ impl Session {
             runtime: self.runtime.path(),
             env: &self.env,
         };
-        work(&setting)
+        work(&context)
     }
 }
 

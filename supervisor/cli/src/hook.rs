@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use zapbox_agents::hook::{Agent, Call, Silence, read_prompt};
+use zapbox_agents::hook::{Call, Silence, read_prompt};
 use zapbox_agents::install::Change;
+use zapbox_agents::{Agent, UserEnv};
 use zapbox_base::Folders;
 use zapbox_config::Config;
 use zapbox_config::agents::Roster;
@@ -16,8 +17,6 @@ use crate::out;
 
 /// The one status that every agent takes for a refusal.
 const REFUSED: u8 = 2;
-
-const AGENTS: &str = "claude, codex, gemini or opencode";
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -37,8 +36,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   zapbox hook run claude < tool-call.json")]
     Run {
-        #[arg(help = AGENTS)]
-        agent: Agent,
+        #[arg(help = zapbox_agents::names("or"), value_parser = zapbox_agents::parse)]
+        agent: &'static dyn Agent,
         /// Which of the agent's permission requests need no probe; set by `zapbox run`
         #[arg(long, hide = true)]
         silence: Option<Silence>,
@@ -50,8 +49,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Edit {
-    #[arg(help = AGENTS)]
-    agent: Agent,
+    #[arg(help = zapbox_agents::names("or"), value_parser = zapbox_agents::parse)]
+    agent: &'static dyn Agent,
     /// Print the lines that would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -63,7 +62,7 @@ pub fn run_if_hook() -> Option<u8> {
     let [hook, verb, agent] = &args[..] else {
         return None;
     };
-    let agent = agent.to_str()?.parse().ok()?;
+    let agent = zapbox_agents::parse(agent.to_str()?).ok()?;
     (hook == "hook" && verb == "run").then(|| run(agent, Silence::default()))
 }
 
@@ -86,10 +85,14 @@ pub fn execute(command: Command) -> Result<u8, Error> {
     Ok(0)
 }
 
-fn run(agent: Agent, silence: Silence) -> u8 {
+fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
     let answer = || -> Result<(), Box<dyn std::error::Error>> {
         zapbox_session::hook::become_sessions_version()?;
-        let call = Call::read(agent, io::stdin().lock())?;
+        let (home, env) = (
+            env::home_dir().unwrap_or_default(),
+            Vec::from_iter(env::vars_os()),
+        );
+        let call = Call::read(agent, io::stdin().lock(), &UserEnv::new(&home, &env))?;
         if let Some(reply) = call.reply(zapbox_session::hook::decide(&call, silence)?) {
             // Not through `out`: a reply that is lost in any way must end as a refusal.
             writeln!(io::stdout(), "{reply}")?;
@@ -112,7 +115,7 @@ fn begin_turn() -> Result<(), Box<dyn std::error::Error>> {
     Ok(zapbox_session::hook::begin_turn(&prompt)?)
 }
 
-type Planner = fn(Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
+type Planner = fn(&dyn Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
 
 impl Edit {
     fn folder(&self) -> Result<PathBuf, Error> {
@@ -123,7 +126,8 @@ impl Edit {
         let moved = roster
             .ok()
             .and_then(|roster| Some(roster.find(self.agent.name()).ok()?.moved_dir()?.to_owned()));
-        Ok(moved.unwrap_or_else(|| self.agent.folder(&folders.home)))
+        let env = Vec::from_iter(env::vars_os());
+        Ok(moved.unwrap_or_else(|| self.agent.folder(&UserEnv::new(&folders.home, &env))))
     }
 
     fn make(&self, plan: Planner, done: &str, needless: &str) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use zapbox_agents::acp::is_logged_out;
+use zapbox_agents::UserEnv;
 use zapbox_base::{Folders, Shown};
 use zapbox_profiles::{Agent, Resolved};
 
@@ -27,12 +27,18 @@ impl Login {
         if let Some((variable, _)) = assignment(agent, folders)? {
             return Ok(Login::Token(variable.to_string_lossy().into_owned()));
         }
-        let logged_out = is_logged_out(&agent.name, &folders.home, entry.moved_dir());
-        Ok(match logged_out {
-            Some(true) => Login::None,
-            Some(false) => Login::Own,
-            None => Login::Unknown,
-        })
+        let env = Vec::from_iter(std::env::vars_os());
+        let (user, agent) = (
+            UserEnv::new(&folders.home, &env),
+            zapbox_agents::find(&agent.name),
+        );
+        Ok(
+            match agent.and_then(|it| it.has_login(&user, entry.moved_dir())) {
+                Some(true) => Login::Own,
+                Some(false) => Login::None,
+                None => Login::Unknown,
+            },
+        )
     }
 
     pub fn name(&self) -> &'static str {

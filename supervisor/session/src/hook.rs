@@ -7,7 +7,9 @@ use std::time::Duration;
 use std::{env, io};
 
 use serde_json::Value;
-use zapbox_agents::hook::{Action, Call, Decision, Event, INJECTED_VARIABLE, PATIENCE, Silence};
+use zapbox_agents::hook::{
+    ANSWER_TIMEOUT, Action, Call, Decision, Event, INJECTED_VARIABLE, Silence,
+};
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_shim::GATE_VARIABLE;
 use zapbox_shim::wire::{Reply, Request};
@@ -80,7 +82,7 @@ fn by_policy(call: &Call) -> Result<Decision, Error> {
 
 fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
     for action in &call.actions {
-        let refusal = ask(gate, &request(call, action), PATIENCE)
+        let refusal = ask(gate, &request(call, action), ANSWER_TIMEOUT)
             .map_err(step("reach the gate, so the session may have ended"))?;
         if let Some(reason) = refusal {
             return Ok(Decision::Deny(reason));

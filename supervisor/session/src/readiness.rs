@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use zapbox_agents::acp::program_variable;
 use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_gate::network::Mode;
@@ -72,8 +71,12 @@ fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
         .acp_install
         .as_ref()
         .is_some_and(|install| install.ends_with(program));
+    let built_in = zapbox_agents::find(name);
     let mut missing = Vec::new();
-    if let Some(variable) = program_variable(name).filter(|_| is_adapter) {
+    if let Some(variable) = built_in
+        .and_then(|it| it.acp_program_variable())
+        .filter(|_| is_adapter)
+    {
         let named = env::var_os(variable).filter(|program| !program.is_empty());
         missing.extend(absence(
             named.as_deref().unwrap_or(name.as_ref()),
@@ -93,20 +96,12 @@ fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
         .moved_dir()
         .map(|_| format!("zapbox auth login {name}"));
     let login = through_zapbox.as_ref().unwrap_or(login);
-    let advice = match keychain_advice(name) {
+    let advice = match built_in.and_then(|it| it.login_advice()) {
         Some(advice) => advice.to_owned(),
         None => format!("In a terminal, run `{login}`."),
     };
     matches!(Login::of(entry, folders), Ok(Login::None))
         .then(|| format!("{name} is not logged in. {advice}"))
-}
-
-/// How to log in an agent whose own login no session can read.
-fn keychain_advice(agent: &str) -> Option<&'static str> {
-    (cfg!(target_os = "macos") && agent == "claude").then_some(
-        "Sessions cannot open the Keychain, where Claude Code keeps its login. Run `claude \
-         setup-token`, and give that token to `zapbox auth login claude --token`.",
-    )
 }
 
 pub fn is_installed(program: &OsStr) -> bool {
@@ -132,8 +127,8 @@ fn protection(agent: &str, kernel: Kernel, open_network: bool) -> String {
     if !kernel.confines() {
         return "none".to_owned();
     }
-    let sight = match agent {
-        "claude" | "codex" | "opencode" => "hook",
+    let sight = match zapbox_agents::find(agent) {
+        Some(agent) if agent.has_hook_over_acp() => "hook",
         _ => "permission requests",
     };
     match &kernel.gaps(true, open_network)[..] {

@@ -2,12 +2,14 @@
 
 mod call;
 mod launch;
-mod login;
+mod permission;
 mod update;
 mod wire;
 
 pub use call::{Abilities, Block, Opened, Origin, cut_short, is_steered};
-pub use launch::{Start, is_own_part, program_variable, start};
-pub use login::is_logged_out;
+pub(crate) use launch::users_program;
+pub use launch::{Start, is_own_part, start};
+pub use permission::Permission;
+pub(crate) use permission::given_name;
 pub use update::{Choices, Edit, Status, ToolCall, ToolCalls, Update};
 pub use wire::{Call, Fault, Frame, LARGEST_FRAME, Line, Lines, unknown_method};

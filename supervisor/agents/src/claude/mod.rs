@@ -1,159 +1,163 @@
-//! Claude Code: zapbox's hook, no background sessions, no sandbox of its own, and no second
-//! question about a command or an edit.
+//! Anthropic's Claude Code.
 
+mod ask_rules;
+mod endpoints;
+mod launch;
 mod settings;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use zapbox_policy::ToolCall;
 
-use crate::arguments::{self, Argument};
-use crate::hook::{Agent, Silence, TIMEOUT_SECONDS, turn_command};
-use crate::{Error, Launch, Setting, timeout};
-use settings::Settings;
+use crate::acp::{self, Permission};
+use crate::hook::{Action, Call, Silence, TIMEOUT_SECONDS, Tool, pre_tool_use_reply};
+use crate::install::{HookFile, JsonHookFile};
+use crate::{Agent, Error, Launch, LaunchContext, UserEnv, files};
+
+const NAME: &str = "claude";
+const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+const PROGRAM_VARIABLE: &str = "CLAUDE_CODE_EXECUTABLE";
+/// Where an administrator's settings are.
+const MANAGED: &str = "/etc/claude-code";
 
 /// The options read here, and those whose value is free text that may look like an option.
 #[rustfmt::skip]
-pub const VALUED: &[&str] = &[
+const VALUED: &[&str] = &[
     "--settings", "--permission-mode", "--append-system-prompt", "--system-prompt", "-n", "--name",
     "--mcp-config",
 ];
 
-/// The tools whose effects zapbox confines. `Edit` and `Read` cover every tool of their kind.
-const CONFINED_TOOLS: [&str; 3] = ["Bash", "Edit", "Read"];
+pub struct Claude;
 
-/// The modes in which Claude Code runs no hook: a flag, and the variable that does the same.
-const WITHOUT_HOOKS: [(&str, &str); 2] = [
-    ("--bare", "CLAUDE_CODE_SIMPLE"),
-    ("--safe-mode", "CLAUDE_CODE_SAFE_MODE"),
-];
-
-pub fn launch(args: &[OsString], setting: &Setting) -> Result<Launch, Error> {
-    let mut arguments = arguments::split(args, VALUED);
-    stay_in_session(&arguments)?;
-    let mut env = variables(setting);
-    if setting.sandboxed && arguments.iter().any(asks_for_bypass) {
-        // Claude Code refuses that mode to root, unless it is told that it runs in a sandbox.
-        env.push(("IS_SANDBOX".into(), "1".into()));
+impl Agent for Claude {
+    fn name(&self) -> &'static str {
+        NAME
     }
 
-    // Claude Code reads only the last `--settings`, so the user's and zapbox's must become one.
-    let is_settings =
-        |argument: &mut Argument| argument.option == "--settings" && argument.value.is_some();
-    let given = arguments.extract_if(.., is_settings).last();
-    let mut settings = match given.and_then(|argument| argument.value) {
-        Some(given) => Settings::load(given, setting)?,
-        None => Settings::default(),
-    };
-    add_hook(&mut settings, setting)?;
-    if setting.sandboxed {
-        settings.insist(hook("UserPromptSubmit", &turn_command(setting.zapbox)?));
-        stand_in_for_its_guards(&mut settings);
-        answer_its_requests(&mut settings, setting)?;
+    fn folder(&self, user: &UserEnv) -> PathBuf {
+        user.folder(FOLDER_VARIABLE, ".claude")
     }
-    let hooked = hooked(&arguments, setting);
 
-    let mut args = vec!["--settings".into(), settings.save(setting.runtime)?.into()];
-    args.extend(
-        arguments
-            .iter()
-            .flat_map(|argument| argument.typed)
-            .cloned(),
-    );
-    Ok(Launch::new(args, env, hooked))
-}
+    fn launch(&self, args: &[OsString], context: &LaunchContext) -> Result<Launch, Error> {
+        launch::in_terminal(args, context)
+    }
 
-/// The settings file and the variables for a Claude Code that claude-agent-acp starts. Its
-/// permission requests arrive over ACP, so no hook answers them.
-pub fn behind_adapter(setting: &Setting) -> Result<(PathBuf, Launch), Error> {
-    let mut settings = Settings::default();
-    add_hook(&mut settings, setting)?;
-    stand_in_for_its_guards(&mut settings);
-    let launch = Launch::new(Vec::new(), variables(setting), hooked(&[], setting));
-    Ok((settings.save(setting.runtime)?, launch))
-}
+    fn endpoints(
+        &self,
+        variables: &[String],
+        args: &[OsString],
+        context: &LaunchContext,
+    ) -> Vec<String> {
+        endpoints::endpoints(variables, args, context)
+    }
 
-fn variables(setting: &Setting) -> Vec<(OsString, OsString)> {
-    vec![
-        // The agent view, one key away in the TUI, starts sessions in the shared daemon.
-        ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
-        timeout::CLAUDE_DEFAULT.lengthened(setting),
-        timeout::CLAUDE_MAX.lengthened(setting),
-    ]
-}
+    fn keeps_shell_for_commands(&self) -> bool {
+        true
+    }
 
-fn add_hook(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
-    // A project's `disableAllHooks` would otherwise drop the hook without a word.
-    settings.insist(json!({"disableAllHooks": false}));
-    let command = Agent::Claude.injected_command(setting.zapbox)?;
-    settings.insist(hook("PreToolUse", &command));
-    Ok(())
-}
+    fn has_login(&self, user: &UserEnv, moved: Option<&Path>) -> Option<bool> {
+        let own = moved.map_or_else(|| self.folder(user), Path::to_owned);
+        // On macOS an account's secret is in the Keychain, which no session can open.
+        let signs: &[&str] = if cfg!(target_os = "macos") {
+            &["apiKeyHelper", "\"env\""]
+        } else {
+            &["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"]
+        };
+        let state = moved.unwrap_or(user.home).join(".claude.json");
+        let settings = [own.join("settings.json"), own.join(".claude.json"), state];
+        Some(
+            own.join(".credentials.json").exists()
+                || settings.iter().any(|file| files::mentions(file, signs))
+                || user.home.join(".config/anthropic").exists()
+                || Path::new(MANAGED).exists()
+                || user.has_variable(&["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"]),
+        )
+    }
 
-fn hooked(arguments: &[Argument], setting: &Setting) -> Option<Agent> {
-    let runs_no_hook = WITHOUT_HOOKS.iter().any(|(flag, variable)| {
-        arguments.iter().any(|argument| argument.option == *flag)
-            || setting.variable(variable).is_some()
-    });
-    (!runs_no_hook).then_some(Agent::Claude)
-}
+    fn login_advice(&self) -> Option<&'static str> {
+        cfg!(target_os = "macos").then_some(
+            "Sessions cannot open the Keychain, where Claude Code keeps its login. Run `claude \
+             setup-token`, and give that token to `zapbox auth login claude --token`.",
+        )
+    }
 
-fn stand_in_for_its_guards(settings: &mut Settings) {
-    // Its own sandbox cannot start inside Landlock: every command would fail.
-    settings.insist(json!({"sandbox": {"enabled": false}}));
-    // Allow rules, unlike the bypass mode, need no warning dialog and leave the user's own `ask`
-    // and `deny` rules in force, as well as the requests for tools that zapbox cannot confine.
-    settings.insist(json!({"permissions": {"allow": CONFINED_TOOLS}}));
-    settings.suggest(json!({"permissions": {"defaultMode": "acceptEdits"}}));
-}
+    #[rustfmt::skip]
+    fn tool(&self, name: &str, input: &Value) -> Tool {
+        match name {
+            "Bash" => Tool::Shell(None),
+            // It watches either a command or a WebSocket.
+            "Monitor" if input["command"].is_string() => Tool::Shell(None),
+            "Read" => Tool::Read("file_path"),
+            "Glob" | "Grep" => Tool::Read("path"),
+            "Edit" | "MultiEdit" | "Write" => Tool::Edit("file_path"),
+            "NotebookEdit" => Tool::Edit("notebook_path"),
+            "WebFetch" => Tool::Fetch("url"),
+            "Agent" | "AskUserQuestion" | "EnterPlanMode" | "ExitPlanMode" | "ProposeGoal"
+            | "Task" | "TaskCreate" | "TaskGet" | "TaskList" | "TaskOutput" | "TaskStop"
+            | "TaskUpdate" | "TodoWrite" | "ToolSearch" => Tool::Inert,
+            _ => Tool::Other,
+        }
+    }
 
-/// Despite the allow rules it asks about some things, such as `cd build && rm -rf *`.
-fn answer_its_requests(settings: &mut Settings, setting: &Setting) -> Result<(), Error> {
-    let silence = if settings.has_ask_rules() {
-        Silence::None
-    } else {
-        Silence::Confined
-    };
-    let command = Agent::Claude.request_command(setting.zapbox, silence)?;
-    settings.insist(hook("PermissionRequest", &command));
-    Ok(())
-}
+    fn start_folder(&self, user: &UserEnv) -> Option<PathBuf> {
+        user.variable("CLAUDE_PROJECT_DIR").map(PathBuf::from)
+    }
 
-fn hook(event: &str, command: &str) -> Value {
-    let hook = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
-    json!({"hooks": {event: [{"matcher": "*", "hooks": [hook]}]}})
-}
+    fn deny_reply(&self, reason: &str) -> Value {
+        pre_tool_use_reply("deny", reason)
+    }
 
-fn stay_in_session(arguments: &[Argument]) -> Result<(), Error> {
-    let subcommand = arguments.first().and_then(Argument::word);
-    let mut options = arguments.iter().map(|argument| argument.option);
-    let leaving = subcommand
-        .filter(|word| matches!(*word, "agents" | "attach" | "daemon" | "respawn"))
-        .or_else(|| {
-            options.find(|option| {
-                matches!(
-                    *option,
-                    "--bg" | "--background" | "--cloud" | "--desktop" | "--environment"
-                )
-            })
+    fn ask_reply(&self, reason: &str) -> Option<Value> {
+        Some(pre_tool_use_reply("ask", reason))
+    }
+
+    fn may_have_asked(&self, call: &Call) -> bool {
+        ask_rules::may_have_asked(call)
+    }
+
+    fn hook_file(&self) -> &'static dyn HookFile {
+        &JsonHookFile {
+            agent: NAME,
+            events: &["PreToolUse"],
+            timeout: TIMEOUT_SECONDS as u64,
+            allows_comments: false,
+            turned_off: |all| {
+                (all["disableAllHooks"] == true).then_some("`disableAllHooks` is set")
+            },
+        }
+    }
+
+    fn acp_start(&self, context: &LaunchContext) -> Result<acp::Start, Error> {
+        launch::behind_adapter(context)
+    }
+
+    fn acp_program_variable(&self) -> Option<&'static str> {
+        Some(PROGRAM_VARIABLE)
+    }
+
+    /// The adapter passes on the very name and arguments that the hook saw.
+    fn acp_permission(&self, tool_call: &Value, cwd: &Path, user: &UserEnv) -> Option<Permission> {
+        let payload = json!({
+            "hook_event_name": "PermissionRequest",
+            "cwd": cwd.to_str()?,
+            "tool_name": acp::given_name(tool_call)?,
+            "tool_input": tool_call["rawInput"],
         });
-    leaving.map_or(Ok(()), |word| {
-        Err(Error::LeavesSession {
-            agent: "claude",
-            word: word.into(),
+        let mut call = Call::from_payload(&Claude, payload, user).ok()?;
+        if Silence::Confined.covers(&call) {
+            return Some(Permission::Covered);
+        }
+        let (name, input, cwd) = (call.tool, call.input, call.cwd);
+        Some(match call.actions.pop()? {
+            Action::Script(text) => Permission::Script { text, cwd },
+            Action::Tool(kind) => Permission::Tool {
+                call: ToolCall { name, kind, cwd },
+                input,
+            },
         })
-    })
-}
-
-fn asks_for_bypass(argument: &Argument) -> bool {
-    matches!(
-        (argument.option, argument.text()),
-        (
-            "--dangerously-skip-permissions" | "--allow-dangerously-skip-permissions",
-            _
-        ) | ("--permission-mode", Some("bypassPermissions"))
-    )
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::error::Error as Cause;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::mem;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::{Error, Setting};
+use crate::{Error, LaunchContext};
 
 const LARGEST_FILE: u64 = 2 << 20;
 
@@ -18,7 +18,7 @@ pub struct Settings(Map<String, Value>);
 
 impl Settings {
     /// Reads the value of the user's `--settings`: a JSON object, or the path of one.
-    pub fn load(given: &OsStr, setting: &Setting) -> Result<Self, Error> {
+    pub fn load(given: &OsStr, context: &LaunchContext) -> Result<Self, Error> {
         let (origin, loaded) = match given
             .to_str()
             .filter(|text| text.trim_start().starts_with('{'))
@@ -27,12 +27,13 @@ impl Settings {
             Some(json) => ("JSON".to_owned(), Self::parse(json)),
             None => (
                 format!("file {given:?}"),
-                Self::from_file(&setting.cwd.join(given), setting.project),
+                Self::from_file(&context.cwd.join(given), context.project),
             ),
         };
-        loaded.map_err(|cause| Error::ClaudeSettings {
-            origin,
-            cause: cause.to_string(),
+        loaded.map_err(|cause| {
+            Error::Launch(format!(
+                "cannot use Claude Code's `--settings` {origin}: {cause}"
+            ))
         })
     }
 
@@ -70,14 +71,14 @@ impl Settings {
     }
 
     /// Adds `ours`, which wins where both have a value.
-    pub fn insist(&mut self, ours: Value) {
+    pub fn force(&mut self, ours: Value) {
         if let Value::Object(ours) = ours {
             overlay(&mut self.0, ours);
         }
     }
 
     /// Adds `ours`, which yields where both have a value.
-    pub fn suggest(&mut self, ours: Value) {
+    pub fn default_to(&mut self, ours: Value) {
         if let Value::Object(ours) = ours {
             let theirs = mem::replace(&mut self.0, ours);
             overlay(&mut self.0, theirs);
@@ -85,12 +86,8 @@ impl Settings {
     }
 
     /// Writes them to a file, because a command line is public and settings may hold keys.
-    pub fn save(self, folder: &Path) -> Result<PathBuf, Error> {
-        let path = folder.join("claude-settings.json");
-        match fs::write(&path, Value::Object(self.0).to_string()) {
-            Ok(()) => Ok(path),
-            Err(cause) => Err(Error::Write { path, cause }),
-        }
+    pub fn save(self, context: &LaunchContext) -> Result<PathBuf, Error> {
+        context.save("claude-settings.json", &Value::Object(self.0).to_string())
     }
 }
 

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::Setting;
+use super::{Codex, MANAGED};
 use crate::arguments::Argument;
+use crate::{Agent, LaunchContext, files};
 
 /// The providers that Codex has built in for models on this machine, and their ports.
 const LOCAL_PROVIDERS: [(&str, &str); 2] = [("ollama", "11434"), ("lmstudio", "1234")];
@@ -16,14 +17,14 @@ pub struct Config(Table);
 
 impl Config {
     /// The layers from the lowest up: the system's, the user's, a trusted project's, and `-c`.
-    pub fn load(arguments: &[Argument], setting: &Setting) -> Config {
+    pub fn load(arguments: &[Argument], context: &LaunchContext) -> Config {
         let given = |names: &'static [&str]| {
             arguments
                 .iter()
                 .filter(|argument| names.contains(&argument.option))
         };
-        let home = setting.folder("CODEX_HOME", ".codex");
-        let mut config = Config(read(Path::new("/etc/codex/config.toml")));
+        let home = Codex.folder(&context.user());
+        let mut config = Config(read(&Path::new(MANAGED).join("config.toml")));
         if given(&["--ignore-user-config"]).next().is_none() {
             config.add(read(&home.join("config.toml")));
         }
@@ -31,8 +32,8 @@ impl Config {
             config.add(read(&home.join(format!("{profile}.config.toml"))));
         }
         // These options start Codex in another folder, which has its own files and its own trust.
-        if given(&["-C", "--cd", "--worktree"]).next().is_none() && config.trusts(setting.project) {
-            let mut project = read(&setting.project.join(".codex/config.toml"));
+        if given(&["-C", "--cd", "--worktree"]).next().is_none() && config.trusts(context.project) {
+            let mut project = read(&context.project.join(".codex/config.toml"));
             project.retain(|key, _| key == "mcp_servers");
             config.add(project);
         }
@@ -48,7 +49,7 @@ impl Config {
     }
 
     /// The URLs of the models and of the MCP servers.
-    pub fn endpoints(&self, setting: &Setting) -> Vec<String> {
+    pub fn endpoints(&self, context: &LaunchContext) -> Vec<String> {
         let providers = self
             .entries("model_providers")
             .map(|(_, provider)| provider.get("base_url"));
@@ -56,13 +57,13 @@ impl Config {
         let own = ["openai_base_url", "chatgpt_base_url"].map(|key| self.0.get(key));
         let urls = providers.chain(servers).chain(own);
         let urls = urls.filter_map(|url| url?.as_str().map(str::to_owned));
-        urls.chain(self.local_provider(setting)).collect()
+        urls.chain(self.local_provider(context)).collect()
     }
 
     /// Codex starts an MCP server with only a few variables, and without the proxy's it has no
     /// network. These are the `-c` values that pass them on.
-    pub fn proxy_overrides(&self, setting: &Setting) -> Vec<String> {
-        let names = setting.env.iter().filter_map(|(name, _)| name.to_str());
+    pub fn proxy_overrides(&self, context: &LaunchContext) -> Vec<String> {
+        let names = context.env.iter().filter_map(|(name, _)| name.to_str());
         let proxies: Vec<Value> = names
             .filter(|name| name.to_ascii_lowercase().ends_with("_proxy"))
             .map(Value::from)
@@ -79,10 +80,10 @@ impl Config {
         started.map(pass_on).collect()
     }
 
-    fn local_provider(&self, setting: &Setting) -> Option<String> {
+    fn local_provider(&self, context: &LaunchContext) -> Option<String> {
         let chosen = self.text("model_provider")?;
         let (_, usual) = LOCAL_PROVIDERS.iter().find(|(name, _)| *name == chosen)?;
-        let port = setting
+        let port = context
             .variable("CODEX_OSS_PORT")
             .and_then(|port| port.to_str());
         Some(format!("http://localhost:{}", port.unwrap_or(usual)))
@@ -117,8 +118,7 @@ impl Config {
 }
 
 fn read(file: &Path) -> Table {
-    let text = zapbox_profiles::read_text(file).unwrap_or_default();
-    text.parse().unwrap_or_default()
+    files::text(file).parse().unwrap_or_default()
 }
 
 /// `a.b=value` as a table. As in Codex, a value that is not TOML is a string.

@@ -73,10 +73,9 @@ impl Hooks {
             .table("hooks")?
             .entry(event.in_config)
             .or_insert(Value::Array(Vec::new()));
-        let groups = groups.as_array_mut().ok_or_else(|| Error::CodexHooks {
-            key: format!("hooks.{}", event.in_config),
-            expected: "an array",
-        })?;
+        let groups = groups
+            .as_array_mut()
+            .ok_or_else(|| wrong_type(&format!("hooks.{}", event.in_config), "an array"))?;
         let position = event.position(COMMAND_LINE, groups.len());
         let hash = event.trust_hash(command);
         groups.push(Value::Table(toml! {
@@ -99,12 +98,15 @@ impl Hooks {
                     .entry(name)
                     .or_insert(Table::new().into())
                     .as_table_mut();
-                inner.ok_or_else(|| Error::CodexHooks {
-                    key: path.to_owned(),
-                    expected: "a table",
-                })
+                inner.ok_or_else(|| wrong_type(path, "a table"))
             })
     }
+}
+
+fn wrong_type(key: &str, expected: &str) -> Error {
+    Error::Launch(format!(
+        "cannot add zapbox's hook to those given with `-c`: `{key}` must be {expected} in TOML"
+    ))
 }
 
 /// Codex silently skips a hook unless its position is listed with the hash of its definition.
@@ -128,8 +130,9 @@ impl Event {
         if self.is_about_tool {
             definition["matcher"] = EVERY_TOOL.into();
         }
-        let digest = Sha256::digest(definition.to_string());
-        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-        format!("sha256:{hex}")
+        format!(
+            "sha256:{}",
+            hex::encode(Sha256::digest(definition.to_string()))
+        )
     }
 }

@@ -122,7 +122,10 @@ fn a_request_for_read_only_is_refused_not_widened() {
         ["-c", "sandbox_mode = 'read-only'"],
     ] {
         let result = Session::new().launch("codex", &args);
-        assert!(matches!(result, Err(Error::ReadOnlyCodex)), "{args:?}");
+        assert!(
+            result.unwrap_err().to_string().contains("read-only mode"),
+            "{args:?}"
+        );
     }
 }
 
@@ -169,5 +172,5 @@ fn without_zapboxs_sandbox_codex_keeps_its_own() {
 #[test]
 fn switching_hooks_off_is_refused() {
     let result = Session::new().launch("codex", &["exec", "--disable=hooks"]);
-    assert!(matches!(result, Err(Error::CodexWithoutHooks)));
+    assert!(result.unwrap_err().to_string().contains("needs its hook"));
 }

@@ -24,7 +24,7 @@ fn found(session: &Session, agent: &str, args: &[&str]) -> String {
     let args: Vec<_> = args.iter().map(OsString::from).collect();
     let variables = ["BASE_URL".to_owned()];
     let mut urls =
-        session.with_setting(|setting| super::endpoints(agent, &variables, &args, setting));
+        session.with_context(|context| super::endpoints(agent, &variables, &args, context));
     urls.sort();
     urls.join(" ")
 }

@@ -1,15 +1,13 @@
 //! Reads what an agent sends its hook.
 
-use std::env;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use zapbox_policy::ToolKind;
 
-use super::tools::{self, Tool};
-use super::{Agent, patch};
-use crate::Error;
+use super::patch;
+use crate::{Agent, Error, UserEnv};
 
 /// A payload holds the whole of a file that is to be written.
 const LONGEST_PAYLOAD: u64 = 32 << 20;
@@ -22,6 +20,27 @@ pub enum Event {
     PermissionRequest,
 }
 
+/// What one of an agent's tools does, and which of its arguments says to what.
+pub enum Tool {
+    /// Runs `command`, in the folder that this argument names if it is given.
+    Shell(Option<&'static str>),
+    /// Runs `command`, unless all of it is one patch, which the agent applies itself.
+    ShellOrPatch,
+    /// Reads the path or paths in this argument; without it, the current folder.
+    Read(&'static str),
+    /// Changes the file in this argument.
+    Edit(&'static str),
+    /// Applies the patch in this argument.
+    Patch(&'static str),
+    /// Fetches the URL in this argument.
+    Fetch(&'static str),
+    /// Fetches every URL in the text of this argument.
+    FetchAll(&'static str),
+    /// Plans, asks the user, or starts a subagent whose own calls reach the hook.
+    Inert,
+    Other,
+}
+
 pub enum Action {
     Script(String),
     Tool(ToolKind),
@@ -29,7 +48,7 @@ pub enum Action {
 
 /// One tool call.
 pub struct Call {
-    pub agent: Agent,
+    pub agent: &'static dyn Agent,
     pub event: Event,
     pub tool: String,
     /// The arguments, as the model gave them.
@@ -39,25 +58,38 @@ pub struct Call {
     pub start: PathBuf,
     /// What it does. Never empty.
     pub actions: Vec<Action>,
+    /// The folder of the user's settings for this agent.
+    pub(crate) agent_folder: PathBuf,
+    home: PathBuf,
     planning: bool,
 }
 
 impl Call {
-    pub fn read(agent: Agent, from: impl Read) -> Result<Call, Error> {
-        let mut payload = json_from(from)?;
+    pub fn read(agent: &'static dyn Agent, from: impl Read, user: &UserEnv) -> Result<Call, Error> {
+        Call::from_payload(agent, json_from(from)?, user)
+    }
+
+    pub(crate) fn from_payload(
+        agent: &'static dyn Agent,
+        mut payload: Value,
+        user: &UserEnv,
+    ) -> Result<Call, Error> {
         let event = match text(&payload, "hook_event_name")? {
             "PreToolUse" | "BeforeTool" => Event::BeforeTool,
             "PermissionRequest" => Event::PermissionRequest,
             _ => return Err(malformed("it is not about a tool call")),
         };
         let cwd = PathBuf::from(text(&payload, "cwd")?);
-        let start = env::var_os("CLAUDE_PROJECT_DIR").filter(|_| agent == Agent::Claude);
         let mut call = Call {
             agent,
             event,
-            tool: tool_name(&payload)?,
-            start: start.map_or_else(|| cwd.clone(), PathBuf::from),
+            tool: agent
+                .tool_name(&payload)
+                .ok_or_else(|| missing("tool_name"))?,
+            start: agent.start_folder(user).unwrap_or_else(|| cwd.clone()),
             cwd,
+            agent_folder: agent.folder(user),
+            home: user.home.to_owned(),
             planning: payload["permission_mode"] == "plan",
             input: payload["tool_input"].take(),
             actions: Vec::new(),
@@ -65,13 +97,7 @@ impl Call {
         if !call.cwd.is_absolute() {
             return Err(malformed("`cwd` is not an absolute path"));
         }
-        let tool = match tools::describe(agent, &call.tool) {
-            // Claude Code's `Monitor` watches either a command or a WebSocket.
-            _ if call.tool == "Monitor" && call.input["command"].is_string() => Tool::Shell(None),
-            // Gemini CLI's `web_fetch` has a second form.
-            Tool::FetchAll(_) if call.input["url"].is_string() => Tool::Fetch("url"),
-            tool => tool,
-        };
+        let tool = agent.tool(&call.tool, &call.input);
         if let Tool::Shell(Some(key)) = tool
             && !call.input[key].is_null()
         {
@@ -101,7 +127,9 @@ impl Call {
     fn actions_of(&self, tool: &Tool) -> Result<Vec<Action>, Error> {
         let argument = |key| text(&self.input, key);
         let kind = match *tool {
-            Tool::Shell(_) => return Ok(self.script(argument("command")?)),
+            Tool::Shell(_) | Tool::ShellOrPatch => {
+                return Ok(self.script(tool, argument("command")?));
+            }
             Tool::FetchAll(key) => return Ok(fetches(argument(key)?)),
             Tool::Read(key) => ToolKind::Read(self.paths(key)?),
             Tool::Edit(key) => ToolKind::Edit(vec![self.path(argument(key)?)]),
@@ -115,10 +143,11 @@ impl Call {
         Ok(vec![Action::Tool(kind)])
     }
 
-    fn script(&self, script: &str) -> Vec<Action> {
+    fn script(&self, tool: &Tool, script: &str) -> Vec<Action> {
         let edit = patch::folder_of_script(script).and_then(|folder| self.patched(folder, script));
         // One action, so one question.
-        let is_only_edit = edit.is_some() && self.agent == Agent::Codex && patch::is_all_of(script);
+        let is_only_edit =
+            edit.is_some() && matches!(tool, Tool::ShellOrPatch) && patch::is_all_of(script);
         let script = (!is_only_edit).then(|| Action::Script(script.to_owned()));
         edit.map(Action::Tool).into_iter().chain(script).collect()
     }
@@ -143,9 +172,9 @@ impl Call {
 
     /// Agents read a leading `~` as the home folder.
     fn path(&self, given: &str) -> PathBuf {
-        match (Path::new(given).strip_prefix("~"), env::home_dir()) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => self.cwd.join(given),
+        match Path::new(given).strip_prefix("~") {
+            Ok(below) => self.home.join(below),
+            Err(_) => self.cwd.join(given),
         }
     }
 }
@@ -167,13 +196,10 @@ fn json_from(from: impl Read) -> Result<Value, Error> {
     serde_json::from_slice(bytes).map_err(malformed)
 }
 
-/// Gemini CLI's MCP tools get the name that Claude Code and Codex use, so that one rule fits all three.
-fn tool_name(payload: &Value) -> Result<String, Error> {
-    let context = &payload["mcp_context"];
-    match (text(context, "server_name"), text(context, "tool_name")) {
-        (Ok(server), Ok(tool)) => Ok(format!("mcp__{server}__{tool}")),
-        _ => text(payload, "tool_name").map(str::to_owned),
-    }
+/// The one name of an MCP tool that is given in parts, so that one rule fits every agent.
+pub fn mcp_name(parts: &Value) -> Option<String> {
+    let (server, tool) = (parts["server_name"].as_str()?, parts["tool_name"].as_str()?);
+    Some(format!("mcp__{server}__{tool}"))
 }
 
 fn fetches(prompt: &str) -> Vec<Action> {
@@ -190,9 +216,11 @@ fn fetches(prompt: &str) -> Vec<Action> {
 }
 
 fn text<'a>(object: &'a Value, key: &str) -> Result<&'a str, Error> {
-    object[key]
-        .as_str()
-        .ok_or_else(|| malformed(format!("`{key}` is missing, or is not text")))
+    object[key].as_str().ok_or_else(|| missing(key))
+}
+
+fn missing(key: &str) -> Error {
+    malformed(format!("`{key}` is missing, or is not text"))
 }
 
 fn malformed(problem: impl ToString) -> Error {

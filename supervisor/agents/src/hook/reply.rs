@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Agent, Call, Event};
+use super::{Call, Event};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -21,32 +21,29 @@ const NOBODY_TO_ASK: &str = "This needs the user's approval, and outside `zapbox
 impl Call {
     /// What the hook prints, if anything.
     pub fn reply(&self, decision: Decision) -> Option<Value> {
-        let claude = |verdict, reason| {
-            json!({"hookSpecificOutput": {
-                "hookEventName": "PreToolUse",
-                "permissionDecision": verdict,
-                "permissionDecisionReason": reason,
-            }})
-        };
         let request = |decision: Value| json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
-        Some(match (self.event, decision, self.agent) {
+        match (self.event, decision) {
             // An explicit allow would also switch off the agent's own approvals.
-            (_, Decision::Pass, _) | (Event::BeforeTool, Decision::Grant, _) => return None,
-            (Event::BeforeTool, Decision::Ask(reason), Agent::Claude) => claude("ask", reason),
-            // The others have no way to ask for a hook, and Codex runs the tool when told to ask.
-            (_, Decision::Ask(reason), _) => {
-                return self.reply(Decision::Deny(format!("{reason} {NOBODY_TO_ASK}")));
+            (_, Decision::Pass) | (Event::BeforeTool, Decision::Grant) => None,
+            (event, Decision::Ask(reason)) => (self.agent.ask_reply(&reason))
+                .filter(|_| event == Event::BeforeTool)
+                .or_else(|| self.reply(Decision::Deny(format!("{reason} {NOBODY_TO_ASK}")))),
+            (Event::BeforeTool, Decision::Deny(reason)) => Some(self.agent.deny_reply(&reason)),
+            (Event::PermissionRequest, Decision::Grant) => {
+                Some(request(json!({"behavior": "allow"})))
             }
-            (Event::BeforeTool, Decision::Deny(reason), Agent::Claude | Agent::Codex) => {
-                claude("deny", reason)
+            (Event::PermissionRequest, Decision::Deny(reason)) => {
+                Some(request(json!({"behavior": "deny", "message": reason})))
             }
-            (Event::BeforeTool, Decision::Deny(reason), Agent::Gemini | Agent::Opencode) => {
-                json!({"decision": "deny", "reason": reason})
-            }
-            (Event::PermissionRequest, Decision::Grant, _) => request(json!({"behavior": "allow"})),
-            (Event::PermissionRequest, Decision::Deny(reason), _) => {
-                request(json!({"behavior": "deny", "message": reason}))
-            }
-        })
+        }
     }
+}
+
+/// The reply of a hook whose event is called `PreToolUse`, a form that several agents share.
+pub fn pre_tool_use_reply(verdict: &str, reason: &str) -> Value {
+    json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": verdict,
+        "permissionDecisionReason": reason,
+    }})
 }

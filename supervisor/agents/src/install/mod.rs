@@ -1,8 +1,6 @@
 //! Saves zapbox's hook in an agent's own settings, and takes it out again.
 
-mod codex;
 mod json;
-pub(crate) mod opencode;
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -10,14 +8,26 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::Error;
-use crate::hook::Agent;
+use crate::{Agent, Error};
+pub(crate) use json::JsonHookFile;
 
 const LARGEST_FILE: u64 = 8 << 20;
 const BOM: &str = "\u{feff}";
 
 /// Why a file's text cannot be edited.
-type Problem = Box<dyn std::error::Error>;
+pub type Problem = Box<dyn std::error::Error>;
+
+/// The file that holds an agent's installed hook. An absent file is edited as an empty one.
+pub trait HookFile {
+    /// Its path below the agent's folder.
+    fn name(&self) -> &'static str;
+
+    /// The `text` of `file` with a hook that calls `zapbox`.
+    fn add(&self, text: &str, file: &Path, zapbox: &Path) -> Result<String, Problem>;
+
+    /// The `text` of `file` without the hook, and without whatever that leaves empty.
+    fn remove(&self, text: &str, file: &Path) -> Result<String, Problem>;
+}
 
 /// An edit of one file, worked out but not yet made.
 pub struct Change {
@@ -38,7 +48,7 @@ enum Backup {
 
 impl Change {
     /// Adds the hook, or points one that is there at this `zapbox`.
-    pub fn install(agent: Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
+    pub fn install(agent: &dyn Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
         let settings = Settings::of(agent, folder);
         let mut change = Change::none(&settings)?;
         let before = change.before.as_deref().unwrap_or_default();
@@ -51,7 +61,7 @@ impl Change {
     }
 
     /// Removes the hook. If nothing else has changed, the file becomes what it was, byte for byte.
-    pub fn uninstall(agent: Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
+    pub fn uninstall(agent: &dyn Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
         let settings = Settings::of(agent, folder);
         let mut change = Change::none(&settings)?;
         let before = change.before.as_deref().unwrap_or_default();
@@ -91,10 +101,7 @@ impl Change {
     pub fn apply(&self) -> Result<(), Error> {
         let permissions = fs::metadata(&self.file).ok().map(|old| old.permissions());
         let set = |path: &Path, text: &Option<String>| {
-            replace(path, text.as_deref(), permissions.clone()).map_err(|cause| Error::Write {
-                path: path.to_owned(),
-                cause,
-            })
+            replace(path, text.as_deref(), permissions.clone()).map_err(Error::writing(path))
         };
         // The backup is made first and removed last, so that a crash loses nothing.
         if let Some(backup) = self.new_backup() {
@@ -108,38 +115,25 @@ impl Change {
     }
 }
 
-/// The file that holds an agent's hook. An absent file is edited as an empty one.
+/// A [`HookFile`] in one folder.
 struct Settings {
-    agent: Agent,
+    format: &'static dyn HookFile,
     file: PathBuf,
 }
 
 impl Settings {
-    fn of(agent: Agent, folder: &Path) -> Settings {
-        let name = match agent {
-            Agent::Claude | Agent::Gemini => "settings.json",
-            Agent::Codex => "config.toml",
-            Agent::Opencode => "plugins/zapbox.js",
-        };
-        let file = folder.join(name);
-        Settings { agent, file }
+    fn of(agent: &dyn Agent, folder: &Path) -> Settings {
+        let format = agent.hook_file();
+        let file = folder.join(format.name());
+        Settings { format, file }
     }
 
     fn with_hook(&self, text: &str, zapbox: &Path) -> Result<String, Error> {
-        let command = self.agent.installed_command(zapbox)?;
-        self.edit(text, |text| match self.agent {
-            Agent::Claude | Agent::Gemini => json::add(text, self.agent, zapbox),
-            Agent::Codex => codex::add(text, &self.file, &command),
-            Agent::Opencode => opencode::add(text, zapbox),
-        })
+        self.edit(text, |text| self.format.add(text, &self.file, zapbox))
     }
 
     fn without_hook(&self, text: &str) -> Result<String, Error> {
-        self.edit(text, |text| match self.agent {
-            Agent::Claude | Agent::Gemini => json::remove(text, self.agent),
-            Agent::Codex => codex::remove(text, &self.file),
-            Agent::Opencode => opencode::remove(text),
-        })
+        self.edit(text, |text| self.format.remove(text, &self.file))
     }
 
     fn edit(

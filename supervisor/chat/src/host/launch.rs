@@ -56,10 +56,7 @@ pub fn launch<'a>(
     fs::create_dir(&outbox).map_err(step("make the outbox"))?;
     environment.set(outbox::VARIABLE, outbox);
     environment.set("PWD", &plan.project);
-    let args = own_args
-        .iter()
-        .map(OsString::from)
-        .chain(start.args.drain(..));
+    let args = own_args.iter().map(OsString::from);
     let command = plan.command(program, args.collect(), environment);
 
     let secrets = zapbox_config::secret_values(&plan.profile.env);

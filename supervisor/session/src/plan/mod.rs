@@ -15,7 +15,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, path};
 
-use zapbox_agents::Setting;
+use zapbox_agents::LaunchContext;
 use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
@@ -302,8 +302,8 @@ impl Plan {
         &'a self,
         options: &Options,
         env: &'a [(OsString, OsString)],
-    ) -> Setting<'a> {
-        Setting {
+    ) -> LaunchContext<'a> {
+        LaunchContext {
             zapbox: &self.zapbox.file,
             sandboxed: !options.no_sandbox,
             has_token: self.has_token,

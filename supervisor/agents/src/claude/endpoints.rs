@@ -1,37 +1,37 @@
 //! Where Claude Code's settings, state and flags name a server.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::{each, parse, read};
-use crate::Setting;
+use super::{Claude, FOLDER_VARIABLE, MANAGED, VALUED};
 use crate::arguments::{self, Argument};
-use crate::claude::VALUED;
+use crate::endpoints::each;
+use crate::{Agent, LaunchContext, files};
 
-pub fn endpoints(variables: &[String], args: &[OsString], setting: &Setting) -> Vec<String> {
+pub fn endpoints(variables: &[String], args: &[OsString], context: &LaunchContext) -> Vec<String> {
     let arguments = arguments::split(args, VALUED);
-    let mut settings = given("--settings", &arguments, setting);
-    settings.push(read(
-        &setting
-            .folder("CLAUDE_CONFIG_DIR", ".claude")
-            .join("settings.json"),
+    let mut settings = given("--settings", &arguments, context);
+    let user = context.user();
+    settings.push(files::json(&Claude.folder(&user).join("settings.json")));
+    settings.push(files::json(
+        &Path::new(MANAGED).join("managed-settings.json"),
     ));
-    settings.push(read("/etc/claude-code/managed-settings.json".as_ref()));
 
-    let mut lists = given("--mcp-config", &arguments, setting);
+    let mut lists = given("--mcp-config", &arguments, context);
     if !arguments
         .iter()
         .any(|argument| argument.option == "--strict-mcp-config")
     {
-        let mut state = read(&setting.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"));
+        let mut state = files::json(&user.folder(FOLDER_VARIABLE, "").join(".claude.json"));
         // What the user has told Claude Code about this project is kept in their own state.
-        let project = setting.project.to_str().unwrap_or_default();
+        let project = context.project.to_str().unwrap_or_default();
         let about = state
             .get_mut("projects")
             .and_then(|all| all.get_mut(project));
         let about = about.map(Value::take).unwrap_or_default();
-        lists.extend([approved(&about, &settings, setting), about, state]);
+        lists.extend([approved(&about, &settings, context), about, state]);
     }
 
     let models = settings.iter().flat_map(|layer| {
@@ -46,18 +46,18 @@ pub fn endpoints(variables: &[String], args: &[OsString], setting: &Setting) -> 
 }
 
 /// The project's `.mcp.json`, with only the servers that the user has approved in a trusted project.
-fn approved(about: &Value, settings: &[Value], setting: &Setting) -> Value {
+fn approved(about: &Value, settings: &[Value], context: &LaunchContext) -> Value {
     if about["hasTrustDialogAccepted"] != true {
         return Value::Null;
     }
-    let local = read(&setting.project.join(".claude/settings.local.json"));
+    let local = files::json(&context.project.join(".claude/settings.local.json"));
     let layers = || settings.iter().chain([about, &local]);
     let is_in = |key: &str, name: &str| {
         let mut names = layers().filter_map(|layer| layer[key].as_array()).flatten();
         names.any(|listed| listed == name)
     };
     let all = layers().any(|layer| layer["enableAllProjectMcpServers"] == true);
-    let mut list = read(&setting.project.join(".mcp.json"));
+    let mut list = files::json(&context.project.join(".mcp.json"));
     if let Some(servers) = list.get_mut("mcpServers").and_then(Value::as_object_mut) {
         servers.retain(|name, _| {
             (all || is_in("enabledMcpjsonServers", name)) && !is_in("disabledMcpjsonServers", name)
@@ -67,12 +67,12 @@ fn approved(about: &Value, settings: &[Value], setting: &Setting) -> Value {
 }
 
 /// The values of an option that takes JSON, or a file of it.
-fn given(option: &str, arguments: &[Argument], setting: &Setting) -> Vec<Value> {
+fn given(option: &str, arguments: &[Argument], context: &LaunchContext) -> Vec<Value> {
     let load = |text: &str| {
         if text.trim_start().starts_with('{') {
-            parse(text)
+            files::parse_json(text)
         } else {
-            read(&setting.cwd.join(text))
+            files::json(&context.cwd.join(text))
         }
     };
     let mut values = Vec::new();
