@@ -3,10 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_variable, value_to_scrub};
+use zapbox_base::without_url_passwords;
+
+use crate::Request;
 use crate::pattern::any_matches;
 use crate::places::Places;
 use crate::profile::Profile;
-use crate::{Request, redact};
 
 pub struct Environment<'a> {
     variables: Vec<(OsString, OsString)>,
@@ -33,12 +36,12 @@ impl<'a> Environment<'a> {
                 variables.push((name.clone(), value.clone()));
                 continue;
             }
-            if any_matches(&profile.withhold, bytes) && !any_matches(&profile.harmless, bytes) {
+            if is_withheld(name, profile) {
                 continue;
             }
             let text = value.to_string_lossy();
-            let clean = redact::without_url_passwords(&text);
-            if redact::holds_token(&clean) {
+            let clean = without_url_passwords(&text);
+            if holds_secret(&clean) || is_proxy_login(&name.to_string_lossy(), &clean) {
                 // Git stops if one of its numbered settings is missing.
                 if bytes.starts_with(b"GIT_CONFIG_VALUE_") {
                     variables.push((name.clone(), OsString::new()));
@@ -103,4 +106,18 @@ impl<'a> Environment<'a> {
     pub fn into_variables(self) -> Vec<(OsString, OsString)> {
         self.variables
     }
+}
+
+/// The values that must be scrubbed from whatever is kept or sent.
+pub fn secret_values(request: &Request, profile: &Profile) -> Vec<String> {
+    let value = |(name, value): &(OsString, OsString)| {
+        value_to_scrub(name, value, is_withheld(name, profile))
+    };
+    request.env.iter().filter_map(value).collect()
+}
+
+fn is_withheld(name: &OsStr, profile: &Profile) -> bool {
+    let bytes = name.as_encoded_bytes();
+    (is_secret_variable(name) || any_matches(&profile.withhold, bytes))
+        && !any_matches(&profile.harmless, bytes)
 }

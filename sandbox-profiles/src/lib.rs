@@ -18,7 +18,6 @@ mod pattern;
 mod places;
 mod profile;
 mod project;
-mod redact;
 mod secrets;
 mod survey;
 #[cfg(test)]
@@ -29,7 +28,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use zapbox_base::HostRule;
+use zapbox_base::{BuildOutputNames, HostRule};
 
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
 use crate::cache::Cache;
@@ -44,7 +43,6 @@ pub use crate::project::{find_project, project_around};
 use crate::secrets::Secrets;
 pub use crate::survey::{Survey, survey};
 use crate::tools::Tools;
-pub use redact::mentions_credentials;
 
 /// What the user asked for, and where zapbox keeps its own things.
 pub struct Request<'a> {
@@ -127,8 +125,9 @@ pub struct Resolved {
     pub opened: Vec<PathBuf>,
     /// The whole environment.
     pub env: Vec<(OsString, OsString)>,
-    /// Names of folders that hold build output.
-    pub build_output: Vec<String>,
+    /// The secrets in the user's environment, whether or not the session is given them.
+    pub secret_values: Vec<String>,
+    pub build_output: BuildOutputNames,
     pub later: Later,
     /// A refused change whose path starts with one of these, even in mid-name, is expected.
     pub quiet: Vec<PathBuf>,
@@ -215,7 +214,8 @@ fn apply(request: &Request, scratch: Option<&Path>) -> Result<Resolved, Error> {
         secrets,
         opened,
         env: env.into_variables(),
-        build_output: profile.build_output.clone(),
+        secret_values: environment::secret_values(request, profile),
+        build_output: profile.build_output.iter().collect(),
         later: Later::new(&profile.runs_later, &places, request.home),
         quiet: (profile.quiet.iter())
             .flat_map(|template| places.every(template))

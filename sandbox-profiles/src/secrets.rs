@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::secrets::mentions_credentials;
+
 use crate::catalog::Catalog;
 use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
-use crate::{Error, Request, files, redact};
+use crate::{Error, Request, files};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -64,7 +66,7 @@ impl Secrets {
             .iter()
             .flat_map(|template| places.every(template))
         {
-            if files::read_text(&file).is_ok_and(|text| redact::mentions_credentials(&text)) {
+            if files::read_text(&file).is_ok_and(|text| mentions_credentials(&text)) {
                 secrets.hide(file, Kind::Credentials, places);
             }
         }

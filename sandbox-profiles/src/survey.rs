@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use zapbox_base::BuildOutputNames;
+
 use crate::Error;
 use crate::agent_dir::{Overrides, assignments};
 use crate::catalog::Catalog;
@@ -16,7 +18,7 @@ pub struct Survey {
     pub secrets: Vec<PathBuf>,
     /// The agent's own folders, where it keeps such things as plans and notes.
     pub state: Vec<PathBuf>,
-    pub build_output: Vec<String>,
+    pub build_output: BuildOutputNames,
 }
 
 /// Creates nothing, and none of the folders need exist. `config` is zapbox's configuration folder.
@@ -38,6 +40,6 @@ pub fn survey(
             .iter()
             .filter_map(|folder| places.current(folder))
             .collect(),
-        build_output: catalog.session.build_output.clone(),
+        build_output: catalog.session.build_output.iter().collect(),
     })
 }

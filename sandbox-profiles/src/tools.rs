@@ -15,11 +15,14 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_setting, mentions_credentials};
+use zapbox_base::without_url_passwords;
+
 use crate::cache::{Cache, Folder};
 use crate::environment::Environment;
 use crate::places::{Places, within};
 use crate::secrets::{Kind, Secrets};
-use crate::{Error, Request, files, redact};
+use crate::{Error, Request, files};
 
 pub struct Tools<'a, 'r> {
     pub request: &'a Request<'r>,
@@ -81,10 +84,10 @@ impl Tools<'_, '_> {
 /// One `name = value` line without credentials, or `None` if it is one.
 fn clean_line(line: &str) -> Option<String> {
     let name = line.split('=').next().unwrap_or_default().trim();
-    let clean = redact::without_url_passwords(line);
-    let is_login = |(name, value)| redact::is_proxy_login(name, value);
-    let is_secret = redact::is_secret_setting(name)
-        || redact::holds_token(&clean)
+    let clean = without_url_passwords(line);
+    let is_login = |(name, value)| is_proxy_login(name, value);
+    let is_secret = is_secret_setting(name)
+        || holds_secret(&clean)
         || line.split_once(['=', ':']).is_some_and(is_login);
     (!is_secret).then_some(clean)
 }
@@ -103,7 +106,7 @@ fn comments_hold_credentials(text: &str) -> bool {
 fn clean_toml(text: &str) -> (toml::Table, bool) {
     fn clean(value: &mut toml::Value) {
         match value {
-            toml::Value::String(text) => *text = redact::without_url_passwords(text),
+            toml::Value::String(text) => *text = without_url_passwords(text),
             toml::Value::Array(items) => items.iter_mut().for_each(clean),
             toml::Value::Table(table) => clean_table(table),
             _ => {}
@@ -114,11 +117,11 @@ fn clean_toml(text: &str) -> (toml::Table, bool) {
         table.retain(|name, value| {
             value
                 .as_str()
-                .is_none_or(|text| !redact::is_secret_setting(name) && !redact::holds_token(text))
+                .is_none_or(|text| !is_secret_setting(name) && !holds_secret(text))
         });
     }
     let Ok(original) = text.parse::<toml::Table>() else {
-        return (toml::Table::new(), redact::mentions_credentials(text));
+        return (toml::Table::new(), mentions_credentials(text));
     };
     let mut table = original.clone();
     clean_table(&mut table);

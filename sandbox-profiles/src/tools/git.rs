@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_setting};
+use zapbox_base::without_url_passwords;
 use zapbox_git::config::{self, Setting};
 
 use super::{Tools, comments_hold_credentials};
-use crate::{Error, redact};
+use crate::Error;
 
 /// Ends a circle of includes.
 const MOST_FILES: u32 = 64;
@@ -105,18 +107,16 @@ impl Copier<'_, '_, '_> {
 
 fn without_credentials(entry: &Setting) -> Option<Setting> {
     let clean = Setting {
-        subsection: entry
-            .subsection
-            .as_deref()
-            .map(redact::without_url_passwords),
-        value: entry.value.as_deref().map(redact::without_url_passwords),
+        subsection: entry.subsection.as_deref().map(without_url_passwords),
+        value: entry.value.as_deref().map(without_url_passwords),
         ..entry.clone()
     };
     let named_secret =
-        redact::is_secret_setting(&entry.key) || matches!(&*entry.key, "extraheader" | "pass");
+        is_secret_setting(&entry.key) || matches!(&*entry.key, "extraheader" | "pass");
     let value = clean.value.as_deref().unwrap_or_default();
-    let is_secret = (named_secret && entry.section != "alias")
-        || redact::holds_token(value)
-        || redact::is_proxy_login(&entry.key, value);
+    // `user.signingkey` only says which key to use.
+    let is_secret = (named_secret && entry.section != "alias" && entry.name() != "user.signingkey")
+        || holds_secret(value)
+        || is_proxy_login(&entry.key, value);
     (!is_secret).then_some(clean)
 }

@@ -59,13 +59,13 @@ impl HostRule {
     /// The one host and port that a client dials for an HTTP or WebSocket URL.
     pub fn for_url(url: &str) -> Option<HostRule> {
         let url = Url::split(url.trim());
-        let (host, port) = Host::with_port(url.server).ok()?;
         let usual = match url.scheme.to_ascii_lowercase().as_str() {
             "http" | "ws" => 80,
             "https" | "wss" => 443,
             _ => return None,
         };
-        Some(HostRule::new(host, port.or(Some(usual))))
+        let (host, port) = url.host_and_port(usual).ok()?;
+        Some(HostRule::new(host, Some(port)))
     }
 
     /// Its port, or `None` for every port, if it is a rule for this machine's loopback.

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod build_output;
 mod clock;
 mod folders;
 mod host;
@@ -12,11 +13,14 @@ pub mod secrets;
 mod shown;
 pub mod time;
 mod url;
+mod writable;
 
+pub use build_output::BuildOutputNames;
 pub use clock::Clock;
 pub use folders::{Folders, NoHome, resolved};
 pub use host::{Host, HostError};
 pub use host_rule::HostRule;
 pub use network_mode::NetworkMode;
 pub use shown::Shown;
-pub use url::Url;
+pub use url::{Url, without_url_logins, without_url_passwords};
+pub use writable::WritableFolders;

@@ -17,7 +17,7 @@ pub enum Kind {
 }
 
 /// The kernel gives up after as many.
-const MOST_LINKS: usize = 40;
+pub const MOST_LINKS: usize = 40;
 
 /// Follows links and `..` in an absolute path. What is absent stays as written.
 ///
@@ -32,28 +32,6 @@ pub fn resolve(path: &Path) -> PathBuf {
         }
     }
     real.join(ahead)
-}
-
-/// Whether any step on the way to `path` lies in one of `roots`: a link there could be replaced.
-pub fn leads_through(path: &Path, roots: &[PathBuf]) -> bool {
-    passes_through(path, roots, &mut { MOST_LINKS })
-}
-
-fn passes_through(path: &Path, roots: &[PathBuf], links_left: &mut usize) -> bool {
-    path.ancestors().any(|step| {
-        let real = resolve(step);
-        if roots.iter().any(|root| real.starts_with(root)) {
-            return true;
-        }
-        let (Ok(target), Some(parent)) = (fs::read_link(step), step.parent()) else {
-            return false;
-        };
-        let Some(left) = links_left.checked_sub(1) else {
-            return true;
-        };
-        *links_left = left;
-        passes_through(&resolve(parent).join(target), roots, links_left)
-    })
 }
 
 /// `path` as it reads up to each link that is met on the way, and last as `resolve` gives it.

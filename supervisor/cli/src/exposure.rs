@@ -5,9 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Folders;
-use zapbox_base::paths::leads_through;
+use zapbox_base::WritableFolders;
 use zapbox_base::resolved;
-use zapbox_shim::search;
 use zapbox_store::{Inspected, Store};
 
 use crate::{Error, open_store};
@@ -15,9 +14,9 @@ use zapbox_config::Config;
 
 pub struct Exposure {
     /// A session can change anything in these.
-    writable: Vec<PathBuf>,
-    /// Not writable as a whole, or not yet, but no place to search for programs.
-    doubtful: Vec<PathBuf>,
+    writable: WritableFolders,
+    /// Those, and the folders that are not writable as a whole, or not yet.
+    doubtful: WritableFolders,
 }
 
 impl Exposure {
@@ -55,7 +54,7 @@ impl Exposure {
             writable.extend(survey.state);
         }
 
-        let mut doubtful = vec![env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let mut doubtful = vec![env::temp_dir()];
         // A shell in a repository often has its virtual environment or node_modules on PATH.
         let here = env::current_dir().ok();
         let project = here.map(|here| zapbox_profiles::project_around(&here, &folders.home, None));
@@ -66,38 +65,35 @@ impl Exposure {
         let real = |mut paths: Vec<PathBuf>| {
             paths.sort();
             paths.dedup();
-            paths.iter().map(|path| resolved(path)).collect()
+            WritableFolders::new(paths.iter().map(|path| resolved(path)).collect())
         };
         Ok(Exposure {
+            doubtful: real([doubtful, writable.clone()].concat())
+                .with_shared_temp(Some(&folders.home)),
             writable: real(writable),
-            doubtful: real(doubtful),
         })
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
-        leads_through(path, &self.writable)
+        self.writable.could_change(path)
     }
 
     pub fn is_safe_to_search(&self, folder: &Path) -> bool {
-        folder.is_absolute() && !self.is_writable(folder) && !leads_through(folder, &self.doubtful)
+        !self.doubtful.could_change(folder)
     }
 
     /// Every place that is not safe to search.
     pub fn places(&self) -> Vec<PathBuf> {
-        [&self.writable[..], &self.doubtful].concat()
+        self.doubtful.folders().to_vec()
     }
 
     /// The user's PATH, without those places.
     pub fn safe_path(&self) -> OsString {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let folders = env::split_paths(&path).filter(|folder| self.is_safe_to_search(folder));
-        // An empty PATH would mean the current folder.
-        let joined = env::join_paths(folders).ok().filter(|it| !it.is_empty());
-        joined.unwrap_or(search::DEFAULT_PATH.into())
+        self.doubtful.safe_path(env::var_os("PATH").as_deref())
     }
 
     pub fn safe_program(&self, name: &str) -> Option<PathBuf> {
-        search::programs(name.as_ref(), Some(&self.safe_path()))
-            .find(|program| self.is_safe_to_search(program))
+        self.doubtful
+            .safe_program(name.as_ref(), Some(&self.safe_path()))
     }
 }

@@ -130,10 +130,9 @@ pub fn name(value: &Value) -> Result<String, String> {
 /// The value is not repeated, since such an address often holds a token.
 pub fn url(value: &Value) -> Result<String, String> {
     let url = text(value)?.trim();
-    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
-    rest.filter(|rest| !rest.is_empty() && !rest.starts_with('/'))
-        .filter(|rest| rest.chars().all(|c| c.is_ascii_graphic()))
-        .map(|_| url.to_owned())
+    let parts = zapbox_base::Url::split(url);
+    (parts.is_http() && !parts.server.is_empty() && url.chars().all(|c| c.is_ascii_graphic()))
+        .then(|| url.to_owned())
         .ok_or_else(|| "write an address that starts with https:// or http://".into())
 }
 

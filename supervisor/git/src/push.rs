@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use zapbox_base::paths;
+use zapbox_base::{paths, without_url_logins};
 
 use crate::command_line::Repository;
 use crate::config::Config;
@@ -48,24 +48,9 @@ pub fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
         head: branch.map_or("a detached HEAD".into(), |branch| {
             format!("branch {branch}")
         }),
-        remote: without_login(&remote),
-        url: url.as_deref().map(without_login),
-    })
-}
-
-/// A URL in the configuration can hold a token, and these words go to a chat.
-fn without_login(url: &str) -> String {
-    let parts = url.split_once("://").and_then(|(scheme, rest)| {
-        Some((
-            scheme,
-            rest.split('/')
-                .next()?
-                .rfind('@')
-                .map(|at| &rest[at + 1..])?,
-        ))
-    });
-    parts.map_or(url.to_owned(), |(scheme, rest)| {
-        format!("{scheme}://{rest}")
+        // A URL in the configuration can hold a token, and these words go to a chat.
+        remote: without_url_logins(&remote),
+        url: url.as_deref().map(without_url_logins),
     })
 }
 

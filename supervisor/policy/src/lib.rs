@@ -33,7 +33,7 @@ pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
 pub use places::Places;
 pub use policy::Policy;
 pub use programs::read_only::is_system_shell;
-pub use shell::Script;
+pub use shell::{Script, is_wrapper};
 pub use shells::is_shell;
 pub use tool::{ToolCall, ToolKind};
 pub use user::{RuleError, UserRule, UserTier};

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use zapbox_base::Shown;
+use zapbox_base::{BuildOutputNames, Shown};
 
 use crate::World;
 use crate::glob::Glob;
@@ -19,8 +19,7 @@ pub struct Places {
     pub projects_root: Option<PathBuf>,
     /// The session's temp folder.
     pub temp: PathBuf,
-    /// The names of folders that builds make.
-    pub build_output: Vec<String>,
+    pub build_output: BuildOutputNames,
     /// The boundary.
     pub writable: Vec<PathBuf>,
     pub secrets: Vec<PathBuf>,
@@ -84,11 +83,7 @@ impl Places {
 
     /// Whether a folder of this name holds what tools make: build output, or git's own files.
     pub(crate) fn is_generated(&self, name: &OsStr) -> bool {
-        name == ".git"
-            || self
-                .build_output
-                .iter()
-                .any(|output| name == output.as_str())
+        name == ".git" || self.build_output.contains(name)
     }
 
     /// Whether `path` lies in the temp folder, and not in a project or a home that lies there too.

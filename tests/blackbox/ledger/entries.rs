@@ -384,3 +384,36 @@ fn while_the_ledger_cannot_be_written_nothing_runs_and_nothing_is_lost() {
     assert_eq!(seen, expected);
     assert_eq!(commands[1]["rule"], "ledger:unwritable");
 }
+
+#[test]
+fn the_value_of_a_variable_that_would_be_withheld_is_never_recorded() {
+    let scratch = Scratch::new();
+    let profile = "version = 1\nwithhold = [\"HOUSE_*\"]\n";
+    scratch.write(
+        scratch.home().join(".config/zapbox/profiles/base.toml"),
+        profile,
+    );
+    let secrets = [
+        ("APP_DSN", "first-plain-value"),
+        ("DB_PASS", "second-plain-value"),
+        ("SLACK_WEBHOOK_URL", "third-plain-value"),
+        ("HOUSE_CODE", "fourth-plain-value"),
+        ("REPORTS", "https://fifth-plain-value@example.invalid/1"),
+    ];
+    let script = "/bin/echo $APP_DSN $DB_PASS $SLACK_WEBHOOK_URL $HOUSE_CODE $REPORTS $FLAVOUR $SSH_AUTH_SOCK; :";
+    let path = scratch.write("agent.sock", "");
+    let mut command = (scratch.sh(script).env("FLAVOUR", "ordinary-value"))
+        .env("SSH_AUTH_SOCK", &path)
+        .options(["--env", "FLAVOUR", "--env", "SSH_AUTH_SOCK"]);
+    for (name, value) in secrets {
+        command = command.env(name, value).options(["--env", name]);
+    }
+    let outcome = command.run();
+    for (_, value) in secrets {
+        assert!(outcome.succeeds().stdout.contains(value), "{value}");
+    }
+    assert!(!holds(&scratch.state(), "plain-value"));
+    let recorded = texts(&actions(&scratch, "command")).concat();
+    let control = format!("ordinary-value {}", path.display());
+    assert!(recorded.contains(&control), "{recorded}");
+}

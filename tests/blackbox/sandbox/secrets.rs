@@ -259,3 +259,33 @@ fn a_proxys_password_is_hidden_although_it_has_no_scheme() {
     let outcome = scratch.sh(&script).run();
     outcome.prints("me@example.invalid\n[global]\ntimeout = 5\n");
 }
+
+#[test]
+fn a_secret_is_withheld_whatever_its_variable_is_called() {
+    let scratch = Scratch::new();
+    let random = "q7Zr2LmX9vTb4KpW8sNc3HdY6fGj5AeU1oRi";
+    let prefixes = ["npm_", "hf_", "AIza", "sk-", "pypi-", "xapp-", "ya29."];
+    let mut secrets = Vec::from(prefixes.map(|prefix| format!("{prefix}{random}")));
+    secrets.extend([
+        format!("eyJhbGciOiJub25lIn0.eyJhIjoxfQ.{random}"),
+        format!("--verbose --api-key {random}"),
+        format!("{{\"client_secret\": \"{random}\"}}"),
+    ]);
+    let ordinary = [
+        "hf_Llama3_8B_finetune_results",
+        "/opt/pypi-Mirror2024-local-cache/bin:/usr/bin",
+        "npm_config_user_agent_name",
+        "2a0b768f0c1d4e5a6b7c8d9e0f1a2b3c4d5e6f70",
+        "--max-tokens 4096 --token $TOKEN",
+        "ssh://git@example.invalid/a/b",
+    ];
+    let values = secrets.iter().map(String::as_str).chain(ordinary);
+    let command = (values.enumerate()).fold(scratch.sh("env"), |command, (index, value)| {
+        command.env(format!("NEUTRAL{index}"), value)
+    });
+    let outcome = command.run();
+    outcome.succeeds().never_says(random);
+    for value in ordinary {
+        assert!(outcome.stdout.contains(&format!("={value}\n")), "{value}");
+    }
+}

@@ -1,16 +1,23 @@
-//! Takes secrets out of text that is kept or sent.
+//! What a secret looks like, and the scrubber that takes secrets out of text that is kept or sent.
 //!
 //! This guards against accidents, not against an agent that encodes what it read. It is one pass
 //! over the words of the text, with nothing to compile or load first.
 
 mod keys;
-mod named;
+mod labelled;
+mod names;
+mod settings;
 mod shapes;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
+
+pub use names::{is_secret_variable, may_be_secret_variable};
+pub use settings::{
+    holds_secret, is_proxy_login, is_secret_setting, mentions_credentials, value_to_scrub,
+};
 
 const MARK: &str = "[redacted]";
 /// A shorter value would be found in ordinary words.
@@ -43,7 +50,7 @@ pub fn scrub<'a>(text: &'a str, known: &[String]) -> Cow<'a, str> {
 /// Each range starts and ends beside an ASCII byte, and so between characters.
 fn find(text: &[u8]) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
-    let (mut blocks, mut names) = (keys::Blocks::default(), named::Names::default());
+    let (mut blocks, mut labels) = (keys::Blocks::default(), labelled::Labels::default());
     let mut at = 0;
     while at < text.len() {
         if !is_word(text[at]) {
@@ -55,7 +62,7 @@ fn find(text: &[u8]) -> Vec<Range<usize>> {
         let word = at..skip(text, at, is_word);
         at = word.end;
         blocks.look(text, &word, &mut secrets);
-        secrets.extend(names.value(text, &word));
+        secrets.extend(labels.value(text, &word));
         if let Some(token) = shapes::token(text, &word) {
             at = token.end;
             secrets.push(token);

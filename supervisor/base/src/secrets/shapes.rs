@@ -4,44 +4,22 @@ use std::ops::Range;
 
 use super::{has_digit, is_word, skip};
 
-/// What the tokens of well-known services start with.
-const PREFIXES: [&str; 36] = [
-    "sk-", // OpenAI, Anthropic and their imitators
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_", // GitHub
-    "glpat-",
-    "glrt-",
-    "gldt-", // GitLab
-    "xoxb-",
-    "xoxp-",
-    "xoxa-",
-    "xoxs-",
-    "xapp-", // Slack
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "whsec_", // Stripe
-    "AIza",
-    "GOCSPX-", // Google
-    "npm_",
-    "pypi-",
-    "rubygems_",
-    "dckr_pat_",
-    "hf_", // registries
-    "dop_v1_",
-    "shpat_",
-    "lin_api_",
-    "sntrys_",
-    "tskey-",
-    "gsk_",
-    "xai-",
-    "pplx-",
-    "sbp_",
-    "AGE-SECRET-KEY-",
+/// Nothing but a token starts with one of these.
+#[rustfmt::skip]
+const SURE_PREFIXES: &[&str] = &[
+    "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", // GitHub
+    "glpat-", "sk-ant-", "sk-proj-", "sk_live_", "xoxb-", "xoxp-", "AKIA",
+];
+/// What the other tokens of well-known services start with. An ordinary name may start so too.
+#[rustfmt::skip]
+const PREFIXES: &[&str] = &[
+    "sk-", // OpenAI and its imitators
+    "glrt-", "gldt-", // GitLab
+    "xoxa-", "xoxs-", "xapp-", // Slack
+    "sk_test_", "rk_live_", "whsec_", // Stripe
+    "AIza", "GOCSPX-", // Google
+    "npm_", "pypi-", "rubygems_", "dckr_pat_", "hf_", // registries
+    "dop_v1_", "shpat_", "lin_api_", "sntrys_", "tskey-", "gsk_", "xai-", "pplx-", "sbp_", "AGE-SECRET-KEY-",
 ];
 const SHORTEST: usize = 20;
 
@@ -81,18 +59,39 @@ pub(super) fn token(text: &[u8], word: &Range<usize>) -> Option<Range<usize>> {
 
 const SLACK: &[u8] = b".slack.com/services/";
 
+/// A temporary key of AWS. Its lasting keys have a sure prefix.
 fn is_aws(name: &[u8]) -> bool {
-    (name.starts_with(b"AKIA") || name.starts_with(b"ASIA"))
+    name.starts_with(b"ASIA")
         && name.len() == 20
         && (name.iter()).all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
 
 fn has_prefix(name: &[u8]) -> bool {
-    let mut rests = (PREFIXES.iter()).filter_map(|prefix| name.strip_prefix(prefix.as_bytes()));
     // Something random has a long stretch with no joint. `npm_config_user_agent` has none.
-    rests.next().is_some_and(|rest| {
-        let is_mixed = rest.iter().any(u8::is_ascii_uppercase);
-        let mut stretches = rest.split(|byte| !byte.is_ascii_alphanumeric());
-        (is_mixed && has_digit(rest)) || stretches.any(|stretch| stretch.len() >= 16)
-    })
+    let may_be_random = |rest: &[u8]| {
+        (rest.iter().any(u8::is_ascii_uppercase) && has_digit(rest)) || has_stretch(rest, 16)
+    };
+    after(SURE_PREFIXES, name).is_some() || after(PREFIXES, name).is_some_and(may_be_random)
+}
+
+/// Whether a token may as well be a name, such as `hf_Llama3_8B_finetune_results`. It is scrubbed
+/// all the same, but a variable that names such a folder must not be withheld.
+pub(super) fn may_be_name(token: &[u8]) -> bool {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let is_turn = |pair: &&[u8]| {
+        pair.iter().all(u8::is_ascii_alphanumeric) && class(pair[0]) != class(pair[1])
+    };
+    after(SURE_PREFIXES, token).is_none()
+        && after(PREFIXES, token).is_some_and(|rest| {
+            !has_stretch(rest, SHORTEST) && rest.windows(2).filter(is_turn).count() < 8
+        })
+}
+
+fn after<'a>(prefixes: &[&str], name: &'a [u8]) -> Option<&'a [u8]> {
+    (prefixes.iter()).find_map(|prefix| name.strip_prefix(prefix.as_bytes()))
+}
+
+fn has_stretch(text: &[u8], length: usize) -> bool {
+    let mut stretches = text.split(|byte| !byte.is_ascii_alphanumeric());
+    stretches.any(|stretch| stretch.len() >= length)
 }

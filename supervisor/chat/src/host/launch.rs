@@ -37,7 +37,7 @@ pub fn launch<'a>(
     notices.retain(|notice| !notice.starts_with(zapbox_session::GAPS));
     let prepared = prepared?;
     let plan = &prepared.plan;
-    voice.keep_secret(&plan.profile.env);
+    voice.keep_secret(plan.secret_values());
     if conversation.session.is_none() && !notices.is_empty() {
         voice.note(&notices.join("\n"))?;
     }
@@ -59,7 +59,7 @@ pub fn launch<'a>(
     let args = own_args.iter().map(OsString::from);
     let command = plan.command(program, args.collect(), environment);
 
-    let secrets = zapbox_config::secret_values(&plan.profile.env);
+    let secrets = plan.secret_values();
     let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
     let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;

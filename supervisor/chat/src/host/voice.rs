@@ -1,7 +1,6 @@
 //! A conversation's side of the store. Every post passes here, and is scrubbed on its way.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
 
 use zapbox_store::{Conversation, Error, Order, PostKind, Store};
 
@@ -24,8 +23,8 @@ impl<'a> Voice<'a> {
     }
 
     /// Learns the keys that the agent is given, which may look like no known kind.
-    pub fn keep_secret(&mut self, environment: &[(OsString, OsString)]) {
-        self.secrets = zapbox_config::secret_values(environment);
+    pub fn keep_secret(&mut self, secrets: Vec<String>) {
+        self.secrets = secrets;
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {

@@ -14,9 +14,9 @@ use zapbox_sandbox::{Boundary, Kernel};
 
 use crate::Error;
 use crate::exposure::Exposure;
+use zapbox_base::secrets::may_be_secret_variable;
 use zapbox_config::Config;
 use zapbox_config::agents::{Entry, Roster};
-use zapbox_config::is_secret_name;
 use zapbox_session::Inquiry;
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -41,7 +41,8 @@ impl Asker {
     pub fn new(roster: &Roster, config: &Config, kernel: Kernel) -> Result<Asker, Error> {
         let exposure = Exposure::glance(roster.folders, config)?;
         let secrets = roster.survey(None)?.secrets;
-        let harmless = env::vars_os().filter(|(name, _)| name != "PATH" && !is_secret_name(name));
+        let harmless =
+            env::vars_os().filter(|(name, _)| name != "PATH" && !may_be_secret_variable(name));
         Ok(Asker {
             home: roster.folders.home.clone(),
             kernel,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
 
+use zapbox_base::BuildOutputNames;
 use zapbox_policy::Places;
 use zapbox_undo::{Journal, is_tools_folder};
 
@@ -27,7 +28,7 @@ pub enum Folder {
 pub struct BuildOutput {
     project: PathBuf,
     root: PathBuf,
-    names: Vec<String>,
+    names: BuildOutputNames,
     /// The folders that the owner has marked as disposable.
     marked: Vec<PathBuf>,
     known: Mutex<Known>,
@@ -175,7 +176,7 @@ impl BuildOutput {
     }
 
     fn look_at(&self, folder: &Path, around: Folder, is_owners: bool) -> Folder {
-        let is_named = self.names.iter().any(|name| folder.ends_with(name));
+        let is_named = self.names.matches(folder);
         let is_disposable =
             !is_owners && (is_tools_folder(folder) || self.marked.iter().any(|it| it == folder));
         // Build output may hold a repository of its own.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use zapbox_base::WritableFolders;
 use zapbox_sandbox::files::{Actor, Ancestor};
 
 /// These write only what the repository holds. `apply`, `mv` and `config --file` write anything.
@@ -32,13 +33,13 @@ const COMBINING: &[&str] = &["am", "cherry-pick", "merge", "rebase", "revert"];
 #[derive(Clone)]
 pub struct RealGit {
     /// A program in one of these folders may be the session's own work.
-    writable: Vec<PathBuf>,
+    writable: WritableFolders,
 }
 
 impl RealGit {
-    pub fn new(mut boundary: Vec<PathBuf>) -> RealGit {
-        boundary.extend(["/tmp", "/dev/shm"].map(PathBuf::from));
-        RealGit { writable: boundary }
+    pub fn new(boundary: Vec<PathBuf>) -> RealGit {
+        let writable = WritableFolders::new(boundary).with_shared_temp(None);
+        RealGit { writable }
     }
 
     pub fn is(&self, actor: &Actor) -> bool {
@@ -91,10 +92,7 @@ impl RealGit {
         process.program.as_deref().is_some_and(|program| {
             // Some systems install the receiving end of a push as a file of its own.
             (program.ends_with("git") || program.ends_with("git-receive-pack"))
-                && !self
-                    .writable
-                    .iter()
-                    .any(|folder| program.starts_with(folder))
+                && !self.writable.contains_resolved(program)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use zapbox_base::{Host, Shown};
+use zapbox_base::{Host, Shown, Url};
 use zapbox_policy::Scope;
 
 pub(super) const SSH_PORT: u16 = 22;
@@ -25,29 +25,30 @@ impl Destination {
     }
 
     /// Reads `scheme://[user@]host[:port]/path` and `[user@]host:path`.
-    pub fn of_url(url: &str) -> Option<Destination> {
-        let (authority, path, usual_port) = match url.split_once("://") {
-            Some((scheme, rest)) => {
-                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-                let port = match scheme {
-                    "ssh" | "git+ssh" | "ssh+git" => SSH_PORT,
-                    "https" => 443,
-                    "http" => 80,
-                    _ => return None,
-                };
-                (authority, path, port)
-            }
-            None => {
-                let (authority, path) = split_after_host(url)?;
-                (authority, path, SSH_PORT)
-            }
+    pub fn of_url(text: &str) -> Option<Destination> {
+        let (url, path) = if text.contains("://") {
+            let url = Url::split(text);
+            // git does not end the host at a `?` or a `#`, so it would dial another than we read.
+            let path = Some(url.path).filter(|path| !path.starts_with(['?', '#']))?;
+            (url, path)
+        } else {
+            let (authority, path) = split_after_host(text)?;
+            let url = Some(Url::split(authority)).filter(|url| url.path.is_empty())?;
+            (
+                Url {
+                    full_scheme: "ssh",
+                    ..url
+                },
+                path,
+            )
         };
-        let address = authority.rsplit('@').next()?;
-        let (host, port) = match split_after_host(address) {
-            Some((host, port)) => (host, port.parse().ok()?),
-            None => (address, usual_port),
+        let usual_port = match url.full_scheme {
+            "ssh" | "git+ssh" | "ssh+git" => SSH_PORT,
+            "https" => 443,
+            "http" => 80,
+            _ => return None,
         };
-        let host = Host::parse(host.as_bytes()).ok()?;
+        let (host, port) = url.host_and_port(usual_port).ok()?;
         Some(Destination::new(host, port, path))
     }
 

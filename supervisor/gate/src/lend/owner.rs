@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use zapbox_base::Shown;
-use zapbox_base::paths::leads_through;
-use zapbox_shim::search;
+use zapbox_base::{Shown, WritableFolders};
 
 use crate::Gate;
 
@@ -18,16 +16,12 @@ impl Gate {
     /// One of the owner's programs, set to run outside the boundary: in the owner's environment,
     /// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
     pub(crate) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
-        let path = env::var_os("PATH").unwrap_or_else(|| search::DEFAULT_PATH.into());
-        let folders = env::split_paths(&path)
-            .filter(|folder| self.is_owners(folder) && !folder.join(search::MARKER).exists());
-        let path = env::join_paths(folders).map_err(io::Error::other)?;
-        let program = search::programs(name, Some(&path))
-            .find(|program| self.is_owners(program))
-            .ok_or_else(|| {
-                let name = Shown::text(name);
-                io::Error::other(format!("{name} is not installed outside the boundary"))
-            })?;
+        let writable = self.writable_folders();
+        let path = writable.safe_path(env::var_os("PATH").as_deref());
+        let program = writable.safe_program(name, Some(&path)).ok_or_else(|| {
+            let name = Shown::text(name);
+            io::Error::other(format!("{name} is not installed outside the boundary"))
+        })?;
         let mut command = Command::new(program);
         command.current_dir("/").env("PATH", path);
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_CONFIG", "GPG_TTY"] {
@@ -39,11 +33,11 @@ impl Gate {
 
     /// Whether the session can change neither this path nor where it leads.
     pub(crate) fn is_owners(&self, path: &Path) -> bool {
-        let writable = &self.0.policy.places().writable;
-        let shared = ["/tmp", "/private/tmp", "/dev/shm"].map(PathBuf::from);
-        path.is_absolute()
-            && path.exists()
-            && !leads_through(path, &[&writable[..], &shared].concat())
+        path.exists() && !self.writable_folders().could_change(path)
+    }
+
+    fn writable_folders(&self) -> WritableFolders {
+        WritableFolders::new(self.0.policy.places().writable.clone()).with_shared_temp(None)
     }
 
     /// The repository around `cwd` only decides which `includeIf` sections hold.

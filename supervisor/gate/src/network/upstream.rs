@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
-use zapbox_base::{Host, HostRule};
+use zapbox_base::{Host, HostRule, Url};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum UpstreamKind {
@@ -62,21 +62,21 @@ impl Upstreams {
 }
 
 fn parse(url: &str) -> Option<Upstream> {
-    let url = url.trim();
-    let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
-    let (kind, usual_port) = match scheme.to_ascii_lowercase().as_str() {
-        "http" => (UpstreamKind::Http, 80),
+    let url = Url::split(url.trim());
+    let (kind, usual_port) = match url.full_scheme.to_ascii_lowercase().as_str() {
+        "" | "http" => (UpstreamKind::Http, 80),
         "socks5" | "socks5h" | "socks" => (UpstreamKind::Socks5, 1080),
         _ => return None,
     };
-    let (login, place) = rest.rsplit_once('@').unzip();
-    let place = place.unwrap_or(rest).trim_end_matches('/');
-    let (host, port) = Host::with_port(place).ok()?;
+    url.path.trim_matches('/').is_empty().then_some(())?;
+    let (host, port) = url.host_and_port(usual_port).ok()?;
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let login = login.map(|login| login.split_once(':').unwrap_or((login, "")));
+    let login = url
+        .login
+        .map(|login| login.split_once(':').unwrap_or((login, "")));
     Some(Upstream {
         kind,
-        address: format!("{host}:{}", port.unwrap_or(usual_port)),
+        address: format!("{host}:{port}"),
         login: login.map(|(user, password)| (decoded(user), decoded(password))),
     })
 }

@@ -9,13 +9,6 @@ use zapbox_sandbox::files::{Actor, Ancestor};
 
 const MOST_CALLERS: usize = 256;
 
-/// Programs that only run the command that they were given.
-const WRAPPERS: &[&str] = &[
-    "chrt", "doas", "env", "fd", "find", "flock", "ionice", "ltrace", "nice", "nohup", "parallel",
-    "script", "setsid", "stdbuf", "strace", "sudo", "taskset", "time", "timeout", "unbuffer",
-    "watch", "xargs", "zapbox",
-];
-
 /// Programs whose first operand is the script that they run, by how their names start.
 const INTERPRETERS: &[&str] = &["node", "bun", "deno", "python", "perl", "ruby"];
 
@@ -143,7 +136,7 @@ impl Caller {
     fn only_wraps(&self) -> bool {
         self.argv.is_empty()
             || (self.is_shell() && self.script_file().is_none())
-            || self.names().any(|name| WRAPPERS.contains(&name))
+            || self.names().any(zapbox_policy::is_wrapper)
     }
 
     /// Until its first exec, the session's root is a copy of the supervisor.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use zapbox_base::paths;
+use zapbox_base::{BuildOutputNames, paths};
 use zapbox_git as git;
 use zapbox_sandbox::files::{Actor, Areas};
 
@@ -25,8 +25,7 @@ pub struct Scratch {
     pub temp: PathBuf,
     /// Resolved.
     pub project: PathBuf,
-    /// The names of folders that builds make.
-    pub build_output: Vec<String>,
+    pub build_output: BuildOutputNames,
     /// A file born at or after this time is the session's.
     pub session_start: SystemTime,
     /// The agent's parent.
@@ -90,7 +89,7 @@ impl Scratch {
 
     /// The folder of the project that holds the build output which `tree` is part of.
     fn folder_of_output<'a>(&self, tree: &'a Path) -> Option<&'a Path> {
-        let is_output = |path: &&Path| self.build_output.iter().any(|name| path.ends_with(name));
+        let is_output = |path: &&Path| self.build_output.matches(path);
         let inside = tree.ancestors().take_while(|path| *path != self.project);
         let folder = inside.filter(is_output).last()?.parent()?;
         // A branch or a submodule called `build` has a folder of that name in `.git`.

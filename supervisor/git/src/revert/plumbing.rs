@@ -3,13 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, sync::mpsc, thread};
 
 use tempfile::TempDir;
+
+use zapbox_base::WritableFolders;
 
 use super::files::{Files, lines, path_from, read_bounded};
 
@@ -164,14 +165,8 @@ fn find_git(git_folder: &Path, files: &Files) -> io::Result<PathBuf> {
         ));
         writable.extend(dot_git.parent().and_then(|it| it.canonicalize().ok()));
     }
-    let is_outside = |path: &PathBuf| !writable.iter().any(|it| path.starts_with(it));
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .filter(|folder| folder.is_absolute() && is_outside(folder))
-        .filter_map(|folder| folder.canonicalize().ok().filter(is_outside))
-        .filter_map(|folder| folder.join("git").canonicalize().ok().filter(is_outside))
-        .find(|git| {
-            git.metadata()
-                .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        })
+    WritableFolders::new(writable)
+        .with_shared_temp(None)
+        .safe_program("git".as_ref(), env::var_os("PATH").as_deref())
         .ok_or_else(|| io::Error::other("there is no git on PATH outside the work tree"))
 }

@@ -29,6 +29,8 @@ mod value;
 mod walk;
 mod wrappers;
 
+pub use wrappers::is_wrapper;
+
 pub use step::Script;
 pub(crate) use step::{Redirect, Step, Unreadable, Word};
 

@@ -12,6 +12,7 @@
 //! | `IDLE` | Nothing is run |
 
 use super::value::Value;
+use crate::programs::launcher::is_launcher;
 
 /// What becomes of the operands.
 #[derive(Clone, Copy, PartialEq)]
@@ -119,6 +120,15 @@ const WRAPPERS: &[Wrapper] = &[
     runner(&["git rebase"], "x|exec|SCRIPT=").skipping(usize::MAX - 1).taking(Operands::Data),
     runner(&["git submodule foreach"], "").taking(Operands::Script),
 ];
+
+/// Whether a running program of this name only starts the commands that it was given.
+pub fn is_wrapper(name: &str) -> bool {
+    // These have a reader of their own, or write a log besides.
+    const OTHERS: [&str; 4] = ["find", "fd", "script", "zapbox"];
+    let is_listed = (WRAPPERS.iter()).any(|wrapper| !wrapper.acts && wrapper.names.contains(&name));
+    // A running busybox has become one of its applets, which may be a shell with a script.
+    OTHERS.contains(&name) || (is_listed && !is_launcher(name.as_ref()))
+}
 
 /// The wrapper that these words start with, and the words after its name.
 pub fn find(words: &[Value]) -> Option<(&'static Wrapper, &[Value])> {

@@ -112,7 +112,7 @@ pub fn policy_with(rules: Vec<UserRule>) -> Policy {
             opened: in_home(&[".npmrc"]),
             own: in_home(&[".config/zapbox", ".local/state/zapbox"]),
             temp: "/run/zapbox/tmp".into(),
-            build_output: vec!["build".into(), "node_modules".into()],
+            build_output: ["build", "node_modules"].iter().collect(),
         },
         rules,
     )

@@ -68,7 +68,7 @@ impl Gh {
         let original = fs::read_to_string(self.folder.join("config.yml")).unwrap_or_default();
         for (key, lines) in sections(&original) {
             let text = lines.join("\n") + "\n";
-            if COPIED.contains(&key) && !zapbox_profiles::mentions_credentials(&text) {
+            if COPIED.contains(&key) && !zapbox_base::secrets::mentions_credentials(&text) {
                 config += &text;
             }
         }

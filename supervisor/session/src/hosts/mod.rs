@@ -5,10 +5,8 @@ mod managers;
 mod query;
 mod registries;
 
-use std::path::Path;
-
 use zapbox_base::HostRule;
-use zapbox_base::resolved;
+use zapbox_base::WritableFolders;
 use zapbox_gate::network::Known;
 use zapbox_sandbox::Kernel;
 
@@ -33,13 +31,11 @@ pub fn agents_hosts(plan: &Plan, options: &Options) -> Vec<HostRule> {
 /// Reads the agent's settings, if there is an agent. No package manager is asked yet.
 pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
     let profile = &plan.profile;
-    // A session may also make new files in /tmp. A home that is there has to stay readable.
-    let shared =
-        Some(resolved(Path::new("/tmp"))).filter(|shared| !plan.folders.home.starts_with(shared));
     let registries = Registries {
         home: plan.folders.home.clone(),
         folder: plan.folders.state.join("registries"),
-        writable: profile.write.iter().cloned().chain(shared).collect(),
+        writable: WritableFolders::new(profile.write.clone())
+            .with_shared_temp(Some(&plan.folders.home)),
         kernel,
     };
     Known {

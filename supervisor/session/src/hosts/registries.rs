@@ -5,14 +5,14 @@
 //! That also covers the indirect ways in, such as an editable install or a linked settings file.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use zapbox_base::HostRule;
+use zapbox_base::WritableFolders;
 use zapbox_base::resolved;
 use zapbox_sandbox::{Boundary, Kernel};
-use zapbox_shim::search;
 
 use super::cache::Cache;
 use super::managers::{MANAGERS, Manager};
@@ -26,7 +26,7 @@ pub struct Registries {
     /// Where the answers are kept.
     pub folder: PathBuf,
     /// All that the session can write.
-    pub writable: Vec<PathBuf>,
+    pub writable: WritableFolders,
     pub kernel: Kernel,
 }
 
@@ -59,8 +59,9 @@ impl Registries {
         deadline: Instant,
     ) -> Option<Vec<HostRule>> {
         let (_, path) = env.iter().find(|(name, _)| name == "PATH")?;
-        let program = search::programs(manager.program.as_ref(), Some(path))
-            .find(|program| !self.is_writable(program))?;
+        let program = self
+            .writable
+            .safe_program(manager.program.as_ref(), Some(path))?;
         fs::create_dir_all(&self.folder).ok()?;
         let temp = tempfile::tempdir_in(&self.folder).ok()?;
         let inquiry = Inquiry {
@@ -72,7 +73,7 @@ impl Registries {
             confined: None,
         };
         let cache = Cache::of(manager, &inquiry, &self.folder, |file| {
-            self.is_writable(file)
+            self.writable.could_change(file)
         });
         cache.read().or_else(|| {
             let urls = self.ask(manager, &inquiry)?;
@@ -89,7 +90,7 @@ impl Registries {
     fn ask(&self, manager: &Manager, inquiry: &Inquiry) -> Option<Vec<String>> {
         let boundary = Boundary {
             write: vec![resolved(inquiry.temp)],
-            hidden: self.writable.clone(),
+            hidden: self.writable.folders().to_vec(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()
         };
@@ -111,22 +112,12 @@ impl Registries {
 
     /// The user's variables, with a PATH that stays outside the session and with no proxy.
     fn environment(&self) -> Vec<(OsString, OsString)> {
-        let path = env::var_os("PATH").unwrap_or(search::DEFAULT_PATH.into());
-        let folders = env::split_paths(&path)
-            .filter(|folder| folder.is_absolute() && !self.is_writable(folder));
-        let path = env::join_paths(folders)
-            .ok()
-            .filter(|path| !path.is_empty());
+        let path = self.writable.safe_path(env::var_os("PATH").as_deref());
         env::vars_os()
             .filter(|(name, _)| {
                 name != "PATH" && !name.to_string_lossy().to_lowercase().ends_with("_proxy")
             })
-            .chain(path.map(|path| ("PATH".into(), path)))
+            .chain([("PATH".into(), path)])
             .collect()
-    }
-
-    /// Whether the session could change the file, or a link on the way to it.
-    fn is_writable(&self, path: &Path) -> bool {
-        zapbox_base::paths::leads_through(path, &self.writable)
     }
 }

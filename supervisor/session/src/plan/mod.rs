@@ -171,6 +171,17 @@ impl Plan {
         })
     }
 
+    /// What must be scrubbed from all that is kept or sent. It includes the owner's own secrets,
+    /// since one that the session was not given can be in its arguments.
+    pub fn secret_values(&self) -> Vec<String> {
+        let mut secrets = zapbox_config::secret_values(&self.profile.env);
+        secrets.extend(self.profile.secret_values.iter().cloned());
+        secrets.extend(self.network.pass.iter().map(|pass| pass.secret().into()));
+        secrets.sort_unstable();
+        secrets.dedup();
+        secrets
+    }
+
     pub fn policy(&self) -> Policy {
         Policy::new(
             Places {

@@ -64,7 +64,7 @@ fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
     // Tools and agents clone repositories into their own folders, and the owner runs git in none.
     let is_owners = |root: &&PathBuf| !scratch.contains(root) && !profile.state.contains(root);
     // Seen from `projects_root`, a project called `coverage` would pass for build output.
-    let is_output = |name: &OsStr| profile.build_output.iter().any(|output| name == &**output);
+    let is_output = |name: &OsStr| profile.build_output.contains(name);
     let mistakable = Some(&plan.project)
         .filter(|project| !profile.write.contains(project) && project.iter().any(is_output));
     for root in profile.write.iter().filter(is_owners).chain(mistakable) {
@@ -146,7 +146,7 @@ fn at_top(root: &Path, patterns: Vec<Vec<Name>>) -> Guarded {
 
 /// Not in build output, where packages bring all sorts, nor in `.git`, where a branch is a file.
 fn at_any_depth(plan: &Plan, root: &Path, patterns: Vec<Vec<Name>>) -> Guarded {
-    let except = [&plan.profile.build_output[..], &[".git".to_owned()]].concat();
+    let except = [plan.profile.build_output.as_slice(), &[".git".to_owned()]].concat();
     Guarded {
         reach: Reach::AnyDepth { except },
         ..at_top(root, patterns)

@@ -87,7 +87,10 @@ fn policy_hash(plan: &Plan, options: &Options, policy: &Policy) -> String {
     }
     let rules = (VERSION, policy.user_rules(), &options.approve);
     let network = (plan.network.settings(), &plan.profile.hosts);
-    hash.update(format!("{rules:?}{network:?}{:?}", places.build_output));
+    hash.update(format!(
+        "{rules:?}{network:?}{:?}",
+        places.build_output.as_slice()
+    ));
     hash.finalize().iter().fold(String::new(), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
         hex

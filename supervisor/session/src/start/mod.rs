@@ -3,7 +3,6 @@
 mod early_store;
 mod ledger_event;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -21,7 +20,6 @@ use crate::plan::{approvals, protection, relays};
 use crate::{Error, Options, diagnostics, hosts, say, step};
 use early_store::EarlyStore;
 use ledger_event::start_entry;
-use zapbox_config::secret_values;
 
 /// A session that lacks only its agent's command.
 pub struct Prepared<'a> {
@@ -130,14 +128,8 @@ impl<'a> Prepared<'a> {
         let name = agent
             .clone()
             .unwrap_or_else(|| program.to_string_lossy().into_owned());
-        // The owner's own secrets too: one that the session was not given can be in its arguments.
-        let variables: Vec<_> = env::vars_os().chain(plan.profile.env.clone()).collect();
-        let mut secrets = secret_values(&variables);
-        secrets.extend(plan.network.pass.iter().map(|pass| pass.secret().into()));
-        secrets.sort_unstable();
-        secrets.dedup();
         let redactor = Redactor {
-            secrets,
+            secrets: plan.secret_values(),
             hashes: plan.ledger.hashes,
         };
         let start = start_entry(&name, &plan, options, kernel, &self.policy, &redactor);

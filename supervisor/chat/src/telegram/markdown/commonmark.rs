@@ -250,10 +250,12 @@ impl<'a> Reader<'a> {
 
 /// Whether `target` is an http(s) address whose host is what it seems, with no `user@` before it.
 fn is_web(target: &str) -> bool {
-    let rest = (target.strip_prefix("https://")).or_else(|| target.strip_prefix("http://"));
-    let host = rest.and_then(|rest| rest.split(['/', '?', '#']).next());
+    let url = zapbox_base::Url::split(target);
     let is_host = |c: char| c.is_ascii_alphanumeric() || ".-:".contains(c);
-    host.is_some_and(|host| host.contains('.') && host.chars().all(is_host))
+    url.is_http()
+        && url.login.is_none()
+        && url.server.contains('.')
+        && url.server.chars().all(is_host)
         && target
             .chars()
             .all(|c| c.is_ascii_graphic() && !"\"<>\\".contains(c))

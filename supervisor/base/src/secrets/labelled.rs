@@ -2,28 +2,9 @@
 
 use std::ops::Range;
 
+use super::names::{ends_with, is_secret_name};
 use super::{MARK, has_digit, is_word, skip};
 
-/// How the name of a secret ends, in any case, and with or without `_` and `-`.
-const ENDINGS: [&str; 15] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "apikey",
-    "accesskey",
-    "secretkey",
-    "privatekey",
-    "accountkey",
-    "signingkey",
-    "encryptionkey",
-    "masterkey",
-    "keybase",
-    "keydata",
-];
-/// These are also the ends of ordinary names, so they count only as written.
-const EXACT_ENDINGS: [&str; 7] = ["_KEY", "_PASS", "_pass", "_PWD", "_AUTH", "_auth", "_PAT"];
 /// Words of programming languages, which stand where a value could.
 const KEYWORDS: [&str; 15] = [
     "true",
@@ -54,7 +35,7 @@ enum Joint {
 }
 
 #[derive(Default)]
-pub(super) struct Names<'a> {
+pub(super) struct Labels<'a> {
     /// No name is looked for before this, so no value is read twice.
     done: usize,
     /// The last program named whose short options carry a password.
@@ -63,7 +44,7 @@ pub(super) struct Names<'a> {
     last: usize,
 }
 
-impl<'a> Names<'a> {
+impl<'a> Labels<'a> {
     /// The secret that `word` introduces, if it does.
     pub fn value(&mut self, text: &'a [u8], word: &Range<usize>) -> Option<Range<usize>> {
         let (name, rest) = (&text[word.clone()], &text[word.end..]);
@@ -100,7 +81,7 @@ impl<'a> Names<'a> {
             _ => match joint(text, word.end) {
                 Some((at, _)) if ends_with(name, "authorization") => self.authorization(text, at),
                 Some((at, _)) if ends_with(name, "cookie") => self.cookies(text, at),
-                Some((at, joint)) if is_secret(name) => self.literal(text, word, at, joint),
+                Some((at, joint)) if is_secret_name(name) => self.literal(text, word, at, joint),
                 None if next > word.end && takes_secret(name) => {
                     let is_option = text.get(next) == Some(&b'-');
                     (!is_option).then(|| self.literal(text, word, next, Joint::Tight))?
@@ -243,22 +224,12 @@ fn password(text: &[u8], pair: Range<usize>) -> Option<Range<usize>> {
     (start < pair.end && !is_reference(&text[start..])).then_some(start..pair.end)
 }
 
-fn is_secret(name: &[u8]) -> bool {
-    ENDINGS.iter().any(|ending| ends_with(name, ending))
-        || (EXACT_ENDINGS.iter()).any(|ending| name.ends_with(ending.as_bytes()))
-}
-
 /// Whether the next word is a secret, as after `--password` or `aws configure set NAME`.
 fn takes_secret(name: &[u8]) -> bool {
     let is_switch = [&b"--no-"[..], b"--with-", b"--ask-"]
         .iter()
         .any(|it| name.starts_with(it));
-    (name.starts_with(b"--") || name.starts_with(b"aws_")) && !is_switch && is_secret(name)
-}
-
-fn ends_with(name: &[u8], ending: &str) -> bool {
-    let mut letters = name.iter().rev().filter(|it| it.is_ascii_alphanumeric());
-    (ending.bytes().rev()).all(|wanted| letters.next().map(u8::to_ascii_lowercase) == Some(wanted))
+    (name.starts_with(b"--") || name.starts_with(b"aws_")) && !is_switch && is_secret_name(name)
 }
 
 /// Whether a value only says where the secret is: `$TOKEN`, `{{ token }}`, `<your key>`.
