@@ -4,12 +4,16 @@
 //! never reach the database. Each record is written before the change that it announces, so it
 //! survives the supervisor's death, and an only copy is on disk before it is overwritten.
 
-mod changes;
+mod after;
+mod before;
+mod checkpoints;
 mod keep;
 mod log;
 mod losses;
+pub mod open_by_processes;
 mod open_files;
-pub mod writers;
+mod renames;
+mod writer;
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -23,8 +27,8 @@ use zapbox_sandbox::Process;
 use crate::disk::{SECOND, Stamp, make_parents, nanoseconds, space, stamp_of};
 use crate::record::{Heading, Name, Record, TOMBSTONE};
 use crate::{Error, History, file_error};
-use changes::Writer;
 use log::Log;
+use writer::Writer;
 
 /// Why a change could not be undone if it went ahead.
 #[derive(Debug, thiserror::Error)]

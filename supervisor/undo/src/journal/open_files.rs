@@ -5,20 +5,22 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use zapbox_sandbox::files::{Access, Closes, Watch};
 
-use super::changes::Writer;
-use super::{lock, writers};
+use super::open_by_processes;
 use crate::disk::{Identity, PIN, Place, below, renamed, stamp_of};
 
 /// The kernel reports a close a moment before it lets go of the file.
 const CLOSING: Duration = Duration::from_millis(20);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// Records what has been closed, and returns how long to wait. `None` once the journal is gone.
+pub type CatchUp = Arc<dyn Fn() -> Option<Duration> + Send + Sync>;
 
 pub struct OpenFiles {
     names: BTreeMap<PathBuf, Identity>,
@@ -28,7 +30,7 @@ pub struct OpenFiles {
     due: HashMap<Identity, Instant>,
     /// Made, with its thread, for the first file.
     closes: Option<Option<Arc<Closes>>>,
-    writer: Weak<Mutex<Writer>>,
+    catch_up: CatchUp,
 }
 
 struct OpenFile {
@@ -42,14 +44,14 @@ struct OpenFile {
 }
 
 impl OpenFiles {
-    pub fn new(writer: Weak<Mutex<Writer>>) -> OpenFiles {
+    pub fn new(catch_up: CatchUp) -> OpenFiles {
         OpenFiles {
             names: BTreeMap::new(),
             files: HashMap::new(),
             watched: HashMap::new(),
             due: HashMap::new(),
             closes: None,
-            writer,
+            catch_up,
         }
     }
 
@@ -76,7 +78,7 @@ impl OpenFiles {
     ) {
         let closes = self
             .closes
-            .get_or_insert_with(|| start(self.writer.clone()));
+            .get_or_insert_with(|| start(self.catch_up.clone()));
         let file = self.files.entry(identity).or_insert_with(|| {
             let pin = place.open(PIN).ok();
             OpenFile {
@@ -136,7 +138,8 @@ impl OpenFiles {
                 }
                 // Someone has it open, and it may be the session no longer.
                 Some(true) if is_all_closed => {
-                    let (open, is_all) = sessions.get_or_insert_with(writers::open_for_writing);
+                    let (open, is_all) =
+                        sessions.get_or_insert_with(open_by_processes::open_for_writing);
                     *is_all && !open.iter().any(|path| file.names.contains(path))
                 }
                 Some(true) => false,
@@ -180,7 +183,7 @@ impl OpenFiles {
         }
     }
 
-    fn count_closes(&mut self) {
+    pub fn count_closes(&mut self) {
         let Some(Some(closes)) = &self.closes else {
             return;
         };
@@ -203,7 +206,7 @@ impl OpenFiles {
         }
     }
 
-    fn next_look(&self) -> Duration {
+    pub fn next_look(&self) -> Duration {
         let left = self
             .due
             .values()
@@ -225,16 +228,11 @@ fn is_open(path: &Path, identity: Identity) -> Option<bool> {
 }
 
 /// Starts the thread that records a close while the session makes no other change.
-fn start(writer: Weak<Mutex<Writer>>) -> Option<Arc<Closes>> {
+fn start(catch_up: CatchUp) -> Option<Arc<Closes>> {
     let closes = Closes::new().ok().map(Arc::new);
     let threads = closes.clone();
     let follow = move || {
-        while let Some(pause) = writer.upgrade().map(|writer| {
-            let mut writer = lock(&writer);
-            writer.open.count_closes();
-            writer.catch_up();
-            writer.open.next_look()
-        }) {
+        while let Some(pause) = catch_up() {
             match &threads {
                 Some(closes) => closes.wait(pause),
                 None => thread::sleep(pause.min(CLOSING)),

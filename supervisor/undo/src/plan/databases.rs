@@ -11,7 +11,7 @@ use zapbox_sandbox::files::Access;
 use super::layout::Edit;
 use super::{Held, Plan, Role, Step, Touched};
 use crate::disk::{Place, Shape, entries, stamp_of};
-use crate::journal::writers::open_for_writing_by_anyone;
+use crate::journal::open_by_processes::open_for_writing_by_anyone;
 use crate::version::Version;
 
 /// What SQLite, DuckDB and LMDB add to a database's name for the files beside it.
