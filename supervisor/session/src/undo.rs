@@ -147,7 +147,7 @@ impl Selection {
             Chosen::LatestIn(project) => {
                 let shown = Shown::text(project.as_os_str());
                 (
-                    journals.latest(project)?,
+                    journals.latest(project, zapbox_undo::changed_something)?,
                     format!("no session in {shown} has changed anything"),
                 )
             }

@@ -9,9 +9,11 @@ mod apply;
 mod disk;
 mod history;
 mod journal;
+mod journals;
 mod plan;
 mod record;
 pub mod report;
+mod restore;
 mod version;
 
 use std::io;
@@ -21,9 +23,10 @@ use zapbox_base::Shown;
 
 pub use apply::Outcome;
 pub use disk::is_tools_folder;
-pub use history::{History, Journals};
+pub use history::History;
 pub use journal::{Intent, Journal, Unsaved};
-pub use plan::{Plan, UndoOptions};
+pub use journals::Journals;
+pub use plan::{Plan, UndoOptions, changed_something};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,7 +1,7 @@
 //! Looking at and changing the workspace, through no link.
 
+mod names;
 mod place;
-mod restore;
 pub mod sparse;
 mod stamp;
 
@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::statvfs;
 
-pub use place::{PIN, Place, stamp_of};
-pub use restore::{make_parents, remove, rename};
+pub use names::{make_parents, remove, rename};
+pub use place::{PIN, Place, mode, stamp_of};
 pub use stamp::{Identity, SECOND, Shape, Stamp, nanoseconds};
 
 /// What the Cache Directory Tagging Specification requires a `CACHEDIR.TAG` to start with.

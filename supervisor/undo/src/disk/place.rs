@@ -35,8 +35,8 @@ const CHANGE: u32 = 0o300;
 
 /// A name in a folder that is held open.
 pub struct Place {
-    pub(super) folder: OwnedFd,
-    pub(super) name: OsString,
+    pub folder: OwnedFd,
+    pub name: OsString,
     _unlocked: Option<Unlocked>,
 }
 
@@ -178,7 +178,7 @@ impl Place {
         openat(&self.folder, self.name.as_os_str(), flags, mode(0o600)).map(File::from)
     }
 
-    pub(super) fn set_mode(&self, bits: u32) -> nix::Result<()> {
+    pub fn set_mode(&self, bits: u32) -> nix::Result<()> {
         set_mode(&self.folder, &self.name, mode(bits))
     }
 }
@@ -188,7 +188,7 @@ pub fn stamp_of(path: &Path) -> io::Result<Stamp> {
     Place::find(path)?.map_or(Ok(Stamp::default()), |place| place.stamp())
 }
 
-pub(super) fn mode(bits: u32) -> Mode {
+pub fn mode(bits: u32) -> Mode {
     Mode::from_bits_truncate((bits & 0o7777) as _)
 }
 

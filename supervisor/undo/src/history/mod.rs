@@ -2,14 +2,11 @@
 
 mod format1;
 mod format2;
-mod journals;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
-
-pub use journals::Journals;
 
 use crate::disk::{Identity, nanoseconds};
 use crate::record::{Frames, Heading, Kind, LOG, MAGIC, SUMMARY, State, Summary, TOMBSTONE};
@@ -186,7 +183,7 @@ impl History {
     }
 }
 
-fn is_locked(folder: &Path) -> bool {
+pub fn is_locked(folder: &Path) -> bool {
     File::open(folder)
         .is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

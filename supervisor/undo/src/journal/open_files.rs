@@ -160,7 +160,11 @@ impl OpenFiles {
         is_replaced
             || self.files.get(&identity).is_some_and(|file| {
                 let is_closing = file.last_close.elapsed() < CLOSING;
-                file.closes > file.opens || (is_open && !is_closing && file.closes == file.opens)
+                // Unwatched, a file that stayed open long may have had any writer.
+                let is_unknown = file.watch.is_none() && file.last_close.elapsed() > LONGEST_WAIT;
+                is_unknown
+                    || file.closes > file.opens
+                    || (is_open && !is_closing && file.closes == file.opens)
             })
     }
 

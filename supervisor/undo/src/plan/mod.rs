@@ -240,8 +240,7 @@ impl<'a> Plan<'a> {
             (then, None) => step.then = then,
             // What the session deleted comes back, although an earlier change of its own stays in it.
             (later, Some(held)) if now.stamp.is_absent() && !later.stamp.is_absent() => {
-                self.left
-                    .push((step.to.clone(), crate::report::why(held).to_owned()));
+                self.left.push((step.to.clone(), held.why().to_owned()));
                 step.then = later;
             }
             (_, Some(held)) => {
@@ -293,7 +292,7 @@ impl<'a> Plan<'a> {
             lost.filter(|path| tops.is_empty() || path.ancestors().any(|top| tops.contains(top)))
         {
             self.left
-                .push((path.clone(), crate::report::why(Held::Damaged).to_owned()));
+                .push((path.clone(), Held::Damaged.why().to_owned()));
         }
     }
 

@@ -56,6 +56,22 @@ pub enum Held {
 }
 
 impl Held {
+    pub fn why(self) -> &'static str {
+        match self {
+            Held::ChangedSince => "someone else has changed it since",
+            Held::Shared => "someone else wrote it while the session had it open",
+            Held::Unknown => "the session was killed, and this may be someone else's change",
+            Held::Unsaved => "it changed without a copy being kept",
+            Held::Damaged => "its record in the journal is damaged",
+            Held::Socket => "only its program can make a socket again",
+            Held::NotEmpty => "it holds something that stays",
+            Held::PlaceTaken => "something that stays has taken its old place",
+            Held::InUse => "a program has it open; close that and undo again",
+            Held::Together => "it belongs with a file that cannot be restored",
+            Held::OthersWork => "it holds someone else's work",
+        }
+    }
+
     pub fn yields_to_force(self) -> bool {
         matches!(self, Held::ChangedSince | Held::Shared | Held::Unknown)
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use similar::{ChangeTag, TextDiff};
 use zapbox_base::Shown;
 
-use super::{gaps, paths, repositories, step_name, text, why};
+use super::{gaps, paths, repositories, step_name, text};
 use crate::disk::Shape;
 use crate::plan::{Held, LONGEST_COMPARISON, Role, Step};
 use crate::version::{LARGEST_TEXT, Version};
@@ -38,7 +38,7 @@ fn show(step: &Step, history: &History, stat: bool) -> String {
         .map_or((&step.then, &step.now), |(old, new)| (old, new));
     let (then, now) = (old.stamp, new.stamp);
     let name = step_name(step, &step.at, history);
-    let mut notes = Vec::from_iter(step.held.map(|held| why(held).to_owned()));
+    let mut notes = Vec::from_iter(step.held.map(|held| held.why().to_owned()));
     let verb = match (then.shape(), now.shape()) {
         _ if step.held == Some(Held::Unsaved) => "unsaved",
         _ if step.moves && step.at != step.to && (now.is_absent() || !then.is_absent()) => {

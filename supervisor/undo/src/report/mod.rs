@@ -11,7 +11,7 @@ use zapbox_base::Shown;
 pub use diff::diff;
 
 use crate::disk::Shape;
-use crate::plan::{Held, Role, Step};
+use crate::plan::{Role, Step};
 use crate::{History, Plan, shown};
 
 /// The session and its checkpoints, with their times in `zone`.
@@ -101,7 +101,7 @@ pub fn preview(plan: &Plan) -> Vec<String> {
         };
         leave(
             step_name(step, &step.at, history),
-            &format!("{}{advice}", why(held)),
+            &format!("{}{advice}", held.why()),
         );
     }
     lines.extend(gaps(plan));
@@ -162,22 +162,6 @@ fn gaps(plan: &Plan) -> Vec<String> {
         lines.push("The journal is damaged or cut short, so the session may have changed more than is listed.".into());
     }
     lines
-}
-
-pub(crate) fn why(held: Held) -> &'static str {
-    match held {
-        Held::ChangedSince => "someone else has changed it since",
-        Held::Shared => "someone else wrote it while the session had it open",
-        Held::Unknown => "the session was killed, and this may be someone else's change",
-        Held::Unsaved => "it changed without a copy being kept",
-        Held::Damaged => "its record in the journal is damaged",
-        Held::Socket => "only its program can make a socket again",
-        Held::NotEmpty => "it holds something that stays",
-        Held::PlaceTaken => "something that stays has taken its old place",
-        Held::InUse => "a program has it open; close that and undo again",
-        Held::Together => "it belongs with a file that cannot be restored",
-        Held::OthersWork => "it holds someone else's work",
-    }
 }
 
 pub fn name(path: &Path, history: &History) -> Shown {

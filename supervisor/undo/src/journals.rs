@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{History, is_locked};
 use crate::disk::nanoseconds;
+use crate::history::{History, is_locked};
 use crate::record::LOG;
-use crate::{Error, Journal, file_error, plan};
+use crate::{Error, Journal, file_error};
 
 pub struct Journals(pub PathBuf);
 
@@ -42,15 +42,19 @@ impl Journals {
             .collect()
     }
 
-    /// The latest session in `project` that changed something. An undo is passed over, or asking
+    /// The latest session in `project` for which `is_wanted` holds. An undo is passed over, or asking
     /// twice would bring the changes back. A journal that cannot be read is not: it may be the one.
-    pub fn latest(&self, project: &Path) -> Result<Option<History>, Error> {
+    pub fn latest(
+        &self,
+        project: &Path,
+        is_wanted: impl Fn(&History) -> bool,
+    ) -> Result<Option<History>, Error> {
         for (_, heading) in self.headings().into_iter().rev() {
             let heading = heading?;
             if heading.project() == project
                 && heading.heading.undoes.is_none()
                 && let Some(history) = self.read(&heading.id)?
-                && plan::changed_something(&history)
+                && is_wanted(&history)
             {
                 return Ok(Some(history));
             }
