@@ -14,6 +14,7 @@ mod error;
 mod files;
 pub mod hook;
 pub mod install;
+mod shown_input;
 #[cfg(test)]
 mod testing;
 mod timeout;
@@ -31,6 +32,7 @@ use serde_json::{Value, json};
 pub use context::{LaunchContext, UserEnv};
 pub use endpoints::endpoints;
 pub use error::Error;
+pub use shown_input::shown_input;
 
 const ALL: &[&dyn Agent] = &[
     &claude::Claude,

@@ -4,6 +4,8 @@
 
 mod build_output;
 mod clock;
+mod context;
+mod environment;
 mod folders;
 mod host;
 mod host_rule;
@@ -17,6 +19,8 @@ mod writable;
 
 pub use build_output::BuildOutputNames;
 pub use clock::Clock;
+pub use context::Context;
+pub use environment::Environment;
 pub use folders::{Folders, NoHome, resolved};
 pub use host::{Host, HostError};
 pub use host_rule::HostRule;

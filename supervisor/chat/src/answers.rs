@@ -35,7 +35,7 @@ pub fn tap(
     record(store, medium, &delivery, button.answer.clone())
 }
 
-/// `None` if the message that was replied to is no page of a probe.
+/// `None` if the message that was replied to is no page of a probe. `reason` is scrubbed already.
 pub fn reply(
     store: &Store,
     medium: Medium,
@@ -43,7 +43,6 @@ pub fn reply(
     message: i64,
     reason: Option<String>,
 ) -> Result<Option<Heard>, Error> {
-    let reason = reason.as_deref().map(zapbox_config::scrubbed);
     store
         .delivery_of_message(room, message)?
         .map(|delivery| record(store, medium, &delivery, Answer::Deny { reason }))

@@ -52,7 +52,7 @@ impl Code {
 }
 
 /// Waits until the present code is used. `serve` receives it, so that there is only one poller.
-pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
+pub fn wait_for_link(folders: &zapbox_base::Folders, store: &Store) -> Result<ChatLink, Error> {
     let read = || store.chat_link()?.ok_or(Error::NotConnected);
     let ours = read()?.code_expires;
     let mut starter = zapbox_session::ServeStarter::default();
@@ -68,7 +68,7 @@ pub fn wait_for_link(store: &Store) -> Result<ChatLink, Error> {
             return Err(Error::CodeExpired);
         }
         starter
-            .ensure(store)
+            .ensure(folders, store)
             .map_err(step("start `zapbox serve`"))?;
         thread::sleep(LOOK_AGAIN);
     }

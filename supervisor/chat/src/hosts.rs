@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::timeout;
+use zapbox_base::Context;
 use zapbox_store::{Conversation, Error, Order, OrderKind, PostKind, Store};
 
 use crate::commands::{STALE, idle_limit, quoted, zapbox};
@@ -18,6 +19,7 @@ const WATCH: Duration = Duration::from_millis(250);
 const LOOK_AROUND: Duration = Duration::from_secs(30);
 
 pub struct Hosts<'a> {
+    pub context: &'a Context,
     store: &'a Store,
     /// Those that this process started and has not yet seen end, by conversation.
     started: RefCell<HashMap<String, Started>>,
@@ -31,8 +33,9 @@ struct Started {
 }
 
 impl<'a> Hosts<'a> {
-    pub fn new(store: &'a Store) -> Hosts<'a> {
+    pub fn new(context: &'a Context, store: &'a Store) -> Hosts<'a> {
         Hosts {
+            context,
             store,
             started: RefCell::default(),
             news: Notify::new(),
@@ -65,7 +68,7 @@ impl<'a> Hosts<'a> {
     /// A host outlives `serve`, so it takes no part in its pipes.
     pub fn start(&self, id: &str) -> Result<(), Error> {
         let order = self.store.orders(id)?.first().map(|order| order.id);
-        let started = zapbox().and_then(|mut command| {
+        let started = zapbox(&self.context.folders).and_then(|mut command| {
             command
                 .args(["converse", id])
                 .stdout(Stdio::null())
@@ -159,7 +162,7 @@ impl<'a> Hosts<'a> {
     /// Rests the sessions that are idle or out of the chat's reach, and returns when to look again.
     fn rest_idle(&self) -> Result<Duration, Error> {
         let store = self.store;
-        let (mut next, limit) = (LOOK_AROUND, idle_limit(store)?);
+        let (mut next, limit) = (LOOK_AROUND, idle_limit(self.context, store)?);
         for session in store.sessions(false)? {
             let Some(id) = store.conversation_of(&session.id)? else {
                 continue;

@@ -8,7 +8,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_config::Config;
 use zapbox_store::{Error, Store};
 
@@ -45,8 +45,8 @@ pub struct Reporter {
 
 impl Reporter {
     /// `None` if no address is configured, or after saying why it cannot be used.
-    pub fn start() -> Option<Reporter> {
-        let (address, client) = destination()
+    pub fn start(context: &Context) -> Option<Reporter> {
+        let (address, client) = destination(context)
             .inspect_err(|cause| say(&format!("chat.report_url is not used: {cause}")))
             .ok()??;
         let (queue, reports) = mpsc::channel(BACKLOG);
@@ -85,10 +85,8 @@ impl Reporter {
     }
 }
 
-fn destination() -> Result<Option<(Address, Client)>, String> {
-    let config = Folders::find()
-        .map_err(Into::into)
-        .and_then(|folders| Config::load(&folders));
+fn destination(context: &Context) -> Result<Option<(Address, Client)>, String> {
+    let config = Config::load(context);
     let Some(url) = config.map_err(|cause| cause.to_string())?.chat.report_url else {
         return Ok(None);
     };

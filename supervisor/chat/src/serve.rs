@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::time::{Duration, Instant};
 
+use zapbox_base::Context;
 use zapbox_store::{ChatLink, Room, Store};
 
 use crate::duty::Duty;
@@ -21,7 +22,8 @@ use crate::{Error, block_on, step};
 const NOTABLE_HOLD: Duration = Duration::from_secs(5);
 
 /// Serves until it is killed or, with `leave_when_idle`, until nothing needs it.
-pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
+pub fn serve(context: &Context, leave_when_idle: bool) -> Result<(), Error> {
+    let state = &context.folders.state;
     let store = Store::open(state)?;
     let Some(turn) =
         Turn::take(state, &store, !leave_when_idle).map_err(step("lock the state folder"))?
@@ -33,15 +35,16 @@ pub fn serve(state: &Path, leave_when_idle: bool) -> Result<(), Error> {
         };
     };
     // Now, before the installed file can be replaced. A failure is reported when a host is wanted.
-    let _ = zapbox_session::own_command();
+    let _ = zapbox_session::own_command(&context.folders);
     store.forget_old_deliveries()?;
     block_on(async {
         let mut server = Server {
+            context,
             store: &store,
 
             duty: Duty::begin(&store, turn)?,
             outbox: Outbox::default(),
-            reporter: Reporter::start(),
+            reporter: Reporter::start(context),
         };
         while server.serve_link().await? == Next::Reload {}
         Ok(())
@@ -56,6 +59,7 @@ enum Next {
 }
 
 struct Server<'a> {
+    context: &'a Context,
     store: &'a Store,
 
     duty: Duty<'a>,
@@ -75,6 +79,7 @@ impl Server<'_> {
         say(&format!("serving @{}", link.bot_name));
         let trouble = RefCell::default();
         let poller = Poller {
+            context: self.context,
             api: &api,
             bot: link.bot_id,
             store,

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::out::say;
 use clap::Subcommand;
 use serde_json::{Value, json};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_config::Config;
-use zapbox_config::agents::{self, Entry, Roster, Source};
-use zapbox_session::{Error, say};
+use zapbox_config::agents::{self, AgentProfile, AgentProfiles, Source};
+use zapbox_session::Error;
 
 use crate::out;
 
@@ -40,22 +41,21 @@ pub enum AgentCommand {
     },
 }
 
-pub fn execute(command: AgentCommand) -> Result<(), Error> {
-    let folders = Folders::find()?;
+pub fn execute(context: &Context, command: AgentCommand) -> Result<(), Error> {
     match command {
         AgentCommand::List { json } => {
-            let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+            let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
             if json {
-                out::json(Value::from_iter(roster.entries.iter().map(as_json)));
+                out::json(Value::from_iter(profiles.entries.iter().map(as_json)));
             } else {
-                roster.entries.iter().map(as_line).for_each(out::line);
+                profiles.entries.iter().map(as_line).for_each(out::line);
             }
         }
         AgentCommand::SetDir { agent, dir } => {
-            let dir = agents::set_dir(&folders, &agent, &dir)?.describe_dir();
+            let dir = agents::set_dir(context, &agent, &dir)?.describe_dir();
             say(format!("{agent}'s folder is {}", dir.unwrap_or_default()));
         }
-        AgentCommand::ClearDir { agent } => say(match agents::clear_dir(&folders, &agent)? {
+        AgentCommand::ClearDir { agent } => say(match agents::clear_dir(context, &agent)? {
             true => {
                 format!("removed {agent}'s override; its folder stays, and is no longer hidden")
             }
@@ -65,14 +65,14 @@ pub fn execute(command: AgentCommand) -> Result<(), Error> {
     Ok(())
 }
 
-fn as_line(entry: &Entry) -> String {
+fn as_line(entry: &AgentProfile) -> String {
     let name = Shown::text(entry.agent.name.as_ref()).to_string();
     let installed = entry.program().map_or("not installed", |_| "installed");
     let dir = entry.describe_dir().unwrap_or("no folder".to_owned());
     format!("{name:10}  {installed:13}  {dir}")
 }
 
-fn as_json(entry: &Entry) -> Value {
+fn as_json(entry: &AgentProfile) -> Value {
     let dir = entry.dir.as_ref();
     json!({
         "agent": entry.agent.name,

@@ -3,12 +3,14 @@
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
+use crate::out::say;
 use clap::Args;
 use serde_json::{Value, json};
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_policy::Verdict;
-use zapbox_session::offline::Offline;
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
+use zapbox_session::StandalonePolicy;
 
 use crate::out;
 
@@ -46,8 +48,8 @@ struct Answer {
 }
 
 impl Answer {
-    fn to(command: &str, offline: &Offline) -> Answer {
-        match offline.judge_script(command).strictest() {
+    fn to(command: &str, standalone: &StandalonePolicy) -> Answer {
+        match standalone.judge_script(command).strictest() {
             Some(ruling) => Answer {
                 verdict: ruling.verdict,
                 rule: Some(ruling.rule.clone()),
@@ -75,18 +77,18 @@ impl Answer {
 }
 
 impl Check {
-    pub fn execute(self) -> Result<u8, Error> {
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
         out::fail_with(FAILED);
-        let offline = Offline::at(&self.cwd)?;
-        offline.notices.iter().for_each(say);
+        let standalone = StandalonePolicy::at(context, &self.cwd)?;
+        standalone.notices.iter().for_each(say);
         let Some(command) = self.command else {
-            batch(&offline).map_err(|cause| Error::Step {
+            batch(&standalone).map_err(|cause| Error::Step {
                 step: "read the batch",
                 cause,
             })?;
             return Ok(0);
         };
-        let answer = Answer::to(&command, &offline);
+        let answer = Answer::to(&command, &standalone);
         let verdict = name(answer.verdict);
         out::carry_on();
         match &answer.rule {
@@ -107,7 +109,7 @@ impl Check {
 }
 
 /// Each answer is flushed before the next line is read, so a program can hold a dialogue.
-fn batch(offline: &Offline) -> io::Result<()> {
+fn batch(standalone: &StandalonePolicy) -> io::Result<()> {
     let mut input = io::stdin().lock();
     for number in 1.. {
         let mut line = Vec::new();
@@ -127,7 +129,7 @@ fn batch(offline: &Offline) -> io::Result<()> {
                 .as_ref()
                 .map(|case| case["command"].as_str())
             {
-                Ok(Some(command)) => Answer::to(command, offline),
+                Ok(Some(command)) => Answer::to(command, standalone),
                 Ok(None) => Answer::bad_line(number, "has no text under \"command\""),
                 Err(_) => Answer::bad_line(number, "is not valid JSON"),
             }
@@ -138,10 +140,10 @@ fn batch(offline: &Offline) -> io::Result<()> {
 }
 
 /// Lists the rules that deny or ask here, the user's among them.
-pub fn floor() -> Result<(), Error> {
-    let offline = Offline::at(Path::new("."))?;
-    offline.notices.iter().for_each(say);
-    let rules = offline.policy.rules();
+pub fn floor(context: &Context) -> Result<(), Error> {
+    let standalone = StandalonePolicy::at(context, Path::new("."))?;
+    standalone.notices.iter().for_each(say);
+    let rules = standalone.policy.rules();
     let mut sections = Vec::new();
     for (tier, title) in [
         (Verdict::Deny, "Never, whatever anyone answers:"),

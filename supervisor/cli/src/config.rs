@@ -2,12 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use crate::out::say;
 use clap::{Args, Subcommand};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_config::{Config, File, current_project};
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
-use crate::{auth, out};
+use crate::auth;
+use crate::out;
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -60,26 +62,29 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn change(&self, change: impl FnOnce(&File) -> Result<(), Error>) -> Result<(), Error> {
-        let folders = Folders::find()?;
+    pub fn change(
+        &self,
+        context: &Context,
+        change: impl FnOnce(&File) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         if !self.project {
-            return change(&File::user(&folders));
+            return change(&File::user(context));
         }
-        change(&File::project(&folders, &current_project(&folders)?))?;
+        change(&File::project(context, &current_project(context)?))?;
         // Any change ends the trust in the file, which the user should hear now.
-        in_force().map(drop)
+        in_force(context).map(drop)
     }
 }
 
-pub fn execute(command: ConfigCommand) -> Result<(), Error> {
+pub fn execute(context: &Context, command: ConfigCommand) -> Result<(), Error> {
     match command {
         ConfigCommand::Show => {
-            let (config, folders) = (in_force()?, Folders::find()?);
-            out::line(format_args!("# {}", File::user(&folders)));
-            let lines = [config.show(), auth::masked_tokens(&folders)].concat();
-            auth::mask(lines, &folders).iter().for_each(out::line);
+            let config = in_force(context)?;
+            out::line(format_args!("# {}", File::user(context)));
+            let lines = [config.show(), auth::masked_tokens(context)].concat();
+            auth::mask(lines, context).iter().for_each(out::line);
         }
-        ConfigCommand::Get { key } => auth::mask(in_force()?.get(&key)?, &Folders::find()?)
+        ConfigCommand::Get { key } => auth::mask(in_force(context)?.get(&key, context)?, context)
             .iter()
             .for_each(out::line),
         ConfigCommand::Set {
@@ -87,7 +92,7 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
             add,
             key,
             values,
-        } => target.change(|file| {
+        } => target.change(context, |file| {
             if add {
                 file.append(&key, &values)?;
             } else {
@@ -96,7 +101,7 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
             say(format!("set {key} in {file}"));
             Ok(())
         })?,
-        ConfigCommand::Edit { target } => target.change(|file| {
+        ConfigCommand::Edit { target } => target.change(context, |file| {
             let again = |error: &zapbox_config::Error| {
                 confirm(format!("{error}\nEdit it again?")) == Some(true)
             };
@@ -111,11 +116,10 @@ pub fn execute(command: ConfigCommand) -> Result<(), Error> {
 }
 
 /// The user's configuration, with the project's if this folder is in one. Says what waits for trust.
-pub fn in_force() -> Result<Config, Error> {
-    let folders = Folders::find()?;
-    let mut config = Config::load(&folders)?;
-    if let Ok(project) = current_project(&folders) {
-        config = config.with_project(&folders, &project)?;
+pub fn in_force(context: &Context) -> Result<Config, Error> {
+    let mut config = Config::load(context)?;
+    if let Ok(project) = current_project(context) {
+        config = config.with_project(context, &project)?;
     }
     config.notices.iter().for_each(say);
     Ok(config)

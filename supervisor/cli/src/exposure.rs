@@ -4,12 +4,13 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::WritableFolders;
 use zapbox_base::resolved;
 use zapbox_store::{Inspected, Store};
 
-use crate::{Error, open_store};
+use crate::Error;
+use crate::open_store;
 use zapbox_config::Config;
 
 pub struct Exposure {
@@ -20,47 +21,48 @@ pub struct Exposure {
 }
 
 impl Exposure {
-    pub fn survey(folders: &Folders) -> Result<Exposure, Error> {
+    pub fn survey(context: &Context) -> Result<Exposure, Error> {
         let mut projects = Vec::new();
-        if folders.state.exists() {
-            projects = open_store()?.recent_projects()?;
+        if context.folders.state.exists() {
+            projects = open_store(context)?.recent_projects()?;
         }
-        Exposure::of(folders, &Config::load(folders)?, projects)
+        Exposure::of(context, &Config::load(context)?, projects)
     }
 
     /// Changes nothing, and does without a store that it cannot read as it is.
-    pub fn glance(folders: &Folders, config: &Config) -> Result<Exposure, Error> {
-        let projects = match Store::inspect(&folders.state) {
+    pub fn glance(context: &Context, config: &Config) -> Result<Exposure, Error> {
+        let projects = match Store::inspect(&context.folders.state) {
             Ok(Inspected::Current(store)) => store.recent_projects()?,
             _ => Vec::new(),
         };
-        Exposure::of(folders, config, projects)
+        Exposure::of(context, config, projects)
     }
 
-    fn of(folders: &Folders, config: &Config, projects: Vec<PathBuf>) -> Result<Exposure, Error> {
+    fn of(context: &Context, config: &Config, projects: Vec<PathBuf>) -> Result<Exposure, Error> {
         let mut writable = [projects, config.sandbox.write.clone()].concat();
         writable.extend(config.projects_root.clone());
-        writable.push(folders.cache.clone());
-        let variables: Vec<_> = env::vars_os().collect();
-        for agent in zapbox_profiles::agents(&folders.config)? {
+        writable.push(context.folders.cache.clone());
+
+        for agent in zapbox_profiles::agents(&context.folders.config)? {
             let name = Some(agent.name.as_str());
             let survey = zapbox_profiles::survey(
-                &folders.home,
-                &folders.config,
+                &context.folders.home,
+                &context.folders.config,
                 name,
                 &config.agent_dirs,
-                &variables,
+                &context.env.0,
             )?;
             writable.extend(survey.state);
         }
 
-        let mut doubtful = vec![env::temp_dir()];
+        let mut doubtful = vec![context.temp.clone()];
         // A shell in a repository often has its virtual environment or node_modules on PATH.
-        let here = env::current_dir().ok();
-        let project = here.map(|here| zapbox_profiles::project_around(&here, &folders.home, None));
+        let here = context.current_dir().ok();
+        let project =
+            here.map(|here| zapbox_profiles::project_around(&here, &context.folders.home, None));
         doubtful.extend(project.filter(|project| project.join(".git").exists()));
         // Home is never a boundary, even with a repository of dotfiles in it.
-        doubtful.retain(|folder| !folders.home.starts_with(resolved(folder)));
+        doubtful.retain(|folder| !context.folders.home.starts_with(resolved(folder)));
 
         let real = |mut paths: Vec<PathBuf>| {
             paths.sort();
@@ -69,7 +71,7 @@ impl Exposure {
         };
         Ok(Exposure {
             doubtful: real([doubtful, writable.clone()].concat())
-                .with_shared_temp(Some(&folders.home)),
+                .with_shared_temp(Some(&context.folders.home)),
             writable: real(writable),
         })
     }

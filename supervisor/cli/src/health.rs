@@ -1,13 +1,15 @@
 //! `zapbox health`.
 
-use zapbox_session::{Error, open_store};
+use zapbox_base::Context;
+use zapbox_session::Error;
+use zapbox_session::open_store;
 
 use crate::out;
 
 /// Returns the exit status. It only reads the store, since a container asks every few seconds.
-pub fn execute() -> Result<u8, Error> {
+pub fn execute(context: &Context) -> Result<u8, Error> {
     out::carry_on();
-    let store = open_store()?;
+    let store = open_store(context)?;
     let is_linked = (store.chat_link()?).is_some_and(|link| link.binding.is_some());
     let (status, text) = if store.is_served() && is_linked {
         (0, "healthy: serving the linked chat")

@@ -17,7 +17,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use zapbox_sandbox::{FAILED, Process};
 
-use crate::say;
+use crate::out::say;
 
 /// Less than the ten seconds after which `docker stop` kills.
 const GRACE: Duration = Duration::from_secs(8);

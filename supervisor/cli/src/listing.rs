@@ -1,17 +1,16 @@
 //! Lists of probes and sessions, for people and as JSON.
 
-use std::time::SystemTime;
-
+use crate::out::say;
 use serde_json::{Value, json};
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_base::time::spoken;
 use zapbox_base::time::timestamp;
-use zapbox_session::say;
 use zapbox_store::{Probe, Session};
 
 use crate::out;
 
-pub fn probes(probes: &[Probe], as_json: bool) {
+pub fn probes(context: &Context, probes: &[Probe], as_json: bool) {
     if as_json {
         return out::json(Value::from_iter(probes.iter().map(|probe| {
             json!({
@@ -33,7 +32,7 @@ pub fn probes(probes: &[Probe], as_json: bool) {
     for probe in probes {
         let left = probe
             .deadline
-            .duration_since(SystemTime::now())
+            .duration_since(context.clock.now())
             .unwrap_or_default();
         let left = spoken(left);
         out::line(format_args!(

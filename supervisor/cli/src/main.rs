@@ -29,9 +29,14 @@ mod setup;
 mod trust;
 mod undo;
 
+use std::env;
 use std::process::ExitCode;
 
-use zapbox_session::{Error, open_store, say, step};
+use crate::out::say;
+use zapbox_base::{Clock, Context, Environment, Folders};
+use zapbox_session::Error;
+use zapbox_session::open_store;
+use zapbox_session::step;
 use zapbox_store::{Answer, Medium};
 
 use arguments::{Command, YesNo};
@@ -48,71 +53,98 @@ fn main() -> ExitCode {
     if let Some(status) = hook::run_if_hook() {
         return status.into();
     }
-    let command = arguments::parse();
-    let is_run = matches!(command, Command::Run(_));
-    let is_check = matches!(command, Command::Check(_));
-    ExitCode::from(execute(command).unwrap_or_else(|error| {
-        say(&error);
-        if is_run {
-            error.exit_status()
-        } else if is_check {
-            check::FAILED
-        } else {
-            1
+    match arguments::parse() {
+        // These work without a home folder.
+        Command::Man => manual::man(),
+        Command::Completions(completions) => completions.execute(),
+        Command::Hook(command) => return exit_code(hook::execute(command), 1),
+        Command::SelftestDial { port } => return exit_code(selftest::dial(port).map(|()| 0), 1),
+        command => {
+            let failed = match command {
+                Command::Run(_) => zapbox_sandbox::FAILED,
+                Command::Check(_) => check::FAILED,
+                _ => 1,
+            };
+            return exit_code(context().and_then(|it| execute(&it, command)), failed);
         }
-    }))
+    }
+    ExitCode::SUCCESS
 }
 
-fn execute(command: Command) -> Result<u8, Error> {
+fn exit_code(result: Result<u8, Error>, failed: u8) -> ExitCode {
+    ExitCode::from(result.inspect_err(|error| say(error)).unwrap_or(failed))
+}
+
+/// Gathers all that the libraries may know of this process's surroundings.
+fn context() -> Result<Context, Error> {
+    Ok(Context {
+        folders: Folders::find()?,
+        env: Environment(env::vars_os().collect()),
+        cwd: env::current_dir().map_err(|cause| cause.raw_os_error().unwrap_or_default()),
+        temp: env::temp_dir(),
+        clock: Clock::system(),
+    })
+}
+
+fn execute(context: &Context, command: Command) -> Result<u8, Error> {
     match command {
-        Command::Run(run) => return zapbox_session::run(&run.into()),
-        Command::Check(check) => return check.execute(),
-        Command::Diff(diff) => diff.execute()?,
-        Command::Undo(undo) => return undo.execute(),
-        Command::Completions(completions) => completions.execute(),
-        Command::Man => manual::man(),
-        Command::Log(log) => return log.execute(),
-        Command::Doctor(doctor) => return doctor.execute(),
-        Command::Health => return health::execute(),
-        Command::Agent(command) => agent::execute(command)?,
-        Command::Profile(command) => profile::execute(command)?,
-        Command::Auth(command) => auth::execute(command)?,
-        Command::Floor => check::floor()?,
-        Command::Hook(command) => return hook::execute(command),
-        Command::Selftest(selftest) => return selftest.execute(),
-        Command::SelftestDial { port } => crate::selftest::dial(port)?,
-        Command::Setup(setup) => return Ok(setup.execute()),
-        Command::Service(command) => service::execute(command)?,
-        Command::Serve(serve) => return serve.execute(),
-        Command::Converse { id } => zapbox_chat::host_conversation(&id)?,
-        Command::Medium(command) => return Ok(medium::execute(command)),
-        Command::Probes { json } => listing::probes(&open_store()?.waiting_probes()?, json),
+        Command::Run(run) => return Ok(run.execute(context)),
+        Command::Man
+        | Command::Completions(_)
+        | Command::Hook(_)
+        | Command::SelftestDial { .. } => {}
+        Command::Check(check) => return check.execute(context),
+        Command::Diff(diff) => diff.execute(context)?,
+        Command::Undo(undo) => return undo.execute(context),
+        Command::Log(log) => return log.execute(context),
+        Command::Doctor(doctor) => return doctor.execute(context),
+        Command::Health => return health::execute(context),
+        Command::Agent(command) => agent::execute(context, command)?,
+        Command::Profile(command) => profile::execute(context, command)?,
+        Command::Auth(command) => auth::execute(context, command)?,
+        Command::Floor => check::floor(context)?,
+        Command::Selftest(selftest) => return selftest.execute(context),
+        Command::Setup(setup) => return Ok(setup.execute(context)),
+        Command::Service(command) => service::execute(context, command)?,
+        Command::Serve(serve) => return serve.execute(context),
+        Command::Converse { id } => zapbox_chat::host_conversation(context, &id)?,
+        Command::Medium(command) => return Ok(medium::execute(context, command)),
+        Command::Probes { json } => {
+            listing::probes(context, &open_store(context)?.waiting_probes()?, json)
+        }
         Command::Approve { id, span } => say(format!(
             "approved {}",
-            answer(&id, span.map_or(Answer::Approve, Answer::Allow))?
+            answer(context, &id, span.map_or(Answer::Approve, Answer::Allow))?
         )),
         Command::Deny { id, reason } => {
-            let reason = reason.as_deref().map(zapbox_config::scrubbed);
-            say(format!("denied {}", answer(&id, Answer::Deny { reason })?))
+            let reason = reason
+                .as_deref()
+                .map(|it| zapbox_config::scrubbed(context, it));
+            say(format!(
+                "denied {}",
+                answer(context, &id, Answer::Deny { reason })?
+            ))
         }
         Command::Posture { session, posture } => {
-            let store = open_store()?;
+            let store = open_store(context)?;
             store.set_posture(&store.find_session(&session)?, posture == YesNo::Yes)?;
         }
-        Command::Rule(command) => rule::execute(command)?,
-        Command::Trust(command) => trust::execute(&command)?,
-        Command::Config(command) => config::execute(command)?,
-        Command::Sessions { json, all } => listing::sessions(&open_store()?.sessions(all)?, json),
+        Command::Rule(command) => rule::execute(context, command)?,
+        Command::Trust(command) => trust::execute(context, &command)?,
+        Command::Config(command) => config::execute(context, command)?,
+        Command::Sessions { json, all } => {
+            listing::sessions(&open_store(context)?.sessions(all)?, json)
+        }
         Command::Stop { session } => say(format!(
             "stopped {}",
-            zapbox_session::stop(session.as_deref())?
+            zapbox_session::stop(context, session.as_deref())?
         )),
     }
     Ok(0)
 }
 
-fn answer(prefix: &str, answer: Answer) -> Result<String, Error> {
-    let store = open_store()?;
+fn answer(context: &Context, prefix: &str, answer: Answer) -> Result<String, Error> {
+    let store = open_store(context)?;
     let id = store.find_probe(prefix)?;
     store.answer(&id, answer, Medium::Command)?;
     Ok(id)

@@ -5,16 +5,17 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use crate::out::say;
 use clap::{Args, Subcommand, ValueEnum};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 use serde_json::{Value, json};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::time::timestamp;
 use zapbox_chat::code::{self, Code};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_config::Config;
-use zapbox_session::{open_store, say};
+use zapbox_session::open_store;
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
@@ -75,22 +76,28 @@ enum Chat {
 }
 
 /// Returns the exit status.
-pub fn execute(command: MediumCommand) -> u8 {
-    let result = (open_store().map_err(Into::into)).and_then(|store| match command {
-        MediumCommand::Connect(options) => connect(&store, &options),
+pub fn execute(context: &Context, command: MediumCommand) -> u8 {
+    let result = (open_store(context).map_err(Into::into)).and_then(|store| match command {
+        MediumCommand::Connect(options) => connect(context, &store, &options),
         MediumCommand::List { json } => list(&store, json),
         MediumCommand::Disconnect => disconnect(&store),
-        MediumCommand::RotateLinkCode => rotate(&store),
+        MediumCommand::RotateLinkCode => rotate(context, &store),
     });
     result.inspect_err(|error| say(error)).is_err().into()
 }
 
 pub type Done = Result<(), Box<dyn Error>>;
 
-fn connect(store: &Store, options: &Connect) -> Done {
+fn connect(context: &Context, store: &Store, options: &Connect) -> Done {
     refuse_stray(&options.stray)?;
-    connect_bot(store, &options.api_url, options.delete_webhook, true)?;
-    explain_start()
+    connect_bot(
+        context,
+        store,
+        &options.api_url,
+        options.delete_webhook,
+        true,
+    )?;
+    explain_start(context)
 }
 
 pub fn refuse_stray(stray: &[OsString]) -> Done {
@@ -105,12 +112,18 @@ pub fn refuse_stray(stray: &[OsString]) -> Done {
 }
 
 /// Reads the token. `may_wait`: at a terminal, wait for the link code to be used.
-pub fn connect_bot(store: &Store, api_url: &str, delete_webhook: bool, may_wait: bool) -> Done {
+pub fn connect_bot(
+    context: &Context,
+    store: &Store,
+    api_url: &str,
+    delete_webhook: bool,
+    may_wait: bool,
+) -> Done {
     let token = read_token()?;
     let link = connect::connect(store, api_url, &token, delete_webhook)?;
     say(format!("connected to @{}", link.bot_name));
     if link.binding.is_none() {
-        return invite(store, &link, may_wait);
+        return invite(context, store, &link, may_wait);
     }
     report(store, &link);
     say("the link is kept; to link another chat, run `zapbox medium rotate-link-code`");
@@ -118,34 +131,33 @@ pub fn connect_bot(store: &Store, api_url: &str, delete_webhook: bool, may_wait:
 }
 
 /// For `serve`. The same token as last time needs no network, so an outage cannot stop a restart.
-pub fn connect_from_file(store: &Store, api_url: &str, path: &Path) -> Done {
-    let token =
-        Token::read(open_secret_file(path)?).map_err(|cause| format!("{path:?}: {cause}"))?;
+pub fn connect_from_file(context: &Context, store: &Store, api_url: &str, path: &Path) -> Done {
+    let token = Token::read(open_secret_file(context, path)?)
+        .map_err(|cause| format!("{path:?}: {cause}"))?;
     let link = match connect::saved(store, api_url, &token)? {
         Some(link) => link,
         None => connect::connect(store, api_url, &token, false)?,
     };
     if link.binding.is_none() {
-        invite(store, &link, false)?;
+        invite(context, store, &link, false)?;
     }
     Ok(())
 }
 
 /// Says what `/start` needs, and offers to set `projects_root` if a person is there.
-fn explain_start() -> Done {
-    let folders = Folders::find()?;
+fn explain_start(context: &Context) -> Done {
     // The bot is connected all the same, and `zapbox run` reports a broken file.
-    let has_root = Config::load(&folders).is_ok_and(|config| config.projects_root.is_some());
+    let has_root = Config::load(context).is_ok_and(|config| config.projects_root.is_some());
     say("to start agents from the chat, /start needs `projects_root` and a running `zapbox serve`");
     if has_root {
         return Ok(());
     }
-    let root = projects_root::usual_root(&folders);
+    let root = projects_root::usual_root(context);
     let question = format!(
         "Set projects_root to {root}? Every session may then write all of it, and start nowhere else."
     );
     if io::stderr().is_terminal() && confirm(question) == Some(true) {
-        projects_root::set_root(&folders, root.as_ref())?;
+        projects_root::set_root(context, root.as_ref())?;
         say(format!("projects_root is {root}"));
     } else {
         say(format!(
@@ -164,16 +176,16 @@ fn read_token() -> Result<Token, TokenError> {
     }
 }
 
-fn rotate(store: &Store) -> Done {
+fn rotate(context: &Context, store: &Store) -> Done {
     let link = store.chat_link()?.ok_or(zapbox_chat::Error::NotConnected)?;
     if link.binding.is_some() {
         say("the present link stays until the new code is used");
     }
-    invite(store, &link, true)
+    invite(context, store, &link, true)
 }
 
 /// Shows a new code and, if a person is looking, waits for it to be used.
-fn invite(store: &Store, link: &ChatLink, may_wait: bool) -> Done {
+fn invite(context: &Context, store: &Store, link: &ChatLink, may_wait: bool) -> Done {
     out::carry_on();
     let code = Code::issue(store)?;
     let private = connect::private_link(&link.bot_name, &code);
@@ -190,7 +202,7 @@ fn invite(store: &Store, link: &ChatLink, may_wait: bool) -> Done {
     ));
     if is_terminal && may_wait {
         say("waiting for it (Ctrl-C leaves the code valid)");
-        report(store, &code::wait_for_link(store)?);
+        report(store, &code::wait_for_link(&context.folders, store)?);
     } else {
         say("`zapbox serve` completes the link");
     }

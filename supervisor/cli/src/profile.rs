@@ -4,9 +4,13 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Subcommand, ValueEnum};
 use serde_json::{Map, Value, json};
+use zapbox_base::Context;
+use zapbox_base::NetworkMode;
 use zapbox_base::Shown;
-use zapbox_session::preview::{Preview, preview};
-use zapbox_session::{Error, NetworkMode, Options};
+use zapbox_session::Error;
+use zapbox_session::Options;
+use zapbox_session::preview::Preview;
+use zapbox_session::preview::preview;
 
 use crate::out;
 
@@ -37,7 +41,7 @@ pub enum System {
     Macos,
 }
 
-pub fn execute(command: ProfileCommand) -> Result<(), Error> {
+pub fn execute(context: &Context, command: ProfileCommand) -> Result<(), Error> {
     let ProfileCommand::Show {
         platform,
         json,
@@ -48,7 +52,7 @@ pub fn execute(command: ProfileCommand) -> Result<(), Error> {
         program: agent,
         ..Options::default()
     };
-    let preview = preview(&options, for_macos)?;
+    let preview = preview(context, &options, for_macos, &|line| out::say(line))?;
     if json {
         out::json(as_json(&preview));
     } else {

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
+use crate::out::say;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_config::import::{Report, import};
 use zapbox_config::{Added, Origin, current_project, new_rule};
 use zapbox_policy::{UserRule, UserTier};
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
-use crate::config::{Target, in_force};
+use crate::config::Target;
+use crate::config::in_force;
 use crate::out;
 
 #[derive(Subcommand)]
@@ -91,7 +93,7 @@ impl Tier {
     }
 }
 
-pub fn execute(command: RuleCommand) -> Result<(), Error> {
+pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
     match command {
         RuleCommand::Add {
             tier,
@@ -101,8 +103,9 @@ pub fn execute(command: RuleCommand) -> Result<(), Error> {
             rule,
         } => {
             let tier = tier.named().unwrap_or(UserTier::Ask);
-            let rule = new_rule(tier, &rule, reason.as_deref(), observe).map_err(Error::Setting)?;
-            target.change(|file| {
+            let rule = new_rule(tier, &rule, reason.as_deref(), observe, context)
+                .map_err(Error::Setting)?;
+            target.change(context, |file| {
                 let id = shown(&rule.id());
                 say(match file.add_rule(&rule)? {
                     Added::New => format!("added {id} to {file}; it holds from the next session"),
@@ -112,7 +115,7 @@ pub fn execute(command: RuleCommand) -> Result<(), Error> {
                 Ok(())
             })
         }
-        RuleCommand::Remove { tier, target, rule } => target.change(|file| {
+        RuleCommand::Remove { tier, target, rule } => target.change(context, |file| {
             let id = file.remove_rule(&rule, tier.named())?.ok_or_else(|| {
                 Error::Setting(format!(
                     "{file} has no rule \"{}\"; `zapbox rule list` says where each is. \
@@ -124,10 +127,10 @@ pub fn execute(command: RuleCommand) -> Result<(), Error> {
             Ok(())
         }),
         RuleCommand::List { json } => {
-            list(&in_force()?.written_rules(), json);
+            list(&in_force(context)?.written_rules(context), json);
             Ok(())
         }
-        RuleCommand::Import { dry_run, files } => import_files(&files, dry_run),
+        RuleCommand::Import { dry_run, files } => import_files(context, &files, dry_run),
     }
 }
 
@@ -158,18 +161,17 @@ fn list(rules: &[(UserRule, Origin)], as_json: bool) {
     }
 }
 
-fn import_files(files: &[PathBuf], dry_run: bool) -> Result<(), Error> {
+fn import_files(context: &Context, files: &[PathBuf], dry_run: bool) -> Result<(), Error> {
     out::carry_on();
-    let folders = Folders::find()?;
-    let project = current_project(&folders).ok();
-    let reports = import(&folders, project.as_deref(), files, dry_run)?;
+    let project = current_project(context).ok();
+    let reports = import(context, project.as_deref(), files, dry_run)?;
     reports.iter().for_each(|report| describe(report, dry_run));
     if reports.is_empty() {
         say("found no file of another tool; name one: zapbox rule import FILE");
     } else if dry_run {
         say("this was a dry run; nothing was changed");
     } else {
-        in_force()?;
+        in_force(context)?;
     }
     match reports
         .iter()

@@ -4,10 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::out::say;
 use clap::{Parser, ValueEnum};
+use zapbox_base::Context;
 use zapbox_base::HostRule;
+use zapbox_base::NetworkMode;
 use zapbox_base::time::parse_time;
-use zapbox_session::{NetworkMode, Options};
+use zapbox_session::Options;
 
 use crate::arguments::YesNo;
 
@@ -90,6 +93,16 @@ pub struct Run {
     /// codex, claude, gemini, opencode or any command. All that follows is its own
     #[arg(value_name = "AGENT|COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+impl Run {
+    /// Returns the exit status.
+    pub fn execute(self, context: &Context) -> u8 {
+        let result = zapbox_session::run(context, &self.into(), &|line| say(line));
+        result
+            .inspect_err(|error| say(error))
+            .unwrap_or_else(|error| error.exit_status())
+    }
 }
 
 impl From<Run> for Options {

@@ -3,28 +3,27 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 
 use crate::Error;
 use zapbox_config::Config;
-use zapbox_config::agents::Roster;
+use zapbox_config::agents::AgentProfiles;
 
 /// Refuses a file that sessions could read: they know nothing of it, so only its place hides it.
-pub fn open_secret_file(path: &Path) -> Result<File, Error> {
+pub fn open_secret_file(context: &Context, path: &Path) -> Result<File, Error> {
     let unreadable = |cause| Error::Setting(format!("cannot read {path:?}: {cause}"));
     let real = path.canonicalize().map_err(unreadable)?;
-    let folders = Folders::find()?;
-    let roster = Roster::load(&folders, &Config::load(&folders)?.agent_dirs)?;
+    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
     let holds_it = |places: &[PathBuf]| places.iter().any(|place| real.starts_with(place));
     // What is closed to one agent may be another's own folder.
-    let mut is_hidden = holds_it(&roster.survey(None)?.secrets);
-    for entry in &roster.entries {
-        is_hidden &= holds_it(&roster.survey(Some(&entry.agent.name))?.secrets);
+    let mut is_hidden = holds_it(&profiles.survey(None)?.secrets);
+    for entry in &profiles.entries {
+        is_hidden &= holds_it(&profiles.survey(Some(&entry.agent.name))?.secrets);
     }
-    if !is_hidden && !holds_it(&folders.own()) {
+    if !is_hidden && !holds_it(&context.folders.own()) {
         return Err(Error::Setting(format!(
             "sessions could read {real:?}; move it below /run/secrets or {:?}",
-            folders.config
+            context.folders.config
         )));
     }
     File::open(&real).map_err(unreadable)

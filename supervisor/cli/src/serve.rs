@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::out::say;
 use clap::Args;
-use zapbox_base::Folders;
+use std::io::{self, Write};
+use zapbox_base::Context;
 use zapbox_chat::telegram::DEFAULT_API_URL;
-use zapbox_session::{Error, open_store, say};
+use zapbox_session::Error;
+use zapbox_session::diagnostics;
+use zapbox_session::open_store;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -24,18 +28,22 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn execute(&self) -> Result<u8, Error> {
-        zapbox_session::trace_to_stderr()?;
+    pub fn execute(&self, context: &Context) -> Result<u8, Error> {
+        let level = diagnostics::tracing_level(&context.env)?;
+        diagnostics::trace_to(level, &context.clock, |line| {
+            drop(io::stderr().write_all(line.as_bytes()))
+        });
         // For its error, which explains itself inside a session.
-        let store = open_store()?;
+        let store = open_store(context)?;
         if let Some(path) = &self.token_file
-            && let Err(error) = crate::medium::connect_from_file(&store, &self.api_url, path)
+            && let Err(error) =
+                crate::medium::connect_from_file(context, &store, &self.api_url, path)
         {
             say(error);
             return Ok(1);
         }
         drop(store);
-        let result = zapbox_chat::serve(&Folders::find()?.state, self.when_needed);
+        let result = zapbox_chat::serve(context, self.when_needed);
         Ok(result.map_err(say).is_err().into())
     }
 }

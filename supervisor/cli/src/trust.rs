@@ -1,9 +1,10 @@
 //! `zapbox trust`.
 
+use crate::out::say;
 use clap::Args;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_config::{File, Trust, current_project};
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
 use crate::config::confirm;
 use crate::out;
@@ -21,19 +22,18 @@ pub struct TrustCommand {
     revoke: bool,
 }
 
-pub fn execute(command: &TrustCommand) -> Result<(), Error> {
+pub fn execute(context: &Context, command: &TrustCommand) -> Result<(), Error> {
     out::carry_on();
-    let folders = Folders::find()?;
-    let project = current_project(&folders)?;
-    let file = File::project(&folders, &project);
+    let project = current_project(context)?;
+    let file = File::project(context, &project);
     if command.revoke {
-        say(match Trust::revoke(&folders, &project)? {
+        say(match Trust::revoke(context, &project)? {
             true => format!("{file} is no longer trusted"),
             false => format!("{file} was not trusted"),
         });
         return Ok(());
     }
-    let trust = Trust::read(&folders, &project)?;
+    let trust = Trust::read(context, &project)?;
     if trust.grants.is_empty() {
         say(format!("nothing in {file} waits for trust"));
         return Ok(());

@@ -3,11 +3,16 @@
 use std::path::{self, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::out::say;
 use clap::Args;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_config::current_project;
-use zapbox_session::undo::{Chosen, Report, Selection, diff, undo};
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
+use zapbox_session::undo::Chosen;
+use zapbox_session::undo::Report;
+use zapbox_session::undo::Selection;
+use zapbox_session::undo::diff;
+use zapbox_session::undo::undo;
 
 use crate::config::confirm;
 use crate::out;
@@ -64,9 +69,9 @@ pub struct Undo {
 }
 
 impl Changes {
-    fn select(self, folders: &Folders, checkpoint: Option<usize>) -> Result<Selection, Error> {
-        if std::env::var_os("ZAPBOX_SESSION").is_some() {
-            zapbox_session::open_store()?;
+    fn select(self, context: &Context, checkpoint: Option<usize>) -> Result<Selection, Error> {
+        if context.is_in_session() {
+            zapbox_session::open_store(context)?;
         }
         let unfound = |cause| Error::Undo(format!("cannot find the project's folder: {cause}"));
         let project = self
@@ -83,7 +88,7 @@ impl Changes {
             session: match (self.session, project) {
                 (Some(id), _) => Chosen::Id(id),
                 (None, Some(project)) => Chosen::LatestIn(project),
-                (None, None) => Chosen::LatestIn(current_project(folders)?),
+                (None, None) => Chosen::LatestIn(current_project(context)?),
             },
             checkpoint: checkpoint.unwrap_or(0),
         })
@@ -91,11 +96,11 @@ impl Changes {
 }
 
 impl Diff {
-    pub fn execute(self) -> Result<(), Error> {
-        let folders = &Folders::find()?;
+    pub fn execute(self, context: &Context) -> Result<(), Error> {
+        let folders = &context.folders;
         match diff(
             folders,
-            &self.changes.select(folders, self.from)?,
+            &self.changes.select(context, self.from)?,
             self.stat,
         ) {
             Ok(report) => report
@@ -112,10 +117,10 @@ impl Diff {
 
 impl Undo {
     /// Exits 1 if anything was left as it is.
-    pub fn execute(self) -> Result<u8, Error> {
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
         out::carry_on();
-        let folders = &Folders::find()?;
-        let selection = self.changes.select(folders, self.to)?;
+        let folders = &context.folders;
+        let selection = self.changes.select(context, self.to)?;
         let mut is_whole = false;
         let preview = |report: &Report| {
             let back = self

@@ -1,36 +1,41 @@
 //! The agents that have a profile, and the folder of each.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
-use zapbox_base::Folders;
+use std::ffi::OsString;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
 use zapbox_profiles::{Agent, Overrides, Survey};
 pub use zapbox_profiles::{AgentDir, Source};
 use zapbox_shim::search;
 
-use crate::{Config, File};
-use crate::{Error, step};
+use crate::Config;
+use crate::Error;
+use crate::File;
+use crate::step;
 
-pub struct Roster<'a> {
-    pub folders: &'a Folders,
+pub struct AgentProfiles<'a> {
+    pub context: &'a Context,
     /// By name.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<AgentProfile>,
     overrides: Overrides,
 }
 
-pub struct Entry {
+pub struct AgentProfile {
     pub agent: Agent,
     pub dir: Option<AgentDir>,
+    /// The owner's PATH.
+    path: Option<OsString>,
 }
 
-impl Entry {
+impl AgentProfile {
     /// What `zapbox run NAME` would start.
     pub fn program(&self) -> Option<PathBuf> {
-        on_path(&self.agent.name)
+        search::programs(self.agent.name.as_ref(), self.path.as_deref()).next()
     }
 
     /// The folder, if it comes from an override.
@@ -51,28 +56,26 @@ impl Entry {
     }
 }
 
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    search::programs(program.as_ref(), env::var_os("PATH").as_deref()).next()
-}
+impl<'a> AgentProfiles<'a> {
+    pub fn load(context: &'a Context, overrides: &Overrides) -> Result<AgentProfiles<'a>, Error> {
+        let (home, config) = (&context.folders.home, &context.folders.config);
 
-impl<'a> Roster<'a> {
-    pub fn load(folders: &'a Folders, overrides: &Overrides) -> Result<Roster<'a>, Error> {
-        let (home, config) = (&folders.home, &folders.config);
-        let env = Vec::from_iter(env::vars_os());
         let entry = |agent: Agent| {
-            let dir = zapbox_profiles::agent_dir(home, config, &agent.name, overrides, &env)?;
-            Ok(Entry { agent, dir })
+            let dir =
+                zapbox_profiles::agent_dir(home, config, &agent.name, overrides, &context.env.0)?;
+            let path = context.env.get("PATH").map(OsString::from);
+            Ok(AgentProfile { agent, dir, path })
         };
         let entries = zapbox_profiles::agents(config)?.into_iter().map(entry);
-        Ok(Roster {
-            folders,
+        Ok(AgentProfiles {
+            context,
             entries: entries.collect::<Result<_, Error>>()?,
             overrides: overrides.clone(),
         })
     }
 
     /// The error does not repeat `name`, which may be a token in the wrong place.
-    pub fn find(&self, name: &str) -> Result<&Entry, Error> {
+    pub fn find(&self, name: &str) -> Result<&AgentProfile, Error> {
         let found = self.entries.iter().find(|entry| entry.agent.name == name);
         found.ok_or_else(|| {
             let known = Vec::from_iter(self.entries.iter().map(|entry| &*entry.agent.name));
@@ -83,14 +86,14 @@ impl<'a> Roster<'a> {
 
     /// What a session of this agent, or of none, would have closed and open.
     pub fn survey(&self, agent: Option<&str>) -> Result<Survey, Error> {
-        let (home, config) = (&self.folders.home, &self.folders.config);
-        let env = Vec::from_iter(env::vars_os());
+        let (home, config) = (&self.context.folders.home, &self.context.folders.config);
+
         Ok(zapbox_profiles::survey(
             home,
             config,
             agent,
             &self.overrides,
-            &env,
+            &self.context.env.0,
         )?)
     }
 
@@ -103,13 +106,17 @@ impl<'a> Roster<'a> {
         };
         let dir = resolved(dir);
         let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
-        let own = [self.folders.own(), vec![self.folders.cache.clone()]].concat();
-        let path = env::var_os("PATH").unwrap_or_default();
-        let mut on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
+        let own = [
+            self.context.folders.own(),
+            vec![self.context.folders.cache.clone()],
+        ]
+        .concat();
+        let path = self.context.env.get("PATH").unwrap_or_default();
+        let mut on_path = std::env::split_paths(path).filter(|folder| folder.is_absolute());
         let is_own_folder = |found: fs::Metadata| {
             found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o002 == 0
         };
-        let problem = if self.folders.home.starts_with(&dir) {
+        let problem = if self.context.folders.home.starts_with(&dir) {
             "is or holds your home folder".to_owned()
         } else if let Some(own) = own.iter().find(|own| overlaps(own)) {
             format!("overlaps zapbox's own {own:?}")
@@ -129,7 +136,7 @@ impl<'a> Roster<'a> {
         Err(unfit(name, &dir, &problem))
     }
 
-    /// The part of [`Roster::check_override`] that a session's own checks cannot make, for an
+    /// The part of [`AgentProfiles::check_override`] that a session's own checks cannot make, for an
     /// override that was written by hand.
     pub fn check_unshared(&self, name: &str) -> Result<(), Error> {
         let Some(dir) = self.find(name)?.moved_dir().map(resolved) else {
@@ -143,7 +150,7 @@ impl<'a> Roster<'a> {
         // Without this override, which would make another agent's folder look shared.
         let mut others = self.overrides.clone();
         others.remove(name);
-        let survey = Roster::load(self.folders, &others)?.survey(Some(name))?;
+        let survey = AgentProfiles::load(self.context, &others)?.survey(Some(name))?;
         let mut secrets = survey.secrets.iter();
         let secret = secrets.find(|secret| secret.starts_with(dir) || dir.starts_with(secret));
         Ok(secret.map(|secret| format!("overlaps {secret:?}, a secret or another agent's folder")))
@@ -157,9 +164,9 @@ fn unfit(name: &str, dir: &Path, problem: &str) -> Error {
 }
 
 /// Saves an override, and returns the agent as it is then.
-pub fn set_dir(folders: &Folders, name: &str, dir: &Path) -> Result<Entry, Error> {
-    let mut config = Config::load(folders)?;
-    let dir = path::absolute(folders.expand(dir)).map_err(step("use that folder"))?;
+pub fn set_dir(context: &Context, name: &str, dir: &Path) -> Result<AgentProfile, Error> {
+    let mut config = Config::load(context)?;
+    let dir = context.absolute(dir).map_err(step("use that folder"))?;
     // Saved with its links resolved, so that changing one later does not move the boundary.
     let dir = resolved(&dir);
     let is_plain = |text: &&str| !text.split('/').any(|part| part == "..");
@@ -169,18 +176,18 @@ pub fn set_dir(folders: &Folders, name: &str, dir: &Path) -> Result<Entry, Error
         ))
     })?;
     config.agent_dirs.insert(name.to_owned(), dir.clone());
-    let mut roster = Roster::load(folders, &config.agent_dirs)?;
-    roster.check_override(name, &config)?;
-    File::user(folders).set_agent_dir(name, Some(text))?;
-    roster.entries.retain(|entry| entry.agent.name == name);
-    Ok(roster.entries.remove(0))
+    let mut profiles = AgentProfiles::load(context, &config.agent_dirs)?;
+    profiles.check_override(name, &config)?;
+    File::user(context).set_agent_dir(name, Some(text))?;
+    profiles.entries.retain(|entry| entry.agent.name == name);
+    Ok(profiles.entries.remove(0))
 }
 
 /// Removes an override, and returns whether there was one. The folder stays.
-pub fn clear_dir(folders: &Folders, name: &str) -> Result<bool, Error> {
-    let cleared = File::user(folders).set_agent_dir(name, None)?;
+pub fn clear_dir(context: &Context, name: &str) -> Result<bool, Error> {
+    let cleared = File::user(context).set_agent_dir(name, None)?;
     if !cleared {
-        Roster::load(folders, &Overrides::new())?.find(name)?;
+        AgentProfiles::load(context, &Overrides::new())?.find(name)?;
     }
     Ok(cleared)
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
+use zapbox_base::Context;
 use zapbox_base::HostRule;
 use zapbox_policy::{UserRule, UserTier};
 
@@ -16,8 +17,9 @@ pub fn new_rule(
     text: &str,
     reason: Option<&str>,
     observe: bool,
+    context: &Context,
 ) -> Result<UserRule, String> {
-    let mut rule = values::rule_from_text(tier, text)?;
+    let mut rule = values::rule_from_text(tier, text, context)?;
     rule.reason = values::reason(reason.unwrap_or_default())?;
     rule.observe = observe;
     Ok(rule)
@@ -34,7 +36,7 @@ pub enum Added {
 impl File<'_> {
     /// Adds each word to the list named `key`, unless the list has it. One bad word adds none.
     pub fn append(&self, key: &str, words: &[String]) -> Result<(), Error> {
-        let key = keys::find(key).map_err(Error::Setting)?;
+        let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             if !key.list {
                 return Err(format!("{} is not a list", key.name));
@@ -53,7 +55,7 @@ impl File<'_> {
 
     /// Replaces a key's value. A list takes a word for each item, or one word that is a TOML list.
     pub fn set(&self, key: &str, words: &[String]) -> Result<(), Error> {
-        let key = keys::find(key).map_err(Error::Setting)?;
+        let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
                 [word] if !key.list => self.scalar(key, word)?,
@@ -73,7 +75,7 @@ impl File<'_> {
 
     /// Sets or removes one agent's folder. Returns whether it had one.
     pub(crate) fn set_agent_dir(&self, agent: &str, dir: Option<&str>) -> Result<bool, Error> {
-        let key = keys::find("agents.dirs").map_err(Error::Setting)?;
+        let key = keys::find("agents.dirs", self.context).map_err(Error::Setting)?;
         self.change(|document| {
             // On a copy, so that looking makes no empty section.
             let dirs = layout::slot(&mut document.clone(), key)?
@@ -92,7 +94,7 @@ impl File<'_> {
 
     pub fn add_rule(&self, rule: &UserRule) -> Result<Added, Error> {
         self.change(|document| {
-            let (slot, rules) = rules(document, rule.tier())?;
+            let (slot, rules) = rules(document, rule.tier(), self.context)?;
             let same =
                 |old: &Option<UserRule>| old.as_ref().is_some_and(|old| old.id() == rule.id());
             let Some(index) = rules.iter().position(same) else {
@@ -115,7 +117,7 @@ impl File<'_> {
         self.change(|document| {
             for tier in TIERS {
                 if new.iter().any(|rule| rule.tier() == tier) {
-                    let (slot, old) = rules(document, tier)?;
+                    let (slot, old) = rules(document, tier, self.context)?;
                     let mut old: HashSet<_> = old.iter().flatten().map(UserRule::text).collect();
                     for rule in new.iter().filter(|rule| rule.tier() == tier) {
                         if old.insert(rule.text()) {
@@ -138,7 +140,7 @@ impl File<'_> {
                 .filter(|one| tier.is_none_or(|tier| tier == *one))
             {
                 // On a copy, so that looking makes no empty section.
-                let (_, items) = list(&mut document.clone(), rule_key(tier)?)?;
+                let (_, items) = list(&mut document.clone(), rule_key(tier, self.context)?)?;
                 let id = |text| format!("{}:{text}", tier.name());
                 let named = |(index, item)| {
                     let text = values::rule_text(item)?;
@@ -150,12 +152,12 @@ impl File<'_> {
                 return Ok(None);
             };
             if let Some((.., other)) = found.iter().find(|(other, ..)| *other != tier) {
-                let (id, other) = (excerpt(&id), excerpt(other));
+                let (id, other) = (excerpt(&id, self.context), excerpt(other, self.context));
                 return Err(format!(
                     "it is in two lists; remove \"{id}\" or \"{other}\""
                 ));
             }
-            let slot = layout::slot(document, rule_key(tier)?)?;
+            let slot = layout::slot(document, rule_key(tier, self.context)?)?;
             for (_, index, _) in found.iter().rev() {
                 layout::remove(layout::list(slot)?, *index);
             }
@@ -183,8 +185,8 @@ impl File<'_> {
     }
 }
 
-fn rule_key(tier: UserTier) -> Result<&'static Key, String> {
-    keys::find(&format!("rules.{}", tier.name()))
+fn rule_key(tier: UserTier, context: &Context) -> Result<&'static Key, String> {
+    keys::find(&format!("rules.{}", tier.name()), context)
 }
 
 fn list<'a>(
@@ -200,12 +202,15 @@ fn list<'a>(
 }
 
 /// A tier's list, with `None` for each item that is no rule.
-fn rules(
-    document: &mut DocumentMut,
+fn rules<'a>(
+    document: &'a mut DocumentMut,
     tier: UserTier,
-) -> Result<(&mut Item, Vec<Option<UserRule>>), String> {
-    let (slot, items) = list(document, rule_key(tier)?)?;
-    let rules = items.iter().map(|item| values::rule(tier, item).ok());
+    context: &Context,
+) -> Result<(&'a mut Item, Vec<Option<UserRule>>), String> {
+    let (slot, items) = list(document, rule_key(tier, context)?)?;
+    let rules = items
+        .iter()
+        .map(|item| values::rule(tier, item, context).ok());
     Ok((slot, rules.collect()))
 }
 

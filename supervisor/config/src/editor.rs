@@ -1,11 +1,12 @@
 //! `zapbox config edit`: the user's editor works on a draft, which replaces the file if it is valid.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
+use zapbox_base::Environment;
 use zapbox_base::Shown;
 
 use super::file::{decode, read_bounded};
@@ -17,7 +18,7 @@ const TEMPLATE: &str = include_str!("template.toml");
 impl File<'_> {
     /// Returns whether the file changed. `again` is asked whether to go back to a broken draft.
     pub fn edit(&self, again: impl Fn(&Error) -> bool) -> Result<bool, Error> {
-        write::refuse_in_session()?;
+        write::refuse_in_session(self.context)?;
         let old = self.bytes()?;
         let start = if old.is_empty() {
             TEMPLATE.as_bytes()
@@ -25,7 +26,7 @@ impl File<'_> {
             &old
         };
         // Not in the project or in /tmp, where a session could change it on the way.
-        let folder = &self.folders.config;
+        let folder = &self.context.folders.config;
         let draft = write::make_private_folder(folder)
             .and_then(|()| {
                 let mut builder = tempfile::Builder::new();
@@ -34,7 +35,7 @@ impl File<'_> {
                     .suffix(".toml")
                     .tempfile_in(folder)?;
                 draft.write_all(start)?;
-                // Kept from here on, so that no error and no signal loses what the user typed.
+                // VersionedBinary from here on, so that no error and no signal loses what the user typed.
                 Ok(draft.keep()?.1)
             })
             .map_err(|cause| self.unwritten(cause))?;
@@ -66,7 +67,7 @@ impl File<'_> {
     /// Runs the editor until the draft is valid, or the user gives up.
     fn revise(&self, draft: &Path, again: impl Fn(&Error) -> bool) -> Result<Vec<u8>, Error> {
         loop {
-            run_editor(draft).map_err(|problem| self.unwritten(problem))?;
+            run_editor(draft, &self.context.env).map_err(|problem| self.unwritten(problem))?;
             let new = read_bounded(draft, true).map_err(|cause| self.unwritten(cause))?;
             let text = decode(new.clone()).map_err(|problem| self.broken(problem));
             match text.and_then(|text| self.check(&text)) {
@@ -79,10 +80,10 @@ impl File<'_> {
 }
 
 /// As git does it: the variable is a shell command, and the file's name is its last argument.
-fn run_editor(draft: &Path) -> Result<(), String> {
+fn run_editor(draft: &Path, env: &Environment) -> Result<(), String> {
     let mut script = ["VISUAL", "EDITOR"]
         .into_iter()
-        .find_map(|name| env::var_os(name).filter(|editor| !editor.is_empty()))
+        .find_map(|name| env.non_empty(name).map(OsString::from))
         .unwrap_or_else(|| OsString::from("vi"));
     let editor = Shown::text(&script);
     script.push(" \"$1\"");

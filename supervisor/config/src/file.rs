@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::libc;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 
 use crate::Error;
@@ -18,23 +18,23 @@ pub const TOO_LARGE: &str = "it is larger than the limit of 1 MiB";
 
 /// The user's `config.toml`, or a project's `.zapbox.toml`. It need not exist.
 pub struct File<'a> {
-    pub(super) folders: &'a Folders,
+    pub(super) context: &'a Context,
     pub(super) project: Option<&'a Path>,
     pub(super) path: PathBuf,
 }
 
 impl<'a> File<'a> {
-    pub fn user(folders: &'a Folders) -> File<'a> {
+    pub fn user(context: &'a Context) -> File<'a> {
         File {
-            folders,
+            context,
             project: None,
-            path: folders.config_file(),
+            path: context.folders.config_file(),
         }
     }
 
-    pub fn project(folders: &'a Folders, project: &'a Path) -> File<'a> {
+    pub fn project(context: &'a Context, project: &'a Path) -> File<'a> {
         File {
-            folders,
+            context,
             project: Some(project),
             path: project.join(PROJECT_FILE),
         }

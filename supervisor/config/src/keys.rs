@@ -1,6 +1,7 @@
 //! Every key of the configuration. A new key is a row here and a field of [`Config`].
 
 use toml_edit::Value;
+use zapbox_base::Context;
 use zapbox_policy::UserTier;
 
 use super::{Config, File, excerpt, values};
@@ -20,7 +21,7 @@ pub struct Key {
 pub enum FromProject {
     AtOnce,
     /// At once if the value is no looser than the one in force, else once trusted.
-    AtOnceIf(fn(&Config, &Value) -> bool),
+    AtOnceIf(fn(&Config, &Value, &File) -> bool),
     OnceTrusted,
     Never,
 }
@@ -46,38 +47,42 @@ pub static KEYS: &[Key] = &[
         name: "probe_timeout",
         list: false,
         default: Some("15m"),
-        from_project: FromProject::AtOnceIf(|config, value| {
-            values::time(value).is_ok_and(|time| time <= config.probe_timeout)
+        from_project: FromProject::AtOnceIf(|config, value, file| {
+            values::time(value, file.context).is_ok_and(|time| time <= config.probe_timeout)
         }),
-        apply: |config, value, _| values::time(value).map(|time| config.probe_timeout = time),
+        apply: |config, value, file| {
+            values::time(value, file.context).map(|time| config.probe_timeout = time)
+        },
     },
     Key {
         name: "grace",
         list: false,
         default: Some("90s"),
         from_project: FromProject::Never,
-        apply: |config, value, _| values::time(value).map(|time| config.grace = time),
+        apply: |config, value, file| {
+            values::time(value, file.context).map(|time| config.grace = time)
+        },
     },
     Key {
         name: "rules.ask",
         list: true,
         default: None,
         from_project: FromProject::AtOnce,
-        apply: |config, value, _| add_rule(config, UserTier::Ask, value),
+        apply: |config, value, file| add_rule(config, UserTier::Ask, value, file),
     },
     Key {
         name: "rules.never",
         list: true,
         default: None,
         from_project: FromProject::AtOnce,
-        apply: |config, value, _| add_rule(config, UserTier::Never, value),
+        apply: |config, value, file| add_rule(config, UserTier::Never, value, file),
     },
     Key {
         name: "rules.allow",
         list: true,
         default: None,
         from_project: FromProject::OnceTrusted,
-        apply: |config, value, _| add_rule(config, UserTier::Allow, value),
+        apply: |config, value, file| add_rule(config, UserTier::Allow, value, file),
     },
     Key {
         name: "sandbox.write",
@@ -117,7 +122,7 @@ pub static KEYS: &[Key] = &[
         name: "network.mode",
         list: false,
         default: Some("ask"),
-        from_project: FromProject::AtOnceIf(|config, value| {
+        from_project: FromProject::AtOnceIf(|config, value, _| {
             values::mode(value).is_ok_and(|mode| mode <= config.network.mode)
         }),
         apply: |config, value, _| values::mode(value).map(|mode| config.network.mode = mode),
@@ -127,21 +132,27 @@ pub static KEYS: &[Key] = &[
         list: true,
         default: None,
         from_project: FromProject::OnceTrusted,
-        apply: |config, value, _| values::host(value).map(|host| config.network.allow.push(host)),
+        apply: |config, value, file| {
+            values::host(value, file.context).map(|host| config.network.allow.push(host))
+        },
     },
     Key {
         name: "undo.max_size",
         list: false,
         default: Some("2GiB"),
         from_project: FromProject::Never,
-        apply: |config, value, _| values::size(value).map(|size| config.undo_cap = size),
+        apply: |config, value, file| {
+            values::size(value, file.context).map(|size| config.undo_cap = size)
+        },
     },
     Key {
         name: "undo.keep",
         list: false,
         default: Some("7d"),
         from_project: FromProject::Never,
-        apply: |config, value, _| values::time(value).map(|time| config.undo_keep = time),
+        apply: |config, value, file| {
+            values::time(value, file.context).map(|time| config.undo_keep = time)
+        },
     },
     Key {
         name: "undo.disposable",
@@ -164,7 +175,9 @@ pub static KEYS: &[Key] = &[
         list: false,
         default: Some("90d"),
         from_project: FromProject::Never,
-        apply: |config, value, _| values::retention(value).map(|time| config.ledger.keep = time),
+        apply: |config, value, file| {
+            values::retention(value, file.context).map(|time| config.ledger.keep = time)
+        },
     },
     Key {
         name: "chat.probe",
@@ -199,7 +212,9 @@ pub static KEYS: &[Key] = &[
         list: false,
         default: Some("24h"),
         from_project: FromProject::Never,
-        apply: |config, value, _| values::time(value).map(|time| config.chat.idle = time),
+        apply: |config, value, file| {
+            values::time(value, file.context).map(|time| config.chat.idle = time)
+        },
     },
     Key {
         name: "chat.report_url",
@@ -228,12 +243,12 @@ const FOREIGN: &[(&str, &str)] = &[
     ("timeout", "probe_timeout"),
 ];
 
-fn add_rule(config: &mut Config, tier: UserTier, value: &Value) -> Result<(), String> {
-    values::rule(tier, value).map(|rule| config.rules.push(rule))
+fn add_rule(config: &mut Config, tier: UserTier, value: &Value, file: &File) -> Result<(), String> {
+    values::rule(tier, value, file.context).map(|rule| config.rules.push(rule))
 }
 
 /// The key with this name, or a message that suggests one.
-pub fn find(name: &str) -> Result<&'static Key, String> {
+pub fn find(name: &str, context: &Context) -> Result<&'static Key, String> {
     KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
         let names = || KEYS.iter().map(|key| key.name);
         let known = || names().chain(names().filter_map(section));
@@ -254,7 +269,7 @@ pub fn find(name: &str) -> Result<&'static Key, String> {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => format!("the keys are {}", names().collect::<Vec<_>>().join(", ")),
         };
-        format!("unknown key `{}`; {advice}", excerpt(name))
+        format!("unknown key `{}`; {advice}", excerpt(name, context))
     })
 }
 

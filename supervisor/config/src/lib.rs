@@ -20,12 +20,11 @@ mod values;
 mod view;
 mod write;
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::NetworkMode;
 use zapbox_base::{HostRule, Shown};
 use zapbox_policy::{UserRule, UserTier};
@@ -41,8 +40,6 @@ pub use write::{PRIVATE, make_private_folder, replace};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
-    NoHome(#[from] zapbox_base::NoHome),
     #[error("cannot use the configuration {path:?}: {problem}")]
     Config { path: PathBuf, problem: String },
     /// A change that was not made, or a setting that cannot hold.
@@ -183,31 +180,31 @@ impl Default for Config {
 
 impl Config {
     /// A missing file is the default configuration. A broken one is an error, never a default.
-    pub fn load(folders: &Folders) -> Result<Config, Error> {
-        let file = File::user(folders);
+    pub fn load(context: &Context) -> Result<Config, Error> {
+        let file = File::user(context);
         Config::default().merge(&file, &file.read()?, false)
     }
 
     /// Adds the project's file, which tightens at once and loosens only if it is trusted.
-    pub fn with_project(self, folders: &Folders, project: &Path) -> Result<Config, Error> {
-        let file = File::project(folders, project);
+    pub fn with_project(self, context: &Context, project: &Path) -> Result<Config, Error> {
+        let file = File::project(context, project);
         // Read once, so that the text found trusted is the text that is used.
         let text = file.read()?;
         if text.is_empty() {
             return Ok(self);
         }
-        self.merge(&file, &text, trust::holds(folders, project, &text))
+        self.merge(&file, &text, trust::holds(context, project, &text))
     }
 
     fn merge(mut self, file: &File, text: &str, trusted: bool) -> Result<Config, Error> {
         // What does not hold is still checked, so that trusting a file cannot break it.
         let mut withheld = Config::default();
-        parse::each_value(text, &mut |key, value| {
+        parse::each_value(text, file.context, &mut |key, value| {
             let origin = match key.from_project {
                 _ if file.project.is_none() => Origin::User,
                 FromProject::Never => Origin::Ignored,
                 FromProject::AtOnce => Origin::Project,
-                FromProject::AtOnceIf(tightens) if tightens(&self, &value) => Origin::Project,
+                FromProject::AtOnceIf(tightens) if tightens(&self, &value, file) => Origin::Project,
                 _ if trusted => Origin::Trusted,
                 _ => Origin::Waiting,
             };
@@ -242,25 +239,27 @@ impl Config {
 }
 
 /// The project that a session started here would have.
-pub fn current_project(folders: &Folders) -> Result<PathBuf, Error> {
-    let here = env::current_dir().map_err(step("find the current folder"))?;
+pub fn current_project(context: &Context) -> Result<PathBuf, Error> {
+    let here = context
+        .current_dir()
+        .map_err(step("find the current folder"))?;
     // A broken file must not keep the user from the commands that mend it.
-    let root = Config::load(folders)
+    let root = Config::load(context)
         .ok()
         .and_then(|user| user.projects_root);
     let root = root.filter(|root| here.starts_with(zapbox_base::resolved(root)));
     Ok(zapbox_profiles::find_project(
         None,
         &here,
-        &folders.home,
+        &context.folders.home,
         root.as_deref(),
     )?)
 }
 
 /// Text from a file, for a message: scrubbed, escaped, and cut short if it is long.
-fn excerpt(text: &str) -> String {
+fn excerpt(text: &str, context: &Context) -> String {
     const LONGEST: usize = 200;
-    let text = &crate::secret_values::scrubbed(text);
+    let text = &crate::secret_values::scrubbed(context, text);
     match text.char_indices().nth(LONGEST) {
         Some((cut, _)) => format!("{}...", Shown::text(text[..cut].as_ref())),
         None => Shown::text(text.as_ref()).to_string(),

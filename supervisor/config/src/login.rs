@@ -7,7 +7,7 @@ use zapbox_base::{Folders, Shown};
 use zapbox_profiles::{Agent, Resolved};
 
 use crate::Error;
-use crate::agents::Entry;
+use crate::agents::AgentProfile;
 use crate::token::Token;
 
 /// What can be told without starting the agent or calling its provider.
@@ -22,7 +22,7 @@ pub enum Login {
 }
 
 impl Login {
-    pub fn of(entry: &Entry, folders: &Folders) -> Result<Login, Error> {
+    pub fn of(entry: &AgentProfile, folders: &Folders) -> Result<Login, Error> {
         let agent = &entry.agent;
         if let Some((variable, _)) = assignment(agent, folders)? {
             return Ok(Login::Token(variable.to_string_lossy().into_owned()));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use toml_edit::{Document, Item, TableLike, Value};
+use zapbox_base::Context;
 use zapbox_base::Shown;
 
 use super::excerpt;
@@ -15,22 +16,28 @@ type Visit<'a> = dyn FnMut(&'static Key, Value) -> Result<(), String> + 'a;
 type Fault = (Option<Range<usize>>, String);
 
 /// Calls `visit` with each value, and with each item of a list.
-pub fn each_value(text: &str, visit: &mut Visit) -> Result<(), String> {
-    walk(document(text)?.as_table(), "", visit).map_err(|fault| located(text, fault))
+pub fn each_value(text: &str, context: &Context, visit: &mut Visit) -> Result<(), String> {
+    walk(document(text, context)?.as_table(), "", visit, context)
+        .map_err(|fault| located(text, fault, context))
 }
 
-pub fn document(text: &str) -> Result<Document<&str>, String> {
+pub fn document<'a>(text: &'a str, context: &Context) -> Result<Document<&'a str>, String> {
     Document::parse(text).map_err(|error| {
         let (_, line) = line_at(text, error.span());
-        let mut problem = excerpt(error.message());
+        let mut problem = excerpt(error.message(), context);
         if let Some(hint) = hint(line) {
             problem = format!("{hint} ({problem})");
         }
-        located(text, (error.span(), problem))
+        located(text, (error.span(), problem), context)
     })
 }
 
-fn walk(table: &dyn TableLike, prefix: &str, visit: &mut Visit) -> Result<(), Fault> {
+fn walk(
+    table: &dyn TableLike,
+    prefix: &str,
+    visit: &mut Visit,
+    context: &Context,
+) -> Result<(), Fault> {
     for (part, item) in table.iter() {
         let here = || table.key(part).and_then(|key| key.span());
         // A quoted "rules.ask" is one key to TOML, and edits would not find it.
@@ -40,10 +47,10 @@ fn walk(table: &dyn TableLike, prefix: &str, visit: &mut Visit) -> Result<(), Fa
             format!("{prefix}{part}")
         };
         if let Some(section) = item.as_table_like().filter(|_| keys::is_section(&name)) {
-            walk(section, &format!("{name}."), visit)?;
+            walk(section, &format!("{name}."), visit, context)?;
             continue;
         }
-        let key = keys::find(&name).map_err(|problem| (here(), problem))?;
+        let key = keys::find(&name, context).map_err(|problem| (here(), problem))?;
         let in_key = |problem: String| format!("{name}: {problem}");
         for (span, value) in items(key, item).map_err(|problem| (here(), in_key(problem)))? {
             visit(key, value).map_err(|problem| (span.or_else(here), in_key(problem)))?;
@@ -96,9 +103,12 @@ fn hint(line: &str) -> Option<&'static str> {
     })
 }
 
-fn located(text: &str, (span, problem): Fault) -> String {
+fn located(text: &str, (span, problem): Fault, context: &Context) -> String {
     let (number, line) = line_at(text, span);
-    format!("line {number}: {problem}\n    {}", excerpt(line.trim()))
+    format!(
+        "line {number}: {problem}\n    {}",
+        excerpt(line.trim(), context)
+    )
 }
 
 /// The number and the text of the line on which `span` starts.

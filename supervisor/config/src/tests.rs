@@ -17,13 +17,13 @@ const STARTS: [&str; 7] = [
     "# note 1\n[[rules.ask]] # note 2\nrule = \"old\" # note 3\n# note 4\n[[rules.ask]]\n# note 5\nrule = \"older\"\n",
 ];
 
-fn folders(home: &Path) -> Folders {
-    Folders {
+pub fn context(home: &Path) -> Context {
+    Context::bare(zapbox_base::Folders {
         home: home.to_owned(),
         config: home.to_owned(),
         state: home.join("state"),
         cache: home.join("cache"),
-    }
+    })
 }
 
 fn ids(rules: &[UserRule]) -> Vec<(String, Option<String>)> {
@@ -38,12 +38,12 @@ fn ids(rules: &[UserRule]) -> Vec<(String, Option<String>)> {
 #[test]
 fn any_series_of_edits_reads_back_and_keeps_every_comment() {
     let home = tempfile::tempdir().unwrap();
-    let folders = folders(home.path());
-    let file = File::user(&folders);
+    let context = context(home.path());
+    let file = File::user(&context);
     let mut rng = Rng::with_seed(3);
     for start in STARTS.iter().cycle().take(28) {
         fs::write(&file.path, start).unwrap();
-        let mut expected = Config::load(&folders).unwrap().rules;
+        let mut expected = Config::load(&context).unwrap().rules;
         for _ in 0..10 {
             let tier = rng
                 .choice([UserTier::Ask, UserTier::Ask, UserTier::Never])
@@ -54,7 +54,7 @@ fn any_series_of_edits_reads_back_and_keeps_every_comment() {
             let reason = rng
                 .choice([None, Some("a \"b\" \\ '''"), Some("# ]")])
                 .unwrap();
-            let mut rule = new_rule(tier, text, reason, false).unwrap();
+            let mut rule = new_rule(tier, text, reason, false, &context).unwrap();
             let place = expected.iter().position(|old| old.id() == rule.id());
             let old = place.map(|place| expected.remove(place));
             if rng.bool() {
@@ -67,7 +67,7 @@ fn any_series_of_edits_reads_back_and_keeps_every_comment() {
             }
             let text = file.read().unwrap();
             assert_eq!(
-                ids(&Config::load(&folders).unwrap().rules),
+                ids(&Config::load(&context).unwrap().rules),
                 ids(&expected),
                 "{text}"
             );
@@ -82,8 +82,8 @@ fn any_series_of_edits_reads_back_and_keeps_every_comment() {
 
 #[test]
 fn damaged_text_is_read_or_refused_with_a_line_and_nothing_invisible() {
-    let folders = folders(Path::new("/home/user"));
-    let file = File::user(&folders);
+    let context = context(Path::new("/home/user"));
+    let file = File::user(&context);
     let whole = "version = 1\nprojects_root = '~/p'\nprobe_timeout = 90\n[rules]\n\
         ask = [\"git tag\", { rule = \"path:é/**\", reason = \"why\", observe = true }]\n\
         [sandbox]\nwrite = [\"/a\"]\nenv = [\"A\"]\n";
@@ -132,13 +132,13 @@ fn damaged_text_is_read_or_refused_with_a_line_and_nothing_invisible() {
 
 #[test]
 fn the_defaults_that_are_shown_are_the_defaults() {
-    let folders = folders(Path::new("/home/user"));
-    let shown = Config::default().get("probe_timeout").unwrap();
+    let context = context(Path::new("/home/user"));
+    let shown = Config::default().get("probe_timeout", &context).unwrap();
     assert_eq!(
         zapbox_base::time::parse_time(&shown[0]),
         Ok(Config::default().probe_timeout)
     );
     let examples = include_str!("template.toml").lines().skip(1);
     let examples: Vec<_> = examples.map(|line| line.trim_start_matches("# ")).collect();
-    File::user(&folders).check(&examples.join("\n")).unwrap();
+    File::user(&context).check(&examples.join("\n")).unwrap();
 }

@@ -6,8 +6,11 @@ use std::path::PathBuf;
 
 use zapbox_base::Folders;
 
-use crate::{Error, step};
-use crate::{PRIVATE, make_private_folder, replace};
+use crate::Error;
+use crate::PRIVATE;
+use crate::make_private_folder;
+use crate::replace;
+use crate::step;
 
 /// The scrubber passes over shorter values, which would match ordinary text.
 const SHORTEST: usize = 8;

@@ -7,19 +7,20 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
 
 use super::keys::FromProject;
 use super::{Config, File, Origin, Setting, values, view, write};
-use crate::{Error, step};
+use crate::Error;
+use crate::step;
 
 const FOLDER: &str = "trust";
 
 /// A project's file as it was at one moment, to show and then to trust.
 pub struct Trust<'a> {
-    folders: &'a Folders,
+    context: &'a Context,
     project: &'a Path,
     text: String,
     /// A line for each setting that loosens.
@@ -27,11 +28,11 @@ pub struct Trust<'a> {
 }
 
 impl<'a> Trust<'a> {
-    pub fn read(folders: &'a Folders, project: &'a Path) -> Result<Trust<'a>, Error> {
-        write::refuse_in_session()?;
-        let file = File::project(folders, project);
+    pub fn read(context: &'a Context, project: &'a Path) -> Result<Trust<'a>, Error> {
+        write::refuse_in_session(context)?;
+        let file = File::project(context, project);
         let text = file.read()?;
-        let config = Config::load(folders)?.merge(&file, &text, false)?;
+        let config = Config::load(context)?.merge(&file, &text, false)?;
         // A wait that is no longer than the user's today may be tomorrow, and trust would cover it.
         let needs_trust = |one: &&Setting| match one.key.from_project {
             FromProject::AtOnceIf(_) => one.origin != Origin::User,
@@ -51,7 +52,7 @@ impl<'a> Trust<'a> {
         let loosens = settings.clone().any(|one| one.origin == Origin::Waiting);
         let grants = settings.filter(|_| loosens).filter(needs_trust);
         Ok(Trust {
-            folders,
+            context,
             project,
             grants: grants.map(describe).collect(),
             text,
@@ -59,21 +60,21 @@ impl<'a> Trust<'a> {
     }
 
     pub fn is_given(&self) -> bool {
-        holds(self.folders, self.project, &self.text)
+        holds(self.context, self.project, &self.text)
     }
 
     pub fn give(&self) -> Result<(), Error> {
-        let path = record_path(self.folders, self.project);
+        let path = record_path(self.context, self.project);
         let record = record(self.project, &self.text);
-        write::make_private_folder(&self.folders.state.join(FOLDER))
+        write::make_private_folder(&self.context.folders.state.join(FOLDER))
             .and_then(|()| write::replace(&path, &record, write::PRIVATE))
             .map_err(step("record the trust in the state folder"))
     }
 
     /// Returns whether there was any.
-    pub fn revoke(folders: &Folders, project: &Path) -> Result<bool, Error> {
-        write::refuse_in_session()?;
-        match fs::remove_file(record_path(folders, project)) {
+    pub fn revoke(context: &Context, project: &Path) -> Result<bool, Error> {
+        write::refuse_in_session(context)?;
+        match fs::remove_file(record_path(context, project)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
             removed => removed.map(|()| true).map_err(step("remove the trust")),
         }
@@ -81,13 +82,13 @@ impl<'a> Trust<'a> {
 }
 
 /// A record that is missing, unreadable or of another version trusts nothing.
-pub(super) fn holds(folders: &Folders, project: &Path, text: &str) -> bool {
-    fs::read(record_path(folders, project)).is_ok_and(|found| found == record(project, text))
+pub(super) fn holds(context: &Context, project: &Path, text: &str) -> bool {
+    fs::read(record_path(context, project)).is_ok_and(|found| found == record(project, text))
 }
 
-fn record_path(folders: &Folders, project: &Path) -> PathBuf {
+fn record_path(context: &Context, project: &Path) -> PathBuf {
     let name = digest(project.as_os_str().as_bytes());
-    folders.state.join(FOLDER).join(name)
+    context.folders.state.join(FOLDER).join(name)
 }
 
 fn record(project: &Path, text: &str) -> Vec<u8> {
@@ -96,6 +97,5 @@ fn record(project: &Path, text: &str) -> Vec<u8> {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    let hash = Sha256::digest(bytes);
-    hash.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
+use zapbox_base::Context;
 use zapbox_base::NetworkMode;
 use zapbox_base::time::parse_time;
 use zapbox_base::{HostRule, Shown};
@@ -23,18 +24,18 @@ pub fn version(value: &Value) -> Result<(), String> {
     }
 }
 
-pub fn time(value: &Value) -> Result<Duration, String> {
+pub fn time(value: &Value, context: &Context) -> Result<Duration, String> {
     match value.as_integer() {
         Some(seconds) => parse_time(&seconds.to_string()),
-        None => parse_time(&excerpt(text(value)?)),
+        None => parse_time(&excerpt(text(value)?, context)),
     }
 }
 
 /// Bytes, or a number with a unit: `500MB`, `2GiB`. A unit is a power of 1024 however it is spelt.
-pub fn size(value: &Value) -> Result<u64, String> {
+pub fn size(value: &Value, context: &Context) -> Result<u64, String> {
     let written = match value.as_integer() {
         Some(bytes) => bytes.to_string(),
-        None => excerpt(text(value)?),
+        None => excerpt(text(value)?, context),
     };
     let lower = written.trim().to_ascii_lowercase();
     let number = lower.trim_end_matches(char::is_alphabetic);
@@ -56,9 +57,14 @@ pub fn size(value: &Value) -> Result<u64, String> {
 /// A relative path would mean something else in each folder that zapbox is started from.
 pub fn path(value: &Value, file: &File) -> Result<PathBuf, String> {
     let written = text(value)?;
-    Some(file.folders.expand(Path::new(written)))
+    Some(file.context.folders.expand(Path::new(written)))
         .filter(|path| path.is_absolute() && !written.contains('\0'))
-        .ok_or_else(|| format!("\"{}\" must start with / or ~/", excerpt(written)))
+        .ok_or_else(|| {
+            format!(
+                "\"{}\" must start with / or ~/",
+                excerpt(written, file.context)
+            )
+        })
 }
 
 /// A folder for each agent that is named.
@@ -90,9 +96,10 @@ pub fn mode(value: &Value) -> Result<NetworkMode, String> {
     Ok(text(value)?.parse()?)
 }
 
-pub fn host(value: &Value) -> Result<HostRule, String> {
+pub fn host(value: &Value, context: &Context) -> Result<HostRule, String> {
     let written = text(value)?;
-    HostRule::parse(written).map_err(|why| format!("\"{}\" is not a host: {why}", excerpt(written)))
+    HostRule::parse(written)
+        .map_err(|why| format!("\"{}\" is not a host: {why}", excerpt(written, context)))
 }
 
 pub fn posture(value: &Value) -> Result<bool, String> {
@@ -114,8 +121,8 @@ pub fn hashes(value: &Value) -> Result<bool, String> {
 }
 
 /// Zero means "never" in other keys, and here it would erase the ledger.
-pub fn retention(value: &Value) -> Result<Duration, String> {
-    Some(time(value)?)
+pub fn retention(value: &Value, context: &Context) -> Result<Duration, String> {
+    Some(time(value, context)?)
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "0 would keep nothing; write a time such as \"90d\"".into())
 }
@@ -146,19 +153,22 @@ pub fn variable(value: &Value) -> Result<String, String> {
 }
 
 /// `"git tag"`, or `{ rule = "git tag", reason = "...", observe = true }`.
-pub fn rule(tier: UserTier, value: &Value) -> Result<UserRule, String> {
+pub fn rule(tier: UserTier, value: &Value, context: &Context) -> Result<UserRule, String> {
     let Some(table) = value.as_inline_table() else {
-        return rule_from_text(tier, text(value)?);
+        return rule_from_text(tier, text(value)?, context);
     };
     if let Some((field, _)) = table.iter().find(|(name, _)| !RULE_FIELDS.contains(name)) {
         let advice = match keys::nearest(field, RULE_FIELDS.iter().map(|name| (*name, *name))) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "a rule has `rule`, `reason` and `observe`".into(),
         };
-        return Err(format!("unknown key `{}`; {advice}", excerpt(field)));
+        return Err(format!(
+            "unknown key `{}`; {advice}",
+            excerpt(field, context)
+        ));
     }
     let written = table.get("rule").ok_or("the table needs rule = \"...\"")?;
-    let mut rule = rule_from_text(tier, text(written)?)?;
+    let mut rule = rule_from_text(tier, text(written)?, context)?;
     if let Some(written) = table.get("reason") {
         rule.reason = reason(text(written)?)?;
     }
@@ -177,8 +187,9 @@ pub fn rule_text(value: &Value) -> Option<&str> {
 }
 
 /// Also refuses what a word processor leaves in a rule, which would then match nothing.
-pub fn rule_from_text(tier: UserTier, text: &str) -> Result<UserRule, String> {
-    let rejected = |why: &str| format!("the rule \"{}\" is rejected: {why}", excerpt(text));
+pub fn rule_from_text(tier: UserTier, text: &str, context: &Context) -> Result<UserRule, String> {
+    let rejected =
+        |why: &str| format!("the rule \"{}\" is rejected: {why}", excerpt(text, context));
     if text.contains(['“', '”', '‘', '„']) {
         return Err(rejected("it has curly quotes; type straight ones"));
     }

@@ -1,6 +1,7 @@
 //! The configuration as commands print it. Every line is safe to show.
 
 use toml_edit::Value;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_policy::UserRule;
 
@@ -10,8 +11,8 @@ use crate::Error;
 
 impl Config {
     /// The value of a key, or a line for each item of a list. Text has no quotes.
-    pub fn get(&self, key: &str) -> Result<Vec<String>, Error> {
-        let key = keys::find(key).map_err(Error::Setting)?;
+    pub fn get(&self, key: &str, context: &Context) -> Result<Vec<String>, Error> {
+        let key = keys::find(key, context).map_err(Error::Setting)?;
         let plain = |value: &Value| match values::rule_text(value) {
             Some(text) => Shown::text(text.as_ref()).to_string(),
             None => toml(value),
@@ -57,11 +58,14 @@ impl Config {
     }
 
     /// The rules of both files, with those that wait for trust.
-    pub fn written_rules(&self) -> Vec<(UserRule, Origin)> {
+    pub fn written_rules(&self, context: &Context) -> Vec<(UserRule, Origin)> {
         let rule = |setting: &Setting| {
             let name = setting.key.name.strip_prefix("rules.")?;
             let tier = TIERS.into_iter().find(|tier| tier.name() == name)?;
-            Some((values::rule(tier, &setting.value).ok()?, setting.origin))
+            Some((
+                values::rule(tier, &setting.value, context).ok()?,
+                setting.origin,
+            ))
         };
         self.settings.iter().filter_map(rule).collect()
     }

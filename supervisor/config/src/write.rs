@@ -4,11 +4,12 @@ use std::fs::{self, DirBuilder, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use tempfile::NamedTempFile;
 use toml_edit::DocumentMut;
+use zapbox_base::Context;
 use zapbox_base::resolved;
 
 use super::file::{LARGEST, TOO_LARGE};
@@ -36,7 +37,8 @@ impl File<'_> {
     ) -> Result<T, Error> {
         let locked = self.lock()?;
         let old = self.read()?;
-        let document = parse::document(&old).map_err(|problem| self.broken(problem))?;
+        let document =
+            parse::document(&old, self.context).map_err(|problem| self.broken(problem))?;
         let mut document = document.into_mut();
         let before = document.to_string();
         let outcome = edit(&mut document).map_err(Error::Setting)?;
@@ -57,14 +59,15 @@ impl File<'_> {
     }
 
     pub(super) fn lock(&self) -> Result<Locked<'_>, Error> {
-        refuse_in_session()?;
+        refuse_in_session(self.context)?;
         // The user's file is often a link into a dotfiles folder, and stays one.
         let target = match self.project {
             None => resolved(&self.path),
             Some(_) => self.path.clone(),
         };
         if self.project.is_none() {
-            make_private_folder(&self.folders.config).map_err(|cause| self.unwritten(cause))?;
+            make_private_folder(&self.context.folders.config)
+                .map_err(|cause| self.unwritten(cause))?;
         }
         // The folder is locked, since the file itself is replaced.
         let folder = lock(folder_of(&target)).map_err(|cause| self.unwritten(cause))?;
@@ -91,12 +94,11 @@ impl Locked<'_> {
 }
 
 /// Only a better message: it is the sandbox that closes these files to a session.
-pub fn refuse_in_session() -> Result<(), Error> {
-    match env::var_os("ZAPBOX_SESSION") {
-        None => Ok(()),
-        Some(_) => Err(Error::Setting(
-            "a session cannot change rules or trust; the owner can, outside it".into(),
-        )),
+pub fn refuse_in_session(context: &Context) -> Result<(), Error> {
+    let refusal = "a session cannot change rules or trust; the owner can, outside it";
+    match context.is_in_session() {
+        true => Err(Error::Setting(refusal.into())),
+        false => Ok(()),
     }
 }
 

@@ -5,38 +5,37 @@
 pub mod diagnostics;
 mod end;
 mod environment;
-pub mod hook;
+
 mod hosts;
-pub mod out;
+
 mod plan;
-pub mod projects;
-pub mod readiness;
+
+mod options;
 mod run;
 mod start;
 mod terminal;
 pub mod undo;
 
-use std::cell::RefCell;
-use std::io::{self, Write};
+use std::io;
 
 use zapbox_store::Store;
 
-pub use diagnostics::trace_to_stderr;
-pub use environment::binary::{own_command, own_file};
-pub use hosts::Inquiry;
+pub use environment::binary::{binary_of_session, own_command, own_file};
+pub use hosts::ProgramQuery;
+pub use options::Options;
 pub use plan::Plan;
 pub use plan::approvals::check_approvals;
 pub use plan::protection::GAPS;
-pub use plan::{preview, protection, standalone as offline};
-pub use run::{Options, run};
+pub use plan::{preview, protection, standalone::StandalonePolicy};
+pub use run::run;
 pub use start::Prepared;
 pub use terminal::layout::fitting;
 pub use terminal::{Interest, wait_for};
 
 pub use end::stop::stop;
 pub use run::serve::ServeStarter;
-use zapbox_base::Folders;
-pub use zapbox_gate::network::{Mode as NetworkMode, prepare_tls};
+use zapbox_base::Context;
+pub use zapbox_gate::network::prepare_tls;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -112,10 +111,9 @@ impl Error {
     }
 }
 
-pub fn open_store() -> Result<Store, Error> {
-    let inside = std::env::var_os("ZAPBOX_SESSION").is_some();
-    Store::open(&Folders::find()?.state).map_err(|cause| {
-        if inside {
+pub fn open_store(context: &Context) -> Result<Store, Error> {
+    Store::open(&context.folders.state).map_err(|cause| {
+        if context.is_in_session() {
             Error::InsideSession
         } else {
             cause.into()
@@ -123,23 +121,8 @@ pub fn open_store() -> Result<Store, Error> {
     })
 }
 
-thread_local! {
-    static OVERHEARD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
-}
-
-/// Also returns what `work` would [`say`], for an owner who is not at our stderr.
-pub fn overhear<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
-    OVERHEARD.set(Some(Vec::new()));
-    (work(), OVERHEARD.take().unwrap_or_default())
-}
-
-/// zapbox's own words go to stderr, and a closed stderr is no reason to stop.
-pub fn say(line: impl std::fmt::Display) {
-    OVERHEARD.with_borrow_mut(|overheard| match overheard {
-        Some(lines) => lines.push(line.to_string()),
-        None => drop(io::stderr().write_all(format!("zapbox: {line}\n").as_bytes())),
-    });
-}
+/// Takes one line for the owner. Whoever calls this crate decides where it goes.
+pub type Reporter<'a> = &'a dyn Fn(&str);
 
 /// Names the step that failed, for `map_err`.
 pub fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {

@@ -25,14 +25,14 @@ const LONGEST_LIST: usize = 6 << 10;
 
 pub async fn diff(request: &Request<'_>) -> Done {
     let (it, turn) = last_turn(request)?;
-    let output = turn_diff(&turn).await?;
+    let output = turn_diff(request, &turn).await?;
     let has_lines = output.is_success && output.text.contains("\n+++ ");
     let kind = if has_lines {
         PostKind::Diff
     } else {
         PostKind::Note
     };
-    let (text, is_cut) = presentable(&output, LONGEST_DIFF);
+    let (text, is_cut) = presentable(request, &output, LONGEST_DIFF);
     request.commit(|| {
         request.store.add_post(&it.id, kind, &text)?;
         if is_cut {
@@ -67,7 +67,7 @@ impl Previews {
     pub async fn offer(&self, request: &Request<'_>) -> Done {
         let (it, effect) = effect(request).await?;
         self.0.borrow_mut().remove(&it.id);
-        let (list, is_cut) = presentable(&effect.steps, LONGEST_LIST);
+        let (list, is_cut) = presentable(request, &effect.steps, LONGEST_LIST);
         // With no terminal to ask in, `zapbox undo` lists its steps and stops for want of `--yes`.
         if !effect.steps.text.trim_end().ends_with("add --yes") && !is_cut {
             return request.commit(|| request.note(&it, &list));
@@ -116,13 +116,16 @@ impl Previews {
             session,
             checkpoint,
         } = &effect.turn;
-        let output =
-            child::run(&["undo", session, "--to", &checkpoint.to_string(), "--yes"]).await?;
+        let output = child::run(
+            &request.context.folders,
+            &["undo", session, "--to", &checkpoint.to_string(), "--yes"],
+        )
+        .await?;
         let verdict = match output.is_success {
             true => "Undone. The agent's history still has the turn, so tell it.",
             false => "Not all of it was undone.",
         };
-        let (report, _) = presentable(&output, LONGEST_LIST);
+        let (report, _) = presentable(request, &output, LONGEST_LIST);
         request.commit(|| request.note(&it, &format!("{verdict}\n{report}")))
     }
 }
@@ -144,8 +147,12 @@ async fn effect(request: &Request<'_>) -> Done<(Conversation, Effect)> {
         }
         sleep(LOOK_AGAIN).await;
     }
-    let steps = child::run(&["undo", &turn.session, "--to", &turn.checkpoint.to_string()]).await?;
-    let lines = turn_diff(&turn).await?;
+    let steps = child::run(
+        &request.context.folders,
+        &["undo", &turn.session, "--to", &turn.checkpoint.to_string()],
+    )
+    .await?;
+    let lines = turn_diff(request, &turn).await?;
     Ok((it, Effect { turn, steps, lines }))
 }
 
@@ -161,25 +168,28 @@ fn last_turn(request: &Request) -> Done<(Conversation, TurnMark)> {
     }
 }
 
-async fn turn_diff(turn: &TurnMark) -> Done<Output> {
-    child::run(&[
-        "diff",
-        &turn.session,
-        "--from",
-        &turn.checkpoint.to_string(),
-    ])
+async fn turn_diff(request: &Request<'_>, turn: &TurnMark) -> Done<Output> {
+    child::run(
+        &request.context.folders,
+        &[
+            "diff",
+            &turn.session,
+            "--from",
+            &turn.checkpoint.to_string(),
+        ],
+    )
     .await
 }
 
 /// Scrubbed, without the lines about the whole session, and in at most `room` bytes. True if it was cut.
-fn presentable(output: &Output, room: usize) -> (String, bool) {
+fn presentable(request: &Request, output: &Output, room: usize) -> (String, bool) {
     let is_heading = |line: &&str| {
         ["session ", "checkpoint ", "back to checkpoint "]
             .iter()
             .any(|start| line.starts_with(start))
     };
     // An agent has its key from our environment, and may have written it to a file.
-    let known = secret_values(&Vec::from_iter(std::env::vars_os()));
+    let known = secret_values(&request.context.folders, &request.context.env.0);
     // Before the cut, which could leave a part of a secret that is no longer known for one.
     let scrubbed = scrub(&output.text, &known);
     let mut text = String::new();

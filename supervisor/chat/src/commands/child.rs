@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use super::request::{Done, Refusal};
+use zapbox_base::Folders;
 
 /// More than anyone reads in a chat.
 const MOST_KEPT: u64 = 1 << 20;
@@ -16,8 +17,8 @@ pub struct Output {
     pub text: String,
 }
 
-pub fn zapbox() -> io::Result<Command> {
-    let mut command = zapbox_session::own_command()?;
+pub fn zapbox(folders: &Folders) -> io::Result<Command> {
+    let mut command = zapbox_session::own_command(folders)?;
     // In a group of its own, so that a Ctrl-C for `serve` does not reach it.
     command
         .current_dir("/")
@@ -26,10 +27,11 @@ pub fn zapbox() -> io::Result<Command> {
     Ok(command)
 }
 
-pub async fn run(args: &[&str]) -> Done<Output> {
+pub async fn run(folders: &Folders, args: &[&str]) -> Done<Output> {
+    let folders = folders.clone();
     let args: Vec<String> = args.iter().map(|&arg| arg.to_owned()).collect();
     let run = move || {
-        let mut command = zapbox()?;
+        let mut command = zapbox(&folders)?;
         command.args(args);
         let (mut reader, writer) = io::pipe()?;
         let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;

@@ -2,25 +2,33 @@
 
 use std::time::Duration;
 
-use zapbox_base::Folders;
+use crate::projects;
+use crate::readiness::{self, Readiness};
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_config::{Chat, Config};
-use zapbox_session::projects;
-use zapbox_session::readiness::{self, Readiness};
 use zapbox_store::{ChatSetting, Store};
 
 use super::parse::Change;
 use super::request::{Done, Request, refuse};
 
 pub struct Defaults<'a> {
+    context: &'a Context,
     store: &'a Store,
     pub config: Config,
 }
 
 impl<'a> Defaults<'a> {
-    pub fn read(store: &'a Store) -> Result<Defaults<'a>, zapbox_session::Error> {
-        let config = Config::load(&Folders::find()?)?;
-        Ok(Defaults { store, config })
+    pub fn read(
+        context: &'a Context,
+        store: &'a Store,
+    ) -> Result<Defaults<'a>, zapbox_session::Error> {
+        let config = Config::load(context)?;
+        Ok(Defaults {
+            context,
+            store,
+            config,
+        })
     }
 
     /// The one named, else the default, else the first that is ready.
@@ -30,8 +38,8 @@ impl<'a> Defaults<'a> {
             .or(set.as_deref())
             .or(self.config.chat.agent.as_deref())
         {
-            Some(name) => vec![readiness::agent(name)?],
-            None => readiness::agents()?,
+            Some(name) => vec![readiness::agent(self.context, name)?],
+            None => readiness::agents(self.context)?,
         };
         let mut problems = Vec::new();
         for candidate in candidates {
@@ -60,7 +68,7 @@ impl<'a> Defaults<'a> {
 }
 
 pub fn agent(request: &Request, change: Change<String>) -> Done {
-    let defaults = Defaults::read(request.store)?;
+    let defaults = Defaults::read(request.context, request.store)?;
     let before = defaults.ready_agent(None).ok().map(|ready| ready.agent);
     set(request, ChatSetting::Agent, change, || {
         let agent = defaults.ready_agent(None)?.agent;
@@ -74,23 +82,23 @@ pub fn agent(request: &Request, change: Change<String>) -> Done {
 }
 
 pub fn project(request: &Request, change: Change<String>) -> Done {
-    let Defaults { store, config } = Defaults::read(request.store)?;
+    let Defaults { store, config, .. } = Defaults::read(request.context, request.store)?;
     if let Change::Set(name) = &change {
-        projects::choose(&config, store, Some(name))?;
+        projects::choose(&request.context.folders, &config, store, Some(name))?;
     }
     set(request, ChatSetting::Project, change, || {
-        let choice = projects::choose(&config, store, None)?;
+        let choice = projects::choose(&request.context.folders, &config, store, None)?;
         Ok(format!(
             "The project for new sessions is {} ({}).\nProjects: {}",
             Shown::text(choice.path.as_os_str()),
             choice.why.unwrap_or_default(),
-            projects::names(&config)?
+            projects::names(&request.context.folders, &config)?
         ))
     })
 }
 
 pub fn model(request: &Request, change: Change<String>) -> Done {
-    let defaults = Defaults::read(request.store)?;
+    let defaults = Defaults::read(request.context, request.store)?;
     set(request, ChatSetting::Model, change, || {
         let model = defaults.model_for(&defaults.ready_agent(None)?.agent)?;
         let model = model.as_deref().unwrap_or("the agent's default");
@@ -108,7 +116,7 @@ pub fn idle(request: &Request, change: Change<Duration>) -> Done {
         Change::Set(time) => Change::Set(time.as_secs().to_string()),
     };
     set(request, ChatSetting::Idle, change, || {
-        let Some(limit) = idle_limit(request.store)? else {
+        let Some(limit) = idle_limit(request.context, request.store)? else {
             return Ok("An idle session is never put to rest.".to_owned());
         };
         let time = match limit.as_secs() {
@@ -122,12 +130,17 @@ pub fn idle(request: &Request, change: Change<Duration>) -> Done {
 }
 
 /// How long a session may be idle before it rests. `None` for ever.
-pub fn idle_limit(store: &Store) -> Result<Option<Duration>, zapbox_store::Error> {
+pub fn idle_limit(
+    context: &Context,
+    store: &Store,
+) -> Result<Option<Duration>, zapbox_store::Error> {
     let set = store.chat_setting(ChatSetting::Idle)?;
     let limit = match set.and_then(|seconds| seconds.parse().ok()) {
         Some(seconds) => Duration::from_secs(seconds),
         // A broken file is reported by `/start`, and must not keep idle agents alive.
-        None => Defaults::read(store).map_or(Chat::default().idle, |it| it.config.chat.idle),
+        None => {
+            Defaults::read(context, store).map_or(Chat::default().idle, |it| it.config.chat.idle)
+        }
     };
     Ok(Some(limit).filter(|limit| !limit.is_zero()))
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::readiness;
 use zapbox_base::Shown;
-use zapbox_session::readiness;
 use zapbox_store::{ChatSetting, Conversation, OrderKind};
 
 use super::menu::{KEYS, MENU};
@@ -55,7 +55,7 @@ fn words(agent: &str, project: &Path, id: &str) -> String {
 }
 
 pub fn agents(request: &Request) -> Done {
-    let entries = readiness::agents()?.into_iter().map(|it| {
+    let entries = readiness::agents(request.context)?.into_iter().map(|it| {
         let state = it.problem.map_or("ready".to_owned(), |problem| {
             format!("not ready: {problem}")
         });

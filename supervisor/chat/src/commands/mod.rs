@@ -116,6 +116,7 @@ impl<'a> Commands<'a> {
                 && said.author == binding.owner
             {
                 waiting.push(Request {
+                    context: self.hosts.context,
                     store,
                     room: letter.room,
                     is_forum: binding.is_forum,

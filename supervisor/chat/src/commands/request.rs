@@ -1,5 +1,6 @@
 //! A message that is being obeyed: which session it means, and how it is answered.
 
+use zapbox_base::Context;
 use zapbox_base::secrets::scrub;
 use zapbox_store::{ChatSetting, Conversation, PostKind, Remark, Room, Session, Store};
 
@@ -41,6 +42,7 @@ impl From<zapbox_session::Error> for Refusal {
 }
 
 pub struct Request<'a> {
+    pub context: &'a Context,
     pub store: &'a Store,
     pub room: Room,
     pub is_forum: bool,

@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
+use crate::projects;
 use zapbox_base::Shown;
-use zapbox_session::{check_approvals, projects};
+use zapbox_session::check_approvals;
 use zapbox_store::{ChatSetting, Conversation, OrderKind, new_id};
 
 use super::defaults::Defaults;
@@ -13,10 +14,15 @@ use super::steer::posture_words;
 use crate::hosts::Hosts;
 
 pub fn start(request: &Request, keys: Start) -> Done {
-    let defaults = Defaults::read(request.store)?;
-    let project = projects::choose(&defaults.config, request.store, keys.project.as_deref())?;
+    let defaults = Defaults::read(request.context, request.store)?;
+    let project = projects::choose(
+        &request.context.folders,
+        &defaults.config,
+        request.store,
+        keys.project.as_deref(),
+    )?;
     let agent = defaults.ready_agent(keys.agent.as_deref())?;
-    check_approvals(&keys.approve, &project.path)?;
+    check_approvals(request.context, &keys.approve, &project.path)?;
     let conversation = Conversation {
         id: new_id(),
         room: request.room,
@@ -51,7 +57,7 @@ pub fn fork(request: &Request, hosts: &Hosts) -> Done {
             "A turn is running, so the history is not whole. Let it end or /cancel it, then /fork.",
         );
     }
-    let defaults = Defaults::read(request.store)?;
+    let defaults = Defaults::read(request.context, request.store)?;
     let agent = defaults.ready_agent(Some(&parent.agent))?;
     let fork = Conversation {
         id: new_id(),

@@ -97,7 +97,11 @@ mod tests {
         diagnostics.keep_stderr(b"the cause\n");
         assert!(diagnostics.last_words().ends_with("noise\nthe cause"));
         let log = diagnostics.folder.join("agent-stderr.log");
-        diagnostics::prune(state.path(), Duration::from_secs(3600));
+        diagnostics::prune(
+            state.path(),
+            Duration::from_secs(3600),
+            std::time::SystemTime::now(),
+        );
         assert_eq!(fs::read(log).unwrap().len(), Log::LARGEST);
     }
 }

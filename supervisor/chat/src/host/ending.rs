@@ -144,7 +144,11 @@ impl Host<'_> {
             diagnostics: &self.link.diagnostics,
         };
         end.settle(self.voice, Some(past))?;
-        Ok(closed.and(self.plan.retention.prune(&self.gate))?)
+        Ok(closed.and(
+            self.plan
+                .retention
+                .prune(&self.gate, &self.plan.context.clock),
+        )?)
     }
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.

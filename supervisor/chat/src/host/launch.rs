@@ -1,9 +1,11 @@
 //! Starts a conversation's agent in a session, with pipes where a terminal would be.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::{env, fs};
 
 use zapbox_agents::acp;
+use zapbox_base::{Context, resolved};
 use zapbox_store::{Conversation, Wakeup};
 
 use super::asks::Asks;
@@ -14,9 +16,10 @@ use super::outbox;
 use super::transcript::Transcript;
 use super::voice::Voice;
 use zapbox_session::Prepared;
-use zapbox_session::{Error, Options, overhear, step};
+use zapbox_session::{Error, Options, step};
 
 pub fn launch<'a>(
+    context: &Context,
     conversation: &Conversation,
     voice: &'a mut Voice,
     bell: &'a Wakeup,
@@ -32,7 +35,14 @@ pub fn launch<'a>(
     };
     env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
     let session = voice.store.next_session_of(voice.id)?;
-    let (prepared, mut notices) = overhear(|| Prepared::new(&options, session));
+    let context = Context {
+        cwd: Ok(resolved(&conversation.project)),
+        ..context.clone()
+    };
+    let notices = RefCell::new(Vec::new());
+    let report = |line: &str| notices.borrow_mut().push(line.to_owned());
+    let prepared = Prepared::new(&context, &options, session, &report);
+    let mut notices = notices.into_inner();
     // The answer to `/start` has named these gaps.
     notices.retain(|notice| !notice.starts_with(zapbox_session::GAPS));
     let prepared = prepared?;
@@ -60,7 +70,7 @@ pub fn launch<'a>(
     let command = plan.command(program, args.collect(), environment);
 
     let secrets = plan.secret_values();
-    let diagnostics = Diagnostics::new(&plan.folders.state, &plan.id, secrets);
+    let diagnostics = Diagnostics::new(&plan.context.folders.state, &plan.id, secrets);
     let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let asks = Asks::new().map_err(step("make a socket pair"))?;
     let started = prepared.start(command, start.hooked, None, Some(pipes))?;

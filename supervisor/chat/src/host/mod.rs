@@ -20,11 +20,12 @@ mod voice;
 
 use ending::End;
 use voice::Voice;
+use zapbox_base::Context;
 use zapbox_session::{Error, open_store};
 
 /// Hosts a conversation for one session, unless it has a host. Call it before starting any thread.
-pub fn host_conversation(id: &str) -> Result<(), Error> {
-    let store = open_store()?;
+pub fn host_conversation(context: &Context, id: &str) -> Result<(), Error> {
+    let store = open_store(context)?;
     let id = store.conversation(id)?.id;
     let Some(hosting) = store.begin_hosting(&id)? else {
         return Ok(());
@@ -35,7 +36,7 @@ pub fn host_conversation(id: &str) -> Result<(), Error> {
     if !conversation.is_open {
         return Ok(End::Stopped.settle(&voice, None)?);
     }
-    match launch::launch(&conversation, &mut voice, &hosting.wakeup) {
+    match launch::launch(context, &conversation, &mut voice, &hosting.wakeup) {
         Ok(mut host) => {
             let Err(end) = host.converse(&conversation);
             host.close(end)

@@ -4,10 +4,10 @@ use std::env;
 use std::path::Path;
 
 use serde_json::Value;
+use zapbox_agents::shown_input;
 use zapbox_agents::{UserEnv, acp};
 use zapbox_gate::{Permission, Stage};
 use zapbox_policy::Script;
-use zapbox_session::hook::shown_input;
 
 pub fn permission(agent: &str, tool_call: &Value, cwd: &Path) -> Permission {
     let stage = if zapbox_agents::find(agent).is_some_and(|agent| agent.has_hook_over_acp()) {

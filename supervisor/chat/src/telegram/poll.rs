@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
+use zapbox_base::Context;
 use zapbox_store::{ChatLink, Medium, Remark, Room, Store};
 
 use super::types::{CallbackQuery, Message, Update};
@@ -28,6 +29,7 @@ const BREATH: Duration = Duration::from_millis(100);
 const GREETINGS: usize = 100;
 
 pub struct Poller<'a> {
+    pub context: &'a Context,
     pub api: &'a Api,
     pub bot: i64,
     pub store: &'a Store,
@@ -53,7 +55,7 @@ impl Poller<'_> {
                 .await;
             std::future::pending().await
         };
-        let (mail, hosts) = (Notify::new(), Hosts::new(self.store));
+        let (mail, hosts) = (Notify::new(), Hosts::new(self.context, self.store));
         let commands = Commands::new(self.api, self.store, &hosts);
         tokio::select! {
             // What a reboot left is cleared up first, or a new prompt would make it look fresh.
@@ -202,7 +204,8 @@ impl Poller<'_> {
             Medium::Telegram,
             room,
             asked.message_id,
-            message.text.clone().or(message.caption.clone()),
+            (message.text.as_ref().or(message.caption.as_ref()))
+                .map(|text| zapbox_config::scrubbed(self.context, text)),
         )?;
         let is_probe = heard.is_some();
         if let Some(Heard::Refused(text)) = heard

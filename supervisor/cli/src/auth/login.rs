@@ -3,26 +3,28 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 
 use zapbox_config::login::Login;
 use zapbox_config::token::{self, Token};
 
+use crate::Error;
 use crate::exposure::Exposure;
-use crate::{Error, say, step};
-use zapbox_config::agents::Roster;
+use crate::out::say;
+use crate::step;
+use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, make_private_folder};
 
 const MASK: &str = "********";
 
 /// Returns the variable that the agent's sessions will get it in.
 pub fn store(
-    roster: &Roster,
+    profiles: &AgentProfiles,
     name: &str,
     token: impl FnOnce() -> Result<Token, Error>,
 ) -> Result<String, Error> {
-    let agent = &roster.find(name)?.agent;
+    let agent = &profiles.find(name)?.agent;
     let takes_none = || {
         Error::Setting(format!(
             "{name}'s profile has no `token` key to name a variable; \
@@ -34,25 +36,25 @@ pub fn store(
     let variable = agent
         .token_variable(token.expose())
         .ok_or_else(takes_none)?;
-    (token.save(roster.folders, name)).map_err(step("store the token"))?;
+    (token.save(&profiles.context.folders, name)).map_err(step("store the token"))?;
     Ok(variable.to_owned())
 }
 
 /// Removes the stored token, and returns whether there was one.
-pub fn forget(roster: &Roster, name: &str) -> Result<bool, Error> {
-    let agent = &roster.find(name)?.agent;
-    token::remove(roster.folders, &agent.name).map_err(step("remove the token"))
+pub fn forget(profiles: &AgentProfiles, name: &str) -> Result<bool, Error> {
+    let agent = &profiles.find(name)?.agent;
+    token::remove(&profiles.context.folders, &agent.name).map_err(step("remove the token"))
 }
 
 /// Becomes the agent's own login command. That opens a browser, so it has no sandbox.
-pub fn run_own_login(roster: &Roster, config: &Config, name: &str) -> Result<(), Error> {
-    let entry = roster.find(name)?;
+pub fn run_own_login(profiles: &AgentProfiles, config: &Config, name: &str) -> Result<(), Error> {
+    let entry = profiles.find(name)?;
     let login = entry.agent.login.as_deref().unwrap_or_default();
     let mut words = login.split_whitespace();
     let program = words.next().ok_or_else(|| {
         Error::Setting(format!("{name}'s profile has no `login` command; add one"))
     })?;
-    let exposure = Exposure::glance(roster.folders, config)?;
+    let exposure = Exposure::glance(profiles.context, config)?;
     let Some(found) = exposure.safe_program(program) else {
         return Err(Error::Setting(
             match (entry.program(), &entry.agent.install) {
@@ -68,7 +70,10 @@ pub fn run_own_login(roster: &Roster, config: &Config, name: &str) -> Result<(),
     if let Some(dir) = entry.moved_dir() {
         make_private_folder(dir).map_err(step("make the agent's folder"))?;
     }
-    if matches!(Login::of(entry, roster.folders), Ok(Login::Token(_))) {
+    if matches!(
+        Login::of(entry, &profiles.context.folders),
+        Ok(Login::Token(_))
+    ) {
         say(format!(
             "sessions keep getting the stored token until `zapbox auth logout {name}`"
         ));
@@ -84,16 +89,16 @@ pub fn run_own_login(roster: &Roster, config: &Config, name: &str) -> Result<(),
 }
 
 /// A comment for each stored token, for `config show`.
-pub fn masked_tokens(folders: &Folders) -> Vec<String> {
+pub fn masked_tokens(context: &Context) -> Vec<String> {
     let line = |(agent, _): (String, _)| {
         format!("# {}'s stored token is {MASK}", Shown::text(agent.as_ref()))
     };
-    token::all(folders).into_iter().map(line).collect()
+    token::all(&context.folders).into_iter().map(line).collect()
 }
 
 /// `lines` without any stored token that was pasted into the configuration.
-pub fn mask(mut lines: Vec<String>, folders: &Folders) -> Vec<String> {
-    for (_, token) in token::all(folders) {
+pub fn mask(mut lines: Vec<String>, context: &Context) -> Vec<String> {
+    for (_, token) in token::all(&context.folders) {
         for line in &mut lines {
             *line = line.replace(token.expose(), MASK);
         }

@@ -5,15 +5,16 @@ mod login;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
+use crate::out::say;
 use clap::Subcommand;
 use serde_json::{Value, json};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_config::Config;
-use zapbox_config::agents::Roster;
+use zapbox_config::agents::AgentProfiles;
 use zapbox_config::login::Login;
 use zapbox_config::token::Token;
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
 use crate::out;
 pub use login::{mask, masked_tokens};
@@ -50,13 +51,12 @@ pub enum AuthCommand {
     },
 }
 
-pub fn execute(command: AuthCommand) -> Result<(), Error> {
-    if std::env::var_os("ZAPBOX_SESSION").is_some() {
+pub fn execute(context: &Context, command: AuthCommand) -> Result<(), Error> {
+    if context.is_in_session() {
         return Err(Error::InsideSession);
     }
-    let folders = Folders::find()?;
-    let config = Config::load(&folders)?;
-    let roster = Roster::load(&folders, &config.agent_dirs)?;
+    let config = Config::load(context)?;
+    let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
     match command {
         AuthCommand::Login { stray, .. } if !stray.is_empty() => {
             let advice = "a token is never taken as an argument, where other programs can read it; \
@@ -64,17 +64,17 @@ pub fn execute(command: AuthCommand) -> Result<(), Error> {
             return Err(Error::Setting(advice.into()));
         }
         AuthCommand::Login { agent, token, .. } if token || !io::stdin().is_terminal() => {
-            let variable = login::store(&roster, &agent, read_token)?;
+            let variable = login::store(&profiles, &agent, read_token)?;
             say(format!(
                 "stored; {agent}'s next sessions get it in {variable}"
             ));
         }
-        AuthCommand::Login { agent, .. } => login::run_own_login(&roster, &config, &agent)?,
-        AuthCommand::Logout { agent } => say(match login::forget(&roster, &agent)? {
+        AuthCommand::Login { agent, .. } => login::run_own_login(&profiles, &config, &agent)?,
+        AuthCommand::Logout { agent } => say(match login::forget(&profiles, &agent)? {
             true => format!("removed {agent}'s token; only its provider can revoke it"),
             false => format!("{agent} has no stored token"),
         }),
-        AuthCommand::Status { json } => status(&roster, json)?,
+        AuthCommand::Status { json } => status(&profiles, json)?,
     }
     Ok(())
 }
@@ -91,10 +91,13 @@ fn read_token() -> Result<Token, Error> {
     Ok(Token::read(typed.as_bytes())?)
 }
 
-fn status(roster: &Roster, as_json: bool) -> Result<(), Error> {
+fn status(profiles: &AgentProfiles, as_json: bool) -> Result<(), Error> {
     let mut rows = Vec::new();
-    for entry in &roster.entries {
-        let (agent, login) = (&entry.agent.name, Login::of(entry, roster.folders)?);
+    for entry in &profiles.entries {
+        let (agent, login) = (
+            &entry.agent.name,
+            Login::of(entry, &profiles.context.folders)?,
+        );
         let variable = match &login {
             Login::Token(variable) => Some(variable),
             _ => None,

@@ -2,31 +2,34 @@
 
 use std::thread;
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_sandbox::Kernel;
 
 use super::version::Asker;
 use super::{Check, files};
+use zapbox_chat::readiness::is_installed;
 use zapbox_config::Config;
-use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
-use zapbox_session::readiness::is_installed;
 
-pub fn checks(folders: &Folders, config: &Config, kernel: Kernel) -> Vec<Check> {
-    let loaded = Roster::load(folders, &config.agent_dirs)
+pub fn checks(context: &Context, config: &Config, kernel: Kernel) -> Vec<Check> {
+    let loaded = AgentProfiles::load(context, &config.agent_dirs)
         .map_err(crate::Error::from)
-        .and_then(|roster| Ok((Asker::new(&roster, config, kernel)?, roster)));
-    let (asker, roster) = match loaded {
+        .and_then(|profiles| Ok((Asker::new(&profiles, config, kernel)?, profiles)));
+    let (asker, profiles) = match loaded {
         Ok(loaded) => loaded,
         Err(error) => {
-            let fix = files::command("\"${EDITOR:-vi}\"", &folders.config.join("profiles"));
+            let fix = files::command(
+                "\"${EDITOR:-vi}\"",
+                &context.folders.config.join("profiles"),
+            );
             return vec![Check::problem("profiles", error, &fix)];
         }
     };
     let mut checks = Vec::new();
     for name in config.agent_dirs.keys() {
-        if let Err(error) = roster.check_override(name, config) {
+        if let Err(error) = profiles.check_override(name, config) {
             let name = Shown::text(name.as_ref());
             let fix = format!("zapbox agent clear-dir {name}");
             checks.push(Check::problem(
@@ -38,8 +41,8 @@ pub fn checks(folders: &Folders, config: &Config, kernel: Kernel) -> Vec<Check> 
     }
     // All at once, since each takes a while to say its version.
     thread::scope(|scope| {
-        let (asker, entries) = (&asker, roster.entries.iter());
-        let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, asker, folders)));
+        let (asker, entries) = (&asker, profiles.entries.iter());
+        let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, asker, context)));
         for thread in Vec::from_iter(asked) {
             checks.extend(
                 thread
@@ -51,7 +54,7 @@ pub fn checks(folders: &Folders, config: &Config, kernel: Kernel) -> Vec<Check> 
     checks
 }
 
-fn of_agent(entry: &Entry, asker: &Asker, folders: &Folders) -> Vec<Check> {
+fn of_agent(entry: &AgentProfile, asker: &Asker, context: &Context) -> Vec<Check> {
     let agent = &entry.agent;
     let shown = Shown::text(agent.name.as_ref());
     let name = format!("agent.{shown}");
@@ -59,7 +62,7 @@ fn of_agent(entry: &Entry, asker: &Asker, folders: &Folders) -> Vec<Check> {
     let only_acp = agent
         .acp
         .first()
-        .filter(|it| agent.install.is_none() && is_installed(it.as_ref()));
+        .filter(|it| agent.install.is_none() && is_installed(context, it.as_ref()));
     let Some(program) = entry.program().or(only_acp.map(Into::into)) else {
         return vec![Check::note(name, "not installed", agent.install.as_deref())];
     };
@@ -75,7 +78,7 @@ fn of_agent(entry: &Entry, asker: &Asker, folders: &Folders) -> Vec<Check> {
     checks.extend((entry.describe_dir()).map(|dir| Check::ok(format!("{name}.dir"), dir)));
 
     let part = format!("{name}.login");
-    checks.push(match Login::of(entry, folders) {
+    checks.push(match Login::of(entry, &context.folders) {
         Ok(login @ (Login::Token(_) | Login::Own)) => Check::ok(part, login.describe()),
         Ok(login) => Check::note(
             part,
@@ -87,7 +90,7 @@ fn of_agent(entry: &Entry, asker: &Asker, folders: &Folders) -> Vec<Check> {
 
     if let Some(adapter) = agent.acp.first() {
         let (part, shown) = (format!("{name}.adapter"), Shown::text(adapter.as_ref()));
-        checks.push(if is_installed(adapter.as_ref()) {
+        checks.push(if is_installed(context, adapter.as_ref()) {
             Check::ok(part, format!("the chat can drive it, through {shown}"))
         } else {
             let detail = format!("{shown} is not installed, which only the chat needs");

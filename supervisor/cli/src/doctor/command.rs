@@ -1,13 +1,17 @@
 //! `zapbox doctor`.
 
-use crate::doctor::{Check, Status, examine};
+use crate::doctor::Check;
+use crate::doctor::Status;
+use crate::doctor::examine;
 use clap::Args;
 use serde_json::json;
+use zapbox_base::Context;
 use zapbox_chat::telegram::{ApiError, connect};
 use zapbox_session::Error;
 use zapbox_store::Store;
 
-use crate::out::{self, Tone};
+use crate::out;
+use crate::out::Tone;
 
 const CONNECT: &str = "zapbox medium connect telegram";
 
@@ -22,9 +26,9 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub fn execute(&self) -> Result<u8, Error> {
+    pub fn execute(&self, context: &Context) -> Result<u8, Error> {
         out::carry_on();
-        let checks = examine(chat)?;
+        let checks = examine(context, chat)?;
         let problems = checks
             .iter()
             .filter(|it| it.status == Status::Problem)

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_store::{Inspected, Store};
 
@@ -15,37 +15,43 @@ use zapbox_config::{Config, File, current_project};
 pub struct Unread;
 
 /// Returns the user's configuration, unless it is broken.
-pub fn configuration(folders: &Folders, checks: &mut Vec<Check>) -> Option<Config> {
-    let file = folders.config_file();
-    let config = Config::load(folders);
+pub fn configuration(context: &Context, checks: &mut Vec<Check>) -> Option<Config> {
+    let file = context.folders.config_file();
+    let config = Config::load(context);
     checks.push(match &config {
-        Ok(_) if file.exists() => Check::ok("config", File::user(folders)),
+        Ok(_) if file.exists() => Check::ok("config", File::user(context)),
         Ok(_) => Check::ok("config", "there is no file, so the defaults hold"),
         Err(error) => Check::problem("config", error, "zapbox config edit"),
     });
     let loose = looseness("config.permissions", &file, 0o077, "chmod 600");
     // Whoever can write the folder can replace the file, or add a profile.
-    let loose =
-        loose.or_else(|| looseness("config.permissions", &folders.config, 0o022, "chmod 700"));
+    let loose = loose.or_else(|| {
+        looseness(
+            "config.permissions",
+            &context.folders.config,
+            0o022,
+            "chmod 700",
+        )
+    });
     checks.push(loose.unwrap_or_else(|| Check::ok("config.permissions", "yours alone")));
-    checks.extend(project_file(folders));
+    checks.extend(project_file(context));
     config.ok()
 }
 
 /// Says something only if the project around the current folder has a file that does not hold.
-fn project_file(folders: &Folders) -> Option<Check> {
+fn project_file(context: &Context) -> Option<Check> {
     const NAME: &str = "config.project";
-    let project = current_project(folders).ok()?;
-    match Config::load(folders).ok()?.with_project(folders, &project) {
+    let project = current_project(context).ok()?;
+    match Config::load(context).ok()?.with_project(context, &project) {
         Ok(config) if config.notices.is_empty() => None,
         Ok(config) => Some(Check::note(NAME, config.notices.join("\n"), None)),
         Err(error) => Some(Check::problem(NAME, error, "zapbox config edit --project")),
     }
 }
 
-pub fn store(folders: &Folders, checks: &mut Vec<Check>) -> Result<Option<Store>, Unread> {
+pub fn store(context: &Context, checks: &mut Vec<Check>) -> Result<Option<Store>, Unread> {
     const NAME: &str = "store";
-    let state = &folders.state;
+    let state = &context.folders.state;
     let (check, store) = match Store::inspect(state) {
         Ok(Inspected::Absent) => (Check::ok(NAME, "the first session will make it"), Ok(None)),
         Ok(Inspected::Current(store)) => {
@@ -75,8 +81,8 @@ pub fn store(folders: &Folders, checks: &mut Vec<Check>) -> Result<Option<Store>
     store
 }
 
-pub fn journals(folders: &Folders) -> Check {
-    let journals = zapbox_undo::Journals(folders.journals());
+pub fn journals(context: &Context) -> Check {
+    let journals = zapbox_undo::Journals(context.folders.journals());
     let is_damaged = |id: &String| {
         journals
             .read(id)

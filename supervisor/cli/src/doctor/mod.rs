@@ -9,12 +9,14 @@ mod version;
 use std::fmt::Display;
 
 use serde::Serialize;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_store::Store;
 
+use zapbox_chat::projects;
 use zapbox_config::Config;
-use zapbox_session::{Error, projects, protection};
+use zapbox_session::Error;
+use zapbox_session::protection;
 
 pub use command::Doctor;
 
@@ -65,40 +67,42 @@ impl Check {
 }
 
 /// `chat` adds the checks of the chat, which is built on this crate. It gets the store if there is one.
-pub fn examine(chat: impl FnOnce(Option<&Store>) -> Vec<Check>) -> Result<Vec<Check>, Error> {
-    if std::env::var_os("ZAPBOX_SESSION").is_some() {
+pub fn examine(
+    context: &Context,
+    chat: impl FnOnce(Option<&Store>) -> Vec<Check>,
+) -> Result<Vec<Check>, Error> {
+    if context.is_in_session() {
         return Err(Error::InsideSession);
     }
-    let folders = Folders::find()?;
-    let kernel = protection::kernel()?;
+    let kernel = protection::kernel(&context.env)?;
     let mut checks = kernel::checks(kernel);
-    let config = files::configuration(&folders, &mut checks);
-    let store = files::store(&folders, &mut checks);
-    checks.push(files::journals(&folders));
+    let config = files::configuration(context, &mut checks);
+    let store = files::store(context, &mut checks);
+    checks.push(files::journals(context));
     let defaults = Config::default();
     let in_force = config.as_ref().unwrap_or(&defaults);
-    checks.extend(agents::checks(&folders, in_force, kernel));
+    checks.extend(agents::checks(context, in_force, kernel));
     let unread = |name, what| Check::note(name, format!("not checked: see `{what}`"), None);
     match &store {
         Ok(store) => checks.extend(chat(store.as_ref())),
         Err(files::Unread) => checks.push(unread("telegram", "store")),
     }
     checks.push(match (&config, &store) {
-        (Some(config), Ok(store)) => project(config, store.as_ref()),
+        (Some(config), Ok(store)) => project(context, config, store.as_ref()),
         (None, _) => unread("project", "config"),
         (_, Err(files::Unread)) => unread("project", "store"),
     });
     Ok(checks)
 }
 
-fn project(config: &Config, store: Option<&Store>) -> Check {
+fn project(context: &Context, config: &Config, store: Option<&Store>) -> Check {
     const NAME: &str = "project";
     const SET_ROOT: &str = "zapbox config set projects_root ~/projects";
     let Some(root) = &config.projects_root else {
         let detail = "projects_root is not set, which only /start in the chat needs";
         return Check::note(NAME, detail, Some(SET_ROOT));
     };
-    match projects::unnamed(config, store) {
+    match projects::unnamed(&context.folders, config, store) {
         Ok(choice) => {
             let (path, why) = (Shown::text(choice.path.as_os_str()), choice.why);
             let why = why.unwrap_or_default();

@@ -16,8 +16,8 @@ use crate::Error;
 use crate::exposure::Exposure;
 use zapbox_base::secrets::may_be_secret_variable;
 use zapbox_config::Config;
-use zapbox_config::agents::{Entry, Roster};
-use zapbox_session::Inquiry;
+use zapbox_config::agents::{AgentProfile, AgentProfiles};
+use zapbox_session::ProgramQuery;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_VERSION: usize = 60;
@@ -38,15 +38,15 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub fn new(roster: &Roster, config: &Config, kernel: Kernel) -> Result<Asker, Error> {
-        let exposure = Exposure::glance(roster.folders, config)?;
-        let secrets = roster.survey(None)?.secrets;
+    pub fn new(profiles: &AgentProfiles, config: &Config, kernel: Kernel) -> Result<Asker, Error> {
+        let exposure = Exposure::glance(profiles.context, config)?;
+        let secrets = profiles.survey(None)?.secrets;
         let harmless =
             env::vars_os().filter(|(name, _)| name != "PATH" && !may_be_secret_variable(name));
         Ok(Asker {
-            home: roster.folders.home.clone(),
+            home: profiles.context.folders.home.clone(),
             kernel,
-            hidden: [exposure.places(), secrets, roster.folders.own()].concat(),
+            hidden: [exposure.places(), secrets, profiles.context.folders.own()].concat(),
             env: harmless
                 .chain([("PATH".into(), exposure.safe_path())])
                 .collect(),
@@ -55,7 +55,7 @@ impl Asker {
     }
 
     /// The first line that `program --version` prints, safe to show, or why there is none.
-    pub fn version(&self, entry: &Entry, program: &Path) -> Result<String, &'static str> {
+    pub fn version(&self, entry: &AgentProfile, program: &Path) -> Result<String, &'static str> {
         if entry.program().is_none() {
             return Err("it speaks only ACP");
         }
@@ -81,7 +81,7 @@ impl Asker {
         let confined = || {
             let confined = zapbox_sandbox::confine_thread(&boundary, self.kernel)
                 .map_err(|_| "it cannot be confined here, so it was not run")?;
-            let inquiry = Inquiry {
+            let query = ProgramQuery {
                 program,
                 home: &self.home,
                 env: &self.env,
@@ -89,7 +89,7 @@ impl Asker {
                 deadline: Instant::now() + PATIENCE,
                 confined: Some(&confined),
             };
-            (inquiry.output(&["--version"], &scratch))
+            (query.output(&["--version"], &scratch))
                 .ok_or("it did not start, or not answer in 15 s")
         };
         // On a thread of its own, because confinement is for good.

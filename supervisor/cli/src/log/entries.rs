@@ -2,11 +2,14 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
+use crate::log::Reader;
+use crate::log::Row;
+use crate::log::json;
 use crate::log::line::Lines;
-use crate::log::{Reader, Row, json};
+use crate::out::say;
 use clap::Args;
 use terminal_size::{Height, Width, terminal_size_of};
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
 use crate::out;
 

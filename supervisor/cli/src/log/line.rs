@@ -10,7 +10,8 @@ use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
 use super::Row;
-use crate::out::{Tone, paint};
+use crate::out::Tone;
+use crate::out::paint;
 use zapbox_session::fitting;
 
 /// Enough of a session's id to tell it from the others, and to name it in a command.

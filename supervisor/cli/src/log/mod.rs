@@ -18,6 +18,7 @@ use std::time::SystemTime;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use reader::{Reader, Row};
+use zapbox_base::Context;
 use zapbox_session::Error;
 use zapbox_store::{Filter, Verdict};
 
@@ -46,12 +47,15 @@ enum LogCommand {
 }
 
 impl Log {
-    pub fn execute(self) -> Result<u8, Error> {
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
         match self.command {
-            None => self.entries.execute(&self.selection.open()?).map(|()| 0),
-            Some(LogCommand::Verify(verify)) => verify.execute(),
-            Some(LogCommand::Report(report)) => report.execute().map(|()| 0),
-            Some(LogCommand::Rescan(rescan)) => rescan.execute(),
+            None => self
+                .entries
+                .execute(&self.selection.open(context)?)
+                .map(|()| 0),
+            Some(LogCommand::Verify(verify)) => verify.execute(context),
+            Some(LogCommand::Report(report)) => report.execute(context).map(|()| 0),
+            Some(LogCommand::Rescan(rescan)) => rescan.execute(context),
         }
     }
 }
@@ -77,7 +81,7 @@ struct Selection {
 }
 
 impl Selection {
-    fn open(self) -> Result<Reader, Error> {
+    fn open(self, context: &Context) -> Result<Reader, Error> {
         if self
             .since
             .zip(self.until)
@@ -85,12 +89,15 @@ impl Selection {
         {
             return Err(Error::EmptyPeriod);
         }
-        Reader::open(Filter {
-            session: self.id.or(self.session),
-            verdict: self.verdict,
-            since: self.since,
-            until: self.until,
-        })
+        Reader::open(
+            context,
+            Filter {
+                session: self.id.or(self.session),
+                verdict: self.verdict,
+                since: self.since,
+                until: self.until,
+            },
+        )
     }
 }
 

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::thread;
 use std::time::Duration;
 
+use zapbox_base::Context;
 use zapbox_store::{Action, Event, Filter, Kind, Numbered, Store};
 
-use crate::{Error, open_store};
+use crate::Error;
+use crate::open_store;
 
 const PAGE: usize = 1000;
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -25,8 +27,8 @@ pub struct Reader {
 
 impl Reader {
     /// The filter's session may be any unique prefix of an id.
-    pub fn open(mut filter: Filter) -> Result<Reader, Error> {
-        let store = open_store()?;
+    pub fn open(context: &Context, mut filter: Filter) -> Result<Reader, Error> {
+        let store = open_store(context)?;
         // This records the end of a session that died. A full disk must not keep us from reading.
         let _ = store.close_crashed();
         if let Some(prefix) = &filter.session {

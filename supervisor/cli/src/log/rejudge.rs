@@ -7,20 +7,22 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use zapbox_base::Context;
 use zapbox_policy::{Judgement, Ruling};
 use zapbox_store::ledger::ONLY_OBSERVED;
 use zapbox_store::{Action, Event, Kind, Numbered, Verdict};
 
 use super::Reader;
 use super::line::shown;
-use crate::{Error, say};
-use zapbox_session::offline::Offline;
+use crate::Error;
+use crate::out::say;
+use zapbox_session::StandalonePolicy;
 
 /// These names are the JSON of `zapbox log rescan`.
 #[derive(Default, Serialize)]
 pub struct Rescan {
     pub judged: u64,
-    /// Kept only as hashes, so not judged.
+    /// VersionedBinary only as hashes, so not judged.
     pub hashed: u64,
     /// Not judged, since their project's rules cannot be read.
     pub skipped: u64,
@@ -60,12 +62,12 @@ struct Past {
 
 /// A project's rules today.
 struct Present {
-    offline: Offline,
+    standalone: StandalonePolicy,
     enforced: HashSet<String>,
     built_in: HashSet<String>,
 }
 
-pub fn rescan(reader: &Reader) -> Result<Rescan, Error> {
+pub fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
     let mut rescan = Rescan::default();
     let mut pasts = HashMap::new();
     let mut presents = HashMap::new();
@@ -92,13 +94,13 @@ pub fn rescan(reader: &Reader) -> Result<Rescan, Error> {
         let project = past.project.as_deref().unwrap_or(cwd);
         let Some(present) = presents
             .entry(project.to_owned())
-            .or_insert_with(|| Present::of(project))
+            .or_insert_with(|| Present::of(context, project))
         else {
             rescan.skipped = rescan.skipped.saturating_add(count);
             return Ok(());
         };
         rescan.judged = rescan.judged.saturating_add(count);
-        let judgement = present.offline.judge_script_in(&action, cwd);
+        let judgement = present.standalone.judge_script_in(&action, cwd);
         if let Some((was, now, rule)) = compare(&entry.event, &judgement, past, present) {
             let (project, rule) = (project.to_string_lossy().into_owned(), rule.to_owned());
             let difference = Difference {
@@ -202,13 +204,13 @@ impl Past {
 
 impl Present {
     /// One project's broken file does not keep the others from being judged.
-    fn of(project: &Path) -> Option<Present> {
+    fn of(context: &Context, project: &Path) -> Option<Present> {
         let name = shown(&project.to_string_lossy());
-        let offline = Offline::at(project)
+        let standalone = StandalonePolicy::at(context, project)
             .inspect_err(|cause| say(format!("skipping {name}: {cause}")))
             .ok()?;
-        offline.notices.iter().for_each(say);
-        let mut rules = offline.policy.rules();
+        standalone.notices.iter().for_each(say);
+        let mut rules = standalone.policy.rules();
         rules.retain(|rule| !rule.observe);
         Some(Present {
             enforced: rules.iter().map(|rule| rule.id.clone()).collect(),
@@ -216,7 +218,7 @@ impl Present {
                 .filter(|rule| rule.built_in)
                 .map(|rule| rule.id)
                 .collect(),
-            offline,
+            standalone,
         })
     }
 }

@@ -2,13 +2,19 @@
 
 use std::fmt::Display;
 
-use crate::log::line::{counted, shown, span};
-use crate::log::tally::{self, AskingRule};
+use crate::log::line::counted;
+use crate::log::line::shown;
+use crate::log::line::span;
+use crate::log::tally;
+use crate::log::tally::AskingRule;
 use clap::Args;
+use zapbox_base::Context;
 use zapbox_session::Error;
 
 use super::Selection;
-use crate::out::{self, Tone, paint};
+use crate::out;
+use crate::out::Tone;
+use crate::out::paint;
 
 const LONGEST_LIST: usize = 10;
 
@@ -25,8 +31,8 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn execute(self) -> Result<(), Error> {
-        let report = tally::report(&self.selection.open()?)?;
+    pub fn execute(self, context: &Context) -> Result<(), Error> {
+        let report = tally::report(&self.selection.open(context)?)?;
         if self.json {
             out::json(report);
             return Ok(());

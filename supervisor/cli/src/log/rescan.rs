@@ -1,13 +1,18 @@
 //! `zapbox log rescan`.
 
-use crate::log::line::{counted, shown};
-use crate::log::rejudge::{self, Change};
+use crate::log::line::counted;
+use crate::log::line::shown;
+use crate::log::rejudge;
+use crate::log::rejudge::Change;
 use clap::Args;
+use zapbox_base::Context;
 use zapbox_session::Error;
 use zapbox_store::Verdict;
 
 use super::Selection;
-use crate::out::{self, Tone, paint};
+use crate::out;
+use crate::out::Tone;
+use crate::out::paint;
 
 #[derive(Args)]
 #[command(
@@ -23,8 +28,8 @@ pub struct Rescan {
 }
 
 impl Rescan {
-    pub fn execute(self) -> Result<u8, Error> {
-        let rescan = rejudge::rescan(&self.selection.open()?)?;
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
+        let rescan = rejudge::rescan(context, &self.selection.open(context)?)?;
         out::carry_on();
         if self.json {
             out::json(&rescan);

@@ -2,10 +2,14 @@
 
 use clap::Args;
 use serde_json::json;
-use zapbox_session::{Error, open_store};
+use zapbox_base::Context;
+use zapbox_session::Error;
+use zapbox_session::open_store;
 use zapbox_store::{Break, Verification};
 
-use crate::out::{self, Tone, paint};
+use crate::out;
+use crate::out::Tone;
+use crate::out::paint;
 
 #[derive(Args)]
 #[command(after_help = "Exit status: 0 whole, 1 broken or unreadable.\n\n\
@@ -27,10 +31,10 @@ fn hash(text: &str) -> Result<String, &'static str> {
 }
 
 impl Verify {
-    pub fn execute(self) -> Result<u8, Error> {
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
         // The exit status is the verdict, whether or not anyone reads the words.
         out::carry_on();
-        let store = open_store()?;
+        let store = open_store(context)?;
         let (facts, words) = match store.verify_ledger()? {
             Verification::Broken { seq, how } => (
                 json!({"ok": false, "seq": seq, "problem": name(how)}),

@@ -1,11 +1,17 @@
 //! `zapbox selftest`.
 
-use crate::selftest::{self, Finding, Report, Row};
+use crate::out::say;
+use crate::selftest;
+use crate::selftest::Finding;
+use crate::selftest::Report;
+use crate::selftest::Row;
 use clap::Args;
 use serde_json::{Value, json};
-use zapbox_session::{Error, say};
+use zapbox_base::Context;
+use zapbox_session::Error;
 
-use crate::out::{self, Tone};
+use crate::out;
+use crate::out::Tone;
 
 #[derive(Args)]
 #[command(
@@ -25,9 +31,9 @@ pub struct Selftest {
 
 impl Selftest {
     /// Exits 1 if a promise failed.
-    pub fn execute(&self) -> Result<u8, Error> {
+    pub fn execute(&self, context: &Context) -> Result<u8, Error> {
         out::carry_on();
-        let rows = match selftest::run(self.no_sandbox)? {
+        let rows = match selftest::run(context, self.no_sandbox)? {
             Report::Whole(rows) => rows,
             Report::Interrupted(signal) => {
                 say("interrupted; the scratch folder is removed");

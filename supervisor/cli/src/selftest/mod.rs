@@ -5,12 +5,14 @@ mod project;
 mod promises;
 mod scratch;
 
-use std::env;
 use std::net::{Ipv4Addr, TcpStream};
 
+use zapbox_base::Context;
 use zapbox_sandbox::Signal;
 
-use zapbox_session::{Error, protection, step};
+use zapbox_session::Error;
+use zapbox_session::protection;
+use zapbox_session::step;
 
 pub use command::Selftest;
 use project::Project;
@@ -54,13 +56,13 @@ impl<E: std::error::Error> From<E> for Stop {
 }
 
 /// Tries every promise, and removes the scratch folder. Call it before starting any thread.
-pub fn run(no_sandbox: bool) -> Result<Report, Error> {
-    if env::var_os("ZAPBOX_SESSION").is_some() {
+pub fn run(context: &Context, no_sandbox: bool) -> Result<Report, Error> {
+    if context.is_in_session() {
         return Err(Error::Unmet(
             "a session cannot test the sandbox that it is in; run this in another terminal".into(),
         ));
     }
-    let kernel = protection::kernel()?;
+    let kernel = protection::kernel(&context.env)?;
     let scratch = Scratch::create(no_sandbox)?;
     let mut rows = Vec::new();
     for promise in &PROMISES {

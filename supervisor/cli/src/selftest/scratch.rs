@@ -17,7 +17,8 @@ use zapbox_shim::search;
 use zapbox_store::Store;
 
 use super::Stop;
-use crate::{Error, step};
+use crate::Error;
+use crate::step;
 
 /// For one program. Far more than it needs, because an emulated machine is a hundred times slower.
 pub const LIMIT: Duration = Duration::from_secs(300);

@@ -1,9 +1,12 @@
 //! `zapbox service`.
 
-use crate::service::{Platform, Service};
+use crate::out::say;
+use crate::service::Platform;
+use crate::service::Service;
 use clap::Subcommand;
+use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_session::{Error, say};
+use zapbox_session::Error;
 
 use crate::out;
 use crate::profile::System;
@@ -33,21 +36,24 @@ pub enum ServiceCommand {
 
 const ABSENT: &str = "no service is installed";
 
-pub fn execute(command: ServiceCommand) -> Result<(), Error> {
+pub fn execute(context: &Context, command: ServiceCommand) -> Result<(), Error> {
     match command {
         ServiceCommand::Install { print, platform } => {
-            let service = Service::find(match platform {
-                None => Platform::HERE,
-                Some(System::Linux) => Platform::Linux,
-                Some(System::Macos) => Platform::Macos,
-            })?;
+            let service = Service::find(
+                context,
+                match platform {
+                    None => Platform::HERE,
+                    Some(System::Linux) => Platform::Linux,
+                    Some(System::Macos) => Platform::Macos,
+                },
+            )?;
             match print {
                 true => out::line(service.text()?.trim_end()),
                 false => service.install()?,
             }
         }
         ServiceCommand::Uninstall { print } => {
-            let service = Service::find(Platform::HERE)?;
+            let service = Service::find(context, Platform::HERE)?;
             if print && service.is_installed() {
                 out::line(Shown::text(service.file.as_os_str()));
             } else if !print && service.uninstall()? {

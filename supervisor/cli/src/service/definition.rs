@@ -4,15 +4,17 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_shim::search;
 
 use super::shown;
+use crate::Error;
 use crate::exposure::Exposure;
-use crate::{Error, say, step};
+use crate::out::say;
+use crate::step;
 
 /// Only variables that name a path are copied, so that no secret is. These name zapbox's own
-/// folders, an agent's or a toolchain's.
+/// context, an agent's or a toolchain's.
 const FOLDERS: [&str; 10] = [
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
@@ -37,7 +39,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn gather(folders: &Folders, exposure: &Exposure) -> Result<Definition, Error> {
+    pub fn gather(context: &Context, exposure: &Exposure) -> Result<Definition, Error> {
         let program = env::current_exe().map_err(step("find zapbox's own file"))?;
         if exposure.is_writable(&program) {
             return Err(Error::Unmet(format!(
@@ -50,14 +52,14 @@ impl Definition {
         let mut definition = Definition {
             program: text(&program)?,
             variables: vec![
-                ("HOME".into(), text(&folders.home)?),
+                ("HOME".into(), text(&context.folders.home)?),
                 ("PATH".into(), path(exposure)),
             ],
             unset: Vec::new(),
-            log: text(&folders.state.join("serve.log"))?,
+            log: text(&context.folders.state.join("serve.log"))?,
         };
         // Without these, the chat's sessions would not hide a secret that the user has moved.
-        let mut names = zapbox_profiles::secret_locators(&folders.config)?;
+        let mut names = zapbox_profiles::secret_locators(&context.folders.config)?;
         names.extend(FOLDERS.map(String::from));
         // The manager gives each login its own.
         names.remove("XDG_RUNTIME_DIR");

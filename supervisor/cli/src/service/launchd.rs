@@ -10,7 +10,8 @@ use nix::unistd::getuid;
 use super::MARK;
 use super::definition::Definition;
 use super::manager::Manager;
-use crate::{Error, say};
+use crate::Error;
+use crate::out::say;
 
 const LABEL: &str = "zapbox.serve";
 

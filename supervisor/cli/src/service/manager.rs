@@ -9,8 +9,9 @@ use zapbox_base::Shown;
 use zapbox_shim::search;
 
 use super::Platform;
+use crate::Error;
 use crate::exposure::Exposure;
-use crate::{Error, step};
+use crate::step;
 
 pub struct Manager {
     name: &'static str,

@@ -7,13 +7,15 @@ mod manager;
 mod systemd;
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 
+use crate::Error;
 use crate::exposure::Exposure;
-use crate::{Error, say, step};
+use crate::out::say;
+use crate::step;
 pub use command::{ServiceCommand, execute};
 use definition::Definition;
 use manager::Manager;
@@ -38,23 +40,22 @@ impl Platform {
 
 pub struct Service {
     platform: Platform,
-    folders: Folders,
+    context: Context,
     pub file: PathBuf,
 }
 
 impl Service {
-    pub fn find(platform: Platform) -> Result<Service, Error> {
-        if env::var_os("ZAPBOX_SESSION").is_some() {
+    pub fn find(context: &Context, platform: Platform) -> Result<Service, Error> {
+        if context.is_in_session() {
             return Err(Error::InsideSession);
         }
-        let folders = Folders::find()?;
         let file = match platform {
-            Platform::Linux => systemd::file(&folders.home),
-            Platform::Macos => launchd::file(&folders.home),
+            Platform::Linux => systemd::file(&context.folders.home),
+            Platform::Macos => launchd::file(&context.folders.home),
         };
         Ok(Service {
             platform,
-            folders,
+            context: context.clone(),
             file,
         })
     }
@@ -65,11 +66,11 @@ impl Service {
 
     /// What [`Service::install`] would write.
     pub fn text(&self) -> Result<String, Error> {
-        self.render(&Exposure::survey(&self.folders)?)
+        self.render(&Exposure::survey(&self.context)?)
     }
 
     fn render(&self, exposure: &Exposure) -> Result<String, Error> {
-        let definition = Definition::gather(&self.folders, exposure)?;
+        let definition = Definition::gather(&self.context, exposure)?;
         Ok(match self.platform {
             Platform::Linux => systemd::render(&definition),
             Platform::Macos => launchd::render(&definition),
@@ -78,12 +79,12 @@ impl Service {
 
     /// Writes the file, and starts or restarts the service.
     pub fn install(&self) -> Result<(), Error> {
-        let exposure = Exposure::survey(&self.folders)?;
+        let exposure = Exposure::survey(&self.context)?;
         let text = self.render(&exposure)?;
         let manager = Manager::find(self.platform, &exposure)?;
         self.is_ours()?;
         // launchd opens the log before `serve` could make its folder.
-        zapbox_config::make_private_folder(&self.folders.state)
+        zapbox_config::make_private_folder(&self.context.folders.state)
             .and_then(|()| self.file.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| zapbox_config::replace(&self.file, text.as_bytes(), 0o644))
             .map_err(step("write the service's file"))?;
@@ -99,7 +100,7 @@ impl Service {
         if !self.is_ours()? {
             return Ok(false);
         }
-        let manager = Manager::find(self.platform, &Exposure::survey(&self.folders)?);
+        let manager = Manager::find(self.platform, &Exposure::survey(&self.context)?);
         let stopped = manager.and_then(|manager| match self.platform {
             Platform::Linux => systemd::stop(&manager).map(|()| Some(manager)),
             Platform::Macos => launchd::stop(&manager).map(|()| None),

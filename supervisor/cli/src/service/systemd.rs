@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::MARK;
 use super::definition::Definition;
 use super::manager::Manager;
-use crate::{Error, say};
+use crate::Error;
+use crate::out::say;
 
 const UNIT: &str = "zapbox.service";
 

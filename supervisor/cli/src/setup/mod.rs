@@ -6,17 +6,21 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::service::{Platform, Service};
+use crate::out::say;
+use crate::service::Platform;
+use crate::service::Service;
 use clap::Args;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
+use zapbox_chat::readiness;
 use zapbox_chat::telegram::DEFAULT_API_URL;
 use zapbox_config::Config;
-use zapbox_session::{open_store, readiness, say};
+use zapbox_session::open_store;
 use zapbox_store::Store;
 
 use crate::config::confirm;
-use crate::medium::{self, Done};
+use crate::medium;
+use crate::medium::Done;
 use crate::out;
 
 #[derive(Args)]
@@ -46,19 +50,22 @@ pub struct Setup {
 
 impl Setup {
     /// Returns the exit status.
-    pub fn execute(&self) -> u8 {
+    pub fn execute(&self, context: &Context) -> u8 {
         out::carry_on();
-        self.steps().inspect_err(|error| say(error)).is_err().into()
+        self.steps(context)
+            .inspect_err(|error| say(error))
+            .is_err()
+            .into()
     }
 
-    fn steps(&self) -> Done {
+    fn steps(&self, context: &Context) -> Done {
         medium::refuse_stray(&self.stray)?;
-        let (folders, store) = (Folders::find()?, open_store()?);
+        let store = open_store(context)?;
         // Before the service, whose PATH leaves out what the root makes writable.
-        self.root(&folders)?;
-        report_agents(&folders)?;
-        self.connect(&store)?;
-        self.install(&store)?;
+        self.root(context)?;
+        report_agents(context)?;
+        self.connect(context, &store)?;
+        self.install(context, &store)?;
         say("`zapbox doctor` checks this machine, and `zapbox selftest` tries each promise");
         Ok(())
     }
@@ -71,9 +78,9 @@ impl Setup {
         self.is_attended() && confirm(question) == Some(true)
     }
 
-    fn root(&self, folders: &Folders) -> Done {
-        let usual = projects_root::usual_root(folders);
-        let chosen = match (&self.projects_root, Config::load(folders)?.projects_root) {
+    fn root(&self, context: &Context) -> Done {
+        let usual = projects_root::usual_root(context);
+        let chosen = match (&self.projects_root, Config::load(context)?.projects_root) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(present)) => {
                 report("projects root", Shown::text(present.as_os_str()));
@@ -83,20 +90,20 @@ impl Setup {
             (None, None) => self.yes.then(|| usual.into()),
         };
         match chosen {
-            Some(root) => report("projects root", projects_root::set_root(folders, &root)?),
+            Some(root) => report("projects root", projects_root::set_root(context, &root)?),
             None => report("projects root", "not set; --projects-root DIR sets it"),
         }
         Ok(())
     }
 
-    fn connect(&self, store: &Store) -> Done {
+    fn connect(&self, context: &Context, store: &Store) -> Done {
         let present = store.chat_link()?;
         let question =
             "Connect Telegram, to answer from your phone? Make a bot with @BotFather first.";
         if self.telegram || (present.is_none() && self.agrees(question)) {
             let api_url = (self.api_url.clone()).or(present.map(|link| link.api_url));
             let api_url = api_url.as_deref().unwrap_or(DEFAULT_API_URL);
-            medium::connect_bot(store, api_url, false, self.is_attended())?;
+            medium::connect_bot(context, store, api_url, false, self.is_attended())?;
         }
         match store.chat_link()? {
             Some(link) => {
@@ -108,8 +115,8 @@ impl Setup {
         Ok(())
     }
 
-    fn install(&self, store: &Store) -> Done {
-        let service = Service::find(Platform::HERE)?;
+    fn install(&self, context: &Context, store: &Store) -> Done {
+        let service = Service::find(context, Platform::HERE)?;
         let is_offered = !service.is_installed() && store.chat_link()?.is_some();
         let question = "Install the service, so that the chat can start agents at any time?";
         if self.service || (is_offered && (self.yes || self.agrees(question))) {
@@ -140,10 +147,10 @@ fn ask_root(usual: &str) -> io::Result<Option<PathBuf>> {
     })
 }
 
-fn report_agents(folders: &Folders) -> Done {
+fn report_agents(context: &Context) -> Done {
     let (installed, in_chat) = (
-        projects_root::installed_agents(folders)?,
-        readiness::agents()?,
+        projects_root::installed_agents(context)?,
+        readiness::agents(context)?,
     );
     if installed.is_empty() {
         report(

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
 
-use crate::{Error, step};
-use zapbox_config::agents::{Entry, Roster};
+use crate::Error;
+use crate::step;
+use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::{Config, File};
 
 /// Where people keep their projects.
@@ -22,20 +23,26 @@ const USUAL_ROOTS: [&str; 6] = [
 ];
 
 /// The first usual folder that exists, else the most usual.
-pub fn usual_root(folders: &Folders) -> &'static str {
-    let exists = |root: &&str| folders.expand(root.as_ref()).is_dir();
+pub fn usual_root(context: &Context) -> &'static str {
+    let exists = |root: &&str| context.folders.expand(root.as_ref()).is_dir();
     (USUAL_ROOTS.into_iter().find(exists)).unwrap_or(USUAL_ROOTS[0])
 }
 
 /// Makes the folder and sets `projects_root`, unless no session could start with it. Returns the value.
-pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
-    let root = path::absolute(folders.expand(given)).map_err(step("find the projects root"))?;
+pub fn set_root(context: &Context, given: &Path) -> Result<Shown, Error> {
+    let root =
+        path::absolute(context.folders.expand(given)).map_err(step("find the projects root"))?;
     let written = if given.starts_with("~") { given } else { &root };
     let shown = Shown::text(written.as_os_str());
     let refusal = |why: &str| Error::Setting(format!("{shown} cannot be the projects root: {why}"));
 
-    let survey = Roster::load(folders, &Config::load(folders)?.agent_dirs)?.survey(None)?;
-    let closed = [folders.own(), vec![folders.cache.clone()], survey.secrets].concat();
+    let survey = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?.survey(None)?;
+    let closed = [
+        context.folders.own(),
+        vec![context.folders.cache.clone()],
+        survey.secrets,
+    ]
+    .concat();
     let real = resolved(&root);
     if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {
         return Err(refusal(
@@ -44,13 +51,14 @@ pub fn set_root(folders: &Folders, given: &Path) -> Result<Shown, Error> {
     }
     let text = (written.to_str()).ok_or_else(|| refusal("its name is not UTF-8"))?;
     fs::create_dir_all(&root).map_err(|cause| refusal(&cause.to_string()))?;
-    File::user(folders).set("projects_root", &[text.to_owned()])?;
+    File::user(context).set("projects_root", &[text.to_owned()])?;
     Ok(shown)
 }
 
 /// Each agent that has a profile and is on PATH, and where.
-pub fn installed_agents(folders: &Folders) -> Result<Vec<(String, PathBuf)>, Error> {
-    let roster = Roster::load(folders, &Config::load(folders)?.agent_dirs)?;
-    let installed = |entry: Entry| entry.program().map(|program| (entry.agent.name, program));
-    Ok(roster.entries.into_iter().filter_map(installed).collect())
+pub fn installed_agents(context: &Context) -> Result<Vec<(String, PathBuf)>, Error> {
+    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
+    let installed =
+        |entry: AgentProfile| entry.program().map(|program| (entry.agent.name, program));
+    Ok(profiles.entries.into_iter().filter_map(installed).collect())
 }

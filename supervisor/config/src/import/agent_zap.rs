@@ -4,7 +4,7 @@ use jsonc_parser::JsonObject;
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rest, Rules};
-use super::{Entry, strings, unreadable};
+use super::{ForeignRule, strings, unreadable};
 
 /// Each list, and the kind of a rule in it that does not name its own.
 const LISTS: [(&str, UserTier, Option<&str>); 3] = [
@@ -24,7 +24,7 @@ const SETTINGS: [(&str, &str); 2] = [
     ),
 ];
 
-pub fn entries(root: &JsonObject) -> Vec<Entry> {
+pub fn entries(root: &JsonObject) -> Vec<ForeignRule> {
     let mut entries = Vec::new();
     for (key, tier, kind) in LISTS {
         match root.get(key).map(strings) {
@@ -32,7 +32,7 @@ pub fn entries(root: &JsonObject) -> Vec<Entry> {
             Some(None) => entries.push(unreadable(tier)),
             Some(Some(specs)) => {
                 let entry =
-                    |spec: &String| Entry::new(spec, tier, "", rule(tier, spec.trim(), kind));
+                    |spec: &String| ForeignRule::new(spec, tier, "", rule(tier, spec.trim(), kind));
                 entries.extend(specs.iter().map(entry));
             }
         }
@@ -40,7 +40,7 @@ pub fn entries(root: &JsonObject) -> Vec<Entry> {
     let settings = SETTINGS
         .into_iter()
         .filter(|(key, _)| root.get(key).is_some());
-    entries.extend(settings.map(|(key, why)| Entry::setting(key, why)));
+    entries.extend(settings.map(|(key, why)| ForeignRule::setting(key, why)));
     entries
 }
 

@@ -4,9 +4,9 @@ use jsonc_parser::{JsonObject, JsonValue};
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rest, Rules};
-use super::{Entry, strings, tiered, unreadable};
+use super::{ForeignRule, strings, tiered, unreadable};
 
-pub fn entries(mut root: JsonObject) -> Vec<Entry> {
+pub fn entries(mut root: JsonObject) -> Vec<ForeignRule> {
     let entry = |tier, item: JsonValue| match item {
         JsonValue::String(text) => from_text(tier, &text),
         JsonValue::Object(object) => from_object(tier, object).unwrap_or_else(|| unreadable(tier)),
@@ -17,15 +17,14 @@ pub fn entries(mut root: JsonObject) -> Vec<Entry> {
     let settings = ["shell", "python"]
         .into_iter()
         .filter(|key| root.get(key).is_some());
-    entries
-        .extend(settings.map(|key| {
-            Entry::setting(key, "the sandbox, not a rule, decides what may be written")
-        }));
+    entries.extend(settings.map(|key| {
+        ForeignRule::setting(key, "the sandbox, not a rule, decides what may be written")
+    }));
     entries
 }
 
 /// `{"tool", "command", "when"}`, `{"rule", ...}` or `{"RULE": {...}}`.
-fn from_object(tier: UserTier, object: JsonObject) -> Option<Entry> {
+fn from_object(tier: UserTier, object: JsonObject) -> Option<ForeignRule> {
     let (mut entry, mut details) = if let Some(rule) = object.get_string("rule") {
         (from_text(tier, rule), object)
     } else if object.get("tool").is_some() {
@@ -41,7 +40,7 @@ fn from_object(tier: UserTier, object: JsonObject) -> Option<Entry> {
 }
 
 /// Any of the programs, with any of the options.
-fn with_option(tier: UserTier, object: &JsonObject) -> Option<Entry> {
+fn with_option(tier: UserTier, object: &JsonObject) -> Option<ForeignRule> {
     object.get_string("tool").filter(|tool| *tool == "Bash")?;
     let programs = strings(object.get("command")?)?;
     let options = strings(object.get_object("when")?.get("hasOption")?)?;
@@ -50,7 +49,7 @@ fn with_option(tier: UserTier, object: &JsonObject) -> Option<Entry> {
         [program] => program.clone(),
         _ => "*".to_owned(),
     };
-    Some(Entry::new(
+    Some(ForeignRule::new(
         &written,
         tier,
         &subject,
@@ -58,7 +57,7 @@ fn with_option(tier: UserTier, object: &JsonObject) -> Option<Entry> {
     ))
 }
 
-fn from_text(tier: UserTier, written: &str) -> Entry {
+fn from_text(tier: UserTier, written: &str) -> ForeignRule {
     let (subject, rules) = match translate::split_tool(written) {
         ("Bash" | "Shell" | "*", None) => ("*", Err(translate::EVERY_COMMAND)),
         ("Bash", Some(pattern)) => (translate::program(pattern), bash(tier, pattern)),
@@ -69,7 +68,7 @@ fn from_text(tier: UserTier, written: &str) -> Entry {
         }
         (name, specifier) => (name, translate::tool(tier, name, specifier)),
     };
-    Entry::new(written, tier, subject, rules)
+    ForeignRule::new(written, tier, subject, rules)
 }
 
 fn bash(tier: UserTier, pattern: &str) -> Rules {

@@ -4,16 +4,16 @@ use jsonc_parser::{JsonObject, JsonValue};
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rules};
-use super::{Entry, Owner, tiered, unreadable};
+use super::{ForeignRule, Owner, tiered, unreadable};
 
-pub fn entries(mut root: JsonObject, owner: Owner) -> Vec<Entry> {
+pub fn entries(mut root: JsonObject, owner: Owner) -> Vec<ForeignRule> {
     let entry = |tier, item: JsonValue| {
         let JsonValue::String(written) = item else {
             return unreadable(tier);
         };
         match translate::split_tool(&written) {
             ("Bash", None) if tier != UserTier::Allow => {
-                Entry::new(&written, tier, "*", Ok(vec!["Bash".into()]))
+                ForeignRule::new(&written, tier, "*", Ok(vec!["Bash".into()]))
             }
             ("Bash", pattern) => {
                 let pattern = pattern.unwrap_or("*");
@@ -21,10 +21,10 @@ pub fn entries(mut root: JsonObject, owner: Owner) -> Vec<Entry> {
                     .strip_suffix(":*")
                     .map(|prefix| format!("{prefix} *"));
                 let rules = translate::wildcard_command(tier, spaced.as_deref().unwrap_or(pattern));
-                Entry::new(&written, tier, translate::program(pattern), rules)
+                ForeignRule::new(&written, tier, translate::program(pattern), rules)
             }
             (name, specifier) => {
-                Entry::new(&written, tier, name, tool(tier, name, specifier, owner))
+                ForeignRule::new(&written, tier, name, tool(tier, name, specifier, owner))
             }
         }
     };

@@ -3,9 +3,9 @@
 use zapbox_policy::UserTier;
 
 use super::starlark::{self, Call, Literal};
-use super::{Entry, translate};
+use super::{ForeignRule, translate};
 
-pub fn entries(text: &str) -> Result<Vec<Entry>, String> {
+pub fn entries(text: &str) -> Result<Vec<ForeignRule>, String> {
     let entry = |statement: starlark::Statement| {
         let written = statement
             .text
@@ -14,19 +14,19 @@ pub fn entries(text: &str) -> Result<Vec<Entry>, String> {
             .join(" ");
         let call = statement.call.as_ref();
         if call.is_some_and(|call| call.function != "prefix_rule") {
-            return Entry::setting(&written, "only prefix_rule is read");
+            return ForeignRule::setting(&written, "only prefix_rule is read");
         }
         // What cannot be read may restrict anything.
         call.and_then(|call| prefix_rule(call, &written))
             .unwrap_or_else(|| {
                 let why = "only a prefix_rule of plain strings and lists is read; no code is run";
-                Entry::new(&written, UserTier::Ask, "*", Err(why))
+                ForeignRule::new(&written, UserTier::Ask, "*", Err(why))
             })
     };
     Ok(starlark::statements(text)?.into_iter().map(entry).collect())
 }
 
-fn prefix_rule(call: &Call, written: &str) -> Option<Entry> {
+fn prefix_rule(call: &Call, written: &str) -> Option<ForeignRule> {
     let known = ["pattern", "decision", "justification", "match", "not_match"];
     if call
         .arguments
@@ -64,7 +64,7 @@ fn prefix_rule(call: &Call, written: &str) -> Option<Entry> {
     } else {
         translate::commands(tier, &positions)
     };
-    let mut entry = Entry::new(written, tier, subject, rules);
+    let mut entry = ForeignRule::new(written, tier, subject, rules);
     entry.reason = call
         .argument("justification", usize::MAX)
         .and_then(Literal::text)

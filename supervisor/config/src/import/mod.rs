@@ -17,7 +17,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_policy::{UserRule, UserTier};
 
 use super::{Config, File, excerpt, file, new_rule, parse, values};
@@ -38,7 +38,7 @@ pub struct Report {
 }
 
 /// One entry of another tool's file.
-struct Entry {
+struct ForeignRule {
     written: String,
     tier: UserTier,
     reason: Option<String>,
@@ -48,14 +48,14 @@ struct Entry {
     subject: String,
 }
 
-impl Entry {
+impl ForeignRule {
     fn new(
         written: &str,
         tier: UserTier,
         subject: &str,
         rules: Result<Vec<String>, &'static str>,
-    ) -> Entry {
-        Entry {
+    ) -> ForeignRule {
+        ForeignRule {
             written: written.to_owned(),
             tier,
             reason: None,
@@ -65,23 +65,23 @@ impl Entry {
     }
 
     /// Something in the file that is no rule.
-    fn setting(written: &str, why: &'static str) -> Entry {
-        Entry::new(written, UserTier::Ask, "", Err(why))
+    fn setting(written: &str, why: &'static str) -> ForeignRule {
+        ForeignRule::new(written, UserTier::Ask, "", Err(why))
     }
 }
 
 /// Imports `files`, or else every file found in the usual places. With `dry_run` it only reports.
 pub fn import(
-    folders: &Folders,
+    context: &Context,
     project: Option<&Path>,
     files: &[PathBuf],
     dry_run: bool,
 ) -> Result<Vec<Report>, Error> {
-    let sources = sources::find(folders, project, files);
+    let sources = sources::find(context, project, files);
     let mut reports = Vec::new();
     let targets = [
-        Some(File::user(folders)),
-        project.map(|project| File::project(folders, project)),
+        Some(File::user(context)),
+        project.map(|project| File::project(context, project)),
     ];
     for target in targets.iter().flatten() {
         let takes = |source: &&Source| (source.owner == Owner::Project) == target.project.is_some();
@@ -89,10 +89,10 @@ pub fn import(
             continue;
         }
         let written = Config::default().merge(target, &target.read()?, true)?;
-        let mut known: HashSet<String> = written.rules.iter().map(UserRule::id).collect();
+        let mut present: HashSet<String> = written.rules.iter().map(UserRule::id).collect();
         let mut new = Vec::new();
         for source in sources.iter().filter(takes) {
-            let report = report(source, target, &mut known);
+            let report = report(source, target, &mut present);
             new.extend(report.new.iter().cloned());
             reports.push(report);
         }
@@ -103,14 +103,15 @@ pub fn import(
     Ok(reports)
 }
 
-fn report(source: &Source, target: &File, known: &mut HashSet<String>) -> Report {
-    let (entries, failure) = match read(source) {
+fn report(source: &Source, target: &File, present: &mut HashSet<String>) -> Report {
+    let context = target.context;
+    let (entries, failure) = match read(source, context) {
         Ok(entries) => (entries, None),
         Err(problem) => (Vec::new(), Some(problem)),
     };
-    let (mut new, left) = carry(&entries, source.owner);
+    let (mut new, left) = carry(&entries, source.owner, context);
     let carried = new.len();
-    new.retain(|rule| known.insert(rule.id()));
+    new.retain(|rule| present.insert(rule.id()));
     Report {
         source: source.path.clone(),
         target: target.to_string(),
@@ -122,16 +123,20 @@ fn report(source: &Source, target: &File, known: &mut HashSet<String>) -> Report
 }
 
 /// The rules that carry over, and what is left behind.
-fn carry(entries: &[Entry], owner: Owner) -> (Vec<UserRule>, Vec<(String, String)>) {
+fn carry(
+    entries: &[ForeignRule],
+    owner: Owner,
+    context: &Context,
+) -> (Vec<UserRule>, Vec<(String, String)>) {
     let (mut rules, mut left) = (Vec::new(), Vec::new());
     // Without a rule that restricted it, an allow would mean more than it did.
     let mut unrestricted = HashSet::new();
-    let (allows, stricter): (Vec<&Entry>, Vec<&Entry>) = entries
+    let (allows, stricter): (Vec<&ForeignRule>, Vec<&ForeignRule>) = entries
         .iter()
         .partition(|entry| entry.tier == UserTier::Allow);
     for entry in stricter.into_iter().chain(allows) {
         let is_allow = entry.tier == UserTier::Allow;
-        let outcome = checked(entry).and_then(|rules| {
+        let outcome = checked(entry, context).and_then(|rules| {
             let subject = entry.subject.as_str();
             if is_allow && owner == Owner::OtherProject {
                 Err("it is another project's allow; import it there, and trust it there".into())
@@ -148,30 +153,40 @@ fn carry(entries: &[Entry], owner: Owner) -> (Vec<UserRule>, Vec<(String, String
                     let is_pattern = entry.subject.contains(['*', '?', '{']);
                     unrestricted.insert(if is_pattern { "*" } else { &entry.subject });
                 }
-                left.push((excerpt(&entry.written), why));
+                left.push((excerpt(&entry.written, context), why));
             }
         }
     }
     (rules, left)
 }
 
-fn checked(entry: &Entry) -> Result<Vec<UserRule>, String> {
+fn checked(entry: &ForeignRule, context: &Context) -> Result<Vec<UserRule>, String> {
     // A reason that is too long is no cause to lose the rule.
     let reason = entry.reason.as_deref();
     let reason = reason.filter(|reason| values::reason(reason).is_ok());
     let texts = entry.rules.clone()?;
     texts
         .iter()
-        .map(|text| new_rule(entry.tier, text, reason, false))
+        .map(|text| new_rule(entry.tier, text, reason, false, context))
         .collect()
 }
 
-fn read(source: &Source) -> Result<Vec<Entry>, String> {
-    entries(&source.path, &file::decode(source.bytes()?)?, source.owner)
+fn read(source: &Source, context: &Context) -> Result<Vec<ForeignRule>, String> {
+    entries(
+        &source.path,
+        &file::decode(source.bytes()?)?,
+        source.owner,
+        context,
+    )
 }
 
 /// Tells the format by the file's keys, and by its name where they leave a doubt.
-fn entries(path: &Path, text: &str, owner: Owner) -> Result<Vec<Entry>, String> {
+fn entries(
+    path: &Path,
+    text: &str,
+    owner: Owner,
+    context: &Context,
+) -> Result<Vec<ForeignRule>, String> {
     let name = path
         .file_name()
         .unwrap_or_default()
@@ -189,7 +204,12 @@ fn entries(path: &Path, text: &str, owner: Owner) -> Result<Vec<Entry>, String> 
         Err(_) if text.contains(['“', '”']) => {
             return Err("it is not JSON, and has curly quotes; type straight ones".into());
         }
-        Err(error) => return Err(format!("it is not JSON: {}", excerpt(&error.to_string()))),
+        Err(error) => {
+            return Err(format!(
+                "it is not JSON: {}",
+                excerpt(&error.to_string(), context)
+            ));
+        }
     };
     let has = |key| root.get(key).is_some();
     Ok(match root.get("permissions") {
@@ -205,7 +225,10 @@ fn entries(path: &Path, text: &str, owner: Owner) -> Result<Vec<Entry>, String> 
 }
 
 /// The entries of `permissions.deny`, `ask` and `allow`, which Claude Code and agentperm share.
-fn tiered(permissions: JsonObject, entry: impl Fn(UserTier, JsonValue) -> Entry) -> Vec<Entry> {
+fn tiered(
+    permissions: JsonObject,
+    entry: impl Fn(UserTier, JsonValue) -> ForeignRule,
+) -> Vec<ForeignRule> {
     let mut entries = Vec::new();
     for (key, value) in permissions {
         match (translate::tier(&key), value) {
@@ -214,7 +237,7 @@ fn tiered(permissions: JsonObject, entry: impl Fn(UserTier, JsonValue) -> Entry)
             }
             (Some(_), JsonValue::Null) => {}
             (Some(tier), single) => entries.push(entry(tier, single)),
-            (None, _) => entries.push(Entry::setting(
+            (None, _) => entries.push(ForeignRule::setting(
                 &format!("permissions.{key}"),
                 "it is a setting, not a rule",
             )),
@@ -236,9 +259,9 @@ fn strings(value: &JsonValue) -> Option<Vec<String>> {
 }
 
 /// An entry of no known shape. If it is a restriction, it may be on anything.
-fn unreadable(tier: UserTier) -> Entry {
+fn unreadable(tier: UserTier) -> ForeignRule {
     let written = format!("an entry for `{}`", tier.name());
-    Entry::new(
+    ForeignRule::new(
         &written,
         tier,
         "*",

@@ -4,7 +4,7 @@ use jsonc_parser::{JsonObject, JsonValue};
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rules};
-use super::{Entry, unreadable};
+use super::{ForeignRule, unreadable};
 
 /// Each rule is compared with those before it.
 const MOST_RULES: usize = 5000;
@@ -15,7 +15,7 @@ struct Rule {
     tier: UserTier,
 }
 
-pub fn entries(mut root: JsonObject) -> Result<Vec<Entry>, String> {
+pub fn entries(mut root: JsonObject) -> Result<Vec<ForeignRule>, String> {
     let mut listed = Vec::new();
     match root.take("permission") {
         Some(JsonValue::Object(tools)) => {
@@ -46,7 +46,8 @@ pub fn entries(mut root: JsonObject) -> Result<Vec<Entry>, String> {
     }
 
     let rules: Vec<&Rule> = listed.iter().flatten().collect();
-    let mut entries: Vec<Entry> = (0..rules.len()).map(|index| entry(&rules, index)).collect();
+    let mut entries: Vec<ForeignRule> =
+        (0..rules.len()).map(|index| entry(&rules, index)).collect();
     if rules.len() < listed.len() {
         entries.push(unreadable(UserTier::Ask));
     }
@@ -54,7 +55,7 @@ pub fn entries(mut root: JsonObject) -> Result<Vec<Entry>, String> {
         .into_iter()
         .filter(|key| root.get(key).is_some());
     entries.extend(settings.map(|key| {
-        Entry::setting(
+        ForeignRule::setting(
             key,
             "only the permissions that hold for every agent are read",
         )
@@ -85,7 +86,7 @@ fn rule(tool: &str, pattern: &str, effect: &JsonValue) -> Option<Rule> {
     })
 }
 
-fn entry(rules: &[&Rule], index: usize) -> Entry {
+fn entry(rules: &[&Rule], index: usize) -> ForeignRule {
     let (rule, earlier, later) = (rules[index], &rules[..index], &rules[index + 1..]);
     let written = format!("{}: {}", rule.tool, rule.pattern);
     let is_allow = rule.tier == UserTier::Allow;
@@ -107,14 +108,14 @@ fn entry(rules: &[&Rule], index: usize) -> Entry {
             true => Err("later rules make exceptions to it, and zapbox's rules have none"),
             false => Ok(rules),
         });
-        return Entry::new(&written, rule.tier, subject, rules);
+        return ForeignRule::new(&written, rule.tier, subject, rules);
     }
     let is_exception =
         |other: &&Rule| stricter(other) && other.pattern != "*" && covers(other, rule);
     if is_allow && earlier.iter().any(is_exception) {
-        return Entry::new(&written, rule.tier, subject, Err(translate::EXCEPTION));
+        return ForeignRule::new(&written, rule.tier, subject, Err(translate::EXCEPTION));
     }
-    Entry::new(&written, rule.tier, subject, translated(rule))
+    ForeignRule::new(&written, rule.tier, subject, translated(rule))
 }
 
 /// Whether `wide` seems to match all that `narrow` does, going by how their patterns start and end.

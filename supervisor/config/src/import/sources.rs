@@ -1,9 +1,9 @@
 //! Where other tools keep their rules, and whose each file is.
 
-use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::resolved;
 
 use crate::file::read_bounded;
@@ -38,11 +38,11 @@ impl Source<'_> {
 
 /// `named`, or else each of the usual files that exists.
 pub fn find<'a>(
-    folders: &Folders,
+    context: &Context,
     project: Option<&'a Path>,
     named: &[PathBuf],
 ) -> Vec<Source<'a>> {
-    let users = users_files(&folders.home);
+    let users = users_files(context);
     let owner = |path: &Path| {
         let real = resolved(path);
         let in_project = |project| {
@@ -51,7 +51,7 @@ pub fn find<'a>(
         };
         let mut folders_above = real
             .ancestors()
-            .take_while(|up| !folders.home.starts_with(up));
+            .take_while(|up| !context.folders.home.starts_with(up));
         if project.is_some_and(in_project) && !users.iter().any(|own| own == path) {
             Owner::Project
         } else if users.iter().any(|own| resolved(own) == real) {
@@ -69,7 +69,10 @@ pub fn find<'a>(
             .chain(project.into_iter().flat_map(projects_files));
         usual.filter(|path| path.exists()).collect()
     } else {
-        named.iter().map(|path| direct(path)).collect()
+        named
+            .iter()
+            .map(|path| without_parent_steps(path, context))
+            .collect()
     };
     let source = |path: PathBuf| Source {
         owner: owner(&path),
@@ -80,8 +83,8 @@ pub fn find<'a>(
 }
 
 /// Absolute and without `..`, so that `../other` does not count as leading through the project.
-fn direct(path: &Path) -> PathBuf {
-    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+fn without_parent_steps(path: &Path, context: &Context) -> PathBuf {
+    let path = context.absolute(path).unwrap_or_else(|_| path.to_owned());
     let climb = path.ancestors().find(|part| part.ends_with(".."));
     match climb.and_then(|climb| Some((climb, path.strip_prefix(climb).ok()?))) {
         Some((climb, rest)) => resolved(climb).join(rest),
@@ -89,10 +92,12 @@ fn direct(path: &Path) -> PathBuf {
     }
 }
 
-fn users_files(home: &Path) -> Vec<PathBuf> {
+fn users_files(context: &Context) -> Vec<PathBuf> {
+    let home = &context.folders.home;
     let folder = |variable, default| {
-        let set = env::var_os(variable).map(PathBuf::from);
-        set.filter(|folder| folder.is_absolute())
+        context
+            .env
+            .absolute_path(variable)
             .unwrap_or_else(|| home.join(default))
     };
     let opencode = folder("XDG_CONFIG_HOME", ".config").join("opencode");

@@ -31,7 +31,11 @@ const OPENCODE: &str = r#"{"permission": {
 
 /// The ids of the rules that carry over, and how many entries are left behind.
 fn carried(name: &str, text: &str, owner: Owner) -> (Vec<String>, usize) {
-    let (rules, left) = carry(&entries(Path::new(name), text, owner).unwrap(), owner);
+    let (rules, left) = carry(
+        &entries(Path::new(name), text, owner, &context()).unwrap(),
+        owner,
+        &context(),
+    );
     (rules.iter().map(UserRule::id).collect(), left.len())
 }
 
@@ -214,13 +218,13 @@ fn damaged_files_give_rules_that_load_and_reports_that_are_safe_to_show() {
             let mut text: Vec<String> = whole.chars().map(String::from).collect();
             let at = rng.usize(..text.len());
             text[at] = rng.choice(pieces).unwrap().to_owned();
-            let said = match entries(Path::new(name), &text.concat(), Owner::User) {
+            let said = match entries(Path::new(name), &text.concat(), Owner::User, &context()) {
                 Err(problem) => problem,
                 Ok(entries) => {
-                    let (rules, left) = carry(&entries, Owner::User);
+                    let (rules, left) = carry(&entries, Owner::User, &context());
                     for rule in rules {
                         assert_eq!(
-                            new_rule(rule.tier(), rule.text(), None, false)
+                            new_rule(rule.tier(), rule.text(), None, false, &context())
                                 .unwrap()
                                 .id(),
                             rule.id()
@@ -234,4 +238,8 @@ fn damaged_files_give_rules_that_load_and_reports_that_are_safe_to_show() {
             assert!(!said.contains(['\u{1b}', '\n']), "{said:?}");
         }
     }
+}
+
+fn context() -> Context {
+    crate::tests::context(Path::new("/home/user"))
 }

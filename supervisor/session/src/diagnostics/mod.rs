@@ -6,6 +6,7 @@ mod trace;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
@@ -13,7 +14,7 @@ use zapbox_gate::Redactor;
 use zapbox_profiles::Resolved;
 
 pub use log::Log;
-pub use trace::{trace_to_stderr, tracing_level};
+pub use trace::{start as trace_to, tracing_level};
 
 use crate::plan::Plan;
 
@@ -29,8 +30,13 @@ pub fn folder(state: &Path, session: &str) -> PathBuf {
 
 /// Sends what is traced from now on to the session's `gate.log`, which its first line makes.
 pub fn trace_to_file(plan: &Plan, level: tracing::level_filters::LevelFilter) {
-    let path = folder(&plan.folders.state, &plan.id).join("gate.log");
-    trace::start(level, Some(Log::new(path)));
+    let path = folder(&plan.context.folders.state, &plan.id).join("gate.log");
+    let log = Mutex::new(Log::new(path));
+    trace::start(level, &plan.context.clock, move |line| {
+        log.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .add(line.as_bytes())
+    });
 }
 
 /// Keeps the agent's whole command line, with what zapbox added to it, and its profile.
@@ -39,7 +45,7 @@ pub fn keep_launch(plan: &Plan, argv: &[OsString], redactor: &Redactor) {
         "argv": redactor.command(argv),
         "profile": describe(&plan.profile),
     });
-    let path = folder(&plan.folders.state, &plan.id).join("launch.json");
+    let path = folder(&plan.context.folders.state, &plan.id).join("launch.json");
     let text = format!("{launch:#}\n");
     Log::new(path).add(zapbox_base::secrets::scrub(&text, &redactor.secrets).as_bytes());
 }
@@ -60,13 +66,16 @@ fn describe(profile: &Resolved) -> serde_json::Value {
 }
 
 /// Removes the diagnostics of sessions that have added nothing to them for `keep`.
-pub fn prune(state: &Path, keep: Duration) {
-    let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+pub fn prune(state: &Path, keep: Duration, now: SystemTime) {
+    let age = |path: &Path| {
+        now.duration_since(path.metadata().ok()?.modified().ok()?)
+            .ok()
+    };
     let marker = state.join(PRUNED);
     if age(&marker).is_some_and(|age| age < keep.min(PRUNE_EVERY)) {
         return;
     }
-    let _ = log::open(&marker).and_then(|marker: File| marker.set_modified(SystemTime::now()));
+    let _ = log::open(&marker).and_then(|marker: File| marker.set_modified(now));
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let is_old = |path: &Path| age(path).is_some_and(|age| age > keep);
     for session in entries(&state.join(FOLDER)).map(|entry| entry.path()) {

@@ -3,9 +3,6 @@
 //! Those of libraries are left out at every level, since an HTTP client's can hold a token.
 
 use std::fmt::{self, Write as _};
-use std::io::{self, Write as _};
-use std::sync::{Mutex, PoisonError};
-use std::time::SystemTime;
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -14,33 +11,32 @@ use tracing::{Event, Metadata, Subscriber};
 
 use zapbox_base::Shown;
 use zapbox_base::time::precise_timestamp;
+use zapbox_base::{Clock, Environment};
 
-use super::Log;
 use crate::Error;
 
 struct Lines {
     level: LevelFilter,
-    /// `None` for standard error.
-    log: Option<Mutex<Log>>,
+    clock: Clock,
+    write: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-pub fn tracing_level() -> Result<LevelFilter, Error> {
-    let value = std::env::var_os("ZAPBOX_LOG").unwrap_or_default();
+pub fn tracing_level(env: &Environment) -> Result<LevelFilter, Error> {
+    let value = env.get("ZAPBOX_LOG").unwrap_or_default();
     match value.to_string_lossy().trim() {
         "" => Ok(LevelFilter::INFO),
-        name => (name.parse()).map_err(|_| Error::BadLogLevel(Shown::text(&value).to_string())),
+        name => (name.parse()).map_err(|_| Error::BadLogLevel(Shown::text(value).to_string())),
     }
 }
 
-/// For a process that shares its standard error with no agent.
-pub fn trace_to_stderr() -> Result<(), Error> {
-    tracing_level().map(|level| start(level, None))
-}
-
 /// A process has one session, so there is no second call to honour.
-pub(super) fn start(level: LevelFilter, log: Option<Log>) {
-    let log = log.map(Mutex::new);
-    let _ = tracing::subscriber::set_global_default(Lines { level, log });
+pub fn start(level: LevelFilter, clock: &Clock, write: impl Fn(&str) + Send + Sync + 'static) {
+    let (clock, write) = (clock.clone(), Box::new(write));
+    let _ = tracing::subscriber::set_global_default(Lines {
+        level,
+        clock,
+        write,
+    });
 }
 
 impl Subscriber for Lines {
@@ -53,16 +49,13 @@ impl Subscriber for Lines {
     }
 
     fn event(&self, event: &Event) {
-        let time = precise_timestamp(SystemTime::now());
+        let time = precise_timestamp(self.clock.now());
         let mut line = format!("{time} {:5}", event.metadata().level());
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| {
             let _ = write!(line, " {value:?}");
         });
         let line = line.replace(|c| !Shown::is_visible(c), "\u{fffd}") + "\n";
-        match &self.log {
-            Some(log) => (log.lock().unwrap_or_else(PoisonError::into_inner)).add(line.as_bytes()),
-            None => drop(io::stderr().write_all(line.as_bytes())),
-        }
+        (self.write)(&line);
     }
 
     // No span is enabled, so these have nothing to do.

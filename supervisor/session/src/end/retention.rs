@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use zapbox_base::Clock;
 use zapbox_gate::Gate;
 
 use crate::diagnostics;
@@ -16,9 +17,9 @@ pub struct Retention {
 
 impl Retention {
     /// Removes what has been kept for long enough. Call it when the session has ended.
-    pub fn prune(&self, gate: &Gate) -> Result<(), zapbox_gate::Unrecorded> {
+    pub fn prune(&self, gate: &Gate, clock: &Clock) -> Result<(), zapbox_gate::Unrecorded> {
         zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS)).prune(self.undo);
-        diagnostics::prune(&self.state, self.undo);
+        diagnostics::prune(&self.state, self.undo, clock.now());
         Ok(gate.prune_ledger(self.ledger)?)
     }
 }

@@ -3,13 +3,13 @@
 use zapbox_base::Shown;
 use zapbox_gate::{Gate, Refusal};
 
-use crate::say;
+use crate::Reporter;
 
 const MOST_LINES: usize = 5;
 
-pub fn print(gate: &Gate, refusals: &[&Refusal]) {
+pub fn report(gate: &Gate, refusals: &[&Refusal], report: Reporter) {
     for (rule, count) in gate.observations().unwrap_or_default() {
-        say(format!("observed {}: {count}", Shown::text(rule.as_ref())));
+        report(&format!("observed {}: {count}", Shown::text(rule.as_ref())));
     }
     for Refusal {
         path,
@@ -29,12 +29,15 @@ pub fn print(gate: &Gate, refusals: &[&Refusal]) {
             ),
             None => "no flag allows it".to_owned(),
         };
-        say(format!(
+        report(&format!(
             "refused to {what} {}, outside the boundary; {remedy}",
             Shown::text(path.as_os_str())
         ));
     }
     if refusals.len() > MOST_LINES {
-        say(format!("and {} more refusals", refusals.len() - MOST_LINES));
+        report(&format!(
+            "and {} more refusals",
+            refusals.len() - MOST_LINES
+        ));
     }
 }

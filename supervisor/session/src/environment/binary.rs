@@ -22,8 +22,6 @@ use std::{env, io};
 use nix::unistd::{AccessFlags, access};
 use zapbox_base::Folders;
 
-use zapbox_shim::GATE_VARIABLE;
-
 /// Beside the shims, which no session may write.
 const VERSIONS: &str = "shims/versions";
 const COPY: &str = "zapbox";
@@ -31,27 +29,27 @@ const INSTALLED: &str = "installed";
 const DRAFT: &str = "draft";
 
 /// A file that is this version of zapbox for as long as the value lives.
-pub struct Kept {
+pub struct VersionedBinary {
     pub file: PathBuf,
     _in_use: Option<File>,
 }
 
-impl Kept {
+impl VersionedBinary {
     /// Where the cache is full or mounted `noexec`, the installed file has to do.
     /// A link to it is left beside the gate's `socket`.
-    pub fn find(cache: &Path, socket: &Path) -> io::Result<Kept> {
-        let kept = match Kept::in_folder(&cache.join(VERSIONS)) {
-            Ok(kept) => kept,
-            Err(_) => Kept {
+    pub fn find(cache: &Path, socket: &Path) -> io::Result<VersionedBinary> {
+        let binary = match VersionedBinary::in_folder(&cache.join(VERSIONS)) {
+            Ok(binary) => binary,
+            Err(_) => VersionedBinary {
                 file: env::current_exe()?,
                 _in_use: None,
             },
         };
-        symlink(&kept.file, socket.with_file_name(COPY))?;
-        Ok(kept)
+        symlink(&binary.file, binary_of_session(socket))?;
+        Ok(binary)
     }
 
-    fn in_folder(versions: &Path) -> io::Result<Kept> {
+    fn in_folder(versions: &Path) -> io::Result<VersionedBinary> {
         let mut running = zapbox_sandbox::open_own_file()?;
         let status = running.metadata()?;
         let folder = versions.join(version_id(&status));
@@ -76,33 +74,20 @@ impl Kept {
             }
         }
         access(&file, AccessFlags::X_OK)?;
-        Ok(Kept {
+        Ok(VersionedBinary {
             file,
             _in_use: Some(in_use),
         })
     }
 }
 
-/// Becomes the session's own version of zapbox, with the same arguments, unless this is it or there
-/// is no session. For hooks saved by `hook install`, which name the installed file.
-pub fn become_sessions_version() -> io::Result<()> {
-    let Some(gate) = env::var_os(GATE_VARIABLE) else {
-        return Ok(());
-    };
-    let sessions = Path::new(&gate).with_file_name(COPY);
-    let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
-    let own = env::current_exe().ok().and_then(|own| identity(&own));
-    match identity(&sessions) {
-        Some(other) if Some(other) != own => {
-            Err(Command::new(sessions).args(env::args_os().skip(1)).exec())
-        }
-        _ => Ok(()),
-    }
+/// The link, beside a session's gate, to the version of zapbox that the session runs.
+pub fn binary_of_session(socket: &Path) -> PathBuf {
+    socket.with_file_name(COPY)
 }
 
 /// Another zapbox of this very version, to run outside every session.
-pub fn own_command() -> io::Result<Command> {
-    let folders = Folders::find().map_err(io::Error::other)?;
+pub fn own_command(folders: &Folders) -> io::Result<Command> {
     let mut command = Command::new(own_file(&folders.cache)?);
     command.arg0("zapbox");
     Ok(command)
@@ -111,15 +96,15 @@ pub fn own_command() -> io::Result<Command> {
 /// Never the installed path: that may lie inside a session's boundary. Only Linux has a name for
 /// the running file, so elsewhere it is the copy, which is kept until this process ends.
 pub fn own_file(cache: &Path) -> io::Result<&'static Path> {
-    static OWN: OnceLock<Kept> = OnceLock::new();
+    static OWN: OnceLock<VersionedBinary> = OnceLock::new();
     if cfg!(target_os = "linux") {
         return Ok(Path::new("/proc/self/exe"));
     }
-    if let Some(kept) = OWN.get() {
-        return Ok(&kept.file);
+    if let Some(binary) = OWN.get() {
+        return Ok(&binary.file);
     }
-    let kept = Kept::in_folder(&cache.join(VERSIONS))?;
-    Ok(&OWN.get_or_init(|| kept).file)
+    let binary = VersionedBinary::in_folder(&cache.join(VERSIONS))?;
+    Ok(&OWN.get_or_init(|| binary).file)
 }
 
 /// Hashing the content would take longer than the rest of a session's start. The device is left

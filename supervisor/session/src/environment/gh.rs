@@ -1,12 +1,12 @@
 //! A copy of `gh`'s configuration that has a placeholder for each token, and names the relay's socket.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use zapbox_base::Host;
 use zapbox_gate::GH_PLACEHOLDER;
 
-use crate::environment::Environment;
+use zapbox_base::Environment;
 
 /// Of `config.yml`. The rest is about terminals and browsers, or holds the tokens of an old `gh`.
 const COPIED: &[&str] = &["aliases", "git_protocol"];
@@ -21,8 +21,8 @@ pub struct Gh {
 
 impl Gh {
     /// `None` if it is logged in nowhere.
-    pub fn find(home: &Path) -> Option<Gh> {
-        let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
+    pub fn find(home: &Path, env: &Environment) -> Option<Gh> {
+        let variable = |name: &str| env.non_empty(name);
         let folder = variable("GH_CONFIG_DIR")
             .map(PathBuf::from)
             .unwrap_or_else(|| {
@@ -35,7 +35,7 @@ impl Gh {
         let with_token =
             |kind: &str| variable(&format!("GH_{kind}")).or(variable(&format!("GITHUB_{kind}")));
         let from_variables = [
-            with_token("TOKEN").map(|_| "github.com".into()),
+            with_token("TOKEN").map(|_| "github.com".as_ref()),
             with_token("ENTERPRISE_TOKEN").and(variable("GH_HOST")),
         ];
         for name in from_variables.into_iter().flatten() {

@@ -12,7 +12,7 @@ use std::{fs, io, process};
 use zapbox_shim::https::{HELPER, REAL_HELPER, RELAY_VARIABLE};
 use zapbox_shim::search;
 
-use crate::environment::Environment;
+use zapbox_base::Environment;
 
 /// Sends the session's `https://` remotes to `relay`. Without a git that speaks HTTP, does nothing.
 pub fn install(

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use zapbox_shim::lend::{GPG_HOME_VARIABLE, SSH, gpg_home};
 
-use crate::environment::Environment;
+use zapbox_base::Environment;
 
 pub fn prepare(shims: &Path, environment: &mut Environment) {
     environment.set("GIT_SSH_COMMAND", quoted(&shims.join(SSH)));

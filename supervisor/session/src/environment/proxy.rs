@@ -2,7 +2,7 @@
 
 use zapbox_gate::Pass;
 
-use crate::environment::Environment;
+use zapbox_base::Environment;
 
 /// All name the proxy by `http://`: some tools fail at the sight of `socks5://` without a library.
 const PROXY: [&str; 12] = [

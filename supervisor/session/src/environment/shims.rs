@@ -13,7 +13,7 @@ use std::{env, fs, io, process};
 use zapbox_shim::lend;
 use zapbox_shim::search::{self, MARKER};
 
-use crate::environment::Environment;
+use zapbox_base::Environment;
 
 /// The marker doubles as BASH_ENV, which bash reads after the profile that resets PATH.
 const LOGIN_SCRIPT: &str = r#"if [ -n "${ZAPBOX_BASH_ENV-}" ] && [ -r "$ZAPBOX_BASH_ENV" ]; then . "$ZAPBOX_BASH_ENV"; fi

@@ -3,14 +3,14 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zapbox_base::HostRule;
 
 use super::managers::Manager;
-use super::query::Inquiry;
+use super::query::ProgramQuery;
 
 const VERSION: u32 = 1;
 
@@ -35,7 +35,7 @@ impl Cache {
     /// `is_closed` tells the files that the package manager is not let read.
     pub fn of(
         manager: &Manager,
-        inquiry: &Inquiry,
+        query: &ProgramQuery,
         folder: &Path,
         is_closed: impl Fn(&Path) -> bool,
     ) -> Cache {
@@ -43,13 +43,13 @@ impl Cache {
         let settings = manager
             .settings
             .iter()
-            .filter_map(|template| inquiry.place(template));
-        for path in settings.chain([inquiry.program.to_owned()]) {
+            .filter_map(|template| query.place(template));
+        for path in settings.chain([query.program.to_owned()]) {
             let file = fs::metadata(&path).ok().filter(|_| !is_closed(&path));
             let change = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
             digest.update(format!("{path:?} {change:?}\n"));
         }
-        for (name, value) in inquiry.env {
+        for (name, value) in query.env {
             let lower = name.to_string_lossy().to_lowercase();
             if manager
                 .variables
@@ -61,22 +61,14 @@ impl Cache {
         }
         Cache {
             file: folder.join(manager.program).with_extension("json"),
-            stamp: digest
-                .finalize()
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect(),
+            stamp: hex::encode(digest.finalize()),
         }
     }
 
     /// `None` unless there is an answer that still holds.
-    pub fn read(&self) -> Option<Vec<HostRule>> {
-        let age = fs::metadata(&self.file)
-            .ok()?
-            .modified()
-            .ok()?
-            .elapsed()
-            .ok()?;
+    pub fn read(&self, now: SystemTime) -> Option<Vec<HostRule>> {
+        let written = fs::metadata(&self.file).ok()?.modified().ok()?;
+        let age = now.duration_since(written).ok()?;
         let answer: Answer = serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
         if answer.version != VERSION || answer.stamp != self.stamp || age > LIFETIME {
             return None;

@@ -6,16 +6,16 @@ use std::path::Path;
 use serde_json::Value;
 use zapbox_base::HostRule;
 
-use super::query::Inquiry;
+use super::query::ProgramQuery;
 
 pub struct Manager {
     pub program: &'static str,
     /// How the names of the variables that it reads start, in lower case.
     pub variables: &'static [&'static str],
-    /// The files that its answer depends on. `$NAME` is as in [`Inquiry::place`].
+    /// The files that its answer depends on. `$NAME` is as in [`ProgramQuery::place`].
     pub settings: &'static [&'static str],
     /// The URLs that it names, or `None` if it gave no answer and should be asked again.
-    pub ask: fn(&Inquiry) -> Option<Vec<String>>,
+    pub ask: fn(&ProgramQuery) -> Option<Vec<String>>,
 }
 
 #[rustfmt::skip]
@@ -52,23 +52,23 @@ const CARGO_FILES: &[&str] = &[
 ];
 const CARGO_INDEXES: &str = "$CARGO_HOME/registry/index";
 
-fn npm(inquiry: &Inquiry) -> Option<Vec<String>> {
-    let settings = json(&inquiry.output(&["config", "list", "--json"], &[])?);
+fn npm(query: &ProgramQuery) -> Option<Vec<String>> {
+    let settings = json(&query.output(&["config", "list", "--json"], &[])?);
     let registries = settings.as_object()?.iter();
     let registries = registries.filter(|(key, _)| *key == "registry" || key.ends_with(":registry"));
     Some(texts(registries.map(|(_, url)| url)))
 }
 
 /// Yarn 1 has the first name, and later ones the second.
-fn yarn(inquiry: &Inquiry) -> Option<Vec<String>> {
-    let ask = |key| inquiry.output(&["config", "get", key], &[]);
+fn yarn(query: &ProgramQuery) -> Option<Vec<String>> {
+    let ask = |key| query.output(&["config", "get", key], &[]);
     Some(urls(&(ask("registry")? + &ask("npmRegistryServer")?)))
 }
 
-fn pip(inquiry: &Inquiry) -> Option<Vec<String>> {
+fn pip(query: &ProgramQuery) -> Option<Vec<String>> {
     const BUILT_IN: &str = "from pip._internal.models.index import PyPI as it; \
                             print(it.simple_url, 'https://' + it.file_storage_domain)";
-    let settings = inquiry.output(&["-m", "pip", "config", "list"], &[])?;
+    let settings = query.output(&["-m", "pip", "config", "list"], &[])?;
     let named = |key: &str| -> Vec<String> {
         let lines = settings.lines().filter_map(|line| line.split_once('='));
         let values = lines.filter(|(name, _)| name.ends_with(key));
@@ -82,7 +82,7 @@ fn pip(inquiry: &Inquiry) -> Option<Vec<String>> {
     ]
     .concat();
     // The default index, then the host of its files.
-    let built_in = urls(&inquiry.output(&["-c", BUILT_IN], &[])?);
+    let built_in = urls(&query.output(&["-c", BUILT_IN], &[])?);
     let default = built_in.first().and_then(|url| HostRule::for_url(url));
     if index.is_empty() || all.iter().any(|url| HostRule::for_url(url) == default) {
         all.extend(built_in);
@@ -90,31 +90,31 @@ fn pip(inquiry: &Inquiry) -> Option<Vec<String>> {
     Some(all)
 }
 
-fn uv(inquiry: &Inquiry) -> Option<Vec<String>> {
-    let settings = inquiry.output(&["pip", "install", "--show-settings", "any"], &[])?;
+fn uv(query: &ProgramQuery) -> Option<Vec<String>> {
+    let settings = query.output(&["pip", "install", "--show-settings", "any"], &[])?;
     let settings: String = settings.split_whitespace().collect();
     let given = settings.split("given:Some(\"").skip(1);
     let mut all: Vec<_> = given
         .flat_map(|rest| urls(rest.split('"').next().unwrap_or(rest)))
         .collect();
     if !settings.contains("default:true") {
-        let help = inquiry.output(&["pip", "install", "--help"], &[])?;
+        let help = query.output(&["pip", "install", "--help"], &[])?;
         let (_, option) = help.split_once("--default-index")?;
         all.extend(urls(option).into_iter().take(1));
     }
     Some(all)
 }
 
-fn cargo(inquiry: &Inquiry) -> Option<Vec<String>> {
+fn cargo(query: &ProgramQuery) -> Option<Vec<String>> {
     let get = ["-Zunstable-options", "config", "get", "--format=json"];
-    let settings = json(&inquiry.output(&get, &[("RUSTC_BOOTSTRAP", "1".as_ref())])?);
+    let settings = json(&query.output(&get, &[("RUSTC_BOOTSTRAP", "1".as_ref())])?);
     let each = |table: &str, key: &'static str| {
         let entries = settings[table].as_object().into_iter().flatten();
         texts(entries.map(|(_, entry)| &entry[key]))
     };
     let mut all = [each("registries", "index"), each("source", "registry")].concat();
     // `config get` leaves out what the environment sets.
-    all.extend(inquiry.values("CARGO_REGISTRIES_", "_INDEX"));
+    all.extend(query.values("CARGO_REGISTRIES_", "_INDEX"));
     if settings["source"]["crates-io"]["replace-with"].is_null() {
         // Cargo names its default index only in an error. With a proxy of no known kind, the
         // download fails before any lookup or connection.
@@ -125,14 +125,14 @@ fn cargo(inquiry: &Inquiry) -> Option<Vec<String>> {
             "--config=net.retry=0",
             "--config=net.offline=false",
         ];
-        let error = inquiry.complaint(&fail, &[("CARGO_HOME", inquiry.temp.as_os_str())])?;
+        let error = query.complaint(&fail, &[("CARGO_HOME", query.temp.as_os_str())])?;
         all.extend(
             urls(&error)
                 .into_iter()
                 .filter(|url| url.ends_with("/config.json")),
         );
     }
-    if let Some(folder) = inquiry.place(CARGO_INDEXES) {
+    if let Some(folder) = query.place(CARGO_INDEXES) {
         all.extend(cargo_downloads(&folder, &all));
     }
     Some(all)
@@ -160,16 +160,16 @@ fn cargo_downloads(folder: &Path, indexes: &[String]) -> Vec<String> {
         .collect()
 }
 
-fn go(inquiry: &Inquiry) -> Option<Vec<String>> {
+fn go(query: &ProgramQuery) -> Option<Vec<String>> {
     // Go counts its runs in the configuration folder, and may start a child that reports them.
-    fs::create_dir_all(inquiry.temp.join("go/telemetry")).ok()?;
-    fs::write(inquiry.temp.join("go/telemetry/mode"), "off").ok()?;
-    let file = inquiry.place("$GOENV")?;
+    fs::create_dir_all(query.temp.join("go/telemetry")).ok()?;
+    fs::write(query.temp.join("go/telemetry/mode"), "off").ok()?;
+    let file = query.place("$GOENV")?;
     let env = [
-        ("XDG_CONFIG_HOME", inquiry.temp.as_os_str()),
+        ("XDG_CONFIG_HOME", query.temp.as_os_str()),
         ("GOENV", file.as_os_str()),
     ];
-    let settings = json(&inquiry.output(&["env", "-json", "GOPROXY", "GOSUMDB"], &env)?);
+    let settings = json(&query.output(&["env", "-json", "GOPROXY", "GOSUMDB"], &env)?);
     let proxies = settings["GOPROXY"].as_str()?.split([',', '|']);
     // `NAME`, `NAME+KEY` or `NAME+KEY URL`.
     let sums = settings["GOSUMDB"].as_str()?.split_whitespace().last();

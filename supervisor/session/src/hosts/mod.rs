@@ -12,7 +12,7 @@ use zapbox_sandbox::Kernel;
 
 use crate::Options;
 use crate::plan::Plan;
-pub use query::Inquiry;
+pub use query::ProgramQuery;
 use registries::Registries;
 
 /// The agent's model and login hosts, and those that its settings name.
@@ -29,13 +29,15 @@ pub fn agents_hosts(plan: &Plan, options: &Options) -> Vec<HostRule> {
 }
 
 /// Reads the agent's settings, if there is an agent. No package manager is asked yet.
-pub fn hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
+pub fn default_hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
     let profile = &plan.profile;
     let registries = Registries {
-        home: plan.folders.home.clone(),
-        folder: plan.folders.state.join("registries"),
+        env: plan.context.env.clone(),
+        clock: plan.context.clock.clone(),
+        home: plan.context.folders.home.clone(),
+        folder: plan.context.folders.state.join("registries"),
         writable: WritableFolders::new(profile.write.clone())
-            .with_shared_temp(Some(&plan.folders.home)),
+            .with_shared_temp(Some(&plan.context.folders.home)),
         kernel,
     };
     Known {

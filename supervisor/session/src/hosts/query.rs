@@ -37,7 +37,7 @@ const SCRATCH: [&str; 6] = [
     "TMPDIR", "XDG_RUNTIME_DIR", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR", "YARN_CACHE_FOLDER",
 ];
 
-pub struct Inquiry<'a> {
+pub struct ProgramQuery<'a> {
     pub program: &'a Path,
     pub home: &'a Path,
     /// The user's own, not the session's.
@@ -48,13 +48,13 @@ pub struct Inquiry<'a> {
     pub confined: Option<&'a Confined>,
 }
 
-impl Inquiry<'_> {
+impl ProgramQuery<'_> {
     /// What the program prints, whatever its status. `None` if it cannot start or takes too long.
     pub fn output(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
         self.run(args, env, Command::stdout)
     }
 
-    /// As [`Inquiry::output`], for its stderr.
+    /// As [`ProgramQuery::output`], for its stderr.
     pub fn complaint(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
         self.run(args, env, Command::stderr)
     }

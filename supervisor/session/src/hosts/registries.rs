@@ -7,22 +7,26 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use zapbox_base::HostRule;
 use zapbox_base::WritableFolders;
 use zapbox_base::resolved;
+use zapbox_base::{Clock, Environment};
 use zapbox_sandbox::{Boundary, Kernel};
 
 use super::cache::Cache;
 use super::managers::{MANAGERS, Manager};
-use super::query::Inquiry;
+use super::query::ProgramQuery;
 
 /// For all of them together. A connection waits meanwhile.
-const PATIENCE: Duration = Duration::from_secs(20);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Registries {
     pub home: PathBuf,
+    /// The owner's variables.
+    pub env: Environment,
+    pub clock: Clock,
     /// Where the answers are kept.
     pub folder: PathBuf,
     /// All that the session can write.
@@ -34,7 +38,7 @@ impl Registries {
     /// Slow unless the answers are cached. A package manager that fails names nothing.
     pub fn hosts(&self) -> Vec<HostRule> {
         let env = self.environment();
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + QUERY_TIMEOUT;
         thread::scope(|scope| {
             let env = &env;
             let asked: Vec<_> = MANAGERS
@@ -64,7 +68,7 @@ impl Registries {
             .safe_program(manager.program.as_ref(), Some(path))?;
         fs::create_dir_all(&self.folder).ok()?;
         let temp = tempfile::tempdir_in(&self.folder).ok()?;
-        let inquiry = Inquiry {
+        let query = ProgramQuery {
             program: &program,
             home: &self.home,
             env,
@@ -72,11 +76,11 @@ impl Registries {
             deadline,
             confined: None,
         };
-        let cache = Cache::of(manager, &inquiry, &self.folder, |file| {
+        let cache = Cache::of(manager, &query, &self.folder, |file| {
             self.writable.could_change(file)
         });
-        cache.read().or_else(|| {
-            let urls = self.ask(manager, &inquiry)?;
+        cache.read(self.clock.now()).or_else(|| {
+            let urls = self.ask(manager, &query)?;
             let hosts: Vec<_> = urls
                 .iter()
                 .filter_map(|url| HostRule::for_url(url))
@@ -87,18 +91,18 @@ impl Registries {
     }
 
     /// On a thread of its own, because confinement is for good.
-    fn ask(&self, manager: &Manager, inquiry: &Inquiry) -> Option<Vec<String>> {
+    fn ask(&self, manager: &Manager, query: &ProgramQuery) -> Option<Vec<String>> {
         let boundary = Boundary {
-            write: vec![resolved(inquiry.temp)],
+            write: vec![resolved(query.temp)],
             hidden: self.writable.folders().to_vec(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()
         };
         let confined = || {
             let confined = zapbox_sandbox::confine_thread(&boundary, self.kernel).ok()?;
-            (manager.ask)(&Inquiry {
+            (manager.ask)(&ProgramQuery {
                 confined: Some(&confined),
-                ..*inquiry
+                ..*query
             })
         };
         thread::scope(|scope| {
@@ -112,8 +116,11 @@ impl Registries {
 
     /// The user's variables, with a PATH that stays outside the session and with no proxy.
     fn environment(&self) -> Vec<(OsString, OsString)> {
-        let path = self.writable.safe_path(env::var_os("PATH").as_deref());
-        env::vars_os()
+        let path = self.writable.safe_path(self.env.get("PATH"));
+        self.env
+            .0
+            .iter()
+            .cloned()
             .filter(|(name, _)| {
                 name != "PATH" && !name.to_string_lossy().to_lowercase().ends_with("_proxy")
             })

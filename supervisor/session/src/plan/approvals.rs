@@ -2,15 +2,21 @@
 
 use std::path::Path;
 
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_policy::{Policy, Verdict};
 
-use crate::offline::Offline;
-use crate::{Error, say};
+use super::standalone::StandalonePolicy;
+use crate::Error;
+use crate::Reporter;
 
 /// Whether a session in `project` would accept these. It also finds a project's file that is broken.
-pub fn check_approvals(approved: &[String], project: &Path) -> Result<(), Error> {
-    check(approved, &Offline::at(project)?.policy)
+pub fn check_approvals(
+    context: &Context,
+    approved: &[String],
+    project: &Path,
+) -> Result<(), Error> {
+    check(approved, &StandalonePolicy::at(context, project)?.policy)
 }
 
 /// Accepts only the whole id of a rule that asks.
@@ -37,13 +43,13 @@ fn check(approved: &[String], policy: &Policy) -> Result<(), Error> {
 }
 
 /// Checks them, and announces each.
-pub fn announce(approved: &[String], policy: &Policy) -> Result<(), Error> {
+pub fn announce(approved: &[String], policy: &Policy, report: Reporter) -> Result<(), Error> {
     if approved.is_empty() {
         return Ok(());
     }
     check(approved, policy)?;
     // Not even `--quiet` hides this line.
-    say(format!(
+    report(&format!(
         "approved in advance for this session: {}",
         Shown::text(approved.join(", ").as_ref())
     ));

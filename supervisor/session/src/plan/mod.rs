@@ -10,13 +10,13 @@ pub mod seatbelt;
 pub mod standalone;
 
 use std::ffi::{OsStr, OsString};
+use std::path;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, path};
 
 use zapbox_agents::LaunchContext;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::Shown;
 use zapbox_base::resolved;
 
@@ -28,24 +28,29 @@ use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_undo::Journal;
 
+use crate::Error;
+use crate::Options;
+use crate::Reporter;
 use crate::end::retention::Retention;
-use crate::environment::Environment;
-use crate::environment::binary::Kept;
-use crate::environment::{lending, shims};
-use crate::plan::network::{Network, opened_sockets};
+use crate::environment::binary::VersionedBinary;
+use crate::environment::lending;
+use crate::environment::shims;
+use crate::plan::network::Network;
+use crate::plan::network::opened_sockets;
 use crate::plan::runtime::Runtime;
-use crate::{Error, Options, say, step};
-use zapbox_config::agents::Roster;
+use crate::step;
+use zapbox_base::Environment;
+use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, Ledger};
 
 pub struct Plan {
     pub id: String,
-    pub folders: Folders,
+    pub context: Context,
     pub project: PathBuf,
     projects_root: Option<PathBuf>,
     /// Where the agent starts: the current folder, unless that is outside the project.
     cwd: PathBuf,
-    pub zapbox: Kept,
+    pub zapbox: VersionedBinary,
     pub runtime: Runtime,
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
@@ -61,19 +66,19 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn make(options: &Options, id: String) -> Result<Plan, Error> {
-        Plan::work_out(options, id, false)
-    }
-
-    /// The same plan, for a session that will not start: it writes only in its runtime folder.
-    pub fn rehearse(options: &Options, id: String) -> Result<Plan, Error> {
-        Plan::work_out(options, id, true)
-    }
-
-    fn work_out(options: &Options, id: String, is_rehearsal: bool) -> Result<Plan, Error> {
-        let mut folders = Folders::find()?;
-        let config = Config::load(&folders)?;
-        let here = env::current_dir().map_err(step("find the current folder"))?;
+    /// A dry run is for a session that will not start: it writes only in its runtime folder.
+    pub fn new(
+        context: &Context,
+        options: &Options,
+        id: String,
+        is_dry_run: bool,
+        report: Reporter,
+    ) -> Result<Plan, Error> {
+        let folders = &context.folders;
+        let config = Config::load(context)?;
+        let here = context
+            .current_dir()
+            .map_err(step("find the current folder"))?;
         let given = |path: &PathBuf| here.join(folders.expand(path));
         let projects_root = config.projects_root.as_deref().map(resolved);
         let project = zapbox_profiles::find_project(
@@ -82,11 +87,15 @@ impl Plan {
             &folders.home,
             projects_root.as_deref(),
         )?;
-        let config = config.with_project(&folders, &project)?;
-        config.notices.iter().for_each(say);
+        let config = config.with_project(context, &project)?;
+        config.notices.iter().for_each(|it| report(it));
 
-        let runtime = Runtime::create(&id, projects_root.as_ref().unwrap_or(&project))
-            .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
+        let runtime = Runtime::create(
+            &id,
+            &context.temp,
+            projects_root.as_ref().unwrap_or(&project),
+        )
+        .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
         let joined = |configured: Vec<PathBuf>, flags: &[PathBuf]| -> Vec<PathBuf> {
             configured
                 .into_iter()
@@ -94,7 +103,7 @@ impl Plan {
                 .collect()
         };
         let network = Network::plan(options, config.network)?;
-        let mut variables = env::vars_os().collect();
+        let mut variables = context.env.0.clone();
         network.hide_upstream(&mut variables);
         let request = Request {
             command: &options.program,
@@ -113,7 +122,7 @@ impl Plan {
             agent_dirs: &config.agent_dirs,
             env: &variables,
         };
-        let mut profile = if is_rehearsal {
+        let mut profile = if is_dry_run {
             zapbox_profiles::rehearse(&request, &runtime.folder)?
         } else {
             zapbox_profiles::resolve(&request)?
@@ -121,24 +130,25 @@ impl Plan {
         if let Some(agent) = &profile.agent
             && config.agent_dirs.contains_key(&agent.name)
         {
-            Roster::load(&folders, &config.agent_dirs)?.check_unshared(&agent.name)?;
+            AgentProfiles::load(context, &config.agent_dirs)?.check_unshared(&agent.name)?;
         }
-        let has_token = zapbox_config::login::hand_over(&mut profile, &folders)?;
+        let has_token = zapbox_config::login::hand_over(&mut profile, folders)?;
         if network.is_open() {
             profile.sockets.append(&mut profile.resolvers);
         }
         let sockets = joined(config.sandbox.sockets, &options.allow_socket);
-        profile.sockets.extend(opened_sockets(&sockets));
+        profile.sockets.extend(opened_sockets(&sockets, report));
         let cwd = if here.starts_with(&project) {
             here
         } else {
             project.clone()
         };
         let probe_timeout = options.probe_timeout.unwrap_or(config.probe_timeout);
-        if is_rehearsal {
-            folders.cache = runtime.folder.clone();
+        let mut context = context.clone();
+        if is_dry_run {
+            context.folders.cache = runtime.folder.clone();
         }
-        let zapbox = Kept::find(&folders.cache, &runtime.socket())
+        let zapbox = VersionedBinary::find(&context.folders.cache, &runtime.socket())
             .map_err(step("find zapbox's own file"))?;
         Ok(Plan {
             id,
@@ -147,7 +157,7 @@ impl Plan {
                 undo: config.undo_keep,
                 ledger: config.ledger.keep,
             },
-            folders,
+            context,
             project,
             projects_root,
             cwd,
@@ -174,7 +184,7 @@ impl Plan {
     /// What must be scrubbed from all that is kept or sent. It includes the owner's own secrets,
     /// since one that the session was not given can be in its arguments.
     pub fn secret_values(&self) -> Vec<String> {
-        let mut secrets = zapbox_config::secret_values(&self.profile.env);
+        let mut secrets = zapbox_config::secret_values(&self.context.folders, &self.profile.env);
         secrets.extend(self.profile.secret_values.iter().cloned());
         secrets.extend(self.network.pass.iter().map(|pass| pass.secret().into()));
         secrets.sort_unstable();
@@ -185,13 +195,13 @@ impl Plan {
     pub fn policy(&self) -> Policy {
         Policy::new(
             Places {
-                home: self.folders.home.clone(),
+                home: self.context.folders.home.clone(),
                 project: self.project.clone(),
                 projects_root: self.projects_root.clone(),
                 writable: [&self.profile.write[..], &self.profile.devices].concat(),
                 secrets: self.profile.secrets.clone(),
                 opened: self.profile.opened.clone(),
-                own: self.folders.own(),
+                own: self.context.folders.own(),
                 temp: self.runtime.temp(),
                 build_output: self.profile.build_output.clone(),
             },
@@ -213,7 +223,7 @@ impl Plan {
                 journal: journal.folder().to_owned(),
                 tombstone: journal.tombstone(),
             }),
-            hidden: [self.profile.secrets.clone(), self.folders.own()].concat(),
+            hidden: [self.profile.secrets.clone(), self.context.folders.own()].concat(),
             opened: self.profile.opened.clone(),
             devices: self.profile.devices.clone(),
             sockets: self
@@ -266,7 +276,12 @@ impl Plan {
         if let Some(port) = self.network.proxy_port {
             crate::environment::proxy::point_at(port, self.network.pass.as_ref(), &mut environment);
         }
-        if env::current_dir().is_ok_and(|here| here != self.cwd) {
+        if self
+            .context
+            .cwd
+            .as_ref()
+            .is_ok_and(|here| *here != self.cwd)
+        {
             environment.set("PWD", &self.cwd);
         }
         // An agent's own sandbox keeps the shim from its socket, and the exec gate needs none.
@@ -280,7 +295,7 @@ impl Plan {
                 .filter(|name| lends && !programs.contains(name));
             programs.extend(signers.collect::<Vec<_>>());
             let shims = shims::install(
-                &self.folders.cache,
+                &self.context.folders.cache,
                 &self.zapbox.file,
                 &programs,
                 &mut environment,

@@ -1,19 +1,21 @@
 //! What the flags and the configuration say about one session's network.
 
-use std::env;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::resolved;
 use zapbox_base::{HostRule, Shown};
 use zapbox_gate::Pass;
 use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
 use zapbox_sandbox::sockets::{self, Peers};
 
-use crate::{Error, Options, say, step};
+use crate::Error;
+use crate::Options;
+use crate::Reporter;
+use crate::step;
 
 pub struct Network {
     mode: Mode,
@@ -83,8 +85,8 @@ impl Network {
     }
 
     /// Hands the proxy's listener over to the gate.
-    pub fn setup(&mut self, folders: &Folders, peers: Option<Arc<Peers>>, known: Known) -> Setup {
-        let folders = folders.clone();
+    pub fn setup(&mut self, context: &Context, peers: Option<Arc<Peers>>, known: Known) -> Setup {
+        let context = context.clone();
         Setup {
             mode: self.mode,
             allow: self.allow.clone(),
@@ -92,9 +94,11 @@ impl Network {
             peers,
             pass: self.pass.clone(),
             known,
-            upstreams: Upstreams::from_variables(|name| env::var(name).ok()),
+            upstreams: Upstreams::from_variables(|name| {
+                Some(context.env.get(name)?.to_str()?.to_owned())
+            }),
             save: Box::new(move |host| {
-                let saved = zapbox_config::File::user(&folders)
+                let saved = zapbox_config::File::user(&context)
                     .append("network.allow", &[host.to_string()]);
                 saved.map_err(|cause| cause.to_string())
             }),
@@ -103,17 +107,17 @@ impl Network {
 }
 
 /// The real paths of the outside sockets that the user has opened. Not even `--quiet` hides a warning.
-pub fn opened_sockets(given: &[PathBuf]) -> Vec<PathBuf> {
+pub fn opened_sockets(given: &[PathBuf], report: Reporter) -> Vec<PathBuf> {
     let open = |path: &Path| {
         let (real, shown) = (resolved(path), Shown::text(path.as_os_str()));
         if !real.exists() {
-            say(format!(
+            report(&format!(
                 "the socket {shown} does not exist, so it stays closed"
             ));
             return None;
         }
         if is_container_socket(path) || is_container_socket(&real) {
-            say(format!(
+            report(&format!(
                 "warning: {shown} voids the boundary: through a container engine the session can read and change anything"
             ));
         }

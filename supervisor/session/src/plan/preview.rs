@@ -2,13 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use zapbox_base::Context;
 use zapbox_gate::network::Mode;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{self, Profile};
 
 use super::relays;
+use crate::Error;
+use crate::Options;
+use crate::Reporter;
 use crate::plan::Plan;
-use crate::{Error, Options, say, step};
+use crate::step;
 
 /// A session is given its terminal when it starts, and this stands for it.
 const SOME_PTY: &str = "/dev/ttys000";
@@ -29,10 +33,15 @@ pub struct Preview {
 }
 
 /// All that it makes is in the runtime folder, which is gone when it returns.
-pub fn preview(options: &Options, for_macos: bool) -> Result<Preview, Error> {
-    let mut plan = Plan::rehearse(options, zapbox_store::new_id())?;
+pub fn preview(
+    context: &Context,
+    options: &Options,
+    for_macos: bool,
+    report: Reporter,
+) -> Result<Preview, Error> {
+    let mut plan = Plan::new(context, options, zapbox_store::new_id(), true, report)?;
     relays::open(&mut plan).map_err(step("open the relays for git and gh"))?;
-    plan.profile.notices.iter().for_each(say);
+    plan.profile.notices.iter().for_each(|it| report(it));
     let policy = plan.policy();
     let (boundary, seatbelt) = if for_macos {
         let boundary = crate::plan::seatbelt::boundary(&plan, options, &policy);

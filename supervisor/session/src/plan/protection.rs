@@ -1,24 +1,24 @@
 //! Finds what this machine enforces, and announces what it does not.
 
-use std::env;
-
+use zapbox_base::Environment;
 use zapbox_sandbox::{Kernel, Protection};
 
-use crate::{Error, Options, say};
+use crate::Error;
+use crate::Options;
+use crate::Reporter;
 
 /// How the announcement begins.
 pub const GAPS: &str = "not enforced here";
 
-pub fn kernel() -> Result<Kernel, Error> {
-    let cap = env::var("ZAPBOX_LANDLOCK_ABI")
-        .ok()
-        .map(|cap| cap.parse().map_err(|_| Error::BadAbiCap));
+pub fn kernel(env: &Environment) -> Result<Kernel, Error> {
+    let cap = env.get("ZAPBOX_LANDLOCK_ABI").and_then(|cap| cap.to_str());
+    let cap = cap.map(|cap| cap.parse().map_err(|_| Error::BadAbiCap));
     Ok(Kernel::detect(cap.transpose()?))
 }
 
 /// Fails if the session needs a boundary and this machine has none.
-pub fn check(options: &Options) -> Result<Kernel, Error> {
-    let kernel = kernel()?;
+pub fn check(env: &Environment, options: &Options) -> Result<Kernel, Error> {
+    let kernel = kernel(env)?;
     if !options.no_sandbox && !kernel.confines() {
         return Err(zapbox_sandbox::Error::NoLandlock.into());
     }
@@ -26,7 +26,12 @@ pub fn check(options: &Options) -> Result<Kernel, Error> {
 }
 
 /// An open network is the owner's choice, and so no gap.
-pub fn announce(kernel: Kernel, options: &Options, open_network: bool) -> Result<(), Error> {
+pub fn announce(
+    kernel: Kernel,
+    options: &Options,
+    open_network: bool,
+    report: Reporter,
+) -> Result<(), Error> {
     let gaps = if options.no_sandbox {
         let unconfined = "with --no-sandbox, files, secrets and outside processes are guarded only by the agent's own sandbox and approvals";
         let exec_gate =
@@ -42,6 +47,6 @@ pub fn announce(kernel: Kernel, options: &Options, open_network: bool) -> Result
         return Err(Error::NotFull(gaps.join("; ")));
     }
     // Not even `--quiet` hides this line.
-    say(format!("{GAPS}: {}", gaps.join("; ")));
+    report(&format!("{GAPS}: {}", gaps.join("; ")));
     Ok(())
 }

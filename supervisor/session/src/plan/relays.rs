@@ -5,23 +5,23 @@ use std::{io, mem};
 
 use zapbox_gate::Relays;
 
-use crate::environment::Environment;
 use crate::environment::gh::Gh;
 use crate::environment::git_helpers;
 use crate::plan::Plan;
+use zapbox_base::Environment;
 
 /// Binds the relays, and adds them to the plan's variables, ports and sockets.
 pub fn open(plan: &mut Plan) -> io::Result<Relays> {
     let mut environment = Environment(mem::take(&mut plan.profile.env));
     let git = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     git_helpers::install(
-        &plan.folders.cache,
+        &plan.context.folders.cache,
         &plan.zapbox.file,
         git.local_addr()?,
         &mut environment,
     )?;
     let socket = plan.runtime.folder.join("gh.sock");
-    let owners_gh = Gh::find(&plan.folders.home);
+    let owners_gh = Gh::find(&plan.context.folders.home, &plan.context.env);
     if let Some(gh) = &owners_gh {
         gh.install(&plan.runtime.folder.join("gh"), &socket, &mut environment)?;
     }

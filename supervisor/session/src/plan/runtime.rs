@@ -1,10 +1,10 @@
 //! A session's runtime folder: the gate's socket, which the session cannot replace, and its TMPDIR.
 
 use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{env, io};
 
 /// A socket's whole path has about 100 bytes, and programs make sockets in TMPDIR.
 const LONGEST_BASE: usize = 50;
@@ -18,8 +18,8 @@ pub struct Runtime {
 
 impl Runtime {
     /// `boundary` is where the session will write, and so no place for this folder.
-    pub fn create(session: &str, boundary: &Path) -> io::Result<Runtime> {
-        let preferred = env::temp_dir()
+    pub fn create(session: &str, temp: &Path, boundary: &Path) -> io::Result<Runtime> {
+        let preferred = temp
             .canonicalize()
             .ok()
             .filter(|base| base.as_os_str().len() <= LONGEST_BASE && !base.starts_with(boundary));

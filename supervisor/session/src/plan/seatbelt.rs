@@ -13,8 +13,9 @@ use zapbox_profiles::Later;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
+use crate::Options;
+use crate::hosts;
 use crate::plan::Plan;
-use crate::{Options, hosts};
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
 const IN_GIT_FOLDER: [&str; 12] = [
@@ -104,7 +105,8 @@ fn named_by_git(plan: &Plan, later: &Later) -> Vec<PathBuf> {
         .chain([plan.project.join(".git")]);
     let mut configs = later.git_configs.clone();
     configs.extend(git_folders.map(|folder| folder.join("config")));
-    let (mut files, hooks) = zapbox_git::config::files_and_hooks(configs, &plan.folders.home);
+    let (mut files, hooks) =
+        zapbox_git::config::files_and_hooks(configs, &plan.context.folders.home);
     files.extend(hooks.iter().map(|folder| plan.project.join(folder)));
     files
 }

@@ -1,15 +1,15 @@
 //! The policy outside any session, for `zapbox check` and for hooks that run without a sandbox.
 
-use std::env;
 use std::ffi::OsString;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::resolved;
 use zapbox_gate::world::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
-use crate::{Error, step};
+use crate::Error;
+use crate::step;
 use zapbox_config::Config;
 
 /// Scratch space that any program expects to write, besides `TMPDIR`.
@@ -24,7 +24,7 @@ const PLACE_VARIABLES: [&str; 5] = [
     "XDG_CACHE_HOME",
 ];
 
-pub struct Offline {
+pub struct StandalonePolicy {
     pub policy: Policy,
     /// What in the project's file is not in force.
     pub notices: Vec<String>,
@@ -32,45 +32,51 @@ pub struct Offline {
     env: Vec<(OsString, OsString)>,
 }
 
-impl Offline {
+impl StandalonePolicy {
     /// The policy for commands that start in `cwd`. Creates nothing, and no folder need exist.
-    pub fn at(cwd: &Path) -> Result<Offline, Error> {
-        Offline::new(cwd, None)
+    pub fn at(context: &Context, cwd: &Path) -> Result<StandalonePolicy, Error> {
+        StandalonePolicy::new(context, cwd, None)
     }
 
     /// The policy for an agent that was started in `start` and now works in `cwd`.
-    pub fn for_agent(agent: &str, start: &Path, cwd: &Path) -> Result<Offline, Error> {
-        let offline = Offline::new(start, Some(agent))?;
-        Ok(Offline {
+    pub fn for_agent(
+        context: &Context,
+        agent: &str,
+        start: &Path,
+        cwd: &Path,
+    ) -> Result<StandalonePolicy, Error> {
+        let offline = StandalonePolicy::new(context, start, Some(agent))?;
+        Ok(StandalonePolicy {
             cwd: resolved(cwd),
             ..offline
         })
     }
 
-    fn new(cwd: &Path, agent: Option<&str>) -> Result<Offline, Error> {
-        let folders = Folders::find()?;
-        let cwd = path::absolute(folders.expand(cwd)).map_err(step("find the current folder"))?;
+    fn new(context: &Context, cwd: &Path, agent: Option<&str>) -> Result<StandalonePolicy, Error> {
+        let cwd = context
+            .absolute(cwd)
+            .map_err(step("find the current folder"))?;
         let cwd = resolved(&cwd);
-        let config = Config::load(&folders)?;
+        let config = Config::load(context)?;
         let projects_root = config.projects_root.as_deref().map(resolved);
         let project =
-            zapbox_profiles::project_around(&cwd, &folders.home, projects_root.as_deref());
-        let config = config.with_project(&folders, &project)?;
-        let mut env: Vec<_> = env::vars_os().collect();
+            zapbox_profiles::project_around(&cwd, &context.folders.home, projects_root.as_deref());
+        let config = config.with_project(context, &project)?;
+        let mut env = context.env.0.clone();
         let survey = zapbox_profiles::survey(
-            &folders.home,
-            &folders.config,
+            &context.folders.home,
+            &context.folders.config,
             agent,
             &config.agent_dirs,
             &env,
         )?;
 
         let temp =
-            Some(env::temp_dir()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
+            Some(context.temp.clone()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
         let temp = resolved(&temp.unwrap_or_else(|| SHARED_TEMP[0].into()));
         // No session may have home or a folder above it for its boundary.
         let boundary = Some(projects_root.as_ref().unwrap_or(&project));
-        let boundary = boundary.filter(|boundary| !folders.home.starts_with(boundary));
+        let boundary = boundary.filter(|boundary| !context.folders.home.starts_with(boundary));
         let shared = SHARED_TEMP.map(PathBuf::from);
         let writable = boundary
             .into_iter()
@@ -87,17 +93,17 @@ impl Offline {
                 .iter()
                 .map(|path| resolved(path))
                 .collect(),
-            own: folders.own(),
+            own: context.folders.own(),
             build_output: survey.build_output,
-            home: folders.home.clone(),
+            home: context.folders.home.clone(),
             project,
             projects_root,
             temp,
         };
 
         env.retain(|(name, _)| PLACE_VARIABLES.iter().any(|place| name == place));
-        env.push(("HOME".into(), folders.home.into()));
-        Ok(Offline {
+        env.push(("HOME".into(), context.folders.home.clone().into()));
+        Ok(StandalonePolicy {
             policy: Policy::new(places, config.rules),
             notices: config.notices,
             cwd,

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use zapbox_base::{Context, Folders};
 use zapbox_store::Store;
 
 use crate::open_store;
@@ -17,12 +18,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A `serve` that has run for this long did not fail to start.
 const STARTED_WELL: Duration = Duration::from_secs(10);
 
-pub fn keep_served(session: String) -> io::Result<()> {
+pub fn keep_running(context: Context, session: String) -> io::Result<()> {
     let watch = move || {
-        let Ok(store) = open_store() else { return };
+        let Ok(store) = open_store(&context) else {
+            return;
+        };
         let (mut starter, mut failures) = (ServeStarter::default(), 0);
         loop {
-            let is_missing = store.is_linked() && !starter.ensure(&store).unwrap_or(false);
+            let is_missing =
+                store.is_linked() && !starter.ensure(&context.folders, &store).unwrap_or(false);
             failures = if is_missing { failures + 1 } else { 0 };
             if failures == LOOKS_BEFORE_NOTICE {
                 let _ = store.tell_terminal(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");
@@ -42,7 +46,7 @@ pub struct ServeStarter {
 
 impl ServeStarter {
     /// Returns whether one was running already. Of several that start at once, one stays.
-    pub fn ensure(&mut self, store: &Store) -> io::Result<bool> {
+    pub fn ensure(&mut self, folders: &Folders, store: &Store) -> io::Result<bool> {
         let since_start = self.last_start.map_or(Duration::MAX, |time| time.elapsed());
         let is_served = store.is_served();
         if is_served && since_start >= STARTED_WELL {
@@ -50,14 +54,14 @@ impl ServeStarter {
         } else if !is_served && since_start >= self.pause {
             self.last_start = Some(Instant::now());
             self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-            spawn_serve()?;
+            spawn_serve(folders)?;
         }
         Ok(is_served)
     }
 }
 
-fn spawn_serve() -> io::Result<()> {
-    let mut serve = crate::own_command()?
+fn spawn_serve(folders: &Folders) -> io::Result<()> {
+    let mut serve = crate::own_command(folders)?
         .args(["serve", "--when-needed"])
         .current_dir("/")
         // It outlives its starter, so it takes no part in that one's job or pipes.

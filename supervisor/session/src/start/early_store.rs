@@ -2,23 +2,24 @@
 
 use std::thread::{self, JoinHandle};
 
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_store::Store;
 
-use crate::{Error, open_store};
+use crate::Error;
+use crate::open_store;
 
 pub struct EarlyStore(Option<JoinHandle<Option<Result<Store, Error>>>>);
 
 impl EarlyStore {
     /// Makes no state folder where there is none, since the plan may yet be refused.
-    pub fn begin() -> EarlyStore {
-        let open = || Folders::find().ok()?.state.exists().then(open_store);
+    pub fn begin(context: Context) -> EarlyStore {
+        let open = move || context.folders.state.exists().then(|| open_store(&context));
         EarlyStore(thread::Builder::new().spawn(open).ok())
     }
 
     /// Leaves no thread behind.
-    pub fn finish(mut self) -> Result<Store, Error> {
-        self.join().unwrap_or_else(open_store)
+    pub fn finish(mut self, context: &Context) -> Result<Store, Error> {
+        self.join().unwrap_or_else(|| open_store(context))
     }
 
     fn join(&mut self) -> Option<Result<Store, Error>> {

@@ -1,7 +1,7 @@
 //! What the ledger says of a session's start: what ran, what held it, and under which policy.
 
 use std::ffi::OsString;
-use std::fmt::Write;
+
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
@@ -91,8 +91,5 @@ fn policy_hash(plan: &Plan, options: &Options, policy: &Policy) -> String {
         "{rules:?}{network:?}{:?}",
         places.build_output.as_slice()
     ));
-    hash.finalize().iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    hex::encode(hash.finalize())
 }

@@ -9,15 +9,23 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use zapbox_base::Context;
+use zapbox_base::Environment;
 use zapbox_gate::world::Scratch;
 use zapbox_gate::{Files, Gate, Pass, Redactor, Relays, Setup};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 
-use crate::environment::Environment;
+use crate::Error;
+use crate::Options;
+use crate::Reporter;
+use crate::diagnostics;
+use crate::hosts;
 use crate::plan::Plan;
-use crate::plan::{approvals, protection, relays};
-use crate::{Error, Options, diagnostics, hosts, say, step};
+use crate::plan::approvals;
+use crate::plan::protection;
+use crate::plan::relays;
+use crate::step;
 use early_store::EarlyStore;
 use ledger_event::start_entry;
 
@@ -42,23 +50,28 @@ pub struct Started {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(options: &'a Options, id: String) -> Result<Prepared<'a>, Error> {
-        let store = EarlyStore::begin();
-        let level = diagnostics::tracing_level()?;
-        let kernel = protection::check(options)?;
-        let mut plan = Plan::make(options, id)?;
-        protection::announce(kernel, options, plan.network.is_open())?;
+    pub fn new(
+        context: &Context,
+        options: &'a Options,
+        id: String,
+        report: Reporter,
+    ) -> Result<Prepared<'a>, Error> {
+        let store = EarlyStore::begin(context.clone());
+        let level = diagnostics::tracing_level(&context.env)?;
+        let kernel = protection::check(&context.env, options)?;
+        let mut plan = Plan::new(context, options, id, false, report)?;
+        protection::announce(kernel, options, plan.network.is_open(), report)?;
         diagnostics::trace_to_file(&plan, level);
         if !kernel.listener && !plan.network.is_open() {
             plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);
         }
         let policy = plan.policy();
-        approvals::announce(&options.approve, &policy)?;
+        approvals::announce(&options.approve, &policy, report)?;
         let relays = (!options.no_sandbox)
             .then(|| relays::open(&mut plan))
             .transpose()
             .map_err(step("open the relays for git and gh"))?;
-        plan.profile.notices.iter().for_each(say);
+        plan.profile.notices.iter().for_each(|it| report(it));
         Ok(Prepared {
             plan,
             options,
@@ -87,13 +100,13 @@ impl<'a> Prepared<'a> {
         let socket = zapbox_sandbox::listen_for_peers(&plan.runtime.socket())
             .map_err(step("make the gate's socket"))?;
         // Its thread must be gone before signals are caught, and before the fork.
-        let store = self.store.finish()?;
+        let store = self.store.finish(&plan.context)?;
         let signals = Signals::catch().map_err(step("catch signals"))?;
         let brokered =
             !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
         let journal = brokered
             .then(|| {
-                zapbox_undo::Journals(plan.folders.journals()).create(
+                zapbox_undo::Journals(plan.context.folders.journals()).create(
                     &plan.id,
                     &plan.project,
                     plan.undo_cap,
@@ -152,16 +165,16 @@ impl<'a> Prepared<'a> {
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
-        let known = hosts::hosts(&plan, options, kernel);
+        let known = hosts::default_hosts(&plan, options, kernel);
         let files = journal.map(|journal| {
             if plan.ledger.hashes {
                 journal.leave_out_messages();
             }
-            let (folders, disposable) = (plan.folders.clone(), plan.disposable.clone());
+            let (context, disposable) = (plan.context.clone(), plan.disposable.clone());
             let save = Box::new(move |folder: &Path| {
                 let folder = folder.to_str().ok_or("its name is not UTF-8")?.to_owned();
                 let saved =
-                    zapbox_config::File::user(&folders).append("undo.disposable", &[folder]);
+                    zapbox_config::File::user(&context).append("undo.disposable", &[folder]);
                 saved.map_err(|cause| cause.to_string())
             });
             Files::new(
@@ -178,7 +191,7 @@ impl<'a> Prepared<'a> {
             scratch,
             store,
             redactor,
-            state: plan.folders.state.clone(),
+            state: plan.context.folders.state.clone(),
             bell,
             socket,
             probe_timeout,
@@ -196,7 +209,7 @@ impl<'a> Prepared<'a> {
             hooked,
             awaits_prompt: options.awaits_prompt,
             relays: self.relays,
-            network: plan.network.setup(&plan.folders, held.peers(), known),
+            network: plan.network.setup(&plan.context, held.peers(), known),
             files,
         })
         .map_err(step("open the gate"))?;

@@ -1,9 +1,10 @@
 //! Decides who has the user's screen and keyboard: the agent, the prompt, or another job.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
 use nix::sys::signal::Signal;
+use zapbox_base::{Clock, Context};
 use zapbox_sandbox::{Monitor, Terminal};
 use zapbox_store::{Answer, Probe};
 
@@ -15,9 +16,9 @@ use super::screen::Screen;
 use super::{Interest, layout, wait_for};
 
 /// How often to look at what nothing announces. `fg` sends no signal to a job that is running.
-const GLANCE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How often the clocks of an open prompt are read.
-const TICK: Duration = Duration::from_millis(25);
+const PROMPT_TICK: Duration = Duration::from_millis(25);
 /// An Enter this soon after an answer belongs to the answer.
 const LATE_ENTER: Duration = Duration::from_millis(600);
 /// A pty hands over no more than this at a time.
@@ -40,10 +41,12 @@ pub struct Console {
     agent_has_keyboard: bool,
     /// The agent has to draw its screen again, and the kernel will not tell it.
     owes_sigwinch: bool,
+    may_bold: bool,
+    clock: Clock,
 }
 
 impl Console {
-    pub fn new(terminal: Terminal) -> Console {
+    pub fn new(terminal: Terminal, context: &Context) -> Console {
         Console {
             screen: Screen::new(terminal.size()),
             keyboard: Keyboard::new(Instant::now()),
@@ -54,6 +57,8 @@ impl Console {
             agent_wants_keyboard: !terminal.in_pipeline(),
             agent_has_keyboard: terminal.agent_starts_in_foreground(),
             owes_sigwinch: false,
+            may_bold: context.env.wants_colour(),
+            clock: context.clock.clone(),
             relay: Relay::new(terminal),
         }
     }
@@ -71,11 +76,11 @@ impl Console {
     }
 
     /// How long the caller may sleep if nothing happens.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Option<Duration> {
         match &self.prompt {
-            Some(prompt) if prompt.is_timing() => Some(TICK),
-            Some(_) => Some(GLANCE),
-            None => (!self.foreground && !self.hung_up()).then_some(GLANCE),
+            Some(prompt) if prompt.is_timing() => Some(PROMPT_TICK),
+            Some(_) => Some(POLL_INTERVAL),
+            None => (!self.foreground && !self.hung_up()).then_some(POLL_INTERVAL),
         }
     }
 
@@ -130,7 +135,7 @@ impl Console {
         if !self.relay.to_user.is_empty() {
             prompt.still_drawing(now);
         }
-        let answer = prompt.advance(&keys, self.keyboard.is_between_keys(), now)?;
+        let answer = prompt.handle_keys(&keys, self.keyboard.is_between_keys(), now)?;
         let entered = typed.ends_with(b"\r") || typed.ends_with(b"\n");
         self.swallow_enter_until = (!entered).then_some(now + LATE_ENTER);
         Some((prompt.probe().to_owned(), answer))
@@ -249,7 +254,7 @@ impl Console {
         if self.drawn.is_empty() || self.relay.to_user.is_empty() {
             let left = probe
                 .deadline
-                .duration_since(SystemTime::now())
+                .duration_since(self.clock.now())
                 .unwrap_or_default();
             let mut rows = prompt.rows(left, others);
             if let Some(notice) = notice {
@@ -257,7 +262,7 @@ impl Console {
             }
             self.relay
                 .to_user
-                .extend(layout::paint(&self.drawn, &rows).bytes());
+                .extend(layout::paint(&self.drawn, &rows, self.may_bold).bytes());
             self.drawn = rows;
         }
     }

@@ -10,9 +10,9 @@ const ESC: u8 = 0x1b;
 const CTRL_C: u8 = 0x03;
 
 /// An ESC with nothing after it for this long was the Escape key.
-const ESCAPE_PATIENCE: Duration = Duration::from_millis(400);
+const ESCAPE_TIMEOUT: Duration = Duration::from_millis(400);
 /// Any other sequence that stays unfinished for this long was typed, such as Alt-].
-const SEQUENCE_PATIENCE: Duration = Duration::from_secs(5);
+const SEQUENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Key {
@@ -63,11 +63,11 @@ impl Keyboard {
 
     /// The keys in `bytes`. Call it with none to let time pass.
     pub fn read(&mut self, bytes: &[u8], now: Instant) -> Vec<Key> {
-        let patience = match self.state {
-            State::Escape => ESCAPE_PATIENCE,
-            _ => SEQUENCE_PATIENCE,
+        let timeout = match self.state {
+            State::Escape => ESCAPE_TIMEOUT,
+            _ => SEQUENCE_TIMEOUT,
         };
-        if now.duration_since(self.last_input) >= patience {
+        if now.duration_since(self.last_input) >= timeout {
             self.state = State::Ground;
         }
         if !bytes.is_empty() {

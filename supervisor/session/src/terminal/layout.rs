@@ -14,7 +14,7 @@ const NARROWEST: usize = 20;
 
 /// Which keys the last row offers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Offer<'a> {
+pub enum KeyHint<'a> {
     Nothing,
     Wait,
     Pages,
@@ -86,7 +86,7 @@ impl Layout {
     pub fn rows(
         &self,
         page: usize,
-        offer: Offer,
+        offer: KeyHint,
         time_left: Duration,
         others: usize,
     ) -> Vec<String> {
@@ -124,35 +124,37 @@ impl Layout {
         }
     }
 
-    fn keys(&self, offer: Offer) -> String {
+    fn keys(&self, offer: KeyHint) -> String {
         let pages = if self.pages() > 1 {
             "Space next page  b back"
         } else {
             ""
         };
         match offer {
-            Offer::Nothing => String::new(),
-            Offer::Wait => "(keys count once the keyboard is quiet)".into(),
-            Offer::Pages => pages.into(),
-            Offer::Denial => format!("{pages}  n deny  r deny with a reason"),
-            Offer::Approval if self.offers_always => {
+            KeyHint::Nothing => String::new(),
+            KeyHint::Wait => "(keys count once the keyboard is quiet)".into(),
+            KeyHint::Pages => pages.into(),
+            KeyHint::Denial => format!("{pages}  n deny  r deny with a reason"),
+            KeyHint::Approval if self.offers_always => {
                 let back = if pages.is_empty() { "" } else { "  b back" };
                 format!(
                     "y once  n deny  r deny with a reason  t 10 minutes  s session  a always{back}"
                 )
             }
-            Offer::Approval => {
+            KeyHint::Approval => {
                 let back = if pages.is_empty() { "" } else { "  b back" };
                 format!("y approve  n deny  r deny with a reason  t 10 minutes  s session{back}")
             }
-            Offer::Confirmation(Span::Session) => "Enter allows the scope for this session".into(),
-            Offer::Confirmation(Span::Always) => {
+            KeyHint::Confirmation(Span::Session) => {
+                "Enter allows the scope for this session".into()
+            }
+            KeyHint::Confirmation(Span::Always) => {
                 "Enter allows the scope always, in every later session".into()
             }
-            Offer::Confirmation(Span::For(time)) => {
+            KeyHint::Confirmation(Span::For(time)) => {
                 format!("Enter allows the scope for {} minutes", time.as_secs() / 60)
             }
-            Offer::Reason(typed) => {
+            KeyHint::Reason(typed) => {
                 let mut line = format!("Why (Enter denies): {}", printable(typed));
                 // The end is what is being typed.
                 while fitting(&line, self.width).len() < line.len() {
@@ -188,7 +190,7 @@ fn deadline(time_left: Duration) -> String {
 
 /// What turns the rows `before` into `after`; with none before, it clears the screen first.
 /// Rows that stay are left alone, so that the user can select and copy them.
-pub fn paint(before: &[String], after: &[String]) -> String {
+pub fn paint(before: &[String], after: &[String], may_bold: bool) -> String {
     let mut output = String::from(if before.is_empty() {
         "\x1b[H\x1b[2J"
     } else {
@@ -198,7 +200,7 @@ pub fn paint(before: &[String], after: &[String]) -> String {
         if before.get(index) != after.get(index) {
             let text = after.get(index).map_or("", String::as_str);
             let is_edge = index == 0 || index + 1 == after.len();
-            let bold = u8::from(is_edge && crate::out::wants_colour());
+            let bold = u8::from(is_edge && may_bold);
             output += &format!("\x1b[{};1H\x1b[2K\x1b[{bold}m{text}\x1b[m", index + 1);
         }
     }
@@ -215,9 +217,9 @@ pub fn notice(probe: &Probe) -> String {
         ..
     } = probe;
     let line = format!(
-        "zapbox: probe {id} ({rule}) waits: {action} (in {cwd}). Answer with `zapbox approve {id}` or `zapbox deny {id}`"
+        "probe {id} ({rule}) waits: {action} (in {cwd}). Answer with `zapbox approve {id}` or `zapbox deny {id}`"
     );
-    printable(&line) + "\n"
+    printable(&line)
 }
 
 /// The gate has escaped the command and the folder. This is the last line of defence, for every field.

@@ -15,13 +15,15 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
+use crate::Reporter;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal::{self, *};
+use zapbox_base::Context;
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Signals, Terminal};
 use zapbox_store::Probe;
@@ -30,24 +32,27 @@ use console::Console;
 use presence::Presence;
 
 /// How long an agent that was told to end has before it is killed.
-const GRACE: Duration = Duration::from_secs(3);
+const KILL_DELAY: Duration = Duration::from_secs(3);
 /// How often to look whether the last write has been settled.
-const SETTLING: Duration = Duration::from_millis(10);
+const SETTLE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Attends to the session until the agent exits, and returns its status. `phone_grace` is
+/// Runs the session until the agent exits, and returns its status. `phone_grace` is
 /// `None` when no chat is linked.
-pub fn attend(
+pub fn supervise(
     monitor: Monitor,
     terminal: Option<Terminal>,
     signals: Signals,
     gate: &Gate,
     phone_grace: Option<Duration>,
+    context: &Context,
+    report: Reporter,
 ) -> io::Result<u8> {
-    let mut attendant = Attendant {
+    let mut event_loop = EventLoop {
         monitor,
         gate,
         signals: signals.listen()?,
-        console: terminal.map(Console::new),
+        console: terminal.map(|terminal| Console::new(terminal, context)),
+        report,
         waiting: Vec::new(),
         announced: Vec::new(),
         notices: Vec::new(),
@@ -56,20 +61,20 @@ pub fn attend(
         exited: None,
         ending: Ending::No,
     };
-    let status = attendant.run();
+    let status = event_loop.run();
     if status.is_err() {
-        attendant.monitor.end();
+        event_loop.monitor.end();
     }
-    if let (Ok(status), Some(presence)) = (&status, &attendant.presence)
+    if let (Ok(status), Some(presence)) = (&status, &event_loop.presence)
         && !gate.stop_requested()
         && let Some(notice) = presence.end_notice(*status, Instant::now())
     {
         gate.tell_phone(&notice);
     }
-    attendant.drain();
-    attendant.notices.extend(gate.take_notices());
-    attendant.tell_notices();
-    if let Some(console) = &mut attendant.console
+    event_loop.drain();
+    event_loop.notices.extend(gate.take_notices());
+    event_loop.tell_notices();
+    if let Some(console) = &mut event_loop.console
         && !matches!(status, Ok(..128))
     {
         console.tidy_after_kill();
@@ -77,9 +82,10 @@ pub fn attend(
     status
 }
 
-struct Attendant<'a> {
+struct EventLoop<'a> {
     monitor: Monitor,
     gate: &'a Gate,
+    report: Reporter<'a>,
     signals: Caught,
     console: Option<Console>,
     waiting: Vec<Probe>,
@@ -102,7 +108,7 @@ enum Ending {
     Killed,
 }
 
-impl Attendant<'_> {
+impl EventLoop<'_> {
     fn run(&mut self) -> io::Result<u8> {
         self.read_gate();
         loop {
@@ -157,9 +163,9 @@ impl Attendant<'_> {
             .and_then(Presence::wait_is_due);
         let timeout = kill
             .into_iter()
-            .chain(self.exited.map(|_| SETTLING))
+            .chain(self.exited.map(|_| SETTLE_POLL_INTERVAL))
             .chain(quiet.map(|due| due.saturating_duration_since(Instant::now())))
-            .chain(console.and_then(Console::patience))
+            .chain(console.and_then(Console::timeout))
             .min();
         let (signals, monitor) = (self.signals.as_fd(), self.monitor.as_fd());
         wait_for(
@@ -228,8 +234,7 @@ impl Attendant<'_> {
         self.tell_notices();
         for probe in &self.waiting {
             if !self.announced.contains(&probe.id) {
-                // A closed stderr is no reason to end the session: `zapbox probes` still shows it.
-                let _ = io::stderr().write_all(layout::notice(probe).as_bytes());
+                (self.report)(&layout::notice(probe));
                 self.announced.push(probe.id.clone());
             }
         }
@@ -239,7 +244,7 @@ impl Attendant<'_> {
         for notice in self.notices.drain(..) {
             // The user's terminal may be in raw mode.
             let end = if io::stderr().is_terminal() { "\r" } else { "" };
-            crate::say(notice + end);
+            (self.report)(&(notice + end));
         }
     }
 
@@ -267,7 +272,7 @@ impl Attendant<'_> {
         if self.ending == Ending::No && self.gate.is_paused() {
             self.ending = Ending::KillAt(Instant::now());
         } else if self.ending == Ending::No {
-            self.ending = Ending::KillAt(Instant::now() + GRACE);
+            self.ending = Ending::KillAt(Instant::now() + KILL_DELAY);
             match signal {
                 SIGHUP => self.monitor.signal_group(signal),
                 _ => self.monitor.signal(signal),

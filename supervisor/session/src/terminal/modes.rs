@@ -34,14 +34,14 @@ pub struct Modes {
 
 impl Modes {
     pub fn apply(&mut self, sequence: &[u8]) {
-        let kept = || Some(String::from_utf8_lossy(sequence).into_owned());
+        let text = || Some(String::from_utf8_lossy(sequence).into_owned());
         match sequence {
             // Colours, which are most of what comes.
             [_, b'[', b'0'..=b'9', .., b'm'] => {}
             [shift @ (SHIFT_OUT | SHIFT_IN)] => self.shifted = *shift == SHIFT_OUT,
             b"\x1bc" => *self = Modes::default(),
             b"\x1b(B" => self.charset = None,
-            [_, b'(', _] => self.charset = kept(),
+            [_, b'(', _] => self.charset = text(),
             [_, b'[', b'?', list @ .., last @ (b'h' | b'l')] => {
                 numbers(list).for_each(|mode| self.switch_private(mode, *last == b'h'));
             }
@@ -54,10 +54,10 @@ impl Modes {
                     .iter()
                     .all(|&byte| byte.is_ascii_digit() || byte == b';') =>
             {
-                self.region = kept();
+                self.region = text();
             }
             b"\x1b[>m" | b"\x1b[>4m" | b"\x1b[>4;m" | b"\x1b[>4;0m" => self.other_keys = None,
-            [_, b'[', b'>', b'4', b';', _, b'm'] => self.other_keys = kept(),
+            [_, b'[', b'>', b'4', b';', _, b'm'] => self.other_keys = text(),
             [_, b'[', b'>', .., b'u'] => self.kitty_depth = self.kitty_depth.saturating_add(1),
             [_, b'[', b'=', .., b'u'] => self.kitty_depth = self.kitty_depth.max(1),
             [_, b'[', b'<', count @ .., b'u'] => {

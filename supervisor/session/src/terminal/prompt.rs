@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use zapbox_store::{Answer, Probe, Span};
 
 use super::keys::Key;
-use super::layout::{Layout, Offer};
+use super::layout::{KeyHint, Layout};
 
 /// How long the keyboard must rest before a key counts.
 const QUIET: Duration = Duration::from_millis(400);
@@ -93,7 +93,12 @@ impl Prompt {
     }
 
     /// Takes the keys of one read, or none to let time pass.
-    pub fn advance(&mut self, keys: &[Key], between_keys: bool, now: Instant) -> Option<Answer> {
+    pub fn handle_keys(
+        &mut self,
+        keys: &[Key],
+        between_keys: bool,
+        now: Instant,
+    ) -> Option<Answer> {
         for &key in keys {
             let phase = match (self.phase, key) {
                 (_, Key::Interrupt) => return self.settle(DENY, now),
@@ -158,13 +163,13 @@ impl Prompt {
         self.all_shown |= self.page + 1 == self.layout.pages();
         let reason = self.reason_text();
         let offer = match self.phase {
-            Phase::Settling => Offer::Wait,
-            Phase::Chosen(_) => Offer::Nothing,
-            Phase::Confirming(span) => Offer::Confirmation(span),
-            Phase::Typing => Offer::Reason(&reason),
-            Phase::Paging => Offer::Pages,
-            Phase::Armed if self.all_shown => Offer::Approval,
-            Phase::Armed => Offer::Denial,
+            Phase::Settling => KeyHint::Wait,
+            Phase::Chosen(_) => KeyHint::Nothing,
+            Phase::Confirming(span) => KeyHint::Confirmation(span),
+            Phase::Typing => KeyHint::Reason(&reason),
+            Phase::Paging => KeyHint::Pages,
+            Phase::Armed if self.all_shown => KeyHint::Approval,
+            Phase::Armed => KeyHint::Denial,
         };
         self.layout.rows(self.page, offer, time_left, others)
     }

@@ -4,7 +4,10 @@ use zapbox_store::{Answer, Probe, Span};
 
 use super::{emulator, mix, seeds};
 use crate::terminal::keys::Keyboard;
-use crate::terminal::layout::{Layout, Offer, notice, paint};
+use crate::terminal::layout::KeyHint;
+use crate::terminal::layout::Layout;
+use crate::terminal::layout::notice;
+use crate::terminal::layout::paint;
 use crate::terminal::prompt::Prompt;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -38,7 +41,7 @@ fn answer_to(action: &str, size: (u16, u16), typing: &[(u64, &str)]) -> Option<A
         prompt.rows(MINUTE, 0);
         now += Duration::from_millis(if read.is_empty() { 50 } else { 0 });
         let keys = keyboard.read(read.as_bytes(), now);
-        if let Some(answer) = prompt.advance(&keys, keyboard.is_between_keys(), now) {
+        if let Some(answer) = prompt.handle_keys(&keys, keyboard.is_between_keys(), now) {
             return Some(answer);
         }
     }
@@ -138,8 +141,8 @@ fn the_pages_show_the_whole_command_in_any_window() {
         let mut terminal = emulator(size);
         let (mut drawn, mut seen) = (Vec::new(), String::new());
         for page in 0..layout.pages() {
-            let rows = layout.rows(page, Offer::Approval, MINUTE, rng.usize(..3));
-            terminal.process(paint(&drawn, &rows).as_bytes());
+            let rows = layout.rows(page, KeyHint::Approval, MINUTE, rng.usize(..3));
+            terminal.process(paint(&drawn, &rows, true).as_bytes());
             let screen: Vec<_> = terminal.screen().rows(0, size.1).collect();
             let [_, _, text @ .., _, cut, keys] = &screen[..rows.len()] else {
                 panic!("{screen:?}")
@@ -170,7 +173,7 @@ fn no_field_reaches_the_terminal_as_a_control() {
             ..probe(&text)
         };
         let layout = Layout::new(&probe, (rng.u16(1..40), rng.u16(1..100)));
-        let shown = layout.rows(0, Offer::Wait, MINUTE, 0).concat() + notice(&probe).trim_end();
+        let shown = layout.rows(0, KeyHint::Wait, MINUTE, 0).concat() + &notice(&probe);
         assert!(
             shown.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
             "{shown:?}"

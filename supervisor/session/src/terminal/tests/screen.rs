@@ -3,7 +3,9 @@ use zapbox_test_support::Fuzzer;
 use super::{emulator, mix, reads, seeds};
 use crate::terminal::layout::paint;
 use crate::terminal::modes::Modes;
-use crate::terminal::scanner::{LONGEST_SEQUENCE, Piece, Scanner};
+use crate::terminal::scanner::LONGEST_SEQUENCE;
+use crate::terminal::scanner::Piece;
+use crate::terminal::scanner::Scanner;
 use crate::terminal::screen::Screen;
 
 const SIZE: (u16, u16) = (8, 30);
@@ -59,7 +61,7 @@ fn fuzz_no_output_hides_the_prompt_or_depends_on_where_reads_end() {
         screen.watch(output);
         terminal.process(output);
         terminal.process(&screen.cover());
-        terminal.process(paint(&[], &["the".into(), "prompt".into()]).as_bytes());
+        terminal.process(paint(&[], &["the".into(), "prompt".into()], true).as_bytes());
         assert_eq!(terminal.screen().contents(), "the\nprompt");
         screen.uncover();
         assert_eq!(modes_after(&[output, &screen.tidy()]), Default::default());
@@ -82,7 +84,7 @@ fn a_prompt_at_any_byte_leaves_no_trace() {
         terminal.process(before.as_bytes());
 
         terminal.process(&screen.cover());
-        terminal.process(paint(&[], &["the".into(), "prompt".into()]).as_bytes());
+        terminal.process(paint(&[], &["the".into(), "prompt".into()], true).as_bytes());
         assert_eq!(terminal.screen().contents(), "the\nprompt", "{before:?}");
         assert_eq!(
             terminal.screen().mouse_protocol_mode(),

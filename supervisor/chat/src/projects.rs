@@ -7,8 +7,8 @@ use zapbox_base::Folders;
 use zapbox_base::Shown;
 use zapbox_store::{ChatSetting, Store};
 
-use crate::Error;
 use zapbox_config::{Config, nearest};
+use zapbox_session::Error;
 
 /// How many projects a message names.
 const LISTED: usize = 30;
@@ -21,18 +21,23 @@ pub struct Choice {
 }
 
 /// The one named, else the default, the most recent, the only one, or the first alphabetically.
-pub fn choose(config: &Config, store: &Store, named: Option<&str>) -> Result<Choice, Error> {
+pub fn choose(
+    folders: &Folders,
+    config: &Config,
+    store: &Store,
+    named: Option<&str>,
+) -> Result<Choice, Error> {
     match named {
-        Some(name) => Root::of(config)?
+        Some(name) => Root::of(folders, config)?
             .find(name)
             .map(|path| Choice { path, why: None }),
-        None => unnamed(config, Some(store)),
+        None => unnamed(folders, config, Some(store)),
     }
 }
 
 /// Before the first session there is no store, and nothing for it to remember.
-pub fn unnamed(config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
-    let root = Root::of(config)?;
+pub fn unnamed(folders: &Folders, config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
+    let root = Root::of(folders, config)?;
     let because = |why, path| {
         let why = Some(why);
         Ok(Choice { path, why })
@@ -59,8 +64,8 @@ pub fn unnamed(config: &Config, store: Option<&Store>) -> Result<Choice, Error> 
 }
 
 /// The projects' names on one line, safe to show.
-pub fn names(config: &Config) -> Result<String, Error> {
-    Ok(Root::of(config)?.names())
+pub fn names(folders: &Folders, config: &Config) -> Result<String, Error> {
+    Ok(Root::of(folders, config)?.names())
 }
 
 struct Root {
@@ -69,7 +74,7 @@ struct Root {
 }
 
 impl Root {
-    fn of(config: &Config) -> Result<Root, Error> {
+    fn of(folders: &Folders, config: &Config) -> Result<Root, Error> {
         let written = config.projects_root.as_ref().ok_or_else(|| {
             let advice = "projects_root is not set, and the chat starts sessions nowhere else; \
                 on the machine, run `zapbox config set projects_root ~/projects`";
@@ -79,7 +84,7 @@ impl Root {
             let shown = Shown::text(written.as_os_str());
             Error::Project(format!("cannot use projects_root, {shown}: {cause}"))
         })?;
-        let folders = Folders::find()?;
+        let folders = folders.clone();
         Ok(Root { path, folders })
     }
 

@@ -1,20 +1,19 @@
 //! Whether an agent can be started from chat, and what would guard it. No process is started.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use zapbox_base::Folders;
 use zapbox_base::Shown;
-use zapbox_gate::network::Mode;
+use zapbox_base::{Context, NetworkMode};
 
 use zapbox_sandbox::Kernel;
 use zapbox_shim::search;
 
-use crate::{Error, protection};
 use zapbox_config::Config;
-use zapbox_config::agents::{Entry, Roster};
+use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
+use zapbox_session::Error;
+use zapbox_session::protection;
 
 #[derive(Debug)]
 pub struct Readiness {
@@ -26,18 +25,17 @@ pub struct Readiness {
 }
 
 /// Every agent whose profile has an `acp` command, by name.
-pub fn agents() -> Result<Vec<Readiness>, Error> {
-    let folders = Folders::find()?;
-    let kernel = protection::kernel()?;
-    let config = Config::load(&folders)?;
-    let open_network = config.network.mode == Mode::Open;
-    let roster = Roster::load(&folders, &config.agent_dirs)?;
-    let readiness = |entry: &Entry| Readiness {
-        problem: problem(entry, &folders, kernel),
+pub fn agents(context: &Context) -> Result<Vec<Readiness>, Error> {
+    let kernel = protection::kernel(&context.env)?;
+    let config = Config::load(context)?;
+    let open_network = config.network.mode == NetworkMode::Open;
+    let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
+    let readiness = |entry: &AgentProfile| Readiness {
+        problem: problem(entry, context, kernel),
         protection: protection(&entry.agent.name, kernel, open_network),
         agent: entry.agent.name.clone(),
     };
-    Ok(roster
+    Ok(profiles
         .entries
         .iter()
         .filter(|entry| !entry.agent.acp.is_empty())
@@ -45,8 +43,8 @@ pub fn agents() -> Result<Vec<Readiness>, Error> {
         .collect())
 }
 
-pub fn agent(name: &str) -> Result<Readiness, Error> {
-    let mut agents = agents()?;
+pub fn agent(context: &Context, name: &str) -> Result<Readiness, Error> {
+    let mut agents = agents(context)?;
     match agents.iter().position(|known| known.agent == name) {
         Some(index) => Ok(agents.swap_remove(index)),
         None => {
@@ -59,7 +57,7 @@ pub fn agent(name: &str) -> Result<Readiness, Error> {
     }
 }
 
-fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
+fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<String> {
     let agent = &entry.agent;
     let name = &agent.name;
     if !kernel.confines() {
@@ -77,13 +75,15 @@ fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
         .and_then(|it| it.acp_program_variable())
         .filter(|_| is_adapter)
     {
-        let named = env::var_os(variable).filter(|program| !program.is_empty());
+        let named = context.env.non_empty(variable);
         missing.extend(absence(
-            named.as_deref().unwrap_or(name.as_ref()),
+            context,
+            named.unwrap_or(name.as_ref()),
             agent.install.as_ref(),
         ));
     }
     missing.extend(absence(
+        context,
         program.as_ref(),
         agent.acp_install.as_ref().or(agent.install.as_ref()),
     ));
@@ -100,22 +100,22 @@ fn problem(entry: &Entry, folders: &Folders, kernel: Kernel) -> Option<String> {
         Some(advice) => advice.to_owned(),
         None => format!("In a terminal, run `{login}`."),
     };
-    matches!(Login::of(entry, folders), Ok(Login::None))
+    matches!(Login::of(entry, &context.folders), Ok(Login::None))
         .then(|| format!("{name} is not logged in. {advice}"))
 }
 
-pub fn is_installed(program: &OsStr) -> bool {
+pub fn is_installed(context: &Context, program: &OsStr) -> bool {
     if program.as_encoded_bytes().contains(&b'/') {
         Path::new(program).is_file()
     } else {
-        search::programs(program, env::var_os("PATH").as_deref())
+        search::programs(program, context.env.get("PATH"))
             .next()
             .is_some()
     }
 }
 
-fn absence(program: &OsStr, install: Option<&String>) -> Option<String> {
-    let is_there = is_installed(program);
+fn absence(context: &Context, program: &OsStr, install: Option<&String>) -> Option<String> {
+    let is_there = is_installed(context, program);
     let program = Shown::text(program);
     (!is_there).then(|| match install {
         Some(install) => format!("{program} is not installed. Run `{install}`."),

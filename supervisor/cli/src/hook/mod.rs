@@ -1,17 +1,20 @@
 //! `zapbox hook`.
 
+mod decide;
+
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::out::say;
 use clap::{Args, Subcommand};
 use zapbox_agents::hook::{Call, Silence, read_prompt};
 use zapbox_agents::install::Change;
 use zapbox_agents::{Agent, UserEnv};
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_config::Config;
-use zapbox_config::agents::Roster;
-use zapbox_session::{Error, say};
+use zapbox_config::agents::AgentProfiles;
+use zapbox_session::Error;
 
 use crate::out;
 
@@ -72,11 +75,13 @@ pub fn execute(command: Command) -> Result<u8, Error> {
         // Any output would be added to the prompt, and a failure could block it.
         Command::Turn => drop(begin_turn()),
         Command::Install(edit) => edit.make(
+            &crate::context()?,
             Change::install,
             "installed the hook in",
             "the hook is already in",
         )?,
         Command::Uninstall(edit) => edit.make(
+            &crate::context()?,
             Change::uninstall,
             "removed the hook from",
             "there is no hook in",
@@ -87,13 +92,13 @@ pub fn execute(command: Command) -> Result<u8, Error> {
 
 fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
     let answer = || -> Result<(), Box<dyn std::error::Error>> {
-        zapbox_session::hook::become_sessions_version()?;
+        decide::exec_sessions_binary()?;
         let (home, env) = (
             env::home_dir().unwrap_or_default(),
             Vec::from_iter(env::vars_os()),
         );
         let call = Call::read(agent, io::stdin().lock(), &UserEnv::new(&home, &env))?;
-        if let Some(reply) = call.reply(zapbox_session::hook::decide(&call, silence)?) {
+        if let Some(reply) = call.reply(decide::decide(&call, silence)?) {
             // Not through `out`: a reply that is lost in any way must end as a refusal.
             writeln!(io::stdout(), "{reply}")?;
         }
@@ -109,33 +114,46 @@ fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
 }
 
 fn begin_turn() -> Result<(), Box<dyn std::error::Error>> {
-    zapbox_session::hook::become_sessions_version()?;
+    decide::exec_sessions_binary()?;
     // A turn whose prompt cannot be read still gets its checkpoint.
     let prompt = read_prompt(io::stdin().lock()).unwrap_or_default();
-    Ok(zapbox_session::hook::begin_turn(&prompt)?)
+    Ok(decide::begin_turn(&prompt)?)
 }
 
 type Planner = fn(&dyn Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
 
 impl Edit {
-    fn folder(&self) -> Result<PathBuf, Error> {
-        let folders = Folders::find()?;
+    fn folder(&self, context: &Context) -> Result<PathBuf, Error> {
         // With a broken configuration the hook refuses every call, so it must still come out.
-        let config = Config::load(&folders).inspect_err(|error| say(error));
-        let roster = Roster::load(&folders, &config.unwrap_or_default().agent_dirs);
-        let moved = roster
-            .ok()
-            .and_then(|roster| Some(roster.find(self.agent.name()).ok()?.moved_dir()?.to_owned()));
-        let env = Vec::from_iter(env::vars_os());
-        Ok(moved.unwrap_or_else(|| self.agent.folder(&UserEnv::new(&folders.home, &env))))
+        let config = Config::load(context).inspect_err(|error| say(error));
+        let profiles = AgentProfiles::load(context, &config.unwrap_or_default().agent_dirs);
+        let moved = profiles.ok().and_then(|profiles| {
+            Some(
+                profiles
+                    .find(self.agent.name())
+                    .ok()?
+                    .moved_dir()?
+                    .to_owned(),
+            )
+        });
+        Ok(moved.unwrap_or_else(|| {
+            self.agent
+                .folder(&UserEnv::new(&context.folders.home, &context.env.0))
+        }))
     }
 
-    fn make(&self, plan: Planner, done: &str, needless: &str) -> Result<(), Error> {
+    fn make(
+        &self,
+        context: &Context,
+        plan: Planner,
+        done: &str,
+        needless: &str,
+    ) -> Result<(), Error> {
         let zapbox = env::current_exe().map_err(|cause| Error::Step {
             step: "find zapbox's own file",
             cause,
         })?;
-        let change = plan(self.agent, &self.folder()?, &zapbox)?;
+        let change = plan(self.agent, &self.folder(context)?, &zapbox)?;
         let file = &change.file;
         if change.before == change.after {
             say(format!("{needless} {file:?}"));

@@ -1,29 +1,30 @@
 //! Decides a tool call for an agent's hook: by the gate inside a session, by the policy alone outside.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
-use std::{env, io};
+use std::{env, fs, io};
 
-use serde_json::Value;
 use zapbox_agents::hook::{
     ANSWER_TIMEOUT, Action, Call, Decision, Event, INJECTED_VARIABLE, Silence,
 };
+use zapbox_agents::shown_input;
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_shim::GATE_VARIABLE;
 use zapbox_shim::wire::{Reply, Request};
 
-pub use crate::environment::binary::become_sessions_version;
-use crate::offline::Offline;
-use crate::{Error, step};
+use crate::Error;
+use crate::step;
+use zapbox_session::StandalonePolicy;
 
-/// How much of an edit's arguments the owner is shown after its paths.
-const SHOWN_OF_EDIT: usize = 2000;
 /// In bytes. The gate keeps far less, but must see the whole of a key to scrub it.
 const SENT_OF_PROMPT: usize = 64 << 10;
 /// After this long the prompt goes on, with or without its checkpoint.
-const TURN_PATIENCE: Duration = Duration::from_secs(30);
+const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An error is a refusal too.
 pub fn decide(call: &Call, silence: Silence) -> Result<Decision, Error> {
@@ -48,16 +49,26 @@ pub fn begin_turn(prompt: &str) -> io::Result<()> {
         return Ok(());
     };
     let start = &prompt[..prompt.floor_char_boundary(SENT_OF_PROMPT)];
-    ask(gate.as_ref(), &Request::Turn(start.into()), TURN_PATIENCE).map(drop)
+    ask(
+        gate.as_ref(),
+        &Request::Turn(start.into()),
+        CHECKPOINT_TIMEOUT,
+    )
+    .map(drop)
 }
 
 fn by_policy(call: &Call) -> Result<Decision, Error> {
-    let offline = Offline::for_agent(call.agent.name(), &call.start, &call.cwd)?;
+    let standalone = StandalonePolicy::for_agent(
+        &crate::context()?,
+        call.agent.name(),
+        &call.start,
+        &call.cwd,
+    )?;
     let mut decision = Decision::Pass;
     for action in &call.actions {
         let judgement = match action {
-            Action::Script(text) => offline.judge_script(text),
-            Action::Tool(kind) => offline.judge_tool(&ToolCall {
+            Action::Script(text) => standalone.judge_script(text),
+            Action::Tool(kind) => standalone.judge_tool(&ToolCall {
                 name: call.tool.clone(),
                 kind: kind.clone(),
                 cwd: call.cwd.clone(),
@@ -92,10 +103,10 @@ fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
 }
 
 /// Waits for the gate, and returns its reason if it refuses.
-fn ask(gate: &Path, request: &Request, patience: Duration) -> io::Result<Option<String>> {
+fn ask(gate: &Path, request: &Request, timeout: Duration) -> io::Result<Option<String>> {
     let mut gate = UnixStream::connect(gate)?;
-    gate.set_read_timeout(Some(patience))?;
-    gate.set_write_timeout(Some(patience))?;
+    gate.set_read_timeout(Some(timeout))?;
+    gate.set_write_timeout(Some(timeout))?;
     request.send(&mut gate)?;
     let mut reason = "zapbox: refused".to_owned();
     loop {
@@ -142,16 +153,19 @@ fn request(call: &Call, action: &Action) -> Request {
     }
 }
 
-/// What the owner is shown of a tool's arguments.
-pub fn shown_input(kind: &ToolKind, input: &Value) -> String {
-    let input = input.to_string();
-    let ToolKind::Edit(paths) = kind else {
-        return input;
+/// Becomes the session's own version of zapbox, with the same arguments, unless this is it or there
+/// is no session. For hooks saved by `hook install`, which name the installed file.
+pub fn exec_sessions_binary() -> io::Result<()> {
+    let Some(gate) = env::var_os(GATE_VARIABLE) else {
+        return Ok(());
     };
-    // The files come first, where no length of new text can push them out of sight.
-    let (shown, rest) = input.split_at(input.floor_char_boundary(SHOWN_OF_EDIT));
-    match rest.len() {
-        0 => format!("{paths:?} {shown}"),
-        more => format!("{paths:?} {shown} and {more} bytes more"),
+    let sessions = zapbox_session::binary_of_session(gate.as_ref());
+    let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
+    let own = env::current_exe().ok().and_then(|own| identity(&own));
+    match identity(&sessions) {
+        Some(other) if Some(other) != own => {
+            Err(Command::new(sessions).args(env::args_os().skip(1)).exec())
+        }
+        _ => Ok(()),
     }
 }
