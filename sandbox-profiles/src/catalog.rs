@@ -5,9 +5,11 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::{fs, io};
 
+use zapbox_base::paths;
+
 use crate::places::Template;
 use crate::profile::Profile;
-use crate::{Agent, Error, files};
+use crate::{Agent, Error};
 
 /// Every session gets these. Any other profile is an agent's.
 const COMMON: [&str; 2] = ["base", "toolchains"];
@@ -109,7 +111,7 @@ fn add_users(profiles: &mut BTreeMap<String, Profile>, folder: &Path) -> Result<
             .is_some_and(|end| end.eq_ignore_ascii_case("toml"));
         // Editors keep their lock files under names that start with a dot.
         if is_toml && !name.starts_with('.') {
-            let text = files::read_text(&file).map_err(Error::at("read", &file))?;
+            let text = paths::read_text(&file).map_err(Error::at("read", &file))?;
             profiles
                 .entry(name.into_owned())
                 .or_default()

@@ -7,9 +7,9 @@ use std::path::{self, Component, Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use serde::Deserialize;
+use zapbox_base::paths::{MOST_LINKS, expand_home};
 
-/// The kernel's own limits on one path.
-const MOST_LINKS: u32 = 40;
+/// The kernel's own limit on one path.
 const LONGEST_PATH: usize = 4096;
 /// Ends a circle of defaults that name each other.
 const MOST_DEFAULTS: u32 = 8;
@@ -73,7 +73,8 @@ pub struct Places<'a> {
     home: &'a Path,
     env: &'a [(OsString, OsString)],
     defaults: &'a BTreeMap<String, Template>,
-    /// Most paths share their folders, so each folder is looked at once.
+    /// A start resolves hundreds of paths that share their folders, so each folder is looked at
+    /// once. That is why `zapbox_base::paths::resolve` is not used here.
     folders: RefCell<HashMap<OsString, Found>>,
 }
 
@@ -140,10 +141,8 @@ impl<'a> Places<'a> {
 
     /// A path as a user wrote it, which may be relative or start with `~`.
     pub fn absolute(&self, path: &Path) -> PathBuf {
-        match path.strip_prefix("~") {
-            Ok(rest) => self.home.join(rest),
-            Err(_) => path::absolute(path).unwrap_or_else(|_| path.to_owned()),
-        }
+        let path = expand_home(path, self.home);
+        path::absolute(&path).unwrap_or(path)
     }
 
     /// The resolved places of those templates that exist.
@@ -184,7 +183,7 @@ impl<'a> Places<'a> {
         links
     }
 
-    fn find(&self, path: &Path, links_left: &mut u32) -> Found {
+    fn find(&self, path: &Path, links_left: &mut usize) -> Found {
         if path.as_os_str().len() > LONGEST_PATH {
             return Found {
                 path: path.to_owned(),
@@ -221,7 +220,7 @@ impl<'a> Places<'a> {
         found
     }
 
-    fn find_folder(&self, folder: &Path, links_left: &mut u32) -> Found {
+    fn find_folder(&self, folder: &Path, links_left: &mut usize) -> Found {
         if let Some(known) = self.folders.borrow().get(folder.as_os_str()) {
             return known.clone();
         }

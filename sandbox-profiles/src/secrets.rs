@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_base::secrets::mentions_credentials;
 
 use crate::catalog::Catalog;
 use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
-use crate::{Error, Request, files};
+use crate::{Error, Request};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -66,7 +67,7 @@ impl Secrets {
             .iter()
             .flat_map(|template| places.every(template))
         {
-            if files::read_text(&file).is_ok_and(|text| mentions_credentials(&text)) {
+            if paths::read_text(&file).is_ok_and(|text| mentions_credentials(&text)) {
                 secrets.hide(file, Kind::Credentials, places);
             }
         }

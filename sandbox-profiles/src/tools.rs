@@ -15,6 +15,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
 use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_setting, mentions_credentials};
 use zapbox_base::without_url_passwords;
 
@@ -22,7 +23,7 @@ use crate::cache::{Cache, Folder};
 use crate::environment::Environment;
 use crate::places::{Places, within};
 use crate::secrets::{Kind, Secrets};
-use crate::{Error, Request, files};
+use crate::{Error, Request};
 
 pub struct Tools<'a, 'r> {
     pub request: &'a Request<'r>,
@@ -47,7 +48,7 @@ impl Tools<'_, '_> {
     /// dotfiles repository, where an earlier session could have put a link.
     fn read(&self, file: &Path) -> Option<String> {
         let resolved = self.places.resolve(file);
-        let text = files::read_text(&resolved).ok()?;
+        let text = paths::read_text(&resolved).ok()?;
         let own = [self.request.config, self.request.state].map(|own| self.places.resolve(own));
         let closed =
             own.iter().any(|own| within(&resolved, own)) || within(&resolved, Path::new("/proc"));
@@ -145,7 +146,7 @@ fn once_per_change(
         .map(|file| (file.ctime(), file.ctime_nsec()));
     let stamp = PathBuf::from(format!("{:?}", changes.max()));
     if !folder.links_to(STAMP, &stamp) {
-        let _ = files::read_text(lock)
+        let _ = paths::read_text(lock)
             .and_then(|text| lend(&text))
             .and_then(|()| folder.link(STAMP, &stamp));
     }

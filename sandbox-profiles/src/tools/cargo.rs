@@ -4,9 +4,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use zapbox_base::paths;
+
 use super::{Tools, clean_toml, once_per_change};
+use crate::Error;
 use crate::cache::Cache;
-use crate::{Error, files};
 
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let Some(users) = tools
@@ -96,7 +98,7 @@ fn lend(cache: &Cache, users: &Path, crates: &Path, lock: &str) -> io::Result<()
     let registry = crates.file_name().unwrap_or_default().to_string_lossy();
     let copy = |folder: &str, name: &str| {
         let folder = format!("registry/index/{registry}{folder}");
-        match files::read(&users.join(&folder).join(name)) {
+        match paths::read_following(&users.join(&folder).join(name)) {
             Ok(bytes) => cache
                 .folder(&format!("cargo/{folder}"))?
                 .write(name, &bytes),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub fn text(file: &Path) -> String {
-    zapbox_profiles::read_text(file).unwrap_or_default()
+    zapbox_base::paths::read_text(file).unwrap_or_default()
 }
 
 pub fn mentions(file: &Path, words: &[&str]) -> bool {

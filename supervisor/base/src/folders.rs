@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use crate::paths::{expand_home, resolve};
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot tell where your home folder is; set HOME")]
 pub struct NoHome;
@@ -25,7 +27,7 @@ pub struct Folders {
 
 impl Folders {
     pub fn find() -> Result<Folders, NoHome> {
-        let home = resolved(
+        let home = resolve(
             &env::home_dir()
                 .filter(|home| home.is_absolute())
                 .ok_or(NoHome)?,
@@ -36,7 +38,7 @@ impl Folders {
                 .map(PathBuf::from)
                 .filter(|base| base.is_absolute());
             match base {
-                Some(base) => resolved(&base.join("zapbox")),
+                Some(base) => resolve(&base.join("zapbox")),
                 None => resolved_below(&home, default),
             }
         };
@@ -70,11 +72,11 @@ impl Folders {
 
     /// Reads a leading `~` as the home folder.
     pub fn expand(&self, path: &Path) -> PathBuf {
-        crate::paths::expand_home(path, &self.home)
+        expand_home(path, &self.home)
     }
 }
 
-/// [`resolved`], for plain `names` below a `folder` that is resolved already and need not be walked again.
+/// [`resolve`], for plain `names` below a `folder` that is resolved already and need not be walked again.
 fn resolved_below(folder: &Path, names: &str) -> PathBuf {
     let path = folder.join(names);
     let may_be_link = |step: &Path| match fs::read_link(step) {
@@ -90,17 +92,8 @@ fn resolved_below(folder: &Path, names: &str) -> PathBuf {
         .take_while(|step| *step != folder)
         .any(may_be_link)
     {
-        resolved(&path)
+        resolve(&path)
     } else {
         path
-    }
-}
-
-/// Resolves the deepest part of `path` that exists, and keeps the rest as it is.
-pub fn resolved(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent().zip(path.file_name())) {
-        (Ok(real), _) => real,
-        (Err(_), Some((parent, name))) => resolved(parent).join(name),
-        (Err(_), None) => path.to_owned(),
     }
 }

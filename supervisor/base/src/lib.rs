@@ -21,7 +21,7 @@ pub use build_output::BuildOutputNames;
 pub use clock::Clock;
 pub use context::Context;
 pub use environment::Environment;
-pub use folders::{Folders, NoHome, resolved};
+pub use folders::{Folders, NoHome};
 pub use host::{Host, HostError};
 pub use host_rule::HostRule;
 pub use network_mode::NetworkMode;

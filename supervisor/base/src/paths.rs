@@ -19,19 +19,32 @@ pub enum Kind {
 /// The kernel gives up after as many.
 pub const MOST_LINKS: usize = 40;
 
-/// Follows links and `..` in an absolute path. What is absent stays as written.
+/// Follows links and `..`, also a link that leads nowhere yet. What is absent stays as written.
 ///
 /// So does all below `/proc`, where `self` would mean the supervisor and not the caller.
 pub fn resolve(path: &Path) -> PathBuf {
     let mut real = PathBuf::from("/");
-    let mut ahead = path.to_owned();
+    let mut ahead = match path.is_relative() {
+        true => std::env::current_dir().unwrap_or_default().join(path),
+        false => path.to_owned(),
+    };
     for _ in 0..MOST_LINKS {
         match walk_to_link(&mut real, &ahead) {
             Some(rest) => ahead = rest,
+            None if cfg!(target_os = "macos") => return in_stored_case(&real),
             None => return real,
         }
     }
     real.join(ahead)
+}
+
+/// A Mac takes a name in any case, and Seatbelt sees the one that is stored.
+fn in_stored_case(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => real,
+        (Err(_), Some((parent, name))) => in_stored_case(parent).join(name),
+        (Err(_), None) => path.to_owned(),
+    }
 }
 
 /// `path` as it reads up to each link that is met on the way, and last as `resolve` gives it.
@@ -134,28 +147,56 @@ pub fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     if is_absent(path) {
         return Some(Vec::new());
     }
-    let mut bytes = Vec::new();
-    open(path, limit)?
-        .take(limit)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    Some(bytes)
+    read_plain(path, limit, OFlag::O_NOFOLLOW).ok()
 }
 
 /// Opens a plain file of at most `limit` bytes.
 pub fn open(path: &Path, limit: u64) -> Option<File> {
-    let fits = |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= limit;
+    open_plain(path, limit, OFlag::O_NOFOLLOW).ok()
+}
+
+/// Reads a plain file of at most 32 MiB, also through a link.
+pub fn read_following(path: &Path) -> io::Result<Vec<u8>> {
+    read_plain(path, 32 << 20, OFlag::empty())
+}
+
+/// As [`read_following`], as text without a byte order mark.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let bytes = read_following(path)?;
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .to_owned())
+}
+
+fn read_plain(path: &Path, limit: u64, flags: OFlag) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_plain(path, limit, flags)?
+        .take(limit)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn open_plain(path: &Path, limit: u64, flags: OFlag) -> io::Result<File> {
+    let check = |metadata: fs::Metadata| match metadata.is_file() {
+        false => Err(io::Error::other("it is not a regular file")),
+        true if metadata.len() > limit => Err(io::Error::other(format!(
+            "it is larger than {} MiB",
+            limit >> 20
+        ))),
+        true => Ok(()),
+    };
     // Look first, since opening a device may have effects, and again, since it may be swapped.
-    fs::symlink_metadata(path)
-        .ok()
-        .and_then(|metadata| fits(metadata).then_some(()))?;
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+    check(match flags.contains(OFlag::O_NOFOLLOW) {
+        true => fs::symlink_metadata(path)?,
+        false => fs::metadata(path)?,
+    })?;
+    let flags = flags | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
     let file = File::options()
         .read(true)
         .custom_flags(flags.bits())
-        .open(path)
-        .ok()?;
-    fits(file.metadata().ok()?).then_some(file)
+        .open(path)?;
+    check(file.metadata()?)?;
+    Ok(file)
 }
 
 /// The text of one of the owner's files of settings, which is often a link into a dotfiles folder.

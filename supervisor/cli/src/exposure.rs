@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
 use zapbox_base::WritableFolders;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_store::{Inspected, Store};
 
 use crate::Error;
@@ -62,12 +62,12 @@ impl Exposure {
             here.map(|here| zapbox_profiles::project_around(&here, &context.folders.home, None));
         doubtful.extend(project.filter(|project| project.join(".git").exists()));
         // Home is never a boundary, even with a repository of dotfiles in it.
-        doubtful.retain(|folder| !context.folders.home.starts_with(resolved(folder)));
+        doubtful.retain(|folder| !context.folders.home.starts_with(resolve(folder)));
 
         let real = |mut paths: Vec<PathBuf>| {
             paths.sort();
             paths.dedup();
-            WritableFolders::new(paths.iter().map(|path| resolved(path)).collect())
+            WritableFolders::new(paths.iter().map(|path| resolve(path)).collect())
         };
         Ok(Exposure {
             doubtful: real([doubtful, writable.clone()].concat())

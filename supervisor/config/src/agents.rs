@@ -8,7 +8,7 @@ use nix::unistd::geteuid;
 use std::ffi::OsString;
 use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_profiles::{Agent, Overrides, Survey};
 pub use zapbox_profiles::{AgentDir, Source};
 use zapbox_shim::search;
@@ -104,7 +104,7 @@ impl<'a> AgentProfiles<'a> {
                 "{name} has no variable of its own that moves its folder"
             )));
         };
-        let dir = resolved(dir);
+        let dir = resolve(dir);
         let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
         let own = [
             self.context.folders.own(),
@@ -122,9 +122,9 @@ impl<'a> AgentProfiles<'a> {
             format!("overlaps zapbox's own {own:?}")
         } else if let Some(problem) = self.intrusion(name, &dir)? {
             problem
-        } else if (config.projects_root.iter()).any(|root| overlaps(&resolved(root))) {
+        } else if (config.projects_root.iter()).any(|root| overlaps(&resolve(root))) {
             "overlaps projects_root, which every session can write".to_owned()
-        } else if let Some(folder) = on_path.find(|folder| resolved(folder).starts_with(&dir)) {
+        } else if let Some(folder) = on_path.find(|folder| resolve(folder).starts_with(&dir)) {
             format!("holds {folder:?}, which is on your PATH")
         } else if dir.as_os_str().as_encoded_bytes().contains(&b':') {
             "has a colon, which separates the paths in a variable".to_owned()
@@ -139,7 +139,7 @@ impl<'a> AgentProfiles<'a> {
     /// The part of [`AgentProfiles::check_override`] that a session's own checks cannot make, for an
     /// override that was written by hand.
     pub fn check_unshared(&self, name: &str) -> Result<(), Error> {
-        let Some(dir) = self.find(name)?.moved_dir().map(resolved) else {
+        let Some(dir) = self.find(name)?.moved_dir().map(resolve) else {
             return Ok(());
         };
         (self.intrusion(name, &dir)?).map_or(Ok(()), |problem| Err(unfit(name, &dir, &problem)))
@@ -168,7 +168,7 @@ pub fn set_dir(context: &Context, name: &str, dir: &Path) -> Result<AgentProfile
     let mut config = Config::load(context)?;
     let dir = context.absolute(dir).map_err(step("use that folder"))?;
     // Saved with its links resolved, so that changing one later does not move the boundary.
-    let dir = resolved(&dir);
+    let dir = resolve(&dir);
     let is_plain = |text: &&str| !text.split('/').any(|part| part == "..");
     let text = dir.to_str().filter(is_plain).ok_or_else(|| {
         Error::Setting(format!(

@@ -247,7 +247,7 @@ pub fn current_project(context: &Context) -> Result<PathBuf, Error> {
     let root = Config::load(context)
         .ok()
         .and_then(|user| user.projects_root);
-    let root = root.filter(|root| here.starts_with(zapbox_base::resolved(root)));
+    let root = root.filter(|root| here.starts_with(zapbox_base::paths::resolve(root)));
     Ok(zapbox_profiles::find_project(
         None,
         &here,

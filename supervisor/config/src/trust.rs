@@ -9,7 +9,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 
 use super::keys::FromProject;
 use super::{Config, File, Origin, Setting, values, view, write};
@@ -41,7 +41,7 @@ impl<'a> Trust<'a> {
         let describe = |one: &Setting| {
             let line = format!("{}: {}", one.key.name, view::toml(&one.value));
             let path = values::path(&one.value, &file).ok();
-            match path.map(|path| (resolved(&path), path)) {
+            match path.map(|path| (resolve(&path), path)) {
                 Some((real, path)) if real != path => {
                     format!("{line}, which leads to {}", Shown::text(real.as_os_str()))
                 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 use toml_edit::DocumentMut;
 use zapbox_base::Context;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 
 use super::file::{LARGEST, TOO_LARGE};
 use super::{Config, File, parse};
@@ -62,7 +62,7 @@ impl File<'_> {
         refuse_in_session(self.context)?;
         // The user's file is often a link into a dotfiles folder, and stays one.
         let target = match self.project {
-            None => resolved(&self.path),
+            None => resolve(&self.path),
             Some(_) => self.path.clone(),
         };
         if self.project.is_none() {

@@ -228,6 +228,13 @@ fn name_of(option: &str) -> &str {
     names.rsplit('|').next().unwrap_or(names)
 }
 
+/// Whether `word` is one of `words`, which are separated by white space.
+pub(crate) fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
+    words
+        .split_ascii_whitespace()
+        .any(|listed| word.as_ref() == listed)
+}
+
 /// What stands before the first `separator`, and what follows it if there is one.
 pub(crate) fn split_at(word: &OsStr, separator: u8) -> (&OsStr, Option<&OsStr>) {
     let mut parts = word

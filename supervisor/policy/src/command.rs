@@ -3,10 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::programs::git::Git;
-use crate::programs::launcher;
-use crate::touch::tidy;
-
 /// One program and its arguments, as `execve` receives them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Command {
@@ -20,32 +16,6 @@ pub struct Command {
 }
 
 impl Command {
-    /// A git subcommand that may be an alias, and the arguments with which git prints its text.
-    ///
-    /// The asker runs that git, inside the sandbox, and adds the answer to `aliases`.
-    pub fn alias_lookup(&self) -> Option<(String, Vec<OsString>)> {
-        Git::read(self)?.alias_lookup()
-    }
-
-    /// The same for each layer that sees one action, however it was spelt on the way: `rm` and
-    /// `/bin/rm`, or `git -C d up` and the `git push` that this alias starts in `d`.
-    pub fn identity(&self) -> Vec<OsString> {
-        if let Some(git) = Git::read(self) {
-            let Git {
-                repository, words, ..
-            } = git;
-            let git_dir = repository.git_dir.as_deref().map(tidy).unwrap_or_default();
-            let place = [
-                "git".into(),
-                tidy(&repository.folder).into(),
-                git_dir.into(),
-            ];
-            return place.into_iter().chain(words).collect();
-        }
-        let (program, words) = launcher::unwrap(&self.argv);
-        [&[program.into(), self.cwd.clone().into()], words].concat()
-    }
-
     /// The value of an environment variable, as `getenv` finds it.
     pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
         let found = self.env.iter().find(|(key, _)| key == name.as_ref());

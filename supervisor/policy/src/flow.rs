@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use crate::arguments::is_among;
 use crate::part::Part;
-use crate::programs::{Reading, is_among};
-use crate::rule::{self, Sign};
+use crate::programs::Reading;
+use crate::rule;
 use crate::shell::{Redirect, Step};
+use crate::sign::Sign;
 use crate::touch::{Access, Target};
 use crate::{Places, wildcard};
 
@@ -19,7 +21,7 @@ const CLIENTS: &str = "curl wget fetch aria2c lynx dig nslookup host";
 
 /// What one step's output may hold.
 #[derive(Clone, Default)]
-struct Cargo {
+struct Taint {
     download: bool,
     environment: bool,
     credential: Option<Target>,
@@ -27,8 +29,8 @@ struct Cargo {
 
 #[derive(Default)]
 pub(crate) struct Flow {
-    /// The cargo of each step so far.
-    outputs: Vec<Cargo>,
+    /// The taint of each step so far.
+    outputs: Vec<Taint>,
     /// The files that the script has saved the environment in.
     saved_environments: HashSet<PathBuf>,
 }
@@ -50,7 +52,7 @@ impl Flow {
             .from(step.fed_by.iter().chain(redirected))
             .and(self.read_from(around, places));
         let words = self.from(step.words.iter().flat_map(|word| &word.fed_by));
-        let own = Cargo {
+        let own = Taint {
             download: connects || is_client,
             environment: is(prints_environment),
             credential: None,
@@ -64,7 +66,7 @@ impl Flow {
             () if has_socket => output.clone(),
             () if connects || (is_client && is(names_its_input)) => words.and(input),
             () if is_client => words,
-            () => Cargo::default(),
+            () => Taint::default(),
         };
         let mut uploads = command
             .targets
@@ -90,18 +92,18 @@ impl Flow {
         self.outputs.push(output);
     }
 
-    fn from<'a>(&self, steps: impl Iterator<Item = &'a usize>) -> Cargo {
-        let cargoes = steps.filter_map(|step| self.outputs.get(*step)).cloned();
-        cargoes.fold(Cargo::default(), Cargo::and)
+    fn from<'a>(&self, steps: impl Iterator<Item = &'a usize>) -> Taint {
+        let taints = steps.filter_map(|step| self.outputs.get(*step)).cloned();
+        taints.fold(Taint::default(), Taint::and)
     }
 
-    fn read_from(&self, part: &Part, places: &Places) -> Cargo {
+    fn read_from(&self, part: &Part, places: &Places) -> Taint {
         let read = || {
             part.targets
                 .iter()
                 .filter(|target| target.access == Access::Read)
         };
-        Cargo {
+        Taint {
             download: false,
             environment: read().any(|file| self.is_environment(file)),
             credential: read()
@@ -116,9 +118,9 @@ impl Flow {
     }
 }
 
-impl Cargo {
-    fn and(self, other: Cargo) -> Cargo {
-        Cargo {
+impl Taint {
+    fn and(self, other: Taint) -> Taint {
+        Taint {
             download: self.download || other.download,
             environment: self.environment || other.environment,
             credential: self.credential.or(other.credential),

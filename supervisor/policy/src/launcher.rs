@@ -46,7 +46,7 @@ fn is_multicall(name: &OsStr) -> bool {
 }
 
 /// `ld.so`, `ld-linux-x86-64.so.2`, `ld-musl-aarch64.so.1`, `ld-2.31.so`; not the linker `ld`.
-pub(super) fn is_loader(program: &OsStr) -> bool {
+pub(crate) fn is_loader(program: &OsStr) -> bool {
     name_of(program)
         .to_str()
         .is_some_and(|name| name.starts_with("ld") && name.contains(".so"))

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use crate::programs::Reading;
-use crate::rule::Sign;
+use crate::sign::Sign;
 use crate::touch::{Access, MOST_PATH_BYTES, Target, Touch};
 use crate::{Kind, Places, Repository, Scope, Subject, World};
 

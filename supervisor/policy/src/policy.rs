@@ -51,7 +51,7 @@ impl Policy {
     /// The programs that get a shim.
     pub fn shimmed(&self) -> Vec<&str> {
         let named = self.user_rules().iter().filter_map(UserRule::shimmed);
-        let names = programs::KNOWN.into_iter().chain(named);
+        let names = programs::SHIMMED.into_iter().chain(named);
         let mut seen = HashSet::new();
         names.filter(|name| seen.insert(*name)).collect()
     }

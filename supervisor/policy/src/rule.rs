@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::part::Part;
-use crate::places::Place;
+use crate::place::Place;
 use crate::programs::Reading;
+use crate::sign::Sign;
 use crate::touch::{Access, Target};
 use crate::{Places, RuleInfo, Ruling, Scope, Subject, Verdict, World};
 
@@ -77,18 +78,6 @@ pub(crate) enum Pattern {
     Path { access: Vec<Access>, place: Place },
     /// Something that the policy notices by itself.
     Sign { sign: Sign },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Sign {
-    DownloadRun,
-    EnvironmentSent,
-    ForeignRegistry,
-    HiddenHost,
-    Oversized,
-    UnknownProgram,
-    Unparsable,
 }
 
 impl Rule {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::flow::Flow;
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, Reading, read_only, registry};
-use crate::rule::Sign;
 use crate::shell::{self, Redirect, Step, Unreadable, Word};
+use crate::sign::Sign;
 use crate::touch::{Access, Target, Touch};
 use crate::{Command, Finding, Judgement, Policy, Ruling, Script, Verdict, World, unknown};
 

@@ -1,6 +1,6 @@
 //! The programs that are shells.
 
-use crate::programs::is_among;
+use crate::arguments::is_among;
 
 /// Their grammar is bash's, or so near that a line which is read as bash is read rightly.
 pub(crate) const LIKE_BASH: &str = "sh ash bash dash hush ksh mksh pdksh posh rbash yash zsh";

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use zapbox_base::paths::expand_home;
+
 use crate::part::Part;
 use crate::touch::{Access, Touch};
 use crate::{Places, World, programs};
@@ -35,10 +37,7 @@ impl ToolCall {
             _ => (Access::Read, &[][..]),
         };
         // No shell stands between the model and a tool, so agents expand `~` themselves.
-        let touch = |path: &PathBuf| match path.strip_prefix("~") {
-            Ok(rest) => Touch::new(access, places.home.join(rest)),
-            Err(_) => Touch::new(access, path),
-        };
+        let touch = |path: &PathBuf| Touch::new(access, expand_home(path, &places.home));
         let touches: Vec<Touch> = paths.iter().map(touch).collect();
         let mut part = Part::touching(&touches, &self.cwd, world);
         if let ToolKind::Fetch(url) = &self.kind {

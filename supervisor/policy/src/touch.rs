@@ -2,11 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::Deserialize;
 use zapbox_base::Shown;
+use zapbox_base::paths::without_dots;
 
 use crate::glob::Glob;
 use crate::{Kind, Places, World, unknown};
@@ -156,7 +157,7 @@ impl Touch {
             resolve_entry(&path, world)
         };
         Some(Target {
-            named: unknown::spelt(tidy(&path)).into(),
+            named: unknown::spelt(without_dots(&path)).into(),
             is_vague,
             ..Target::at(self.access, &real)
         })
@@ -166,7 +167,7 @@ impl Touch {
 /// The folders that a script names need not exist yet.
 fn is_folder(path: &Path, cwd: &Path, world: &dyn World) -> bool {
     path.as_os_str().as_bytes().ends_with(b"/")
-        || cwd.starts_with(tidy(path))
+        || cwd.starts_with(without_dots(path))
         || world.kind(&world.resolve(path)) == Some(Kind::Folder)
 }
 
@@ -270,17 +271,4 @@ fn resolve_entry(path: &Path, world: &dyn World) -> PathBuf {
         }
         _ => world.resolve(path),
     }
-}
-
-/// Takes `.` and `..` out of an absolute path, as if it held no link.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            tidied.pop();
-        } else {
-            tidied.push(component);
-        }
-    }
-    tidied
 }

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::{env, fs};
 
 use zapbox_agents::acp;
-use zapbox_base::{Context, resolved};
+use zapbox_base::Context;
+use zapbox_base::paths::resolve;
 use zapbox_store::{Conversation, Wakeup};
 
 use super::asks::Asks;
@@ -36,7 +37,7 @@ pub fn launch<'a>(
     env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
     let session = voice.store.next_session_of(voice.id)?;
     let context = Context {
-        cwd: Ok(resolved(&conversation.project)),
+        cwd: Ok(resolve(&conversation.project)),
         ..context.clone()
     };
     let notices = RefCell::new(Vec::new());

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use zapbox_base::Shown;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_sandbox::{Boundary, Kernel};
 
 use crate::Error;
@@ -73,7 +73,7 @@ impl Asker {
             .map(|it| (*it, temp.path().as_ref()))
             .collect();
         let boundary = Boundary {
-            write: vec![resolved(temp.path())],
+            write: vec![resolve(temp.path())],
             hidden: self.hidden.clone(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()

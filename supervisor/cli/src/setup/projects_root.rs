@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 
 use crate::Error;
 use crate::step;
@@ -43,7 +43,7 @@ pub fn set_root(context: &Context, given: &Path) -> Result<Shown, Error> {
         survey.secrets,
     ]
     .concat();
-    let real = resolved(&root);
+    let real = resolve(&root);
     if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {
         return Err(refusal(
             "it would open secrets or zapbox's own files; choose a folder that holds only projects",

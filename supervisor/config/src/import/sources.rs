@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 
 use crate::file::read_bounded;
 
@@ -25,7 +25,7 @@ pub struct Source<'a> {
 
 impl Source<'_> {
     pub fn bytes(&self) -> Result<Vec<u8>, String> {
-        let real = resolved(&self.path);
+        let real = resolve(&self.path);
         let inside = self
             .project
             .is_some_and(|project| real.starts_with(project));
@@ -44,17 +44,17 @@ pub fn find<'a>(
 ) -> Vec<Source<'a>> {
     let users = users_files(context);
     let owner = |path: &Path| {
-        let real = resolved(path);
+        let real = resolve(path);
         let in_project = |project| {
             path.ancestors()
-                .any(|part| resolved(part).starts_with(project))
+                .any(|part| resolve(part).starts_with(project))
         };
         let mut folders_above = real
             .ancestors()
             .take_while(|up| !context.folders.home.starts_with(up));
         if project.is_some_and(in_project) && !users.iter().any(|own| own == path) {
             Owner::Project
-        } else if users.iter().any(|own| resolved(own) == real) {
+        } else if users.iter().any(|own| resolve(own) == real) {
             Owner::User
         } else if folders_above.any(|folder| folder.join(".git").exists()) {
             Owner::OtherProject
@@ -87,7 +87,7 @@ fn without_parent_steps(path: &Path, context: &Context) -> PathBuf {
     let path = context.absolute(path).unwrap_or_else(|_| path.to_owned());
     let climb = path.ancestors().find(|part| part.ends_with(".."));
     match climb.and_then(|climb| Some((climb, path.strip_prefix(climb).ok()?))) {
-        Some((climb, rest)) => resolved(climb).join(rest),
+        Some((climb, rest)) => resolve(climb).join(rest),
         None => path,
     }
 }

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
-use super::{Reading, is_among};
-use crate::arguments::{Arguments, Syntax};
+use super::Reading;
+use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, Touch};
 use crate::{Kind, World};
 use Access::{Read, Remove, Write};

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use zapbox_git::command_line::{GlobalOption, dashed, take_subcommand};
 
-use super::{git_alias, launcher};
+use super::git_alias;
 use crate::arguments::{Arguments, split_at, strip_prefix};
+use crate::launcher;
 use crate::{Command, Repository};
 
 /// Settings with these in their name can send a push somewhere else.

@@ -15,7 +15,7 @@ const BUILT_IN: &str = "add am annotate apply archive bisect blame branch bundle
     verify-commit verify-tag version worktree write-tree";
 
 pub(super) fn is_built_in(subcommand: &str) -> bool {
-    super::is_among(subcommand, BUILT_IN)
+    crate::arguments::is_among(subcommand, BUILT_IN)
 }
 
 /// The words of an alias, split as git splits them.

@@ -5,10 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
+use zapbox_base::paths::without_dots;
+
 use super::git::Git;
-use super::{Reading, files, hidden_host, is_among};
-use crate::arguments::{Arguments, Syntax};
-use crate::touch::{Access, MOST_PATH_BYTES, Touch, tidy};
+use super::{Reading, files, hidden_host};
+use crate::arguments::{Arguments, Syntax, is_among};
+use crate::touch::{Access, MOST_PATH_BYTES, Touch};
 use crate::{Command, Kind, Repository, Subject, World, unknown};
 
 const SYNTAXES: [(&str, &str); 12] = [
@@ -213,11 +215,11 @@ fn takes_everything(pathspec: &OsStr, folder: &Path) -> bool {
     let magic = [":/", ":(top)", ":(glob)", ":"]
         .iter()
         .find_map(|magic| text.strip_prefix(magic));
-    let mut path = tidy(&folder.join(magic.unwrap_or(&text)));
+    let mut path = without_dots(&folder.join(magic.unwrap_or(&text)));
     while path.ends_with("*") || path.ends_with("**") {
         path.pop();
     }
-    !text.is_empty() && !unknown::is_partial(pathspec) && tidy(folder).starts_with(path)
+    !text.is_empty() && !unknown::is_partial(pathspec) && without_dots(folder).starts_with(path)
 }
 
 /// What a shell makes of `*`.

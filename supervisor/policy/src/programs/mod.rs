@@ -5,7 +5,7 @@ mod files;
 pub(crate) mod git;
 mod git_alias;
 mod git_effects;
-pub(crate) mod launcher;
+mod identity;
 pub(crate) mod read_only;
 pub(crate) mod registry;
 mod remote;
@@ -13,17 +13,16 @@ mod web;
 
 use std::ffi::{OsStr, OsString};
 
-use zapbox_base::Shown;
-use zapbox_base::Url;
+use zapbox_base::{Shown, Url};
 
-use crate::arguments::Arguments;
-use crate::rule::Sign;
+use crate::arguments::{Arguments, is_among};
+use crate::sign::Sign;
 use crate::touch::Touch;
-use crate::{Command, World};
+use crate::{Command, World, launcher};
 use git_effects::GitEffects;
 
 /// The programs that always have a shim, and whose effects the exec gate judges.
-pub(crate) const KNOWN: [&str; 9] = [
+pub(crate) const SHIMMED: [&str; 9] = [
     "git", "rm", "mv", "dd", "curl", "wget", "ssh", "scp", "rsync",
 ];
 
@@ -52,19 +51,13 @@ impl Reading {
     }
 }
 
-pub(crate) fn is_among(word: impl AsRef<OsStr>, words: &str) -> bool {
-    words
-        .split_ascii_whitespace()
-        .any(|listed| word.as_ref() == listed)
-}
-
 pub(crate) fn is_known(name: &OsStr) -> bool {
-    KNOWN.iter().any(|known| name == *known)
+    SHIMMED.iter().any(|known| name == *known)
         || zapbox_git::command_line::dashed(name).is_some()
         || launcher::is_launcher(name)
 }
 
-/// Reads a command as the exec gate does, which knows the effects of [`KNOWN`] programs only.
+/// Reads a command as the exec gate does, which knows the effects of [`SHIMMED`] programs only.
 pub(crate) fn read(command: &Command, world: &dyn World) -> Reading {
     if let Some(git) = git::Git::read(command) {
         return git_effects::read(git, world);

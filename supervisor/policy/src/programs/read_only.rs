@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::{Reading, is_among, launcher};
-use crate::arguments::Syntax;
+use super::Reading;
+use crate::arguments::{Syntax, is_among};
+use crate::launcher;
 use crate::shell::Word;
 use crate::{Command, shells, unknown};
 

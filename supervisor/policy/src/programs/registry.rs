@@ -8,10 +8,10 @@ use std::path::Path;
 use zapbox_base::Shown;
 use zapbox_base::Url;
 
-use super::{is_among, launcher};
-use crate::arguments::{Syntax, split_at};
-use crate::rule::Sign;
+use crate::arguments::{Syntax, is_among, split_at};
+use crate::launcher;
 use crate::shells::without_version;
+use crate::sign::Sign;
 use crate::{Command, World, unknown};
 
 /// One family of installers. Lists are separated by spaces.

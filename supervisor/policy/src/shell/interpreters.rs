@@ -4,8 +4,7 @@ use std::ffi::OsString;
 
 use super::call::is_open_file;
 use super::value::Value;
-use crate::arguments::{Arguments, Syntax};
-use crate::programs::is_among;
+use crate::arguments::{Arguments, Syntax, is_among};
 use crate::shells::without_version;
 
 /// The names, their options, those that give the program as text, and those that name one.

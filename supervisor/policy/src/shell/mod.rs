@@ -1,6 +1,6 @@
 //! Reads a command line into the programs that it may run.
 //!
-//! `outline` and `quoting` lift quotes, substitutions and heredocs out of the text, and `grammar`
+//! `outline` lifts quotes, substitutions and heredocs out of the text, and
 //! has rable parse what is left into a `tree`. `walk` then goes through that tree as bash would,
 //! taking every branch, and writes down a [`Step`] for each program.
 
@@ -10,15 +10,11 @@ mod call;
 mod escapes;
 mod expand;
 mod find;
-mod grammar;
-mod heredoc;
 mod interpreters;
 mod launch;
 mod limits;
-mod nesting;
 mod outline;
 mod output;
-mod quoting;
 mod state;
 mod step;
 #[cfg(test)]

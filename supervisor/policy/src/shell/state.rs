@@ -5,10 +5,11 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use zapbox_base::paths::without_dots;
+
 use super::limits::Budget;
 use super::value::Value;
 use super::{Result, Script};
-use crate::touch::tidy;
 
 /// How many folders a script may be in at once, as far as we keep track.
 const MOST_FOLDERS: usize = 4;
@@ -153,7 +154,7 @@ impl State {
             return nowhere();
         };
         let reach = |from: Option<&Path>| {
-            let folder = tidy(&from?.join(target));
+            let folder = without_dots(&from?.join(target));
             (folder.as_os_str().len() <= LONGEST_PATH).then_some(folder)
         };
         if target.is_absolute() {

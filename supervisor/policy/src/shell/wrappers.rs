@@ -12,7 +12,7 @@
 //! | `IDLE` | Nothing is run |
 
 use super::value::Value;
-use crate::programs::launcher::is_launcher;
+use crate::launcher::is_launcher;
 
 /// What becomes of the operands.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use crate::arguments::{self, Arguments, Given};
+use crate::launcher;
+use crate::programs::Reading;
 use crate::programs::git::Git;
-use crate::programs::{Reading, launcher};
 use crate::wildcard::{self, Piece};
 use crate::{Command, RuleError, unknown};
 

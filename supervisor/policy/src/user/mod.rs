@@ -13,10 +13,9 @@ use crate::glob::Glob;
 use crate::part::Part;
 use crate::programs::Reading;
 use crate::touch::{Access, Target};
-use crate::{Places, RuleInfo, Ruling, Scope, ToolCall, ToolKind, Verdict, wildcard};
+use crate::{Places, RuleError, RuleInfo, Ruling, Scope, ToolCall, ToolKind, Verdict, wildcard};
 use command::{CommandRule, Doubt};
 pub(crate) use index::UserRules;
-pub use parse::RuleError;
 
 /// The list in `[rules]` that holds a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

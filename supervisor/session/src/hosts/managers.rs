@@ -155,7 +155,7 @@ fn cargo_downloads(folder: &Path, indexes: &[String]) -> Vec<String> {
         .flatten()
         .filter(is_named);
     copies
-        .filter_map(|copy| zapbox_profiles::read_text(&copy.path().join("config.json")).ok())
+        .filter_map(|copy| zapbox_base::paths::read_text(&copy.path().join("config.json")).ok())
         .flat_map(|text| texts([&json(&text)["dl"]]))
         .collect()
 }

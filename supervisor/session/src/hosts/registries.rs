@@ -11,7 +11,7 @@ use std::{fs, thread};
 
 use zapbox_base::HostRule;
 use zapbox_base::WritableFolders;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_base::{Clock, Environment};
 use zapbox_sandbox::{Boundary, Kernel};
 
@@ -93,7 +93,7 @@ impl Registries {
     /// On a thread of its own, because confinement is for good.
     fn ask(&self, manager: &Manager, query: &ProgramQuery) -> Option<Vec<String>> {
         let boundary = Boundary {
-            write: vec![resolved(query.temp)],
+            write: vec![resolve(query.temp)],
             hidden: self.writable.folders().to_vec(),
             devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
             ..Boundary::default()

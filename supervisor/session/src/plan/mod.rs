@@ -18,7 +18,7 @@ use std::time::Duration;
 use zapbox_agents::LaunchContext;
 use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 
 use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Request, Resolved};
@@ -80,7 +80,7 @@ impl Plan {
             .current_dir()
             .map_err(step("find the current folder"))?;
         let given = |path: &PathBuf| here.join(folders.expand(path));
-        let projects_root = config.projects_root.as_deref().map(resolved);
+        let projects_root = config.projects_root.as_deref().map(resolve);
         let project = zapbox_profiles::find_project(
             options.project.as_ref().map(given).as_deref(),
             &here,
@@ -170,11 +170,7 @@ impl Plan {
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             undo_cap: config.undo_cap,
-            disposable: config
-                .disposable
-                .iter()
-                .map(|it| zapbox_base::resolved(it))
-                .collect(),
+            disposable: config.disposable.iter().map(|it| resolve(it)).collect(),
 
             ledger: config.ledger,
             rules: config.rules,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zapbox_base::Context;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_base::{HostRule, Shown};
 use zapbox_gate::Pass;
 use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
@@ -109,7 +109,7 @@ impl Network {
 /// The real paths of the outside sockets that the user has opened. Not even `--quiet` hides a warning.
 pub fn opened_sockets(given: &[PathBuf], report: Reporter) -> Vec<PathBuf> {
     let open = |path: &Path| {
-        let (real, shown) = (resolved(path), Shown::text(path.as_os_str()));
+        let (real, shown) = (resolve(path), Shown::text(path.as_os_str()));
         if !real.exists() {
             report(&format!(
                 "the socket {shown} does not exist, so it stays closed"

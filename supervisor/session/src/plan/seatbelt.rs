@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::HostRule;
+use zapbox_base::paths::resolve;
 use zapbox_base::paths::spellings;
-use zapbox_base::resolved;
 use zapbox_gate::network::Mode;
 use zapbox_policy::{PathRule, Policy};
 use zapbox_profiles::Later;
@@ -83,7 +83,7 @@ fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
     let in_project = names.iter().copied().chain([".git/hooks", ".git/config"]);
     let linked = in_project
         .map(|name| plan.project.join(name))
-        .filter(|path| resolved(path) != *path);
+        .filter(|path| resolve(path) != *path);
     let places: BTreeSet<PathBuf> = (tables().flat_map(|table| table.places.clone()))
         .chain(linked)
         .chain(named_by_git(plan, &profile.later))

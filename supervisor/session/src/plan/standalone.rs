@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-use zapbox_base::resolved;
+use zapbox_base::paths::resolve;
 use zapbox_gate::world::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
@@ -47,7 +47,7 @@ impl StandalonePolicy {
     ) -> Result<StandalonePolicy, Error> {
         let offline = StandalonePolicy::new(context, start, Some(agent))?;
         Ok(StandalonePolicy {
-            cwd: resolved(cwd),
+            cwd: resolve(cwd),
             ..offline
         })
     }
@@ -56,9 +56,9 @@ impl StandalonePolicy {
         let cwd = context
             .absolute(cwd)
             .map_err(step("find the current folder"))?;
-        let cwd = resolved(&cwd);
+        let cwd = resolve(&cwd);
         let config = Config::load(context)?;
-        let projects_root = config.projects_root.as_deref().map(resolved);
+        let projects_root = config.projects_root.as_deref().map(resolve);
         let project =
             zapbox_profiles::project_around(&cwd, &context.folders.home, projects_root.as_deref());
         let config = config.with_project(context, &project)?;
@@ -73,7 +73,7 @@ impl StandalonePolicy {
 
         let temp =
             Some(context.temp.clone()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
-        let temp = resolved(&temp.unwrap_or_else(|| SHARED_TEMP[0].into()));
+        let temp = resolve(&temp.unwrap_or_else(|| SHARED_TEMP[0].into()));
         // No session may have home or a folder above it for its boundary.
         let boundary = Some(projects_root.as_ref().unwrap_or(&project));
         let boundary = boundary.filter(|boundary| !context.folders.home.starts_with(boundary));
@@ -85,13 +85,13 @@ impl StandalonePolicy {
             .chain(&shared)
             .chain([&temp]);
         let places = Places {
-            writable: writable.map(|path| resolved(path)).collect(),
+            writable: writable.map(|path| resolve(path)).collect(),
             secrets: survey.secrets,
             opened: config
                 .sandbox
                 .read
                 .iter()
-                .map(|path| resolved(path))
+                .map(|path| resolve(path))
                 .collect(),
             own: context.folders.own(),
             build_output: survey.build_output,

@@ -5,9 +5,9 @@ use std::thread;
 
 use rable::{ListOperator, NodeKind as Kind};
 
-use super::outline::Outline;
-use super::tree::{Link, Node, Opens, Part, Parts, Redirection};
-use super::{Result, Unreadable};
+use super::Outline;
+use crate::shell::tree::{Link, Node, Opens, Part, Parts, Redirection};
+use crate::shell::{Result, Unreadable};
 
 /// rable nests a list one level for each operator, and recurses through it. An outline with more
 /// than these is parsed on a stack that is sized for it.

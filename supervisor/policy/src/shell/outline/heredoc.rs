@@ -1,9 +1,9 @@
 //! Where a heredoc ends, and what its body holds.
 
-use super::outline::Scanner;
+use super::Scanner;
 use super::quoting::Until;
-use super::tree::{Node, Part};
-use super::{Result, Unreadable};
+use crate::shell::tree::{Node, Part};
+use crate::shell::{Result, Unreadable};
 
 pub struct Heredoc {
     delimiter: String,

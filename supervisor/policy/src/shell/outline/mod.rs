@@ -4,12 +4,18 @@
 //! heredocs back as text. So each quote, expansion and heredoc is read here, once, and stands in
 //! the outline as its number in single quotes: `echo "a b" $(date)` becomes `echo '0' '1'`.
 
-use super::heredoc::Heredoc;
+mod grammar;
+mod heredoc;
+mod nesting;
+mod quoting;
+
+use heredoc::Heredoc;
+use nesting::{Closed, Nesting};
+
 use super::limits::{Budget, OVERHEAD, check_depth};
-use super::nesting::{Closed, Nesting};
 use super::tree::{Node, Part};
 use super::value::split_name;
-use super::{Result, Unreadable, grammar};
+use super::{Result, Unreadable};
 
 /// The parser looks through a whole word for each `{` or `[` in it, so it is shown only those that
 /// it may need.

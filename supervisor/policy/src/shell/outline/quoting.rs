@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::outline::{Scanner, parse_late};
-use super::tree::{Part, Parts};
-use super::value::{HOLE, is_name_char};
-use super::{Result, Unreadable, escapes};
+use super::{Scanner, parse_late};
+use crate::shell::tree::{Part, Parts};
+use crate::shell::value::{HOLE, is_name_char};
+use crate::shell::{Result, Unreadable, escapes};
 
 /// Where text ends in which only `$`, backticks and backslashes mean something.
 #[derive(Clone, Copy, PartialEq)]
