@@ -52,7 +52,7 @@ impl Answer {
         match standalone.judge_script(command).strictest() {
             Some(ruling) => Answer {
                 verdict: ruling.verdict,
-                rule: Some(ruling.rule.clone()),
+                rule: Some(ruling.rule.to_string()),
                 reason: ruling.reason.clone(),
             },
             None => Answer {

@@ -1,41 +1,50 @@
 //! The decision that every kind of action ends in: the never tier, then allowances, then a probe.
 
 use std::path::Path;
-
-use std::time::SystemTime;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use zapbox_base::Shown;
-use zapbox_policy::{Ruling, Scope, Verdict};
+use zapbox_policy::{Policy, RuleId, Ruling, Verdict};
 use zapbox_store::{Answer, Outcome, Probe, Span, ledger};
 
-use crate::desk::Unasked;
-use crate::record::{Ask, Deed, Note};
-use crate::{Asker, Gate, allowances, lock, record, words, world};
+use crate::ledger::{Ask, PendingEntry};
+use crate::probe_queue::{LOOK_EVERY, Unasked};
+use crate::{Asker, GateHandle, Grants, RawAction, Redactor, lock, messages};
 
-pub(crate) const POSTURE: &str = "posture:probe";
+/// The probe that resumes a paused session lasts as long as a probe can.
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// That probe does not follow a no to the phone at once.
+const REMIND_AFTER: Duration = Duration::from_secs(15 * 60);
+const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 /// An action and the rules that speak about it.
-pub(crate) struct Question<'a> {
+pub struct Question<'a> {
     pub rulings: Vec<Ruling>,
-    pub action: Shown,
-    pub deed: Deed,
+    /// What the owner reads.
+    pub shown: Shown,
+    /// What the ledger keeps.
+    pub action: RawAction,
     /// Whether the ledger keeps it even if no rule speaks about it.
     pub is_recorded: bool,
     pub cwd: &'a Path,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Decision {
+pub enum Decision {
     /// No rule objects, or allowances cover those that do.
     Allowed,
-    /// The owner said yes to this very action.
-    Approved,
+    /// The owner said yes to this very action. With `always`, the guard saves that for later sessions.
+    Approved {
+        always: bool,
+    },
     Refused,
 }
 
-impl Gate {
+impl GateHandle {
     /// A refusal has been explained to the asker by the time this returns.
-    pub(crate) fn decide(&self, question: &Question, asker: &dyn Asker) -> Decision {
+    pub fn decide(&self, question: &Question, asker: &dyn Asker) -> Decision {
         self.try_to_allow(question, asker)
             .unwrap_or_else(|refusal| {
                 self.note_refusal();
@@ -44,135 +53,259 @@ impl Gate {
             })
     }
 
-    /// As [`Gate::decide`], but the caller explains a refusal.
-    pub(crate) fn try_to_allow(
-        &self,
-        question: &Question,
-        asker: &dyn Asker,
-    ) -> Result<Decision, String> {
+    /// As [`GateHandle::decide`], but the caller explains a refusal.
+    pub fn try_to_allow(&self, question: &Question, asker: &dyn Asker) -> Result<Decision, String> {
+        let (settings, probes) = (&self.0.settings, &self.0.probes);
         let enforced = || question.rulings.iter().filter(|ruling| !ruling.observe);
         let deny = |ruling: &Ruling, reason: &str| {
-            self.record_denial(question.deed.clone(), question.cwd, &ruling.rule, reason);
+            self.record_denial(question.action.clone(), question.cwd, &ruling.rule, reason);
         };
         if let Some(never) = enforced().find(|ruling| ruling.verdict == Verdict::Deny) {
             deny(never, "no approval can allow it");
-
-            return Err(words::never(never));
+            return Err(messages::never(never));
         }
-        let open =
-            || -> Vec<&Ruling> { enforced().filter(|ruling| self.must_ask(ruling)).collect() };
-        let asks = open();
-        let [first, others @ ..] = &asks[..] else {
+        let open = || Vec::from_iter(enforced().filter(|ruling| self.must_ask(ruling)));
+        let [first, others @ ..] = &open()[..] else {
             return self.let_through(question).map(|()| Decision::Allowed);
         };
-        let Some(timeout) = self.0.probe_timeout else {
+        let Some(timeout) = settings.probe_timeout else {
             deny(first, ledger::UNANSWERABLE);
-            return Err(words::nobody_to_ask(first));
+            return Err(messages::nobody_to_ask(first));
         };
         // A client gives up on its connection sooner than any grace ends.
-        let grace = self.0.grace.filter(|_| first.scope.destination.is_none());
-        let reason = words::reasons(first, others);
-        let stake = (first.subject.as_ref()).and_then(|subject| world::stake(subject, &reason));
-        let probe = Probe {
-            id: zapbox_store::new_id(),
-            session: self.0.desk.session.clone(),
-            rule: first.rule.clone(),
-            reason,
-            action: question.action.to_string(),
-            cwd: Shown::text(question.cwd.as_os_str()).to_string(),
-            allowance: allowances::describe(first),
-            stake,
-            send_at: SystemTime::now() + grace.unwrap_or_default(),
-            deadline: SystemTime::now() + timeout,
-        };
-        let id = probe.id.clone();
+        let grace = settings.grace.filter(|_| first.scope.destination.is_none());
+        let (mut probe, ask) = self.probe(question, first, grace.unwrap_or_default(), timeout);
+        probe.reason = messages::reasons(first, others);
+        probe.stake = (first.subject.as_ref()).and_then(|it| (settings.stake)(it, &probe.reason));
         let label = format!("{} (probe {})", probe.rule, probe.id);
-        let ask = Ask {
-            deed: &question.deed,
-            cwd: question.cwd,
-            allowance: record::quieted_by(first),
-        };
-        let outcome = self.0.desk.ask(probe, &ask, asker, &|| open().is_empty());
-        tracing::info!("{label}: {}", words::ending(&outcome));
-        if let Err(cause) = &outcome {
-            deny(first, &cause.to_string());
-        }
-        if let (Ok(Outcome::Answered(Answer::Approve | Answer::Allow(_))), Some(files)) =
-            (&outcome, &self.0.files)
-            && let (_, Err(cause)) = files.journal().checkpoint(&format!("before {label}"))
-        {
-            asker.tell(&format!(
-                "zapbox: the checkpoint before this action is not whole: {cause}"
-            ));
-        }
+        let outcome = probes.ask(&probe, &ask, asker, &|| open().is_empty());
+        let ending = messages::ending(outcome.as_ref().ok());
+        tracing::info!("{label}: {ending}");
         match outcome {
-            Ok(Outcome::Answered(Answer::Approve)) => Ok(Decision::Approved),
-            Ok(Outcome::Answered(Answer::Allow(span))) => {
-                lock(&self.0.allowances).add(first, span, &id);
-                self.0.desk.wake();
-                if let (Span::Always, Some(destination)) = (span, &first.scope.destination) {
-                    self.save_host(destination);
-                } else if span == Span::Always && first.scope.is_build_folder {
-                    self.save_disposable(&first.scope.place);
+            Ok(Outcome::Answered(answer @ (Answer::Approve | Answer::Allow(_)))) => {
+                if let Err(cause) = (settings.checkpoint)(&format!("before {label}")) {
+                    asker.tell(&format!(
+                        "zapbox: the checkpoint before this action is not whole: {cause}"
+                    ));
                 }
-                Ok(Decision::Approved)
+                self.accept(&answer, first, &probe);
+                let always = answer == Answer::Allow(Span::Always);
+                Ok(Decision::Approved { always })
             }
             Ok(Outcome::Covered) => Ok(Decision::Allowed),
-            Ok(outcome) => Err(words::not_approved(first, &outcome)),
-            Err(Unasked::Ending) => Err(words::not_approved(first, &Outcome::Withdrawn)),
-            Err(cause) => Err(words::unasked(first, &cause)),
+            Ok(outcome) => Err(messages::not_approved(first, &outcome)),
+            Err(cause) => {
+                deny(first, &cause.to_string());
+                Err(match cause {
+                    Unasked::Ending => messages::not_approved(first, &Outcome::Withdrawn),
+                    _ => messages::refusal(first, &format!("It is denied because {cause}")),
+                })
+            }
         }
     }
 
-    /// Records an action that needs no probe, with the allowance or the watching rule that it met.
-    pub(crate) fn let_through(&self, question: &Question) -> Result<(), String> {
-        let allowed = |ruling: &Ruling| lock(&self.0.allowances).covering(ruling);
-        let rulings = || question.rulings.iter();
-        let watching = || rulings().find(|ruling| ruling.observe);
-        let cause = rulings()
+    /// Returns only once the session may go on. If the owner has to be asked, `pause` is called
+    /// first. It takes no checkpoint, which would copy files onto a disk that may be full.
+    pub fn pause_until_approved(
+        &self,
+        question: &Question,
+        pause: impl FnOnce(),
+        paused: &dyn Asker,
+    ) {
+        let Some(ruling) = question.rulings.iter().find(|it| self.must_ask(it)) else {
+            return drop(self.let_through(question));
+        };
+        self.0.is_paused.store(true, SeqCst);
+        pause();
+        self.await_yes(question, ruling, paused);
+        self.0.is_paused.store(false, SeqCst);
+    }
+
+    fn await_yes(&self, question: &Question, ruling: &Ruling, paused: &dyn Asker) {
+        let (settings, probes) = (&self.0.settings, &self.0.probes);
+        if let Some(timeout) = settings.probe_timeout {
+            let grace = settings.grace.unwrap_or_default();
+            let (probe, ask) = self.probe(question, ruling, grace, timeout);
+            if let Ok(Outcome::Answered(answer)) = probes.ask(&probe, &ask, paused, &|| false)
+                && self.accept(&answer, ruling, &probe)
+            {
+                return;
+            }
+        }
+        // From here on a probe waits in the store alone, and takes no terminal's screen.
+        let mut told = None;
+        loop {
+            let (probe, ask) = self.probe(question, ruling, REMIND_AFTER, YEAR);
+            let added = probes.add_to_store_only(&probe, &ask);
+            let was_added = told.replace(added.is_ok());
+            if !probes.is_stopping() && (added.is_ok() || was_added != Some(false)) {
+                let resume = match &added {
+                    Ok(()) => format!("`zapbox approve {}` resumes it", probe.id),
+                    Err(cause) => format!("It cannot be resumed yet, because {cause}"),
+                };
+                let (action, id) = (self.redactor().text(&probe.action), &probes.session);
+                probes.notify(format!(
+                    "the session stays paused ({}): it is about to {action}. \
+                     `zapbox stop {id}` ends it. {resume}",
+                    probe.rule
+                ));
+            }
+            match added.map(|()| probes.wait(&probe, paused, &|| false)) {
+                Ok(Ok(Outcome::Answered(Answer::Deny { .. }))) => continue,
+                Ok(Ok(Outcome::Answered(answer)))
+                    if self.accept(&answer, ruling, &probe) && !probes.is_stopping() =>
+                {
+                    return;
+                }
+                _ => {}
+            }
+            let began = Instant::now();
+            while paused.is_waiting() && began.elapsed() < RETRY_AFTER {
+                thread::sleep(LOOK_EVERY);
+            }
+        }
+    }
+
+    fn probe<'a>(
+        &self,
+        question: &'a Question,
+        ruling: &Ruling,
+        to_phone: Duration,
+        timeout: Duration,
+    ) -> (Probe, Ask<'a>) {
+        let now = self.0.settings.clock.now();
+        let probe = Probe {
+            id: zapbox_store::new_id(),
+            session: self.0.probes.session.clone(),
+            rule: ruling.rule.to_string(),
+            reason: ruling.reason.clone(),
+            action: question.shown.to_string(),
+            cwd: Shown::text(question.cwd.as_os_str()).to_string(),
+            allowance: messages::allowance(ruling),
+            stake: None,
+            send_at: now + to_phone,
+            deadline: now + timeout,
+        };
+        let ask = Ask {
+            action: &question.action,
+            cwd: question.cwd,
+            allowance: messages::quieted_by(ruling),
+        };
+        (probe, ask)
+    }
+
+    /// Returns whether the answer is a yes, having kept the allowance that it may give.
+    fn accept(&self, answer: &Answer, ruling: &Ruling, probe: &Probe) -> bool {
+        if let Answer::Allow(span) = answer {
+            self.0.grants.add_allowance(ruling, *span, &probe.id);
+            self.0.probes.wake();
+        }
+        matches!(answer, Answer::Approve | Answer::Allow(_))
+    }
+
+    pub fn must_ask(&self, ruling: &Ruling) -> bool {
+        let in_force = ruling.rule != RuleId::POSTURE || self.asks_all();
+        ruling.verdict == Verdict::Ask && in_force && self.0.grants.allowance_for(ruling).is_none()
+    }
+
+    /// Records an action that needs no probe, if it met an allowance or a watching rule.
+    fn let_through(&self, question: &Question) -> Result<(), String> {
+        let (rulings, action) = (&question.rulings, question.action.clone());
+        match self.why_allowed(rulings) {
+            None if !question.is_recorded => Ok(()),
+            cause => self.record(action, question.cwd, cause),
+        }
+    }
+
+    /// Records an action that needs no probe, with the allowance that covers one of `rulings`, if
+    /// one does. The error is the refusal to tell: nothing is allowed that cannot be recorded.
+    pub fn record_allowed(
+        &self,
+        action: RawAction,
+        cwd: &Path,
+        rulings: &[Ruling],
+    ) -> Result<(), String> {
+        self.record(action, cwd, self.why_allowed(rulings))
+    }
+
+    /// Records an action that no rule objects to. It must not run if this returns false.
+    pub fn record_routine(&self, action: RawAction, cwd: &Path, asker: &dyn Asker) -> bool {
+        let recorded = self.record(action, cwd, None);
+        recorded.inspect_err(|refusal| asker.tell(refusal)).is_ok()
+    }
+
+    fn why_allowed(&self, rulings: &[Ruling]) -> Option<(RuleId, String)> {
+        let allowed = |it: &Ruling| Some((it.rule.clone(), self.0.grants.allowance_for(it)?));
+        let watching = rulings.iter().find(|ruling| ruling.observe);
+        (rulings.iter())
             .filter(|ruling| ruling.verdict == Verdict::Ask && !ruling.observe)
-            .find_map(|ruling| Some((ruling, allowed(ruling)?)))
-            .or_else(|| Some((watching()?, ledger::ONLY_OBSERVED.to_owned())));
-        let note = || Note::new(question.deed.clone(), question.cwd, ledger::Verdict::Allow);
-        match cause {
-            Some((ruling, reason)) => self.record_allowed(note().because(&ruling.rule, &reason)),
-            None if question.is_recorded => self.record_allowed(note()),
-            None => Ok(()),
-        }
+            .find_map(allowed)
+            .or(watching.map(|it| (it.rule.clone(), ledger::ONLY_OBSERVED.to_owned())))
     }
 
-    pub(crate) fn must_ask(&self, ruling: &Ruling) -> bool {
-        let in_force = ruling.rule != POSTURE || self.0.desk.asks_all();
-        ruling.verdict == Verdict::Ask && in_force && !lock(&self.0.allowances).cover(ruling)
+    fn record(
+        &self,
+        action: RawAction,
+        cwd: &Path,
+        cause: Option<(RuleId, String)>,
+    ) -> Result<(), String> {
+        let now = self.0.settings.clock.now();
+        let entry = PendingEntry::new(now, action, cwd, ledger::Verdict::Allow, cause);
+        self.0.probes.recorder.add(entry).map_err(|entry| {
+            let reason = "the ledger cannot be written";
+            self.record_denial(entry.action, cwd, &RuleId::LEDGER_UNWRITABLE, reason);
+            self.note_refusal();
+            messages::UNRECORDED.to_owned()
+        })
+    }
+
+    /// Records a refusal that no probe settled.
+    pub fn record_denial(&self, action: RawAction, cwd: &Path, rule: &RuleId, reason: &str) {
+        let (now, cause) = (self.0.settings.clock.now(), (rule.clone(), reason.into()));
+        let entry = PendingEntry::new(now, action, cwd, ledger::Verdict::Deny, Some(cause));
+        self.0.probes.recorder.add_denial(entry);
     }
 
     /// Records the rules that only watch. They never block, not even when the record fails.
-    pub(crate) fn observe(&self, question: &Question) {
+    pub fn observe(&self, question: &Question) {
+        let probes = &self.0.probes;
         for ruling in question.rulings.iter().filter(|ruling| ruling.observe) {
-            let _ = lock(&self.0.desk.store).observe(&self.0.desk.session, &ruling.rule);
+            let _ = lock(&probes.store).observe(&probes.session, ruling.rule.as_str());
         }
     }
 
-    /// A question that comes from the session's settings, not from a rule about the action.
-    pub(crate) fn ask_because(&self, rule: &str, reason: &str) -> Ruling {
-        let scope = Scope {
-            place: self.0.scratch.project.clone(),
-            ..Scope::default()
-        };
-        Ruling {
-            verdict: Verdict::Ask,
-            rule: rule.to_owned(),
-            reason: reason.to_owned(),
-            observe: false,
-            subject: None,
-            scope,
-        }
+    /// Counts for `--fail-on-deny`.
+    pub fn note_refusal(&self) {
+        self.0.refused_any.store(true, SeqCst);
     }
 
-    pub(crate) fn posture(&self) -> Ruling {
-        self.ask_because(
-            POSTURE,
-            "This session asks about every command and tool call (--probe yes).",
-        )
+    /// Tells the owner something that needs no answer.
+    pub fn notify(&self, notice: String) {
+        self.0.probes.notify(notice);
+    }
+
+    /// Whether the posture is `--probe yes`.
+    pub fn asks_all(&self) -> bool {
+        self.0.probes.asks_all()
+    }
+
+    pub fn is_starting_up(&self) -> bool {
+        self.0.is_starting_up.load(SeqCst)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.0.settings.policy
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.policy().places().project
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.0.grants
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.0.probes.recorder.redactor
     }
 }

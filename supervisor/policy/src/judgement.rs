@@ -1,7 +1,9 @@
 //! What the policy has to say about an action.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use crate::RuleId;
 
 /// Mildest first, so that `max` picks the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +17,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ruling {
     pub verdict: Verdict,
-    pub rule: String,
+    pub rule: RuleId,
     /// One line that is safe to show.
     pub reason: String,
     /// Record it, and never block.
@@ -23,6 +25,23 @@ pub struct Ruling {
     pub scope: Scope,
     /// What the action would change, for the rules that know.
     pub subject: Option<crate::Subject>,
+}
+
+impl Ruling {
+    /// A question about something in `place`.
+    pub fn ask(rule: RuleId, reason: String, place: &Path) -> Ruling {
+        Ruling {
+            verdict: Verdict::Ask,
+            rule,
+            reason,
+            observe: false,
+            subject: None,
+            scope: Scope {
+                place: place.to_owned(),
+                ..Scope::default()
+            },
+        }
+    }
 }
 
 /// What an allowance for a ruling would cover.

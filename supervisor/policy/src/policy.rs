@@ -11,8 +11,8 @@ use crate::rule::{BUILT_IN, Effect, Rule};
 use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
-    Command, Finding, Judgement, PathRule, Places, RuleInfo, Ruling, ToolCall, ToolKind, UserRule,
-    Verdict, World,
+    Command, Finding, Judgement, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall, ToolKind,
+    UserRule, Verdict, World,
 };
 
 /// The rules, applied to one session's places.
@@ -143,21 +143,10 @@ impl Policy {
     }
 
     /// The ruling of a rule that a broker notices. `what` is already safe to show.
-    pub fn effect(&self, id: &str, what: &str, place: &Path) -> Ruling {
-        let effect = BUILT_IN.effect.iter().find(|effect| effect.id == id);
-        Ruling {
-            verdict: Verdict::Ask,
-            rule: id.to_owned(),
-            reason: effect.map_or(what.to_owned(), |effect| {
-                effect.reason.replace("{what}", what)
-            }),
-            observe: false,
-            subject: None,
-            scope: crate::Scope {
-                place: place.to_owned(),
-                ..Default::default()
-            },
-        }
+    pub fn effect(&self, id: RuleId, what: &str, place: &Path) -> Ruling {
+        let effect = BUILT_IN.effect.iter().find(|it| it.id == id.as_str());
+        let reason = effect.map_or(what.to_owned(), |it| it.reason.replace("{what}", what));
+        Ruling::ask(id, reason, place)
     }
 
     /// The built-in rules, and the user's rules that guard paths. Without a world, nothing is scratch.

@@ -145,7 +145,7 @@ impl Rule {
     fn ruling(&self, reason: String, scope: Scope) -> Ruling {
         Ruling {
             verdict: self.tier.verdict(),
-            rule: self.id.clone(),
+            rule: self.id.clone().into(),
             subject: None,
             reason,
             observe: false,

@@ -28,14 +28,14 @@ pub use plan::approvals::check_approvals;
 pub use plan::protection::GAPS;
 pub use plan::{preview, protection, standalone::StandalonePolicy};
 pub use run::run;
-pub use start::Prepared;
+pub use start::{Guards, Prepared};
 pub use terminal::layout::fitting;
 pub use terminal::{Interest, wait_for};
 
 pub use end::stop::stop;
 pub use run::serve::ServeStarter;
 use zapbox_base::Context;
-pub use zapbox_gate::network::prepare_tls;
+pub use zapbox_guards::network::prepare_tls;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -95,8 +95,7 @@ pub enum Error {
     Sandbox(#[from] zapbox_sandbox::Error),
     #[error(transparent)]
     Journal(#[from] zapbox_undo::Error),
-    #[error(transparent)]
-    Unrecorded(#[from] zapbox_gate::Unrecorded),
+
     #[error(transparent)]
     Store(#[from] zapbox_store::Error),
 }

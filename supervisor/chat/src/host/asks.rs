@@ -9,7 +9,7 @@ use std::thread;
 
 use serde_json::Value;
 use zapbox_agents::acp::Choices;
-use zapbox_gate::{Gate, Permission};
+use zapbox_guards::{CommandGuard, Permission};
 
 use super::link::Link;
 
@@ -40,15 +40,15 @@ impl Asks {
     /// `Err` is why the request was refused without a look at it.
     pub fn put(
         &mut self,
-        gate: &Gate,
+        guard: &Arc<CommandGuard>,
         permission: Permission,
         choices: Choices,
         link: &mut Link,
     ) -> Result<(), &'static str> {
         let decision = Decision::default();
-        let (gate, wake, slot) = (gate.clone(), self.wake.clone(), Arc::downgrade(&decision));
+        let (guard, wake, slot) = (guard.clone(), self.wake.clone(), Arc::downgrade(&decision));
         let ask = move || {
-            let outcome = gate.permits(&permission, &|| slot.strong_count() > 0);
+            let outcome = guard.permits(&permission, &|| slot.strong_count() > 0);
             if let Some(slot) = slot.upgrade() {
                 let _ = slot.set(outcome);
                 // A full socket is readable already.

@@ -130,7 +130,7 @@ impl Host<'_> {
     /// The processes go first, so that a finished order means that nothing runs any more.
     pub fn close(mut self, end: End) -> Result<(), Error> {
         let status = self.end_agent();
-        let closed = self.gate.close(status);
+        let closed = self.guards.close(&self.gate, status);
         // Whatever ended the session, a closed conversation has no next one to leave orders to.
         let end = if self.voice.conversation()?.is_open {
             end

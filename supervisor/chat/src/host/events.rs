@@ -33,6 +33,7 @@ pub struct Host<'a> {
     pub monitor: Monitor,
     pub plan: Plan,
     pub gate: Gate,
+    pub guards: zapbox_session::Guards,
     pub signals: Caught,
     pub bell: &'a Wakeup,
     pub voice: &'a Voice<'a>,
@@ -233,8 +234,10 @@ impl Host<'_> {
             &self.calls.merge(fields, size).0,
             &self.plan.project,
         );
-        (self.asks.put(&self.gate, asked, choices, &mut self.link))
-            .or_else(|problem| self.tell_refusal(problem))
+        (self
+            .asks
+            .put(&self.guards.commands, asked, choices, &mut self.link))
+        .or_else(|problem| self.tell_refusal(problem))
     }
 
     fn tell_refusal(&mut self, reason: &str) -> Result<(), End> {

@@ -80,6 +80,7 @@ pub fn launch<'a>(
         transcript: Transcript::new(&started.plan.project),
         monitor: started.monitor,
         gate: started.gate,
+        guards: started.guards,
         plan: started.plan,
         voice,
         bell,

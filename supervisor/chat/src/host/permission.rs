@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use zapbox_agents::shown_input;
 use zapbox_agents::{UserEnv, acp};
-use zapbox_gate::{Permission, Stage};
+use zapbox_guards::{Permission, Stage};
 use zapbox_policy::Script;
 
 pub fn permission(agent: &str, tool_call: &Value, cwd: &Path) -> Permission {

@@ -132,7 +132,8 @@ impl Host<'_> {
     /// Gives `/diff` and `/undo` a moment to go back to.
     fn mark_turn(&self, prompt: &str) -> Result<(), Error> {
         let mut mark = None;
-        if let Some((checkpoint, kept)) = self.gate.begin_turn(prompt) {
+        if let Some(files) = &self.guards.files {
+            let (checkpoint, kept) = files.begin_turn(prompt);
             if let Err(cause) = kept {
                 (self.voice).note(&format!(
                     "/undo may not take back all of this turn: {cause}"

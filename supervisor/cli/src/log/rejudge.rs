@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use zapbox_base::Context;
-use zapbox_policy::{Judgement, Ruling};
+use zapbox_policy::{Judgement, RuleId, Ruling};
 use zapbox_store::ledger::ONLY_OBSERVED;
 use zapbox_store::{Action, Event, Kind, Numbered, Verdict};
 
@@ -149,7 +149,7 @@ fn compare<'a>(
     if let Some(ruling) = newcomer
         && verdict_of(ruling) > was
     {
-        return Some((was, verdict_of(ruling), &ruling.rule));
+        return Some((was, verdict_of(ruling), ruling.rule.as_str()));
     }
     let now = today.strictest().map_or(Verdict::Allow, verdict_of);
     let gone = old_rule.filter(|rule| !present.enforced.contains(*rule))?;
@@ -196,9 +196,10 @@ impl Past {
     fn had(&self, ruling: &Ruling, present: &Present) -> bool {
         // Scratch spares the rules that have a subject, and flags of `run` open these two.
         let bends = ruling.subject.is_some()
-            || matches!(&*ruling.rule, "never:outside-write" | "never:secret");
-        self.enforced.contains(&ruling.rule)
-            || (present.built_in.contains(&ruling.rule) && (self.is_this_version || bends))
+            || [RuleId::OUTSIDE_WRITE, RuleId::SECRET].contains(&ruling.rule);
+        let id = ruling.rule.to_string();
+        self.enforced.contains(&id)
+            || (present.built_in.contains(&id) && (self.is_this_version || bends))
     }
 }
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use serde::Serialize;
 use zapbox_base::Shown;
+use zapbox_policy::RuleId;
 use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
@@ -226,14 +227,17 @@ fn advice(rule: &str, hosts: &BTreeMap<String, u64>) -> (String, Option<&'static
             .then_some("these are only the hosts that asked most");
         return (format!("zapbox run{flags}"), caveat);
     }
-    let Some(flag) = zapbox_gate::flag_for(rule) else {
+    let rule = RuleId::from(rule.to_owned());
+    let Some(flag) = zapbox_gate::flag_for(&rule) else {
         let caveat = "the agent itself asks this, so no flag answers it in advance";
         return ("zapbox approve PROBE --for session".into(), Some(caveat));
     };
     let caveat = match rule {
-        "posture:probe" => Some("or, for one command: zapbox rule add --allow 'COMMAND'"),
-        "floor:git-push" => Some("a forced push still asks"),
-        "floor:credentials" => Some("a write through gh still asks"),
+        _ if rule == RuleId::POSTURE => {
+            Some("or, for one command: zapbox rule add --allow 'COMMAND'")
+        }
+        _ if rule == RuleId::GIT_PUSH => Some("a forced push still asks"),
+        _ if rule == RuleId::CREDENTIALS => Some("a write through gh still asks"),
         _ => None,
     };
     (format!("zapbox run {flag}"), caveat)

@@ -106,7 +106,7 @@ impl UserRule {
     pub(crate) fn ruling(&self, scope: Scope) -> Ruling {
         Ruling {
             verdict: self.tier.verdict(),
-            rule: self.id(),
+            rule: self.id().into(),
             subject: None,
             reason: self.explain(),
             observe: self.observe,

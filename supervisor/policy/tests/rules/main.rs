@@ -80,7 +80,7 @@ fn judge(command: &Command) -> Option<Ruling> {
 }
 
 fn rule(command: &Command) -> Option<String> {
-    judge(command).map(|ruling| ruling.rule)
+    judge(command).map(|ruling| ruling.rule.to_string())
 }
 
 #[test]
@@ -100,7 +100,10 @@ fn every_rule_agrees_with_its_examples() {
             let decides = judgement
                 .strictest()
                 .is_some_and(|it| it.verdict == verdict);
-            let speaks = judgement.findings.iter().any(|it| it.ruling.rule == *id);
+            let speaks = judgement
+                .findings
+                .iter()
+                .any(|it| it.ruling.rule.as_str() == *id);
             if speaks != must || (must && !decides) {
                 wrong.push(format!("{id} (must: {must}): {example}"));
             }
@@ -169,7 +172,7 @@ fn a_folder_that_many_paths_repeat_counts_for_each() {
     ] {
         let rule = |paths| {
             let judgement = judge_line(&policy(), &format!("{start}{paths}{end}"));
-            judgement.strictest().map(|it| it.rule.clone())
+            judgement.strictest().map(|it| it.rule.to_string())
         };
         assert_eq!(
             rule(&*many).as_deref(),

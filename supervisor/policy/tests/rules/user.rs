@@ -134,7 +134,7 @@ fn a_rule_covers_what_it_names() {
             let findings = judge_line(&policy, line).findings;
             let speaks = findings
                 .iter()
-                .any(|it| it.ruling.rule == format!("never:{text}"));
+                .any(|it| it.ruling.rule.as_str() == format!("never:{text}"));
             assert_eq!(speaks, covered.contains(line), "{text}: {line}");
         }
     }
@@ -156,7 +156,7 @@ fn beside_other_rules_each_speaks_as_it_does_alone_and_in_its_turn() {
         let ids = judge_line(policy, line)
             .findings
             .into_iter()
-            .map(|it| it.ruling.rule);
+            .map(|it| it.ruling.rule.to_string());
         Vec::from_iter(ids.filter(|id| texts.iter().any(|text| *id == format!("never:{text}"))))
     };
     for line in CASES.iter().flat_map(|case| [case.1, case.2].concat()) {
@@ -255,7 +255,9 @@ fn a_tool_rule_covers_its_calls() {
             let findings = with(tier, text)
                 .judge_tool(&call, &Machine::default())
                 .findings;
-            let speaks = findings.iter().any(|it| it.ruling.rule.ends_with(text));
+            let speaks = findings
+                .iter()
+                .any(|it| it.ruling.rule.as_str().ends_with(text));
             assert_eq!(speaks, covered, "{text}: {call:?}");
         }
     }
@@ -287,7 +289,10 @@ fn allow_quiets_its_own_command_and_lifts_nothing() {
         ("cargo \"$X\"", "floor:unknown-command"),
         ("cargo check > ~/.zshrc", "never:outside-write"),
     ] {
-        assert_eq!(judge_line(&policy, line).strictest().unwrap().rule, rule);
+        assert_eq!(
+            judge_line(&policy, line).strictest().unwrap().rule.as_str(),
+            rule
+        );
     }
 }
 

@@ -128,18 +128,28 @@ impl Held {
 
     /// Lets the agent start. One that could not be confined has said why and exited, which the
     /// monitor reports like any other end.
-    pub fn release(mut self, gate: impl ExecGate + FileGate + NetGate) -> Result<Monitor, Error> {
+    pub fn release(
+        mut self,
+        execs: Arc<dyn ExecGate>,
+        files: Option<Arc<dyn FileGate>>,
+        network: Arc<dyn NetGate>,
+    ) -> Result<Monitor, Error> {
+        if self.areas.is_some() && files.is_none() {
+            return Err(step("broker files with no guard for them")(
+                nix::errno::Errno::EINVAL,
+            ));
+        }
         let threads = Arc::new(Threads::start().map_err(step("start a thread"))?);
-        let (gate, ptys) = (Arc::new(gate), Arc::new(self.ptys));
+        let ptys = Arc::new(self.ptys);
         let truncation = self.kernel.gives(Protection::Truncate);
         let (areas, write) = (self.areas.clone(), self.write);
         let may_bind = move |path: &Path| match &areas {
             Some(areas) => areas.may_make(path),
             None => write.iter().any(|root| path.starts_with(root)),
         };
-        let broker = self.areas.map(|areas| {
+        let broker = self.areas.zip(files).map(|(areas, files)| {
             Arc::new(Broker::new(
-                gate.clone(),
+                files,
                 areas,
                 ptys.clone(),
                 threads.clone(),
@@ -151,7 +161,7 @@ impl Held {
             self.monitor.holds_writes = Some(Box::new(move || !broker.is_settled()));
         }
         let sockets = Arc::new(Sockets {
-            gate: gate.clone(),
+            gate: network,
             network: self.network,
             kernel: self.kernel,
             peers: self.peers,
@@ -161,7 +171,7 @@ impl Held {
         });
         let _ = self.handlers.send(Handlers {
             sockets,
-            execs: Execs::new(gate, threads.clone()),
+            execs: Execs::new(execs, threads.clone()),
             ptys,
             broker,
             threads,

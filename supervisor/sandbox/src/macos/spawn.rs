@@ -60,7 +60,12 @@ impl Held {
     }
 
     /// Lets the agent start. Seatbelt cannot ask, so the gate is not consulted.
-    pub fn release(mut self, _: impl ExecGate + FileGate + NetGate) -> Result<Monitor, Error> {
+    pub fn release(
+        mut self,
+        _: Arc<dyn ExecGate>,
+        _: Option<Arc<dyn FileGate>>,
+        _: Arc<dyn NetGate>,
+    ) -> Result<Monitor, Error> {
         let _ = self.start.write_all(&[0]);
         Ok(self.monitor)
     }

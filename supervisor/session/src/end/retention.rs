@@ -6,7 +6,7 @@ use std::time::Duration;
 use zapbox_base::Clock;
 use zapbox_gate::Gate;
 
-use crate::diagnostics;
+use crate::{Error, diagnostics};
 
 pub struct Retention {
     pub state: PathBuf,
@@ -17,7 +17,7 @@ pub struct Retention {
 
 impl Retention {
     /// Removes what has been kept for long enough. Call it when the session has ended.
-    pub fn prune(&self, gate: &Gate, clock: &Clock) -> Result<(), zapbox_gate::Unrecorded> {
+    pub fn prune(&self, gate: &Gate, clock: &Clock) -> Result<(), Error> {
         zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS)).prune(self.undo);
         diagnostics::prune(&self.state, self.undo, clock.now());
         Ok(gate.prune_ledger(self.ledger)?)

@@ -1,7 +1,8 @@
 //! What the owner reads when a session ends.
 
 use zapbox_base::Shown;
-use zapbox_gate::{Gate, Refusal};
+use zapbox_gate::Gate;
+use zapbox_guards::Refusal;
 
 use crate::Reporter;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use zapbox_base::Host;
-use zapbox_gate::GH_PLACEHOLDER;
+use zapbox_guards::GH_PLACEHOLDER;
 
 use zapbox_base::Environment;
 

@@ -1,6 +1,6 @@
 //! The variables that send a session's programs to its proxy.
 
-use zapbox_gate::Pass;
+use zapbox_guards::Pass;
 
 use zapbox_base::Environment;
 

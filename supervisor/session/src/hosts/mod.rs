@@ -7,7 +7,7 @@ mod registries;
 
 use zapbox_base::HostRule;
 use zapbox_base::WritableFolders;
-use zapbox_gate::network::Known;
+use zapbox_guards::network::KnownHosts;
 use zapbox_sandbox::Kernel;
 
 use crate::Options;
@@ -29,7 +29,7 @@ pub fn agents_hosts(plan: &Plan, options: &Options) -> Vec<HostRule> {
 }
 
 /// Reads the agent's settings, if there is an agent. No package manager is asked yet.
-pub fn default_hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
+pub fn default_hosts(plan: &Plan, options: &Options, kernel: Kernel) -> KnownHosts {
     let profile = &plan.profile;
     let registries = Registries {
         env: plan.context.env.clone(),
@@ -40,7 +40,7 @@ pub fn default_hosts(plan: &Plan, options: &Options, kernel: Kernel) -> Known {
             .with_shared_temp(Some(&plan.context.folders.home)),
         kernel,
     };
-    Known {
+    KnownHosts {
         agents: agents_hosts(plan, options),
         telemetry: profile.telemetry.clone(),
         registries: Box::new(move || registries.hosts()),

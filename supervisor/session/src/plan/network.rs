@@ -8,8 +8,8 @@ use std::sync::Arc;
 use zapbox_base::Context;
 use zapbox_base::paths::resolve;
 use zapbox_base::{HostRule, Shown};
-use zapbox_gate::Pass;
-use zapbox_gate::network::{Known, Mode, Setup, Upstreams, is_container_socket};
+use zapbox_guards::Pass;
+use zapbox_guards::network::{KnownHosts, Mode, Setup, Upstreams, is_container_socket};
 use zapbox_sandbox::sockets::{self, Peers};
 
 use crate::Error;
@@ -85,7 +85,12 @@ impl Network {
     }
 
     /// Hands the proxy's listener over to the gate.
-    pub fn setup(&mut self, context: &Context, peers: Option<Arc<Peers>>, known: Known) -> Setup {
+    pub fn setup(
+        &mut self,
+        context: &Context,
+        peers: Option<Arc<Peers>>,
+        known: KnownHosts,
+    ) -> Setup {
         let context = context.clone();
         Setup {
             mode: self.mode,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-use zapbox_gate::network::Mode;
+use zapbox_guards::network::Mode;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{self, Profile};
 

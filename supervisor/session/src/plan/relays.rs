@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::{io, mem};
 
-use zapbox_gate::Relays;
+use zapbox_guards::Relays;
 
 use crate::environment::gh::Gh;
 use crate::environment::git_helpers;

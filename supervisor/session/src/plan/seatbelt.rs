@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use zapbox_base::HostRule;
 use zapbox_base::paths::resolve;
 use zapbox_base::paths::spellings;
-use zapbox_gate::network::Mode;
+use zapbox_guards::network::Mode;
 use zapbox_policy::{PathRule, Policy};
 use zapbox_profiles::Later;
 use zapbox_sandbox::Boundary;

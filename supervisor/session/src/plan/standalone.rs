@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Context;
 use zapbox_base::paths::resolve;
-use zapbox_gate::world::Detached;
+use zapbox_base::{Context, Environment};
+use zapbox_guards::machine::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
 use crate::Error;
@@ -30,6 +30,7 @@ pub struct StandalonePolicy {
     pub notices: Vec<String>,
     cwd: PathBuf,
     env: Vec<(OsString, OsString)>,
+    owners_env: Environment,
 }
 
 impl StandalonePolicy {
@@ -108,6 +109,7 @@ impl StandalonePolicy {
             notices: config.notices,
             cwd,
             env,
+            owners_env: context.env.clone(),
         })
     }
 
@@ -131,6 +133,7 @@ impl StandalonePolicy {
 
     fn world(&self) -> Detached<'_> {
         Detached {
+            env: &self.owners_env,
             places: self.policy.places(),
         }
     }

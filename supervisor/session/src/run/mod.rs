@@ -7,7 +7,7 @@ use std::thread;
 use crate::Options;
 use zapbox_base::time::spoken;
 use zapbox_base::{Context, Shown};
-use zapbox_gate::Refusal;
+use zapbox_guards::Refusal;
 use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
 use crate::Error;
@@ -49,6 +49,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         monitor,
         signals,
         gate,
+        guards,
         plan,
         linked,
     } = prepared.start(command, hooked, pty, None)?;
@@ -72,7 +73,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         report(&notice);
         gate.tell_phone(&notice);
     }
-    let refusals = gate.refusals();
+    let refusals = guards.refusals();
     let refusals: Vec<&Refusal> = refusals
         .iter()
         .filter(|refusal| !refusal.is_routine)
@@ -92,7 +93,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
     let recorded = thread::scope(|scope| {
         // Removing a folder can wait for the disk. If no thread starts, the folder is dropped here.
         let _ = thread::Builder::new().spawn_scoped(scope, || drop(plan.runtime));
-        let closed = gate.close(*status.as_ref().unwrap_or(&FAILED));
+        let closed = guards.close(&gate, *status.as_ref().unwrap_or(&FAILED));
         closed.and(plan.retention.prune(&gate, &context.clock))
     });
     // The agent's status matters more to the caller than a failure to record it.

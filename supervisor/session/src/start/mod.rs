@@ -1,18 +1,20 @@
 //! Starts a session's parts, in the order that they must start, for a terminal and a chat alike.
 
 mod early_store;
+mod guards;
 mod ledger_event;
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
-use zapbox_base::Context;
-use zapbox_base::Environment;
-use zapbox_gate::world::Scratch;
-use zapbox_gate::{Files, Gate, Pass, Redactor, Relays, Setup};
+use zapbox_base::{Context, Environment};
+use zapbox_gate::{Gate, Redactor, Settings};
+use zapbox_guards::machine::{self, Scratch};
+use zapbox_guards::{Layers, Pass, Relays};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 
@@ -27,6 +29,7 @@ use crate::plan::protection;
 use crate::plan::relays;
 use crate::step;
 use early_store::EarlyStore;
+pub use guards::Guards;
 use ledger_event::start_entry;
 
 /// A session that lacks only its agent's command.
@@ -44,6 +47,7 @@ pub struct Started {
     pub monitor: Monitor,
     pub signals: Signals,
     pub gate: Gate,
+    pub guards: Guards,
     pub plan: Plan,
     /// Whether a chat is linked.
     pub linked: bool,
@@ -155,6 +159,7 @@ impl<'a> Prepared<'a> {
             monitor: held.monitor_pid(),
             areas: held.areas(),
             agent,
+            env: plan.context.env.clone(),
         };
         let linked = store.is_linked();
         let grace = linked.then_some(if has_terminal {
@@ -166,61 +171,48 @@ impl<'a> Prepared<'a> {
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
         let known = hosts::default_hosts(&plan, options, kernel);
-        let files = journal.map(|journal| {
-            if plan.ledger.hashes {
-                journal.leave_out_messages();
-            }
-            let (context, disposable) = (plan.context.clone(), plan.disposable.clone());
-            let save = Box::new(move |folder: &Path| {
-                let folder = folder.to_str().ok_or("its name is not UTF-8")?.to_owned();
-                let saved =
-                    zapbox_config::File::user(&context).append("undo.disposable", &[folder]);
-                saved.map_err(|cause| cause.to_string())
-            });
-            Files::new(
-                journal,
-                &plan.profile,
-                self.policy.places(),
-                disposable,
-                save,
-            )
-        });
-        let gate = Gate::open(Setup {
-            session: plan.id.clone(),
+        let journal = journal.map(Arc::new);
+        if let Some(journal) = journal.as_ref().filter(|_| plan.ledger.hashes) {
+            journal.leave_out_messages();
+        }
+        let settings = Settings {
             policy: self.policy,
-            scratch,
-            store,
-            redactor,
-            state: plan.context.folders.state.clone(),
-            bell,
-            socket,
+            clock: plan.context.clock.clone(),
             probe_timeout,
             grace,
             max_time: options.max_time,
-            writable: [
-                &[plan.project.clone(), plan.runtime.temp()],
-                &plan.profile.write[..],
-            ]
-            .concat(),
             asks_all: options.asks_all,
             approved: options.approve.clone(),
-            exec_gate: kernel.listener,
-            shim: plan.zapbox.file.clone(),
-            hooked,
             awaits_prompt: options.awaits_prompt,
-            relays: self.relays,
+            stake: machine::stake,
+            checkpoint: guards::checkpoint(journal.clone()),
+        };
+        let gate = Gate::open(plan.id.clone(), store, bell, redactor, settings)
+            .map_err(step("open the gate"))?;
+        let parts = guards::Parts {
+            scratch,
+            layers: Layers {
+                exec_gate: kernel.listener,
+                hooked,
+                shim: plan.zapbox.file.clone(),
+            },
             network: plan.network.setup(&plan.context, held.peers(), known),
-            files,
-        })
-        .map_err(step("open the gate"))?;
+            journal,
+            socket,
+            relays: self.relays,
+            has_host: options.awaits_prompt,
+        };
+        let guards = Guards::start(&gate, &plan, parts).map_err(step("open the gate"))?;
 
-        let monitor = held.release(gate.clone())?;
+        let files = guards.files.clone().map(|files| files as _);
+        let monitor = held.release(guards.commands.clone(), files, guards.network.clone())?;
         // While the agent starts, so that it does not wait for this.
         diagnostics::keep_launch(&plan, &argv, gate.redactor());
         Ok(Started {
             monitor,
             signals,
             gate,
+            guards,
             plan,
             linked,
         })

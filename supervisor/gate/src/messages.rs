@@ -1,0 +1,144 @@
+//! What a waiting or refused command prints. The reader is usually a model.
+
+use zapbox_base::Shown;
+use zapbox_policy::{RuleId, Ruling};
+use zapbox_store::{Answer, BUILD_FOLDER_SCOPE, Outcome, Probe};
+
+pub const UNRECORDED: &str = "zapbox: refused: the ledger cannot be written, and nothing runs \
+    unrecorded. The owner has to make room on the disk, or mend zapbox's state folder.";
+
+/// For the owner.
+pub(crate) fn unwritable(cause: &zapbox_store::Error) -> String {
+    format!(
+        "the ledger cannot be written, so the agent's commands are refused until it can: {cause}"
+    )
+}
+
+/// How a question ended, for the gate's log. An owner's reason may quote the command, so it is left out.
+pub fn ending(outcome: Option<&Outcome>) -> &'static str {
+    match outcome {
+        Some(Outcome::Answered(Answer::Deny { .. })) => "denied",
+        Some(Outcome::Answered(_)) => "approved",
+        Some(Outcome::Covered) => "covered",
+        Some(Outcome::Expired) => "expired",
+        Some(Outcome::Withdrawn) => "withdrawn",
+        None => "not asked",
+    }
+}
+
+pub fn waiting(probe: &Probe) -> String {
+    format!(
+        "zapbox: waiting for the owner to answer probe {} ({}). Keep waiting; do not retry.",
+        probe.id, probe.rule
+    )
+}
+
+pub fn never(ruling: &Ruling) -> String {
+    refusal(
+        ruling,
+        "No approval can change this; do not try another way.",
+    )
+}
+
+pub fn not_approved(ruling: &Ruling, outcome: &Outcome) -> String {
+    let why = match outcome {
+        Outcome::Answered(Answer::Deny {
+            reason: Some(reason),
+        }) => format!("The owner denied it: {}", Shown::text(reason.as_ref())),
+        Outcome::Answered(_) | Outcome::Covered => {
+            "The owner denied it; do not retry or work around it.".to_owned()
+        }
+        Outcome::Expired => {
+            "The probe timed out with no answer, so it is denied; do not work around it.".to_owned()
+        }
+        Outcome::Withdrawn => "The session is ending, so it is denied.".to_owned(),
+    };
+    refusal(ruling, &why)
+}
+
+pub fn nobody_to_ask(ruling: &Ruling) -> String {
+    refusal(
+        ruling,
+        "It is denied because nobody can answer: the session has no terminal. Start zapbox in a \
+         terminal, link a chat (`zapbox medium connect telegram`), or start it with \
+         --probe-timeout 15m and answer with `zapbox approve`.",
+    )
+}
+
+/// One answer settles every rule that asks, so the owner reads them all.
+pub fn reasons(first: &Ruling, others: &[&Ruling]) -> String {
+    let mut reasons = first.reason.clone();
+    for other in others {
+        if !reasons.contains(&other.reason) {
+            reasons += &format!(" Also {}: {}", other.rule, other.reason);
+        }
+    }
+    reasons
+}
+
+pub fn refusal(ruling: &Ruling, why: &str) -> String {
+    format!(
+        "zapbox: refused ({}): {}. {why}",
+        ruling.rule,
+        ruling.reason.trim_end_matches('.')
+    )
+}
+
+/// What an allowance for this ruling would cover, in words for the owner.
+pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
+    let place = Shown::text(scope.place.as_os_str());
+    if scope.is_build_folder {
+        return format!("{BUILD_FOLDER_SCOPE} {place}; always marks it as disposable");
+    }
+    if let Some(destination) = &scope.destination {
+        return format!("{rule} to {destination}, for every program");
+    }
+    let forced = match scope.forced {
+        false => "",
+        true if *rule == RuleId::CREDENTIALS => ", changes too,",
+        true => ", forced too,",
+    };
+    let kind = match scope.repository {
+        true => "in the repository",
+        false => "under",
+    };
+    format!(
+        "{}{forced} {kind} {place}",
+        Shown::text(rule.as_str().as_ref())
+    )
+}
+
+/// The flag that would have answered this ruling in advance, if there is one.
+pub fn quieted_by(ruling: &Ruling) -> Option<String> {
+    match &ruling.scope.destination {
+        Some(destination) => Some(format!("--allow-host {destination}")),
+        None if ruling.scope.forced => None,
+        None => flag_for(&ruling.rule),
+    }
+}
+
+/// The flag of `zapbox run` that quiets a rule. None answers what the agent itself asks.
+pub fn flag_for(rule: &RuleId) -> Option<String> {
+    if *rule == RuleId::POSTURE {
+        return Some("--probe no".to_owned());
+    }
+    let id = Shown::command(&[rule.as_str().into()]);
+    (!rule.is_agent_permission()).then(|| format!("--approve {id}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wider_allowance_is_named_for_what_it_adds() {
+        for (rule, words) in [
+            (RuleId::GIT_PUSH, "forced too"),
+            (RuleId::CREDENTIALS, "changes too"),
+        ] {
+            let mut ruling = Ruling::ask(rule, String::new(), "/".as_ref());
+            ruling.scope.forced = true;
+            assert!(allowance(&ruling).contains(words), "{words}");
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The guard for commands and tool calls, as the shim, the exec gate, a hook or a permission request
+//! shows them.
+
+mod exec;
+mod hook;
+mod issuers;
+mod permission;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use zapbox_base::Shown;
+use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction, lock};
+use zapbox_policy::{Command, Judgement, RuleId, Ruling, Verdict};
+use zapbox_sandbox::Process;
+use zapbox_shim::wire::{Reply, Request};
+use zapbox_store::ledger::Kind;
+
+use crate::machine::{self, Disk, Scratch};
+use crate::network::LastLine;
+use crate::shim_client::ShimClient;
+use crate::workers::Workers;
+pub use hook::Stage;
+pub(crate) use hook::tool_call;
+use issuers::Issuers;
+pub use permission::Permission;
+
+/// Commands being judged or waiting at once. Further ones are refused.
+const MOST_AT_ONCE: usize = 512;
+/// Git follows longer chains of aliases; the exec gate sees where they end.
+const MOST_ALIASES: usize = 16;
+/// After a refusal a PATH search goes straight on to the next match. A later try asks anew.
+const PATH_SEARCH: Duration = Duration::from_secs(2);
+
+/// Which layers see this session's commands.
+pub struct Layers {
+    /// Whether every exec reaches the gate.
+    pub exec_gate: bool,
+    /// Whether the agent's hook reports each of its commands and tool calls.
+    pub hooked: bool,
+    /// The file that the shims link to.
+    pub shim: PathBuf,
+}
+
+pub struct CommandGuard {
+    this: Weak<CommandGuard>,
+    gate: GateHandle,
+    scratch: Arc<Scratch>,
+    layers: Layers,
+    issuers: Mutex<Issuers>,
+    last_line: Option<LastLine>,
+    pub(crate) workers: Workers,
+}
+
+/// A command under one of its names, and the words to show for it.
+struct Reading {
+    command: Command,
+    shown: Vec<OsString>,
+}
+
+/// Who has stopped a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layer {
+    Shim,
+    ExecGate,
+}
+
+impl CommandGuard {
+    pub fn new(
+        gate: GateHandle,
+        scratch: Arc<Scratch>,
+        layers: Layers,
+        last_line: Option<LastLine>,
+    ) -> Arc<CommandGuard> {
+        Arc::new_cyclic(|this| CommandGuard {
+            this: this.clone(),
+            issuers: Issuers::new(scratch.monitor, scratch.agent.clone()).into(),
+            gate,
+            scratch,
+            layers,
+            last_line,
+            workers: Workers::new(MOST_AT_ONCE),
+        })
+    }
+
+    /// Has the shim look up git's aliases first.
+    pub(crate) fn admits_from_shim(
+        &self,
+        mut command: Command,
+        caller: Process,
+        shim: &ShimClient,
+    ) -> io::Result<bool> {
+        while command.aliases.len() < MOST_ALIASES
+            && let Some((alias, args)) = command.alias_lookup()
+        {
+            Reply::LookUp(args).send(&mut &*shim.0)?;
+            let Request::Found(value) = Request::receive(&mut &*shim.0)? else {
+                return Err(io::ErrorKind::InvalidData.into());
+            };
+            let value = value.to_string_lossy();
+            let value = value.trim_end_matches(['\n', '\0']).to_owned();
+            command.aliases.push((alias, value));
+        }
+        let shown = command.argv.clone();
+        Ok(self.admits(&[Reading { command, shown }], Layer::Shim, caller, shim))
+    }
+
+    /// Decides about one process's command. It must pass under each of its names, in one question.
+    fn admits(
+        &self,
+        readings: &[Reading],
+        layer: Layer,
+        caller: Process,
+        asker: &dyn Asker,
+    ) -> bool {
+        let (policy, grants) = (self.gate.policy(), self.gate.grants());
+        let judge = |it: &Reading| policy.judge(&it.command, &self.disk(caller, &it.command));
+        let judged = Vec::from_iter(readings.iter().map(|reading| (reading, judge(reading))));
+        let mut rulings: Vec<Ruling> = judged
+            .iter()
+            .flat_map(|(_, judgement)| objections(judgement))
+            .cloned()
+            .collect();
+        let Some((Reading { command, shown }, judgement)) = judged
+            .iter()
+            .find(|(_, judgement)| objections(judgement).next().is_some())
+            .or(judged.first())
+        else {
+            return false;
+        };
+        let disk = self.disk(caller, command);
+        self.begin_line(caller, shown);
+        let is_command = |covers: &Covers| matches!(covers, Covers::Command(_));
+        if self.posture_applies_to_commands()
+            && rulings.iter().all(|ruling| ruling.observe)
+            && !judgement.quiet
+            && disk.is_issued_by_agent()
+            && grants.find(caller.lineage(), is_command).is_none()
+        {
+            rulings.push(self.posture());
+        }
+        // A commit's hooks stash the work tree, check what is staged, and reset.
+        let in_commit = || grants.is_held(caller.lineage(), &Covers::Rule(RuleId::GIT_COMMIT));
+        rulings.retain(|ruling| !(ruling.rule == RuleId::GIT_DISCARD && in_commit()));
+        // With this flag git connects to nothing, and writes to its parent.
+        if command
+            .argv
+            .get(1..3)
+            .is_some_and(|words| words == ["send-pack", "--stateless-rpc"])
+            && grants.is_held(caller.lineage().nth(1), &Covers::Packing)
+        {
+            rulings.retain(|ruling| ruling.rule != RuleId::GIT_PUSH);
+        }
+        let covers = Covers::Command(command.identity());
+        let action = || RawAction::words(Kind::Command, shown.clone());
+        if rulings.is_empty() {
+            // The last layer that sees it records it, unless an earlier one has asked about it.
+            let is_news = match layer {
+                _ if self.layers.hooked => false,
+                Layer::Shim => !self.layers.exec_gate && disk.is_issued_by_agent(),
+                Layer::ExecGate => lock(&self.issuers).was_issued(caller),
+            } && !grants.is_held(caller.lineage(), &covers);
+            return !is_news || self.gate.record_routine(action(), &command.cwd, asker);
+        }
+
+        if let Some(Err(_)) = grants.claim([caller], &covers) {
+            return false;
+        }
+        // No grant lifts the never tier.
+        let grantable = (rulings.iter()).all(|it| it.observe || it.verdict != Verdict::Deny);
+        if grantable && grants.is_held(caller.lineage(), &covers) {
+            return true;
+        }
+        let promised = grantable
+            && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller, &disk));
+        let pushes_to = rulings.iter_mut().find_map(machine::name_destination);
+        let question = Question {
+            rulings,
+            shown: Shown::command(shown),
+            action: action(),
+            is_recorded: false,
+            cwd: &command.cwd,
+        };
+        self.gate.observe(&question);
+        if !promised && self.gate.decide(&question, asker) == Decision::Refused {
+            grants.remember(caller, covers, Lasts::For(PATH_SEARCH), Err(String::new()));
+            return false;
+        }
+        // A loan is used once. Git's own use comes before its hooks run, or fails visibly after them.
+        if let Some(url) = pushes_to {
+            grants.give(caller, Covers::Push(url), Lasts::Once);
+        }
+        if (question.rulings.iter()).any(|it| it.rule == RuleId::GIT_COMMIT) {
+            grants.give(caller, Covers::Signature, Lasts::Once);
+        }
+        for ruling in question.rulings {
+            grants.give(caller, Covers::Rule(ruling.rule), Lasts::WithHolder);
+        }
+        grants.give(caller, covers, Lasts::WithHolder);
+        true
+    }
+
+    /// If `argv` runs an approved line, with a shell or as its own words, `caller` comes under that
+    /// approval. This answers the posture alone: the line's commands have their own promises.
+    fn begin_line(&self, caller: Process, argv: &[OsString]) {
+        let grants = self.gate.grants();
+        let is_promised = |line: OsString| grants.claim_promise(&Covers::Line(line));
+        let by_shell = matches!(argv, [_, .., option, line] if (option == "-c" || option == "-lc") && is_promised(line.clone()));
+        if by_shell || is_promised(argv.join(" ".as_ref())) {
+            grants.give(caller, Covers::Command(Vec::new()), Lasts::WithHolder);
+        }
+    }
+
+    /// Whether the owner approved this command in a line, where it had a variable or a pattern. A
+    /// script that the line runs is not what they read, and an orphan could be part of one.
+    fn was_approved_unread(&self, rulings: &[Ruling], caller: Process, disk: &Disk) -> bool {
+        let mut asks = rulings
+            .iter()
+            .filter(|ruling| !ruling.observe && self.gate.must_ask(ruling))
+            .peekable();
+        let claim = |Ruling { rule, .. }: &Ruling, forced| {
+            let rule = rule.clone();
+            (self.gate.grants()).claim_promise(&Covers::UnreadCommand { rule, forced })
+        };
+        !self.layers.exec_gate
+            && asks.peek().is_some()
+            && self.scratch.is_inside(caller)
+            && disk.is_issued_by_agent()
+            // A promise that was not for a forced command covers none.
+            && asks.all(|ruling| claim(ruling, ruling.scope.forced) || claim(ruling, true))
+    }
+
+    /// Whether the exec gate must apply `--probe yes`. An agent with a hook reports its commands
+    /// there, which tells them apart from its own housekeeping.
+    fn posture_applies_to_commands(&self) -> bool {
+        self.gate.asks_all() && !self.layers.hooked && !self.gate.is_starting_up()
+    }
+
+    fn posture(&self) -> Ruling {
+        let reason = "This session asks about every command and tool call (--probe yes).";
+        Ruling::ask(RuleId::POSTURE, reason.into(), self.gate.project())
+    }
+
+    fn disk<'a>(&'a self, caller: Process, command: &'a Command) -> Disk<'a> {
+        Disk {
+            scratch: &self.scratch,
+            caller: caller.pid,
+            command,
+        }
+    }
+}
+
+fn objections(judgement: &Judgement) -> impl Iterator<Item = &Ruling> {
+    let rulings = judgement.findings.iter().map(|finding| &finding.ruling);
+    rulings.filter(|ruling| ruling.verdict != Verdict::Allow || ruling.observe)
+}

@@ -1,0 +1,269 @@
+//! The relay for `gh`. Its `http_unix_socket` setting makes it speak plain HTTP to us, with a
+//! placeholder where its token would be.
+
+mod api;
+
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read};
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+use reqwest::blocking::{self, Response};
+use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
+use zapbox_base::{Host, Shown};
+use zapbox_gate::{Asker, Covers, Decision, Holder, Lasts, Question, RawAction, lock};
+use zapbox_policy::{RuleId, Scope};
+use zapbox_sandbox::Process;
+use zapbox_store::ledger;
+
+use super::https::credential::Credential;
+use super::https::request::{self, Body, Head};
+use super::https::server::{self, Server};
+use super::https::{LONGEST_SILENCE, OFFLINE, streamed};
+use super::{CredentialGuard, OUTSIDER, folder_of};
+use api::{Endpoint, Kind};
+
+/// What the session's `gh` has for a token.
+pub const GH_PLACEHOLDER: &str = "zapbox-lends-the-login";
+/// The owner is shown a body whole, so it cannot be of any length. A file's upload is shown by its size.
+const LONGEST_BODY: u64 = 1 << 20;
+/// None that could change the method or the host, and none that asks for a compressed answer.
+const PASSED_HEADERS: &[&str] = &[
+    "accept",
+    "content-type",
+    "graphql-features",
+    "if-modified-since",
+    "if-none-match",
+    "range",
+    "time-zone",
+    "user-agent",
+    "x-github-api-version",
+];
+const DROPPED_HEADERS: &[&str] = &[
+    "connection",
+    "content-length",
+    "keep-alive",
+    "set-cookie",
+    "transfer-encoding",
+];
+
+/// `gh`, waiting for the answer to a request. It prints the refusal that the answer holds.
+struct Caller<'a> {
+    process: Process,
+    stream: &'a UnixStream,
+    refusal: Mutex<String>,
+}
+
+impl Asker for Caller<'_> {
+    fn is_waiting(&self) -> bool {
+        !super::hangup::has_hung_up(self.stream)
+    }
+
+    fn tell(&self, line: &str) {
+        line.clone_into(&mut lock(&self.refusal));
+    }
+}
+
+impl CredentialGuard {
+    pub(crate) fn relay_gh(&self, stream: UnixStream) -> io::Result<()> {
+        stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+        stream.set_write_timeout(Some(LONGEST_SILENCE))?;
+        let caller = Caller {
+            process: zapbox_sandbox::peer_of(&stream)?,
+            stream: &stream,
+            refusal: Mutex::default(),
+        };
+        let (head, body) = request::read(BufReader::new(stream.try_clone()?))?;
+        match self.forward_gh(&caller, &head, body) {
+            Ok((response, credential)) => {
+                let mut headers: HeaderMap = response.headers().clone();
+                DROPPED_HEADERS
+                    .iter()
+                    .for_each(|name| drop(headers.remove(*name)));
+                server::pass_on(&mut &stream, response, &headers, &credential)
+            }
+            Err(words) => {
+                let text = serde_json::json!({ "message": words }).to_string();
+                request::refuse(&mut &stream, "application/json", &text)
+            }
+        }
+    }
+
+    fn forward_gh(
+        &self,
+        caller: &Caller,
+        head: &Head,
+        body: Body<impl BufRead + Send + 'static>,
+    ) -> Result<(Response, Credential), String> {
+        if !self.scratch.is_inside(caller.process) {
+            return Err(format!("zapbox: refused: {OUTSIDER}"));
+        }
+        let server = head
+            .headers
+            .get(HOST)
+            .and_then(|host| Server::parse(host.to_str().ok()?));
+        let url = server.as_ref().and_then(|server| server.url(&head.target));
+        let (server, url) = server
+            .zip(url)
+            .ok_or("zapbox: the request has no plain host and path")?;
+        let mut headers = head.only(PASSED_HEADERS);
+        let authorization = head.headers.get(AUTHORIZATION);
+        let wants_login = authorization
+            .is_some_and(|value| value.as_bytes().ends_with(GH_PLACEHOLDER.as_bytes()));
+        let mut logins = self.gh_logins.iter().filter(|_| wants_login);
+        let lent =
+            logins.find_map(|login| Some((login, Endpoint::of(&login.0, &server, url.path())?)));
+
+        let (route, credential, body) = match lent {
+            Some(((login, asking), endpoint)) => {
+                if self.network.is_offline() {
+                    return Err(OFFLINE.into());
+                }
+                let body =
+                    self.admit_gh(caller, head, body, &endpoint, (login, asking), url.as_str())?;
+                (
+                    self.network.route_approved(&server.host, server.port)?,
+                    self.gh_token(login)?,
+                    body,
+                )
+            }
+            // A download that the API has pointed to, or a token of the session's own.
+            None => {
+                headers.extend(
+                    authorization
+                        .filter(|_| !wants_login)
+                        .map(|own| (AUTHORIZATION, own.clone())),
+                );
+                (
+                    self.network.route(None, &server.host, server.port)?,
+                    Credential::default(),
+                    streamed(body),
+                )
+            }
+        };
+        let mut request = server
+            .client(route, None)?
+            .request(head.method.clone(), url)
+            .headers(headers);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        Ok((server.send(request, &credential)?, credential))
+    }
+
+    /// Asks as the request's kind demands, and returns the very body that was judged.
+    fn admit_gh(
+        &self,
+        caller: &Caller,
+        head: &Head,
+        body: Body<impl BufRead + Send + 'static>,
+        endpoint: &Endpoint,
+        (login, asking): (&Host, &Mutex<()>),
+        url: &str,
+    ) -> Result<Option<blocking::Body>, String> {
+        let line = format!("{} {url}", head.method);
+        if let (Endpoint::Upload, Some(length)) = (endpoint, body.length) {
+            self.ask_for_gh(
+                caller,
+                login,
+                true,
+                &line,
+                format!("{line} (a file of {length} bytes)").as_bytes(),
+            )?;
+            return Ok(streamed(body));
+        }
+        let mut bytes = Vec::new();
+        let read = body.take(LONGEST_BODY + 1).read_to_end(&mut bytes);
+        if !read.is_ok_and(|length| length as u64 <= LONGEST_BODY) {
+            return Err(
+                "zapbox: refused: the request's body is cut short, or longer than 1 MiB".into(),
+            );
+        }
+        match endpoint.kind(head, &bytes) {
+            Kind::Credentials => {
+                self.record_refused_loan(&line, "it would make or reveal a credential");
+                return Err("zapbox: refused: this request would make or reveal a credential. The owner can run it outside the session.".into());
+            }
+            Kind::Read => {
+                let (_asking, grants) = (lock(asking), self.gate.grants());
+                let covers = Covers::ApiReads(login.clone());
+                if !grants.is_held([Holder::Session], &covers) {
+                    self.ask_for_gh(caller, login, false, &line, line.as_bytes())?;
+                    grants.give(Holder::Session, covers, Lasts::WithHolder);
+                }
+            }
+            Kind::Write => {
+                let shown = [line.as_bytes(), b" ", &bytes].concat();
+                self.ask_for_gh(
+                    caller,
+                    login,
+                    true,
+                    &line,
+                    shown
+                        .strip_suffix(b" ")
+                        .filter(|_| bytes.is_empty())
+                        .unwrap_or(&shown),
+                )?;
+            }
+        }
+        Ok((!bytes.is_empty() || !head.method.is_safe()).then(|| bytes.into()))
+    }
+
+    /// The ledger keeps the request's `line`. The owner is shown `action`, which has its body too.
+    fn ask_for_gh(
+        &self,
+        caller: &Caller,
+        login: &Host,
+        writes: bool,
+        line: &str,
+        action: &[u8],
+    ) -> Result<(), String> {
+        let what = match writes {
+            true => format!("the owner's gh login to change something on {login}"),
+            false => {
+                format!("the owner's gh login to read from {login}, for the rest of the session")
+            }
+        };
+        let cwd = folder_of(caller.process);
+        let mut ruling = self.gate.policy().effect(RuleId::CREDENTIALS, &what, &cwd);
+        // As forced, a write is covered by no allowance that was given for reading.
+        ruling.scope = Scope {
+            is_build_folder: false,
+            place: format!("//{login}/api").into(),
+            repository: false,
+            forced: writes,
+            destination: None,
+        };
+        let action = OsStr::from_bytes(action);
+        let question = Question {
+            rulings: vec![ruling],
+            shown: Shown::text(action),
+            action: RawAction::text(ledger::Kind::Credential, format!("gh: {line}")),
+            is_recorded: true,
+            cwd: &cwd,
+        };
+        match self.gate.decide(&question, caller) {
+            Decision::Refused => Err(lock(&caller.refusal).clone()),
+            Decision::Allowed | Decision::Approved { .. } => Ok(()),
+        }
+    }
+
+    /// The owner's own `gh` knows whether it is in a variable, a file or a keyring.
+    fn gh_token(&self, login: &Host) -> Result<Credential, String> {
+        let token = self.ask_tool(
+            "gh",
+            &["auth", "token", "--hostname", &login.to_string()],
+            "",
+        );
+        let missing = || {
+            format!(
+                "zapbox: the owner's gh has no token for {login}; they can run `gh auth login` outside the session"
+            )
+        };
+        token
+            .map(|token| Credential::token(token.trim()))
+            .ok_or_else(missing)
+    }
+}

@@ -1,0 +1,226 @@
+//! Credentials are lent, never shown: the supervisor uses them for the session, outside the boundary.
+
+mod destination;
+mod gh;
+mod hangup;
+mod https;
+
+mod owner;
+
+mod sign;
+mod sign_object;
+mod ssh;
+mod ssh_call;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use zapbox_base::{Host, HostRule, Shown};
+use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction};
+use zapbox_policy::{RuleId, Ruling};
+use zapbox_sandbox::Process;
+use zapbox_shim::lend::wire::{Loan, Piece};
+use zapbox_shim::wire::Reply;
+use zapbox_store::ledger::Kind;
+
+use crate::machine::Scratch;
+use crate::shim_client::ShimClient;
+use crate::{NetworkGuard, Pass, pass};
+use destination::Destination;
+pub use gh::GH_PLACEHOLDER;
+use https::GitConnection;
+
+const OUTSIDER: &str =
+    "nothing is lent to a process that is not the session's, or whose parent has ended";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Use {
+    Push,
+    Fetch,
+}
+
+pub struct CredentialGuard {
+    gate: GateHandle,
+    scratch: Arc<Scratch>,
+    /// It judges and routes the connections that the relays make.
+    network: Arc<NetworkGuard>,
+    /// zapbox's state folder, which the session cannot reach.
+    state: PathBuf,
+    /// The hosts that the owner's `gh` is logged in to. The lock is held while the owner is asked
+    /// about reading, so that reads in parallel are one question.
+    gh_logins: Vec<(Host, Mutex<()>)>,
+    git_connections: Mutex<Vec<Arc<GitConnection>>>,
+}
+
+impl CredentialGuard {
+    pub fn new(
+        gate: GateHandle,
+        scratch: Arc<Scratch>,
+        network: Arc<NetworkGuard>,
+        state: PathBuf,
+        gh_logins: &[Host],
+    ) -> CredentialGuard {
+        let login = |host: &Host| (host.clone(), Mutex::default());
+        CredentialGuard {
+            gate,
+            scratch,
+            network,
+            state,
+            gh_logins: gh_logins.iter().map(login).collect(),
+            git_connections: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn lend(
+        &self,
+        loan: &Loan,
+        caller: Process,
+        shim: &mut UnixStream,
+    ) -> io::Result<()> {
+        if !self.scratch.is_inside(caller) {
+            return self.refuse_loan(OUTSIDER, shim);
+        }
+        match loan {
+            // Each pass names one process, because a loan goes to one git command.
+            Loan::Pass => {
+                let (pass, grants) = (Pass::new()?, self.gate.grants());
+                grants.revoke(caller, |covers| matches!(covers, Covers::Pass(_)));
+                let covers = Covers::Pass(pass::hash(pass.secret().as_bytes()));
+                grants.give(caller, covers, Lasts::WithHolder);
+                Reply::Run.send(shim)?;
+                Piece::Output(pass.secret().into()).send(shim)
+            }
+            Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
+            Loan::Sign {
+                format,
+                key,
+                object,
+            } => self.lend_signature(format, key, object.as_encoded_bytes(), caller, shim),
+        }
+    }
+
+    /// Records a loan that is refused with no question. `what` may quote the agent, and `why` may not.
+    fn record_refused_loan(&self, what: &str, why: &str) {
+        self.gate.note_refusal();
+        let raw_action = RawAction::text(Kind::Credential, what);
+        self.gate
+            .record_denial(raw_action, self.gate.project(), &RuleId::CREDENTIALS, why);
+    }
+
+    fn refuse_loan(&self, why: &str, shim: &mut UnixStream) -> io::Result<()> {
+        self.record_refused_loan(why, "it cannot be lent");
+        ShimClient(shim).tell(&format!("zapbox: refused: {why}."));
+        Reply::Refuse.send(shim)
+    }
+
+    /// Whether the owner's login may be used on this repository. One answer holds for all the
+    /// requests of one git command, and a yes covers the connection too.
+    pub(crate) fn may_lend(
+        &self,
+        caller: Process,
+        usage: Use,
+        host: &Host,
+        port: u16,
+        repository: &str,
+        asker: &dyn Asker,
+    ) -> bool {
+        let to = Destination::new(host.clone(), port, repository);
+        let action = match usage {
+            Use::Push => format!("push to {to}"),
+            Use::Fetch => format!("fetch from {to}"),
+        };
+        if self.network.is_offline() {
+            self.record_refused_loan(&action, "the network is off");
+            asker.tell("zapbox: refused: this session has no network (--net off).");
+            return false;
+        }
+        let holder = match usage {
+            // Not the whole command, whose hooks could push something else.
+            Use::Push => caller,
+            Use::Fetch => git_command_of(caller),
+        };
+        let (grants, covers) = (self.gate.grants(), Covers::Login(action.clone()));
+        if let Some(answer) = grants.claim([holder], &covers) {
+            return answer.is_ok();
+        }
+        let cwd = folder_of(caller);
+        let raw_action = RawAction::text(Kind::Credential, &action);
+        let approved = if usage == Use::Push && self.redeem_push(caller, &to, &cwd) {
+            self.gate.record_routine(raw_action, &cwd, asker)
+        } else {
+            let ruling = match usage {
+                Use::Push => self.unseen_push(&to),
+                Use::Fetch => self.fetch(&to),
+            };
+            let question = Question {
+                rulings: vec![ruling],
+                shown: Shown::text(action.as_ref()),
+                action: raw_action,
+                is_recorded: true,
+                cwd: &cwd,
+            };
+            self.gate.decide(&question, asker) != Decision::Refused
+        };
+        let lent = approved
+            && self
+                .network
+                .record_host(&HostRule::exactly(host, port))
+                .is_ok();
+        let answer = lent.then_some(()).ok_or_else(String::new);
+        grants.remember(holder, covers, Lasts::WithHolder, answer);
+        lent
+    }
+
+    /// Uses up the approval of a `git push` above `caller`, if it was for this destination.
+    fn redeem_push(&self, caller: Process, to: &Destination, cwd: &Path) -> bool {
+        let (grants, is_push) = (self.gate.grants(), |it: &Covers| {
+            matches!(it, Covers::Push(_))
+        });
+        let Some((holder, Covers::Push(url))) = grants.find(caller.lineage(), is_push) else {
+            return false;
+        };
+        let leads_there = |url: &str| Destination::of_url(url).as_ref() == Some(to);
+        let matches = leads_there(&url)
+            || (self.owners_git_settings(cwd))
+                .is_ok_and(|settings| settings.rewritings(&url).any(|url| leads_there(&url)));
+        matches && grants.claim([holder], &Covers::Push(url)) == Some(Ok(()))
+    }
+
+    /// Nobody has read this push's arguments, so it counts as forced.
+    fn unseen_push(&self, to: &Destination) -> Ruling {
+        let reason = format!(
+            "This pushes to {} with the owner's login. No approved `git push` named that \
+             destination, and it may be forced, so the owner decides.",
+            to.shown()
+        );
+        let mut ruling = Ruling::ask(RuleId::GIT_PUSH, reason, self.gate.project());
+        ruling.scope = to.scope(true);
+        ruling
+    }
+
+    fn fetch(&self, from: &Destination) -> Ruling {
+        let what = format!("the owner's login to read {}", from.shown());
+        let mut ruling = self
+            .gate
+            .policy()
+            .effect(RuleId::CREDENTIALS, &what, Path::new("/"));
+        ruling.scope = from.scope(false);
+        ruling
+    }
+}
+
+pub(crate) fn folder_of(process: Process) -> PathBuf {
+    process.cwd().unwrap_or_else(|| "/".into())
+}
+
+/// The git command that `caller` is a transport of. One fetch may connect more than once.
+fn git_command_of(caller: Process) -> Process {
+    let is_git = |process: &Process| process.program().is_some_and(|file| file.ends_with("git"));
+    // A shell may stand between git and its transport.
+    let nearest = caller.lineage().take(3).find(is_git);
+    nearest
+        .and_then(|git| git.lineage().take_while(is_git).last())
+        .unwrap_or(caller)
+}

@@ -1,0 +1,93 @@
+//! The owner's own programs and settings. Nothing that the session can write has a say in them.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use zapbox_base::{Shown, WritableFolders};
+
+use super::CredentialGuard;
+
+/// Git's settings from the machine's and the owner's files, in git's order.
+pub(crate) struct GitSettings(Vec<(String, String)>);
+
+impl CredentialGuard {
+    /// One of the owner's programs, set to run outside the boundary: in the owner's environment,
+    /// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
+    pub(crate) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
+        let writable = self.writable_folders();
+        let path = writable.safe_path(self.scratch.env.get("PATH"));
+        let program = writable.safe_program(name, Some(&path)).ok_or_else(|| {
+            let name = Shown::text(name);
+            io::Error::other(format!("{name} is not installed outside the boundary"))
+        })?;
+        let mut command = Command::new(program);
+        command.current_dir("/").env("PATH", path);
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_CONFIG", "GPG_TTY"] {
+            command.env_remove(name);
+        }
+        zapbox_sandbox::detach(&mut command);
+        Ok(command)
+    }
+
+    /// Whether the session can change neither this path nor where it leads.
+    pub(crate) fn is_owners(&self, path: &Path) -> bool {
+        path.exists() && !self.writable_folders().could_change(path)
+    }
+
+    fn writable_folders(&self) -> WritableFolders {
+        WritableFolders::new(self.gate.policy().places().writable.clone()).with_shared_temp(None)
+    }
+
+    /// Expands a leading `~/`, as the owner's git would.
+    pub(super) fn at_home(&self, path: &str) -> PathBuf {
+        let home = self.scratch.env.get("HOME").map(Path::new);
+        let home = home.unwrap_or(&self.gate.policy().places().home);
+        (path.strip_prefix("~/")).map_or(path.into(), |rest| home.join(rest))
+    }
+
+    /// The repository around `cwd` only decides which `includeIf` sections hold.
+    pub(crate) fn owners_git_settings(&self, cwd: &Path) -> io::Result<GitSettings> {
+        let git_folder = (cwd.ancestors().map(|top| top.join(".git"))).find(|it| it.exists());
+        let mut settings = Vec::new();
+        for scope in ["--system", "--global"] {
+            if scope == "--system" && self.scratch.env.get("GIT_CONFIG_NOSYSTEM").is_some() {
+                continue;
+            }
+            let output = self
+                .owners_program("git".as_ref())?
+                .args(["config", scope, "--includes", "--show-origin", "-z", "-l"])
+                .envs(git_folder.iter().map(|folder| ("GIT_DIR", folder)))
+                .stdin(Stdio::null())
+                .output()?;
+            let text = String::from_utf8_lossy(&output.stdout);
+            let fields: Vec<&str> = text.split('\0').collect();
+            for [origin, setting] in fields.as_chunks().0 {
+                let file = origin.strip_prefix("file:").map(PathBuf::from);
+                if file.is_some_and(|file| self.is_owners(&file)) {
+                    let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
+                    settings.push((key.to_owned(), value.to_owned()));
+                }
+            }
+        }
+        Ok(GitSettings(settings))
+    }
+}
+
+impl GitSettings {
+    /// `key` is in lower case.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let last = self.0.iter().rfind(|(known, _)| known == key);
+        last.map(|(_, value)| value.as_str())
+    }
+
+    /// What each `insteadOf` and `pushInsteadOf` would make of a URL.
+    pub fn rewritings(&self, url: &str) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(move |(key, start)| {
+            let (base, setting) = key.strip_prefix("url.")?.rsplit_once('.')?;
+            let rest = url.strip_prefix(start)?;
+            (setting.ends_with("insteadof")).then(|| format!("{base}{rest}"))
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Changes to git's own files, judged by what they mean to git.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use zapbox_base::paths;
+use zapbox_git::{self as git, GitFolder};
+use zapbox_policy::{RuleId, Ruling};
+use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
+
+use super::branches::{Branches, RefFile};
+use super::runs_later::Gitlinks;
+use super::{FileGuard, Objection};
+
+pub struct GitFiles {
+    gitlinks: Gitlinks,
+    branches: Branches,
+}
+
+/// Whether a folder is build output, or lies in some.
+pub type IsOutput<'a> = &'a dyn Fn(&Path) -> bool;
+
+/// A change that gives a file new content, or a way to get some unseen.
+pub struct Rewrite<'a> {
+    pub change: &'a Change,
+    /// All the changes of its call.
+    call: &'a [Change],
+}
+
+impl GitFiles {
+    pub fn new(project: &Path) -> GitFiles {
+        GitFiles {
+            gitlinks: Gitlinks::new(project),
+            branches: Branches::default(),
+        }
+    }
+}
+
+impl FileGuard {
+    pub(super) fn objections_to_git_files<'a>(
+        &self,
+        actor: &Actor,
+        call: &'a [Change],
+    ) -> Vec<Objection<'a>> {
+        self.git_files.gitlinks.expect(call);
+        let mut objections = Vec::new();
+        for change in call {
+            let rewrite = Rewrite::of(change, call);
+            let rulings = [
+                (rewrite.as_ref()).and_then(|rewrite| self.gitlink_ruling(actor, rewrite)),
+                self.commit_ruling(actor, change, rewrite.as_ref()),
+            ];
+            objections.extend(
+                rulings
+                    .into_iter()
+                    .flatten()
+                    .map(|ruling| Objection { ruling, change }),
+            );
+        }
+        objections
+    }
+
+    pub(super) fn reads_git_file(&self, path: &Path) -> bool {
+        (self.git_files.gitlinks.is_index(path) || RefFile::at(path).is_some())
+            && self.is_guarded_place(path)
+    }
+
+    fn gitlink_ruling(&self, actor: &Actor, rewrite: &Rewrite) -> Option<Ruling> {
+        let (gitlinks, change) = (&self.git_files.gitlinks, rewrite.change);
+        let concern = if gitlinks.is_index(&change.path) && self.is_guarded_place(&change.path) {
+            gitlinks.concern(rewrite, &|folder| self.is_output(folder))
+        } else {
+            gitlinks.worktree_concern(change, || self.git.manages_worktrees(actor))
+        };
+        Some(
+            self.gate
+                .policy()
+                .effect(RuleId::RUNS_LATER, &concern?, self.gate.project()),
+        )
+    }
+
+    fn commit_ruling(
+        &self,
+        actor: &Actor,
+        change: &Change,
+        rewrite: Option<&Rewrite>,
+    ) -> Option<Ruling> {
+        let (branches, scratch) = (&self.git_files.branches, &self.scratch);
+        branches.note_object(actor, change);
+        let file = RefFile::at(&change.path).filter(|_| self.is_guarded_place(&change.path))?;
+        if matches!(change.effect, Effect::Remove | Effect::MoveAway) {
+            branches.note_removal(&file);
+        }
+        let concern = branches.concern(actor, (&file, rewrite?), &self.git, scratch)?;
+        // A test suite's repository, or a copy that is being filled, holds no history of the owner's.
+        let common = file.common();
+        if common != scratch.project.join(".git") && scratch.is_made_by(&common, actor) {
+            return None;
+        }
+        // The same place as `git commit` has there, so that one allowance covers both.
+        let top = git::work_trees_of(file.folder).into_iter().next();
+        let current = git::work_tree_around(actor.cwd()).filter(|top| {
+            GitFolder::open(&top.join(".git"), None).is_some_and(|git| git.common == common)
+        });
+        let place = current.or(top.as_deref()).unwrap_or(file.folder);
+        let mut ruling = self.gate.policy().effect(RuleId::GIT_COMMIT, "", place);
+        ruling.reason = format!(
+            "This {concern}. A commit changes the repository's history, so the owner decides."
+        );
+        ruling.scope.repository = true;
+        Some(ruling)
+    }
+
+    /// The owner's git enters a submodule wherever it lies, so the way to one is not build output.
+    pub(super) fn leads_to_submodule(&self, folder: &Path) -> bool {
+        let is_output = |folder: &Path| self.is_output(folder);
+        self.git_files.gitlinks.lead_through(folder, &is_output)
+    }
+
+    /// Builds and agents keep repositories of their own, in which the owner runs no git.
+    fn is_guarded_place(&self, path: &Path) -> bool {
+        !self.runs_later.is_in_state(path) && self.output_around(path).is_none()
+    }
+}
+
+impl<'a> Rewrite<'a> {
+    fn of(change: &'a Change, call: &'a [Change]) -> Option<Rewrite<'a>> {
+        let rewrites = matches!(change.effect, Effect::Put(_) | Effect::Write | Effect::Link);
+        (rewrites && change.effect != Effect::Put(Kind::Folder)).then_some(Rewrite { change, call })
+    }
+
+    /// Whether it comes with a folder, so that the files around it are not yet on the disk.
+    pub fn arrives_in_folder(&self) -> bool {
+        (self.call.iter()).any(|change| change.effect == Effect::Put(Kind::Folder))
+    }
+
+    /// All that the file will hold. `None` if that cannot be known.
+    pub fn content(&self) -> Option<Cow<'a, [u8]>> {
+        match (self.change.effect, &self.change.content, self.call) {
+            (Effect::Put(Kind::File) | Effect::Write, Some(content), _) => Some(content.into()),
+            // The broker shows no large file, but one that is renamed is still at its source.
+            (Effect::Put(Kind::File), None, [source, _]) if source.effect == Effect::MoveAway => {
+                paths::read(&source.path, git::LARGEST_INDEX).map(Cow::from)
+            }
+            _ => None,
+        }
+    }
+}

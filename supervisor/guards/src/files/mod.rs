@@ -1,0 +1,216 @@
+//! Changes to files, as the broker reports them: judged, then journaled.
+
+mod aliases;
+mod ask;
+mod branches;
+mod bulk_delete;
+mod commits;
+mod git_files;
+mod journaling;
+
+mod output;
+mod real_git;
+mod refusals;
+mod runs_later;
+mod tasks;
+mod turns;
+
+use std::collections::{BTreeSet, HashSet};
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use zapbox_gate::{GateHandle, RawAction, lock};
+use zapbox_policy::{RuleId, Ruling};
+use zapbox_profiles::Resolved;
+use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, Review};
+use zapbox_store::ledger;
+use zapbox_undo::Journal;
+
+use crate::machine::Scratch;
+use aliases::Aliases;
+use git_files::GitFiles;
+use journaling::Journaling;
+pub use journaling::SaveDisposable;
+use output::{BuildOutput, Folder};
+use real_git::RealGit;
+pub use refusals::Refusal;
+use refusals::Refusals;
+use runs_later::RunsLater;
+use tasks::Tasks;
+
+pub struct FileGuard {
+    this: Weak<FileGuard>,
+    gate: GateHandle,
+    scratch: Arc<Scratch>,
+    journal: Arc<Journal>,
+    /// The starts of paths at which a refusal is expected.
+    quiet: Vec<PathBuf>,
+    git: RealGit,
+    git_files: GitFiles,
+    runs_later: RunsLater,
+    output: BuildOutput,
+    aliases: Aliases,
+    journaling: Journaling,
+    tasks: Mutex<Tasks>,
+    refusals: Mutex<Refusals>,
+}
+
+/// A rule that speaks about one of a call's changes.
+struct Objection<'a> {
+    ruling: Ruling,
+    change: &'a Change,
+}
+
+impl FileGuard {
+    /// `disposable` are the folders that the owner has marked so.
+    pub fn new(
+        gate: GateHandle,
+        scratch: Arc<Scratch>,
+        journal: Arc<Journal>,
+        profile: &Resolved,
+        disposable: Vec<PathBuf>,
+        save_disposable: SaveDisposable,
+    ) -> Arc<FileGuard> {
+        let places = gate.policy().places();
+        let project = &places.project;
+        let git = RealGit::new(profile.write.clone());
+        Arc::new_cyclic(|this| FileGuard {
+            this: this.clone(),
+            gate: gate.clone(),
+            scratch,
+            journal,
+            quiet: profile.quiet.clone(),
+            runs_later: RunsLater::new(
+                profile.later.clone(),
+                project.to_owned(),
+                git.clone(),
+                profile.state.clone(),
+            ),
+            git,
+            git_files: GitFiles::new(project),
+            output: BuildOutput::new(places, disposable),
+            aliases: Aliases::default(),
+            journaling: Journaling::new(save_disposable),
+            tasks: Mutex::default(),
+            refusals: Mutex::default(),
+        })
+    }
+
+    /// Whether `folder` is build output of any kind, or lies in some.
+    fn is_output(&self, folder: &Path) -> bool {
+        self.output.judge(folder, &self.journal) != Folder::Source
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+}
+
+impl FileGate for FileGuard {
+    fn review(&self, actor: &Actor, changes: &[Change]) -> Review {
+        self.journal.catch_up();
+        self.output.forget_removed_folders();
+        self.runs_later.expect(changes);
+        let mut objections: Vec<Objection> = changes
+            .iter()
+            .flat_map(|change| self.objections(actor, change))
+            .collect();
+        objections.extend(self.objections_to_git_files(actor, changes));
+        if !objections.is_empty() && is_hopeless_rmdir(changes) {
+            return Review::Go;
+        }
+        let guarded = HashSet::from_iter(objections.iter().map(|it| it.change.path.as_path()));
+        let (bulk_delete, command) = self.bulk_delete(actor, changes);
+        objections.extend(bulk_delete);
+        if let Some(review) = self.weigh_objections(actor, objections) {
+            return review;
+        }
+        self.aliases.note_names(changes);
+        self.journal_call(actor, changes, &guarded, command)
+    }
+
+    fn end_call(&self, succeeded: bool) {
+        self.end_journaled_call(succeeded);
+    }
+
+    fn is_unkept(&self, path: &Path) -> bool {
+        self.folder_around(path) == Folder::Disposable && self.output_around(path).is_some()
+    }
+
+    fn has_name_outside(&self, path: &Path, file: Before) -> bool {
+        self.journal.holds(file.device, file.inode)
+            || (self.other_names(path, file).len() as u64) < file.links - 1
+    }
+
+    fn reads_content(&self, path: &Path) -> bool {
+        self.runs_later
+            .reads_content(path, self.output_around(path))
+            || self.reads_git_file(path)
+    }
+
+    fn is_opaque(&self, folder: &Path) -> bool {
+        self.is_output(folder) && !self.leads_to_submodule(folder)
+    }
+
+    fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
+        let (path, what) = lock(&self.refusals).note(path, what);
+        let words = what.split(' ').map(Into::into).chain([path.into()]);
+        let action = RawAction::words(ledger::Kind::Write, words.collect());
+        let (project, rule) = (self.gate.project(), RuleId::OUTSIDE_WRITE);
+        (self.gate).record_denial(action, project, &rule, "outside the boundary");
+    }
+}
+
+impl FileGuard {
+    /// The rules about this file, under each name that it has.
+    fn objections<'a>(&self, actor: &Actor, change: &'a Change) -> Vec<Objection<'a>> {
+        let mut rulings = self.rulings(actor, change);
+        let is_output = |folder: &Path| self.is_output(folder);
+        for path in self.aliases.of(change, &is_output, self.gate.policy()) {
+            let alias = Change {
+                path,
+                ..change.clone()
+            };
+            rulings.extend(self.rulings(actor, &alias));
+        }
+        Vec::from_iter(
+            rulings
+                .into_iter()
+                .map(|ruling| Objection { ruling, change }),
+        )
+    }
+
+    fn rulings(&self, actor: &Actor, change: &Change) -> Vec<Ruling> {
+        let policy = self.gate.policy();
+        let mut rulings = policy.judge_change(&change.path);
+        let output = self.output_around(&change.path);
+        if let Some(concern) = self.runs_later.concern(actor, change, output) {
+            rulings.push(policy.effect(RuleId::RUNS_LATER, &concern, self.gate.project()));
+        }
+        rulings
+    }
+
+    fn other_names(&self, path: &Path, file: Before) -> BTreeSet<PathBuf> {
+        (self.aliases).other_names(path, file, &|it| self.is_output(it), self.gate.policy())
+    }
+
+    /// The top folder of the build output in which `path` lies.
+    fn output_around<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let above = path.ancestors().skip(1);
+        above.take_while(|folder| self.is_opaque(folder)).last()
+    }
+}
+
+/// Git tidies up by trying to remove each folder above a file, `.git` too. The kernel will refuse.
+fn is_hopeless_rmdir(changes: &[Change]) -> bool {
+    matches!(changes, [only] if only.effect == Effect::Remove
+        && is_folder(only)
+        && only.path.read_dir().is_ok_and(|mut entries| entries.next().is_some()))
+}
+
+fn is_folder(change: &Change) -> bool {
+    change
+        .before
+        .is_some_and(|before| before.kind == Kind::Folder)
+}

@@ -1,0 +1,203 @@
+//! Which folders hold build output, and which are a tool's own. A name alone proves neither.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{fs, io};
+
+use zapbox_base::BuildOutputNames;
+use zapbox_gate::lock;
+use zapbox_policy::Places;
+use zapbox_undo::{Journal, is_tools_folder};
+
+use crate::machine;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Folder {
+    Source,
+    /// It has the name of build output and holds nothing tracked. It is kept like any other.
+    Output,
+    /// Git ignores it too, so replacing all of it is a build and no bulk delete.
+    IgnoredOutput,
+    /// A tool made it and can make it again, or the owner has marked it. Nothing in it is kept.
+    Disposable,
+}
+
+/// An older folder is looked at once, before the session first changes anything in it. So a
+/// CACHEDIR.TAG that the session plants does not take it out of the journal.
+pub struct BuildOutput {
+    project: PathBuf,
+    root: PathBuf,
+    names: BuildOutputNames,
+    /// The folders that the owner has marked as disposable.
+    marked: Vec<PathBuf>,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    folders: BTreeMap<OsString, Judged>,
+    /// How many were left when the removed ones were last forgotten.
+    lasting: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Judged {
+    /// `None` once its surroundings have changed.
+    folder: Option<Folder>,
+    /// It holds what is older than the session, and stays in the journal wherever it is moved.
+    is_owners: bool,
+}
+
+/// Fewer folders than this are not worth looking through.
+const FEW: usize = 256;
+
+impl BuildOutput {
+    pub fn new(places: &Places, marked: Vec<PathBuf>) -> BuildOutput {
+        BuildOutput {
+            project: places.project.clone(),
+            root: places
+                .projects_root
+                .clone()
+                .unwrap_or(places.project.clone()),
+            names: places.build_output.clone(),
+            marked,
+            cache: Mutex::default(),
+        }
+    }
+
+    /// Keeps memory level while folders come and go. One that still exists keeps its answer.
+    pub fn forget_removed_folders(&self) {
+        let Cache { folders, lasting } = &mut *lock(&self.cache);
+        if folders.len() >= FEW.max(2 * *lasting) {
+            let is_gone = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
+            folders.retain(|folder, _| !fs::symlink_metadata(folder).is_err_and(is_gone));
+            *lasting = folders.len();
+        }
+    }
+
+    /// What `folder` is, by itself or by the folder that it lies in.
+    pub fn judge(&self, folder: &Path, journal: &Journal) -> Folder {
+        let cache = &mut lock(&self.cache).folders;
+        let mut unknown = Vec::new();
+        let above = folder
+            .ancestors()
+            .take_while(|it| self.is_inside(it))
+            .find_map(|above| {
+                let answer = cache.get(above.as_os_str()).and_then(|it| it.folder);
+                unknown.extend(answer.is_none().then_some(above));
+                answer
+            });
+        unknown
+            .into_iter()
+            .rev()
+            .fold(above.unwrap_or(Folder::Source), |around, folder| {
+                let was_owners = cache.get(folder.as_os_str()).is_some_and(|it| it.is_owners);
+                let answer = match around {
+                    // A branch may be called `build`, and has a folder of its name.
+                    Folder::Source
+                        if folder
+                            .iter()
+                            .skip(self.root.iter().count())
+                            .any(|it| it == ".git") =>
+                    {
+                        around
+                    }
+                    Folder::Disposable if was_owners => Folder::Output,
+                    Folder::Disposable => around,
+                    _ => self.look_at(folder, around, was_owners),
+                };
+                let is_older = || journal.is_older(folder) && folder.is_dir();
+                let judged = Judged {
+                    folder: Some(answer),
+                    is_owners: was_owners || (answer != Folder::Disposable && is_older()),
+                };
+                cache.insert(folder.into(), judged);
+                answer
+            })
+    }
+
+    /// The top one of the folders around `path` that are at least `least`.
+    pub fn top<'a>(&self, path: &'a Path, least: Folder, journal: &Journal) -> Option<&'a Path> {
+        let above = path.ancestors().skip(1);
+        above
+            .take_while(|folder| self.judge(folder, journal) >= least)
+            .last()
+    }
+
+    /// A folder that the session has made may be a tool's own once this file is in it.
+    pub fn note_made(&self, file: &Path) {
+        if let Some(folder) = file
+            .parent()
+            .filter(|_| file.ends_with("CACHEDIR.TAG") || file.ends_with("pyvenv.cfg"))
+        {
+            let cache = &mut lock(&self.cache).folders;
+            for name in at_or_below(cache, folder) {
+                cache
+                    .entry(name)
+                    .and_modify(|it| it.folder = it.folder.filter(|_| it.is_owners));
+            }
+        }
+    }
+
+    pub fn note_moves(&self, moves: &[(PathBuf, PathBuf)]) {
+        let cache = &mut lock(&self.cache).folders;
+        let mut moved = Vec::new();
+        for (from, to) in moves {
+            for name in at_or_below(cache, from) {
+                if cache.remove(&name).is_some_and(|it| it.is_owners) {
+                    let below = Path::new(&name).strip_prefix(from).into_iter().flatten();
+                    moved.push(PathBuf::from_iter(to.iter().chain(below)));
+                }
+            }
+        }
+        for (_, to) in moves {
+            at_or_below(cache, to)
+                .iter()
+                .for_each(|name| _ = cache.remove(name));
+        }
+        let (folder, is_owners) = (None, true);
+        cache.extend(
+            moved
+                .into_iter()
+                .map(|name| (name.into(), Judged { folder, is_owners })),
+        );
+    }
+
+    /// A project may itself be called `build`.
+    fn is_inside(&self, folder: &Path) -> bool {
+        let top = if folder.starts_with(&self.project) {
+            Some(folder)
+        } else {
+            folder.parent()
+        };
+        folder != self.project
+            && top.is_some_and(|top| top.starts_with(&self.root) && top != self.root)
+    }
+
+    fn look_at(&self, folder: &Path, around: Folder, is_owners: bool) -> Folder {
+        let is_named = self.names.matches(folder);
+        let is_disposable =
+            !is_owners && (is_tools_folder(folder) || self.marked.iter().any(|it| it == folder));
+        // Build output may hold a repository of its own.
+        match (is_disposable || is_named) && machine::is_untracked(folder) {
+            true if is_disposable => Folder::Disposable,
+            true if around == Folder::IgnoredOutput || machine::is_ignored(folder) => {
+                Folder::IgnoredOutput
+            }
+            true => Folder::Output,
+            false => around,
+        }
+    }
+}
+
+fn at_or_below(cache: &BTreeMap<OsString, Judged>, top: &Path) -> Vec<OsString> {
+    let [start, end] =
+        ["/", "0"].map(|next| OsString::from_iter([top.as_os_str(), OsStr::new(next)]));
+    let all = cache
+        .get_key_value(top.as_os_str())
+        .into_iter()
+        .chain(cache.range(start..end));
+    all.map(|(name, _)| name.clone()).collect()
+}

@@ -1,0 +1,25 @@
+//! The guards. Each turns one kind of event in a session into an action and asks the gate about it.
+//!
+//! A guard holds a [`zapbox_gate::GateHandle`] and the facts that it needs. What one has approved
+//! reaches another only as a grant. The session assembles them.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod credentials;
+mod files;
+mod listener;
+pub mod machine;
+pub mod network;
+mod pass;
+mod runaway;
+mod shim_client;
+mod workers;
+
+pub use commands::{CommandGuard, Layers, Permission, Stage};
+pub use credentials::{CredentialGuard, GH_PLACEHOLDER};
+pub use files::{FileGuard, Refusal, SaveDisposable};
+pub use listener::{Listener, Relays};
+pub use network::NetworkGuard;
+pub use pass::Pass;
+pub use runaway::RunawayGuard;

@@ -1,0 +1,73 @@
+//! What an action would change, in a few words for the owner. It informs and decides nothing.
+
+use std::fs;
+use std::path::PathBuf;
+
+use zapbox_base::Shown;
+use zapbox_git as git;
+use zapbox_policy::{Ruling, Subject};
+
+/// Counting further would hold up the question.
+const MOST_COUNTED: usize = 20_000;
+
+/// `reason` is what the probe says already.
+pub fn stake(subject: &Subject, reason: &str) -> Option<String> {
+    let head = |repository| Some(git::route(repository, None)?.head);
+    let text = match subject {
+        Subject::Trees(trees) => count_files(trees),
+        Subject::Commit(repository) => format!("the history of {}", head(repository)?),
+        Subject::Discard(repository, _) => format!("uncommitted work on {}", head(repository)?),
+        Subject::Push(repository, remote) => {
+            let git::Route { head, remote, url } = git::route(repository, remote.as_deref())?;
+            let is_news = |url: &str| !reason.contains(&goes_to(url));
+            let remote = match url {
+                Some(url) if is_news(&url) => format!("the remote {remote} at {url}"),
+                None if !is_news(&remote) => "the remote".to_owned(),
+                _ => format!("the remote {remote}"),
+            };
+            // The push may name another branch.
+            format!("{remote} ({head} is checked out)")
+        }
+    };
+    Some(Shown::text(text.as_ref()).to_string())
+}
+
+/// How a probe's reason names the destination of a push.
+fn goes_to(url: &str) -> String {
+    format!(" It goes to {}.", Shown::text(url.as_ref()))
+}
+
+/// Writes into a push's question where it goes, by the repository's own files, and returns that URL.
+/// It is read once, so that a yes lends for what the owner saw, however the remote changes meanwhile.
+pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
+    let Some(Subject::Push(repository, remote)) = &ruling.subject else {
+        return None;
+    };
+    let route = git::route(repository, remote.as_deref())?;
+    let url = Some(route.url.unwrap_or(route.remote)).filter(|url| url.contains(':'))?;
+    ruling.reason += &goes_to(&url);
+    Some(url)
+}
+
+fn count_files(trees: &[PathBuf]) -> String {
+    let kind = |path: &PathBuf| Some((path.clone(), fs::symlink_metadata(path).ok()?.is_dir()));
+    let mut unseen: Vec<(PathBuf, bool)> = trees.iter().filter_map(kind).collect();
+    let (mut files, mut found) = (0, unseen.len());
+    while let Some((path, is_folder)) = unseen.pop() {
+        if !is_folder {
+            files += 1;
+            continue;
+        }
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            found += 1;
+            if found > MOST_COUNTED {
+                return format!("more than {MOST_COUNTED} files and folders");
+            }
+            unseen.push((
+                entry.path(),
+                entry.file_type().is_ok_and(|kind| kind.is_dir()),
+            ));
+        }
+    }
+    format!("{files} {}", if files == 1 { "file" } else { "files" })
+}

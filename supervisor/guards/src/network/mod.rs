@@ -1,0 +1,98 @@
+//! Connections that leave the session: through the proxy by name, or directly by address.
+
+mod direct;
+mod messages;
+mod permit;
+mod probe_turns;
+pub(crate) mod proxy;
+mod reach;
+mod route;
+mod tls;
+mod upstream;
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use zapbox_base::HostRule;
+use zapbox_gate::GateHandle;
+use zapbox_sandbox::sockets::Peers;
+
+use crate::Pass;
+use crate::machine::Scratch;
+use probe_turns::ProbeTurns;
+pub(crate) use route::Route;
+pub use tls::prepare_tls;
+pub use upstream::Upstreams;
+pub(crate) use upstream::{Upstream, UpstreamKind};
+pub use zapbox_base::NetworkMode as Mode;
+
+/// The hosts that need no question, because the agent or the user's own tools name them.
+pub struct KnownHosts {
+    /// The agent's model and login hosts, and the endpoints and MCP servers that the user gave it.
+    pub agents: Vec<HostRule>,
+    /// Refused quietly, to the agent's own processes only.
+    pub telemetry: Vec<HostRule>,
+    /// Slow, so it is called once, before the first probe.
+    pub registries: Box<dyn Fn() -> Vec<HostRule> + Send + Sync>,
+}
+
+/// Adds a host to the user's configuration, or says why it cannot.
+pub type Save = Box<dyn Fn(&HostRule) -> Result<(), String> + Send + Sync>;
+
+pub struct Setup {
+    pub mode: Mode,
+    /// `--allow-host` and `[network] allow`.
+    pub allow: Vec<HostRule>,
+    /// `None` when the network is open.
+    pub proxy: Option<TcpListener>,
+    /// `None` when connections are not brokered, and so nobody is known.
+    pub peers: Option<Arc<Peers>>,
+    /// What the proxy asks for when there are no `peers`.
+    pub pass: Option<Pass>,
+    pub known: KnownHosts,
+    pub upstreams: Upstreams,
+    pub save: Save,
+}
+
+/// The agent's newest command line, in lower case.
+pub type LastLine = Arc<Mutex<String>>;
+
+pub struct NetworkGuard {
+    gate: GateHandle,
+    scratch: Arc<Scratch>,
+    setup: Setup,
+    registries: OnceLock<Vec<HostRule>>,
+    turns: ProbeTurns,
+    last_line: LastLine,
+}
+
+impl NetworkGuard {
+    pub fn new(gate: GateHandle, scratch: Arc<Scratch>, setup: Setup) -> Arc<NetworkGuard> {
+        Arc::new(NetworkGuard {
+            gate,
+            scratch,
+            setup,
+            registries: OnceLock::new(),
+            turns: ProbeTurns::default(),
+            last_line: LastLine::default(),
+        })
+    }
+
+    /// With no `peers`, only its words tell a command's connection from the agent's telemetry, so
+    /// the command guard has to keep this up to date.
+    pub fn last_line(&self) -> Option<LastLine> {
+        self.setup.pass.as_ref().map(|_| self.last_line.clone())
+    }
+
+    pub(crate) fn peers(&self) -> Option<&Peers> {
+        self.setup.peers.as_deref()
+    }
+}
+
+/// Whoever reaches a container engine can mount any folder, and so leave the boundary.
+pub fn is_container_socket(path: &Path) -> bool {
+    let engines = ["docker.sock", "podman.sock", "containerd.sock"];
+    engines.iter().any(|name| path.ends_with(name))
+}

@@ -1,0 +1,139 @@
+//! From a host that a program named to the addresses that may be dialled for it.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+
+use zapbox_base::{Host, HostRule};
+use zapbox_sandbox::files::Actor;
+use zapbox_sandbox::sockets::Listening;
+use zapbox_sandbox::sockets::meant;
+
+use super::permit::Connection;
+use super::reach::{self, Reach};
+use super::{Mode, NetworkGuard, Upstream, messages};
+
+const LOCALHOST: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::LOCALHOST),
+    IpAddr::V6(Ipv6Addr::LOCALHOST),
+];
+
+pub(crate) enum Route {
+    /// Dial exactly these. There are none for a local port on which nothing listens.
+    Direct(Vec<SocketAddr>),
+    /// The user's own proxy looks the host up and dials it.
+    Upstream(Upstream),
+}
+
+impl NetworkGuard {
+    /// Blocks while a probe waits. A refusal has been told to the actor, unless it is a quiet one.
+    pub(crate) fn route(
+        &self,
+        actor: Option<&Actor>,
+        host: &Host,
+        port: u16,
+    ) -> Result<Route, String> {
+        let connection = Connection {
+            actor,
+            host,
+            port,
+            named: None,
+        };
+        if let Some(addresses) = on_this_machine(host, port) {
+            return self.route_locally(&connection, addresses);
+        }
+        // A lookup is traffic too, so the name is judged first.
+        self.permit(&connection, &|| true)?;
+        match (self.route_approved(host, port)?, host) {
+            (Route::Direct(found), Host::Name(_)) => self.route_among(&connection, found),
+            (route, _) => Ok(route),
+        }
+    }
+
+    /// For a connection that the owner has approved as a part of something else, such as a push.
+    pub(crate) fn route_approved(&self, host: &Host, port: u16) -> Result<Route, String> {
+        if let Some(addresses) = on_this_machine(host, port) {
+            return Ok(Route::Direct(addresses));
+        }
+        if let Some(upstream) = self.setup.upstreams.choose(host, port)? {
+            return Ok(Route::Upstream(upstream));
+        }
+        Ok(Route::Direct(match host {
+            Host::Address(address) => vec![(*address, port).into()],
+            Host::Name(name) => {
+                let found = (name.as_str(), port).to_socket_addrs();
+                let found = found.map_err(|cause| messages::not_found(host, &cause))?;
+                found.map(meant).collect()
+            }
+        }))
+    }
+
+    pub(crate) fn is_offline(&self) -> bool {
+        self.setup.mode == Mode::Off
+    }
+
+    fn route_locally(
+        &self,
+        connection: &Connection,
+        mut addresses: Vec<SocketAddr>,
+    ) -> Result<Route, String> {
+        if !self.is_allowed(connection.host, connection.port) {
+            addresses.retain(|address| self.listening(*address) != Listening::Nobody);
+            return self.route_among(connection, addresses);
+        }
+        self.record_host(&HostRule::exactly(connection.host, connection.port))?;
+        Ok(Route::Direct(addresses))
+    }
+
+    /// Keeps the addresses that need no permission of their own. If there is none, asks for one.
+    fn route_among(
+        &self,
+        connection: &Connection,
+        mut found: Vec<SocketAddr>,
+    ) -> Result<Route, String> {
+        let Connection { host, port, .. } = *connection;
+        let is_free = |address: &SocketAddr| {
+            reach::of(address.ip()) == Reach::Internet
+                || self.is_allowed(&address.ip().into(), port)
+                || self.listening(*address) == Listening::Session
+        };
+        let free: Vec<SocketAddr> = found.iter().copied().filter(is_free).collect();
+        if !free.is_empty() {
+            return Ok(Route::Direct(free));
+        }
+        // A company's mirror or model endpoint is often on its own network.
+        let is_private = |address: &SocketAddr| reach::of(address.ip()) == Reach::Private;
+        if found.iter().any(is_private) && self.is_known(host, port) {
+            found.retain(is_private);
+            return Ok(Route::Direct(found));
+        }
+        found.retain(|address| self.listening(*address) != Listening::Nobody);
+        // Resolvers take turns, and the question has to be the same each time.
+        found.sort();
+        found.truncate(1);
+        if let Some(address) = found.first() {
+            let inner = Connection {
+                host: &address.ip().into(),
+                named: on_this_machine(host, port).is_none().then_some(host),
+                ..*connection
+            };
+            self.permit(&inner, &|| true)?;
+        }
+        Ok(Route::Direct(found))
+    }
+
+    fn listening(&self, address: SocketAddr) -> Listening {
+        let peers = self.setup.peers.as_ref();
+        peers.map_or(Listening::Outside, |peers| peers.listening(address))
+    }
+}
+
+/// No resolver is asked about `localhost`, and no upstream proxy about this machine.
+fn on_this_machine(host: &Host, port: u16) -> Option<Vec<SocketAddr>> {
+    match host {
+        Host::Name(_) => host
+            .is_loopback()
+            .then(|| LOCALHOST.map(|address| (address, port).into()).into()),
+        Host::Address(address) => Some(meant((*address, port).into()))
+            .filter(|address| address.ip().is_loopback())
+            .map(|address| vec![address]),
+    }
+}
