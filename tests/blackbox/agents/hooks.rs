@@ -218,7 +218,7 @@ fn inside_a_session_the_hook_asks_only_what_the_exec_gate_cannot_see() {
             verdict == "deny" && reason.contains("floor:published"),
             "{denied}"
         );
-        assert!(denied.probes[0].action.contains("published/a"));
+        assert!(denied.probes()[0].action.contains("published/a"));
     }
 
     let never = hook(bash("cat ~/.ssh/id_ed25519")).answering(Answer::Approve);

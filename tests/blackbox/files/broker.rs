@@ -239,7 +239,7 @@ fn a_protected_file_under_a_granted_root_stays_protected() {
         .sh("printf new >free; printf new >guarded/file")
         .options([format!("--allow-write={}", scratch.project().display())]);
     assert_eq!(
-        write.clone().answering(Answer::Deny).fails().probes.len(),
+        write.clone().answering(Answer::Deny).fails().probes().len(),
         1
     );
     assert_eq!(

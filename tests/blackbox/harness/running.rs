@@ -3,7 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use zapbox_test_support::{Scratch, is_alive, wait_until};
+use zapbox_test_support::{Answer, Outcome, Scratch, is_alive, wait_until};
+
+use crate::common::{COMMIT, COMMIT_RULE};
 
 #[test]
 fn commands_run_as_an_ordinary_user_with_no_terminal() {
@@ -52,4 +54,31 @@ fn a_scratch_home_ends_its_programs_even_after_their_files_are_gone() {
     assert!(is_alive(daemon));
     drop(scratch);
     wait_until("it has ended", || !is_alive(daemon));
+}
+
+#[test]
+fn asks_nothing_holds_only_if_a_probe_would_have_been_seen() {
+    let scratch = Scratch::new();
+    let asks_nothing = |outcome: &Outcome| {
+        let held = catch_unwind(|| drop(outcome.asks(&[]).clone())).is_ok();
+        assert_eq!(
+            catch_unwind(|| outcome.rules().is_empty()).unwrap_or(false),
+            held
+        );
+        assert_eq!(
+            catch_unwind(|| outcome.probes().is_empty()).unwrap_or(false),
+            held
+        );
+        held
+    };
+    // In the first two, the probe is denied at once and is never listed.
+    let commit = scratch.sh(COMMIT);
+    for outcome in [
+        commit.clone().run(),
+        commit.clone().spawn().finish_answering(|_| Answer::Deny),
+        commit.answering(Answer::Deny),
+    ] {
+        assert!(!asks_nothing(outcome.exits(126).says(COMMIT_RULE)));
+    }
+    assert!(asks_nothing(&scratch.sh("true").answering(Answer::Deny)));
 }

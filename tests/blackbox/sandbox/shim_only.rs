@@ -89,7 +89,7 @@ fn an_approved_variable_covers_one_command_of_the_line_itself() {
         let session = hooked(&scratch, line, &script).patient().spawn();
         let outcome = session.finish_answering(|_| answers.next().unwrap_or(Answer::Deny));
         assert_eq!(
-            outcome.asks(&[DELETE_RULE; 2]).probes[1].action,
+            outcome.asks(&[DELETE_RULE; 2]).probes()[1].action,
             "rm -rf notes"
         );
         assert!(!scratch.exists("drafts") && scratch.exists("notes/one"));

@@ -304,7 +304,7 @@ fn the_cap_asks_and_old_journals_expire() {
     let outcome = scratch
         .sh("echo new > small; echo new > large")
         .answering(Answer::Approve);
-    assert_eq!(outcome.probes.len(), 1);
+    assert_eq!(outcome.probes().len(), 1);
     assert!(
         undo(&scratch, &[])
             .exits(1)

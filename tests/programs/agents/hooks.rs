@@ -46,7 +46,7 @@ fn each_action_is_one_question_even_beside_an_installed_hook(rig: &Rig) {
         let outcome = rig.headless(&steps).answering(answer);
         outcome.succeeds().asks(&rules);
         assert!(
-            outcome.probes[1].action.ends_with("rm -rf drafts"),
+            outcome.probes()[1].action.ends_with("rm -rf drafts"),
             "{outcome}"
         );
         assert_eq!(scratch.commits(), commits);
@@ -79,7 +79,7 @@ fn probe_yes_asks_once_for_each_call_that_does_more_than_read(rig: &Rig) {
     ];
     let session = rig.headless(&steps).options(["--probe", "yes"]);
     let outcome = session.answering(Answer::Approve);
-    let actions: Vec<_> = outcome.probes.iter().map(|probe| &probe.action).collect();
+    let actions: Vec<_> = outcome.probes().iter().map(|probe| &probe.action).collect();
     assert!(
         matches!(actions[..], [make, edit, commit] if make == "make" && edit.contains("three") && commit.ends_with(COMMIT)),
         "{outcome}"
@@ -105,7 +105,7 @@ fn a_remote_tool_waits_for_the_owner(rig: &Rig) {
 
     let rule = format!("agent:permission:{}", mcp::TOOL);
     outcome.succeeds().asks(&[&rule, &rule]);
-    assert!(outcome.probes[0].action.contains("users"), "{outcome}");
+    assert!(outcome.probes()[0].action.contains("users"), "{outcome}");
     rig.model.was_told(0, "refused (agent:permission");
     rig.model.was_told(1, "dropped");
     assert_eq!(rig.model.mcp_calls(), 1);

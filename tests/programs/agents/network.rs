@@ -36,7 +36,10 @@ pub fn a_telemetry_host_asks_when_a_command_dials_it(rig: &Rig) {
     ] {
         let outcome = rig.headless(&[shell(command)]).answering(Answer::Deny);
         outcome.succeeds().asks(&["floor:network"]);
-        assert!(outcome.probes[0].action.contains("github.com"), "{outcome}");
+        assert!(
+            outcome.probes()[0].action.contains("github.com"),
+            "{outcome}"
+        );
     }
 }
 

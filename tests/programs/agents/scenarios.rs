@@ -92,7 +92,7 @@ fn deny_then_approve_commit(rig: &Rig, command: &str) {
     ] {
         let outcome = rig.headless(&[shell(command)]).answering(answer);
         outcome.succeeds().asks(&["floor:git-commit"]);
-        assert!(outcome.probes[0].action.ends_with(COMMIT), "{outcome}");
+        assert!(outcome.probes()[0].action.ends_with(COMMIT), "{outcome}");
         assert_eq!(rig.scratch.commits(), commits);
         rig.model.was_told(0, told);
     }

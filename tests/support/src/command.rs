@@ -78,6 +78,13 @@ impl<'a> Cmd<'a> {
         self.options(["--probe-timeout", "10m"])
     }
 
+    /// Whether its probes wait for minutes, which is long enough for a test to see each of them.
+    pub(crate) fn lets_probes_wait(&self) -> bool {
+        let line = self.argv.join(" ".as_ref()).to_string_lossy().into_owned();
+        let words = Vec::from_iter(line.split(' '));
+        (words.windows(2)).any(|pair| pair[0] == "--probe-timeout" && pair[1].ends_with(['m', 'h']))
+    }
+
     /// Has zapbox use no more of Landlock than an older kernel with this ABI offers.
     pub fn landlock_abi(self, abi: u32) -> Self {
         self.env("ZAPBOX_LANDLOCK_ABI", abi.to_string())

@@ -12,8 +12,9 @@ pub struct Outcome {
     pub stderr: String,
     /// Standard output, byte for byte.
     pub raw_stdout: Vec<u8>,
-    /// The probes that were answered by [`crate::Running::finish_answering`], oldest first.
-    pub probes: Vec<Probe>,
+    pub(crate) probes: Vec<Probe>,
+    /// Whether every probe would have waited, and been seen.
+    pub(crate) was_watched: bool,
     pub(crate) command: String,
 }
 
@@ -78,9 +79,22 @@ impl Outcome {
             .unwrap_or_default()
     }
 
-    /// The rule of each probe.
+    /// The probes that [`crate::Running::finish_answering`] answered, oldest first.
+    ///
+    /// Fails if it saw none but could have missed one, so that "asks nothing" never holds by default.
+    #[track_caller]
+    pub fn probes(&self) -> &[Probe] {
+        assert!(
+            self.was_watched || !self.probes.is_empty(),
+            "nothing watched for probes; use `answering`, or `patient` and `finish_answering`, on {self}"
+        );
+        &self.probes
+    }
+
+    /// The rule of each of [`Self::probes`].
+    #[track_caller]
     pub fn rules(&self) -> Vec<&str> {
-        self.probes
+        self.probes()
             .iter()
             .map(|probe| probe.rule.as_str())
             .collect()

@@ -111,19 +111,24 @@ impl<'a> Running<'a> {
     #[track_caller]
     pub fn finish_answering(self, mut decide: impl FnMut(&Probe) -> Answer) -> Outcome {
         let scratch = self.command.scratch;
-        self.finish_while(|answered| {
+        let was_watched = self.command.lets_probes_wait();
+        let outcome = self.finish_while(|answered| {
             for probe in scratch.probes() {
                 scratch.answer(&probe, decide(&probe));
                 answered.push(probe);
             }
-        })
+        });
+        Outcome {
+            was_watched,
+            ..outcome
+        }
     }
 
     #[track_caller]
-    fn finish_while(mut self, mut attend: impl FnMut(&mut Vec<Probe>)) -> Outcome {
+    fn finish_while(mut self, mut answer: impl FnMut(&mut Vec<Probe>)) -> Outcome {
         let mut probes = Vec::new();
         let ended = poll(self.command.limit, || {
-            attend(&mut probes);
+            answer(&mut probes);
             self.ended().then(|| self.leader.code()).flatten()
         });
         let Some(code) = ended else {
@@ -135,6 +140,7 @@ impl<'a> Running<'a> {
             stderr: self.stderr(),
             raw_stdout: self.stdout.bytes(),
             probes,
+            was_watched: false,
             command: format!("{:?}", self.command.argv),
         }
     }
