@@ -1,28 +1,33 @@
-//! A small mutation fuzzer for parsers. It needs no instrumented build.
+//! Tests a parser with proptest, on samples that have been edited at random.
 //!
-//! A run tries the same few cases every time. With `ZAPBOX_FUZZ_SECONDS` it tries as many as fit in
-//! that time, seeded by that number.
+//! A run tries the same few cases every time. `PROPTEST_CASES` asks for more, and
+//! `PROPTEST_RNG_SEED` for others.
 
+use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, process, thread};
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
-const SECONDS: &str = "ZAPBOX_FUZZ_SECONDS";
 const LONGEST_INPUT: usize = 32 << 10;
-/// How many accepted inputs are kept to be mutated further, and how long they may be.
-const KEPT: usize = 512;
 /// No input this small takes as long, even on a loaded machine, unless the work has blown up.
-const PATIENCE: Duration = Duration::from_secs(20);
-const SLOW: Duration = Duration::from_millis(10);
+const CASE_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Fuzzer {
-    samples: Vec<Vec<u8>>,
-    words: Vec<Vec<u8>>,
+pub struct Fuzzer(BoxedStrategy<Vec<u8>>);
+
+/// What becomes of a few bytes of a sample.
+#[derive(Clone, Debug)]
+enum Edit {
+    InsertBefore(Vec<u8>),
+    Replace(Vec<u8>),
+    ReplaceToEnd(Vec<u8>),
+    /// Long runs and deep nests are what make work blow up.
+    Repeat(usize),
 }
 
 impl Fuzzer {
@@ -31,102 +36,117 @@ impl Fuzzer {
         samples: impl IntoIterator<Item: AsRef<[u8]>>,
         words: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Fuzzer {
-        Fuzzer {
-            samples: Vec::from_iter(samples.into_iter().map(|it| it.as_ref().to_vec())),
-            words: Vec::from_iter(words.into_iter().map(|it| it.as_ref().to_vec())),
-        }
+        let (sample, word) = (one_of(samples), one_of(words));
+        let tail = (sample.clone(), any::<Index>())
+            .prop_map(|(sample, start)| sample[start.index(sample.len() + 1)..].to_vec());
+        let edit = prop_oneof![
+            12 => word.clone().prop_map(Edit::InsertBefore),
+            3 => sample.clone().prop_map(Edit::InsertBefore),
+            4 => word.clone().prop_map(Edit::Replace),
+            8 => vec(any::<u8>(), 0..2).prop_map(Edit::Replace),
+            4 => tail.prop_map(Edit::ReplaceToEnd),
+            1 => (0..13_u32).prop_map(|power| Edit::Repeat(2_usize.pow(power))),
+        ];
+        let edit = (any::<Index>(), 0..8_usize, edit);
+        let edits = prop_oneof![vec(edit.clone(), 1..3), vec(edit, 1..9)];
+        let start =
+            prop_oneof![7 => sample, 1 => vec(word, 1..12).prop_map(|words| words.concat())];
+        let edited = (start, edits).prop_map(|(start, edits)| edits.into_iter().fold(start, apply));
+        Fuzzer(edited.boxed())
     }
 
     /// As [`Fuzzer::bytes`], for a parser of text.
-    pub fn text(&self, cases: usize, mut check: impl FnMut(&str) -> bool) {
+    #[track_caller]
+    pub fn text(&self, cases: u32, mut check: impl FnMut(&str) -> bool) {
         self.bytes(cases, |bytes| check(&String::from_utf8_lossy(bytes)));
     }
 
-    /// `check` panics on a fault, and says whether the parser accepted the input. Accepted inputs
-    /// are mutated further, and a run with hardly any fails, since it has shown nothing.
-    pub fn bytes(&self, cases: usize, mut check: impl FnMut(&[u8]) -> bool) {
-        let seconds = (env::var(SECONDS).ok()).map(|it| it.parse::<u64>().expect(SECONDS));
-        let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-        let mut rng = Rng::with_seed(seconds.unwrap_or(0));
-        let (mut kept, mut tried, mut accepted) = (self.samples.clone(), 0, 0);
-        let mut slowest = (Duration::ZERO, Vec::new());
-        let current = Mutex::new((Instant::now(), Vec::new()));
-        thread::scope(|scope| {
-            let (_running, ended) = mpsc::channel();
-            scope.spawn(|| watch(&current, ended));
-            while end.map_or(tried < cases, |end| Instant::now() < end) {
-                let input = self.next(&mut rng, &kept);
-                let began = Instant::now();
-                *current.lock().unwrap() = (began, input.clone());
-                let is_accepted = catch_unwind(AssertUnwindSafe(|| check(&input)))
-                    .unwrap_or_else(|_| panic!("the input was b\"{}\"", input.escape_ascii()));
-                tried += 1;
-                accepted += usize::from(is_accepted);
-                let took = began.elapsed();
-                if took > slowest.0 {
-                    slowest = (took, input.clone());
-                }
-                // The offspring of a slow input would use up a timed run.
-                if is_accepted && input.len() <= KEPT && (end.is_none() || took < SLOW) {
-                    if kept.len() >= KEPT {
-                        kept.swap_remove(rng.usize(..kept.len()));
-                    }
-                    kept.push(input);
-                }
-            }
-        });
-        let (took, input) = slowest;
-        println!(
-            "{tried} cases, {accepted} accepted; the slowest took {took:?}, had {} bytes and began b\"{}\"",
-            input.len(),
-            input[..input.len().min(200)].escape_ascii()
-        );
-        assert!(accepted * 100 > tried, "hardly any input was accepted");
-    }
-
-    fn next(&self, rng: &mut Rng, kept: &[Vec<u8>]) -> Vec<u8> {
-        let mut input = match rng.u8(..8) {
-            0 => {
-                Vec::from_iter((0..rng.usize(1..12)).flat_map(|_| pick(rng, &self.words).to_vec()))
-            }
-            1..4 => pick(rng, &self.samples).to_vec(),
-            _ => pick(rng, kept).to_vec(),
+    /// `check` panics on a fault, and says whether the parser accepted the input. A run in which it
+    /// accepted hardly any fails, since it has shown nothing.
+    #[track_caller]
+    pub fn bytes(&self, cases: u32, check: impl FnMut(&[u8]) -> bool) {
+        let mut config = Config {
+            failure_persistence: None,
+            ..Config::default()
         };
-        for _ in 0..1 << rng.u8(..3) {
-            let start = rng.usize(..=input.len());
-            let end = input.len().min(start + rng.usize(..8));
-            let (end, added) = match rng.u8(..32) {
-                0..12 => (start, pick(rng, &self.words).to_vec()),
-                12..16 => (end, pick(rng, &self.words).to_vec()),
-                16..20 => (end, Vec::new()),
-                20..24 => (input.len().min(start + 1), vec![rng.u8(..)]),
-                24..27 => (start, pick(rng, &self.samples).to_vec()),
-                27..31 => {
-                    let other = pick(rng, kept);
-                    (input.len(), other[rng.usize(..=other.len())..].to_vec())
-                }
-                // Long runs and deep nests are what make work blow up.
-                _ => (end, input[start..end].repeat(1 << rng.u8(..13))),
-            };
-            input.splice(start..end, added);
-            input.truncate(LONGEST_INPUT);
+        if env::var_os("PROPTEST_CASES").is_none() {
+            config.cases = cases;
         }
-        input
+        if config.rng_seed == RngSeed::Random {
+            config.rng_seed = RngSeed::Fixed(0);
+        }
+        let (cases, accepted, check) = (config.cases, Cell::new(0), RefCell::new(check));
+        let (started, inputs) = mpsc::channel();
+        thread::spawn(|| exit_if_stuck(inputs));
+        let result = TestRunner::new(config).run(&self.0, |input| {
+            started.send(input.clone())?;
+            accepted.set(accepted.get() + u32::from(check.borrow_mut()(&input)));
+            Ok(())
+        });
+        if let Err(TestError::Fail(reason, input)) = &result {
+            panic!("{reason}\nthe input was b\"{}\"", input.escape_ascii());
+        }
+        result.expect("run every case");
+        println!("{cases} cases, {} accepted", accepted.get());
+        assert!(
+            accepted.get() > cases / 100,
+            "hardly any input was accepted"
+        );
     }
 }
 
-fn pick<'a>(rng: &mut Rng, choices: &'a [Vec<u8>]) -> &'a [u8] {
-    &choices[rng.usize(..choices.len())]
+fn one_of(choices: impl IntoIterator<Item: AsRef<[u8]>>) -> BoxedStrategy<Vec<u8>> {
+    let choices = choices.into_iter().map(|choice| choice.as_ref().to_vec());
+    select(Vec::from_iter(choices)).boxed()
 }
 
-/// A thread cannot be stopped, so an input that takes too long ends all of the tests.
-fn watch(current: &Mutex<(Instant, Vec<u8>)>, ended: Receiver<()>) {
-    while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
-        let (since, input) = &*current.lock().unwrap();
-        if since.elapsed() > PATIENCE {
-            // Not `eprintln`, whose output the test harness holds back.
-            let _ = writeln!(io::stderr(), "stuck on b\"{}\"", input.escape_ascii());
-            process::exit(1);
+fn apply(mut input: Vec<u8>, (start, length, edit): (Index, usize, Edit)) -> Vec<u8> {
+    let start = start.index(input.len() + 1);
+    let end = input.len().min(start + length);
+    let (end, added) = match edit {
+        Edit::InsertBefore(added) => (start, added),
+        Edit::Replace(added) => (end, added),
+        Edit::ReplaceToEnd(added) => (input.len(), added),
+        Edit::Repeat(times) => (end, input[start..end].repeat(times)),
+    };
+    input.splice(start..end, added);
+    input.truncate(LONGEST_INPUT);
+    input
+}
+
+/// A thread cannot be stopped, so an input that takes too long ends all of the tests. proptest's
+/// own time limit would run the cases in another process, where they cannot be counted.
+fn exit_if_stuck(inputs: Receiver<Vec<u8>>) {
+    let mut current = Vec::new();
+    loop {
+        match inputs.recv_timeout(CASE_TIMEOUT) {
+            Ok(next) => current = next,
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => {
+                // Not `eprintln`, whose output the test harness holds back.
+                let _ = writeln!(io::stderr(), "stuck on b\"{}\"", current.escape_ascii());
+                process::exit(1);
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "the input was")]
+    fn a_fault_that_takes_two_words_is_found() {
+        Fuzzer::new(["a b"], ["(", ")"]).text(1000, |text| {
+            assert!(!text.contains("()"));
+            true
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "hardly any input was accepted")]
+    fn a_run_that_shows_nothing_fails() {
+        Fuzzer::new(["a b"], ["("]).text(100, |_| false);
     }
 }
