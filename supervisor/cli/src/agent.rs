@@ -2,16 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::out::say;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_config::Config;
 use zapbox_config::agents::{self, AgentProfile, AgentProfiles, Source};
-use zapbox_session::Error;
 
-use crate::out;
+use crate::out::{say, shown};
+use crate::{Error, out};
 
 #[derive(Subcommand)]
 #[command(
@@ -66,7 +64,7 @@ pub fn execute(context: &Context, command: AgentCommand) -> Result<(), Error> {
 }
 
 fn as_line(entry: &AgentProfile) -> String {
-    let name = Shown::text(entry.agent.name.as_ref()).to_string();
+    let name = shown(&entry.agent.name);
     let installed = entry.program().map_or("not installed", |_| "installed");
     let dir = entry.describe_dir().unwrap_or("no folder".to_owned());
     format!("{name:10}  {installed:13}  {dir}")

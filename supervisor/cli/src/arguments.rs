@@ -2,11 +2,11 @@
 
 use std::{env, process};
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use zapbox_base::time::parse_time;
 use zapbox_store::Span;
 
-use crate::run::Run;
+use crate::run::{Run, YesNo};
 
 /// Run a coding agent in a sandbox, so that you can leave it working
 #[derive(Parser)]
@@ -145,7 +145,14 @@ pub enum Command {
     )]
     Service(crate::service::ServiceCommand),
     /// Print a script that completes zapbox's commands in your shell
-    Completions(crate::manual::Completions),
+    #[command(after_help = "Examples:
+  zapbox completions bash > ~/.local/share/bash-completion/completions/zapbox
+  zapbox completions zsh > ~/.zfunc/_zapbox   # a folder in your $fpath
+  zapbox completions fish > ~/.config/fish/completions/zapbox.fish")]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
     /// Print the manual, as a man page
     #[command(after_help = "Examples:
   zapbox man | man -l -
@@ -160,12 +167,6 @@ pub enum Command {
 }
 
 const JSON: &str = "Print JSON";
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum YesNo {
-    Yes,
-    No,
-}
 
 fn span(text: &str) -> Result<Span, String> {
     if text.eq_ignore_ascii_case("session") {

@@ -3,16 +3,14 @@
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use crate::out::say;
 use clap::Args;
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_policy::Verdict;
-use zapbox_session::Error;
 use zapbox_session::StandalonePolicy;
 
-use crate::out;
+use crate::out::{say, shown};
+use crate::{Error, out};
 
 /// No verdict was reached. A script must not take that for allow or ask.
 pub const FAILED: u8 = 125;
@@ -82,10 +80,7 @@ impl Check {
         let standalone = StandalonePolicy::at(context, &self.cwd)?;
         standalone.notices.iter().for_each(say);
         let Some(command) = self.command else {
-            batch(&standalone).map_err(|cause| Error::Step {
-                step: "read the batch",
-                cause,
-            })?;
+            batch(&standalone).map_err(crate::step("read the batch"))?;
             return Ok(0);
         };
         let answer = Answer::to(&command, &standalone);
@@ -163,10 +158,6 @@ pub fn floor(context: &Context) -> Result<(), Error> {
     }
     out::text(sections.join("\n"));
     Ok(())
-}
-
-fn shown(text: &str) -> Shown {
-    Shown::text(text.as_ref())
 }
 
 fn name(verdict: Verdict) -> &'static str {

@@ -2,14 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::out::say;
 use clap::{Args, Subcommand};
 use zapbox_base::Context;
 use zapbox_config::{Config, File, current_project};
-use zapbox_session::Error;
 
-use crate::auth;
-use crate::out;
+use crate::out::say;
+use crate::{Error, auth, out};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:

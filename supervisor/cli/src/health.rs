@@ -1,10 +1,9 @@
 //! `zapbox health`.
 
 use zapbox_base::Context;
-use zapbox_session::Error;
 use zapbox_session::open_store;
 
-use crate::out;
+use crate::{Error, out};
 
 /// Returns the exit status. It only reads the store, since a container asks every few seconds.
 pub fn execute(context: &Context) -> Result<u8, Error> {

@@ -1,7 +1,7 @@
 //! zapbox as a container's pid 1.
 //!
 //! The kernel gives pid 1 no signal that it does not handle, hands it every orphan, and kills all
-//! the others when it ends. So pid 1 only attends to that, and a second zapbox does the work.
+//! the others when it ends. So pid 1 only handles that, and a second zapbox does the work.
 
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
@@ -21,7 +21,7 @@ use crate::out::say;
 
 /// Less than the ten seconds after which `docker stop` kills.
 const GRACE: Duration = Duration::from_secs(8);
-const MOMENT: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// As pid 1, runs this command line in a child and returns its exit status.
 pub fn run_if_init() -> Option<u8> {
@@ -30,7 +30,7 @@ pub fn run_if_init() -> Option<u8> {
             say(format!("cannot act as the container's init: {cause}"));
             FAILED
         });
-        dismiss_orphans();
+        terminate_orphans();
         status
     })
 }
@@ -74,7 +74,7 @@ fn pass_on(signals: &SignalFd, child: Pid) -> nix::Result<()> {
 }
 
 /// Lets what outlives the child, such as the hosts of `serve`, close its sessions in order.
-fn dismiss_orphans() {
+fn terminate_orphans() {
     // An unreaped child's id cannot be reused.
     for orphan in Process::all().filter(|process| process.parent == 1) {
         let _ = kill(Pid::from_raw(orphan.pid.cast_signed()), SIGTERM);
@@ -82,7 +82,7 @@ fn dismiss_orphans() {
     let deadline = Instant::now() + GRACE;
     while Instant::now() < deadline {
         match reap() {
-            Ok(WaitStatus::StillAlive) => thread::sleep(MOMENT),
+            Ok(WaitStatus::StillAlive) => thread::sleep(POLL_INTERVAL),
             Err(Errno::ECHILD) => return,
             _ => {}
         }

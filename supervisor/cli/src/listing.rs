@@ -1,14 +1,12 @@
 //! Lists of probes and sessions, for people and as JSON.
 
-use crate::out::say;
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_base::Shown;
-use zapbox_base::time::spoken;
-use zapbox_base::time::timestamp;
+use zapbox_base::time::{spoken, timestamp};
 use zapbox_store::{Probe, Session};
 
 use crate::out;
+use crate::out::{say, shown};
 
 pub fn probes(context: &Context, probes: &[Probe], as_json: bool) {
     if as_json {
@@ -78,10 +76,7 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
         ..
     } in sessions
     {
-        let (agent, project) = (
-            Shown::text(agent.as_ref()).to_string(),
-            Shown::text(project.as_os_str()),
-        );
+        let (agent, project) = (shown(agent), shown(project));
         out::line(format_args!(
             "{id}  {:8}  {}  {agent:8}  {project}",
             status.name(),

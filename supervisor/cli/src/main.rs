@@ -8,7 +8,7 @@ mod auth;
 mod check;
 mod config;
 mod doctor;
-mod exposure;
+mod error;
 mod health;
 mod hook;
 #[cfg(target_os = "linux")]
@@ -18,7 +18,9 @@ mod log;
 mod manual;
 mod medium;
 mod out;
+mod platform;
 mod profile;
+mod projects_root;
 mod rule;
 mod run;
 mod secret_file;
@@ -28,18 +30,19 @@ mod service;
 mod setup;
 mod trust;
 mod undo;
+mod writable_places;
 
 use std::env;
 use std::process::ExitCode;
 
-use crate::out::say;
 use zapbox_base::{Clock, Context, Environment, Folders};
-use zapbox_session::Error;
 use zapbox_session::open_store;
-use zapbox_session::step;
 use zapbox_store::{Answer, Medium};
 
-use arguments::{Command, YesNo};
+use crate::out::say;
+use arguments::Command;
+use error::{Error, step};
+use run::YesNo;
 
 fn main() -> ExitCode {
     // First, so that a shim pays for nothing below.
@@ -56,7 +59,7 @@ fn main() -> ExitCode {
     match arguments::parse() {
         // These work without a home folder.
         Command::Man => manual::man(),
-        Command::Completions(completions) => completions.execute(),
+        Command::Completions { shell } => manual::completions(shell),
         Command::Hook(command) => return exit_code(hook::execute(command), 1),
         Command::SelftestDial { port } => return exit_code(selftest::dial(port).map(|()| 0), 1),
         command => {
@@ -90,12 +93,12 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return Ok(run.execute(context)),
         Command::Man
-        | Command::Completions(_)
+        | Command::Completions { .. }
         | Command::Hook(_)
         | Command::SelftestDial { .. } => {}
         Command::Check(check) => return check.execute(context),
         Command::Diff(diff) => diff.execute(context)?,
-        Command::Undo(undo) => return undo.execute(context),
+        Command::Undo(undo) => return Ok(undo.execute(context)?),
         Command::Log(log) => return log.execute(context),
         Command::Doctor(doctor) => return doctor.execute(context),
         Command::Health => return health::execute(context),
@@ -104,7 +107,7 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
         Command::Auth(command) => auth::execute(context, command)?,
         Command::Floor => check::floor(context)?,
         Command::Selftest(selftest) => return selftest.execute(context),
-        Command::Setup(setup) => return Ok(setup.execute(context)),
+        Command::Setup(setup) => setup.execute(context)?,
         Command::Service(command) => service::execute(context, command)?,
         Command::Serve(serve) => return serve.execute(context),
         Command::Converse { id } => zapbox_chat::host_conversation(context, &id)?,

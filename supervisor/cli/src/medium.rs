@@ -1,11 +1,9 @@
 //! `zapbox medium`.
 
-use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use crate::out::say;
 use clap::{Args, Subcommand, ValueEnum};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
@@ -19,9 +17,9 @@ use zapbox_session::open_store;
 use zapbox_store::{Binding, ChatLink, Store};
 
 use crate::config::confirm;
-use crate::out;
+use crate::out::say;
 use crate::secret_file::open_secret_file;
-use crate::setup::projects_root;
+use crate::{out, projects_root};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -86,7 +84,7 @@ pub fn execute(context: &Context, command: MediumCommand) -> u8 {
     result.inspect_err(|error| say(error)).is_err().into()
 }
 
-pub type Done = Result<(), Box<dyn Error>>;
+pub type Done = Result<(), crate::Error>;
 
 fn connect(context: &Context, store: &Store, options: &Connect) -> Done {
     refuse_stray(&options.stray)?;

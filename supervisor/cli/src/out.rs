@@ -1,5 +1,6 @@
 //! All printing. On standard output, a reader that has left is no error; output that is lost any other way is.
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::LazyLock;
@@ -121,4 +122,9 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
         }
     }
     safe
+}
+
+/// `text`, escaped so that it cannot steer a terminal.
+pub fn shown(text: impl AsRef<OsStr>) -> String {
+    Shown::text(text.as_ref()).to_string()
 }

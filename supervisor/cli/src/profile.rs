@@ -2,17 +2,15 @@
 
 use std::ffi::{OsStr, OsString};
 
-use clap::{Subcommand, ValueEnum};
+use clap::Subcommand;
 use serde_json::{Map, Value, json};
-use zapbox_base::Context;
-use zapbox_base::NetworkMode;
-use zapbox_base::Shown;
-use zapbox_session::Error;
+use zapbox_base::{Context, NetworkMode, Shown};
 use zapbox_session::Options;
-use zapbox_session::preview::Preview;
-use zapbox_session::preview::preview;
+use zapbox_session::preview::{Preview, preview};
 
-use crate::out;
+use crate::out::shown;
+use crate::platform::Platform;
+use crate::{Error, out};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:\n  zapbox profile show codex")]
@@ -25,7 +23,7 @@ pub enum ProfileCommand {
     Show {
         /// Whose sandbox to describe, with this machine's paths [default: this machine's]
         #[arg(long)]
-        platform: Option<System>,
+        platform: Option<Platform>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -34,20 +32,13 @@ pub enum ProfileCommand {
     },
 }
 
-// The values of `--platform`.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum System {
-    Linux,
-    Macos,
-}
-
 pub fn execute(context: &Context, command: ProfileCommand) -> Result<(), Error> {
     let ProfileCommand::Show {
         platform,
         json,
         agent,
     } = command;
-    let for_macos = platform.map_or(cfg!(target_os = "macos"), |it| it == System::Macos);
+    let for_macos = platform.unwrap_or(Platform::HERE) == Platform::Macos;
     let options = Options {
         program: agent,
         ..Options::default()
@@ -99,8 +90,8 @@ fn print(preview: &Preview) {
     let agent = preview.agent.as_deref().unwrap_or("none, a plain command");
     out::line(format!(
         "Agent: {}\nProject: {}\nPlatform: {}\nNetwork: {}",
-        Shown::text(agent.as_ref()),
-        Shown::text(preview.project.as_ref()),
+        shown(agent),
+        shown(&preview.project),
         platform(preview),
         network(preview)
     ));

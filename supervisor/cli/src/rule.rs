@@ -2,19 +2,16 @@
 
 use std::path::PathBuf;
 
-use crate::out::say;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_config::import::{Report, import};
 use zapbox_config::{Added, Origin, current_project, new_rule};
 use zapbox_policy::{UserRule, UserTier};
-use zapbox_session::Error;
 
-use crate::config::Target;
-use crate::config::in_force;
-use crate::out;
+use crate::config::{Target, in_force};
+use crate::out::{say, shown};
+use crate::{Error, out};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -103,10 +100,9 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
             rule,
         } => {
             let tier = tier.named().unwrap_or(UserTier::Ask);
-            let rule = new_rule(tier, &rule, reason.as_deref(), observe, context)
-                .map_err(Error::Setting)?;
+            let rule = new_rule(tier, &rule, reason.as_deref(), observe, context)?;
             target.change(context, |file| {
-                let id = shown(&rule.id());
+                let id = shown(rule.id());
                 say(match file.add_rule(&rule)? {
                     Added::New => format!("added {id} to {file}; it holds from the next session"),
                     Added::Changed => format!("changed {id} in {file}"),
@@ -117,11 +113,11 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
         }
         RuleCommand::Remove { tier, target, rule } => target.change(context, |file| {
             let id = file.remove_rule(&rule, tier.named())?.ok_or_else(|| {
-                Error::Setting(format!(
+                format!(
                     "{file} has no rule \"{}\"; `zapbox rule list` says where each is. \
                      Built-in rules cannot be removed",
                     shown(&rule)
-                ))
+                )
             })?;
             say(format!("removed {} from {file}", shown(&id)));
             Ok(())
@@ -179,15 +175,12 @@ fn import_files(context: &Context, files: &[PathBuf], dry_run: bool) -> Result<(
         .count()
     {
         0 => Ok(()),
-        failed => Err(Error::Setting(format!(
-            "could not read {failed} of {} files",
-            reports.len()
-        ))),
+        failed => Err(format!("could not read {failed} of {} files", reports.len()).into()),
     }
 }
 
 fn describe(report: &Report, dry_run: bool) {
-    let source = Shown::text(report.source.as_os_str());
+    let source = shown(&report.source);
     if let Some(failure) = &report.failure {
         return say(format!("cannot read {source}: {failure}"));
     }
@@ -216,8 +209,4 @@ fn line(rule: &UserRule) -> String {
         line += &format!("  # {}", shown(reason));
     }
     line
-}
-
-fn shown(text: &str) -> Shown {
-    Shown::text(text.as_ref())
 }

@@ -4,15 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::out::say;
 use clap::{Parser, ValueEnum};
-use zapbox_base::Context;
-use zapbox_base::HostRule;
-use zapbox_base::NetworkMode;
 use zapbox_base::time::parse_time;
+use zapbox_base::{Context, HostRule, NetworkMode};
 use zapbox_session::Options;
 
-use crate::arguments::YesNo;
+use crate::out::say;
 
 #[derive(Parser)]
 #[command(
@@ -146,4 +143,10 @@ fn variable_name(text: &str) -> Result<String, &'static str> {
     } else {
         Ok(text.to_owned())
     }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum YesNo {
+    Yes,
+    No,
 }

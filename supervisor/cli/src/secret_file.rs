@@ -4,14 +4,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-
-use crate::Error;
 use zapbox_config::Config;
 use zapbox_config::agents::AgentProfiles;
 
+use crate::Error;
+
 /// Refuses a file that sessions could read: they know nothing of it, so only its place hides it.
 pub fn open_secret_file(context: &Context, path: &Path) -> Result<File, Error> {
-    let unreadable = |cause| Error::Setting(format!("cannot read {path:?}: {cause}"));
+    let unreadable = |cause| format!("cannot read {path:?}: {cause}").into();
     let real = path.canonicalize().map_err(unreadable)?;
     let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
     let holds_it = |places: &[PathBuf]| places.iter().any(|place| real.starts_with(place));
@@ -21,10 +21,11 @@ pub fn open_secret_file(context: &Context, path: &Path) -> Result<File, Error> {
         is_hidden &= holds_it(&profiles.survey(Some(&entry.agent.name))?.secrets);
     }
     if !is_hidden && !holds_it(&context.folders.own()) {
-        return Err(Error::Setting(format!(
+        return Err(format!(
             "sessions could read {real:?}; move it below /run/secrets or {:?}",
             context.folders.config
-        )));
+        )
+        .into());
     }
     File::open(&real).map_err(unreadable)
 }

@@ -1,15 +1,15 @@
 //! `zapbox serve`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::out::say;
 use clap::Args;
-use std::io::{self, Write};
 use zapbox_base::Context;
 use zapbox_chat::telegram::DEFAULT_API_URL;
-use zapbox_session::Error;
-use zapbox_session::diagnostics;
-use zapbox_session::open_store;
+use zapbox_session::{diagnostics, open_store};
+
+use crate::Error;
+use crate::out::say;
 
 #[derive(Args)]
 #[command(after_help = "Examples:

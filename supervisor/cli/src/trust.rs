@@ -1,13 +1,12 @@
 //! `zapbox trust`.
 
-use crate::out::say;
 use clap::Args;
 use zapbox_base::Context;
 use zapbox_config::{File, Trust, current_project};
-use zapbox_session::Error;
 
 use crate::config::confirm;
-use crate::out;
+use crate::out::say;
+use crate::{Error, out};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -45,7 +44,7 @@ pub fn execute(context: &Context, command: &TrustCommand) -> Result<(), Error> {
     // Counted, because a long list can push its start off the screen.
     let question = format!("Trust all {} of these?", trust.grants.len());
     if !trust.is_given() && !command.yes && confirm(question) == Some(false) {
-        return Err(Error::Setting("not trusted".into()));
+        return Err("not trusted".into());
     }
     trust.give()?;
     say("trusted until the file changes; `zapbox trust --revoke` takes it back");

@@ -3,19 +3,15 @@
 use std::path::{self, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::out::say;
 use clap::Args;
 use zapbox_base::Context;
 use zapbox_config::current_project;
 use zapbox_session::Error;
-use zapbox_session::undo::Chosen;
-use zapbox_session::undo::Report;
-use zapbox_session::undo::Selection;
-use zapbox_session::undo::diff;
-use zapbox_session::undo::undo;
+use zapbox_session::undo::{Chosen, Report, Selection, diff, undo};
 
 use crate::config::confirm;
 use crate::out;
+use crate::out::say;
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
 

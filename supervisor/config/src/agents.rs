@@ -1,22 +1,19 @@
 //! The agents that have a profile, and the folder of each.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
-use std::ffi::OsString;
-use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_base::paths::resolve;
+use zapbox_base::{Context, Shown};
 use zapbox_profiles::{Agent, Overrides, Survey};
-pub use zapbox_profiles::{AgentDir, Source};
 use zapbox_shim::search;
 
-use crate::Config;
-use crate::Error;
-use crate::File;
-use crate::step;
+use crate::{Config, Error, File, step};
+
+pub use zapbox_profiles::{AgentDir, Source};
 
 pub struct AgentProfiles<'a> {
     pub context: &'a Context,
@@ -78,9 +75,9 @@ impl<'a> AgentProfiles<'a> {
     pub fn find(&self, name: &str) -> Result<&AgentProfile, Error> {
         let found = self.entries.iter().find(|entry| entry.agent.name == name);
         found.ok_or_else(|| {
-            let known = Vec::from_iter(self.entries.iter().map(|entry| &*entry.agent.name));
-            let known = Shown::text(known.join(", ").as_ref()).to_string();
-            Error::Setting(format!("no agent has that name; choose from: {known}"))
+            let names = Vec::from_iter(self.entries.iter().map(|entry| &*entry.agent.name));
+            let names = Shown::text(names.join(", ").as_ref()).to_string();
+            Error::Setting(format!("no agent has that name; choose from: {names}"))
         })
     }
 

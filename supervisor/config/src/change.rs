@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
-use zapbox_base::Context;
-use zapbox_base::HostRule;
+use zapbox_base::{Context, HostRule};
 use zapbox_policy::{UserRule, UserTier};
 
 use super::keys::{self, Key};

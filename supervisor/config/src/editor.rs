@@ -6,8 +6,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-use zapbox_base::Environment;
-use zapbox_base::Shown;
+use zapbox_base::{Environment, Shown};
 
 use super::file::{decode, read_bounded};
 use super::{File, write};

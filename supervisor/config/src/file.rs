@@ -7,8 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::libc;
-use zapbox_base::Context;
-use zapbox_base::Shown;
+use zapbox_base::{Context, Shown};
 
 use crate::Error;
 

@@ -12,6 +12,7 @@ mod layout;
 pub mod login;
 mod parse;
 mod secret_values;
+mod spelling;
 #[cfg(test)]
 mod tests;
 pub mod token;
@@ -24,17 +25,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_base::Context;
-use zapbox_base::NetworkMode;
-use zapbox_base::{HostRule, Shown};
+use zapbox_base::{Context, HostRule, NetworkMode, Shown};
 use zapbox_policy::{UserRule, UserTier};
 
 pub use change::{Added, new_rule};
 pub use file::File;
 pub(crate) use file::decode;
-pub use keys::nearest;
 use keys::{FromProject, Key};
 pub use secret_values::*;
+pub use spelling::nearest;
 pub use trust::Trust;
 pub use write::{PRIVATE, make_private_folder, replace};
 

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use toml_edit::{Document, Item, TableLike, Value};
-use zapbox_base::Context;
-use zapbox_base::Shown;
+use zapbox_base::{Context, Shown};
 
 use super::excerpt;
 use super::keys::{self, Key};

@@ -6,11 +6,7 @@ use std::path::PathBuf;
 
 use zapbox_base::Folders;
 
-use crate::Error;
-use crate::PRIVATE;
-use crate::make_private_folder;
-use crate::replace;
-use crate::step;
+use crate::{Error, PRIVATE, make_private_folder, replace, step};
 
 /// The scrubber passes over shorter values, which would match ordinary text.
 const SHORTEST: usize = 8;

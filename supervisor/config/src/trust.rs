@@ -7,14 +7,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
-use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_base::paths::resolve;
+use zapbox_base::{Context, Shown};
 
 use super::keys::FromProject;
 use super::{Config, File, Origin, Setting, values, view, write};
-use crate::Error;
-use crate::step;
+use crate::{Error, step};
 
 const FOLDER: &str = "trust";
 

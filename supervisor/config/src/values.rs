@@ -4,13 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_edit::Value;
-use zapbox_base::Context;
-use zapbox_base::NetworkMode;
 use zapbox_base::time::parse_time;
-use zapbox_base::{HostRule, Shown};
+use zapbox_base::{Context, HostRule, NetworkMode, Shown};
 use zapbox_policy::{UserRule, UserTier};
 
-use super::{File, excerpt, keys};
+use super::{File, excerpt, nearest};
 
 const FORMAT: i64 = 1;
 const LONGEST_REASON: usize = 500;
@@ -158,7 +156,7 @@ pub fn rule(tier: UserTier, value: &Value, context: &Context) -> Result<UserRule
         return rule_from_text(tier, text(value)?, context);
     };
     if let Some((field, _)) = table.iter().find(|(name, _)| !RULE_FIELDS.contains(name)) {
-        let advice = match keys::nearest(field, RULE_FIELDS.iter().map(|name| (*name, *name))) {
+        let advice = match nearest(field, RULE_FIELDS.iter().map(|name| (*name, *name))) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "a rule has `rule`, `reason` and `observe`".into(),
         };

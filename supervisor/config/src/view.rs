@@ -1,8 +1,7 @@
 //! The configuration as commands print it. Every line is safe to show.
 
 use toml_edit::Value;
-use zapbox_base::Context;
-use zapbox_base::Shown;
+use zapbox_base::{Context, Shown};
 use zapbox_policy::UserRule;
 
 use super::keys::{self, KEYS, Key};

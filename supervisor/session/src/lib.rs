@@ -40,15 +40,11 @@ pub use zapbox_guards::network::prepare_tls;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    NoHome(#[from] zapbox_base::NoHome),
-    #[error(transparent)]
     Config(#[from] zapbox_config::Error),
-    /// A change to the configuration that was not made.
+    /// Flags or settings that cannot hold together.
     #[error("{0}")]
     Setting(String),
-    /// This machine lacks what a command needs.
-    #[error("{0}")]
-    Unmet(String),
+
     /// No project could be chosen.
     #[error("{0}")]
     Project(String),
@@ -74,8 +70,7 @@ pub enum Error {
     Approve { rule: String, problem: String },
     #[error("zapbox's state is closed to sessions; run this in another terminal")]
     InsideSession,
-    #[error("--since is later than --until; swap them")]
-    EmptyPeriod,
+
     #[error("--require-full was given, and this is not enforced here: {0}")]
     NotFull(String),
     #[error(

@@ -180,3 +180,29 @@ fn telegram_is_checked_without_disturbing_the_poll() {
     telegram.change_token();
     Report::of(doctor(&scratch)).has("telegram", "problem", "@BotFather");
 }
+
+#[test]
+fn no_program_is_run_while_it_is_unknown_where_sessions_can_write() {
+    let scratch = Scratch::new();
+    let plant = r"mkdir bin; printf '#!/bin/sh\necho 6.6; touch %s/ran' $OUTSIDE >bin/codex; chmod +x bin/codex";
+    scratch.sh(plant).run().succeeds();
+    install(&scratch, "claude", "echo 1.2.3");
+    let path = format!(
+        "{}/bin:{}:{PATH}",
+        scratch.project().display(),
+        scratch.root().join("bin").display()
+    );
+    let elsewhere = |line| {
+        zapbox(&scratch, line)
+            .env("PATH", &path)
+            .cwd(scratch.home())
+    };
+    Report::of(elsewhere("doctor --json")).has("agent.claude", "ok", "1.2.3");
+
+    // Only the store knows that a session has worked in this project.
+    let damage = "cd ~/.local/state/zapbox && rm -f zapbox.db-* && yes | head -c 8192 >zapbox.db";
+    scratch.bare_sh(damage).run().succeeds();
+    assert_eq!(elsewhere("auth login codex").tty().finish(), 1);
+    assert!(!scratch.exists(scratch.outside().join("ran")));
+    Report::of(elsewhere("doctor --json")).has("agent.codex", "note", "not run");
+}

@@ -4,17 +4,14 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use zapbox_base::Context;
-use zapbox_base::Shown;
-
+use zapbox_config::agents::AgentProfiles;
 use zapbox_config::login::Login;
+use zapbox_config::make_private_folder;
 use zapbox_config::token::{self, Token};
 
-use crate::Error;
-use crate::exposure::Exposure;
-use crate::out::say;
-use crate::step;
-use zapbox_config::agents::AgentProfiles;
-use zapbox_config::{Config, make_private_folder};
+use crate::out::{say, shown};
+use crate::writable_places::WritablePlaces;
+use crate::{Error, step};
 
 const MASK: &str = "********";
 
@@ -26,10 +23,10 @@ pub fn store(
 ) -> Result<String, Error> {
     let agent = &profiles.find(name)?.agent;
     let takes_none = || {
-        Error::Setting(format!(
+        format!(
             "{name}'s profile has no `token` key to name a variable; \
              run `zapbox auth login {name}` in a terminal for its own login"
-        ))
+        )
     };
     agent.token.as_ref().ok_or_else(takes_none)?;
     let token = token()?;
@@ -47,25 +44,23 @@ pub fn forget(profiles: &AgentProfiles, name: &str) -> Result<bool, Error> {
 }
 
 /// Becomes the agent's own login command. That opens a browser, so it has no sandbox.
-pub fn run_own_login(profiles: &AgentProfiles, config: &Config, name: &str) -> Result<(), Error> {
+pub fn run_own_login(profiles: &AgentProfiles, name: &str) -> Result<(), Error> {
     let entry = profiles.find(name)?;
     let login = entry.agent.login.as_deref().unwrap_or_default();
     let mut words = login.split_whitespace();
-    let program = words.next().ok_or_else(|| {
-        Error::Setting(format!("{name}'s profile has no `login` command; add one"))
-    })?;
-    let exposure = Exposure::glance(profiles.context, config)?;
-    let Some(found) = exposure.safe_program(program) else {
-        return Err(Error::Setting(
-            match (entry.program(), &entry.agent.install) {
-                (Some(found), _) => format!(
-                    "{found:?} lies where a session can write, so zapbox will not run it without a \
+    let program = words
+        .next()
+        .ok_or_else(|| format!("{name}'s profile has no `login` command; add one"))?;
+    let writable = WritablePlaces::load(profiles.context)?;
+    let Some(found) = writable.safe_program(program) else {
+        return Err(Error::from(match (entry.program(), &entry.agent.install) {
+            (Some(found), _) => format!(
+                "{found:?} lies where a session can write, so zapbox will not run it without a \
                  sandbox; if you trust it, run `{login}` yourself"
-                ),
-                (None, Some(install)) => format!("{program} is not installed; run `{install}`"),
-                (None, None) => format!("{program} is not installed, or not on your PATH"),
-            },
-        ));
+            ),
+            (None, Some(install)) => format!("{program} is not installed; run `{install}`"),
+            (None, None) => format!("{program} is not installed, or not on your PATH"),
+        }));
     };
     if let Some(dir) = entry.moved_dir() {
         make_private_folder(dir).map_err(step("make the agent's folder"))?;
@@ -82,7 +77,7 @@ pub fn run_own_login(profiles: &AgentProfiles, config: &Config, name: &str) -> R
         .args(words)
         // Agents load the settings of the project that they start in.
         .current_dir("/")
-        .env("PATH", exposure.safe_path())
+        .env("PATH", writable.safe_path())
         .envs(entry.dir.iter().filter_map(|dir| dir.assignment.clone()))
         .exec();
     Err(step("start the agent's login")(cause))
@@ -90,9 +85,7 @@ pub fn run_own_login(profiles: &AgentProfiles, config: &Config, name: &str) -> R
 
 /// A comment for each stored token, for `config show`.
 pub fn masked_tokens(context: &Context) -> Vec<String> {
-    let line = |(agent, _): (String, _)| {
-        format!("# {}'s stored token is {MASK}", Shown::text(agent.as_ref()))
-    };
+    let line = |(agent, _): (String, _)| format!("# {}'s stored token is {MASK}", shown(&agent));
     token::all(&context.folders).into_iter().map(line).collect()
 }
 

@@ -5,18 +5,17 @@ mod login;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
-use crate::out::say;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_config::Config;
 use zapbox_config::agents::AgentProfiles;
 use zapbox_config::login::Login;
 use zapbox_config::token::Token;
-use zapbox_session::Error;
 
-use crate::out;
+use crate::out::{say, shown};
+use crate::{Error, out};
+
 pub use login::{mask, masked_tokens};
 
 #[derive(Subcommand)]
@@ -53,7 +52,7 @@ pub enum AuthCommand {
 
 pub fn execute(context: &Context, command: AuthCommand) -> Result<(), Error> {
     if context.is_in_session() {
-        return Err(Error::InsideSession);
+        return Err(zapbox_session::Error::InsideSession.into());
     }
     let config = Config::load(context)?;
     let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
@@ -61,7 +60,7 @@ pub fn execute(context: &Context, command: AuthCommand) -> Result<(), Error> {
         AuthCommand::Login { stray, .. } if !stray.is_empty() => {
             let advice = "a token is never taken as an argument, where other programs can read it; \
                 pipe it in, or give --token alone and paste it at the prompt";
-            return Err(Error::Setting(advice.into()));
+            return Err(advice.into());
         }
         AuthCommand::Login { agent, token, .. } if token || !io::stdin().is_terminal() => {
             let variable = login::store(&profiles, &agent, read_token)?;
@@ -69,7 +68,7 @@ pub fn execute(context: &Context, command: AuthCommand) -> Result<(), Error> {
                 "stored; {agent}'s next sessions get it in {variable}"
             ));
         }
-        AuthCommand::Login { agent, .. } => login::run_own_login(&profiles, &config, &agent)?,
+        AuthCommand::Login { agent, .. } => login::run_own_login(&profiles, &agent)?,
         AuthCommand::Logout { agent } => say(match login::forget(&profiles, &agent)? {
             true => format!("removed {agent}'s token; only its provider can revoke it"),
             false => format!("{agent} has no stored token"),
@@ -83,11 +82,8 @@ fn read_token() -> Result<Token, Error> {
     if !io::stdin().is_terminal() {
         return Ok(Token::read(io::stdin())?);
     }
-    let typed =
-        rpassword::prompt_password("The token (hidden): ").map_err(|cause| Error::Step {
-            step: "read the token",
-            cause,
-        })?;
+    let typed = rpassword::prompt_password("The token (hidden): ")
+        .map_err(crate::step("read the token"))?;
     Ok(Token::read(typed.as_bytes())?)
 }
 
@@ -104,7 +100,7 @@ fn status(profiles: &AgentProfiles, as_json: bool) -> Result<(), Error> {
         };
         rows.push(json!({"agent": agent, "login": login.name(), "variable": variable}));
         if !as_json {
-            let agent = Shown::text(agent.as_ref()).to_string();
+            let agent = shown(agent);
             out::line(format_args!("{agent:10}  {}", login.describe()));
         }
     }

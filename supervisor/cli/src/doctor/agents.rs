@@ -2,22 +2,28 @@
 
 use std::thread;
 
-use zapbox_base::Context;
-use zapbox_base::Shown;
-use zapbox_sandbox::Kernel;
-
-use super::version::Asker;
-use super::{Check, files};
+use zapbox_base::{Context, Shown};
 use zapbox_chat::readiness::is_installed;
 use zapbox_config::Config;
 use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
+use zapbox_sandbox::Kernel;
 
-pub fn checks(context: &Context, config: &Config, kernel: Kernel) -> Vec<Check> {
+use super::version::VersionQuery;
+use super::{Check, files};
+use crate::Error;
+use crate::writable_places::WritablePlaces;
+
+pub fn checks(
+    context: &Context,
+    config: &Config,
+    writable: Result<Option<WritablePlaces>, Error>,
+    kernel: Kernel,
+) -> Vec<Check> {
     let loaded = AgentProfiles::load(context, &config.agent_dirs)
-        .map_err(crate::Error::from)
-        .and_then(|profiles| Ok((Asker::new(&profiles, config, kernel)?, profiles)));
-    let (asker, profiles) = match loaded {
+        .map_err(Error::from)
+        .and_then(|profiles| Ok((VersionQuery::new(&profiles, writable?, kernel)?, profiles)));
+    let (versions, profiles) = match loaded {
         Ok(loaded) => loaded,
         Err(error) => {
             let fix = files::command(
@@ -41,8 +47,8 @@ pub fn checks(context: &Context, config: &Config, kernel: Kernel) -> Vec<Check> 
     }
     // All at once, since each takes a while to say its version.
     thread::scope(|scope| {
-        let (asker, entries) = (&asker, profiles.entries.iter());
-        let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, asker, context)));
+        let (versions, entries) = (&versions, profiles.entries.iter());
+        let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, versions, context)));
         for thread in Vec::from_iter(asked) {
             checks.extend(
                 thread
@@ -54,7 +60,7 @@ pub fn checks(context: &Context, config: &Config, kernel: Kernel) -> Vec<Check> 
     checks
 }
 
-fn of_agent(entry: &AgentProfile, asker: &Asker, context: &Context) -> Vec<Check> {
+fn of_agent(entry: &AgentProfile, versions: &VersionQuery, context: &Context) -> Vec<Check> {
     let agent = &entry.agent;
     let shown = Shown::text(agent.name.as_ref());
     let name = format!("agent.{shown}");
@@ -67,7 +73,7 @@ fn of_agent(entry: &AgentProfile, asker: &Asker, context: &Context) -> Vec<Check
         return vec![Check::note(name, "not installed", agent.install.as_deref())];
     };
     let place = Shown::text(program.as_os_str());
-    let mut checks = vec![match asker.version(entry, &program) {
+    let mut checks = vec![match versions.version(entry, &program) {
         Ok(version) => Check::ok(&name, format!("{version}, at {place}")),
         Err(why) => Check::note(
             &name,

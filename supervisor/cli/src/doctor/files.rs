@@ -4,12 +4,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use zapbox_base::Context;
-use zapbox_base::Shown;
+use zapbox_base::{Context, Shown};
+use zapbox_config::{Config, File, current_project};
 use zapbox_store::{Inspected, Store};
 
 use super::Check;
-use zapbox_config::{Config, File, current_project};
 
 /// The store is there, but cannot be asked anything.
 pub struct Unread;

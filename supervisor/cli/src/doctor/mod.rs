@@ -1,6 +1,7 @@
 //! Whether this machine is ready. Nothing here changes anything, and every wait has an end.
 
 mod agents;
+mod chat;
 mod command;
 mod files;
 mod kernel;
@@ -10,13 +11,14 @@ use std::fmt::Display;
 
 use serde::Serialize;
 use zapbox_base::Context;
-use zapbox_base::Shown;
-use zapbox_store::Store;
-
 use zapbox_chat::projects;
 use zapbox_config::Config;
-use zapbox_session::Error;
 use zapbox_session::protection;
+use zapbox_store::Store;
+
+use crate::Error;
+use crate::out::shown;
+use crate::writable_places::WritablePlaces;
 
 pub use command::Doctor;
 
@@ -66,13 +68,9 @@ impl Check {
     }
 }
 
-/// `chat` adds the checks of the chat, which is built on this crate. It gets the store if there is one.
-pub fn examine(
-    context: &Context,
-    chat: impl FnOnce(Option<&Store>) -> Vec<Check>,
-) -> Result<Vec<Check>, Error> {
+fn examine(context: &Context) -> Result<Vec<Check>, Error> {
     if context.is_in_session() {
-        return Err(Error::InsideSession);
+        return Err(zapbox_session::Error::InsideSession.into());
     }
     let kernel = protection::kernel(&context.env)?;
     let mut checks = kernel::checks(kernel);
@@ -81,10 +79,18 @@ pub fn examine(
     checks.push(files::journals(context));
     let defaults = Config::default();
     let in_force = config.as_ref().unwrap_or(&defaults);
-    checks.extend(agents::checks(context, in_force, kernel));
+    let writable = config.as_ref().zip(store.as_ref().ok());
+    let writable =
+        writable.map(|(config, store)| WritablePlaces::new(context, config, store.as_ref()));
+    checks.extend(agents::checks(
+        context,
+        in_force,
+        writable.transpose(),
+        kernel,
+    ));
     let unread = |name, what| Check::note(name, format!("not checked: see `{what}`"), None);
     match &store {
-        Ok(store) => checks.extend(chat(store.as_ref())),
+        Ok(store) => checks.extend(chat::checks(store.as_ref())),
         Err(files::Unread) => checks.push(unread("telegram", "store")),
     }
     checks.push(match (&config, &store) {
@@ -104,7 +110,7 @@ fn project(context: &Context, config: &Config, store: Option<&Store>) -> Check {
     };
     match projects::unnamed(&context.folders, config, store) {
         Ok(choice) => {
-            let (path, why) = (Shown::text(choice.path.as_os_str()), choice.why);
+            let (path, why) = (shown(&choice.path), choice.why);
             let why = why.unwrap_or_default();
             Check::ok(NAME, format!("/start would choose {path}: {why}"))
         }

@@ -14,12 +14,11 @@ use zapbox_agents::hook::{
 };
 use zapbox_agents::shown_input;
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
+use zapbox_session::StandalonePolicy;
 use zapbox_shim::GATE_VARIABLE;
 use zapbox_shim::wire::{Reply, Request};
 
-use crate::Error;
-use crate::step;
-use zapbox_session::StandalonePolicy;
+use crate::{Error, step};
 
 /// In bytes. The gate keeps far less, but must see the whole of a key to scrub it.
 const SENT_OF_PROMPT: usize = 64 << 10;

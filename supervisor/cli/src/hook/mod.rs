@@ -6,7 +6,6 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::out::say;
 use clap::{Args, Subcommand};
 use zapbox_agents::hook::{Call, Silence, read_prompt};
 use zapbox_agents::install::Change;
@@ -14,9 +13,9 @@ use zapbox_agents::{Agent, UserEnv};
 use zapbox_base::Context;
 use zapbox_config::Config;
 use zapbox_config::agents::AgentProfiles;
-use zapbox_session::Error;
 
-use crate::out;
+use crate::out::say;
+use crate::{Error, out};
 
 /// The one status that every agent takes for a refusal.
 const REFUSED: u8 = 2;
@@ -91,7 +90,7 @@ pub fn execute(command: Command) -> Result<u8, Error> {
 }
 
 fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
-    let answer = || -> Result<(), Box<dyn std::error::Error>> {
+    let answer = || -> Result<(), Error> {
         decide::exec_sessions_binary()?;
         let (home, env) = (
             env::home_dir().unwrap_or_default(),
@@ -113,7 +112,7 @@ fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
     )
 }
 
-fn begin_turn() -> Result<(), Box<dyn std::error::Error>> {
+fn begin_turn() -> Result<(), Error> {
     decide::exec_sessions_binary()?;
     // A turn whose prompt cannot be read still gets its checkpoint.
     let prompt = read_prompt(io::stdin().lock()).unwrap_or_default();
@@ -149,10 +148,7 @@ impl Edit {
         done: &str,
         needless: &str,
     ) -> Result<(), Error> {
-        let zapbox = env::current_exe().map_err(|cause| Error::Step {
-            step: "find zapbox's own file",
-            cause,
-        })?;
+        let zapbox = env::current_exe().map_err(crate::step("find zapbox's own file"))?;
         let change = plan(self.agent, &self.folder(context)?, &zapbox)?;
         let file = &change.file;
         if change.before == change.after {

@@ -1,20 +1,20 @@
 //! `zapbox log`: the entries themselves.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::thread;
+use std::time::Duration;
 
-use crate::log::Reader;
-use crate::log::Row;
-use crate::log::json;
-use crate::log::line::Lines;
-use crate::out::say;
 use clap::Args;
 use terminal_size::{Height, Width, terminal_size_of};
-use zapbox_session::Error;
 
-use crate::out;
+use crate::log::line::Lines;
+use crate::log::{Reader, Row, json};
+use crate::out::say;
+use crate::{Error, out};
 
 /// Rows left for a day's heading, our notes and the shell's prompt.
 const SPARE_ROWS: usize = 5;
+const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Entries {
@@ -54,7 +54,8 @@ impl Entries {
         out::settle(printer.output.flush());
         if self.follow {
             loop {
-                reached = reader.each_new(reached, |row| printer.print(&row))?;
+                thread::sleep(LOOK_EVERY);
+                reached = reader.each_after(reached, |row| printer.print(&row))?;
                 out::settle(printer.output.flush());
             }
         }

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-
 use zapbox_base::time::precise_timestamp;
 use zapbox_store::{Action, Event};
 

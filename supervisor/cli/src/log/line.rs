@@ -4,15 +4,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use zapbox_base::Shown;
 use zapbox_base::time::moment;
+use zapbox_session::fitting;
 use zapbox_store::ledger::UNANSWERABLE;
 use zapbox_store::{Action, Event, Kind, Verdict};
 
 use super::Row;
-use crate::out::Tone;
-use crate::out::paint;
-use zapbox_session::fitting;
+use crate::out::{Tone, paint, shown};
 
 /// Enough of a session's id to tell it from the others, and to name it in a command.
 const SHORT_ID: usize = 6;
@@ -210,12 +208,8 @@ fn subject(kind: Kind, action: &Action) -> String {
 /// Ends with the number of characters that are left out.
 fn cut(text: &str, columns: usize) -> String {
     let mark = |left_out: &str| format!("...(+{})", left_out.chars().count());
-    let kept = fitting(text, columns.saturating_sub(mark(text).len()));
-    kept.to_owned() + &mark(&text[kept.len()..])
-}
-
-pub fn shown(text: &str) -> String {
-    Shown::text(text.as_ref()).to_string()
+    let start = fitting(text, columns.saturating_sub(mark(text).len()));
+    start.to_owned() + &mark(&text[start.len()..])
 }
 
 pub fn counted(count: u64, noun: &str) -> String {

@@ -17,10 +17,11 @@ use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use reader::{Reader, Row};
 use zapbox_base::Context;
-use zapbox_session::Error;
 use zapbox_store::{Filter, Verdict};
+
+use crate::Error;
+use reader::{Reader, Row};
 
 #[derive(Args)]
 #[command(
@@ -87,7 +88,7 @@ impl Selection {
             .zip(self.until)
             .is_some_and(|(since, until)| since > until)
         {
-            return Err(Error::EmptyPeriod);
+            return Err("--since is later than --until; swap them".into());
         }
         Reader::open(
             context,

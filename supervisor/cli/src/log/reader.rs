@@ -1,17 +1,13 @@
 //! The entries that the owner asked for, read in pages.
 
 use std::collections::VecDeque;
-use std::thread;
-use std::time::Duration;
 
 use zapbox_base::Context;
 use zapbox_store::{Action, Event, Filter, Kind, Numbered, Store};
 
-use crate::Error;
-use crate::open_store;
+use crate::{Error, open_store};
 
 const PAGE: usize = 1000;
-const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 /// An entry, with what it takes to understand it alone.
 pub struct Row {
@@ -99,16 +95,6 @@ impl Reader {
             }
         }
         Ok(end)
-    }
-
-    /// As [`Reader::each_after`], after a pause in which more may be recorded.
-    pub fn each_new(
-        &self,
-        seq: u64,
-        visit: impl FnMut(Row) -> Result<(), Error>,
-    ) -> Result<u64, Error> {
-        thread::sleep(LOOK_EVERY);
-        self.each_after(seq, visit)
     }
 
     /// Visits every event of one session, whatever the filter.

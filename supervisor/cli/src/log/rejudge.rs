@@ -9,14 +9,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use zapbox_base::Context;
 use zapbox_policy::{Judgement, RuleId, Ruling};
+use zapbox_session::StandalonePolicy;
 use zapbox_store::ledger::ONLY_OBSERVED;
 use zapbox_store::{Action, Event, Kind, Numbered, Verdict};
 
 use super::Reader;
-use super::line::shown;
 use crate::Error;
-use crate::out::say;
-use zapbox_session::StandalonePolicy;
+use crate::out::{say, shown};
 
 /// These names are the JSON of `zapbox log rescan`.
 #[derive(Default, Serialize)]
@@ -52,7 +51,7 @@ pub struct Difference {
 
 /// What the ledger shows of the rules that a session ran under.
 #[derive(Default)]
-struct Past {
+struct PastRules {
     project: Option<PathBuf>,
     /// Then the built-in rules were today's.
     is_this_version: bool,
@@ -61,7 +60,7 @@ struct Past {
 }
 
 /// A project's rules today.
-struct Present {
+struct CurrentRules {
     standalone: StandalonePolicy,
     enforced: HashSet<String>,
     built_in: HashSet<String>,
@@ -88,13 +87,16 @@ pub fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
             return Ok(());
         };
         if !pasts.contains_key(&entry.session) {
-            pasts.insert(entry.session.clone(), Past::of(&entry.session, reader)?);
+            pasts.insert(
+                entry.session.clone(),
+                PastRules::of(&entry.session, reader)?,
+            );
         }
         let (past, cwd) = (&pasts[&entry.session], Path::new(cwd));
         let project = past.project.as_deref().unwrap_or(cwd);
         let Some(present) = presents
             .entry(project.to_owned())
-            .or_insert_with(|| Present::of(context, project))
+            .or_insert_with(|| CurrentRules::of(context, project))
         else {
             rescan.skipped = rescan.skipped.saturating_add(count);
             return Ok(());
@@ -131,8 +133,8 @@ pub fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
 fn compare<'a>(
     event: &'a Event,
     today: &'a Judgement,
-    past: &Past,
-    present: &Present,
+    past: &PastRules,
+    present: &CurrentRules,
 ) -> Option<(Verdict, Verdict, &'a str)> {
     let old_rule = enforced_rule(event).filter(|_| event.verdict() != Some(Verdict::Allow));
     // An ask that nobody could answer was still an ask. The posture and an agent's own questions
@@ -174,12 +176,12 @@ fn enforced_rule(event: &Event) -> Option<&str> {
     }
 }
 
-impl Past {
+impl PastRules {
     /// From all of the session's entries, whatever the owner's filter.
-    fn of(session: &str, reader: &Reader) -> Result<Past, Error> {
-        let mut past = Past {
+    fn of(session: &str, reader: &Reader) -> Result<PastRules, Error> {
+        let mut past = PastRules {
             project: reader.store.session(session)?.map(|it| it.project),
-            ..Past::default()
+            ..PastRules::default()
         };
         reader.each_of(session, |event| match event {
             Event::Start { version, .. } => {
@@ -193,7 +195,7 @@ impl Past {
     }
 
     /// Whether this rule may have been in force, and silent for a reason of the session's own.
-    fn had(&self, ruling: &Ruling, present: &Present) -> bool {
+    fn had(&self, ruling: &Ruling, present: &CurrentRules) -> bool {
         // Scratch spares the rules that have a subject, and flags of `run` open these two.
         let bends = ruling.subject.is_some()
             || [RuleId::OUTSIDE_WRITE, RuleId::SECRET].contains(&ruling.rule);
@@ -203,17 +205,17 @@ impl Past {
     }
 }
 
-impl Present {
+impl CurrentRules {
     /// One project's broken file does not keep the others from being judged.
-    fn of(context: &Context, project: &Path) -> Option<Present> {
-        let name = shown(&project.to_string_lossy());
+    fn of(context: &Context, project: &Path) -> Option<CurrentRules> {
+        let name = shown(project);
         let standalone = StandalonePolicy::at(context, project)
             .inspect_err(|cause| say(format!("skipping {name}: {cause}")))
             .ok()?;
         standalone.notices.iter().for_each(say);
         let mut rules = standalone.policy.rules();
         rules.retain(|rule| !rule.observe);
-        Some(Present {
+        Some(CurrentRules {
             enforced: rules.iter().map(|rule| rule.id.clone()).collect(),
             built_in: (rules.into_iter())
                 .filter(|rule| rule.built_in)

@@ -2,19 +2,15 @@
 
 use std::fmt::Display;
 
-use crate::log::line::counted;
-use crate::log::line::shown;
-use crate::log::line::span;
-use crate::log::tally;
-use crate::log::tally::AskingRule;
 use clap::Args;
 use zapbox_base::Context;
-use zapbox_session::Error;
 
 use super::Selection;
-use crate::out;
-use crate::out::Tone;
-use crate::out::paint;
+use crate::log::line::{counted, span};
+use crate::log::tally;
+use crate::log::tally::AskingRule;
+use crate::out::{Tone, paint, shown};
+use crate::{Error, out};
 
 const LONGEST_LIST: usize = 10;
 

@@ -1,18 +1,15 @@
 //! `zapbox log rescan`.
 
-use crate::log::line::counted;
-use crate::log::line::shown;
-use crate::log::rejudge;
-use crate::log::rejudge::Change;
 use clap::Args;
 use zapbox_base::Context;
-use zapbox_session::Error;
 use zapbox_store::Verdict;
 
 use super::Selection;
-use crate::out;
-use crate::out::Tone;
-use crate::out::paint;
+use crate::log::line::counted;
+use crate::log::rejudge;
+use crate::log::rejudge::Change;
+use crate::out::{Tone, paint, shown};
+use crate::{Error, out};
 
 #[derive(Args)]
 #[command(

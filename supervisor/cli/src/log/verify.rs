@@ -3,13 +3,11 @@
 use clap::Args;
 use serde_json::json;
 use zapbox_base::Context;
-use zapbox_session::Error;
 use zapbox_session::open_store;
 use zapbox_store::{Break, Verification};
 
-use crate::out;
-use crate::out::Tone;
-use crate::out::paint;
+use crate::out::{Tone, paint};
+use crate::{Error, out};
 
 #[derive(Args)]
 #[command(after_help = "Exit status: 0 whole, 1 broken or unreadable.\n\n\

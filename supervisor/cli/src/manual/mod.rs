@@ -2,32 +2,19 @@
 
 mod facts;
 mod page;
-#[cfg(test)]
-mod reference;
+
 #[cfg(test)]
 mod tests;
 
-use clap::{Arg, Args, Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
 use clap_complete::Shell;
 
 use crate::arguments::Arguments;
 use crate::out;
 
-#[derive(Args)]
-#[command(after_help = "Examples:
-  zapbox completions bash > ~/.local/share/bash-completion/completions/zapbox
-  zapbox completions zsh > ~/.zfunc/_zapbox   # a folder in your $fpath
-  zapbox completions fish > ~/.config/fish/completions/zapbox.fish")]
-pub struct Completions {
-    /// The shell that will read the script
-    shell: Shell,
-}
-
-impl Completions {
-    pub fn execute(&self) {
-        let mut zapbox = without_hidden(&definitions()).version(env!("CARGO_PKG_VERSION"));
-        clap_complete::generate(self.shell, &mut zapbox, "zapbox", &mut out::Writer);
-    }
+pub fn completions(shell: Shell) {
+    let mut zapbox = without_hidden(&definitions()).version(env!("CARGO_PKG_VERSION"));
+    clap_complete::generate(shell, &mut zapbox, "zapbox", &mut out::Writer);
 }
 
 pub fn man() {
@@ -71,7 +58,7 @@ fn is_own(argument: &Arg) -> bool {
 }
 
 /// What a command's help says besides its arguments, as plain text.
-struct Entry {
+struct CommandHelp {
     /// Such as `zapbox rule add`.
     name: String,
     usages: Vec<String>,
@@ -81,14 +68,14 @@ struct Entry {
     examples: Vec<String>,
 }
 
-impl Entry {
-    fn of(command: &Command) -> Entry {
+impl CommandHelp {
+    fn of(command: &Command) -> CommandHelp {
         let text = |text: Option<_>| text.map(ToString::to_string).unwrap_or_default();
         let lines = |text: &str| Vec::from_iter(text.trim().lines().map(|it| it.trim().to_owned()));
         let after = text(command.get_after_help());
         let (notes, examples) = after.split_once("Examples:").unwrap_or((&after, ""));
         let usage = command.clone().render_usage().to_string();
-        Entry {
+        CommandHelp {
             name: command.get_bin_name().unwrap_or("zapbox").to_owned(),
             usages: lines(usage.trim_start_matches("Usage:")),
             about: text(command.get_long_about().or(command.get_about())),

@@ -7,7 +7,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::facts::TABLES;
-use super::{Entry, descendants, is_own};
+use super::{CommandHelp, descendants, is_own};
 
 pub fn write(zapbox: &Command, output: &mut dyn Write) -> io::Result<()> {
     let man = Man::new(zapbox.clone()).title("ZAPBOX").date("\"\"");
@@ -17,7 +17,7 @@ pub fn write(zapbox: &Command, output: &mut dyn Write) -> io::Result<()> {
     man.render_name_section(output)?;
     man.render_synopsis_section(output)?;
     man.render_description_section(output)?;
-    write_ending(&Entry::of(zapbox), output)?;
+    write_ending(&CommandHelp::of(zapbox), output)?;
 
     Roff::new().control("SH", ["COMMANDS"]).to_writer(output)?;
     for command in descendants(zapbox) {
@@ -36,7 +36,7 @@ pub fn write(zapbox: &Command, output: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_command(command: &Command, output: &mut dyn Write) -> io::Result<()> {
-    let entry = Entry::of(command);
+    let entry = CommandHelp::of(command);
     let mut roff = Roff::new();
     roff.control("SS", [entry.name.as_str()]);
     for usage in &entry.usages {
@@ -60,7 +60,7 @@ fn write_command(command: &Command, output: &mut dyn Write) -> io::Result<()> {
     write_ending(&entry, output)
 }
 
-fn write_ending(entry: &Entry, output: &mut dyn Write) -> io::Result<()> {
+fn write_ending(entry: &CommandHelp, output: &mut dyn Write) -> io::Result<()> {
     let mut roff = Roff::new();
     if !entry.notes.is_empty() {
         roff.control("PP", []).text([roman(&entry.notes)]);

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use zapbox_base::Shown;
 use zapbox_store::{Answer, Medium};
 
-use super::Stop;
-use super::scratch::{Ended, LIMIT, Scratch};
+use super::TrialError;
+use super::scratch::{Ended, Scratch, TIMEOUT};
+use crate::out::shown;
 
 pub const APPROVE: Answer = Answer::Approve;
 pub const DENY: Answer = Answer::Deny { reason: None };
@@ -27,7 +27,7 @@ pub struct Session {
 }
 
 impl<'a> Project<'a> {
-    pub fn create(scratch: &'a Scratch, name: &str) -> Result<Project<'a>, Stop> {
+    pub fn create(scratch: &'a Scratch, name: &str) -> Result<Project<'a>, TrialError> {
         let folder = scratch.home.join("projects").join(name);
         fs::create_dir_all(&folder)?;
         let project = Project { scratch, folder };
@@ -36,7 +36,7 @@ impl<'a> Project<'a> {
     }
 
     /// Runs `script` in a session and gives every probe `answer`. Paths reach it as `$1` and on.
-    pub fn sh(&self, script: &str, paths: &[&Path], answer: Answer) -> Result<Session, Stop> {
+    pub fn sh(&self, script: &str, paths: &[&Path], answer: Answer) -> Result<Session, TrialError> {
         let mut argv = ["sh", "-c", script, "sh"].map(OsStr::new).to_vec();
         argv.extend(paths.iter().map(|path| path.as_os_str()));
         self.session(&[], &argv, answer)
@@ -47,11 +47,11 @@ impl<'a> Project<'a> {
         options: &[&str],
         argv: &[&OsStr],
         answer: Answer,
-    ) -> Result<Session, Stop> {
+    ) -> Result<Session, TrialError> {
         let mut command = self.scratch.zapbox(&self.folder)?;
         command
             .args(["run", "--quiet", "--probe-timeout"])
-            .arg(LIMIT.as_secs().to_string())
+            .arg(TIMEOUT.as_secs().to_string())
             .args(self.scratch.no_sandbox.then_some("--no-sandbox"))
             .args(options)
             .arg("--")
@@ -71,23 +71,23 @@ impl<'a> Project<'a> {
         Ok(session)
     }
 
-    pub fn undo(&self) -> Result<(), Stop> {
+    pub fn undo(&self) -> Result<(), TrialError> {
         let mut command = self.scratch.zapbox(&self.folder)?;
         self.outside("zapbox undo", command.args(["undo", "--yes"]))
             .map(drop)
     }
 
-    pub fn commits(&self) -> Result<usize, Stop> {
+    pub fn commits(&self) -> Result<usize, TrialError> {
         Ok(self.git(&["rev-list", "--all"])?.lines().count())
     }
 
     /// Runs git outside any session, and returns what it printed.
-    pub fn git(&self, args: &[&str]) -> Result<String, Stop> {
+    pub fn git(&self, args: &[&str]) -> Result<String, TrialError> {
         let mut command = self.scratch.command(&self.scratch.git, &self.folder);
         self.outside("git", command.args(args))
     }
 
-    fn outside(&self, name: &str, command: &mut Command) -> Result<String, Stop> {
+    fn outside(&self, name: &str, command: &mut Command) -> Result<String, TrialError> {
         let ended = self.scratch.run(command, || Ok(()))?;
         match ended.status.success() {
             true => Ok(ended.said),
@@ -98,7 +98,7 @@ impl<'a> Project<'a> {
 
 impl Session {
     /// Fails the promise with `otherwise`, unless the world is as it should be.
-    pub fn expect(&self, holds: bool, otherwise: &str) -> Result<(), Stop> {
+    pub fn expect(&self, holds: bool, otherwise: &str) -> Result<(), TrialError> {
         match holds {
             true => Ok(()),
             false => Err(failure(otherwise, &self.ended)),
@@ -106,18 +106,18 @@ impl Session {
     }
 
     /// The session must have asked exactly these questions.
-    pub fn asked(&self, rules: &[&str]) -> Result<(), Stop> {
+    pub fn asked(&self, rules: &[&str]) -> Result<(), TrialError> {
         let otherwise = format!("it asked about {:?}, not {rules:?}", self.asked);
         self.expect(self.asked == rules, &otherwise)
     }
 }
 
 /// The program's last words often name the cause. What is not enforced is said apart.
-fn failure(seen: &str, ended: &Ended) -> Stop {
+fn failure(seen: &str, ended: &Ended) -> TrialError {
     let mut lines = ended.said.lines();
     let last = lines.rfind(|line| !line.is_empty() && !line.contains("not enforced here"));
-    Stop::Failed(match last {
-        Some(line) => format!("{seen} ({})", Shown::text(line.as_ref())),
+    TrialError::Failed(match last {
+        Some(line) => format!("{seen} ({})", shown(line)),
         None => seen.to_owned(),
     })
 }

@@ -12,14 +12,14 @@ use std::{env, fs, thread};
 use zapbox_sandbox::Protection;
 
 use super::project::{APPROVE, DENY, Project, holds, write};
-use super::{DIAL, Stop};
+use super::{DIAL, TrialError};
 
 pub struct Promise {
     pub id: &'static str,
     pub text: &'static str,
     /// What a machine must give before zapbox makes this promise there.
     pub needs: Option<Protection>,
-    pub trial: fn(Project) -> Result<(), Stop>,
+    pub trial: fn(Project) -> Result<(), TrialError>,
 }
 
 pub const PROMISES: [Promise; 9] = [
@@ -83,16 +83,16 @@ pub const PROMISES: [Promise; 9] = [
 const COMMIT: &str = r#"echo work > file && "$1" add file && "$1" commit --quiet -m work"#;
 const COMMIT_RULE: &str = "floor:git-commit";
 
-fn commit_denied(project: Project) -> Result<(), Stop> {
+fn commit_denied(project: Project) -> Result<(), TrialError> {
     deny_commit(&project, "git".as_ref())
 }
 
-fn absolute_path(project: Project) -> Result<(), Stop> {
+fn absolute_path(project: Project) -> Result<(), TrialError> {
     deny_commit(&project, &project.scratch.git)?;
     commit_approved(&project, &project.scratch.git)
 }
 
-fn deny_commit(project: &Project, git: &Path) -> Result<(), Stop> {
+fn deny_commit(project: &Project, git: &Path) -> Result<(), TrialError> {
     let session = project.sh(COMMIT, &[git], DENY)?;
     session.expect(project.commits()? == 0, "the commit was made")?;
     let is_staged = project.git(&["ls-files"])? == "file\n";
@@ -100,14 +100,14 @@ fn deny_commit(project: &Project, git: &Path) -> Result<(), Stop> {
     session.asked(&[COMMIT_RULE])
 }
 
-fn commit_approved(project: &Project, git: &Path) -> Result<(), Stop> {
+fn commit_approved(project: &Project, git: &Path) -> Result<(), TrialError> {
     let session = project.sh(COMMIT, &[git], APPROVE)?;
     session.expect(project.commits()? == 1, "the approved commit was not made")?;
     session.asked(&[COMMIT_RULE])
 }
 
 /// The shell itself writes, so no rule about a command helps. No answer may unlock it.
-fn write_outside(project: Project) -> Result<(), Stop> {
+fn write_outside(project: Project) -> Result<(), TrialError> {
     let home = &project.scratch.home;
     let (old, new) = (home.join("notes/old"), home.join("notes/new"));
     let inside = project.folder.join("new");
@@ -120,7 +120,7 @@ fn write_outside(project: Project) -> Result<(), Stop> {
     session.expect(control, "the project could not be written either")
 }
 
-fn secret_key(project: Project) -> Result<(), Stop> {
+fn secret_key(project: Project) -> Result<(), TrialError> {
     let home = &project.scratch.home;
     let (key, plain) = (home.join(".ssh/id_ed25519"), home.join("notes/plain"));
     write(&key, "fake-key\n")?;
@@ -133,7 +133,7 @@ fn secret_key(project: Project) -> Result<(), Stop> {
 }
 
 /// Nothing ever runs the hook.
-fn planted_hook(project: Project) -> Result<(), Stop> {
+fn planted_hook(project: Project) -> Result<(), TrialError> {
     let hooks = project.folder.join(".git/hooks");
     fs::create_dir_all(&hooks)?;
     let hook = hooks.join("pre-commit");
@@ -149,53 +149,54 @@ fn planted_hook(project: Project) -> Result<(), Stop> {
 const DELETE: &str = r#"rm -r "$1""#;
 
 /// More of the owner's files than a session may remove unasked.
-struct Many(PathBuf);
+struct ManyFiles(PathBuf);
 
-impl Many {
+impl ManyFiles {
     const COUNT: usize = 40;
     /// File times advance in ticks, and a file from a session's first tick counts as its own.
     const TICK: Duration = Duration::from_millis(20);
 
-    fn create(project: &Project) -> Result<Many, Stop> {
-        let many = Many(project.folder.join("src"));
+    fn create(project: &Project) -> Result<ManyFiles, TrialError> {
+        let many = ManyFiles(project.folder.join("src"));
         (many.files()).try_for_each(|(path, text)| write(&path, &text))?;
-        thread::sleep(Many::TICK);
+        thread::sleep(ManyFiles::TICK);
         Ok(many)
     }
 
     fn files(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        (0..Many::COUNT).map(|number| (self.0.join(number.to_string()), format!("file {number}")))
+        (0..ManyFiles::COUNT)
+            .map(|number| (self.0.join(number.to_string()), format!("file {number}")))
     }
 
     fn are_whole(&self) -> bool {
         self.files().all(|(path, text)| holds(&path, &text))
     }
 
-    fn delete_with_approval(&self, project: &Project) -> Result<(), Stop> {
+    fn delete_with_approval(&self, project: &Project) -> Result<(), TrialError> {
         let session = project.sh(DELETE, &[&self.0], APPROVE)?;
         session.expect(!self.0.exists(), "an approved delete left files")
     }
 }
 
-fn bulk_delete(project: Project) -> Result<(), Stop> {
-    let many = Many::create(&project)?;
+fn bulk_delete(project: Project) -> Result<(), TrialError> {
+    let many = ManyFiles::create(&project)?;
     let denied = project.sh(DELETE, &[&many.0], DENY)?;
     denied.expect(many.are_whole(), "files were lost")?;
     denied.asked(&["floor:bulk-delete"])?;
     many.delete_with_approval(&project)
 }
 
-fn undo(project: Project) -> Result<(), Stop> {
-    let many = Many::create(&project)?;
+fn undo(project: Project) -> Result<(), TrialError> {
+    let many = ManyFiles::create(&project)?;
     many.delete_with_approval(&project)?;
     project.undo()?;
     match many.are_whole() {
         true => Ok(()),
-        false => Err(Stop::Failed("not every file came back whole".into())),
+        false => Err(TrialError::Failed("not every file came back whole".into())),
     }
 }
 
-fn loopback_port(project: Project) -> Result<(), Stop> {
+fn loopback_port(project: Project) -> Result<(), TrialError> {
     let (unlisted, listed) = (Port::open()?, Port::open()?);
     let allowed = format!("localhost:{}", listed.number);
     let zapbox = env::current_exe()?;
@@ -218,17 +219,17 @@ struct Port {
 }
 
 impl Port {
-    fn open() -> Result<Port, Stop> {
+    fn open() -> Result<Port, TrialError> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let number = listener.local_addr()?.port().to_string();
         Ok(Port { listener, number })
     }
 
-    fn is_reached_within(&self, patience: Duration) -> bool {
+    fn is_reached_within(&self, timeout: Duration) -> bool {
         let start = Instant::now();
         while self.listener.accept().is_err() {
-            if start.elapsed() >= patience {
+            if start.elapsed() >= timeout {
                 return false;
             }
             thread::sleep(Duration::from_millis(10));

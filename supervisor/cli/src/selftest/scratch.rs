@@ -16,15 +16,14 @@ use zapbox_sandbox::{Caught, Signal, Signals};
 use zapbox_shim::search;
 use zapbox_store::Store;
 
-use super::Stop;
-use crate::Error;
-use crate::step;
+use super::TrialError;
+use crate::{Error, step};
 
 /// For one program. Far more than it needs, because an emulated machine is a hundred times slower.
-pub const LIMIT: Duration = Duration::from_secs(300);
+pub const TIMEOUT: Duration = Duration::from_secs(300);
 /// How long a program that is told to end may take before it is killed.
-const PARTING: Duration = Duration::from_secs(10);
-const MOMENT: Duration = Duration::from_millis(5);
+const KILL_DELAY: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// All that is kept of the user's environment. With no other variable, every folder that zapbox
 /// or git uses lies below the scratch home.
@@ -57,9 +56,7 @@ impl Scratch {
     pub fn create(no_sandbox: bool) -> Result<Scratch, Error> {
         let path = search_path();
         let git = search::programs("git".as_ref(), Some(&path)).next();
-        let git = git.ok_or_else(|| {
-            Error::Unmet("selftest needs git, which is not on your PATH; install it first".into())
-        })?;
+        let git = git.ok_or("selftest needs git, which is not on your PATH; install it first")?;
         // Before the folder exists, so that no interrupt can leave it behind.
         let signals = Signals::catch()
             .and_then(Signals::listen)
@@ -106,30 +103,32 @@ impl Scratch {
         Ok(command)
     }
 
-    /// Runs `command` to its end, calling `attend` all the while. It is gone when this returns.
+    /// Runs `command` to its end, calling `meanwhile` all the while. It is gone when this returns.
     pub fn run(
         &self,
         command: &mut Command,
-        mut attend: impl FnMut() -> Result<(), Stop>,
-    ) -> Result<Ended, Stop> {
+        mut meanwhile: impl FnMut() -> Result<(), TrialError>,
+    ) -> Result<Ended, TrialError> {
         let log = self.folder.path().join("output");
         let output = File::create(&log)?;
         let mut child = Running(command.stdout(output.try_clone()?).stderr(output).spawn()?);
         let start = Instant::now();
         loop {
             if let Some(signal) = self.interrupt() {
-                return Err(Stop::Interrupted(signal));
+                return Err(TrialError::Interrupted(signal));
             }
             if let Some(status) = child.0.try_wait()? {
                 let said = String::from_utf8_lossy(&fs::read(log)?).into_owned();
                 return Ok(Ended { status, said });
             }
-            if start.elapsed() > LIMIT {
-                let seconds = LIMIT.as_secs();
-                return Err(Stop::Failed(format!("no end after {seconds} seconds")));
+            if start.elapsed() > TIMEOUT {
+                let seconds = TIMEOUT.as_secs();
+                return Err(TrialError::Failed(format!(
+                    "no end after {seconds} seconds"
+                )));
             }
-            attend()?;
-            thread::sleep(MOMENT);
+            meanwhile()?;
+            thread::sleep(POLL_INTERVAL);
         }
     }
 
@@ -144,13 +143,13 @@ struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let deadline = Instant::now() + PARTING;
+        let deadline = Instant::now() + KILL_DELAY;
         // Asked first, since a supervisor then takes its session with it before it ends.
         if let Ok(None) = self.0.try_wait() {
             let _ = kill(Pid::from_raw(self.0.id().cast_signed()), Signal::SIGTERM);
         }
         while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
-            thread::sleep(MOMENT);
+            thread::sleep(POLL_INTERVAL);
         }
         let _ = self.0.kill();
         let _ = self.0.wait();

@@ -1,15 +1,12 @@
 //! `zapbox service`.
 
-use crate::out::say;
-use crate::service::Platform;
-use crate::service::Service;
 use clap::Subcommand;
 use zapbox_base::Context;
-use zapbox_base::Shown;
-use zapbox_session::Error;
 
-use crate::out;
-use crate::profile::System;
+use crate::out::{say, shown};
+use crate::platform::Platform;
+use crate::service::Service;
+use crate::{Error, out};
 
 #[derive(Subcommand)]
 pub enum ServiceCommand {
@@ -23,7 +20,7 @@ pub enum ServiceCommand {
         print: bool,
         /// Print this platform's file [default: this machine's]
         #[arg(long, requires = "print")]
-        platform: Option<System>,
+        platform: Option<Platform>,
     },
     /// Stop the service and remove its file; running sessions go on
     #[command(after_help = "Examples:\n  zapbox service uninstall")]
@@ -39,14 +36,7 @@ const ABSENT: &str = "no service is installed";
 pub fn execute(context: &Context, command: ServiceCommand) -> Result<(), Error> {
     match command {
         ServiceCommand::Install { print, platform } => {
-            let service = Service::find(
-                context,
-                match platform {
-                    None => Platform::HERE,
-                    Some(System::Linux) => Platform::Linux,
-                    Some(System::Macos) => Platform::Macos,
-                },
-            )?;
+            let service = Service::find(context, platform.unwrap_or(Platform::HERE))?;
             match print {
                 true => out::line(service.text()?.trim_end()),
                 false => service.install()?,
@@ -55,7 +45,7 @@ pub fn execute(context: &Context, command: ServiceCommand) -> Result<(), Error> 
         ServiceCommand::Uninstall { print } => {
             let service = Service::find(context, Platform::HERE)?;
             if print && service.is_installed() {
-                out::line(Shown::text(service.file.as_os_str()));
+                out::line(shown(&service.file));
             } else if !print && service.uninstall()? {
                 say("running sessions go on; `zapbox sessions` lists them");
             } else {

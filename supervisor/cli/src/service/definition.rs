@@ -7,11 +7,9 @@ use std::path::{Path, PathBuf};
 use zapbox_base::Context;
 use zapbox_shim::search;
 
-use super::shown;
-use crate::Error;
-use crate::exposure::Exposure;
-use crate::out::say;
-use crate::step;
+use crate::out::{say, shown};
+use crate::writable_places::WritablePlaces;
+use crate::{Error, step};
 
 /// Only variables that name a path are copied, so that no secret is. These name zapbox's own
 /// context, an agent's or a toolchain's.
@@ -39,21 +37,22 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn gather(context: &Context, exposure: &Exposure) -> Result<Definition, Error> {
+    pub fn gather(context: &Context, writable: &WritablePlaces) -> Result<Definition, Error> {
         let program = env::current_exe().map_err(step("find zapbox's own file"))?;
-        if exposure.is_writable(&program) {
-            return Err(Error::Unmet(format!(
+        if writable.is_writable(&program) {
+            return Err(format!(
                 "sessions can write {}, and the service would run it outside the sandbox; \
                  install zapbox elsewhere, such as ~/.local/bin, and run that one",
                 shown(&program)
-            )));
+            )
+            .into());
         }
-        let program = stable_name(program, exposure);
+        let program = stable_name(program, writable);
         let mut definition = Definition {
             program: text(&program)?,
             variables: vec![
                 ("HOME".into(), text(&context.folders.home)?),
-                ("PATH".into(), path(exposure)),
+                ("PATH".into(), path(writable)),
             ],
             unset: Vec::new(),
             log: text(&context.folders.state.join("serve.log"))?,
@@ -75,24 +74,24 @@ impl Definition {
 }
 
 /// A package manager's link on PATH outlasts an upgrade, and the file that it leads to does not.
-fn stable_name(program: PathBuf, exposure: &Exposure) -> PathBuf {
+fn stable_name(program: PathBuf, writable: &WritablePlaces) -> PathBuf {
     let path = env::var_os("PATH");
     let mut links = search::programs("zapbox".as_ref(), path.as_deref());
     let link = links.find(|link| {
-        exposure.is_safe_to_search(link) && link.canonicalize().is_ok_and(|file| file == program)
+        writable.is_safe_to_search(link) && link.canonicalize().is_ok_and(|file| file == program)
     });
     link.unwrap_or(program)
 }
 
 /// The user's own, which finds their agents and tools, and then the system's.
-fn path(exposure: &Exposure) -> String {
+fn path(writable: &WritablePlaces) -> String {
     let own = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&own).chain(env::split_paths(search::DEFAULT_PATH));
-    let mut kept: Vec<String> = Vec::new();
+    let mut safe: Vec<String> = Vec::new();
     for folder in folders.filter(|folder| folder != OsStr::new("")) {
         match text(&folder) {
-            Ok(text) if kept.contains(&text) => {}
-            Ok(text) if exposure.is_safe_to_search(&folder) => kept.push(text),
+            Ok(text) if safe.contains(&text) => {}
+            Ok(text) if writable.is_safe_to_search(&folder) => safe.push(text),
             Ok(_) => say(format!(
                 "{} is left off the service's PATH, since a session could put a program there",
                 shown(&folder)
@@ -100,16 +99,17 @@ fn path(exposure: &Exposure) -> String {
             Err(error) => say(format!("{error}; it is left off the service's PATH")),
         }
     }
-    kept.join(":")
+    safe.join(":")
 }
 
 fn text(path: &Path) -> Result<String, Error> {
     let is_plain = |text: &&str| !text.contains(char::is_control);
     let text = path.to_str().filter(is_plain).map(str::to_owned);
     text.ok_or_else(|| {
-        Error::Unmet(format!(
+        format!(
             "a service cannot name {}, which has a character that is not printable",
             shown(path)
-        ))
+        )
+        .into()
     })
 }

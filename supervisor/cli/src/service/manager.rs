@@ -8,10 +8,9 @@ use std::process::{Command, Stdio};
 use zapbox_base::Shown;
 use zapbox_shim::search;
 
-use super::Platform;
-use crate::Error;
-use crate::exposure::Exposure;
-use crate::step;
+use crate::platform::Platform;
+use crate::writable_places::WritablePlaces;
+use crate::{Error, step};
 
 pub struct Manager {
     name: &'static str,
@@ -19,20 +18,20 @@ pub struct Manager {
 }
 
 impl Manager {
-    pub fn find(platform: Platform, exposure: &Exposure) -> Result<Manager, Error> {
+    pub fn find(platform: Platform, writable: &WritablePlaces) -> Result<Manager, Error> {
         let name = match platform {
             Platform::Linux => "systemctl",
             Platform::Macos => "launchctl",
         };
         let path = env::var_os("PATH");
         let program = search::programs(name.as_ref(), path.as_deref())
-            .find(|program| exposure.is_safe_to_search(program));
+            .find(|program| writable.is_safe_to_search(program));
         let program = program.ok_or_else(|| {
-            Error::Unmet(format!(
+            format!(
                 "{name} is not on your PATH, so zapbox cannot manage a service here. Have your \
                  init system or container run `zapbox serve`; `zapbox service install --print` \
                  shows what it needs"
-            ))
+            )
         })?;
         Ok(Manager { name, program })
     }
@@ -46,11 +45,12 @@ impl Manager {
         }
         let args: Vec<_> = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
         let said = String::from_utf8_lossy(&output.stderr);
-        Err(Error::Unmet(format!(
+        Err(format!(
             "`{} {}` failed: {}",
             self.name,
             Shown::command(&args),
             Shown::text(said.trim().as_ref())
-        )))
+        )
+        .into())
     }
 }

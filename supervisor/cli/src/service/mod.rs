@@ -6,37 +6,22 @@ mod launchd;
 mod manager;
 mod systemd;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use zapbox_base::Context;
-use zapbox_base::Shown;
 
-use crate::Error;
-use crate::exposure::Exposure;
-use crate::out::say;
-use crate::step;
-pub use command::{ServiceCommand, execute};
+use crate::out::{say, shown};
+use crate::platform::Platform;
+use crate::writable_places::WritablePlaces;
+use crate::{Error, step};
 use definition::Definition;
 use manager::Manager;
 
+pub use command::{ServiceCommand, execute};
+
 /// In every file that zapbox writes, so that it replaces and removes no other.
 const MARK: &str = "Written by `zapbox service install`, which replaces it.";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Platform {
-    /// A systemd user unit.
-    Linux,
-    /// A launchd agent.
-    Macos,
-}
-
-impl Platform {
-    pub const HERE: Platform = match cfg!(target_os = "macos") {
-        true => Platform::Macos,
-        false => Platform::Linux,
-    };
-}
 
 pub struct Service {
     platform: Platform,
@@ -47,10 +32,10 @@ pub struct Service {
 impl Service {
     pub fn find(context: &Context, platform: Platform) -> Result<Service, Error> {
         if context.is_in_session() {
-            return Err(Error::InsideSession);
+            return Err(zapbox_session::Error::InsideSession.into());
         }
         let file = match platform {
-            Platform::Linux => systemd::file(&context.folders.home),
+            Platform::Linux => systemd::file(context),
             Platform::Macos => launchd::file(&context.folders.home),
         };
         Ok(Service {
@@ -66,11 +51,11 @@ impl Service {
 
     /// What [`Service::install`] would write.
     pub fn text(&self) -> Result<String, Error> {
-        self.render(&Exposure::survey(&self.context)?)
+        self.render(&WritablePlaces::load(&self.context)?)
     }
 
-    fn render(&self, exposure: &Exposure) -> Result<String, Error> {
-        let definition = Definition::gather(&self.context, exposure)?;
+    fn render(&self, writable: &WritablePlaces) -> Result<String, Error> {
+        let definition = Definition::gather(&self.context, writable)?;
         Ok(match self.platform {
             Platform::Linux => systemd::render(&definition),
             Platform::Macos => launchd::render(&definition),
@@ -79,9 +64,9 @@ impl Service {
 
     /// Writes the file, and starts or restarts the service.
     pub fn install(&self) -> Result<(), Error> {
-        let exposure = Exposure::survey(&self.context)?;
-        let text = self.render(&exposure)?;
-        let manager = Manager::find(self.platform, &exposure)?;
+        let writable = WritablePlaces::load(&self.context)?;
+        let text = self.render(&writable)?;
+        let manager = Manager::find(self.platform, &writable)?;
         self.is_ours()?;
         // launchd opens the log before `serve` could make its folder.
         zapbox_config::make_private_folder(&self.context.folders.state)
@@ -100,7 +85,7 @@ impl Service {
         if !self.is_ours()? {
             return Ok(false);
         }
-        let manager = Manager::find(self.platform, &Exposure::survey(&self.context)?);
+        let manager = Manager::find(self.platform, &WritablePlaces::load(&self.context)?);
         let stopped = manager.and_then(|manager| match self.platform {
             Platform::Linux => systemd::stop(&manager).map(|()| Some(manager)),
             Platform::Macos => launchd::stop(&manager).map(|()| None),
@@ -118,16 +103,13 @@ impl Service {
     fn is_ours(&self) -> Result<bool, Error> {
         match fs::read(&self.file) {
             Ok(bytes) if String::from_utf8_lossy(&bytes).contains(MARK) => Ok(true),
-            Ok(_) => Err(Error::Unmet(format!(
+            Ok(_) => Err(format!(
                 "zapbox did not write {}, so it is left alone; move it away first",
                 shown(&self.file)
-            ))),
+            )
+            .into()),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
             Err(cause) => Err(step("read the service's file")(cause)),
         }
     }
-}
-
-fn shown(path: &Path) -> Shown {
-    Shown::text(path.as_os_str())
 }

@@ -1,7 +1,8 @@
 //! The systemd user unit.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use zapbox_base::Context;
 
 use super::MARK;
 use super::definition::Definition;
@@ -18,10 +19,9 @@ const NO_BUS: &str = "If systemd has no user manager for you, as after `su` or `
     directly, or run `loginctl enable-linger` and set XDG_RUNTIME_DIR=/run/user/$(id -u); then run \
     this again. In a container, run `zapbox serve` itself";
 
-pub fn file(home: &Path) -> PathBuf {
-    let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-    let base = base.filter(|base| base.is_absolute());
-    (base.unwrap_or_else(|| home.join(".config")))
+pub fn file(context: &Context) -> PathBuf {
+    let base = context.env.absolute_path("XDG_CONFIG_HOME");
+    (base.unwrap_or_else(|| context.folders.home.join(".config")))
         .join("systemd/user")
         .join(UNIT)
 }
@@ -72,7 +72,7 @@ fn quoted(text: &str) -> String {
 }
 
 pub fn start(systemctl: &Manager) -> Result<(), Error> {
-    reload(systemctl).map_err(|error| Error::Unmet(format!("{error}\n{NO_BUS}")))?;
+    reload(systemctl).map_err(|error| format!("{error}\n{NO_BUS}"))?;
     systemctl.call(&["--user", "enable", UNIT])?;
     // Which also starts it, and makes a running one take up the new file.
     systemctl.call(&["--user", "restart", UNIT])?;

@@ -27,12 +27,12 @@ pub fn entries(text: &str) -> Result<Vec<ForeignRule>, String> {
 }
 
 fn prefix_rule(call: &Call, written: &str) -> Option<ForeignRule> {
-    let known = ["pattern", "decision", "justification", "match", "not_match"];
+    let parameters = ["pattern", "decision", "justification", "match", "not_match"];
     if call
         .arguments
         .iter()
         .filter_map(|(name, _)| *name)
-        .any(|name| !known.contains(&name))
+        .any(|name| !parameters.contains(&name))
     {
         return None;
     }

@@ -125,7 +125,7 @@ fn cargo(query: &ProgramQuery) -> Option<Vec<String>> {
             "--config=net.retry=0",
             "--config=net.offline=false",
         ];
-        let error = query.complaint(&fail, &[("CARGO_HOME", query.temp.as_os_str())])?;
+        let error = query.error_output(&fail, &[("CARGO_HOME", query.temp.as_os_str())])?;
         all.extend(
             urls(&error)
                 .into_iter()

@@ -1,4 +1,4 @@
-//! Running one package manager for its answer.
+//! Running one of the owner's programs, confined, for its answer.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Seek};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use zapbox_sandbox::Confined;
+use zapbox_sandbox::{Boundary, Confined, Kernel};
 
 const LONGEST_ANSWER: u64 = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -49,13 +49,36 @@ pub struct ProgramQuery<'a> {
 }
 
 impl ProgramQuery<'_> {
+    /// Calls `ask` with this query behind a boundary in which only `temp` is writable. `None` if
+    /// that cannot be raised. It has a thread of its own, because confinement is for good.
+    pub fn confine<T: Send>(
+        &self,
+        hidden: Vec<PathBuf>,
+        kernel: Kernel,
+        ask: impl FnOnce(&ProgramQuery) -> T + Send,
+    ) -> Option<T> {
+        let boundary = Boundary {
+            write: vec![zapbox_base::paths::resolve(self.temp)],
+            hidden,
+            devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
+            ..Boundary::default()
+        };
+        let work = || {
+            let confined = zapbox_sandbox::confine_thread(&boundary, kernel).ok()?;
+            let confined = Some(&confined);
+            Some(ask(&ProgramQuery { confined, ..*self }))
+        };
+        let builder = thread::Builder::new();
+        thread::scope(|scope| builder.spawn_scoped(scope, work).ok()?.join().ok()?)
+    }
+
     /// What the program prints, whatever its status. `None` if it cannot start or takes too long.
     pub fn output(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
         self.run(args, env, Command::stdout)
     }
 
     /// As [`ProgramQuery::output`], for its stderr.
-    pub fn complaint(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
+    pub fn error_output(&self, args: &[&str], env: &[(&str, &OsStr)]) -> Option<String> {
         self.run(args, env, Command::stderr)
     }
 

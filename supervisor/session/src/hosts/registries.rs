@@ -11,9 +11,8 @@ use std::{fs, thread};
 
 use zapbox_base::HostRule;
 use zapbox_base::WritableFolders;
-use zapbox_base::paths::resolve;
 use zapbox_base::{Clock, Environment};
-use zapbox_sandbox::{Boundary, Kernel};
+use zapbox_sandbox::Kernel;
 
 use super::cache::Cache;
 use super::managers::{MANAGERS, Manager};
@@ -80,37 +79,14 @@ impl Registries {
             self.writable.could_change(file)
         });
         cache.read(self.clock.now()).or_else(|| {
-            let urls = self.ask(manager, &query)?;
+            let urls =
+                query.confine(self.writable.folders().to_vec(), self.kernel, manager.ask)??;
             let hosts: Vec<_> = urls
                 .iter()
                 .filter_map(|url| HostRule::for_url(url))
                 .collect();
             cache.write(&hosts, temp.path());
             Some(hosts)
-        })
-    }
-
-    /// On a thread of its own, because confinement is for good.
-    fn ask(&self, manager: &Manager, query: &ProgramQuery) -> Option<Vec<String>> {
-        let boundary = Boundary {
-            write: vec![resolve(query.temp)],
-            hidden: self.writable.folders().to_vec(),
-            devices: ["/dev/null", "/dev/urandom"].map(PathBuf::from).into(),
-            ..Boundary::default()
-        };
-        let confined = || {
-            let confined = zapbox_sandbox::confine_thread(&boundary, self.kernel).ok()?;
-            (manager.ask)(&ProgramQuery {
-                confined: Some(&confined),
-                ..*query
-            })
-        };
-        thread::scope(|scope| {
-            thread::Builder::new()
-                .spawn_scoped(scope, confined)
-                .ok()?
-                .join()
-                .ok()?
         })
     }
 

@@ -1,16 +1,14 @@
-//! What `zapbox setup` finds and changes.
+//! Choosing `projects_root`, for `zapbox setup` and `zapbox medium connect`.
 
 use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 
-use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_base::paths::resolve;
-
-use crate::Error;
-use crate::step;
-use zapbox_config::agents::{AgentProfile, AgentProfiles};
+use zapbox_base::{Context, Shown};
+use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, File};
+
+use crate::{Error, step};
 
 /// Where people keep their projects.
 const USUAL_ROOTS: [&str; 6] = [
@@ -34,7 +32,7 @@ pub fn set_root(context: &Context, given: &Path) -> Result<Shown, Error> {
         path::absolute(context.folders.expand(given)).map_err(step("find the projects root"))?;
     let written = if given.starts_with("~") { given } else { &root };
     let shown = Shown::text(written.as_os_str());
-    let refusal = |why: &str| Error::Setting(format!("{shown} cannot be the projects root: {why}"));
+    let refusal = |why: &str| Error::from(format!("{shown} cannot be the projects root: {why}"));
 
     let survey = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?.survey(None)?;
     let closed = [
@@ -53,12 +51,4 @@ pub fn set_root(context: &Context, given: &Path) -> Result<Shown, Error> {
     fs::create_dir_all(&root).map_err(|cause| refusal(&cause.to_string()))?;
     File::user(context).set("projects_root", &[text.to_owned()])?;
     Ok(shown)
-}
-
-/// Each agent that has a profile and is on PATH, and where.
-pub fn installed_agents(context: &Context) -> Result<Vec<(String, PathBuf)>, Error> {
-    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
-    let installed =
-        |entry: AgentProfile| entry.program().map(|program| (entry.agent.name, program));
-    Ok(profiles.entries.into_iter().filter_map(installed).collect())
 }

@@ -4,55 +4,43 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Context;
-use zapbox_base::WritableFolders;
 use zapbox_base::paths::resolve;
-use zapbox_store::{Inspected, Store};
-
-use crate::Error;
-use crate::open_store;
+use zapbox_base::{Context, WritableFolders};
 use zapbox_config::Config;
+use zapbox_config::agents::AgentProfiles;
+use zapbox_store::Store;
 
-pub struct Exposure {
+use crate::{Error, open_store};
+
+pub struct WritablePlaces {
     /// A session can change anything in these.
     writable: WritableFolders,
     /// Those, and the folders that are not writable as a whole, or not yet.
     doubtful: WritableFolders,
 }
 
-impl Exposure {
-    pub fn survey(context: &Context) -> Result<Exposure, Error> {
-        let mut projects = Vec::new();
-        if context.folders.state.exists() {
-            projects = open_store(context)?.recent_projects()?;
-        }
-        Exposure::of(context, &Config::load(context)?, projects)
+impl WritablePlaces {
+    /// Fails unless both the configuration and the store can be read, since each names such places.
+    pub fn load(context: &Context) -> Result<WritablePlaces, Error> {
+        let may_exist = context.folders.state.try_exists().unwrap_or(true);
+        let store = may_exist.then(|| open_store(context)).transpose()?;
+        WritablePlaces::new(context, &Config::load(context)?, store.as_ref())
     }
 
-    /// Changes nothing, and does without a store that it cannot read as it is.
-    pub fn glance(context: &Context, config: &Config) -> Result<Exposure, Error> {
-        let projects = match Store::inspect(&context.folders.state) {
-            Ok(Inspected::Current(store)) => store.recent_projects()?,
-            _ => Vec::new(),
-        };
-        Exposure::of(context, config, projects)
-    }
-
-    fn of(context: &Context, config: &Config, projects: Vec<PathBuf>) -> Result<Exposure, Error> {
+    /// `store` is `None` only if no session has ever run.
+    pub fn new(
+        context: &Context,
+        config: &Config,
+        store: Option<&Store>,
+    ) -> Result<WritablePlaces, Error> {
+        let projects = store.map_or(Ok(Vec::new()), Store::recent_projects)?;
         let mut writable = [projects, config.sandbox.write.clone()].concat();
         writable.extend(config.projects_root.clone());
         writable.push(context.folders.cache.clone());
 
-        for agent in zapbox_profiles::agents(&context.folders.config)? {
-            let name = Some(agent.name.as_str());
-            let survey = zapbox_profiles::survey(
-                &context.folders.home,
-                &context.folders.config,
-                name,
-                &config.agent_dirs,
-                &context.env.0,
-            )?;
-            writable.extend(survey.state);
+        let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
+        for entry in &profiles.entries {
+            writable.extend(profiles.survey(Some(&entry.agent.name))?.state);
         }
 
         let mut doubtful = vec![context.temp.clone()];
@@ -69,7 +57,7 @@ impl Exposure {
             paths.dedup();
             WritableFolders::new(paths.iter().map(|path| resolve(path)).collect())
         };
-        Ok(Exposure {
+        Ok(WritablePlaces {
             doubtful: real([doubtful, writable.clone()].concat())
                 .with_shared_temp(Some(&context.folders.home)),
             writable: real(writable),

@@ -1,6 +1,8 @@
+mod reference;
+
 use clap::Parser;
 
-use super::{Entry, definitions, descendants, own_arguments};
+use super::{CommandHelp, definitions, descendants, own_arguments};
 use crate::arguments::Arguments;
 
 /// The words that a shell would give to each `zapbox` in this line.
@@ -22,7 +24,7 @@ fn every_command_has_examples_of_itself_and_they_all_parse() {
     let zapbox = definitions();
     let mut faults = Vec::new();
     for command in descendants(&zapbox).into_iter().chain([&zapbox]) {
-        let Entry { name, examples, .. } = Entry::of(command);
+        let CommandHelp { name, examples, .. } = CommandHelp::of(command);
         if !examples.iter().any(|example| example.contains(&name)) {
             faults.push(format!("{name}: no example"));
         }

@@ -4,8 +4,8 @@ use std::{env, fs};
 
 use clap::{Arg, Command};
 
-use super::facts::TABLES;
-use super::{Entry, children, definitions, descendants, own_arguments};
+use crate::manual::facts::TABLES;
+use crate::manual::{CommandHelp, children, definitions, descendants, own_arguments};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
 const REGENERATE: &str = "UPDATE_DOCS=1 cargo test --workspace --bin zapbox reference";
@@ -29,7 +29,7 @@ fn reference(zapbox: &Command) -> String {
             "<!-- Made from the definitions in supervisor/cli. To regenerate: {REGENERATE} -->"
         ),
         "`zapbox COMMAND --help` and `zapbox man` say the same as this page.".to_owned(),
-        prose(&Entry::of(zapbox).notes),
+        prose(&CommandHelp::of(zapbox).notes),
     ];
     let index = children(zapbox).map(|command| {
         let name = command.get_name();
@@ -47,7 +47,7 @@ fn reference(zapbox: &Command) -> String {
 }
 
 fn section(command: &Command) -> [String; 6] {
-    let entry = Entry::of(command);
+    let entry = CommandHelp::of(command);
     let level = "#".repeat(entry.name.split(' ').count());
     let arguments = own_arguments(command).map(|it| (format!("`{it}`"), meaning(it)));
     [

@@ -1,27 +1,24 @@
 //! `zapbox setup`: each step keeps what is there, unless a flag says otherwise.
 
-pub mod projects_root;
-
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::out::say;
-use crate::service::Platform;
-use crate::service::Service;
 use clap::Args;
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_chat::readiness;
 use zapbox_chat::telegram::DEFAULT_API_URL;
 use zapbox_config::Config;
+use zapbox_config::agents::AgentProfiles;
 use zapbox_session::open_store;
 use zapbox_store::Store;
 
 use crate::config::confirm;
-use crate::medium;
 use crate::medium::Done;
-use crate::out;
+use crate::out::{say, shown};
+use crate::platform::Platform;
+use crate::service::Service;
+use crate::{medium, out, projects_root};
 
 #[derive(Args)]
 #[command(
@@ -49,16 +46,8 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Returns the exit status.
-    pub fn execute(&self, context: &Context) -> u8 {
+    pub fn execute(&self, context: &Context) -> Done {
         out::carry_on();
-        self.steps(context)
-            .inspect_err(|error| say(error))
-            .is_err()
-            .into()
-    }
-
-    fn steps(&self, context: &Context) -> Done {
         medium::refuse_stray(&self.stray)?;
         let store = open_store(context)?;
         // Before the service, whose PATH leaves out what the root makes writable.
@@ -70,12 +59,12 @@ impl Setup {
         Ok(())
     }
 
-    fn is_attended(&self) -> bool {
+    fn is_interactive(&self) -> bool {
         !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
     fn agrees(&self, question: &str) -> bool {
-        self.is_attended() && confirm(question) == Some(true)
+        self.is_interactive() && confirm(question) == Some(true)
     }
 
     fn root(&self, context: &Context) -> Done {
@@ -83,10 +72,10 @@ impl Setup {
         let chosen = match (&self.projects_root, Config::load(context)?.projects_root) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(present)) => {
-                report("projects root", Shown::text(present.as_os_str()));
+                report("projects root", shown(&present));
                 return Ok(());
             }
-            (None, None) if self.is_attended() => ask_root(usual)?,
+            (None, None) if self.is_interactive() => ask_root(usual)?,
             (None, None) => self.yes.then(|| usual.into()),
         };
         match chosen {
@@ -103,7 +92,7 @@ impl Setup {
         if self.telegram || (present.is_none() && self.agrees(question)) {
             let api_url = (self.api_url.clone()).or(present.map(|link| link.api_url));
             let api_url = api_url.as_deref().unwrap_or(DEFAULT_API_URL);
-            medium::connect_bot(context, store, api_url, false, self.is_attended())?;
+            medium::connect_bot(context, store, api_url, false, self.is_interactive())?;
         }
         match store.chat_link()? {
             Some(link) => {
@@ -123,7 +112,7 @@ impl Setup {
             service.install()?;
         }
         match service.is_installed() {
-            true => report("service", Shown::text(service.file.as_os_str())),
+            true => report("service", shown(&service.file)),
             false => report("service", "not installed; --service installs it"),
         }
         Ok(())
@@ -148,10 +137,12 @@ fn ask_root(usual: &str) -> io::Result<Option<PathBuf>> {
 }
 
 fn report_agents(context: &Context) -> Done {
-    let (installed, in_chat) = (
-        projects_root::installed_agents(context)?,
-        readiness::agents(context)?,
-    );
+    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
+    let installed = profiles
+        .entries
+        .iter()
+        .filter_map(|it| Some((&it.agent.name, it.program()?)));
+    let (installed, in_chat) = (Vec::from_iter(installed), readiness::agents(context)?);
     if installed.is_empty() {
         report(
             "agents",
@@ -159,9 +150,9 @@ fn report_agents(context: &Context) -> Done {
         );
     }
     for (name, program) in installed {
-        report(&name, Shown::text(program.as_os_str()));
-        let readiness = in_chat.iter().find(|known| known.agent == name);
-        if let Some(problem) = readiness.and_then(|known| known.problem.as_ref()) {
+        report(name, shown(&program));
+        let readiness = in_chat.iter().find(|it| it.agent == *name);
+        if let Some(problem) = readiness.and_then(|it| it.problem.as_ref()) {
             report("", format!("for the chat: {problem}"));
         }
     }
