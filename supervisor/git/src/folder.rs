@@ -8,6 +8,7 @@ use zapbox_base::paths;
 
 use crate::Config;
 use crate::command_line::Repository;
+use crate::refs::is_id;
 
 /// For files that hold one path or one reference.
 const LONGEST_LINE: u64 = 8192;
@@ -112,6 +113,5 @@ fn read_line(path: &Path) -> Option<Vec<u8>> {
 }
 
 fn is_head(line: &[u8]) -> bool {
-    line.starts_with(b"ref: refs/")
-        || (matches!(line.len(), 40 | 64) && line.iter().all(u8::is_ascii_hexdigit))
+    line.starts_with(b"ref: refs/") || str::from_utf8(line).is_ok_and(is_id)
 }

@@ -1,4 +1,4 @@
-//! Reads the names in git's index, versions 2 to 4 (gitformat-index(5)).
+//! The one reader of the entries in git's index, versions 2 to 4 (gitformat-index(5)).
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -6,15 +6,18 @@ use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::byte_reader::Reader;
+
 /// About two million files.
 pub const LARGEST_INDEX: u64 = 256 << 20;
 
 /// Times, device, inode, mode, owner and size.
-const STAT_LENGTH: usize = 40;
+pub(crate) const STAT_LENGTH: usize = 40;
 const MODE_OFFSET: usize = 24;
 const FILE_TYPE: u32 = 0o170000;
-const GITLINK: u32 = 0o160000;
-const EXTENDED: u16 = 0x4000;
+pub(crate) const GITLINK: u32 = 0o160000;
+pub(crate) const EXTENDED: u16 = 0x4000;
+pub(crate) const NAME_LENGTH: u16 = 0xfff;
 pub(crate) const LONGEST_NAME: usize = 4096;
 
 /// Those of `paths` that have an entry at or below them, or lie inside an entry: a submodule, or
@@ -26,7 +29,7 @@ pub(crate) fn tracked<'a>(
 ) -> Option<HashSet<&'a Path>> {
     let mut open: BTreeSet<&Path> = paths.iter().copied().collect();
     if !bytes.is_empty() {
-        let shared = for_each_entry(bytes, hash_length, |name, _| {
+        let shared = for_each_entry(bytes, hash_length, |RawEntry { name, .. }| {
             for above in name.ancestors() {
                 open.remove(above);
             }
@@ -61,15 +64,15 @@ pub fn gitlinks(
     }
     let read_as = |hash_length| {
         let mut found = BTreeSet::new();
-        let shared = for_each_entry(bytes, hash_length, |name, is_gitlink| {
-            found.extend(is_gitlink.then(|| name.to_owned()));
+        let shared = for_each_entry(bytes, hash_length, |entry| {
+            found.extend(entry.is_gitlink().then(|| entry.name.to_owned()));
         })?;
         // An entry without a name replaces one of the shared index, which could be any.
         let replaces = found.remove(Path::new(""));
         if let Some(hash) = shared {
             let shared = read_shared(&format!("sharedindex.{}", hex::encode(hash)))?;
-            for_each_entry(&shared, hash_length, |name, is_gitlink| {
-                found.extend((is_gitlink || replaces).then(|| name.to_owned()));
+            for_each_entry(&shared, hash_length, |entry| {
+                found.extend((entry.is_gitlink() || replaces).then(|| entry.name.to_owned()));
             })?;
         }
         Some(found)
@@ -79,11 +82,28 @@ pub fn gitlinks(
     readings.reduce(|first, second| &first | &second)
 }
 
-/// Visits each name, with whether it is a gitlink. Returns the hash of the shared index, if any.
-fn for_each_entry(
+pub(crate) struct RawEntry<'a> {
+    pub name: &'a Path,
+    pub stat_data: [u8; STAT_LENGTH],
+    pub mode: u32,
+    pub id: &'a [u8],
+    /// The stage, and assume-unchanged.
+    pub flags: u16,
+    /// Intent-to-add and skip-worktree.
+    pub extended_flags: u16,
+}
+
+impl RawEntry<'_> {
+    fn is_gitlink(&self) -> bool {
+        self.mode & FILE_TYPE == GITLINK
+    }
+}
+
+/// Visits each entry. Returns the hash of the shared index, if any.
+pub(crate) fn for_each_entry(
     bytes: &[u8],
     hash_length: usize,
-    mut visit: impl FnMut(&Path, bool),
+    mut visit: impl FnMut(RawEntry),
 ) -> Option<Option<&[u8]>> {
     let body = bytes.get(..bytes.len().checked_sub(hash_length)?)?;
     let mut reader = Reader(body.strip_prefix(b"DIRC")?);
@@ -93,11 +113,15 @@ fn for_each_entry(
     let mut name = Vec::new();
     for _ in 0..reader.number()? {
         let before = reader.0.len();
-        let mode = Reader(&reader.take(STAT_LENGTH + hash_length)?[MODE_OFFSET..]).number()?;
-        let flags = u16::from_be_bytes(reader.take(2)?.try_into().ok()?);
-        if flags & EXTENDED != 0 {
-            reader.take(2)?;
-        }
+        let (stat_data, id) = reader
+            .take(STAT_LENGTH + hash_length)?
+            .split_first_chunk()?;
+        let flags = reader.short()?;
+        let extended_flags = if flags & EXTENDED == 0 {
+            0
+        } else {
+            reader.short()?
+        };
         // Version 4 gives each name as a change to the one before, and pads nothing.
         let kept = if version == 4 {
             name.len().checked_sub(reader.offset()?)?
@@ -110,13 +134,19 @@ fn for_each_entry(
             let length = before - reader.0.len();
             reader.take(length.next_multiple_of(8) - length)?;
         }
-        if name.len() > LONGEST_NAME || name.len().min(0xfff) != usize::from(flags & 0xfff) {
+        if name.len() > LONGEST_NAME
+            || name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH)
+        {
             return None;
         }
-        visit(
-            Path::new(OsStr::from_bytes(&name)),
-            mode & FILE_TYPE == GITLINK,
-        );
+        visit(RawEntry {
+            name: Path::new(OsStr::from_bytes(&name)),
+            stat_data: *stat_data,
+            mode: Reader(&stat_data[MODE_OFFSET..]).number()?,
+            id,
+            flags: flags & !(EXTENDED | NAME_LENGTH),
+            extended_flags,
+        });
     }
     let mut shared = None;
     while !reader.0.is_empty() {
@@ -130,37 +160,6 @@ fn for_each_entry(
         }
     }
     Some(shared.filter(|hash| hash.iter().any(|byte| *byte != 0)))
-}
-
-pub(crate) struct Reader<'a>(pub &'a [u8]);
-
-impl<'a> Reader<'a> {
-    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..length)
-    }
-
-    fn number(&mut self) -> Option<u32> {
-        Some(u32::from_be_bytes(self.take(4)?.try_into().ok()?))
-    }
-
-    /// Text up to a NUL, which is taken too.
-    fn text(&mut self) -> Option<&'a [u8]> {
-        let length = self.0.iter().position(|byte| *byte == 0)?;
-        self.take(length + 1)?.get(..length)
-    }
-
-    /// git's variable-length number, in which every further byte also adds one.
-    pub fn offset(&mut self) -> Option<usize> {
-        let mut value = 0usize;
-        loop {
-            let byte = *self.0.split_off_first()?;
-            value = value.checked_add(usize::from(byte & 0x7f))?;
-            if byte & 0x80 == 0 {
-                return Some(value);
-            }
-            value = value.checked_add(1)?.checked_mul(0x80)?;
-        }
-    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod byte_reader;
 pub mod command_line;
 pub mod config;
 mod folder;

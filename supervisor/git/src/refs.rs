@@ -4,7 +4,8 @@ use std::path::Path;
 
 use zapbox_base::paths;
 
-use crate::index::{LONGEST_NAME, Reader};
+use crate::byte_reader::Reader;
+use crate::index::LONGEST_NAME;
 
 /// For a file that lists refs, or one ref's log.
 pub(crate) const LARGEST_LIST: u64 = 256 << 20;
@@ -51,21 +52,21 @@ pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
         "packed-refs" => (text.lines())
             .filter(|line| !line.starts_with(['#', '^']))
             .map(|line| {
-                let (id, name) = line.split_once(char::is_whitespace)?;
-                Some(named(name, Target::Id(as_id(id)?)))
+                let (id, name) = packed_ref(line.as_bytes())?;
+                Some(named(str::from_utf8(name).ok()?, Target::Id(id)))
             })
             .collect(),
         "reftable/tables.list" => {
             let tables = text.lines().map(|table| {
                 (table.ends_with(".ref") && !table.contains('/')).then_some(())?;
-                reftable(&paths::read(
+                live_refs(&paths::read(
                     &folder.join("reftable").join(table),
                     LARGEST_LIST,
                 )?)
             });
             Some(tables.collect::<Option<Vec<_>>>()?.concat())
         }
-        _ if name.starts_with("reftable/") => reftable(content),
+        _ if name.starts_with("reftable/") => live_refs(content),
         _ => {
             let target = match text.strip_prefix("ref:") {
                 Some(other) => Target::Name(other.trim().to_owned()),
@@ -82,13 +83,33 @@ pub fn read_refs(folder: &Path, name: &str) -> Vec<Ref> {
     (content.and_then(|content| refs_in(folder, name, &content))).unwrap_or_default()
 }
 
-pub(crate) fn as_id(word: &str) -> Option<String> {
-    (matches!(word.len(), 40 | 64) && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        .then(|| word.to_ascii_lowercase())
+pub(crate) fn is_id(word: &str) -> bool {
+    matches!(word.len(), 40 | 64) && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// The ref blocks of one table, which come first in it (git's `technical/reftable`).
-fn reftable(table: &[u8]) -> Option<Vec<Ref>> {
+pub(crate) fn as_id(word: &str) -> Option<String> {
+    is_id(word).then(|| word.to_ascii_lowercase())
+}
+
+/// The id and the name in a line of `packed-refs`.
+pub(crate) fn packed_ref(line: &[u8]) -> Option<(String, &[u8])> {
+    let (id, name) = line.split_at(line.iter().position(u8::is_ascii_whitespace)?);
+    Some((as_id(str::from_utf8(id).ok()?)?, &name[1..]))
+}
+
+fn live_refs(table: &[u8]) -> Option<Vec<Ref>> {
+    let live = |(name, target): (_, Option<_>)| {
+        Some(Ref {
+            name,
+            target: target?,
+        })
+    };
+    Some(reftable(table)?.into_iter().filter_map(live).collect())
+}
+
+/// The ref blocks of one table, which come first in it (git's `technical/reftable`). A name with no
+/// target deletes the ref of an earlier table.
+pub(crate) fn reftable(table: &[u8]) -> Option<Vec<(String, Option<Target>)>> {
     let (mut header, hash_length) = match (table.get(..5)?, table.get(24..28)?) {
         (b"REFT\x01", _) => (24, 20),
         (b"REFT\x02", b"sha1") => (28, 20),
@@ -107,20 +128,21 @@ fn reftable(table: &[u8]) -> Option<Vec<Ref>> {
             name.extend(records.take(length_and_kind >> 3)?);
             let _update_index = records.offset()?;
             let target = match length_and_kind & 7 {
-                0 => continue,
+                0 => None,
                 // The second id is what a tag peels to.
-                ids @ (1 | 2) => Target::Id(hex::encode(
+                ids @ (1 | 2) => Some(Target::Id(hex::encode(
                     &records.take(ids * hash_length)?[..hash_length],
-                )),
+                ))),
                 3 => {
                     let length = records.offset()?;
-                    Target::Name(String::from_utf8_lossy(records.take(length)?).into())
+                    Some(Target::Name(
+                        String::from_utf8_lossy(records.take(length)?).into(),
+                    ))
                 }
                 _ => return None,
             };
             name.truncate(LONGEST_NAME);
-            let name = String::from_utf8_lossy(&name).into();
-            refs.push(Ref { name, target });
+            refs.push((String::from_utf8_lossy(&name).into(), target));
         }
         rest = &rest[rest.iter().position(|byte| *byte != 0)?..];
         header = 0;

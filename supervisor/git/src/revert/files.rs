@@ -132,6 +132,12 @@ impl<'a> Files<'a> {
             .map_or_else(|| self.now(path), |first| Ok(first.0.clone()))
     }
 
+    /// What a file that never changes holds, or held before someone removed it.
+    pub fn any_version(&self, path: &Path) -> io::Result<Content> {
+        let copy = (self.edits(path).iter()).find_map(|it| it.0.clone().or(it.1.clone()));
+        Ok(copy.or(self.now(path)?))
+    }
+
     /// Whether nobody else has changed any of these files since the session first did.
     pub fn untouched<'p>(&self, paths: impl IntoIterator<Item = &'p Path>) -> io::Result<bool> {
         for path in paths {

@@ -5,15 +5,14 @@ use std::io;
 use std::path::Path;
 
 use super::files::Files;
-use super::index_format::{Entry, Index};
+use super::index_format::{Index, IndexEntry};
 use super::kind::Kind;
+use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
 use super::ref_values::{Refs, resolve};
-use super::refs::Outcome;
 use super::summary::{count, place};
 use super::{CHANGED_SINCE, Draft, PRUNED, edits};
-
-const SUBMODULE: u32 = 0o160000;
+use crate::index::GITLINK;
 
 /// Whether the entries differ from those that the session left.
 pub fn changed_since(files: &Files, git: &Plumbing, path: &Path) -> io::Result<bool> {
@@ -25,7 +24,12 @@ pub fn changed_since(files: &Files, git: &Plumbing, path: &Path) -> io::Result<b
     Ok(left != now && entries(&left)? != entries(&now)?)
 }
 
-pub fn revert(files: &Files, git: &Plumbing, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+pub fn revert(
+    files: &Files,
+    git: &Plumbing,
+    refs: &RefOutcome,
+    draft: &mut Draft,
+) -> io::Result<()> {
     let kinds = [Kind::Ref, Kind::Reflog, Kind::Reftable, Kind::Index];
     let is_quiet = refs.left.is_empty()
         && files.untouched(kinds.into_iter().flat_map(|it| files.changed(it)))?;
@@ -71,7 +75,7 @@ fn head_moved_later(files: &Files, index: &Path) -> io::Result<bool> {
 fn revert_entries(
     files: &Files,
     git: &Plumbing,
-    refs: &Outcome,
+    refs: &RefOutcome,
     file: &Path,
     is_quiet: bool,
     draft: &mut Draft,
@@ -117,7 +121,7 @@ fn revert_entries(
         let earlier = changed.iter().flat_map(|it| &it.1).flat_map(|it| &it.0);
         let missing = git.missing(
             earlier
-                .filter(|it| it.mode != SUBMODULE && !it.is_intent_to_add())
+                .filter(|it| it.mode != GITLINK && !it.is_intent_to_add())
                 .map(|it| &it.id),
         )?;
         // Removals come first, since a file can be in the way of a folder that comes back.
@@ -128,7 +132,7 @@ fn revert_entries(
             let mut why = CHANGED_SINCE;
             let was_replaced = |id: &str| replaced.contains(&(path.clone(), id.to_owned()));
             let is_older = wanted.iter().any(|it| was_replaced(&it.id))
-                || (wanted.iter().all(Entry::is_intent_to_add) && was_replaced(""));
+                || (wanted.iter().all(IndexEntry::is_intent_to_add) && was_replaced(""));
             let reverts_a_commit =
                 was_committed.get(path) != in_head || (now == in_head && is_older);
             // An entry that nobody has staged follows `HEAD` when that goes only part of the way back.
@@ -194,7 +198,7 @@ fn revert_entries(
     Ok(())
 }
 
-fn same_objects(one: &[Entry], other: &[Entry]) -> bool {
+fn same_objects(one: &[IndexEntry], other: &[IndexEntry]) -> bool {
     one.iter()
         .map(|it| (it.mode, &it.id))
         .eq(other.iter().map(|it| (it.mode, &it.id)))
@@ -222,10 +226,10 @@ pub fn tree(git: &Plumbing, commit: Option<&str>) -> io::Result<Index> {
         );
         Some((
             path[1..].to_vec(),
-            vec![Entry {
+            vec![IndexEntry {
                 mode,
                 id,
-                ..Entry::default()
+                ..IndexEntry::default()
             }],
         ))
     };

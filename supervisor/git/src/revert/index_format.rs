@@ -10,13 +10,12 @@ use super::Content;
 use super::files::Files;
 use super::kind::{self, Kind};
 use super::plumbing::Plumbing;
+use crate::index::{EXTENDED, NAME_LENGTH, STAT_LENGTH, for_each_entry};
 
-const EXTENDED: u16 = 0x4000;
-const NAME_LENGTH: u16 = 0xfff;
 const INTENT_TO_ADD: u16 = 0x2000;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Entry {
+pub struct IndexEntry {
     pub mode: u32,
     pub id: String,
     /// The stage, and assume-unchanged.
@@ -25,7 +24,7 @@ pub struct Entry {
     pub extended_flags: u16,
 }
 
-impl Entry {
+impl IndexEntry {
     pub fn is_intent_to_add(&self) -> bool {
         self.extended_flags & INTENT_TO_ADD != 0
     }
@@ -34,13 +33,13 @@ impl Entry {
 #[derive(Default)]
 pub struct Index {
     /// Each path's entries, one for each stage.
-    pub entries: BTreeMap<Vec<u8>, Vec<Entry>>,
+    pub entries: BTreeMap<Vec<u8>, Vec<IndexEntry>>,
     /// What git last saw of each file. Without it, git compares the contents.
-    pub stat_data: BTreeMap<Vec<u8>, [u8; 40]>,
+    pub stat_data: BTreeMap<Vec<u8>, [u8; STAT_LENGTH]>,
 }
 
 impl Index {
-    pub fn get(&self, path: &[u8]) -> &[Entry] {
+    pub fn get(&self, path: &[u8]) -> &[IndexEntry] {
         self.entries.get(path).map_or(&[], Vec::as_slice)
     }
 
@@ -57,15 +56,11 @@ impl Index {
         {
             // A split index holds the id that its other half is named after.
             let name = shared.file_name().unwrap_or_default().to_string_lossy();
-            let id = from_hex(name.trim_start_matches("sharedindex."));
+            let id = hex::decode(name.trim_start_matches("sharedindex.")).unwrap_or_default();
             if id.len() == git.id_length && bytes.windows(id.len()).any(|it| it == id) {
-                let copy = files
-                    .edits(shared)
-                    .iter()
-                    .find_map(|it| it.0.clone().or(it.1.clone()));
                 git.write(
-                    format!("files/{name}"),
-                    &copy.or(files.now(shared)?).unwrap_or_default(),
+                    name.as_ref(),
+                    &files.any_version(shared)?.unwrap_or_default(),
                 )?;
             }
         }
@@ -75,26 +70,21 @@ impl Index {
     }
 
     fn parse(bytes: &[u8], id_length: usize) -> Option<Self> {
-        let (mut index, mut rest) = (Self::default(), bytes.get(12..)?);
-        for _ in 0..u32::from_be_bytes(*bytes.get(8..)?.first_chunk()?) {
-            let number = |at: usize| Some(u16::from_be_bytes(*rest.get(at..)?.first_chunk()?));
-            let flags = number(40 + id_length)?;
-            let is_extended = flags & EXTENDED != 0;
-            let start = 42 + id_length + if is_extended { 2 } else { 0 };
-            let path = rest.get(start..)?.split(|it| *it == 0).next()?;
-            index.entries.entry(path.to_vec()).or_default().push(Entry {
-                mode: u32::from_be_bytes(*rest.get(24..)?.first_chunk()?),
-                id: rest
-                    .get(40..40 + id_length)?
-                    .iter()
-                    .map(|it| format!("{it:02x}"))
-                    .collect(),
-                flags: flags & !(EXTENDED | NAME_LENGTH),
-                extended_flags: if is_extended { number(start - 2)? } else { 0 },
-            });
-            index.stat_data.insert(path.to_vec(), *rest.first_chunk()?);
-            rest = rest.get((start + path.len() + 8) & !7..)?;
-        }
+        let mut index = Self::default();
+        for_each_entry(bytes, id_length, |raw| {
+            let path = raw.name.as_os_str().as_encoded_bytes();
+            index
+                .entries
+                .entry(path.to_vec())
+                .or_default()
+                .push(IndexEntry {
+                    mode: raw.mode,
+                    id: hex::encode(raw.id),
+                    flags: raw.flags,
+                    extended_flags: raw.extended_flags,
+                });
+            index.stat_data.insert(path.to_vec(), raw.stat_data);
+        })?;
         Some(index)
     }
 
@@ -103,9 +93,13 @@ impl Index {
         let mut bytes = [&b"DIRC\0\0\0\x03"[..], &count.to_be_bytes()].concat();
         for (path, entries) in &self.entries {
             for entry in entries {
-                let mut record = self.stat_data.get(path).unwrap_or(&[0; 40]).to_vec();
+                let mut record = self
+                    .stat_data
+                    .get(path)
+                    .unwrap_or(&[0; STAT_LENGTH])
+                    .to_vec();
                 record[24..28].copy_from_slice(&entry.mode.to_be_bytes());
-                record.extend(from_hex(&entry.id));
+                record.extend(hex::decode(&entry.id).map_err(io::Error::other)?);
                 let flags = entry.flags | path.len().min(NAME_LENGTH.into()) as u16;
                 match entry.extended_flags {
                     0 => record.extend(flags.to_be_bytes()),
@@ -124,17 +118,12 @@ impl Index {
     }
 }
 
-fn from_hex(text: &str) -> Vec<u8> {
-    let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
-    (0..text.len()).step_by(2).map_while(byte).collect()
-}
-
 /// Has git write the index again, neither split nor sparse.
 fn convert(git: &Plumbing, bytes: &[u8], version: u8) -> io::Result<Vec<u8>> {
-    git.write("files/index", bytes)?;
+    git.write("index", bytes)?;
     git.run(
         &format!("update-index --no-split-index --force-write-index --index-version {version}"),
         "",
     )?;
-    fs::read(git.path("files/index"))
+    fs::read(git.path("index"))
 }

@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use zapbox_base::WritableFolders;
 
-use super::files::{Files, lines, path_from, read_bounded};
+use super::files::{Files, path_from, read_bounded};
+use crate::config;
+use crate::refs::is_id;
 
 /// A FIFO among the objects would make git wait for ever.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -26,20 +28,18 @@ pub struct Plumbing {
     pub id_length: usize,
 }
 
-pub fn is_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit())
-}
-
 impl Plumbing {
     pub fn new(git_folder: &Path, files: &Files, objects_return: bool) -> io::Result<Self> {
         let git_folder = git_folder.canonicalize()?;
         // This fails if `objects` is a link, which git would follow.
         files.open_file(Path::new("objects"))?;
-        let is_sha256 = lines(&files.now("config")?).any(|line| {
-            let line = String::from_utf8_lossy(line).to_lowercase();
-            line.replace([' ', '\t', '"'], "")
-                .starts_with("objectformat=sha256")
-        });
+        let text = files.now("config")?.unwrap_or_default();
+        let settings = config::parse(&String::from_utf8_lossy(&text))
+            .unwrap_or_else(|malformed| malformed.readable);
+        let format = settings
+            .iter()
+            .rfind(|it| it.name() == "extensions.objectformat");
+        let is_sha256 = format.is_some_and(|it| it.value.as_deref() == Some("sha256"));
         // Memory comes first, because the disk may be full.
         let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir());
         let git = Self {
@@ -49,46 +49,29 @@ impl Plumbing {
             scratch: scratch.map_err(cannot_write)?,
             id_length: if is_sha256 { 32 } else { 20 },
         };
-        git.make_repository("files", "")?;
+        let format = if is_sha256 { "sha256" } else { "sha1" };
+        let config =
+            format!("[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={format}\n");
+        git.write("config", config.as_bytes())?;
+        git.write("HEAD", b"ref: refs/heads/none\n")?;
+        fs::create_dir(git.path("refs")).map_err(cannot_write)?;
         if let Some(shallow) = files.now("shallow")? {
-            git.write("files/shallow", &shallow)?;
+            git.write("shallow", &shallow)?;
         }
         Ok(git)
     }
 
-    /// Makes a scratch repository, with these lines in its `[extensions]`.
-    pub fn make_repository(&self, name: &str, extensions: &str) -> io::Result<()> {
-        let format = if self.id_length == 32 {
-            "sha256"
-        } else {
-            "sha1"
-        };
-        let config = format!(
-            "[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={format}\n{extensions}"
-        );
-        self.write(format!("{name}/config"), config.as_bytes())?;
-        self.write(format!("{name}/HEAD"), b"ref: refs/heads/none\n")?;
-        fs::create_dir_all(self.path(name).join("refs")).map_err(cannot_write)
+    /// A file of the scratch repository.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
     }
 
-    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.scratch.path().join(path)
-    }
-
-    pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8]) -> io::Result<()> {
-        let path = self.path(path);
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(path, bytes))
-            .map_err(cannot_write)
-    }
-
-    pub fn run(&self, arguments: &str, input: &str) -> io::Result<Vec<u8>> {
-        self.run_in("files", arguments, input)
+    pub fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        fs::write(self.path(name), bytes).map_err(cannot_write)
     }
 
     /// Returns git's output. The arguments are split at spaces.
-    pub fn run_in(&self, repository: &str, arguments: &str, input: &str) -> io::Result<Vec<u8>> {
+    pub fn run(&self, arguments: &str, input: &str) -> io::Result<Vec<u8>> {
         let mut stdin = tempfile::tempfile_in(&self.scratch)?;
         stdin
             .write_all(input.as_bytes())
@@ -98,7 +81,7 @@ impl Plumbing {
             .current_dir(&self.scratch)
             .env_clear()
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
-            .env("GIT_DIR", self.path(repository))
+            .env("GIT_DIR", self.scratch.path())
             .env("GIT_OBJECT_DIRECTORY", &self.objects)
             .stdin(stdin)
             .stdout(Stdio::piped())

@@ -7,20 +7,20 @@ use std::time::UNIX_EPOCH;
 
 use super::files::{Files, lines};
 use super::kind::{Kind, split_worktree};
+use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
-use super::ref_values::{Value, resolve, target};
-use super::refs::{Outcome, STASH, is_remote};
+use super::ref_values::{STASH, Value, is_remote, resolve, target};
 use super::{Content, Draft, PRUNED};
 
 #[derive(Clone, PartialEq)]
-pub struct Entry {
+pub struct LogEntry {
     pub old: String,
     pub new: String,
     /// The line from the new id on. It identifies the entry, since dropping a stash rewrites `old`.
     key: Vec<u8>,
 }
 
-impl Entry {
+impl LogEntry {
     fn message(&self) -> String {
         let line = String::from_utf8_lossy(&self.key);
         line.split_once('\t')
@@ -35,14 +35,14 @@ pub fn path_of(name: &Path) -> PathBuf {
     worktree.join("logs").join(name)
 }
 
-pub fn parse(content: &Content) -> Vec<Entry> {
+pub fn parse(content: &Content) -> Vec<LogEntry> {
     let word = |bytes: &[u8]| {
         String::from_utf8_lossy(bytes.split(|it| *it == b' ').next().unwrap_or_default())
             .into_owned()
     };
     let entry = |line: &[u8]| {
         let key = line.splitn(2, |it| *it == b' ').nth(1)?;
-        Some(Entry {
+        Some(LogEntry {
             old: word(line),
             new: word(key),
             key: key.to_vec(),
@@ -54,18 +54,18 @@ pub fn parse(content: &Content) -> Vec<Entry> {
 /// One reflog, and what the session did to it.
 pub struct Log {
     path: PathBuf,
-    entries: Vec<Entry>,
-    added: Vec<Entry>,
-    removed: Vec<Entry>,
+    entries: Vec<LogEntry>,
+    added: Vec<LogEntry>,
+    removed: Vec<LogEntry>,
     /// Every entry that the session found, in order.
-    found: Vec<Entry>,
+    found: Vec<LogEntry>,
 }
 
-fn keys(entries: &[Entry]) -> BTreeSet<Vec<u8>> {
+fn keys(entries: &[LogEntry]) -> BTreeSet<Vec<u8>> {
     entries.iter().map(|it| it.key.clone()).collect()
 }
 
-pub fn without(entries: &[Entry], others: &[Entry]) -> Vec<Entry> {
+pub fn without(entries: &[LogEntry], others: &[LogEntry]) -> Vec<LogEntry> {
     let others = keys(others);
     entries
         .iter()
@@ -114,7 +114,7 @@ impl Log {
 
     /// Whether the log shows this move to be someone else's. An undo shows its own by what it removes.
     pub fn is_move_of_others(&self, before: &Value, after: &Value) -> bool {
-        let has = |entries: &[Entry], value: &Value| {
+        let has = |entries: &[LogEntry], value: &Value| {
             entries.iter().any(|it| Some(&it.new) == value.as_ref())
         };
         has(&self.entries, after) && !has(&self.added, after) && !has(&self.removed, before)
@@ -135,12 +135,12 @@ impl Log {
     }
 
     /// Puts back the entries that the session removed. Returns them, and those that are pruned.
-    fn bring_back(&mut self, git: &Plumbing) -> io::Result<(Vec<Entry>, Vec<Entry>)> {
+    fn bring_back(&mut self, git: &Plumbing) -> io::Result<(Vec<LogEntry>, Vec<LogEntry>)> {
         let absent = without(&self.removed, &self.entries);
         let missing = git.missing(absent.iter().flat_map(|it| [&it.old, &it.new]))?;
         let is_stash = self.path == path_of(Path::new(STASH));
         let is_sound =
-            |it: &Entry| !missing.contains(&it.new) && (is_stash || !missing.contains(&it.old));
+            |it: &LogEntry| !missing.contains(&it.new) && (is_stash || !missing.contains(&it.old));
         let (back, pruned): (Vec<_>, Vec<_>) = absent.into_iter().partition(is_sound);
         let (returning, mut place) = (keys(&back), 0);
         for entry in self.found.iter().filter(|_| !back.is_empty()) {
@@ -182,7 +182,7 @@ pub fn revert_stash(
     let mut log = Log::read(files, Path::new(STASH))?;
     let (back, pruned) = log.bring_back(git)?;
     let kept = without(&log.entries, &log.added);
-    let tell = |verb: &str, entries: &[Entry]| {
+    let tell = |verb: &str, entries: &[LogEntry]| {
         Vec::from_iter(
             entries
                 .iter()
@@ -213,7 +213,12 @@ pub fn revert_stash(
 }
 
 /// Drops the session's entries from the end of each log. Those that others have followed stay.
-pub fn revert(files: &Files, git: &Plumbing, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+pub fn revert(
+    files: &Files,
+    git: &Plumbing,
+    refs: &RefOutcome,
+    draft: &mut Draft,
+) -> io::Result<()> {
     let logged = files.changed(Kind::Reflog).map(split_worktree);
     let logged =
         logged.map(|(worktree, log)| worktree.join(PathBuf::from_iter(log.iter().skip(1))));
@@ -233,7 +238,8 @@ pub fn revert(files: &Files, git: &Plumbing, refs: &Outcome, draft: &mut Draft) 
         let stays = refs.left.contains(&name)
             || target(&refs.wanted, &name).is_some_and(|it| refs.left.contains(it));
         let added = keys(&log.added);
-        let goes = |it: &mut Entry| added.contains(&it.key) && !(stays && Some(&*it.new) == wanted);
+        let goes =
+            |it: &mut LogEntry| added.contains(&it.key) && !(stays && Some(&*it.new) == wanted);
         while log.entries.pop_if(goes).is_some() {}
         let (_, pruned) = log.bring_back(git)?;
         if !stays && pruned.is_empty() && files.untouched([&*log.path])? {
@@ -250,7 +256,7 @@ pub fn revert(files: &Files, git: &Plumbing, refs: &Outcome, draft: &mut Draft) 
         {
             let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
             let key = format!("{new} zapbox <zapbox> {time} +0000\tzapbox undo\n").into_bytes();
-            log.entries.push(Entry {
+            log.entries.push(LogEntry {
                 old: old.into(),
                 new: new.into(),
                 key,

@@ -1,47 +1,20 @@
 //! Decides which refs go back, and writes their values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::{Files, lines};
 use super::kind::Kind;
+use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
 use super::ref_values::{
-    self, Refs, Value, is_head, loose, packed, packed_line, resolve, set, target,
+    self, STASH, is_head, is_remote, loose, packed, packed_line, resolve, set, target,
 };
 use super::reflog::{self, Log};
-use super::{CHANGED_SINCE, Draft, PRUNED, edits, index, summary};
+use super::{CHANGED_SINCE, Draft, PRUNED, edits, index, ref_edits, summary};
 
-pub const STASH: &str = "refs/stash";
-
-pub fn is_remote(name: &Path) -> bool {
-    name.starts_with("refs/remotes")
-}
-
-#[derive(Default)]
-pub struct Outcome {
-    /// The session's joined edits of each ref.
-    pub edits: BTreeMap<PathBuf, Vec<(Value, Value)>>,
-    pub now: Refs,
-    /// The refs after the reversal.
-    pub wanted: Refs,
-    /// The refs that do not go all the way back.
-    pub left: BTreeSet<PathBuf>,
-    /// The refs that go back over someone else's change.
-    pub forced: BTreeSet<PathBuf>,
-}
-
-impl Outcome {
-    /// The refs as they would be with all of the session's edits taken back.
-    pub fn original(&self) -> Refs {
-        let mut refs = self.now.clone();
-        self.edits
-            .iter()
-            .for_each(|(name, edits)| set(&mut refs, name, edits[0].0.clone()));
-        refs
-    }
-
+impl RefOutcome {
     fn moves(&self, name: &Path) -> bool {
         self.now.get(name) != self.wanted.get(name)
     }
@@ -58,14 +31,14 @@ pub fn revert(
     git: &Plumbing,
     force: bool,
     draft: &mut Draft,
-) -> io::Result<Outcome> {
+) -> io::Result<RefOutcome> {
     let now = ref_values::read(files)?;
-    let edits = ref_values::session_edits(files)?;
-    let mut refs = Outcome {
+    let edits = ref_edits::session_edits(files)?;
+    let mut refs = RefOutcome {
         edits,
         wanted: now.clone(),
         now,
-        ..Outcome::default()
+        ..RefOutcome::default()
     };
     if !files.edits(reflog::path_of(Path::new(STASH))).is_empty() {
         let moved = refs.edits.remove(Path::new(STASH)).is_some();
@@ -111,7 +84,7 @@ pub fn revert(
 fn first_objection(
     files: &Files,
     git: &Plumbing,
-    refs: &Outcome,
+    refs: &RefOutcome,
     missing: &BTreeSet<String>,
 ) -> io::Result<Option<(PathBuf, &'static str)>> {
     let heads = Vec::from_iter(refs.wanted.keys().filter(|it| is_head(it)));
@@ -186,7 +159,7 @@ fn first_objection(
 }
 
 /// Starts from the original files if nobody else has touched any, and corrects the values that differ.
-fn write(files: &Files, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+fn write(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result<()> {
     let pack_path = Path::new("packed-refs");
     let is_exact =
         refs.left.is_empty() && files.untouched(files.changed(Kind::Ref).chain([pack_path]))?;

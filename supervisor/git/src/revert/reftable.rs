@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use super::files::{Files, lines, path_from};
+use super::files::{Files, cannot_read, lines, path_from};
 use super::kind::Kind;
+use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
-use super::ref_values::{Refs, is_head, resolve};
-use super::refs::Outcome;
+use super::ref_values::{Refs, is_head, resolve, set};
 use super::{Content, Draft, PRUNED, index, summary};
+use crate::refs::{Target, reftable};
 
 const CHANGED: &str = "someone else has changed refs since, and reftables go back only as a whole";
 
-pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Outcome> {
-    git.make_repository("tables", "refstorage=reftable\n")?;
-    let now = read(files, git, |list| files.now(list))?
+pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<RefOutcome> {
+    let now = read(files, |list| files.now(list))?
         .ok_or_else(|| io::Error::other("one of git's reftables is missing"))?;
-    let before = read(files, git, |list| files.original(list))?;
-    let after = read(files, git, |list| {
+    let before = read(files, |list| files.original(list))?;
+    let after = read(files, |list| {
         files
             .edits(list)
             .last()
@@ -27,17 +27,17 @@ pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Ou
     let (Some(before), Some(after)) = (before, after) else {
         draft.leave("the refs", CHANGED);
         draft.reversal.changes.push("refs changed".into());
-        return Ok(Outcome {
+        return Ok(RefOutcome {
             wanted: now.clone(),
             now,
             left: ["HEAD".into()].into(),
-            ..Outcome::default()
+            ..RefOutcome::default()
         });
     };
-    let mut refs = Outcome {
+    let mut refs = RefOutcome {
         wanted: now.clone(),
         now,
-        ..Outcome::default()
+        ..RefOutcome::default()
     };
     for name in BTreeSet::from_iter(before.keys().chain(after.keys())) {
         let edit = (before.get(name).cloned(), after.get(name).cloned());
@@ -72,7 +72,7 @@ pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Ou
         for path in paths {
             draft.contents.insert(path.into(), files.original(path)?);
         }
-        return Ok(Outcome {
+        return Ok(RefOutcome {
             wanted: before,
             ..refs
         });
@@ -90,45 +90,29 @@ pub fn revert(files: &Files, git: &Plumbing, draft: &mut Draft) -> io::Result<Ou
 }
 
 /// Reads the refs in one version of each worktree's list of tables, unless a table is gone.
-fn read(
-    files: &Files,
-    git: &Plumbing,
-    version: impl Fn(&Path) -> io::Result<Content>,
-) -> io::Result<Option<Refs>> {
+fn read(files: &Files, version: impl Fn(&Path) -> io::Result<Content>) -> io::Result<Option<Refs>> {
     let mut refs = Refs::new();
     for worktree in files.worktrees()? {
-        let mut list = Vec::new();
-        for (number, name) in lines(&version(&worktree.join("reftable/tables.list"))?).enumerate() {
-            // A table never changes, so any copy will do. Someone else may have merged it away.
+        for name in lines(&version(&worktree.join("reftable/tables.list"))?) {
+            // Someone else may have merged the table away.
             let path = worktree.join("reftable").join(path_from(name));
-            let copy = files
-                .edits(&path)
-                .iter()
-                .find_map(|it| it.0.clone().or(it.1.clone()));
-            let Some(table) = copy.or(files.now(&path)?) else {
+            let Some(table) = files.any_version(&path)? else {
                 return Ok(None);
             };
-            git.write(format!("tables/reftable/{number}.ref"), &table)?;
-            list.push(format!("{number}.ref\n"));
+            let records =
+                reftable(&table).ok_or_else(|| cannot_read(&path, io::ErrorKind::InvalidData))?;
+            // `ORIG_HEAD` and its kind are only bookkeeping.
+            for (name, target) in records
+                .into_iter()
+                .filter(|it| it.0 == "HEAD" || it.0.starts_with("refs/"))
+            {
+                let value = target.map(|target| match target {
+                    Target::Id(id) => id,
+                    Target::Name(other) => format!("ref: {other}"),
+                });
+                set(&mut refs, &worktree.join(name), value);
+            }
         }
-        git.write("tables/reftable/tables.list", list.concat().as_bytes())?;
-        let output = git.run_in(
-            "tables",
-            "for-each-ref --format=%(refname):%(objectname)",
-            "",
-        )?;
-        let output = String::from_utf8_lossy(&output);
-        refs.extend(
-            output
-                .lines()
-                .filter_map(|it| it.split_once(':'))
-                .map(|it| (worktree.join(it.0), it.1.to_owned())),
-        );
-        let head = git
-            .run_in("tables", "symbolic-ref HEAD", "")
-            .map(|it| [b"ref: ", &it[..]].concat());
-        let head = head.or_else(|_| git.run_in("tables", "rev-parse --verify HEAD", ""));
-        refs.extend(super::ref_values::loose(&head.ok()).map(|it| (worktree.join("HEAD"), it)));
     }
     Ok(Some(refs))
 }

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::files::Files;
 use super::kind::{Kind, split_worktree};
+use super::outcome::RefOutcome;
 use super::ref_values::target;
 use super::reflog::Log;
-use super::refs::Outcome;
 use super::summary::place;
 use super::{Draft, edits};
 
-pub fn revert(files: &Files, refs: &Outcome, draft: &mut Draft) -> io::Result<()> {
+pub fn revert(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result<()> {
     let joined = |path: &Path| edits::join(files.edits(path).iter().cloned());
     let head_of = |path: &Path| split_worktree(path).0.join("HEAD");
     for path in files.changed(Kind::Bookkeeping) {

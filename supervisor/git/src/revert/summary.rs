@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::Reversal;
 use super::kind::split_worktree;
-use super::plumbing::{Plumbing, is_id};
-use super::ref_values::{Refs, is_head};
-use super::refs::{Outcome, is_remote};
+use super::outcome::RefOutcome;
+use super::plumbing::Plumbing;
+use super::ref_values::{Refs, is_head, is_remote};
+use crate::refs::is_id;
 
 const MAX_COMMITS_NAMED: usize = 10;
 /// The words for a ref that appears, goes, gains commits, loses commits and moves otherwise.
@@ -53,7 +54,7 @@ pub fn full_name(name: &Path) -> String {
     format!("{noun}{name}")
 }
 
-pub fn describe_refs(git: &Plumbing, refs: &Outcome, reversal: &mut Reversal) {
+pub fn describe_refs(git: &Plumbing, refs: &RefOutcome, reversal: &mut Reversal) {
     let original = refs.original();
     for (name, edits) in &refs.edits {
         for (before, after) in edits {
@@ -78,7 +79,7 @@ pub fn describe_refs(git: &Plumbing, refs: &Outcome, reversal: &mut Reversal) {
 /// `others` holds the refs whose commits are not worth naming when a branch appears or goes.
 fn describe(
     git: &Plumbing,
-    refs: &Outcome,
+    refs: &RefOutcome,
     others: &Refs,
     name: &Path,
     values: [Option<&String>; 2],
