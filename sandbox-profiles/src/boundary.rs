@@ -12,7 +12,7 @@ use zapbox_git::LinkedFolder;
 use crate::places::{Places, within};
 use crate::profile::Profile;
 use crate::secrets::Secrets;
-use crate::{Error, Request};
+use crate::{Error, SessionSpec};
 
 /// POSIX semaphores live here, and Python's `multiprocessing` needs them.
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -27,7 +27,7 @@ struct Boundary<'a> {
 
 /// Every write root but the cache folder. With `makes_state`, absent agent state is made.
 pub fn write_roots(
-    request: &Request,
+    spec: &SessionSpec,
     profile: &Profile,
     places: &Places,
     secrets: &Secrets,
@@ -35,10 +35,10 @@ pub fn write_roots(
     notices: &mut Vec<String>,
 ) -> Result<Vec<PathBuf>, Error> {
     let closed = [
-        (request.config, "zapbox's configuration"),
-        (request.state, "zapbox's state"),
-        (request.cache, "zapbox's cache"),
-        (request.runtime, "zapbox's runtime folder"),
+        (spec.config, "zapbox's configuration"),
+        (spec.state, "zapbox's state"),
+        (spec.cache, "zapbox's cache"),
+        (spec.runtime, "zapbox's runtime folder"),
         (Path::new("/dev/pts"), "your terminals"),
     ];
     let closed = closed
@@ -52,11 +52,11 @@ pub fn write_roots(
         roots: Vec::new(),
     };
 
-    match request.projects_root {
+    match spec.projects_root {
         Some(root) => boundary.grant_existing("projects_root", root)?,
-        None => boundary.grant_existing("the project", request.project)?,
+        None => boundary.grant_existing("the project", spec.project)?,
     }
-    for path in request.allow_write {
+    for path in spec.allow_write {
         boundary.grant_existing("the --allow-write path", &places.absolute(path))?;
     }
     for folder in profile
@@ -78,7 +78,7 @@ pub fn write_roots(
             make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
         }
     }
-    match LinkedFolder::find(request.project) {
+    match LinkedFolder::find(spec.project) {
         Some(LinkedFolder::PointsBack(folder)) => {
             boundary.grant_existing("the git folder", &folder)?
         }
@@ -99,7 +99,7 @@ pub fn write_roots(
         notices.push(refusal.to_string());
     }
     // zapbox made this one itself, inside the runtime folder.
-    boundary.roots.push(places.resolve(request.temp));
+    boundary.roots.push(places.resolve(spec.temp));
     Ok(boundary.roots)
 }
 

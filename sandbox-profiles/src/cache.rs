@@ -69,7 +69,7 @@ impl Cache {
 
     /// Keeps `text` in a file whose path ends with `name`. The rest of the path is
     /// a digest of the text, so a copy never changes under a running session.
-    pub fn keep(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+    pub fn store_copy(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
         let file = self
             .root
             .join("copies")
@@ -79,8 +79,8 @@ impl Cache {
         Ok(file)
     }
 
-    /// As [`Cache::keep`], for named scripts that share the returned folder.
-    pub fn keep_scripts(&self, scripts: &[(&str, String)]) -> Result<PathBuf, Error> {
+    /// As [`Cache::store_copy`], for named scripts that share the returned folder.
+    pub fn store_scripts(&self, scripts: &[(&str, String)]) -> Result<PathBuf, Error> {
         let all: String = scripts.iter().map(|(_, text)| text.as_str()).collect();
         let folder = self.root.join("wrappers").join(digest(all.as_bytes()));
         for (name, text) in scripts {

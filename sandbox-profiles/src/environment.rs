@@ -6,7 +6,7 @@ use std::path::Path;
 use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_variable, value_to_scrub};
 use zapbox_base::without_url_passwords;
 
-use crate::Request;
+use crate::SessionSpec;
 use crate::pattern::any_matches;
 use crate::places::Places;
 use crate::profile::Profile;
@@ -20,15 +20,15 @@ pub struct Environment<'a> {
 impl<'a> Environment<'a> {
     /// The user's variables, without their secrets.
     pub fn filter(
-        request: &Request<'a>,
+        spec: &SessionSpec<'a>,
         profile: &Profile,
         notices: &mut Vec<String>,
     ) -> Environment<'a> {
-        let mut variables = Vec::with_capacity(request.env.len());
-        for (name, value) in request.env {
+        let mut variables = Vec::with_capacity(spec.env.len());
+        for (name, value) in spec.env {
             let bytes = name.as_encoded_bytes();
             if any_matches(&profile.keys, bytes)
-                || request
+                || spec
                     .allow_env
                     .iter()
                     .any(|allowed| name == allowed.as_str())
@@ -58,7 +58,7 @@ impl<'a> Environment<'a> {
         }
         Environment {
             variables,
-            allowed: request.allow_env,
+            allowed: spec.allow_env,
         }
     }
 
@@ -109,11 +109,11 @@ impl<'a> Environment<'a> {
 }
 
 /// The values that must be scrubbed from whatever is kept or sent.
-pub fn secret_values(request: &Request, profile: &Profile) -> Vec<String> {
+pub fn secret_values(spec: &SessionSpec, profile: &Profile) -> Vec<String> {
     let value = |(name, value): &(OsString, OsString)| {
         value_to_scrub(name, value, is_withheld(name, profile))
     };
-    request.env.iter().filter_map(value).collect()
+    spec.env.iter().filter_map(value).collect()
 }
 
 fn is_withheld(name: &OsStr, profile: &Profile) -> bool {

@@ -12,11 +12,11 @@ mod cache;
 mod catalog;
 mod environment;
 mod error;
-mod later;
 mod pattern;
 mod places;
 mod profile;
 mod project;
+mod runs_later;
 mod secrets;
 mod survey;
 #[cfg(test)]
@@ -35,15 +35,15 @@ use crate::catalog::Catalog;
 pub use crate::catalog::{agents, secret_locators};
 use crate::environment::Environment;
 pub use crate::error::Error;
-pub use crate::later::{Guarded, Later};
 use crate::places::Places;
 pub use crate::project::{find_project, project_around};
+pub use crate::runs_later::{Guarded, RunsLaterPaths};
 use crate::secrets::Secrets;
 pub use crate::survey::{Survey, survey};
 use crate::tools::Tools;
 
 /// What the user asked for, and where zapbox keeps its own things.
-pub struct Request<'a> {
+pub struct SessionSpec<'a> {
     /// The program to run. Its file name picks the agent's profile.
     pub command: &'a OsStr,
     /// `--profile`, which overrides that choice.
@@ -126,7 +126,7 @@ pub struct Resolved {
     /// The secrets in the user's environment, whether or not the session is given them.
     pub secret_values: Vec<String>,
     pub build_output: BuildOutputNames,
-    pub later: Later,
+    pub runs_later: RunsLaterPaths,
     /// A refused change whose path starts with one of these, even in mid-name, is expected.
     pub quiet: Vec<PathBuf>,
     /// The agent's model and login hosts.
@@ -141,38 +141,38 @@ pub struct Resolved {
 
 /// Applies the profiles, refusing an unsafe boundary. Makes the project's cache
 /// folder, the copies of the user's settings and any absent agent state.
-pub fn resolve(request: &Request) -> Result<Resolved, Error> {
-    apply(request, None)
+pub fn resolve(spec: &SessionSpec) -> Result<Resolved, Error> {
+    apply(spec, None)
 }
 
 /// The same boundary, for a session that will not start. Makes files only in `scratch`.
-pub fn rehearse(request: &Request, scratch: &Path) -> Result<Resolved, Error> {
-    apply(request, Some(scratch))
+pub fn rehearse(spec: &SessionSpec, scratch: &Path) -> Result<Resolved, Error> {
+    apply(spec, Some(scratch))
 }
 
-fn apply(request: &Request, scratch: Option<&Path>) -> Result<Resolved, Error> {
-    let catalog = Catalog::load(request.config, request.command, request.profile)?;
+fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> {
+    let catalog = Catalog::load(spec.config, spec.command, spec.profile)?;
     let profile = &catalog.session;
-    let moved = agent_dir::assignments(&catalog, request.agent_dirs);
-    let variables = [&moved, request.env].concat();
-    let places = Places::new(request.home, &variables, &profile.places);
+    let moved = agent_dir::assignments(&catalog, spec.agent_dirs);
+    let variables = [&moved, spec.env].concat();
+    let places = Places::new(spec.home, &variables, &profile.places);
     let mut notices = Vec::new();
 
     let mut secrets = Secrets::find(&catalog, &places);
-    let mut env = Environment::filter(request, profile, &mut notices);
-    let cache_root = places.resolve(request.cache);
-    let filled = Cache::open(scratch.unwrap_or(&cache_root), request.project)?;
+    let mut env = Environment::filter(spec, profile, &mut notices);
+    let cache_root = places.resolve(spec.cache);
+    let filled = Cache::open(scratch.unwrap_or(&cache_root), spec.project)?;
     let cache = filled.moved_to(&cache_root);
     env.redirect(profile, &places, cache.path());
     env.impose(moved);
-    env.set("TMPDIR", request.temp);
+    env.set("TMPDIR", spec.temp);
     // The user's own is not writable, and pnpm keeps its locks there or in /tmp.
-    env.set("XDG_RUNTIME_DIR", request.temp);
+    env.set("XDG_RUNTIME_DIR", spec.temp);
 
     // A tool's settings may turn out to hold a token, so they are read before
     // the boundary is checked against the secrets.
     Tools {
-        request,
+        spec,
         places: &places,
         cache: &filled,
         secrets: &mut secrets,
@@ -180,16 +180,10 @@ fn apply(request: &Request, scratch: Option<&Path>) -> Result<Resolved, Error> {
         notices: &mut notices,
     }
     .prepare()?;
-    let mut opened = secrets.open(request, &places, &mut notices)?;
+    let mut opened = secrets.open(spec, &places, &mut notices)?;
     let makes_state = scratch.is_none();
-    let mut write = boundary::write_roots(
-        request,
-        profile,
-        &places,
-        &secrets,
-        makes_state,
-        &mut notices,
-    )?;
+    let mut write =
+        boundary::write_roots(spec, profile, &places, &secrets, makes_state, &mut notices)?;
 
     // Other projects' caches hold their private dependencies.
     let mut secrets = secrets.into_paths();
@@ -212,9 +206,9 @@ fn apply(request: &Request, scratch: Option<&Path>) -> Result<Resolved, Error> {
         secrets,
         opened,
         env: env.into_variables(),
-        secret_values: environment::secret_values(request, profile),
+        secret_values: environment::secret_values(spec, profile),
         build_output: profile.build_output.iter().collect(),
-        later: Later::new(&profile.runs_later, &places, request.home),
+        runs_later: RunsLaterPaths::new(&profile.runs_later, &places, spec.home),
         quiet: (profile.quiet.iter())
             .flat_map(|template| places.every(template))
             .map(|path| places.resolve(&path))

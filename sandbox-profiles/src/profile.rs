@@ -8,7 +8,7 @@ use zapbox_base::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;
-use crate::{Agent, Error, later};
+use crate::{Agent, Error, runs_later};
 
 const VERSION: i64 = 1;
 
@@ -54,7 +54,7 @@ pub struct Profile {
     pub build_output: Vec<String>,
     pub quiet: Vec<Template>,
     /// These apply to every session, since one agent can write another's settings.
-    pub runs_later: Vec<later::Entry>,
+    pub runs_later: Vec<runs_later::RunsLaterTable>,
 }
 
 impl Profile {

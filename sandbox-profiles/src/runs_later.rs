@@ -10,9 +10,9 @@ use crate::places::{Places, Template};
 /// One `[[runs_later]]` table of a profile.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct RunsLaterTable {
     what: String,
-    paths: Vec<Spot>,
+    paths: Vec<GuardedPath>,
     #[serde(default)]
     keys: Vec<String>,
     #[serde(default)]
@@ -21,17 +21,17 @@ pub struct Entry {
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-enum Spot {
+enum GuardedPath {
     InAnyFolder(String),
     At(Template),
 }
 
-impl TryFrom<String> for Spot {
+impl TryFrom<String> for GuardedPath {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Spot, String> {
+    fn try_from(text: String) -> Result<GuardedPath, String> {
         if text.starts_with(['/', '~', '$']) {
-            return Template::try_from(text).map(Spot::At);
+            return Template::try_from(text).map(GuardedPath::At);
         }
         let parts = Path::new(&text).components();
         let is_name = |part| matches!(part, Component::Normal(_));
@@ -41,7 +41,9 @@ impl TryFrom<String> for Spot {
             ));
         }
         let tidy: PathBuf = parts.collect();
-        Ok(Spot::InAnyFolder(tidy.to_string_lossy().into_owned()))
+        Ok(GuardedPath::InAnyFolder(
+            tidy.to_string_lossy().into_owned(),
+        ))
     }
 }
 
@@ -62,7 +64,7 @@ pub struct Guarded {
 
 /// What the profiles and the user's environment say will run later. Making it reads no file.
 #[derive(Clone, Debug)]
-pub struct Later {
+pub struct RunsLaterPaths {
     pub guarded: Vec<Guarded>,
     /// The machine's and the user's git configuration, present or absent.
     pub git_configs: Vec<PathBuf>,
@@ -71,8 +73,8 @@ pub struct Later {
     pub home: PathBuf,
 }
 
-impl Later {
-    pub(crate) fn new(entries: &[Entry], places: &Places, home: &Path) -> Later {
+impl RunsLaterPaths {
+    pub(crate) fn new(entries: &[RunsLaterTable], places: &Places, home: &Path) -> RunsLaterPaths {
         let git_configs = [
             "/etc/gitconfig",
             "$GIT_CONFIG_SYSTEM",
@@ -84,7 +86,7 @@ impl Later {
             .variable("PATH")
             .into_iter()
             .flat_map(env::split_paths);
-        Later {
+        RunsLaterPaths {
             guarded: entries.iter().map(|entry| entry.expand(places)).collect(),
             git_configs: git_configs
                 .iter()
@@ -96,7 +98,7 @@ impl Later {
     }
 }
 
-impl Entry {
+impl RunsLaterTable {
     fn expand(&self, places: &Places) -> Guarded {
         let mut guarded = Guarded {
             what: self.what.clone(),
@@ -105,10 +107,10 @@ impl Entry {
             keys: self.keys.clone(),
             rewritten: self.rewritten,
         };
-        for spot in &self.paths {
-            match spot {
-                Spot::InAnyFolder(name) => guarded.names.push(name.clone()),
-                Spot::At(template) => guarded.places.extend(places.every(template)),
+        for path in &self.paths {
+            match path {
+                GuardedPath::InAnyFolder(name) => guarded.names.push(name.clone()),
+                GuardedPath::At(template) => guarded.places.extend(places.every(template)),
             }
         }
         guarded

@@ -9,7 +9,7 @@ use zapbox_base::secrets::mentions_credentials;
 use crate::catalog::Catalog;
 use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
-use crate::{Error, Request};
+use crate::{Error, SessionSpec};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -145,14 +145,14 @@ impl Secrets {
     /// Applies `--allow-read`. A path that is no secret is readable already.
     pub fn open(
         &self,
-        request: &Request,
+        spec: &SessionSpec,
         places: &Places,
         notices: &mut Vec<String>,
     ) -> Result<Vec<PathBuf>, Error> {
         let mut opened = Vec::new();
-        for named in request.allow_read {
+        for named in spec.allow_read {
             let path = places.resolve(&places.absolute(named));
-            if [request.config, request.state]
+            if [spec.config, spec.state]
                 .iter()
                 .any(|own| within(&path, &places.resolve(own)))
             {

@@ -23,10 +23,10 @@ use crate::cache::{Cache, Folder};
 use crate::environment::Environment;
 use crate::places::{Places, within};
 use crate::secrets::{Kind, Secrets};
-use crate::{Error, Request};
+use crate::{Error, SessionSpec};
 
 pub struct Tools<'a, 'r> {
-    pub request: &'a Request<'r>,
+    pub spec: &'a SessionSpec<'r>,
     pub places: &'a Places<'a>,
     pub cache: &'a Cache,
     pub secrets: &'a mut Secrets,
@@ -49,7 +49,7 @@ impl Tools<'_, '_> {
     fn read(&self, file: &Path) -> Option<String> {
         let resolved = self.places.resolve(file);
         let text = paths::read_text(&resolved).ok()?;
-        let own = [self.request.config, self.request.state].map(|own| self.places.resolve(own));
+        let own = [self.spec.config, self.spec.state].map(|own| self.places.resolve(own));
         let closed =
             own.iter().any(|own| within(&resolved, own)) || within(&resolved, Path::new("/proc"));
         (!closed && !self.secrets.is_reached_by(file, &resolved)).then_some(text)
@@ -68,7 +68,7 @@ impl Tools<'_, '_> {
     /// Whether `--allow-read` names this file, so that its tool should see the tokens.
     fn is_opened(&self, file: &Path) -> bool {
         let resolve = |path: &Path| self.places.resolve(&self.places.absolute(path));
-        self.request
+        self.spec
             .allow_read
             .iter()
             .any(|allowed| resolve(allowed) == resolve(file))

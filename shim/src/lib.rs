@@ -20,7 +20,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
-use wire::{Reply, Request};
+use wire::{GateRequest, Reply};
 
 /// The variable that holds the path of the gate's socket.
 pub const GATE_VARIABLE: &str = "ZAPBOX_GATE";
@@ -87,7 +87,7 @@ fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<
         .collect();
     // A folder that has been deleted still has a name in /proc.
     let cwd = env::current_dir().or_else(|_| std::fs::read_link("/proc/self/cwd"))?;
-    Request::Command {
+    GateRequest::Command {
         argv,
         cwd,
         env: env::vars_os().collect(),
@@ -104,7 +104,7 @@ fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<
                     .stdin(Stdio::null())
                     .stderr(Stdio::null())
                     .output()?;
-                Request::Found(OsString::from_vec(output.stdout)).send(&mut gate)?;
+                GateRequest::Found(OsString::from_vec(output.stdout)).send(&mut gate)?;
             }
         }
     }

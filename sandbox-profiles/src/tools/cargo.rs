@@ -32,7 +32,7 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         }
     }
 
-    let lock = tools.request.project.join("Cargo.lock");
+    let lock = tools.spec.project.join("Cargo.lock");
     if lock.is_file() {
         let listing = fs::read_dir(users.join("registry/cache"))
             .into_iter()
@@ -62,12 +62,7 @@ fn config(tools: &mut Tools, users: &Path) -> Result<Option<PathBuf>, Error> {
 
     // Cargo also reads `.cargo/config.toml` in every folder above the project.
     let above = users.parent().filter(|_| users.ends_with(".cargo"));
-    if above.is_some_and(|above| {
-        tools
-            .request
-            .project
-            .starts_with(tools.places.resolve(above))
-    }) {
+    if above.is_some_and(|above| tools.spec.project.starts_with(tools.places.resolve(above))) {
         if hidden {
             tools.notices.push(format!(
                 "cargo cannot run here: it insists on reading {file:?}, which holds a token; \
@@ -80,7 +75,7 @@ fn config(tools: &mut Tools, users: &Path) -> Result<Option<PathBuf>, Error> {
     }
     tools
         .cache
-        .keep("config.toml", &table.to_string())
+        .store_copy("config.toml", &table.to_string())
         .map(Some)
 }
 

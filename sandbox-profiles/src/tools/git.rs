@@ -31,7 +31,9 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         tools.hide(&file);
     }
     // Even an empty copy: git stops at a ~/.gitconfig that was made after the session began.
-    let copy = tools.cache.keep("gitconfig", &config::render(&entries))?;
+    let copy = tools
+        .cache
+        .store_copy("gitconfig", &config::render(&entries))?;
     tools.env.set("GIT_CONFIG_GLOBAL", copy);
     Ok(())
 }
@@ -87,7 +89,7 @@ impl Copier<'_, '_, '_> {
         let copy = self
             .tools
             .cache
-            .keep("gitconfig", &config::render(&self.clean(&file, &text)?))?;
+            .store_copy("gitconfig", &config::render(&self.clean(&file, &text)?))?;
         entry.value = Some(copy.to_string_lossy().into_owned());
 
         // `gitdir:./x` starts from the folder of the file that says it.

@@ -11,12 +11,12 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     for (file, text) in tools.read_all(&["$GOENV"]) {
         let clean: Vec<_> = text.lines().filter_map(clean_line).collect();
         if text.lines().eq(&clean) || tools.hide(&file) {
-            let copy = tools.cache.keep("env", &(clean.join("\n") + "\n"))?;
+            let copy = tools.cache.store_copy("env", &(clean.join("\n") + "\n"))?;
             tools.env.set("GOENV", copy);
         }
     }
 
-    let sums = tools.request.project.join("go.sum");
+    let sums = tools.spec.project.join("go.sum");
     if sums.is_file()
         && let Some(users) = tools.places.current("$GOMODCACHE/cache/download")
         && let Ok(folder) = tools.cache.folder("go")

@@ -20,11 +20,13 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     // that should not keep anyone from working on their dotfiles.
     let boundary = tools
         .places
-        .resolve(tools.request.projects_root.unwrap_or(tools.request.project));
+        .resolve(tools.spec.projects_root.unwrap_or(tools.spec.project));
     if text.lines().eq(&clean) && within(&tools.places.resolve(&file), &boundary) {
         tools.secrets.uncover(&file);
     }
-    let copy = tools.cache.keep("npmrc", &(clean.join("\n") + "\n"))?;
+    let copy = tools
+        .cache
+        .store_copy("npmrc", &(clean.join("\n") + "\n"))?;
     tools.env.set("NPM_CONFIG_USERCONFIG", copy);
     Ok(())
 }

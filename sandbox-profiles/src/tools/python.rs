@@ -30,7 +30,7 @@ fn pip(tools: &mut Tools) -> Result<(), Error> {
         own
     };
     if !opened && !used.is_empty() {
-        let copy = tools.cache.keep(
+        let copy = tools.cache.store_copy(
             "pip.conf",
             &merge(used.iter().map(|(_, text)| text.as_str())),
         )?;
@@ -91,7 +91,7 @@ fn uv(tools: &mut Tools) -> Result<(), Error> {
         if !(held_credentials && tools.hide(&file)) {
             continue;
         }
-        let copy = tools.cache.keep("uv/uv.toml", &table.to_string())?;
+        let copy = tools.cache.store_copy("uv/uv.toml", &table.to_string())?;
         if template == "$UV_CONFIG_FILE" {
             tools.env.set("UV_CONFIG_FILE", copy);
         } else if let Some(folder) = copy.ancestors().nth(2) {

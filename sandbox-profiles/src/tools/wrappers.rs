@@ -29,11 +29,7 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         .current("$CARGO_HOME")
         .filter(|home| home.join("registry").is_dir())
         && installed("cargo")
-        && !tools
-            .request
-            .allow_env
-            .iter()
-            .any(|name| name == "CARGO_HOME")
+        && !tools.spec.allow_env.iter().any(|name| name == "CARGO_HOME")
     {
         tools.env.set("ZAPBOX_USER_CARGO_HOME", users);
         tools
@@ -56,7 +52,7 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     }
 
     scripts.push((".login", LOGIN.to_owned()));
-    let folder = cache.keep_scripts(&scripts)?;
+    let folder = cache.store_scripts(&scripts)?;
     if let Some(users) = places.variable("BASH_ENV") {
         tools.env.set("ZAPBOX_USER_BASH_ENV", users);
     }

@@ -1,7 +1,6 @@
 //! The shim as git's ssh and as its signing program. The keys stay with the supervisor.
 
 mod sign;
-pub mod wire;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -11,9 +10,8 @@ use std::path::Path;
 use std::{env, thread};
 
 use crate::say;
-use crate::wire::{Reply, Request, malformed};
+use crate::wire::{GateRequest, Loan, LoanOutput, Reply, malformed};
 pub(crate) use sign::sign;
-use wire::{Loan, Piece};
 
 /// The shim's name in `GIT_SSH_COMMAND`. Plain `ssh` is lent nothing.
 pub const SSH: &str = "lent-ssh";
@@ -52,7 +50,7 @@ pub(crate) fn pass(gate: &Path) -> io::Result<Option<String>> {
     let Some(mut gate) = borrow(gate, Loan::Pass)? else {
         return Ok(None);
     };
-    let Piece::Output(pass) = Piece::receive(&mut gate)? else {
+    let LoanOutput::Output(pass) = LoanOutput::receive(&mut gate)? else {
         return Err(malformed());
     };
     String::from_utf8(pass).map(Some).map_err(|_| malformed())
@@ -78,7 +76,7 @@ pub fn relay(
 /// `None` if the gate refuses, which it has then explained.
 fn borrow(gate: &Path, loan: Loan) -> io::Result<Option<UnixStream>> {
     let mut gate = UnixStream::connect(gate)?;
-    Request::Borrow(loan).send(&mut gate)?;
+    GateRequest::Borrow(loan).send(&mut gate)?;
     loop {
         match Reply::receive(&mut gate)? {
             Reply::Run => return Ok(Some(gate)),
@@ -92,11 +90,11 @@ fn borrow(gate: &Path, loan: Loan) -> io::Result<Option<UnixStream>> {
 /// Repeats what the owner's program printed, and returns its status if one ran.
 fn play(gate: &mut UnixStream, output: &mut impl Write) -> io::Result<Option<u8>> {
     loop {
-        match Piece::receive(gate)? {
-            Piece::Output(bytes) => output.write_all(&bytes).and_then(|()| output.flush())?,
-            Piece::Errors(bytes) => drop(io::stderr().write_all(&bytes)),
-            Piece::Exit(status) => return Ok(Some(status)),
-            Piece::NotOwners => return Ok(None),
+        match LoanOutput::receive(gate)? {
+            LoanOutput::Output(bytes) => output.write_all(&bytes).and_then(|()| output.flush())?,
+            LoanOutput::Errors(bytes) => drop(io::stderr().write_all(&bytes)),
+            LoanOutput::Exit(status) => return Ok(Some(status)),
+            LoanOutput::NotOwners => return Ok(None),
         }
     }
 }

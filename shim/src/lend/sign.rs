@@ -7,9 +7,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use super::wire::Loan;
 use super::{GPG_HOME_VARIABLE, borrow, gpg_home, play};
 use crate::REFUSED;
+use crate::wire::Loan;
 
 /// Returns the exit status, or `None` if the call is simply the real tool's.
 pub(crate) fn sign(

@@ -1,13 +1,13 @@
 //! What the shim says when git needs one of the owner's keys, and what comes back.
 //!
-//! After [`Reply::Run`](crate::wire::Reply::Run) the gate sends [`Piece`]s, and for ssh the shim
+//! After [`Reply::Run`](crate::wire::Reply::Run) the gate sends [`LoanOutput`]s, and for ssh the shim
 //! sends its standard input as it is.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use crate::wire::{malformed, receive, send};
+use super::{malformed, receive, send};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Loan {
@@ -28,7 +28,7 @@ pub enum Loan {
     Pass,
 }
 
-pub enum Piece {
+pub enum LoanOutput {
     Output(Vec<u8>),
     Errors(Vec<u8>),
     Exit(u8),
@@ -69,25 +69,25 @@ impl Loan {
     }
 }
 
-impl Piece {
+impl LoanOutput {
     pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
         let (kind, bytes): (u8, &[u8]) = match self {
-            Piece::Output(bytes) => (b'1', bytes),
-            Piece::Errors(bytes) => (b'2', bytes),
-            Piece::Exit(status) => (b'x', &[*status]),
-            Piece::NotOwners => (b'o', &[]),
+            LoanOutput::Output(bytes) => (b'1', bytes),
+            LoanOutput::Errors(bytes) => (b'2', bytes),
+            LoanOutput::Exit(status) => (b'x', &[*status]),
+            LoanOutput::NotOwners => (b'o', &[]),
         };
         send(to, kind, [OsStr::from_bytes(bytes)])
     }
 
-    pub fn receive(from: &mut impl Read) -> io::Result<Piece> {
+    pub fn receive(from: &mut impl Read) -> io::Result<LoanOutput> {
         let (kind, mut fields) = receive(from)?;
         let bytes = fields.pop().ok_or_else(malformed)?.into_vec();
         match (kind, &bytes[..]) {
-            (b'1', _) => Ok(Piece::Output(bytes)),
-            (b'2', _) => Ok(Piece::Errors(bytes)),
-            (b'x', [status]) => Ok(Piece::Exit(*status)),
-            (b'o', []) => Ok(Piece::NotOwners),
+            (b'1', _) => Ok(LoanOutput::Output(bytes)),
+            (b'2', _) => Ok(LoanOutput::Errors(bytes)),
+            (b'x', [status]) => Ok(LoanOutput::Exit(*status)),
+            (b'o', []) => Ok(LoanOutput::NotOwners),
             _ => Err(malformed()),
         }
     }

@@ -3,19 +3,21 @@
 //! A frame is a version byte, a kind byte and a length, then that many bytes of fields. A field is
 //! a length and its bytes. Lengths are 32 bits, little-endian. Nothing is parsed as text.
 
+mod loan;
+
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::lend::wire::Loan;
+pub use loan::{Loan, LoanOutput};
 
 const VERSION: u8 = 1;
 /// More than the kernel lets one command's arguments and environment be.
 const LONGEST_FRAME: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum GateRequest {
     Command {
         argv: Vec<OsString>,
         cwd: PathBuf,
@@ -61,16 +63,16 @@ pub enum Reply {
     LookUp(Vec<OsString>),
 }
 
-impl Request {
+impl GateRequest {
     pub fn send(&self, to: &mut impl Write) -> io::Result<()> {
         match self {
-            Request::Command { argv, cwd, env } => {
+            GateRequest::Command { argv, cwd, env } => {
                 let count = (argv.len() as u32).to_le_bytes();
                 let head = [cwd.as_os_str(), OsStr::from_bytes(&count)];
                 let argv = argv.iter().map(OsString::as_os_str);
                 send(to, b'c', head.into_iter().chain(argv).chain(flatten(env)))
             }
-            Request::Script {
+            GateRequest::Script {
                 text,
                 cwd,
                 env,
@@ -80,7 +82,7 @@ impl Request {
                 if *ask { b'a' } else { b's' },
                 [text, cwd.as_os_str()].into_iter().chain(flatten(env)),
             ),
-            Request::Tool {
+            GateRequest::Tool {
                 name,
                 kind,
                 subjects,
@@ -101,13 +103,13 @@ impl Request {
                     head.into_iter().chain(subjects),
                 )
             }
-            Request::Turn(prompt) => send(to, b'u', [prompt]),
-            Request::Borrow(loan) => send(to, b'b', loan.fields()),
-            Request::Found(output) => send(to, b'f', [output]),
+            GateRequest::Turn(prompt) => send(to, b'u', [prompt]),
+            GateRequest::Borrow(loan) => send(to, b'b', loan.fields()),
+            GateRequest::Found(output) => send(to, b'f', [output]),
         }
     }
 
-    pub fn receive(from: &mut impl Read) -> io::Result<Request> {
+    pub fn receive(from: &mut impl Read) -> io::Result<GateRequest> {
         let (kind, fields) = receive(from)?;
         match (kind, &fields[..]) {
             (b'c', [cwd, count, rest @ ..]) => {
@@ -119,19 +121,19 @@ impl Request {
                 let (argv, env) = rest
                     .split_at_checked(count as usize)
                     .ok_or_else(malformed)?;
-                Ok(Request::Command {
+                Ok(GateRequest::Command {
                     argv: argv.to_vec(),
                     cwd: cwd.into(),
                     env: pairs(env)?,
                 })
             }
-            (b's' | b'a', [text, cwd, env @ ..]) => Ok(Request::Script {
+            (b's' | b'a', [text, cwd, env @ ..]) => Ok(GateRequest::Script {
                 text: text.clone(),
                 cwd: cwd.into(),
                 env: pairs(env)?,
                 ask: kind == b'a',
             }),
-            (b't' | b'p', [name, tool_kind, input, cwd, subjects @ ..]) => Ok(Request::Tool {
+            (b't' | b'p', [name, tool_kind, input, cwd, subjects @ ..]) => Ok(GateRequest::Tool {
                 name: text_of(name)?,
                 kind: text_of(tool_kind)?,
                 subjects: subjects.to_vec(),
@@ -139,9 +141,9 @@ impl Request {
                 cwd: cwd.into(),
                 ask: kind == b'p',
             }),
-            (b'u', [prompt]) => Ok(Request::Turn(prompt.clone())),
-            (b'b', _) => Loan::from_fields(&fields).map(Request::Borrow),
-            (b'f', [output]) => Ok(Request::Found(output.clone())),
+            (b'u', [prompt]) => Ok(GateRequest::Turn(prompt.clone())),
+            (b'b', _) => Loan::from_fields(&fields).map(GateRequest::Borrow),
+            (b'f', [output]) => Ok(GateRequest::Found(output.clone())),
             _ => Err(malformed()),
         }
     }
@@ -189,7 +191,7 @@ fn text_of(field: &OsStr) -> io::Result<String> {
     field.to_str().map(str::to_owned).ok_or_else(malformed)
 }
 
-pub(crate) fn send<F: AsRef<OsStr>>(
+fn send<F: AsRef<OsStr>>(
     to: &mut impl Write,
     kind: u8,
     fields: impl IntoIterator<Item = F>,
@@ -213,7 +215,7 @@ pub(crate) fn send<F: AsRef<OsStr>>(
     )
 }
 
-pub(crate) fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
+fn receive(from: &mut impl Read) -> io::Result<(u8, Vec<OsString>)> {
     let mut head = [0; 6];
     from.read_exact(&mut head)?;
     let [version, kind, length @ ..] = head;
@@ -253,7 +255,7 @@ mod tests {
         OsString::from_vec((0..rng.usize(..12)).map(|_| rng.u8(..)).collect())
     }
 
-    fn request_frame(rng: &mut Rng) -> (Request, Vec<u8>) {
+    fn request_frame(rng: &mut Rng) -> (GateRequest, Vec<u8>) {
         let words = (0..rng.usize(..5)).map(|_| word(rng)).collect();
         let env = (0..rng.usize(..4))
             .map(|_| (word(rng), word(rng)))
@@ -261,18 +263,18 @@ mod tests {
         let cwd = word(rng).into();
         let text = |rng: &mut Rng| word(rng).to_string_lossy().into_owned();
         let request = match rng.u8(..3) {
-            0 => Request::Command {
+            0 => GateRequest::Command {
                 argv: words,
                 cwd,
                 env,
             },
-            1 => Request::Script {
+            1 => GateRequest::Script {
                 text: word(rng),
                 cwd,
                 env,
                 ask: rng.bool(),
             },
-            _ => Request::Tool {
+            _ => GateRequest::Tool {
                 name: text(rng),
                 kind: text(rng),
                 subjects: words,
@@ -291,8 +293,8 @@ mod tests {
         let mut rng = Rng::with_seed(1);
         for _ in 0..2000 {
             let (request, frame) = request_frame(&mut rng);
-            assert_eq!(Request::receive(&mut &frame[..]).unwrap(), request);
-            assert!(Request::receive(&mut &frame[..rng.usize(..frame.len())]).is_err());
+            assert_eq!(GateRequest::receive(&mut &frame[..]).unwrap(), request);
+            assert!(GateRequest::receive(&mut &frame[..rng.usize(..frame.len())]).is_err());
         }
     }
 
@@ -326,7 +328,7 @@ mod tests {
                     reply.send(&mut sent).unwrap();
                     assert_eq!(Reply::receive(&mut &sent[..]).unwrap(), reply);
                 }
-                Request::receive(&mut rest).is_ok_and(|request| {
+                GateRequest::receive(&mut rest).is_ok_and(|request| {
                     request.send(&mut again).unwrap();
                     assert_eq!([&again, rest].concat(), frame);
                     true
@@ -338,7 +340,7 @@ mod tests {
 
     #[test]
     fn an_oversized_request_is_refused_by_its_sender_with_the_cause() {
-        let send = |length| Request::Found("x".repeat(length).into()).send(&mut io::sink());
+        let send = |length| GateRequest::Found("x".repeat(length).into()).send(&mut io::sink());
         assert!(send(LONGEST_FRAME - 4).is_ok());
         assert!(
             send(LONGEST_FRAME - 3)
@@ -351,7 +353,7 @@ mod tests {
     #[test]
     fn an_oversized_frame_is_refused_before_its_body_is_read() {
         let error =
-            Request::receive(&mut &[VERSION, b'c', 0xff, 0xff, 0xff, 0xff][..]).unwrap_err();
+            GateRequest::receive(&mut &[VERSION, b'c', 0xff, 0xff, 0xff, 0xff][..]).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::InvalidData);
     }
 }

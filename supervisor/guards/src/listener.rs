@@ -11,7 +11,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use zapbox_base::Host;
 use zapbox_policy::{Command, Script};
-use zapbox_shim::wire::{Reply, Request};
+use zapbox_shim::wire::{GateRequest, Reply};
 
 use crate::commands::{self, Stage};
 use crate::network::proxy::Proxy;
@@ -101,10 +101,10 @@ impl Listener {
         peer.set_read_timeout(Some(LONGEST_SILENCE))?;
         peer.set_write_timeout(Some(LONGEST_SILENCE))?;
         let (caller, commands) = (zapbox_sandbox::peer_of(&peer)?, &self.commands);
-        let request = Request::receive(&mut peer)?;
+        let request = GateRequest::receive(&mut peer)?;
         let asker = ShimClient(&peer);
         let admitted = match request {
-            Request::Command { argv, cwd, env } => {
+            GateRequest::Command { argv, cwd, env } => {
                 let aliases = Vec::new();
                 commands.admits_from_shim(
                     Command {
@@ -117,7 +117,7 @@ impl Listener {
                     &asker,
                 )?
             }
-            Request::Script {
+            GateRequest::Script {
                 text,
                 cwd,
                 env,
@@ -131,7 +131,7 @@ impl Listener {
                     &asker,
                 )
             }
-            Request::Tool {
+            GateRequest::Tool {
                 name,
                 kind,
                 subjects,
@@ -143,14 +143,14 @@ impl Listener {
                 commands.admits_tool(&call, &input, Stage::of_hook(ask), caller, &asker)
             }
             // The prompt goes on whatever happens here.
-            Request::Turn(prompt) => {
+            GateRequest::Turn(prompt) => {
                 if let Some(files) = &self.turns {
                     files.note_turn(&prompt.to_string_lossy());
                 }
                 true
             }
-            Request::Borrow(loan) => return self.credentials.lend(&loan, caller, &mut peer),
-            Request::Found(_) => false,
+            GateRequest::Borrow(loan) => return self.credentials.lend(&loan, caller, &mut peer),
+            GateRequest::Found(_) => false,
         };
         if admitted { Reply::Run } else { Reply::Refuse }.send(&mut peer)
     }

@@ -63,7 +63,7 @@ pub struct Scope {
 pub struct Finding {
     pub ruling: Ruling,
     /// The exec gate will judge this part itself, with its real arguments.
-    pub later: bool,
+    pub judged_at_exec: bool,
     /// The part's [`Command::identity`](crate::Command::identity), when every word is known.
     pub identity: Option<Vec<OsString>>,
 }

@@ -3,7 +3,7 @@
 //! A [`Command`] is first read into what it does: a program, its options and the paths it
 //! touches. The rules in `rules.toml` are then matched against that reading, never against the
 //! raw words. A [`Script`] is judged as the commands that it may run. Whatever
-//! must be known about the disk is asked of a [`World`].
+//! must be known about the disk is asked of a [`Machine`].
 
 #![forbid(unsafe_code)]
 
@@ -13,6 +13,7 @@ mod flow;
 mod glob;
 mod judgement;
 mod launcher;
+mod machine;
 mod part;
 mod place;
 mod places;
@@ -30,11 +31,11 @@ mod touch;
 mod unknown;
 mod user;
 mod wildcard;
-mod world;
 
 pub use command::Command;
 pub use glob::PathRule;
 pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
+pub use machine::{Kind, Machine, Repository, Subject};
 pub use places::Places;
 pub use policy::Policy;
 pub use programs::read_only::is_system_shell;
@@ -44,4 +45,3 @@ pub use shell::{Script, is_wrapper};
 pub use shells::is_shell;
 pub use tool::{ToolCall, ToolKind};
 pub use user::{UserRule, UserTier};
-pub use world::{Kind, Repository, Subject, World};

@@ -7,7 +7,7 @@ pub use zapbox_base::paths::Kind;
 pub use zapbox_git::command_line::Repository;
 
 /// The machine, as one command would meet it. Every path handed in is absolute.
-pub trait World {
+pub trait Machine {
     /// Where `path` leads once links and `..` are followed; a part that is absent stays as written.
     ///
     /// Links below `/proc` are not followed, because they depend on who asks.
@@ -45,7 +45,7 @@ pub trait World {
     fn callers(&self) -> Vec<Vec<OsString>>;
 
     /// Whether git's files may force a push to this remote, or to any if none is named. Only an
-    /// allowance depends on it, so a world without allowances need not look.
+    /// allowance depends on it, so a machine without allowances need not look.
     fn forces_push(&self, _repository: &Repository, _remote: Option<&OsStr>) -> bool {
         false
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::programs::Reading;
 use crate::sign::Sign;
 use crate::touch::{Access, MOST_PATH_BYTES, Target, Touch};
-use crate::{Kind, Places, Repository, Scope, Subject, World};
+use crate::{Kind, Machine, Places, Repository, Scope, Subject};
 
 /// How many entries one action may have us look at in the folders that it moves or removes.
 pub(crate) const MOST_ENTRIES: usize = 10_000;
@@ -22,7 +22,7 @@ pub(crate) struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub fn touching(touches: &[Touch], cwd: &Path, world: &dyn World) -> Part<'a> {
+    pub fn touching(touches: &[Touch], cwd: &Path, machine: &dyn Machine) -> Part<'a> {
         let mut part = Part {
             cwd: cwd.to_owned(),
             ..Part::default()
@@ -31,14 +31,16 @@ impl<'a> Part<'a> {
             let cause = "its paths come to more than 64 MiB";
             part.signs.push((Sign::Oversized, cause.into()));
         } else {
-            let targets = touches.iter().filter_map(|touch| touch.locate(cwd, world));
+            let targets = touches
+                .iter()
+                .filter_map(|touch| touch.locate(cwd, machine));
             part.targets.extend(targets);
         }
         part
     }
 
-    pub fn running(reading: &'a Reading, cwd: &Path, world: &dyn World) -> Part<'a> {
-        let mut part = Part::touching(&reading.touches, cwd, world);
+    pub fn running(reading: &'a Reading, cwd: &Path, machine: &dyn Machine) -> Part<'a> {
+        let mut part = Part::touching(&reading.touches, cwd, machine);
         part.reading = Some(reading);
         part.signs.extend_from_slice(&reading.signs);
         part
@@ -46,7 +48,7 @@ impl<'a> Part<'a> {
 
     /// Lists what goes along with each folder that is moved or removed, nearest first, until
     /// `allowance` runs out.
-    pub fn look_inside(&mut self, places: &Places, world: &dyn World, allowance: &mut usize) {
+    pub fn look_inside(&mut self, places: &Places, machine: &dyn Machine, allowance: &mut usize) {
         let is_open = |path: &Path, kind| {
             kind == Some(Kind::Folder)
                 && !path
@@ -60,9 +62,9 @@ impl<'a> Part<'a> {
             }
             let mut found = Vec::new();
             let mut folders =
-                VecDeque::from_iter(is_open(top, world.kind(top)).then(|| top.to_owned()));
+                VecDeque::from_iter(is_open(top, machine.kind(top)).then(|| top.to_owned()));
             while let Some(folder) = folders.pop_front().filter(|_| *allowance > 0) {
-                for (name, kind) in world.entries_with_kinds(&folder) {
+                for (name, kind) in machine.entries_with_kinds(&folder) {
                     *allowance = allowance.saturating_sub(1);
                     let path = folder.join(name);
                     folders.extend(is_open(&path, kind).then(|| path.clone()));
@@ -74,13 +76,13 @@ impl<'a> Part<'a> {
     }
 
     /// The scope of a rule that speaks about the part as a whole.
-    pub fn scope(&self, world: &dyn World) -> Scope {
+    pub fn scope(&self, machine: &dyn Machine) -> Scope {
         match self.reading.and_then(|reading| reading.git.as_ref()) {
             Some(git) => Scope {
                 place: match &git.subject {
                     // What is lost lies in the work tree, whichever repository git reads.
-                    Some(Subject::Discard(_, Some(work_tree))) => world.resolve(work_tree),
-                    _ => top_of(&git.repository, world),
+                    Some(Subject::Discard(_, Some(work_tree))) => machine.resolve(work_tree),
+                    _ => top_of(&git.repository, machine),
                 },
                 repository: true,
                 forced: git.forced,
@@ -122,14 +124,14 @@ impl<'a> Part<'a> {
 }
 
 /// The folder that a repository goes by: the top of its work tree, or a bare one's own.
-fn top_of(repository: &Repository, world: &dyn World) -> PathBuf {
+fn top_of(repository: &Repository, machine: &dyn Machine) -> PathBuf {
     let start = repository.git_dir.as_ref().unwrap_or(&repository.folder);
-    let start = world.resolve(start);
+    let start = machine.resolve(start);
     let top = match repository.git_dir {
         Some(_) => start.parent().filter(|_| start.ends_with(".git")),
         None => start
             .ancestors()
-            .find(|top| world.kind(&top.join(".git")).is_some()),
+            .find(|top| machine.kind(&top.join(".git")).is_some()),
     };
     top.unwrap_or(&start).to_owned()
 }

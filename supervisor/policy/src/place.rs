@@ -9,7 +9,7 @@ use zapbox_base::Shown;
 
 use crate::glob::Glob;
 use crate::touch::Target;
-use crate::{Places, World};
+use crate::{Machine, Places};
 
 /// A kind of place, as a rule names it.
 #[derive(Debug, Deserialize)]
@@ -32,11 +32,11 @@ impl Places {
         &self,
         place: &Place,
         targets: &[&'a Target],
-        world: Option<&dyn World>,
+        machine: Option<&dyn Machine>,
     ) -> Option<(String, Vec<&'a Target>)> {
         let is_shared = |target: &Target| {
             matches!(place, Place::Outside(_))
-                && world.is_some_and(|world| world.shares(&target.real))
+                && machine.is_some_and(|machine| machine.shares(&target.real))
         };
         let found: Vec<_> = targets
             .iter()
@@ -47,7 +47,7 @@ impl Places {
             (Place::Glob(glob), Some(first)) => first.meets(glob, self)?,
             (_, Some(first)) => first.describe(),
             (Place::Vital(system), None) => {
-                let folder = self.emptied_vital_folder(system, targets, world?)?;
+                let folder = self.emptied_vital_folder(system, targets, machine?)?;
                 format!("everything in {}", Shown::text(folder.as_os_str()))
             }
             (_, None) => return None,
@@ -84,7 +84,7 @@ impl Places {
         &self,
         system: &[PathBuf],
         targets: &[&'a Target],
-        world: &dyn World,
+        machine: &dyn Machine,
     ) -> Option<&'a Path> {
         let mut removed: BTreeMap<&Path, BTreeSet<&OsStr>> = BTreeMap::new();
         for target in targets.iter().filter(|target| !target.is_vague) {
@@ -93,7 +93,7 @@ impl Places {
             }
         }
         let takes_all = |folder: &Path, names: &BTreeSet<&OsStr>| {
-            let visible = world.visible_entries(folder);
+            let visible = machine.visible_entries(folder);
             // One entry is no sign of a `*`: it may be the only project, named on purpose.
             visible.len() > 1 && visible.iter().all(|name| names.contains(name.as_os_str()))
         };

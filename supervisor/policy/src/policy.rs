@@ -11,8 +11,8 @@ use crate::rule::{BUILT_IN, Effect, Rule};
 use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
-    Command, Finding, Judgement, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall, ToolKind,
-    UserRule, Verdict, World,
+    Command, Finding, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall,
+    ToolKind, UserRule, Verdict,
 };
 
 /// The rules, applied to one session's places.
@@ -67,26 +67,26 @@ impl Policy {
     }
 
     /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
-    pub fn judge(&self, command: &Command, world: &dyn World) -> Judgement {
-        let reading = programs::read(command, world);
-        let mut part = Part::running(&reading, &command.cwd, world);
+    pub fn judge(&self, command: &Command, machine: &dyn Machine) -> Judgement {
+        let reading = programs::read(command, machine);
+        let mut part = Part::running(&reading, &command.cwd, machine);
         // Removing what is not there does nothing, and clean-up scripts do it all the time.
         for target in part
             .targets
             .iter_mut()
             .filter(|target| target.access.removes())
         {
-            target.is_idle = !target.is_vague && world.kind(&target.real).is_none();
+            target.is_idle = !target.is_vague && machine.kind(&target.real).is_none();
         }
-        part.look_inside(&self.places, world, &mut { MOST_ENTRIES });
-        let mut rulings = self.about_effects(&part, Some(world));
-        rulings.extend(self.about_words(&part, world));
+        part.look_inside(&self.places, machine, &mut { MOST_ENTRIES });
+        let mut rulings = self.about_effects(&part, Some(machine));
+        rulings.extend(self.about_words(&part, machine));
         let quiet = read_only::covers(command, &reading)
             || read_only::only_starts_others(command)
             || rulings.iter().any(Ruling::allows);
         let finding = |ruling| Finding {
             ruling,
-            later: false,
+            judged_at_exec: false,
             identity: Some(command.identity()),
         };
         Judgement {
@@ -95,9 +95,9 @@ impl Policy {
         }
     }
 
-    pub fn judge_tool(&self, call: &ToolCall, world: &dyn World) -> Judgement {
-        let part = call.part(&self.places, world);
-        let mut rulings = self.about_effects(&part, Some(world));
+    pub fn judge_tool(&self, call: &ToolCall, machine: &dyn Machine) -> Judgement {
+        let part = call.part(&self.places, machine);
+        let mut rulings = self.about_effects(&part, Some(machine));
         let names = [call.name.as_str(), "Read", "Edit", "WebFetch"];
         let named = self
             .rules
@@ -149,12 +149,12 @@ impl Policy {
         Ruling::ask(id, reason, place)
     }
 
-    /// The built-in rules, and the user's rules that guard paths. Without a world, nothing is scratch.
-    pub(crate) fn about_effects(&self, part: &Part, world: Option<&dyn World>) -> Vec<Ruling> {
+    /// The built-in rules, and the user's rules that guard paths. Without a machine, nothing is scratch.
+    pub(crate) fn about_effects(&self, part: &Part, machine: Option<&dyn Machine>) -> Vec<Ruling> {
         let built_in = BUILT_IN
             .rule
             .iter()
-            .filter_map(|rule| rule.apply(part, &self.places, world));
+            .filter_map(|rule| rule.apply(part, &self.places, machine));
         let users = self
             .rules
             .for_targets(&part.targets)
@@ -163,13 +163,13 @@ impl Policy {
     }
 
     /// The user's command rules.
-    pub(crate) fn about_words(&self, part: &Part, world: &dyn World) -> Vec<Ruling> {
+    pub(crate) fn about_words(&self, part: &Part, machine: &dyn Machine) -> Vec<Ruling> {
         let Some(reading) = part.reading else {
             return Vec::new();
         };
         let rules = self.rules.for_program(&reading.program);
         let rules = rules.filter(|rule| rule.covers(reading));
-        rules.map(|rule| rule.ruling(part.scope(world))).collect()
+        rules.map(|rule| rule.ruling(part.scope(machine))).collect()
     }
 
     /// The `allow` rule of the part's first path, if every one of its paths has one.
@@ -197,7 +197,7 @@ impl Judgement {
         let quiet = only_reads || rulings.iter().any(Ruling::allows);
         let finding = |ruling| Finding {
             ruling,
-            later: false,
+            judged_at_exec: false,
             identity: None,
         };
         Judgement {

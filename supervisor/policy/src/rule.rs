@@ -9,7 +9,7 @@ use crate::place::Place;
 use crate::programs::Reading;
 use crate::sign::Sign;
 use crate::touch::{Access, Target};
-use crate::{Places, RuleInfo, Ruling, Scope, Subject, Verdict, World};
+use crate::{Machine, Places, RuleInfo, Ruling, Scope, Subject, Verdict};
 
 /// Parsed when the first command is judged, which keeps it off the start-up path.
 pub(crate) static BUILT_IN: LazyLock<BuiltIn> =
@@ -103,10 +103,15 @@ impl Rule {
     }
 
     /// `None` if the rule does not cover the part, or is on the floor and only scratch is at stake.
-    pub fn apply(&self, part: &Part, places: &Places, world: Option<&dyn World>) -> Option<Ruling> {
+    pub fn apply(
+        &self,
+        part: &Part,
+        places: &Places,
+        machine: Option<&dyn Machine>,
+    ) -> Option<Ruling> {
         let is_spared = |subject: Option<Subject>| {
-            let pair = subject.zip(world).filter(|_| self.tier == Tier::Floor);
-            pair.is_some_and(|(subject, world)| world.is_scratch(&subject))
+            let pair = subject.zip(machine).filter(|_| self.tier == Tier::Floor);
+            pair.is_some_and(|(subject, machine)| machine.is_scratch(&subject))
         };
         match &self.matches {
             Pattern::Command { commands } => {
@@ -117,7 +122,7 @@ impl Rule {
                     None => part.removed_trees().map(Subject::Trees),
                 };
                 let reason = with_real_targets(&self.reason, &part.targets);
-                let scope = part.scope(world?);
+                let scope = part.scope(machine?);
                 (!is_spared(subject.clone())).then(|| Ruling {
                     subject,
                     ..self.ruling(reason, scope)
@@ -126,7 +131,7 @@ impl Rule {
             Pattern::Path { access, place } => {
                 let applies = |target: &&Target| access.contains(&target.access) && !target.is_idle;
                 let touched: Vec<&Target> = part.targets.iter().filter(applies).collect();
-                let (what, found) = places.find(place, &touched, world)?;
+                let (what, found) = places.find(place, &touched, machine)?;
                 // A script may clear away what it made itself, but what it puts there counts.
                 let removed =
                     |it: &&Target| (it.access.removes() && !it.is_vague).then(|| it.real.clone());

@@ -9,7 +9,7 @@ use crate::programs::{self, Reading, read_only, registry};
 use crate::shell::{self, Redirect, Step, Unreadable, Word};
 use crate::sign::Sign;
 use crate::touch::{Access, Target, Touch};
-use crate::{Command, Finding, Judgement, Policy, Ruling, Script, Verdict, World, unknown};
+use crate::{Command, Finding, Judgement, Machine, Policy, Ruling, Script, Verdict, unknown};
 
 /// A shell runs these without an exec, so the exec gate never sees them.
 const BUILT_INTO_SHELLS: &str = ". : [ alias bg builtin cd command declare echo eval exec exit
@@ -18,10 +18,10 @@ const BUILT_INTO_SHELLS: &str = ". : [ alias bg builtin cd command declare echo 
 
 impl Policy {
     /// Judges all that a command line may do. Nothing is run, and its folders need not exist.
-    pub fn judge_script(&self, script: &Script, world: &dyn World) -> Judgement {
+    pub fn judge_script(&self, script: &Script, machine: &dyn Machine) -> Judgement {
         let mut judge = Judge {
             policy: self,
-            world,
+            machine,
             flow: Flow::default(),
             allowance: MOST_ENTRIES,
             findings: Vec::new(),
@@ -44,7 +44,7 @@ impl Policy {
         };
         let rules = self.rules.for_tool(&["Bash"]);
         let rules = rules.filter(|rule| rule.covers_every_script());
-        let rulings = rules.map(|rule| rule.ruling(line.scope(world)));
+        let rulings = rules.map(|rule| rule.ruling(line.scope(machine)));
         let whole = Judgement::of(rulings.collect(), quiet);
         judge.findings.extend(whole.findings);
         Judgement {
@@ -57,7 +57,7 @@ impl Policy {
 /// The work on one script.
 struct Judge<'a> {
     policy: &'a Policy,
-    world: &'a dyn World,
+    machine: &'a dyn Machine,
     flow: Flow,
     allowance: usize,
     findings: Vec<Finding>,
@@ -66,28 +66,34 @@ struct Judge<'a> {
 impl Judge<'_> {
     /// Adds a step's findings, and says whether it is quiet.
     fn step(&mut self, step: &Step) -> bool {
-        let Judge { policy, world, .. } = *self;
+        let Judge {
+            policy, machine, ..
+        } = *self;
         let command = self.command(step, &step.words);
-        let reading = programs::read_step(&command, world);
-        let mut part = Part::running(&reading, &command.cwd, world);
-        part.look_inside(&policy.places, world, &mut self.allowance);
+        let reading = programs::read_step(&command, machine);
+        let mut part = Part::running(&reading, &command.cwd, machine);
+        part.look_inside(&policy.places, machine, &mut self.allowance);
 
         // What the shell does around the command, which the exec gate cannot see.
-        let mut around = Part::touching(&redirections(step), &command.cwd, world);
+        let mut around = Part::touching(&redirections(step), &command.cwd, machine);
         let writes = Writes::of(&around, policy);
         self.flow.follow(step, &part, &mut around, &policy.places);
         around
             .signs
-            .extend(registry::foreign(&command, &policy.places.home, world));
+            .extend(registry::foreign(&command, &policy.places.home, machine));
         let identity = is_literal(step).then(|| command.identity());
         let identity = identity.as_ref();
-        self.add(policy.about_effects(&around, Some(world)), false, identity);
+        self.add(
+            policy.about_effects(&around, Some(machine)),
+            false,
+            identity,
+        );
 
         let first = self.findings.len();
-        let effects = policy.about_effects(&part, Some(world));
+        let effects = policy.about_effects(&part, Some(machine));
         self.add(effects, programs::is_known(&reading.program), identity);
         self.add(
-            policy.about_words(&part, world),
+            policy.about_words(&part, machine),
             self.is_seen(&reading),
             identity,
         );
@@ -97,7 +103,8 @@ impl Judge<'_> {
                 .filter(|found| !found.ruling.observe)
         };
         let is_allowed = rulings().any(|found| found.ruling.allows());
-        let is_asked = rulings().any(|found| found.later && found.ruling.verdict == Verdict::Ask);
+        let is_asked =
+            rulings().any(|found| found.judged_at_exec && found.ruling.verdict == Verdict::Ask);
 
         self.wrappers(step);
         let may_match =
@@ -128,9 +135,9 @@ impl Judge<'_> {
             }
             let words = step.wrappers[depth..].iter().flatten().chain(&step.words);
             let command = self.command(step, words);
-            let reading = programs::read(&command, self.world);
-            let part = Part::running(&reading, &command.cwd, self.world);
-            let mut rulings = self.policy.about_words(&part, self.world);
+            let reading = programs::read(&command, self.machine);
+            let part = Part::running(&reading, &command.cwd, self.machine);
+            let mut rulings = self.policy.about_words(&part, self.machine);
             rulings.retain(|ruling| ruling.verdict != Verdict::Allow);
             self.add(rulings, self.is_seen(&reading), None);
         }
@@ -140,7 +147,8 @@ impl Judge<'_> {
         let assigned = step.env.iter().rev();
         Command {
             argv: words.into_iter().map(unknown::marked).collect(),
-            cwd: (step.cwd.as_ref()).map_or(unknown::FOLDER.into(), |cwd| self.world.resolve(cwd)),
+            cwd: (step.cwd.as_ref())
+                .map_or(unknown::FOLDER.into(), |cwd| self.machine.resolve(cwd)),
             env: assigned
                 .map(|(name, value)| (name.clone(), unknown::marked(value)))
                 .collect(),
@@ -152,19 +160,24 @@ impl Judge<'_> {
         self.policy.watches(&reading.program) && !reading.is_one_of(BUILT_INTO_SHELLS)
     }
 
-    fn sign(&mut self, sign: Sign, words: String, cwd: &Path, later: bool) {
+    fn sign(&mut self, sign: Sign, words: String, cwd: &Path, judged_at_exec: bool) {
         let part = Part {
             cwd: PathBuf::from(cwd),
             signs: vec![(sign, words)],
             ..Part::default()
         };
-        self.add(self.policy.about_effects(&part, None), later, None);
+        self.add(self.policy.about_effects(&part, None), judged_at_exec, None);
     }
 
-    fn add(&mut self, rulings: Vec<Ruling>, later: bool, identity: Option<&Vec<OsString>>) {
+    fn add(
+        &mut self,
+        rulings: Vec<Ruling>,
+        judged_at_exec: bool,
+        identity: Option<&Vec<OsString>>,
+    ) {
         let finding = |ruling| Finding {
             ruling,
-            later,
+            judged_at_exec,
             identity: identity.cloned(),
         };
         self.findings.extend(rulings.into_iter().map(finding));

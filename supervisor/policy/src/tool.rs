@@ -6,7 +6,7 @@ use zapbox_base::paths::expand_home;
 
 use crate::part::Part;
 use crate::touch::{Access, Touch};
-use crate::{Places, World, programs};
+use crate::{Machine, Places, programs};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
@@ -30,7 +30,7 @@ pub enum ToolKind {
 }
 
 impl ToolCall {
-    pub(crate) fn part(&self, places: &Places, world: &dyn World) -> Part<'static> {
+    pub(crate) fn part(&self, places: &Places, machine: &dyn Machine) -> Part<'static> {
         let (access, paths) = match &self.kind {
             ToolKind::Read(paths) => (Access::Read, paths.as_slice()),
             ToolKind::Edit(paths) => (Access::Write, paths.as_slice()),
@@ -39,7 +39,7 @@ impl ToolCall {
         // No shell stands between the model and a tool, so agents expand `~` themselves.
         let touch = |path: &PathBuf| Touch::new(access, expand_home(path, &places.home));
         let touches: Vec<Touch> = paths.iter().map(touch).collect();
-        let mut part = Part::touching(&touches, &self.cwd, world);
+        let mut part = Part::touching(&touches, &self.cwd, machine);
         if let ToolKind::Fetch(url) = &self.kind {
             part.signs.extend(programs::hidden_host([url]));
         }

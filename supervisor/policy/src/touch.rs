@@ -10,7 +10,7 @@ use zapbox_base::Shown;
 use zapbox_base::paths::without_dots;
 
 use crate::glob::Glob;
-use crate::{Kind, Places, World, unknown};
+use crate::{Kind, Machine, Places, unknown};
 
 /// Twice what the kernel takes: once for the current folder, and once for a path from there.
 const LONGEST_PATH: usize = 8192;
@@ -130,7 +130,7 @@ impl Touch {
     }
 
     /// `None` for the empty word, which names nothing.
-    pub fn locate(&self, cwd: &Path, world: &dyn World) -> Option<Target> {
+    pub fn locate(&self, cwd: &Path, machine: &dyn Machine) -> Option<Target> {
         let start = self.start.as_deref().unwrap_or("".as_ref());
         let written = start.join(&self.path);
         if written.as_os_str().is_empty() {
@@ -143,18 +143,18 @@ impl Touch {
             path = unknown::FOLDER.into();
         }
         if let End::Receives(name) = &self.end
-            && is_folder(&path, cwd, world)
+            && is_folder(&path, cwd, machine)
         {
             path.push(name);
         }
         let is_vague = unknown::is_partial(&path);
         let real = if is_vague {
             let certain = path.iter().take_while(|name| !unknown::is_partial(name));
-            world.resolve(&certain.collect::<PathBuf>())
+            machine.resolve(&certain.collect::<PathBuf>())
         } else if matches!(self.end, End::Opened) {
-            world.resolve(&path)
+            machine.resolve(&path)
         } else {
-            resolve_entry(&path, world)
+            resolve_entry(&path, machine)
         };
         Some(Target {
             named: unknown::spelt(without_dots(&path)).into(),
@@ -165,10 +165,10 @@ impl Touch {
 }
 
 /// The folders that a script names need not exist yet.
-fn is_folder(path: &Path, cwd: &Path, world: &dyn World) -> bool {
+fn is_folder(path: &Path, cwd: &Path, machine: &dyn Machine) -> bool {
     path.as_os_str().as_bytes().ends_with(b"/")
         || cwd.starts_with(without_dots(path))
-        || world.kind(&world.resolve(path)) == Some(Kind::Folder)
+        || machine.kind(&machine.resolve(path)) == Some(Kind::Folder)
 }
 
 impl Target {
@@ -263,12 +263,12 @@ impl Target {
 }
 
 /// Removing or replacing a link leaves its target alone, unless a slash follows the link's name.
-fn resolve_entry(path: &Path, world: &dyn World) -> PathBuf {
+fn resolve_entry(path: &Path, machine: &dyn Machine) -> PathBuf {
     let text = path.as_os_str().as_bytes();
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) if !text.ends_with(b"/") && !text.ends_with(b"/.") => {
-            world.resolve(parent).join(name)
+            machine.resolve(parent).join(name)
         }
-        _ => world.resolve(path),
+        _ => machine.resolve(path),
     }
 }

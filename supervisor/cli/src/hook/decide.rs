@@ -16,7 +16,7 @@ use zapbox_agents::shown_input;
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_session::StandalonePolicy;
 use zapbox_shim::GATE_VARIABLE;
-use zapbox_shim::wire::{Reply, Request};
+use zapbox_shim::wire::{GateRequest, Reply};
 
 use crate::{Error, step};
 
@@ -50,7 +50,7 @@ pub fn begin_turn(prompt: &str) -> io::Result<()> {
     let start = &prompt[..prompt.floor_char_boundary(SENT_OF_PROMPT)];
     ask(
         gate.as_ref(),
-        &Request::Turn(start.into()),
+        &GateRequest::Turn(start.into()),
         CHECKPOINT_TIMEOUT,
     )
     .map(drop)
@@ -102,7 +102,7 @@ fn by_gate(call: &Call, gate: &Path) -> Result<Decision, Error> {
 }
 
 /// Waits for the gate, and returns its reason if it refuses.
-fn ask(gate: &Path, request: &Request, timeout: Duration) -> io::Result<Option<String>> {
+fn ask(gate: &Path, request: &GateRequest, timeout: Duration) -> io::Result<Option<String>> {
     let mut gate = UnixStream::connect(gate)?;
     gate.set_read_timeout(Some(timeout))?;
     gate.set_write_timeout(Some(timeout))?;
@@ -118,7 +118,7 @@ fn ask(gate: &Path, request: &Request, timeout: Duration) -> io::Result<Option<S
     }
 }
 
-fn request(call: &Call, action: &Action) -> Request {
+fn request(call: &Call, action: &Action) -> GateRequest {
     let (cwd, ask) = (call.cwd.clone(), call.event == Event::PermissionRequest);
     let listed = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
     let tool = match action {
@@ -126,7 +126,7 @@ fn request(call: &Call, action: &Action) -> Request {
         Action::Script(text) => {
             // The shell that runs the script sets these afresh.
             let env = env::vars_os().filter(|(name, _)| name != "PWD" && name != "OLDPWD");
-            return Request::Script {
+            return GateRequest::Script {
                 text: text.into(),
                 cwd,
                 env: env.collect(),
@@ -142,7 +142,7 @@ fn request(call: &Call, action: &Action) -> Request {
         ToolKind::Other => ("other", Vec::new()),
     };
     let input = shown_input(tool, &call.input);
-    Request::Tool {
+    GateRequest::Tool {
         name: call.tool.clone(),
         kind: kind.to_owned(),
         subjects,

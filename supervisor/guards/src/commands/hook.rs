@@ -77,7 +77,7 @@ impl CommandGuard {
         let (later, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {
                 let is_never = finding.ruling.verdict == Verdict::Deny && !finding.ruling.observe;
-                finding.later && self.layers.exec_gate && !is_never
+                finding.judged_at_exec && self.layers.exec_gate && !is_never
             });
         let mut literal: Vec<Identity> = now
             .iter()
@@ -86,7 +86,7 @@ impl CommandGuard {
             .collect();
         let unread: Vec<Covers> = now
             .iter()
-            .filter(|finding| finding.later && finding.identity.is_none())
+            .filter(|finding| finding.judged_at_exec && finding.identity.is_none())
             .map(|Finding { ruling, .. }| Covers::UnreadCommand {
                 rule: ruling.rule.clone(),
                 forced: ruling.scope.forced,

@@ -16,7 +16,7 @@ use zapbox_base::Shown;
 use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction, lock};
 use zapbox_policy::{Command, Judgement, RuleId, Ruling, Verdict};
 use zapbox_sandbox::Process;
-use zapbox_shim::wire::{Reply, Request};
+use zapbox_shim::wire::{GateRequest, Reply};
 use zapbox_store::ledger::Kind;
 
 use crate::machine::{self, Disk, Scratch};
@@ -97,7 +97,7 @@ impl CommandGuard {
             && let Some((alias, args)) = command.alias_lookup()
         {
             Reply::LookUp(args).send(&mut &*shim.0)?;
-            let Request::Found(value) = Request::receive(&mut &*shim.0)? else {
+            let GateRequest::Found(value) = GateRequest::receive(&mut &*shim.0)? else {
                 return Err(io::ErrorKind::InvalidData.into());
             };
             let value = value.to_string_lossy();

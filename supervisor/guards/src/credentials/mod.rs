@@ -21,8 +21,7 @@ use zapbox_base::{Host, HostRule, Shown};
 use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_sandbox::Process;
-use zapbox_shim::lend::wire::{Loan, Piece};
-use zapbox_shim::wire::Reply;
+use zapbox_shim::wire::{Loan, LoanOutput, Reply};
 use zapbox_store::ledger::Kind;
 
 use crate::machine::Scratch;
@@ -90,7 +89,7 @@ impl CredentialGuard {
                 let covers = Covers::Pass(pass::hash(pass.secret().as_bytes()));
                 grants.give(caller, covers, Lasts::WithHolder);
                 Reply::Run.send(shim)?;
-                Piece::Output(pass.secret().into()).send(shim)
+                LoanOutput::Output(pass.secret().into()).send(shim)
             }
             Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
             Loan::Sign {

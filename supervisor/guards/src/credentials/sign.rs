@@ -10,8 +10,7 @@ use zapbox_base::Shown;
 use zapbox_gate::{Covers, Decision, Question, RawAction};
 use zapbox_policy::RuleId;
 use zapbox_sandbox::Process;
-use zapbox_shim::lend::wire::Piece;
-use zapbox_shim::wire::Reply;
+use zapbox_shim::wire::{LoanOutput, Reply};
 use zapbox_store::ledger::Kind;
 
 use super::owner::GitSettings;
@@ -43,7 +42,7 @@ impl CredentialGuard {
         let settings = self.owners_git_settings(&cwd)?;
         let Some(key) = self.owners_key(&settings, format).filter(|own| own.is(key)) else {
             Reply::Run.send(shim)?;
-            return Piece::NotOwners.send(shim);
+            return LoanOutput::NotOwners.send(shim);
         };
         let Some(described) = Object::parse(object) else {
             return self.refuse_loan("the owner's key signs only git's commits and tags", shim);
@@ -62,11 +61,11 @@ impl CredentialGuard {
             Err(cause) => return self.refuse_loan(&format!("cannot sign: {cause}"), shim),
         };
         Reply::Run.send(shim)?;
-        Piece::Output(signature).send(shim)?;
+        LoanOutput::Output(signature).send(shim)?;
         if let Key::Gpg(_) = key {
-            Piece::Errors(SIGNED.to_vec()).send(shim)?;
+            LoanOutput::Errors(SIGNED.to_vec()).send(shim)?;
         }
-        Piece::Exit(0).send(shim)
+        LoanOutput::Exit(0).send(shim)
     }
 
     fn owners_key(&self, settings: &GitSettings, format: &OsStr) -> Option<Key> {

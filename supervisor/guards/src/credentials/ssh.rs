@@ -13,9 +13,8 @@ use zapbox_gate::lock;
 
 use nix::unistd::Pid;
 use zapbox_sandbox::Process;
-use zapbox_shim::lend::wire::Piece;
 use zapbox_shim::lend::{SSH, relay};
-use zapbox_shim::wire::Reply;
+use zapbox_shim::wire::{LoanOutput, Reply};
 
 use super::destination::SSH_PORT;
 use super::hangup::await_hangup;
@@ -122,7 +121,7 @@ fn relay_streams(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
     shim.set_write_timeout(None)?;
     Reply::Run.send(&mut &*shim)?;
     let writer = Mutex::new(shim);
-    let pass_on = |from: &mut dyn Read, piece: fn(Vec<u8>) -> Piece| {
+    let pass_on = |from: &mut dyn Read, piece: fn(Vec<u8>) -> LoanOutput| {
         let _ = relay(&mut &mut *from, |bytes| {
             piece(bytes.to_vec()).send(&mut *lock(&writer))
         });
@@ -133,13 +132,13 @@ fn relay_streams(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
             await_hangup(shim);
             end_ssh();
         });
-        let passing_errors = scope.spawn(|| pass_on(&mut errors, Piece::Errors));
-        pass_on(&mut output, Piece::Output);
+        let passing_errors = scope.spawn(|| pass_on(&mut errors, LoanOutput::Errors));
+        pass_on(&mut output, LoanOutput::Output);
         let status = zapbox_sandbox::await_exit(&ssh).unwrap_or(FAILED);
         // A ProxyCommand that lingers would hold the pipe open.
         end_ssh();
         let _ = passing_errors.join();
-        let told = Piece::Exit(status).send(&mut *lock(&writer));
+        let told = LoanOutput::Exit(status).send(&mut *lock(&writer));
         let _ = shim.shutdown(Shutdown::Both);
         told
     });

@@ -82,7 +82,7 @@ impl FileGuard {
             journal,
             quiet: profile.quiet.clone(),
             runs_later: RunsLater::new(
-                profile.later.clone(),
+                profile.runs_later.clone(),
                 project.to_owned(),
                 git.clone(),
                 profile.state.clone(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::Environment;
 use zapbox_base::paths;
-use zapbox_policy::{Command, Kind, Places, Subject, World};
+use zapbox_policy::{Command, Kind, Machine, Places, Subject};
 
 use super::changed_by;
 
@@ -16,7 +16,7 @@ pub struct Detached<'a> {
     pub env: &'a Environment,
 }
 
-impl World for Detached<'_> {
+impl Machine for Detached<'_> {
     fn resolve(&self, path: &Path) -> PathBuf {
         paths::resolve(path)
     }

@@ -15,7 +15,7 @@ use std::time::SystemTime;
 
 use zapbox_base::paths;
 use zapbox_git as git;
-use zapbox_policy::{Command, Kind, Repository, Subject, World};
+use zapbox_policy::{Command, Kind, Machine, Repository, Subject};
 
 pub use detached::Detached;
 pub(crate) use lineage::{is_zapbox, issues_commands};
@@ -31,7 +31,7 @@ pub struct Disk<'a> {
     pub command: &'a Command,
 }
 
-impl World for Disk<'_> {
+impl Machine for Disk<'_> {
     fn resolve(&self, path: &Path) -> PathBuf {
         paths::resolve(path)
     }

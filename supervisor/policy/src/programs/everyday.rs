@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::Reading;
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, Touch};
-use crate::{Kind, World};
+use crate::{Kind, Machine};
 use Access::{Read, Remove, Write};
 use Operands::*;
 
@@ -129,7 +129,7 @@ pub(super) fn arguments(program: &OsStr, words: &[OsString]) -> Arguments {
     syntax.parse(words)
 }
 
-pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<Touch> {
+pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> Vec<Touch> {
     let Some((_, role, _)) = find(&reading.program) else {
         return Vec::new();
     };
@@ -174,7 +174,7 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, world: &dyn World) -> Vec<T
         Packed => each(Write, operands),
         Mkdir => {
             let is_new = |path: &&OsString| {
-                world.kind(&world.resolve(&cwd.join(path))) != Some(Kind::Folder)
+                machine.kind(&machine.resolve(&cwd.join(path))) != Some(Kind::Folder)
             };
             each(Write, operands.iter().filter(is_new))
         }

@@ -11,7 +11,7 @@ use super::git::Git;
 use super::{Reading, files, hidden_host};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, MOST_PATH_BYTES, Touch};
-use crate::{Command, Kind, Repository, Subject, World, unknown};
+use crate::{Command, Kind, Machine, Repository, Subject, unknown};
 
 const SYNTAXES: [(&str, &str); 12] = [
     (
@@ -65,7 +65,7 @@ pub(crate) struct GitEffects {
     pub subject: Option<Subject>,
 }
 
-pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
+pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
     let subcommand = git.words.front().cloned().unwrap_or_default();
     let syntax = SYNTAXES
         .iter()
@@ -81,7 +81,7 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
         "reset checkout restore switch clean read-tree checkout-index",
     );
     if discards {
-        note_extent(&git, &mut arguments, world);
+        note_extent(&git, &mut arguments, machine);
     }
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let repository = git.repository.clone();
@@ -103,11 +103,11 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
     );
     Reading {
         program: "git".into(),
-        touches: touches(&git, &arguments, world),
+        touches: touches(&git, &arguments, machine),
         signs: hidden_host(operands.iter().filter(|_| fetches))
             .into_iter()
             .collect(),
-        is_idle: wants_help || is_inner_step(&subcommand, &arguments, world),
+        is_idle: wants_help || is_inner_step(&subcommand, &arguments, machine),
         is_opaque: unknown::is_partial(&subcommand)
             || git.runs_inline_shell_alias()
             // A script, whose own `git push` the exec gate sees.
@@ -115,7 +115,7 @@ pub(super) fn read(mut git: Git, world: &dyn World) -> Reading {
         git: Some(GitEffects {
             forced: is_among(&subcommand, "push send-pack http-push")
                 && (is_forced(&git, &arguments)
-                    || world.forces_push(&repository, operands.first().map(OsString::as_os_str))),
+                    || machine.forces_push(&repository, operands.first().map(OsString::as_os_str))),
             is_configured: git.is_configured(),
             globals: git.globals,
             repository,
@@ -136,7 +136,7 @@ fn note_other_spellings(subcommand: &OsStr, arguments: &mut Arguments) {
     }
 }
 
-fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
+fn touches(git: &Git, arguments: &Arguments, machine: &dyn Machine) -> Vec<Touch> {
     let Repository {
         folder, git_dir, ..
     } = &git.repository;
@@ -163,7 +163,7 @@ fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
             // The first operand is a branch, unless `--` or the disk says otherwise.
             let named = match git.words.iter().position(|word| word == "--") {
                 Some(at) => git.words.len() - at - 1,
-                None if operands.len() == 1 => usize::from(is_file(folder, &operands[0], world)),
+                None if operands.len() == 1 => usize::from(is_file(folder, &operands[0], machine)),
                 None => operands.len().saturating_sub(1),
             };
             replaced.rev().take(named).collect()
@@ -175,22 +175,22 @@ fn touches(git: &Git, arguments: &Arguments, world: &dyn World) -> Vec<Touch> {
     touches
 }
 
-fn is_file(folder: &Path, path: &OsStr, world: &dyn World) -> bool {
-    world.kind(&folder.join(path)) == Some(Kind::Other)
+fn is_file(folder: &Path, path: &OsStr, machine: &dyn Machine) -> bool {
+    machine.kind(&folder.join(path)) == Some(Kind::Other)
 }
 
 /// Implies the options by which the rules know how far a discard reaches: `whole-tree` when a path
 /// takes all that is in the current folder, and `paths` when any path is named.
-fn note_extent(git: &Git, arguments: &mut Arguments, world: &dyn World) {
+fn note_extent(git: &Git, arguments: &mut Arguments, machine: &dyn Machine) {
     let folder = &git.repository.folder;
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let is_too_much = folder.as_os_str().len() * operands.len() > MOST_PATH_BYTES;
     let is_whole = is_too_much
         || operands.iter().any(|path| takes_everything(path, folder))
-        || names_every_entry(operands, folder, world);
+        || names_every_entry(operands, folder, machine);
     let names_paths = operands.len() > 1
         || git.words.iter().rev().skip(1).any(|word| word == "--")
-        || operands.iter().any(|path| is_file(folder, path, world));
+        || operands.iter().any(|path| is_file(folder, path, machine));
     let needs_no_force = operands.is_empty() && git.setting("clean.requireforce").is_some();
     for (holds, name) in [
         (is_whole, "whole-tree"),
@@ -223,10 +223,10 @@ fn takes_everything(pathspec: &OsStr, folder: &Path) -> bool {
 }
 
 /// What a shell makes of `*`.
-fn names_every_entry(operands: &[OsString], folder: &Path, world: &dyn World) -> bool {
+fn names_every_entry(operands: &[OsString], folder: &Path, machine: &dyn Machine) -> bool {
     let named: HashSet<&OsString> = operands.iter().collect();
     named.len() > 1 && {
-        let visible = world.visible_entries(folder);
+        let visible = machine.visible_entries(folder);
         visible.len() > 1 && visible.iter().all(|name| named.contains(name))
     }
 }
@@ -245,8 +245,8 @@ fn is_forced(git: &Git, arguments: &Arguments) -> bool {
 }
 
 /// Whether git itself starts this command, as a step of one that has been judged already.
-fn is_inner_step(subcommand: &OsStr, arguments: &Arguments, world: &dyn World) -> bool {
-    let callers = || world.callers().into_iter().map(git_words);
+fn is_inner_step(subcommand: &OsStr, arguments: &Arguments, machine: &dyn Machine) -> bool {
+    let callers = || machine.callers().into_iter().map(git_words);
     match subcommand.to_str() {
         // How `git push` hands its work on when the remote speaks HTTP.
         Some("send-pack" | "http-push") if arguments.has("helper-status") => {

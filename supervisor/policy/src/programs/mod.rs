@@ -18,7 +18,7 @@ use zapbox_base::{Shown, Url};
 use crate::arguments::{Arguments, is_among};
 use crate::sign::Sign;
 use crate::touch::Touch;
-use crate::{Command, World, launcher};
+use crate::{Command, Machine, launcher};
 use git_effects::GitEffects;
 
 /// The programs that always have a shim, and whose effects the exec gate judges.
@@ -58,9 +58,9 @@ pub(crate) fn is_known(name: &OsStr) -> bool {
 }
 
 /// Reads a command as the exec gate does, which knows the effects of [`SHIMMED`] programs only.
-pub(crate) fn read(command: &Command, world: &dyn World) -> Reading {
+pub(crate) fn read(command: &Command, machine: &dyn Machine) -> Reading {
     if let Some(git) = git::Git::read(command) {
-        return git_effects::read(git, world);
+        return git_effects::read(git, machine);
     }
     let (program, words) = launcher::unwrap(&command.argv);
     let (arguments, touches) = match program.to_str() {
@@ -91,9 +91,9 @@ pub(crate) fn read(command: &Command, world: &dyn World) -> Reading {
 }
 
 /// Reads a step of a script, with the effects of everyday programs too.
-pub(crate) fn read_step(command: &Command, world: &dyn World) -> Reading {
-    let mut reading = read(command, world);
-    let touches = everyday::touches(&reading, &command.cwd, world);
+pub(crate) fn read_step(command: &Command, machine: &dyn Machine) -> Reading {
+    let mut reading = read(command, machine);
+    let touches = everyday::touches(&reading, &command.cwd, machine);
     reading.touches.extend(touches);
     if registry::installs(command) {
         reading.signs.extend(hidden_host(&command.argv));

@@ -12,7 +12,7 @@ use crate::arguments::{Syntax, is_among, split_at};
 use crate::launcher;
 use crate::shells::without_version;
 use crate::sign::Sign;
-use crate::{Command, World, unknown};
+use crate::{Command, Machine, unknown};
 
 /// One family of installers. Lists are separated by spaces.
 struct Installer {
@@ -85,7 +85,11 @@ pub(super) fn installs(command: &Command) -> bool {
 }
 
 /// The sign for a foreign registry. `command.env` holds only what the script itself assigned.
-pub(crate) fn foreign(command: &Command, home: &Path, world: &dyn World) -> Option<(Sign, String)> {
+pub(crate) fn foreign(
+    command: &Command,
+    home: &Path,
+    machine: &dyn Machine,
+) -> Option<(Sign, String)> {
     let installer = installer(command)?;
     let arguments = installer.syntax.parse(&command.argv);
     // npm also takes `--@scope:registry=URL`.
@@ -105,7 +109,7 @@ pub(crate) fn foreign(command: &Command, home: &Path, world: &dyn World) -> Opti
     if named.is_empty() {
         return None;
     }
-    let owners = installer.owners(home, world);
+    let owners = installer.owners(home, machine);
     let foreign = named
         .into_iter()
         .find(|address| !owners.contains(address))?;
@@ -142,13 +146,13 @@ fn installer(command: &Command) -> Option<&'static Installer> {
 
 impl Installer {
     /// The registries in the owner's settings.
-    fn owners(&self, home: &Path, world: &dyn World) -> Vec<String> {
+    fn owners(&self, home: &Path, machine: &dyn Machine) -> Vec<String> {
         let set = |names: &'static str| {
             names
                 .split_ascii_whitespace()
-                .filter_map(|name| world.owners_variable(name))
+                .filter_map(|name| machine.owners_variable(name))
         };
-        let cargo = world
+        let cargo = machine
             .owners_variable("CARGO_HOME")
             .filter(|_| self.programs == "cargo");
         let files = (self
@@ -160,7 +164,7 @@ impl Installer {
         let mut owners: Vec<String> = set(self.variables)
             .flat_map(|value| addresses(&value))
             .collect();
-        for text in files.filter_map(|file| world.owners_file(&file)) {
+        for text in files.filter_map(|file| machine.owners_file(&file)) {
             let lines = text.lines().filter(|line| names_registries(line));
             owners.extend(lines.flat_map(|line| addresses(line.as_ref())));
         }

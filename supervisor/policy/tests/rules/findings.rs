@@ -4,11 +4,11 @@ use std::path::Path;
 
 use zapbox_policy::Verdict;
 
-use crate::{Machine, command, judge, judge_line, policy};
+use crate::{FakeMachine, command, judge, judge_line, policy};
 
 #[test]
 fn an_ask_is_left_to_the_exec_gate_only_if_it_will_see_it() {
-    for (line, later) in [
+    for (line, judged_at_exec) in [
         ("git push", true),
         ("rm -rf \"$X\"", true),
         ("mv a published/", true),
@@ -20,8 +20,8 @@ fn an_ask_is_left_to_the_exec_gate_only_if_it_will_see_it() {
         ("echo 'a", false),
     ] {
         assert_eq!(
-            judge_line(&policy(), line).findings[0].later,
-            later,
+            judge_line(&policy(), line).findings[0].judged_at_exec,
+            judged_at_exec,
             "{line}"
         );
     }
@@ -75,9 +75,9 @@ fn a_push_that_can_destroy_is_forced() {
 #[test]
 fn gits_own_tidying_is_no_discard() {
     let asks = |callers| {
-        let machine = Machine {
+        let machine = FakeMachine {
             callers,
-            ..Machine::default()
+            ..FakeMachine::default()
         };
         policy()
             .judge(&command("git reset --hard -q"), &machine)
@@ -134,7 +134,11 @@ fn only_plain_reading_is_quiet() {
 
 #[test]
 fn at_the_exec_gate_shells_and_wrappers_are_quiet() {
-    let is_quiet = |line| policy().judge(&command(line), &Machine::default()).quiet;
+    let is_quiet = |line| {
+        policy()
+            .judge(&command(line), &FakeMachine::default())
+            .quiet
+    };
     for line in [
         "bash -o pipefail -lc make",
         "env A=1 make",

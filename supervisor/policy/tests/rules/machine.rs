@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use zapbox_policy::{Kind, Places, Policy, Subject, UserRule, World};
+use zapbox_policy::{Kind, Machine, Places, Policy, Subject, UserRule};
 
 use crate::command;
 
@@ -33,12 +33,12 @@ const LINKS: &[(&str, &str)] = &[
 ];
 
 #[derive(Default)]
-pub struct Machine {
+pub struct FakeMachine {
     pub all_is_scratch: bool,
     pub callers: &'static [&'static str],
 }
 
-impl World for Machine {
+impl Machine for FakeMachine {
     fn resolve(&self, path: &Path) -> PathBuf {
         path.components().fold(PathBuf::new(), |real, component| {
             let next = match component {

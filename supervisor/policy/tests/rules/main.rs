@@ -12,7 +12,7 @@ use zapbox_base::Shown;
 use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Verdict};
 use zapbox_test_support::Fuzzer;
 
-use machine::{Machine, policy_with};
+use machine::{FakeMachine, policy_with};
 
 #[derive(Deserialize)]
 struct File {
@@ -46,7 +46,7 @@ fn judge_line(policy: &Policy, line: &str) -> Judgement {
         cwd: "/home/u/projects/app".into(),
         env: vec![("HOME".into(), "/home/u".into())],
     };
-    policy.judge_script(&script, &Machine::default())
+    policy.judge_script(&script, &FakeMachine::default())
 }
 
 fn is_safe_to_show(judgement: &Judgement) -> bool {
@@ -74,7 +74,7 @@ fn with_alias(line: &str, name: &str, text: &str) -> Command {
 
 fn judge(command: &Command) -> Option<Ruling> {
     policy()
-        .judge(command, &Machine::default())
+        .judge(command, &FakeMachine::default())
         .strictest()
         .cloned()
 }
@@ -113,7 +113,11 @@ fn every_rule_agrees_with_its_examples() {
                 let command = command(example);
                 let program = Path::new(&command.argv[0]).file_name().unwrap();
                 assert!(!must || policy.watches(program), "{example}");
-                expect(must, example, policy.judge(&command, &Machine::default()));
+                expect(
+                    must,
+                    example,
+                    policy.judge(&command, &FakeMachine::default()),
+                );
             }
         }
         for (must, lines) in [(true, &rule.must_line), (false, &rule.must_not_line)] {
@@ -128,9 +132,9 @@ fn every_rule_agrees_with_its_examples() {
 
 #[test]
 fn scratch_lifts_the_floor_and_never_the_never_tier() {
-    let machine = Machine {
+    let machine = FakeMachine {
         all_is_scratch: true,
-        ..Machine::default()
+        ..FakeMachine::default()
     };
     let verdict = |line| {
         policy()
@@ -282,9 +286,9 @@ fn one_action_has_one_identity() {
 
 #[test]
 fn the_transport_of_a_push_is_no_second_action() {
-    let machine = Machine {
+    let machine = FakeMachine {
         callers: &["git-remote-https origin", "git -C d push"],
-        ..Machine::default()
+        ..FakeMachine::default()
     };
     let transport = command("git send-pack --stateless-rpc --helper-status https://example.com");
     assert_eq!(policy().judge(&transport, &machine).strictest(), None);
@@ -317,7 +321,7 @@ fn fuzz_any_line_gets_an_answer_that_is_safe_to_show_and_excuses_nothing_before_
         let judgement = judge_line(&policy, line);
         assert!(is_safe_to_show(&judgement), "{judgement:?}");
         assert!(is_safe_to_show(
-            &policy.judge(&command, &Machine::default())
+            &policy.judge(&command, &FakeMachine::default())
         ));
         let after_a_push = judge_line(&policy, &format!("git push\n{line}"));
         assert!(

@@ -4,7 +4,7 @@ use zapbox_policy::UserTier::{self, Allow, Ask, Never};
 use zapbox_policy::{Judgement, Policy, RuleError, ToolCall, ToolKind, UserRule, Verdict};
 use zapbox_test_support::Fuzzer;
 
-use crate::{Machine, command, is_safe_to_show, judge_line, policy_with};
+use crate::{FakeMachine, command, is_safe_to_show, judge_line, policy_with};
 
 fn with(tier: UserTier, text: &str) -> Policy {
     policy_with(vec![UserRule::parse(tier, text).unwrap()])
@@ -253,7 +253,7 @@ fn a_tool_rule_covers_its_calls() {
         };
         for tier in [Ask, Allow] {
             let findings = with(tier, text)
-                .judge_tool(&call, &Machine::default())
+                .judge_tool(&call, &FakeMachine::default())
                 .findings;
             let speaks = findings
                 .iter()
@@ -300,7 +300,7 @@ fn allow_quiets_its_own_command_and_lifts_nothing() {
 fn an_observed_rule_is_found_and_decides_nothing() {
     let mut rule = UserRule::parse(Never, "make").unwrap();
     (rule.observe, rule.reason) = (true, Some("Slow.\n".into()));
-    let judgement = policy_with(vec![rule]).judge(&command("make"), &Machine::default());
+    let judgement = policy_with(vec![rule]).judge(&command("make"), &FakeMachine::default());
     let ruling = &judgement.findings[0].ruling;
     assert_eq!(
         (ruling.verdict, ruling.reason.as_str()),
@@ -315,8 +315,8 @@ fn a_program_that_a_rule_names_is_watched() {
     assert!(policy.shimmed().contains(&"terraform") && policy.watches("terraform".as_ref()));
     assert!(!policy.watches("cp".as_ref()));
     assert!(with(Ask, "* --force").watches("cp".as_ref()));
-    assert!(judge_line(&policy, "terraform destroy").findings[0].later);
-    assert!(!judge_line(&with(Ask, "kill"), "kill 1").findings[0].later);
+    assert!(judge_line(&policy, "terraform destroy").findings[0].judged_at_exec);
+    assert!(!judge_line(&with(Ask, "kill"), "kill 1").findings[0].judged_at_exec);
 }
 
 #[test]

@@ -21,7 +21,7 @@ use zapbox_base::Shown;
 use zapbox_base::paths::resolve;
 
 use zapbox_policy::{Places, Policy, UserRule};
-use zapbox_profiles::{Request, Resolved};
+use zapbox_profiles::{Resolved, SessionSpec};
 use zapbox_sandbox::files::Brokering;
 use zapbox_sandbox::{Boundary, Kernel};
 use zapbox_shim::lend::SIGNERS;
@@ -105,7 +105,7 @@ impl Plan {
         let network = Network::plan(options, config.network)?;
         let mut variables = context.env.0.clone();
         network.hide_upstream(&mut variables);
-        let request = Request {
+        let request = SessionSpec {
             command: &options.program,
             profile: options.profile.as_deref(),
             home: &folders.home,

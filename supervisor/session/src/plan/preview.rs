@@ -52,7 +52,7 @@ pub fn preview(
     };
     let (network, allowed) = plan.network.settings();
     let hosts = (plan.profile.hosts.iter().chain(allowed)).filter(|_| network == Mode::Ask);
-    let tables = (plan.profile.later.guarded.iter()).filter(|it| !(for_macos && it.rewritten));
+    let tables = (plan.profile.runs_later.guarded.iter()).filter(|it| !(for_macos && it.rewritten));
     let runs_later = tables.flat_map(|table| {
         let names = table.names.iter().map(PathBuf::from);
         names.chain(table.places.iter().cloned())

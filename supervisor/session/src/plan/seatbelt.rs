@@ -9,7 +9,7 @@ use zapbox_base::paths::resolve;
 use zapbox_base::paths::spellings;
 use zapbox_guards::network::Mode;
 use zapbox_policy::{PathRule, Policy};
-use zapbox_profiles::Later;
+use zapbox_profiles::RunsLaterPaths;
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
@@ -55,7 +55,7 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
 
 fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
     let profile = &plan.profile;
-    let tables = || (profile.later.guarded.iter()).filter(|table| !table.rewritten);
+    let tables = || (profile.runs_later.guarded.iter()).filter(|table| !table.rewritten);
     let names: Vec<&str> = (tables().flat_map(|table| &table.names))
         .map(String::as_str)
         .chain([POLICY])
@@ -86,7 +86,7 @@ fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
         .filter(|path| resolve(path) != *path);
     let places: BTreeSet<PathBuf> = (tables().flat_map(|table| table.places.clone()))
         .chain(linked)
-        .chain(named_by_git(plan, &profile.later))
+        .chain(named_by_git(plan, &profile.runs_later))
         .flat_map(|place| spellings(&place))
         .collect();
     let mut by_root = BTreeMap::<_, Vec<_>>::new();
@@ -98,12 +98,12 @@ fn runs_later(plan: &Plan, scratch: &[PathBuf]) -> Vec<Guarded> {
 }
 
 /// The configuration files that the project's git reads, and the hooks' folders that they name.
-fn named_by_git(plan: &Plan, later: &Later) -> Vec<PathBuf> {
+fn named_by_git(plan: &Plan, runs_later: &RunsLaterPaths) -> Vec<PathBuf> {
     let git_folders = (plan.profile.write.iter())
         .filter(|root| root.join("HEAD").is_file())
         .cloned()
         .chain([plan.project.join(".git")]);
-    let mut configs = later.git_configs.clone();
+    let mut configs = runs_later.git_configs.clone();
     configs.extend(git_folders.map(|folder| folder.join("config")));
     let (mut files, hooks) =
         zapbox_git::config::files_and_hooks(configs, &plan.context.folders.home);

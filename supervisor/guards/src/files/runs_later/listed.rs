@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use zapbox_profiles::Later;
+use zapbox_profiles::RunsLaterPaths;
 
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
@@ -24,13 +24,13 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn new(later: Later, project: PathBuf) -> Listed {
+    pub fn new(runs_later: RunsLaterPaths, project: PathBuf) -> Listed {
         let mut listed = Listed {
             project,
-            home: later.home,
+            home: runs_later.home,
             places: Vec::new(),
-            git_configs: later.git_configs,
-            path: later.path,
+            git_configs: runs_later.git_configs,
+            path: runs_later.path,
             names: Vec::new(),
             initials: [false; 256],
         };
@@ -38,7 +38,7 @@ impl Listed {
             POLICY,
             Guard::new("zapbox's rules for the project", Reading::Whole),
         );
-        for guarded in later.guarded {
+        for guarded in runs_later.guarded {
             let keys: Arc<[String]> = guarded.keys.into();
             let whole = Guard::new(&guarded.what, Reading::Whole);
             let guard = |path: &Path| match keys.is_empty() {

@@ -23,7 +23,7 @@ use std::sync::Mutex;
 use sha2::{Digest, Sha256};
 use zapbox_base::paths;
 use zapbox_gate::lock;
-use zapbox_profiles::Later;
+use zapbox_profiles::RunsLaterPaths;
 use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
 use super::real_git::RealGit;
@@ -59,9 +59,14 @@ struct Cache {
 
 impl RunsLater {
     /// Reads nothing.
-    pub fn new(later: Later, project: PathBuf, git: RealGit, state: Vec<PathBuf>) -> RunsLater {
+    pub fn new(
+        runs_later: RunsLaterPaths,
+        project: PathBuf,
+        git: RealGit,
+        state: Vec<PathBuf>,
+    ) -> RunsLater {
         RunsLater {
-            listed: Listed::new(later, project),
+            listed: Listed::new(runs_later, project),
             git,
             state,
             cache: Mutex::default(),
