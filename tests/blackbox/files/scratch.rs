@@ -237,3 +237,21 @@ fn moving_a_folder_asks_if_it_holds_published_files() {
     typed(&scratch, "mv src lib && mv site old").asks(&["floor:published"]);
     assert!(scratch.exists("lib") && scratch.exists("site"));
 }
+
+#[test]
+fn a_script_whose_name_only_begins_like_the_agents_is_not_the_agent() {
+    let scratch = project();
+    scratch.write(
+        scratch.home().join(".config/zapbox/profiles/pi.toml"),
+        "version = 1",
+    );
+    let agent = scratch.script("pi", "#!/bin/sh\n\"$1\"\nexit\n");
+    for (helper, is_agent) in [("pip", false), ("pi.sh", true), ("pi-linux-x64", true)] {
+        scratch.write("target/app", "old");
+        let helper = scratch.script(helper, "#!/bin/sh\nrm -rf target\nexit\n");
+        // A script may remove build output unasked, and the agent may not.
+        let outcome = scratch.session([&agent, &helper]).answering(Answer::Deny);
+        assert_eq!(outcome.probes().len(), usize::from(is_agent), "{outcome}");
+        assert_eq!(scratch.exists("target/app"), is_agent);
+    }
+}

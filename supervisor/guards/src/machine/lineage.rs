@@ -95,12 +95,13 @@ pub(super) fn is_the_agent(callers: &[Caller], agent: &str) -> bool {
     let Some((root, below_root)) = callers.split_last() else {
         return false;
     };
+    let keeps_shell = zapbox_agents::find(agent).is_some_and(|it| it.keeps_shell_for_commands());
     // An agent also runs git for its own housekeeping. Ancestry cannot tell that from a command,
     // since `bash -c 'git ...'` leaves no shell behind, but agents call `setsid` for each command.
     let is_housekeeping = |caller: &Caller| {
         let is_git = |name: &str| name == "git" || name.starts_with("git-remote-");
-        // Claude Code may call it for its own git too, but its commands keep their shell.
-        (caller.sid == root.sid || agent == "claude") && caller.names().any(is_git)
+        // Some call it for their own git too, but their commands keep their shell.
+        (caller.sid == root.sid || keeps_shell) && caller.names().any(is_git)
     };
     // What that git starts is housekeeping too: Claude Code's reaches its transport through a shell.
     let started = below_root.iter().rfind(|caller| !caller.is_agent(agent));
@@ -124,8 +125,10 @@ pub(crate) fn is_zapbox(argv: &[OsString]) -> bool {
 }
 
 impl Caller {
+    /// The agent `pi` may also run as `pi.js` or `pi-linux-x64`, but `pip` is another program.
     fn is_agent(&self, agent: &str) -> bool {
-        self.names().any(|name| name.starts_with(agent))
+        let mut endings = self.names().filter_map(|name| name.strip_prefix(agent));
+        endings.any(|ending| ending.is_empty() || ending.starts_with(['.', '-']))
     }
 
     /// Whether this process adds no commands of its own to what it was told to run.
