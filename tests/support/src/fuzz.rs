@@ -48,7 +48,8 @@ impl Fuzzer {
             1 => (0..13_u32).prop_map(|power| Edit::Repeat(2_usize.pow(power))),
         ];
         let edit = (any::<Index>(), 0..8_usize, edit);
-        let edits = prop_oneof![vec(edit.clone(), 1..3), vec(edit, 1..9)];
+        // Most parsers refuse an input after a few edits, so most cases get only one.
+        let edits = prop_oneof![2 => vec(edit.clone(), 1), 1 => vec(edit, 2..7)];
         let start =
             prop_oneof![7 => sample, 1 => vec(word, 1..12).prop_map(|words| words.concat())];
         let edited = (start, edits).prop_map(|(start, edits)| edits.into_iter().fold(start, apply));
