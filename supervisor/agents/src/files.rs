@@ -1,12 +1,12 @@
 //! Reads agents' settings. A file that is absent or broken counts as empty, and is for the agent to report.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use zapbox_base::paths;
 
 pub fn text(file: &Path) -> String {
-    zapbox_base::paths::read_text(file).unwrap_or_default()
+    paths::read_text(file).unwrap_or_default()
 }
 
 pub fn mentions(file: &Path, words: &[&str]) -> bool {
@@ -26,6 +26,7 @@ pub fn parse_json(text: &str) -> Value {
 }
 
 pub fn list(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
+    paths::entries(&folder)
+        .into_iter()
+        .map(move |name| folder.join(name))
 }

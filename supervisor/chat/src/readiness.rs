@@ -100,7 +100,7 @@ fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<St
         Some(advice) => advice.to_owned(),
         None => format!("In a terminal, run `{login}`."),
     };
-    matches!(Login::of(entry, &context.folders), Ok(Login::None))
+    matches!(Login::of(entry, context), Ok(Login::None))
         .then(|| format!("{name} is not logged in. {advice}"))
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use zapbox_agents::UserEnv;
-use zapbox_base::{Folders, Shown};
+use zapbox_base::{Context, Folders, Shown};
 use zapbox_profiles::{Agent, Resolved};
 
 use crate::Error;
@@ -22,23 +22,18 @@ pub enum Login {
 }
 
 impl Login {
-    pub fn of(entry: &AgentProfile, folders: &Folders) -> Result<Login, Error> {
-        let agent = &entry.agent;
-        if let Some((variable, _)) = assignment(agent, folders)? {
+    pub fn of(entry: &AgentProfile, context: &Context) -> Result<Login, Error> {
+        if let Some((variable, _)) = assignment(&entry.agent, &context.folders)? {
             return Ok(Login::Token(variable.to_string_lossy().into_owned()));
         }
-        let env = Vec::from_iter(std::env::vars_os());
-        let (user, agent) = (
-            UserEnv::new(&folders.home, &env),
-            zapbox_agents::find(&agent.name),
-        );
-        Ok(
-            match agent.and_then(|it| it.has_login(&user, entry.moved_dir())) {
-                Some(true) => Login::Own,
-                Some(false) => Login::None,
-                None => Login::Unknown,
-            },
-        )
+        let user = UserEnv::new(&context.folders.home, &context.env.0);
+        let agent = zapbox_agents::find(&entry.agent.name);
+        let has_login = agent.and_then(|agent| agent.has_login(&user, entry.moved_dir()));
+        Ok(match has_login {
+            Some(true) => Login::Own,
+            Some(false) => Login::None,
+            None => Login::Unknown,
+        })
     }
 
     pub fn name(&self) -> &'static str {

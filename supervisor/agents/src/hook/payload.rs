@@ -1,9 +1,10 @@
 //! Reads what an agent sends its hook.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
+use zapbox_base::paths::expand_home;
 use zapbox_policy::ToolKind;
 
 use super::patch;
@@ -172,10 +173,7 @@ impl Call {
 
     /// Agents read a leading `~` as the home folder.
     fn path(&self, given: &str) -> PathBuf {
-        match Path::new(given).strip_prefix("~") {
-            Ok(below) => self.home.join(below),
-            Err(_) => self.cwd.join(given),
-        }
+        self.cwd.join(expand_home(given.as_ref(), &self.home))
     }
 }
 

@@ -49,12 +49,14 @@ enum Backup {
 impl Change {
     /// Adds the hook, or points one that is there at this `zapbox`.
     pub fn install(agent: &dyn Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
-        let settings = Settings::of(agent, folder);
-        let mut change = Change::none(&settings)?;
+        let (hook, file) = (agent.hook_file(), &folder.join(agent.hook_file().name()));
+        let add = |text: &str| edit(file, text, |text| hook.add(text, file, zapbox));
+        let remove = |text: &str| edit(file, text, |text| hook.remove(text, file));
+        let mut change = Change::none(file)?;
         let before = change.before.as_deref().unwrap_or_default();
-        change.after = Some(settings.with_hook(before, zapbox)?);
+        change.after = Some(add(before)?);
         // The backup stays what the file was before it first had a hook.
-        if change.before.is_some() && settings.without_hook(before)? == before {
+        if change.before.is_some() && remove(before)? == before {
             change.backup = Backup::Make;
         }
         Ok(change)
@@ -62,17 +64,17 @@ impl Change {
 
     /// Removes the hook. If nothing else has changed, the file becomes what it was, byte for byte.
     pub fn uninstall(agent: &dyn Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
-        let settings = Settings::of(agent, folder);
-        let mut change = Change::none(&settings)?;
+        let (hook, file) = (agent.hook_file(), &folder.join(agent.hook_file().name()));
+        let add = |text: &str| edit(file, text, |text| hook.add(text, file, zapbox));
+        let remove = |text: &str| edit(file, text, |text| hook.remove(text, file));
+        let mut change = Change::none(file)?;
         let before = change.before.as_deref().unwrap_or_default();
-        let without = settings.without_hook(before)?;
+        let without = remove(before)?;
         if without == before {
             return Ok(change);
         }
         let original = read(&backup_of(&change.file))?;
-        let round_trip = settings
-            .with_hook(original.as_deref().unwrap_or_default(), zapbox)
-            .and_then(|text| settings.without_hook(&text));
+        let round_trip = add(original.as_deref().unwrap_or_default()).and_then(|it| remove(&it));
         if round_trip.is_ok_and(|text| text == without) {
             (change.after, change.backup) = (original, Backup::Remove);
         } else {
@@ -81,9 +83,8 @@ impl Change {
         Ok(change)
     }
 
-    fn none(settings: &Settings) -> Result<Change, Error> {
-        let file = settings.file.canonicalize();
-        let file = file.unwrap_or_else(|_| settings.file.clone());
+    fn none(file: &Path) -> Result<Change, Error> {
+        let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         let before = read(&file)?;
         Ok(Change {
             file,
@@ -115,36 +116,15 @@ impl Change {
     }
 }
 
-/// A [`HookFile`] in one folder.
-struct Settings {
-    format: &'static dyn HookFile,
-    file: PathBuf,
-}
-
-impl Settings {
-    fn of(agent: &dyn Agent, folder: &Path) -> Settings {
-        let format = agent.hook_file();
-        let file = folder.join(format.name());
-        Settings { format, file }
-    }
-
-    fn with_hook(&self, text: &str, zapbox: &Path) -> Result<String, Error> {
-        self.edit(text, |text| self.format.add(text, &self.file, zapbox))
-    }
-
-    fn without_hook(&self, text: &str) -> Result<String, Error> {
-        self.edit(text, |text| self.format.remove(text, &self.file))
-    }
-
-    fn edit(
-        &self,
-        text: &str,
-        edit: impl FnOnce(&str) -> Result<String, Problem>,
-    ) -> Result<String, Error> {
-        let (mark, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
-        let edited = edit(text).map_err(|problem| unusable(&self.file, problem))?;
-        Ok(format!("{mark}{edited}"))
-    }
+/// Applies `change` to the `text` of `file`, and keeps its byte order mark.
+fn edit(
+    file: &Path,
+    text: &str,
+    change: impl FnOnce(&str) -> Result<String, Problem>,
+) -> Result<String, Error> {
+    let (mark, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
+    let edited = change(text).map_err(|problem| unusable(file, problem))?;
+    Ok(format!("{mark}{edited}"))
 }
 
 fn backup_of(file: &Path) -> PathBuf {
@@ -166,12 +146,10 @@ fn read(file: &Path) -> Result<Option<String>, Error> {
 
 /// Replaces the file in one step, or removes it. A new file is private.
 fn replace(file: &Path, text: Option<&str>, permissions: Option<Permissions>) -> io::Result<()> {
-    let Some(text) = text else {
-        return if file.exists() {
-            fs::remove_file(file)
-        } else {
-            Ok(())
-        };
+    let text = match text {
+        Some(text) => text,
+        None if file.exists() => return fs::remove_file(file),
+        None => return Ok(()),
     };
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;

@@ -65,10 +65,7 @@ pub fn run_own_login(profiles: &AgentProfiles, name: &str) -> Result<(), Error> 
     if let Some(dir) = entry.moved_dir() {
         make_private_folder(dir).map_err(step("make the agent's folder"))?;
     }
-    if matches!(
-        Login::of(entry, &profiles.context.folders),
-        Ok(Login::Token(_))
-    ) {
+    if matches!(Login::of(entry, profiles.context), Ok(Login::Token(_))) {
         say(format!(
             "sessions keep getting the stored token until `zapbox auth logout {name}`"
         ));

@@ -90,10 +90,7 @@ fn read_token() -> Result<Token, Error> {
 fn status(profiles: &AgentProfiles, as_json: bool) -> Result<(), Error> {
     let mut rows = Vec::new();
     for entry in &profiles.entries {
-        let (agent, login) = (
-            &entry.agent.name,
-            Login::of(entry, &profiles.context.folders)?,
-        );
+        let (agent, login) = (&entry.agent.name, Login::of(entry, profiles.context)?);
         let variable = match &login {
             Login::Token(variable) => Some(variable),
             _ => None,

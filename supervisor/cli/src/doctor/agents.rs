@@ -84,7 +84,7 @@ fn of_agent(entry: &AgentProfile, versions: &VersionQuery, context: &Context) ->
     checks.extend((entry.describe_dir()).map(|dir| Check::ok(format!("{name}.dir"), dir)));
 
     let part = format!("{name}.login");
-    checks.push(match Login::of(entry, &context.folders) {
+    checks.push(match Login::of(entry, context) {
         Ok(login @ (Login::Token(_) | Login::Own)) => Check::ok(part, login.describe()),
         Ok(login) => Check::note(
             part,
