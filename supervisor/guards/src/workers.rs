@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use zapbox_gate::lock;
-use zapbox_sandbox::Errand;
+use zapbox_sandbox::UnconfinedJob;
 
 /// Enough for one command at the shim and another at the exec gate.
 const MOST_IDLE: usize = 2;
 
-type Idle = Mutex<Vec<mpsc::SyncSender<Errand>>>;
+type Idle = Mutex<Vec<mpsc::SyncSender<UnconfinedJob>>>;
 
 pub(crate) struct Workers {
     idle: Arc<Idle>,
@@ -38,9 +38,9 @@ impl Workers {
 
     /// Hands `work` to an idle thread. If there is none, returns the errand that starts one, which
     /// a confined thread must not run: the new thread would be confined too.
-    pub fn offer(&self, work: impl FnOnce() + Send + 'static) -> Option<Errand> {
+    pub fn offer(&self, work: impl FnOnce() + Send + 'static) -> Option<UnconfinedJob> {
         let slot = (Arc::strong_count(&self.busy) <= self.most).then(|| Arc::clone(&self.busy))?;
-        let work: Errand = Box::new(move || {
+        let work: UnconfinedJob = Box::new(move || {
             work();
             drop(slot);
         });
@@ -55,7 +55,7 @@ impl Workers {
         }))
     }
 
-    fn serve(idle: &Idle, first: Errand) {
+    fn serve(idle: &Idle, first: UnconfinedJob) {
         let (worker, queue) = mpsc::sync_channel(1);
         for work in [first].into_iter().chain(queue) {
             work();

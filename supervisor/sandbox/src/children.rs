@@ -13,7 +13,7 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 
 use nix::unistd::{self, ForkResult, Pid, fork, getpgrp, setpgid, setsid, tcsetpgrp};
 
-use crate::monitor::Watch;
+use crate::monitor::MonitorLoop;
 use crate::platform::Confinement;
 use crate::{Error, FAILED, Launch, Pty, REFUSED, platform, step};
 
@@ -81,7 +81,7 @@ fn become_monitor(
     let _ = setpgid(agent, agent);
     // Now, so that no owner of a descriptor is dropped after its number has been closed below.
     drop((rules, start, launch.pipes));
-    let watch = Watch {
+    let watch = MonitorLoop {
         agent,
         channel,
         terminal: launch.pty.map(|pty| pty.follower),
@@ -163,10 +163,10 @@ fn restore_signals() -> nix::Result<()> {
 }
 
 /// The monitor holds nothing of the supervisor's, so that pipes and the pty close when it dies.
-fn close_all_but(mut kept: [Option<RawFd>; 2]) {
-    kept.sort();
+fn close_all_but(mut spared: [Option<RawFd>; 2]) {
+    spared.sort();
     let mut first = 0;
-    for descriptor in kept.into_iter().flatten().chain([RawFd::MAX]) {
+    for descriptor in spared.into_iter().flatten().chain([RawFd::MAX]) {
         if first < descriptor {
             let _ = platform::close_between(first, descriptor - 1);
         }

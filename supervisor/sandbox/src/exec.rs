@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::{Exec, Sighting};
+use crate::{Exec, StartingProgram};
 
 /// Work to hand to another thread.
-pub type Errand = Box<dyn FnOnce() + Send>;
+pub type UnconfinedJob = Box<dyn FnOnce() + Send>;
 
 /// Who decides about execs.
 pub trait ExecGate: Send + Sync + 'static {
@@ -15,11 +15,11 @@ pub trait ExecGate: Send + Sync + 'static {
     /// Whether any rule could concern a program of this name. Asked for every exec.
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.
-    /// The calling thread may be confined, so an errand that it returns is run on one that is not.
-    fn consider(&self, exec: Exec) -> Option<Errand>;
+    /// The calling thread may be confined, so a job that it returns is run on one that is not.
+    fn consider(&self, exec: Exec) -> Option<UnconfinedJob>;
     /// Is shown every program that is about to start, before any is considered. Must return at
     /// once. False refuses it.
-    fn witness(&self, sighting: &Sighting) -> bool;
+    fn admit_start(&self, starting: &StartingProgram) -> bool;
 }
 
 /// One thing that a program goes by: `argv[0]`, its path, the file behind any links, or the

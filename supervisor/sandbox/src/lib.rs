@@ -3,10 +3,8 @@
 //! This is the only crate that talks to the kernel about a session. It decides nothing: it is
 //! handed a [`Boundary`] to raise and an [`ExecGate`] and a [`files::FileGate`] to consult.
 
-mod birth;
+mod birth_time;
 mod boundary;
-#[cfg(any(target_os = "macos", test))]
-mod census;
 mod children;
 mod detach;
 mod exec;
@@ -17,6 +15,8 @@ mod launch;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+#[cfg(any(target_os = "macos", test))]
+mod membership;
 mod monitor;
 mod pause;
 #[cfg(any(target_os = "macos", test))]
@@ -27,6 +27,7 @@ mod runtime;
 pub mod sockets;
 mod terminal;
 mod tree;
+mod wait;
 
 pub mod seatbelt;
 
@@ -38,18 +39,19 @@ use linux as platform;
 #[cfg(target_os = "macos")]
 use macos as platform;
 
-pub use birth::born;
+pub use birth_time::born;
 pub use boundary::Boundary;
 
 pub use detach::{await_exit, detach};
-pub use exec::{Errand, ExecGate, Name};
+pub use exec::{ExecGate, Name, UnconfinedJob};
 pub use kernel::{Kernel, Protection};
 pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
 pub use pause::Pause;
 pub use platform::{
-    Confined, Exec, Held, Sighting, confine_thread, listen_for_peers, open_own_file, peer_of, spawn,
+    Confined, Exec, HeldAgent, StartingProgram, confine_thread, listen_for_peers, open_own_file,
+    peer_of, spawn,
 };
 pub use process::Process;
 pub use runtime::remove_runtime;

@@ -13,8 +13,9 @@ use nix::sys::signal::{Signal, kill, killpg};
 
 use nix::unistd::{Pid, getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use crate::platform::{self, Brood};
+use crate::platform::Descendants;
 use crate::terminal::Caught;
+use crate::wait::wait_any;
 
 // Each message, in either direction, is a kind and one byte of detail.
 const SIGNAL: u8 = b's';
@@ -55,7 +56,7 @@ impl Monitor {
             Ok([_, status]) => Event::Exited(status),
             // The monitor was killed, so its work falls to the supervisor.
             Err(_) => {
-                Brood::of(self.pid()).kill();
+                Descendants::of(self.pid()).kill();
                 Event::Exited(KILLED)
             }
         }
@@ -102,22 +103,22 @@ impl Drop for Monitor {
 }
 
 /// The monitor's own side. It runs with every signal blocked but SIGCHLD.
-pub(crate) struct Watch {
+pub(crate) struct MonitorLoop {
     pub agent: Pid,
     pub channel: UnixStream,
     pub terminal: Option<OwnedFd>,
 }
 
-impl Watch {
+impl MonitorLoop {
     /// Runs until the tree is gone. Returns whether the supervisor was still there to be told.
     pub fn run(&self) -> bool {
-        let mut brood = Brood::of(std::process::id());
-        let status = self.follow_agent(&mut brood).unwrap_or(KILLED);
-        brood.kill();
+        let mut descendants = Descendants::of(std::process::id());
+        let status = self.follow_agent(&mut descendants).unwrap_or(KILLED);
+        descendants.kill();
         (&self.channel).write_all(&[EXITED, status]).is_ok()
     }
 
-    fn follow_agent(&self, brood: &mut Brood) -> io::Result<u8> {
+    fn follow_agent(&self, descendants: &mut Descendants) -> io::Result<u8> {
         let children = Caught::children()?;
         loop {
             // First, since the agent can have ended before there was a handler.
@@ -128,14 +129,14 @@ impl Watch {
 
             let mut watched = [children.as_fd(), self.channel.as_fd()]
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            match poll(&mut watched, brood.keep_track()) {
+            match poll(&mut watched, descendants.keep_track()) {
                 Err(Errno::EINTR) => continue,
                 polled => polled?,
             };
             if watched[1].any().unwrap_or(true) {
                 match receive(&self.channel)? {
                     [END, _] => return Ok(self.reap().unwrap_or(KILLED)),
-                    [kind, detail] => self.obey(kind, detail),
+                    [kind, detail] => self.carry_out(kind, detail),
                 }
             }
         }
@@ -158,7 +159,7 @@ impl Watch {
     }
 
     /// An order fails only when its target has just ended, which the next turn reports.
-    fn obey(&self, kind: u8, detail: u8) {
+    fn carry_out(&self, kind: u8, detail: u8) {
         let group = getpgid(Some(self.agent)).unwrap_or(self.agent);
         let _ = match kind {
             SIGNAL => kill(self.agent, signal_numbered(detail)),
@@ -178,15 +179,6 @@ impl Watch {
             }
         };
     }
-}
-
-/// nix's `waitpid` loses the status of a child that died of a real-time signal.
-pub(crate) fn wait_any(flags: libc::c_int) -> nix::Result<Option<(Pid, libc::c_int)>> {
-    let mut status = 0;
-    // SAFETY: the call writes one integer through the pointer.
-    let child =
-        Errno::result(unsafe { libc::waitpid(-1, &mut status, flags | platform::EVERY_CHILD) })?;
-    Ok((child != 0).then(|| (Pid::from_raw(child), status)))
 }
 
 fn signal_numbered(number: u8) -> Option<Signal> {

@@ -6,7 +6,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::platform::{Tracer, chase, signal};
+use crate::platform::{Tracer, search_session, signal};
 use crate::{Process, Signal};
 
 /// How long to wait for the last process to halt. One that is inside a long call halts after it.
@@ -61,7 +61,7 @@ impl Pause {
     /// Returns whether it found anything new, which may have started something else meanwhile.
     fn search(&mut self) -> bool {
         let mut found = 0;
-        for process in chase(self.monitor) {
+        for process in search_session(self.monitor) {
             found += self.tracer.hold(&process).unwrap_or_else(|| {
                 // It fails only when the process has just ended.
                 let _ = signal(&process, Signal::SIGSTOP);

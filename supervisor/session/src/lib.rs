@@ -5,12 +5,9 @@
 pub mod diagnostics;
 mod end;
 mod environment;
-
 mod hosts;
-
-mod plan;
-
 mod options;
+mod plan;
 mod run;
 mod start;
 mod terminal;
@@ -18,23 +15,21 @@ pub mod undo;
 
 use std::io;
 
+use zapbox_base::Context;
 use zapbox_store::Store;
 
+pub use end::stop::stop;
 pub use environment::binary::{binary_of_session, own_command, own_file};
 pub use hosts::ProgramQuery;
 pub use options::Options;
-pub use plan::Plan;
 pub use plan::approvals::check_approvals;
 pub use plan::protection::GAPS;
-pub use plan::{preview, protection, standalone::StandalonePolicy};
+pub use plan::{Plan, preview, protection, standalone::StandalonePolicy};
 pub use run::run;
+pub use run::serve::ServeStarter;
 pub use start::{Guards, Prepared};
 pub use terminal::layout::fitting;
 pub use terminal::{Interest, wait_for};
-
-pub use end::stop::stop;
-pub use run::serve::ServeStarter;
-use zapbox_base::Context;
 pub use zapbox_guards::network::prepare_tls;
 
 #[derive(Debug, thiserror::Error)]

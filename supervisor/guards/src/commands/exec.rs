@@ -6,7 +6,7 @@ use std::path::Path;
 
 use zapbox_gate::{RawAction, lock};
 use zapbox_policy::Command;
-use zapbox_sandbox::{Errand, Exec, ExecGate, Name, Process, Sighting};
+use zapbox_sandbox::{Exec, ExecGate, Name, Process, StartingProgram, UnconfinedJob};
 use zapbox_store::ledger::Kind;
 
 use super::{CommandGuard, Layer, Reading};
@@ -20,29 +20,29 @@ impl ExecGate for CommandGuard {
         self.posture_applies_to_commands() || self.gate.policy().watches(name)
     }
 
-    fn witness(&self, sighting: &Sighting) -> bool {
+    fn admit_start(&self, starting: &StartingProgram) -> bool {
         // A hook reports the agent's commands, and tells them from its housekeeping.
         if self.layers.hooked {
             return true;
         }
-        let Some(process) = sighting.process() else {
+        let Some(process) = starting.process() else {
             return false;
         };
-        let issued = lock(&self.issuers).note(process, sighting.is_shim, || sighting.argv());
+        let issued = lock(&self.issuers).note(process, starting.is_shim, || starting.argv());
         // One that is watched is recorded with its verdict.
-        let Some(argv) = issued.filter(|_| !sighting.is_watched) else {
+        let Some(argv) = issued.filter(|_| !starting.is_watched) else {
             return true;
         };
         let action = RawAction::words(Kind::Command, argv);
-        let asker = (|| true, |line: &str| sighting.tell(line));
-        let is_recorded = self.gate.record_routine(action, &sighting.cwd(), &asker);
+        let asker = (|| true, |line: &str| starting.tell(line));
+        let is_recorded = self.gate.record_routine(action, &starting.cwd(), &asker);
         if !is_recorded {
             lock(&self.issuers).take_back(process);
         }
         is_recorded
     }
 
-    fn consider(&self, exec: Exec) -> Option<Errand> {
+    fn consider(&self, exec: Exec) -> Option<UnconfinedJob> {
         let guard = self.this.upgrade()?;
         self.workers.offer(move || {
             let Ok(caller) = Process::find(exec.pid) else {

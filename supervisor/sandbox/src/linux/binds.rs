@@ -12,14 +12,14 @@ use std::time::{Duration, UNIX_EPOCH};
 use nix::time::ClockId;
 
 use crate::linux::lock;
-use crate::linux::notes::Notes;
+use crate::linux::swept_map::SweptMap;
 
 /// A file that is born later than this is another program's, which has taken the same name.
 const BIND_TAKES: Duration = Duration::from_secs(5);
 
 /// When each bind began. All times here are counted from the epoch.
 #[derive(Debug, Default)]
-pub struct Binds(Mutex<Notes<PathBuf, Duration>>);
+pub struct Binds(Mutex<SweptMap<PathBuf, Duration>>);
 
 impl Binds {
     /// Call it only while nothing has this name. Returns the time noted.

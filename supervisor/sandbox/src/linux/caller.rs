@@ -15,9 +15,9 @@ use nix::sys::stat::{Mode, fstat};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use crate::linux::pinned::{PIN, is_same_file, location, reopen};
 use crate::linux::portable::ACCESS;
-use crate::linux::process::read_proc;
-use crate::linux::resolve::{PIN, location, reopen};
+use crate::linux::procfs::read_proc;
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
 const BLOCK: u64 = 4096;
@@ -66,11 +66,11 @@ impl Caller {
             field(&String::from_utf8_lossy(&head[..length]), "Umask:", 8)
         };
         // A read fails once its thread is gone, so a reused id is not mistaken for it.
-        let known = last
+        let cached = last
             .as_ref()
             .filter(|(thread, _)| *thread == self.thread)
             .and_then(|(_, status)| read(status));
-        let mask = known.or_else(|| {
+        let mask = cached.or_else(|| {
             read(
                 &last
                     .insert((self.thread, File::open(self.proc("status")).ok()?))
@@ -108,8 +108,8 @@ impl Caller {
         };
         let pin_in = |(_, folder): &(u32, OwnedFd)| openat(folder, link, PIN, Mode::empty());
         let pinned = LAST_FOLDER.with_borrow_mut(|last| {
-            let known = last.as_ref().filter(|(thread, _)| *thread == self.thread);
-            if let Some(Ok(pin)) = known.map(pin_in) {
+            let cached = last.as_ref().filter(|(thread, _)| *thread == self.thread);
+            if let Some(Ok(pin)) = cached.map(pin_in) {
                 return Ok(pin);
             }
             let folder = open(self.proc("").as_str(), PIN, Mode::empty())?;
@@ -156,7 +156,7 @@ impl Caller {
         let pin = self.pin(libc::STDERR_FILENO).ok()?;
         let (theirs, ours) = (fstat(&pin).ok()?, fstat(io::stderr()).ok()?);
         let line = format!("{line}\n");
-        if (theirs.st_dev, theirs.st_ino) == (ours.st_dev, ours.st_ino) {
+        if is_same_file(&theirs, &ours) {
             return io::stderr().write_all(line.as_bytes()).ok();
         }
         // We write with our own rights, so one snapshot must show that the caller could write

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::resources::{field, number, read};
+use super::procfs::{field, number, read};
 use crate::resources::{Level, Limit, Resource};
 
 const MOUNT: &str = "/sys/fs/cgroup";

@@ -10,23 +10,20 @@ use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::chase::all_and_newborn;
-use crate::monitor::wait_any;
+use super::search::all_and_newborn;
+use crate::wait::wait_any;
 use crate::{Error, step};
-
-/// Also those that were cloned with another exit signal than SIGCHLD.
-pub const EVERY_CHILD: libc::c_int = libc::__WALL;
 
 pub fn adopt_orphans() -> Result<(), Error> {
     prctl::set_child_subreaper(true).map_err(step("adopt orphans"))
 }
 
 /// All that the agent has started. The kernel keeps track, for a process that adopts orphans.
-pub struct Brood;
+pub struct Descendants;
 
-impl Brood {
-    pub fn of(_monitor: u32) -> Brood {
-        Brood
+impl Descendants {
+    pub fn of(_monitor: u32) -> Descendants {
+        Descendants
     }
 
     /// Returns how soon to be called again.

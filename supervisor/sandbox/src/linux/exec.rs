@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::errno::Errno;
-
 use nix::sys::stat::{FileStat, fstat, stat};
 
 use crate::linux::listener::Call;
-use crate::linux::resolve::{Start, location, resolve};
+use crate::linux::pinned::{is_same_file, location};
+use crate::linux::resolve::{Start, resolve};
 use crate::linux::scripts::Scripts;
 use crate::linux::threads::Threads;
 use crate::{ExecGate, Name, Process};
@@ -22,7 +22,7 @@ use crate::{ExecGate, Name, Process};
 const MOST_INTERPRETERS: usize = 5;
 
 /// A program that is about to start. Nothing of it is read until it is asked for.
-pub struct Sighting<'a> {
+pub struct StartingProgram<'a> {
     call: &'a Call,
     argv: u64,
     /// Whether it will be considered next.
@@ -31,7 +31,7 @@ pub struct Sighting<'a> {
     pub is_shim: bool,
 }
 
-impl Sighting<'_> {
+impl StartingProgram<'_> {
     /// A thread that is not its process's first is taken for a child of that process's parent.
     pub fn process(&self) -> Option<Process> {
         Process::find(self.call.caller.thread).ok()
@@ -91,7 +91,7 @@ pub struct Execs {
 }
 
 /// The arguments of `execve` and `execveat`, in one shape.
-struct Request {
+struct ExecArguments {
     folder: RawFd,
     path: u64,
     argv: u64,
@@ -110,33 +110,33 @@ impl Execs {
     }
 
     pub fn handle(&self, call: Call) {
-        let request = match (call.number, call.args) {
-            (libc::SYS_execveat, [folder, path, argv, env, ..]) => Request {
+        let arguments = match (call.number, call.args) {
+            (libc::SYS_execveat, [folder, path, argv, env, ..]) => ExecArguments {
                 folder: folder as RawFd,
                 path,
                 argv,
                 env,
             },
-            (_, [path, argv, env, ..]) => Request {
+            (_, [path, argv, env, ..]) => ExecArguments {
                 folder: libc::AT_FDCWD,
                 path,
                 argv,
                 env,
             },
         };
-        match self.watched_names(&call, &request) {
+        match self.watched_names(&call, &arguments) {
             Ok(names) if names.is_empty() => call.proceed(),
-            Ok(names) => self.hand_over(call, &request, names),
+            Ok(names) => self.hand_over(call, &arguments, names),
             Err(errno) => call.fail(errno),
         }
     }
 
-    fn watched_names(&self, call: &Call, request: &Request) -> nix::Result<Vec<Name>> {
+    fn watched_names(&self, call: &Call, arguments: &ExecArguments) -> nix::Result<Vec<Name>> {
         let mut memory = call.caller.memory();
-        let mut path = memory.path(request.path)?;
+        let mut path = memory.path(arguments.path)?;
         // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
-        let mut program = resolve(call.caller, Start::Callers(request.folder), &path)?;
-        let mut first = PathBuf::from(memory.list(request.argv, 1)?.pop().unwrap_or_default());
+        let mut program = resolve(call.caller, Start::Callers(arguments.folder), &path)?;
+        let mut first = PathBuf::from(memory.list(arguments.argv, 1)?.pop().unwrap_or_default());
         let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
         let called = fstat(&program)?;
         let mut file = called;
@@ -150,7 +150,7 @@ impl Execs {
                 .into_iter()
                 .filter_map(|word| word.file_name())
             {
-                if self.gate.watches(name) && !names.iter().any(|known| known.name == name) {
+                if self.gate.watches(name) && !names.iter().any(|listed| listed.name == name) {
                     let shown = if path.file_name() != Some(name) {
                         &real
                     } else if first == name {
@@ -174,32 +174,31 @@ impl Execs {
             inserted.splice(..0, option.into_iter().chain([path.into()]));
             (first, path) = (interpreter.clone(), interpreter);
         }
-        let sighting = Sighting {
+        let starting = StartingProgram {
             call,
-            argv: request.argv,
+            argv: arguments.argv,
             is_watched: !names.is_empty(),
             is_shim: self.is_shim(&called),
         };
-        if is_program(&called) && !self.gate.witness(&sighting) {
+        if is_program(&called) && !self.gate.admit_start(&starting) {
             return Err(Errno::EPERM);
         }
         Ok(names)
     }
 
     fn is_shim(&self, file: &FileStat) -> bool {
-        let is_same = |shim: &FileStat| (shim.st_dev, shim.st_ino) == (file.st_dev, file.st_ino);
-        self.shims.iter().any(is_same)
+        self.shims.iter().any(|shim| is_same_file(shim, file))
     }
 
-    fn hand_over(&self, call: Call, request: &Request, names: Vec<Name>) {
+    fn hand_over(&self, call: Call, arguments: &ExecArguments, names: Vec<Name>) {
         let copy = || {
             let mut memory = call.caller.memory();
             let args = memory
-                .list(request.argv, usize::MAX)?
+                .list(arguments.argv, usize::MAX)?
                 .into_iter()
                 .skip(1)
                 .collect();
-            let env = memory.list(request.env, usize::MAX)?;
+            let env = memory.list(arguments.env, usize::MAX)?;
             let cwd = call.caller.cwd().map_err(|_| Errno::EPERM)?;
             Ok((call.caller.process()?, args, env, cwd))
         };
@@ -213,8 +212,8 @@ impl Execs {
                     env,
                     cwd,
                 };
-                if let Some(errand) = self.gate.consider(exec) {
-                    self.threads.errand(errand);
+                if let Some(job) = self.gate.consider(exec) {
+                    self.threads.run_unconfined(job);
                 }
             }
             Ok(_) => {}

@@ -1,7 +1,7 @@
 //! What `/proc` says about a process.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{IoSliceMut, Read};
+use std::io::IoSliceMut;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -17,6 +17,7 @@ use nix::sys::socket::{
 };
 use nix::time::{ClockId, clock_gettime};
 
+use super::procfs::read_proc;
 use crate::Process;
 
 /// The unit of times in `/proc`, on every architecture that we run on.
@@ -68,17 +69,6 @@ impl Process {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| Process::find(entry.file_name().to_str()?.parse().ok()?).ok())
     }
-}
-
-/// `fs::read` for a file that the kernel writes as one record, in one call where that takes seven.
-pub(super) fn read_proc(path: &str) -> io::Result<Vec<u8>> {
-    let (mut file, mut page) = (fs::File::open(path)?, [0; 4096]);
-    let length = file.read(&mut page)?;
-    let mut text = page[..length].to_vec();
-    if length == page.len() {
-        file.read_to_end(&mut text)?;
-    }
-    Ok(text)
 }
 
 /// Binds a socket whose connections [`peer_of`] can name.

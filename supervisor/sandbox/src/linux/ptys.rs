@@ -14,8 +14,8 @@ use nix::sys::stat::{FileStat, Mode, fstat, major, makedev, minor};
 use crate::linux::caller::Caller;
 use crate::linux::listener::Call;
 use crate::linux::lock;
+use crate::linux::pinned::{PIN, is_same_file, reopen};
 use crate::linux::portable::ACCESS;
-use crate::linux::resolve::{PIN, reopen};
 
 const FOLLOWERS_MAJOR: u64 = 136;
 
@@ -80,7 +80,8 @@ impl Ptys {
 
     pub fn is_own(&self, object: BorrowedFd) -> bool {
         fstat(object).is_ok_and(|status| {
-            self.first.is_some_and(|first| is_same(&first, &status))
+            self.first
+                .is_some_and(|first| is_same_file(&first, &status))
                 || self.number_if_made(&status).is_some()
         })
     }
@@ -90,19 +91,19 @@ impl Ptys {
         let number =
             (major(status.st_rdev) == FOLLOWERS_MAJOR).then_some(minor(status.st_rdev) as u32)?;
         let pinned = fstat(lock(&self.made).get(&number)?).ok()?;
-        (pinned.st_nlink > 0 && is_same(&pinned, status)).then_some(number)
+        (pinned.st_nlink > 0 && is_same_file(&pinned, status)).then_some(number)
     }
 
     fn open_follower(&self, number: u32, flags: OFlag) -> Opened {
         lock(&self.made)
             .get(&number)
-            .map(|pin| reopen(pin.as_fd(), kept(flags)))
+            .map(|pin| reopen(pin.as_fd(), passed_flags(flags)))
     }
 
     fn make(&self, flags: OFlag) -> nix::Result<OwnedFd> {
         let leader = open(
             "/dev/ptmx",
-            kept(flags) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
+            passed_flags(flags) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?;
         let number = Caller::new(std::process::id())
@@ -116,12 +117,8 @@ impl Ptys {
     }
 }
 
-fn kept(flags: OFlag) -> OFlag {
+fn passed_flags(flags: OFlag) -> OFlag {
     flags & (ACCESS | OFlag::O_NONBLOCK | OFlag::O_APPEND)
-}
-
-fn is_same(one: &FileStat, other: &FileStat) -> bool {
-    (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
 }
 
 fn reply(call: Call, opened: Opened, flags: OFlag) {

@@ -1,20 +1,17 @@
 //! Finds the object that a path names for a caller. `/proc/self` is the caller, never the supervisor.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2, readlinkat};
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
 use crate::linux::caller::Caller;
+use crate::linux::pinned::PIN;
 
-pub const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 /// The kernel's own limit on links in one path.
 pub const MOST_LINKS: usize = 40;
 const PROC_ROOT_INODE: u64 = 1;
@@ -130,65 +127,4 @@ fn as_caller(caller: Caller, name: &OsStr, target: OsString) -> nix::Result<OsSt
         Some("thread-self") => format!("{}/task/{}", caller.process()?, caller.thread).into(),
         _ => target,
     })
-}
-
-/// Where a pinned object is now.
-pub fn location(pin: BorrowedFd) -> nix::Result<PathBuf> {
-    match read_link_to(pin) {
-        Err(Errno::ENAMETOOLONG) => deep_location(pin),
-        found => found.map(PathBuf::from),
-    }
-}
-
-/// The kernel names nothing deeper than PATH_MAX, so a folder there is looked for in its parent.
-fn deep_location(folder: BorrowedFd) -> nix::Result<PathBuf> {
-    let mut names = Vec::new();
-    let mut here = openat(folder, ".", PIN, Mode::empty()).map_err(|_| Errno::ENAMETOOLONG)?;
-    loop {
-        let inode = fstat(&here)?.st_ino;
-        here = openat(&here, "..", PIN, Mode::empty())?;
-        let mut siblings = Dir::openat(&here, ".", OFlag::O_CLOEXEC, Mode::empty())?;
-        let entry = siblings
-            .iter()
-            .flatten()
-            .find(|entry| entry.ino() == inode)
-            .ok_or(Errno::ENOENT)?;
-        names.push(OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
-        match read_link_to(here.as_fd()) {
-            Err(Errno::ENAMETOOLONG) => {}
-            found => return Ok([found?].iter().chain(names.iter().rev()).collect()),
-        }
-    }
-}
-
-/// Opens the very object that was pinned, whatever has happened to its name.
-pub fn reopen(pin: BorrowedFd, flags: OFlag) -> nix::Result<OwnedFd> {
-    openat(
-        own_descriptors()?,
-        number_of(pin).as_str(),
-        flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY,
-        Mode::empty(),
-    )
-}
-
-fn read_link_to(pin: BorrowedFd) -> nix::Result<OsString> {
-    readlinkat(own_descriptors()?, number_of(pin).as_str())
-}
-
-/// Kept open, since the walk to it costs as much as what is done there. A forked child must not use it.
-fn own_descriptors() -> nix::Result<&'static OwnedFd> {
-    static FOLDER: OnceLock<OwnedFd> = OnceLock::new();
-    if let Some(folder) = FOLDER.get() {
-        return Ok(folder);
-    }
-    let folder = open("/proc/self/fd", PIN, Mode::empty())?;
-    Ok(FOLDER.get_or_init(|| folder))
-}
-
-fn number_of(pin: BorrowedFd) -> String {
-    pin.as_raw_fd().to_string()
-}
-
-pub fn link_to(pin: BorrowedFd) -> PathBuf {
-    format!("/proc/self/fd/{}", pin.as_raw_fd()).into()
 }

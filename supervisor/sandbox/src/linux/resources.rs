@@ -7,6 +7,7 @@ use std::path::Path;
 use nix::unistd::getuid;
 
 use super::cgroups;
+use super::procfs::{field, number, read};
 use crate::Process;
 use crate::resources::{Level, Limit, Resource, Usage, user_limit};
 
@@ -74,21 +75,4 @@ pub fn usage_of(process: Process) -> Usage {
         written: ["write_bytes:", "wchar:"].map(|name| field(&io, name).unwrap_or(0)),
         files: files.collect(),
     }
-}
-
-/// Empty if it cannot be read.
-pub(super) fn read(path: impl AsRef<Path>) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}
-
-pub(super) fn number(path: impl AsRef<Path>) -> Option<u64> {
-    read(path).trim().parse().ok()
-}
-
-/// The number on the line whose first word is `name`.
-pub(super) fn field(text: &str, name: &str) -> Option<u64> {
-    text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        (words.next()? == name).then(|| words.next()?.parse().ok())?
-    })
 }

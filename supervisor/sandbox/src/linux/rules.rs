@@ -21,9 +21,8 @@ use nix::sys::stat::{Mode, fstat};
 use nix::unistd::geteuid;
 
 use crate::files::Brokering;
+use crate::linux::pinned::PIN;
 use crate::linux::portable::ACCESS;
-use crate::linux::resolve::PIN;
-
 use crate::{Boundary, Error, Kernel, Protection, Pty};
 
 impl Boundary {

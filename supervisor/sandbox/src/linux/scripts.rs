@@ -12,10 +12,10 @@ use nix::sys::stat::FileStat;
 use nix::unistd::{Uid, geteuid, read};
 
 use crate::linux::lock;
-use crate::linux::resolve::reopen;
+use crate::linux::pinned::reopen;
 
 /// More than a machine's everyday programs.
-const MOST_KNOWN: usize = 512;
+const MOST_CACHED: usize = 512;
 
 /// The program and the one optional argument of a `#!` line.
 type Interpreter = (PathBuf, Option<OsString>);
@@ -45,7 +45,7 @@ impl Scripts {
         let interpreter = interpreter_in(&head_of(program).ok()?);
         // A file that the session can write could change within one tick of its time.
         let is_beyond_the_session = file.st_uid != self.user.as_raw() && file.st_mode & 0o022 == 0;
-        if interpreter.is_none() && is_beyond_the_session && binaries.len() < MOST_KNOWN {
+        if interpreter.is_none() && is_beyond_the_session && binaries.len() < MOST_CACHED {
             binaries.insert(version);
         }
         interpreter

@@ -7,20 +7,17 @@ use std::io::{IoSliceMut, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-
 use std::sync::{Arc, mpsc};
 use std::thread;
 
 use landlock::RulesetCreated;
 use nix::errno::Errno;
-
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::sys::stat::fstat;
 use nix::unistd::Pid;
 
-use crate::children;
 use crate::files::FileGate;
 use crate::linux::exec::Execs;
 use crate::linux::files::{Areas, Broker};
@@ -31,10 +28,10 @@ use crate::linux::sockets::{Peers, Sockets, State};
 use crate::linux::threads::Threads;
 use crate::linux::{adopt_orphans, confine};
 use crate::sockets::{NetGate, Network};
-use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, Protection, step};
+use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, Protection, children, step};
 
 /// An agent that is confined, or getting there, and has run nothing yet.
-pub struct Held {
+pub struct HeldAgent {
     monitor: Monitor,
     kernel: Kernel,
     areas: Option<Arc<Areas>>,
@@ -48,7 +45,7 @@ pub struct Held {
 }
 
 /// Call this before the process has a second thread: the children go on running Rust code.
-pub fn spawn(launch: Launch) -> Result<Held, Error> {
+pub fn spawn(launch: Launch) -> Result<HeldAgent, Error> {
     let kernel = launch.kernel;
     let is_confined = launch.boundary.is_some();
     if is_confined && !kernel.has_landlock() {
@@ -93,7 +90,7 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     // After the fork, so that the agent keeps the user's own limit. Each of its sockets takes one of ours.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-    Ok(Held {
+    Ok(HeldAgent {
         is_confined,
         network,
         opened_sockets,
@@ -111,7 +108,7 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
     })
 }
 
-impl Held {
+impl HeldAgent {
     pub fn monitor_pid(&self) -> u32 {
         self.monitor.pid()
     }

@@ -6,35 +6,35 @@
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
-use crate::Errand;
+use crate::UnconfinedJob;
 
 /// Beyond this, work is dropped, and with it the call that it held, which is a refusal.
 const MOST_AT_ONCE: usize = 512;
 
 pub struct Threads {
-    errands: mpsc::Sender<Errand>,
+    jobs: mpsc::Sender<UnconfinedJob>,
     running: Arc<()>,
 }
 
 impl Threads {
     /// Call it from a thread that is not confined.
     pub fn start() -> io::Result<Threads> {
-        let (errands, queue) = mpsc::channel::<Errand>();
-        thread::Builder::new().spawn(|| queue.into_iter().for_each(|errand| errand()))?;
+        let (jobs, queue) = mpsc::channel::<UnconfinedJob>();
+        thread::Builder::new().spawn(|| queue.into_iter().for_each(|job| job()))?;
         Ok(Threads {
-            errands,
+            jobs,
             running: Arc::default(),
         })
     }
 
     /// Runs something that returns at once, unconfined.
-    pub fn errand(&self, errand: impl FnOnce() + Send + 'static) {
-        let _ = self.errands.send(Box::new(errand));
+    pub fn run_unconfined(&self, job: impl FnOnce() + Send + 'static) {
+        let _ = self.jobs.send(Box::new(job));
     }
 
     pub fn outside(&self, work: impl FnOnce() + Send + 'static) {
         let running = Arc::clone(&self.running);
-        self.errand(move || start(running, work));
+        self.run_unconfined(move || start(running, work));
     }
 
     pub fn inside(&self, work: impl FnOnce() + Send + 'static) {

@@ -10,13 +10,13 @@ use crate::files::Actor;
 use crate::sockets::Listening;
 use crate::{Name, Process};
 
-pub struct Sighting<'a> {
+pub struct StartingProgram<'a> {
     call: &'a Infallible,
     pub is_watched: bool,
     pub is_shim: bool,
 }
 
-impl Sighting<'_> {
+impl StartingProgram<'_> {
     pub fn process(&self) -> Option<Process> {
         match *self.call {}
     }

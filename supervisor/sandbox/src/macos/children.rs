@@ -8,23 +8,20 @@ use nix::errno::Errno;
 use nix::poll::PollTimeout;
 
 use super::{libproc, signal};
-use crate::census::Census;
+use crate::membership::Membership;
 use crate::{Process, Signal};
-
-/// `waitpid` needs no flag for that.
-pub const EVERY_CHILD: libc::c_int = 0;
 
 /// Milliseconds between two looks at the tree.
 const LOOK_EVERY: u16 = 500;
 /// Ends a chase after something that forks as fast as it is killed, or that cannot die.
-const LONGEST_CHASE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// All that the agent has started. Orphans go to launchd, so the monitor has to keep looking.
-pub struct Brood(Census);
+pub struct Descendants(Membership);
 
-impl Brood {
-    pub fn of(monitor: u32) -> Brood {
-        Brood(Census::of(monitor))
+impl Descendants {
+    pub fn of(monitor: u32) -> Descendants {
+        Descendants(Membership::of(monitor))
     }
 
     /// Returns how soon to be called again.
@@ -36,7 +33,7 @@ impl Brood {
     pub fn kill(mut self) {
         let began = Instant::now();
         while let members @ [_, ..] = self.0.take(Process::all())
-            && began.elapsed() < LONGEST_CHASE
+            && began.elapsed() < KILL_TIMEOUT
         {
             // It fails only when the process has just ended.
             members

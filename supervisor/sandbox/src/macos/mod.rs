@@ -12,11 +12,11 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-pub use absent::{Areas, Closes, Exec, Peers, Sighting, Tracer, Watch, is_open};
-pub use children::{Brood, EVERY_CHILD, close_between, close_spares_on_exec};
-pub use process::{Caller, below, below as chase, listen_for_peers, peer_of, signal};
+pub use absent::{Areas, Closes, Exec, Peers, StartingProgram, Tracer, Watch, is_open};
+pub use children::{Descendants, close_between, close_spares_on_exec};
+pub use process::{Caller, below, below as search_session, listen_for_peers, peer_of, signal};
 pub use resources::{machine_limits, usage_of};
-pub use spawn::{Confined, Held, confine, confine_thread, spawn};
+pub use spawn::{Confined, HeldAgent, confine, confine_thread, spawn};
 
 pub use crate::seatbelt::Profile as Confinement;
 

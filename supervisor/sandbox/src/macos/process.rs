@@ -11,7 +11,7 @@ use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
 use nix::unistd::{Pid, getsid};
 
 use super::libproc;
-use crate::census::Census;
+use crate::membership::Membership;
 use crate::{Process, procargs};
 
 impl Process {
@@ -51,7 +51,7 @@ impl Process {
 
 /// The processes of the session that this monitor leads.
 pub fn below(monitor: u32) -> impl Iterator<Item = Process> {
-    Census::of(monitor)
+    Membership::of(monitor)
         .take(Process::all())
         .to_vec()
         .into_iter()

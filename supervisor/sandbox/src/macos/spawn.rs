@@ -19,13 +19,13 @@ use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, step};
 const MOST_DESCRIPTORS: libc::rlim_t = 10240;
 
 /// An agent that has run nothing yet.
-pub struct Held {
+pub struct HeldAgent {
     monitor: Monitor,
     start: UnixStream,
 }
 
 /// Call this before the process has a second thread: the children go on running Rust code.
-pub fn spawn(launch: Launch) -> Result<Held, Error> {
+pub fn spawn(launch: Launch) -> Result<HeldAgent, Error> {
     let profile = profile(&launch)?;
     let (pid, channel, start) = start_tree(launch, profile)?;
     // After the fork, so that the agent keeps the user's own limit, whose 256 are too few for a proxy.
@@ -41,10 +41,10 @@ pub fn spawn(launch: Launch) -> Result<Held, Error> {
         channel,
         holds_writes: None,
     };
-    Ok(Held { monitor, start })
+    Ok(HeldAgent { monitor, start })
 }
 
-impl Held {
+impl HeldAgent {
     pub fn monitor_pid(&self) -> u32 {
         self.monitor.pid()
     }

@@ -6,14 +6,14 @@
 
 mod denials;
 mod grants;
-mod guarded;
+
 mod writer;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-pub use guarded::{Guarded, Name, Reach};
+pub use crate::boundary::guarded::{Guarded, Name, Reach};
 
 use crate::{Boundary, Error};
 use writer::Writer;

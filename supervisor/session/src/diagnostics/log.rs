@@ -1,8 +1,8 @@
 //! A private file that only grows, and only so far.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 pub struct Log {
@@ -30,10 +30,7 @@ impl Log {
 
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         let folder = self.path.parent().unwrap_or(&self.path);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        zapbox_config::make_private_folder(folder)?;
         open(&self.path)?.write_all(bytes)
     }
 }

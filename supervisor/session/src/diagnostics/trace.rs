@@ -8,10 +8,8 @@ use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
-
-use zapbox_base::Shown;
 use zapbox_base::time::precise_timestamp;
-use zapbox_base::{Clock, Environment};
+use zapbox_base::{Clock, Environment, Shown};
 
 use crate::Error;
 

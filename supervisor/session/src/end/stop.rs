@@ -4,11 +4,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use zapbox_base::Context;
+use zapbox_config::current_project;
 use zapbox_store::Running;
 
-use crate::Error;
-use crate::open_store;
-use zapbox_config::current_project;
+use crate::{Error, open_store};
 
 /// Longer than the supervisor gives an agent to end by itself.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);

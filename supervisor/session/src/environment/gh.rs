@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use zapbox_base::Host;
+use zapbox_base::{Environment, Host};
 use zapbox_guards::GH_PLACEHOLDER;
-
-use zapbox_base::Environment;
 
 /// Of `config.yml`. The rest is about terminals and browsers, or holds the tokens of an old `gh`.
 const COPIED: &[&str] = &["aliases", "git_protocol"];
@@ -40,7 +38,7 @@ impl Gh {
         ];
         for name in from_variables.into_iter().flatten() {
             let host = Host::parse(name.as_encoded_bytes()).ok();
-            let new = host.filter(|host| logins.iter().all(|(known, _)| known != host));
+            let new = host.filter(|host| logins.iter().all(|(present, _)| present != host));
             logins.extend(new.map(|host| (host, String::new())));
         }
         (!logins.is_empty()).then_some(Gh { folder, logins })

@@ -9,10 +9,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process};
 
+use zapbox_base::Environment;
 use zapbox_shim::https::{HELPER, REAL_HELPER, RELAY_VARIABLE};
 use zapbox_shim::search;
-
-use zapbox_base::Environment;
 
 /// Sends the session's `https://` remotes to `relay`. Without a git that speaks HTTP, does nothing.
 pub fn install(

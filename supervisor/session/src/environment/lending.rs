@@ -4,9 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use zapbox_shim::lend::{GPG_HOME_VARIABLE, SSH, gpg_home};
-
 use zapbox_base::Environment;
+use zapbox_shim::lend::{GPG_HOME_VARIABLE, SSH, gpg_home};
 
 pub fn prepare(shims: &Path, environment: &mut Environment) {
     environment.set("GIT_SSH_COMMAND", quoted(&shims.join(SSH)));

@@ -1,8 +1,7 @@
 //! The variables that send a session's programs to its proxy.
 
-use zapbox_guards::Pass;
-
 use zapbox_base::Environment;
+use zapbox_guards::Pass;
 
 /// All name the proxy by `http://`: some tools fail at the sight of `socks5://` without a library.
 const PROXY: [&str; 12] = [

@@ -10,10 +10,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
+use zapbox_base::Environment;
 use zapbox_shim::lend;
 use zapbox_shim::search::{self, MARKER};
-
-use zapbox_base::Environment;
 
 /// The marker doubles as BASH_ENV, which bash reads after the profile that resets PATH.
 const LOGIN_SCRIPT: &str = r#"if [ -n "${ZAPBOX_BASH_ENV-}" ] && [ -r "$ZAPBOX_BASH_ENV" ]; then . "$ZAPBOX_BASH_ENV"; fi

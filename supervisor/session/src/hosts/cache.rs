@@ -19,7 +19,7 @@ const LIFETIME: Duration = Duration::from_hours(24);
 
 /// Hosts alone: a URL may hold a password.
 #[derive(Serialize, Deserialize)]
-struct Answer {
+struct CachedHosts {
     version: u32,
     stamp: String,
     hosts: Vec<String>,
@@ -69,7 +69,7 @@ impl Cache {
     pub fn read(&self, now: SystemTime) -> Option<Vec<HostRule>> {
         let written = fs::metadata(&self.file).ok()?.modified().ok()?;
         let age = now.duration_since(written).ok()?;
-        let answer: Answer = serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
+        let answer: CachedHosts = serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
         if answer.version != VERSION || answer.stamp != self.stamp || age > LIFETIME {
             return None;
         }
@@ -78,7 +78,7 @@ impl Cache {
 
     /// A failure only means asking again. `temp` must be on the same file system.
     pub fn write(self, hosts: &[HostRule], temp: &Path) {
-        let answer = Answer {
+        let answer = CachedHosts {
             version: VERSION,
             stamp: self.stamp,
             hosts: hosts.iter().map(HostRule::to_string).collect(),

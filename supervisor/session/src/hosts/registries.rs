@@ -9,9 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use zapbox_base::HostRule;
-use zapbox_base::WritableFolders;
-use zapbox_base::{Clock, Environment};
+use zapbox_base::{Clock, Environment, HostRule, WritableFolders};
 use zapbox_sandbox::Kernel;
 
 use super::cache::Cache;

@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use zapbox_base::Context;
-use zapbox_base::Shown;
+use zapbox_base::{Context, Shown};
 use zapbox_policy::{Policy, Verdict};
 
 use super::standalone::StandalonePolicy;
-use crate::Error;
-use crate::Reporter;
+use crate::{Error, Reporter};
 
 /// Whether a session in `project` would accept these. It also finds a project's file that is broken.
 pub fn check_approvals(

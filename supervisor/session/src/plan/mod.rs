@@ -16,10 +16,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use zapbox_agents::LaunchContext;
-use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_base::paths::resolve;
-
+use zapbox_base::{Context, Environment, HostRule, Shown};
+use zapbox_config::agents::AgentProfiles;
+use zapbox_config::{Config, Ledger};
 use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Resolved, SessionSpec};
 use zapbox_sandbox::files::Brokering;
@@ -28,20 +28,12 @@ use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_undo::Journal;
 
-use crate::Error;
-use crate::Options;
-use crate::Reporter;
 use crate::end::retention::Retention;
 use crate::environment::binary::VersionedBinary;
-use crate::environment::lending;
-use crate::environment::shims;
-use crate::plan::network::Network;
-use crate::plan::network::opened_sockets;
-use crate::plan::runtime::Runtime;
-use crate::step;
-use zapbox_base::Environment;
-use zapbox_config::agents::AgentProfiles;
-use zapbox_config::{Config, Ledger};
+use crate::environment::{lending, shims};
+use crate::plan::network::{Network, opened_sockets};
+use crate::plan::runtime::RuntimeFolder;
+use crate::{Error, Options, Reporter, step};
 
 pub struct Plan {
     pub id: String,
@@ -51,7 +43,7 @@ pub struct Plan {
     /// Where the agent starts: the current folder, unless that is outside the project.
     cwd: PathBuf,
     pub zapbox: VersionedBinary,
-    pub runtime: Runtime,
+    pub runtime: RuntimeFolder,
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
@@ -90,7 +82,7 @@ impl Plan {
         let config = config.with_project(context, &project)?;
         config.notices.iter().for_each(|it| report(it));
 
-        let runtime = Runtime::create(
+        let runtime = RuntimeFolder::create(
             &id,
             &context.temp,
             projects_root.as_ref().unwrap_or(&project),
@@ -186,6 +178,19 @@ impl Plan {
         secrets.sort_unstable();
         secrets.dedup();
         secrets
+    }
+
+    /// The agent's model and login hosts, and those that its settings name.
+    pub fn agents_hosts(&self, options: &Options) -> Vec<HostRule> {
+        let profile = &self.profile;
+        let mut agents = profile.hosts.clone();
+        if let Some(agent) = profile.agent.as_ref().filter(|_| !self.network.is_open()) {
+            let setting = self.setting(options, &profile.env);
+            let urls =
+                zapbox_agents::endpoints(&agent.name, &profile.endpoints, &options.args, &setting);
+            agents.extend(urls.iter().filter_map(|url| HostRule::for_url(url)));
+        }
+        agents
     }
 
     pub fn policy(&self) -> Policy {

@@ -5,17 +5,13 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use zapbox_base::Context;
 use zapbox_base::paths::resolve;
-use zapbox_base::{HostRule, Shown};
+use zapbox_base::{Context, HostRule, Shown};
 use zapbox_guards::Pass;
 use zapbox_guards::network::{KnownHosts, Mode, Setup, Upstreams, is_container_socket};
 use zapbox_sandbox::sockets::{self, Peers};
 
-use crate::Error;
-use crate::Options;
-use crate::Reporter;
-use crate::step;
+use crate::{Error, Options, Reporter, step};
 
 pub struct Network {
     mode: Mode,
@@ -89,7 +85,7 @@ impl Network {
         &mut self,
         context: &Context,
         peers: Option<Arc<Peers>>,
-        known: KnownHosts,
+        default_hosts: KnownHosts,
     ) -> Setup {
         let context = context.clone();
         Setup {
@@ -98,7 +94,7 @@ impl Network {
             proxy: self.proxy.take(),
             peers,
             pass: self.pass.clone(),
-            known,
+            known: default_hosts,
             upstreams: Upstreams::from_variables(|name| {
                 Some(context.env.get(name)?.to_str()?.to_owned())
             }),

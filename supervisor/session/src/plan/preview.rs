@@ -8,11 +8,8 @@ use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{self, Profile};
 
 use super::relays;
-use crate::Error;
-use crate::Options;
-use crate::Reporter;
 use crate::plan::Plan;
-use crate::step;
+use crate::{Error, Options, Reporter, step};
 
 /// A session is given its terminal when it starts, and this stands for it.
 const SOME_PTY: &str = "/dev/ttys000";

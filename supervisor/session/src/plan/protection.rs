@@ -3,9 +3,7 @@
 use zapbox_base::Environment;
 use zapbox_sandbox::{Kernel, Protection};
 
-use crate::Error;
-use crate::Options;
-use crate::Reporter;
+use crate::{Error, Options, Reporter};
 
 /// How the announcement begins.
 pub const GAPS: &str = "not enforced here";

@@ -3,12 +3,12 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::{io, mem};
 
+use zapbox_base::Environment;
 use zapbox_guards::Relays;
 
 use crate::environment::gh::Gh;
 use crate::environment::git_helpers;
 use crate::plan::Plan;
-use zapbox_base::Environment;
 
 /// Binds the relays, and adds them to the plan's variables, ports and sockets.
 pub fn open(plan: &mut Plan) -> io::Result<Relays> {

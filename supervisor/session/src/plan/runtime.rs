@@ -10,15 +10,15 @@ use std::time::{Duration, SystemTime};
 const LONGEST_BASE: usize = 50;
 
 /// Removed, with all in it, when dropped.
-pub struct Runtime {
+pub struct RuntimeFolder {
     pub folder: PathBuf,
     /// By the file system's own clock: a file born earlier is not the session's.
     pub born: SystemTime,
 }
 
-impl Runtime {
+impl RuntimeFolder {
     /// `boundary` is where the session will write, and so no place for this folder.
-    pub fn create(session: &str, temp: &Path, boundary: &Path) -> io::Result<Runtime> {
+    pub fn create(session: &str, temp: &Path, boundary: &Path) -> io::Result<RuntimeFolder> {
         let preferred = temp
             .canonicalize()
             .ok()
@@ -33,7 +33,7 @@ impl Runtime {
         let folder = preferred
             .and_then(|base| make(base).ok())
             .map_or_else(|| make(Path::new("/tmp").canonicalize()?), Ok)?;
-        let mut runtime = Runtime {
+        let mut runtime = RuntimeFolder {
             folder,
             born: SystemTime::now(),
         };
@@ -56,7 +56,7 @@ impl Runtime {
     }
 }
 
-impl Drop for Runtime {
+impl Drop for RuntimeFolder {
     fn drop(&mut self) {
         zapbox_sandbox::remove_runtime(&self.folder);
     }

@@ -5,8 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::HostRule;
-use zapbox_base::paths::resolve;
-use zapbox_base::paths::spellings;
+use zapbox_base::paths::{resolve, spellings};
 use zapbox_guards::network::Mode;
 use zapbox_policy::{PathRule, Policy};
 use zapbox_profiles::RunsLaterPaths;
@@ -14,7 +13,6 @@ use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
 use crate::Options;
-use crate::hosts;
 use crate::plan::Plan;
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
@@ -39,7 +37,7 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
     let scratch = vec![plan.runtime.temp(), plan.profile.cache.clone()];
     let (mode, allowed) = plan.network.settings();
     // A local model is dialled directly, since loopback skips the proxy.
-    let agents = hosts::agents_hosts(plan, options);
+    let agents = plan.agents_hosts(options);
     let allowed = allowed.iter().chain(&agents).filter(|_| mode != Mode::Off);
     let mut read_only = runs_later(plan, &scratch);
     for rule in policy.path_rules() {

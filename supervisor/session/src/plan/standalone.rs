@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::paths::resolve;
 use zapbox_base::{Context, Environment};
+use zapbox_config::Config;
 use zapbox_guards::machine::Detached;
 use zapbox_policy::{Judgement, Places, Policy, Script, ToolCall};
 
-use crate::Error;
-use crate::step;
-use zapbox_config::Config;
+use crate::{Error, step};
 
 /// Scratch space that any program expects to write, besides `TMPDIR`.
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];

@@ -4,19 +4,15 @@ pub mod serve;
 
 use std::thread;
 
-use crate::Options;
 use zapbox_base::time::spoken;
 use zapbox_base::{Context, Shown};
 use zapbox_guards::Refusal;
 use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
-use crate::Error;
-use crate::Reporter;
 use crate::end::summary;
-use crate::start::Prepared;
-use crate::start::Started;
-use crate::step;
+use crate::start::{Prepared, Started};
 use crate::terminal::supervise;
+use crate::{Error, Options, Reporter, step};
 
 /// The exit status when `--max-time` ends the session. It is that of `timeout`.
 const OUT_OF_TIME: u8 = 124;
@@ -66,7 +62,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         context,
         report,
     )
-    .map_err(step("attend to the agent"));
+    .map_err(step("supervise the agent"));
     let exceeded = options.max_time.filter(|_| gate.is_out_of_time());
     if let Some(time) = exceeded.map(spoken) {
         let notice = format!("the session was ended because it reached --max-time {time}");

@@ -5,8 +5,7 @@ use std::thread::{self, JoinHandle};
 use zapbox_base::Context;
 use zapbox_store::Store;
 
-use crate::Error;
-use crate::open_store;
+use crate::{Error, open_store};
 
 pub struct EarlyStore(Option<JoinHandle<Option<Result<Store, Error>>>>);
 

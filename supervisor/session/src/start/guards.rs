@@ -1,10 +1,9 @@
 //! Puts the guards in front of the gate, and gives each the facts that it needs.
 
-use std::io;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread;
+use std::{io, thread};
 
 use zapbox_gate::{Checkpoint, Gate};
 use zapbox_guards::machine::Scratch;

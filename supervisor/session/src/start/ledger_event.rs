@@ -1,7 +1,6 @@
 //! What the ledger says of a session's start: what ran, what held it, and under which policy.
 
 use std::ffi::OsString;
-
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
@@ -28,7 +27,7 @@ const PROTECTIONS: [(Protection, &str); 8] = [
     (Protection::Terminals, "terminals"),
 ];
 
-pub fn start_entry(
+pub fn start_event(
     agent: &str,
     plan: &Plan,
     options: &Options,

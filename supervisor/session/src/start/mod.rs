@@ -1,5 +1,6 @@
 //! Starts a session's parts, in the order that they must start, for a terminal and a chat alike.
 
+mod diagnostics;
 mod early_store;
 mod guards;
 mod ledger_event;
@@ -18,19 +19,12 @@ use zapbox_guards::{Layers, Pass, Relays};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 
-use crate::Error;
-use crate::Options;
-use crate::Reporter;
-use crate::diagnostics;
-use crate::hosts;
-use crate::plan::Plan;
-use crate::plan::approvals;
-use crate::plan::protection;
-use crate::plan::relays;
-use crate::step;
+use crate::plan::{Plan, approvals, protection, relays};
+use crate::{Error, Options, Reporter, hosts, step};
 use early_store::EarlyStore;
+use ledger_event::start_event;
+
 pub use guards::Guards;
-use ledger_event::start_entry;
 
 /// A session that lacks only its agent's command.
 pub struct Prepared<'a> {
@@ -61,7 +55,7 @@ impl<'a> Prepared<'a> {
         report: Reporter,
     ) -> Result<Prepared<'a>, Error> {
         let store = EarlyStore::begin(context.clone());
-        let level = diagnostics::tracing_level(&context.env)?;
+        let level = crate::diagnostics::tracing_level(&context.env)?;
         let kernel = protection::check(&context.env, options)?;
         let mut plan = Plan::new(context, options, id, false, report)?;
         protection::announce(kernel, options, plan.network.is_open(), report)?;
@@ -149,8 +143,9 @@ impl<'a> Prepared<'a> {
             secrets: plan.secret_values(),
             hashes: plan.ledger.hashes,
         };
-        let start = start_entry(&name, &plan, options, kernel, &self.policy, &redactor);
-        let bell = store.begin_session(&plan.id, &name, &plan.project, options.asks_all, start)?;
+        let start = start_event(&name, &plan, options, kernel, &self.policy, &redactor);
+        let wakeup =
+            store.begin_session(&plan.id, &name, &plan.project, options.asks_all, start)?;
         let scratch = Scratch {
             temp: plan.runtime.temp(),
             project: plan.project.clone(),
@@ -170,7 +165,7 @@ impl<'a> Prepared<'a> {
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
-        let known = hosts::default_hosts(&plan, options, kernel);
+        let default_hosts = hosts::default_hosts(&plan, options, kernel);
         let journal = journal.map(Arc::new);
         if let Some(journal) = journal.as_ref().filter(|_| plan.ledger.hashes) {
             journal.leave_out_messages();
@@ -187,7 +182,7 @@ impl<'a> Prepared<'a> {
             stake: machine::stake,
             checkpoint: guards::checkpoint(journal.clone()),
         };
-        let gate = Gate::open(plan.id.clone(), store, bell, redactor, settings)
+        let gate = Gate::open(plan.id.clone(), store, wakeup, redactor, settings)
             .map_err(step("open the gate"))?;
         let parts = guards::Parts {
             scratch,
@@ -196,7 +191,9 @@ impl<'a> Prepared<'a> {
                 hooked,
                 shim: plan.zapbox.file.clone(),
             },
-            network: plan.network.setup(&plan.context, held.peers(), known),
+            network: plan
+                .network
+                .setup(&plan.context, held.peers(), default_hosts),
             journal,
             socket,
             relays: self.relays,
@@ -207,7 +204,7 @@ impl<'a> Prepared<'a> {
         let files = guards.files.clone().map(|files| files as _);
         let monitor = held.release(guards.commands.clone(), files, guards.network.clone())?;
         // While the agent starts, so that it does not wait for this.
-        diagnostics::keep_launch(&plan, &argv, gate.redactor());
+        diagnostics::save_launch(&plan, &argv, gate.redactor());
         Ok(Started {
             monitor,
             signals,

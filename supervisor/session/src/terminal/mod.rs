@@ -19,7 +19,6 @@ use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use crate::Reporter;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal::{self, *};
@@ -28,6 +27,7 @@ use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Signals, Terminal};
 use zapbox_store::Probe;
 
+use crate::Reporter;
 use console::Console;
 use presence::Presence;
 
@@ -112,9 +112,9 @@ impl EventLoop<'_> {
     fn run(&mut self) -> io::Result<u8> {
         self.read_gate();
         loop {
-            self.serve_user();
+            self.show_probes();
             let [signals, gate, monitor, user, agent] = self.wait()?;
-            self.watch_presence(user, agent);
+            self.track_presence(user, agent);
             if !signals.is_empty() {
                 self.pass_signals();
             }
@@ -190,7 +190,7 @@ impl EventLoop<'_> {
                 .is_some_and(Console::agent_has_keyboard)
     }
 
-    fn watch_presence(&mut self, user: PollFlags, agent: PollFlags) {
+    fn track_presence(&mut self, user: PollFlags, agent: PollFlags) {
         let may_await_input = self.may_await_input();
         let Some(presence) = &mut self.presence else {
             return;
@@ -218,7 +218,7 @@ impl EventLoop<'_> {
     }
 
     /// Puts the waiting probes to the user: as a prompt if the terminal is ours, else as lines.
-    fn serve_user(&mut self) {
+    fn show_probes(&mut self) {
         if let Some(console) = &mut self.console {
             let can_prompt = console.refresh(&self.waiting, self.notices.last(), &self.monitor);
             if console.hung_up() && !self.signals.is_ignored(SIGHUP) {

@@ -11,7 +11,7 @@ use super::Brokering;
 use crate::Boundary;
 use crate::linux::binds::{Binds, Birth};
 use crate::linux::lock;
-use crate::linux::notes::Notes;
+use crate::linux::swept_map::SweptMap;
 
 /// The list of what sessions made starts afresh at this size.
 const LONGEST_LIST: u64 = 256 << 10;
@@ -34,7 +34,7 @@ pub struct Areas {
     shared: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     /// The identity of each entry directly in a shared folder that this session made.
-    made: Mutex<Notes<PathBuf, String>>,
+    made: Mutex<SweptMap<PathBuf, String>>,
     /// The sockets among those, whose identity we never see.
     bound: Binds,
     /// The same for this project's earlier sessions, so that a second run can reuse `/tmp/x`.

@@ -1,6 +1,11 @@
 //! Reads each spelling of a trapped call into one operation, with its arguments copied and its
 //! paths resolved as the caller would resolve them.
 
+#![allow(
+    non_upper_case_globals,
+    reason = "the calls keep the names that they have in C"
+)]
+
 use std::ffi::{CString, OsStr};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -11,10 +16,10 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, ResolveFlag};
 use nix::sys::time::TimeSpec;
 
-use super::metadata::Alteration;
+use super::metadata::MetadataChange;
 use super::names::New;
-use super::open::Opening;
-use super::pins::{Entry, Object};
+use super::open::OpenCall;
+use super::pins::{PinnedName, PinnedObject};
 use crate::linux::caller::{Caller, Memory};
 use crate::linux::listener::Call;
 use crate::linux::portable::ACCESS;
@@ -27,25 +32,25 @@ const NO_FOLLOW: u64 = AT_SYMLINK_NOFOLLOW as u64;
 const LONGEST_ATTRIBUTE: u64 = 65536;
 
 pub enum Operation {
-    Open(Opening),
-    Make(Entry, New),
-    Bind(Entry),
+    Open(OpenCall),
+    Make(PinnedName, New),
+    Bind(PinnedName),
     Remove {
-        entry: Entry,
+        entry: PinnedName,
         folder: bool,
     },
     Rename {
-        from: Entry,
-        to: Entry,
+        from: PinnedName,
+        to: PinnedName,
         flags: u32,
     },
     Link {
-        source: Object,
-        to: Entry,
+        source: PinnedObject,
+        to: PinnedName,
     },
-    Alter(Object, Alteration),
+    Alter(PinnedObject, MetadataChange),
     /// The call cannot change a brokered file, and Landlock stands behind it. Never an `Alter`.
-    Kernels,
+    LeftToKernel,
 }
 
 struct Reader {
@@ -65,10 +70,6 @@ pub fn read(call: &Call) -> Read {
 }
 
 /// The folder and path by which a call names a file that is already there, if it does.
-#[allow(
-    non_upper_case_globals,
-    reason = "the calls keep the names that they have in C"
-)]
 pub fn subject(call: &Call) -> Option<(RawFd, PathBuf)> {
     let (number, [a, b, ..]) = modern(call.number, call.args);
     let (folder, path) = match number {
@@ -88,10 +89,6 @@ pub fn subject(call: &Call) -> Option<(RawFd, PathBuf)> {
 }
 
 /// Spells x86-64's older calls as the ones that both architectures have.
-#[allow(
-    non_upper_case_globals,
-    reason = "the calls keep the names that they have in C"
-)]
 fn modern(number: c_long, args: [u64; 6]) -> (c_long, [u64; 5]) {
     let [a, b, c, d, e, _] = args;
     #[cfg(target_arch = "x86_64")]
@@ -123,13 +120,9 @@ fn modern(number: c_long, args: [u64; 6]) -> (c_long, [u64; 5]) {
     }
 }
 
-#[allow(
-    non_upper_case_globals,
-    reason = "the calls keep the names that they have in C"
-)]
 impl Reader {
     fn operation(&mut self, number: c_long, [a, b, c, d, e]: [u64; 5]) -> Read {
-        use Alteration::*;
+        use MetadataChange::*;
         let (object, alteration) = match number {
             SYS_openat => {
                 return self.open(
@@ -150,10 +143,14 @@ impl Reader {
                     .and_then(|target| self.make(b, c, New::Link(target)));
             }
             SYS_bind => return self.bind(b, c),
-            SYS_unlinkat => return self.remove(a, b, known(c, AT_REMOVEDIR)?),
+            SYS_unlinkat => return self.remove(a, b, understood_flags(c, AT_REMOVEDIR)?),
             SYS_renameat2 => return self.rename([a, b], [c, d], e),
             SYS_linkat => {
-                return self.link([a, b], [c, d], known(e, AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)?);
+                return self.link(
+                    [a, b],
+                    [c, d],
+                    understood_flags(e, AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)?,
+                );
             }
 
             SYS_truncate if (b as i64) < 0 => return Err(Errno::EINVAL),
@@ -193,7 +190,7 @@ impl Reader {
         limits: ResolveFlag,
     ) -> Read {
         let path = self.memory.path(path)?;
-        Opening::find(
+        OpenCall::find(
             self.caller,
             folder as RawFd,
             &path,
@@ -201,6 +198,7 @@ impl Reader {
             mode as u32 & 0o7777,
             limits,
         )
+        .map(|found| found.map_or(Operation::LeftToKernel, Operation::Open))
     }
 
     /// What the kernel would reject goes to the kernel, to be rejected.
@@ -210,7 +208,7 @@ impl Reader {
                 .iter()
                 .any(|byte| *byte != 0)
         {
-            return Ok(Operation::Kernels);
+            return Ok(Operation::LeftToKernel);
         }
         let [flags, mode, limits] = self.memory.words(how)?;
         let flags = i32::try_from(flags).ok().and_then(OFlag::from_bits);
@@ -221,14 +219,14 @@ impl Reader {
             .zip(ResolveFlag::from_bits(limits))
         {
             Some((flags, limits)) => self.open(folder, path, flags, mode, limits),
-            None => Ok(Operation::Kernels),
+            None => Ok(Operation::LeftToKernel),
         }
     }
 
     fn make(&mut self, folder: u64, path: u64, new: New) -> Read {
         Ok(self
             .entry([folder, path])?
-            .map_or(Operation::Kernels, |entry| Operation::Make(entry, new)))
+            .map_or(Operation::LeftToKernel, |entry| Operation::Make(entry, new)))
     }
 
     fn bind(&mut self, address: u64, length: u64) -> Read {
@@ -240,20 +238,22 @@ impl Reader {
             .strip_prefix(&(AF_UNIX as u16).to_ne_bytes())
             .and_then(|path| path.split(|byte| *byte == 0).next());
         let entry = path.and_then(|path| {
-            Entry::find(
+            PinnedName::find(
                 self.caller,
                 Start::Callers(AT_FDCWD),
                 Path::new(OsStr::from_bytes(path)),
             )
             .ok()
         });
-        Ok(entry.flatten().map_or(Operation::Kernels, Operation::Bind))
+        Ok(entry
+            .flatten()
+            .map_or(Operation::LeftToKernel, Operation::Bind))
     }
 
     fn remove(&mut self, folder: u64, path: u64, flags: c_int) -> Read {
         Ok(self
             .entry([folder, path])?
-            .map_or(Operation::Kernels, |entry| Operation::Remove {
+            .map_or(Operation::LeftToKernel, |entry| Operation::Remove {
                 entry,
                 folder: flags != 0,
             }))
@@ -262,14 +262,14 @@ impl Reader {
     fn rename(&mut self, from: [u64; 2], to: [u64; 2], flags: u64) -> Read {
         let flags = flags as u32;
         if flags > RENAME_EXCHANGE {
-            return Ok(Operation::Kernels);
+            return Ok(Operation::LeftToKernel);
         }
         let Some(from) = self.entry(from)? else {
-            return Ok(Operation::Kernels);
+            return Ok(Operation::LeftToKernel);
         };
         Ok(self
             .entry(to)?
-            .map_or(Operation::Kernels, |to| Operation::Rename {
+            .map_or(Operation::LeftToKernel, |to| Operation::Rename {
                 from,
                 to,
                 flags,
@@ -285,24 +285,24 @@ impl Reader {
         let source = self.object(folder, path, follow | (flags & AT_EMPTY_PATH) as u64)?;
         Ok(self
             .entry(to)?
-            .map_or(Operation::Kernels, |to| Operation::Link { source, to }))
+            .map_or(Operation::LeftToKernel, |to| Operation::Link { source, to }))
     }
 
-    fn entry(&mut self, [folder, path]: [u64; 2]) -> nix::Result<Option<Entry>> {
-        Entry::find(
+    fn entry(&mut self, [folder, path]: [u64; 2]) -> nix::Result<Option<PinnedName>> {
+        PinnedName::find(
             self.caller,
             Start::Callers(folder as RawFd),
             &self.memory.path(path)?,
         )
     }
 
-    fn object(&mut self, folder: u64, path: u64, flags: u64) -> nix::Result<Object> {
-        let flags = known(flags, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)?;
+    fn object(&mut self, folder: u64, path: u64, flags: u64) -> nix::Result<PinnedObject> {
+        let flags = understood_flags(flags, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)?;
         let path: PathBuf = self.memory.path(path)?;
         if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH != 0 {
-            return self.caller.pin(folder as RawFd).map(Object);
+            return self.caller.pin(folder as RawFd).map(PinnedObject);
         }
-        Object::find(
+        PinnedObject::find(
             self.caller,
             Start::Callers(folder as RawFd),
             &path,
@@ -310,15 +310,15 @@ impl Reader {
         )
     }
 
-    fn descriptor(&self, descriptor: u64) -> nix::Result<Object> {
+    fn descriptor(&self, descriptor: u64) -> nix::Result<PinnedObject> {
         match descriptor as RawFd {
             ..0 => Err(Errno::EBADF),
-            descriptor => self.caller.pin(descriptor).map(Object),
+            descriptor => self.caller.pin(descriptor).map(PinnedObject),
         }
     }
 
     /// With no path, the calls that set times act on the descriptor.
-    fn timed(&mut self, folder: u64, path: u64, flags: u64) -> nix::Result<Object> {
+    fn timed(&mut self, folder: u64, path: u64, flags: u64) -> nix::Result<PinnedObject> {
         if path == 0 && folder as RawFd != AT_FDCWD {
             self.descriptor(folder)
         } else {
@@ -326,26 +326,26 @@ impl Reader {
         }
     }
 
-    fn times(&mut self, address: u64, nanoseconds_per_unit: i64) -> nix::Result<Alteration> {
+    fn times(&mut self, address: u64, nanoseconds_per_unit: i64) -> nix::Result<MetadataChange> {
         if address == 0 {
-            return Ok(Alteration::Times([TimeSpec::UTIME_NOW; 2]));
+            return Ok(MetadataChange::Times([TimeSpec::UTIME_NOW; 2]));
         }
         let [a, b, c, d] = self.memory.words(address)?.map(|word| word as i64);
         // The kernel checks microseconds before it looks at the path, and nanoseconds after.
         if nanoseconds_per_unit > 1 && [b, d].iter().any(|part| !(0..1_000_000).contains(part)) {
             return Err(Errno::EINVAL);
         }
-        Ok(Alteration::Times([(a, b), (c, d)].map(
+        Ok(MetadataChange::Times([(a, b), (c, d)].map(
             |(seconds, part)| TimeSpec::new(seconds, part.saturating_mul(nanoseconds_per_unit)),
         )))
     }
 
     #[cfg(target_arch = "x86_64")]
-    fn whole_seconds(&mut self, address: u64) -> nix::Result<Alteration> {
+    fn whole_seconds(&mut self, address: u64) -> nix::Result<MetadataChange> {
         if address == 0 {
             return self.times(0, 1);
         }
-        Ok(Alteration::Times(
+        Ok(MetadataChange::Times(
             self.memory
                 .words(address)?
                 .map(|seconds| TimeSpec::new(seconds as i64, 0)),
@@ -358,11 +358,11 @@ impl Reader {
         value: u64,
         size: u64,
         flags: u64,
-    ) -> nix::Result<Alteration> {
+    ) -> nix::Result<MetadataChange> {
         if size > LONGEST_ATTRIBUTE {
             return Err(Errno::E2BIG);
         }
-        Ok(Alteration::SetAttribute {
+        Ok(MetadataChange::SetAttribute {
             name: self.name(name)?,
             value: self.memory.bytes(value, size as usize)?,
             flags: flags as c_int,
@@ -383,7 +383,7 @@ pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") {
 };
 
 /// A flag that we do not understand is refused.
-fn known(flags: u64, understood: c_int) -> nix::Result<c_int> {
+fn understood_flags(flags: u64, understood: c_int) -> nix::Result<c_int> {
     Some(flags as c_int)
         .filter(|flags| flags & !understood == 0)
         .ok_or(Errno::EINVAL)

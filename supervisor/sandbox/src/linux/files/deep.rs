@@ -13,10 +13,11 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2, readlinkat};
 use nix::sys::stat::fstat;
 
-use super::pins::{Entry, Object};
+use super::pins::{PinnedName, PinnedObject};
 use super::{Before, calls, lock};
 use crate::linux::listener::Call;
-use crate::linux::resolve::{MOST_LINKS, PIN, Start};
+use crate::linux::pinned::PIN;
+use crate::linux::resolve::{MOST_LINKS, Start};
 
 const MOST_NAMES: usize = 64;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
@@ -34,15 +35,16 @@ impl DeepNames {
             return false;
         }
         let mut names = lock(&self.0);
-        let known = names.iter().position(|name| name == path);
-        names.remove(known.unwrap_or(MOST_NAMES - 1));
+        let position = names.iter().position(|name| name == path);
+        names.remove(position.unwrap_or(MOST_NAMES - 1));
         names.push_front(path.to_owned());
-        known.is_none()
+        position.is_none()
     }
 
     /// Notes the name in `call`, and each that links lead to from there. Returns whether any is news.
     pub fn learn_from(&self, call: &Call) -> bool {
-        let find = |start: Start, path: &Path| Entry::find(call.caller, start, path).ok().flatten();
+        let find =
+            |start: Start, path: &Path| PinnedName::find(call.caller, start, path).ok().flatten();
         let first = calls::subject(call).and_then(|(at, path)| find(Start::Callers(at), &path));
         let entries = std::iter::successors(first, |entry| {
             let target = readlinkat(&entry.folder, entry.name.as_os_str()).ok()?;
@@ -52,8 +54,8 @@ impl DeepNames {
         paths.filter(|path| self.note(path)).count() > 0
     }
 
-    /// [`Object::locate`], at any depth.
-    pub fn locate(&self, object: &Object) -> nix::Result<(PathBuf, Before)> {
+    /// [`PinnedObject::locate`], at any depth.
+    pub fn locate(&self, object: &PinnedObject) -> nix::Result<(PathBuf, Before)> {
         match object.locate() {
             Err(Errno::ENAMETOOLONG) => {}
             located => return located,

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::linux::listener::Call;
-use crate::linux::resolve::reopen;
+use crate::linux::pinned::reopen;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 

@@ -14,11 +14,11 @@ use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat, truncate};
 
 use super::areas::Area;
-use super::pins::Object;
-use super::{Attempt, Change, Effect, Kind, Reply, Turn};
-use crate::linux::resolve::link_to;
+use super::pins::PinnedObject;
+use super::{Attempt, Change, Effect, Kind, LockedBroker, Reply};
+use crate::linux::pinned::link_to;
 
-pub enum Alteration {
+pub enum MetadataChange {
     Mode(u32),
     Owner(u32, u32),
     Times([TimeSpec; 2]),
@@ -31,8 +31,8 @@ pub enum Alteration {
     Length(i64),
 }
 
-impl Turn<'_> {
-    pub(super) fn alter(&self, object: &Object, alteration: &Alteration) -> Attempt {
+impl LockedBroker<'_> {
+    pub(super) fn alter(&self, object: &PinnedObject, alteration: &MetadataChange) -> Attempt {
         let (path, status) = self.broker.deep.locate(object)?;
         if status.links > 1
             && let Some(own) = self.unshared(object)?
@@ -40,13 +40,13 @@ impl Turn<'_> {
             return self.alter(&own, alteration);
         }
         let (effect, what) = match alteration {
-            Alteration::Mode(mode) => (Effect::Mode(*mode), "chmod"),
-            Alteration::Owner(..) => (Effect::Metadata, "chown"),
-            Alteration::Times(_) => (Effect::Metadata, "set the times of"),
-            Alteration::SetAttribute { .. } | Alteration::RemoveAttribute(_) => {
+            MetadataChange::Mode(mode) => (Effect::Mode(*mode), "chmod"),
+            MetadataChange::Owner(..) => (Effect::Metadata, "chown"),
+            MetadataChange::Times(_) => (Effect::Metadata, "set the times of"),
+            MetadataChange::SetAttribute { .. } | MetadataChange::RemoveAttribute(_) => {
                 (Effect::Metadata, "set attributes of")
             }
-            Alteration::Length(_) => (Effect::Write, "truncate"),
+            MetadataChange::Length(_) => (Effect::Write, "truncate"),
         };
         // A pipe, a socket or a deleted file has no name by which anyone else could meet the change.
         let is_nameless = status.links == 0 || path.is_relative();
@@ -57,7 +57,7 @@ impl Turn<'_> {
             Area::Brokered => self.review(&[Change::new(path, effect, Some(status))])?,
             // Scripts `touch` whatever they write to, /dev/null included.
             Area::Outside
-                if matches!(alteration, Alteration::Times(_))
+                if matches!(alteration, MetadataChange::Times(_))
                     && status.kind == Kind::Other
                     && path.starts_with("/dev") =>
             {
@@ -74,31 +74,31 @@ impl Turn<'_> {
 }
 
 /// The link in `/proc` leads to the pinned object and no further, even if that is itself a link.
-fn perform(object: &Object, alteration: &Alteration) -> nix::Result<()> {
+fn perform(object: &PinnedObject, alteration: &MetadataChange) -> nix::Result<()> {
     let pinned = &link_to(object.0.as_fd());
     match alteration {
-        Alteration::Mode(mode) => fchmodat(
+        MetadataChange::Mode(mode) => fchmodat(
             AT_FDCWD,
             pinned,
             Mode::from_bits_truncate(*mode),
             FchmodatFlags::FollowSymlink,
         ),
-        Alteration::Owner(user, group) => fchownat(
+        MetadataChange::Owner(user, group) => fchownat(
             &object.0,
             "",
             Some(Uid::from_raw(*user)),
             Some(Gid::from_raw(*group)),
             AtFlags::AT_EMPTY_PATH,
         ),
-        Alteration::Times([accessed, modified]) => utimensat(
+        MetadataChange::Times([accessed, modified]) => utimensat(
             AT_FDCWD,
             pinned,
             accessed,
             modified,
             UtimensatFlags::FollowSymlink,
         ),
-        Alteration::Length(length) => truncate(pinned, *length),
-        Alteration::SetAttribute { name, value, flags } => pinned.with_nix_path(|path| {
+        MetadataChange::Length(length) => truncate(pinned, *length),
+        MetadataChange::SetAttribute { name, value, flags } => pinned.with_nix_path(|path| {
             // SAFETY: both strings end in NUL, and the call reads `value.len()` bytes of the value.
             Errno::result(unsafe {
                 libc::setxattr(
@@ -111,7 +111,7 @@ fn perform(object: &Object, alteration: &Alteration) -> nix::Result<()> {
             })
             .map(drop)
         })?,
-        Alteration::RemoveAttribute(name) => pinned.with_nix_path(|path| {
+        MetadataChange::RemoveAttribute(name) => pinned.with_nix_path(|path| {
             // SAFETY: both strings end in NUL.
             Errno::result(unsafe { libc::removexattr(path.as_ptr(), name.as_ptr()) }).map(drop)
         })?,

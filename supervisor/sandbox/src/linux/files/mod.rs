@@ -9,8 +9,8 @@ mod calls;
 mod change;
 mod deep;
 
+mod deferred;
 mod fifo;
-mod held;
 mod metadata;
 mod names;
 mod open;
@@ -41,7 +41,7 @@ use crate::linux::threads::Threads;
 use areas::Area;
 use calls::Operation;
 use deep::DeepNames;
-use held::HeldWrite;
+use deferred::DeferredWrite;
 
 /// A call whose object keeps changing while it is asked about is refused in the end.
 const MOST_ROUNDS: usize = 8;
@@ -65,19 +65,19 @@ pub(crate) struct Broker {
     kernel_stops_truncation: bool,
     /// Held from a review to its change.
     turn: Mutex<()>,
-    held: Mutex<Vec<Arc<HeldWrite>>>,
+    held: Mutex<Vec<Arc<DeferredWrite>>>,
     deep: DeepNames,
     /// The `/proc` status of the last thread that made a file, kept open for its umask.
     last_status: Mutex<Option<(u32, File)>>,
 }
 
 /// One attempt at one call, under the broker's lock.
-struct Turn<'a> {
+struct LockedBroker<'a> {
     broker: &'a Arc<Broker>,
     actor: &'a Actor,
 }
 
-type Attempt = Result<Reply, Halt>;
+type Attempt = Result<Reply, Unfinished>;
 
 enum Reply {
     Proceed,
@@ -86,16 +86,16 @@ enum Reply {
     Fifo(OwnedFd, OFlag),
 }
 
-enum Halt {
+enum Unfinished {
     Fail(Errno),
     Ask(Question),
     /// Another program has changed what the call is about, so it must be read again.
     Stale,
 }
 
-impl From<Errno> for Halt {
-    fn from(errno: Errno) -> Halt {
-        Halt::Fail(errno)
+impl From<Errno> for Unfinished {
+    fn from(errno: Errno) -> Unfinished {
+        Unfinished::Fail(errno)
     }
 }
 
@@ -153,7 +153,7 @@ impl Broker {
             return call.fail(Errno::EACCES);
         }
         let actor = Actor::new(call.caller, self.monitor);
-        match self.take_turn(&actor, |turn| turn.attempt(&operation)) {
+        match self.under_lock(&actor, |turn| turn.attempt(&operation)) {
             Ok(Reply::Proceed)
                 if !self.kernel_stops_truncation && calls::truncates_unchecked(&call) =>
             {
@@ -172,12 +172,12 @@ impl Broker {
                 drop(file);
             }
             Ok(Reply::Fifo(fifo, flags)) => self.park(move || fifo::open(call, &fifo, flags)),
-            Err(Halt::Fail(Errno::ENAMETOOLONG)) if self.deep.learn_from(&call) => {
+            Err(Unfinished::Fail(Errno::ENAMETOOLONG)) if self.deep.learn_from(&call) => {
                 self.run(call, operation, round + 1)
             }
-            Err(Halt::Fail(errno)) => call.fail(errno),
-            Err(Halt::Stale) => self.read_and_run(call, round + 1),
-            Err(Halt::Ask(question)) => {
+            Err(Unfinished::Fail(errno)) => call.fail(errno),
+            Err(Unfinished::Stale) => self.read_and_run(call, round + 1),
+            Err(Unfinished::Ask(question)) => {
                 let broker = Arc::clone(self);
                 self.park(move || {
                     // The same pins are used again, so a link repointed meanwhile leads nowhere new.
@@ -193,13 +193,13 @@ impl Broker {
         }
     }
 
-    fn take_turn(
+    fn under_lock(
         self: &Arc<Self>,
         actor: &Actor,
-        attempt: impl FnOnce(&Turn) -> Attempt,
+        attempt: impl FnOnce(&LockedBroker) -> Attempt,
     ) -> Attempt {
         let _turn = lock(&self.turn);
-        let attempted = attempt(&Turn {
+        let attempted = attempt(&LockedBroker {
             broker: self,
             actor,
         });
@@ -236,7 +236,7 @@ impl Broker {
     }
 }
 
-impl Turn<'_> {
+impl LockedBroker<'_> {
     fn attempt(&self, operation: &Operation) -> Attempt {
         match operation {
             Operation::Open(opening) => self.open(opening),
@@ -246,7 +246,7 @@ impl Turn<'_> {
             Operation::Rename { from, to, flags } => self.rename(from, to, *flags),
             Operation::Link { source, to } => self.link(source, to),
             Operation::Alter(object, alteration) => self.alter(object, alteration),
-            Operation::Kernels => Ok(Reply::Proceed),
+            Operation::LeftToKernel => Ok(Reply::Proceed),
         }
     }
 
@@ -262,15 +262,15 @@ impl Turn<'_> {
         }
     }
 
-    fn review(&self, changes: &[Change]) -> Result<(), Halt> {
+    fn review(&self, changes: &[Change]) -> Result<(), Unfinished> {
         match self.broker.gate.review(self.actor, changes) {
             Review::Go => Ok(()),
             Review::Stop => Err(Errno::EACCES.into()),
-            Review::Ask(question) => Err(Halt::Ask(question)),
+            Review::Ask(question) => Err(Unfinished::Ask(question)),
         }
     }
 
-    fn review_in(&self, area: Area, change: &Change) -> Result<(), Halt> {
+    fn review_in(&self, area: Area, change: &Change) -> Result<(), Unfinished> {
         if area == Area::Brokered {
             self.review(std::slice::from_ref(change))
         } else {

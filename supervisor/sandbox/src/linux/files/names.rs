@@ -10,9 +10,9 @@ use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
 use nix::unistd::{AccessFlags, UnlinkatFlags, faccessat, linkat, symlinkat, unlinkat};
 
 use super::areas::Area;
-use super::pins::{Entry, Object};
-use super::{Attempt, Change, Effect, Kind, Reply, Turn};
-use crate::linux::resolve::link_to;
+use super::pins::{PinnedName, PinnedObject};
+use super::{Attempt, Change, Effect, Kind, LockedBroker, Reply};
+use crate::linux::pinned::link_to;
 
 pub enum New {
     Folder(u32),
@@ -21,8 +21,8 @@ pub enum New {
     Link(PathBuf),
 }
 
-impl Turn<'_> {
-    pub(super) fn make(&self, entry: &Entry, new: &New) -> Attempt {
+impl LockedBroker<'_> {
+    pub(super) fn make(&self, entry: &PinnedName, new: &New) -> Attempt {
         // First, so that `mkdir -p` of a folder that exists is no question and no refusal.
         if entry.status()?.is_some() {
             return Err(Errno::EEXIST.into());
@@ -70,7 +70,7 @@ impl Turn<'_> {
 
     /// Only the caller can bind its own socket, so Landlock lets it make sockets in the boundary.
     /// One that races this review gains an empty name, and can replace nothing.
-    pub(super) fn bind(&self, entry: &Entry) -> Attempt {
+    pub(super) fn bind(&self, entry: &PinnedName) -> Attempt {
         let path = entry.path()?;
         if entry.status()?.is_none() {
             match self.area_to_change(&path, "create") {
@@ -88,7 +88,7 @@ impl Turn<'_> {
         Ok(Reply::Proceed)
     }
 
-    pub(super) fn remove(&self, entry: &Entry, folder: bool) -> Attempt {
+    pub(super) fn remove(&self, entry: &PinnedName, folder: bool) -> Attempt {
         let status = entry.status()?.ok_or(Errno::ENOENT)?;
         let is_folder = status.kind == Kind::Folder;
         let wrong_kind = if is_folder {
@@ -121,7 +121,7 @@ impl Turn<'_> {
         Ok(Reply::Done)
     }
 
-    pub(super) fn link(&self, source: &Object, to: &Entry) -> Attempt {
+    pub(super) fn link(&self, source: &PinnedObject, to: &PinnedName) -> Attempt {
         if to.status()?.is_some() {
             return Err(Errno::EEXIST.into());
         }

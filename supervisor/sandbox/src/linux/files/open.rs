@@ -9,27 +9,28 @@ use nix::sys::stat::{Mode, fstat};
 use nix::unistd::geteuid;
 
 use super::areas::Area;
-use super::calls::Operation;
-use super::pins::{Entry, Object, split};
-use super::{Attempt, Change, Effect, Halt, Kind, Reply, Turn};
+use super::pins::{PinnedName, PinnedObject, split};
+use super::{Attempt, Change, Effect, Kind, LockedBroker, Reply, Unfinished};
 use crate::linux::caller::Caller;
+use crate::linux::pinned::{PIN, reopen};
 use crate::linux::portable::ACCESS;
-use crate::linux::resolve::{MOST_LINKS, PIN, Start, reopen, resolve};
+use crate::linux::resolve::{MOST_LINKS, Start, resolve};
 
-pub struct Opening {
+pub struct OpenCall {
     target: Target,
     flags: OFlag,
     mode: Mode,
 }
 
 enum Target {
-    Present(Object),
-    Absent(Entry),
+    Present(PinnedObject),
+    Absent(PinnedName),
     /// The folder of an `O_TMPFILE`.
-    Unnamed(Object),
+    Unnamed(PinnedObject),
 }
 
-impl Opening {
+impl OpenCall {
+    /// `None` for an open that is left to the kernel.
     pub fn find(
         caller: Caller,
         folder: RawFd,
@@ -37,19 +38,19 @@ impl Opening {
         flags: OFlag,
         mode: u32,
         limits: ResolveFlag,
-    ) -> nix::Result<Operation> {
+    ) -> nix::Result<Option<OpenCall>> {
         let changes = flags.intersects(ACCESS | OFlag::O_CREAT | OFlag::O_TRUNC)
             && !flags.contains(OFlag::O_PATH);
         // The kernel rejects these before it looks at the path.
         let contradicts = flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY)
             || (flags.contains(OFlag::O_TMPFILE) && !flags.intersects(ACCESS));
         if !changes || contradicts || path == Path::new("/dev/null") {
-            return Ok(Operation::Kernels);
+            return Ok(None);
         }
         let target = if !limits.is_empty() {
             find_within(caller, folder, path, flags, limits)?
         } else if flags.contains(OFlag::O_TMPFILE) {
-            Some(Target::Unnamed(Object::find(
+            Some(Target::Unnamed(PinnedObject::find(
                 caller,
                 Start::Callers(folder),
                 path,
@@ -59,12 +60,10 @@ impl Opening {
             find_target(caller, folder, path, flags)?
         };
         let mode = Mode::from_bits_truncate(mode);
-        Ok(target.map_or(Operation::Kernels, |target| {
-            Operation::Open(Opening {
-                target,
-                flags,
-                mode,
-            })
+        Ok(target.map(|target| OpenCall {
+            target,
+            flags,
+            mode,
         }))
     }
 }
@@ -80,7 +79,7 @@ fn find_target(
     path: &Path,
     flags: OFlag,
 ) -> nix::Result<Option<Target>> {
-    let mut found = Entry::find(caller, Start::Callers(folder), path)?;
+    let mut found = PinnedName::find(caller, Start::Callers(folder), path)?;
     for _ in 0..=MOST_LINKS {
         let Some(entry) = found.filter(|entry| !entry.slashed) else {
             return Ok(None);
@@ -106,10 +105,10 @@ fn find_target(
         found = match resolve(caller, start, entry.name.as_ref()) {
             // The link dangles, and the file is to be made where it points.
             Err(Errno::ENOENT) if flags.contains(OFlag::O_CREAT) => {
-                Entry::find(caller, start, readlinkat(&object.0, "")?.as_ref())?
+                PinnedName::find(caller, start, readlinkat(&object.0, "")?.as_ref())?
             }
             // A fault is left for the kernel to name.
-            followed => return Ok(followed.ok().map(Object).map(Target::Present)),
+            followed => return Ok(followed.ok().map(PinnedObject).map(Target::Present)),
         };
     }
     Err(Errno::ELOOP)
@@ -141,9 +140,11 @@ fn find_within(
     for _ in 0..=MOST_LINKS {
         let (folder, name) = match (pin(&path, last), split(&path)) {
             (Ok(folder), _) if flags.contains(OFlag::O_TMPFILE) => {
-                return Ok(Some(Target::Unnamed(Object(folder))));
+                return Ok(Some(Target::Unnamed(PinnedObject(folder))));
             }
-            (Ok(object), Some((_, _, false))) => return Ok(Some(Target::Present(Object(object)))),
+            (Ok(object), Some((_, _, false))) => {
+                return Ok(Some(Target::Present(PinnedObject(object))));
+            }
             (Err(Errno::ENOENT), Some((folder, name, false))) if flags.contains(OFlag::O_CREAT) => {
                 (folder, name)
             }
@@ -152,7 +153,7 @@ fn find_within(
             // A folder, or a fault that the kernel will name.
             _ => return Ok(None),
         };
-        let entry = Entry {
+        let entry = PinnedName {
             folder: pin(&folder.join("."), OFlag::empty())?,
             name: name.to_owned(),
             slashed: false,
@@ -166,9 +167,9 @@ fn find_within(
     Err(Errno::ELOOP)
 }
 
-impl Turn<'_> {
-    pub(super) fn open(&self, opening: &Opening) -> Attempt {
-        let Opening {
+impl LockedBroker<'_> {
+    pub(super) fn open(&self, opening: &OpenCall) -> Attempt {
+        let OpenCall {
             target,
             flags,
             mode,
@@ -195,7 +196,7 @@ impl Turn<'_> {
         }
     }
 
-    fn create(&self, entry: &Entry, flags: OFlag, mode: Mode) -> Attempt {
+    fn create(&self, entry: &PinnedName, flags: OFlag, mode: Mode) -> Attempt {
         let path = entry.path()?;
         self.broker.deep.note(&path);
         let Some(area) = self.area_to_change(&path, "create") else {
@@ -222,20 +223,23 @@ impl Turn<'_> {
                 mode,
             )
         }) {
-            Err(Errno::EEXIST) if !is_exclusive(flags) => Err(Halt::Stale),
+            Err(Errno::EEXIST) if !is_exclusive(flags) => Err(Unfinished::Stale),
             created => {
                 let file = created?;
                 self.made(area, &change.path);
                 if is_held {
                     let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
-                    return Ok(given(self.hold_back(&Object(file), again, true)?, flags));
+                    return Ok(given(
+                        self.hold_back(&PinnedObject(file), again, true)?,
+                        flags,
+                    ));
                 }
                 Ok(given(file, flags))
             }
         }
     }
 
-    fn open_present(&self, object: &Object, flags: OFlag) -> Attempt {
+    fn open_present(&self, object: &PinnedObject, flags: OFlag) -> Attempt {
         let (path, status) = self.broker.deep.locate(object)?;
         let area = self.broker.areas.of(&path);
         let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);

@@ -11,10 +11,11 @@ use nix::sys::stat::{Mode, fstat, fstatat};
 
 use super::Before;
 use crate::linux::caller::Caller;
-use crate::linux::resolve::{PIN, Start, location, resolve};
+use crate::linux::pinned::{PIN, location};
+use crate::linux::resolve::{Start, resolve};
 
 /// A name in a folder, present or not. Calls that make, remove or rename act on these.
-pub struct Entry {
+pub struct PinnedName {
     pub folder: OwnedFd,
     pub name: OsString,
     /// The caller wrote a slash after the name, which asks for a folder.
@@ -22,11 +23,11 @@ pub struct Entry {
 }
 
 /// A file, folder or link itself. Calls that write or change metadata act on these.
-pub struct Object(pub OwnedFd);
+pub struct PinnedObject(pub OwnedFd);
 
-impl Entry {
+impl PinnedName {
     /// `None` for a path that ends in `.` or `..`, or is `/`: no call can make or remove those.
-    pub fn find(caller: Caller, start: Start, path: &Path) -> nix::Result<Option<Entry>> {
+    pub fn find(caller: Caller, start: Start, path: &Path) -> nix::Result<Option<PinnedName>> {
         let Some((folder, name, slashed)) = split(path) else {
             return if path.as_os_str().is_empty() {
                 Err(Errno::ENOENT)
@@ -34,7 +35,7 @@ impl Entry {
                 Ok(None)
             };
         };
-        Ok(Some(Entry {
+        Ok(Some(PinnedName {
             folder: resolve(caller, start, folder)?,
             name: name.to_owned(),
             slashed,
@@ -55,7 +56,7 @@ impl Entry {
     }
 
     /// What the name holds, a link not followed.
-    pub fn object(&self) -> nix::Result<Option<Object>> {
+    pub fn object(&self) -> nix::Result<Option<PinnedObject>> {
         absent_is_none(
             openat(
                 &self.folder,
@@ -63,7 +64,7 @@ impl Entry {
                 PIN | OFlag::O_NOFOLLOW,
                 Mode::empty(),
             )
-            .map(Object),
+            .map(PinnedObject),
         )
     }
 
@@ -76,17 +77,23 @@ impl Entry {
     }
 }
 
-impl Object {
-    pub fn find(caller: Caller, start: Start, path: &Path, follow: bool) -> nix::Result<Object> {
+impl PinnedObject {
+    pub fn find(
+        caller: Caller,
+        start: Start,
+        path: &Path,
+        follow: bool,
+    ) -> nix::Result<PinnedObject> {
         if path.as_os_str().is_empty() {
             return Err(Errno::ENOENT);
         }
         if !follow
-            && let Some(entry) = Entry::find(caller, start, path)?.filter(|entry| !entry.slashed)
+            && let Some(entry) =
+                PinnedName::find(caller, start, path)?.filter(|entry| !entry.slashed)
         {
             return entry.object()?.ok_or(Errno::ENOENT);
         }
-        resolve(caller, start, path).map(Object)
+        resolve(caller, start, path).map(PinnedObject)
     }
 
     /// Where it is now, and what it is.

@@ -13,17 +13,18 @@ use nix::fcntl::{AtFlags, OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::{Mode, fchmod, fstatat};
 
 use super::areas::Area;
-use super::held::content_of;
-use super::pins::Entry;
-use super::{Attempt, Before, Change, Effect, Halt, Kind, Reply, Turn};
+use super::deferred::content_of;
+use super::pins::PinnedName;
+use super::{Attempt, Before, Change, Effect, Kind, LockedBroker, Reply, Unfinished};
+use crate::linux::pinned::PIN;
 use crate::linux::portable;
-use crate::linux::resolve::{PIN, Start};
+use crate::linux::resolve::Start;
 
 const DEEPEST: usize = 512;
 
 /// One end of a rename.
 struct End<'a> {
-    entry: &'a Entry,
+    entry: &'a PinnedName,
     path: PathBuf,
     area: Area,
     status: Option<Before>,
@@ -37,8 +38,8 @@ struct Moved {
     content: Option<Vec<u8>>,
 }
 
-impl Turn<'_> {
-    pub(super) fn rename(&self, from: &Entry, to: &Entry, flags: u32) -> Attempt {
+impl LockedBroker<'_> {
+    pub(super) fn rename(&self, from: &PinnedName, to: &PinnedName, flags: u32) -> Attempt {
         let (from, to) = (self.end(from)?, self.end(to)?);
         let exchange = flags == libc::RENAME_EXCHANGE;
         if let Some(outside) = [&from, &to]
@@ -98,7 +99,7 @@ impl Turn<'_> {
         Ok(Reply::Done)
     }
 
-    fn end<'a>(&self, entry: &'a Entry) -> nix::Result<End<'a>> {
+    fn end<'a>(&self, entry: &'a PinnedName) -> nix::Result<End<'a>> {
         let path = entry.path()?;
         Ok(End {
             entry,
@@ -110,12 +111,12 @@ impl Turn<'_> {
 
     /// All that would move. A file with a second name stays on its side of the line, or that name
     /// would be a way round the broker; told EXDEV, `mv` copies it instead.
-    fn moving(&self, from: &End, to: &End) -> Result<Vec<Moved>, Halt> {
+    fn moving(&self, from: &End, to: &End) -> Result<Vec<Moved>, Unfinished> {
         let moved = self
             .list(from.entry, from, to)
             .map_err(|errno| match errno {
                 // Another program removed or replaced something between two of our looks at it.
-                Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EINVAL => Halt::Stale,
+                Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EINVAL => Unfinished::Stale,
                 // The walk holds a descriptor for each level, and a copy does not.
                 Errno::EMFILE => Errno::EXDEV.into(),
                 errno => errno.into(),
@@ -132,7 +133,7 @@ impl Turn<'_> {
         Ok(moved)
     }
 
-    fn list(&self, top: &Entry, from: &End, to: &End) -> nix::Result<Vec<Moved>> {
+    fn list(&self, top: &PinnedName, from: &End, to: &End) -> nix::Result<Vec<Moved>> {
         let mut moved = Vec::new();
         self.walk(
             top.folder.as_fd(),
@@ -197,9 +198,9 @@ impl Turn<'_> {
 
     /// Replaces a file that was judged by its content with a fresh copy of that content, so that a
     /// descriptor kept from before the rename writes to nothing.
-    fn renew(&self, top: &Entry, file: &Moved, content: &[u8]) -> nix::Result<()> {
+    fn renew(&self, top: &PinnedName, file: &Moved, content: &[u8]) -> nix::Result<()> {
         let path = joined(top.name.as_ref(), &file.below);
-        let entry = Entry::find(self.actor.caller, Start::Ours(top.folder.as_fd()), &path)?
+        let entry = PinnedName::find(self.actor.caller, Start::Ours(top.folder.as_fd()), &path)?
             .ok_or(Errno::EINVAL)?;
         let draft = format!(".zapbox-{:x}-{:x}", std::process::id(), file.status.inode);
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
@@ -236,7 +237,7 @@ fn would_move(from: &End, to: &End, flags: u32) -> nix::Result<bool> {
     }
 }
 
-fn has_entries(entry: &Entry) -> bool {
+fn has_entries(entry: &PinnedName) -> bool {
     let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
     let is_own = |name: &[u8]| name == b"." || name == b"..";
     Dir::openat(&entry.folder, entry.name.as_os_str(), flags, Mode::empty()).is_ok_and(

@@ -13,13 +13,13 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::areas::Area;
 use super::deep::pin_without_links;
-use super::pins::{Entry, Object};
-use super::{Before, Kind, Turn};
-use crate::linux::resolve::reopen;
+use super::pins::{PinnedName, PinnedObject};
+use super::{Before, Kind, LockedBroker};
+use crate::linux::pinned::reopen;
 
-impl Turn<'_> {
+impl LockedBroker<'_> {
     /// The file to change in place of `object`, if that must stay as it is.
-    pub(super) fn unshared(&self, object: &Object) -> nix::Result<Option<Object>> {
+    pub(super) fn unshared(&self, object: &PinnedObject) -> nix::Result<Option<PinnedObject>> {
         let (path, status) = self.broker.deep.locate(object)?;
         if (status.kind, self.broker.areas.of(&path)) != (Kind::File, Area::Brokered)
             || status.links < 2
@@ -47,8 +47,8 @@ impl Turn<'_> {
 }
 
 /// `None` if the file has lost that name.
-pub fn entry_of(path: &Path, file: Before) -> Option<Entry> {
-    let entry = Entry {
+pub fn entry_of(path: &Path, file: Before) -> Option<PinnedName> {
+    let entry = PinnedName {
         folder: pin_without_links(path.parent()?)?,
         name: path.file_name()?.to_owned(),
         slashed: false,

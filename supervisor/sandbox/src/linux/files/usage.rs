@@ -9,10 +9,10 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
-pub use nix::sys::inotify::WatchDescriptor as Watch;
-
 use crate::files::Access;
-use crate::linux::resolve::link_to;
+use crate::linux::pinned::link_to;
+
+pub use nix::sys::inotify::WatchDescriptor as Watch;
 
 /// Whether anyone holds `file` so, apart from this read-only descriptor. The kernel grants a lease
 /// only if nobody does. `None` where leases are off, or the file is another user's.

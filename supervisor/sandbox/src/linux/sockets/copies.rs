@@ -21,7 +21,7 @@ pub struct Copies {
     connected: BTreeMap<u64, ()>,
 }
 
-pub enum Copy {
+pub enum SocketCopy {
     Held(OwnedFd),
     Connected,
     Gone,
@@ -53,11 +53,11 @@ impl Copies {
         }
     }
 
-    pub fn take(&mut self, inode: u64) -> Copy {
+    pub fn take(&mut self, inode: u64) -> SocketCopy {
         match self.held.remove(&inode) {
-            Some(copy) => Copy::Held(copy),
-            None if self.is_connected(inode) => Copy::Connected,
-            None => Copy::Gone,
+            Some(copy) => SocketCopy::Held(copy),
+            None if self.is_connected(inode) => SocketCopy::Connected,
+            None => SocketCopy::Gone,
         }
     }
 

@@ -11,8 +11,9 @@ use nix::errno::Errno;
 use crate::linux::binds::{Binds, Birth};
 use crate::linux::caller::Caller;
 use crate::linux::lock;
-use crate::linux::notes::Notes;
-use crate::linux::resolve::{Start, link_to, location, resolve};
+use crate::linux::pinned::{link_to, location};
+use crate::linux::resolve::{Start, resolve};
+use crate::linux::swept_map::SweptMap;
 
 /// Every unix socket that is open on this machine.
 const TABLE: &str = "/proc/net/unix";
@@ -25,7 +26,7 @@ pub struct LocalSockets {
     may_bind: MayBind,
     paths: Binds,
     /// The inode of the socket that the session bound to each abstract name.
-    names: Mutex<Notes<Vec<u8>, u64>>,
+    names: Mutex<SweptMap<Vec<u8>, u64>>,
 }
 
 pub enum Refused {

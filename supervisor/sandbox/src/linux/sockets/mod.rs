@@ -18,8 +18,6 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 
-pub use peers::Peers;
-
 use crate::files::Actor;
 use crate::linux::listener::Call;
 use crate::linux::lock;
@@ -27,8 +25,10 @@ use crate::linux::threads::Threads;
 use crate::sockets::{Listening, NetGate, Network, meant};
 use crate::{Kernel, Protection};
 use address::Address;
-use copies::{Copies, Copy};
+use copies::{Copies, SocketCopy};
 use local::LocalSockets;
+
+pub use peers::Peers;
 
 pub(crate) struct Sockets {
     pub gate: Arc<dyn NetGate>,
@@ -183,9 +183,9 @@ impl Sockets {
     ) {
         let taken = lock(&self.state.copies).take(socket.inode);
         let copy = match taken {
-            Copy::Held(copy) => Ok(copy),
-            Copy::Connected => Err(Errno::EISCONN),
-            Copy::Gone => replace(&call, &socket, &to),
+            SocketCopy::Held(copy) => Ok(copy),
+            SocketCopy::Connected => Err(Errno::EISCONN),
+            SocketCopy::Gone => replace(&call, &socket, &to),
         };
         let copy = match copy.and_then(|copy| {
             if call.is_waiting() {
@@ -229,7 +229,7 @@ impl Destination {
             }
             Destination::Pinned(pin) => connect(
                 socket.as_raw_fd(),
-                &UnixAddr::new(&crate::linux::resolve::link_to(pin.as_fd()))?,
+                &UnixAddr::new(&crate::linux::pinned::link_to(pin.as_fd()))?,
             ),
             Destination::Abstract(name) => {
                 connect(socket.as_raw_fd(), &UnixAddr::new_abstract(name)?)

@@ -11,19 +11,19 @@ use nix::sys::socket::{SockaddrStorage, getsockname};
 use super::listeners;
 use crate::files::Actor;
 use crate::linux::lock;
-use crate::linux::notes::Notes;
+use crate::linux::swept_map::SweptMap;
 use crate::sockets::{Listening, meant};
 
 /// A connection can be accepted a moment before we have noted whose it is.
-const PATIENCE: Duration = Duration::from_secs(2);
+const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One that failed or was turned away is never claimed, and its port may go to a stranger.
-const UNCLAIMED: Duration = Duration::from_secs(30);
+const UNCLAIMED_LIFETIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Peers {
     /// The inodes of the sockets that the session has bound.
-    bound: Mutex<Notes<u64, ()>>,
+    bound: Mutex<SweptMap<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
     connected: Mutex<HashMap<SocketAddr, (Actor, Instant)>>,
     noted: Condvar,
@@ -34,8 +34,8 @@ impl Peers {
     /// one that this session did not make.
     pub fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
         let mut connected = lock(&self.connected);
-        connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED);
-        let waited = (self.noted).wait_timeout_while(connected, PATIENCE, |connected| {
+        connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED_LIFETIME);
+        let waited = (self.noted).wait_timeout_while(connected, NOTE_TIMEOUT, |connected| {
             !connected.contains_key(&from)
         });
         let (mut connected, _) = waited.unwrap_or_else(PoisonError::into_inner);

@@ -3,8 +3,7 @@ use std::time::{Duration, Instant};
 use zapbox_test_support::Fuzzer;
 
 use super::{mix, reads, seeds};
-use crate::terminal::keys::Key;
-use crate::terminal::keys::Keyboard;
+use crate::terminal::keys::{Key, Keyboard};
 
 const REPLIES: [&str; 10] = [
     "\x1b[?2026;2$y",

@@ -4,10 +4,7 @@ use zapbox_store::{Answer, Probe, Span};
 
 use super::{emulator, mix, seeds};
 use crate::terminal::keys::Keyboard;
-use crate::terminal::layout::KeyHint;
-use crate::terminal::layout::Layout;
-use crate::terminal::layout::notice;
-use crate::terminal::layout::paint;
+use crate::terminal::layout::{KeyHint, Layout, notice, paint};
 use crate::terminal::prompt::Prompt;
 
 const MINUTE: Duration = Duration::from_secs(60);

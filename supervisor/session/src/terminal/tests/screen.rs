@@ -3,9 +3,7 @@ use zapbox_test_support::Fuzzer;
 use super::{emulator, mix, reads, seeds};
 use crate::terminal::layout::paint;
 use crate::terminal::modes::Modes;
-use crate::terminal::scanner::LONGEST_SEQUENCE;
-use crate::terminal::scanner::Piece;
-use crate::terminal::scanner::Scanner;
+use crate::terminal::scanner::{LONGEST_SEQUENCE, Piece, Scanner};
 use crate::terminal::screen::Screen;
 
 const SIZE: (u16, u16) = (8, 30);

@@ -34,12 +34,12 @@ pub enum Name {
 
 impl Guarded {
     /// What follows the root and the starting folder in a guarded path.
-    pub(super) fn paths(&self) -> Option<String> {
+    pub(crate) fn paths(&self) -> Option<String> {
         one_of(self.patterns.iter().map(Vec::as_slice))
     }
 
     /// The same for the folders that a pattern names on its way, such as `.git` for `.git/hooks`.
-    pub(super) fn folders(&self) -> Option<String> {
+    pub(crate) fn folders(&self) -> Option<String> {
         one_of(self.patterns.iter().flat_map(|pattern| {
             let is_exact = |name: &&Name| matches!(name, Name::Exact(_));
             let exact = pattern.iter().take_while(is_exact).count();
@@ -50,7 +50,7 @@ impl Guarded {
     }
 
     /// What lies between the root and a pattern: where it counts, and where it does not after all.
-    pub(super) fn starts(&self) -> (&'static str, Option<String>) {
+    pub(crate) fn starts(&self) -> (&'static str, Option<String>) {
         let Reach::AnyDepth { except } = &self.reach else {
             return ("", None);
         };

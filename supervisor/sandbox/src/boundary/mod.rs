@@ -1,5 +1,7 @@
 //! Where a session may read and write, whichever kernel holds it to that.
 
+pub mod guarded;
+
 use std::path::PathBuf;
 
 use crate::files::Brokering;
@@ -21,7 +23,7 @@ pub struct Boundary {
     pub brokering: Option<Brokering>,
     pub network: Network,
     /// Only for Seatbelt, which has no broker to ask: what stays read-only inside `write`.
-    pub read_only: Vec<crate::seatbelt::Guarded>,
+    pub read_only: Vec<guarded::Guarded>,
     /// Only for Seatbelt: the folders in which every socket is the session's own.
     pub own_sockets: Vec<PathBuf>,
     /// Only for Seatbelt: the loopback ports that the owner has allowed. `None` is every port.

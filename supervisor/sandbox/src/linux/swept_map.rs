@@ -11,22 +11,22 @@ const SWEEP_AFTER: usize = 1024;
 
 /// Grows with what exists, and not with what has existed.
 #[derive(Debug)]
-pub struct Notes<K, V> {
+pub struct SweptMap<K, V> {
     /// Each with whether the last sweep missed its subject.
     notes: HashMap<K, (V, bool)>,
     until_sweep: usize,
 }
 
-impl<K, V> Default for Notes<K, V> {
+impl<K, V> Default for SweptMap<K, V> {
     fn default() -> Self {
-        Notes {
+        SweptMap {
             notes: HashMap::new(),
             until_sweep: SWEEP_AFTER,
         }
     }
 }
 
-impl<K: Hash + Eq, V> Notes<K, V> {
+impl<K: Hash + Eq, V> SweptMap<K, V> {
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: Borrow<Q>,
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn what_exists_or_is_new_is_kept_and_the_rest_does_not_pile_up() {
-        let mut notes = Notes::default();
+        let mut notes = SweptMap::default();
         let exists = |key: &usize, (): &()| key.is_multiple_of(1000);
         for key in 0..50_000 {
             notes.insert(key, (), || exists);

@@ -8,14 +8,14 @@ use std::collections::HashSet;
 
 use crate::Process;
 
-pub struct Census {
+pub struct Membership {
     monitor: u32,
     members: Vec<Process>,
 }
 
-impl Census {
-    pub fn of(monitor: u32) -> Census {
-        Census {
+impl Membership {
+    pub fn of(monitor: u32) -> Membership {
+        Membership {
             monitor,
             members: Vec::new(),
         }
@@ -28,17 +28,17 @@ impl Census {
         // Ids of processes and of sessions. None is reused while its process or its session lives.
         let mut ids = HashSet::from([self.monitor]);
         loop {
-            let known = self.members.len();
+            let counted = self.members.len();
             self.members.extend(others.extract_if(.., |process| {
                 ids.contains(&process.parent)
                     || ids.contains(&process.sid)
                     || earlier.contains(process)
             }));
-            if self.members.len() == known {
+            if self.members.len() == counted {
                 return &self.members;
             }
             ids.extend(
-                self.members[known..]
+                self.members[counted..]
                     .iter()
                     .flat_map(|new| [new.pid, new.sid]),
             );
@@ -56,7 +56,7 @@ mod tests {
     /// The owner's shell, the supervisor and the monitor, as id, parent, session and start.
     const AROUND: [[u32; 4]; 3] = [[10, 1, 10, 0], [11, 10, 10, 0], [MONITOR, 11, MONITOR, 0]];
 
-    fn members(census: &mut Census, table: &[[u32; 4]]) -> Vec<u32> {
+    fn members(membership: &mut Membership, table: &[[u32; 4]]) -> Vec<u32> {
         let all = table
             .iter()
             .chain(&AROUND)
@@ -66,7 +66,7 @@ mod tests {
                 sid,
                 started: SystemTime::UNIX_EPOCH + Duration::from_secs(started.into()),
             });
-        let mut pids = Vec::from_iter(census.take(all).iter().map(|member| member.pid));
+        let mut pids = Vec::from_iter(membership.take(all).iter().map(|member| member.pid));
         pids.sort();
         pids
     }
@@ -81,23 +81,29 @@ mod tests {
             [30, 11, 30, 0],
             [31, 1, 10, 0],
         ];
-        assert_eq!(members(&mut Census::of(MONITOR), &table), [21, 22, 23, 24]);
+        assert_eq!(
+            members(&mut Membership::of(MONITOR), &table),
+            [21, 22, 23, 24]
+        );
     }
 
     #[test]
     fn a_daemon_stays_a_member_once_seen_and_its_reused_id_does_not() {
-        let mut census = Census::of(MONITOR);
-        members(&mut census, &[[21, MONITOR, MONITOR, 0], [22, 21, 22, 0]]);
+        let mut membership = Membership::of(MONITOR);
+        members(
+            &mut membership,
+            &[[21, MONITOR, MONITOR, 0], [22, 21, 22, 0]],
+        );
         assert_eq!(
-            members(&mut census, &[[22, 1, 22, 0], [25, 22, 22, 1]]),
+            members(&mut membership, &[[22, 1, 22, 0], [25, 22, 22, 1]]),
             [22, 25]
         );
-        assert!(members(&mut census, &[[22, 1, 22, 9]]).is_empty());
+        assert!(members(&mut membership, &[[22, 1, 22, 9]]).is_empty());
     }
 
     #[test]
     fn a_daemon_that_left_between_two_looks_escapes() {
         let table = [[21, MONITOR, MONITOR, 0], [22, 1, 22, 0]];
-        assert_eq!(members(&mut Census::of(MONITOR), &table), [21]);
+        assert_eq!(members(&mut Membership::of(MONITOR), &table), [21]);
     }
 }

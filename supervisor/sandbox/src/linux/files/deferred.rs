@@ -16,22 +16,23 @@ use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod, fstat};
 
-use super::pins::Object;
+use super::pins::PinnedObject;
 use super::unshare::entry_of;
 use super::{
-    Actor, Attempt, Broker, Change, Effect, Halt, MOST_ROUNDS, Reply, Turn, is_open, lock,
+    Actor, Attempt, Broker, Change, Effect, LockedBroker, MOST_ROUNDS, Reply, Unfinished, is_open,
+    lock,
 };
 use crate::files::Access;
-use crate::linux::resolve::reopen;
+use crate::linux::pinned::reopen;
 
 const LARGEST_CONTENT: u64 = 16 << 20;
 /// Each takes a thread, and one more to ask. A write that found none free would be lost.
 const MOST_HELD: usize = 200;
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
-pub struct HeldWrite {
+pub struct DeferredWrite {
     writer: Actor,
-    real: Object,
+    real: PinnedObject,
     /// Open for reading. The writer's descriptor holds a lock, which the kernel drops at its last close.
     copy: File,
     /// What the copy took from the real file. Only what the writer changes is applied, since
@@ -48,11 +49,11 @@ struct Draft {
     mode: Option<u32>,
 }
 
-impl Turn<'_> {
+impl LockedBroker<'_> {
     /// Returns the descriptor for the writer.
     pub(super) fn hold_back(
         &self,
-        object: &Object,
+        object: &PinnedObject,
         flags: OFlag,
         is_new: bool,
     ) -> nix::Result<OwnedFd> {
@@ -71,9 +72,9 @@ impl Turn<'_> {
         writers.lock_shared().map_err(|_| Errno::ENOLCK)?;
         let copy = File::from(reopen(memory.as_fd(), OFlag::O_RDONLY)?);
         fchmod(&copy, Mode::from_bits_truncate(mode))?;
-        let held = Arc::new(HeldWrite {
+        let held = Arc::new(DeferredWrite {
             writer: self.actor.remembered(),
-            real: Object(object.0.try_clone().map_err(|_| Errno::EMFILE)?),
+            real: PinnedObject(object.0.try_clone().map_err(|_| Errno::EMFILE)?),
             copy,
             taken: Draft {
                 content,
@@ -83,7 +84,7 @@ impl Turn<'_> {
             settled: OnceLock::new(),
         });
         lock(&self.broker.held).push(Arc::clone(&held));
-        let settling = Settling {
+        let settling = PendingReview {
             broker: Arc::clone(self.broker),
             held: Arc::clone(&held),
         };
@@ -96,13 +97,13 @@ impl Turn<'_> {
     }
 
     /// An empty ref would be a broken one.
-    fn remove_if_empty(&self, real: &Object) -> Attempt {
+    fn remove_if_empty(&self, real: &PinnedObject) -> Attempt {
         let (path, status) = self.broker.deep.locate(real)?;
         let entry = entry_of(&path, status).filter(|_| status.size == 0);
         entry.map_or(Ok(Reply::Done), |entry| self.remove(&entry, false))
     }
 
-    fn apply(&self, real: &Object, draft: &Draft) -> Attempt {
+    fn apply(&self, real: &PinnedObject, draft: &Draft) -> Attempt {
         let (path, status) = self.broker.deep.locate(real)?;
         let content = (draft.content.as_ref())
             .filter(|content| content_of(real.0.as_fd()).as_ref() != Some(content));
@@ -134,46 +135,46 @@ impl Turn<'_> {
 }
 
 /// Releases whoever waits for the write when it is dropped, applied or not.
-struct Settling {
+struct PendingReview {
     broker: Arc<Broker>,
-    held: Arc<HeldWrite>,
+    held: Arc<DeferredWrite>,
 }
 
-impl Settling {
+impl PendingReview {
     fn run(self) {
-        let Settling { broker, held } = &self;
+        let PendingReview { broker, held } = &self;
         held.await_close();
         let Some(draft) = held.changed() else {
             return held.tell_unsaved("it is over 16 MiB");
         };
         for _ in 0..MOST_ROUNDS {
             let question =
-                match broker.take_turn(&held.writer, |turn| turn.apply(&held.real, &draft)) {
-                    Err(Halt::Ask(question)) => question,
-                    Err(Halt::Fail(errno)) => {
+                match broker.under_lock(&held.writer, |turn| turn.apply(&held.real, &draft)) {
+                    Err(Unfinished::Ask(question)) => question,
+                    Err(Unfinished::Fail(errno)) => {
                         held.tell_unsaved(errno.desc());
                         break;
                     }
-                    Ok(_) | Err(Halt::Stale) => return,
+                    Ok(_) | Err(Unfinished::Stale) => return,
                 };
             if broker.put(question, (), |()| true).is_none() {
                 break;
             }
         }
         if held.is_new {
-            let _ = broker.take_turn(&held.writer, |turn| turn.remove_if_empty(&held.real));
+            let _ = broker.under_lock(&held.writer, |turn| turn.remove_if_empty(&held.real));
         }
     }
 }
 
-impl Drop for Settling {
+impl Drop for PendingReview {
     fn drop(&mut self) {
         lock(&self.broker.held).retain(|held| !Arc::ptr_eq(held, &self.held));
         let _ = self.held.settled.set(());
     }
 }
 
-impl HeldWrite {
+impl DeferredWrite {
     /// Whether this actor would expect to find the write in the real file by now.
     pub fn is_due_for(&self, actor: &Actor) -> bool {
         actor.group() == self.writer.group() && self.is_closed()

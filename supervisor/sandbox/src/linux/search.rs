@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::resources::read;
+use super::procfs::read;
 use crate::Process;
 
 /// Ends a chase on a machine that starts processes faster than they can be looked up.
@@ -29,7 +29,7 @@ pub fn all_and_newborn() -> impl Iterator<Item = Process> {
 }
 
 /// The processes of the session that this monitor leads. One may come twice.
-pub fn chase(monitor: u32) -> impl Iterator<Item = Process> {
+pub fn search_session(monitor: u32) -> impl Iterator<Item = Process> {
     let is_member = move |process: Process| process.lineage().any(|above| above.parent == monitor);
     // If its parent ends while the lineage is read, it has a new one.
     let adopted = |process: &Process| {
