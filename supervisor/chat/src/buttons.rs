@@ -47,8 +47,9 @@ impl Button {
     }
 }
 
-/// What a button sends when it is tapped. It says nothing, so no other button's data follows from it.
-pub fn new_data() -> std::io::Result<String> {
+/// 128 random bits. As what a button sends when it is tapped they say nothing,
+/// so no other button's data follows from it.
+pub fn random_hex() -> std::io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string()))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))

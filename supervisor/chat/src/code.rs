@@ -1,10 +1,11 @@
 //! Link codes: whoever sends one to the bot becomes its owner.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{fmt, thread};
 
-use zapbox_store::{ChatLink, Store};
+use zapbox_store::Store;
 
+use crate::tables::{ChatLink, chat_link, link_code};
 use crate::{Error, step};
 
 pub const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -29,7 +30,7 @@ impl Code {
             .map_err(step("make a random code"))?;
         let letters = random.map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
         let code = Code(letters.iter().collect());
-        if !store.set_link_code(&code.0, SystemTime::now() + LIFETIME)? {
+        if !link_code::set(store, &code.0, store.now() + LIFETIME)? {
             return Err(Error::NotConnected);
         }
         Ok(code)
@@ -53,7 +54,7 @@ impl Code {
 
 /// Waits until the present code is used. `serve` receives it, so that there is only one poller.
 pub fn wait_for_link(folders: &zapbox_base::Folders, store: &Store) -> Result<ChatLink, Error> {
-    let read = || store.chat_link()?.ok_or(Error::NotConnected);
+    let read = || chat_link::get(store)?.ok_or(Error::NotConnected);
     let ours = read()?.code_expires;
     let mut starter = zapbox_session::ServeStarter::default();
     loop {
@@ -64,7 +65,7 @@ pub fn wait_for_link(folders: &zapbox_base::Folders, store: &Store) -> Result<Ch
         if link.code_expires != ours {
             return Err(Error::CodeReplaced);
         }
-        if !link.awaits_code() {
+        if !link.awaits_code {
             return Err(Error::CodeExpired);
         }
         starter

@@ -1,28 +1,29 @@
-//! Probes in a chat.
+//! Probes and conversations in a chat.
 //!
-//! Only [`telegram`] knows Telegram. The other modules are what any chat needs.
+//! `serve` joins `receive` and `send`, which reach the chat through the trait in `platform`. Only
+//! [`telegram`] knows Telegram. A conversation's agent is driven by its `host`, in another process.
 
 #![forbid(unsafe_code)]
 
-mod answers;
+mod address;
 mod buttons;
 pub mod code;
 mod commands;
-mod duty;
 mod host;
 mod hosts;
-mod outbox;
-mod pace;
+mod idle;
+mod message;
 mod page;
-mod posts;
+mod platform;
 pub mod projects;
 mod question;
+mod rate_limit;
 pub mod readiness;
-mod report;
+mod receive;
+mod send;
 mod serve;
+pub mod tables;
 pub mod telegram;
-mod trouble;
-mod turn;
 
 use std::io;
 
@@ -35,6 +36,8 @@ pub enum Error {
     NotConnected,
     #[error("`zapbox serve` is already running; one is enough for every session")]
     AlreadyServed,
+    #[error("the chat is on {0:?}, which this zapbox does not know; upgrade zapbox")]
+    UnknownPlatform(String),
     #[error("the link code has expired; `zapbox medium rotate-link-code` makes a new one")]
     CodeExpired,
     #[error("a newer link code has replaced this one")]
@@ -63,7 +66,7 @@ fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Erro
         .enable_all()
         .build()
         .map_err(step("start the network runtime"))?;
-    let result = runtime.block_on(future);
+    let result = tokio::task::LocalSet::new().block_on(&runtime, future);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -1,6 +1,9 @@
 //! What one message says, before any chat's markup.
 
 use zapbox_base::Shown;
+use zapbox_base::secrets::scrub;
+
+const LONGEST_QUOTE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -77,4 +80,12 @@ pub fn shorten(text: &str, limit: usize) -> String {
         Some(_) => text.chars().take(limit - 1).chain(['…']).collect(),
         None => text.to_owned(),
     }
+}
+
+/// The owner's word, to repeat in a reply. A secret goes before the cut could disguise it.
+pub fn quoted(word: &str) -> String {
+    format!(
+        "\"{}\"",
+        Shown::text(shorten(&scrub(word, &[]), LONGEST_QUOTE).as_ref())
+    )
 }

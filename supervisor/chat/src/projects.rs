@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::Folders;
 use zapbox_base::Shown;
-use zapbox_store::{ChatSetting, Store};
-
 use zapbox_config::{Config, nearest};
 use zapbox_session::Error;
+use zapbox_store::Store;
+
+use crate::tables::{ChatSetting, settings};
 
 /// How many projects a message names.
 const LISTED: usize = 30;
@@ -42,7 +43,7 @@ pub fn unnamed(folders: &Folders, config: &Config, store: Option<&Store>) -> Res
         let why = Some(why);
         Ok(Choice { path, why })
     };
-    let default = store.map_or(Ok(None), |store| store.chat_setting(ChatSetting::Project))?;
+    let default = store.map_or(Ok(None), |store| settings::get(store, ChatSetting::Project))?;
     if let Some(name) = default.as_ref().or(config.chat.project.as_ref()) {
         // Falling back would put an agent to work in a project that the owner did not mean.
         let gone = |cause| Error::Project(format!("the default project is unusable: {cause}"));

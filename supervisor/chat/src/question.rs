@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use zapbox_base::Shown;
-use zapbox_store::{Answer, Medium, Outcome, Probe, Session, Span};
+use zapbox_store::{Answer, Probe, Span};
+use zapbox_store::{Medium, Outcome, Session};
 
 use crate::buttons::{BUTTONS, Button};
 use crate::page::{Page, Style, shorten};
 
-/// What a page holds of the probe. With its heading and its last lines it stays below 4096.
-const PAGE: usize = 3400;
+const LONGEST_NOTICE: usize = 340;
 /// More would use up a group's messages for a minute, and nobody checks that much on a phone.
 const MOST_PAGES: usize = 8;
 /// How much of the reason for a denial is repeated.
@@ -21,6 +21,7 @@ pub struct Question {
     pub id: String,
     deadline: SystemTime,
     pages: Vec<Page>,
+    page_size: usize,
     /// Whether the pages hold all of the probe. If not, it cannot be approved here.
     is_whole: bool,
     offers_always: bool,
@@ -28,7 +29,7 @@ pub struct Question {
 
 impl Question {
     /// The same probe always gives the same pages, so another process can send the rest.
-    pub fn new(probe: &Probe, session: &Session) -> Question {
+    pub fn new(probe: &Probe, session: &Session, page_size: usize) -> Question {
         let agent = Shown::text(session.agent.as_ref()).to_string();
         let project = Shown::text(session.project.as_ref()).to_string();
         let mut body = Page::default();
@@ -50,7 +51,7 @@ impl Question {
             }
         }
         let body = body.styled(Style::Block, &probe.action);
-        let mut pages: Vec<Page> = body.split(PAGE).take(MOST_PAGES + 1).collect();
+        let mut pages: Vec<Page> = body.split(page_size).take(MOST_PAGES + 1).collect();
         let is_whole = pages.len() <= MOST_PAGES;
         if !is_whole {
             pages.truncate(1);
@@ -59,13 +60,14 @@ impl Question {
             id: probe.id.clone(),
             deadline: probe.deadline,
             pages,
+            page_size,
             is_whole,
             offers_always: probe.offers_always(),
         }
     }
 
     /// The page to send once `sent` pages have arrived. Only the last has buttons.
-    pub fn page(&self, sent: usize) -> (Page, Vec<&'static Button>) {
+    pub fn page(&self, sent: usize, now: SystemTime) -> (Page, Vec<&'static Button>) {
         if sent + 1 < self.pages.len() {
             return (
                 self.headed(sent).plain("(continued in the next message)"),
@@ -80,7 +82,7 @@ impl Question {
                 .plain(".\n");
         }
         let page = page
-            .plain(&deadline_words(self.deadline))
+            .plain(&deadline_words(self.deadline, now))
             .plain("\nReply to deny with a reason.");
         let buttons = BUTTONS
             .iter()
@@ -101,7 +103,7 @@ impl Question {
         }
         let words = format!(
             "Cut short: this is too long to show (over {} characters).",
-            PAGE * MOST_PAGES
+            self.page_size * MOST_PAGES
         );
         page.styled(Style::Strong, &words).plain("\n")
     }
@@ -120,10 +122,8 @@ impl Question {
     }
 }
 
-fn deadline_words(deadline: SystemTime) -> String {
-    let left = deadline
-        .duration_since(SystemTime::now())
-        .unwrap_or_default();
+fn deadline_words(deadline: SystemTime, now: SystemTime) -> String {
+    let left = deadline.duration_since(now).unwrap_or_default();
     let time = zapbox_base::time::timestamp(deadline);
     let time = time.replace('T', " ").replace('Z', " UTC");
     format!(
@@ -144,7 +144,7 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
     let place = match medium {
         Some(Medium::Terminal) => " in the terminal",
         Some(Medium::Command) => " from another terminal",
-        Some(Medium::Telegram) | None => "",
+        Some(Medium::Chat { .. }) | None => "",
     };
     match outcome {
         Outcome::Answered(Answer::Approve) => format!("Approved{place}."),
@@ -189,5 +189,5 @@ pub fn notice_page(session: &Session, text: &str) -> Page {
     Page::default()
         .styled(Style::Code, &session_words(session))
         .plain("\n")
-        .styled(Style::Plain, &shorten(text, PAGE / 10))
+        .styled(Style::Plain, &shorten(text, LONGEST_NOTICE))
 }

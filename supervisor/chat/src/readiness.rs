@@ -5,15 +5,13 @@ use std::path::Path;
 
 use zapbox_base::Shown;
 use zapbox_base::{Context, NetworkMode};
-
-use zapbox_sandbox::Kernel;
-use zapbox_shim::search;
-
 use zapbox_config::Config;
 use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
+use zapbox_sandbox::Kernel;
 use zapbox_session::Error;
 use zapbox_session::protection;
+use zapbox_shim::search;
 
 #[derive(Debug)]
 pub struct Readiness {

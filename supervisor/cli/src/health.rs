@@ -9,8 +9,8 @@ use crate::{Error, out};
 pub fn execute(context: &Context) -> Result<u8, Error> {
     out::carry_on();
     let store = open_store(context)?;
-    let is_linked = (store.chat_link()?).is_some_and(|link| link.binding.is_some());
-    let (status, text) = if store.is_served() && is_linked {
+
+    let (status, text) = if store.is_served() && store.is_linked() {
         (0, "healthy: serving the linked chat")
     } else if !store.sessions(false)?.is_empty() {
         (0, "healthy: a session is running")

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use zapbox_base::Context;
 use zapbox_base::time::timestamp;
 use zapbox_chat::code::{self, Code};
+use zapbox_chat::tables::{Binding, ChatLink, chat_link};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_config::Config;
 use zapbox_session::open_store;
-use zapbox_store::{Binding, ChatLink, Store};
+use zapbox_store::Store;
 
 use crate::config::confirm;
 use crate::out::say;
@@ -175,7 +176,7 @@ fn read_token() -> Result<Token, TokenError> {
 }
 
 fn rotate(context: &Context, store: &Store) -> Done {
-    let link = store.chat_link()?.ok_or(zapbox_chat::Error::NotConnected)?;
+    let link = chat_link::get(store)?.ok_or(zapbox_chat::Error::NotConnected)?;
     if link.binding.is_some() {
         say("the present link stays until the new code is used");
     }
@@ -236,7 +237,7 @@ pub fn state(binding: Option<&Binding>) -> String {
     let Some(to) = binding else {
         return "not linked".to_owned();
     };
-    let place = match (to.chat == to.owner, to.is_forum) {
+    let place = match (to.chat == to.owner, to.has_topics) {
         (true, _) => "a private chat".to_owned(),
         (false, true) => format!("the forum group {}", to.chat),
         (false, false) => format!("the group {}", to.chat),
@@ -245,10 +246,11 @@ pub fn state(binding: Option<&Binding>) -> String {
 }
 
 fn list(store: &Store, as_json: bool) -> Done {
-    let link = store.chat_link()?;
-    let expiry =
-        |link: &ChatLink| (link.code_expires.filter(|_| link.awaits_code())).map(timestamp);
+    let link = chat_link::get(store)?;
+    let expiry = |link: &ChatLink| (link.code_expires.filter(|_| link.awaits_code)).map(timestamp);
     if as_json {
+        // Telegram's ids are numbers in the JSON.
+        let id = |id: &str| id.parse::<i64>().map_or_else(|_| json!(id), Value::from);
         out::json(Value::from_iter(link.iter().map(|link| {
             let binding = link.binding.as_ref();
             json!({
@@ -256,9 +258,9 @@ fn list(store: &Store, as_json: bool) -> Done {
                 "bot": link.bot_name,
                 "api_url": link.api_url,
                 "linked": binding.is_some(),
-                "chat": binding.map(|binding| binding.chat),
-                "owner": binding.map(|binding| binding.owner),
-                "forum": binding.map(|binding| binding.is_forum),
+                "chat": binding.map(|binding| id(&binding.chat)),
+                "owner": binding.map(|binding| id(&binding.owner)),
+                "forum": binding.map(|binding| binding.has_topics),
                 "code_expires": expiry(link),
             })
         })));
@@ -279,7 +281,7 @@ fn list(store: &Store, as_json: bool) -> Done {
 }
 
 fn disconnect(store: &Store) -> Done {
-    say(match store.disconnect_chat()? {
+    say(match chat_link::disconnect(store)? {
         true => "disconnected, and the token is removed; only @BotFather can revoke it",
         false => "no chat was connected",
     });

@@ -42,8 +42,8 @@ impl Serve {
             say(error);
             return Ok(1);
         }
-        drop(store);
-        let result = zapbox_chat::serve(context, self.when_needed);
+
+        let result = zapbox_chat::serve(context, &store, self.when_needed, |line| say(line));
         Ok(result.map_err(say).is_err().into())
     }
 }

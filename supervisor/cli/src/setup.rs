@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use zapbox_base::Context;
 use zapbox_chat::readiness;
+use zapbox_chat::tables::chat_link;
 use zapbox_chat::telegram::DEFAULT_API_URL;
 use zapbox_config::Config;
 use zapbox_config::agents::AgentProfiles;
@@ -86,7 +87,7 @@ impl Setup {
     }
 
     fn connect(&self, context: &Context, store: &Store) -> Done {
-        let present = store.chat_link()?;
+        let present = chat_link::get(store)?;
         let question =
             "Connect Telegram, to answer from your phone? Make a bot with @BotFather first.";
         if self.telegram || (present.is_none() && self.agrees(question)) {
@@ -94,7 +95,7 @@ impl Setup {
             let api_url = api_url.as_deref().unwrap_or(DEFAULT_API_URL);
             medium::connect_bot(context, store, api_url, false, self.is_interactive())?;
         }
-        match store.chat_link()? {
+        match chat_link::get(store)? {
             Some(link) => {
                 let state = medium::state(link.binding.as_ref());
                 report("telegram", format!("@{}, {state}", link.bot_name));
@@ -106,7 +107,7 @@ impl Setup {
 
     fn install(&self, context: &Context, store: &Store) -> Done {
         let service = Service::find(context, Platform::HERE)?;
-        let is_offered = !service.is_installed() && store.chat_link()?.is_some();
+        let is_offered = !service.is_installed() && chat_link::get(store)?.is_some();
         let question = "Install the service, so that the chat can start agents at any time?";
         if self.service || (is_offered && (self.yes || self.agrees(question))) {
             service.install()?;

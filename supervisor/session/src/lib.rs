@@ -101,7 +101,8 @@ impl Error {
 }
 
 pub fn open_store(context: &Context) -> Result<Store, Error> {
-    Store::open(&context.folders.state).map_err(|cause| {
+    let store = Store::open(&context.folders.state);
+    (store.map(|it| it.with_clock(context.clock.clone()))).map_err(|cause| {
         if context.is_in_session() {
             Error::InsideSession
         } else {

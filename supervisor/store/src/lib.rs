@@ -1,34 +1,24 @@
 //! Sessions, probes and the ledger, in SQLite.
 //!
 //! The store lives in the state folder, which no session can read or write. That is what makes a
-//! row in it proof of the owner's answer.
+//! row in it proof of the owner's answer. The migrations of every table are here, but the chat
+//! reads and writes its own tables, through [`Store::db`].
 
 #![forbid(unsafe_code)]
 
-mod activity;
-mod chat_link;
-mod chat_settings;
-mod conversations;
-mod deliveries;
 mod error;
-mod inbox;
 mod inspect;
 pub mod ledger;
-mod link_code;
 mod lock_wait;
 mod notices;
 mod observations;
-mod orders;
 mod outcome;
-mod posts;
 mod probes;
-mod remarks;
 mod retention;
 mod running_session;
 mod schema;
 mod session_end;
 mod sessions;
-mod speakers;
 mod transaction;
 mod wakeup;
 
@@ -41,38 +31,30 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 use sha2::{Digest, Sha256};
+use zapbox_base::Clock;
 
-pub use activity::Activity;
-pub use chat_link::{Binding, ChatLink};
-pub use chat_settings::ChatSetting;
-pub use conversations::{Conversation, TurnMark, Verbosity};
-pub use deliveries::{Delivery, Room};
 pub use error::Error;
-pub use inbox::Letter;
 pub use inspect::Inspected;
 pub use ledger::{
     Action, Break, Event, Filter, Kind, LedgerEntry, Numbered, Verdict, Verification,
 };
-pub use link_code::Claim;
 pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
 pub use notices::Notice;
-pub use orders::{Hosting, Order, OrderKind};
 pub use outcome::{Answer, Medium, Outcome, Span};
-pub use posts::{DuePost, Post, PostKind};
 pub use probes::{BUILD_FOLDER_SCOPE, NETWORK_RULE, Probe};
-pub use remarks::Remark;
-pub use retention::JOURNALS;
+pub use retention::{JOURNALS, SPOOL};
 pub use running_session::Running;
 pub use sessions::{Session, Status};
-pub use wakeup::Wakeup;
+pub use wakeup::{Wakeup, host_wakeup};
 
 pub struct Store {
     db: Connection,
     folder: PathBuf,
+    clock: Clock,
     /// The wakeups to send when the present transaction ends.
     held_wakeups: RefCell<Option<Vec<String>>>,
-    /// Those that met a locked database.
-    unwritten_observations: RefCell<Vec<observations::Observation>>,
+    /// The session and the rule of each that met a locked database.
+    unwritten_observations: RefCell<Vec<(String, String)>>,
 }
 
 impl Store {
@@ -105,9 +87,28 @@ impl Store {
         Store {
             db,
             folder: folder.to_owned(),
+            clock: Clock::system(),
             held_wakeups: RefCell::default(),
             unwritten_observations: RefCell::default(),
         }
+    }
+
+    /// Deadlines, expiry and retention then go by this clock, and not by the system's.
+    pub fn with_clock(self, clock: Clock) -> Store {
+        Store { clock, ..self }
+    }
+
+    pub fn now(&self) -> SystemTime {
+        self.clock.now()
+    }
+
+    /// For the tables that belong to another crate.
+    pub fn db(&self) -> &Connection {
+        &self.db
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The one id among `candidates` (an SQL query for ids) that starts with `prefix`.
@@ -132,42 +133,26 @@ pub fn new_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
-/// What a row keeps of a command, which can hold a secret.
-fn digest(action: &str) -> String {
-    hex(&Sha256::digest(action))
+/// In lower-case hex.
+pub fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
 }
 
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits
-        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]))
-        .collect()
-}
-
-fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::File {
         path: path.to_owned(),
         cause,
     }
 }
 
-/// Lists are stored as JSON.
-fn to_json(list: &[String]) -> String {
-    serde_json::Value::from(list).to_string()
-}
-
-fn from_json(list: String) -> Vec<String> {
-    serde_json::from_str(&list).unwrap_or_default()
-}
-
 /// Times are stored as milliseconds since 1970.
-fn to_millis(time: SystemTime) -> i64 {
+pub fn to_millis(time: SystemTime) -> i64 {
     let since = time
         .duration_since(SystemTime::UNIX_EPOCH)
         .unwrap_or_default();
     since.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-fn from_millis(millis: i64) -> SystemTime {
+pub fn from_millis(millis: i64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0))
 }

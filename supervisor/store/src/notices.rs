@@ -13,6 +13,12 @@ pub struct Notice {
 }
 
 impl Store {
+    /// Whether a chat can answer probes.
+    pub fn is_linked(&self) -> bool {
+        let sql = "SELECT 1 FROM chat_link WHERE chat NOT NULL";
+        self.db.query_row(sql, [], |_| Ok(())).is_ok()
+    }
+
     pub fn tell_phone(&self, session: &str, text: &str) -> Result<(), Error> {
         self.add_notice(session, true, text)?;
         self.wake_serve();

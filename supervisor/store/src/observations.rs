@@ -2,14 +2,10 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::SystemTime;
 
 use rusqlite::params;
 
-use crate::{Error, Store, digest, to_millis};
-
-/// A session, a rule, the digest of an action, and a time.
-pub(crate) type Observation = (String, String, String, i64);
+use crate::{Error, Store};
 
 impl Store {
     /// Each is a verb, a path and a count.
@@ -29,14 +25,13 @@ impl Store {
 
     /// The action does not wait for a locked database: its row is written with the next one.
     pub fn observe(&self, session: &str, rule: &str) -> Result<(), Error> {
-        let now = to_millis(SystemTime::now());
-        let seen = (session.to_owned(), rule.to_owned(), digest(""), now);
+        let seen = (session.to_owned(), rule.to_owned());
         self.unwritten_observations.borrow_mut().push(seen);
         crate::without_waiting(|| self.write_observations())
     }
 
     fn write_observations(&self) -> Result<(), Error> {
-        let sql = "INSERT INTO observations (session, rule, digest, seen) VALUES (?1, ?2, ?3, ?4)";
+        let sql = "INSERT INTO observations (session, rule) VALUES (?1, ?2)";
         let mut unwritten = self.unwritten_observations.borrow_mut();
         while let Some(seen) = unwritten.last() {
             self.db.execute(sql, seen.clone())?;

@@ -30,11 +30,15 @@ impl Span {
 
 /// Where an answer was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
+pub enum Medium<'a> {
     Terminal,
     /// `zapbox approve` and `zapbox deny`.
     Command,
-    Telegram,
+    /// `owner` is who the ledger says has answered.
+    Chat {
+        platform: &'a str,
+        owner: &'a str,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,12 +54,12 @@ pub enum Outcome {
 /// The `outcome`, `reason` and `span` of a row. An allowance without a span is for the session.
 pub(crate) type Columns = (String, Option<String>, Option<u32>);
 
-impl Medium {
-    pub(crate) fn name(self) -> &'static str {
+impl<'a> Medium<'a> {
+    pub fn name(self) -> &'a str {
         match self {
             Medium::Terminal => "terminal",
             Medium::Command => "command",
-            Medium::Telegram => "telegram",
+            Medium::Chat { platform, .. } => platform,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Probes and their answers.
 //!
-//! A command can hold a secret, so its row keeps only a digest. The text lies in a file of its
+//! A command can hold a secret, so its row keeps nothing of it. The text lies in a file of its
 //! own, which is removed when the probe is settled; a deleted row would linger in the database's log.
 
 use std::fs::{self, File};
@@ -13,9 +13,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Settled;
-use crate::{
-    Answer, Error, Event, LedgerEntry, Medium, Outcome, Store, digest, file_error, to_millis,
-};
+use crate::{Answer, Error, Event, Medium, Outcome, Store, file_error, to_millis};
 
 pub(crate) const FOLDER: &str = "probes";
 
@@ -65,13 +63,13 @@ impl Probe {
 impl Store {
     /// `ask` is its entry in the ledger.
     pub fn add_probe(&self, probe: &Probe, ask: Event) -> Result<(), Error> {
-        // The row comes first, so that after a crash every text is found through its row and removed.
+        // The row comes first, so that a text without a waiting row is always one to remove.
         self.atomically(|| {
             self.db.execute(
-                "INSERT INTO probes (id, session, rule, digest, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                params![probe.id, probe.session, probe.rule, digest(&probe.action), to_millis(SystemTime::now()), to_millis(probe.deadline)],
+                "INSERT INTO probes (id, session, rule, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5)",
+                params![probe.id, probe.session, probe.rule,  to_millis(self.now()), to_millis(probe.deadline)],
             )?;
-            self.record(&[LedgerEntry::now(&probe.session, ask)])
+            self.record(&[self.entry_now(&probe.session, ask)])
         })?;
         let path = self.text_path(&probe.id);
         let write = || {
@@ -83,6 +81,10 @@ impl Store {
                 .write_all(&serde_json::to_vec(probe)?)
         };
         write().map_err(file_error(&path))?;
+        // A stop may have settled it while it had no text to remove.
+        if self.outcome(&probe.id)?.is_some() {
+            let _ = fs::remove_file(path);
+        }
         self.wake_serve();
         Ok(())
     }
@@ -90,7 +92,7 @@ impl Store {
     /// The probes that can still be answered, oldest first.
     pub fn waiting_probes(&self) -> Result<Vec<Probe>, Error> {
         self.close_crashed()?;
-        let ids = self.waiting_ids("deadline > ?1", to_millis(SystemTime::now()))?;
+        let ids = self.waiting_ids("deadline > ?1", to_millis(self.now()))?;
         Ok(ids.iter().filter_map(|id| self.waiting_probe(id)).collect())
     }
 
@@ -164,7 +166,7 @@ impl Store {
              WHERE id = ?1 AND outcome IS NULL AND (?4 IS NULL OR deadline > ?5)
              RETURNING session, rule, settled - asked";
         let is_first = self.atomically(|| -> Result<bool, Error> {
-            let now = to_millis(SystemTime::now());
+            let now = to_millis(self.now());
             let values = params![id, name, reason, medium.map(Medium::name), now, span];
             let settled = self.db.query_row(sql, values, |row| {
                 Ok(Settled {
@@ -186,6 +188,25 @@ impl Store {
             let _ = fs::remove_file(self.text_path(id));
         }
         Ok(is_first)
+    }
+
+    /// Removes the texts that were left by a crash between a probe's settling and its text's removal.
+    pub(crate) fn remove_stale_texts(&self) -> Result<(), Error> {
+        let sql = "SELECT 1 FROM probes WHERE id = ?1 AND outcome IS NULL";
+        for text in fs::read_dir(self.folder.join(FOLDER))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if !self
+                .db
+                .prepare(sql)?
+                .exists([text.file_name().to_string_lossy()])?
+            {
+                let _ = fs::remove_file(text.path());
+            }
+        }
+        Ok(())
     }
 
     fn waiting_ids(

@@ -1,14 +1,16 @@
 //! Forgetting old sessions, and the rows and files that only they kept alive.
 
 use std::fs;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use rusqlite::params;
 
-use crate::{Error, Store, posts, to_json, to_millis};
+use crate::{Error, Store, host_wakeup, to_millis, without_waiting};
 
 /// The folder of the journals, in the state folder.
 pub const JOURNALS: &str = "journal";
+/// The folder of the conversations' files in transit, likewise.
+pub const SPOOL: &str = "spool";
 /// The most sessions that one call removes, so that no session waits long for the database.
 const MOST: usize = 500;
 
@@ -31,7 +33,9 @@ impl Store {
     /// Removes the oldest of what is older than `keep`: the ledger's entries, and sessions with all
     /// their rows. With nothing to do it writes nothing, and a backlog takes several calls.
     pub fn prune_ledger(&self, keep: Duration) -> Result<(), Error> {
-        let ago = |age| SystemTime::now().checked_sub(age).map_or(0, to_millis);
+        // Otherwise a killed session's probe would keep its text until someone lists the probes.
+        let _ = without_waiting(|| self.close_crashed());
+        let ago = |age| self.now().checked_sub(age).map_or(0, to_millis);
         // Waiting for a tenth more lets one pruning, and its entry, cover many sessions.
         let (before, overdue) = (ago(keep), ago(keep.saturating_add(keep / 10)));
         let sql = "SELECT 1 FROM (SELECT time FROM ledger ORDER BY seq LIMIT 1) WHERE time < ?1";
@@ -59,7 +63,7 @@ impl Store {
     }
 
     fn forget_sessions(&self, ids: &[String]) -> Result<(), Error> {
-        let old = to_json(ids);
+        let old = serde_json::Value::from(ids).to_string();
         for rows in FORGET {
             let sql = format!("WITH old AS (SELECT value FROM json_each(?1)) DELETE FROM {rows}");
             self.db.execute(&sql, [&old])?;
@@ -73,12 +77,12 @@ impl Store {
         let sql = format!("DELETE FROM posts WHERE EXISTS ({closed} conversation)");
         self.db.execute(&sql, [before])?;
         let mut is_closed = self.db.prepare(&format!("{closed} ?2"))?;
-        let spools = fs::read_dir(self.folder.join(posts::SPOOL));
+        let spools = fs::read_dir(self.folder.join(SPOOL));
         for spool in spools.into_iter().flatten().flatten() {
             // Beside each folder lies its host's lock.
             let folder = spool.path().with_extension("");
             let id = folder.file_name().unwrap_or_default().to_string_lossy();
-            if is_closed.exists(params![before, id])? && !self.is_hosted(&id) {
+            if is_closed.exists(params![before, id])? && !self.is_listening(&host_wakeup(&id)) {
                 let _ = fs::remove_dir_all(&folder);
                 let _ = fs::remove_file(folder.with_extension("lock"));
             }

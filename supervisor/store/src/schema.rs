@@ -15,6 +15,7 @@ use crate::{Error, file_error};
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
 ];
 
 pub const FORMAT: usize = MIGRATIONS.len();
@@ -48,16 +49,27 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
             found,
         });
     }
+    // This file exists from before a migration until what the migration dropped has been erased.
+    let unerased = path.with_extension("db-unerased");
     if found < MIGRATIONS.len() {
         // Changing the journal mode does not wait for other connections, so they queue here.
         let folder = path.parent().unwrap_or(path);
         let _turn = File::open(folder)
             .and_then(|turn| turn.lock().map(|()| turn))
             .map_err(file_error(folder))?;
-        migrate(&db).map_err(failed)?;
+        let found = version(&db).map_err(failed)?;
+        if (1..MIGRATIONS.len()).contains(&found) {
+            keep_private(&unerased).map_err(file_error(&unerased))?;
+        }
+        migrate(&db, found).map_err(failed)?;
+    }
+    // A reader or a full disk must not keep the store from opening, so a later run tries again.
+    if unerased.exists() && without_waiting(|| db.execute_batch("VACUUM")).is_ok() && empty_log(&db)
+    {
+        let _ = fs::remove_file(unerased);
     }
     if fs::metadata(path.with_extension("db-wal")).is_ok_and(|log| log.len() > LONGEST_LOG) {
-        shorten_log(&db);
+        empty_log(&db);
     }
     Ok(db)
 }
@@ -81,8 +93,7 @@ fn version(db: &Connection) -> rusqlite::Result<usize> {
         .map(|version| version as usize)
 }
 
-fn migrate(db: &Connection) -> rusqlite::Result<()> {
-    let found = version(db)?;
+fn migrate(db: &Connection, found: usize) -> rusqlite::Result<()> {
     if found == 0 {
         db.pragma_update(None, "journal_mode", "WAL")?;
     }
@@ -95,7 +106,8 @@ fn migrate(db: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Gives way to other sessions: a later run will try again.
-fn shorten_log(db: &Connection) {
-    let _ = without_waiting(|| db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())));
+/// Returns whether it is empty now. It gives way to other sessions, and a later run will try again.
+fn empty_log(db: &Connection) -> bool {
+    let is_busy = || db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+    without_waiting(is_busy) == Ok(false)
 }

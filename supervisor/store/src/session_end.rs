@@ -19,17 +19,6 @@ struct End {
     unwritten: Vec<(SystemTime, Event)>,
 }
 
-impl End {
-    fn now(exit_status: Option<u8>, files_changed: Option<u64>) -> End {
-        End {
-            time: SystemTime::now(),
-            exit_status,
-            files_changed,
-            unwritten: Vec::new(),
-        }
-    }
-}
-
 impl Store {
     pub fn end_session(
         &self,
@@ -37,7 +26,7 @@ impl Store {
         exit_status: u8,
         files_changed: Option<u64>,
     ) -> Result<(), Error> {
-        self.close_session(id, End::now(Some(exit_status), files_changed))
+        self.close_session(id, self.end_now(Some(exit_status), files_changed))
     }
 
     /// For when the database takes no write. [`Store::close_crashed`] records all of this later.
@@ -50,14 +39,14 @@ impl Store {
     ) -> Result<(), Error> {
         let end = End {
             unwritten: Vec::from_iter(unwritten.into_iter().map(|it| (it.time, it.event))),
-            ..End::now(Some(exit_status), files_changed)
+            ..self.end_now(Some(exit_status), files_changed)
         };
         let path = self.wakeup_path(id).with_extension(wakeup::END);
         let write = || fs::write(&path, serde_json::to_vec(&end)?);
         write().map_err(file_error(&path))
     }
 
-    /// Closes the sessions whose supervisor is gone, which denies their probes.
+    /// Closes the sessions whose supervisor is gone, which denies their probes and removes their texts.
     pub fn close_crashed(&self) -> Result<(), Error> {
         let wakeups = self.folder.join(wakeup::FOLDER);
         for wakeup in fs::read_dir(&wakeups)
@@ -68,11 +57,21 @@ impl Store {
             // A wakeup without a row belongs to a session that is starting this moment.
             if self.session(&id)?.is_some() && !self.is_listening(&id) {
                 let left = fs::read(wakeup.path().with_extension(wakeup::END)).unwrap_or_default();
-                let end = serde_json::from_slice(&left).unwrap_or_else(|_| End::now(None, None));
+                let end =
+                    serde_json::from_slice(&left).unwrap_or_else(|_| self.end_now(None, None));
                 self.close_session(&id, end)?;
             }
         }
-        Ok(())
+        self.remove_stale_texts()
+    }
+
+    fn end_now(&self, exit_status: Option<u8>, files_changed: Option<u64>) -> End {
+        End {
+            time: self.now(),
+            exit_status,
+            files_changed,
+            unwritten: Vec::new(),
+        }
     }
 
     /// Whoever closes it first writes its entries.
@@ -99,7 +98,7 @@ impl Store {
                 seconds: seconds.try_into().unwrap_or(0),
                 files_changed: end.files_changed,
             };
-            let events = end.unwritten.into_iter().chain([(SystemTime::now(), last)]);
+            let events = end.unwritten.into_iter().chain([(self.now(), last)]);
             self.record(&Vec::from_iter(events.map(entry)))
         })?;
         self.remove_wakeup(id);

@@ -8,9 +8,7 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 
-use crate::{
-    Error, Event, LedgerEntry, Room, Store, Wakeup, file_error, from_millis, to_millis, wakeup,
-};
+use crate::{Error, Event, Store, Wakeup, file_error, from_millis, to_millis, wakeup};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -47,7 +45,7 @@ impl Status {
         matches!(self, Status::Running | Status::Stopping)
     }
 
-    pub(crate) fn named(name: &str) -> Status {
+    pub fn named(name: &str) -> Status {
         [Status::Running, Status::Stopping, Status::Ended]
             .into_iter()
             .find(|status| status.name() == name)
@@ -70,7 +68,7 @@ impl Store {
     ) -> Result<Wakeup, Error> {
         // The wakeup comes first, or another process could take the new row for a crashed session.
         let wakeup = self.listen(id)?;
-        let start = LedgerEntry::now(id, start);
+        let start = self.entry_now(id, start);
         let sql = "INSERT INTO sessions (id, agent, project, status, started, asks_all)
             VALUES (?1, ?2, ?3, 'running', ?4, ?5)";
         self.atomically(|| {
@@ -135,17 +133,6 @@ impl Store {
         ))?;
         let projects = query.query_map([], |row| Ok(OsString::from_vec(row.get(0)?).into()))?;
         Ok(projects.collect::<Result<_, _>>()?)
-    }
-
-    /// The live session that a topic is bound to under its own id.
-    pub fn session_in(&self, room: Room, topic: i64) -> Result<Option<Session>, Error> {
-        let mut live = self.select_sessions(LIVE, [])?;
-        while let Some(session) = live.pop() {
-            if self.topic(room, &session.id)? == Some(topic) {
-                return Ok(Some(session));
-            }
-        }
-        Ok(None)
     }
 
     fn select_sessions(

@@ -25,7 +25,7 @@ impl Store {
     }
 
     /// Flushes `work`'s writes. Others are not flushed, to keep start-up short.
-    pub(crate) fn durably<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    pub fn durably<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         self.db.pragma_update(None, "synchronous", "FULL")?;
         let result = work();
         self.db.pragma_update(None, "synchronous", "NORMAL")?;

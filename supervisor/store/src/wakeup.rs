@@ -60,7 +60,8 @@ impl Store {
         self.is_listening(SERVE)
     }
 
-    pub(crate) fn listen(&self, session: &str) -> Result<Wakeup, Error> {
+    /// Holds the wakeup with this name, which is a session's id, [`host_wakeup`] or that of `serve`.
+    pub fn listen(&self, session: &str) -> Result<Wakeup, Error> {
         let path = self.wakeup_path(session);
         let open = || -> io::Result<File> {
             match mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR) {
@@ -83,20 +84,26 @@ impl Store {
         }
     }
 
-    pub(crate) fn wake(&self, session: &str) {
+    /// Within a transaction, it waits for the commit.
+    pub fn wake(&self, session: &str) {
         match &mut *self.held_wakeups.borrow_mut() {
             Some(held) => held.push(session.to_owned()),
             None => wake(&self.wakeup_path(session), LOOK),
         }
     }
 
-    pub(crate) fn is_listening(&self, session: &str) -> bool {
+    pub fn is_listening(&self, session: &str) -> bool {
         is_held(&self.wakeup_path(session))
     }
 
     pub(crate) fn wakeup_path(&self, session: &str) -> PathBuf {
         self.folder.join(FOLDER).join(session)
     }
+}
+
+/// The name of the wakeup that a conversation's host holds. No session has such an id.
+pub fn host_wakeup(conversation: &str) -> String {
+    format!("host-{conversation}")
 }
 
 /// A full FIFO has woken its listener already, and a missing one has nobody to wake.

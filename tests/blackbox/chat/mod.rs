@@ -9,6 +9,8 @@ cfg_if::cfg_if! {
     if #[cfg(target_os = "linux")] {
         mod agents;
         mod edges;
+mod format_2;
+mod leftovers;
         mod medium_token;
         mod output;
         mod post_files;

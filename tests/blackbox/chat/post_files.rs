@@ -1,7 +1,8 @@
 //! A file goes to or from the chat whole or not at all, and holds up no probe on its way.
 
+use zapbox_chat::tables::PostKind::{Answer, Note};
+use zapbox_chat::tables::{posts, spool, topics};
 use zapbox_chat::telegram::{Api, DownloadError, Token};
-use zapbox_store::PostKind::{Answer, Note};
 use zapbox_test_support::Scratch;
 use zapbox_test_support::telegram::{ChatKind, Fault, Telegram};
 
@@ -30,7 +31,7 @@ fn a_document_arrives_whole_or_the_chat_is_told_why_not() {
     rig.post(Note, "after");
     let texts = rig.texts();
     assert!(texts[3].contains("unlucky was not sent") && texts[4] == "after");
-    let spool = rig.store.spool("a").unwrap();
+    let spool = spool::folder(&rig.store, "a").unwrap();
     assert_eq!(spool.read_dir().unwrap().count(), 0);
 }
 
@@ -47,7 +48,7 @@ fn a_stalled_upload_holds_up_only_its_own_conversation() {
     let session = rig.scratch.sh(COMMIT).spawn();
     approve(&rig.telegram);
     session.finish().succeeds();
-    rig.store.add_post("b", Answer, "meanwhile").unwrap();
+    posts::add(&rig.store, "b", Answer, "meanwhile").unwrap();
     rig.telegram.wait_for_text("meanwhile");
     assert_eq!(rig.telegram.messages().len(), 2);
 
@@ -60,7 +61,7 @@ fn a_stalled_upload_holds_up_only_its_own_conversation() {
 fn a_stalled_download_holds_up_no_probe_and_no_tap() {
     let rig = Rig::new(ChatKind::Forum);
     let topic = rig.telegram.owner().open_topic("mine");
-    rig.store.set_topic(rig.room(), "a", Some(topic)).unwrap();
+    topics::set(&rig.store, &rig.room(), "a", Some(&topic.to_string())).unwrap();
     rig.telegram.keep_failing("download", Fault::Hang);
     let _serve = rig.serve();
     (rig.telegram.owner().in_topic(topic)).send_document("slow", b"x", "read this");

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use zapbox_store::{Conversation, PostKind, Room, Store, Verbosity};
+use zapbox_chat::tables::{Conversation, PostKind, Room, Verbosity, conversations, posts, spool};
+use zapbox_store::Store;
 use zapbox_test_support::telegram::{BOT, ChatKind, Message, Telegram};
 use zapbox_test_support::{Running, Scratch, hand_over, wait_until};
 
@@ -30,8 +31,8 @@ impl Rig {
 
     pub fn room(&self) -> Room {
         Room {
-            bot: BOT,
-            chat: self.telegram.chat(),
+            bot: BOT.to_string(),
+            chat: self.telegram.chat().to_string(),
         }
     }
 
@@ -54,11 +55,11 @@ impl Rig {
             is_open: true,
             active: SystemTime::now(),
         };
-        self.store.put_conversation(&conversation).unwrap();
+        conversations::put(&self.store, &conversation).unwrap();
     }
 
     pub fn post(&self, kind: PostKind, text: &str) -> i64 {
-        self.store.add_post("a", kind, text).unwrap()
+        posts::add(&self.store, "a", kind, text).unwrap()
     }
 
     pub fn repeat(&self, count: usize, kind: PostKind, text: &str) {
@@ -68,10 +69,10 @@ impl Rig {
     }
 
     pub fn document(&self, name: &str, bytes: &[u8]) {
-        let file = fastrand::u64(..).to_string();
-        std::fs::write(self.store.spool("a").unwrap().join(&file), bytes).unwrap();
+        let file = format!("{}{}", spool::OUTGOING, fastrand::u64(..));
+        std::fs::write(spool::folder(&self.store, "a").unwrap().join(&file), bytes).unwrap();
         hand_over(self.scratch.state().join("spool"));
-        self.store.add_document("a", name, &file).unwrap();
+        posts::add_document(&self.store, "a", name, &file).unwrap();
     }
 
     pub fn serve(&self) -> Running<'_> {
@@ -81,7 +82,7 @@ impl Rig {
     /// Waits until nothing is left to send, and returns the chat.
     pub fn delivered(&self) -> Vec<Message> {
         wait_until("every post is delivered", || {
-            self.store.due_posts(self.room()).unwrap().is_empty()
+            posts::due(&self.store, &self.room()).unwrap().is_empty()
         });
         self.telegram.messages()
     }

@@ -1,6 +1,7 @@
 //! What a conversation says reaches its own topic once and in order, and never delays a probe.
 
-use zapbox_store::PostKind::{Answer, Diff, Failure, Note, Progress};
+use zapbox_chat::tables::PostKind::{Answer, Diff, Failure, Note, Progress};
+use zapbox_chat::tables::{chat_link, conversations, posts};
 use zapbox_test_support::telegram::{ChatKind, Fault, STRANGER};
 use zapbox_test_support::wait_until;
 
@@ -39,7 +40,7 @@ fn a_restart_between_pages_repeats_none() {
     let id = rig.post(Answer, &paragraphs(70));
     let serve = rig.serve();
     wait_until("a page is sent", || {
-        rig.store.post(id).unwrap().unwrap().pages_sent == 1
+        posts::get(&rig.store, id).unwrap().unwrap().pages_sent == 1
     });
     drop(serve);
     let _serve = rig.serve();
@@ -56,7 +57,7 @@ fn progress_is_one_message_and_comes_back_if_it_is_deleted() {
     let id = rig.post(Progress, "step 0");
     let message = rig.delivered().remove(0);
     for step in 1..=50 {
-        rig.store.rewrite_post(id, &format!("step {step}")).unwrap();
+        posts::rewrite(&rig.store, id, &format!("step {step}")).unwrap();
     }
     assert_eq!(rig.texts(), ["step 50"]);
     let times: Vec<_> = (["sendMessage", "editMessageText"].iter())
@@ -66,7 +67,7 @@ fn progress_is_one_message_and_comes_back_if_it_is_deleted() {
     assert!(times.windows(2).all(|at| (at[1] - at[0]).as_secs() >= 3));
 
     rig.telegram.delete(&message);
-    rig.store.rewrite_post(id, "step 51").unwrap();
+    posts::rewrite(&rig.store, id, "step 51").unwrap();
     assert_eq!(rig.texts(), ["step 51"]);
 }
 
@@ -96,7 +97,7 @@ fn conversations_take_turns_and_each_keeps_to_its_topic() {
     rig.repeat(30, Note, "a");
     for id in ["b", "c", "d"] {
         rig.open(id);
-        rig.store.add_post(id, Answer, id).unwrap();
+        posts::add(&rig.store, id, Answer, id).unwrap();
     }
     let _serve = rig.serve();
     rig.telegram.wait_for_text("d");
@@ -161,12 +162,12 @@ fn a_conversation_follows_its_lost_topic() {
     rig.document("second", b"x");
     let new = rig.delivered()[0].thread.unwrap();
     assert_eq!(rig.telegram.topics(), [(new, "topic a".to_owned())]);
-    let bound = rig.store.conversation_in(rig.room(), new).unwrap();
+    let bound = conversations::in_topic(&rig.store, &rig.room(), &new.to_string()).unwrap();
     assert_eq!(bound.unwrap().id, "a");
 
     // So does what a later session of it has to say.
-    rig.store.next_session_of("a").unwrap();
-    let resumed = rig.store.next_session_of("a").unwrap();
+    conversations::next_session(&rig.store, "a").unwrap();
+    let resumed = conversations::next_session(&rig.store, "a").unwrap();
     drop(
         rig.store
             .begin_session(
@@ -192,21 +193,18 @@ fn the_next_owner_gets_none_of_the_last_ones_posts() {
         .send(&rotated.succeeds().link_line());
     rig.telegram.wait_for_requests("sendMessage", 1);
     wait_until("the link moves", || {
-        rig.store
-            .chat_link()
+        chat_link::get(&rig.store)
             .unwrap()
             .unwrap()
             .binding
             .unwrap()
             .chat
-            == STRANGER
+            == STRANGER.to_string()
     });
     rig.post(Answer, "private");
     rig.open("b");
-    rig.store
-        .change_conversation("b", |it| it.room.chat = STRANGER)
-        .unwrap();
-    rig.store.add_post("b", Answer, "theirs").unwrap();
+    conversations::change(&rig.store, "b", |it| it.room.chat = STRANGER.to_string()).unwrap();
+    posts::add(&rig.store, "b", Answer, "theirs").unwrap();
     assert_eq!(rig.telegram.wait_for_text("theirs").chat, STRANGER);
     assert!(!rig.telegram.transcript().contains("\"text\":\"private"));
 }

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-use zapbox_store::OrderKind;
-use zapbox_store::PostKind::Answer;
+use zapbox_chat::tables::PostKind::Answer;
+use zapbox_chat::tables::{OrderKind, conversations, orders};
 use zapbox_test_support::telegram::ChatKind;
 use zapbox_test_support::{AGENT, Chat, Scratch, hand_over, wait_until};
 
@@ -55,11 +55,9 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
         assert_eq!(next_report(&listener), (line, body));
     };
     let (store, project) = (&rig.store, rig.scratch.project());
-    let _hosting = store.begin_hosting("a").unwrap();
-    let id = store.next_session_of("a").unwrap();
-    store
-        .add_order("a", OrderKind::Prompt, "a prompt", &[])
-        .unwrap();
+    let _hosting = orders::begin_hosting(store, "a").unwrap();
+    let id = conversations::next_session(store, "a").unwrap();
+    orders::add(store, "a", OrderKind::Prompt, "a prompt", &[]).unwrap();
 
     let _bell = store
         .begin_session(
@@ -77,9 +75,7 @@ fn a_report_has_only_its_four_fields_and_is_never_redirected() {
     rig.post(Answer, "meanwhile");
     rig.telegram.wait_for_text("meanwhile");
     expect("working");
-    store
-        .finish_order("a", store.orders("a").unwrap()[0].id)
-        .unwrap();
+    orders::finish(store, "a", &orders::list(store, "a").unwrap()[0]).unwrap();
     expect("idle");
     store.end_session(&id, 0, None).unwrap();
     expect("ended");

@@ -1,5 +1,6 @@
 //! What `ledger.keep` removes, and what it leaves.
 
+use zapbox_chat::tables::{posts, spool};
 use zapbox_store::{Break, Event};
 use zapbox_test_support::{Answer, Scratch, hand_over};
 
@@ -70,7 +71,7 @@ fn an_old_session_goes_with_its_rows_unless_it_can_still_be_undone() {
     let ids = column(&scratch, "SELECT id FROM sessions ORDER BY started");
     let age = "UPDATE sessions SET ended = 1 WHERE id != ?1";
     database(&scratch).execute(age, [&ids[2]]).unwrap();
-    let rows = "INSERT INTO observations SELECT id, 'rule', '', 1 FROM sessions;
+    let rows = "INSERT INTO observations SELECT id, 'rule' FROM sessions;
         INSERT INTO notices SELECT NULL, id, 0, 'text' FROM sessions;
         INSERT INTO topics SELECT 1, 1, id, 1 FROM sessions;
         INSERT INTO deliveries SELECT NULL, 1, 1, NULL, id, 0, 1, 0 FROM probes;
@@ -99,8 +100,8 @@ fn only_a_conversation_closed_long_ago_loses_its_posts_and_files() {
         FROM (VALUES ('old', 0, 1), ('open', 1, 1), ('recent', 0, unixepoch() * 1000));";
     database(&scratch).execute_batch(rows).unwrap();
     let files = ["old", "open", "recent"].map(|id| {
-        store.add_document(id, "report.txt", "file").unwrap();
-        scratch.write(store.spool(id).unwrap().join("file"), "text")
+        posts::add_document(&store, id, "report.txt", "file").unwrap();
+        scratch.write(spool::folder(&store, id).unwrap().join("file"), "text")
     });
     hand_over(scratch.state());
 

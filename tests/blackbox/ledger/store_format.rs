@@ -40,7 +40,7 @@ fn format_1_opens_with_all_that_it_held() {
     assert_eq!(version(), 1);
 
     let sessions = scratch.json(&["sessions", "--all"]);
-    assert_eq!(version(), 2);
+    assert_eq!(version(), 3);
     let agents = Vec::from_iter(sessions.iter().map(|it| &it["agent"]));
     assert_eq!(agents, ["git", "git", "sh"]);
     assert!(

@@ -5,39 +5,43 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
+use zapbox_base::Folders;
 use zapbox_base::secrets::scrub;
 use zapbox_config::secret_values;
-use zapbox_store::{Conversation, OrderKind, PostKind, TurnMark};
+use zapbox_session::undo::{self, Chosen, Report, Selection};
 
-use super::child::{self, Output};
-use super::request::{Done, Refusal, Request, refuse};
+use super::invocation::{CommandError, CommandResult, Invocation, refuse};
 use crate::buttons;
+use crate::tables::{Conversation, OrderKind, PostKind, TurnMark, orders, posts};
 
 /// How long a preview can be confirmed.
 const LIFETIME: Duration = Duration::from_secs(5 * 60);
 /// Longer than a host takes to end its session.
-const REST_PATIENCE: Duration = Duration::from_secs(15);
+const REST_TIMEOUT: Duration = Duration::from_secs(15);
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
 const CODE_LENGTH: usize = 6;
 /// In bytes. A group takes twenty messages a minute, and this is about half of that.
 const LONGEST_DIFF: usize = 32 << 10;
 const LONGEST_LIST: usize = 6 << 10;
 
-pub async fn diff(request: &Request<'_>) -> Done {
-    let (it, turn) = last_turn(request)?;
-    let output = turn_diff(request, &turn).await?;
-    let has_lines = output.is_success && output.text.contains("\n+++ ");
+pub async fn diff(invocation: &Invocation<'_>) -> CommandResult {
+    let (it, turn) = last_turn(invocation)?;
+    let report = turn_diff(invocation, &turn).await;
+    let has_lines = (report.iter().flat_map(|it| &it.lines))
+        .flat_map(|it| it.lines())
+        .any(|line| line.starts_with("+++ "));
     let kind = if has_lines {
         PostKind::Diff
     } else {
         PostKind::Note
     };
-    let (text, is_cut) = presentable(request, &output, LONGEST_DIFF);
-    request.commit(|| {
-        request.store.add_post(&it.id, kind, &text)?;
+    let lines = report.map_or_else(|why| vec![why], |report| report.lines);
+    let (text, is_cut) = presentable(invocation, &lines, LONGEST_DIFF);
+    invocation.commit(|| {
+        posts::add(invocation.store, &it.id, kind, &text)?;
         if is_cut {
             let TurnMark { session, checkpoint } = &turn;
-            request.note(&it, &format!("That is only the start; `zapbox diff {session} --from {checkpoint}` shows it all."))?;
+            invocation.note(&it, &format!("That is only the start; `zapbox diff {session} --from {checkpoint}` shows it all."))?;
         }
         Ok(())
     })
@@ -59,108 +63,133 @@ struct Preview {
 #[derive(PartialEq)]
 struct Effect {
     turn: TurnMark,
-    steps: Output,
-    lines: Output,
+    steps: Result<Report, String>,
+    lines: Result<Report, String>,
 }
 
 impl Previews {
-    pub async fn offer(&self, request: &Request<'_>) -> Done {
-        let (it, effect) = effect(request).await?;
+    pub async fn offer(&self, invocation: &Invocation<'_>) -> CommandResult {
+        let (it, effect) = effect(invocation).await?;
         self.0.borrow_mut().remove(&it.id);
-        let (list, is_cut) = presentable(request, &effect.steps, LONGEST_LIST);
-        // With no terminal to ask in, `zapbox undo` lists its steps and stops for want of `--yes`.
-        if !effect.steps.text.trim_end().ends_with("add --yes") && !is_cut {
-            return request.commit(|| request.note(&it, &list));
-        }
-        let list = match list.rsplit_once('\n') {
-            Some((steps, _)) if !is_cut => steps.to_owned(),
-            _ => format!("{list}\n  and more, which is too long to list here"),
+        let (lines, can_undo) = match &effect.steps {
+            Ok(steps) if steps.changes > 0 => (steps.lines.clone(), true),
+            Ok(steps) => {
+                let verdict = if steps.is_whole {
+                    "nothing to undo"
+                } else {
+                    "nothing was undone"
+                };
+                ([&steps.lines[..], &[verdict.to_owned()]].concat(), false)
+            }
+            Err(why) => (vec![why.clone()], false),
         };
-        let mut code = buttons::new_data().map_err(|cause| Refusal::Told(cause.to_string()))?;
+        let (mut list, is_cut) = presentable(invocation, &lines, LONGEST_LIST);
+        if !can_undo {
+            return invocation.commit(|| invocation.note(&it, &list));
+        }
+        if is_cut {
+            list += "\n  and more, which is too long to list here";
+        }
+        let mut code =
+            buttons::random_hex().map_err(|cause| CommandError::Refused(cause.to_string()))?;
         code.truncate(CODE_LENGTH);
         let minutes = LIFETIME.as_secs() / 60;
         let offer = format!("To confirm, send /undo_{code} within {minutes} minutes.");
-        let made = SystemTime::now();
+        let made = invocation.store.now();
         self.0
             .borrow_mut()
             .insert(it.id.clone(), Preview { code, made, effect });
-        request.commit(|| {
-            request.note(&it, &format!("Undoing the last turn would:\n{list}"))?;
+        invocation.commit(|| {
+            invocation.note(&it, &format!("Undoing the last turn would:\n{list}"))?;
             // Apart from the list, in whose file names no command may be live.
-            request.store.add_post(&it.id, PostKind::Offer, &offer)?;
+            posts::add(invocation.store, &it.id, PostKind::Offer, &offer)?;
             Ok(())
         })
     }
 
-    pub async fn confirm(&self, request: &Request<'_>, code: &str) -> Done {
-        let id = last_turn(request)?.0.id;
+    pub async fn confirm(&self, invocation: &Invocation<'_>, code: &str) -> CommandResult {
+        let id = last_turn(invocation)?.0.id;
         let is_ours = self
             .0
             .borrow()
             .get(&id)
             .is_some_and(|preview| preview.code == code);
         let preview = is_ours.then(|| self.0.borrow_mut().remove(&id)).flatten();
-        let Some(preview) = preview.filter(|it| it.made.elapsed().is_ok_and(|age| age < LIFETIME))
-        else {
+        let Some(preview) = preview.filter(|it| {
+            invocation
+                .store
+                .now()
+                .duration_since(it.made)
+                .is_ok_and(|age| age < LIFETIME)
+        }) else {
             return refuse(
                 "That confirmation is not valid: it is used, expired or not this session's. /undo shows what there is to undo now.",
             );
         };
-        let (it, effect) = effect(request).await?;
-        if effect != preview.effect {
-            return refuse(
-                "Nothing was undone, because things have changed since that preview. Send /undo again.",
-            );
-        }
-        let TurnMark {
-            session,
-            checkpoint,
-        } = &effect.turn;
-        let output = child::run(
-            &request.context.folders,
-            &["undo", session, "--to", &checkpoint.to_string(), "--yes"],
-        )
-        .await?;
-        let verdict = match output.is_success {
+        let (it, effect) = effect(invocation).await?;
+        let undone = match effect.steps.clone() {
+            Ok(steps) if effect == preview.effect => {
+                let perform = move |folders: &Folders, turn: &Selection| {
+                    undo::undo(folders, turn, false, |now| *now == steps, |_, _| {})
+                };
+                on_journal(invocation, &effect.turn, perform).await
+            }
+            _ => Ok(None),
+        };
+        let (lines, is_whole) = match undone {
+            Ok(Some(undone)) => (
+                [effect.steps.map_or(Vec::new(), |it| it.lines), undone.lines].concat(),
+                undone.is_whole,
+            ),
+            Ok(None) => {
+                return refuse(
+                    "Nothing was undone, because things have changed since that preview. Send /undo again.",
+                );
+            }
+            Err(why) => (vec![why], false),
+        };
+        let verdict = match is_whole {
             true => "Undone. The agent's history still has the turn, so tell it.",
             false => "Not all of it was undone.",
         };
-        let (report, _) = presentable(request, &output, LONGEST_LIST);
-        request.commit(|| request.note(&it, &format!("{verdict}\n{report}")))
+        let (report, _) = presentable(invocation, &lines, LONGEST_LIST);
+        invocation.commit(|| invocation.note(&it, &format!("{verdict}\n{report}")))
     }
 }
 
 /// Rests the session first, since a journal that is being written cannot be undone.
-async fn effect(request: &Request<'_>) -> Done<(Conversation, Effect)> {
-    let (store, (it, turn)) = (request.store, last_turn(request)?);
-    let orders = store.orders(&it.id)?;
-    if orders.iter().any(|order| order.kind == OrderKind::Prompt) {
+async fn effect(invocation: &Invocation<'_>) -> CommandResult<(Conversation, Effect)> {
+    let (store, (it, turn)) = (invocation.store, last_turn(invocation)?);
+    if orders::has_prompt(store, &it.id)? {
         return refuse("A turn is running. Let it end or /cancel it, then /undo.");
     }
-    if store.is_hosted(&it.id) {
-        store.add_order(&it.id, OrderKind::Rest, "", &[])?;
+    if orders::is_hosted(store, &it.id) {
+        orders::add(store, &it.id, OrderKind::Rest, "", &[])?;
     }
     let asked = Instant::now();
-    while store.is_hosted(&it.id) {
-        if asked.elapsed() > REST_PATIENCE {
+    while orders::is_hosted(store, &it.id) {
+        if asked.elapsed() > REST_TIMEOUT {
             return refuse("The agent has not ended yet, so nothing was undone. Send /undo again.");
         }
         sleep(LOOK_AGAIN).await;
     }
-    let steps = child::run(
-        &request.context.folders,
-        &["undo", &turn.session, "--to", &turn.checkpoint.to_string()],
-    )
-    .await?;
-    let lines = turn_diff(request, &turn).await?;
+    let preview = |folders: &Folders, turn: &Selection| {
+        let mut steps = None;
+        let decline = |report: &Report| steps.replace(report.clone()).is_some();
+        undo::undo(folders, turn, false, decline, |_, _| {}).map(|_| steps)
+    };
+    let steps = on_journal(invocation, &turn, preview)
+        .await
+        .and_then(|steps| steps.ok_or_else(String::new));
+    let lines = turn_diff(invocation, &turn).await;
     Ok((it, Effect { turn, steps, lines }))
 }
 
 /// A stopped session's last turn can still be seen and taken back.
-fn last_turn(request: &Request) -> Done<(Conversation, TurnMark)> {
-    let it = match request.meant()? {
+fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)> {
+    let it = match invocation.target()? {
         Some(it) => it,
-        None => request.conversation()?,
+        None => invocation.conversation()?,
     };
     match it.last_turn.clone() {
         Some(turn) => Ok((it, turn)),
@@ -168,36 +197,42 @@ fn last_turn(request: &Request) -> Done<(Conversation, TurnMark)> {
     }
 }
 
-async fn turn_diff(request: &Request<'_>, turn: &TurnMark) -> Done<Output> {
-    child::run(
-        &request.context.folders,
-        &[
-            "diff",
-            &turn.session,
-            "--from",
-            &turn.checkpoint.to_string(),
-        ],
-    )
+async fn turn_diff(invocation: &Invocation<'_>, turn: &TurnMark) -> Result<Report, String> {
+    on_journal(invocation, turn, |folders, turn| {
+        undo::diff(folders, turn, false)
+    })
     .await
 }
 
-/// Scrubbed, without the lines about the whole session, and in at most `room` bytes. True if it was cut.
-fn presentable(request: &Request, output: &Output, room: usize) -> (String, bool) {
-    let is_heading = |line: &&str| {
-        ["session ", "checkpoint ", "back to checkpoint "]
-            .iter()
-            .any(|start| line.starts_with(start))
+/// Runs `work` on a thread of its own, so that the poll goes on. An error is worded for the owner.
+async fn on_journal<T: Send + 'static>(
+    invocation: &Invocation<'_>,
+    turn: &TurnMark,
+    work: impl FnOnce(&Folders, &Selection) -> Result<T, zapbox_session::Error> + Send + 'static,
+) -> Result<T, String> {
+    let folders = invocation.context.folders.clone();
+    let selection = Selection {
+        session: Chosen::Id(turn.session.clone()),
+        checkpoint: turn.checkpoint as usize,
+        paths: Vec::new(),
     };
+    let work = move || work(&folders, &selection).map_err(|cause| cause.to_string());
+    (tokio::task::spawn_blocking(work).await).unwrap_or_else(|cause| Err(cause.to_string()))
+}
+
+/// Scrubbed, and in at most `room` bytes. True if it was cut.
+fn presentable(invocation: &Invocation, lines: &[String], room: usize) -> (String, bool) {
     // An agent has its key from our environment, and may have written it to a file.
-    let known = secret_values(&request.context.folders, &request.context.env.0);
+    let secrets = secret_values(&invocation.context.folders, &invocation.context.env.0);
     // Before the cut, which could leave a part of a secret that is no longer known for one.
-    let scrubbed = scrub(&output.text, &known);
+    let whole = lines.join("\n");
+    let scrubbed = scrub(&whole, &secrets);
     let mut text = String::new();
-    for line in scrubbed.lines().skip_while(is_heading) {
+    for line in scrubbed.lines() {
         if text.len() + line.len() > room {
             return (text + "…", true);
         }
-        text = text + line.strip_prefix("zapbox: ").unwrap_or(line) + "\n";
+        text = text + line + "\n";
     }
     (text.trim_end().to_owned(), false)
 }

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use crate::projects;
-use crate::readiness::{self, Readiness};
 use zapbox_base::Context;
 use zapbox_base::Shown;
-use zapbox_config::{Chat, Config};
-use zapbox_store::{ChatSetting, Store};
+use zapbox_config::Config;
+use zapbox_store::Store;
 
+use super::invocation::{CommandResult, Invocation, refuse};
 use super::parse::Change;
-use super::request::{Done, Request, refuse};
+use crate::idle::idle_limit;
+use crate::projects;
+use crate::readiness::{self, Readiness};
+use crate::tables::{ChatSetting, settings};
 
 pub struct Defaults<'a> {
     context: &'a Context,
@@ -32,8 +34,8 @@ impl<'a> Defaults<'a> {
     }
 
     /// The one named, else the default, else the first that is ready.
-    pub fn ready_agent(&self, named: Option<&str>) -> Done<Readiness> {
-        let set = self.store.chat_setting(ChatSetting::Agent)?;
+    pub fn ready_agent(&self, named: Option<&str>) -> CommandResult<Readiness> {
+        let set = settings::get(self.store, ChatSetting::Agent)?;
         let candidates = match named
             .or(set.as_deref())
             .or(self.config.chat.agent.as_deref())
@@ -54,26 +56,26 @@ impl<'a> Defaults<'a> {
     }
 
     /// A default model belongs to the agent that was the default beside it.
-    pub fn model_for(&self, agent: &str) -> Done<Option<String>> {
+    pub fn model_for(&self, agent: &str) -> CommandResult<Option<String>> {
         let (chat, set) = (
             &self.config.chat,
-            self.store.chat_setting(ChatSetting::Agent)?,
+            settings::get(self.store, ChatSetting::Agent)?,
         );
         let is_for = |owner: Option<&String>| owner.is_none_or(|owner| owner == agent);
-        let chosen = self.store.chat_setting(ChatSetting::Model)?;
+        let chosen = settings::get(self.store, ChatSetting::Model)?;
         Ok(chosen
             .filter(|_| is_for(set.as_ref().or(chat.agent.as_ref())))
             .or(chat.model.clone().filter(|_| is_for(chat.agent.as_ref()))))
     }
 }
 
-pub fn agent(request: &Request, change: Change<String>) -> Done {
-    let defaults = Defaults::read(request.context, request.store)?;
+pub fn agent(invocation: &Invocation, change: Change<String>) -> CommandResult {
+    let defaults = Defaults::read(invocation.context, invocation.store)?;
     let before = defaults.ready_agent(None).ok().map(|ready| ready.agent);
-    set(request, ChatSetting::Agent, change, || {
+    set(invocation, ChatSetting::Agent, change, || {
         let agent = defaults.ready_agent(None)?.agent;
         if before.is_some_and(|before| before != agent) {
-            request.store.set_chat_setting(ChatSetting::Model, None)?;
+            settings::set(invocation.store, ChatSetting::Model, None)?;
         }
         Ok(format!(
             "The agent for new sessions is {agent}. /agents lists them all."
@@ -81,25 +83,25 @@ pub fn agent(request: &Request, change: Change<String>) -> Done {
     })
 }
 
-pub fn project(request: &Request, change: Change<String>) -> Done {
-    let Defaults { store, config, .. } = Defaults::read(request.context, request.store)?;
+pub fn project(invocation: &Invocation, change: Change<String>) -> CommandResult {
+    let Defaults { store, config, .. } = Defaults::read(invocation.context, invocation.store)?;
     if let Change::Set(name) = &change {
-        projects::choose(&request.context.folders, &config, store, Some(name))?;
+        projects::choose(&invocation.context.folders, &config, store, Some(name))?;
     }
-    set(request, ChatSetting::Project, change, || {
-        let choice = projects::choose(&request.context.folders, &config, store, None)?;
+    set(invocation, ChatSetting::Project, change, || {
+        let choice = projects::choose(&invocation.context.folders, &config, store, None)?;
         Ok(format!(
             "The project for new sessions is {} ({}).\nProjects: {}",
             Shown::text(choice.path.as_os_str()),
             choice.why.unwrap_or_default(),
-            projects::names(&request.context.folders, &config)?
+            projects::names(&invocation.context.folders, &config)?
         ))
     })
 }
 
-pub fn model(request: &Request, change: Change<String>) -> Done {
-    let defaults = Defaults::read(request.context, request.store)?;
-    set(request, ChatSetting::Model, change, || {
+pub fn model(invocation: &Invocation, change: Change<String>) -> CommandResult {
+    let defaults = Defaults::read(invocation.context, invocation.store)?;
+    set(invocation, ChatSetting::Model, change, || {
         let model = defaults.model_for(&defaults.ready_agent(None)?.agent)?;
         let model = model.as_deref().unwrap_or("the agent's default");
         Ok(format!(
@@ -109,14 +111,14 @@ pub fn model(request: &Request, change: Change<String>) -> Done {
     })
 }
 
-pub fn idle(request: &Request, change: Change<Duration>) -> Done {
+pub fn idle(invocation: &Invocation, change: Change<Duration>) -> CommandResult {
     let change = match change {
         Change::Show => Change::Show,
         Change::Reset => Change::Reset,
         Change::Set(time) => Change::Set(time.as_secs().to_string()),
     };
-    set(request, ChatSetting::Idle, change, || {
-        let Some(limit) = idle_limit(request.context, request.store)? else {
+    set(invocation, ChatSetting::Idle, change, || {
+        let Some(limit) = idle_limit(invocation.context, invocation.store)? else {
             return Ok("An idle session is never put to rest.".to_owned());
         };
         let time = match limit.as_secs() {
@@ -129,36 +131,20 @@ pub fn idle(request: &Request, change: Change<Duration>) -> Done {
     })
 }
 
-/// How long a session may be idle before it rests. `None` for ever.
-pub fn idle_limit(
-    context: &Context,
-    store: &Store,
-) -> Result<Option<Duration>, zapbox_store::Error> {
-    let set = store.chat_setting(ChatSetting::Idle)?;
-    let limit = match set.and_then(|seconds| seconds.parse().ok()) {
-        Some(seconds) => Duration::from_secs(seconds),
-        // A broken file is reported by `/start`, and must not keep idle agents alive.
-        None => {
-            Defaults::read(context, store).map_or(Chat::default().idle, |it| it.config.chat.idle)
-        }
-    };
-    Ok(Some(limit).filter(|limit| !limit.is_zero()))
-}
-
 /// Makes the change and says what then holds. A change that leaves nothing usable is taken back.
 fn set(
-    request: &Request,
+    invocation: &Invocation,
     setting: ChatSetting,
     change: Change<String>,
-    describe: impl FnOnce() -> Done<String>,
-) -> Done {
-    request.commit(|| {
+    describe: impl FnOnce() -> CommandResult<String>,
+) -> CommandResult {
+    invocation.commit(|| {
         match &change {
             Change::Show => {}
-            Change::Reset => request.store.set_chat_setting(setting, None)?,
-            Change::Set(value) => request.store.set_chat_setting(setting, Some(value))?,
+            Change::Reset => settings::set(invocation.store, setting, None)?,
+            Change::Set(value) => settings::set(invocation.store, setting, Some(value))?,
         }
-        request.remark(&describe()?)?;
+        invocation.remark(&describe()?)?;
         Ok(())
     })
 }

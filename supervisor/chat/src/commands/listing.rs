@@ -2,34 +2,36 @@
 
 use std::path::Path;
 
-use crate::readiness;
 use zapbox_base::Shown;
-use zapbox_store::{ChatSetting, Conversation, OrderKind};
 
+use super::invocation::{CommandResult, Invocation};
 use super::menu::{KEYS, MENU};
-use super::request::{Done, Request};
+use crate::readiness;
+use crate::tables::{ChatSetting, Conversation, conversations, orders, settings};
 
-pub fn sessions(request: &Request) -> Done {
-    let store = request.store;
+pub fn sessions(invocation: &Invocation) -> CommandResult {
+    let store = invocation.store;
     let live = store.sessions(false)?;
-    let current = store.chat_setting(ChatSetting::Current)?;
+    let current = settings::get(store, ChatSetting::Current)?;
     let mut lines = Vec::new();
-    for it in store.open_conversations(request.room)?.iter().rev() {
-        let orders = store.orders(&it.id)?;
-        let state = match store.is_hosted(&it.id) {
-            _ if orders.iter().any(|order| order.kind == OrderKind::Prompt) => "working",
+    for it in conversations::open_in(store, &invocation.room)?
+        .iter()
+        .rev()
+    {
+        let state = match orders::is_hosted(store, &it.id) {
+            _ if orders::has_prompt(store, &it.id)? => "working",
             true => "idle",
             false => "resting",
         };
         let way = match current.as_ref() == Some(&it.id) {
-            _ if request.has_topic(it)? => String::new(),
+            _ if invocation.has_topic(it)? => String::new(),
             true => ", current".to_owned(),
             false => format!(" /switch_{}", it.id),
         };
         lines.push(format!("{}: {state}{way}", title(it)));
     }
     for session in live {
-        if store.conversation_of(&session.id)?.is_none() {
+        if conversations::of_session(store, &session.id)?.is_none() {
             let words = words(&session.agent, &session.project, &session.id);
             lines.push(format!("{words}: {} in a terminal", session.status.name()));
         }
@@ -37,7 +39,7 @@ pub fn sessions(request: &Request) -> Done {
     if lines.is_empty() {
         lines.push("No session is running. /start begins one.".to_owned());
     }
-    request.answer(&lines.join("\n"))
+    invocation.answer(&lines.join("\n"))
 }
 
 pub fn title(it: &Conversation) -> String {
@@ -54,21 +56,23 @@ fn words(agent: &str, project: &Path, id: &str) -> String {
     )
 }
 
-pub fn agents(request: &Request) -> Done {
-    let entries = readiness::agents(request.context)?.into_iter().map(|it| {
-        let state = it.problem.map_or("ready".to_owned(), |problem| {
-            format!("not ready: {problem}")
+pub fn agents(invocation: &Invocation) -> CommandResult {
+    let entries = readiness::agents(invocation.context)?
+        .into_iter()
+        .map(|it| {
+            let state = it.problem.map_or("ready".to_owned(), |problem| {
+                format!("not ready: {problem}")
+            });
+            format!("{}: {state}\nEnforced: {}", it.agent, it.protection)
         });
-        format!("{}: {state}\nEnforced: {}", it.agent, it.protection)
-    });
-    request.answer(&Vec::from_iter(entries).join("\n\n"))
+    invocation.answer(&Vec::from_iter(entries).join("\n\n"))
 }
 
-pub fn help(request: &Request) -> Done {
+pub fn help(invocation: &Invocation) -> CommandResult {
     let lines = MENU.map(|(name, arguments, does)| {
         format!("{}: {does}", format!("/{name} {arguments}").trim_end())
     });
-    request.answer(&format!(
+    invocation.answer(&format!(
         "{}\n\nThe keys of /start: {}.\nAny other text is a prompt, and a file with a caption joins it. \
          A reply to a probe denies it, with your words as the reason.",
         lines.join("\n"),

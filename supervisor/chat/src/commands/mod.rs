@@ -4,16 +4,16 @@
 //! killed, no message is lost and none is obeyed twice.
 
 mod changes;
-mod child;
+
 mod defaults;
+mod invocation;
 mod line;
 mod listing;
 mod menu;
 mod overtake;
 mod parse;
 mod prompt;
-mod request;
-mod said;
+
 mod start;
 mod steer;
 
@@ -27,63 +27,66 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use zapbox_store::Store;
 
-pub use child::zapbox;
-pub use defaults::idle_limit;
-pub use line::{Line, split};
-pub use menu::MENU;
-pub use parse::quoted;
-pub use said::{STALE, Said};
-
 use crate::Error;
 use crate::hosts::Hosts;
-use crate::telegram::Api;
+use crate::message::STALE;
+use crate::page::quoted;
+use crate::platform::Platform;
+use crate::tables::{chat_link, inbox};
 use changes::Previews;
+use invocation::{CommandError, CommandResult, Invocation, refuse};
 use overtake::overtake;
 use parse::Command;
-use request::{Done, Refusal, Request, refuse};
+
+pub use line::{Line, split};
+pub use menu::MENU;
 
 /// The parts of an album come one by one, and nothing marks the last.
 const ALBUM_PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Commands<'a> {
-    api: &'a Api,
+pub struct Commands<'a, P> {
+    platform: &'a P,
     store: &'a Store,
     hosts: &'a Hosts<'a>,
     previews: Previews,
 }
 
-impl<'a> Commands<'a> {
-    pub fn new(api: &'a Api, store: &'a Store, hosts: &'a Hosts<'a>) -> Commands<'a> {
+impl<'a, P: Platform> Commands<'a, P> {
+    pub fn new(platform: &'a P, store: &'a Store, hosts: &'a Hosts<'a>) -> Self {
         Commands {
-            api,
+            platform,
             store,
             hosts,
             previews: Previews::default(),
         }
     }
 
-    /// `mail` is notified when the inbox has something new.
+    /// `inbox_changed` is notified when the inbox has something new.
     ///
     /// Each topic obeys one message at a time, so a download or an undo holds up no other topic.
-    pub async fn run(&self, mail: &Notify) -> Result<Infallible, Error> {
-        // For each topic, the letter that is being obeyed.
-        let mut busy: Vec<(Option<i64>, i64, Pin<Box<_>>)> = Vec::new();
+    pub async fn run(&self, inbox_changed: &Notify) -> Result<Infallible, Error> {
+        // For each topic, the row that is being obeyed.
+        let mut busy: Vec<(Option<String>, i64, Pin<Box<_>>)> = Vec::new();
         'look: loop {
             let waiting = self.waiting()?;
             // A prompt that was overtaken has left the inbox, and its download ends here.
-            busy.retain(|(_, letter, _)| waiting.iter().any(|it| it.letters[0] == *letter));
+            busy.retain(|(_, row, _)| waiting.iter().any(|it| it.inbox_rows[0] == *row));
             for (topic, ..) in &busy {
                 if overtake(&Vec::from_iter(
-                    waiting.iter().filter(|it| it.said.topic == *topic),
+                    waiting.iter().filter(|it| it.message.topic == *topic),
                 ))? {
                     self.hosts.wake();
                     continue 'look;
                 }
             }
-            for request in waiting {
-                let topic = request.said.topic;
+            for invocation in waiting {
+                let topic = invocation.message.topic.clone();
                 if busy.iter().all(|(other, ..)| *other != topic) {
-                    busy.push((topic, request.letters[0], Box::pin(self.open(request))));
+                    busy.push((
+                        topic,
+                        invocation.inbox_rows[0],
+                        Box::pin(self.open(invocation)),
+                    ));
                 }
             }
             let one_done = poll_fn(|context| {
@@ -96,7 +99,7 @@ impl<'a> Commands<'a> {
             });
             tokio::select! {
                 index = one_done => drop(busy.remove(index?)),
-                () = mail.notified() => continue,
+                () = inbox_changed.notified() => continue,
             }
             self.hosts.wake();
             // A long backlog must not hold up a tap.
@@ -105,99 +108,107 @@ impl<'a> Commands<'a> {
     }
 
     /// The messages in the inbox, oldest first.
-    fn waiting(&self) -> Result<Vec<Request<'a>>, Error> {
-        let (store, link) = (self.store, self.store.chat_link()?);
+    fn waiting(&self) -> Result<Vec<Invocation<'a>>, Error> {
+        let (store, link) = (self.store, chat_link::get(self.store)?);
         let mut waiting = Vec::new();
-        for letter in store.letters()? {
-            // The link may have moved to another chat or owner while the letter waited.
-            if let Some(link) = link.as_ref().filter(|it| it.room() == Some(letter.room))
+        for row in inbox::unhandled(store)? {
+            // The link may have moved to another chat or owner while the row waited.
+            if let Some(link) = link
+                .as_ref()
+                .filter(|it| it.room().as_ref() == Some(&row.room))
                 && let Some(binding) = &link.binding
-                && let Ok(said) = serde_json::from_str::<Said>(&letter.body)
-                && said.author == binding.owner
+                && let Some(message) = row.message
+                && message.author == binding.owner
             {
-                waiting.push(Request {
+                waiting.push(Invocation {
                     context: self.hosts.context,
                     store,
-                    room: letter.room,
-                    is_forum: binding.is_forum,
-                    letters: vec![letter.id],
-                    said,
+                    room: row.room,
+                    has_topics: binding.has_topics,
+                    inbox_rows: vec![row.id],
+                    message,
                     bot_name: link.bot_name.clone(),
+                    prompt_hint: P::prompt_hint(binding),
                 });
             } else {
-                store.mark_handled(letter.id)?;
+                inbox::mark_handled(store, row.id)?;
             }
         }
         Ok(waiting)
     }
 
-    async fn open(&self, mut request: Request<'a>) -> Result<(), Error> {
-        if request.said.album.is_some() {
+    async fn open(&self, mut invocation: Invocation<'a>) -> Result<(), Error> {
+        if invocation.message.album.is_some() {
             sleep(ALBUM_PAUSE).await;
             for part in self.waiting()? {
-                if part.said.album == request.said.album && part.letters[0] != request.letters[0] {
-                    request.said.join(part.said);
-                    request.letters.extend(part.letters);
+                if part.message.album == invocation.message.album
+                    && part.inbox_rows[0] != invocation.inbox_rows[0]
+                {
+                    invocation.message.join(part.message);
+                    invocation.inbox_rows.extend(part.inbox_rows);
                 }
             }
         }
-        let command = request.command();
+        let command = invocation.command();
         let is_prompt = matches!(command, Ok(Command::Prompt(_)));
         let obeyed = match command {
-            Ok(command) => self.obey(&request, command).await,
+            Ok(command) => self.obey(&invocation, command).await,
             Err(why) => refuse(format!("{why} Nothing was done.")),
         };
         match obeyed {
             Ok(()) => Ok(()),
-            Err(Refusal::Told(why)) => request.decline(&why, is_prompt),
-            Err(Refusal::Failed(cause)) => Err(cause),
+            Err(CommandError::Refused(why)) => invocation.decline(&why, is_prompt),
+            Err(CommandError::Failed(cause)) => Err(cause),
         }
     }
 
-    async fn obey(&self, request: &Request<'_>, command: Command) -> Done {
-        check(request, &command)?;
+    async fn obey(&self, invocation: &Invocation<'_>, command: Command) -> CommandResult {
+        check(invocation, &command)?;
         match command {
-            Command::Prompt(text) => prompt::prompt(request, self.api, &text).await,
-            Command::Start(keys) => start::start(request, keys),
-            Command::Fork => start::fork(request, self.hosts),
-            Command::Cancel => steer::cancel(request),
-            Command::Stop => steer::stop(request),
-            Command::Probe(asks_all) => steer::probe(request, asks_all),
-            Command::Verbose(verbosity) => steer::verbose(request, verbosity),
-            Command::Diff => changes::diff(request).await,
-            Command::Undo(None) => self.previews.offer(request).await,
-            Command::Undo(Some(code)) => self.previews.confirm(request, &code).await,
-            Command::Sessions | Command::Switch(None) => listing::sessions(request),
-            Command::Switch(Some(name)) => steer::switch(request, &name),
-            Command::Agents => listing::agents(request),
-            Command::Help => listing::help(request),
-            Command::Agent(change) => defaults::agent(request, change),
-            Command::Project(change) => defaults::project(request, change),
-            Command::Model(change) => defaults::model(request, change),
-            Command::Idle(change) => defaults::idle(request, change),
-            Command::ForAnotherBot => request.commit(|| Ok(())),
+            Command::Prompt(text) => prompt::prompt(invocation, self.platform, &text).await,
+            Command::Start(keys) => start::start(invocation, keys),
+            Command::Fork => start::fork(invocation, self.hosts),
+            Command::Cancel => steer::cancel(invocation),
+            Command::Stop => steer::stop(invocation),
+            Command::Probe(asks_all) => steer::probe(invocation, asks_all),
+            Command::Verbose(verbosity) => steer::verbose(invocation, verbosity),
+            Command::Diff => changes::diff(invocation).await,
+            Command::Undo(None) => self.previews.offer(invocation).await,
+            Command::Undo(Some(code)) => self.previews.confirm(invocation, &code).await,
+            Command::Sessions | Command::Switch(None) => listing::sessions(invocation),
+            Command::Switch(Some(name)) => steer::switch(invocation, &name),
+            Command::Agents => listing::agents(invocation),
+            Command::Help => listing::help(invocation),
+            Command::Agent(change) => defaults::agent(invocation, change),
+            Command::Project(change) => defaults::project(invocation, change),
+            Command::Model(change) => defaults::model(invocation, change),
+            Command::Idle(change) => defaults::idle(invocation, change),
+            Command::ForAnotherBot => invocation.commit(|| Ok(())),
         }
     }
 }
 
 /// Refuses a message that would surprise its author if it were obeyed.
-fn check(request: &Request, command: &Command) -> Done {
-    let said = &request.said;
+fn check(invocation: &Invocation, command: &Command) -> CommandResult {
+    let (message, age) = (
+        &invocation.message,
+        invocation.message.age(invocation.store.now()),
+    );
     let may_be_late = match command {
         Command::ForAnotherBot => return Ok(()),
         // These only hold an agent back, and a topic leaves no doubt which.
-        Command::Cancel | Command::Stop | Command::Probe(Some(true)) => said.topic.is_some(),
+        Command::Cancel | Command::Stop | Command::Probe(Some(true)) => message.topic.is_some(),
         _ => false,
     };
-    if said.age() > STALE && !may_be_late {
-        let age = zapbox_base::time::spoken(Duration::from_secs(said.age().as_secs() / 60 * 60));
+    if age > STALE && !may_be_late {
+        let age = zapbox_base::time::spoken(Duration::from_secs(age.as_secs() / 60 * 60));
         return refuse(format!(
             "{} was sent {age} ago, while `zapbox serve` could not hear it, so it was not run. \
              Send it again if you still want it.",
-            quoted(&said.text)
+            quoted(&message.text)
         ));
     }
-    if !said.files.is_empty() && !matches!(command, Command::Prompt(_)) {
+    if !message.files.is_empty() && !matches!(command, Command::Prompt(_)) {
         return refuse("A file goes with a prompt, not with a command. Nothing was done.");
     }
     Ok(())

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use zapbox_base::Shown;
-use zapbox_base::secrets::scrub;
 use zapbox_base::time::parse_time;
 use zapbox_config::nearest;
-use zapbox_store::Verbosity;
 
 use super::line::{Line, split};
 use super::menu::{KEYS, MENU};
-use crate::page::shorten;
+use crate::page::{quoted, shorten};
+use crate::tables::Verbosity;
 
 #[cfg(test)]
 mod tests;
@@ -223,13 +222,5 @@ fn misuse(name: &str) -> String {
     format!(
         "Unknown command /{}.{guess} /help lists the commands.",
         shorten(name, LONGEST_NAME)
-    )
-}
-
-/// The owner's word, to repeat in a reply. A secret goes before the cut could disguise it.
-pub fn quoted(word: &str) -> String {
-    format!(
-        "\"{}\"",
-        Shown::text(shorten(&scrub(word, &[]), LONGEST_NAME).as_ref())
     )
 }

@@ -3,37 +3,40 @@
 use std::fs;
 use std::path::PathBuf;
 
-use zapbox_store::OrderKind;
-
-use super::request::{Done, Refusal, Request, refuse};
-use crate::telegram::Api;
+use super::invocation::{CommandError, CommandResult, Invocation, refuse};
+use crate::platform::Platform;
+use crate::tables::{OrderKind, orders, spool};
 
 /// In bytes, well within what a file system takes.
 const LONGEST_NAME: usize = 120;
 
-pub async fn prompt(request: &Request<'_>, api: &Api, text: &str) -> Done {
-    let (store, said) = (request.store, &request.said);
-    let id = request.conversation()?.id;
+pub async fn prompt(
+    invocation: &Invocation<'_>,
+    platform: &impl Platform,
+    text: &str,
+) -> CommandResult {
+    let (store, message) = (invocation.store, &invocation.message);
+    let id = invocation.conversation()?.id;
     if text.trim().is_empty() {
         return refuse(
             "The agent did not get that file. Send it again, with a caption that says what to do with it.",
         );
     }
-    let spool = store.spool(&id)?;
+    let spool = spool::folder(store, &id)?;
     // The same names after a restart, so a download that was cut off leaves nothing behind.
-    let names: Vec<_> = (request.letters.iter().zip(&said.files))
-        .map(|(letter, file)| format!("{letter}-{}", plain_name(file.name.as_deref())))
+    let names: Vec<_> = (invocation.inbox_rows.iter().zip(&message.files))
+        .map(|(row, file)| format!("{row}-{}", plain_name(file.name.as_deref())))
         .collect();
     let mut unclaimed = Unclaimed(Vec::from_iter(names.iter().map(|name| spool.join(name))));
     unclaimed.remove();
-    for (file, path) in said.files.iter().zip(&unclaimed.0) {
-        (api.download(file, path).await)
-            .map_err(|cause| Refusal::Told(format!("The prompt was not run: {cause}")))?;
+    for (file, path) in message.files.iter().zip(&unclaimed.0) {
+        (platform.save_attachment(file, path).await)
+            .map_err(|cause| CommandError::Refused(format!("The prompt was not run: {cause}")))?;
     }
-    request.commit(|| -> Done {
+    invocation.commit(|| -> CommandResult {
         // It may have been stopped during the download.
-        let id = request.conversation()?.id;
-        Ok(store.add_order(&id, OrderKind::Prompt, text, &names)?)
+        let id = invocation.conversation()?.id;
+        Ok(orders::add(store, &id, OrderKind::Prompt, text, &names)?)
     })?;
     unclaimed.0.clear();
     Ok(())

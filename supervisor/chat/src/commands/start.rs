@@ -1,31 +1,30 @@
 //! `/start` and `/fork`. All is checked before anything is made.
 
-use std::time::SystemTime;
-
-use crate::projects;
 use zapbox_base::Shown;
 use zapbox_session::check_approvals;
-use zapbox_store::{ChatSetting, Conversation, OrderKind, new_id};
+use zapbox_store::new_id;
 
 use super::defaults::Defaults;
+use super::invocation::{CommandResult, Invocation, refuse};
 use super::parse::Start;
-use super::request::{Done, Request, refuse};
 use super::steer::posture_words;
 use crate::hosts::Hosts;
+use crate::projects;
+use crate::tables::{ChatSetting, Conversation, conversations, orders, settings, topics};
 
-pub fn start(request: &Request, keys: Start) -> Done {
-    let defaults = Defaults::read(request.context, request.store)?;
+pub fn start(invocation: &Invocation, keys: Start) -> CommandResult {
+    let defaults = Defaults::read(invocation.context, invocation.store)?;
     let project = projects::choose(
-        &request.context.folders,
+        &invocation.context.folders,
         &defaults.config,
-        request.store,
+        invocation.store,
         keys.project.as_deref(),
     )?;
     let agent = defaults.ready_agent(keys.agent.as_deref())?;
-    check_approvals(request.context, &keys.approve, &project.path)?;
+    check_approvals(invocation.context, &keys.approve, &project.path)?;
     let conversation = Conversation {
         id: new_id(),
-        room: request.room,
+        room: invocation.room.clone(),
         name: keys.name,
         model: keys.model.or(defaults.model_for(&agent.agent)?),
         agent: agent.agent,
@@ -39,25 +38,24 @@ pub fn start(request: &Request, keys: Start) -> Done {
         session: None,
         last_turn: None,
         is_open: true,
-        active: SystemTime::now(),
+        active: invocation.store.now(),
     };
     let facts = facts(&conversation, project.why, &agent.protection);
     open(
-        request,
+        invocation,
         &conversation,
         &format!("Started session {}.\n{facts}", conversation.id),
     )
 }
 
-pub fn fork(request: &Request, hosts: &Hosts) -> Done {
-    let parent = request.conversation()?;
-    let orders = request.store.orders(&parent.id)?;
-    if orders.iter().any(|order| order.kind == OrderKind::Prompt) {
+pub fn fork(invocation: &Invocation, hosts: &Hosts) -> CommandResult {
+    let parent = invocation.conversation()?;
+    if orders::has_prompt(invocation.store, &parent.id)? {
         return refuse(
             "A turn is running, so the history is not whole. Let it end or /cancel it, then /fork.",
         );
     }
-    let defaults = Defaults::read(request.context, request.store)?;
+    let defaults = Defaults::read(invocation.context, invocation.store)?;
     let agent = defaults.ready_agent(Some(&parent.agent))?;
     let fork = Conversation {
         id: new_id(),
@@ -66,7 +64,7 @@ pub fn fork(request: &Request, hosts: &Hosts) -> Done {
         agent_session: None,
         session: None,
         last_turn: None,
-        active: SystemTime::now(),
+        active: invocation.store.now(),
         ..parent.clone()
     };
     let facts = facts(
@@ -75,7 +73,7 @@ pub fn fork(request: &Request, hosts: &Hosts) -> Done {
         &agent.protection,
     );
     open(
-        request,
+        invocation,
         &fork,
         &format!(
             "Started session {}, a fork of {}.\n{facts}",
@@ -90,29 +88,28 @@ pub fn fork(request: &Request, hosts: &Hosts) -> Done {
 }
 
 /// It takes the topic that the command was written in, if that is empty. Otherwise its first post opens one.
-fn open(request: &Request, conversation: &Conversation, greeting: &str) -> Done {
-    let (store, id) = (request.store, &conversation.id);
-    request.commit(|| {
-        let is_taken =
-            request.meant()?.is_some_and(|it| it.is_open) || request.terminal_session()?.is_some();
-        store.put_conversation(conversation)?;
-        match request.said.topic {
-            Some(topic) if !is_taken => store.set_topic(request.room, id, Some(topic))?,
+fn open(invocation: &Invocation, conversation: &Conversation, greeting: &str) -> CommandResult {
+    let (store, id) = (invocation.store, &conversation.id);
+    invocation.commit(|| {
+        let is_taken = invocation.target()?.is_some_and(|it| it.is_open)
+            || invocation.terminal_session()?.is_some();
+        conversations::put(store, conversation)?;
+        match &invocation.message.topic {
+            Some(topic) if !is_taken => topics::set(store, &invocation.room, id, Some(topic))?,
             topic => {
-                store.set_chat_setting(ChatSetting::Current, Some(id))?;
+                settings::set(store, ChatSetting::Current, Some(id))?;
                 if topic.is_some() {
-                    request.remark(&format!(
+                    invocation.remark(&format!(
                         "This topic has a session, so the new one ({id}) gets its own."
                     ))?;
                 }
             }
         }
-        // Telegram keeps other text from a bot that is only a member of a group, whose id is negative.
-        let hint = match request.room.chat < 0 && !request.is_forum {
-            true => " Unless the bot is an admin of this group, write it as a reply to the bot.",
-            false => "",
-        };
-        request.note(
+        let hint = invocation
+            .prompt_hint
+            .map(|hint| format!(" {hint}"))
+            .unwrap_or_default();
+        invocation.note(
             conversation,
             &format!("{greeting}\nWrite what the agent should do.{hint}"),
         )

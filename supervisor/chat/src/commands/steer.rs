@@ -1,51 +1,55 @@
 //! The commands that act on one session at once.
 
-use zapbox_store::{ChatSetting, Error, OrderKind, Verbosity};
+use zapbox_store::Error;
 
+use super::invocation::{CommandResult, Invocation, refuse};
 use super::listing::title;
-use super::parse::quoted;
-use super::request::{Done, Request, refuse};
+use crate::page::quoted;
+use crate::tables::{ChatSetting, OrderKind, Verbosity, conversations, orders, settings};
 
-pub fn cancel(request: &Request) -> Done {
-    let (store, it) = (request.store, request.conversation()?);
-    request.commit(|| {
-        let orders = store.orders(&it.id)?;
+pub fn cancel(invocation: &Invocation) -> CommandResult {
+    let (store, it) = (invocation.store, invocation.conversation()?);
+    invocation.commit(|| {
+        let orders = orders::list(store, &it.id)?;
         // What waits behind the turn was written for a turn that would finish.
         let waiting: Vec<_> = (orders.iter())
             .filter(|order| order.kind == OrderKind::Prompt && !order.is_taken)
             .collect();
         for order in &waiting {
-            store.drop_order(&it.id, order)?;
-            request.note(
+            orders::finish(store, &it.id, order)?;
+            invocation.note(
                 &it,
                 &format!("Cancelled before it ran: {}", quoted(&order.text)),
             )?;
         }
-        if store.is_hosted(&it.id) {
-            store.add_order(&it.id, OrderKind::Cancel, "", &[])?;
+        if orders::is_hosted(store, &it.id) {
+            orders::add(store, &it.id, OrderKind::Cancel, "", &[])?;
         } else if waiting.is_empty() {
-            request.note(&it, "No turn is running.")?;
+            invocation.note(&it, "No turn is running.")?;
         }
         Ok(())
     })
 }
 
-pub fn stop(request: &Request) -> Done {
-    let store = request.store;
-    if let Some(session) = request.terminal_session()? {
-        return request.commit(|| {
+pub fn stop(invocation: &Invocation) -> CommandResult {
+    let store = invocation.store;
+    if let Some(session) = invocation.terminal_session()? {
+        return invocation.commit(|| {
             store.request_stop(&session.id)?;
-            request.remark(&format!("Stopping session {}.", session.id))?;
+            invocation.remark(&format!("Stopping session {}.", session.id))?;
             Ok(())
         });
     }
-    let id = request.conversation()?.id;
-    request.commit(|| {
-        let it = store.change_conversation(&id, |it| it.is_open = false)?;
-        for order in store.orders(&id)?.iter().filter(|order| !order.is_taken) {
-            store.drop_order(&id, order)?;
+    let id = invocation.conversation()?.id;
+    invocation.commit(|| {
+        let it = conversations::change(store, &id, |it| it.is_open = false)?;
+        for order in orders::list(store, &id)?
+            .iter()
+            .filter(|order| !order.is_taken)
+        {
+            orders::finish(store, &id, order)?;
             if order.kind == OrderKind::Prompt {
-                request.note(
+                invocation.note(
                     &it,
                     &format!("Stopped before it ran: {}", quoted(&order.text)),
                 )?;
@@ -53,24 +57,24 @@ pub fn stop(request: &Request) -> Done {
         }
         // The host denies the probes, once it has ended the commands. Were they denied here, a
         // script would go on to its next line.
-        store.add_order(&id, OrderKind::Rest, "", &[])?;
-        request.note(&it, "Stopped. /start begins a new session.")
+        orders::add(store, &id, OrderKind::Rest, "", &[])?;
+        invocation.note(&it, "Stopped. /start begins a new session.")
     })
 }
 
-pub fn probe(request: &Request, asks_all: Option<bool>) -> Done {
-    let store = request.store;
-    if let Some(session) = request.terminal_session()? {
-        return request.commit(|| {
+pub fn probe(invocation: &Invocation, asks_all: Option<bool>) -> CommandResult {
+    let store = invocation.store;
+    if let Some(session) = invocation.terminal_session()? {
+        return invocation.commit(|| {
             let asks_all = asks_all.unwrap_or(session.asks_all);
             store.set_posture(&session.id, asks_all)?;
-            request.remark(posture_words(asks_all))?;
+            invocation.remark(posture_words(asks_all))?;
             Ok(())
         });
     }
-    let id = request.conversation()?.id;
-    request.commit(|| {
-        let mut it = store.conversation(&id)?;
+    let id = invocation.conversation()?.id;
+    invocation.commit(|| {
+        let mut it = conversations::get(store, &id)?;
         let live = it
             .session
             .as_deref()
@@ -79,13 +83,13 @@ pub fn probe(request: &Request, asks_all: Option<bool>) -> Done {
         // `zapbox posture` may have changed the session since.
         let now = live.flatten().filter(|session| session.status.is_live());
         it.asks_all = asks_all.unwrap_or(now.map_or(it.asks_all, |session| session.asks_all));
-        store.put_conversation(&it)?;
+        conversations::put(store, &it)?;
         if_running(
             it.session
                 .as_deref()
                 .map(|session| store.set_posture(session, it.asks_all)),
         )?;
-        request.note(&it, posture_words(it.asks_all))
+        invocation.note(&it, posture_words(it.asks_all))
     })
 }
 
@@ -96,19 +100,20 @@ pub fn posture_words(asks_all: bool) -> &'static str {
     }
 }
 
-pub fn verbose(request: &Request, verbosity: Option<Verbosity>) -> Done {
-    let id = request.conversation()?.id;
-    request.commit(|| {
-        let it = (request.store)
-            .change_conversation(&id, |it| it.verbosity = verbosity.unwrap_or(it.verbosity))?;
-        request.note(&it, &format!("Verbosity: {}", it.verbosity.name()))
+pub fn verbose(invocation: &Invocation, verbosity: Option<Verbosity>) -> CommandResult {
+    let id = invocation.conversation()?.id;
+    invocation.commit(|| {
+        let it = conversations::change(invocation.store, &id, |it| {
+            it.verbosity = verbosity.unwrap_or(it.verbosity)
+        })?;
+        invocation.note(&it, &format!("Verbosity: {}", it.verbosity.name()))
     })
 }
 
 /// Takes a session's name, or any unique prefix of its id.
-pub fn switch(request: &Request, name: &str) -> Done {
+pub fn switch(invocation: &Invocation, name: &str) -> CommandResult {
     let lower = name.to_lowercase();
-    let mut open = request.store.open_conversations(request.room)?;
+    let mut open = conversations::open_in(invocation.store, &invocation.room)?;
     open.retain(|it| {
         it.id.starts_with(&lower)
             || it
@@ -117,12 +122,12 @@ pub fn switch(request: &Request, name: &str) -> Done {
                 .is_some_and(|own| own.to_lowercase() == lower)
     });
     match &open[..] {
-        [it] if request.has_topic(it)? => {
+        [it] if invocation.has_topic(it)? => {
             refuse("That session has a topic of its own; write to it there.")
         }
-        [it] => request.commit(|| {
-            (request.store).set_chat_setting(ChatSetting::Current, Some(&it.id))?;
-            request.remark(&format!("Switched to {}.", title(it)))?;
+        [it] => invocation.commit(|| {
+            settings::set(invocation.store, ChatSetting::Current, Some(&it.id))?;
+            invocation.remark(&format!("Switched to {}.", title(it)))?;
             Ok(())
         }),
         [] => refuse(format!(

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use zapbox_agents::acp::Block;
-use zapbox_store::Order;
+
+use crate::tables::Order;
 
 /// In bytes. Encoded, this is the most that the models take; a larger image goes as a file only.
 const LARGEST_IMAGE: u64 = 3_750_000;

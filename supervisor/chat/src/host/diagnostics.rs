@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use zapbox_base::secrets::scrub;
-
 use zapbox_session::diagnostics::{self, Log};
 
 /// In bytes, like the two below.
@@ -67,7 +66,7 @@ impl Diagnostics {
     }
 
     /// The end of the agent's stderr, which is where it says why it died.
-    pub fn last_words(&self) -> String {
+    pub fn stderr_tail(&self) -> String {
         let tail = String::from_utf8_lossy(&self.tail);
         let lines = Vec::from_iter(tail.lines().filter(|line| !line.trim().is_empty()));
         lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
@@ -95,7 +94,7 @@ mod tests {
             diagnostics.keep_stderr("noise\n".repeat(10_000).as_bytes());
         }
         diagnostics.keep_stderr(b"the cause\n");
-        assert!(diagnostics.last_words().ends_with("noise\nthe cause"));
+        assert!(diagnostics.stderr_tail().ends_with("noise\nthe cause"));
         let log = diagnostics.folder.join("agent-stderr.log");
         diagnostics::prune(
             state.path(),

@@ -9,22 +9,23 @@ use serde_json::Value;
 use zapbox_agents::acp::{self, Choices, Fault, Frame, LARGEST_FRAME, Line, ToolCalls, Update};
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
-use zapbox_store::{OrderKind, Wakeup};
-
-use super::asks::Asks;
-use super::ending::End;
-use super::link::Link;
-use super::permission::permission;
-use super::transcript::Transcript;
-use super::voice::Voice;
 use zapbox_session::Plan;
 use zapbox_session::step;
 use zapbox_session::wait_for;
+use zapbox_store::Wakeup;
+
+use super::conversation_store::ConversationStore;
+use super::end::End;
+use super::permission::permission;
+use super::permission_requests::PermissionRequests;
+use super::pipes::AgentPipes;
+use super::transcript::Transcript;
+use crate::tables::{OrderKind, orders};
 
 /// How long an agent has to exit, once it is told to or has closed its output.
 pub const GRACE: Duration = Duration::from_secs(3);
-/// Nothing rings when the state folder is removed, so a host that hears nothing looks this often.
-const LOOK_AROUND: Duration = Duration::from_secs(3);
+/// No wakeup comes when the state folder is removed, so a host that hears nothing looks this often.
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// In bytes. A longer one is no name of a mode, and is not remembered.
 const LONGEST_MODE: usize = 200;
 
@@ -35,11 +36,11 @@ pub struct Host<'a> {
     pub gate: Gate,
     pub guards: zapbox_session::Guards,
     pub signals: Caught,
-    pub bell: &'a Wakeup,
-    pub voice: &'a Voice<'a>,
+    pub wakeup: &'a Wakeup,
+    pub chat: &'a ConversationStore<'a>,
     pub start: acp::Start,
-    pub link: Link,
-    pub asks: Asks,
+    pub pipes: AgentPipes,
+    pub requests: PermissionRequests,
     pub calls: ToolCalls,
     pub transcript: Transcript,
     /// Until the first prompt, an update is a replay or a default, and is not news.
@@ -51,7 +52,7 @@ pub struct Host<'a> {
     pub exited: Option<u8>,
 }
 
-pub enum Heard {
+pub enum HostEvent {
     Reply(u64, Result<Value, Fault>),
     /// There may be new orders.
     Orders,
@@ -60,29 +61,29 @@ pub enum Heard {
 
 impl Host<'_> {
     /// Deals with all else until one of these comes, or the session has to end.
-    pub fn listen(&mut self, deadline: Option<Instant>) -> Result<Heard, End> {
+    pub fn listen(&mut self, deadline: Option<Instant>) -> Result<HostEvent, End> {
         loop {
-            while let Some(line) = self.link.next_line() {
+            while let Some(line) = self.pipes.next_line() {
                 if let Some(reply) = self.read(line)? {
                     return Ok(reply);
                 }
             }
             if let Some(status) = self.exited {
                 // Its last frames may be the answer.
-                if self.link.exchange() {
+                if self.pipes.exchange() {
                     continue;
                 }
                 return Err(End::Exited(status));
             }
-            self.transcript.post_what_is_due(self.voice)?;
-            let gone = self.link.closed.map(|closed| closed + GRACE);
+            self.transcript.post_what_is_due(self.chat)?;
+            let gone = self.pipes.closed.map(|closed| closed + GRACE);
             let has_passed =
                 |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
             if has_passed(gone) {
                 return Err(End::Failed("The agent has closed its output.".into()));
             }
             if has_passed(deadline) {
-                return Ok(Heard::Deadline);
+                return Ok(HostEvent::Deadline);
             }
             if self.wait(
                 [deadline, gone, self.transcript.due()]
@@ -91,7 +92,7 @@ impl Host<'_> {
                     .min(),
             )? {
                 self.check_orders()?;
-                return Ok(Heard::Orders);
+                return Ok(HostEvent::Orders);
             }
         }
     }
@@ -102,44 +103,46 @@ impl Host<'_> {
         let is_agent =
             |process: &Process| process.program().is_some_and(|it| acp::is_own_part(&it));
         let is_over = (self.before_turn.as_ref()).is_none_or(|tree| tree.end_newcomers(is_agent));
-        self.asks.withdraw(&mut self.link, |_| true);
+        self.requests.withdraw(&mut self.pipes, |_| true);
         self.gate.withdraw_all()?;
         if is_over { Ok(()) } else { Err(End::Forced) }
     }
 
     /// Ends the session if the owner wants that.
     pub fn check_orders(&self) -> Result<(), End> {
-        if !self.voice.conversation()?.is_open {
+        if !self.chat.conversation()?.is_open {
             return Err(End::Stopped);
         }
-        match (self.voice.orders()?.iter()).any(|order| order.kind == OrderKind::Rest) {
+        match (self.chat.orders()?.iter()).any(|order| order.kind == OrderKind::Rest) {
             true => Err(End::Rest),
             false => Ok(()),
         }
     }
 
-    /// Returns whether the bell has rung.
+    /// Returns whether a wakeup has come.
     fn wait(&mut self, until: Option<Instant>) -> Result<bool, End> {
         let readable = |fd| Some((fd, PollFlags::POLLIN));
-        let [stdin, stdout, stderr] = self.link.interests();
+        let [stdin, stdout, stderr] = self.pipes.interests();
         let interests = [
             readable(self.signals.as_fd()),
             readable(self.gate.changes()),
             readable(self.monitor.as_fd()),
-            readable(self.asks.as_fd()),
-            readable(self.bell.as_fd()),
+            readable(self.requests.as_fd()),
+            readable(self.wakeup.as_fd()),
             stdin,
             stdout,
             stderr,
         ];
         let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
-        let timeout = timeout.unwrap_or(LOOK_AROUND).min(LOOK_AROUND);
+        let timeout = timeout.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL);
         let ready = wait_for(interests, Some(timeout)).map_err(step("wait for the agent"))?;
-        // Without its bell no order could reach this host, not even one to stop.
-        if ready.iter().all(PollFlags::is_empty) && !self.voice.store.is_hosted(self.voice.id) {
+        // Without its wakeup no order could reach this host, not even one to stop.
+        if ready.iter().all(PollFlags::is_empty)
+            && !orders::is_hosted(self.chat.store, self.chat.id)
+        {
             return Err(End::Rest);
         }
-        let [signals, gate, monitor, asks, bell, ..] = ready.map(|flags| !flags.is_empty());
+        let [signals, gate, monitor, requests, wakeup, ..] = ready.map(|flags| !flags.is_empty());
         if monitor && let Event::Exited(status) = self.monitor.next_event() {
             self.exited = Some(status);
         }
@@ -155,33 +158,33 @@ impl Host<'_> {
         {
             return Err(End::Signalled);
         }
-        if asks {
-            for reason in self.asks.answer(&mut self.link) {
+        if requests {
+            for reason in self.requests.answer(&mut self.pipes) {
                 self.tell_refusal(&reason)?;
             }
         }
-        self.link.exchange();
-        if bell {
-            self.bell.drain();
+        self.pipes.exchange();
+        if wakeup {
+            self.wakeup.drain();
         }
-        Ok(bell)
+        Ok(wakeup)
     }
 
-    fn read(&mut self, line: Line) -> Result<Option<Heard>, End> {
+    fn read(&mut self, line: Line) -> Result<Option<HostEvent>, End> {
         let line = match line {
             Line::Whole(line) => line,
             Line::Overlong(start) => {
-                self.link.diagnostics.keep_frame(&start);
+                self.pipes.diagnostics.keep_frame(&start);
                 let limit = LARGEST_FRAME >> 20;
                 let note = format!(
                     "The agent sent a frame of over {limit} MiB, which was passed over. If the turn hangs, /cancel it."
                 );
-                self.transcript.note(self.voice, &note)?;
+                self.transcript.note(self.chat, &note)?;
                 return Ok(None);
             }
         };
-        let is_known = match Frame::parse(&line) {
-            Some(Frame::Reply { id, result }) => return Ok(Some(Heard::Reply(id, result))),
+        let is_understood = match Frame::parse(&line) {
+            Some(Frame::Reply { id, result }) => return Ok(Some(HostEvent::Reply(id, result))),
             Some(Frame::Request { id, method, params })
                 if method == "session/request_permission" =>
             {
@@ -189,7 +192,7 @@ impl Host<'_> {
                 true
             }
             Some(Frame::Request { id, .. }) => {
-                self.link.send(&acp::unknown_method(&id));
+                self.pipes.send(&acp::unknown_method(&id));
                 false
             }
             Some(Frame::Notification { method, params }) => match (&*method, Update::read(&params))
@@ -199,15 +202,15 @@ impl Host<'_> {
                     true
                 }
                 ("$/cancel_request", _) => {
-                    (self.asks).withdraw(&mut self.link, |id| *id == params["requestId"]);
+                    (self.requests).withdraw(&mut self.pipes, |id| *id == params["requestId"]);
                     true
                 }
                 _ => false,
             },
             None => false,
         };
-        if !is_known {
-            self.link.diagnostics.keep_frame(&line);
+        if !is_understood {
+            self.pipes.diagnostics.keep_frame(&line);
         }
         Ok(None)
     }
@@ -217,10 +220,10 @@ impl Host<'_> {
             _ if !self.is_prompted => {}
             Update::Text { text, message } => self.transcript.add_text(text, message),
             Update::Tool(fields) => {
-                (self.transcript).add_call(self.voice, self.calls.merge(fields, size))?
+                (self.transcript).add_call(self.chat, self.calls.merge(fields, size))?
             }
             Update::Mode(mode) if mode.len() <= LONGEST_MODE => {
-                self.voice.change(|it| it.mode = Some(mode.into()))?
+                self.chat.change(|it| it.mode = Some(mode.into()))?
             }
             Update::Mode(_) | Update::Other => {}
         }
@@ -228,23 +231,23 @@ impl Host<'_> {
     }
 
     fn ask_gate(&mut self, choices: Choices, fields: &Value, size: usize) -> Result<(), End> {
-        let agent = self.voice.conversation()?.agent;
+        let agent = self.chat.conversation()?.agent;
         let asked = permission(
             &agent,
             &self.calls.merge(fields, size).0,
             &self.plan.project,
         );
         (self
-            .asks
-            .put(&self.guards.commands, asked, choices, &mut self.link))
+            .requests
+            .put(&self.guards.commands, asked, choices, &mut self.pipes))
         .or_else(|problem| self.tell_refusal(problem))
     }
 
     fn tell_refusal(&mut self, reason: &str) -> Result<(), End> {
         let note = format!(
             "A request of the agent's was refused: {}",
-            self.voice.quote(reason)
+            self.chat.quote(reason)
         );
-        Ok(self.transcript.note(self.voice, &note)?)
+        Ok(self.transcript.note(self.chat, &note)?)
     }
 }

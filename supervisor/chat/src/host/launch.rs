@@ -7,23 +7,24 @@ use std::{env, fs};
 use zapbox_agents::acp;
 use zapbox_base::Context;
 use zapbox_base::paths::resolve;
-use zapbox_store::{Conversation, Wakeup};
-
-use super::asks::Asks;
-use super::diagnostics::Diagnostics;
-use super::events::Host;
-use super::link::Link;
-use super::outbox;
-use super::transcript::Transcript;
-use super::voice::Voice;
 use zapbox_session::Prepared;
 use zapbox_session::{Error, Options, step};
+use zapbox_store::Wakeup;
+
+use super::conversation_store::ConversationStore;
+use super::diagnostics::Diagnostics;
+use super::events::Host;
+use super::outbox;
+use super::permission_requests::PermissionRequests;
+use super::pipes::AgentPipes;
+use super::transcript::Transcript;
+use crate::tables::{Conversation, conversations};
 
 pub fn launch<'a>(
     context: &Context,
     conversation: &Conversation,
-    voice: &'a mut Voice,
-    bell: &'a Wakeup,
+    chat: &'a mut ConversationStore,
+    wakeup: &'a Wakeup,
 ) -> Result<Host<'a>, Error> {
     let options = Options {
         program: (&conversation.agent).into(),
@@ -35,7 +36,7 @@ pub fn launch<'a>(
         ..Options::default()
     };
     env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
-    let session = voice.store.next_session_of(voice.id)?;
+    let session = conversations::next_session(chat.store, chat.id)?;
     let context = Context {
         cwd: Ok(resolve(&conversation.project)),
         ..context.clone()
@@ -48,9 +49,9 @@ pub fn launch<'a>(
     notices.retain(|notice| !notice.starts_with(zapbox_session::GAPS));
     let prepared = prepared?;
     let plan = &prepared.plan;
-    voice.keep_secret(plan.secret_values());
+    chat.set_secrets(plan.secret_values());
     if conversation.session.is_none() && !notices.is_empty() {
-        voice.note(&notices.join("\n"))?;
+        chat.note(&notices.join("\n"))?;
     }
 
     let no_acp = || Error::NoAcp(conversation.agent.clone());
@@ -72,9 +73,10 @@ pub fn launch<'a>(
 
     let secrets = plan.secret_values();
     let diagnostics = Diagnostics::new(&plan.context.folders.state, &plan.id, secrets);
-    let (link, pipes) = Link::new(diagnostics).map_err(step("make pipes for the agent"))?;
-    let asks = Asks::new().map_err(step("make a socket pair"))?;
-    let started = prepared.start(command, start.hooked, None, Some(pipes))?;
+    let (pipes, agent_ends) =
+        AgentPipes::new(diagnostics).map_err(step("make pipes for the agent"))?;
+    let requests = PermissionRequests::new().map_err(step("make a socket pair"))?;
+    let started = prepared.start(command, start.hooked, None, Some(agent_ends))?;
     Ok(Host {
         signals: started.signals.listen().map_err(step("catch signals"))?,
         transcript: Transcript::new(&started.plan.project),
@@ -82,11 +84,11 @@ pub fn launch<'a>(
         gate: started.gate,
         guards: started.guards,
         plan: started.plan,
-        voice,
-        bell,
+        chat,
+        wakeup,
         start,
-        link,
-        asks,
+        pipes,
+        requests,
         calls: acp::ToolCalls::default(),
         is_prompted: false,
         before_turn: None,

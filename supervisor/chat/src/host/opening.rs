@@ -4,28 +4,28 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use zapbox_agents::acp::{Abilities, Call, Fault, Opened, Origin};
-use zapbox_store::Conversation;
 
-use super::ending::End;
-use super::events::{Heard, Host};
+use super::end::End;
+use super::events::{Host, HostEvent};
+use crate::tables::Conversation;
 
 /// For each reply. A long history takes a while to load.
-const PATIENCE: Duration = Duration::from_secs(120);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The agent's side of the conversation.
-pub struct Peer {
+pub struct AgentSession {
     pub session: String,
     pub abilities: Abilities,
 }
 
 impl Host<'_> {
-    pub fn open(&mut self, conversation: &Conversation) -> Result<Peer, End> {
+    pub fn open(&mut self, conversation: &Conversation) -> Result<AgentSession, End> {
         let hello = self.call(Call::initialize())?;
         let hello = hello.map_err(|fault| End::Failed(self.explain("start", &fault)))?;
         let abilities = Abilities::read(&hello).ok_or_else(|| {
             End::Failed("The agent does not speak version 1 of ACP. Update it, or zapbox.".into())
         })?;
-        let opened = match self.recall(conversation, abilities)? {
+        let opened = match self.restore_history(conversation, abilities)? {
             Some(opened) => opened,
             None => (self.open_from(Origin::New)?).map_err(End::Failed)?,
         };
@@ -36,9 +36,9 @@ impl Host<'_> {
         if let Some(mode) = conversation.mode.as_deref().or(self.start.mode)
             && let Err(fault) = self.call(Call::set_mode(&opened.session, mode))?
         {
-            (self.voice).note(&self.explain(&format!("enter its mode {mode}"), &fault))?;
+            (self.chat).note(&self.explain(&format!("enter its mode {mode}"), &fault))?;
         }
-        Ok(Peer {
+        Ok(AgentSession {
             session: opened.session,
             abilities,
         })
@@ -46,7 +46,7 @@ impl Host<'_> {
 
     /// What to tell the owner when the agent could not do `what`.
     pub fn explain(&self, what: &str, fault: &Fault) -> String {
-        let told = format!("The agent could not {what}: {}", self.voice.quote(fault));
+        let told = format!("The agent could not {what}: {}", self.chat.quote(fault));
         let login = (self.plan.profile.agent.as_ref()).and_then(|agent| agent.login.as_ref());
         match login {
             _ if !fault.wants_login() => told,
@@ -56,7 +56,7 @@ impl Host<'_> {
     }
 
     /// `None` if there is no history, or if it is lost, which the owner is told.
-    fn recall(
+    fn restore_history(
         &mut self,
         conversation: &Conversation,
         can: Abilities,
@@ -82,7 +82,7 @@ impl Host<'_> {
                 Err(failure) => problem = failure,
             }
         }
-        (self.voice).note(&format!(
+        (self.chat).note(&format!(
             "{problem}\nIt starts afresh, without the earlier messages."
         ))?;
         Ok(None)
@@ -90,7 +90,7 @@ impl Host<'_> {
 
     /// Records which history the next session is to resume.
     pub fn remember(&self, session: &str) -> Result<(), End> {
-        Ok((self.voice).change(|it| it.agent_session = Some(session.into()))?)
+        Ok((self.chat).change(|it| it.agent_session = Some(session.into()))?)
     }
 
     /// A missing login ends the session, since it is no reason to give up a history.
@@ -132,7 +132,7 @@ impl Host<'_> {
         };
         let mut told = self.explain(&format!("use the model {model}"), &fault);
         if !opened.models.is_empty() {
-            told += &format!("\nIt has: {}.", self.voice.quote(opened.models.join(", ")));
+            told += &format!("\nIt has: {}.", self.chat.quote(opened.models.join(", ")));
         }
         Err(End::Failed(
             told + "\nChoose another with /start model=NAME.",
@@ -140,13 +140,13 @@ impl Host<'_> {
     }
 
     fn call(&mut self, call: Call) -> Result<Result<Value, Fault>, End> {
-        let (request, deadline) = (self.link.request(call), Instant::now() + PATIENCE);
+        let (request, deadline) = (self.pipes.request(call), Instant::now() + REPLY_TIMEOUT);
         loop {
             match self.listen(Some(deadline))? {
-                Heard::Reply(id, result) if id == request => return Ok(result),
-                Heard::Reply(..) | Heard::Orders => {}
-                Heard::Deadline => {
-                    let seconds = PATIENCE.as_secs();
+                HostEvent::Reply(id, result) if id == request => return Ok(result),
+                HostEvent::Reply(..) | HostEvent::Orders => {}
+                HostEvent::Deadline => {
+                    let seconds = REPLY_TIMEOUT.as_secs();
                     return Err(End::Failed(format!(
                         "The agent has not answered for {seconds} seconds. Check that its profile's `acp` command speaks ACP."
                     )));

@@ -17,11 +17,12 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use zapbox_base::Shown;
 use zapbox_store::Error;
 
-use super::voice::Voice;
+use super::conversation_store::ConversationStore;
+use crate::tables::{posts, spool};
 
 pub const VARIABLE: &str = "ZAPBOX_OUTBOX";
 const MOST_FILES: usize = 10;
-/// Telegram's limit for a bot.
+/// What the platforms take from a bot.
 const LARGEST_MB: u64 = 50;
 /// In bytes. Text is scrubbed in pieces of this size, each made up to the end of its line.
 const PIECE: usize = 1 << 20;
@@ -51,19 +52,19 @@ pub struct Collected {
 }
 
 impl Collected {
-    pub fn post(&self, voice: &Voice) -> Result<(), Error> {
+    pub fn post(&self, chat: &ConversationStore) -> Result<(), Error> {
         for (name, file) in &self.documents {
-            voice.store.add_document(voice.id, name, file)?;
+            posts::add_document(chat.store, chat.id, name, file)?;
         }
         if !self.problems.is_empty() {
-            voice.note(&self.problems.join("\n"))?;
+            chat.note(&self.problems.join("\n"))?;
         }
         Ok(())
     }
 }
 
 /// Moves the outbox's files into the spool.
-pub fn collect(temp: &Path, voice: &Voice) -> Result<Collected, Error> {
+pub fn collect(temp: &Path, chat: &ConversationStore) -> Result<Collected, Error> {
     let mut collected = Collected::default();
     let mut outbox = match Dir::open(&within(temp), NO_LINKS | OFlag::O_DIRECTORY, Mode::empty()) {
         Ok(outbox) => outbox,
@@ -93,10 +94,10 @@ pub fn collect(temp: &Path, voice: &Voice) -> Result<Collected, Error> {
     }
     for name in names {
         let shown = Shown::text(OsStr::from_bytes(name.to_bytes())).to_string();
-        let file = format!("out-{}", zapbox_store::new_id());
-        let copy = voice.store.spool(voice.id)?.join(&file);
-        match open(&outbox, &name).and_then(|source| copy_scrubbed(source, &copy, voice)) {
-            Ok(()) => collected.documents.push((voice.quote(shown), file)),
+        let file = format!("{}{}", spool::OUTGOING, zapbox_store::new_id());
+        let copy = spool::folder(chat.store, chat.id)?.join(&file);
+        match open(&outbox, &name).and_then(|source| copy_scrubbed(source, &copy, chat)) {
+            Ok(()) => collected.documents.push((chat.quote(shown), file)),
             Err(cause) => {
                 let _ = fs::remove_file(copy);
                 collected
@@ -127,14 +128,14 @@ fn open(outbox: &Dir, name: &CStr) -> io::Result<io::Take<File>> {
         }
         0 => "it is empty".into(),
         size if size > LARGEST_MB * 1_000_000 => {
-            format!("it is larger than {LARGEST_MB} MB, Telegram's limit")
+            format!("it is larger than {LARGEST_MB} MB, the chat's limit")
         }
         size => return Ok(file.take(size)),
     }))
 }
 
 /// What is not text is copied as it is, since a replacement would break it.
-fn copy_scrubbed(source: impl Read, to: &Path, voice: &Voice) -> io::Result<()> {
+fn copy_scrubbed(source: impl Read, to: &Path, chat: &ConversationStore) -> io::Result<()> {
     let (mut source, mut copy) = (io::BufReader::new(source), File::create_new(to)?);
     loop {
         let mut piece = Vec::new();
@@ -142,7 +143,7 @@ fn copy_scrubbed(source: impl Read, to: &Path, voice: &Voice) -> io::Result<()> 
         io::BufRead::read_until(&mut (&mut source).take(PIECE as u64), b'\n', &mut piece)?;
         match str::from_utf8(&piece) {
             Ok("") => return Ok(()),
-            Ok(text) if !text.contains('\0') => copy.write_all(voice.scrub(text).as_bytes())?,
+            Ok(text) if !text.contains('\0') => copy.write_all(chat.scrub(text).as_bytes())?,
             _ => copy.write_all(&piece)?,
         }
     }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use zapbox_agents::acp::{Status, ToolCall};
 use zapbox_base::Shown;
-use zapbox_store::{Error, PostKind, Verbosity};
+use zapbox_store::Error;
 
+use super::conversation_store::ConversationStore;
 use super::edits;
-use super::voice::Voice;
+use crate::tables::{PostKind, Verbosity, posts};
 
 /// In bytes.
 const LONGEST_ANSWER: usize = 256 << 10;
@@ -56,8 +57,8 @@ impl Transcript {
         }
     }
 
-    pub fn begin_turn(&mut self, voice: &Voice) -> Result<(), Error> {
-        self.end_turn(voice)?;
+    pub fn begin_turn(&mut self, chat: &ConversationStore) -> Result<(), Error> {
+        self.end_turn(chat)?;
         *self = Transcript {
             in_turn: true,
             ..Transcript::new(&self.project)
@@ -66,9 +67,9 @@ impl Transcript {
     }
 
     /// Posts all that is gathered. Returns whether that held an answer.
-    pub fn end_turn(&mut self, voice: &Voice) -> Result<bool, Error> {
-        self.post_progress(voice)?;
-        let has_answered = self.post_answer(voice);
+    pub fn end_turn(&mut self, chat: &ConversationStore) -> Result<bool, Error> {
+        self.post_progress(chat)?;
+        let has_answered = self.post_answer(chat);
         self.in_turn = false;
         has_answered
     }
@@ -94,9 +95,9 @@ impl Transcript {
         }
     }
 
-    pub fn add_call(&mut self, voice: &Voice, call: &ToolCall) -> Result<(), Error> {
+    pub fn add_call(&mut self, chat: &ConversationStore, call: &ToolCall) -> Result<(), Error> {
         let (id, status) = (self.ids.hash_one(call.id()), call.status());
-        let title = call.title().map(|title| self.title(voice, title));
+        let title = call.title().map(|title| self.title(chat, title));
         let mut was_done = false;
         if let Some(step) = self.steps.iter_mut().find(|step| step.id == id) {
             was_done = step.status == Status::Done;
@@ -114,13 +115,13 @@ impl Transcript {
         }
         self.progress_due
             .get_or_insert_with(|| Instant::now() + PROGRESS_EVERY);
-        if status == Status::Done && !was_done && voice.conversation()?.verbosity == Verbosity::Diff
+        if status == Status::Done && !was_done && chat.conversation()?.verbosity == Verbosity::Diff
         {
             for edit in call.edits().take(MOST_POSTS + 1) {
                 if self.posts <= MOST_POSTS
-                    && let Some(diff) = edits::diff(&edit, &self.project, voice)
+                    && let Some(diff) = edits::diff(&edit, &self.project, chat)
                 {
-                    self.post(voice, PostKind::Diff, &diff)?;
+                    self.post(chat, PostKind::Diff, &diff)?;
                 }
             }
         }
@@ -128,36 +129,36 @@ impl Transcript {
     }
 
     /// For a note that the agent can cause as often as it likes.
-    pub fn note(&mut self, voice: &Voice, text: &str) -> Result<(), Error> {
-        self.post(voice, PostKind::Note, text)
+    pub fn note(&mut self, chat: &ConversationStore, text: &str) -> Result<(), Error> {
+        self.post(chat, PostKind::Note, text)
     }
 
     pub fn due(&self) -> Option<Instant> {
         self.progress_due.into_iter().chain(self.answer_due).min()
     }
 
-    pub fn post_what_is_due(&mut self, voice: &Voice) -> Result<(), Error> {
+    pub fn post_what_is_due(&mut self, chat: &ConversationStore) -> Result<(), Error> {
         let has_come = |due: Option<Instant>| due.is_some_and(|due| due <= Instant::now());
         if has_come(self.progress_due) {
-            self.post_progress(voice)?;
+            self.post_progress(chat)?;
         }
         if has_come(self.answer_due) {
-            self.post_answer(voice)?;
+            self.post_answer(chat)?;
         }
         Ok(())
     }
 
     /// One short line.
-    fn title(&self, voice: &Voice, title: &str) -> String {
+    fn title(&self, chat: &ConversationStore, title: &str) -> String {
         let title = title.replace(&format!("{}/", self.project.display()), "");
-        let title = voice.shorten(&title, LONGEST_TITLE);
+        let title = chat.shorten(&title, LONGEST_TITLE);
         title.replace(|c| !Shown::is_visible(c), " ")
     }
 
-    fn post_progress(&mut self, voice: &Voice) -> Result<(), Error> {
+    fn post_progress(&mut self, chat: &ConversationStore) -> Result<(), Error> {
         if self.progress_due.take().is_none()
             || self.steps.is_empty()
-            || voice.conversation()?.verbosity != Verbosity::Trace
+            || chat.conversation()?.verbosity != Verbosity::Trace
         {
             return Ok(());
         }
@@ -172,40 +173,40 @@ impl Transcript {
             Some((_, posted)) if *posted == text => {}
             Some((post, posted)) => {
                 // Each title is scrubbed already.
-                voice.store.rewrite_post(*post, &text)?;
+                posts::rewrite(chat.store, *post, &text)?;
                 *posted = text;
             }
-            None => self.progress = Some((voice.post(PostKind::Progress, &text)?, text)),
+            None => self.progress = Some((chat.post(PostKind::Progress, &text)?, text)),
         }
         Ok(())
     }
 
-    fn post_answer(&mut self, voice: &Voice) -> Result<bool, Error> {
+    fn post_answer(&mut self, chat: &ConversationStore) -> Result<bool, Error> {
         self.answer_due = None;
         let answer = std::mem::take(&mut self.answer);
         let answer = answer.trim_end().trim_start_matches('\n');
         match answer {
             "" => {}
-            _ if self.in_turn => drop(voice.post(PostKind::Answer, answer)?),
-            _ => self.post(voice, PostKind::Answer, answer)?,
+            _ if self.in_turn => drop(chat.post(PostKind::Answer, answer)?),
+            _ => self.post(chat, PostKind::Answer, answer)?,
         }
         let is_cut = std::mem::take(&mut self.is_cut);
         if is_cut {
             let limit = LONGEST_ANSWER >> 10;
             self.note(
-                voice,
+                chat,
                 &format!("The answer was cut at {limit} KiB. Ask for it as a file."),
             )?;
         }
         Ok(is_cut || !answer.is_empty())
     }
 
-    fn post(&mut self, voice: &Voice, kind: PostKind, text: &str) -> Result<(), Error> {
+    fn post(&mut self, chat: &ConversationStore, kind: PostKind, text: &str) -> Result<(), Error> {
         self.posts += 1;
         if self.posts <= MOST_POSTS {
-            voice.post(kind, text)?;
+            chat.post(kind, text)?;
         } else if self.posts == MOST_POSTS + 1 {
-            voice.note("Further diffs and notes are left out until your next message. /diff shows what has changed.")?;
+            chat.note("Further diffs and notes are left out until your next message. /diff shows what has changed.")?;
         }
         Ok(())
     }

@@ -6,19 +6,19 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use zapbox_agents::acp::{self, Block, Call, Fault, ToolCalls};
 use zapbox_sandbox::Tree;
-use zapbox_store::{Conversation, Error, Order, OrderKind, PostKind, TurnMark};
+use zapbox_store::Error;
 
-use super::ending::End;
-use super::events::{Heard, Host};
-use super::opening::Peer;
-
+use super::end::End;
+use super::events::{Host, HostEvent};
+use super::opening::AgentSession;
 use super::{attachments, outbox};
+use crate::tables::{Conversation, Order, OrderKind, PostKind, TurnMark, orders, spool};
 
 /// How long the agent has to confirm a cancel, or a steering that its turn's end has overtaken.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Turn<'a> {
-    peer: &'a Peer,
+    agent: &'a AgentSession,
 
     request: u64,
     reply: Option<Result<Value, Fault>>,
@@ -32,42 +32,42 @@ struct Turn<'a> {
 
 impl Host<'_> {
     /// Runs one prompt after another, until the session has to end.
-    pub fn converse(&mut self, conversation: &Conversation) -> Result<Infallible, End> {
+    pub fn run_prompts(&mut self, conversation: &Conversation) -> Result<Infallible, End> {
         // A `/probe` or a `/stop` that came while the session started had no session to reach.
-        let asks_all = self.voice.conversation()?.asks_all;
+        let asks_all = self.chat.conversation()?.asks_all;
         self.check_orders()?;
-        self.voice.store.set_posture(&self.plan.id, asks_all)?;
-        let peer = self.open(conversation)?;
+        self.chat.store.set_posture(&self.plan.id, asks_all)?;
+        let agent = self.open(conversation)?;
         self.gate.end_start_up();
 
         loop {
             self.check_orders()?;
-            let orders = self.voice.orders()?;
+            let orders = self.chat.orders()?;
             let first = |kind| (orders.iter()).find(|order| order.kind == kind && !order.is_taken);
             // An agent on its way out leaves the prompt to the next.
-            let is_staying = self.link.closed.is_none() && self.exited.is_none();
+            let is_staying = self.pipes.closed.is_none() && self.exited.is_none();
             if let Some(cancel) = first(OrderKind::Cancel) {
                 // A command can outlive its turn, and wait for a probe.
                 self.end_work()?;
-                self.voice.finish(cancel)?;
-                self.voice.note("No turn is running.")?;
+                self.chat.finish(cancel)?;
+                self.chat.note("No turn is running.")?;
             } else if let Some(prompt) = first(OrderKind::Prompt)
                 && is_staying
             {
-                self.run(&peer, prompt)?;
+                self.run(&agent, prompt)?;
             } else {
                 self.listen(None)?;
             }
         }
     }
 
-    fn run(&mut self, peer: &Peer, order: &Order) -> Result<(), End> {
-        let Some(mut blocks) = self.take(peer, order)? else {
+    fn run(&mut self, agent: &AgentSession, order: &Order) -> Result<(), End> {
+        let Some(mut blocks) = self.take(agent, order)? else {
             return Ok(());
         };
         if !self.is_prompted {
             // Not earlier: agents keep no history that is empty, and so could not resume it.
-            self.remember(&peer.session)?;
+            self.remember(&agent.session)?;
             blocks.push(Block::text(&outbox::instructions(
                 &self.plan.runtime.temp(),
             )));
@@ -75,28 +75,28 @@ impl Host<'_> {
         }
         self.mark_turn(&order.text)?;
         self.before_turn = Some(Tree::of(&self.monitor));
-        self.transcript.begin_turn(self.voice)?;
+        self.transcript.begin_turn(self.chat)?;
         let mut turn = Turn {
-            peer,
-            request: self.link.request(Call::prompt(&peer.session, blocks)),
+            agent,
+            request: self.pipes.request(Call::prompt(&agent.session, blocks)),
             reply: None,
             steering: None,
-            may_steer: peer.abilities.steers,
+            may_steer: agent.abilities.steers,
 
             cancel: None,
             deadline: None,
         };
-        self.obey(&mut turn)?;
+        self.apply_orders(&mut turn)?;
         while turn.reply.is_none() || turn.steering.is_some() {
             match self.listen(turn.deadline)? {
-                Heard::Reply(id, reply) if id == turn.request => {
+                HostEvent::Reply(id, reply) if id == turn.request => {
                     turn.reply = Some(reply);
-                    turn.deadline = Some(Instant::now() + PATIENCE);
+                    turn.deadline = Some(Instant::now() + CONFIRM_TIMEOUT);
                 }
-                Heard::Reply(id, reply) => self.settle_steering(&mut turn, id, reply)?,
-                Heard::Orders => self.obey(&mut turn)?,
-                Heard::Deadline if turn.cancel.is_some() => return Err(End::Forced),
-                Heard::Deadline => {
+                HostEvent::Reply(id, reply) => self.settle_steering(&mut turn, id, reply)?,
+                HostEvent::Orders => self.apply_orders(&mut turn)?,
+                HostEvent::Deadline if turn.cancel.is_some() => return Err(End::Forced),
+                HostEvent::Deadline => {
                     return Err(End::Failed(
                         "The agent did not say whether it got your last message.".into(),
                     ));
@@ -107,24 +107,24 @@ impl Host<'_> {
     }
 
     /// From here on the order counts as run. `None` if it is not to be.
-    fn take(&mut self, peer: &Peer, order: &Order) -> Result<Option<Vec<Block>>, End> {
-        if !self.voice.store.take_order(order.id)? {
+    fn take(&mut self, agent: &AgentSession, order: &Order) -> Result<Option<Vec<Block>>, End> {
+        if !orders::take(self.chat.store, order.id)? {
             return Ok(None);
         }
-        let spool = self.voice.store.spool(self.voice.id)?;
+        let spool = spool::folder(self.chat.store, self.chat.id)?;
         match attachments::prompt(
             order,
             &spool,
             &self.plan.runtime.folder,
-            peer.abilities.sees_images,
+            agent.abilities.sees_images,
         ) {
             Ok(blocks) => Ok(Some(blocks)),
             Err(cause) => {
                 let told = format!(
                     "Your message was not run, because its file could not be handed over: {cause}. Send it again."
                 );
-                self.voice.post(PostKind::Failure, &told)?;
-                Ok(self.voice.finish(order).map(|()| None)?)
+                self.chat.post(PostKind::Failure, &told)?;
+                Ok(self.chat.finish(order).map(|()| None)?)
             }
         }
     }
@@ -133,9 +133,9 @@ impl Host<'_> {
     fn mark_turn(&self, prompt: &str) -> Result<(), Error> {
         let mut mark = None;
         if let Some(files) = &self.guards.files {
-            let (checkpoint, kept) = files.begin_turn(prompt);
-            if let Err(cause) = kept {
-                (self.voice).note(&format!(
+            let (checkpoint, recorded) = files.begin_turn(prompt);
+            if let Err(cause) = recorded {
+                (self.chat).note(&format!(
                     "/undo may not take back all of this turn: {cause}"
                 ))?;
             }
@@ -144,32 +144,32 @@ impl Host<'_> {
                 checkpoint,
             });
         }
-        self.voice.change(|it| it.last_turn = mark)
+        self.chat.change(|it| it.last_turn = mark)
     }
 
     /// Acts on the orders that have come during the turn.
-    fn obey(&mut self, turn: &mut Turn) -> Result<(), End> {
+    fn apply_orders(&mut self, turn: &mut Turn) -> Result<(), End> {
         if turn.cancel.is_some() || turn.reply.is_some() {
             return Ok(());
         }
-        let mut orders = self.voice.orders()?;
+        let mut orders = self.chat.orders()?;
         if let Some(cancel) = orders.iter().find(|order| order.kind == OrderKind::Cancel) {
             turn.cancel = Some(cancel.clone());
-            turn.deadline = Some(Instant::now() + PATIENCE);
-            (self.link).send(&Call::cancel(&turn.peer.session).notification());
+            turn.deadline = Some(Instant::now() + CONFIRM_TIMEOUT);
+            (self.pipes).send(&Call::cancel(&turn.agent.session).notification());
             return self.end_work();
         }
         orders.retain(|order| order.kind == OrderKind::Prompt && !order.is_taken);
         for order in orders {
             if !turn.may_steer && order.id > self.last_queued {
                 self.last_queued = order.id;
-                (self.voice)
+                (self.chat)
                     .note("Queued. It runs when this turn ends; /cancel ends the turn now.")?;
             } else if turn.may_steer
                 && turn.steering.is_none()
-                && let Some(blocks) = self.take(turn.peer, &order)?
+                && let Some(blocks) = self.take(turn.agent, &order)?
             {
-                let request = self.link.request(Call::steer(&turn.peer.session, blocks));
+                let request = self.pipes.request(Call::steer(&turn.agent.session, blocks));
                 turn.steering = Some((order, request));
             }
         }
@@ -186,12 +186,12 @@ impl Host<'_> {
             return Ok(());
         };
         if reply.is_ok_and(|reply| acp::is_steered(&reply)) {
-            self.voice.finish(&order)?;
+            self.chat.finish(&order)?;
         } else {
             turn.may_steer = false;
-            self.voice.store.requeue_order(order.id)?;
+            orders::requeue(self.chat.store, order.id)?;
         }
-        self.obey(turn)
+        self.apply_orders(turn)
     }
 
     fn conclude(&mut self, turn: Turn, order: &Order) -> Result<(), End> {
@@ -200,8 +200,8 @@ impl Host<'_> {
             self.end_work()?;
         }
         self.calls = ToolCalls::default();
-        let voice = self.voice;
-        let files = outbox::collect(&self.plan.runtime.temp(), voice)?;
+        let chat = self.chat;
+        let files = outbox::collect(&self.plan.runtime.temp(), chat)?;
         let problem = match &turn.reply {
             Some(Ok(reply)) => {
                 acp::cut_short(reply).map(|why| format!("The turn ended early: {why}."))
@@ -210,19 +210,19 @@ impl Host<'_> {
             None => None,
         };
         // As one, so that no crash leaves a turn both answered and reported as broken off.
-        voice.store.atomically(|| {
-            let has_answered = self.transcript.end_turn(voice)?;
+        chat.store.atomically(|| {
+            let has_answered = self.transcript.end_turn(chat)?;
             match (&turn.cancel, &problem) {
-                (Some(cancel), _) => voice.finish(cancel).and(voice.note("Cancelled."))?,
-                (None, Some(problem)) => drop(voice.post(PostKind::Failure, problem)?),
+                (Some(cancel), _) => chat.finish(cancel).and(chat.note("Cancelled."))?,
+                (None, Some(problem)) => drop(chat.post(PostKind::Failure, problem)?),
                 (None, None) if has_answered => {}
-                (None, None) => drop(voice.post(
+                (None, None) => drop(chat.post(
                     PostKind::Answer,
                     "The turn is over. The agent said nothing.",
                 )?),
             }
-            files.post(voice)?;
-            voice.finish(order)
+            files.post(chat)?;
+            chat.finish(order)
         })?;
         match turn.reply {
             // It may not look for a login again, so the next message gets a new agent.

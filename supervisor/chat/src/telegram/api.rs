@@ -11,13 +11,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use zapbox_base::Shown;
-use zapbox_store::{ChatLink, Store};
 
-use super::address::Address;
 use super::error::Parameters;
-use super::types::{Chat, ChatMember, Content, ForumTopic, Message, Update, User, WebhookInfo};
+use super::types::{Chat, Update};
 use super::{ApiError, Token};
-use crate::Error;
+use crate::address::Address;
+
+pub const DEFAULT_API_URL: &str = "https://api.telegram.org";
 
 /// How long an answer may take, beyond the time that a poll asks to be held.
 const LONGEST_ANSWER: Duration = Duration::from_secs(15);
@@ -45,7 +45,7 @@ struct Envelope<'a> {
 
 impl Api {
     pub fn new(base_url: &str, token: Token) -> Result<Api, ApiError> {
-        let address = Address::parse(base_url)?;
+        let address = parse_address(base_url)?;
         Ok(Api {
             client: address
                 .client()
@@ -55,26 +55,8 @@ impl Api {
         })
     }
 
-    /// The client for the connected bot, with the token that is saved now.
-    pub fn open(store: &Store, link: &ChatLink) -> Result<Api, Error> {
-        let token = store.chat_token()?.ok_or(Error::NotConnected)?;
-        Ok(Api::new(&link.api_url, Token::parse(&token)?)?)
-    }
-
     pub fn base_url(&self) -> &str {
         self.address.as_str()
-    }
-
-    pub async fn get_me(&self) -> Result<User, ApiError> {
-        self.call("getMe", json!({})).await
-    }
-
-    pub async fn get_webhook_info(&self) -> Result<WebhookInfo, ApiError> {
-        self.call("getWebhookInfo", json!({})).await
-    }
-
-    pub async fn delete_webhook(&self) -> Result<(), ApiError> {
-        self.order("deleteWebhook", json!({})).await
     }
 
     /// Confirms the updates below `offset`, and waits up to `hold` for more.
@@ -90,79 +72,12 @@ impl Api {
         Ok(updates.iter().filter_map(|raw| update(raw)).collect())
     }
 
-    pub async fn send_message(
-        &self,
-        chat: i64,
-        topic: Option<i64>,
-        content: &Content,
-    ) -> Result<Message, ApiError> {
-        let mut request = message(chat, content);
-        if let Some(topic) = topic {
-            request["message_thread_id"] = topic.into();
-        }
-        if content.is_silent {
-            request["disable_notification"] = true.into();
-        }
-        if let Some(quoted) = content.reply_to {
-            request["reply_parameters"] =
-                json!({"message_id": quoted, "allow_sending_without_reply": true});
-        }
-        self.call("sendMessage", request).await
-    }
-
-    pub async fn edit_message_text(
-        &self,
-        chat: i64,
-        message_id: i64,
-        content: &Content,
-    ) -> Result<(), ApiError> {
-        let mut request = message(chat, content);
-        request["message_id"] = message_id.into();
-        self.order("editMessageText", request).await
-    }
-
-    pub async fn remove_buttons(&self, chat: i64, message_id: i64) -> Result<(), ApiError> {
-        let request = json!({"chat_id": chat, "message_id": message_id});
-        self.order("editMessageReplyMarkup", request).await
-    }
-
-    /// `text` is at most 200 characters. An alert stays on the screen until it is dismissed.
-    pub async fn answer_callback_query(
-        &self,
-        id: &str,
-        text: &str,
-        is_alert: bool,
-    ) -> Result<(), ApiError> {
-        let request = json!({"callback_query_id": id, "text": text, "show_alert": is_alert});
-        self.order("answerCallbackQuery", request).await
-    }
-
-    pub async fn get_chat(&self, chat: i64) -> Result<Chat, ApiError> {
+    pub(super) async fn get_chat(&self, chat: Value) -> Result<Chat, ApiError> {
         self.call("getChat", json!({"chat_id": chat})).await
     }
 
-    pub async fn get_chat_member(&self, chat: i64, user: i64) -> Result<ChatMember, ApiError> {
-        let request = json!({"chat_id": chat, "user_id": user});
-        self.call("getChatMember", request).await
-    }
-
-    /// `name` is 1 to 128 characters.
-    pub async fn create_forum_topic(&self, chat: i64, name: &str) -> Result<ForumTopic, ApiError> {
-        let request = json!({"chat_id": chat, "name": name});
-        self.call("createForumTopic", request).await
-    }
-
-    /// Fills the chat's menu. Each command is its name, without the slash, and what it does.
-    pub async fn set_my_commands(&self, commands: &[(&str, &str)]) -> Result<(), ApiError> {
-        let commands: Value = (commands.iter())
-            .map(|(name, effect)| json!({"command": name, "description": effect}))
-            .collect();
-        self.order("setMyCommands", json!({"commands": commands}))
-            .await
-    }
-
     /// A call whose result says nothing more than that it succeeded.
-    async fn order(&self, method: &str, request: Value) -> Result<(), ApiError> {
+    pub(super) async fn perform(&self, method: &str, request: Value) -> Result<(), ApiError> {
         self.call::<IgnoredAny>(method, request).await.map(drop)
     }
 
@@ -240,20 +155,16 @@ impl Api {
     }
 }
 
-fn message(chat: i64, content: &Content) -> Value {
-    let mut request = json!({
-        "chat_id": chat,
-        "text": content.text,
-        // For a preview, Telegram would fetch any URL that an agent wrote.
-        "link_preview_options": {"is_disabled": true},
-    });
-    if content.is_html {
-        request["parse_mode"] = "HTML".into();
+fn parse_address(text: &str) -> Result<Address, ApiError> {
+    let address = Address::confidential(text).map_err(ApiError::Address)?;
+    let url = address.url();
+    let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
+    if has_token || url.query().is_some() || url.fragment().is_some() {
+        return Err(ApiError::Address(
+            "give only the part before /bot, with no token and no query",
+        ));
     }
-    if !content.buttons.is_empty() {
-        request["reply_markup"] = json!({"inline_keyboard": content.buttons});
-    }
-    request
+    Ok(address)
 }
 
 /// An update that cannot be read still gives its id, or it would be delivered for ever.
@@ -286,4 +197,31 @@ fn presentable(text: &str, token: &Token) -> String {
     let redacted = token.redact(text);
     let short: String = redacted.chars().take(LONGEST_DESCRIPTION).collect();
     Shown::text(short.as_ref()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_only_for_loopback() {
+        for (url, is_accepted) in [
+            ("https://bots.example/prefix/", true),
+            ("http://127.0.0.1:8081", true),
+            ("http://[::1]:8081", true),
+            (" HTTP://LocalHost:8081/ ", true),
+            ("http://bots.example", false),
+            ("http://192.0.2.1", false),
+            ("http://127.0.0.1.example", false),
+            ("http://localhost.example", false),
+            ("http://127.0.0.1@bots.example", false),
+            ("https://bots.example/bot1:secret", false),
+            ("https://bots.example/?a=b", false),
+            ("ftp://127.0.0.1", false),
+            ("localhost:8081", false),
+            ("", false),
+        ] {
+            assert_eq!(parse_address(url).is_ok(), is_accepted, "{url}");
+        }
+    }
 }

@@ -11,12 +11,14 @@ use serde::Deserialize;
 use serde_json::json;
 use zapbox_base::Shown;
 
-use super::types::{Attachment, Message};
+use super::types::Message;
 use super::{Api, ApiError};
+use crate::message::Attachment;
 use crate::page::shorten;
+use crate::platform::Upload;
 
 const LARGEST_DOWNLOAD: u64 = 20 << 20;
-pub const LARGEST_UPLOAD: u64 = 50_000_000;
+
 const LONGEST_TRANSFER: Duration = Duration::from_secs(5 * 60);
 const LONGEST_NAME: usize = 120;
 
@@ -32,13 +34,6 @@ pub enum DownloadError {
     Api(#[from] ApiError),
     #[error("the file cannot be saved: {0}")]
     Save(#[from] io::Error),
-}
-
-/// A file to send. It has no caption, so that nothing in it can become a link or a command.
-pub struct Upload {
-    pub name: String,
-    pub bytes: Vec<u8>,
-    pub is_silent: bool,
 }
 
 impl Api {
@@ -62,20 +57,18 @@ impl Api {
         result
     }
 
-    pub async fn send_document(
+    pub(super) async fn send_document(
         &self,
-        chat: i64,
-        topic: Option<i64>,
+        chat: &str,
+        topic: Option<&str>,
         upload: Upload,
     ) -> Result<Message, ApiError> {
         let mut fields = vec![("chat_id", chat.to_string())];
         fields.extend(topic.map(|topic| ("message_thread_id", topic.to_string())));
         fields.push(("disable_notification", upload.is_silent.to_string()));
         // Random, so that whoever wrote the file cannot end its part and add a `chat_id`.
-        let boundary = match [getrandom::u64(), getrandom::u64()] {
-            [Ok(high), Ok(low)] => format!("{high:016x}{low:016x}"),
-            _ => return Err(ApiError::Unreachable("no random numbers".to_owned())),
-        };
+        let boundary = crate::buttons::random_hex()
+            .map_err(|cause| ApiError::Unreachable(cause.to_string()))?;
         let kind = format!("multipart/form-data; boundary={boundary}");
         let request = (self.post("sendDocument").header(CONTENT_TYPE, kind))
             .body(form(&boundary, &fields, upload))

@@ -1,12 +1,11 @@
 //! A page in Telegram's HTML.
 
-use super::types::Content;
 use crate::page::{Page, Style};
 
 /// In UTF-16 units, once the markup is gone.
 const LONGEST_TEXT: usize = 4096;
 
-pub fn content(page: &Page) -> Content {
+pub fn render(page: &Page) -> String {
     let mut text = String::new();
     for (style, piece) in page.pieces() {
         let (open, close) = match style {
@@ -15,44 +14,30 @@ pub fn content(page: &Page) -> Content {
             Style::Code => ("<code>", "</code>"),
             Style::Block => ("<pre>", "</pre>"),
         };
-        let piece = piece
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;");
-        text.extend([open, &piece, close]);
+        text.extend([open, &escape(piece), close]);
     }
-    Content {
-        text,
-        is_html: true,
-        ..Content::default()
-    }
+    text
+}
+
+/// Quotes stay as they are, so this is not for an attribute that may hold one.
+pub fn escape(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// The same words with no markup.
-pub fn stripped(content: Content) -> Content {
-    if !content.is_html {
-        return content;
-    }
+pub fn stripped(html: &str) -> String {
     let after_tag = |piece| str::split_once(piece, '>').map_or(piece, |(_, text)| text);
-    let text: String = content.text.split('<').map(after_tag).collect();
-    Content {
-        text: (text.replace("&lt;", "<").replace("&gt;", ">"))
-            .replace("&quot;", "\"")
-            .replace("&amp;", "&"),
-        is_html: false,
-        ..content
-    }
+    let text: String = html.split('<').map(after_tag).collect();
+    (text.replace("&lt;", "<").replace("&gt;", ">"))
+        .replace("&quot;", "\"")
+        .replace("&amp;", "&")
 }
 
-/// Puts a heading above a message that has room for it.
-pub fn headed(heading: &Page, body: Content) -> Content {
-    let mut whole = content(heading);
-    if body.is_html {
-        whole.text += &body.text;
-    } else {
-        whole.text += &content(&Page::default().plain(&body.text)).text;
-    }
-    let length = stripped(whole.clone()).text.encode_utf16().count();
+pub fn with_heading(heading: &Page, body: String) -> String {
+    let whole = render(heading) + &body;
+    let length = stripped(&whole).encode_utf16().count();
     if length <= LONGEST_TEXT { whole } else { body }
 }
 
@@ -64,7 +49,9 @@ mod tests {
     use zapbox_store::{Answer, Outcome, Probe, Session, Status};
 
     use super::*;
+    use crate::platform::Platform;
     use crate::question::{Question, ending_words, notice_page};
+    use crate::telegram::Api;
 
     const PIECES: [&str; 20] = [
         "<",
@@ -97,7 +84,7 @@ mod tests {
 
     /// Reads a page as strictly as Telegram does, and returns what its block shows.
     fn block_of(page: &Page) -> String {
-        let html = content(page).text;
+        let html = render(page);
         assert!(html.len() <= 32768);
         let decode = |text: &str| {
             let named = ["&lt;", "&gt;", "&amp;"].map(|name| text.matches(name).count());
@@ -154,10 +141,10 @@ mod tests {
                 send_at: session.started,
                 deadline: session.started,
             };
-            let question = Question::new(&probe, &session);
+            let question = Question::new(&probe, &session, Api::PROBE_PAGE);
             let (mut shown, mut sent) = (String::new(), 0);
             let buttons = loop {
-                let (page, buttons) = question.page(sent);
+                let (page, buttons) = question.page(sent, session.started);
                 shown += &block_of(&page);
                 sent += 1;
                 if !buttons.is_empty() {

@@ -1,23 +1,17 @@
 //! All that zapbox knows of Telegram.
 
-mod address;
 mod api;
 pub mod connect;
-mod courier;
 mod error;
+mod events;
 mod files;
 mod html;
-pub mod link;
-pub(crate) mod markdown;
-mod poll;
+mod markdown;
+mod platform;
 mod token;
-pub mod types;
+mod types;
 
-pub(crate) use address::Address;
-pub use address::DEFAULT_API_URL;
-pub use api::Api;
-pub(crate) use courier::{Courier, limit};
+pub use api::{Api, DEFAULT_API_URL};
 pub use error::ApiError;
-pub use files::{DownloadError, LARGEST_UPLOAD, Upload};
-pub(crate) use poll::Poller;
+pub use files::DownloadError;
 pub use token::{Token, TokenError};

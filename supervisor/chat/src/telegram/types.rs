@@ -1,7 +1,9 @@
 //! The parts of the Bot API's types that zapbox uses, under the API's own names.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+
+use crate::message::Attachment;
 
 /// An update of an unknown kind or shape has only its id.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -63,16 +65,6 @@ pub struct Message {
     is_topic_message: bool,
 }
 
-/// A file that Telegram holds. Its sender chose the name.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Attachment {
-    pub file_id: String,
-    #[serde(rename = "file_name")]
-    pub name: Option<String>,
-    #[serde(rename = "file_size")]
-    pub size: Option<u64>,
-}
-
 impl Message {
     /// Its file, or its photo in the largest size. Telegram makes every photo a JPEG.
     pub fn attachment(&self) -> Option<Attachment> {
@@ -123,37 +115,4 @@ pub struct ForumTopic {
 pub struct WebhookInfo {
     /// Empty when there is no webhook.
     pub url: String,
-}
-
-/// What a message says, for sending or for editing.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Content {
-    pub text: String,
-    /// Whether `text` is Telegram's HTML. Otherwise it is shown as it is.
-    pub is_html: bool,
-    /// Rows of buttons. An edit with none takes the buttons away.
-    pub buttons: Vec<Vec<Button>>,
-    /// The message that a new one quotes, if that is still there.
-    pub reply_to: Option<i64>,
-    /// Whether a new message arrives without a sound.
-    pub is_silent: bool,
-}
-
-impl Content {
-    pub fn plain(text: impl Into<String>) -> Content {
-        Content {
-            text: text.into(),
-            ..Content::default()
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Button {
-    pub text: String,
-    /// 1 to 64 bytes.
-    pub callback_data: String,
-    /// `success`, `danger` or `primary`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub style: Option<&'static str>,
 }

@@ -1,5 +1,6 @@
 //! The chat's link, and `zapbox serve`.
 
+use zapbox_chat::tables::chat_link;
 use zapbox_chat::telegram::{ApiError, connect};
 use zapbox_store::Store;
 
@@ -9,7 +10,7 @@ const CONNECT: &str = "zapbox medium connect telegram";
 
 pub fn checks(store: Option<&Store>) -> Vec<Check> {
     const NAME: &str = "telegram";
-    let (store, link) = match store.map(|store| (store, store.chat_link())) {
+    let (store, link) = match store.map(|store| (store, chat_link::get(store))) {
         Some((store, Ok(Some(link)))) => (store, link),
         Some((_, Err(error))) => return vec![Check::problem(NAME, error, CONNECT)],
         _ => return vec![Check::note(NAME, "no bot is connected", Some(CONNECT))],

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use zapbox_base::Context;
+use zapbox_chat::tables::conversations;
 use zapbox_store::{Action, Event, Filter, Kind, Numbered, Store};
 
 use crate::{Error, open_store};
@@ -29,8 +30,11 @@ impl Reader {
         let _ = store.close_crashed();
         if let Some(prefix) = &filter.session {
             // A conversation has no session of its own id if its first start failed.
-            let conversation =
-                |unknown| store.conversation(prefix).map(|it| it.id).or(Err(unknown));
+            let conversation = |unknown| {
+                conversations::get(&store, prefix)
+                    .map(|it| it.id)
+                    .or(Err(unknown))
+            };
             filter.session = Some(store.find_session(prefix).or_else(conversation)?);
         }
         Ok(Reader { store, filter })
@@ -120,7 +124,7 @@ impl Reader {
     /// One for each session of a conversation, which gains another whenever it resumes.
     fn filters(&self) -> Result<Vec<Filter>, Error> {
         let sessions = match &self.filter.session {
-            Some(id) => self.store.sessions_of(id)?,
+            Some(id) => conversations::sessions(&self.store, id)?,
             None => Vec::new(),
         };
         if sessions.is_empty() {

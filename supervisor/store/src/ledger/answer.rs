@@ -2,7 +2,7 @@
 
 use nix::unistd::{Uid, User};
 
-use super::{Event, LedgerEntry, Verdict};
+use super::{Event, Verdict};
 use crate::{Answer, Error, Medium, Outcome, Span, Store};
 
 /// A probe whose row has just been given its outcome.
@@ -37,9 +37,7 @@ impl Store {
         };
         let by = match medium {
             Some(Medium::Terminal | Medium::Command) => Some(local_account()),
-            // Only the linked owner's answers get this far.
-            Some(Medium::Telegram) => (self.chat_link()?.and_then(|link| link.binding))
-                .map(|chat| format!("{} (id {})", chat.owner_name, chat.owner)),
+            Some(Medium::Chat { owner, .. }) => Some(owner.to_owned()),
             None => None,
         };
         let answer = Event::Answer {
@@ -52,7 +50,7 @@ impl Store {
             waited_ms: settled.waited_ms,
             span,
         };
-        self.record(&[LedgerEntry::now(&settled.session, answer)])
+        self.record(&[self.entry_now(&settled.session, answer)])
     }
 }
 

@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, Row, params};
 use sha2::{Digest, Sha256};
 
-use super::{LedgerEntry, Verdict};
+use super::{Event, LedgerEntry, Verdict};
 use crate::{Error, Store, to_millis};
 
 /// A place in the chain: an entry's number and its hash.
@@ -75,6 +75,14 @@ impl Link {
 }
 
 impl Store {
+    pub(crate) fn entry_now(&self, session: &str, event: Event) -> LedgerEntry {
+        LedgerEntry {
+            time: self.now(),
+            session: session.to_owned(),
+            event,
+        }
+    }
+
     /// Adds all of the entries, or none. They survive a crash; only a verdict on a probe is flushed.
     pub fn record(&self, entries: &[LedgerEntry]) -> Result<(), Error> {
         if entries.is_empty() {

@@ -138,7 +138,7 @@ pub enum Action {
 impl Action {
     /// Keeps only the SHA-256 of `text`.
     pub fn hash_of(text: &str) -> Action {
-        Action::Hash(crate::digest(text))
+        Action::Hash(crate::sha256(text))
     }
 }
 

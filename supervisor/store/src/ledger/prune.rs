@@ -1,8 +1,8 @@
 //! Removing old entries from the front of the chain.
 
+use super::Event;
 use super::chain::BASE;
-use super::{Event, LedgerEntry};
-use crate::{Error, Store, hex};
+use crate::{Error, Store};
 
 /// The most entries that one call removes, so that no session waits long for the database.
 const MOST: u32 = 20_000;
@@ -22,10 +22,10 @@ impl Store {
             entries: last.seq.abs_diff(base.seq),
             before: before.unsigned_abs(),
             through: last.number(),
-            through_hash: hex(&last.hash),
+            through_hash: hex::encode(last.hash),
         };
         // The entry comes first, while the rows can still show that the head was moved back.
-        self.record(&[LedgerEntry::now("", pruned)])?;
+        self.record(&[self.entry_now("", pruned)])?;
         self.db
             .execute("DELETE FROM ledger WHERE seq <= ?1", [last.seq])?;
         self.set_end(BASE, last)

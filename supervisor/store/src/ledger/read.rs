@@ -7,7 +7,7 @@ use rusqlite::{Row, params};
 
 use super::chain::COLUMNS;
 use super::{Event, LedgerEntry, Numbered, Verdict};
-use crate::{Error, Store, from_millis, hex, to_millis};
+use crate::{Error, Store, from_millis, to_millis};
 
 /// Entries whose numbers differ only in this many low bits are a block of `ledger_by_time`.
 const BLOCK_BITS: u32 = 12;
@@ -140,7 +140,7 @@ fn numbered(row: &Row) -> rusqlite::Result<Numbered> {
     };
     Ok(Numbered {
         seq: row.get::<_, i64>(0)?.unsigned_abs(),
-        hash: hex(bytes(4)?),
+        hash: hex::encode(bytes(4)?),
         entry: LedgerEntry {
             time: from_millis(row.get(1).unwrap_or(0)),
             session: String::from_utf8_lossy(bytes(2)?).into_owned(),

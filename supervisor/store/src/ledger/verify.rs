@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::chain::{BASE, COLUMNS, Columns, HEAD, Link};
 use super::{Event, Filter};
-use crate::{Error, Store, hex};
+use crate::{Error, Store};
 
 /// How many entries are checked in one look at the database.
 const PAGE: u32 = 10_000;
@@ -105,7 +105,7 @@ impl Store {
                 Some(seq) => broken(seq, Break::Removed),
                 None => Verification::Whole {
                     entries: last.seq.abs_diff(base.seq),
-                    head: hex(&last.hash),
+                    head: hex::encode(last.hash),
                 },
             },
             Some(head) if head.seq == last.seq => broken(last.number(), Break::Changed),
@@ -130,9 +130,10 @@ impl Store {
                 through_hash,
                 ..
             }) => (through, through_hash),
-            _ => (0, hex(&Link::default().hash)),
+            _ => (0, hex::encode(Link::default().hash)),
         };
-        Ok((recorded != (base.number(), hex(&base.hash))).then_some(recorded.0.saturating_add(1)))
+        Ok((recorded != (base.number(), hex::encode(base.hash)))
+            .then_some(recorded.0.saturating_add(1)))
     }
 
     /// A row that the walk would never reach.

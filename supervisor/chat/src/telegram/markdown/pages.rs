@@ -1,7 +1,7 @@
 //! Cuts a sheet into messages, and writes their markup.
 
 use super::sheet::{Cell, Kind, Sheet, Style};
-use crate::telegram::types::Content;
+use crate::telegram::html::escape;
 
 /// In UTF-16 units. Telegram takes 4096; the rest is for [`SPEECH`] and a session's name.
 const ROOM: usize = 3900;
@@ -12,7 +12,7 @@ const ATTRIBUTE_BYTES: usize = 10_000;
 /// Stands before a page that starts as a probe does. No probe starts with it.
 const SPEECH: &str = "💬 ";
 
-pub fn of(mut sheet: Sheet) -> Vec<Content> {
+pub fn of(mut sheet: Sheet) -> Vec<String> {
     sheet.defuse();
     let (mut rest, mut pages) = (&sheet.cells[..], Vec::new());
     loop {
@@ -24,11 +24,7 @@ pub fn of(mut sheet: Sheet) -> Vec<Content> {
         let page;
         (page, rest) = rest.split_at(cut(rest, &sheet));
         if let Some(last) = page.iter().rposition(|cell| !cell.0.is_whitespace()) {
-            let text = markup(&page[..=last], &sheet);
-            pages.push(Content {
-                is_html: true,
-                ..Content::plain(text)
-            });
+            pages.push(markup(&page[..=last], &sheet));
         }
     }
 }
@@ -111,6 +107,7 @@ fn starts_like_a_probe(page: &[Cell]) -> bool {
 
 /// What opens a style, and what closes it.
 fn tags_of(style: Style, sheet: &Sheet) -> (String, String) {
+    // No attribute holds a quote, so none needs escaping.
     let attribute = |index: u32| escape(&sheet.attributes[index as usize]);
     let (mut open, close) = match style.kind {
         Kind::Prose => (String::new(), ""),
@@ -136,11 +133,4 @@ fn tags_of(style: Style, sheet: &Sheet) -> (String, String) {
         }
     }
     (open, close)
-}
-
-/// No attribute holds a quote, so none needs escaping.
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
 }

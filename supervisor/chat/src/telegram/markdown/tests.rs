@@ -4,11 +4,10 @@ use zapbox_test_support::telegram::html::{Parsed, alter, parse};
 use super::*;
 
 /// Holds each page to Telegram's limits, and reads it as Telegram does.
-fn checked(pages: &[Content]) -> Vec<Parsed> {
-    let read = |page: &Content| {
-        let html = &page.text;
+fn checked(pages: &[String]) -> Vec<Parsed> {
+    let read = |html: &String| {
         let parsed = parse(html).unwrap_or_else(|error| panic!("{error}: {html}"));
-        assert!(page.is_html && html.len() <= 32768 && html.matches("</").count() <= 100);
+        assert!(html.len() <= 32768 && html.matches("</").count() <= 100);
         assert!(parsed.text.encode_utf16().count() <= 4096 && !parsed.text.trim().is_empty());
         assert_eq!(alter(&parsed.text), parsed.text);
         assert!(
@@ -37,9 +36,9 @@ fn has_command(html: &str) -> bool {
     })
 }
 
-fn only(pages: Vec<Content>) -> String {
+fn only(pages: Vec<String>) -> String {
     assert_eq!(checked(&pages).len(), 1);
-    pages[0].text.clone()
+    pages[0].clone()
 }
 
 #[test]
@@ -71,7 +70,7 @@ fn markdown_becomes_html_for_a_phone() {
     ] {
         assert_eq!(only(answer(markdown)), html);
     }
-    assert_eq!(answer(" \n\n```\n```"), []);
+    assert_eq!(answer(" \n\n```\n```"), [""; 0]);
 }
 
 #[test]
@@ -164,7 +163,7 @@ fn fuzz_any_text_gives_valid_pages_and_none_of_it_is_lost() {
         }))
     });
     Fuzzer::new(samples, &all).text(400, |text| {
-        let count = |pages: Vec<Content>| -> usize {
+        let count = |pages: Vec<String>| -> usize {
             checked(&pages)
                 .iter()
                 .map(|page| page.text.matches('Q').count())

@@ -1,0 +1,111 @@
+//! A post as messages: a few pages and then a file, or one message that is edited.
+
+use super::destination::{Destination, Speaker};
+use super::{SendError, Sender};
+use crate::page::{Page, Style};
+use crate::platform::ErrorKind;
+use crate::platform::{OutgoingMessage, Platform, TextFormat};
+use crate::tables::{Conversation, Post, PostKind, Room, conversations, posts};
+
+/// A longer text shows one page fewer, and then comes whole as a file.
+const MOST_PAGES: usize = 4;
+
+impl<P: Platform> Sender<'_, P> {
+    pub(super) async fn post(
+        &mut self,
+        room: &Room,
+        has_topics: bool,
+        id: i64,
+    ) -> Result<(), SendError> {
+        // Its text is read only now, so that a long wait costs nothing and sends nothing stale.
+        let Some(post) = posts::get(self.store, id)? else {
+            return Ok(());
+        };
+        let speaker = Speaker::of(&conversations::get(self.store, &post.conversation)?);
+        let Some(to) = self.destination(room, has_topics, speaker).await? else {
+            return Ok(());
+        };
+        match post.kind {
+            PostKind::Progress => self.show_progress(&to, &post).await,
+            _ if post.is_file => self.begin_upload(to, post),
+            _ => self.send_page(&to, &post).await,
+        }
+    }
+
+    async fn send_page(&mut self, to: &Destination, post: &Post) -> Result<(), SendError> {
+        let pages = match post.kind {
+            PostKind::Answer => P::render_text(&post.text, TextFormat::Markdown),
+            PostKind::Diff => P::render_text(&post.text, TextFormat::UnifiedDiff),
+            PostKind::Offer => vec![P::render(&Page::default().plain(&post.text))],
+            _ => P::render_text(&post.text, TextFormat::Plain),
+        };
+        let (count, sent) = (pages.len(), post.pages_sent as usize);
+        let Some(page) = pages.into_iter().nth(sent) else {
+            return Ok(posts::remove(self.store, post.id)?);
+        };
+        let message = OutgoingMessage {
+            is_silent: sent > 0 || !post.kind.ends_turn(),
+            may_lose_markup: true,
+            ..self.signed(to, page)?
+        };
+        match self.send(to, &message).await {
+            Ok(None) => {}
+            Ok(Some(_)) if sent + 1 == count => posts::remove(self.store, post.id)?,
+            Ok(Some(_)) if sent + 2 < MOST_PAGES || count <= MOST_PAGES => {
+                posts::count_page(self.store, post.id)?
+            }
+            // A failure is what a refused file turns into, so it must not turn back into one.
+            Err(SendError::Refused(_)) if post.kind == PostKind::Failure => {
+                posts::remove(self.store, post.id)?
+            }
+            Ok(Some(_)) | Err(SendError::Refused(_)) => posts::send_as_file(self.store, post.id)?,
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    async fn show_progress(&mut self, to: &Destination, post: &Post) -> Result<(), SendError> {
+        // The last page has the latest steps.
+        let Some(page) = P::render_text(&post.text, TextFormat::Plain).pop() else {
+            return Ok(posts::mark_shown(
+                self.store,
+                post,
+                post.message.as_deref(),
+            )?);
+        };
+        let message = OutgoingMessage {
+            is_silent: true,
+            ..self.signed(to, page)?
+        };
+        let Some(id) = &post.message else {
+            if let Some(id) = self.send(to, &message).await? {
+                posts::mark_shown(self.store, post, Some(&id))?;
+            }
+            return Ok(());
+        };
+        match self
+            .platform
+            .edit(&to.room.chat, id, Some(&message.markup))
+            .await
+        {
+            Ok(()) => posts::mark_shown(self.store, post, Some(id))?,
+            Err(cause) if matches!(cause.kind, ErrorKind::MessageGone | ErrorKind::TopicGone) => {
+                posts::forget_message(self.store, post.id)?
+            }
+            Err(cause) => self.recover(&to.room, cause)?,
+        }
+        Ok(())
+    }
+
+    /// Names the speaker where no topic does, if it could be mistaken for another.
+    fn signed(&self, to: &Destination, markup: String) -> Result<OutgoingMessage, SendError> {
+        let is_alone = |open: Vec<Conversation>| open.iter().all(|it| it.id == to.speaker.id);
+        if to.topic.is_some() || is_alone(conversations::open_in(self.store, &to.room)?) {
+            return Ok(OutgoingMessage::new(markup));
+        }
+        let heading = Page::default()
+            .styled(Style::Code, &to.speaker.name)
+            .plain("\n");
+        Ok(OutgoingMessage::new(P::with_heading(&heading, markup)))
+    }
+}

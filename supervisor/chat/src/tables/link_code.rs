@@ -1,0 +1,96 @@
+//! The single-use code that completes a link, and the tries at it.
+
+use std::time::SystemTime;
+
+use rusqlite::{OptionalExtension, params};
+use zapbox_store::Error;
+use zapbox_store::{Store, sha256, to_millis};
+
+use super::{Binding, chat_link};
+
+/// For each sender at each code, so that a stranger uses up only their own.
+const MOST_TRIES: u32 = 5;
+
+/// What came of sending a code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    Linked,
+    Wrong,
+    /// Wrong, and this sender has no more tries at this code.
+    LastTry,
+    /// Right, but too late.
+    Expired,
+    /// No code is awaited, or not from this sender.
+    Ignored,
+}
+
+/// Replaces the code, and says whether there is a bot to send it to. A present link stays
+/// until the code is used.
+pub fn set(store: &Store, code: &str, expires: SystemTime) -> Result<bool, Error> {
+    store.atomically(|| {
+        store.db().execute("DELETE FROM link_tries", [])?;
+        store.wake_serve();
+        let sql = "UPDATE chat_link SET code_hash = ?1, code_expires = ?2";
+        Ok(store
+            .db()
+            .execute(sql, params![sha256(code), to_millis(expires)])?
+            > 0)
+    })
+}
+
+/// Whether this is the unused code, fresh or not. It counts as no try, so ask only for the owner.
+pub fn matches(store: &Store, code: &str) -> Result<bool, Error> {
+    let sql = "SELECT EXISTS (SELECT 1 FROM chat_link WHERE code_hash = ?1)";
+    Ok(store
+        .db()
+        .query_row(sql, [sha256(code)], |row| row.get(0))?)
+}
+
+/// Makes `binding` the link if `code` is the awaited one, which uses it up.
+pub fn claim(store: &Store, code: &str, binding: &Binding) -> Result<Claim, Error> {
+    store.atomically(|| {
+        let sql = "SELECT code_hash = ?1, code_expires > ?2 FROM chat_link WHERE code_hash NOTNULL";
+        let facts = params![sha256(code), to_millis(store.now())];
+        let found = store
+            .db()
+            .query_row(sql, facts, |row| Ok((row.get(0)?, row.get(1)?)));
+        let (is_right, is_fresh) = found.optional()?.unwrap_or((false, false));
+        if !is_right && !is_fresh {
+            return Ok(Claim::Ignored);
+        }
+        let claim = match add_try(store, &binding.owner)? {
+            tries if tries > MOST_TRIES => Claim::Ignored,
+            _ if !is_fresh => Claim::Expired,
+            _ if is_right => Claim::Linked,
+            MOST_TRIES => Claim::LastTry,
+            _ => Claim::Wrong,
+        };
+        if claim == Claim::Linked {
+            store.db().execute(
+                "UPDATE chat_link SET chat = ?1, owner = ?2, owner_name = ?3, has_topics = ?4,
+             code_hash = NULL, code_expires = NULL",
+                params![
+                    binding.chat,
+                    binding.owner,
+                    binding.owner_name,
+                    binding.has_topics
+                ],
+            )?;
+            store.db().execute("DELETE FROM link_tries", [])?;
+        }
+        store.wake_serve();
+        Ok(claim)
+    })
+}
+
+/// Counts a try that could never link, and says whether its sender is still owed a reply.
+pub fn count_try(store: &Store, sender: &str) -> Result<bool, Error> {
+    let is_awaited = chat_link::get(store)?.is_some_and(|link| link.awaits_code);
+    Ok(is_awaited && add_try(store, sender)? <= MOST_TRIES)
+}
+
+fn add_try(store: &Store, sender: &str) -> rusqlite::Result<u32> {
+    let sql = "INSERT INTO link_tries (sender, tries) VALUES (?1, 1)
+        ON CONFLICT DO UPDATE SET tries = tries + 1 RETURNING tries";
+    store.db().query_row(sql, [sender], |row| row.get(0))
+}

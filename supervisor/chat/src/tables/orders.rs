@@ -1,0 +1,164 @@
+//! Orders: what the owner wants of a conversation, on its way from `serve` to the host.
+//!
+//! An order is queued, then taken, then finished, which removes it. One that is found taken with
+//! no host may have run in part, so it is reported and never run again.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+
+use rusqlite::params;
+use zapbox_store::Error;
+use zapbox_store::{Store, Wakeup, file_error, host_wakeup, to_millis};
+
+use super::{execute, from_json, select_all, spool, to_json};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub id: i64,
+    pub kind: OrderKind,
+    pub text: String,
+    /// The names of its attachments in the conversation's [spool](super::spool).
+    pub files: Vec<String>,
+    pub is_taken: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OrderKind {
+    Prompt,
+    /// End the turn.
+    Cancel,
+    /// End the session, and keep the conversation.
+    Rest,
+}
+
+impl OrderKind {
+    fn name(self) -> &'static str {
+        match self {
+            OrderKind::Prompt => "prompt",
+            OrderKind::Cancel => "cancel",
+            OrderKind::Rest => "rest",
+        }
+    }
+
+    fn named(name: &str) -> OrderKind {
+        [OrderKind::Prompt, OrderKind::Cancel]
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .unwrap_or(OrderKind::Rest)
+    }
+}
+
+/// The right to host a conversation, until it is dropped.
+pub struct Hosting {
+    /// Woken when an order is added.
+    pub wakeup: Wakeup,
+    _lock: File,
+}
+
+pub fn add(
+    store: &Store,
+    conversation: &str,
+    kind: OrderKind,
+    text: &str,
+    files: &[String],
+) -> Result<(), Error> {
+    store.atomically(|| {
+        store.db().execute(
+            "INSERT INTO orders (conversation, kind, text, files, is_taken) VALUES (?1, ?2, ?3, ?4, 0)",
+            params![conversation, kind.name(), text, to_json(files)],
+        )?;
+        store.wake(&host_wakeup(conversation));
+        mark_active(store, conversation)
+    })
+}
+
+/// Oldest first.
+pub fn list(store: &Store, conversation: &str) -> Result<Vec<Order>, Error> {
+    select_all(
+        store,
+        "SELECT id, kind, text, files, is_taken FROM orders WHERE conversation = ?1 ORDER BY id",
+        [conversation],
+        |row| {
+            Ok(Order {
+                id: row.get(0)?,
+                kind: OrderKind::named(&row.get::<_, String>(1)?),
+                text: row.get(2)?,
+                files: from_json(row.get(3)?),
+                is_taken: row.get(4)?,
+            })
+        },
+    )
+}
+
+/// Whether a turn runs or waits.
+pub fn has_prompt(store: &Store, conversation: &str) -> Result<bool, Error> {
+    let sql = "SELECT 1 FROM orders WHERE conversation = ?1 AND kind = 'prompt'";
+    Ok(store.db().prepare(sql)?.exists([conversation])?)
+}
+
+/// The ids of the conversations that have an order, taken or not.
+pub fn waiting_conversations(store: &Store) -> Result<Vec<String>, Error> {
+    select_all(
+        store,
+        "SELECT DISTINCT conversation FROM orders",
+        [],
+        |row| row.get(0),
+    )
+}
+
+/// On disk when it returns, so that no power cut runs a prompt twice. False if it is gone or taken.
+pub fn take(store: &Store, id: i64) -> Result<bool, Error> {
+    let sql = "UPDATE orders SET is_taken = 1 WHERE id = ?1 AND NOT is_taken";
+    store.durably(|| Ok(store.db().execute(sql, [id])? == 1))
+}
+
+/// For an order that the agent has turned down unread.
+pub fn requeue(store: &Store, id: i64) -> Result<(), Error> {
+    let sql = "UPDATE orders SET is_taken = 0 WHERE id = ?1";
+    execute(store, sql, [id])
+}
+
+/// Removes an order that has run or never will, with its attachments.
+pub fn finish(store: &Store, conversation: &str, order: &Order) -> Result<(), Error> {
+    for name in &order.files {
+        let _ = std::fs::remove_file(spool::folder(store, conversation)?.join(name));
+    }
+    store.atomically(|| {
+        store
+            .db()
+            .execute("DELETE FROM orders WHERE id = ?1", [order.id])?;
+        store.wake_serve();
+        mark_active(store, conversation)
+    })
+}
+
+/// `None` if the conversation has a host already.
+pub fn begin_hosting(store: &Store, conversation: &str) -> Result<Option<Hosting>, Error> {
+    let path = spool::folder(store, conversation)?.with_extension("lock");
+    let lock = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(&path)
+        .map_err(file_error(&path))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(Hosting {
+            wakeup: store.listen(&host_wakeup(conversation))?,
+            _lock: lock,
+        })),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(file_error(&path)(cause)),
+    }
+}
+
+pub fn is_hosted(store: &Store, conversation: &str) -> bool {
+    store.is_listening(&host_wakeup(conversation))
+}
+
+fn mark_active(store: &Store, conversation: &str) -> Result<(), Error> {
+    execute(
+        store,
+        "UPDATE conversations SET active = ?2 WHERE id = ?1",
+        params![conversation, to_millis(store.now())],
+    )
+}
