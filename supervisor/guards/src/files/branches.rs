@@ -37,10 +37,15 @@ pub struct RefFile<'a> {
 impl<'a> RefFile<'a> {
     /// The disk is looked at only for a path with one of git's names in it.
     pub fn at(path: &'a Path) -> Option<RefFile<'a>> {
-        path.ancestors().find_map(|top| {
+        // Every entry of a renamed tree comes here, and splitting bytes is far cheaper than `ancestors`.
+        let upwards = path
+            .as_os_str()
+            .as_encoded_bytes()
+            .rsplit(|byte| *byte == b'/');
+        upwards.enumerate().find_map(|(depth, file_name)| {
             let mut names = ["HEAD", "packed-refs", "refs", "reftable"].into_iter();
-            let file_name = top.file_name()?;
-            let first = names.find(|name| file_name.eq_ignore_ascii_case(name))?;
+            let first = names.find(|name| file_name.eq_ignore_ascii_case(name.as_bytes()))?;
+            let top = path.ancestors().nth(depth)?;
             let below = path.strip_prefix(top).ok()?.to_string_lossy();
             let folded = below.to_ascii_lowercase();
             let name = match first {

@@ -80,6 +80,9 @@ impl BuildOutput {
     /// What `folder` is, by itself or by the folder that it lies in.
     pub fn judge(&self, folder: &Path, journal: &Journal) -> Folder {
         let cache = &mut lock(&self.cache).folders;
+        if let Some(answer) = cache.get(folder.as_os_str()).and_then(|it| it.folder) {
+            return answer;
+        }
         let mut unknown = Vec::new();
         let above = folder
             .ancestors()

@@ -26,8 +26,9 @@ pub fn diff(plan: &Plan, stat: bool) -> Vec<String> {
     {
         lines.push(show(step, plan.history, stat));
     }
+    let count = lines.len();
     lines.extend(repositories(plan, |it| &it.changes).chain(gaps(plan)));
-    lines.push(format!("{} changed", paths(steps.len())));
+    lines.push(format!("{} changed", paths(count)));
     lines
 }
 

@@ -32,8 +32,7 @@ impl GitFolders {
 
     /// The disk is looked at only for a path with one of git's names in it.
     pub fn guard(&self, path: &Path, folded: &Folded) -> Option<(Guard, Position)> {
-        let steps = folded.upwards().zip(path.ancestors().skip(1));
-        steps.enumerate().find_map(|(depth, (name, folder))| {
+        folded.upwards().enumerate().find_map(|(depth, name)| {
             let (guard, position): (fn() -> Guard, _) = match (name, depth) {
                 (".git", 0) => return Some((Guard::pointer(), Position::Within)),
                 ("hooks", _) => (Guard::hook, Position::Within),
@@ -42,6 +41,7 @@ impl GitFolders {
                 ("modules" | "worktrees", 0 | 1) => (Guard::pointer, Position::Above),
                 _ => return None,
             };
+            let folder = path.ancestors().nth(depth + 1)?;
             self.is_one(folder).then(|| (guard(), position))
         })
     }
