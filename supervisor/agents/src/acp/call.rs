@@ -18,7 +18,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 
 /// What an agent offers beyond the protocol's core.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Abilities {
+pub struct Capabilities {
     pub resumes: bool,
     pub loads: bool,
     pub forks: bool,
@@ -26,11 +26,11 @@ pub struct Abilities {
     pub sees_images: bool,
 }
 
-impl Abilities {
+impl Capabilities {
     /// From the reply to [`Call::initialize`]. `None` if the agent speaks another version.
-    pub fn read(reply: &Value) -> Option<Abilities> {
+    pub fn read(reply: &Value) -> Option<Capabilities> {
         let offered = &reply["agentCapabilities"];
-        (reply["protocolVersion"] == VERSION).then(|| Abilities {
+        (reply["protocolVersion"] == VERSION).then(|| Capabilities {
             resumes: offered["sessionCapabilities"]["resume"].is_object(),
             loads: offered["loadSession"] == true,
             forks: offered["sessionCapabilities"]["fork"].is_object(),
@@ -177,7 +177,7 @@ pub fn is_steered(reply: &Value) -> bool {
 }
 
 /// From the reply to [`Call::prompt`]: why the turn ended early, if it did.
-pub fn cut_short(reply: &Value) -> Option<&'static str> {
+pub fn early_stop_reason(reply: &Value) -> Option<&'static str> {
     match reply["stopReason"].as_str()? {
         "cancelled" => Some("the agent broke it off"),
         "max_tokens" => Some("the model reached its limit of tokens"),

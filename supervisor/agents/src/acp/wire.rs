@@ -17,7 +17,7 @@ const LOGIN_REQUIRED: i64 = -32000;
 pub enum Frame {
     Reply {
         id: u64,
-        result: Result<Value, Fault>,
+        result: Result<Value, RpcError>,
     },
     Request {
         id: Value,
@@ -33,18 +33,18 @@ pub enum Frame {
 /// The error in an agent's reply. Its words are the agent's.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
-pub struct Fault {
+pub struct RpcError {
     code: Option<i64>,
     message: String,
 }
 
-impl Fault {
-    fn read(error: &Value) -> Fault {
+impl RpcError {
+    fn read(error: &Value) -> RpcError {
         let data = &error["data"];
         let parts = [&error["message"], data, &data["details"], &data["message"]];
         let mut parts = Vec::from_iter(parts.into_iter().filter_map(Value::as_str));
         parts.dedup();
-        Fault {
+        RpcError {
             code: error["code"].as_i64(),
             message: if parts.is_empty() {
                 error.to_string()
@@ -78,7 +78,7 @@ impl Frame {
                 id: id.as_u64()?,
                 result: match take("error") {
                     Value::Null => Ok(take("result")),
-                    error => Err(Fault::read(&error)),
+                    error => Err(RpcError::read(&error)),
                 },
             },
         })
@@ -236,7 +236,10 @@ mod tests {
     fn a_fault_has_its_details() {
         let error =
             json!({"code": -32603, "message": "Internal error", "data": {"details": "no quota"}});
-        assert_eq!(Fault::read(&error).to_string(), "Internal error: no quota");
-        assert!(Fault::read(&json!({"code": -32000})).wants_login());
+        assert_eq!(
+            RpcError::read(&error).to_string(),
+            "Internal error: no quota"
+        );
+        assert!(RpcError::read(&json!({"code": -32000})).wants_login());
     }
 }

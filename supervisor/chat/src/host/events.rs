@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use nix::poll::PollFlags;
 use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use serde_json::Value;
-use zapbox_agents::acp::{self, Choices, Fault, Frame, LARGEST_FRAME, Line, ToolCalls, Update};
+use zapbox_agents::acp::{self, Choices, Frame, LARGEST_FRAME, Line, RpcError, ToolCalls, Update};
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
 use zapbox_session::Plan;
@@ -53,7 +53,7 @@ pub struct Host<'a> {
 }
 
 pub enum HostEvent {
-    Reply(u64, Result<Value, Fault>),
+    Reply(u64, Result<Value, RpcError>),
     /// There may be new orders.
     Orders,
     Deadline,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use zapbox_agents::acp::{Abilities, Call, Fault, Opened, Origin};
+use zapbox_agents::acp::{Call, Capabilities, Opened, Origin, RpcError};
 
 use super::end::End;
 use super::events::{Host, HostEvent};
@@ -15,17 +15,17 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 /// The agent's side of the conversation.
 pub struct AgentSession {
     pub session: String,
-    pub abilities: Abilities,
+    pub capabilities: Capabilities,
 }
 
 impl Host<'_> {
     pub fn open(&mut self, conversation: &Conversation) -> Result<AgentSession, End> {
         let hello = self.call(Call::initialize())?;
         let hello = hello.map_err(|fault| End::Failed(self.explain("start", &fault)))?;
-        let abilities = Abilities::read(&hello).ok_or_else(|| {
+        let capabilities = Capabilities::read(&hello).ok_or_else(|| {
             End::Failed("The agent does not speak version 1 of ACP. Update it, or zapbox.".into())
         })?;
-        let opened = match self.restore_history(conversation, abilities)? {
+        let opened = match self.restore_history(conversation, capabilities)? {
             Some(opened) => opened,
             None => (self.open_from(Origin::New)?).map_err(End::Failed)?,
         };
@@ -40,12 +40,12 @@ impl Host<'_> {
         }
         Ok(AgentSession {
             session: opened.session,
-            abilities,
+            capabilities,
         })
     }
 
     /// What to tell the owner when the agent could not do `what`.
-    pub fn explain(&self, what: &str, fault: &Fault) -> String {
+    pub fn explain(&self, what: &str, fault: &RpcError) -> String {
         let told = format!("The agent could not {what}: {}", self.chat.quote(fault));
         let login = (self.plan.profile.agent.as_ref()).and_then(|agent| agent.login.as_ref());
         match login {
@@ -59,7 +59,7 @@ impl Host<'_> {
     fn restore_history(
         &mut self,
         conversation: &Conversation,
-        can: Abilities,
+        can: Capabilities,
     ) -> Result<Option<Opened>, End> {
         let (what, ways) = match (&conversation.agent_session, &conversation.forked_from) {
             (Some(own), _) => (
@@ -139,7 +139,7 @@ impl Host<'_> {
         ))
     }
 
-    fn call(&mut self, call: Call) -> Result<Result<Value, Fault>, End> {
+    fn call(&mut self, call: Call) -> Result<Result<Value, RpcError>, End> {
         let (request, deadline) = (self.pipes.request(call), Instant::now() + REPLY_TIMEOUT);
         loop {
             match self.listen(Some(deadline))? {

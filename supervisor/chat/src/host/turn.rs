@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use zapbox_agents::acp::{self, Block, Call, Fault, ToolCalls};
+use zapbox_agents::acp::{self, Block, Call, RpcError, ToolCalls};
 use zapbox_sandbox::Tree;
 use zapbox_store::Error;
 
@@ -21,7 +21,7 @@ struct Turn<'a> {
     agent: &'a AgentSession,
 
     request: u64,
-    reply: Option<Result<Value, Fault>>,
+    reply: Option<Result<Value, RpcError>>,
     /// The order that is on its way into the turn, and the id of its request.
     steering: Option<(Order, u64)>,
     may_steer: bool,
@@ -81,7 +81,7 @@ impl Host<'_> {
             request: self.pipes.request(Call::prompt(&agent.session, blocks)),
             reply: None,
             steering: None,
-            may_steer: agent.abilities.steers,
+            may_steer: agent.capabilities.steers,
 
             cancel: None,
             deadline: None,
@@ -116,7 +116,7 @@ impl Host<'_> {
             order,
             &spool,
             &self.plan.runtime.folder,
-            agent.abilities.sees_images,
+            agent.capabilities.sees_images,
         ) {
             Ok(blocks) => Ok(Some(blocks)),
             Err(cause) => {
@@ -180,7 +180,7 @@ impl Host<'_> {
         &mut self,
         turn: &mut Turn,
         id: u64,
-        reply: Result<Value, Fault>,
+        reply: Result<Value, RpcError>,
     ) -> Result<(), End> {
         let Some((order, _)) = turn.steering.take_if(|(_, request)| *request == id) else {
             return Ok(());
@@ -204,7 +204,7 @@ impl Host<'_> {
         let files = outbox::collect(&self.plan.runtime.temp(), chat)?;
         let problem = match &turn.reply {
             Some(Ok(reply)) => {
-                acp::cut_short(reply).map(|why| format!("The turn ended early: {why}."))
+                acp::early_stop_reason(reply).map(|why| format!("The turn ended early: {why}."))
             }
             Some(Err(fault)) => Some(self.explain("finish the turn", fault)),
             None => None,
