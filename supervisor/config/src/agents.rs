@@ -164,10 +164,11 @@ fn unfit(name: &str, dir: &Path, problem: &str) -> Error {
 pub fn set_dir(context: &Context, name: &str, dir: &Path) -> Result<AgentProfile, Error> {
     let mut config = Config::load(context)?;
     let dir = context.absolute(dir).map_err(step("use that folder"))?;
+    // Where `..` leads from a folder that is absent depends on what is put there later.
+    let is_certain = (dir.ancestors()).all(|step| !step.ends_with("..") || step.exists());
     // Saved with its links resolved, so that changing one later does not move the boundary.
-    let dir = resolve(&dir);
-    let is_plain = |text: &&str| !text.split('/').any(|part| part == "..");
-    let text = dir.to_str().filter(is_plain).ok_or_else(|| {
+    let dir = if is_certain { resolve(&dir) } else { dir };
+    let text = dir.to_str().filter(|_| is_certain).ok_or_else(|| {
         Error::Setting(format!(
             "{dir:?} must be UTF-8 and have no `..`; give another"
         ))

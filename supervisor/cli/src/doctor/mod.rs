@@ -79,9 +79,9 @@ fn examine(context: &Context) -> Result<Vec<Check>, Error> {
     checks.push(files::journals(context));
     let defaults = Config::default();
     let in_force = config.as_ref().unwrap_or(&defaults);
-    let writable = config.as_ref().zip(store.as_ref().ok());
+    // Even without the configuration, the store names every project that a session has worked in.
     let writable =
-        writable.map(|(config, store)| WritablePlaces::new(context, config, store.as_ref()));
+        (store.as_ref().ok()).map(|store| WritablePlaces::new(context, in_force, store.as_ref()));
     checks.extend(agents::checks(
         context,
         in_force,

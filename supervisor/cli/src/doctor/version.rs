@@ -29,7 +29,7 @@ const XDG: [&str; 4] = [
 pub struct VersionQuery<'a> {
     context: &'a Context,
     kernel: Kernel,
-    /// `None` if the configuration or the store is unreadable, and then no program is run.
+    /// `None` if the store is unreadable, and then no program is run.
     writable: Option<WritablePlaces>,
     secrets: Vec<PathBuf>,
 }
