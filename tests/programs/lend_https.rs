@@ -396,3 +396,15 @@ fn shim_only_relay_answers_nobody_who_lacks_a_pass() {
     world.scratch.write("go", "");
     session.finish().succeeds().shows("refs/heads/main");
 }
+
+#[test]
+fn idle_connections_to_the_relay_hold_up_neither_commands_nor_git() {
+    let world = World::new();
+    let script = r#"for _ in $(seq $0); do exec {fd}<>/dev/tcp/${ZAPBOX_GIT_RELAY/://}; done
+        git status --short --branch && git ls-remote https://localhost/public.git"#;
+    for idle in [1, 600] {
+        let session = world.sh(&format!("exec bash -c '{script}' {idle}"));
+        let outcome = session.options(["--net", "open"]).run();
+        outcome.succeeds().shows("## main").shows("refs/heads/main");
+    }
+}

@@ -8,6 +8,7 @@
 mod commands;
 mod credentials;
 mod files;
+mod http;
 mod listener;
 pub mod machine;
 pub mod network;

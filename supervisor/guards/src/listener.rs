@@ -2,10 +2,10 @@
 //! its own. The gate's socket takes questions only.
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -23,6 +23,12 @@ use crate::{CommandGuard, CredentialGuard, FileGuard, NetworkGuard};
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// Keeps a lasting fault, such as a full descriptor table, from spinning the loop.
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(10);
+
+/// Connections to one relay at once. Each relay has its own, so none can use up the room of commands.
+const MOST_RELAYED: usize = 512;
+/// Any program on the machine can connect to the git relay and stay silent. Beyond this many such
+/// connections the oldest is ended, which keeps room for git.
+const MOST_UNHEARD: usize = 256;
 
 pub struct Listener {
     /// The gate's socket, for shims and hooks.
@@ -45,52 +51,63 @@ pub struct Relays {
     pub gh_logins: Vec<Host>,
 }
 
+#[derive(Clone, Copy)]
+enum Port {
+    Socket,
+    Proxy,
+    Git,
+    Gh,
+}
+
 impl Listener {
     /// Serves for as long as the supervisor lives.
     pub fn serve(self) -> ! {
         let this = Arc::new(self);
-        let spawn =
-            |workers: &Workers, work: Box<dyn FnOnce(&Listener) -> io::Result<()> + Send>| {
-                let this = Arc::clone(&this);
-                workers.run(move || drop(work(&this)));
-                Ok(())
-            };
-        let workers = &this.commands.workers;
-        let mut ports: Vec<(_, Box<dyn Fn() -> io::Result<()>>)> = Vec::new();
-        ports.push((
-            this.socket.as_fd(),
-            Box::new(|| {
-                let (peer, _) = this.socket.accept()?;
-                spawn(workers, Box::new(|this| this.answer(peer)))
-            }),
-        ));
-        if let Some(proxy) = Proxy::of(&this.network) {
-            ports.push((proxy.listener.as_fd(), Box::new(move || proxy.accept())));
-        }
-        if let Some(Relays { git, gh, .. }) = &this.relays {
-            ports.push((
-                git.as_fd(),
-                Box::new(|| {
-                    let (stream, _) = git.accept()?;
-                    spawn(workers, Box::new(|this| this.credentials.relay_git(stream)))
-                }),
-            ));
-            ports.push((
-                gh.as_fd(),
-                Box::new(|| {
-                    let (stream, _) = gh.accept()?;
-                    spawn(workers, Box::new(|this| this.credentials.relay_gh(stream)))
-                }),
-            ));
-        }
-        let mut watched =
-            Vec::from_iter(ports.iter().map(|it| PollFd::new(it.0, PollFlags::POLLIN)));
+        let (proxy, relays) = (Proxy::of(&this.network), this.relays.as_ref());
+        let [for_git, for_gh] = [MOST_RELAYED; 2].map(Workers::new);
+        let mut unheard: Vec<Weak<TcpStream>> = Vec::new();
+        let mut accept = |port| {
+            let served = Arc::clone(&this);
+            match (port, &proxy, relays) {
+                (Port::Proxy, Some(proxy), _) => proxy.accept()?,
+                (Port::Git, _, Some(relays)) => {
+                    let (stream, _) = relays.git.accept()?;
+                    let copy = Arc::new(stream.try_clone()?);
+                    unheard.retain(|it| it.strong_count() > 0);
+                    unheard.push(Arc::downgrade(&copy));
+                    if unheard.len() > MOST_UNHEARD
+                        && let Some(oldest) = unheard.remove(0).upgrade()
+                    {
+                        let _ = oldest.shutdown(Shutdown::Read);
+                    }
+                    for_git.run(move || drop(served.credentials.relay_git(stream, copy)));
+                }
+                (Port::Gh, _, Some(relays)) => {
+                    let (stream, _) = relays.gh.accept()?;
+                    for_gh.run(move || drop(served.credentials.relay_gh(stream)));
+                }
+                _ => {
+                    let (peer, _) = this.socket.accept()?;
+                    (this.commands.workers).run(move || drop(served.answer(peer)));
+                }
+            }
+            io::Result::Ok(())
+        };
+        let ports = [
+            (Port::Socket, Some(this.socket.as_fd())),
+            (Port::Proxy, proxy.as_ref().map(|it| it.listener.as_fd())),
+            (Port::Git, relays.map(|it| it.git.as_fd())),
+            (Port::Gh, relays.map(|it| it.gh.as_fd())),
+        ];
+        let (ports, mut watched): (Vec<_>, Vec<_>) = (ports.into_iter())
+            .filter_map(|(port, fd)| Some((port, PollFd::new(fd?, PollFlags::POLLIN))))
+            .unzip();
         loop {
             if poll(&mut watched, PollTimeout::NONE).is_err() {
                 continue;
             }
-            for (port, (_, accept)) in watched.iter().zip(&ports) {
-                if port.any() == Some(true) && accept().is_err() {
+            for (port, fd) in ports.iter().zip(&watched) {
+                if fd.any() == Some(true) && accept(*port).is_err() {
                     std::thread::sleep(PAUSE_AFTER_FAULT);
                 }
             }

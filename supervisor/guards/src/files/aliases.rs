@@ -11,7 +11,7 @@ use zapbox_gate::lock;
 use zapbox_policy::Policy;
 use zapbox_sandbox::files::{Before, Change, Effect, Kind};
 
-use super::git_files::IsOutput;
+use super::IsOutput;
 
 /// How far the search for hard links goes.
 const MOST_ENTRIES: usize = 200_000;

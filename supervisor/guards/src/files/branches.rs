@@ -10,8 +10,8 @@ use zapbox_gate::lock;
 use zapbox_git::{self as git, History, Ref, Target};
 use zapbox_sandbox::files::{Actor, Change, Effect};
 
-use super::git_files::Rewrite;
 use super::real_git::RealGit;
+use super::rewrite::Rewrite;
 use super::runs_later::is_git_folder;
 use crate::machine::Scratch;
 

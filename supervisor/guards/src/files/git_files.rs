@@ -1,30 +1,19 @@
 //! Changes to git's own files, judged by what they mean to git.
 
-use std::borrow::Cow;
 use std::path::Path;
 
-use zapbox_base::paths;
 use zapbox_git::{self as git, GitFolder};
 use zapbox_policy::{RuleId, Ruling};
-use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
+use zapbox_sandbox::files::{Actor, Change, Effect};
 
 use super::branches::{Branches, RefFile};
+use super::rewrite::Rewrite;
 use super::runs_later::Gitlinks;
 use super::{FileGuard, Objection};
 
 pub struct GitFiles {
     gitlinks: Gitlinks,
     branches: Branches,
-}
-
-/// Whether a folder is build output, or lies in some.
-pub type IsOutput<'a> = &'a dyn Fn(&Path) -> bool;
-
-/// A change that gives a file new content, or a way to get some unseen.
-pub struct Rewrite<'a> {
-    pub change: &'a Change,
-    /// All the changes of its call.
-    call: &'a [Change],
 }
 
 impl GitFiles {
@@ -120,29 +109,5 @@ impl FileGuard {
     /// Builds and agents keep repositories of their own, in which the owner runs no git.
     fn is_guarded_place(&self, path: &Path) -> bool {
         !self.runs_later.is_in_state(path) && self.output_around(path).is_none()
-    }
-}
-
-impl<'a> Rewrite<'a> {
-    fn of(change: &'a Change, call: &'a [Change]) -> Option<Rewrite<'a>> {
-        let rewrites = matches!(change.effect, Effect::Put(_) | Effect::Write | Effect::Link);
-        (rewrites && change.effect != Effect::Put(Kind::Folder)).then_some(Rewrite { change, call })
-    }
-
-    /// Whether it comes with a folder, so that the files around it are not yet on the disk.
-    pub fn arrives_in_folder(&self) -> bool {
-        (self.call.iter()).any(|change| change.effect == Effect::Put(Kind::Folder))
-    }
-
-    /// All that the file will hold. `None` if that cannot be known.
-    pub fn content(&self) -> Option<Cow<'a, [u8]>> {
-        match (self.change.effect, &self.change.content, self.call) {
-            (Effect::Put(Kind::File) | Effect::Write, Some(content), _) => Some(content.into()),
-            // The broker shows no large file, but one that is renamed is still at its source.
-            (Effect::Put(Kind::File), None, [source, _]) if source.effect == Effect::MoveAway => {
-                paths::read(&source.path, git::LARGEST_INDEX).map(Cow::from)
-            }
-            _ => None,
-        }
     }
 }

@@ -11,6 +11,7 @@ mod journaling;
 mod output;
 mod real_git;
 mod refusals;
+mod rewrite;
 mod runs_later;
 mod tasks;
 mod turns;
@@ -55,6 +56,9 @@ pub struct FileGuard {
     tasks: Mutex<Tasks>,
     refusals: Mutex<Refusals>,
 }
+
+/// Whether a folder is build output, or lies in some.
+type IsOutput<'a> = &'a dyn Fn(&Path) -> bool;
 
 /// A rule that speaks about one of a call's changes.
 struct Objection<'a> {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zapbox_base::Host;
 
-use crate::credentials::https::request::Head;
 use crate::credentials::https::server::Server;
+use crate::http::Head;
 
 /// Everything under these is about tokens, or about an app's keys.
 const CREDENTIAL_AREAS: &[&str] = &[
@@ -102,7 +102,7 @@ impl Endpoint {
                 };
                 let reads = matches!(head.method, Method::GET | Method::HEAD)
                     && body.is_empty()
-                    && !head.target.contains("_method=");
+                    && !head.uri.to_string().contains("_method=");
                 if is_in(CREDENTIAL_AREAS, parts.first())
                     || (!reads && is_in(CREDENTIAL_MAKERS, parts.last()))
                 {
@@ -126,7 +126,7 @@ fn graphql_kind(head: &Head, body: &[u8]) -> Kind {
     };
     let mut kinds = head.headers.get_all(CONTENT_TYPE).iter();
     let is_plain = head.method == Method::POST
-        && !head.target.contains('?')
+        && head.uri.query().is_none()
         && body.trim_ascii_start().starts_with(b"{")
         && kinds
             .next()
@@ -145,13 +145,12 @@ fn graphql_kind(head: &Head, body: &[u8]) -> Kind {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::credentials::https::request;
 
     fn kind(login: &str, line: &str, body: &str) -> Option<Kind> {
         let (method, url) = line.split_once(' ').unwrap();
         let (server, target) = url.split_at(url.find('/').unwrap());
         let text = format!("{method} {target} HTTP/1.1\r\nContent-Type: application/json\r\n\r\n");
-        let (head, _) = request::read(text.as_bytes()).unwrap();
+        let (head, _) = crate::http::read_request(&mut text.as_bytes()).unwrap();
         let login = Host::parse(login.as_bytes()).unwrap();
         let path = target.split('?').next().unwrap();
         Endpoint::of(&login, &Server::parse(server).unwrap(), path)

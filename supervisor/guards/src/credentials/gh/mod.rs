@@ -19,10 +19,11 @@ use zapbox_sandbox::Process;
 use zapbox_store::ledger;
 
 use super::https::credential::Credential;
-use super::https::request::{self, Body, Head};
+use super::https::response;
 use super::https::server::{self, Server};
 use super::https::{LONGEST_SILENCE, OFFLINE, streamed};
 use super::{CredentialGuard, OUTSIDER, folder_of};
+use crate::http::{self, Body, Head};
 use api::{Endpoint, Kind};
 
 /// What the session's `gh` has for a token.
@@ -75,8 +76,9 @@ impl CredentialGuard {
             stream: &stream,
             refusal: Mutex::default(),
         };
-        let (head, body) = request::read(BufReader::new(stream.try_clone()?))?;
-        match self.forward_gh(&caller, &head, body) {
+        let mut from = BufReader::new(stream.try_clone()?);
+        let (head, decoder) = http::read_request(&mut from)?;
+        match self.forward_gh(&caller, &head, decoder.reading(from)) {
             Ok((response, credential)) => {
                 let mut headers: HeaderMap = response.headers().clone();
                 DROPPED_HEADERS
@@ -86,7 +88,7 @@ impl CredentialGuard {
             }
             Err(words) => {
                 let text = serde_json::json!({ "message": words }).to_string();
-                request::refuse(&mut &stream, "application/json", &text)
+                response::refuse(&mut &stream, "application/json", &text)
             }
         }
     }
@@ -104,7 +106,9 @@ impl CredentialGuard {
             .headers
             .get(HOST)
             .and_then(|host| Server::parse(host.to_str().ok()?));
-        let url = server.as_ref().and_then(|server| server.url(&head.target));
+        let url = server
+            .as_ref()
+            .and_then(|server| server.url(&head.uri.to_string()));
         let (server, url) = server
             .zip(url)
             .ok_or("zapbox: the request has no plain host and path")?;
@@ -164,7 +168,7 @@ impl CredentialGuard {
         url: &str,
     ) -> Result<Option<blocking::Body>, String> {
         let line = format!("{} {url}", head.method);
-        if let (Endpoint::Upload, Some(length)) = (endpoint, body.length) {
+        if let (Endpoint::Upload, Some(length)) = (endpoint, body.decoder.length) {
             self.ask_for_gh(
                 caller,
                 login,

@@ -2,8 +2,9 @@
 //! connection, and adds the owner's credential where that has been allowed.
 
 pub(super) mod credential;
+mod git_login;
 mod remote;
-pub(super) mod request;
+pub(super) mod response;
 pub(super) mod server;
 mod tools;
 
@@ -21,16 +22,16 @@ use zapbox_sandbox::files::Actor;
 use zapbox_shim::https::PASS_HEADER;
 
 use super::{CredentialGuard, Use};
+use crate::http::{self, Body, Head};
 use crate::pass;
 use credential::Credential;
 use remote::Remote;
-use request::{Body, Head};
 
 /// Git may work for long on a pack that it has begun to send.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
 pub(super) const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
 /// For a client, who may be a stranger, to begin its request.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_CONNECTIONS: usize = 64;
 const PASSED_HEADERS: &[&str] = &[
     "accept",
@@ -66,24 +67,31 @@ impl Asker for Caller {
 
 impl CredentialGuard {
     /// Serves one connection to the relay. One that the session did not make gets no answer.
-    pub(crate) fn relay_git(&self, mut stream: TcpStream) -> io::Result<()> {
+    /// `unheard` is dropped once the client has shown that it is the session's, and has a request.
+    pub(crate) fn relay_git(
+        &self,
+        mut stream: TcpStream,
+        unheard: Arc<TcpStream>,
+    ) -> io::Result<()> {
         let stranger = io::ErrorKind::PermissionDenied;
         let (from, peers) = (stream.peer_addr()?, self.network.peers());
         let seen = peers
             .map(|peers| peers.who_connected(from).ok_or(stranger))
             .transpose()?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(HEAD_TIMEOUT))?;
         stream.set_write_timeout(Some(LONGEST_SILENCE))?;
-        let (head, body) = request::read(BufReader::new(stream.try_clone()?))?;
+        let mut from = BufReader::new(stream.try_clone()?);
+        let (head, decoder) = http::read_request(&mut from)?;
         let actor = seen
             .or_else(|| self.bearer_of_pass(&head))
             .ok_or(stranger)?;
         let process = actor.lineage().first().ok_or(stranger)?.process;
+        drop(unheard);
         stream.set_read_timeout(Some(LONGEST_SILENCE))?;
-        match self.forward_git(&Caller { actor, process }, &head, body) {
+        match self.forward_git(&Caller { actor, process }, &head, decoder.reading(from)) {
             Ok((connection, response)) => pass_on(&mut stream, response, &connection.credential),
-            Err(words) => request::refuse(&mut stream, "text/plain", &format!("{words}\n")),
+            Err(words) => response::refuse(&mut stream, "text/plain", &format!("{words}\n")),
         }
     }
 
@@ -103,7 +111,7 @@ impl CredentialGuard {
         head: &Head,
         body: Body<impl io::BufRead + Send + 'static>,
     ) -> Result<(Arc<GitConnection>, Response), String> {
-        let (remote, url) = Remote::parse(&head.method, &head.target)
+        let (remote, url) = Remote::parse(&head.method, &head.uri.to_string())
             .ok_or("zapbox: only the requests of git's smart HTTP protocol are relayed")?;
         let mut connection = self.connection(caller, &remote)?;
         let mut response = connection.send(head, &url, streamed(body))?;
@@ -225,7 +233,7 @@ pub(super) fn streamed<R>(body: Body<R>) -> Option<blocking::Body>
 where
     Body<R>: Read + Send + 'static,
 {
-    match body.length {
+    match body.decoder.length {
         Some(0) => None,
         Some(length) => Some(blocking::Body::sized(body, length)),
         None => Some(blocking::Body::new(body)),

@@ -13,7 +13,7 @@ use reqwest::{Certificate, Proxy, Url, redirect};
 use zapbox_base::Host;
 
 use super::credential::Credential;
-use super::request;
+use super::response::answer;
 use crate::network::{Route, UpstreamKind};
 
 const HTTPS: u16 = 443;
@@ -125,7 +125,7 @@ pub(in crate::credentials) fn pass_on(
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
     if status.is_success() {
-        return request::answer(to, status, &headers, response);
+        return answer(to, status, &headers, response);
     }
     let mut text = Vec::new();
     response.take(LONGEST_ERROR).read_to_end(&mut text)?;
@@ -133,7 +133,7 @@ pub(in crate::credentials) fn pass_on(
         text = b"zapbox: the server's answer is withheld, because it may quote the credential\n"
             .to_vec();
     }
-    request::answer(to, status, &headers, &text[..])
+    answer(to, status, &headers, &text[..])
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use zapbox_git::Config;
 
-use super::guard::Unreadable;
+use super::Unreadable;
 
 /// By section and last part, whatever lies between. `*` is any.
 const PROGRAMS: &[(&str, &[&str])] = &[

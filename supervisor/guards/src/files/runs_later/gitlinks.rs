@@ -17,7 +17,8 @@ use zapbox_sandbox::files::{Change, Effect, Kind};
 use super::folded::Folded;
 use super::git_folders::{CONFIGS, runs_program};
 use super::submodules::{Submodules, git_folders_of, gitlinks_in};
-use crate::files::git_files::{IsOutput, Rewrite};
+use crate::files::IsOutput;
+use crate::files::rewrite::Rewrite;
 
 pub struct Gitlinks {
     project: PathBuf,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use zapbox_base::Shown;
 
-use super::git_settings;
 use super::settings::{self, Format};
+use super::{Unreadable, git_settings};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guard {
@@ -93,6 +93,3 @@ impl Guard {
         }
     }
 }
-
-#[derive(Debug, PartialEq)]
-pub struct Unreadable;

@@ -39,6 +39,10 @@ use survey::Survey;
 const LARGEST_FILE: u64 = 16 << 20;
 const EXECUTABLE: u32 = 0o111;
 
+/// A file's new content could not be parsed.
+#[derive(Debug, PartialEq)]
+pub struct Unreadable;
+
 pub struct RunsLater {
     listed: Listed,
     git: RealGit,

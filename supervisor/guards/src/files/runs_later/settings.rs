@@ -7,7 +7,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
-use super::guard::Unreadable;
+use super::Unreadable;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {

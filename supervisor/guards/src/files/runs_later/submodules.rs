@@ -12,7 +12,7 @@ use zapbox_base::paths;
 use zapbox_git::{self as git, GitFolder};
 
 use super::folded::{Folded, position};
-use crate::files::git_files::IsOutput;
+use crate::files::IsOutput;
 
 /// An index that the owner or another session changes is noticed within this time.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);

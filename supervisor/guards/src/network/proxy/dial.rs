@@ -11,12 +11,12 @@ use nix::sys::socket::{
     AddressFamily, SockFlag, SockType, SockaddrStorage, connect, setsockopt, socket, sockopt,
 };
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Milliseconds that an address has to itself before the next is tried beside it (RFC 8305).
 const HEAD_START: u16 = 250;
 
 pub fn dial(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + CONNECT_TIMEOUT;
     let (mut untried, mut trying) = (addresses.iter(), Vec::new());
     let mut failure = io::Error::from(io::ErrorKind::ConnectionRefused);
     while Instant::now() < deadline {

@@ -11,8 +11,7 @@ mod plain;
 mod relay;
 mod request;
 mod socks;
-#[cfg(target_os = "linux")]
-mod splice;
+
 mod target;
 #[cfg(test)]
 mod tests;
@@ -29,12 +28,12 @@ use zapbox_sandbox::files::Actor;
 
 use super::NetworkGuard;
 use peer::{Peer, Reader};
-use request::{Plain, Request};
+use request::{Plain, ProxyRequest};
 use target::Target;
 
 const MOST_CONNECTIONS: usize = 2048;
 /// For a program to say where it wants to go.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of a failed request is read and dropped, and for how long.
 const LEFTOVERS: (u64, Duration) = (1024 * 1024, Duration::from_secs(1));
 
@@ -42,8 +41,9 @@ const STRANGER: &str = "zapbox: this proxy needs the login that is in the sessio
 
 pub(crate) struct Proxy<'a> {
     pub listener: &'a TcpListener,
-    /// Each connection holds a clone. They count as one to the gate, which keeps room for commands.
-    gate: Arc<Arc<NetworkGuard>>,
+    guard: &'a Arc<NetworkGuard>,
+    /// Each connection holds a clone.
+    open: Arc<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,45 +63,52 @@ enum Failure {
 
 impl Proxy<'_> {
     /// `None` when the network is open.
-    pub fn of(gate: &Arc<NetworkGuard>) -> Option<Proxy<'_>> {
-        let listener = gate.setup.proxy.as_ref()?;
+    pub fn of(guard: &Arc<NetworkGuard>) -> Option<Proxy<'_>> {
+        let listener = guard.setup.proxy.as_ref()?;
         // Past a short queue, each connection of a burst would wait a second to be tried again.
         // macOS allows no more than the standard library has asked for.
         #[cfg(target_os = "linux")]
         let _ = listen(listener, Backlog::MAXALLOWABLE);
-        let gate = Arc::new(gate.clone());
-        Some(Proxy { listener, gate })
+        let open = Arc::default();
+        Some(Proxy {
+            listener,
+            guard,
+            open,
+        })
     }
 
     /// Takes a connection that is waiting and gives it a thread, so that it holds up no other.
     pub fn accept(&self) -> io::Result<()> {
         let (mut client, from) = self.listener.accept()?;
-        if Arc::strong_count(&self.gate) > MOST_CONNECTIONS {
+        if Arc::strong_count(&self.open) > MOST_CONNECTIONS {
             let words = format!("zapbox: {MOST_CONNECTIONS} connections are open; close some");
             return client.write_all(&plain::failure(503, &words));
         }
-        let gate = Arc::clone(&self.gate);
-        let serving = thread::Builder::new().spawn(move || serve(&gate, &client, from));
+        let (guard, slot) = (Arc::clone(self.guard), Arc::clone(&self.open));
+        let serving = thread::Builder::new().spawn(move || {
+            serve(&guard, &client, from);
+            drop(slot);
+        });
         serving.map(drop)
     }
 }
 
-fn serve(gate: &NetworkGuard, client: &TcpStream, from: SocketAddr) {
+fn serve(guard: &NetworkGuard, client: &TcpStream, from: SocketAddr) {
     // Any program on this machine can reach the port, and none may use the session's permissions.
-    let actor = match &gate.setup.peers {
+    let actor = match &guard.setup.peers {
         Some(peers) => match peers.who_connected(from) {
             None => return,
             known => known,
         },
         None => None,
     };
-    let mut reader = Peer::reader(client, PATIENCE);
+    let mut reader = Peer::reader(client, HEAD_TIMEOUT);
     let protocol = match reader.fill_buf() {
         Ok([socks::VERSION, ..]) => Protocol::Socks,
         Ok([_, ..]) => Protocol::Http,
         Ok([]) | Err(_) => return,
     };
-    match open(gate, actor.as_ref(), protocol, &mut reader) {
+    match open(guard, actor.as_ref(), protocol, &mut reader) {
         Ok((server, plain)) => carry(protocol, reader, &server, plain),
         Err(failure) => drop(turn_away(client, &protocol.failure(failure))),
     }
@@ -109,12 +116,12 @@ fn serve(gate: &NetworkGuard, client: &TcpStream, from: SocketAddr) {
 
 /// Reads the request, has its target judged, and connects.
 fn open(
-    gate: &NetworkGuard,
+    guard: &NetworkGuard,
     actor: Option<&Actor>,
     protocol: Protocol,
     client: &mut Reader,
 ) -> Result<(TcpStream, Option<Plain>), Failure> {
-    let Request {
+    let ProxyRequest {
         target,
         plain,
         password,
@@ -125,7 +132,7 @@ fn open(
                 "zapbox: the proxy cannot use this request: {cause}"
             ))
         })?;
-    let pass = gate.setup.pass.as_ref();
+    let pass = guard.setup.pass.as_ref();
     if actor.is_none()
         && !pass
             .zip(password)
@@ -134,7 +141,7 @@ fn open(
         return Err(Failure::Stranger);
     }
     let Target { host, port } = &target;
-    let route = gate.route(actor, host, *port).map_err(Failure::Refused)?;
+    let route = guard.route(actor, host, *port).map_err(Failure::Refused)?;
     let server = match &plain {
         Some(plain) => onward::request(&route, &target, plain),
         None => onward::tunnel(&route, &target),
@@ -145,9 +152,9 @@ fn open(
 }
 
 fn carry(protocol: Protocol, client: Reader, server: &TcpStream, plain: Option<Plain>) {
-    let (mut near, server) = (client.get_ref().stream, Peer::reader(server, PATIENCE));
+    let (mut near, server) = (client.get_ref().stream, Peer::reader(server, HEAD_TIMEOUT));
     match plain {
-        Some(plain) => plain::exchange(client, server, plain.body),
+        Some(plain) => plain::exchange(client, server, plain),
         None if near.write_all(&protocol.connected()).is_ok() => {
             relay::both_ways(client, server, relay::to_end, relay::to_end)
         }
@@ -159,18 +166,18 @@ fn carry(protocol: Protocol, client: Reader, server: &TcpStream, plain: Option<P
 fn turn_away(mut client: &TcpStream, answer: &[u8]) -> io::Result<u64> {
     client.write_all(answer)?;
     client.shutdown(Shutdown::Write)?;
-    let (most, patience) = LEFTOVERS;
+    let (most, timeout) = LEFTOVERS;
     io::copy(
-        &mut Peer::reader(client, patience).take(most),
+        &mut Peer::reader(client, timeout).take(most),
         &mut io::sink(),
     )
 }
 
 impl Protocol {
-    fn read_request(self, client: &mut Reader, needs_login: bool) -> io::Result<Request> {
+    fn read_request(self, client: &mut Reader, needs_login: bool) -> io::Result<ProxyRequest> {
         let stream = client.get_ref().stream;
         match self {
-            Protocol::Http => Request::read(client),
+            Protocol::Http => ProxyRequest::read(client),
             Protocol::Socks => socks::read_request(client, stream, needs_login),
         }
     }

@@ -7,15 +7,16 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::dial::dial;
-use super::peer::{Peer, invalid};
+use super::peer::Peer;
 use super::plain::read_response;
 use super::request::{Body, Plain};
 use super::socks;
 use super::target::Target;
+use crate::http::invalid;
 use crate::network::{Route, Upstream, UpstreamKind};
 
 /// For an upstream proxy to reach the server.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const UPSTREAM_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A stream whose other end is the target.
 pub fn tunnel(route: &Route, target: &Target) -> io::Result<TcpStream> {
@@ -23,7 +24,7 @@ pub fn tunnel(route: &Route, target: &Target) -> io::Result<TcpStream> {
         Route::Direct(addresses) => dial(addresses),
         Route::Upstream(upstream) => through(upstream, |mut stream| {
             // One byte at a time: what follows the proxy's answer is the server's.
-            let mut from = Peer::reader(stream, PATIENCE).into_inner();
+            let mut from = Peer::reader(stream, UPSTREAM_TIMEOUT).into_inner();
             match upstream.kind {
                 UpstreamKind::Socks5 => {
                     socks::connect(&mut from, stream, target, upstream.login.as_ref())?

@@ -1,12 +1,8 @@
-//! One end of a proxied connection, and the bounds on what it may send before the payload.
+//! One end of a proxied connection, and how long it may take before the payload.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
-
-/// The most bytes in a request's or a response's line and headers.
-pub const LONGEST_HEAD: u64 = 64 * 1024;
-pub const MOST_HEADERS: usize = 256;
 
 pub type Reader<'a> = BufReader<Peer<'a>>;
 
@@ -17,11 +13,11 @@ pub struct Peer<'a> {
 }
 
 impl Peer<'_> {
-    pub fn reader(stream: &TcpStream, patience: Duration) -> Reader<'_> {
+    pub fn reader(stream: &TcpStream, timeout: Duration) -> Reader<'_> {
         let _ = stream.set_nodelay(true);
         BufReader::new(Peer {
             stream,
-            deadline: Some(Instant::now() + patience),
+            deadline: Some(Instant::now() + timeout),
         })
     }
 
@@ -51,23 +47,4 @@ impl Read for Peer<'_> {
             };
         }
     }
-}
-
-/// Lines up to and including the first empty one, and not a byte more.
-pub fn read_head(from: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let (mut from, mut head) = (from.take(LONGEST_HEAD), Vec::new());
-    loop {
-        let start = head.len();
-        from.read_until(b'\n', &mut head)?;
-        match &head[start..] {
-            b"\r\n" | b"\n" => return Ok(head),
-            [.., b'\n'] => {}
-            _ if from.limit() == 0 => return Err(invalid("the headers are longer than 64 KiB")),
-            _ => return Err(invalid("the connection ended before the headers did")),
-        }
-    }
-}
-
-pub fn invalid(why: impl ToString) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, why.to_string())
 }

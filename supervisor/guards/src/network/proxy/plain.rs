@@ -1,66 +1,48 @@
 //! Carries one plain HTTP request and its response, both as they arrive.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Write};
 use std::net::TcpStream;
 
 use httparse::{EMPTY_HEADER, ParserConfig};
 
 use super::headers;
-use super::peer::{MOST_HEADERS, Reader, invalid, read_head};
+use super::peer::Reader;
 use super::relay::{self, Broken, copy};
-use super::request::{Body, number};
-
-const LONGEST_CHUNK_LINE: u64 = 4096;
+use super::request::{Body, Plain};
+use crate::http::{Decoder, MOST_HEADERS, invalid, read_head};
 
 /// The request's head has been sent.
-pub fn exchange(client: Reader, server: Reader, body: Body) {
+pub fn exchange(client: Reader, server: Reader, plain: Plain) {
     relay::both_ways(
         client,
         server,
-        |client, server| send_body(client, server, body),
+        |client, server| send_body(client, server, plain),
         send_response,
     );
 }
 
-fn send_body(client: &mut Reader, server: &TcpStream, body: Body) -> Result<(), Broken> {
-    match body {
+fn send_body(client: &mut Reader, server: &TcpStream, plain: Plain) -> Result<(), Broken> {
+    match plain.body {
         Body::Upgrade => return relay::to_end(client, server),
         Body::Length(length) => copy(client, server, length)?,
-        Body::Chunked => send_chunks(client, server)?,
+        Body::Chunked => send_chunks(client, server, plain.decoder)?,
     }
     // A further request goes nowhere. Reading on shows us when the program hangs up.
     io::copy(client, &mut io::sink()).map_err(Broken::source)?;
     Ok(())
 }
 
-/// Extensions and trailers are dropped, so the next hop finds the same end as we do.
-fn send_chunks(client: &mut Reader, mut server: &TcpStream) -> Result<(), Broken> {
-    loop {
-        let size = chunk_size(client).map_err(Broken::source)?;
-        if size == 0 {
-            read_head(client).map_err(Broken::source)?;
-            return server.write_all(b"0\r\n\r\n").map_err(Broken::sink);
-        }
-        let line = format!("{size:x}\r\n");
-        server.write_all(line.as_bytes()).map_err(Broken::sink)?;
-        copy(client, server, size)?;
-        let mut end = [0; 2];
-        client.read_exact(&mut end).map_err(Broken::source)?;
-        if end != *b"\r\n" {
-            return Err(Broken::Source);
-        }
-        server.write_all(&end).map_err(Broken::sink)?;
+/// The chunks are framed afresh, so the next hop finds the same end as we do.
+fn send_chunks(
+    client: &mut Reader,
+    mut server: &TcpStream,
+    mut body: Decoder,
+) -> Result<(), Broken> {
+    while let Some(piece) = body.next(client).map_err(Broken::source)? {
+        let chunk = [format!("{:x}\r\n", piece.len()).as_bytes(), &piece, b"\r\n"].concat();
+        server.write_all(&chunk).map_err(Broken::sink)?;
     }
-}
-
-pub fn chunk_size(from: &mut impl BufRead) -> io::Result<u64> {
-    let mut line = Vec::new();
-    from.take(LONGEST_CHUNK_LINE).read_until(b'\n', &mut line)?;
-    let line = line
-        .strip_suffix(b"\r\n")
-        .ok_or_else(|| invalid("a chunk has no size"))?;
-    let digits = line.split(|byte| *byte == b';').next().unwrap_or_default();
-    number(digits.trim_ascii_end(), 16)
+    server.write_all(b"0\r\n\r\n").map_err(Broken::sink)
 }
 
 fn send_response(server: &mut Reader, mut client: &TcpStream) -> Result<(), Broken> {

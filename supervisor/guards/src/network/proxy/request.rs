@@ -6,14 +6,14 @@
 use std::io::{self, BufRead};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use httparse::{EMPTY_HEADER, Header};
+use httparse::Header;
+use hyper::{Uri, Version};
 
 use super::headers::{self, FRAMING, values};
-use super::peer::{MOST_HEADERS, invalid, read_head};
 use super::target::Target;
+use crate::http::{self, Decoder, invalid};
 
-#[derive(Debug)]
-pub struct Request {
+pub struct ProxyRequest {
     pub target: Target,
     /// `None` for CONNECT.
     pub plain: Option<Plain>,
@@ -21,9 +21,9 @@ pub struct Request {
     pub password: Option<Vec<u8>>,
 }
 
-#[derive(Debug)]
 pub struct Plain {
     pub body: Body,
+    pub decoder: Decoder,
     method: String,
     path: String,
     minor_version: u8,
@@ -39,24 +39,18 @@ pub enum Body {
     Upgrade,
 }
 
-impl Request {
-    pub fn read(from: &mut impl BufRead) -> io::Result<Request> {
-        let head = read_head(from)?;
-        let mut slots = vec![EMPTY_HEADER; MOST_HEADERS];
-        let mut parsed = httparse::Request::new(&mut slots);
-        let status = parsed.parse(&head).map_err(invalid)?;
-        let (true, Some(method), Some(url), Some(minor_version)) = (
-            status.is_complete(),
-            parsed.method,
-            parsed.path,
-            parsed.version,
-        ) else {
-            return Err(invalid("the request is empty"));
-        };
-        let password = values(parsed.headers, "proxy-authorization").find_map(basic_password);
+impl ProxyRequest {
+    pub fn read(from: &mut impl BufRead) -> io::Result<ProxyRequest> {
+        let (head, decoder) = http::read_request(from)?;
+        let given = Vec::from_iter(head.headers.iter().map(|(name, value)| Header {
+            name: head.spelling(name.as_str()),
+            value: value.as_bytes(),
+        }));
+        let method = head.method.as_str();
+        let password = values(&given, "proxy-authorization").find_map(basic_password);
         if method.eq_ignore_ascii_case("CONNECT") {
-            let target = Target::parse(url, None)?;
-            return Ok(Request {
+            let target = Target::parse(&head.uri.to_string(), None)?;
+            return Ok(ProxyRequest {
                 target,
                 plain: None,
                 password,
@@ -66,16 +60,17 @@ impl Request {
         if method.eq_ignore_ascii_case("TRACE") {
             return Err(invalid("TRACE is not passed on"));
         }
-        let (target, path) = split_url(url)?;
-        let (body, headers) = rewrite(parsed.headers, &target)?;
+        let (target, path) = split_url(&head.uri)?;
+        let (body, headers) = rewrite(&given, &target, decoder.length);
         let plain = Some(Plain {
             body,
             method: method.to_owned(),
             path,
-            minor_version,
+            minor_version: (head.version != Version::HTTP_10).into(),
             headers,
+            decoder,
         });
-        Ok(Request {
+        Ok(ProxyRequest {
             target,
             plain,
             password,
@@ -100,22 +95,19 @@ fn basic_password(value: &[u8]) -> Option<Vec<u8>> {
     Some(login[colon + 1..].to_vec())
 }
 
-fn split_url(url: &str) -> io::Result<(Target, String)> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    if !matches!(&*scheme.to_ascii_lowercase(), "http" | "ws") {
+fn split_url(url: &Uri) -> io::Result<(Target, String)> {
+    let scheme = url.scheme_str().unwrap_or_default().to_ascii_lowercase();
+    let (Some(authority), "http" | "ws") = (url.authority(), &*scheme) else {
         return Err(invalid(
             "a proxy takes a whole http:// URL, or CONNECT for https:// and all else",
         ));
-    }
-    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    let slash = if path.starts_with('/') { "" } else { "/" };
-    Ok((
-        Target::parse(authority, Some(80))?,
-        format!("{slash}{path}"),
-    ))
+    };
+    let query = url.query().map(|query| format!("?{query}"));
+    let path = url.path().to_owned() + &query.unwrap_or_default();
+    Ok((Target::parse(authority.as_str(), Some(80))?, path))
 }
 
-fn rewrite(given: &[Header], target: &Target) -> io::Result<(Body, Vec<u8>)> {
+fn rewrite(given: &[Header], target: &Target, length: Option<u64>) -> (Body, Vec<u8>) {
     let mut lines = Vec::new();
     headers::push(&mut lines, "Host", target.authority().as_bytes());
     lines.extend(headers::end_to_end(
@@ -123,20 +115,12 @@ fn rewrite(given: &[Header], target: &Target) -> io::Result<(Body, Vec<u8>)> {
         &["host", FRAMING[0], FRAMING[1]],
     ));
     let mut push = |name, value: &[u8]| headers::push(&mut lines, name, value);
-    let [lengths, codings] = FRAMING.map(|name| values(given, name).collect::<Vec<_>>());
-    let mut body = match (&lengths[..], &codings[..]) {
-        ([], []) => Body::Length(0),
-        ([digits], []) => {
-            let length = number(digits, 10)?;
-            push("Content-Length", length.to_string().as_bytes());
-            Body::Length(length)
-        }
-        ([], [coding]) if coding.eq_ignore_ascii_case(b"chunked") => {
-            push("Transfer-Encoding", b"chunked");
-            Body::Chunked
-        }
-        _ => return Err(invalid("give one Content-Length, or a chunked body")),
-    };
+    match length {
+        None => push("Transfer-Encoding", b"chunked"),
+        Some(_) if values(given, "content-length").next().is_none() => {}
+        Some(length) => push("Content-Length", length.to_string().as_bytes()),
+    }
+    let mut body = length.map_or(Body::Chunked, Body::Length);
     match values(given, "upgrade").next() {
         Some(protocol) if headers::connection_names(given, "upgrade") => {
             push("Connection", b"Upgrade");
@@ -145,14 +129,5 @@ fn rewrite(given: &[Header], target: &Target) -> io::Result<(Body, Vec<u8>)> {
         }
         _ => push("Connection", b"close"),
     }
-    Ok((body, lines))
-}
-
-/// Only digits: no sign, no spaces.
-pub fn number(digits: &[u8], radix: u32) -> io::Result<u64> {
-    str::from_utf8(digits)
-        .ok()
-        .filter(|digits| !digits.starts_with('+'))
-        .and_then(|digits| u64::from_str_radix(digits, radix).ok())
-        .ok_or_else(|| invalid("the body's length is no number"))
+    (body, lines)
 }

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use zapbox_base::Host;
 
-use super::peer::invalid;
-use super::request::Request;
+use super::request::ProxyRequest;
 use super::target::Target;
+use crate::http::invalid;
 
 pub const VERSION: u8 = 5;
 const NO_LOGIN: u8 = 0;
@@ -37,7 +37,7 @@ pub fn read_request(
     from: &mut impl Read,
     mut to: impl Write,
     needs_login: bool,
-) -> io::Result<Request> {
+) -> io::Result<ProxyRequest> {
     let method = if needs_login { PASSWORD } else { NO_LOGIN };
     let [_version] = bytes(from)?;
     if !counted(from)?.contains(&method) {
@@ -47,7 +47,7 @@ pub fn read_request(
     to.write_all(&[VERSION, method])?;
     let password = needs_login.then(|| read_password(from, to)).transpose()?;
     match read_message(from)? {
-        (CONNECT, host, port) => Ok(Request {
+        (CONNECT, host, port) => Ok(ProxyRequest {
             target: Target::new(&host, port)?,
             plain: None,
             password,

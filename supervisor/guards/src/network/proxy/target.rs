@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use zapbox_base::Host;
 
-use super::peer::invalid;
+use crate::http::invalid;
 
 /// Whatever names the destination further on is written from this, never from the program's text.
 #[derive(Clone, Debug, PartialEq)]

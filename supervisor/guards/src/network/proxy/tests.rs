@@ -3,11 +3,11 @@ use std::net::{Ipv6Addr, TcpListener};
 
 use zapbox_test_support::Fuzzer;
 
-use super::peer::MOST_HEADERS;
-use super::plain::{chunk_size, failure, read_response};
-use super::request::{Body, Request};
+use super::plain::{failure, read_response};
+use super::request::{Body, ProxyRequest};
 use super::target::Target;
 use super::{dial, socks};
+use crate::http::MOST_HEADERS;
 
 fn target(authority: &str) -> Target {
     Target::parse(authority, None).unwrap()
@@ -25,7 +25,7 @@ fn a_request_is_written_afresh_for_the_host_in_its_url() {
         Proxy-Authorization: x\r\nConnection: X-Hop, content-length\r\nX-Hop: 1\r\n\
         Accept: */*\r\ncontent-length: 02\r\n\r\nhi";
     let mut rest = given.as_bytes();
-    let request = Request::read(&mut rest).unwrap();
+    let request = ProxyRequest::read(&mut rest).unwrap();
     assert_eq!(request.target, target("site.example:81"));
     assert_eq!(
         str::from_utf8(&request.plain.unwrap().head("", "")).unwrap(),
@@ -38,7 +38,7 @@ fn a_request_is_written_afresh_for_the_host_in_its_url() {
 #[test]
 fn a_request_that_could_be_read_in_two_ways_is_refused() {
     let read = |line: &str, headers: &str| {
-        Request::read(&mut format!("{line} HTTP/1.1\r\n{headers}\r\n").as_bytes())
+        ProxyRequest::read(&mut format!("{line} HTTP/1.1\r\n{headers}\r\n").as_bytes())
     };
     for line in [
         "GET /",
@@ -81,22 +81,21 @@ fn a_request_that_could_be_read_in_two_ways_is_refused() {
 #[test]
 fn endless_input_is_cut_off() {
     let endless = || std::io::BufReader::new(std::io::repeat(b'1'));
-    let error = Request::read(&mut endless()).unwrap_err();
+    let error = ProxyRequest::read(&mut endless()).err().unwrap();
     assert!(error.to_string().contains("64 KiB"));
     assert!(read_response(&mut endless()).is_err());
-    assert!(chunk_size(&mut endless()).is_err());
 }
 
 #[test]
 fn fuzz_an_upstream_proxy_reads_the_request_that_was_judged() {
     let samples = [
         "PUT http://a.example:81/b?c HTTP/1.1\r\nHost: d\r\nContent-Length: 12\r\n\r\n",
-        "POST http://203.0.113.10 HTTP/1.0\r\nTransfer-Encoding: chunked\r\nTE: x\r\n\r\n",
+        "POST http://203.0.113.10 HTTP/1.1\r\nTransfer-Encoding: chunked\r\nTE: x\r\n\r\n",
         "GET ws://[2001:db8::1]/ HTTP/1.1\r\nConnection: a, Upgrade\r\nUpgrade: websocket\r\n\r\n",
         "CONNECT a.example:443 HTTP/1.1\r\nProxy-Authorization: Basic YTpi\r\n\r\n",
     ];
     fuzzer(samples).bytes(5000, |mut bytes| {
-        let Ok(request) = Request::read(&mut bytes) else {
+        let Ok(request) = ProxyRequest::read(&mut bytes) else {
             return false;
         };
         assert_eq!(target(&request.target.to_string()), request.target);
@@ -105,7 +104,7 @@ fn fuzz_an_upstream_proxy_reads_the_request_that_was_judged() {
             // Our own headers may take a request at the limit beyond it.
             if sent.split(|byte| *byte == b'\n').count() < MOST_HEADERS {
                 let mut rest = &sent[..];
-                let again = Request::read(&mut rest).unwrap();
+                let again = ProxyRequest::read(&mut rest).unwrap();
                 assert_eq!((again.target, again.password), (request.target, None));
                 assert_eq!(again.plain.unwrap().body, plain.body);
                 assert!(rest.is_empty());
@@ -127,18 +126,6 @@ fn fuzz_a_response_that_is_passed_on_keeps_its_status_and_ends_once() {
             }
         });
         response.is_ok()
-    });
-}
-
-#[test]
-fn fuzz_a_chunk_has_the_size_that_its_digits_say() {
-    assert_eq!(chunk_size(&mut &b"1aF;name=x\r\n"[..]).unwrap(), 0x1af);
-    fuzzer(["1aF;name=x\r\n"]).bytes(5000, |line| {
-        let size = chunk_size(&mut &line[..]).inspect(|size| {
-            let digits = line.iter().map_while(|byte| char::from(*byte).to_digit(16));
-            assert_eq!(*size, digits.fold(0, |sum, d| sum * 16 + u64::from(d)));
-        });
-        size.is_ok()
     });
 }
 

@@ -1,5 +1,8 @@
 //! Moves bytes between two connections. Each direction has a thread and ends on its own.
 
+#[cfg(target_os = "linux")]
+mod splice;
+
 use std::io::{BufRead, Write};
 use std::net::{Shutdown, TcpStream};
 
@@ -76,7 +79,7 @@ pub fn copy(from: &mut Reader, mut to: &TcpStream, mut left: u64) -> Result<(), 
         if run >= BULK && from.buffer().is_empty() {
             run = 0;
             #[cfg(target_os = "linux")]
-            if let Some(pipe) = super::splice::Pipe::take() {
+            if let Some(pipe) = splice::Pipe::take() {
                 left -= pipe.carry(from.get_ref().stream, to, left)?;
                 continue;
             }

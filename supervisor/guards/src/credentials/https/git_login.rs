@@ -1,0 +1,126 @@
+//! The owner's credential for a repository, from where their own git would take it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use reqwest::header::AUTHORIZATION;
+
+use super::credential::Credential;
+use super::remote::Remote;
+use crate::CredentialGuard;
+
+/// What the owner's global and system configuration say about one URL.
+pub(super) struct Settings {
+    /// A file of certificates to trust.
+    pub authorities: Option<PathBuf>,
+    extra_header: Option<String>,
+}
+
+impl CredentialGuard {
+    pub(super) fn git_settings(&self, remote: &Remote) -> Settings {
+        let url = format!("https://{}/{}", remote.server, remote.repository);
+        let listed = self
+            .ask_tool("git", &["config", "-z", "--get-urlmatch", "http", &url], "")
+            .unwrap_or_default();
+        let value = |key: &str| {
+            listed
+                .split('\0')
+                .find_map(|entry| entry.strip_prefix(key)?.strip_prefix('\n'))
+        };
+        let configured = value("http.sslcainfo").map(|file| self.at_home(file));
+        let authority = self
+            .scratch
+            .env
+            .get("GIT_SSL_CAINFO")
+            .map(PathBuf::from)
+            .or(configured);
+        Settings {
+            authorities: authority.filter(|file| self.is_owners(file)),
+            extra_header: value("http.extraheader").map(str::to_owned),
+        }
+    }
+
+    /// In git's own order: a configured header, then `~/.netrc`, then the helpers.
+    pub(super) fn git_credential(&self, remote: &Remote, settings: &Settings) -> Credential {
+        let mut credential = Credential::default();
+        if let Some((name, value)) = settings
+            .extra_header
+            .as_ref()
+            .and_then(|header| header.split_once(':'))
+            && let Ok(name) = name.trim().parse()
+        {
+            credential.add(name, value.trim());
+        }
+        if !credential.headers.contains_key(AUTHORIZATION) {
+            let netrc = fs::read_to_string(self.at_home("~/.netrc")).unwrap_or_default();
+            let login = netrc_login(
+                &netrc,
+                &remote.server.host.to_string(),
+                remote.user.as_deref(),
+            );
+            if let Some(login) = login.or_else(|| self.helpers_login(remote)) {
+                credential.add_login(login);
+            }
+        }
+        credential
+    }
+
+    fn helpers_login(&self, remote: &Remote) -> Option<(String, String)> {
+        let mut wanted = format!(
+            "protocol=https\nhost={}\npath={}\n",
+            remote.server, remote.repository
+        );
+        wanted.extend(remote.user.iter().map(|user| format!("username={user}\n")));
+        let filled = self.ask_tool("git", &["credential", "fill"], &wanted)?;
+        let field = |key| {
+            filled
+                .lines()
+                .find_map(|line| line.strip_prefix(key))
+                .map(str::to_owned)
+        };
+        field("username=").zip(field("password="))
+    }
+}
+
+/// A `default` entry is not used: it would go to any host that the session names.
+fn netrc_login(text: &str, host: &str, user: Option<&str>) -> Option<(String, String)> {
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    let mut words = lines
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .flat_map(str::split_whitespace);
+    let mut entries: Vec<[&str; 3]> = Vec::new();
+    while let Some(key) = words.next() {
+        if matches!(key, "machine" | "default") {
+            entries.push([""; 3]);
+        }
+        let field = ["machine", "login", "password"]
+            .iter()
+            .position(|name| *name == key);
+        if let Some((field, entry)) = field.zip(entries.last_mut()) {
+            entry[field] = words.next().unwrap_or_default().trim_matches('"');
+        }
+    }
+    let [_, login, password] = entries.into_iter().find(|[machine, login, _]| {
+        machine.eq_ignore_ascii_case(host) && user.is_none_or(|user| user == *login)
+    })?;
+    Some((login.to_owned(), password.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn netrc_gives_only_the_named_hosts_login() {
+        let text = "\u{feff}machine A.example login one password 1\r\n# machine b.example login x\r\n\
+                    machine a.example\r\n password \"2\"\r\n login two\r\ndefault login any password 3\r\n";
+        let login = |user: &str, password: &str| Some((user.to_owned(), password.to_owned()));
+        assert_eq!(netrc_login(text, "a.example", None), login("one", "1"));
+        assert_eq!(
+            netrc_login(text, "a.example", Some("two")),
+            login("two", "2")
+        );
+        assert_eq!(netrc_login(text, "a.example", Some("any")), None);
+        assert_eq!(netrc_login(text, "b.example", None), None);
+    }
+}
