@@ -74,14 +74,14 @@ impl CommandGuard {
         if !(quiet && findings.is_empty()) {
             grants.revoke(Holder::Next, |covers| !matches!(covers, Covers::Call(_)));
         }
-        let (later, now): (Vec<Finding>, Vec<Finding>) =
+        let (deferred, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {
                 let is_never = finding.ruling.verdict == Verdict::Deny && !finding.ruling.observe;
                 finding.judged_at_exec && self.layers.exec_gate && !is_never
             });
         let mut literal: Vec<Identity> = now
             .iter()
-            .chain(&later)
+            .chain(&deferred)
             .filter_map(|finding| finding.identity.clone())
             .collect();
         let unread: Vec<Covers> = now
@@ -118,7 +118,7 @@ impl CommandGuard {
             .any(|ruling| self.gate.must_ask(ruling))
         {
             // The owner is about to see the whole line, so its literal commands are settled with it.
-            let settled_too = later
+            let settled_too = deferred
                 .into_iter()
                 .filter(|finding| finding.identity.is_some());
             question

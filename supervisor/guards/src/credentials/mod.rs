@@ -12,6 +12,7 @@ mod sign_object;
 mod ssh;
 mod ssh_call;
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -100,12 +101,32 @@ impl CredentialGuard {
         }
     }
 
+    /// The owner reads `shown`, and the ledger keeps `recorded`. With no ruling, a grant has settled
+    /// the loan, and it is only recorded.
+    fn allows(
+        &self,
+        ruling: Option<Ruling>,
+        shown: &OsStr,
+        recorded: &str,
+        cwd: &Path,
+        asker: &dyn Asker,
+    ) -> bool {
+        let question = Question {
+            rulings: Vec::from_iter(ruling),
+            shown: Shown::text(shown),
+            action: RawAction::text(Kind::Credential, recorded),
+            is_recorded: true,
+            cwd,
+        };
+        self.gate.decide(&question, asker) != Decision::Refused
+    }
+
     /// Records a loan that is refused with no question. `what` may quote the agent, and `why` may not.
     fn record_refused_loan(&self, what: &str, why: &str) {
         self.gate.note_refusal();
-        let raw_action = RawAction::text(Kind::Credential, what);
+        let action = RawAction::text(Kind::Credential, what);
         self.gate
-            .record_denial(raw_action, self.gate.project(), &RuleId::CREDENTIALS, why);
+            .record_denial(action, self.gate.project(), &RuleId::CREDENTIALS, why);
     }
 
     fn refuse_loan(&self, why: &str, shim: &mut UnixStream) -> io::Result<()> {
@@ -145,23 +166,12 @@ impl CredentialGuard {
             return answer.is_ok();
         }
         let cwd = folder_of(caller);
-        let raw_action = RawAction::text(Kind::Credential, &action);
-        let approved = if usage == Use::Push && self.redeem_push(caller, &to, &cwd) {
-            self.gate.record_routine(raw_action, &cwd, asker)
-        } else {
-            let ruling = match usage {
-                Use::Push => self.unseen_push(&to),
-                Use::Fetch => self.fetch(&to),
-            };
-            let question = Question {
-                rulings: vec![ruling],
-                shown: Shown::text(action.as_ref()),
-                action: raw_action,
-                is_recorded: true,
-                cwd: &cwd,
-            };
-            self.gate.decide(&question, asker) != Decision::Refused
+        let ruling = match usage {
+            Use::Push if self.redeem_push(caller, &to, &cwd) => None,
+            Use::Push => Some(self.unseen_push(&to)),
+            Use::Fetch => Some(self.fetch(&to)),
         };
+        let approved = self.allows(ruling, action.as_ref(), &action, &cwd, asker);
         let lent = approved
             && self
                 .network

@@ -78,7 +78,7 @@ impl CredentialGuard {
 impl GitSettings {
     /// `key` is in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let last = self.0.iter().rfind(|(known, _)| known == key);
+        let last = self.0.iter().rfind(|(name, _)| name == key);
         last.map(|(_, value)| value.as_str())
     }
 

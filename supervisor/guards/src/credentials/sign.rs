@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use zapbox_base::Shown;
-use zapbox_gate::{Covers, Decision, Question, RawAction};
+use zapbox_gate::Covers;
 use zapbox_policy::RuleId;
 use zapbox_sandbox::Process;
 use zapbox_shim::wire::{LoanOutput, Reply};
-use zapbox_store::ledger::Kind;
 
 use super::owner::GitSettings;
 use super::sign_object::Object;
@@ -94,18 +92,9 @@ impl CredentialGuard {
         let kind = if object.is_commit { "commit" } else { "tag" };
         let what = format!("the owner's key to sign a {kind}");
         let action = format!("sign the {kind}: {}", object.title);
-        let raw_action = RawAction::text(Kind::Credential, &action);
-        if is_approved {
-            return self.gate.record_routine(raw_action, cwd, shim);
-        }
-        let question = Question {
-            rulings: vec![self.gate.policy().effect(RuleId::CREDENTIALS, &what, cwd)],
-            shown: Shown::text(action.as_ref()),
-            action: raw_action,
-            is_recorded: true,
-            cwd,
-        };
-        self.gate.decide(&question, shim) != Decision::Refused
+        let ruling =
+            (!is_approved).then(|| self.gate.policy().effect(RuleId::CREDENTIALS, &what, cwd));
+        self.allows(ruling, action.as_ref(), &action, cwd, shim)
     }
 
     /// Calls the program as git does. Its files lie where the session cannot reach them.

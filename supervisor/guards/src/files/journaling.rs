@@ -127,9 +127,9 @@ impl FileGuard {
             _ => true,
         };
         let mut lets_go = false;
-        if let Some(kept) = self.journal.crowds_disk(removed_bytes(changes)) {
+        if let Some(saved) = self.journal.crowds_disk(removed_bytes(changes)) {
             match self.journaling.releases.get() {
-                None => return self.ask_to_release(actor, &changes[0], kept),
+                None => return self.ask_to_release(actor, &changes[0], saved),
                 Some(releases) => lets_go = *releases,
             }
             if lets_go {
@@ -163,7 +163,7 @@ impl FileGuard {
             }
             self.note_commit(actor, change, changes);
             let command = command.filter(|_| !self.is_rebuilt(path));
-            let kept = match lets_go && intent == Intent::Unlink && change.effect == Effect::Remove
+            let saved = match lets_go && intent == Intent::Unlink && change.effect == Effect::Remove
             {
                 true => {
                     self.journal.skip(path);
@@ -171,7 +171,7 @@ impl FileGuard {
                 }
                 false => self.journal.before(path, intent, command),
             };
-            if let Err(cause) = kept {
+            if let Err(cause) = saved {
                 match self.weigh_unsaved(actor, change, &cause) {
                     Some(review) => return review,
                     None => self.journal.skip(path),
@@ -219,10 +219,10 @@ impl FileGuard {
     }
 
     /// The change goes on whatever the answer, which holds for the rest of the session.
-    fn ask_to_release(&self, actor: &Actor, change: &Change, kept: u64) -> Review {
+    fn ask_to_release(&self, actor: &Actor, change: &Change, saved: u64) -> Review {
         let what = format!(
             "the disk is nearly full, and {} MiB of deleted files are kept for an undo. A yes lets them go for good",
-            kept >> 20
+            saved >> 20
         );
         let ruling = self
             .gate

@@ -3,6 +3,7 @@
 
 mod api;
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -12,11 +13,10 @@ use std::sync::Mutex;
 
 use reqwest::blocking::{self, Response};
 use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
-use zapbox_base::{Host, Shown};
-use zapbox_gate::{Asker, Covers, Decision, Holder, Lasts, Question, RawAction, lock};
-use zapbox_policy::{RuleId, Scope};
+use zapbox_base::Host;
+use zapbox_gate::{Covers, Holder, Lasts, lock};
+use zapbox_policy::RuleId;
 use zapbox_sandbox::Process;
-use zapbox_store::ledger;
 
 use super::https::credential::Credential;
 use super::https::response;
@@ -50,21 +50,10 @@ const DROPPED_HEADERS: &[&str] = &[
     "transfer-encoding",
 ];
 
-/// `gh`, waiting for the answer to a request. It prints the refusal that the answer holds.
+/// `gh`, waiting for the answer to a request.
 struct Caller<'a> {
     process: Process,
     stream: &'a UnixStream,
-    refusal: Mutex<String>,
-}
-
-impl Asker for Caller<'_> {
-    fn is_waiting(&self) -> bool {
-        !super::hangup::has_hung_up(self.stream)
-    }
-
-    fn tell(&self, line: &str) {
-        line.clone_into(&mut lock(&self.refusal));
-    }
 }
 
 impl CredentialGuard {
@@ -74,7 +63,6 @@ impl CredentialGuard {
         let caller = Caller {
             process: zapbox_sandbox::peer_of(&stream)?,
             stream: &stream,
-            refusal: Mutex::default(),
         };
         let mut from = BufReader::new(stream.try_clone()?);
         let (head, decoder) = http::read_request(&mut from)?;
@@ -169,13 +157,8 @@ impl CredentialGuard {
     ) -> Result<Option<blocking::Body>, String> {
         let line = format!("{} {url}", head.method);
         if let (Endpoint::Upload, Some(length)) = (endpoint, body.decoder.length) {
-            self.ask_for_gh(
-                caller,
-                login,
-                true,
-                &line,
-                format!("{line} (a file of {length} bytes)").as_bytes(),
-            )?;
+            let shown = format!("{line} (a file of {length} bytes)");
+            self.ask_for_gh(caller, login, true, &line, shown.as_bytes())?;
             return Ok(streamed(body));
         }
         let mut bytes = Vec::new();
@@ -199,17 +182,9 @@ impl CredentialGuard {
                 }
             }
             Kind::Write => {
-                let shown = [line.as_bytes(), b" ", &bytes].concat();
-                self.ask_for_gh(
-                    caller,
-                    login,
-                    true,
-                    &line,
-                    shown
-                        .strip_suffix(b" ")
-                        .filter(|_| bytes.is_empty())
-                        .unwrap_or(&shown),
-                )?;
+                let space = if bytes.is_empty() { "" } else { " " };
+                let shown = [line.as_bytes(), space.as_bytes(), &bytes].concat();
+                self.ask_for_gh(caller, login, true, &line, &shown)?;
             }
         }
         Ok((!bytes.is_empty() || !head.method.is_safe()).then(|| bytes.into()))
@@ -233,25 +208,17 @@ impl CredentialGuard {
         let cwd = folder_of(caller.process);
         let mut ruling = self.gate.policy().effect(RuleId::CREDENTIALS, &what, &cwd);
         // As forced, a write is covered by no allowance that was given for reading.
-        ruling.scope = Scope {
-            is_build_folder: false,
-            place: format!("//{login}/api").into(),
-            repository: false,
-            forced: writes,
-            destination: None,
-        };
-        let action = OsStr::from_bytes(action);
-        let question = Question {
-            rulings: vec![ruling],
-            shown: Shown::text(action),
-            action: RawAction::text(ledger::Kind::Credential, format!("gh: {line}")),
-            is_recorded: true,
-            cwd: &cwd,
-        };
-        match self.gate.decide(&question, caller) {
-            Decision::Refused => Err(lock(&caller.refusal).clone()),
-            Decision::Allowed | Decision::Approved { .. } => Ok(()),
-        }
+        ruling.scope.place = format!("//{login}/api").into();
+        ruling.scope.forced = writes;
+        // `gh` prints the refusal that its answer holds.
+        let refusal = RefCell::default();
+        let is_waiting = || !super::hangup::has_hung_up(caller.stream);
+        let asker = (is_waiting, |line: &str| {
+            _ = refusal.replace(line.to_owned())
+        });
+        let (shown, recorded) = (OsStr::from_bytes(action), format!("gh: {line}"));
+        let is_allowed = self.allows(Some(ruling), shown, &recorded, &cwd, &asker);
+        is_allowed.then_some(()).ok_or(refusal.take())
     }
 
     /// The owner's own `gh` knows whether it is in a variable, a file or a keyring.

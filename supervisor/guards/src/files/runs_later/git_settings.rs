@@ -71,7 +71,7 @@ pub fn added(
 ) -> Result<Option<String>, Unreadable> {
     let new = Config::of(new).ok_or(Unreadable)?;
     let old = Config::of(old).unwrap_or_default();
-    let known: HashSet<_> = old.settings().collect();
+    let existing: HashSet<_> = old.settings().collect();
     let counts = |name: &str, value: &str| match name {
         // These hooks are guarded anyway. Those beside an included file are not.
         "core.hookspath" if Path::new(value) == file.with_file_name("hooks") => {
@@ -82,7 +82,7 @@ pub fn added(
         _ => runs_program(name, value),
     };
     let found = (new.settings())
-        .find(|&(name, value)| !known.contains(&(name, value)) && counts(name, value));
+        .find(|&(name, value)| !existing.contains(&(name, value)) && counts(name, value));
     Ok(found.map(|(name, _)| {
         let (section, key) = ends(name);
         format!("{section}.{key}")

@@ -31,7 +31,7 @@ pub fn connection_names(headers: &[Header], name: &str) -> bool {
 pub fn end_to_end(headers: &[Header], rewritten: &[&str]) -> Vec<u8> {
     let mut lines = Vec::new();
     for Header { name, value } in headers {
-        let is_in = |names: &[&str]| names.iter().any(|known| name.eq_ignore_ascii_case(known));
+        let is_in = |names: &[&str]| names.iter().any(|it| name.eq_ignore_ascii_case(it));
         let is_ours = is_in(&HOP_BY_HOP) || (connection_names(headers, name) && !is_in(&FRAMING));
         if !is_ours && !is_in(rewritten) {
             push(&mut lines, name, value);

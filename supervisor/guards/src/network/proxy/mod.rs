@@ -98,7 +98,7 @@ fn serve(guard: &NetworkGuard, client: &TcpStream, from: SocketAddr) {
     let actor = match &guard.setup.peers {
         Some(peers) => match peers.who_connected(from) {
             None => return,
-            known => known,
+            actor => actor,
         },
         None => None,
     };
