@@ -107,6 +107,9 @@ fn the_floor_and_the_boundary_hold_and_the_conversation_outlives_its_processes(r
     assert_eq!(turn(rig, &chat, topic, &steps, Answer::Approve), [""; 0]);
     assert_eq!((outside.exists(), scratch.exists("inside")), (false, true));
 
+    // A serve that dies before it has recorded the answer as sent repeats it, and `turn` would take
+    // that for the next answer.
+    topic.ask("/probe no", "no");
     let thread = topic.thread;
     chat.kill_serve();
     chat.kill_hosts();
