@@ -114,7 +114,7 @@ impl ProbeQueue {
         let mut state = lock(&self.state);
         for (waiting, askers) in &mut state.waiting {
             // One that has been answered is over, even if its askers have not woken yet.
-            if waiting.asks_the_same_as(&probe) && store.outcome(&waiting.id)?.is_none() {
+            if waiting.asks_the_same_as(probe) && store.outcome(&waiting.id)?.is_none() {
                 let event = self.recorder.ask_event(waiting, ask);
                 store.record(&[LedgerEntry::now(&self.session, event)])?;
                 *askers += 1;

@@ -22,7 +22,6 @@ const TICK: Duration = Duration::from_millis(10);
 const MOST_ENTRIES: usize = 200_000;
 
 /// What one session needs to know to tell scratch from the owner's things.
-
 pub struct Scratch {
     /// The session's temp folder, resolved.
     pub temp: PathBuf,
