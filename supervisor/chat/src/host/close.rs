@@ -28,11 +28,11 @@ impl Host<'_> {
             diagnostics: &self.pipes.diagnostics,
         };
         end.settle(self.chat, Some(facts))?;
-        Ok(closed.and(
+        closed.and(
             self.plan
                 .retention
                 .prune(&self.gate, &self.plan.context.clock),
-        )?)
+        )
     }
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.
