@@ -42,11 +42,7 @@ pub(crate) trait Platform: Clone + 'static {
 
     /// Waits up to `hold` for the events after `cursor`. The earlier ones are in the store by now, so
     /// this is when to acknowledge them. An event may come twice, and the call may be dropped.
-    async fn receive(
-        &self,
-        cursor: Option<&str>,
-        hold: Duration,
-    ) -> Result<EventBatch, PlatformError>;
+    async fn receive(&self, cursor: Option<&str>, hold: Duration) -> PlatformResult<EventBatch>;
 
     /// Tells whoever tapped what came of it. A failure changes nothing.
     async fn acknowledge(&self, tap: &str, text: &str, is_refusal: bool);
@@ -56,18 +52,13 @@ pub(crate) trait Platform: Clone + 'static {
         chat: &str,
         topic: Option<&str>,
         message: &OutgoingMessage,
-    ) -> Result<SentMessage, PlatformError>;
+    ) -> PlatformResult<SentMessage>;
 
     /// Takes a message's buttons away, and replaces its text if there is `markup`.
-    async fn edit(
-        &self,
-        chat: &str,
-        message: &str,
-        markup: Option<&str>,
-    ) -> Result<(), PlatformError>;
+    async fn edit(&self, chat: &str, message: &str, markup: Option<&str>) -> PlatformResult<()>;
 
     /// Opens a topic, which other platforms call a thread, and returns its id.
-    async fn create_topic(&self, chat: &str, name: &str) -> Result<String, PlatformError>;
+    async fn create_topic(&self, chat: &str, name: &str) -> PlatformResult<String>;
 
     /// It refuses a file that is larger than [`Self::LARGEST_UPLOAD`].
     async fn upload(
@@ -75,7 +66,7 @@ pub(crate) trait Platform: Clone + 'static {
         chat: &str,
         topic: Option<&str>,
         file: Upload,
-    ) -> Result<SentMessage, PlatformError>;
+    ) -> PlatformResult<SentMessage>;
 
     /// Makes the new file `into`. A failure leaves no part of it, and is worded for the chat.
     async fn save_attachment(&self, file: &Attachment, into: &Path) -> Result<(), String>;
@@ -171,6 +162,8 @@ pub struct Upload {
     pub bytes: Vec<u8>,
     pub is_silent: bool,
 }
+
+pub type PlatformResult<T> = Result<T, PlatformError>;
 
 pub struct PlatformError {
     pub kind: ErrorKind,

@@ -37,10 +37,10 @@ fn make_the_fixture() {
     let chat = Chat::configured(&scratch, ChatKind::Forum, observed);
     let (telegram, database) = (&chat.telegram, database(&scratch));
     telegram.lift_rate_limits();
-    let first = chat.start("name=first");
-    let prompt = first.send(&format!("run {COMMIT}\nrun git tag v1\nsay committed"));
+    let first = chat.start("name=first probe=no");
+    let prompt = first.send(&format!("run {COMMIT}\nrun git tag v1\nsay all is over"));
     telegram.owner().tap(&first.probe_after(&prompt), "Approve");
-    first.after(&prompt, "committed");
+    first.after(&prompt, "all is over");
     chat.start("name=second probe=yes").ask("/stop", "Stopped");
     chat.main().ask("/idle 5", "5 h");
     // An answer, a remark and a message of the owner's are on their way when `serve` ends.

@@ -233,6 +233,7 @@ impl Host<'_> {
     fn ask_gate(&mut self, choices: Choices, fields: &Value, size: usize) -> Result<(), End> {
         let agent = self.chat.conversation()?.agent;
         let asked = permission(
+            &self.plan.context,
             &agent,
             &self.calls.merge(fields, size).0,
             &self.plan.project,

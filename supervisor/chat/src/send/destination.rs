@@ -2,10 +2,9 @@
 
 use zapbox_store::{Session, Store};
 
-use super::{SendError, Sender};
+use super::{SendResult, Sender};
 use crate::page::shorten;
-use crate::platform::ErrorKind;
-use crate::platform::{OutgoingMessage, Platform, PlatformError, SentMessage};
+use crate::platform::{ErrorKind, OutgoingMessage, Platform, PlatformResult, SentMessage};
 use crate::question::{agent_words, session_words};
 use crate::tables::{
     Conversation, Remark, Room, chat_link, conversations, remarks, speakers, topics,
@@ -22,7 +21,7 @@ pub struct Speaker {
 }
 
 impl Speaker {
-    pub fn of_session(store: &Store, session: &Session) -> Result<Speaker, SendError> {
+    pub fn of_session(store: &Store, session: &Session) -> SendResult<Speaker> {
         Ok(match conversations::of_session(store, &session.id)? {
             Some(id) => Speaker::of(&conversations::get(store, &id)?),
             None => Speaker {
@@ -56,7 +55,7 @@ impl<P: Platform> Sender<'_, P> {
         room: &Room,
         has_topics: bool,
         speaker: Speaker,
-    ) -> Result<Option<Destination>, SendError> {
+    ) -> SendResult<Option<Destination>> {
         let (store, room) = (self.store, room.clone());
         let has_topic = has_topics && self.lost_topics.get(&speaker.id) < Some(&LOST_TOPICS);
         let topic = topics::get(store, &room, &speaker.id)?.filter(|_| has_topic);
@@ -95,7 +94,7 @@ impl<P: Platform> Sender<'_, P> {
         &mut self,
         to: &Destination,
         message: &OutgoingMessage,
-    ) -> Result<Option<String>, SendError> {
+    ) -> SendResult<Option<String>> {
         let result = self
             .platform
             .send(&to.room.chat, to.topic.as_deref(), message)
@@ -107,8 +106,8 @@ impl<P: Platform> Sender<'_, P> {
     pub(super) fn note_arrival(
         &mut self,
         to: &Destination,
-        result: Result<SentMessage, PlatformError>,
-    ) -> Result<Option<String>, SendError> {
+        result: PlatformResult<SentMessage>,
+    ) -> SendResult<Option<String>> {
         let is_lost = match &result {
             // A message for a deleted topic can also land in the main chat.
             Ok(message) => message.topic != to.topic,

@@ -14,14 +14,15 @@ use zapbox_store::Store;
 use self::destination::{Destination, Speaker};
 use self::upload::Transfer;
 use crate::page::Page;
-use crate::platform::ErrorKind;
-use crate::platform::{OutgoingMessage, Platform, PlatformError};
+use crate::platform::{ErrorKind, OutgoingMessage, Platform, PlatformError};
 use crate::question::{Question, notice_page};
 use crate::tables::{Delivery, Remark, Room, chat_link, deliveries, remarks};
 use crate::{buttons, step};
 
 pub use self::post_order::Capacity;
 pub use self::queue::{Job, SendQueue};
+
+type SendResult<T = ()> = Result<T, SendError>;
 
 /// Why a job was not done. Each text is escaped for display.
 pub enum SendError {
@@ -58,12 +59,7 @@ impl<'a, P: Platform> Sender<'a, P> {
         }
     }
 
-    pub async fn perform(
-        &mut self,
-        room: &Room,
-        has_topics: bool,
-        job: &Job,
-    ) -> Result<(), SendError> {
+    pub async fn perform(&mut self, room: &Room, has_topics: bool, job: &Job) -> SendResult {
         let store = self.store;
         match job {
             Job::Ask(session, question) => {
@@ -106,7 +102,7 @@ impl<'a, P: Platform> Sender<'a, P> {
         Ok(())
     }
 
-    async fn ask(&mut self, to: &Destination, question: &Question) -> Result<(), SendError> {
+    async fn ask(&mut self, to: &Destination, question: &Question) -> SendResult {
         let (store, topic) = (self.store, to.topic.as_deref());
         // Counted in this topic, so that pages which went down with a deleted one are sent again.
         let sent = deliveries::pages_delivered(store, &to.room, topic, &question.id)?;
@@ -137,7 +133,7 @@ impl<'a, P: Platform> Sender<'a, P> {
         delivery: &Delivery,
         ending: &str,
         page: Option<&Page>,
-    ) -> Result<(), SendError> {
+    ) -> SendResult {
         let markup = page.map(P::render);
         if let Some(message) = &delivery.message
             && let Err(cause) = self
@@ -162,7 +158,7 @@ impl<'a, P: Platform> Sender<'a, P> {
     }
 
     /// Follows a chat that has moved. Anything else is a failure of one kind or another.
-    fn recover(&self, room: &Room, cause: PlatformError) -> Result<(), SendError> {
+    fn recover(&self, room: &Room, cause: PlatformError) -> SendResult {
         match cause.kind {
             ErrorKind::ChatMoved { to, has_topics } if to != room.chat => Ok(chat_link::move_chat(
                 self.store, &room.chat, &to, has_topics,

@@ -1,22 +1,16 @@
 //! A post as messages: a few pages and then a file, or one message that is edited.
 
 use super::destination::{Destination, Speaker};
-use super::{SendError, Sender};
+use super::{SendError, SendResult, Sender};
 use crate::page::{Page, Style};
-use crate::platform::ErrorKind;
-use crate::platform::{OutgoingMessage, Platform, TextFormat};
+use crate::platform::{ErrorKind, OutgoingMessage, Platform, TextFormat};
 use crate::tables::{Conversation, Post, PostKind, Room, conversations, posts};
 
 /// A longer text shows one page fewer, and then comes whole as a file.
 const MOST_PAGES: usize = 4;
 
 impl<P: Platform> Sender<'_, P> {
-    pub(super) async fn post(
-        &mut self,
-        room: &Room,
-        has_topics: bool,
-        id: i64,
-    ) -> Result<(), SendError> {
+    pub(super) async fn post(&mut self, room: &Room, has_topics: bool, id: i64) -> SendResult {
         // Its text is read only now, so that a long wait costs nothing and sends nothing stale.
         let Some(post) = posts::get(self.store, id)? else {
             return Ok(());
@@ -32,7 +26,7 @@ impl<P: Platform> Sender<'_, P> {
         }
     }
 
-    async fn send_page(&mut self, to: &Destination, post: &Post) -> Result<(), SendError> {
+    async fn send_page(&mut self, to: &Destination, post: &Post) -> SendResult {
         let pages = match post.kind {
             PostKind::Answer => P::render_text(&post.text, TextFormat::Markdown),
             PostKind::Diff => P::render_text(&post.text, TextFormat::UnifiedDiff),
@@ -64,7 +58,7 @@ impl<P: Platform> Sender<'_, P> {
         Ok(())
     }
 
-    async fn show_progress(&mut self, to: &Destination, post: &Post) -> Result<(), SendError> {
+    async fn show_progress(&mut self, to: &Destination, post: &Post) -> SendResult {
         // The last page has the latest steps.
         let Some(page) = P::render_text(&post.text, TextFormat::Plain).pop() else {
             return Ok(posts::mark_shown(
@@ -98,7 +92,7 @@ impl<P: Platform> Sender<'_, P> {
     }
 
     /// Names the speaker where no topic does, if it could be mistaken for another.
-    fn signed(&self, to: &Destination, markup: String) -> Result<OutgoingMessage, SendError> {
+    fn signed(&self, to: &Destination, markup: String) -> SendResult<OutgoingMessage> {
         let is_alone = |open: Vec<Conversation>| open.iter().all(|it| it.id == to.speaker.id);
         if to.topic.is_some() || is_alone(conversations::open_in(self.store, &to.room)?) {
             return Ok(OutgoingMessage::new(markup));

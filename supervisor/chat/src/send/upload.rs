@@ -11,10 +11,9 @@ use tokio::time::sleep;
 use zapbox_base::Shown;
 
 use super::destination::Destination;
-use super::{SendError, Sender};
+use super::{SendError, SendResult, Sender};
 use crate::page::shorten;
-use crate::platform::ErrorKind;
-use crate::platform::{Platform, PlatformError, SentMessage, Upload};
+use crate::platform::{ErrorKind, Platform, PlatformError, PlatformResult, SentMessage, Upload};
 use crate::tables::{Post, PostKind, posts, spool};
 
 /// A file that fails this often, while the chat is otherwise in reach, is given up.
@@ -24,7 +23,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub struct Transfer {
     to: Destination,
     post: Post,
-    task: JoinHandle<Result<SentMessage, PlatformError>>,
+    task: JoinHandle<PlatformResult<SentMessage>>,
     /// Closes when the task ends.
     alive: watch::Receiver<()>,
 }
@@ -48,7 +47,7 @@ impl<P: Platform> Sender<'_, P> {
         }
     }
 
-    pub(super) fn begin_upload(&mut self, to: Destination, post: Post) -> Result<(), SendError> {
+    pub(super) fn begin_upload(&mut self, to: Destination, post: Post) -> SendResult {
         let source = UploadSource {
             name: name(&post).to_owned(),
             path: self.spooled(&post)?,
@@ -75,7 +74,7 @@ impl<P: Platform> Sender<'_, P> {
     }
 
     /// Records the end of an upload, if one has ended. After an error it comes up again.
-    pub async fn settle_upload(&mut self) -> Result<(), SendError> {
+    pub async fn settle_upload(&mut self) -> SendResult {
         let Some(mut transfer) = self.transfer.take_if(|it| it.task.is_finished()) else {
             return Ok(());
         };
@@ -104,7 +103,7 @@ impl<P: Platform> Sender<'_, P> {
         Ok(())
     }
 
-    fn spooled(&self, post: &Post) -> Result<Option<PathBuf>, SendError> {
+    fn spooled(&self, post: &Post) -> SendResult<Option<PathBuf>> {
         let spool = spool::folder(self.store, &post.conversation)?;
         Ok(post.file.as_ref().map(|file| spool.join(file)))
     }
@@ -134,7 +133,7 @@ impl UploadSource {
         platform: &P,
         chat: &str,
         topic: Option<&str>,
-    ) -> Result<SentMessage, PlatformError> {
+    ) -> PlatformResult<SentMessage> {
         let mut tries = 0;
         loop {
             let source = self.clone();

@@ -39,11 +39,7 @@ impl<'a> Lifetime<'a> {
     /// Whether another `serve` takes over, or nothing has needed it for long enough.
     pub fn may_leave(&mut self, has_work: bool) -> Result<bool, Error> {
         let idle_limit = if has_work { LINGER_WITH_WORK } else { LINGER };
-        if self
-            .lock
-            .is_over()
-            .map_err(step("check the state folder's lock"))?
-        {
+        if (self.lock.is_over()).map_err(step("check the state folder's lock"))? {
             return Ok(true);
         }
         if self.is_needed()? {

@@ -181,10 +181,7 @@ fn select(store: &Store, condition: &str, values: impl Params) -> Result<Vec<Con
             let turn = Option::zip(row.get("turn_session")?, row.get("turn_checkpoint")?);
             Ok(Conversation {
                 id: row.get("id")?,
-                room: Room {
-                    bot: row.get("bot")?,
-                    chat: row.get("chat")?,
-                },
+                room: Room::of(row)?,
                 name: row.get("name")?,
                 agent: row.get("agent")?,
                 project: OsString::from_vec(row.get("project")?).into(),

@@ -48,10 +48,7 @@ pub fn unhandled(store: &Store) -> Result<Vec<InboxRow>, Error> {
     select_all(store, sql, [], |row| {
         Ok(InboxRow {
             id: row.get(0)?,
-            room: Room {
-                bot: row.get(1)?,
-                chat: row.get(2)?,
-            },
+            room: Room::of(row)?,
             message: serde_json::from_str(&row.get::<_, String>(3)?).ok(),
         })
     })

@@ -17,6 +17,8 @@ pub mod spool;
 pub mod topics;
 
 use rusqlite::{Params, Row};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use zapbox_store::Error;
 use zapbox_store::Store;
 
@@ -36,6 +38,13 @@ pub struct Room {
     pub chat: String,
 }
 
+impl Room {
+    fn of(row: &Row) -> rusqlite::Result<Room> {
+        let (bot, chat) = (row.get("bot")?, row.get("chat")?);
+        Ok(Room { bot, chat })
+    }
+}
+
 fn execute(store: &Store, sql: &str, values: impl Params) -> Result<(), Error> {
     Ok(store.db().execute(sql, values).map(drop)?)
 }
@@ -48,6 +57,15 @@ fn select_all<T>(
 ) -> Result<Vec<T>, Error> {
     let mut query = store.db().prepare(sql)?;
     Ok(query.query_map(values, read)?.collect::<Result<_, _>>()?)
+}
+
+/// A variant's stored name.
+fn to_name(variant: impl Serialize) -> Option<String> {
+    serde_json::from_value(serde_json::json!(variant)).ok()
+}
+
+fn from_name<T: DeserializeOwned>(name: String) -> Option<T> {
+    serde_json::from_value(name.into()).ok()
 }
 
 /// Lists are stored as JSON.

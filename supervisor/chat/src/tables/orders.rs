@@ -7,10 +7,11 @@ use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 use zapbox_store::Error;
 use zapbox_store::{Store, Wakeup, file_error, host_wakeup, to_millis};
 
-use super::{execute, from_json, select_all, spool, to_json};
+use super::{execute, from_json, from_name, select_all, spool, to_json, to_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
@@ -22,30 +23,14 @@ pub struct Order {
     pub is_taken: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum OrderKind {
     Prompt,
     /// End the turn.
     Cancel,
     /// End the session, and keep the conversation.
     Rest,
-}
-
-impl OrderKind {
-    fn name(self) -> &'static str {
-        match self {
-            OrderKind::Prompt => "prompt",
-            OrderKind::Cancel => "cancel",
-            OrderKind::Rest => "rest",
-        }
-    }
-
-    fn named(name: &str) -> OrderKind {
-        [OrderKind::Prompt, OrderKind::Cancel]
-            .into_iter()
-            .find(|kind| kind.name() == name)
-            .unwrap_or(OrderKind::Rest)
-    }
 }
 
 /// The right to host a conversation, until it is dropped.
@@ -65,7 +50,7 @@ pub fn add(
     store.atomically(|| {
         store.db().execute(
             "INSERT INTO orders (conversation, kind, text, files, is_taken) VALUES (?1, ?2, ?3, ?4, 0)",
-            params![conversation, kind.name(), text, to_json(files)],
+            params![conversation, to_name(kind), text, to_json(files)],
         )?;
         store.wake(&host_wakeup(conversation));
         mark_active(store, conversation)
@@ -81,7 +66,7 @@ pub fn list(store: &Store, conversation: &str) -> Result<Vec<Order>, Error> {
         |row| {
             Ok(Order {
                 id: row.get(0)?,
-                kind: OrderKind::named(&row.get::<_, String>(1)?),
+                kind: from_name(row.get(1)?).unwrap_or(OrderKind::Rest),
                 text: row.get(2)?,
                 files: from_json(row.get(3)?),
                 is_taken: row.get(4)?,

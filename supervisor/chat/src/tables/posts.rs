@@ -3,10 +3,11 @@
 //! A post's text is scrubbed before it comes here, and removed once it is delivered.
 
 use rusqlite::{OptionalExtension, params};
+use serde::{Deserialize, Serialize};
 use zapbox_store::Error;
 use zapbox_store::Store;
 
-use super::{Room, execute, select_all};
+use super::{Room, execute, from_name, select_all, to_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Post {
@@ -37,7 +38,8 @@ pub struct DuePost {
     pub has_message: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum PostKind {
     /// A turn's tool calls. One message, edited.
     Progress,
@@ -56,24 +58,6 @@ impl PostKind {
     /// Only these are worth a notification.
     pub fn ends_turn(self) -> bool {
         matches!(self, PostKind::Answer | PostKind::Failure)
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            PostKind::Progress => "progress",
-            PostKind::Diff => "diff",
-            PostKind::Note => "note",
-            PostKind::Offer => "offer",
-            PostKind::Answer => "answer",
-            PostKind::Failure => "failure",
-            PostKind::Document => "document",
-        }
-    }
-
-    fn named(name: &str) -> PostKind {
-        use PostKind::*;
-        let known = [Progress, Diff, Offer, Answer, Failure, Document];
-        (known.into_iter().find(|kind| kind.name() == name)).unwrap_or(Note)
     }
 }
 
@@ -110,7 +94,7 @@ pub fn due(store: &Store, room: &Room) -> Result<Vec<DuePost>, Error> {
         Ok(DuePost {
             id: row.get(0)?,
             conversation: row.get(1)?,
-            kind: PostKind::named(&row.get::<_, String>(2)?),
+            kind: from_name(row.get(2)?).unwrap_or(PostKind::Note),
             is_file: row.get(3)?,
             has_message: row.get(4)?,
         })
@@ -124,7 +108,7 @@ pub fn get(store: &Store, id: i64) -> Result<Option<Post>, Error> {
             Ok(Post {
                 id,
                 conversation: row.get("conversation")?,
-                kind: PostKind::named(&row.get::<_, String>("kind")?),
+                kind: from_name(row.get("kind")?).unwrap_or(PostKind::Note),
                 text: row.get("text")?,
                 file: row.get("file")?,
                 is_file: row.get("is_file")?,
@@ -193,7 +177,7 @@ fn insert(
     }
     store.db().execute(
         "INSERT INTO posts (conversation, kind, text, file, is_file) VALUES (?1, ?2, ?3, ?4, ?4 NOT NULL)",
-        params![conversation, kind.name(), text, file],
+        params![conversation, to_name(kind), text, file],
     )?;
     store.wake_serve();
     Ok(store.db().last_insert_rowid())

@@ -11,9 +11,9 @@ use crate::Error;
 use crate::buttons::Button;
 use crate::message::Attachment;
 use crate::page::Page;
-use crate::platform::ErrorKind;
 use crate::platform::{
-    EventBatch, OutgoingMessage, Platform, PlatformError, SentMessage, TextFormat, Upload,
+    ErrorKind, EventBatch, OutgoingMessage, Platform, PlatformError, PlatformResult, SentMessage,
+    TextFormat, Upload,
 };
 use crate::rate_limit::RateLimit;
 use crate::tables::{Binding, ChatLink};
@@ -58,11 +58,7 @@ impl Platform for Api {
         html::with_heading(heading, markup)
     }
 
-    async fn receive(
-        &self,
-        cursor: Option<&str>,
-        hold: Duration,
-    ) -> Result<EventBatch, PlatformError> {
+    async fn receive(&self, cursor: Option<&str>, hold: Duration) -> PlatformResult<EventBatch> {
         let offset = cursor.and_then(|it| it.parse().ok()).unwrap_or(0);
         let updates = self.translate(self.get_updates(offset, hold).await).await?;
         Ok(EventBatch {
@@ -85,7 +81,7 @@ impl Platform for Api {
         chat: &str,
         topic: Option<&str>,
         message: &OutgoingMessage,
-    ) -> Result<SentMessage, PlatformError> {
+    ) -> PlatformResult<SentMessage> {
         let mut request = text_request(chat, &message.markup);
         if let Some(topic) = topic {
             request["message_thread_id"] = number(topic);
@@ -110,12 +106,7 @@ impl Platform for Api {
         self.translate(result).await.map(sent)
     }
 
-    async fn edit(
-        &self,
-        chat: &str,
-        message: &str,
-        markup: Option<&str>,
-    ) -> Result<(), PlatformError> {
+    async fn edit(&self, chat: &str, message: &str, markup: Option<&str>) -> PlatformResult<()> {
         let (method, mut request) = match markup {
             Some(markup) => ("editMessageText", text_request(chat, markup)),
             None => ("editMessageReplyMarkup", json!({"chat_id": number(chat)})),
@@ -127,7 +118,7 @@ impl Platform for Api {
         }
     }
 
-    async fn create_topic(&self, chat: &str, name: &str) -> Result<String, PlatformError> {
+    async fn create_topic(&self, chat: &str, name: &str) -> PlatformResult<String> {
         let request = json!({"chat_id": number(chat), "name": name});
         match self.call::<ForumTopic>("createForumTopic", request).await {
             Err(cause @ (ApiError::NoRight(_) | ApiError::Other(_))) => {
@@ -144,7 +135,7 @@ impl Platform for Api {
         chat: &str,
         topic: Option<&str>,
         file: Upload,
-    ) -> Result<SentMessage, PlatformError> {
+    ) -> PlatformResult<SentMessage> {
         match file.bytes.len() as u64 {
             0 => Err(PlatformError::refused(
                 "it is empty, which Telegram refuses",
@@ -195,7 +186,7 @@ impl Platform for Api {
 }
 
 impl Api {
-    async fn translate<T>(&self, result: Result<T, ApiError>) -> Result<T, PlatformError> {
+    async fn translate<T>(&self, result: Result<T, ApiError>) -> PlatformResult<T> {
         use ApiError::*;
         let cause = match result {
             Ok(value) => return Ok(value),
