@@ -90,15 +90,10 @@ impl Registries {
 
     /// The user's variables, with a PATH that stays outside the session and with no proxy.
     fn environment(&self) -> Vec<(OsString, OsString)> {
-        let path = self.writable.safe_path(self.env.get("PATH"));
-        self.env
-            .0
-            .iter()
-            .cloned()
-            .filter(|(name, _)| {
-                name != "PATH" && !name.to_string_lossy().to_lowercase().ends_with("_proxy")
-            })
-            .chain([("PATH".into(), path)])
-            .collect()
+        let mut env = self.env.clone();
+        env.set("PATH", self.writable.safe_path(self.env.get("PATH")));
+        let is_proxy = |name: &OsString| name.to_string_lossy().to_lowercase().ends_with("_proxy");
+        env.0.retain(|(name, _)| !is_proxy(name));
+        env.0
     }
 }
