@@ -1,5 +1,6 @@
 //! The claims that the documentation makes.
 
+mod architecture_page;
 #[cfg(target_os = "linux")]
 mod limits;
 mod security_page;
