@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@ static void *count_turns(void *unused) {
     for (long turn = 0;; turn++) {
         if (pwrite(file, &turn, sizeof turn, 0) < 0) exit(2);
         kill(0, SIGCONT);
-        usleep(1000);
+        poll(NULL, 0, 1);
     }
     return unused;
 }
@@ -45,7 +46,7 @@ int main(int argc, char **argv) {
         int length = sprintf(block, "%20ld", strcmp(argv[1], "memory") ? step : step << 20);
         if (usage >= 0 && pwrite(usage, block, length, 0) < 0) return 2;
         // The last steps are slow, so that even on a busy machine zapbox looks before the end.
-        usleep(atol(argv[2]) - step < 8 ? 400000 : 20000);
+        poll(NULL, 0, atol(argv[2]) - step < 8 ? 400 : 20);
     }
     return puts("finished") < 0;
 }

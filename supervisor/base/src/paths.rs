@@ -28,7 +28,8 @@ pub fn resolve(path: &Path) -> PathBuf {
         true => std::env::current_dir().unwrap_or_default().join(path),
         false => path.to_owned(),
     };
-    for _ in 0..MOST_LINKS {
+    // The last round walks what the last link leads to.
+    for _ in 0..=MOST_LINKS {
         match walk_to_link(&mut real, &ahead) {
             Some(rest) => ahead = rest,
             None if cfg!(target_os = "macos") => return in_stored_case(&real),

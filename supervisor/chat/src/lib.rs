@@ -60,6 +60,9 @@ pub fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Step { step, cause }
 }
 
+/// Held for reading by a thread that must not be cut off when `serve` ends.
+static UNFINISHED_WORK: std::sync::RwLock<()> = std::sync::RwLock::new(());
+
 /// Runs a future on this thread. Nothing else in zapbox has a runtime, or pays for one.
 fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -67,6 +70,7 @@ fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Erro
         .build()
         .map_err(step("start the network runtime"))?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, future);
+    drop(UNFINISHED_WORK.write());
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

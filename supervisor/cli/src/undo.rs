@@ -97,7 +97,7 @@ impl Diff {
         match diff(
             folders,
             &self.changes.select(context, self.from)?,
-            self.stat,
+            if self.stat { 0 } else { usize::MAX },
         ) {
             Ok(report) => report
                 .heading

@@ -247,7 +247,8 @@ impl Grants {
         let (mut table, now) = (lock(&self.table), self.clock.now());
         table.grants.retain(|grant| match grant.lasts {
             Lasts::For(time) | Lasts::WhileUsed(time) | Lasts::OnceWithin(time) => {
-                now.duration_since(grant.since).unwrap_or_default() < time
+                // A clock that is set back must not make a grant last longer.
+                now.duration_since(grant.since).is_ok_and(|age| age < time)
             }
             Lasts::WithHolder | Lasts::Once => true,
         });

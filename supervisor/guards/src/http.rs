@@ -18,6 +18,7 @@ use hyper::rt::ReadBufCursor;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Response, Uri, Version};
+use percent_encoding::percent_encode_byte;
 use zapbox_gate::lock;
 
 /// The most bytes in a request's or a response's line and headers.
@@ -61,7 +62,7 @@ struct Input(Arc<Mutex<VecDeque<u8>>>);
 /// Reads the head, and not a byte more.
 pub fn read_request(from: &mut impl BufRead) -> io::Result<(Head, Decoder)> {
     let text = read_head(from)?;
-    let input = Input(Arc::new(Mutex::new(text.clone().into())));
+    let input = Input(Arc::new(Mutex::new(with_escaped_target(&text))));
     let (sender, parsed) = mpsc::channel();
     let hand_over = service_fn(move |request| {
         let _ = sender.send(request);
@@ -114,6 +115,16 @@ pub fn read_request(from: &mut impl BufRead) -> io::Result<(Head, Decoder)> {
             incoming,
         },
     ))
+}
+
+/// curl and Go send these bytes in a URL as they are, and hyper takes them only escaped.
+fn with_escaped_target(head: &[u8]) -> VecDeque<u8> {
+    let (line, headers) = head.split_at(head.iter().position(|byte| *byte == b'\n').unwrap_or(0));
+    let escaped = line.iter().flat_map(|byte| match byte {
+        b'"' | b'<' | b'>' | b'`' => percent_encode_byte(*byte).as_bytes(),
+        _ => std::slice::from_ref(byte),
+    });
+    escaped.chain(headers).copied().collect()
 }
 
 /// Lines up to and including the first empty one, and not a byte more.

@@ -44,15 +44,15 @@ pub struct Undone {
     pub is_whole: bool,
 }
 
-/// What an undo would take back. `stat` leaves the lines of files out.
-pub fn diff(folders: &Folders, selection: &Selection, stat: bool) -> Result<Report, Error> {
+/// What an undo would take back. Once `room` bytes are filled, the lines of further files are left out.
+pub fn diff(folders: &Folders, selection: &Selection, room: usize) -> Result<Report, Error> {
     let (journals, history) = selection.history(folders)?;
     let options = UndoOptions {
         is_diff: true,
         ..selection.options()
     };
     let plan = Plan::new(&journals, &history, &options)?;
-    Ok(Report::new(&history, &plan, report::diff(&plan, stat)))
+    Ok(Report::new(&history, &plan, report::diff(&plan, room)))
 }
 
 /// Shows `confirm` the preview, and performs the undo if it agrees. `progress` hears how many paths

@@ -64,8 +64,9 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
         migrate(&db, found).map_err(failed)?;
     }
     // A reader or a full disk must not keep the store from opening, so a later run tries again.
-    if unerased.exists() && without_waiting(|| db.execute_batch("VACUUM")).is_ok() && empty_log(&db)
-    {
+    // The log is emptied first too: behind a reader, every try would add the whole database to it.
+    let vacuum = || without_waiting(|| db.execute_batch("VACUUM")).is_ok();
+    if unerased.exists() && empty_log(&db) && vacuum() && empty_log(&db) {
         let _ = fs::remove_file(unerased);
     }
     if fs::metadata(path.with_extension("db-wal")).is_ok_and(|log| log.len() > LONGEST_LOG) {

@@ -53,6 +53,18 @@ fn a_request_reaches_the_host_in_its_url_without_the_proxys_headers() {
 }
 
 #[test]
+fn a_url_with_bytes_that_clients_leave_unescaped_is_passed_on() {
+    let world = World::new();
+    let request = "GET http://ALLOWED/<a>?q=up{job=\"x\"}>1 HTTP/1.1\r\n\r\n";
+    world.talk(request).run().succeeds();
+    let heads = world.allowed.heads();
+    assert!(
+        heads[0].starts_with("GET /%3Ca%3E?q=up{job=%22x%22}%3E1 "),
+        "{heads:?}"
+    );
+}
+
+#[test]
 fn a_body_arrives_and_a_request_behind_it_goes_nowhere() {
     let world = World::new();
     let large = "x".repeat(3_000_000);

@@ -278,6 +278,10 @@ fn a_secret_is_withheld_whatever_its_variable_is_called() {
         "2a0b768f0c1d4e5a6b7c8d9e0f1a2b3c4d5e6f70",
         "--max-tokens 4096 --token $TOKEN",
         "ssh://git@example.invalid/a/b",
+        "-DWITH_AUTH=ON -DENABLE_JWT=OFF",
+        "my_auth=debug",
+        "registry/acme_auth:1.2.3",
+        "/srv/django_auth:/usr/lib/python3.11/site-packages",
     ];
     let values = secrets.iter().map(String::as_str).chain(ordinary);
     let command = (values.enumerate()).fold(scratch.sh("env"), |command, (index, value)| {

@@ -275,9 +275,12 @@ fn what_someone_else_put_in_a_tools_folder_that_the_session_made_stays() {
         .run()
         .succeeds();
     let undone = undo(&scratch, &[]);
+    undo(&scratch, &[]).succeeds().says("nothing to undo");
     assert!(!scratch.exists("node_modules"));
     undo(&scratch, &[super::id_of_undo(undone.succeeds())]).succeeds();
     assert!(scratch.exists("node_modules/a/index.js"));
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists("node_modules"));
 }
 
 #[test]

@@ -97,6 +97,7 @@ fn an_undo_restores_any_tree_exactly_and_can_be_undone() {
             assert_eq!(undone.code, 0, "{story}");
             last = id_of_undo(&undone).to_owned();
         }
+        undo(&scratch, &[]).succeeds().says("nothing to undo");
     }
 }
 
@@ -175,6 +176,7 @@ fn an_undo_needs_consent_and_leaves_what_others_changed() {
     );
     assert!(!scratch.exists("b") && scratch.exists("c") && scratch.exists("d/mine"));
     let forced = undo(&scratch, &["--force"]);
+    undo(&scratch, &[]).succeeds().says("nothing to undo");
     assert!(!scratch.exists("c") && !scratch.exists("d"));
     undo(&scratch, &[id_of_undo(&forced)]).succeeds();
     assert_eq!([scratch.read("c"), scratch.read("d/mine")], ["mine"; 2]);

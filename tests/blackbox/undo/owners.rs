@@ -259,6 +259,10 @@ fn an_edit_that_leaves_a_backup_is_shown_and_merged_as_an_edit() {
         .run()
         .shows("modified  f  (+1 -1)")
         .shows("added     f.bak");
+    let undone = undo(&scratch, &[]);
+    undo(&scratch, &[]).succeeds().says("nothing to undo");
+    undo(&scratch, &[id_of_undo(undone.succeeds())]).succeeds();
+    assert_eq!(scratch.read("f.bak"), lines(&[]));
     undo(&scratch, &[]).succeeds();
     assert!(scratch.read("f") == lines(&[(28, "owner")]) && !scratch.exists("f.bak"));
 }

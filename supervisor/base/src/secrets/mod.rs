@@ -27,7 +27,7 @@ const SHORTEST_KNOWN: usize = 8;
 ///
 /// Lines stay lines, so a diff still counts right.
 pub fn scrub<'a>(text: &'a str, known: &[String]) -> Cow<'a, str> {
-    let mut secrets = find(text.as_bytes());
+    let mut secrets = find(text.as_bytes(), |_| true);
     let known = known.iter().flat_map(|secret| secret.lines());
     for secret in known.map(str::trim).filter(|it| it.len() >= SHORTEST_KNOWN) {
         let places = text.match_indices(secret);
@@ -48,7 +48,8 @@ pub fn scrub<'a>(text: &'a str, known: &[String]) -> Cow<'a, str> {
 }
 
 /// Each range starts and ends beside an ASCII byte, and so between characters.
-fn find(text: &[u8]) -> Vec<Range<usize>> {
+/// `is_sure` can pass over a value that only its label makes suspect.
+fn find(text: &[u8], is_sure: fn(&[u8]) -> bool) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
     let (mut blocks, mut labels) = (keys::Blocks::default(), labelled::Labels::default());
     let mut at = 0;
@@ -62,7 +63,11 @@ fn find(text: &[u8]) -> Vec<Range<usize>> {
         let word = at..skip(text, at, is_word);
         at = word.end;
         blocks.look(text, &word, &mut secrets);
-        secrets.extend(labels.value(text, &word));
+        secrets.extend(
+            labels
+                .value(text, &word)
+                .filter(|it| is_sure(&text[it.clone()])),
+        );
         if let Some(token) = shapes::token(text, &word) {
             at = token.end;
             secrets.push(token);

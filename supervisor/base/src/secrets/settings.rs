@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::names::{ends_with, is_secret_name};
-use super::{find, is_word, may_be_secret_variable, scrub, shapes};
+use super::{find, has_digit, is_word, may_be_secret_variable, scrub, shapes};
 use crate::url::without_url_passwords;
 
 /// What follows one of these is a secret, however short or plain it is.
@@ -21,9 +21,14 @@ pub fn holds_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     // `password=$VARIABLE` only says where one is.
     let is_literal = |after: &str| !after.trim_start_matches(['"', '\'']).starts_with('$');
+    // A label alone withholds nothing, or `-DWITH_AUTH=ON` and `/srv/my_auth:/usr/lib` would go.
+    let is_random = |text: &[u8]| {
+        let mut stretches = text.split(|byte| !byte.is_ascii_alphanumeric());
+        !text.starts_with(b"/") && stretches.any(|it| it.len() >= 16 && has_digit(it))
+    };
     let bytes = value.as_bytes();
     (SIGNS.iter()).any(|sign| lower.split(sign).skip(1).any(is_literal))
-        || (find(bytes).into_iter()).any(|place| !shapes::may_be_name(&bytes[place]))
+        || (find(bytes, is_random).into_iter()).any(|place| !shapes::may_be_name(&bytes[place]))
 }
 
 /// Whether a setting of this name holds a secret.

@@ -23,6 +23,8 @@ const CODE_LENGTH: usize = 6;
 /// In bytes. A group takes twenty messages a minute, and this is about half of that.
 const LONGEST_DIFF: usize = 32 << 10;
 const LONGEST_LIST: usize = 6 << 10;
+/// How much of a diff is held in memory, to tell whether anything has changed since a preview.
+const LONGEST_COMPARED: usize = 1 << 20;
 
 pub async fn diff(invocation: &Invocation<'_>) -> CommandResult {
     let (it, turn) = last_turn(invocation)?;
@@ -130,6 +132,7 @@ impl Previews {
         let undone = match effect.steps.clone() {
             Ok(steps) if effect == preview.effect => {
                 let perform = move |folders: &Folders, turn: &Selection| {
+                    let _unfinished = crate::UNFINISHED_WORK.read();
                     undo::undo(folders, turn, false, |now| *now == steps, |_, _| {})
                 };
                 on_journal(invocation, &effect.turn, perform).await
@@ -199,7 +202,7 @@ fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)>
 
 async fn turn_diff(invocation: &Invocation<'_>, turn: &TurnMark) -> Result<Report, String> {
     on_journal(invocation, turn, |folders, turn| {
-        undo::diff(folders, turn, false)
+        undo::diff(folders, turn, LONGEST_COMPARED)
     })
     .await
 }

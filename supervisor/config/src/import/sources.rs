@@ -26,9 +26,9 @@ pub struct Source<'a> {
 impl Source<'_> {
     pub fn bytes(&self) -> Result<Vec<u8>, String> {
         let real = resolve(&self.path);
-        let inside = self
-            .project
-            .is_some_and(|project| real.starts_with(project));
+        let inside = self.project.is_some_and(|project| {
+            real.starts_with(project) && real.iter().all(|name| name != "..")
+        });
         if self.owner == Owner::Project && !inside {
             return Err("it is a link that leads out of the project".into());
         }

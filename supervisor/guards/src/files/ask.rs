@@ -25,6 +25,8 @@ impl FileGuard {
         let mut open: Vec<(Ruling, Option<PathBuf>)> = Vec::new();
         let mut first = None;
         for Objection { ruling, change } in objections {
+            // The command is still at work, so what it has destroyed goes on counting.
+            lock(&self.tasks).of(actor);
             let reach = self.reach(actor, &ruling, change);
             let earlier = self.earlier_answer(actor, &ruling.rule, reach.clone());
             let is_settled = || match ruling.verdict {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use zapbox_gate::Lasts;
+use zapbox_sandbox::Process;
 use zapbox_sandbox::files::Actor;
 
 /// A group that has been quiet for this long is forgotten, before its id can be reused.
@@ -78,9 +79,9 @@ pub fn answer_lasts(actor: &Actor) -> Lasts {
     })
 }
 
+/// Goes by the group's leader, since a background job stays in the group when its parent ends.
 pub fn is_in_root_group(actor: &Actor) -> bool {
-    actor
-        .lineage()
-        .last()
-        .is_none_or(|root| root.process.pid == actor.group())
+    let leader = Process::find(actor.group());
+    (actor.lineage().last())
+        .is_none_or(|root| leader.is_ok_and(|it| it.parent == root.process.parent))
 }

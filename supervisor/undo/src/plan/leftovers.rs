@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Held, Plan, Role, Step, TICK, places};
+use super::{Held, Plan, Role, Step, TICK, Touched, places};
 use crate::History;
 use crate::disk::{SECOND, Shape, Stamp, entries, is_tools_folder};
 use crate::version::Version;
@@ -13,7 +13,7 @@ const LONGEST_WRITE: i128 = 60 * SECOND;
 
 /// What the session built in a tool's own folder goes with it. Anything else keeps the folder in
 /// place, unless the undo is forced. Returns the steps that this adds.
-pub fn find(plan: &mut Plan) -> Vec<Step> {
+pub fn find(plan: &mut Plan, touched: &Touched) -> Vec<Step> {
     let parents: HashSet<_> = plan
         .steps
         .iter()
@@ -21,6 +21,7 @@ pub fn find(plan: &mut Plan) -> Vec<Step> {
         .collect();
     let sorter = Sorter {
         history: plan.history,
+        touched,
         force: plan.options.force,
         known: places(&plan.steps, |step| {
             step.held.is_some() || step.moves || step.removes()
@@ -56,6 +57,7 @@ pub fn find(plan: &mut Plan) -> Vec<Step> {
 
 struct Sorter<'a> {
     history: &'a History,
+    touched: &'a Touched<'a>,
     force: bool,
     /// The paths that have a step already.
     known: HashSet<PathBuf>,
@@ -96,12 +98,16 @@ impl Sorter<'_> {
             {
                 let now = Version::at(&path).ok()?;
                 let is_folder = now.stamp.shape() == Shape::Folder;
-                let role = match in_tools && (is_folder || self.is_sessions(&now.stamp)) {
-                    true => Role::Built,
-                    // Nothing that someone else put in a repository goes, whatever is asked.
-                    false if self.force && top.role == Role::Plain => Role::Plain,
-                    false => return None,
-                };
+                // The undo of an undo has made it anew.
+                let is_redone =
+                    self.touched.runs.contains_key(&path) && !self.touched.is_others(&path, &now);
+                let role =
+                    match in_tools && (is_folder || is_redone || self.is_sessions(&now.stamp)) {
+                        true => Role::Built,
+                        // Nothing that someone else put in a repository goes, whatever is asked.
+                        false if self.force && top.role == Role::Plain => Role::Plain,
+                        false => return None,
+                    };
                 removals.push(Step::removal(&path, now, role));
                 if is_folder {
                     unseen.push((path, in_tools));

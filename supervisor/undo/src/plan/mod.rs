@@ -166,6 +166,12 @@ impl<'a> Plan<'a> {
                 key: key.to_owned(),
                 ..Step::removal(&at, now, Role::Plain)
             };
+            // What only an undo has removed or replaced, the session never changed.
+            let is_undos = !moves && edits.iter().all(|it| it.history.id != history.id);
+            if is_undos && edits.first().is_some_and(|it| !it.before.stamp.is_absent()) {
+                touched.runs.insert(at, versions::runs(edits));
+                continue;
+            }
             steps.push((step, versions::runs(edits), is_covered));
         }
         databases::follow_logs(&mut steps);
@@ -199,7 +205,7 @@ impl<'a> Plan<'a> {
         if !options.is_diff {
             databases::keep_together(&mut plan, &touched);
         }
-        moves::settle(&mut plan, &layout);
+        moves::settle(&mut plan, &layout, &touched);
         if !options.is_diff {
             staged::name_what_stays_staged(&mut plan, &touched);
         }

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::layout::Layout;
-use super::{Held, Plan, leftovers, places};
+use super::{Held, Plan, Touched, leftovers, places};
 use crate::disk::stamp_of;
 
 /// One step that stays can keep another in place, so this goes on until none is added.
-pub fn settle(plan: &mut Plan, layout: &Layout) {
+pub fn settle(plan: &mut Plan, layout: &Layout, touched: &Touched) {
     // An undo that had no room for a journal has left no record that it moved this back.
     let is_home = |root| {
         let home = stamp_of(&layout.destination(root, |_| true));
@@ -34,7 +34,7 @@ pub fn settle(plan: &mut Plan, layout: &Layout) {
         hold_blocked(plan, layout);
         let leftovers = match plan.options.is_diff {
             true => Vec::new(),
-            false => leftovers::find(plan),
+            false => leftovers::find(plan, touched),
         };
         if layout.trees.is_empty() || plan.changes() == before {
             break leftovers;

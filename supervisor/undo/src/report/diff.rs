@@ -12,8 +12,8 @@ use crate::plan::{Held, LONGEST_COMPARISON, Role, Step};
 use crate::version::{LARGEST_TEXT, Version};
 use crate::{History, Plan};
 
-/// `stat` leaves the lines of files out.
-pub fn diff(plan: &Plan, stat: bool) -> Vec<String> {
+/// Once `room` bytes are filled, the lines of further files are left out.
+pub fn diff(plan: &Plan, mut room: usize) -> Vec<String> {
     let mut lines = Vec::new();
     let differs = |step: &&Step| {
         step.moves || step.content_differs || step.then.stamp.mode != step.now.stamp.mode
@@ -24,7 +24,9 @@ pub fn diff(plan: &Plan, stat: bool) -> Vec<String> {
         .iter()
         .filter(|step| step.role == Role::Plain || step.at.ends_with("git-rebase-todo"))
     {
-        lines.push(show(step, plan.history, stat));
+        let shown = show(step, plan.history, room == 0);
+        room = room.saturating_sub(shown.len());
+        lines.push(shown);
     }
     let count = lines.len();
     lines.extend(repositories(plan, |it| &it.changes).chain(gaps(plan)));
