@@ -260,9 +260,11 @@ impl Journal {
         let count = changed.len() as u64;
         let named = changed.into_iter().take(1000).map(|path| Name(path.into()));
         let named = named.collect();
-        (writer.log.finish(named)).map_err(file_error(&self.folder))?;
+        let finished = writer.log.finish(named);
         let _ = fs::remove_dir(&self.folder);
-        Ok(count)
+        // Whoever hears that the session has ended may undo it before this process is gone.
+        let unlocked = self.lock.unlock();
+        (finished.and(unlocked).map(|()| count)).map_err(file_error(&self.folder))
     }
 
     fn writer(&self) -> MutexGuard<'_, Writer> {
