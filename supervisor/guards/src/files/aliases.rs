@@ -125,9 +125,8 @@ impl Aliases {
 
 /// Through no link, by which one name could pass for two.
 fn is_name_of(path: &Path, file: Before) -> bool {
-    let is_real = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
-    fs::symlink_metadata(path).is_ok_and(|it| (it.dev(), it.ino()) == (file.device, file.inode))
-        && path.parent().is_some_and(is_real)
+    let found = zapbox_undo::stamp_of(path).map(|it| it.identity);
+    found.is_ok_and(|it| (it.device, it.inode) == (file.device, file.inode))
 }
 
 fn guarded_links(policy: &Policy) -> Vec<(PathBuf, PathBuf)> {
