@@ -107,21 +107,16 @@ impl Syntax {
     }
 
     fn parse_bare_letters(&self, words: &mut Words, parsed: &mut Arguments) {
-        let letters = words
-            .as_slice()
-            .first()
-            .map_or(&[][..], |word| word.as_bytes());
-        if letters.is_empty() || !letters.iter().all(u8::is_ascii_alphabetic) {
+        let is_letters = |word: &&OsString| {
+            !word.is_empty() && word.as_bytes().iter().all(u8::is_ascii_alphabetic)
+        };
+        let Some(letters) = words.as_slice().first().filter(is_letters) else {
             return;
-        }
+        };
         words.next();
-        for letter in letters {
-            let letter = char::from(*letter).to_string();
-            parsed.add(
-                self.find(|name| name == letter).unwrap_or(&letter),
-                None,
-                words,
-            );
+        for letter in letters.to_string_lossy().chars().map(String::from) {
+            let listed = self.find(|name| name == letter);
+            parsed.add(listed.unwrap_or(&letter), None, words);
         }
     }
 
@@ -189,29 +184,29 @@ impl Arguments {
         });
     }
 
-    /// Records an option that other options imply.
-    pub fn imply(&mut self, name: &str) {
-        self.options.push(Given {
-            name: name.to_owned(),
-            ..Given::default()
-        });
-    }
-
-    /// Forgets an option that another one cancels.
-    pub fn cancel(&mut self, name: &str) {
-        self.options.retain(|given| given.name != name);
+    /// Records an option that other words imply, if they do.
+    pub fn imply(&mut self, name: &str, is_implied: bool) {
+        if is_implied {
+            self.add(name, None, &mut [].iter());
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.options.iter().any(|given| given.name == name)
+        self.names().any(|given| given == name)
+    }
+
+    /// `names` are separated by spaces.
+    pub fn has_any(&self, names: &str) -> bool {
+        self.names().any(|name| is_among(name, names))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.options.iter().map(|given| given.name.as_str())
     }
 
     /// The values given to any of these options, in order.
-    pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a OsStr> {
-        let named = self
-            .options
-            .iter()
-            .filter(|given| names.contains(&given.name.as_str()));
+    pub fn values<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a OsStr> {
+        let named = self.options.iter().filter(|it| is_among(&it.name, names));
         named.filter_map(|given| given.value.as_deref())
     }
 

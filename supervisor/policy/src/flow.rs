@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::arguments::is_among;
-use crate::part::Part;
+use crate::part::{Part, Sign};
 use crate::programs::Reading;
 use crate::rule;
 use crate::shell::{Redirect, Step};
-use crate::sign::Sign;
+
 use crate::touch::{Access, Target};
 use crate::{Places, wildcard};
 
@@ -68,10 +68,7 @@ impl Flow {
             () if is_client => words,
             () => Taint::default(),
         };
-        let mut uploads = command
-            .targets
-            .iter()
-            .filter(|target| target.access == Access::Send);
+        let mut uploads = command.with(Access::Send);
         if sent.environment || uploads.any(|file| self.is_environment(file)) {
             around.signs.push((Sign::EnvironmentSent, String::new()));
         }
@@ -83,9 +80,10 @@ impl Flow {
             around.signs.push((Sign::DownloadRun, String::new()));
         }
         if output.environment {
-            let targets = around.targets.iter().chain(&command.targets);
-            let written = targets.filter(|it| it.access == Access::Write && !it.is_vague);
-            let files = written.filter(|it| !it.is_stream());
+            let written = around
+                .with(Access::Write)
+                .chain(command.with(Access::Write));
+            let files = written.filter(|it| !it.is_vague && !it.is_stream());
             self.saved_environments
                 .extend(files.map(|file| file.real.clone()));
         }
@@ -98,17 +96,11 @@ impl Flow {
     }
 
     fn read_from(&self, part: &Part, places: &Places) -> Taint {
-        let read = || {
-            part.targets
-                .iter()
-                .filter(|target| target.access == Access::Read)
-        };
+        let read = || part.with(Access::Read);
         Taint {
             download: false,
             environment: read().any(|file| self.is_environment(file)),
-            credential: read()
-                .find(|target| rule::is_credential(target, places))
-                .cloned(),
+            credential: read().find(|it| rule::is_credential(it, places)).cloned(),
         }
     }
 
@@ -145,11 +137,8 @@ fn connects_by_subcommand(reading: &Reading) -> bool {
 /// `curl -d @-`, `curl -T -`, `wget --post-file /dev/stdin` and their kind.
 fn names_its_input(reading: &Reading) -> bool {
     reading.arguments.options.iter().any(|option| {
-        let value = option
-            .value
-            .as_deref()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let value = option.value.as_deref().unwrap_or_default();
+        let value = value.to_string_lossy();
         let file = value.split(';').next().unwrap_or_default();
         let is_upload = ["upload-file", "post-file", "body-file"].contains(&option.name.as_str());
         let endings = ["@-", "<-", "/dev/stdin", "/fd/0"];

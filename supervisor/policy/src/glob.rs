@@ -1,20 +1,19 @@
 //! Patterns over paths.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::wildcard::{self, Piece};
-use crate::{Places, RuleError};
+use crate::{Places, RuleError, wildcard};
 
 /// `*` and `?` stay within one name, and `**` is any number of names.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Glob {
     start: Start,
-    names: Vec<Piece<String>>,
-    /// A name with no wildcard, which every path that it covers must hold.
-    plain: Option<String>,
+    /// With their wildcards.
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,16 +52,8 @@ impl TryFrom<String> for Glob {
         if !names.last().is_some_and(wildcard::is_wild) {
             names.push("**");
         }
-        let plain = names
-            .iter()
-            .rfind(|name| !wildcard::is_wild(name))
-            .map(|name| name.to_string());
-        let names = names.into_iter().map(String::from).map(wildcard::piece);
-        Ok(Glob {
-            start,
-            names: names.collect(),
-            plain,
-        })
+        let names = names.into_iter().map(String::from).collect();
+        Ok(Glob { start, names })
     }
 }
 
@@ -83,27 +74,15 @@ impl Glob {
             Start::Home => Some(places.home.clone()),
             Start::Project => None,
         };
-        let names = self.names().map(str::to_owned).collect();
+        let names = self.names.clone();
         PathRule { id, start, names }
     }
 
-    /// With their wildcards.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().map(|piece| match piece {
-            Piece::One(name) => name.as_str(),
-            Piece::Any => "**",
-        })
-    }
-
-    /// A quick no for most paths.
+    /// A quick no for most paths: each that it covers holds its last name without a wildcard.
     pub fn may_cover(&self, path: &Path) -> bool {
-        let mut names = path
-            .as_os_str()
-            .as_encoded_bytes()
-            .split(|byte| *byte == b'/');
-        self.plain
-            .as_ref()
-            .is_none_or(|plain| names.any(|name| name == plain.as_bytes()))
+        let plain = self.names.iter().rfind(|name| !wildcard::is_wild(name));
+        let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/');
+        plain.is_none_or(|plain| names.any(|name| name == plain.as_bytes()))
     }
 
     /// Whether the pattern takes this absolute path.
@@ -125,16 +104,18 @@ impl Glob {
     }
 
     fn takes(&self, rest: &Path, places: &Places) -> bool {
-        let depth = match self.start {
-            Start::Project => rest
-                .iter()
-                .take_while(|name| !places.is_generated(name))
-                .count(),
-            _ => 0,
-        };
-        let fits = |pattern: &String, name: &_| wildcard::fits(pattern, name);
-        wildcard::takes(&self.names, rest, fits, |matched, index| {
-            matched == 0 && index < depth
-        })
+        let depth = rest
+            .iter()
+            .take_while(|it| !places.is_generated(it))
+            .count();
+        let may_skip =
+            |matched, index| self.start == Start::Project && matched == 0 && index < depth;
+        let pattern = Vec::from_iter(self.names.iter().map(wildcard::piece));
+        wildcard::takes(
+            &pattern,
+            rest,
+            |it, name| wildcard::fits(it, name),
+            may_skip,
+        )
     }
 }

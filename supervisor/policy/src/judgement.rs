@@ -28,6 +28,10 @@ pub struct Ruling {
 }
 
 impl Ruling {
+    pub(crate) fn allows(&self) -> bool {
+        self.verdict == Verdict::Allow && !self.observe
+    }
+
     /// A question about something in `place`.
     pub fn ask(rule: RuleId, reason: String, place: &Path) -> Ruling {
         Ruling {
@@ -78,6 +82,26 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    pub(crate) fn add(
+        &mut self,
+        rulings: Vec<Ruling>,
+        judged_at_exec: bool,
+        identity: Option<&[OsString]>,
+    ) {
+        self.findings
+            .extend(rulings.into_iter().map(|ruling| Finding {
+                ruling,
+                judged_at_exec,
+                identity: identity.map(Vec::from),
+            }));
+    }
+
+    /// Adds rulings about the whole action, of which an `allow` makes it quiet.
+    pub(crate) fn add_whole(&mut self, rulings: Vec<Ruling>, identity: Option<&[OsString]>) {
+        self.quiet |= rulings.iter().any(Ruling::allows);
+        self.add(rulings, false, identity);
+    }
+
     /// The ruling that decides, which is the first among equals. Observed ones do not count.
     pub fn strictest(&self) -> Option<&Ruling> {
         let rulings = self.findings.iter().rev().map(|finding| &finding.ruling);

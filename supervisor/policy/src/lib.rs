@@ -25,7 +25,7 @@ mod rule_id;
 mod script;
 mod shell;
 mod shells;
-mod sign;
+
 mod tool;
 mod touch;
 mod unknown;
@@ -44,4 +44,4 @@ pub use rule_id::RuleId;
 pub use shell::{Script, is_wrapper};
 pub use shells::is_shell;
 pub use tool::{ToolCall, ToolKind};
-pub use user::{UserRule, UserTier};
+pub use user::{EXCEPTIONS, UserRule, UserTier};

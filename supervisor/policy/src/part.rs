@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use crate::programs::Reading;
-use crate::sign::Sign;
+
 use crate::touch::{Access, MOST_PATH_BYTES, Target, Touch};
 use crate::{Kind, Machine, Places, Repository, Scope, Subject};
 
@@ -21,6 +23,19 @@ pub(crate) struct Part<'a> {
     pub signs: Vec<(Sign, String)>,
 }
 
+/// What the policy notices by itself, and no pattern could describe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Sign {
+    DownloadRun,
+    EnvironmentSent,
+    ForeignRegistry,
+    HiddenHost,
+    Oversized,
+    UnknownProgram,
+    Unparsable,
+}
+
 impl<'a> Part<'a> {
     pub fn touching(touches: &[Touch], cwd: &Path, machine: &dyn Machine) -> Part<'a> {
         let mut part = Part {
@@ -31,10 +46,8 @@ impl<'a> Part<'a> {
             let cause = "its paths come to more than 64 MiB";
             part.signs.push((Sign::Oversized, cause.into()));
         } else {
-            let targets = touches
-                .iter()
-                .filter_map(|touch| touch.locate(cwd, machine));
-            part.targets.extend(targets);
+            part.targets
+                .extend(touches.iter().filter_map(|it| it.locate(cwd, machine)));
         }
         part
     }
@@ -50,10 +63,8 @@ impl<'a> Part<'a> {
     /// `allowance` runs out.
     pub fn look_inside(&mut self, places: &Places, machine: &dyn Machine, allowance: &mut usize) {
         let is_open = |path: &Path, kind| {
-            kind == Some(Kind::Folder)
-                && !path
-                    .file_name()
-                    .is_some_and(|name| places.is_generated(name))
+            let name = path.file_name();
+            kind == Some(Kind::Folder) && !name.is_some_and(|name| places.is_generated(name))
         };
         for target in &mut self.targets {
             let top = target.emptied_folder().unwrap_or(&target.real);
@@ -104,7 +115,6 @@ impl<'a> Part<'a> {
         };
         let folder = targets.into_iter().map(Target::folder).reduce(shared);
         Scope {
-            destination: None,
             place: folder.unwrap_or(&self.cwd).to_owned(),
             ..Scope::default()
         }
@@ -112,14 +122,14 @@ impl<'a> Part<'a> {
 
     /// The trees that the part removes, if it removes some and all are known.
     pub fn removed_trees(&self) -> Option<Vec<PathBuf>> {
-        let trees = self
-            .targets
-            .iter()
-            .filter(|target| target.access == Access::RemoveTree);
-        let known = trees.map(|target| (!target.is_vague).then(|| target.real.clone()));
-        known
-            .collect::<Option<Vec<_>>>()
-            .filter(|trees| !trees.is_empty())
+        let known = self
+            .with(Access::RemoveTree)
+            .map(|it| (!it.is_vague).then(|| it.real.clone()));
+        Option::<Vec<_>>::from_iter(known).filter(|trees| !trees.is_empty())
+    }
+
+    pub fn with(&self, access: Access) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(move |it| it.access == access)
     }
 }
 

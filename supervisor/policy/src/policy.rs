@@ -7,12 +7,12 @@ use std::slice;
 
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, read_only};
-use crate::rule::{BUILT_IN, Effect, Rule};
+use crate::rule::{BUILT_IN, Rule};
 use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
-    Command, Finding, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall,
-    ToolKind, UserRule, Verdict,
+    Command, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall, ToolKind,
+    UserRule,
 };
 
 /// The rules, applied to one session's places.
@@ -39,13 +39,8 @@ impl Policy {
     /// The built-in rules, then the user's.
     pub fn rules(&self) -> Vec<RuleInfo> {
         let users = self.user_rules().iter().map(UserRule::info);
-        BUILT_IN
-            .rule
-            .iter()
-            .map(Rule::info)
-            .chain(BUILT_IN.effect.iter().map(Effect::info))
-            .chain(users)
-            .collect()
+        let built_in = BUILT_IN.rule.iter().chain(&BUILT_IN.effect);
+        built_in.map(Rule::info).chain(users).collect()
     }
 
     /// The programs that get a shim.
@@ -71,52 +66,42 @@ impl Policy {
         let reading = programs::read(command, machine);
         let mut part = Part::running(&reading, &command.cwd, machine);
         // Removing what is not there does nothing, and clean-up scripts do it all the time.
-        for target in part
-            .targets
-            .iter_mut()
-            .filter(|target| target.access.removes())
-        {
-            target.is_idle = !target.is_vague && machine.kind(&target.real).is_none();
+        for target in &mut part.targets {
+            target.is_idle =
+                target.access.removes() && !target.is_vague && machine.kind(&target.real).is_none();
         }
         part.look_inside(&self.places, machine, &mut { MOST_ENTRIES });
         let mut rulings = self.about_effects(&part, Some(machine));
         rulings.extend(self.about_words(&part, machine));
-        let quiet = read_only::covers(command, &reading)
-            || read_only::only_starts_others(command)
-            || rulings.iter().any(Ruling::allows);
-        let finding = |ruling| Finding {
-            ruling,
-            judged_at_exec: false,
-            identity: Some(command.identity()),
+        let mut judgement = Judgement {
+            findings: Vec::new(),
+            quiet: read_only::covers(command, &reading) || read_only::only_starts_others(command),
         };
-        Judgement {
-            findings: rulings.into_iter().map(finding).collect(),
-            quiet,
-        }
+        // The identity is worth working out only for a command that some rule speaks about.
+        let identity = (!rulings.is_empty()).then(|| command.identity());
+        judgement.add_whole(rulings, identity.as_deref());
+        judgement
     }
 
     pub fn judge_tool(&self, call: &ToolCall, machine: &dyn Machine) -> Judgement {
         let part = call.part(&self.places, machine);
         let mut rulings = self.about_effects(&part, Some(machine));
         let names = [call.name.as_str(), "Read", "Edit", "WebFetch"];
-        let named = self
-            .rules
-            .for_tool(&names)
-            .filter(|rule| rule.covers_tool(call));
+        let named = (self.rules.for_tool(&names)).filter(|rule| rule.covers_tool(call));
         rulings.extend(named.map(|rule| rule.ruling(part.scope_around(&part.targets))));
         rulings.extend(self.allowing_paths(&part));
-        let only_reads = matches!(call.kind, ToolKind::Read(_) | ToolKind::Inert);
-        Judgement::of(rulings, only_reads)
+        let mut judgement = Judgement {
+            findings: Vec::new(),
+            quiet: matches!(call.kind, ToolKind::Read(_) | ToolKind::Inert),
+        };
+        judgement.add_whole(rulings, None);
+        judgement
     }
 
     /// The path rules that guard one absolute, resolved path. Asked for every change to a file.
     pub fn judge_change(&self, path: &Path) -> Vec<Ruling> {
-        let built_in = || {
-            BUILT_IN
-                .rule
-                .iter()
-                .filter(|rule| rule.glob().is_some_and(|glob| glob.may_cover(path)))
-        };
+        let may_guard = |rule: &&Rule| rule.glob().is_some_and(|glob| glob.may_cover(path));
+        let built_in = || BUILT_IN.rule.iter().filter(may_guard);
         let users = || self.rules.for_path(path);
         if built_in().next().is_none() && users().next().is_none() {
             return Vec::new();
@@ -134,7 +119,7 @@ impl Policy {
     /// The rules that can stop a change to a path.
     pub fn path_rules(&self) -> Vec<PathRule> {
         let built_in = BUILT_IN.rule.iter();
-        let built_in = built_in.filter_map(|rule| Some((rule.info().id, rule.glob()?)));
+        let built_in = built_in.filter_map(|rule| Some((rule.id.clone(), rule.glob()?)));
         let users = self.user_rules().iter().filter(|rule| !rule.observe);
         let users = users.filter_map(|rule| Some((rule.id(), rule.guarded_glob()?)));
         (built_in.chain(users))
@@ -151,14 +136,10 @@ impl Policy {
 
     /// The built-in rules, and the user's rules that guard paths. Without a machine, nothing is scratch.
     pub(crate) fn about_effects(&self, part: &Part, machine: Option<&dyn Machine>) -> Vec<Ruling> {
-        let built_in = BUILT_IN
-            .rule
-            .iter()
-            .filter_map(|rule| rule.apply(part, &self.places, machine));
-        let users = self
-            .rules
-            .for_targets(&part.targets)
-            .filter_map(|rule| rule.guard_paths(part, &self.places));
+        let places = &self.places;
+        let built_in = (BUILT_IN.rule.iter()).filter_map(|rule| rule.apply(part, places, machine));
+        let users = self.rules.for_targets(&part.targets);
+        let users = users.filter_map(|rule| rule.guard_paths(part, places));
         built_in.chain(users).collect()
     }
 
@@ -182,27 +163,5 @@ impl Policy {
     pub(crate) fn allowing(&self, target: &Target) -> Option<&UserRule> {
         let mut rules = self.rules.for_targets(slice::from_ref(target));
         rules.find(|rule| rule.allows(target, &self.places))
-    }
-}
-
-impl Ruling {
-    pub(crate) fn allows(&self) -> bool {
-        self.verdict == Verdict::Allow && !self.observe
-    }
-}
-
-impl Judgement {
-    /// For rulings about something that no later layer will see.
-    pub(crate) fn of(rulings: Vec<Ruling>, only_reads: bool) -> Judgement {
-        let quiet = only_reads || rulings.iter().any(Ruling::allows);
-        let finding = |ruling| Finding {
-            ruling,
-            judged_at_exec: false,
-            identity: None,
-        };
-        Judgement {
-            findings: rulings.into_iter().map(finding).collect(),
-            quiet,
-        }
     }
 }

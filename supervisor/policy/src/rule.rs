@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::part::Part;
+use crate::glob::Glob;
+use crate::part::{Part, Sign};
 use crate::place::Place;
 use crate::programs::Reading;
-use crate::sign::Sign;
+
 use crate::touch::{Access, Target};
 use crate::{Machine, Places, RuleInfo, Ruling, Scope, Subject, Verdict};
 
@@ -18,44 +19,26 @@ pub(crate) static BUILT_IN: LazyLock<BuiltIn> =
 #[derive(Deserialize)]
 pub(crate) struct BuiltIn {
     pub rule: Vec<Rule>,
-    pub effect: Vec<Effect>,
-}
-
-/// A rule on the floor that has no pattern, because a broker notices it.
-#[derive(Deserialize)]
-pub(crate) struct Effect {
-    pub id: String,
-    pub reason: String,
-    example: String,
-}
-
-impl Effect {
-    pub fn info(&self) -> RuleInfo {
-        RuleInfo {
-            id: self.id.clone(),
-            tier: Verdict::Ask,
-            reason: self.reason.replace("{what}", "…"),
-            example: self.example.clone(),
-            built_in: true,
-            observe: false,
-        }
-    }
+    /// Rules on the floor that have no pattern, because a broker notices them.
+    pub effect: Vec<Rule>,
 }
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Rule {
     pub id: String,
+    #[serde(default)]
     pub tier: Tier,
     /// `{what}` stands for the path or the address that matched.
     pub reason: String,
-    pub matches: Pattern,
+    pub matches: Option<Pattern>,
     /// Shown beside the rule. The test also judges it.
     pub example: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Tier {
+    #[default]
     Floor,
     Never,
 }
@@ -72,8 +55,8 @@ impl Tier {
 #[derive(Debug, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 pub(crate) enum Pattern {
-    /// Any of these commands.
-    Command { commands: Vec<CommandPattern> },
+    /// Any of these commands, as [`fits`] reads them.
+    Command { commands: Vec<String> },
     /// Any of these accesses to a path in this place.
     Path { access: Vec<Access>, place: Place },
     /// Something that the policy notices by itself.
@@ -92,12 +75,16 @@ impl Rule {
         }
     }
 
-    pub fn glob(&self) -> Option<&crate::glob::Glob> {
-        match &self.matches {
-            Pattern::Path {
-                place: Place::Glob(glob),
-                ..
-            } => Some(glob),
+    fn place(&self) -> Option<&Place> {
+        match self.matches.as_ref()? {
+            Pattern::Path { place, .. } => Some(place),
+            _ => None,
+        }
+    }
+
+    pub fn glob(&self) -> Option<&Glob> {
+        match self.place()? {
+            Place::Glob(glob) => Some(glob),
             _ => None,
         }
     }
@@ -113,10 +100,10 @@ impl Rule {
             let pair = subject.zip(machine).filter(|_| self.tier == Tier::Floor);
             pair.is_some_and(|(subject, machine)| machine.is_scratch(&subject))
         };
-        match &self.matches {
+        match self.matches.as_ref()? {
             Pattern::Command { commands } => {
                 let reading = part.reading.filter(|reading| !reading.is_idle)?;
-                commands.iter().find(|pattern| pattern.covers(reading))?;
+                commands.iter().find(|pattern| fits(pattern, reading))?;
                 let subject = match &reading.git {
                     Some(git) => git.subject.clone(),
                     None => part.removed_trees().map(Subject::Trees),
@@ -161,13 +148,8 @@ impl Rule {
 
 /// Whether the rules forbid sending this file.
 pub(crate) fn is_credential(target: &Target, places: &Places) -> bool {
-    BUILT_IN.rule.iter().any(|rule| match &rule.matches {
-        Pattern::Path {
-            place: place @ Place::Credential(_),
-            ..
-        } => places.holds(place, target),
-        _ => false,
-    })
+    let mut named = BUILT_IN.rule.iter().filter_map(Rule::place);
+    named.any(|place| matches!(place, Place::Credential(_)) && places.holds(place, target))
 }
 
 /// The command shows the owner names; where a link takes one elsewhere, the reason says where.
@@ -180,43 +162,17 @@ fn with_real_targets(reason: &str, targets: &[Target]) -> String {
     format!("{reason} It acts on {}.", linked.join(", "))
 }
 
-/// A program, its first operands, and options in any order: `--name` must be given, and
-/// `!--name` must not.
-#[derive(Debug, Default, Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct CommandPattern {
-    program: String,
-    operands: Vec<String>,
-    with: Vec<String>,
-    without: Vec<String>,
-}
-
-impl From<String> for CommandPattern {
-    fn from(text: String) -> CommandPattern {
-        let mut words = text.split_whitespace();
-        let program = words.next().unwrap_or_default().to_owned();
-        let mut pattern = CommandPattern {
-            program,
-            ..CommandPattern::default()
-        };
-        for word in words {
-            match (word.strip_prefix("--"), word.strip_prefix("!--")) {
-                (Some(option), _) => pattern.with.push(option.to_owned()),
-                (_, Some(option)) => pattern.without.push(option.to_owned()),
-                _ => pattern.operands.push(word.to_owned()),
-            }
-        }
-        pattern
-    }
-}
-
-impl CommandPattern {
-    pub fn covers(&self, reading: &Reading) -> bool {
-        let given = &reading.arguments;
-        let leading = given.operands.iter().take(self.operands.len());
-        reading.program == *self.program
-            && leading.eq(self.operands.iter().map(String::as_str))
-            && self.with.iter().all(|option| given.has(option))
-            && !self.without.iter().any(|option| given.has(option))
-    }
+/// Whether a command fits `pattern`: a program, its first operands, and options in any order, of
+/// which `--name` must be given and `!--name` must not.
+fn fits(pattern: &str, reading: &Reading) -> bool {
+    let mut operands = [&reading.program]
+        .into_iter()
+        .chain(&reading.arguments.operands);
+    pattern
+        .split_whitespace()
+        .all(|word| match word.split_once("--") {
+            Some(("", option)) => reading.arguments.has(option),
+            Some(("!", option)) => !reading.arguments.has(option),
+            _ => operands.next().is_some_and(|operand| operand == word),
+        })
 }

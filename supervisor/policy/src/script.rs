@@ -1,15 +1,14 @@
 //! Judges a command line step by step, with the same rules as an argument list.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::flow::Flow;
-use crate::part::{MOST_ENTRIES, Part};
+use crate::part::{MOST_ENTRIES, Part, Sign};
 use crate::programs::{self, Reading, read_only, registry};
-use crate::shell::{self, Redirect, Step, Unreadable, Word};
-use crate::sign::Sign;
+use crate::shell::{self, Redirect, Step, Unreadable, Value};
+
 use crate::touch::{Access, Target, Touch};
-use crate::{Command, Finding, Judgement, Machine, Policy, Ruling, Script, Verdict, unknown};
+use crate::{Command, Judgement, Machine, Policy, Script, Verdict, unknown};
 
 /// A shell runs these without an exec, so the exec gate never sees them.
 const BUILT_INTO_SHELLS: &str = ". : [ alias bg builtin cd command declare echo eval exec exit
@@ -24,33 +23,25 @@ impl Policy {
             machine,
             flow: Flow::default(),
             allowance: MOST_ENTRIES,
-            findings: Vec::new(),
+            judgement: Judgement::default(),
         };
-        let quiet = match shell::read(script) {
+        judge.judgement.quiet = match shell::read(script) {
             Ok(steps) => steps.iter().filter(|step| !judge.step(step)).count() == 0,
             Err(cause) => {
-                let sign = if cause == Unreadable::Syntax {
-                    Sign::Unparsable
-                } else {
-                    Sign::Oversized
+                let sign = match cause {
+                    Unreadable::Syntax => Sign::Unparsable,
+                    _ => Sign::Oversized,
                 };
                 judge.sign(sign, cause.to_string(), &script.cwd, false);
                 false
             }
         };
-        let line = Part {
-            cwd: script.cwd.clone(),
-            ..Part::default()
-        };
+        let line = Part::touching(&[], &script.cwd, machine);
         let rules = self.rules.for_tool(&["Bash"]);
         let rules = rules.filter(|rule| rule.covers_every_script());
         let rulings = rules.map(|rule| rule.ruling(line.scope(machine)));
-        let whole = Judgement::of(rulings.collect(), quiet);
-        judge.findings.extend(whole.findings);
-        Judgement {
-            findings: judge.findings,
-            quiet: whole.quiet,
-        }
+        judge.judgement.add_whole(rulings.collect(), None);
+        judge.judgement
     }
 }
 
@@ -60,15 +51,13 @@ struct Judge<'a> {
     machine: &'a dyn Machine,
     flow: Flow,
     allowance: usize,
-    findings: Vec<Finding>,
+    judgement: Judgement,
 }
 
 impl Judge<'_> {
     /// Adds a step's findings, and says whether it is quiet.
     fn step(&mut self, step: &Step) -> bool {
-        let Judge {
-            policy, machine, ..
-        } = *self;
+        let (policy, machine) = (self.policy, self.machine);
         let command = self.command(step, &step.words);
         let reading = programs::read_step(&command, machine);
         let mut part = Part::running(&reading, &command.cwd, machine);
@@ -78,33 +67,24 @@ impl Judge<'_> {
         let mut around = Part::touching(&redirections(step), &command.cwd, machine);
         let writes = Writes::of(&around, policy);
         self.flow.follow(step, &part, &mut around, &policy.places);
-        around
-            .signs
-            .extend(registry::foreign(&command, &policy.places.home, machine));
+        let foreign = registry::foreign(&command, &policy.places.home, machine);
+        around.signs.extend(foreign);
         let identity = is_literal(step).then(|| command.identity());
-        let identity = identity.as_ref();
-        self.add(
-            policy.about_effects(&around, Some(machine)),
-            false,
-            identity,
-        );
+        let identity = identity.as_deref();
+        let by_shell = policy.about_effects(&around, Some(machine));
+        self.judgement.add(by_shell, false, identity);
 
-        let first = self.findings.len();
+        let first = self.judgement.findings.len();
         let effects = policy.about_effects(&part, Some(machine));
-        self.add(effects, programs::is_known(&reading.program), identity);
-        self.add(
-            policy.about_words(&part, machine),
-            self.is_seen(&reading),
-            identity,
-        );
-        let rulings = || {
-            self.findings[first..]
-                .iter()
-                .filter(|found| !found.ruling.observe)
-        };
-        let is_allowed = rulings().any(|found| found.ruling.allows());
-        let is_asked =
-            rulings().any(|found| found.judged_at_exec && found.ruling.verdict == Verdict::Ask);
+        self.judgement
+            .add(effects, programs::is_known(&reading.program), identity);
+        let words = policy.about_words(&part, machine);
+        self.judgement.add(words, self.is_seen(&reading), identity);
+        let own = &self.judgement.findings[first..];
+        let is_allowed = own.iter().any(|found| found.ruling.allows());
+        let is_asked = own.iter().any(|found| {
+            found.judged_at_exec && found.ruling.verdict == Verdict::Ask && !found.ruling.observe
+        });
 
         self.wrappers(step);
         let may_match =
@@ -127,10 +107,8 @@ impl Judge<'_> {
     /// A rule such as `sudo` speaks about a wrapper, with all the words that follow it.
     fn wrappers(&mut self, step: &Step) {
         for (depth, wrapper) in step.wrappers.iter().enumerate() {
-            let name = wrapper
-                .first()
-                .and_then(|word| Path::new(&word.text).file_name());
-            if !name.is_some_and(|name| self.policy.user_watches(name)) {
+            let name = wrapper.first().map(Value::file_name);
+            if !name.is_some_and(|name| self.policy.user_watches(name.as_ref())) {
                 continue;
             }
             let words = step.wrappers[depth..].iter().flatten().chain(&step.words);
@@ -139,18 +117,18 @@ impl Judge<'_> {
             let part = Part::running(&reading, &command.cwd, self.machine);
             let mut rulings = self.policy.about_words(&part, self.machine);
             rulings.retain(|ruling| ruling.verdict != Verdict::Allow);
-            self.add(rulings, self.is_seen(&reading), None);
+            self.judgement.add(rulings, self.is_seen(&reading), None);
         }
     }
 
-    fn command<'w>(&self, step: &Step, words: impl IntoIterator<Item = &'w Word>) -> Command {
+    fn command<'w>(&self, step: &Step, words: impl IntoIterator<Item = &'w Value>) -> Command {
         let assigned = step.env.iter().rev();
         Command {
             argv: words.into_iter().map(unknown::marked).collect(),
             cwd: (step.cwd.as_ref())
                 .map_or(unknown::FOLDER.into(), |cwd| self.machine.resolve(cwd)),
             env: assigned
-                .map(|(name, value)| (name.clone(), unknown::marked(value)))
+                .map(|(name, value)| (name.into(), unknown::marked(value)))
                 .collect(),
             aliases: Vec::new(),
         }
@@ -162,29 +140,17 @@ impl Judge<'_> {
 
     fn sign(&mut self, sign: Sign, words: String, cwd: &Path, judged_at_exec: bool) {
         let part = Part {
-            cwd: PathBuf::from(cwd),
+            cwd: cwd.to_owned(),
             signs: vec![(sign, words)],
             ..Part::default()
         };
-        self.add(self.policy.about_effects(&part, None), judged_at_exec, None);
-    }
-
-    fn add(
-        &mut self,
-        rulings: Vec<Ruling>,
-        judged_at_exec: bool,
-        identity: Option<&Vec<OsString>>,
-    ) {
-        let finding = |ruling| Finding {
-            ruling,
-            judged_at_exec,
-            identity: identity.cloned(),
-        };
-        self.findings.extend(rulings.into_iter().map(finding));
+        let rulings = self.policy.about_effects(&part, None);
+        self.judgement.add(rulings, judged_at_exec, None);
     }
 }
 
-/// What a step's redirections write.
+/// What a step's redirections write, mildest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Writes {
     /// Streams, the temp folder and paths under an `allow` rule count as nothing.
     Nothing,
@@ -194,20 +160,18 @@ enum Writes {
 
 impl Writes {
     fn of(redirections: &Part, policy: &Policy) -> Writes {
-        let matters = |target: &&Target| {
-            let is_allowed = policy.allowing(target).is_some();
-            let is_spare = target.is_stream() || policy.places.is_temporary(&target.real);
-            target.access.changes() && (target.is_vague || !(is_spare || is_allowed))
+        let is_spare = |target: &Target| {
+            target.is_stream()
+                || policy.places.is_temporary(&target.real)
+                || policy.allowing(target).is_some()
         };
-        let written = redirections.targets.iter().filter(matters);
-        match written
-            .map(|target| target.is_vague || target.is_socket())
-            .max()
-        {
-            None => Writes::Nothing,
-            Some(false) => Writes::KnownFiles,
-            Some(true) => Writes::Anywhere,
-        }
+        let writes = redirections.with(Access::Write).map(|target| match target {
+            _ if target.is_vague => Writes::Anywhere,
+            _ if is_spare(target) => Writes::Nothing,
+            _ if target.is_socket() => Writes::Anywhere,
+            _ => Writes::KnownFiles,
+        });
+        writes.max().unwrap_or(Writes::Nothing)
     }
 }
 
@@ -221,6 +185,6 @@ fn redirections(step: &Step) -> Vec<Touch> {
 
 /// Whether the exec gate will see exactly these words.
 fn is_literal(step: &Step) -> bool {
-    let is_exact = |word: &Word| word.known && !word.glob;
+    let is_exact = |word: &Value| word.exact().is_some();
     step.cwd.is_some() && !step.words.is_empty() && step.words.iter().all(is_exact)
 }

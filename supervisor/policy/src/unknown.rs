@@ -6,14 +6,15 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use crate::shell::Word;
+use crate::shell::{HOLE, Value};
 
 /// Stands for a current folder that cannot be known.
 pub(crate) const FOLDER: &str = "/\0";
 
-pub(crate) fn marked(word: &Word) -> OsString {
-    let mut text = word.text.as_bytes().to_vec();
-    let unknown = (!word.known).then_some(word.certain.min(text.len()));
+/// The word with one mark, where it stops being certain.
+pub(crate) fn marked(word: &Value) -> OsString {
+    let mut text = word.text.replace(HOLE, "").into_bytes();
+    let unknown = word.text.find(HOLE);
     let wild = word.glob.then(|| wild_folder(&text)).flatten();
     if let Some(at) = unknown.into_iter().chain(wild).min() {
         text.insert(at, 0);

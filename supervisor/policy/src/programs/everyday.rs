@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Reading;
+use super::{Reading, touching};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, Touch};
 use crate::{Kind, Machine};
@@ -143,7 +143,7 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
             // No script is empty or starts with a dot.
             let is_suffix = |word: &OsString| matches!(word.as_encoded_bytes(), [] | [b'.', ..]);
             let has_suffix = arguments.has("in-place") && operands.first().is_some_and(is_suffix);
-            let has_script = arguments.has("expression") || arguments.has("reads");
+            let has_script = arguments.has_any("expression reads");
             let operands = &operands[usize::from(has_suffix && !has_script)..];
             after_text(arguments, operands, "expression reads", Read)
         }
@@ -152,25 +152,17 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
                 (arguments.options.iter()).any(|it| it.name == name && it.operands_before == 0)
             };
             let files = operands.iter().skip(usize::from(!has("e")));
-            if has("in-place") {
-                each(Write, files)
-            } else {
-                Vec::new()
-            }
+            each(Write, files.filter(|_| has("in-place")))
         }
         FirstThen(first, rest) => {
-            let first = if arguments.has("dry-run") {
-                Read
-            } else {
-                first
-            };
-            let mut touches = each(first, operands.first());
+            let is_dry = arguments.has("dry-run");
+            let mut touches = each(if is_dry { Read } else { first }, operands.first());
             touches.extend(each(rest, operands.iter().skip(1)));
             touches
         }
         Copied if arguments.has("directory") => each(Write, operands),
         Copied => copied(arguments),
-        Packed if arguments.has("stdout") || arguments.has("writes") => each(Read, operands),
+        Packed if arguments.has_any("stdout writes") => each(Read, operands),
         Packed => each(Write, operands),
         Mkdir => {
             let is_new = |path: &&OsString| {
@@ -180,26 +172,20 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
         }
         // In `chmod -x a`, the mode looks like an option.
         Chmod => {
-            let has_mode = arguments
-                .options
-                .iter()
-                .any(|it| is_among(&it.name, "r w x X s t reference"));
+            let has_mode = arguments.has_any("r w x X s t reference");
             each(Write, operands.iter().skip(usize::from(!has_mode)))
         }
         Tar => tar(arguments),
         Find => found(arguments),
     };
-    touches.extend(each(Read, arguments.values(&["reads"])));
-    touches.extend(each(Write, arguments.values(&["writes"])));
+    touches.extend(each(Read, arguments.values("reads")));
+    touches.extend(each(Write, arguments.values("writes")));
     touches.retain(|touch| touch.access != Access::Enter);
     touches
 }
 
 fn each(access: Access, paths: impl IntoIterator<Item: AsRef<OsStr>>) -> Vec<Touch> {
-    let files = paths.into_iter().filter(|path| path.as_ref() != "-");
-    files
-        .map(|path| Touch::new(access, path.as_ref()))
-        .collect()
+    touching(access, paths.into_iter().filter(|it| it.as_ref() != "-"))
 }
 
 fn after_text(
@@ -208,44 +194,35 @@ fn after_text(
     options: &str,
     access: Access,
 ) -> Vec<Touch> {
-    let is_given = options.split(' ').any(|option| arguments.has(option));
-    let access = if arguments.has("in-place") {
-        Write
-    } else {
-        access
-    };
+    let is_given = arguments.has_any(options);
+    let rewrites = arguments.has("in-place");
+    let access = if rewrites { Write } else { access };
     each(access, operands.iter().skip(usize::from(!is_given)))
 }
 
 fn copied(arguments: &Arguments) -> Vec<Touch> {
     let mut sources: Vec<&OsStr> = arguments.operands.iter().map(OsString::as_os_str).collect();
-    let destination = match arguments.values(&["target-directory"]).last() {
+    let destination = match arguments.values("target-directory").last() {
         Some(folder) => OsString::from_iter([folder, "/".as_ref()]),
         None if sources.len() > 1 => sources.pop().unwrap_or_default().to_owned(),
         None => ".".into(),
     };
     let destination = Rc::from(Path::new(&destination));
     let mut touches = each(Read, &sources);
-    touches.extend(
-        sources
-            .iter()
-            .map(|source| Touch::arrival(source, &destination)),
-    );
+    touches.extend(sources.iter().map(|it| Touch::arrival(it, &destination)));
     touches
 }
 
 fn tar(arguments: &Arguments) -> Vec<Touch> {
-    let folder = arguments.values(&["directory"]).last();
+    let folder = arguments.values("directory").last();
     let folder = Rc::from(Path::new(folder.unwrap_or(".".as_ref())));
     let members = |access| {
         let members = each(access, &arguments.operands).into_iter();
         members.map(|member| member.starting_at(&folder))
     };
     let creates = arguments.has("create");
-    let mut touches = each(
-        if creates { Write } else { Read },
-        arguments.values(&["file"]),
-    );
+    let access = if creates { Write } else { Read };
+    let mut touches = each(access, arguments.values("file"));
     if creates {
         touches.extend(members(Read));
     } else if arguments.has("extract") && !arguments.has("to-stdout") {
@@ -256,20 +233,16 @@ fn tar(arguments: &Arguments) -> Vec<Touch> {
 
 /// The folders to search stand before the first test.
 fn found(arguments: &Arguments) -> Vec<Touch> {
-    let mut tests = arguments
-        .options
-        .iter()
-        .filter(|it| !is_among(&it.name, "H L P"));
-    let end = tests
-        .next()
-        .map_or(arguments.operands.len(), |test| test.operands_before);
+    let test = (arguments.options.iter()).find(|it| !is_among(&it.name, "H L P"));
+    let end = test.map_or(arguments.operands.len(), |test| test.operands_before);
     let mut folders: Vec<&Path> = arguments.operands[..end].iter().map(Path::new).collect();
     if folders.is_empty() {
         folders.push(".".as_ref());
     }
     if arguments.has("delete") {
-        let spares_nothing = (arguments.options.iter())
-            .all(|it| is_among(&it.name, "H L P delete depth mindepth print type xdev"));
+        let spares_nothing = arguments
+            .names()
+            .all(|name| is_among(name, "H L P delete depth mindepth print type xdev"));
         let mut touches: Vec<_> = folders.iter().map(|it| Touch::below(Remove, it)).collect();
         if spares_nothing {
             let entries = folders.iter().map(|folder| folder.join("*"));

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Effects;
+use super::{Effects, touching};
 use crate::arguments::{Arguments, Syntax, strip_prefix};
 use crate::touch::{Access, Touch};
 
@@ -13,25 +13,17 @@ const MV: Syntax = Syntax::gnu("t|target-directory= T|no-target-directory S|suff
 
 pub(super) fn rm(words: &[OsString]) -> Effects {
     let mut arguments = RM.parse(words);
-    let never_prompts = |when: &str| {
-        !when.is_empty() && ["never", "none"].iter().any(|word| word.starts_with(when))
+    let never_prompts = |when: &OsStr| {
+        let starts = |word: &str| word.as_bytes().starts_with(when.as_encoded_bytes());
+        !when.is_empty() && (starts("never") || starts("none"))
     };
-    if arguments
-        .values(&["interactive"])
-        .any(|when| when.to_str().is_some_and(never_prompts))
-    {
-        arguments.imply("force");
-    }
-    let access = if arguments.has("recursive") {
-        Access::RemoveTree
-    } else {
-        Access::Remove
+    let is_forced = arguments.values("interactive").any(never_prompts);
+    arguments.imply("force", is_forced);
+    let access = match arguments.has("recursive") {
+        true => Access::RemoveTree,
+        false => Access::Remove,
     };
-    let touches = arguments
-        .operands
-        .iter()
-        .map(|path| Touch::new(access, path))
-        .collect();
+    let touches = touching(access, &arguments.operands);
     (arguments, touches)
 }
 
@@ -43,7 +35,7 @@ pub(super) fn mv(words: &[OsString]) -> Effects {
 
 pub(super) fn moves(arguments: &Arguments, operands: &[OsString]) -> Vec<Touch> {
     let mut sources: Vec<&OsStr> = operands.iter().map(OsString::as_os_str).collect();
-    let folder = arguments.values(&["target-directory"]).last();
+    let folder = arguments.values("target-directory").last();
     let Some(destination) = folder.or_else(|| sources.pop()) else {
         return Vec::new();
     };
@@ -58,15 +50,8 @@ pub(super) fn moves(arguments: &Arguments, operands: &[OsString]) -> Vec<Touch> 
 }
 
 pub(super) fn dd(words: &[OsString]) -> Effects {
-    let last = |key, access| {
-        let path = words
-            .iter()
-            .rev()
-            .find_map(|word| strip_prefix(word, key))?;
-        Some(Touch::new(access, path))
-    };
-    let touches = last("if=", Access::Read)
-        .into_iter()
-        .chain(last("of=", Access::Write));
-    (Syntax::UNKNOWN.parse(words), touches.collect())
+    let last = |key| words.iter().rev().find_map(|word| strip_prefix(word, key));
+    let mut touches = touching(Access::Read, last("if="));
+    touches.extend(touching(Access::Write, last("of=")));
+    (Syntax::UNKNOWN.parse(words), touches)
 }

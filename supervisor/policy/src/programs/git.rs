@@ -6,10 +6,21 @@ use std::path::PathBuf;
 
 use zapbox_git::command_line::{GlobalOption, dashed, take_subcommand};
 
-use super::git_alias;
-use crate::arguments::{Arguments, split_at, strip_prefix};
+use crate::arguments::{Arguments, is_among, split, split_at, strip_prefix};
 use crate::launcher;
 use crate::{Command, Repository};
+
+/// git ignores an alias that has one of these names. A name missing here costs only a lookup.
+const BUILT_IN: &str = "add am annotate apply archive bisect blame branch bundle cat-file
+    check-attr check-ignore check-ref-format checkout checkout-index cherry cherry-pick clean clone
+    commit commit-graph commit-tree config count-objects credential describe diff diff-files
+    diff-index diff-tree fast-export fast-import fetch fetch-pack for-each-ref format-patch fsck gc
+    grep hash-object help index-pack init log ls-files ls-remote ls-tree maintenance merge
+    merge-base merge-file merge-tree mktag mktree mv name-rev notes pack-objects pack-refs prune
+    pull push range-diff read-tree rebase receive-pack reflog remote repack replace rerere reset
+    restore rev-list rev-parse revert rm send-pack shortlog show show-ref sparse-checkout stash
+    status switch symbolic-ref tag unpack-objects update-index update-ref upload-pack var
+    verify-commit verify-tag version worktree write-tree";
 
 /// Settings with these in their name can send a push somewhere else.
 const ROUTING: [&str; 5] = ["remote", "url.", "include", "branch.", "worktree"];
@@ -55,13 +66,9 @@ impl<'a> Git<'a> {
             None => git.find_subcommand(),
         }
         // Both are relative to where the last `-C` leads, wherever they stand.
-        let Repository {
-            folder,
-            git_dir,
-            common_dir,
-        } = &mut git.repository;
-        for path in git_dir.iter_mut().chain(common_dir) {
-            *path = folder.join(&path);
+        let found = &mut git.repository;
+        for path in found.git_dir.iter_mut().chain(&mut found.common_dir) {
+            *path = found.folder.join(&path);
         }
         Some(git)
     }
@@ -74,21 +81,22 @@ impl<'a> Git<'a> {
                 return;
             };
             // git gives up on an alias that leads back to itself.
-            if git_alias::is_built_in(name) || !expanded.insert(name.to_lowercase()) {
+            if is_among(name, BUILT_IN) || !expanded.insert(name.to_lowercase()) {
                 return;
             }
             let Some(text) = self.alias(name) else {
                 self.unknown = Some(name.to_owned());
                 return;
             };
-            let Some(words) = git_alias::words(text) else {
+            // The gate sees the commands that a shell alias runs.
+            let is_plain = !text.is_empty() && !text.starts_with('!');
+            let Some(words) = split(text).filter(|_| is_plain) else {
                 return;
             };
             self.words.pop_front();
-            words
-                .into_iter()
-                .rev()
-                .for_each(|word| self.words.push_front(word));
+            for word in words.into_iter().rev() {
+                self.words.push_front(word);
+            }
         }
     }
 
@@ -152,11 +160,8 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn runs_inline_shell_alias(&self) -> bool {
-        let name = self
-            .words
-            .front()
-            .map(|word| word.to_string_lossy().to_lowercase());
-        let name = name.filter(|name| !git_alias::is_built_in(name));
+        let name = (self.words.front()).map(|word| word.to_string_lossy().to_lowercase());
+        let name = name.filter(|name| !is_among(name, BUILT_IN));
         let text = name.and_then(|name| self.setting(&format!("alias.{name}")));
         text.is_some_and(|text| text.starts_with('!') || text.contains('\0'))
     }
@@ -182,7 +187,6 @@ impl<'a> Git<'a> {
     pub(super) fn is_rerouted(&self, arguments: &Arguments) -> bool {
         self.sets_any(&ROUTING)
             || self.command.variable("GIT_WORK_TREE").is_some()
-            || arguments.has("repo")
-            || arguments.has("receive-pack")
+            || arguments.has_any("repo receive-pack")
     }
 }

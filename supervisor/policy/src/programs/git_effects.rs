@@ -8,7 +8,7 @@ use std::rc::Rc;
 use zapbox_base::paths::without_dots;
 
 use super::git::Git;
-use super::{Reading, files, hidden_host};
+use super::{Reading, files, hidden_host, touching};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, MOST_PATH_BYTES, Touch};
 use crate::{Command, Kind, Machine, Repository, Subject, unknown};
@@ -46,6 +46,10 @@ const SYNTAXES: [(&str, &str); 12] = [
     ("branch tag", "d|delete f|force l|list m|message="),
 ];
 
+const DISCARD: &str = "reset checkout restore switch clean read-tree checkout-index";
+
+const TAKE_URLS: &str = "clone fetch pull push ls-remote remote submodule";
+
 /// Subcommands that start `reset --hard`, `clean` or `checkout -f` as a step of their own work.
 const TIDY_UP: &str = "stash worktree merge";
 
@@ -73,13 +77,10 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
     let syntax = syntax.map_or(Syntax::UNKNOWN, |(_, options)| Syntax::gnu(options));
     let mut arguments = syntax.parse(git.words.make_contiguous());
     if arguments.has("no-dry-run") {
-        arguments.cancel("dry-run");
+        arguments.options.retain(|given| given.name != "dry-run");
     }
     note_other_spellings(&subcommand, &mut arguments);
-    let discards = is_among(
-        &subcommand,
-        "reset checkout restore switch clean read-tree checkout-index",
-    );
+    let discards = is_among(&subcommand, DISCARD);
     if discards {
         note_extent(&git, &mut arguments, machine);
     }
@@ -93,20 +94,12 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
         _ if discards => Some(Subject::Discard(repository.clone(), git.work_tree())),
         _ => None,
     };
-    let wants_help = git
-        .words
-        .get(1)
-        .is_some_and(|word| is_among(word, "--help -h"));
-    let fetches = is_among(
-        &subcommand,
-        "clone fetch pull push ls-remote remote submodule",
-    );
+    let wants_help = (git.words.get(1)).is_some_and(|word| is_among(word, "--help -h"));
+    let urls = operands.iter().filter(|_| is_among(&subcommand, TAKE_URLS));
     Reading {
         program: "git".into(),
         touches: touches(&git, &arguments, machine),
-        signs: hidden_host(operands.iter().filter(|_| fetches))
-            .into_iter()
-            .collect(),
+        signs: Vec::from_iter(hidden_host(urls)),
         is_idle: wants_help || is_inner_step(&subcommand, &arguments, machine),
         is_opaque: unknown::is_partial(&subcommand)
             || git.runs_inline_shell_alias()
@@ -128,33 +121,23 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
 /// So that a rule about `push --force` or `branch -D` holds however that is written.
 fn note_other_spellings(subcommand: &OsStr, arguments: &mut Arguments) {
     let forces = |word: &OsString| word.as_encoded_bytes().starts_with(b"+");
-    if subcommand == "push" && arguments.operands.iter().any(forces) {
-        arguments.imply("force");
-    }
-    if subcommand == "branch" && arguments.has("delete") && arguments.has("force") {
-        arguments.imply("D");
-    }
+    let is_forced = arguments.operands.iter().any(forces);
+    arguments.imply("force", subcommand == "push" && is_forced);
+    let deletes = arguments.has("delete") && arguments.has("force");
+    arguments.imply("D", subcommand == "branch" && deletes);
 }
 
 fn touches(git: &Git, arguments: &Arguments, machine: &dyn Machine) -> Vec<Touch> {
-    let Repository {
-        folder, git_dir, ..
-    } = &git.repository;
-    let entered = git_dir.iter().chain([folder]);
-    let mut touches: Vec<_> = entered
-        .map(|path| Touch::new(Access::Enter, path))
-        .collect();
+    let folder = &git.repository.folder;
+    let mut touches = touching(Access::Enter, git.repository.git_dir.iter().chain([folder]));
     let Some((subcommand, operands)) = arguments.operands.split_first() else {
         return touches;
     };
     // git replaces a link, and does not write through it.
     let replaced = operands.iter().map(Touch::replacement);
     let changed = match subcommand.to_str() {
-        _ if arguments.has("dry-run") || arguments.has("cached") => Vec::new(),
-        Some("rm") => operands
-            .iter()
-            .map(|path| Touch::new(Access::Remove, path))
-            .collect(),
+        _ if arguments.has_any("dry-run cached") => Vec::new(),
+        Some("rm") => touching(Access::Remove, operands),
         Some("mv") => files::moves(arguments, operands),
         Some("restore") if !arguments.has("staged") || arguments.has("worktree") => {
             replaced.collect()
@@ -192,29 +175,19 @@ fn note_extent(git: &Git, arguments: &mut Arguments, machine: &dyn Machine) {
         || git.words.iter().rev().skip(1).any(|word| word == "--")
         || operands.iter().any(|path| is_file(folder, path, machine));
     let needs_no_force = operands.is_empty() && git.setting("clean.requireforce").is_some();
-    for (holds, name) in [
-        (is_whole, "whole-tree"),
-        (names_paths, "paths"),
-        (needs_no_force, "force"),
-    ] {
-        if holds {
-            arguments.imply(name);
-        }
-    }
+    arguments.imply("whole-tree", is_whole);
+    arguments.imply("paths", names_paths);
+    arguments.imply("force", needs_no_force);
 }
 
 fn takes_everything(pathspec: &OsStr, folder: &Path) -> bool {
     let text = pathspec.to_string_lossy();
     // With nothing but exclusions, git starts from everything.
-    if [":!", ":^", ":(exclude"]
-        .iter()
-        .any(|magic| text.starts_with(magic))
-    {
+    let after = |magics: &[&str]| magics.iter().find_map(|magic| text.strip_prefix(magic));
+    if after(&[":!", ":^", ":(exclude"]).is_some() {
         return true;
     }
-    let magic = [":/", ":(top)", ":(glob)", ":"]
-        .iter()
-        .find_map(|magic| text.strip_prefix(magic));
+    let magic = after(&[":/", ":(top)", ":(glob)", ":"]);
     let mut path = without_dots(&folder.join(magic.unwrap_or(&text)));
     while path.ends_with("*") || path.ends_with("**") {
         path.pop();
@@ -235,11 +208,7 @@ fn is_forced(git: &Git, arguments: &Arguments) -> bool {
     let destroys = |word: &OsString| {
         matches!(word.as_encoded_bytes(), [b'+', ..] | [b':', _, ..]) || unknown::is_partial(word)
     };
-    let options = "force force-with-lease force-if-includes mirror delete prune D";
-    arguments
-        .options
-        .iter()
-        .any(|option| is_among(&option.name, options))
+    arguments.has_any("force force-with-lease force-if-includes mirror delete prune D")
         || arguments.operands.iter().any(destroys)
         || git.sets_any(&[".mirror", ".push"])
 }
@@ -272,11 +241,5 @@ fn is_inner_step(subcommand: &OsStr, arguments: &Arguments, machine: &dyn Machin
 
 /// The subcommand and its arguments. Empty for another program.
 fn git_words(argv: Vec<OsString>) -> Vec<OsString> {
-    let command = Command {
-        argv,
-        ..Command::default()
-    };
-    Git::read(&command)
-        .map(|git| git.words.into())
-        .unwrap_or_default()
+    Git::read(&Command::of(argv)).map_or(Vec::new(), |git| git.words.into())
 }

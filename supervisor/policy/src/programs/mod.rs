@@ -3,9 +3,9 @@
 mod everyday;
 mod files;
 pub(crate) mod git;
-mod git_alias;
+
 mod git_effects;
-mod identity;
+
 pub(crate) mod read_only;
 pub(crate) mod registry;
 mod remote;
@@ -16,8 +16,8 @@ use std::ffi::{OsStr, OsString};
 use zapbox_base::{Shown, Url};
 
 use crate::arguments::{Arguments, is_among};
-use crate::sign::Sign;
-use crate::touch::Touch;
+use crate::part::Sign;
+use crate::touch::{Access, Touch};
 use crate::{Command, Machine, launcher};
 use git_effects::GitEffects;
 
@@ -43,6 +43,11 @@ pub(crate) struct Reading {
 
 /// A program's arguments, and the paths among them.
 type Effects = (Arguments, Vec<Touch>);
+
+fn touching(access: Access, paths: impl IntoIterator<Item: AsRef<OsStr>>) -> Vec<Touch> {
+    let paths = paths.into_iter();
+    paths.map(|it| Touch::new(access, it.as_ref())).collect()
+}
 
 impl Reading {
     /// `names` are separated by spaces.
@@ -83,9 +88,9 @@ pub(crate) fn read(command: &Command, machine: &dyn Machine) -> Reading {
         ..Reading::default()
     };
     if reading.is_one_of("curl wget") {
-        let operands = reading.arguments.operands.iter().map(OsString::as_os_str);
-        let urls = operands.chain(reading.arguments.values(&["url"]));
-        reading.signs.extend(hidden_host(urls));
+        reading
+            .signs
+            .extend(hidden_host(web::urls(&reading.arguments)));
     }
     reading
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Reading;
 use crate::arguments::{Syntax, is_among};
 use crate::launcher;
-use crate::shell::Word;
+use crate::shell::Value;
 use crate::{Command, shells, unknown};
 
 /// No option of these changes a file or starts a program.
@@ -41,13 +41,7 @@ const GIT_LISTS: &str = "a r v all list remotes verbose show-current";
 const WRAPPERS: &str =
     "builtin command env eval exec ionice nice nohup setsid stdbuf timeout xargs";
 
-const SYSTEM_FOLDERS: [&str; 5] = [
-    "",
-    "/bin",
-    "/usr/bin",
-    "/usr/local/bin",
-    "/opt/homebrew/bin",
-];
+const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /opt/homebrew/bin";
 
 /// Whether the command plainly changes nothing.
 pub(crate) fn covers(command: &Command, reading: &Reading) -> bool {
@@ -66,11 +60,7 @@ pub(crate) fn covers(command: &Command, reading: &Reading) -> bool {
         return false;
     }
     let operands = reading.arguments.operands.as_slice();
-    let mut options = reading
-        .arguments
-        .options
-        .iter()
-        .map(|option| option.name.as_str());
+    let mut options = reading.arguments.names();
     if let Some((_, unless)) = UNLESS.iter().find(|(name, _)| reading.is_one_of(name)) {
         return !options.any(|option| is_among(option, unless));
     }
@@ -99,9 +89,7 @@ fn makes_git_act(option: &str) -> bool {
 /// `./ls` is anyone's program.
 fn is_system_program(program: &OsStr) -> bool {
     let folder = Path::new(program).parent().unwrap_or("".as_ref());
-    SYSTEM_FOLDERS
-        .iter()
-        .any(|system| folder.as_os_str() == *system)
+    folder.as_os_str().is_empty() || is_among(folder, SYSTEM_FOLDERS)
 }
 
 /// A sed script such as `10,20p`.
@@ -122,11 +110,13 @@ pub(crate) fn only_starts_others(command: &Command) -> bool {
 }
 
 /// Whether these wrappers add nothing to the command inside them, as `sudo` would.
-pub(crate) fn are_plain(wrappers: &[Vec<Word>]) -> bool {
+pub(crate) fn are_plain(wrappers: &[Vec<Value>]) -> bool {
     wrappers.iter().all(|wrapper| match wrapper.as_slice() {
         // With options, `time` can write a file.
         [only] if only.text == "time" => true,
-        [first, ..] => is_named(&first.text, WRAPPERS) || is_system_shell(&first.text),
+        [first, ..] => {
+            is_named(first.text.as_ref(), WRAPPERS) || is_system_shell(first.text.as_ref())
+        }
         [] => true,
     })
 }

@@ -3,15 +3,14 @@
 //! No registry is trusted by name: only the owner's own variables and files say which is theirs.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use zapbox_base::Shown;
-use zapbox_base::Url;
+use zapbox_base::{Shown, Url};
 
 use crate::arguments::{Syntax, is_among, split_at};
 use crate::launcher;
+use crate::part::Sign;
 use crate::shells::without_version;
-use crate::sign::Sign;
 use crate::{Command, Machine, unknown};
 
 /// One family of installers. Lists are separated by spaces.
@@ -93,30 +92,21 @@ pub(crate) fn foreign(
     let installer = installer(command)?;
     let arguments = installer.syntax.parse(&command.argv);
     // npm also takes `--@scope:registry=URL`.
-    let options = arguments
-        .options
-        .iter()
-        .filter(|it| it.name.rsplit(':').next() == Some("registry"));
-    let assigned = installer
-        .variables
-        .split_ascii_whitespace()
-        .filter_map(|name| command.variable(name));
+    let options =
+        (arguments.options.iter()).filter(|it| it.name.rsplit(':').next() == Some("registry"));
+    let variables = installer.variables.split_ascii_whitespace();
     let values = options
         .filter_map(|option| option.value.as_deref())
-        .chain(assigned)
+        .chain(variables.filter_map(|name| command.variable(name)))
         .chain(stored_registry(command));
     let named: Vec<String> = values.flat_map(addresses).collect();
     if named.is_empty() {
         return None;
     }
     let owners = installer.owners(home, machine);
-    let foreign = named
-        .into_iter()
-        .find(|address| !owners.contains(address))?;
-    Some((
-        Sign::ForeignRegistry,
-        Shown::text(&unknown::spelt(foreign)).to_string(),
-    ))
+    let foreign = named.into_iter().find(|it| !owners.contains(it))?;
+    let shown = Shown::text(&unknown::spelt(foreign));
+    Some((Sign::ForeignRegistry, shown.to_string()))
 }
 
 /// The address in `npm config set registry URL` or `pip config set global.index-url URL`, which
@@ -152,19 +142,16 @@ impl Installer {
                 .split_ascii_whitespace()
                 .filter_map(|name| machine.owners_variable(name))
         };
-        let cargo = machine
-            .owners_variable("CARGO_HOME")
-            .filter(|_| self.programs == "cargo");
-        let files = (self
-            .files
-            .split_ascii_whitespace()
-            .map(|file| home.join(file)))
-        .chain(set(self.file_variables).map(|file| home.join(file)))
-        .chain(cargo.map(|folder| home.join(folder).join("config.toml")));
-        let mut owners: Vec<String> = set(self.variables)
-            .flat_map(|value| addresses(&value))
-            .collect();
-        for text in files.filter_map(|file| machine.owners_file(&file)) {
+        let mut files = Vec::from_iter(self.files.split(' ').map(PathBuf::from));
+        files.extend(set(self.file_variables).map(PathBuf::from));
+        if self.programs == "cargo" {
+            files.extend(set("CARGO_HOME").map(|folder| Path::new(&folder).join("config.toml")));
+        }
+        let mut owners = Vec::from_iter(set(self.variables).flat_map(|value| addresses(&value)));
+        for text in files
+            .iter()
+            .filter_map(|it| machine.owners_file(&home.join(it)))
+        {
             let lines = text.lines().filter(|line| names_registries(line));
             owners.extend(lines.flat_map(|line| addresses(line.as_ref())));
         }

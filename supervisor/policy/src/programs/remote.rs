@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Effects;
-use crate::arguments::{Arguments, Syntax, split_at};
+use super::{Effects, touching};
+use crate::arguments::{Syntax, split_at};
 use crate::touch::{Access, Touch};
 
 /// Options may follow the host. From the second operand on, the words are the remote command's.
@@ -16,6 +16,8 @@ const SSH: Syntax = Syntax {
 };
 
 const SCP: Syntax = Syntax::exact("c= D= F= i= J= l= o= P= S= X=");
+
+const KEY_AND_SETTINGS: &str = "i F";
 
 const RSYNC: Syntax = Syntax::exact(
     "n|dry-run e|rsh= f|filter= B|block-size= M|remote-option= T|temp-dir= @|modify-window=
@@ -29,34 +31,25 @@ const RSYNC: Syntax = Syntax::exact(
 
 pub(super) fn ssh(words: &[OsString]) -> Effects {
     let arguments = SSH.parse(words);
-    let touches = key_and_settings(&arguments).collect();
+    let touches = touching(Access::Read, arguments.values(KEY_AND_SETTINGS));
     (arguments, touches)
 }
 
 pub(super) fn scp(words: &[OsString]) -> Effects {
     let arguments = SCP.parse(words);
-    let touches = copy(&arguments.operands)
-        .into_iter()
-        .chain(key_and_settings(&arguments))
-        .collect();
+    let mut touches = copy(&arguments.operands);
+    touches.extend(touching(Access::Read, arguments.values(KEY_AND_SETTINGS)));
     (arguments, touches)
 }
 
 pub(super) fn rsync(words: &[OsString]) -> Effects {
     let arguments = RSYNC.parse(words);
     // A server's operands follow rsync's own protocol, and a batch is written in place of the copy.
-    let copies_nothing = ["dry-run", "list-only", "server", "only-write-batch"];
-    if copies_nothing.iter().any(|option| arguments.has(option)) {
+    if arguments.has_any("dry-run list-only server only-write-batch") {
         return (arguments, Vec::new());
     }
     let touches = copy(&arguments.operands);
     (arguments, touches)
-}
-
-fn key_and_settings(arguments: &Arguments) -> impl Iterator<Item = Touch> {
-    arguments
-        .values(&["i", "F"])
-        .map(|path| Touch::new(Access::Read, path))
 }
 
 /// The local ends of `SOURCE... DESTINATION`.
@@ -70,20 +63,14 @@ fn copy(operands: &[OsString]) -> Vec<Touch> {
     for source in sources {
         let far_path = remote_path(source);
         if far_path.is_none() {
-            touches.push(Touch::new(
-                if leaves { Access::Send } else { Access::Read },
-                source,
-            ));
+            let access = if leaves { Access::Send } else { Access::Read };
+            touches.push(Touch::new(access, source));
         }
         if !leaves {
             // `folder/` stands for its entries, and a remote `*` for any: we cannot name those.
             let is_vague = source.as_bytes().ends_with(b"/") || source.as_bytes().contains(&b'*');
-            let name = if is_vague {
-                OsStr::new("")
-            } else {
-                far_path.unwrap_or(source)
-            };
-            touches.push(Touch::arrival(name, &destination));
+            let name = (!is_vague).then_some(far_path.unwrap_or(source));
+            touches.push(Touch::arrival(name.unwrap_or_default(), &destination));
         }
     }
     touches

@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use super::Effects;
 use crate::arguments::{Arguments, Syntax, split_at, strip_prefix};
-use crate::touch::{Access, Touch};
+use crate::touch::Access::{self, Read, Send, Write};
+use crate::touch::Touch;
 
 const CURL: Syntax = Syntax::exact(
     "o|output= output-dir= D|dump-header= c|cookie-jar= trace= trace-ascii= stderr= etag-save=
@@ -27,53 +28,38 @@ const WGET: Syntax = Syntax::exact(
 
 pub(super) fn curl(words: &[OsString]) -> Effects {
     let arguments = CURL.parse(words);
-    let bodies = arguments.values(&["data", "data-ascii", "data-binary", "json", "header"]);
-    let sent = (arguments.values(&["upload-file"]))
+    let given = |names| arguments.values(names);
+    let bodies = given("data data-ascii data-binary json header");
+    let sent = given("upload-file")
         .chain(bodies.filter_map(|body| strip_prefix(body, "@")))
-        .chain(
-            arguments
-                .values(&["data-urlencode", "url-query"])
-                .filter_map(encoded_file),
-        )
-        .chain(arguments.values(&["form"]).filter_map(form_file));
-    let urls = arguments
-        .operands
-        .iter()
-        .map(OsString::as_os_str)
-        .chain(arguments.values(&["url"]));
-    let read = (arguments.values(&["config", "netrc-file", "key"]))
-        .chain(urls.filter_map(|url| strip_prefix(url, "file://")));
-    let logs = [
-        "dump-header",
-        "cookie-jar",
-        "trace",
-        "trace-ascii",
-        "stderr",
-        "etag-save",
-    ];
-    let touches = files(Access::Send, sent)
-        .chain(files(Access::Read, read))
-        .chain(files(Access::Write, arguments.values(&logs)))
+        .chain(given("data-urlencode url-query").filter_map(encoded_file))
+        .chain(given("form").filter_map(form_file));
+    let local = urls(&arguments).filter_map(|url| strip_prefix(url, "file://"));
+    let logs = given("dump-header cookie-jar trace trace-ascii stderr etag-save");
+    let touches = files(Send, sent)
+        .chain(files(Read, given("config netrc-file key").chain(local)))
+        .chain(files(Write, logs))
         .chain(curl_outputs(&arguments))
         .collect();
     (arguments, touches)
 }
 
+pub(super) fn urls(arguments: &Arguments) -> impl Iterator<Item = &OsStr> {
+    let operands = arguments.operands.iter().map(OsString::as_os_str);
+    operands.chain(arguments.values("url"))
+}
+
 /// curl puts `--output-dir` in front of every output, even an absolute one.
 fn curl_outputs(arguments: &Arguments) -> impl Iterator<Item = Touch> {
-    let folder = arguments.values(&["output-dir"]).last();
+    let folder = arguments.values("output-dir").last();
     let folder = folder.map(|folder| Rc::from(Path::new(folder)));
-    arguments
-        .values(&["output"])
-        .filter(|name| !is_stream(name))
-        .map(move |name| match &folder {
-            Some(folder) => {
-                let name = Path::new(name);
-                Touch::new(Access::Write, name.strip_prefix("/").unwrap_or(name))
-                    .starting_at(folder)
-            }
-            None => Touch::new(Access::Write, name),
-        })
+    let names = arguments.values("output").filter(|name| !is_stream(name));
+    names.map(Path::new).map(move |name| match &folder {
+        Some(folder) => {
+            Touch::new(Write, name.strip_prefix("/").unwrap_or(name)).starting_at(folder)
+        }
+        None => Touch::new(Write, name),
+    })
 }
 
 /// The file in `@file` or `name@file`. With an `=`, the rest is text.
@@ -95,21 +81,13 @@ fn form_file(field: &OsStr) -> Option<&OsStr> {
 
 pub(super) fn wget(words: &[OsString]) -> Effects {
     let arguments = WGET.parse(words);
-    let mut written = vec![
-        "output-document",
-        "output-file",
-        "append-output",
-        "save-cookies",
-    ];
-    if !arguments.has("output-document") {
-        written.push("directory-prefix");
-    }
-    let touches = files(Access::Send, arguments.values(&["post-file", "body-file"]))
-        .chain(files(
-            Access::Read,
-            arguments.values(&["input-file", "private-key"]),
-        ))
-        .chain(files(Access::Write, arguments.values(&written)))
+    let written = match arguments.has("output-document") {
+        true => "output-file append-output save-cookies output-document",
+        false => "output-file append-output save-cookies directory-prefix",
+    };
+    let touches = files(Send, arguments.values("post-file body-file"))
+        .chain(files(Read, arguments.values("input-file private-key")))
+        .chain(files(Write, arguments.values(written)))
         .collect();
     (arguments, touches)
 }

@@ -46,11 +46,10 @@ pub fn expand<'a>(word: &[Atom<'a>], budget: &mut Budget) -> Result<Words<'a>> {
             }
             (Atom::Bare('}'), Some(_)) => {
                 let (before, mut ended) = open.pop().unwrap_or_default();
-                ended.extend(if ended.is_empty() {
-                    without_comma(words)
-                } else {
-                    words
-                });
+                if ended.is_empty() {
+                    words = without_comma(words);
+                }
+                ended.extend(words);
                 words = product(before, &ended, budget)?;
             }
             _ => {
@@ -129,15 +128,11 @@ fn range(inside: &[Atom]) -> Option<Vec<String>> {
         let letter = |code: i64| char::from(code.to_le_bytes()[0]).into();
         return Some(members((*from).into(), (*to).into(), &letter));
     }
-    let is_padded = [from, to]
-        .iter()
-        .any(|end| end.len() > 1 && end.starts_with('0'));
-    let width = if is_padded {
-        from.len().max(to.len()).min(20)
-    } else {
-        0
+    let is_padded = |end: &str| end.len() > 1 && end.starts_with('0');
+    let width = match is_padded(from) || is_padded(to) {
+        true => from.len().max(to.len()).min(20),
+        false => 0,
     };
-    Some(members(from.parse().ok()?, to.parse().ok()?, &|n| {
-        format!("{n:0width$}")
-    }))
+    let number = |n: i64| format!("{n:0width$}");
+    Some(members(from.parse().ok()?, to.parse().ok()?, &number))
 }

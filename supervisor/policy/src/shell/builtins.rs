@@ -90,10 +90,10 @@ impl Walker {
     }
 
     fn alias(&mut self, definition: &Value) -> Result<()> {
-        let Some((name, text)) = definition.assignment() else {
+        let Some((name, text)) = definition.text.split_once('=') else {
             return Ok(());
         };
-        let body = self.parse(&format!("{} \"$@\"", text.text))?;
+        let body = self.parse(&format!("{text} \"$@\""))?;
         self.deeper(|walker| walker.define(name, Arc::new(body)))
     }
 }

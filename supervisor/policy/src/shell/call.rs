@@ -6,7 +6,7 @@ use super::limits::OVERHEAD;
 use super::tree::{Node, Opens, Part, Parts, Redirection};
 use super::value::{Value, split_name};
 use super::walk::{Input, Printed, Walker};
-use super::{Redirect, Result, Step, Word, output};
+use super::{Redirect, Result, Step, output};
 
 /// Builtins whose arguments are assignments, and so are not split.
 pub const DECLARATIONS: [&str; 5] = ["export", "declare", "typeset", "local", "readonly"];
@@ -104,30 +104,26 @@ impl Walker {
 
     fn open(&mut self, redirections: &[Redirection]) -> Result<(Vec<Redirect>, Input)> {
         let (mut redirects, mut input) = (Vec::new(), self.input.clone());
-        for Redirection {
-            opens,
-            is_input,
-            target,
-        } in redirections
-        {
+        for redirection in redirections {
+            let (opens, is_input) = (redirection.opens, redirection.is_input);
             let targets = match opens {
-                Opens::Text => vec![self.whole(target)?],
-                _ => self.arguments(std::slice::from_ref(target))?,
+                Opens::Text => vec![self.whole(&redirection.target)?],
+                _ => self.arguments(std::slice::from_ref(&redirection.target))?,
             };
             for target in targets {
                 let is_descriptor = target.text.bytes().all(|byte| byte.is_ascii_digit());
                 if matches!(opens, Opens::Read | Opens::Both) {
-                    redirects.push(Redirect::Read(target.word()));
+                    redirects.push(Redirect::Read(target.clone()));
                 }
                 if matches!(opens, Opens::Write | Opens::Both)
-                    || (*opens == Opens::Copy && !is_input && !is_descriptor)
+                    || (opens == Opens::Copy && !is_input && !is_descriptor)
                 {
-                    redirects.push(Redirect::Write(target.word()));
+                    redirects.push(Redirect::Write(target.clone()));
                 }
                 input = match opens {
                     _ if !is_input => continue,
                     Opens::Text => Input::stream(target),
-                    _ if *opens == Opens::Copy || is_open_file(&target) => {
+                    _ if opens == Opens::Copy || is_open_file(&target) => {
                         Input::stream(Value::unknown([input.fed_by(), &target.fed_by].concat()))
                     }
                     _ => Input::File(target.fed_by.into()),
@@ -155,7 +151,7 @@ impl Walker {
         let body = function.body.clone();
         // This call shows what `"$@"` runs, which the definition could not.
         for step in &mut self.steps[mem::take(&mut function.defined)] {
-            if step.words.first().is_some_and(|program| !program.known) {
+            if step.words.first().is_some_and(|it| it.known().is_none()) {
                 (step.words, step.opaque) = (Vec::new(), None);
             }
         }
@@ -187,7 +183,7 @@ impl Walker {
             }
             return Ok(None);
         };
-        if program.known().is_none() || program.glob {
+        if program.exact().is_none() {
             self.record(words, redirects, Some(program.fed_by.clone()))?;
             return Ok(None);
         }
@@ -201,10 +197,6 @@ impl Walker {
         Ok(printed)
     }
 
-    pub fn opaque(&mut self, words: &[Value], fed_by: Vec<usize>) -> Result<()> {
-        self.record(words, Vec::new(), Some(fed_by))
-    }
-
     /// Adds one step for each folder that the command may run in.
     pub fn record(
         &mut self,
@@ -212,27 +204,18 @@ impl Walker {
         redirects: Vec<Redirect>,
         opaque: Option<Vec<usize>>,
     ) -> Result<()> {
-        let spelt = |words: &[Value]| words.iter().map(Value::word).collect::<Vec<Word>>();
-        let exports = self.state.exports();
         let step = Step {
-            words: spelt(words),
-            wrappers: self.wrappers.iter().map(|words| spelt(words)).collect(),
+            words: words.to_vec(),
+            wrappers: self.wrappers.clone(),
             cwd: None,
-            env: exports
-                .map(|(name, value)| (name.into(), value.word()))
-                .collect(),
+            env: self.state.exports(),
             redirects,
             fed_by: self.input.fed_by().to_vec(),
             opaque,
         };
-        let wrappers = self.wrappers.iter().flatten();
-        let size = words.iter().chain(wrappers).map(Value::cost).sum::<usize>()
-            + self
-                .state
-                .exports()
-                .map(|(name, value)| name.len() + value.cost())
-                .sum::<usize>()
-            + 8 * step.fed_by.len();
+        let words = words.iter().chain(step.wrappers.iter().flatten());
+        let env = step.env.iter().map(|(name, it)| name.len() + it.cost());
+        let size = words.map(Value::cost).chain(env).sum::<usize>() + 8 * step.fed_by.len();
         for cwd in self.state.position.folders.iter().cloned() {
             let folder = cwd.as_ref().map_or(0, |cwd| cwd.as_os_str().len());
             self.budget.spend(2 * OVERHEAD + size + folder / 2)?;

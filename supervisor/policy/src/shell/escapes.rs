@@ -5,42 +5,26 @@ use std::str::Chars;
 
 /// The text of `$'..'`, which ends at an escaped NUL.
 pub fn ansi_c(text: &str) -> String {
-    decode(text).0
+    decode(text).unwrap_or_else(|start| start)
 }
 
-/// `None` if the text holds an escaped NUL.
-pub fn printed(text: &str) -> Option<String> {
-    let (decoded, is_whole) = decode(text);
-    is_whole.then_some(decoded)
-}
-
-fn decode(text: &str) -> (String, bool) {
+/// If the text holds an escaped NUL, the error is what stands before that.
+pub fn decode(text: &str) -> Result<String, String> {
     let mut bytes = Vec::new();
     let mut chars = text.chars().peekable();
-    let mut is_whole = true;
     while let Some(c) = chars.next() {
-        if c != '\\' {
-            bytes.extend(c.to_string().bytes());
-            continue;
+        match (c == '\\').then(|| escape(&mut chars)).as_deref() {
+            None => bytes.extend(c.to_string().bytes()),
+            Some([0]) => return Err(String::from_utf8_lossy(&bytes).into_owned()),
+            Some(escaped) => bytes.extend(escaped),
         }
-        let escaped = escape(&mut chars);
-        is_whole = escaped != [0];
-        if !is_whole {
-            break;
-        }
-        bytes.extend(escaped);
     }
-    (String::from_utf8_lossy(&bytes).into_owned(), is_whole)
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn escape(chars: &mut Peekable<Chars>) -> Vec<u8> {
     let low_byte = |code: u32| vec![code.to_le_bytes()[0]];
-    let character = |code| {
-        char::from_u32(code)
-            .unwrap_or('\u{fffd}')
-            .to_string()
-            .into()
-    };
+    let character = |code| String::from(char::from_u32(code).unwrap_or('\u{fffd}')).into();
     if let Some(code) = number(chars, 8, 3) {
         return low_byte(code);
     }

@@ -12,25 +12,16 @@ impl Walker {
         let first = self.steps.len();
         self.record(words, redirects, None)?;
         let found = Value::unknown((first..self.steps.len()).collect());
-        let operands = words[1..]
-            .iter()
-            .skip_while(|word| ["-H", "-L", "-P"].contains(&&word.text[..]));
-        let starts: Vec<&Value> = operands
-            .take_while(|word| !word.text.starts_with(['-', '(', '!']))
+        let mut starts: Vec<&str> = (words[1..].iter().map(|word| word.text.as_str()))
+            .skip_while(|word| ["-H", "-L", "-P"].contains(word))
+            .take_while(|word| !word.starts_with(['-', '(', '!']))
             .collect();
-        // What it finds lies below where it starts.
-        let below = |start: &&Value| {
-            found.with_text(format!("{}/{HOLE}", start.text.trim_end_matches('/')))
-        };
-        let items: Vec<Value> = match starts.is_empty() {
-            true => vec![below(&&Value::new("."))],
-            false => starts.iter().map(below).collect(),
-        };
+        if starts.is_empty() {
+            starts.push(".");
+        }
         let mut rest = words;
-        while let Some(place) = rest
-            .iter()
-            .position(|word| ACTIONS.contains(&&word.text[..]))
-        {
+        let is_action = |word: &Value| ACTIONS.contains(&word.text.as_str());
+        while let Some(place) = rest.iter().position(is_action) {
             let moves = rest[place].text.ends_with("dir");
             let after = &rest[place + 1..];
             let ends = |end: &usize| {
@@ -39,8 +30,10 @@ impl Walker {
             };
             let (command, later) =
                 after.split_at((0..after.len()).find(ends).unwrap_or(after.len()));
-            for item in &items {
-                let command = self.replace(command, "{}", item)?;
+            for start in &starts {
+                // What it finds lies below where it starts.
+                let item = found.with_text(format!("{}/{HOLE}", start.trim_end_matches('/')));
+                let command = self.replace(command, "{}", &item)?;
                 self.apart(|walker| {
                     if moves {
                         walker.state.enter(nowhere());

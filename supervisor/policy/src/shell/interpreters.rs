@@ -8,19 +8,19 @@ use crate::arguments::{Arguments, Syntax, is_among};
 use crate::shells::without_version;
 
 /// The names, their options, those that give the program as text, and those that name one.
-const OTHERS: [(&str, &str, &[&str], &[&str]); 7] = [
-    ("python pypy ipython", "c= m= W= X=", &["c"], &["m", "V"]),
+const OTHERS: [(&str, &str, &str, &str); 7] = [
+    ("python pypy ipython", "c= m= W= X=", "c", "m V"),
     (
         "node nodejs bun",
         "e|eval= p|print= r|require= import= input-type=",
-        &["eval", "print"],
-        &["v"],
+        "eval print",
+        "v",
     ),
-    ("perl", "e= E= I= M? m? i? F? x?", &["e", "E"], &["v"]),
-    ("ruby", "e= I= r= C= E= i? F? x?", &["e"], &["v"]),
-    ("php", "r= R= f= d= c=", &["r", "R"], &["f", "v"]),
-    ("lua luajit Rscript osascript", "e= l=", &["e"], &["v"]),
-    ("pwsh powershell tclsh", "c=", &["c"], &[]),
+    ("perl", "e= E= I= M? m? i? F? x?", "e E", "v"),
+    ("ruby", "e= I= r= C= E= i? F? x?", "e", "v"),
+    ("php", "r= R= f= d= c=", "r R", "f v"),
+    ("lua luajit Rscript osascript", "e= l=", "e", "v"),
+    ("pwsh powershell tclsh", "c=", "c", ""),
 ];
 
 pub enum Source<'a> {
@@ -76,13 +76,9 @@ pub fn of_other<'a>(name: &str, words: &'a [Value]) -> Option<Source<'a>> {
     let (_, options, texts, named) = OTHERS.iter().find(|(names, ..)| is_among(name, names))?;
     let (parsed, operands) = leading_options(options, 0, words);
     let own = &words[..words.len() - operands.len()];
-    Some(if texts.iter().any(|option| parsed.has(option)) {
+    Some(if parsed.has_any(texts) {
         Source::Text(Value::join(own), operands)
-    } else if named
-        .iter()
-        .chain(&["version", "help"])
-        .any(|option| parsed.has(option))
-    {
+    } else if parsed.has_any(named) || parsed.has_any("version help") {
         Source::Elsewhere
     } else {
         of_operands(operands)

@@ -70,7 +70,7 @@ impl Walker {
             _ => return Ok(Some(redirects)),
         };
         if text.known().is_none() {
-            self.opaque(words, text.fed_by.clone())?;
+            self.record(words, Vec::new(), Some(text.fed_by.clone()))?;
         }
         let program = &words[..1];
         self.around(redirects, |walker| {

@@ -25,10 +25,10 @@ mod value;
 mod walk;
 mod wrappers;
 
-pub use wrappers::is_wrapper;
-
 pub use step::Script;
-pub(crate) use step::{Redirect, Step, Unreadable, Word};
+pub(crate) use step::{Redirect, Step, Unreadable};
+pub(crate) use value::{HOLE, Value};
+pub use wrappers::is_wrapper;
 
 type Result<T> = std::result::Result<T, Unreadable>;
 
@@ -38,7 +38,7 @@ pub(crate) fn read(script: &Script) -> Result<Vec<Step>> {
         return Err(Unreadable::TooLong);
     }
     // One shell drops a NUL and the next stops at it.
-    if script.text.contains(value::HOLE) {
+    if script.text.contains(HOLE) {
         return Err(Unreadable::Syntax);
     }
     let mut walker = walk::Walker::new(script);

@@ -8,12 +8,7 @@ use super::walk::{Input, Printed};
 
 pub fn printed(words: &[Value], input: &Input, state: &State) -> Printed {
     let (program, arguments) = words.split_first()?;
-    let texts = || {
-        arguments
-            .iter()
-            .map(|word| word.known().filter(|_| !word.glob))
-    };
-    let known = || texts().collect::<Option<Vec<&str>>>();
+    let known = || Option::<Vec<_>>::from_iter(arguments.iter().map(Value::exact));
     match program.text.as_str() {
         "echo" => echo(&known()?),
         "printf" => printf(&known()?),
@@ -39,10 +34,8 @@ fn printf(words: &[&str]) -> Printed {
     if format.starts_with('-') || format.replace("%s", "").contains('%') {
         return None;
     }
-    let pieces: Vec<String> = format
-        .split("%s")
-        .map(escapes::printed)
-        .collect::<Option<_>>()?;
+    let pieces = format.split("%s").map(escapes::decode);
+    let pieces: Vec<String> = pieces.collect::<Result<_, _>>().ok()?;
     let (first, rest) = pieces.split_first()?;
     let mut arguments = arguments.iter();
     let mut text = String::new();

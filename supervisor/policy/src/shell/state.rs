@@ -143,14 +143,14 @@ impl State {
     }
 
     /// What the script itself has put into the environment.
-    pub fn exports(&self) -> impl Iterator<Item = (&String, &Value)> {
-        let export = |name| Some((name, &self.variables.get::<String>(name)?.value));
-        self.exported.iter().filter_map(export)
+    pub fn exports(&self) -> Vec<(String, Value)> {
+        let export = |name: &String| Some((name.clone(), self.variables.get(name)?.value.clone()));
+        self.exported.iter().filter_map(export).collect()
     }
 
     /// Where `cd target` leads. Like the shell's, its `..` takes off a name and follows no link.
     pub fn folders_at(&self, target: &Value) -> Folders {
-        let Some(target) = target.known().filter(|_| !target.glob).map(Path::new) else {
+        let Some(target) = target.exact().map(Path::new) else {
             return nowhere();
         };
         let reach = |from: Option<&Path>| {
@@ -211,24 +211,18 @@ impl State {
     pub fn merge(&mut self, branches: Vec<Effects>, budget: &mut Budget) -> Result<bool> {
         let mut lost = false;
         let mut folders = BTreeSet::new();
-        for Effects {
-            variables,
-            position,
-        } in branches
-        {
-            for (name, variable) in variables {
+        for branch in branches {
+            for (name, variable) in branch.variables {
                 let old = self.get(&name);
                 budget.spend(old.cost())?;
                 if old != variable.value || variable.exported != self.exported.contains(&name) {
                     lost |= old.known().is_some();
                     let fed_by = BTreeSet::from_iter([old.fed_by, variable.value.fed_by].concat());
-                    self.set(
-                        &name,
-                        Value::unknown(Vec::from_iter(fed_by)),
-                        variable.exported,
-                    );
+                    let either = Value::unknown(Vec::from_iter(fed_by));
+                    self.set(&name, either, variable.exported);
                 }
             }
+            let position = branch.position;
             if position.folders != self.position.folders {
                 folders.extend(position.folders.iter().cloned().chain([None]));
             }

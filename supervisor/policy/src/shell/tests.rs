@@ -1,7 +1,7 @@
 use zapbox_test_support::Fuzzer;
 
 use super::limits::LONGEST;
-use super::{Redirect, Result, Script, Step, Unreadable, Word, read};
+use super::{Redirect, Result, Script, Step, Unreadable, Value, read};
 
 fn steps(text: &str) -> Result<Vec<Step>> {
     read(&Script {
@@ -13,7 +13,7 @@ fn steps(text: &str) -> Result<Vec<Step>> {
 
 /// `folder:word,word >written`, with `?` for what is unknown and `!` before an opaque step.
 fn spell(step: &Step) -> String {
-    let word = |word: &Word| word.text.display().to_string() + if word.known { "" } else { "?" };
+    let word = |word: &Value| word.text.replace('\0', "") + word.known().map_or("?", |_| "");
     let folder = match &step.cwd {
         Some(cwd) if cwd == "/p" => String::new(),
         Some(cwd) => format!("{}:", cwd.display()),
@@ -178,7 +178,7 @@ fn a_step_knows_what_feeds_it() {
     assert_eq!(steps[2].fed_by, [1]);
     assert_eq!(steps[3].fed_by, [2]);
     assert_eq!(steps[3].words[1].fed_by, [0]);
-    assert_eq!(steps[3].env, [("K".into(), Word::literal("v"))]);
+    assert_eq!(steps[3].env, [("K".into(), Value::new("v"))]);
 }
 
 #[test]

@@ -37,13 +37,12 @@ pub enum Node {
         redirections: Vec<Redirection>,
     },
     Sequence(Vec<Node>),
-    /// Joined by `&&` and `||`: only the first is sure to run.
-    Chain(Box<Node>, Vec<(Link, Node)>),
+
     Pipeline(Vec<Node>),
     /// Also a command in the background.
     Subshell(Box<Node>),
     Redirected(Box<Node>, Vec<Redirection>),
-    /// The arms of an `if` or a `case`.
+    /// At most one runs: the arms of an `if` or a `case`, or what follows `&&` or `||`.
     Branches(Vec<Node>),
     Loop(Box<Node>),
     For {
@@ -57,12 +56,6 @@ pub enum Node {
     Words(Vec<Parts>),
     /// Text that bash parses only when it gets there, and that is not valid.
     Invalid,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Link {
-    And,
-    Or,
 }
 
 #[derive(Debug)]

@@ -20,10 +20,7 @@ impl Walker {
         redirects: Vec<Redirect>,
     ) -> Result<Ordinary> {
         let (options, operands) = leading_options(wrapper.options, wrapper.skipped, arguments);
-        if ["IDLE", "help", "version"]
-            .iter()
-            .any(|option| options.has(option))
-        {
+        if options.has_any("IDLE help version") {
             return Ok(Some(redirects));
         }
         let is_setting =
@@ -46,12 +43,9 @@ impl Walker {
             for setting in settings.iter().filter(|setting| setting.text != "-") {
                 walker.assign(setting, true)?;
             }
-            for folder in options.values(&["CHDIR"]) {
-                walker.state.enter(
-                    walker
-                        .state
-                        .folders_at(&Value::new(folder.to_string_lossy())),
-                );
+            for folder in options.values("CHDIR") {
+                let folder = Value::new(folder.to_string_lossy());
+                walker.state.enter(walker.state.folders_at(&folder));
             }
             walker.reading(input, |walker| walker.run(&command, redirects))
         };
@@ -71,8 +65,7 @@ impl Walker {
         operands: &[Value],
     ) -> Result<Vec<Value>> {
         let option = |name: &str, between: &str| {
-            let names = [name];
-            let texts: Vec<_> = options.values(&names).map(OsStr::to_string_lossy).collect();
+            let texts: Vec<_> = options.values(name).map(OsStr::to_string_lossy).collect();
             (!texts.is_empty()).then(|| Value {
                 fed_by: feeders(own),
                 ..Value::new(texts.join(between))
@@ -109,9 +102,7 @@ impl Walker {
             }
             (Operands::CommandWithInput, _) => {
                 let is_plain = |text: &&str| !text.contains(['\'', '"', '\\']);
-                let is_usual = !["delimiter", "arg-file"]
-                    .iter()
-                    .any(|option| options.has(option));
+                let is_usual = !options.has_any("delimiter arg-file");
                 let text = self.input.text().filter(is_plain).filter(|_| is_usual);
                 let texts: Option<Vec<&str>> = text.map(|text| text.split_whitespace().collect());
                 let items = match (texts, &mark) {

@@ -1,16 +1,18 @@
 //! Text of which some parts may be unknown.
 
-use super::Word;
 use super::limits::OVERHEAD;
 
 /// Stands for text that cannot be known. No real argument holds a NUL, and a hole keeps its place
 /// when the text is split, joined or read again as a script.
 pub const HOLE: char = '\0';
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// An argument or a variable, after expansion and without its quotes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Value {
     pub text: String,
+    /// It has a wildcard outside quotes.
     pub glob: bool,
+    /// The steps whose output is substituted into it.
     pub fed_by: Vec<usize>,
 }
 
@@ -62,39 +64,18 @@ impl Value {
         self.text.rsplit('/').next().unwrap_or_default()
     }
 
-    /// `NAME=value`, taken apart.
-    pub fn assignment(&self) -> Option<(&str, Value)> {
-        let (name, value) = self.text.split_once('=')?;
-        Some((name, self.with_text(value)))
-    }
-
     pub fn cost(&self) -> usize {
         OVERHEAD + self.text.len() + 8 * self.fed_by.len()
     }
 
-    pub fn word(&self) -> Word {
-        let Some(certain) = self.text.find(HOLE) else {
-            return Word {
-                glob: self.glob,
-                fed_by: self.fed_by.clone(),
-                ..Word::literal(&self.text)
-            };
-        };
-        Word {
-            text: self.text.replace(HOLE, "").into(),
-            certain,
-            glob: self.glob,
-            ..Word::unknown(self.fed_by.clone())
-        }
+    /// The text, if it is also what the program gets: no part is unknown, and none a wildcard.
+    pub fn exact(&self) -> Option<&str> {
+        self.known().filter(|_| !self.glob)
     }
 }
 
 pub fn feeders(words: &[Value]) -> Vec<usize> {
-    words
-        .iter()
-        .flat_map(|word| &word.fed_by)
-        .copied()
-        .collect()
+    words.iter().flat_map(|word| word.fed_by.clone()).collect()
 }
 
 pub fn is_name_char(c: char) -> bool {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::limits::{Budget, DEEPEST, check_depth};
 use super::state::{Effects, State};
-use super::tree::{Link, Node, Parts};
+use super::tree::{Node, Parts};
 use super::value::{HOLE, Value, feeders};
 use super::{Result, Script, Step, Unreadable, outline};
 
@@ -109,7 +109,7 @@ impl Walker {
             Node::Pipeline(stages) => self.pipeline(stages),
             Node::Subshell(body) => self.apart(|walker| walker.node(body)),
             Node::Redirected(body, redirections) => self.redirected(body, redirections),
-            Node::Chain(first, rest) => self.chain(first, rest).map(silent),
+
             Node::Branches(arms) => self.branches(arms).map(silent),
             Node::Loop(round) => self.repeat(|walker| walker.node(round)).map(silent),
             Node::For { name, words, body } => self.each(name, words.as_deref(), body).map(silent),
@@ -118,9 +118,7 @@ impl Walker {
                 .iter()
                 .try_for_each(|word| self.whole(word).map(drop))
                 .map(silent),
-            Node::Invalid => self
-                .opaque(&[Value::unknown(Vec::new())], Vec::new())
-                .map(silent),
+            Node::Invalid => self.run(&[Value::unknown(Vec::new())], Vec::new()),
         };
         self.height -= 1;
         printed
@@ -187,20 +185,6 @@ impl Walker {
             input = Input::stream(self.output_of(stage, input)?);
         }
         Ok(input.text().map(str::to_owned))
-    }
-
-    fn chain(&mut self, first: &Node, rest: &[(Link, Node)]) -> Result<()> {
-        self.node(first)?;
-        // What follows `&&` runs only if all before it did, back to the last `||`.
-        for run in rest.chunk_by(|(before, _), (next, _)| [*before, *next] == [Link::And; 2]) {
-            let all = |walker: &mut Self| {
-                run.iter()
-                    .try_for_each(|(_, node)| walker.node(node).map(drop))
-            };
-            let effects = self.branch(all)?;
-            self.merge(vec![effects])?;
-        }
-        Ok(())
     }
 
     fn branches(&mut self, arms: &[Node]) -> Result<()> {

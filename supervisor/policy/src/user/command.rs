@@ -34,17 +34,11 @@ pub(super) enum Doubt {
 
 impl CommandRule {
     pub fn parse(text: &str, is_exact: bool) -> Result<CommandRule, RuleError> {
-        if let Some(operator) = text
-            .split_whitespace()
-            .find(|word| OPERATORS.contains(word))
-        {
+        let mut spaced = text.split_whitespace();
+        if let Some(operator) = spaced.find(|word| OPERATORS.contains(word)) {
             return Err(RuleError::Operator(operator.to_owned()));
         }
-        let argv = arguments::split(text).ok_or(RuleError::Unclosed)?;
-        let command = Command {
-            argv,
-            ..Command::default()
-        };
+        let command = Command::of(arguments::split(text).ok_or(RuleError::Unclosed)?);
         let (program, words) = match launcher::unwrap(&command.argv) {
             (program, _) if program.is_empty() => return Err(RuleError::Program),
             (program, words) => (program.to_string_lossy().into_owned(), words),
@@ -83,23 +77,16 @@ impl CommandRule {
             return false;
         }
         // Read as the command was, so that `-f` and `--force` are one option to both.
-        self.takes(
-            &reading.arguments.syntax.parse(&self.words),
-            &reading.arguments,
-            doubt,
-        )
+        let given = &reading.arguments;
+        self.takes(&given.syntax.parse(&self.words), given, doubt)
     }
 
     fn takes(&self, wanted: &Arguments, given: &Arguments, doubt: Doubt) -> bool {
         // Operands that turn out to be the value of an option, in the rule and in the command.
         let (mut wanted_values, mut given_values) = (BTreeSet::new(), BTreeSet::new());
         for option in &wanted.options {
-            let named = || {
-                given
-                    .options
-                    .iter()
-                    .filter(|it| wildcard::fits(&option.name, &it.name))
-            };
+            let named =
+                || (given.options.iter()).filter(|it| wildcard::fits(&option.name, &it.name));
             let with = |value: &OsString| {
                 let fits = |found: &OsStr| wildcard::fits(value, found);
                 named().find(|it| given.possible_values(it).any(fits))
@@ -133,11 +120,7 @@ impl CommandRule {
             });
             pattern.push(Piece::Any);
         }
-        let after_option: BTreeSet<usize> = given
-            .options
-            .iter()
-            .filter_map(|it| it.followed_by)
-            .collect();
+        let after_option = BTreeSet::from_iter(given.options.iter().flat_map(|it| it.followed_by));
         let fits = |wanted: &&OsString, (_, word): &&(usize, &OsString)| {
             wildcard::fits(wanted, word)
                 || (doubt == Doubt::UnknownWords && unknown::is_partial(word))

@@ -40,7 +40,9 @@ impl UserRules {
                 Pattern::Tool(name) => rules.tools.file(place, [name.as_str()]),
                 Pattern::Domain(_) => rules.tools.file(place, ["WebFetch"]),
                 Pattern::Change(glob) | Pattern::Read(glob) => {
-                    rules.paths.file(place, glob.names());
+                    rules
+                        .paths
+                        .file(place, glob.names.iter().map(String::as_str));
                 }
             }
         }

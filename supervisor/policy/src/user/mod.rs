@@ -6,8 +6,7 @@ mod parse;
 
 use std::ffi::OsStr;
 
-use zapbox_base::Shown;
-use zapbox_base::Url;
+use zapbox_base::{Shown, Url};
 
 use crate::glob::Glob;
 use crate::part::Part;
@@ -16,6 +15,7 @@ use crate::touch::{Access, Target};
 use crate::{Places, RuleError, RuleInfo, Ruling, Scope, ToolCall, ToolKind, Verdict, wildcard};
 use command::{CommandRule, Doubt};
 pub(crate) use index::UserRules;
+pub use parse::EXCEPTIONS;
 
 /// The list in `[rules]` that holds a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,17 +141,14 @@ impl UserRule {
     }
 
     pub(crate) fn watches(&self, program: &OsStr) -> bool {
-        self.is_guard()
-            && self
-                .command()
-                .is_some_and(|rule| wildcard::fits(rule.program(), program))
+        let names_it = |rule: &CommandRule| wildcard::fits(rule.program(), program);
+        self.is_guard() && self.command().is_some_and(names_it)
     }
 
     pub(crate) fn covers(&self, reading: &Reading) -> bool {
-        let doubt = if self.is_guard() {
-            Doubt::Spelling
-        } else {
-            Doubt::None
+        let doubt = match self.is_guard() {
+            true => Doubt::Spelling,
+            false => Doubt::None,
         };
         self.command()
             .is_some_and(|rule| rule.covers(reading, doubt))
@@ -202,19 +199,15 @@ impl UserRule {
     /// The ruling of an `ask` or `never` rule that covers one of the part's paths.
     pub(crate) fn guard_paths(&self, part: &Part, places: &Places) -> Option<Ruling> {
         let covered = |target: &&Target| {
-            let glob = self
-                .glob_for(target.access)
-                .filter(|_| self.is_guard() && !target.is_idle);
-            glob.is_some_and(|glob| target.meets(glob, places).is_some())
+            let glob = self.glob_for(target.access).filter(|_| !target.is_idle);
+            self.is_guard() && glob.is_some_and(|glob| target.meets(glob, places).is_some())
         };
         let targets: Vec<&Target> = part.targets.iter().filter(covered).collect();
         (!targets.is_empty()).then(|| self.ruling(part.scope_around(targets)))
     }
 
     pub(crate) fn allows(&self, target: &Target, places: &Places) -> bool {
-        let glob = self
-            .glob_for(target.access)
-            .filter(|_| !self.is_guard() && !target.is_vague);
-        glob.is_some_and(|glob| glob.covers(&target.real, places))
+        let glob = self.glob_for(target.access).filter(|_| !target.is_vague);
+        !self.is_guard() && glob.is_some_and(|glob| glob.covers(&target.real, places))
     }
 }

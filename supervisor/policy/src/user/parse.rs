@@ -8,7 +8,7 @@ use crate::glob::Glob;
 use crate::rule_error::{LONGEST_RULE, RuleError};
 
 /// How other tools spell an exception.
-const EXCEPTIONS: [&str; 5] = ["!", "-", "allow:", "not:", "except:"];
+pub const EXCEPTIONS: [&str; 5] = ["!", "-", "allow:", "not:", "except:"];
 
 /// Bare names that are never a program's.
 const TOOLS: [&str; 5] = ["Bash", "Read", "Edit", "Write", "WebFetch"];
@@ -45,10 +45,7 @@ pub(super) fn pattern(text: &str) -> Result<Pattern, RuleError> {
 fn checked(text: &str) -> Result<&str, RuleError> {
     let text = text.trim();
     let lower = text.to_lowercase();
-    match EXCEPTIONS
-        .into_iter()
-        .find(|start| lower.starts_with(start))
-    {
+    match EXCEPTIONS.into_iter().find(|it| lower.starts_with(it)) {
         Some(start) => Err(RuleError::Exception(start)),
         None if text.is_empty() => Err(RuleError::Empty),
         None => Ok(text),

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::thread;
 
-use rable::{ListOperator, NodeKind as Kind};
+use rable::ListOperator::{And, Background, Or};
+use rable::NodeKind as Kind;
 
 use super::Outline;
-use crate::shell::tree::{Link, Node, Opens, Part, Parts, Redirection};
+use crate::shell::tree::{Node, Opens, Part, Parts, Redirection};
 use crate::shell::{Result, Unreadable};
 
 /// rable nests a list one level for each operator, and recurses through it. An outline with more
@@ -136,10 +137,8 @@ impl Lifted {
                     words.extend(self.words(&arm.patterns)?);
                     arms.extend(self.nodes(arm.body.as_slice())?);
                 }
-                (
-                    Node::Sequence(vec![Node::Words(words), Node::Branches(arms)]),
-                    redirects,
-                )
+                let parts = vec![Node::Words(words), Node::Branches(arms)];
+                (Node::Sequence(parts), redirects)
             }
             Kind::ArithmeticCommand {
                 raw_content,
@@ -153,32 +152,31 @@ impl Lifted {
 
     /// Flattens a list without recursion, since it is as deep as it is long.
     fn list(&mut self, list: &rable::Node) -> Result<Node> {
-        let (mut sequence, mut chain, mut links) = (Vec::new(), Vec::new(), Vec::new());
+        let mut items = Vec::new();
         let mut ahead = vec![(list, None)];
         while let Some((node, after)) = ahead.pop() {
             if let Kind::List { items } = &node.kind {
                 let items = items.iter().rev();
                 ahead.extend(items.map(|item| (&item.command, item.operator.or(after))));
-                continue;
+            } else {
+                items.push((node, after));
             }
-            chain.push(self.node(node)?);
-            match after {
-                Some(ListOperator::And) => links.push(Link::And),
-                Some(ListOperator::Or) => links.push(Link::Or),
-                _ => {
-                    let first = chain.remove(0);
-                    let whole = match links.is_empty() {
-                        true => first,
-                        false => Node::Chain(
-                            Box::new(first),
-                            links.drain(..).zip(chain.drain(..)).collect(),
-                        ),
-                    };
-                    sequence.push(match after {
-                        Some(ListOperator::Background) => Node::Subshell(Box::new(whole)),
-                        _ => whole,
-                    });
+        }
+        let mut sequence = Vec::new();
+        for chain in items.split_inclusive(|(_, after)| !matches!(after, Some(And | Or))) {
+            let mut nodes = vec![self.node(chain[0].0)?];
+            // Each later command, with the operator before it.
+            let rest = Vec::from_iter(chain.windows(2).map(|pair| (pair[0].1, pair[1].0)));
+            // What follows `&&` runs only if all before it did, back to the last `||`.
+            for run in rest.chunk_by(|one, next| [one.0, next.0] == [Some(And); 2]) {
+                let run = Result::from_iter(run.iter().map(|(_, node)| self.node(node)))?;
+                nodes.push(Node::Branches(vec![Node::Sequence(run)]));
+            }
+            match chain {
+                [.., (_, Some(Background))] => {
+                    sequence.push(Node::Subshell(Box::new(Node::Sequence(nodes))))
                 }
+                _ => sequence.append(&mut nodes),
             }
         }
         Ok(Node::Sequence(sequence))
@@ -196,14 +194,10 @@ impl Lifted {
                     else_body,
                     redirects,
                 } if arms.is_empty() || redirects.is_empty() => {
-                    let mut arm = Vec::new();
-                    let holder = if arms.is_empty() {
-                        &mut always
-                    } else {
-                        &mut arm
-                    };
-                    holder.push(self.node(condition)?);
-                    arm.push(self.node(then_body)?);
+                    let mut arm = vec![self.node(condition)?, self.node(then_body)?];
+                    if arms.is_empty() {
+                        always.push(arm.remove(0));
+                    }
                     arms.push(Node::Sequence(arm));
                     next = else_body.as_deref();
                 }

@@ -214,11 +214,10 @@ impl<'a> Scanner<'a> {
         } else if let Some(arithmetic) = self.arithmetic()? {
             outline.text += " ((";
             outline.lift(arithmetic);
-            outline.between_words(if outline.nesting.after_for {
-                ";;))"
-            } else {
-                "))"
-            });
+            if outline.nesting.after_for {
+                outline.between_words(";;");
+            }
+            outline.between_words("))");
             outline.nesting.separator();
             return Ok(());
         } else {

@@ -105,11 +105,8 @@ impl Scanner<'_> {
             return Ok(Some(Part::Output(Box::new(body))));
         }
         if self.eat('[') {
-            return Ok(Some(Part::Arithmetic(self.enclosed(
-                Some('['),
-                ']',
-                true,
-            )?)));
+            let parts = self.enclosed(Some('['), ']', true)?;
+            return Ok(Some(Part::Arithmetic(parts)));
         }
         let is_braced = self.eat('{');
         // bash 5.3 runs `${ command; }`, and older ones refuse it.
