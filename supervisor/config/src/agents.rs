@@ -6,12 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
+use zapbox_base::Context;
 use zapbox_base::paths::resolve;
-use zapbox_base::{Context, Shown};
 use zapbox_profiles::{Agent, Overrides, Survey};
 use zapbox_shim::search;
 
-use crate::{Config, Error, File, step};
+use crate::{Config, Error, File, shown, step};
 
 pub use zapbox_profiles::{AgentDir, Source};
 
@@ -49,11 +49,16 @@ impl AgentProfile {
             (Source::Variable, Some(variable)) => format!("from ${variable}"),
             _ => "default".to_owned(),
         };
-        Some(format!("{} ({source})", Shown::text(dir.path.as_os_str())))
+        Some(format!("{} ({source})", shown(&dir.path)))
     }
 }
 
 impl<'a> AgentProfiles<'a> {
+    /// With the overrides of the user's configuration.
+    pub fn configured(context: &'a Context) -> Result<AgentProfiles<'a>, Error> {
+        AgentProfiles::load(context, &Config::load(context)?.agent_dirs)
+    }
+
     pub fn load(context: &'a Context, overrides: &Overrides) -> Result<AgentProfiles<'a>, Error> {
         let (home, config) = (&context.folders.home, &context.folders.config);
 
@@ -76,22 +81,22 @@ impl<'a> AgentProfiles<'a> {
         let found = self.entries.iter().find(|entry| entry.agent.name == name);
         found.ok_or_else(|| {
             let names = Vec::from_iter(self.entries.iter().map(|entry| &*entry.agent.name));
-            let names = Shown::text(names.join(", ").as_ref()).to_string();
+            let names = shown(names.join(", "));
             Error::Setting(format!("no agent has that name; choose from: {names}"))
         })
     }
 
     /// What a session of this agent, or of none, would have closed and open.
     pub fn survey(&self, agent: Option<&str>) -> Result<Survey, Error> {
-        let (home, config) = (&self.context.folders.home, &self.context.folders.config);
-
-        Ok(zapbox_profiles::survey(
-            home,
-            config,
+        let Context { folders, env, .. } = self.context;
+        let survey = zapbox_profiles::survey(
+            &folders.home,
+            &folders.config,
             agent,
             &self.overrides,
-            &self.context.env.0,
-        )?)
+            &env.0,
+        );
+        Ok(survey?)
     }
 
     /// Refuses an override that cannot work, or that would give the agent more than a folder of its own.
@@ -103,11 +108,8 @@ impl<'a> AgentProfiles<'a> {
         };
         let dir = resolve(dir);
         let overlaps = |other: &Path| other.starts_with(&dir) || dir.starts_with(other);
-        let own = [
-            self.context.folders.own(),
-            vec![self.context.folders.cache.clone()],
-        ]
-        .concat();
+        let mut own = self.context.folders.own();
+        own.push(self.context.folders.cache.clone());
         let path = self.context.env.get("PATH").unwrap_or_default();
         let mut on_path = std::env::split_paths(path).filter(|folder| folder.is_absolute());
         let is_own_folder = |found: fs::Metadata| {

@@ -2,27 +2,13 @@
 
 use std::collections::HashSet;
 
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
-use zapbox_base::{Context, HostRule};
+use toml_edit::{Array, InlineTable, Item, Value};
+use zapbox_base::HostRule;
 use zapbox_policy::{UserRule, UserTier};
 
-use super::keys::{self, Key};
-use super::{Config, File, TIERS, excerpt, layout, parse, values};
+use super::keys::{self, FromProject, Key, Shape};
+use super::{Config, File, Given, TIERS, excerpt, layout, parse, values};
 use crate::Error;
-
-/// A rule as a command or another tool's file gives it.
-pub fn new_rule(
-    tier: UserTier,
-    text: &str,
-    reason: Option<&str>,
-    observe: bool,
-    context: &Context,
-) -> Result<UserRule, String> {
-    let mut rule = values::rule_from_text(tier, text, context)?;
-    rule.reason = values::reason(reason.unwrap_or_default())?;
-    rule.observe = observe;
-    Ok(rule)
-}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Added {
@@ -37,10 +23,11 @@ impl File<'_> {
     pub fn append(&self, key: &str, words: &[String]) -> Result<(), Error> {
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
-            if !key.list {
+            if key.shape != Shape::List {
                 return Err(format!("{} is not a list", key.name));
             }
-            let (slot, items) = list(document, key)?;
+            let slot = layout::slot(document, key)?;
+            let items = items(key, slot)?;
             let mut there: HashSet<&str> = items.iter().filter_map(Value::as_str).collect();
             for word in words {
                 let value = self.accepted(key, word.into())?;
@@ -57,15 +44,15 @@ impl File<'_> {
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
-                [word] if !key.list => self.scalar(key, word)?,
-                _ if !key.list => return Err(format!("{} takes one value", key.name)),
-                _ => {
+                _ if key.shape == Shape::List => {
                     let mut list = Array::new();
                     for item in items_from(words)? {
                         layout::push(&mut list, self.accepted(key, item)?);
                     }
                     list.into()
                 }
+                [word] => self.scalar(key, word)?,
+                _ => return Err(format!("{} takes one value", key.name)),
             };
             layout::set(layout::slot(document, key)?, value);
             Ok(())
@@ -76,11 +63,8 @@ impl File<'_> {
     pub(crate) fn set_agent_dir(&self, agent: &str, dir: Option<&str>) -> Result<bool, Error> {
         let key = keys::find("agents.dirs", self.context).map_err(Error::Setting)?;
         self.change(|document| {
-            // On a copy, so that looking makes no empty section.
-            let dirs = layout::slot(&mut document.clone(), key)?
-                .as_inline_table()
-                .cloned();
-            let mut dirs = dirs.unwrap_or_default();
+            let dirs = layout::get(document, key).as_inline_table();
+            let mut dirs = dirs.cloned().unwrap_or_default();
             let had = dirs.remove(agent).is_some();
             dirs.extend(dir.map(|dir| (agent, dir)));
             dirs.fmt();
@@ -93,17 +77,20 @@ impl File<'_> {
 
     pub fn add_rule(&self, rule: &UserRule) -> Result<Added, Error> {
         self.change(|document| {
-            let (slot, rules) = rules(document, rule.tier(), self.context)?;
-            let same =
-                |old: &Option<UserRule>| old.as_ref().is_some_and(|old| old.id() == rule.id());
-            let Some(index) = rules.iter().position(same) else {
+            let (tier, mut new) = (rule.tier(), rule.clone());
+            let key = self.rules_key(tier)?;
+            let slot = layout::slot(document, key)?;
+            let items = items(key, slot)?;
+            let old = items.iter().enumerate().find_map(|(index, item)| {
+                let old = Given(item, self).rule(tier).ok()?;
+                (old.text() == rule.text()).then_some((index, old))
+            });
+            let Some((index, old)) = old else {
                 layout::push(layout::list(slot)?, rule_value(rule));
                 return Ok(Added::New);
             };
-            let mut new = rule.clone();
-            let old = rules[index].as_ref();
-            new.reason = new.reason.or_else(|| old?.reason.clone());
-            if old == Some(&new) {
+            new.reason = new.reason.or(old.reason.clone());
+            if old == new {
                 return Ok(Added::AlreadyThere);
             }
             layout::list(slot)?.replace(index, rule_value(&new));
@@ -111,18 +98,19 @@ impl File<'_> {
         })
     }
 
-    /// Adds rules that the caller found missing, in one edit.
+    /// Adds the rules that the file lacks, in one edit.
     pub(super) fn add_missing(&self, new: &[UserRule]) -> Result<(), Error> {
         self.change(|document| {
             for tier in TIERS {
-                if new.iter().any(|rule| rule.tier() == tier) {
-                    let (slot, old) = rules(document, tier, self.context)?;
-                    let mut old: HashSet<_> = old.iter().flatten().map(UserRule::text).collect();
-                    for rule in new.iter().filter(|rule| rule.tier() == tier) {
-                        if old.insert(rule.text()) {
-                            layout::push(layout::list(slot)?, rule_value(rule));
-                        }
-                    }
+                let key = self.rules_key(tier)?;
+                let old = items(key, layout::get(document, key))?;
+                let mut old: HashSet<_> = old.iter().filter_map(values::rule_text).collect();
+                for rule in new
+                    .iter()
+                    .filter(|it| it.tier() == tier && old.insert(it.text()))
+                {
+                    let list = layout::list(layout::slot(document, key)?)?;
+                    layout::push(list, rule_value(rule));
                 }
             }
             Ok(())
@@ -133,34 +121,28 @@ impl File<'_> {
     pub fn remove_rule(&self, name: &str, tier: Option<UserTier>) -> Result<Option<String>, Error> {
         let name = name.trim();
         self.change(|document| {
-            let mut found = Vec::new();
-            for tier in TIERS
-                .into_iter()
-                .filter(|one| tier.is_none_or(|tier| tier == *one))
-            {
-                // On a copy, so that looking makes no empty section.
-                let (_, items) = list(&mut document.clone(), rule_key(tier, self.context)?)?;
-                let id = |text| format!("{}:{text}", tier.name());
-                let named = |(index, item)| {
-                    let text = values::rule_text(item)?;
-                    (text == name || id(text) == name).then(|| (tier, index, id(text)))
-                };
-                found.extend(items.iter().enumerate().filter_map(named));
+            let mut removed: Option<String> = None;
+            for tier in tier.as_ref().map_or(&TIERS[..], std::slice::from_ref) {
+                let key = self.rules_key(*tier)?;
+                let items = items(key, layout::get(document, key))?;
+                let texts = items.iter().map(values::rule_text).enumerate().rev();
+                let earlier = removed.clone();
+                for (index, text) in texts.filter_map(|(index, text)| Some((index, text?))) {
+                    let id = format!("{}:{text}", tier.name());
+                    if text != name && id != name {
+                        continue;
+                    }
+                    if let Some(other) = &earlier {
+                        let [id, other] = [&id, other].map(|it| excerpt(it, self.context));
+                        return Err(format!(
+                            "it is in two lists; remove \"{other}\" or \"{id}\""
+                        ));
+                    }
+                    layout::remove(layout::list(layout::slot(document, key)?)?, index);
+                    removed = Some(id);
+                }
             }
-            let Some((tier, _, id)) = found.first().cloned() else {
-                return Ok(None);
-            };
-            if let Some((.., other)) = found.iter().find(|(other, ..)| *other != tier) {
-                let (id, other) = (excerpt(&id, self.context), excerpt(other, self.context));
-                return Err(format!(
-                    "it is in two lists; remove \"{id}\" or \"{other}\""
-                ));
-            }
-            let slot = layout::slot(document, rule_key(tier, self.context)?)?;
-            for (_, index, _) in found.iter().rev() {
-                layout::remove(layout::list(slot)?, *index);
-            }
-            Ok(Some(id))
+            Ok(removed)
         })
     }
 
@@ -175,42 +157,26 @@ impl File<'_> {
 
     /// Checked by itself, so that the message blames the value and not a line of the file.
     fn accepted(&self, key: &Key, value: Value) -> Result<Value, String> {
-        if self.project.is_some() && matches!(key.from_project, keys::FromProject::Never) {
+        if self.project.is_some() && key.from_project == FromProject::Never {
             return Err(format!("a project cannot set {}", key.name));
         }
-        (key.apply)(&mut Config::default(), &value, self)
+        keys::apply(key, Given(&value, self), &mut Config::default())
             .map(|()| value)
             .map_err(|problem| format!("{}: {problem}", key.name))
     }
-}
 
-fn rule_key(tier: UserTier, context: &Context) -> Result<&'static Key, String> {
-    keys::find(&format!("rules.{}", tier.name()), context)
-}
-
-fn list<'a>(
-    document: &'a mut DocumentMut,
-    key: &Key,
-) -> Result<(&'a mut Item, Vec<Value>), String> {
-    let slot = layout::slot(document, key)?;
-    if slot.is_none() {
-        return Ok((slot, Vec::new()));
+    fn rules_key(&self, tier: UserTier) -> Result<&'static Key, String> {
+        keys::find(&format!("rules.{}", tier.name()), self.context)
     }
-    let items = parse::items(key, slot).map_err(|problem| format!("{}: {problem}", key.name))?;
-    Ok((slot, items.into_iter().map(|(_, value)| value).collect()))
 }
 
-/// A tier's list, with `None` for each item that is no rule.
-fn rules<'a>(
-    document: &'a mut DocumentMut,
-    tier: UserTier,
-    context: &Context,
-) -> Result<(&'a mut Item, Vec<Option<UserRule>>), String> {
-    let (slot, items) = list(document, rule_key(tier, context)?)?;
-    let rules = items
-        .iter()
-        .map(|item| values::rule(tier, item, context).ok());
-    Ok((slot, rules.collect()))
+/// The items of a list, which may be absent.
+fn items(key: &Key, list: &Item) -> Result<Vec<Value>, String> {
+    if list.is_none() {
+        return Ok(Vec::new());
+    }
+    let items = parse::items(key, list).map_err(|problem| format!("{}: {problem}", key.name))?;
+    Ok(items.into_iter().map(|(_, value)| value).collect())
 }
 
 fn rule_value(rule: &UserRule) -> Value {
@@ -228,21 +194,15 @@ fn rule_value(rule: &UserRule) -> Value {
 }
 
 fn items_from(words: &[String]) -> Result<Vec<Value>, String> {
-    match words {
-        // An IPv6 address starts with a bracket too.
-        [word] if word.starts_with('[') && HostRule::parse(word).is_err() => {
-            match word.trim_end().parse() {
-                Ok(Value::Array(list)) => Ok(list.into_iter().map(undecorated).collect()),
-                _ => Err(
-                    "that is not a TOML list; write [\"a\", \"b\"], or a word for each item".into(),
-                ),
-            }
-        }
-        _ => Ok(words.iter().map(Value::from).collect()),
+    // An IPv6 address starts with a bracket too.
+    if !matches!(words, [word] if word.starts_with('[') && HostRule::parse(word).is_err()) {
+        return Ok(words.iter().map(Value::from).collect());
     }
-}
-
-fn undecorated(mut value: Value) -> Value {
-    value.decor_mut().clear();
-    value
+    let Ok(Value::Array(mut list)) = words[0].trim_end().parse() else {
+        return Err(
+            "that is not a TOML list; write [\"a\", \"b\"], or a word for each item".into(),
+        );
+    };
+    list.iter_mut().for_each(|item| item.decor_mut().clear());
+    Ok(list.into_iter().collect())
 }

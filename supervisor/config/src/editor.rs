@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use zapbox_base::{Environment, Shown};
@@ -19,35 +19,23 @@ impl File<'_> {
     pub fn edit(&self, again: impl Fn(&Error) -> bool) -> Result<bool, Error> {
         write::refuse_in_session(self.context)?;
         let old = self.bytes()?;
-        let start = if old.is_empty() {
-            TEMPLATE.as_bytes()
-        } else {
-            &old
+        let start = match &old[..] {
+            [] => TEMPLATE.as_bytes(),
+            old => old,
         };
         // Not in the project or in /tmp, where a session could change it on the way.
-        let folder = &self.context.folders.config;
-        let draft = write::make_private_folder(folder)
-            .and_then(|()| {
-                let mut builder = tempfile::Builder::new();
-                let mut draft = builder
-                    .prefix("draft-")
-                    .suffix(".toml")
-                    .tempfile_in(folder)?;
-                draft.write_all(start)?;
-                // VersionedBinary from here on, so that no error and no signal loses what the user typed.
-                Ok(draft.keep()?.1)
-            })
-            .map_err(|cause| self.unwritten(cause))?;
+        let draft = make_draft(&self.context.folders.config, start);
+        let draft = draft.map_err(|cause| self.unwritten(cause))?;
 
         let outcome = self.revise(&draft, again).and_then(|new| {
             if new == start {
                 return Ok(false);
             }
-            let locked = self.lock()?;
+            let lock = self.lock()?;
             if self.bytes()? != old {
                 return Err(self.unwritten("something else changed it while you were editing"));
             }
-            locked.replace(&new).map(|()| true)
+            self.save(&lock, &new).map(|()| true)
         });
         match outcome {
             Err(error) if fs::read(&draft).is_ok_and(|typed| typed != start) => {
@@ -78,12 +66,21 @@ impl File<'_> {
     }
 }
 
+fn make_draft(folder: &Path, text: &[u8]) -> io::Result<PathBuf> {
+    write::make_private_folder(folder)?;
+    let mut draft = tempfile::Builder::new()
+        .prefix("draft-")
+        .suffix(".toml")
+        .tempfile_in(folder)?;
+    draft.write_all(text)?;
+    // The file stays from here on, so that no error and no signal loses what the user typed.
+    Ok(draft.keep()?.1)
+}
+
 /// As git does it: the variable is a shell command, and the file's name is its last argument.
 fn run_editor(draft: &Path, env: &Environment) -> Result<(), String> {
-    let mut script = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .find_map(|name| env.non_empty(name).map(OsString::from))
-        .unwrap_or_else(|| OsString::from("vi"));
+    let named = env.non_empty("VISUAL").or(env.non_empty("EDITOR"));
+    let mut script = named.map_or("vi".into(), OsString::from);
     let editor = Shown::text(&script);
     script.push(" \"$1\"");
     let mut shell = Command::new("/bin/sh");

@@ -1,164 +1,116 @@
-//! Every key of the configuration. A new key is a row here and a field of [`Config`].
+//! Every key of the configuration. A new key is a row of [`KEYS`], an arm of [`apply`] and a
+//! field of [`Config`].
 
-use self::FromProject::{AtOnce, AtOnceIf, OnceTrusted};
-use toml_edit::Value;
 use zapbox_base::Context;
 use zapbox_policy::UserTier;
 
-use super::{Config, File, excerpt, nearest, values};
+use self::FromProject::{AtOnce, IfTighter, Never, OnceTrusted};
+use self::Shape::{List, Optional, WithDefault};
+use super::values::Given;
+use super::{Config, excerpt, nearest};
 
 pub struct Key {
     /// With its section, as `zapbox config get` takes it.
     pub name: &'static str,
-    pub list: bool,
-    /// What `Config::default` holds, in words.
-    pub default: Option<&'static str>,
+    pub shape: Shape,
     pub from_project: FromProject,
-    pub apply: Apply,
 }
 
-/// Checks a value, or one item of a list, and puts it in force.
-type Apply = fn(&mut Config, &Value, &File) -> Result<(), String>;
-
-/// A project cannot set a key unless its row says so.
-const fn single(name: &'static str, apply: Apply) -> Key {
-    Key {
-        name,
-        list: false,
-        default: None,
-        from_project: FromProject::Never,
-        apply,
-    }
-}
-
-const fn list(name: &'static str, apply: Apply) -> Key {
-    Key {
-        list: true,
-        ..single(name, apply)
-    }
-}
-
-impl Key {
-    const fn by_default(mut self, words: &'static str) -> Key {
-        self.default = Some(words);
-        self
-    }
-
-    const fn in_project(mut self, when: FromProject) -> Key {
-        self.from_project = when;
-        self
-    }
+#[derive(PartialEq)]
+pub enum Shape {
+    List,
+    Optional,
+    /// With what `Config::default` holds, in words.
+    WithDefault(&'static str),
 }
 
 /// When a key counts in a project's file, which others wrote.
+#[derive(PartialEq)]
 pub enum FromProject {
     AtOnce,
-    /// At once if the value is no looser than the one in force, else once trusted.
-    AtOnceIf(fn(&Config, &Value, &File) -> bool),
+    /// At once if [`is_no_looser`] says so, else once trusted.
+    IfTighter,
     OnceTrusted,
     Never,
 }
 
+const fn key(name: &'static str, shape: Shape, from_project: FromProject) -> Key {
+    Key {
+        name,
+        shape,
+        from_project,
+    }
+}
+
 pub static KEYS: &[Key] = &[
-    single("version", |_, value, _| values::version(value))
-        .by_default("1")
-        .in_project(AtOnce),
-    single("projects_root", |config, value, file| {
-        values::path(value, file).map(|root| config.projects_root = Some(root))
-    }),
-    single("probe_timeout", |config, value, file| {
-        values::time(value, file.context).map(|time| config.probe_timeout = time)
-    })
-    .by_default("15m")
-    .in_project(AtOnceIf(|config, value, file| {
-        values::time(value, file.context).is_ok_and(|time| time <= config.probe_timeout)
-    })),
-    single("grace", |config, value, file| {
-        values::time(value, file.context).map(|time| config.grace = time)
-    })
-    .by_default("90s"),
-    list("rules.ask", |config, value, file| {
-        add_rule(config, UserTier::Ask, value, file)
-    })
-    .in_project(AtOnce),
-    list("rules.never", |config, value, file| {
-        add_rule(config, UserTier::Never, value, file)
-    })
-    .in_project(AtOnce),
-    list("rules.allow", |config, value, file| {
-        add_rule(config, UserTier::Allow, value, file)
-    })
-    .in_project(OnceTrusted),
-    list("sandbox.write", |config, value, file| {
-        values::grant(value, file).map(|path| config.sandbox.write.push(path))
-    })
-    .in_project(OnceTrusted),
-    list("sandbox.read", |config, value, file| {
-        values::grant(value, file).map(|path| config.sandbox.read.push(path))
-    })
-    .in_project(OnceTrusted),
-    list("sandbox.env", |config, value, _| {
-        values::variable(value).map(|name| config.sandbox.env.push(name))
-    })
-    .in_project(OnceTrusted),
-    list("sandbox.sockets", |config, value, file| {
-        values::grant(value, file).map(|path| config.sandbox.sockets.push(path))
-    })
-    .in_project(OnceTrusted),
-    single("network.mode", |config, value, _| {
-        values::mode(value).map(|mode| config.network.mode = mode)
-    })
-    .by_default("ask")
-    .in_project(AtOnceIf(|config, value, _| {
-        values::mode(value).is_ok_and(|mode| mode <= config.network.mode)
-    })),
-    list("network.allow", |config, value, file| {
-        values::host(value, file.context).map(|host| config.network.allow.push(host))
-    })
-    .in_project(OnceTrusted),
-    single("undo.max_size", |config, value, file| {
-        values::size(value, file.context).map(|size| config.undo_cap = size)
-    })
-    .by_default("2GiB"),
-    single("undo.keep", |config, value, file| {
-        values::time(value, file.context).map(|time| config.undo_keep = time)
-    })
-    .by_default("7d"),
-    list("undo.disposable", |config, value, file| {
-        values::path(value, file).map(|path| config.disposable.push(path))
-    }),
-    single("ledger.commands", |config, value, _| {
-        values::hashes(value).map(|only| config.ledger.hashes = only)
-    })
-    .by_default("text"),
-    single("ledger.keep", |config, value, file| {
-        values::retention(value, file.context).map(|time| config.ledger.keep = time)
-    })
-    .by_default("90d"),
-    single("chat.probe", |config, value, _| {
-        values::posture(value).map(|asks| config.chat.asks_all = asks)
-    })
-    .by_default("yes"),
-    single("chat.agent", |config, value, _| {
-        values::name(value).map(|name| config.chat.agent = Some(name))
-    }),
-    single("chat.project", |config, value, _| {
-        values::name(value).map(|name| config.chat.project = Some(name))
-    }),
-    single("chat.model", |config, value, _| {
-        values::name(value).map(|name| config.chat.model = Some(name))
-    }),
-    single("chat.idle", |config, value, file| {
-        values::time(value, file.context).map(|time| config.chat.idle = time)
-    })
-    .by_default("24h"),
-    single("chat.report_url", |config, value, _| {
-        values::url(value).map(|url| config.chat.report_url = Some(url))
-    }),
-    single("agents.dirs", |config, value, file| {
-        values::agent_dirs(value, file).map(|dirs| config.agent_dirs = dirs)
-    }),
+    key("version", WithDefault("1"), AtOnce),
+    key("projects_root", Optional, Never),
+    key("probe_timeout", WithDefault("15m"), IfTighter),
+    key("grace", WithDefault("90s"), Never),
+    key("rules.ask", List, AtOnce),
+    key("rules.never", List, AtOnce),
+    key("rules.allow", List, OnceTrusted),
+    key("sandbox.write", List, OnceTrusted),
+    key("sandbox.read", List, OnceTrusted),
+    key("sandbox.env", List, OnceTrusted),
+    key("sandbox.sockets", List, OnceTrusted),
+    key("network.mode", WithDefault("ask"), IfTighter),
+    key("network.allow", List, OnceTrusted),
+    key("undo.max_size", WithDefault("2GiB"), Never),
+    key("undo.keep", WithDefault("7d"), Never),
+    key("undo.disposable", List, Never),
+    key("ledger.commands", WithDefault("text"), Never),
+    key("ledger.keep", WithDefault("90d"), Never),
+    key("chat.probe", WithDefault("yes"), Never),
+    key("chat.agent", Optional, Never),
+    key("chat.project", Optional, Never),
+    key("chat.model", Optional, Never),
+    key("chat.idle", WithDefault("24h"), Never),
+    key("chat.report_url", Optional, Never),
+    key("agents.dirs", Optional, Never),
 ];
+
+/// Checks a value, or one item of a list, and puts it in force.
+pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String> {
+    match key.name {
+        "version" => given.version()?,
+        "projects_root" => config.projects_root = Some(given.path()?),
+        "probe_timeout" => config.probe_timeout = given.time()?,
+        "grace" => config.grace = given.time()?,
+        "rules.ask" => config.rules.push(given.rule(UserTier::Ask)?),
+        "rules.never" => config.rules.push(given.rule(UserTier::Never)?),
+        "rules.allow" => config.rules.push(given.rule(UserTier::Allow)?),
+        "sandbox.write" => config.sandbox.write.push(given.grant()?),
+        "sandbox.read" => config.sandbox.read.push(given.grant()?),
+        "sandbox.env" => config.sandbox.env.push(given.variable()?),
+        "sandbox.sockets" => config.sandbox.sockets.push(given.grant()?),
+        "network.mode" => config.network.mode = given.mode()?,
+        "network.allow" => config.network.allow.push(given.host()?),
+        "undo.max_size" => config.undo_cap = given.size()?,
+        "undo.keep" => config.undo_keep = given.time()?,
+        "undo.disposable" => config.disposable.push(given.path()?),
+        "ledger.commands" => config.ledger.hashes = given.hashes()?,
+        "ledger.keep" => config.ledger.keep = given.retention()?,
+        "chat.probe" => config.chat.asks_all = given.posture()?,
+        "chat.agent" => config.chat.agent = Some(given.name()?),
+        "chat.project" => config.chat.project = Some(given.name()?),
+        "chat.model" => config.chat.model = Some(given.name()?),
+        "chat.idle" => config.chat.idle = given.time()?,
+        "chat.report_url" => config.chat.report_url = Some(given.url()?),
+        "agents.dirs" => config.agent_dirs = given.agent_dirs()?,
+        _ => return Err("this zapbox does not read it".into()),
+    }
+    Ok(())
+}
+
+/// Whether a value is at least as strict as the one in force.
+pub fn is_no_looser(key: &Key, given: Given, config: &Config) -> bool {
+    match key.name {
+        "probe_timeout" => given.time().is_ok_and(|time| time <= config.probe_timeout),
+        "network.mode" => given.mode().is_ok_and(|mode| mode <= config.network.mode),
+        _ => false,
+    }
+}
 
 /// Words from other tools' files, with the key that does their job here.
 const FOREIGN: &[(&str, &str)] = &[
@@ -168,10 +120,6 @@ const FOREIGN: &[(&str, &str)] = &[
     ("permissions", "rules"),
     ("timeout", "probe_timeout"),
 ];
-
-fn add_rule(config: &mut Config, tier: UserTier, value: &Value, file: &File) -> Result<(), String> {
-    values::rule(tier, value, file.context).map(|rule| config.rules.push(rule))
-}
 
 /// The key with this name, or a message that suggests one.
 pub fn find(name: &str, context: &Context) -> Result<&'static Key, String> {

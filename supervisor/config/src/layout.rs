@@ -1,12 +1,16 @@
 //! Changes to a TOML document that keep its comments and its shape.
 
-use std::mem;
-
 use toml_edit::{Array, ArrayOfTables, Decor, DocumentMut, Item, RawString, Table, Value};
 
 use super::keys::{self, Key};
 
 const INDENT: &str = "\n    ";
+
+/// A key's value, or `Item::None`.
+pub fn get<'a>(document: &'a DocumentMut, key: &Key) -> &'a Item {
+    let found = (key.name.split('.')).try_fold(document.as_item(), |item, name| item.get(name));
+    found.unwrap_or(&Item::None)
+}
 
 /// The place of a key's value. Its section is made if need be.
 pub fn slot<'a>(document: &'a mut DocumentMut, key: &Key) -> Result<&'a mut Item, String> {
@@ -58,9 +62,7 @@ fn inlined(tables: &ArrayOfTables) -> Array {
             decors.extend(table.key(name).map(|key| key.leaf_decor()));
             decors.extend(item.as_value().map(Value::decor));
         }
-        let around = decors
-            .iter()
-            .flat_map(|decor| [decor.prefix(), decor.suffix()]);
+        let around = decors.iter().flat_map(|it| [it.prefix(), it.suffix()]);
         let lines = around.flat_map(|text| raw(text).lines()).map(str::trim);
         let comments = lines.filter(|line| !line.is_empty());
         let above: String = comments.flat_map(|comment| [INDENT, comment]).collect();
@@ -78,7 +80,8 @@ pub fn push(list: &mut Array, mut value: Value) {
     let mut gap = raw(Some(list.trailing())).to_owned();
     let mut indent = None;
     if let Some(last) = list.get_mut(list.len().saturating_sub(1)) {
-        gap.insert_str(0, &take_suffix(last.decor_mut()));
+        gap.insert_str(0, raw(last.decor().suffix()));
+        last.decor_mut().set_suffix("");
         let before = raw(last.decor().prefix());
         indent = before.rfind('\n').map(|line| before[line..].to_owned());
     }
@@ -121,21 +124,10 @@ pub fn remove(list: &mut Array, index: usize) {
         }
         None => {
             let end = join(Some(list.trailing()));
-            list.set_trailing(if end.trim_matches(' ').is_empty() {
-                ""
-            } else {
-                &end
-            });
+            let is_blank = end.trim_matches(' ').is_empty();
+            list.set_trailing(if is_blank { "" } else { &end });
         }
     }
-}
-
-fn take_suffix(decor: &mut Decor) -> String {
-    let old = mem::take(decor);
-    if let Some(prefix) = old.prefix() {
-        decor.set_prefix(prefix.clone());
-    }
-    raw(old.suffix()).to_owned()
 }
 
 fn raw(text: Option<&RawString>) -> &str {

@@ -21,6 +21,7 @@ mod values;
 mod view;
 mod write;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -28,9 +29,11 @@ use toml_edit::Value;
 use zapbox_base::{Context, HostRule, NetworkMode, Shown};
 use zapbox_policy::{UserRule, UserTier};
 
-pub use change::{Added, new_rule};
+pub use change::Added;
 pub use file::File;
-pub(crate) use file::decode;
+use values::Given;
+pub use values::new_rule;
+
 use keys::{FromProject, Key};
 pub use secret_values::*;
 pub use spelling::nearest;
@@ -58,9 +61,18 @@ fn step(step: &'static str) -> impl FnOnce(std::io::Error) -> Error {
     move |cause| Error::Step { step, cause }
 }
 
+/// What the user is told of a project's settings that do not hold.
+const WITHHELD: [(Origin, &str); 2] = [
+    (Origin::Waiting, "ignored until you run `zapbox trust`"),
+    (
+        Origin::Ignored,
+        "ignored, since only your own file may set it",
+    ),
+];
+
 const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 
-/// The values in force. Each field is filled by its row in [`keys::KEYS`].
+/// The values in force. Each field is filled by its arm of [`keys::apply`].
 pub struct Config {
     pub projects_root: Option<PathBuf>,
     pub probe_timeout: Duration,
@@ -199,32 +211,25 @@ impl Config {
         // What does not hold is still checked, so that trusting a file cannot break it.
         let mut withheld = Config::default();
         parse::each_value(text, file.context, &mut |key, value| {
+            let given = Given(&value, file);
             let origin = match key.from_project {
                 _ if file.project.is_none() => Origin::User,
                 FromProject::Never => Origin::Ignored,
                 FromProject::AtOnce => Origin::Project,
-                FromProject::AtOnceIf(tightens) if tightens(&self, &value, file) => Origin::Project,
+                FromProject::IfTighter if keys::is_no_looser(key, given, &self) => Origin::Project,
                 _ if trusted => Origin::Trusted,
                 _ => Origin::Waiting,
             };
-            let target = if origin.in_force() {
-                &mut self
-            } else {
-                &mut withheld
-            };
-            (key.apply)(target, &value, file)?;
+            match origin.in_force() {
+                true => keys::apply(key, given, &mut self)?,
+                false => keys::apply(key, given, &mut withheld)?,
+            }
             self.settings.push(Setting { key, value, origin });
             Ok(())
         })
         .map_err(|problem| file.broken(problem))?;
 
-        for (origin, advice) in [
-            (Origin::Waiting, "ignored until you run `zapbox trust`"),
-            (
-                Origin::Ignored,
-                "ignored, since only your own file may set it",
-            ),
-        ] {
+        for (origin, advice) in WITHHELD {
             let settings = self.settings.iter().filter(|one| one.origin == origin);
             let mut names: Vec<&str> = settings.map(|setting| setting.key.name).collect();
             names.dedup();
@@ -239,20 +244,13 @@ impl Config {
 
 /// The project that a session started here would have.
 pub fn current_project(context: &Context) -> Result<PathBuf, Error> {
-    let here = context
-        .current_dir()
-        .map_err(step("find the current folder"))?;
+    let here = (context.current_dir()).map_err(step("find the current folder"))?;
     // A broken file must not keep the user from the commands that mend it.
-    let root = Config::load(context)
-        .ok()
-        .and_then(|user| user.projects_root);
+    let root = Config::load(context).unwrap_or_default().projects_root;
     let root = root.filter(|root| here.starts_with(zapbox_base::paths::resolve(root)));
-    Ok(zapbox_profiles::find_project(
-        None,
-        &here,
-        &context.folders.home,
-        root.as_deref(),
-    )?)
+    let project =
+        zapbox_profiles::find_project(None, &here, &context.folders.home, root.as_deref());
+    Ok(project?)
 }
 
 /// Text from a file, for a message: scrubbed, escaped, and cut short if it is long.
@@ -260,7 +258,11 @@ fn excerpt(text: &str, context: &Context) -> String {
     const LONGEST: usize = 200;
     let text = &crate::secret_values::scrubbed(context, text);
     match text.char_indices().nth(LONGEST) {
-        Some((cut, _)) => format!("{}...", Shown::text(text[..cut].as_ref())),
-        None => Shown::text(text.as_ref()).to_string(),
+        Some((cut, _)) => format!("{}...", shown(&text[..cut])),
+        None => shown(text),
     }
+}
+
+fn shown(text: impl AsRef<OsStr>) -> String {
+    Shown::text(text.as_ref()).to_string()
 }

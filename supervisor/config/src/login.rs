@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use zapbox_agents::UserEnv;
-use zapbox_base::{Context, Folders, Shown};
+use zapbox_base::{Context, Folders};
 use zapbox_profiles::{Agent, Resolved};
 
-use crate::Error;
 use crate::agents::AgentProfile;
 use crate::token::Token;
+use crate::{Error, shown};
 
 /// What can be told without starting the agent or calling its provider.
 pub enum Login {
@@ -24,7 +24,7 @@ pub enum Login {
 impl Login {
     pub fn of(entry: &AgentProfile, context: &Context) -> Result<Login, Error> {
         if let Some((variable, _)) = assignment(&entry.agent, &context.folders)? {
-            return Ok(Login::Token(variable.to_string_lossy().into_owned()));
+            return Ok(Login::Token(variable));
         }
         let user = UserEnv::new(&context.folders.home, &context.env.0);
         let agent = zapbox_agents::find(&entry.agent.name);
@@ -47,9 +47,7 @@ impl Login {
 
     pub fn describe(&self) -> String {
         match self {
-            Login::Token(variable) => {
-                format!("a stored token, in {}", Shown::text(variable.as_ref()))
-            }
+            Login::Token(variable) => format!("a stored token, in {}", shown(variable)),
             Login::Own => "a login or key of its own".into(),
             Login::None => "not logged in".into(),
             Login::Unknown => "cannot tell without starting it".into(),
@@ -63,12 +61,12 @@ pub fn hand_over(profile: &mut Resolved, folders: &Folders) -> Result<bool, Erro
     let Some((variable, token)) = assigned.transpose()?.flatten() else {
         return Ok(false);
     };
-    profile.env.retain(|(name, _)| *name != variable);
-    profile.env.push((variable, token));
+    profile.env.retain(|(name, _)| *name != *variable);
+    profile.env.push((variable.into(), token));
     Ok(true)
 }
 
-fn assignment(agent: &Agent, folders: &Folders) -> Result<Option<(OsString, OsString)>, Error> {
+fn assignment(agent: &Agent, folders: &Folders) -> Result<Option<(String, OsString)>, Error> {
     Ok(Token::load(folders, &agent.name)?.and_then(|token| {
         let variable = agent.token_variable(token.expose())?;
         Some((variable.into(), token.expose().into()))

@@ -6,7 +6,7 @@ use toml_edit::{Document, Item, TableLike, Value};
 use zapbox_base::{Context, Shown};
 
 use super::excerpt;
-use super::keys::{self, Key};
+use super::keys::{self, Key, Shape};
 
 pub const FENCE: &str = "remove the ``` lines that came with the pasted text";
 
@@ -40,11 +40,8 @@ fn walk(
     for (part, item) in table.iter() {
         let here = || table.key(part).and_then(|key| key.span());
         // A quoted "rules.ask" is one key to TOML, and edits would not find it.
-        let name = if part.contains('.') {
-            format!("{prefix}\"{part}\"")
-        } else {
-            format!("{prefix}{part}")
-        };
+        let quote = if part.contains('.') { "\"" } else { "" };
+        let name = format!("{prefix}{quote}{part}{quote}");
         if let Some(section) = item.as_table_like().filter(|_| keys::is_section(&name)) {
             walk(section, &format!("{name}."), visit, context)?;
             continue;
@@ -63,21 +60,16 @@ type Spanned = (Option<Range<usize>>, Value);
 /// The one value of a plain key, or the items of a list in either of TOML's spellings.
 pub fn items(key: &Key, item: &Item) -> Result<Vec<Spanned>, String> {
     let spanned = |value: &Value| (value.span(), value.clone());
-    match (key.list, item) {
+    let leaf = keys::leaf(key.name);
+    match (key.shape == Shape::List, item) {
         (true, Item::Value(Value::Array(list))) => Ok(list.iter().map(spanned).collect()),
         (true, Item::ArrayOfTables(tables)) => Ok(tables
             .iter()
             .map(|table| (table.span(), table.clone().into_inline_table().into()))
             .collect()),
-        (true, _) => Err(format!(
-            "expected a list; write {} = [\"...\"]",
-            keys::leaf(key.name)
-        )),
+        (true, _) => Err(format!("expected a list; write {leaf} = [\"...\"]")),
         (false, Item::Value(value)) => Ok(vec![spanned(value)]),
-        (false, _) => Err(format!(
-            "expected a value; write {} = ...",
-            keys::leaf(key.name)
-        )),
+        (false, _) => Err(format!("expected a value; write {leaf} = ...")),
     }
 }
 
@@ -104,10 +96,8 @@ fn hint(line: &str) -> Option<&'static str> {
 
 fn located(text: &str, (span, problem): Fault, context: &Context) -> String {
     let (number, line) = line_at(text, span);
-    format!(
-        "line {number}: {problem}\n    {}",
-        excerpt(line.trim(), context)
-    )
+    let line = excerpt(line.trim(), context);
+    format!("line {number}: {problem}\n    {line}")
 }
 
 /// The number and the text of the line on which `span` starts.

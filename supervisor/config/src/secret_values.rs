@@ -12,7 +12,7 @@ pub fn secret_values(folders: &Folders, environment: &[(OsString, OsString)]) ->
     let stored = token::all(folders);
     let values =
         (environment.iter()).filter_map(|(name, value)| value_to_scrub(name, value, false));
-    let stored = stored.iter().map(|(_, token)| token.expose().to_owned());
+    let stored = stored.values().map(|token| token.expose().to_owned());
     values.chain(stored).collect()
 }
 

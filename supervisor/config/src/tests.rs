@@ -142,3 +142,17 @@ fn the_defaults_that_are_shown_are_the_defaults() {
     let examples: Vec<_> = examples.map(|line| line.trim_start_matches("# ")).collect();
     File::user(&context).check(&examples.join("\n")).unwrap();
 }
+
+#[test]
+fn every_key_is_read() {
+    let context = context(Path::new("/home/user"));
+    let file = File::user(&context);
+    for key in keys::KEYS {
+        let applied = keys::apply(key, Given(&1.5.into(), &file), &mut Config::default());
+        assert!(
+            !applied.unwrap_err().contains("does not read"),
+            "{}",
+            key.name
+        );
+    }
+}

@@ -1,10 +1,13 @@
 //! Agents' long-lived tokens. They are files in the state folder, which no session can read.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
 use zapbox_base::Folders;
+use zapbox_base::paths::entries;
 
 use crate::{Error, PRIVATE, make_private_folder, replace, step};
 
@@ -25,7 +28,7 @@ impl Token {
         if bytes.len() > LONGEST {
             return refused("the token is longer than the limit of 8 KiB; give only the token");
         }
-        let text = match crate::decode(bytes) {
+        let text = match crate::file::decode(bytes) {
             Ok(text) => text,
             Err(problem) => return refused(&format!("cannot read the token: {problem}")),
         };
@@ -72,15 +75,14 @@ pub fn remove(folders: &Folders, agent: &str) -> io::Result<bool> {
     }
 }
 
-/// Every token that can be read, with its agent's name, in order.
-pub fn all(folders: &Folders) -> Vec<(String, Token)> {
-    let entries = fs::read_dir(folder(folders)).into_iter().flatten();
-    let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    let mut all: Vec<_> = names
+/// Every token that can be read, by its agent's name.
+pub fn all(folders: &Folders) -> BTreeMap<String, Token> {
+    let names = entries(&folder(folders))
+        .into_iter()
+        .flat_map(OsString::into_string);
+    names
         .filter_map(|agent| Some((agent.clone(), Token::load(folders, &agent).ok()??)))
-        .collect();
-    all.sort_by(|(one, _), (other, _)| one.cmp(other));
-    all
+        .collect()
 }
 
 fn is_absent(cause: &io::Error) -> bool {

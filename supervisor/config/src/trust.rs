@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
+use zapbox_base::Context;
 use zapbox_base::paths::resolve;
-use zapbox_base::{Context, Shown};
 
 use super::keys::FromProject;
-use super::{Config, File, Origin, Setting, values, view, write};
+use super::{Config, File, Given, Origin, Setting, shown, view, write};
 use crate::{Error, step};
 
 const FOLDER: &str = "trust";
@@ -33,15 +33,15 @@ impl<'a> Trust<'a> {
         let config = Config::load(context)?.merge(&file, &text, false)?;
         // A wait that is no longer than the user's today may be tomorrow, and trust would cover it.
         let needs_trust = |one: &&Setting| match one.key.from_project {
-            FromProject::AtOnceIf(_) => one.origin != Origin::User,
+            FromProject::IfTighter => one.origin != Origin::User,
             _ => one.origin == Origin::Waiting,
         };
         let describe = |one: &Setting| {
             let line = format!("{}: {}", one.key.name, view::toml(&one.value));
-            let path = values::path(&one.value, &file).ok();
+            let path = Given(&one.value, &file).path().ok();
             match path.map(|path| (resolve(&path), path)) {
                 Some((real, path)) if real != path => {
-                    format!("{line}, which leads to {}", Shown::text(real.as_os_str()))
+                    format!("{line}, which leads to {}", shown(real))
                 }
                 _ => line,
             }

@@ -4,24 +4,21 @@ use toml_edit::Value;
 use zapbox_base::{Context, Shown};
 use zapbox_policy::UserRule;
 
-use super::keys::{self, KEYS, Key};
-use super::{Config, Origin, Setting, TIERS, values};
+use super::keys::{self, KEYS, Key, Shape};
+use super::values::{self, Given};
+use super::{Config, File, Origin, Setting, TIERS, shown};
 use crate::Error;
 
 impl Config {
     /// The value of a key, or a line for each item of a list. Text has no quotes.
     pub fn get(&self, key: &str, context: &Context) -> Result<Vec<String>, Error> {
         let key = keys::find(key, context).map_err(Error::Setting)?;
-        let plain = |value: &Value| match values::rule_text(value) {
-            Some(text) => Shown::text(text.as_ref()).to_string(),
-            None => toml(value),
-        };
-        let set = self.in_force(key).into_iter().map(|one| plain(&one.value));
-        let mut lines: Vec<String> = set.collect();
-        if lines.is_empty() {
-            lines.extend(key.default.map(str::to_owned));
-        }
-        Ok(lines)
+        let plain =
+            |one: &&Setting| values::rule_text(&one.value).map_or_else(|| toml(&one.value), shown);
+        Ok(match (&self.in_force(key)[..], &key.shape) {
+            ([], Shape::WithDefault(default)) => vec![default.to_string()],
+            (settings, _) => settings.iter().map(plain).collect(),
+        })
     }
 
     /// All that is in force, as TOML.
@@ -38,19 +35,17 @@ impl Config {
                 Origin::User => "",
                 _ => "  # from the project",
             };
-            match (&self.in_force(key)[..], key.default) {
-                ([], _) if key.list => lines.push(format!("{name} = []")),
-                ([], Some(default)) => lines.push(format!("# {name} is {default} by default")),
-                ([], None) => lines.push(format!("# {name} is not set")),
-                ([one], _) if !key.list => {
-                    lines.push(format!("{name} = {}{}", toml(&one.value), note(one)));
-                }
-                (items, _) => {
+            match (&self.in_force(key)[..], &key.shape) {
+                ([], Shape::List) => lines.push(format!("{name} = []")),
+                ([], Shape::WithDefault(it)) => lines.push(format!("# {name} is {it} by default")),
+                ([], Shape::Optional) => lines.push(format!("# {name} is not set")),
+                (items, Shape::List) => {
                     lines.push(format!("{name} = ["));
                     let item = |one: &&Setting| format!("    {},{}", toml(&one.value), note(one));
                     lines.extend(items.iter().map(item));
                     lines.push("]".into());
                 }
+                ([one, ..], _) => lines.push(format!("{name} = {}{}", toml(&one.value), note(one))),
             }
         }
         lines
@@ -61,10 +56,10 @@ impl Config {
         let rule = |setting: &Setting| {
             let name = setting.key.name.strip_prefix("rules.")?;
             let tier = TIERS.into_iter().find(|tier| tier.name() == name)?;
-            Some((
-                values::rule(tier, &setting.value, context).ok()?,
-                setting.origin,
-            ))
+            let rule = Given(&setting.value, &File::user(context))
+                .rule(tier)
+                .ok()?;
+            Some((rule, setting.origin))
         };
         self.settings.iter().filter_map(rule).collect()
     }
@@ -73,10 +68,9 @@ impl Config {
     fn in_force(&self, key: &Key) -> Vec<&Setting> {
         let holds = |one: &&Setting| one.key.name == key.name && one.origin.in_force();
         let mut settings = self.settings.iter().filter(holds);
-        if key.list {
-            settings.collect()
-        } else {
-            settings.next_back().into_iter().collect()
+        match key.shape {
+            Shape::List => settings.collect(),
+            _ => Vec::from_iter(settings.next_back()),
         }
     }
 }
@@ -90,17 +84,13 @@ pub(super) fn toml(value: &Value) -> String {
                 _ if Shown::is_visible(c) => c.to_string(),
                 _ => format!("\\U{:08x}", u32::from(c)),
             };
-            format!(
-                "\"{}\"",
-                text.value().chars().map(escape).collect::<String>()
-            )
+            let escaped: String = text.value().chars().map(escape).collect();
+            format!("\"{escaped}\"")
         }
         Value::InlineTable(table) => {
             let field = |(name, value)| format!("{name} = {}", toml(value));
-            format!(
-                "{{ {} }}",
-                table.iter().map(field).collect::<Vec<_>>().join(", ")
-            )
+            let fields = Vec::from_iter(table.iter().map(field));
+            format!("{{ {} }}", fields.join(", "))
         }
         other => other.clone().decorated("", "").to_string(),
     }

@@ -22,20 +22,13 @@ pub const PRIVATE: u32 = 0o600;
 /// A project's file is meant to be shared.
 const SHARED: u32 = 0o644;
 
-/// The right to replace one file, until it is dropped.
-pub struct Locked<'a> {
-    file: &'a File<'a>,
-    target: PathBuf,
-    _folder: fs::File,
-}
-
 impl File<'_> {
     /// Edits the file as TOML. The old text may have a bad value, as long as the new has none.
     pub(super) fn change<T>(
         &self,
         edit: impl FnOnce(&mut DocumentMut) -> Result<T, String>,
     ) -> Result<T, Error> {
-        let locked = self.lock()?;
+        let lock = self.lock()?;
         let old = self.read()?;
         let document =
             parse::document(&old, self.context).map_err(|problem| self.broken(problem))?;
@@ -48,7 +41,7 @@ impl File<'_> {
             if old.contains("\r\n") {
                 new = new.replace("\r\n", "\n").replace('\n', "\r\n");
             }
-            locked.replace(new.as_bytes())?;
+            self.save(&lock, new.as_bytes())?;
         }
         Ok(outcome)
     }
@@ -58,38 +51,34 @@ impl File<'_> {
         Config::default().merge(self, text, false).map(drop)
     }
 
-    pub(super) fn lock(&self) -> Result<Locked<'_>, Error> {
+    /// The folder is locked, since the file itself is replaced.
+    pub(super) fn lock(&self) -> Result<fs::File, Error> {
         refuse_in_session(self.context)?;
-        // The user's file is often a link into a dotfiles folder, and stays one.
-        let target = match self.project {
+        let made = match self.project {
+            None => make_private_folder(&self.context.folders.config),
+            Some(_) => Ok(()),
+        };
+        (made.and_then(|()| lock(folder_of(&self.target())))).map_err(|cause| self.unwritten(cause))
+    }
+
+    pub(super) fn save(&self, _lock: &fs::File, bytes: &[u8]) -> Result<(), Error> {
+        if bytes.len() > LARGEST {
+            return Err(self.unwritten(TOO_LARGE));
+        }
+        let mode = self.project.map_or(PRIVATE, |_| SHARED);
+        replace(&self.target(), bytes, mode).map_err(|cause| self.unwritten(cause))
+    }
+
+    /// The user's file is often a link into a dotfiles folder, and stays one.
+    fn target(&self) -> PathBuf {
+        match self.project {
             None => resolve(&self.path),
             Some(_) => self.path.clone(),
-        };
-        if self.project.is_none() {
-            make_private_folder(&self.context.folders.config)
-                .map_err(|cause| self.unwritten(cause))?;
         }
-        // The folder is locked, since the file itself is replaced.
-        let folder = lock(folder_of(&target)).map_err(|cause| self.unwritten(cause))?;
-        Ok(Locked {
-            file: self,
-            target,
-            _folder: folder,
-        })
     }
 
     pub(super) fn unwritten(&self, cause: impl std::fmt::Display) -> Error {
         Error::Setting(format!("cannot change {self}: {cause}"))
-    }
-}
-
-impl Locked<'_> {
-    pub fn replace(&self, bytes: &[u8]) -> Result<(), Error> {
-        if bytes.len() > LARGEST {
-            return Err(self.file.unwritten(TOO_LARGE));
-        }
-        let mode = self.file.project.map_or(PRIVATE, |_| SHARED);
-        replace(&self.target, bytes, mode).map_err(|cause| self.file.unwritten(cause))
     }
 }
 

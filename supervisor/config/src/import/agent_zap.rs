@@ -1,10 +1,10 @@
 //! agent-zap's `config.json`. It also holds tokens, so only the keys named here are ever shown.
 
 use jsonc_parser::JsonObject;
-use zapbox_policy::UserTier;
+use zapbox_policy::{EXCEPTIONS, UserTier};
 
 use super::translate::{self, Rest, Rules};
-use super::{ForeignRule, strings, unreadable};
+use super::{ForeignRule, settings, strings, unreadable};
 
 /// Each list, and the kind of a rule in it that does not name its own.
 const LISTS: [(&str, UserTier, Option<&str>); 3] = [
@@ -13,16 +13,8 @@ const LISTS: [(&str, UserTier, Option<&str>); 3] = [
     ("user_path_rules", UserTier::Ask, Some("path")),
 ];
 
-const SETTINGS: [(&str, &str); 2] = [
-    (
-        "projects_root",
-        "it is a setting; `zapbox config set projects_root DIR` sets it",
-    ),
-    (
-        "probe_timeout_s",
-        "it is a setting; `zapbox config set probe_timeout TIME` sets it",
-    ),
-];
+const ROOT: &str = "it is a setting; `zapbox config set projects_root DIR` sets it";
+const TIMEOUT: &str = "it is a setting; `zapbox config set probe_timeout TIME` sets it";
 
 pub fn entries(root: &JsonObject) -> Vec<ForeignRule> {
     let mut entries = Vec::new();
@@ -37,18 +29,13 @@ pub fn entries(root: &JsonObject) -> Vec<ForeignRule> {
             }
         }
     }
-    let settings = SETTINGS
-        .into_iter()
-        .filter(|(key, _)| root.get(key).is_some());
-    entries.extend(settings.map(|(key, why)| ForeignRule::setting(key, why)));
+    entries.extend(settings(root, &["projects_root"], ROOT));
+    entries.extend(settings(root, &["probe_timeout_s"], TIMEOUT));
     entries
 }
 
 fn rule(tier: UserTier, spec: &str, kind: Option<&str>) -> Rules {
-    if ["!", "-", "allow:", "not:", "except:"]
-        .iter()
-        .any(|start| spec.starts_with(start))
-    {
+    if EXCEPTIONS.iter().any(|start| spec.starts_with(start)) {
         return Err(translate::EXCEPTION);
     }
     let (kind, text) = match spec.split_once(':') {
@@ -56,12 +43,8 @@ fn rule(tier: UserTier, spec: &str, kind: Option<&str>) -> Rules {
         _ if spec.contains(['/', '*']) => ("path", spec),
         _ => (kind.unwrap_or("cmd"), spec),
     };
-    Ok(vec![match kind {
-        "path" => format!("path:{}", translate::across_folders(text)),
-        _ => translate::command(
-            tier,
-            &text.split_whitespace().collect::<Vec<_>>(),
-            Rest::Any,
-        )?,
-    }])
+    if kind == "path" {
+        return Ok(vec![format!("path:{}", translate::across_folders(text))]);
+    }
+    translate::command(tier, &Vec::from_iter(text.split_whitespace()), Rest::Any)
 }

@@ -4,7 +4,7 @@ use jsonc_parser::{JsonObject, JsonValue};
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rest, Rules};
-use super::{ForeignRule, strings, tiered, unreadable};
+use super::{ForeignRule, settings, strings, tiered, unreadable};
 
 pub fn entries(mut root: JsonObject) -> Vec<ForeignRule> {
     let entry = |tier, item: JsonValue| match item {
@@ -14,12 +14,8 @@ pub fn entries(mut root: JsonObject) -> Vec<ForeignRule> {
     };
     let permissions = root.take_object("permissions");
     let mut entries = permissions.map_or_else(Vec::new, |permissions| tiered(permissions, entry));
-    let settings = ["shell", "python"]
-        .into_iter()
-        .filter(|key| root.get(key).is_some());
-    entries.extend(settings.map(|key| {
-        ForeignRule::setting(key, "the sandbox, not a rule, decides what may be written")
-    }));
+    let why = "the sandbox, not a rule, decides what may be written";
+    entries.extend(settings(&root, &["shell", "python"], why));
     entries
 }
 
@@ -49,12 +45,8 @@ fn with_option(tier: UserTier, object: &JsonObject) -> Option<ForeignRule> {
         [program] => program.clone(),
         _ => "*".to_owned(),
     };
-    Some(ForeignRule::new(
-        &written,
-        tier,
-        &subject,
-        translate::commands(tier, &[programs, options]),
-    ))
+    let rules = translate::commands(tier, &[programs, options]);
+    Some(ForeignRule::new(&written, tier, &subject, rules))
 }
 
 fn from_text(tier: UserTier, written: &str) -> ForeignRule {
@@ -78,40 +70,32 @@ fn bash(tier: UserTier, pattern: &str) -> Rules {
         None => (pattern, Rest::Nothing),
     };
     let words: Vec<&str> = words.split_whitespace().collect();
-    if tier == UserTier::Allow
-        && words
-            .iter()
-            .any(|word| word.contains('*') && word.contains(|c| c != '*'))
-    {
+    let has_star_inside = |word: &&str| word.contains('*') && word.contains(|c| c != '*');
+    if tier == UserTier::Allow && words.iter().any(has_star_inside) {
         return Err("a `*` inside a word is a plain character there, and a wildcard here");
     }
-    translate::command(tier, &words, rest).map(|rule| vec![rule])
+    translate::command(tier, &words, rest)
 }
 
 fn shell(tier: UserTier, pattern: &str) -> Rules {
     let mut positions = Vec::new();
     for term in terms(pattern) {
-        let set = term
-            .strip_prefix('{')
-            .and_then(|open| open.strip_suffix('}'));
+        let set = term.strip_prefix('{').and_then(|it| it.strip_suffix('}'));
         let choices: Vec<&str> = match term {
             _ if term.starts_with('!') || term.starts_with("only(") => {
                 return Err(translate::EXCEPTION);
             }
             // These say how to read options, and demand none.
-            _ if term.starts_with("values(")
-                || term.starts_with("?-")
-                || term.starts_with("?{") =>
+            _ if ["values(", "?-", "?{"]
+                .iter()
+                .any(|it| term.starts_with(it)) =>
             {
                 continue;
             }
             "..." => vec!["**"],
             _ => set.map_or_else(|| vec![term], |set| set.split(',').map(str::trim).collect()),
         };
-        if choices
-            .iter()
-            .any(|choice| choice.contains(['{', '}', '[', '!']))
-        {
+        if choices.iter().any(|it| it.contains(['{', '}', '[', '!'])) {
             return Err("it has a kind of wildcard that zapbox's rules lack");
         }
         positions.push(choices.into_iter().map(str::to_owned).collect());

@@ -1,17 +1,14 @@
 //! Codex's `.rules` files: calls of `prefix_rule`.
 
+use toml_edit::Value;
 use zapbox_policy::UserTier;
 
-use super::starlark::{self, Call, Literal};
+use super::starlark::{self, Call};
 use super::{ForeignRule, translate};
 
 pub fn entries(text: &str) -> Result<Vec<ForeignRule>, String> {
     let entry = |statement: starlark::Statement| {
-        let written = statement
-            .text
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let written = Vec::from_iter(statement.text.split_whitespace()).join(" ");
         let call = statement.call.as_ref();
         if call.is_some_and(|call| call.function != "prefix_rule") {
             return ForeignRule::setting(&written, "only prefix_rule is read");
@@ -28,46 +25,44 @@ pub fn entries(text: &str) -> Result<Vec<ForeignRule>, String> {
 
 fn prefix_rule(call: &Call, written: &str) -> Option<ForeignRule> {
     let parameters = ["pattern", "decision", "justification", "match", "not_match"];
-    if call
-        .arguments
-        .iter()
-        .filter_map(|(name, _)| *name)
-        .any(|name| !parameters.contains(&name))
-    {
+    let mut names = call.arguments.iter().filter_map(|(name, _)| *name);
+    if names.any(|name| !parameters.contains(&name)) {
         return None;
     }
-    let tier = match call.argument("decision", 1) {
-        None => UserTier::Allow,
-        Some(decision) => translate::tier(decision.text()?)?,
-    };
-    let Literal::List(pattern) = call.argument("pattern", 0)? else {
-        return None;
-    };
-    let choices = |position: &Literal| match position {
-        Literal::Text(word) => Some(vec![word.clone()]),
-        Literal::List(words) => words
+    let argument = |name, position: Option<usize>| {
+        let named = call
+            .arguments
             .iter()
-            .map(|word| word.text().map(str::to_owned))
-            .collect(),
+            .find(|(given, _)| *given == Some(name));
+        let placed = || {
+            call.arguments
+                .get(position?)
+                .filter(|(given, _)| given.is_none())
+        };
+        named.or_else(placed).map(|(_, value)| value)
     };
+    let tier = match argument("decision", Some(1)) {
+        None => UserTier::Allow,
+        Some(decision) => translate::tier(decision.as_str()?)?,
+    };
+    let text = |word: &Value| word.as_str().map(str::to_owned);
+    let choices = |position: &Value| match position.as_array() {
+        Some(words) => words.iter().map(text).collect(),
+        None => Some(vec![text(position)?]),
+    };
+    let pattern = argument("pattern", Some(0))?.as_array()?;
     let positions: Vec<Vec<String>> = pattern.iter().map(choices).collect::<Option<_>>()?;
     let subject = match &positions.first()?[..] {
         [program] => translate::program(program),
         _ => "*",
     };
-    let has_wildcard = positions
-        .iter()
-        .flatten()
-        .any(|word| word.contains(['*', '?', '[']));
+    let has_wildcard = (positions.iter().flatten()).any(|word| word.contains(['*', '?', '[']));
     let rules = if has_wildcard && tier == UserTier::Allow {
         Err("a `*` or `?` is a plain character there, and a wildcard here")
     } else {
         translate::commands(tier, &positions)
     };
     let mut entry = ForeignRule::new(written, tier, subject, rules);
-    entry.reason = call
-        .argument("justification", usize::MAX)
-        .and_then(Literal::text)
-        .map(str::to_owned);
+    entry.reason = argument("justification", None).and_then(text);
     Some(entry)
 }

@@ -23,6 +23,7 @@ use zapbox_policy::{UserRule, UserTier};
 use super::{Config, File, excerpt, file, new_rule, parse, values};
 use crate::Error;
 use sources::{Owner, Source};
+use translate::Rules;
 
 /// What became of one file.
 pub struct Report {
@@ -43,18 +44,13 @@ struct ForeignRule {
     tier: UserTier,
     reason: Option<String>,
     /// The rules that say the same here, or why there are none.
-    rules: Result<Vec<String>, &'static str>,
+    rules: Rules,
     /// The program or tool that it is about, or `*`. Empty if it restricts no allow of its file.
     subject: String,
 }
 
 impl ForeignRule {
-    fn new(
-        written: &str,
-        tier: UserTier,
-        subject: &str,
-        rules: Result<Vec<String>, &'static str>,
-    ) -> ForeignRule {
+    fn new(written: &str, tier: UserTier, subject: &str, rules: Rules) -> ForeignRule {
         ForeignRule {
             written: written.to_owned(),
             tier,
@@ -70,6 +66,12 @@ impl ForeignRule {
     }
 }
 
+/// An entry for each of these keys that the file has, which are no rules.
+fn settings(root: &JsonObject, keys: &[&str], why: &'static str) -> Vec<ForeignRule> {
+    let present = keys.iter().filter(|key| root.get(key).is_some());
+    present.map(|key| ForeignRule::setting(key, why)).collect()
+}
+
 /// Imports `files`, or else every file found in the usual places. With `dry_run` it only reports.
 pub fn import(
     context: &Context,
@@ -79,11 +81,8 @@ pub fn import(
 ) -> Result<Vec<Report>, Error> {
     let sources = sources::find(context, project, files);
     let mut reports = Vec::new();
-    let targets = [
-        Some(File::user(context)),
-        project.map(|project| File::project(context, project)),
-    ];
-    for target in targets.iter().flatten() {
+    let projects = project.map(|project| File::project(context, project));
+    for target in [&File::user(context)].into_iter().chain(&projects) {
         let takes = |source: &&Source| (source.owner == Owner::Project) == target.project.is_some();
         if !sources.iter().any(|source| takes(&source)) {
             continue;
@@ -105,11 +104,13 @@ pub fn import(
 
 fn report(source: &Source, target: &File, present: &mut HashSet<String>) -> Report {
     let context = target.context;
-    let (entries, failure) = match read(source, context) {
-        Ok(entries) => (entries, None),
-        Err(problem) => (Vec::new(), Some(problem)),
-    };
-    let (mut new, left) = carry(&entries, source.owner, context);
+    let text = source.bytes(target.project).and_then(file::decode);
+    let entries = text.and_then(|text| entries(&source.path, &text, source.owner, context));
+    let (mut new, left) = carry(
+        entries.as_deref().unwrap_or_default(),
+        source.owner,
+        context,
+    );
     let carried = new.len();
     new.retain(|rule| present.insert(rule.id()));
     Report {
@@ -118,7 +119,7 @@ fn report(source: &Source, target: &File, present: &mut HashSet<String>) -> Repo
         already_there: carried - new.len(),
         new,
         left,
-        failure,
+        failure: entries.err(),
     }
 }
 
@@ -131,9 +132,8 @@ fn carry(
     let (mut rules, mut left) = (Vec::new(), Vec::new());
     // Without a rule that restricted it, an allow would mean more than it did.
     let mut unrestricted = HashSet::new();
-    let (allows, stricter): (Vec<&ForeignRule>, Vec<&ForeignRule>) = entries
-        .iter()
-        .partition(|entry| entry.tier == UserTier::Allow);
+    let (allows, stricter): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|it| it.tier == UserTier::Allow);
     for entry in stricter.into_iter().chain(allows) {
         let is_allow = entry.tier == UserTier::Allow;
         let outcome = checked(entry, context).and_then(|rules| {
@@ -164,20 +164,8 @@ fn checked(entry: &ForeignRule, context: &Context) -> Result<Vec<UserRule>, Stri
     // A reason that is too long is no cause to lose the rule.
     let reason = entry.reason.as_deref();
     let reason = reason.filter(|reason| values::reason(reason).is_ok());
-    let texts = entry.rules.clone()?;
-    texts
-        .iter()
-        .map(|text| new_rule(entry.tier, text, reason, false, context))
-        .collect()
-}
-
-fn read(source: &Source, context: &Context) -> Result<Vec<ForeignRule>, String> {
-    entries(
-        &source.path,
-        &file::decode(source.bytes()?)?,
-        source.owner,
-        context,
-    )
+    let rule = |text: &String| new_rule(entry.tier, text, reason, false, context);
+    entry.rules.clone()?.iter().map(rule).collect()
 }
 
 /// Tells the format by the file's keys, and by its name where they leave a doubt.
@@ -187,11 +175,8 @@ fn entries(
     owner: Owner,
     context: &Context,
 ) -> Result<Vec<ForeignRule>, String> {
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
+    let name = path.file_name().unwrap_or_default();
+    let name = name.to_string_lossy().to_lowercase();
     if name.ends_with(".rules") {
         return codex::entries(text);
     }
@@ -205,10 +190,8 @@ fn entries(
             return Err("it is not JSON, and has curly quotes; type straight ones".into());
         }
         Err(error) => {
-            return Err(format!(
-                "it is not JSON: {}",
-                excerpt(&error.to_string(), context)
-            ));
+            let problem = excerpt(&error.to_string(), context);
+            return Err(format!("it is not JSON: {problem}"));
         }
     };
     let has = |key| root.get(key).is_some();
@@ -261,10 +244,6 @@ fn strings(value: &JsonValue) -> Option<Vec<String>> {
 /// An entry of no known shape. If it is a restriction, it may be on anything.
 fn unreadable(tier: UserTier) -> ForeignRule {
     let written = format!("an entry for `{}`", tier.name());
-    ForeignRule::new(
-        &written,
-        tier,
-        "*",
-        Err("it has no form that its tool documents"),
-    )
+    let why = "it has no form that its tool documents";
+    ForeignRule::new(&written, tier, "*", Err(why))
 }

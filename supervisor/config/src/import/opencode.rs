@@ -4,7 +4,7 @@ use jsonc_parser::{JsonObject, JsonValue};
 use zapbox_policy::UserTier;
 
 use super::translate::{self, Rules};
-use super::{ForeignRule, unreadable};
+use super::{ForeignRule, settings, unreadable};
 
 /// Each rule is compared with those before it.
 const MOST_RULES: usize = 5000;
@@ -17,30 +17,13 @@ struct Rule {
 
 pub fn entries(mut root: JsonObject) -> Result<Vec<ForeignRule>, String> {
     let mut listed = Vec::new();
-    match root.take("permission") {
-        Some(JsonValue::Object(tools)) => {
-            for (tool, value) in tools {
-                match value {
-                    JsonValue::Object(patterns) => {
-                        listed.extend(
-                            patterns
-                                .into_iter()
-                                .map(|(pattern, effect)| rule(&tool, &pattern, &effect)),
-                        );
-                    }
-                    effect => listed.push(rule(&tool, "*", &effect)),
-                }
-            }
-        }
-        Some(effect) => listed.push(rule("*", "*", &effect)),
-        None => {}
+    let tools = root.take("permission").map_or(Vec::new(), by_pattern);
+    for (tool, patterns) in tools {
+        let rule = |(pattern, effect): &(String, _)| rule(&tool, pattern, effect);
+        listed.extend(by_pattern(patterns).iter().map(rule));
     }
-    listed.extend(
-        root.take_array("permissions")
-            .into_iter()
-            .flatten()
-            .map(from_list),
-    );
+    let newer = root.take_array("permissions").into_iter().flatten();
+    listed.extend(newer.map(from_list));
     if listed.len() > MOST_RULES {
         return Err(format!("it has more than {MOST_RULES} rules"));
     }
@@ -51,16 +34,20 @@ pub fn entries(mut root: JsonObject) -> Result<Vec<ForeignRule>, String> {
     if rules.len() < listed.len() {
         entries.push(unreadable(UserTier::Ask));
     }
-    let settings = ["agent", "tools"]
-        .into_iter()
-        .filter(|key| root.get(key).is_some());
-    entries.extend(settings.map(|key| {
-        ForeignRule::setting(
-            key,
-            "only the permissions that hold for every agent are read",
-        )
-    }));
+    let why = "only the permissions that hold for every agent are read";
+    entries.extend(settings(&root, &["agent", "tools"], why));
     Ok(entries)
+}
+
+/// The entries of an object. Any other value stands for `{"*": value}`.
+fn by_pattern(value: JsonValue) -> Vec<(String, JsonValue)> {
+    match value {
+        JsonValue::Object(object) => object
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
+        other => vec![("*".into(), other)],
+    }
 }
 
 /// `{"action", "resource", "effect"}`, the newer form.
@@ -68,11 +55,8 @@ fn from_list(item: JsonValue) -> Option<Rule> {
     let JsonValue::Object(item) = item else {
         return None;
     };
-    rule(
-        item.get_string("action")?,
-        item.get_string("resource")?,
-        item.get("effect")?,
-    )
+    let (tool, pattern) = (item.get_string("action")?, item.get_string("resource")?);
+    rule(tool, pattern, item.get("effect")?)
 }
 
 fn rule(tool: &str, pattern: &str, effect: &JsonValue) -> Option<Rule> {
@@ -97,13 +81,9 @@ fn entry(rules: &[&Rule], index: usize) -> ForeignRule {
     let stricter = |other: &Rule| other.tier != UserTier::Allow;
     if rule.pattern == "*" && !is_allow {
         // Written first, it is only the default for what the later rules leave.
-        let is_default = !earlier
-            .iter()
-            .any(|other| !stricter(other) && covers(rule, other));
+        let is_default = !earlier.iter().any(|it| !stricter(it) && covers(rule, it));
         let subject = if is_default { "" } else { "*" };
-        let has_exceptions = later
-            .iter()
-            .any(|other| other.tier != rule.tier && covers(rule, other));
+        let has_exceptions = (later.iter()).any(|it| it.tier != rule.tier && covers(rule, it));
         let rules = translated(rule).and_then(|rules| match has_exceptions {
             true => Err("later rules make exceptions to it, and zapbox's rules have none"),
             false => Ok(rules),

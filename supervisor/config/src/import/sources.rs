@@ -1,10 +1,9 @@
 //! Where other tools keep their rules, and whose each file is.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-use zapbox_base::paths::resolve;
+use zapbox_base::paths::{entries, resolve};
 
 use crate::file::read_bounded;
 
@@ -17,16 +16,15 @@ pub enum Owner {
     OtherProject,
 }
 
-pub struct Source<'a> {
+pub struct Source {
     pub path: PathBuf,
     pub owner: Owner,
-    project: Option<&'a Path>,
 }
 
-impl Source<'_> {
-    pub fn bytes(&self) -> Result<Vec<u8>, String> {
+impl Source {
+    pub fn bytes(&self, project: Option<&Path>) -> Result<Vec<u8>, String> {
         let real = resolve(&self.path);
-        let inside = self.project.is_some_and(|project| {
+        let inside = project.is_some_and(|project| {
             real.starts_with(project) && real.iter().all(|name| name != "..")
         });
         if self.owner == Owner::Project && !inside {
@@ -37,21 +35,13 @@ impl Source<'_> {
 }
 
 /// `named`, or else each of the usual files that exists.
-pub fn find<'a>(
-    context: &Context,
-    project: Option<&'a Path>,
-    named: &[PathBuf],
-) -> Vec<Source<'a>> {
+pub fn find(context: &Context, project: Option<&Path>, named: &[PathBuf]) -> Vec<Source> {
     let users = users_files(context);
     let owner = |path: &Path| {
         let real = resolve(path);
-        let in_project = |project| {
-            path.ancestors()
-                .any(|part| resolve(part).starts_with(project))
-        };
-        let mut folders_above = real
-            .ancestors()
-            .take_while(|up| !context.folders.home.starts_with(up));
+        let in_project = |top| path.ancestors().any(|part| resolve(part).starts_with(top));
+        let holds_no_home = |up: &&Path| !context.folders.home.starts_with(up);
+        let mut folders_above = real.ancestors().take_while(holds_no_home);
         if project.is_some_and(in_project) && !users.iter().any(|own| own == path) {
             Owner::Project
         } else if users.iter().any(|own| resolve(own) == real) {
@@ -62,22 +52,14 @@ pub fn find<'a>(
             Owner::User
         }
     };
-    let paths: Vec<PathBuf> = if named.is_empty() {
-        let usual = users
-            .iter()
-            .cloned()
-            .chain(project.into_iter().flat_map(projects_files));
-        usual.filter(|path| path.exists()).collect()
-    } else {
-        named
-            .iter()
-            .map(|path| without_parent_steps(path, context))
-            .collect()
-    };
+    let mut paths = Vec::from_iter(named.iter().map(|path| without_parent_steps(path, context)));
+    if named.is_empty() {
+        paths = [users.clone(), project.map_or(Vec::new(), projects_files)].concat();
+        paths.retain(|path| path.exists());
+    }
     let source = |path: PathBuf| Source {
         owner: owner(&path),
         path,
-        project,
     };
     paths.into_iter().map(source).collect()
 }
@@ -95,10 +77,7 @@ fn without_parent_steps(path: &Path, context: &Context) -> PathBuf {
 fn users_files(context: &Context) -> Vec<PathBuf> {
     let home = &context.folders.home;
     let folder = |variable, default| {
-        context
-            .env
-            .absolute_path(variable)
-            .unwrap_or_else(|| home.join(default))
+        (context.env.absolute_path(variable)).unwrap_or_else(|| home.join(default))
     };
     let opencode = folder("XDG_CONFIG_HOME", ".config").join("opencode");
     let mut files = vec![
@@ -126,11 +105,8 @@ fn projects_files(project: &Path) -> Vec<PathBuf> {
 }
 
 fn rules_files(codex: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(codex.join("rules"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let folder = codex.join("rules");
+    let mut files = Vec::from_iter(entries(&folder).iter().map(|name| folder.join(name)));
     files.retain(|file| file.extension().is_some_and(|end| end == "rules"));
     files.sort();
     files

@@ -1,5 +1,7 @@
 //! Just enough Starlark to read calls whose arguments are strings and lists. It runs nothing.
 
+use toml_edit::{Array, Value};
+
 /// A list of lists of strings is the deepest thing that a rule needs.
 const DEEPEST: usize = 4;
 
@@ -11,35 +13,8 @@ pub struct Statement<'a> {
 
 pub struct Call<'a> {
     pub function: &'a str,
-    pub arguments: Vec<(Option<&'a str>, Literal)>,
-}
-
-pub enum Literal {
-    Text(String),
-    List(Vec<Literal>),
-}
-
-impl Call<'_> {
-    pub fn argument(&self, name: &str, position: usize) -> Option<&Literal> {
-        let named = self
-            .arguments
-            .iter()
-            .find(|(given, _)| *given == Some(name));
-        let placed = self
-            .arguments
-            .get(position)
-            .filter(|(given, _)| given.is_none());
-        named.or(placed).map(|(_, value)| value)
-    }
-}
-
-impl Literal {
-    pub fn text(&self) -> Option<&str> {
-        match self {
-            Literal::Text(text) => Some(text),
-            Literal::List(_) => None,
-        }
-    }
+    /// Each with its name if it has one. A value is a string or a list.
+    pub arguments: Vec<(Option<&'a str>, Value)>,
 }
 
 #[derive(PartialEq)]
@@ -52,10 +27,8 @@ enum Token<'a> {
 
 pub fn statements(text: &str) -> Result<Vec<Statement<'_>>, String> {
     let unclosed = |at: usize, what| {
-        format!(
-            "line {}: {what} is never closed",
-            text[..at].matches('\n').count() + 1
-        )
+        let line = text[..at].matches('\n').count() + 1;
+        format!("line {line}: {what} is never closed")
     };
     let (mut statements, mut tokens) = (Vec::new(), Vec::new());
     let (mut start, mut end, mut at, mut depth) = (0, 0, 0, 0_usize);
@@ -71,11 +44,9 @@ pub fn statements(text: &str) -> Result<Vec<Statement<'_>>, String> {
             tokens.clear();
         }
         let Some(next) = next else {
-            return if depth == 0 {
-                Ok(statements)
-            } else {
-                Err(unclosed(start, "a bracket"))
-            };
+            return (depth == 0)
+                .then_some(statements)
+                .ok_or_else(|| unclosed(start, "a bracket"));
         };
         let is_name = |c: char| c.is_alphanumeric() || c == '_';
         let (token, length) = match next {
@@ -109,9 +80,8 @@ pub fn statements(text: &str) -> Result<Vec<Statement<'_>>, String> {
 
 /// The value of the string that `text` starts with, and its length in the source.
 fn string(text: &str) -> Option<(Option<String>, usize)> {
-    let quote = ["\"\"\"", "'''", "\"", "'"]
-        .into_iter()
-        .find(|quote| text.starts_with(quote))?;
+    let quotes = ["\"\"\"", "'''", "\"", "'"];
+    let quote = quotes.into_iter().find(|quote| text.starts_with(quote))?;
     let (mut value, mut readable) = (String::new(), true);
     let mut chars = text.char_indices().skip(quote.len());
     while let Some((at, c)) = chars.next() {
@@ -136,40 +106,45 @@ fn call<'a>(tokens: &[Token<'a>]) -> Option<Call<'a>> {
     let [Token::Name(function), Token::Mark('('), rest @ ..] = tokens else {
         return None;
     };
-    let (mut rest, mut arguments) = (rest, Vec::new());
-    while rest != [Token::Mark(')')] {
+    let mut rest = rest;
+    let arguments = items(&mut rest, ')', |rest| {
         let mut name = None;
         if let [Token::Name(given), Token::Mark('='), value @ ..] = rest {
-            (name, rest) = (Some(*given), value);
+            (name, *rest) = (Some(*given), value);
         }
-        arguments.push((name, literal(&mut rest, 0)?));
-        separator(&mut rest, ')')?;
-    }
-    Some(Call {
+        Some((name, literal(rest, 0)?))
+    })?;
+    rest.is_empty().then_some(Call {
         function,
         arguments,
     })
 }
 
-fn literal(rest: &mut &[Token], depth: usize) -> Option<Literal> {
+fn literal(rest: &mut &[Token], depth: usize) -> Option<Value> {
     match rest.split_off_first()? {
-        Token::Text(text) => text.clone().map(Literal::Text),
+        Token::Text(text) => text.as_ref().map(Value::from),
         Token::Mark('[') if depth < DEEPEST => {
-            let mut items = Vec::new();
-            while *rest.first()? != Token::Mark(']') {
-                items.push(literal(rest, depth + 1)?);
-                separator(rest, ']')?;
-            }
-            rest.split_off_first().map(|_| Literal::List(items))
+            let items = items(rest, ']', |rest| literal(rest, depth + 1))?;
+            Some(Array::from_iter(items).into())
         }
         _ => None,
     }
 }
 
-/// Takes a comma, or stops before `close`.
-fn separator(rest: &mut &[Token], close: char) -> Option<()> {
-    match rest.first()? {
-        Token::Mark(',') => rest.split_off_first().map(drop),
-        next => (*next == Token::Mark(close)).then_some(()),
+/// Takes items with commas between them, and then `close`.
+fn items<'t, 'a, T>(
+    rest: &mut &'t [Token<'a>],
+    close: char,
+    item: impl Fn(&mut &'t [Token<'a>]) -> Option<T>,
+) -> Option<Vec<T>> {
+    let mut items = Vec::new();
+    while *rest.first()? != Token::Mark(close) {
+        items.push(item(rest)?);
+        match rest.first()? {
+            Token::Mark(',') => *rest = &rest[1..],
+            next if *next == Token::Mark(close) => {}
+            _ => return None,
+        }
     }
+    rest.split_off_first().map(|_| items)
 }

@@ -33,7 +33,7 @@ pub fn program(pattern: &str) -> &str {
 }
 
 /// A command rule from words in which `*` and `**` mean what they mean here.
-pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Result<String, &'static str> {
+pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Rules {
     let is_syntax = |c: char| c.is_whitespace() || "|&;<>()$`\"'\\".contains(c);
     match words {
         [] => return Err(EVERY_COMMAND),
@@ -43,7 +43,7 @@ pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Result<String, &'s
         }
         _ if words
             .iter()
-            .any(|word| word.is_empty() || word.contains(is_syntax)) =>
+            .any(|it| it.is_empty() || it.contains(is_syntax)) =>
         {
             return Err("it has quotes or shell syntax, and a rule names one command by its words");
         }
@@ -56,43 +56,36 @@ pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Result<String, &'s
         _ => {}
     }
     let text = words.join(" ");
-    if rest == Rest::Nothing {
-        return Ok(format!("Bash({text})"));
-    }
+
     // Bare, such text could be taken for a path or a tool.
     let is_plain = words[0].starts_with(char::is_lowercase)
         && !text.contains(['/', '*', ':'])
         && !text.contains("__");
-    Ok(if is_plain {
-        text
-    } else {
-        format!("cmd:{text}")
-    })
+    Ok(vec![match rest {
+        Rest::Nothing => format!("Bash({text})"),
+        Rest::Any if is_plain => text,
+        Rest::Any => format!("cmd:{text}"),
+    }])
 }
 
 /// A rule for each way of choosing one word at each position.
 pub fn commands(tier: UserTier, positions: &[Vec<String>]) -> Rules {
-    let mut chosen: Vec<Vec<&str>> = vec![Vec::new()];
-    for choices in positions {
-        match &choices[..] {
-            [only] => chosen.iter_mut().for_each(|words| words.push(only)),
-            _ if choices.is_empty() || chosen.len() * choices.len() > MOST_ALTERNATIVES => {
-                return Err("it has no alternative, or more than 256");
-            }
-            _ => {
-                let pairs = chosen
-                    .iter()
-                    .flat_map(|words| choices.iter().map(move |word| (words, word)));
-                chosen = pairs
-                    .map(|(words, word)| [&words[..], &[word.as_str()]].concat())
-                    .collect();
-            }
-        }
+    let count = (positions.iter().map(Vec::len)).fold(1, usize::saturating_mul);
+    if !(1..=MOST_ALTERNATIVES).contains(&count) {
+        return Err("it has no alternative, or more than 256");
     }
-    chosen
-        .iter()
-        .map(|words| command(tier, words, Rest::Any))
-        .collect()
+    let mut rules = Vec::new();
+    // The digits of `number` choose the words, and the last position changes fastest.
+    for mut number in 0..count {
+        let mut words = Vec::new();
+        for choices in positions.iter().rev() {
+            words.push(choices[number % choices.len()].as_str());
+            number /= choices.len();
+        }
+        words.reverse();
+        rules.extend(command(tier, &words, Rest::Any)?);
+    }
+    Ok(rules)
 }
 
 /// A pattern over a command's whole text, in which `*` is any run of characters.
@@ -114,7 +107,7 @@ pub fn wildcard_command(tier: UserTier, pattern: &str) -> Rules {
     for word in words.iter_mut().filter(|word| **word == "*") {
         *word = "**";
     }
-    command(tier, &words, rest).map(|rule| vec![rule])
+    command(tier, &words, rest)
 }
 
 /// `Name(specifier)` as its two parts. An empty specifier and `*` both mean any.
