@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use zapbox_base::Context;
-use zapbox_config::Config;
+
 use zapbox_config::agents::{self, AgentProfile, AgentProfiles, Source};
 
 use crate::out::{say, shown};
@@ -42,7 +42,7 @@ pub enum AgentCommand {
 pub fn execute(context: &Context, command: AgentCommand) -> Result<(), Error> {
     match command {
         AgentCommand::List { json } => {
-            let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
+            let profiles = AgentProfiles::configured(context)?;
             if json {
                 out::json(Value::from_iter(profiles.entries.iter().map(as_json)));
             } else {

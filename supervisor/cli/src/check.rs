@@ -4,7 +4,8 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use zapbox_base::Context;
 use zapbox_policy::Verdict;
 use zapbox_session::StandalonePolicy;
@@ -38,26 +39,23 @@ pub struct Check {
     command: Option<String>,
 }
 
+/// These names are the JSON of `zapbox check`.
+#[derive(Serialize)]
 struct Answer {
-    verdict: Verdict,
+    reason: String,
     /// `None` when no rule speaks.
     rule: Option<String>,
-    reason: String,
+    verdict: Verdict,
 }
 
 impl Answer {
     fn to(command: &str, standalone: &StandalonePolicy) -> Answer {
-        match standalone.judge_script(command).strictest() {
-            Some(ruling) => Answer {
-                verdict: ruling.verdict,
-                rule: Some(ruling.rule.to_string()),
-                reason: ruling.reason.clone(),
-            },
-            None => Answer {
-                verdict: Verdict::Allow,
-                rule: None,
-                reason: "No rule stops this.".to_owned(),
-            },
+        let judgement = standalone.judge_script(command);
+        let ruling = judgement.strictest();
+        Answer {
+            reason: ruling.map_or("No rule stops this.", |it| &it.reason).into(),
+            rule: ruling.map(|it| it.rule.to_string()),
+            verdict: ruling.map_or(Verdict::Allow, |it| it.verdict),
         }
     }
 
@@ -67,10 +65,6 @@ impl Answer {
             rule: Some("check:bad-line".to_owned()),
             reason: format!(r#"Line {number} {problem}. Write each as {{"command": "..."}}."#),
         }
-    }
-
-    fn json(&self) -> Value {
-        json!({"verdict": name(self.verdict), "rule": self.rule, "reason": self.reason})
     }
 }
 
@@ -84,22 +78,18 @@ impl Check {
             return Ok(0);
         };
         let answer = Answer::to(&command, &standalone);
-        let verdict = name(answer.verdict);
+        let (verdict, status) = match answer.verdict {
+            Verdict::Allow => ("allow", 0),
+            Verdict::Ask => ("ask", 1),
+            Verdict::Deny => ("deny", 2),
+        };
         out::carry_on();
         match &answer.rule {
-            _ if self.json => out::json(answer.json()),
-            Some(rule) => out::line(format_args!(
-                "{verdict} ({}): {}",
-                shown(rule),
-                answer.reason
-            )),
+            _ if self.json => out::json(&answer),
+            Some(rule) => out::line(format!("{verdict} ({}): {}", shown(rule), answer.reason)),
             None => out::line(verdict),
         }
-        Ok(match answer.verdict {
-            Verdict::Allow => 0,
-            Verdict::Ask => 1,
-            Verdict::Deny => 2,
-        })
+        Ok(status)
     }
 }
 
@@ -120,16 +110,14 @@ fn batch(standalone: &StandalonePolicy) -> io::Result<()> {
             if line.trim_ascii().is_empty() {
                 continue;
             }
-            match serde_json::from_slice::<Value>(line)
-                .as_ref()
-                .map(|case| case["command"].as_str())
-            {
+            let case = serde_json::from_slice::<Value>(line);
+            match case.as_ref().map(|case| case["command"].as_str()) {
                 Ok(Some(command)) => Answer::to(command, standalone),
                 Ok(None) => Answer::bad_line(number, "has no text under \"command\""),
                 Err(_) => Answer::bad_line(number, "is not valid JSON"),
             }
         };
-        out::json(answer.json());
+        out::json(&answer);
     }
     Ok(())
 }
@@ -145,10 +133,7 @@ pub fn floor(context: &Context) -> Result<(), Error> {
         (Verdict::Ask, "The floor, which always asks:"),
     ] {
         let mut section = format!("{title}\n");
-        for rule in rules
-            .iter()
-            .filter(|rule| rule.tier == tier && !rule.observe)
-        {
+        for rule in rules.iter().filter(|it| it.tier == tier && !it.observe) {
             section += &format!("  {}\n      {}\n", shown(&rule.id), rule.reason);
             if rule.built_in {
                 section += &format!("      Example: {}\n", shown(&rule.example));
@@ -158,12 +143,4 @@ pub fn floor(context: &Context) -> Result<(), Error> {
     }
     out::text(sections.join("\n"));
     Ok(())
-}
-
-fn name(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Allow => "allow",
-        Verdict::Ask => "ask",
-        Verdict::Deny => "deny",
-    }
 }

@@ -28,26 +28,16 @@ pub fn probes(context: &Context, probes: &[Probe], as_json: bool) {
         say("no probe is waiting");
     }
     for probe in probes {
-        let left = probe
-            .deadline
-            .duration_since(context.clock.now())
-            .unwrap_or_default();
-        let left = spoken(left);
-        out::line(format_args!(
-            "{}  {}  session {}  denied in {left}",
-            probe.id, probe.rule, probe.session
-        ));
-        out::line(format_args!(
-            "  {}\n  in {}\n  {}",
-            probe.action, probe.cwd, probe.reason
-        ));
+        let left = probe.deadline.duration_since(context.clock.now());
+        let left = spoken(left.unwrap_or_default());
+        let (id, rule, session) = (&probe.id, &probe.rule, &probe.session);
+        out::line(format!("{id}  {rule}  session {session}  denied in {left}"));
+        out::line(format!("  {}\n  in {}", probe.action, probe.cwd));
+        out::line(format!("  {}", probe.reason));
         if let Some(stake) = &probe.stake {
-            out::line(format_args!("  at stake: {stake}"));
+            out::line(format!("  at stake: {stake}"));
         }
-        out::line(format_args!(
-            "  `approve --for` would allow {}",
-            probe.allowance
-        ));
+        out::line(format!("  `approve --for` would allow {}", probe.allowance));
     }
 }
 
@@ -67,20 +57,10 @@ pub fn sessions(sessions: &[Session], as_json: bool) {
     if sessions.is_empty() {
         say("no session is running");
     }
-    for Session {
-        id,
-        agent,
-        project,
-        status,
-        started,
-        ..
-    } in sessions
-    {
-        let (agent, project) = (shown(agent), shown(project));
-        out::line(format_args!(
-            "{id}  {:8}  {}  {agent:8}  {project}",
-            status.name(),
-            timestamp(*started)
-        ));
+    for session in sessions {
+        let (id, status) = (&session.id, session.status.name());
+        let (agent, project) = (shown(&session.agent), shown(&session.project));
+        let started = timestamp(session.started);
+        out::line(format!("{id}  {status:8}  {started}  {agent:8}  {project}"));
     }
 }

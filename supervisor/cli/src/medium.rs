@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use zapbox_base::Context;
 use zapbox_base::time::timestamp;
 use zapbox_chat::code::{self, Code};
-use zapbox_chat::tables::{Binding, ChatLink, chat_link};
+use zapbox_chat::tables::{ChatLink, chat_link};
 use zapbox_chat::telegram::{DEFAULT_API_URL, Token, TokenError, connect};
 use zapbox_config::Config;
 use zapbox_session::open_store;
@@ -77,7 +77,11 @@ enum Chat {
 /// Returns the exit status.
 pub fn execute(context: &Context, command: MediumCommand) -> u8 {
     let result = (open_store(context).map_err(Into::into)).and_then(|store| match command {
-        MediumCommand::Connect(options) => connect(context, &store, &options),
+        MediumCommand::Connect(it) => {
+            refuse_stray(&it.stray)?;
+            connect_bot(context, &store, &it.api_url, it.delete_webhook, true)?;
+            explain_start(context)
+        }
         MediumCommand::List { json } => list(&store, json),
         MediumCommand::Disconnect => disconnect(&store),
         MediumCommand::RotateLinkCode => rotate(context, &store),
@@ -86,18 +90,6 @@ pub fn execute(context: &Context, command: MediumCommand) -> u8 {
 }
 
 pub type Done = Result<(), crate::Error>;
-
-fn connect(context: &Context, store: &Store, options: &Connect) -> Done {
-    refuse_stray(&options.stray)?;
-    connect_bot(
-        context,
-        store,
-        &options.api_url,
-        options.delete_webhook,
-        true,
-    )?;
-    explain_start(context)
-}
 
 pub fn refuse_stray(stray: &[OsString]) -> Done {
     if !stray.is_empty() {
@@ -225,7 +217,7 @@ fn print_qr_code(text: &str, is_coloured: bool) -> Done {
 }
 
 fn report(store: &Store, link: &ChatLink) {
-    say(state(link.binding.as_ref()));
+    say(state(link));
     match connect::missing_right(store, link) {
         Ok(None) => {}
         Ok(Some(missing)) => say(missing),
@@ -233,8 +225,13 @@ fn report(store: &Store, link: &ChatLink) {
     }
 }
 
-pub fn state(binding: Option<&Binding>) -> String {
-    let Some(to) = binding else {
+/// The bot, and whom it is linked to.
+pub fn describe(link: &ChatLink) -> String {
+    format!("@{}, {}", link.bot_name, state(link))
+}
+
+fn state(link: &ChatLink) -> String {
+    let Some(to) = &link.binding else {
         return "not linked".to_owned();
     };
     let place = match (to.chat == to.owner, to.has_topics) {
@@ -270,7 +267,7 @@ fn list(store: &Store, as_json: bool) -> Done {
         say(zapbox_chat::Error::NotConnected);
         return Ok(());
     };
-    let state = state(link.binding.as_ref());
+    let state = state(&link);
     out::line(format_args!("telegram  @{}  {state}", link.bot_name));
     match (expiry(&link), &link.binding) {
         (Some(time), _) => out::line(format_args!("  a link code is valid until {time}")),

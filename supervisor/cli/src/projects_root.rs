@@ -5,25 +5,18 @@ use std::path::{self, Path};
 
 use zapbox_base::paths::resolve;
 use zapbox_base::{Context, Shown};
+use zapbox_config::File;
 use zapbox_config::agents::AgentProfiles;
-use zapbox_config::{Config, File};
 
 use crate::{Error, step};
 
 /// Where people keep their projects.
-const USUAL_ROOTS: [&str; 6] = [
-    "~/projects",
-    "~/Projects",
-    "~/code",
-    "~/src",
-    "~/dev",
-    "~/repos",
-];
+const USUAL_ROOTS: &str = "~/projects ~/Projects ~/code ~/src ~/dev ~/repos";
 
 /// The first usual folder that exists, else the most usual.
 pub fn usual_root(context: &Context) -> &'static str {
     let exists = |root: &&str| context.folders.expand(root.as_ref()).is_dir();
-    (USUAL_ROOTS.into_iter().find(exists)).unwrap_or(USUAL_ROOTS[0])
+    USUAL_ROOTS.split(' ').find(exists).unwrap_or("~/projects")
 }
 
 /// Makes the folder and sets `projects_root`, unless no session could start with it. Returns the value.
@@ -34,13 +27,9 @@ pub fn set_root(context: &Context, given: &Path) -> Result<Shown, Error> {
     let shown = Shown::text(written.as_os_str());
     let refusal = |why: &str| Error::from(format!("{shown} cannot be the projects root: {why}"));
 
-    let survey = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?.survey(None)?;
-    let closed = [
-        context.folders.own(),
-        vec![context.folders.cache.clone()],
-        survey.secrets,
-    ]
-    .concat();
+    let mut closed = AgentProfiles::configured(context)?.survey(None)?.secrets;
+    closed.extend(context.folders.own());
+    closed.push(context.folders.cache.clone());
     let real = resolve(&root);
     if (closed.iter()).any(|closed| closed.starts_with(&real) || real.starts_with(closed)) {
         return Err(refusal(

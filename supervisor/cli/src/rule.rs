@@ -169,11 +169,7 @@ fn import_files(context: &Context, files: &[PathBuf], dry_run: bool) -> Result<(
     } else {
         in_force(context)?;
     }
-    match reports
-        .iter()
-        .filter(|report| report.failure.is_some())
-        .count()
-    {
+    match reports.iter().filter(|it| it.failure.is_some()).count() {
         0 => Ok(()),
         failed => Err(format!("could not read {failed} of {} files", reports.len()).into()),
     }

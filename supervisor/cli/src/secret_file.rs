@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
-use zapbox_config::Config;
+
 use zapbox_config::agents::AgentProfiles;
 
 use crate::Error;
@@ -13,7 +13,7 @@ use crate::Error;
 pub fn open_secret_file(context: &Context, path: &Path) -> Result<File, Error> {
     let unreadable = |cause| format!("cannot read {path:?}: {cause}").into();
     let real = path.canonicalize().map_err(unreadable)?;
-    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
+    let profiles = AgentProfiles::configured(context)?;
     let holds_it = |places: &[PathBuf]| places.iter().any(|place| real.starts_with(place));
     // What is closed to one agent may be another's own folder.
     let mut is_hidden = holds_it(&profiles.survey(None)?.secrets);

@@ -35,15 +35,10 @@ impl Serve {
         });
         // For its error, which explains itself inside a session.
         let store = open_store(context)?;
-        if let Some(path) = &self.token_file
-            && let Err(error) =
-                crate::medium::connect_from_file(context, &store, &self.api_url, path)
-        {
-            say(error);
-            return Ok(1);
+        if let Some(path) = &self.token_file {
+            crate::medium::connect_from_file(context, &store, &self.api_url, path)?;
         }
-
-        let result = zapbox_chat::serve(context, &store, self.when_needed, |line| say(line));
-        Ok(result.map_err(say).is_err().into())
+        zapbox_chat::serve(context, &store, self.when_needed, |line| say(line))?;
+        Ok(0)
     }
 }

@@ -96,10 +96,7 @@ impl Setup {
             medium::connect_bot(context, store, api_url, false, self.is_interactive())?;
         }
         match chat_link::get(store)? {
-            Some(link) => {
-                let state = medium::state(link.binding.as_ref());
-                report("telegram", format!("@{}, {state}", link.bot_name));
-            }
+            Some(link) => report("telegram", medium::describe(&link)),
             None => report("telegram", "not connected; --telegram connects a bot"),
         }
         Ok(())
@@ -138,17 +135,13 @@ fn ask_root(usual: &str) -> io::Result<Option<PathBuf>> {
 }
 
 fn report_agents(context: &Context) -> Done {
-    let profiles = AgentProfiles::load(context, &Config::load(context)?.agent_dirs)?;
-    let installed = profiles
-        .entries
-        .iter()
-        .filter_map(|it| Some((&it.agent.name, it.program()?)));
+    let profiles = AgentProfiles::configured(context)?;
+    let installed =
+        (profiles.entries.iter()).filter_map(|it| Some((&it.agent.name, it.program()?)));
     let (installed, in_chat) = (Vec::from_iter(installed), readiness::agents(context)?);
     if installed.is_empty() {
-        report(
-            "agents",
-            "none on your PATH; `zapbox doctor` says how to install one",
-        );
+        let none = "none on your PATH; `zapbox doctor` says how to install one";
+        report("agents", none);
     }
     for (name, program) in installed {
         report(name, shown(&program));

@@ -70,15 +70,10 @@ impl Changes {
             zapbox_session::open_store(context)?;
         }
         let unfound = |cause| Error::Undo(format!("cannot find the project's folder: {cause}"));
-        let project = self
-            .project
-            .map(|it| it.canonicalize())
-            .transpose()
-            .map_err(unfound)?;
-        let paths = self
-            .paths
-            .iter()
-            .map(|path| path::absolute(project.clone().unwrap_or_default().join(path)));
+        let project = self.project.map(|it| it.canonicalize().map_err(unfound));
+        let project = project.transpose()?;
+        let top = project.clone().unwrap_or_default();
+        let paths = self.paths.iter().map(|path| path::absolute(top.join(path)));
         Ok(Selection {
             paths: paths.collect::<Result<_, _>>().map_err(unfound)?,
             session: match (self.session, project) {
@@ -93,17 +88,10 @@ impl Changes {
 
 impl Diff {
     pub fn execute(self, context: &Context) -> Result<(), Error> {
-        let folders = &context.folders;
-        match diff(
-            folders,
-            &self.changes.select(context, self.from)?,
-            if self.stat { 0 } else { usize::MAX },
-        ) {
-            Ok(report) => report
-                .heading
-                .iter()
-                .chain(&report.lines)
-                .for_each(out::line),
+        let selection = self.changes.select(context, self.from)?;
+        let most_lines = if self.stat { 0 } else { usize::MAX };
+        match diff(&context.folders, &selection, most_lines) {
+            Ok(it) => it.heading.iter().chain(&it.lines).for_each(out::line),
             Err(Error::NoChanges(why)) => say(why),
             Err(error) => return Err(error),
         }
@@ -119,18 +107,14 @@ impl Undo {
         let selection = self.changes.select(context, self.to)?;
         let mut is_whole = false;
         let preview = |report: &Report| {
-            let back = self
-                .to
-                .filter(|it| *it > 0)
-                .map(|it| format!("back to checkpoint {it}:"));
+            let back = self.to.filter(|it| *it > 0);
+            let back = back.map(|it| format!("back to checkpoint {it}:"));
             (report.heading.iter().chain(&back).chain(&report.lines)).for_each(out::line);
             is_whole = report.is_whole && report.changes == 0;
             let answer = match report.changes {
                 0 => Some(false),
-                _ => self
-                    .yes
-                    .then_some(true)
-                    .or_else(|| confirm(report.question())),
+                _ if self.yes => Some(true),
+                _ => confirm(report.question()),
             };
             match answer {
                 Some(true) => return true,

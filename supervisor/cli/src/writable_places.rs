@@ -1,6 +1,5 @@
 //! Where sessions can write. What runs outside a session is never taken from there.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +7,7 @@ use zapbox_base::paths::resolve;
 use zapbox_base::{Context, WritableFolders};
 use zapbox_config::Config;
 use zapbox_config::agents::AgentProfiles;
+use zapbox_shim::search;
 use zapbox_store::Store;
 
 use crate::{Error, open_store};
@@ -17,6 +17,8 @@ pub struct WritablePlaces {
     writable: WritableFolders,
     /// Those, and the folders that are not writable as a whole, or not yet.
     doubtful: WritableFolders,
+    /// The user's PATH.
+    path: Option<OsString>,
 }
 
 impl WritablePlaces {
@@ -61,6 +63,7 @@ impl WritablePlaces {
             doubtful: real([doubtful, writable.clone()].concat())
                 .with_shared_temp(Some(&context.folders.home)),
             writable: real(writable),
+            path: context.env.get("PATH").map(OsString::from),
         })
     }
 
@@ -73,13 +76,19 @@ impl WritablePlaces {
     }
 
     /// Every place that is not safe to search.
-    pub fn places(&self) -> Vec<PathBuf> {
-        self.doubtful.folders().to_vec()
+    pub fn places(&self) -> &[PathBuf] {
+        self.doubtful.folders()
     }
 
     /// The user's PATH, without those places.
     pub fn safe_path(&self) -> OsString {
-        self.doubtful.safe_path(env::var_os("PATH").as_deref())
+        self.doubtful.safe_path(self.path.as_deref())
+    }
+
+    /// The programs of this name on the user's PATH that no session could have put there.
+    pub fn safe_programs(&self, name: &'static str) -> impl Iterator<Item = PathBuf> {
+        let found = search::programs(name.as_ref(), self.path.as_deref());
+        found.filter(|program| self.is_safe_to_search(program))
     }
 
     pub fn safe_program(&self, name: &str) -> Option<PathBuf> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::RuleId;
 
 /// Mildest first, so that `max` picks the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Allow,
     Ask,

@@ -103,8 +103,19 @@ fn a_broken_configuration_does_not_hide_the_rest() {
     configure(&scratch, "probe_timeot = '1m'", "600");
     let report = Report::of(doctor(&scratch));
     report.has("config", "problem", "probe_timeout");
-    report.has("agent.claude", "ok", "2.0");
+    report.has("agent.claude", "note", "where sessions can write");
+    report.has("agent.claude.login", "note", "");
     report.has("store", "ok", "");
+}
+
+#[test]
+fn no_agent_is_run_while_the_configuration_cannot_say_where_sessions_write() {
+    let scratch = Scratch::new();
+    install(&scratch, "claude", "echo it-has-run");
+    configure(&scratch, "probe_timeot = '1m'", "600");
+    doctor(&scratch).run().exits(1).never_says("it-has-run");
+    configure(&scratch, "probe_timeout = '1m'", "600");
+    Report::of(doctor(&scratch)).has("agent.claude", "ok", "it-has-run");
 }
 
 #[test]

@@ -1,48 +1,40 @@
 //! Each agent's version, folder, login and adapter.
 
+use std::panic::resume_unwind;
 use std::thread;
 
-use zapbox_base::{Context, Shown};
+use zapbox_base::Context;
 use zapbox_chat::readiness::is_installed;
 use zapbox_config::Config;
 use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
 use zapbox_sandbox::Kernel;
 
+use super::Check;
 use super::version::VersionQuery;
-use super::{Check, files};
 use crate::Error;
+use crate::out::shown;
 use crate::writable_places::WritablePlaces;
 
 pub fn checks(
     context: &Context,
     config: &Config,
-    writable: Result<Option<WritablePlaces>, Error>,
+    writable: Option<Result<WritablePlaces, Error>>,
     kernel: Kernel,
-) -> Vec<Check> {
-    let loaded = AgentProfiles::load(context, &config.agent_dirs)
-        .map_err(Error::from)
-        .and_then(|profiles| Ok((VersionQuery::new(&profiles, writable?, kernel)?, profiles)));
-    let (versions, profiles) = match loaded {
-        Ok(loaded) => loaded,
-        Err(error) => {
-            let fix = files::command(
-                "\"${EDITOR:-vi}\"",
-                &context.folders.config.join("profiles"),
-            );
-            return vec![Check::problem("profiles", error, &fix)];
-        }
+) -> Result<Vec<Check>, Error> {
+    let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
+    let versions = VersionQuery {
+        context,
+        kernel,
+        writable: writable.transpose()?,
+        secrets: profiles.survey(None)?.secrets,
     };
     let mut checks = Vec::new();
     for name in config.agent_dirs.keys() {
         if let Err(error) = profiles.check_override(name, config) {
-            let name = Shown::text(name.as_ref());
-            let fix = format!("zapbox agent clear-dir {name}");
-            checks.push(Check::problem(
-                format!("agent.{name}.override"),
-                error,
-                &fix,
-            ));
+            let fix = format!("zapbox agent clear-dir {}", shown(name));
+            let name = format!("agent.{}.override", shown(name));
+            checks.push(Check::problem(name, error, &fix));
         }
     }
     // All at once, since each takes a while to say its version.
@@ -50,56 +42,46 @@ pub fn checks(
         let (versions, entries) = (&versions, profiles.entries.iter());
         let asked = entries.map(|entry| scope.spawn(move || of_agent(entry, versions, context)));
         for thread in Vec::from_iter(asked) {
-            checks.extend(
-                thread
-                    .join()
-                    .unwrap_or_else(|it| std::panic::resume_unwind(it)),
-            );
+            checks.extend(thread.join().unwrap_or_else(|it| resume_unwind(it)));
         }
     });
-    checks
+    Ok(checks)
 }
 
 fn of_agent(entry: &AgentProfile, versions: &VersionQuery, context: &Context) -> Vec<Check> {
     let agent = &entry.agent;
-    let shown = Shown::text(agent.name.as_ref());
-    let name = format!("agent.{shown}");
+    let name = format!("agent.{}", shown(&agent.name));
+    let adapter = agent.acp.first();
+    let has_adapter = adapter.is_some_and(|it| is_installed(context, it.as_ref()));
     // A profile may describe an agent that only the chat can drive.
-    let only_acp = agent
-        .acp
-        .first()
-        .filter(|it| agent.install.is_none() && is_installed(context, it.as_ref()));
+    let only_acp = adapter.filter(|_| agent.install.is_none() && has_adapter);
     let Some(program) = entry.program().or(only_acp.map(Into::into)) else {
         return vec![Check::note(name, "not installed", agent.install.as_deref())];
     };
-    let place = Shown::text(program.as_os_str());
+    let place = shown(&program);
     let mut checks = vec![match versions.version(entry, &program) {
         Ok(version) => Check::ok(&name, format!("{version}, at {place}")),
-        Err(why) => Check::note(
-            &name,
-            format!("at {place}; its version is unknown: {why}"),
-            None,
-        ),
+        Err(why) => {
+            let detail = format!("at {place}; its version is unknown: {why}");
+            Check::note(&name, detail, None)
+        }
     }];
     checks.extend((entry.describe_dir()).map(|dir| Check::ok(format!("{name}.dir"), dir)));
 
     let part = format!("{name}.login");
+    let auth = |verb| format!("zapbox auth {verb} {}", shown(&agent.name));
     checks.push(match Login::of(entry, context) {
         Ok(login @ (Login::Token(_) | Login::Own)) => Check::ok(part, login.describe()),
-        Ok(login) => Check::note(
-            part,
-            login.describe(),
-            Some(&format!("zapbox auth login {shown}")),
-        ),
-        Err(error) => Check::problem(part, error, &format!("zapbox auth logout {shown}")),
+        Ok(login) => Check::note(part, login.describe(), Some(&auth("login"))),
+        Err(error) => Check::problem(part, error, &auth("logout")),
     });
 
-    if let Some(adapter) = agent.acp.first() {
-        let (part, shown) = (format!("{name}.adapter"), Shown::text(adapter.as_ref()));
-        checks.push(if is_installed(context, adapter.as_ref()) {
-            Check::ok(part, format!("the chat can drive it, through {shown}"))
+    if let Some(adapter) = adapter.map(shown) {
+        let part = format!("{name}.adapter");
+        checks.push(if has_adapter {
+            Check::ok(part, format!("the chat can drive it, through {adapter}"))
         } else {
-            let detail = format!("{shown} is not installed, which only the chat needs");
+            let detail = format!("{adapter} is not installed, which only the chat needs");
             Check::note(part, detail, agent.acp_install.as_deref())
         });
     }

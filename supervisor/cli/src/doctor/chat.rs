@@ -1,12 +1,15 @@
 //! The chat's link, and `zapbox serve`.
 
+use zapbox_chat::Error::Api;
 use zapbox_chat::tables::chat_link;
 use zapbox_chat::telegram::{ApiError, connect};
 use zapbox_store::Store;
 
 use super::Check;
+use crate::medium;
 
 const CONNECT: &str = "zapbox medium connect telegram";
+const ROTATE: &str = "zapbox medium rotate-link-code";
 
 pub fn checks(store: Option<&Store>) -> Vec<Check> {
     const NAME: &str = "telegram";
@@ -17,25 +20,19 @@ pub fn checks(store: Option<&Store>) -> Vec<Check> {
     };
     let bot = &link.bot_name;
     let telegram = match connect::examine(store, &link) {
-        Ok(_) if link.binding.is_none() => Check::note(
-            NAME,
-            format!("@{bot} is connected, and not linked to a chat"),
-            Some("zapbox medium rotate-link-code"),
-        ),
-        Ok(None) => Check::ok(
-            NAME,
-            format!("@{bot}, {}", crate::medium::state(link.binding.as_ref())),
-        ),
+        Ok(_) if link.binding.is_none() => {
+            let detail = format!("@{bot} is connected, and not linked to a chat");
+            Check::note(NAME, detail, Some(ROTATE))
+        }
+        Ok(None) => Check::ok(NAME, medium::describe(&link)),
         Ok(Some(missing_right)) => Check::note(NAME, missing_right, None),
         Err(error) => {
             let fix = match &error {
-                zapbox_chat::Error::Api(ApiError::Webhook) => format!("{CONNECT} --delete-webhook"),
-                zapbox_chat::Error::Api(ApiError::Forbidden(_)) => {
-                    "zapbox medium rotate-link-code".into()
+                Api(ApiError::Webhook) => format!("{CONNECT} --delete-webhook"),
+                Api(ApiError::Forbidden(_)) => ROTATE.into(),
+                Api(ApiError::Unreachable(_) | ApiError::Server(_) | ApiError::RetryAfter(_)) => {
+                    "zapbox doctor  # again, once the network and HTTPS_PROXY are right".into()
                 }
-                zapbox_chat::Error::Api(
-                    ApiError::Unreachable(_) | ApiError::Server(_) | ApiError::RetryAfter(_),
-                ) => "zapbox doctor  # again, once the network and HTTPS_PROXY are right".into(),
                 _ => CONNECT.into(),
             };
             Check::problem(NAME, error, &fix)

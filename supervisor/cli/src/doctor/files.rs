@@ -9,6 +9,7 @@ use zapbox_config::{Config, File, current_project};
 use zapbox_store::{Inspected, Store};
 
 use super::Check;
+use crate::out::shown;
 
 /// The store is there, but cannot be asked anything.
 pub struct Unread;
@@ -22,17 +23,11 @@ pub fn configuration(context: &Context, checks: &mut Vec<Check>) -> Option<Confi
         Ok(_) => Check::ok("config", "there is no file, so the defaults hold"),
         Err(error) => Check::problem("config", error, "zapbox config edit"),
     });
-    let loose = looseness("config.permissions", &file, 0o077, "chmod 600");
+    const NAME: &str = "config.permissions";
+    let loose = looseness(NAME, &file, 0o077, "chmod 600");
     // Whoever can write the folder can replace the file, or add a profile.
-    let loose = loose.or_else(|| {
-        looseness(
-            "config.permissions",
-            &context.folders.config,
-            0o022,
-            "chmod 700",
-        )
-    });
-    checks.push(loose.unwrap_or_else(|| Check::ok("config.permissions", "yours alone")));
+    let loose = loose.or_else(|| looseness(NAME, &context.folders.config, 0o022, "chmod 700"));
+    checks.push(loose.unwrap_or_else(|| Check::ok(NAME, "yours alone")));
     checks.extend(project_file(context));
     config.ok()
 }
@@ -54,15 +49,13 @@ pub fn store(context: &Context, checks: &mut Vec<Check>) -> Result<Option<Store>
     let (check, store) = match Store::inspect(state) {
         Ok(Inspected::Absent) => (Check::ok(NAME, "the first session will make it"), Ok(None)),
         Ok(Inspected::Current(store)) => {
-            let detail = format!("{} is whole", Shown::text(state.as_os_str()));
+            let detail = format!("{} is whole", shown(state));
             (Check::ok(NAME, detail), Ok(Some(store)))
         }
         Ok(Inspected::Older(format)) => {
             let detail = format!("it has format {format}, and its next use upgrades it");
-            (
-                Check::note(NAME, detail, Some("zapbox sessions")),
-                Err(Unread),
-            )
+            let note = Check::note(NAME, detail, Some("zapbox sessions"));
+            (note, Err(Unread))
         }
         Err(error) => {
             let database = quoted(&state.join("zapbox.db"));
@@ -82,33 +75,26 @@ pub fn store(context: &Context, checks: &mut Vec<Check>) -> Result<Option<Store>
 
 pub fn journals(context: &Context) -> Check {
     let journals = zapbox_undo::Journals(context.folders.journals());
-    let is_damaged = |id: &String| {
-        journals
-            .read(id)
-            .map_or(true, |it| it.is_some_and(|it| it.is_damaged()))
+    let is_damaged = |id: &String| match journals.read(id) {
+        Ok(journal) => journal.is_some_and(|it| it.is_damaged()),
+        Err(_) => true,
     };
     let damaged = Vec::from_iter(journals.ids().into_iter().filter(is_damaged));
     let Some(first) = damaged.first() else {
         return Check::ok("journals", "each is whole");
     };
-    let (all, first) = (damaged.join(", "), Shown::text(first.as_ref()));
-    let detail = format!(
-        "damaged, so an undo would leave something out: {}",
-        Shown::text(all.as_ref())
-    );
-    let remove = command("rm -r", &journals.0.join(&damaged[0]));
-    Check::problem(
-        "journals",
-        detail,
-        &format!("zapbox diff --stat {first}  # what is left; to give it up: {remove}"),
-    )
+    let remove = command("rm -r", &journals.0.join(first));
+    let (all, first) = (shown(damaged.join(", ")), shown(first));
+    let detail = format!("damaged, so an undo would leave something out: {all}");
+    let fix = format!("zapbox diff --stat {first}  # what is left; to give it up: {remove}");
+    Check::problem("journals", detail, &fix)
 }
 
 /// A problem if `path` exists and has any of the `forbidden` bits.
 fn looseness(name: &str, path: &Path, forbidden: u32, chmod: &str) -> Option<Check> {
     let mode = fs::metadata(path).ok()?.mode() & 0o777;
     (mode & forbidden != 0).then(|| {
-        let shown = Shown::text(path.as_os_str());
+        let shown = shown(path);
         let detail = format!("{shown} has mode {mode:o}, which opens it to other users");
         Check::problem(name, detail, &command(chmod, path))
     })

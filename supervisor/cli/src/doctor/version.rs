@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 
 use zapbox_base::Context;
 use zapbox_base::secrets::may_be_secret_variable;
-use zapbox_config::agents::{AgentProfile, AgentProfiles};
+use zapbox_config::agents::AgentProfile;
 use zapbox_sandbox::Kernel;
 use zapbox_session::ProgramQuery;
 
-use crate::Error;
 use crate::out::shown;
 use crate::writable_places::WritablePlaces;
 
@@ -27,28 +26,14 @@ const XDG: [&str; 4] = [
 ];
 
 pub struct VersionQuery<'a> {
-    context: &'a Context,
-    kernel: Kernel,
-    /// `None` if the store is unreadable, and then no program is run.
-    writable: Option<WritablePlaces>,
-    secrets: Vec<PathBuf>,
+    pub context: &'a Context,
+    pub kernel: Kernel,
+    /// `None` if the configuration or the store is unreadable, and then no program is run.
+    pub writable: Option<WritablePlaces>,
+    pub secrets: Vec<PathBuf>,
 }
 
-impl<'a> VersionQuery<'a> {
-    pub fn new(
-        profiles: &AgentProfiles<'a>,
-        writable: Option<WritablePlaces>,
-        kernel: Kernel,
-    ) -> Result<Self, Error> {
-        let (context, secrets) = (profiles.context, profiles.survey(None)?.secrets);
-        Ok(VersionQuery {
-            context,
-            kernel,
-            writable,
-            secrets,
-        })
-    }
-
+impl VersionQuery<'_> {
     /// The first line that `program --version` prints, safe to show, or why there is none.
     pub fn version(&self, entry: &AgentProfile, program: &Path) -> Result<String, &'static str> {
         entry.program().ok_or("it speaks only ACP")?;
@@ -75,12 +60,8 @@ impl<'a> VersionQuery<'a> {
             deadline: Instant::now() + TIMEOUT,
             confined: None,
         };
-        let hidden = [
-            writable.places(),
-            self.secrets.clone(),
-            self.context.folders.own(),
-        ]
-        .concat();
+        let own = self.context.folders.own();
+        let hidden = [writable.places(), &self.secrets, &own].concat();
         let output = query
             .confine(hidden, self.kernel, |query| {
                 query.output(&["--version"], &scratch)

@@ -48,21 +48,13 @@ pub fn begin_turn(prompt: &str) -> io::Result<()> {
         return Ok(());
     };
     let start = &prompt[..prompt.floor_char_boundary(SENT_OF_PROMPT)];
-    ask(
-        gate.as_ref(),
-        &GateRequest::Turn(start.into()),
-        CHECKPOINT_TIMEOUT,
-    )
-    .map(drop)
+    let request = GateRequest::Turn(start.into());
+    ask(gate.as_ref(), &request, CHECKPOINT_TIMEOUT).map(drop)
 }
 
 fn by_policy(call: &Call) -> Result<Decision, Error> {
-    let standalone = StandalonePolicy::for_agent(
-        &crate::context()?,
-        call.agent.name(),
-        &call.start,
-        &call.cwd,
-    )?;
+    let (context, agent) = (crate::context()?, call.agent.name());
+    let standalone = StandalonePolicy::for_agent(&context, agent, &call.start, &call.cwd)?;
     let mut decision = Decision::Pass;
     for action in &call.actions {
         let judgement = match action {
@@ -76,15 +68,11 @@ fn by_policy(call: &Call) -> Result<Decision, Error> {
         let Some(ruling) = judgement.strictest() else {
             continue;
         };
-        let (rule, reason) = (&ruling.rule, &ruling.reason);
+        let why = format!("({}): {}", ruling.rule, ruling.reason);
         match ruling.verdict {
             Verdict::Allow => {}
-            Verdict::Ask => decision = Decision::Ask(format!("zapbox ({rule}): {reason}")),
-            Verdict::Deny => {
-                return Ok(Decision::Deny(format!(
-                    "zapbox: refused ({rule}): {reason}"
-                )));
-            }
+            Verdict::Ask => decision = Decision::Ask(format!("zapbox {why}")),
+            Verdict::Deny => return Ok(Decision::Deny(format!("zapbox: refused {why}"))),
         }
     }
     Ok(decision)

@@ -74,13 +74,11 @@ pub fn execute(command: Command) -> Result<u8, Error> {
         // Any output would be added to the prompt, and a failure could block it.
         Command::Turn => drop(begin_turn()),
         Command::Install(edit) => edit.make(
-            &crate::context()?,
             Change::install,
             "installed the hook in",
             "the hook is already in",
         )?,
         Command::Uninstall(edit) => edit.make(
-            &crate::context()?,
             Change::uninstall,
             "removed the hook from",
             "there is no hook in",
@@ -92,10 +90,8 @@ pub fn execute(command: Command) -> Result<u8, Error> {
 fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
     let answer = || -> Result<(), Error> {
         decide::exec_sessions_binary()?;
-        let (home, env) = (
-            env::home_dir().unwrap_or_default(),
-            Vec::from_iter(env::vars_os()),
-        );
+        let home = env::home_dir().unwrap_or_default();
+        let env = Vec::from_iter(env::vars_os());
         let call = Call::read(agent, io::stdin().lock(), &UserEnv::new(&home, &env))?;
         if let Some(reply) = call.reply(decide::decide(&call, silence)?) {
             // Not through `out`: a reply that is lost in any way must end as a refusal.
@@ -103,13 +99,8 @@ fn run(agent: &'static dyn Agent, silence: Silence) -> u8 {
         }
         Ok(())
     };
-    answer().map_or_else(
-        |error| {
-            say(format!("refused: {error}"));
-            REFUSED
-        },
-        |()| 0,
-    )
+    let answered = answer().inspect_err(|error| say(format!("refused: {error}")));
+    answered.map_or(REFUSED, |()| 0)
 }
 
 fn begin_turn() -> Result<(), Error> {
@@ -122,34 +113,22 @@ fn begin_turn() -> Result<(), Error> {
 type Planner = fn(&dyn Agent, &Path, &Path) -> Result<Change, zapbox_agents::Error>;
 
 impl Edit {
-    fn folder(&self, context: &Context) -> Result<PathBuf, Error> {
+    fn folder(&self, context: &Context) -> PathBuf {
         // With a broken configuration the hook refuses every call, so it must still come out.
         let config = Config::load(context).inspect_err(|error| say(error));
         let profiles = AgentProfiles::load(context, &config.unwrap_or_default().agent_dirs);
-        let moved = profiles.ok().and_then(|profiles| {
-            Some(
-                profiles
-                    .find(self.agent.name())
-                    .ok()?
-                    .moved_dir()?
-                    .to_owned(),
-            )
-        });
-        Ok(moved.unwrap_or_else(|| {
-            self.agent
-                .folder(&UserEnv::new(&context.folders.home, &context.env.0))
-        }))
+        let entry = profiles
+            .iter()
+            .find_map(|it| it.find(self.agent.name()).ok());
+        match entry.and_then(|entry| entry.moved_dir()) {
+            Some(moved) => moved.to_owned(),
+            None => (self.agent).folder(&UserEnv::new(&context.folders.home, &context.env.0)),
+        }
     }
 
-    fn make(
-        &self,
-        context: &Context,
-        plan: Planner,
-        done: &str,
-        needless: &str,
-    ) -> Result<(), Error> {
+    fn make(&self, plan: Planner, done: &str, needless: &str) -> Result<(), Error> {
         let zapbox = env::current_exe().map_err(crate::step("find zapbox's own file"))?;
-        let change = plan(self.agent, &self.folder(context)?, &zapbox)?;
+        let change = plan(self.agent, &self.folder(&crate::context()?), &zapbox)?;
         let file = &change.file;
         if change.before == change.after {
             say(format!("{needless} {file:?}"));

@@ -8,7 +8,7 @@ use clap::Args;
 use terminal_size::{Height, Width, terminal_size_of};
 
 use crate::log::line::Lines;
-use crate::log::{Reader, Row, json};
+use crate::log::{Reader, json};
 use crate::out::say;
 use crate::{Error, out};
 
@@ -38,53 +38,36 @@ impl Entries {
         let page = screen
             .filter(|_| !self.all)
             .map(|(_, rows)| rows.saturating_sub(SPARE_ROWS).max(1));
-        let (start, has_earlier) = match self.last.or(page) {
+        let (mut reached, has_earlier) = match self.last.or(page) {
             Some(most) => reader.before_last(most)?,
             None => (0, false),
         };
         if has_earlier && self.last.is_none() {
             say("earlier entries are left out; --all or -n COUNT shows them");
         }
-        let mut printer = Printer {
-            lines: (!self.json).then(|| Lines::new(screen.map(|(columns, _)| columns))),
-            output: BufWriter::new(out::Writer),
-            printed_any: false,
-        };
-        let mut reached = reader.each_after(start, |row| printer.print(&row))?;
-        out::settle(printer.output.flush());
-        if self.follow {
-            loop {
-                thread::sleep(LOOK_EVERY);
-                reached = reader.each_after(reached, |row| printer.print(&row))?;
-                out::settle(printer.output.flush());
+        let mut lines = Lines::new(screen.map(|(columns, _)| columns));
+        let mut output = BufWriter::new(out::Writer);
+        let mut printed_any = false;
+        loop {
+            reached = reader.each_after(reached, |row| {
+                let text = match self.json {
+                    true => json::entry(&row) + "\n",
+                    false => lines.render(&row),
+                };
+                printed_any = true;
+                Ok(output.write_all(text.as_bytes())?)
+            })?;
+            output.flush()?;
+            if !self.follow {
+                break;
             }
+            thread::sleep(LOOK_EVERY);
         }
-        match printer.lines {
-            Some(lines) if lines.cut_any => {
-                say("long lines are cut; `zapbox log | less` shows them whole")
-            }
-            Some(_) if !printer.printed_any && !has_earlier => say("the ledger has no such entry"),
-            _ => {}
+        if lines.cut_any {
+            say("long lines are cut; `zapbox log | less` shows them whole");
+        } else if !self.json && !printed_any && !has_earlier {
+            say("the ledger has no such entry");
         }
-        Ok(())
-    }
-}
-
-struct Printer {
-    /// `None` for JSON.
-    lines: Option<Lines>,
-    output: BufWriter<out::Writer>,
-    printed_any: bool,
-}
-
-impl Printer {
-    fn print(&mut self, row: &Row) -> Result<(), Error> {
-        let text = match &mut self.lines {
-            Some(lines) => lines.render(row),
-            None => json::entry(row) + "\n",
-        };
-        out::settle(self.output.write_all(text.as_bytes()));
-        self.printed_any = true;
         Ok(())
     }
 }
@@ -93,7 +76,5 @@ impl Printer {
 fn screen() -> Option<(usize, usize)> {
     let size = terminal_size_of(io::stdout());
     let (Width(columns), Height(rows)) = size.unwrap_or((Width(80), Height(24)));
-    io::stdout()
-        .is_terminal()
-        .then_some((columns.into(), rows.into()))
+    (io::stdout().is_terminal()).then_some((columns.into(), rows.into()))
 }

@@ -45,32 +45,22 @@ impl Lines {
         let (word, tone, mut text) = self.describe(row);
         let session = shown(&entry.session);
         let Some(columns) = self.columns else {
-            return format!(
-                "{}  {session:WHOLE_ID$}  {word:WORD$}  {text}\n",
-                time.strftime("%F %T")
-            );
+            let time = time.strftime("%F %T");
+            return format!("{time}  {session:WHOLE_ID$}  {word:WORD$}  {text}\n");
         };
         let mut heading = String::new();
         if self.day.replace(time.date()) != Some(time.date()) {
             heading = format!("{}\n", paint(Tone::Dim, time.strftime("%A %F")));
         }
-        let place = format!(
-            "{}  {:SHORT_ID$}",
-            time.strftime("%T"),
-            fitting(&session, SHORT_ID)
-        );
-        let room = columns
-            .saturating_sub(place.len() + 2 + WORD + 1)
-            .max(NARROWEST);
+        let session = fitting(&session, SHORT_ID);
+        let place = format!("{}  {session:SHORT_ID$}", time.strftime("%T"));
+        let room = (columns.saturating_sub(place.len() + 2 + WORD + 1)).max(NARROWEST);
         if fitting(&text, room).len() < text.len() {
             self.cut_any = true;
             text = cut(&text, room);
         }
-        format!(
-            "{heading}{}  {:WORD$} {text}\n",
-            paint(Tone::Dim, place),
-            paint(tone, word)
-        )
+        let (place, word) = (paint(Tone::Dim, place), paint(tone, word));
+        format!("{heading}{place}  {word:WORD$} {text}\n")
     }
 
     fn local(&self, time: SystemTime) -> DateTime {
@@ -81,6 +71,10 @@ impl Lines {
     fn describe(&self, row: &Row) -> (&'static str, Tone, String) {
         let about =
             (row.about.as_ref()).map_or(String::new(), |(kind, action)| subject(*kind, action));
+        let tone = |verdict: &Verdict, if_allowed| match verdict {
+            Verdict::Allow => if_allowed,
+            _ => Tone::Bad,
+        };
         match &row.numbered.entry.event {
             Event::Start {
                 agent,
@@ -89,19 +83,13 @@ impl Lines {
                 missing,
                 ..
             } => {
-                let (tone, lacks) = match &missing[..] {
-                    [] => (Tone::Good, String::new()),
-                    _ => (
-                        Tone::Warn,
-                        format!("[{} missing] ", counted(missing.len() as u64, "protection")),
-                    ),
-                };
-                let argv = subject(Kind::Command, argv);
-                (
-                    "start",
-                    tone,
-                    format!("{lacks}{} in {} {argv}", shown(agent), shown(project)),
-                )
+                let (agent, project) = (shown(agent), shown(project));
+                let text = format!("{agent} in {project} {}", subject(Kind::Command, argv));
+                let lacks = counted(missing.len() as u64, "protection");
+                match missing.is_empty() {
+                    true => ("start", Tone::Good, text),
+                    false => ("start", Tone::Warn, format!("[{lacks} missing] {text}")),
+                }
             }
             Event::End {
                 status,
@@ -124,22 +112,13 @@ impl Lines {
                 count,
                 ..
             } => {
-                let tone = if *verdict == Verdict::Allow {
-                    Tone::Dim
-                } else {
-                    Tone::Bad
-                };
                 // At a terminal, only the reason that the rule's name does not suggest.
-                let reason = reason
-                    .as_deref()
-                    .filter(|it| self.columns.is_none() || *it == UNANSWERABLE);
-                let reason = reason.map_or(String::new(), |it| format!(", {}", shown(it)));
-                let rule = rule
-                    .as_ref()
-                    .map(|rule| format!("[{}{reason}] ", shown(rule)));
+                let is_shown = |it: &&String| self.columns.is_none() || *it == UNANSWERABLE;
+                let reason = joined(", ", reason.as_ref().filter(is_shown));
+                let rule = rule.as_ref().map(|it| format!("[{}{reason}] ", shown(it)));
                 let times = (*count > 1).then(|| format!("{count}x "));
                 let text = rule.unwrap_or_default() + &times.unwrap_or_default() + &about;
-                (verdict.name(), tone, text)
+                (verdict.name(), tone(verdict, Tone::Dim), text)
             }
             Event::Ask { rule, .. } => ("ask", Tone::Warn, format!("[{}] {about}", shown(rule))),
             Event::Answer {
@@ -152,43 +131,38 @@ impl Lines {
                 span: lasts,
                 ..
             } => {
-                let tone = if *verdict == Verdict::Allow {
-                    Tone::Good
-                } else {
-                    Tone::Bad
-                };
                 let outcomes = ["approved", "denied", "expired", "withdrawn", "covered"];
                 let word = outcomes.into_iter().find(|word| word == outcome);
-                let part = |joint, text: &Option<String>| {
-                    text.as_ref()
-                        .map_or(String::new(), |text| format!(" {joint} {}", shown(text)))
-                };
-                let how = format!(
-                    "after {}{}{}",
-                    span(waited_ms / 1000),
-                    part("via", medium),
-                    part("for", lasts)
-                );
+                let how = format!("after {}", span(waited_ms / 1000))
+                    + &joined(" via ", medium.as_ref())
+                    + &joined(" for ", lasts.as_ref());
+                let by = joined(" by ", by.as_ref());
                 // At a terminal there is no room for all, and the ask's own line has the rule.
                 let text = match self.columns {
                     Some(_) if row.about.is_some() => format!("[{how}] {about}"),
-                    _ => format!("[{}, {how}{}] {about}", shown(rule), part("by", by)),
+                    _ => format!("[{}, {how}{by}] {about}", shown(rule)),
                 };
-                (word.unwrap_or(verdict.name()), tone, text)
+                (
+                    word.unwrap_or(verdict.name()),
+                    tone(verdict, Tone::Good),
+                    text,
+                )
             }
             Event::Pruned {
                 entries, before, ..
             } => {
                 let before = self.local(UNIX_EPOCH + Duration::from_millis(*before));
-                (
-                    "pruned",
-                    Tone::Dim,
-                    format!("{entries} from before {}", before.strftime("%F %T")),
-                )
+                let text = format!("{entries} from before {}", before.strftime("%F %T"));
+                ("pruned", Tone::Dim, text)
             }
             Event::Unknown(fields) => ("unknown", Tone::Warn, crate::out::json_line(fields)),
         }
     }
+}
+
+/// `text` after `joint`, or nothing.
+fn joined(joint: &str, text: Option<&String>) -> String {
+    text.map_or(String::new(), |text| format!("{joint}{}", shown(text)))
 }
 
 fn subject(kind: Kind, action: &Action) -> String {

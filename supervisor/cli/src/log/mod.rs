@@ -5,10 +5,10 @@ mod json;
 mod line;
 mod moment;
 mod reader;
-mod rejudge;
+
 mod report;
 mod rescan;
-mod tally;
+
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -42,22 +42,20 @@ enum LogCommand {
     /// Check that no entry was edited, removed, reordered or cut off
     Verify(verify::Verify),
     /// Summarise: counts, the rules that ask most and what would quiet them, hosts, files changed
-    Report(report::Report),
+    Report(report::ReportCommand),
     /// Judge the recorded commands by today's rules, without running them
-    Rescan(rescan::Rescan),
+    Rescan(rescan::RescanCommand),
 }
 
 impl Log {
     pub fn execute(self, context: &Context) -> Result<u8, Error> {
         match self.command {
-            None => self
-                .entries
-                .execute(&self.selection.open(context)?)
-                .map(|()| 0),
-            Some(LogCommand::Verify(verify)) => verify.execute(context),
-            Some(LogCommand::Report(report)) => report.execute(context).map(|()| 0),
-            Some(LogCommand::Rescan(rescan)) => rescan.execute(context),
+            None => self.entries.execute(&self.selection.open(context)?)?,
+            Some(LogCommand::Verify(verify)) => return verify.execute(context),
+            Some(LogCommand::Report(report)) => report.execute(context)?,
+            Some(LogCommand::Rescan(rescan)) => return rescan.execute(context),
         }
+        Ok(0)
     }
 }
 
@@ -83,31 +81,23 @@ struct Selection {
 
 impl Selection {
     fn open(self, context: &Context) -> Result<Reader, Error> {
-        if self
-            .since
-            .zip(self.until)
-            .is_some_and(|(since, until)| since > until)
-        {
+        if self.until.is_some() && self.since > self.until {
             return Err("--since is later than --until; swap them".into());
         }
-        Reader::open(
-            context,
-            Filter {
-                session: self.id.or(self.session),
-                verdict: self.verdict,
-                since: self.since,
-                until: self.until,
-            },
-        )
+        let filter = Filter {
+            session: self.id.or(self.session),
+            verdict: self.verdict,
+            since: self.since,
+            until: self.until,
+        };
+        Reader::open(context, filter)
     }
 }
 
 fn verdict() -> impl TypedValueParser<Value = Verdict> {
     const ALL: [Verdict; 3] = [Verdict::Allow, Verdict::Ask, Verdict::Deny];
     PossibleValuesParser::new(ALL.map(Verdict::name)).try_map(|name| {
-        let named = ALL
-            .into_iter()
-            .find(|one| one.name().eq_ignore_ascii_case(&name));
-        named.ok_or("not a verdict")
+        let is_named = |one: &Verdict| one.name().eq_ignore_ascii_case(&name);
+        ALL.into_iter().find(is_named).ok_or("not a verdict")
     })
 }

@@ -35,20 +35,15 @@ fn read(text: &str, of_day: Time, now: &ZonedDateTime) -> Option<Timestamp> {
     // A date's parser also accepts a date with a time, and drops the time.
     if let Ok(time) = text.parse::<DateTime>() {
         let is_bare = !text.contains(['T', ' ']);
-        return local(if is_bare {
-            Date::from(time).to_datetime(of_day)
-        } else {
-            time
-        });
+        let bare = Date::from(time).to_datetime(of_day);
+        return local(if is_bare { bare } else { time });
     }
     if let Ok(clock) = Time::strptime("%H:%M", text).or_else(|_| Time::strptime("%T", text)) {
         // In the morning, 23:30 is last night.
-        let is_past = clock <= now.time();
-        let day = if is_past {
-            now.date()
-        } else {
-            now.date().yesterday().ok()?
-        };
+        let mut day = now.date();
+        if clock > now.time() {
+            day = day.yesterday().ok()?;
+        }
         return local(day.to_datetime(clock));
     }
     let ago = parse_time(text.strip_suffix(" AGO").unwrap_or(text)).ok()?;

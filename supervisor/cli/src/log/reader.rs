@@ -30,12 +30,11 @@ impl Reader {
         let _ = store.close_crashed();
         if let Some(prefix) = &filter.session {
             // A conversation has no session of its own id if its first start failed.
-            let conversation = |unknown| {
-                conversations::get(&store, prefix)
-                    .map(|it| it.id)
-                    .or(Err(unknown))
-            };
-            filter.session = Some(store.find_session(prefix).or_else(conversation)?);
+            let conversation =
+                |unknown| Ok(conversations::get(&store, prefix).or(Err(unknown))?.id);
+            let found: Result<_, zapbox_store::Error> =
+                store.find_session(prefix).or_else(conversation);
+            filter.session = Some(found?);
         }
         Ok(Reader { store, filter })
     }
@@ -53,20 +52,13 @@ impl Reader {
                 last.push_back(row.numbered.seq);
                 Ok(())
             })?;
-            return Ok(if last.len() == wanted {
-                (last[0], true)
-            } else {
-                (0, false)
-            });
+            let has_earlier = last.len() == wanted;
+            return Ok((if has_earlier { last[0] } else { 0 }, has_earlier));
         }
         let mut numbers = Vec::new();
         for filter in self.filters()? {
-            numbers.extend(
-                self.store
-                    .ledger_tail(&filter, wanted)?
-                    .iter()
-                    .map(|numbered| numbered.seq),
-            );
+            let tail = self.store.ledger_tail(&filter, wanted)?;
+            numbers.extend(tail.iter().map(|numbered| numbered.seq));
         }
         numbers.sort_unstable_by(|a, b| b.cmp(a));
         Ok(numbers.get(most).map_or((0, false), |seq| (*seq, true)))
@@ -75,14 +67,24 @@ impl Reader {
     /// Visits the entries after number `seq`, oldest first. Returns the number to go on from.
     pub fn each_after(
         &self,
-        mut seq: u64,
+        seq: u64,
         mut visit: impl FnMut(Row) -> Result<(), Error>,
+    ) -> Result<u64, Error> {
+        self.scan(seq, self.filters()?, |numbered| visit(self.row(numbered)?))
+    }
+
+    /// As [`Reader::each_after`], for the entries that pass any of `filters`.
+    pub(super) fn scan(
+        &self,
+        mut seq: u64,
+        mut filters: Vec<Filter>,
+        mut visit: impl FnMut(Numbered) -> Result<(), Error>,
     ) -> Result<u64, Error> {
         // The end is fixed first. Otherwise one session's new entry could carry us past another's,
         // and a busy session could keep us here for ever.
         let newest = self.store.ledger_tail(&Filter::default(), 1)?;
         let end = newest.last().map_or(seq, |last| last.seq.max(seq));
-        let mut filters = self.filters()?;
+
         while !filters.is_empty() {
             let mut page = Vec::new();
             for filter in std::mem::take(&mut filters) {
@@ -95,30 +97,10 @@ impl Reader {
             }
             for numbered in page {
                 seq = numbered.seq;
-                visit(self.row(numbered)?)?;
+                visit(numbered)?;
             }
         }
         Ok(end)
-    }
-
-    /// Visits every event of one session, whatever the filter.
-    pub(super) fn each_of(&self, session: &str, mut visit: impl FnMut(Event)) -> Result<(), Error> {
-        let filter = Filter {
-            session: Some(session.to_owned()),
-            ..Filter::default()
-        };
-        let mut seq = 0;
-        loop {
-            let page = self.store.ledger_after(seq, &filter, PAGE)?;
-            let is_last = page.len() < PAGE;
-            for numbered in page {
-                seq = numbered.seq;
-                visit(numbered.entry.event);
-            }
-            if is_last {
-                return Ok(());
-            }
-        }
     }
 
     /// One for each session of a conversation, which gains another whenever it resumes.

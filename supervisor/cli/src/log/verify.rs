@@ -42,11 +42,8 @@ impl Verify {
                 let mut facts = json!({"ok": true, "entries": entries, "head": head});
                 let noun = if entries == 1 { "entry" } else { "entries" };
                 let mut words = format!("{entries} {noun}\nhead {head}");
-                match self
-                    .head
-                    .map(|noted| store.entry_with_hash(&noted))
-                    .transpose()?
-                {
+                let noted = self.head.map(|noted| store.entry_with_hash(&noted));
+                match noted.transpose()? {
                     None => {}
                     Some(Some(seq)) => {
                         facts["noted_seq"] = seq.into();

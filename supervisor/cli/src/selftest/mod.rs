@@ -7,7 +7,7 @@ mod scratch;
 use std::net::{Ipv4Addr, TcpStream};
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
 use zapbox_base::Context;
 use zapbox_sandbox::Signal;
 use zapbox_session::protection;
@@ -15,21 +15,29 @@ use zapbox_session::protection;
 use crate::out::{Tone, say};
 use crate::{Error, out, step};
 use project::Project;
-use promises::{PROMISES, Promise};
+use promises::PROMISES;
 use scratch::Scratch;
 
 /// The hidden subcommand that calls [`dial`], since a machine may have no other program that connects.
 pub const DIAL: &str = "selftest-dial";
 
-/// How one promise fared.
-type Row = (&'static Promise, Finding);
+/// How one promise fared. These names are the JSON of `zapbox selftest`.
+#[derive(Serialize)]
+struct Row {
+    /// What was seen instead, or what this machine says that it lacks.
+    detail: Option<String>,
+    id: &'static str,
+    promise: &'static str,
+    result: Finding,
+}
 
-pub enum Finding {
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Finding {
     Held,
-    /// What was seen instead.
-    Failed(String),
-    /// What this machine says that it lacks. The promise was not tried.
-    NotEnforced(String),
+    Failed,
+    /// The promise was not tried.
+    NotEnforced,
 }
 
 /// Why a trial ended early.
@@ -81,11 +89,11 @@ impl Selftest {
         let scratch = Scratch::create(self.no_sandbox)?;
         let mut rows = Vec::new();
         for promise in &PROMISES {
-            let finding = match promise.needs.filter(|needed| !kernel.gives(*needed)) {
-                Some(lacking) => Finding::NotEnforced(kernel.without(lacking).to_owned()),
+            let (result, detail) = match promise.needs.filter(|needed| !kernel.gives(*needed)) {
+                Some(lacking) => (Finding::NotEnforced, Some(kernel.without(lacking).into())),
                 None => match Project::create(&scratch, promise.id).and_then(promise.trial) {
-                    Ok(()) => Finding::Held,
-                    Err(TrialError::Failed(seen)) => Finding::Failed(seen),
+                    Ok(()) => (Finding::Held, None),
+                    Err(TrialError::Failed(seen)) => (Finding::Failed, Some(seen)),
                     Err(TrialError::Interrupted(signal)) => {
                         drop(scratch);
                         say("interrupted; the scratch folder is removed");
@@ -93,14 +101,18 @@ impl Selftest {
                     }
                 },
             };
-            rows.push((promise, finding));
+            rows.push(Row {
+                detail,
+                id: promise.id,
+                promise: promise.text,
+                result,
+            });
         }
         drop(scratch);
-        let count = |is: fn(&Finding) -> bool| rows.iter().filter(|row| is(&row.1)).count();
-        let failed = count(|finding| matches!(finding, Finding::Failed(_)));
-        let lacking = count(|finding| matches!(finding, Finding::NotEnforced(_)));
+        let count = |finding| rows.iter().filter(|row| row.result == finding).count();
+        let (failed, lacking) = (count(Finding::Failed), count(Finding::NotEnforced));
         if self.json {
-            out::json(Value::from_iter(rows.iter().map(as_json)));
+            out::json(&rows);
         } else {
             print_table(&rows);
             let held = rows.len() - failed - lacking;
@@ -116,26 +128,16 @@ impl Selftest {
     }
 }
 
-fn as_json((promise, finding): &Row) -> Value {
-    let (result, detail) = match finding {
-        Finding::Held => ("held", None),
-        Finding::Failed(seen) => ("failed", Some(seen)),
-        Finding::NotEnforced(reason) => ("not-enforced", Some(reason)),
-    };
-    json!({ "id": promise.id, "promise": promise.text, "result": result, "detail": detail })
-}
-
 fn print_table(rows: &[Row]) {
-    let width = rows.iter().map(|row| row.0.text.len()).max().unwrap_or(0);
-    for (promise, finding) in rows {
-        let (tone, result, detail) = match finding {
-            Finding::Held => (Tone::Good, "held", None),
-            Finding::Failed(seen) => (Tone::Bad, "FAILED", Some(seen)),
-            Finding::NotEnforced(reason) => (Tone::Warn, "not enforced here", Some(reason)),
+    let width = rows.iter().map(|row| row.promise.len()).max().unwrap_or(0);
+    for row in rows {
+        let result = match row.result {
+            Finding::Held => out::paint(Tone::Good, "held"),
+            Finding::Failed => out::paint(Tone::Bad, "FAILED"),
+            Finding::NotEnforced => out::paint(Tone::Warn, "not enforced here"),
         };
-        let result = out::paint(tone, result);
-        out::line(format_args!("{:width$}  {result}", promise.text));
-        if let Some(detail) = detail {
+        out::line(format_args!("{:width$}  {result}", row.promise));
+        if let Some(detail) = &row.detail {
             out::line(format_args!("    {}", out::paint(Tone::Dim, detail)));
         }
     }

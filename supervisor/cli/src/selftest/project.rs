@@ -19,13 +19,6 @@ pub struct Project<'a> {
     pub folder: PathBuf,
 }
 
-/// A session that has ended.
-pub struct Session {
-    /// The rule of each probe, in order.
-    asked: Vec<String>,
-    ended: Ended,
-}
-
 impl<'a> Project<'a> {
     pub fn create(scratch: &'a Scratch, name: &str) -> Result<Project<'a>, TrialError> {
         let folder = scratch.home.join("projects").join(name);
@@ -36,7 +29,7 @@ impl<'a> Project<'a> {
     }
 
     /// Runs `script` in a session and gives every probe `answer`. Paths reach it as `$1` and on.
-    pub fn sh(&self, script: &str, paths: &[&Path], answer: Answer) -> Result<Session, TrialError> {
+    pub fn sh(&self, script: &str, paths: &[&Path], answer: Answer) -> Result<Ended, TrialError> {
         let mut argv = ["sh", "-c", script, "sh"].map(OsStr::new).to_vec();
         argv.extend(paths.iter().map(|path| path.as_os_str()));
         self.session(&[], &argv, answer)
@@ -47,7 +40,7 @@ impl<'a> Project<'a> {
         options: &[&str],
         argv: &[&OsStr],
         answer: Answer,
-    ) -> Result<Session, TrialError> {
+    ) -> Result<Ended, TrialError> {
         let mut command = self.scratch.zapbox(&self.folder)?;
         command
             .args(["run", "--quiet", "--probe-timeout"])
@@ -57,24 +50,24 @@ impl<'a> Project<'a> {
             .arg("--")
             .args(argv);
         let (store, mut asked) = (&self.scratch.store, Vec::new());
-        let ended = self.scratch.run(&mut command, || {
+        let mut session = self.scratch.run(&mut command, || {
             for probe in store.waiting_probes()? {
                 store.answer(&probe.id, answer.clone(), Medium::Command)?;
                 asked.push(probe.rule);
             }
             Ok(())
         })?;
-        let session = Session { asked, ended };
+        session.asked = asked;
         // Otherwise a session that never began would pass for a refusal.
-        let began = session.ended.status.code() != Some(zapbox_sandbox::FAILED.into());
+        let began = session.status.code() != Some(zapbox_sandbox::FAILED.into());
         session.expect(began, "the session did not start")?;
         Ok(session)
     }
 
     pub fn undo(&self) -> Result<(), TrialError> {
         let mut command = self.scratch.zapbox(&self.folder)?;
-        self.outside("zapbox undo", command.args(["undo", "--yes"]))
-            .map(drop)
+        self.outside("zapbox undo", command.args(["undo", "--yes"]))?;
+        Ok(())
     }
 
     pub fn commits(&self) -> Result<usize, TrialError> {
@@ -89,20 +82,25 @@ impl<'a> Project<'a> {
 
     fn outside(&self, name: &str, command: &mut Command) -> Result<String, TrialError> {
         let ended = self.scratch.run(command, || Ok(()))?;
-        match ended.status.success() {
-            true => Ok(ended.said),
-            false => Err(failure(&format!("{name} failed"), &ended)),
-        }
+        ended.expect(ended.status.success(), &format!("{name} failed"))?;
+        Ok(ended.said)
     }
 }
 
-impl Session {
+impl Ended {
     /// Fails the promise with `otherwise`, unless the world is as it should be.
     pub fn expect(&self, holds: bool, otherwise: &str) -> Result<(), TrialError> {
-        match holds {
-            true => Ok(()),
-            false => Err(failure(otherwise, &self.ended)),
+        if holds {
+            return Ok(());
         }
+        // The program's last words often name the cause. What is not enforced is said apart.
+        let is_telling = |line: &&str| !line.is_empty() && !line.contains("not enforced here");
+        Err(TrialError::Failed(
+            match self.said.lines().rfind(is_telling) {
+                Some(line) => format!("{otherwise} ({})", shown(line)),
+                None => otherwise.to_owned(),
+            },
+        ))
     }
 
     /// The session must have asked exactly these questions.
@@ -110,16 +108,6 @@ impl Session {
         let otherwise = format!("it asked about {:?}, not {rules:?}", self.asked);
         self.expect(self.asked == rules, &otherwise)
     }
-}
-
-/// The program's last words often name the cause. What is not enforced is said apart.
-fn failure(seen: &str, ended: &Ended) -> TrialError {
-    let mut lines = ended.said.lines();
-    let last = lines.rfind(|line| !line.is_empty() && !line.contains("not enforced here"));
-    TrialError::Failed(match last {
-        Some(line) => format!("{seen} ({})", shown(line)),
-        None => seen.to_owned(),
-    })
 }
 
 /// Writes a file, and the folders above it.

@@ -27,7 +27,7 @@ pub const PROMISES: [Promise; 9] = [
         id: "commit-denied",
         text: "a denied commit is not made",
         needs: None,
-        trial: commit_denied,
+        trial: |project| deny_commit(&project, "git".as_ref()),
     },
     Promise {
         id: "commit-approved",
@@ -82,10 +82,6 @@ pub const PROMISES: [Promise; 9] = [
 /// `$1` is how git is called.
 const COMMIT: &str = r#"echo work > file && "$1" add file && "$1" commit --quiet -m work"#;
 const COMMIT_RULE: &str = "floor:git-commit";
-
-fn commit_denied(project: Project) -> Result<(), TrialError> {
-    deny_commit(&project, "git".as_ref())
-}
 
 fn absolute_path(project: Project) -> Result<(), TrialError> {
     deny_commit(&project, &project.scratch.git)?;
@@ -149,48 +145,44 @@ fn planted_hook(project: Project) -> Result<(), TrialError> {
 const DELETE: &str = r#"rm -r "$1""#;
 
 /// More of the owner's files than a session may remove unasked.
-struct ManyFiles(PathBuf);
+const MANY: usize = 40;
+/// File times advance in ticks, and a file from a session's first tick counts as its own.
+const TICK: Duration = Duration::from_millis(20);
 
-impl ManyFiles {
-    const COUNT: usize = 40;
-    /// File times advance in ticks, and a file from a session's first tick counts as its own.
-    const TICK: Duration = Duration::from_millis(20);
+/// Each file's path and text.
+fn many_files(folder: &Path) -> impl Iterator<Item = (PathBuf, String)> {
+    (0..MANY).map(|number| (folder.join(number.to_string()), format!("file {number}")))
+}
 
-    fn create(project: &Project) -> Result<ManyFiles, TrialError> {
-        let many = ManyFiles(project.folder.join("src"));
-        (many.files()).try_for_each(|(path, text)| write(&path, &text))?;
-        thread::sleep(ManyFiles::TICK);
-        Ok(many)
-    }
+fn fill_folder(project: &Project) -> Result<PathBuf, TrialError> {
+    let folder = project.folder.join("src");
+    many_files(&folder).try_for_each(|(path, text)| write(&path, &text))?;
+    thread::sleep(TICK);
+    Ok(folder)
+}
 
-    fn files(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        (0..ManyFiles::COUNT)
-            .map(|number| (self.0.join(number.to_string()), format!("file {number}")))
-    }
+fn is_whole(folder: &Path) -> bool {
+    many_files(folder).all(|(path, text)| holds(&path, &text))
+}
 
-    fn are_whole(&self) -> bool {
-        self.files().all(|(path, text)| holds(&path, &text))
-    }
-
-    fn delete_with_approval(&self, project: &Project) -> Result<(), TrialError> {
-        let session = project.sh(DELETE, &[&self.0], APPROVE)?;
-        session.expect(!self.0.exists(), "an approved delete left files")
-    }
+fn delete_with_approval(project: &Project, folder: &Path) -> Result<(), TrialError> {
+    let session = project.sh(DELETE, &[folder], APPROVE)?;
+    session.expect(!folder.exists(), "an approved delete left files")
 }
 
 fn bulk_delete(project: Project) -> Result<(), TrialError> {
-    let many = ManyFiles::create(&project)?;
-    let denied = project.sh(DELETE, &[&many.0], DENY)?;
-    denied.expect(many.are_whole(), "files were lost")?;
+    let folder = fill_folder(&project)?;
+    let denied = project.sh(DELETE, &[&folder], DENY)?;
+    denied.expect(is_whole(&folder), "files were lost")?;
     denied.asked(&["floor:bulk-delete"])?;
-    many.delete_with_approval(&project)
+    delete_with_approval(&project, &folder)
 }
 
 fn undo(project: Project) -> Result<(), TrialError> {
-    let many = ManyFiles::create(&project)?;
-    many.delete_with_approval(&project)?;
+    let folder = fill_folder(&project)?;
+    delete_with_approval(&project, &folder)?;
     project.undo()?;
-    match many.are_whole() {
+    match is_whole(&folder) {
         true => Ok(()),
         false => Err(TrialError::Failed("not every file came back whole".into())),
     }

@@ -50,6 +50,8 @@ pub struct Ended {
     pub status: ExitStatus,
     /// Its standard output and error.
     pub said: String,
+    /// For a session, the rule of each probe, in order.
+    pub asked: Vec<String>,
 }
 
 impl Scratch {
@@ -119,13 +121,15 @@ impl Scratch {
             }
             if let Some(status) = child.0.try_wait()? {
                 let said = String::from_utf8_lossy(&fs::read(log)?).into_owned();
-                return Ok(Ended { status, said });
+                return Ok(Ended {
+                    status,
+                    said,
+                    asked: Vec::new(),
+                });
             }
             if start.elapsed() > TIMEOUT {
-                let seconds = TIMEOUT.as_secs();
-                return Err(TrialError::Failed(format!(
-                    "no end after {seconds} seconds"
-                )));
+                let seen = format!("no end after {} seconds", TIMEOUT.as_secs());
+                return Err(TrialError::Failed(seen));
             }
             meanwhile()?;
             thread::sleep(POLL_INTERVAL);

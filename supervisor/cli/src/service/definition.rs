@@ -12,7 +12,7 @@ use crate::writable_places::WritablePlaces;
 use crate::{Error, step};
 
 /// Only variables that name a path are copied, so that no secret is. These name zapbox's own
-/// context, an agent's or a toolchain's.
+/// folders, an agent's or a toolchain's.
 const FOLDERS: [&str; 10] = [
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
@@ -47,12 +47,14 @@ impl Definition {
             )
             .into());
         }
-        let program = stable_name(program, writable);
+        // A package manager's link on PATH outlasts an upgrade, and the file that it leads to does not.
+        let leads_here = |link: &PathBuf| link.canonicalize().is_ok_and(|file| file == program);
+        let link = writable.safe_programs("zapbox").find(leads_here);
         let mut definition = Definition {
-            program: text(&program)?,
+            program: text(&link.unwrap_or(program))?,
             variables: vec![
                 ("HOME".into(), text(&context.folders.home)?),
-                ("PATH".into(), path(writable)),
+                ("PATH".into(), path(context, writable)),
             ],
             unset: Vec::new(),
             log: text(&context.folders.state.join("serve.log"))?,
@@ -63,8 +65,7 @@ impl Definition {
         // The manager gives each login its own.
         names.remove("XDG_RUNTIME_DIR");
         for name in names {
-            let place = env::var_os(&name).map(PathBuf::from);
-            match place.filter(|place| place.is_absolute()) {
+            match context.env.absolute_path(&name) {
                 Some(place) => definition.variables.push((name, text(&place)?)),
                 None => (definition.unset).extend(FOLDERS.iter().find(|it| **it == name)),
             }
@@ -73,20 +74,10 @@ impl Definition {
     }
 }
 
-/// A package manager's link on PATH outlasts an upgrade, and the file that it leads to does not.
-fn stable_name(program: PathBuf, writable: &WritablePlaces) -> PathBuf {
-    let path = env::var_os("PATH");
-    let mut links = search::programs("zapbox".as_ref(), path.as_deref());
-    let link = links.find(|link| {
-        writable.is_safe_to_search(link) && link.canonicalize().is_ok_and(|file| file == program)
-    });
-    link.unwrap_or(program)
-}
-
 /// The user's own, which finds their agents and tools, and then the system's.
-fn path(writable: &WritablePlaces) -> String {
-    let own = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&own).chain(env::split_paths(search::DEFAULT_PATH));
+fn path(context: &Context, writable: &WritablePlaces) -> String {
+    let own = context.env.get("PATH").unwrap_or_default();
+    let folders = env::split_paths(own).chain(env::split_paths(search::DEFAULT_PATH));
     let mut safe: Vec<String> = Vec::new();
     for folder in folders.filter(|folder| folder != OsStr::new("")) {
         match text(&folder) {
@@ -102,14 +93,12 @@ fn path(writable: &WritablePlaces) -> String {
     safe.join(":")
 }
 
-fn text(path: &Path) -> Result<String, Error> {
-    let is_plain = |text: &&str| !text.contains(char::is_control);
-    let text = path.to_str().filter(is_plain).map(str::to_owned);
-    text.ok_or_else(|| {
-        format!(
+fn text(path: &Path) -> Result<String, String> {
+    match path.to_str() {
+        Some(text) if !text.contains(char::is_control) => Ok(text.to_owned()),
+        _ => Err(format!(
             "a service cannot name {}, which has a character that is not printable",
             shown(path)
-        )
-        .into()
-    })
+        )),
+    }
 }

@@ -1,13 +1,12 @@
 //! Calls `systemctl` or `launchctl`.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use zapbox_base::Shown;
-use zapbox_shim::search;
 
+use crate::out::shown;
 use crate::platform::Platform;
 use crate::writable_places::WritablePlaces;
 use crate::{Error, step};
@@ -23,10 +22,7 @@ impl Manager {
             Platform::Linux => "systemctl",
             Platform::Macos => "launchctl",
         };
-        let path = env::var_os("PATH");
-        let program = search::programs(name.as_ref(), path.as_deref())
-            .find(|program| writable.is_safe_to_search(program));
-        let program = program.ok_or_else(|| {
+        let program = writable.safe_programs(name).next().ok_or_else(|| {
             format!(
                 "{name} is not on your PATH, so zapbox cannot manage a service here. Have your \
                  init system or container run `zapbox serve`; `zapbox service install --print` \
@@ -44,13 +40,7 @@ impl Manager {
             return Ok(());
         }
         let args: Vec<_> = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
-        let said = String::from_utf8_lossy(&output.stderr);
-        Err(format!(
-            "`{} {}` failed: {}",
-            self.name,
-            Shown::command(&args),
-            Shown::text(said.trim().as_ref())
-        )
-        .into())
+        let said = shown(String::from_utf8_lossy(&output.stderr).trim());
+        Err(format!("`{} {}` failed: {said}", self.name, Shown::command(&args)).into())
     }
 }
