@@ -51,19 +51,20 @@ pub fn split<'a>(mut args: &'a [OsString], valued: &[&str]) -> Vec<Argument<'a>>
 
 /// The words of `arguments`, as the user typed them.
 pub fn typed(arguments: &[Argument]) -> impl Iterator<Item = OsString> {
-    (arguments.iter())
-        .flat_map(|argument| argument.typed)
-        .cloned()
+    arguments.iter().flat_map(|it| it.typed).cloned()
+}
+
+/// The first of the options `names` that is among `arguments`.
+pub fn find<'a>(arguments: &[Argument<'a>], names: &[&str]) -> Option<&'a str> {
+    let mut options = arguments.iter().map(|argument| argument.option);
+    options.find(|option| names.contains(option))
 }
 
 /// An option's name and the value attached to it. `None` for a plain word.
 fn name_and_value<'a>(word: &'a OsStr, valued: &[&str]) -> Option<(&'a str, Option<&'a OsStr>)> {
     let bytes = word.as_bytes();
     let name_length = match bytes {
-        [b'-', b'-', ..] => bytes
-            .iter()
-            .position(|&byte| byte == b'=')
-            .unwrap_or(bytes.len()),
+        [b'-', b'-', ..] => bytes.iter().take_while(|&&byte| byte != b'=').count(),
         [b'-', _, ..] if valued.iter().any(|name| name.as_bytes() == &bytes[..2]) => 2,
         [b'-', _, ..] => bytes.len(),
         _ => return None,

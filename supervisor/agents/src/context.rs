@@ -1,22 +1,23 @@
 //! What an agent's code is told of the user and of the session.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::Error;
+use crate::{Error, Variable};
 
 /// The home folder and the variables by which an agent finds its files.
 pub struct UserEnv<'a> {
     pub home: &'a Path,
-    variables: &'a [(OsString, OsString)],
+    variables: &'a [Variable],
     /// Where a relative path in a variable starts. It is empty for the current folder.
     cwd: &'a Path,
 }
 
 impl<'a> UserEnv<'a> {
-    pub fn new(home: &'a Path, variables: &'a [(OsString, OsString)]) -> Self {
+    pub fn new(home: &'a Path, variables: &'a [Variable]) -> Self {
         UserEnv {
             home,
             variables,
@@ -25,18 +26,13 @@ impl<'a> UserEnv<'a> {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&'a OsStr> {
-        variable(self.variables, name)
+        Some(&self.variables.iter().rfind(|(key, _)| key == name)?.1)
     }
 
     /// Whether a variable whose name begins in one of these ways has a value.
     pub(crate) fn has_variable(&self, starts: &[&str]) -> bool {
-        self.variables.iter().any(|(name, value)| {
-            let name = name.as_encoded_bytes();
-            !value.is_empty()
-                && starts
-                    .iter()
-                    .any(|start| name.starts_with(start.as_bytes()))
-        })
+        let is_meant = |name: &[u8]| starts.iter().any(|it| name.starts_with(it.as_bytes()));
+        (self.variables.iter()).any(|(name, value)| !value.is_empty() && is_meant(name.as_bytes()))
     }
 
     /// The folder that `variable` names, or else `default` in the home folder.
@@ -62,12 +58,16 @@ pub struct LaunchContext<'a> {
     pub cwd: &'a Path,
     /// A private folder that the session can read but not write.
     pub runtime: &'a Path,
-    pub env: &'a [(OsString, OsString)],
+    pub env: &'a [Variable],
 }
 
 impl LaunchContext<'_> {
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
-        variable(self.env, name)
+        Some(&self.env.iter().rfind(|(key, _)| key == name)?.1)
+    }
+
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+        self.variable(name)?.to_str()
     }
 
     pub(crate) fn user(&self) -> UserEnv<'_> {
@@ -85,8 +85,4 @@ impl LaunchContext<'_> {
         fs::write(&path, text).map_err(Error::writing(&path))?;
         Ok(path)
     }
-}
-
-fn variable<'a>(variables: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsStr> {
-    Some(&variables.iter().rfind(|(key, _)| key == name)?.1)
 }

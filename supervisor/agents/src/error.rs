@@ -26,6 +26,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Fails if there is a `word` with which the agent would leave the session.
+    pub(crate) fn if_leaving(agent: &'static str, word: Option<&str>) -> Result<(), Error> {
+        match word.map(str::to_owned) {
+            Some(word) => Err(Error::LeavesSession { agent, word }),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Error {
         move |cause| Error::Write {
             path: path.to_owned(),

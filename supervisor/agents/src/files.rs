@@ -26,7 +26,6 @@ pub fn parse_json(text: &str) -> Value {
 }
 
 pub fn list(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
-    paths::entries(&folder)
-        .into_iter()
-        .map(move |name| folder.join(name))
+    let names = paths::entries(&folder).into_iter();
+    names.map(move |name| folder.join(name))
 }

@@ -14,6 +14,7 @@ mod error;
 mod files;
 pub mod hook;
 pub mod install;
+mod json;
 mod shown_input;
 #[cfg(test)]
 mod testing;
@@ -173,14 +174,21 @@ pub fn names(conjunction: &str) -> String {
 pub struct Launch {
     /// All that follows the program's name.
     pub args: Vec<OsString>,
-    /// Variables to add to the session's environment, replacing any of the same name.
-    pub env: Vec<(OsString, OsString)>,
+    /// To add to the session's environment, replacing any of the same name.
+    pub env: Vec<Variable>,
     /// Whether the agent was given a hook that reports its every tool call.
     pub hooked: bool,
 }
 
+/// A name and its value.
+type Variable = (OsString, OsString);
+
+fn variable(name: &str, value: impl Into<OsString>) -> Variable {
+    (name.into(), value.into())
+}
+
 impl Launch {
-    fn unhooked(args: &[OsString], env: Vec<(OsString, OsString)>) -> Launch {
+    fn unhooked(args: &[OsString], env: Vec<Variable>) -> Launch {
         Launch {
             args: args.to_vec(),
             env,

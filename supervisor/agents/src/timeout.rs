@@ -1,30 +1,15 @@
 //! An agent's limit on one command, lengthened so that waiting for a probe does not use it up.
 
-use std::ffi::OsString;
-
-use crate::LaunchContext;
+use crate::{LaunchContext, Variable, variable};
 
 /// JavaScript's timers fire at once when given more than this many milliseconds.
 const LONGEST_MS: u128 = i32::MAX as u128;
 
-/// A limit that an agent reads from its environment.
-pub struct Timeout {
-    pub variable: &'static str,
-    pub default_ms: u64,
-}
-
-impl Timeout {
-    /// The variable, set to the user's limit (or the agent's default) plus one probe's wait.
-    pub fn lengthened(&self, context: &LaunchContext) -> (OsString, OsString) {
-        let own = context
-            .variable(self.variable)
-            .and_then(|value| value.to_str()?.trim().parse().ok());
-        let total = u128::from(own.unwrap_or(self.default_ms)) + context.probe_timeout.as_millis();
-        (
-            self.variable.into(),
-            total.min(LONGEST_MS).to_string().into(),
-        )
-    }
+/// The variable `name`, set to the user's limit (or the agent's default) plus one probe's wait.
+pub fn lengthened(name: &str, default_ms: u64, context: &LaunchContext) -> Variable {
+    let own = context.text(name).and_then(|it| it.trim().parse().ok());
+    let total = u128::from(own.unwrap_or(default_ms)) + context.probe_timeout.as_millis();
+    variable(name, total.min(LONGEST_MS).to_string())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use super::Call;
+use crate::json::items;
 
 const VERSION: u64 = 1;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -19,9 +20,9 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 /// What an agent offers beyond the protocol's core.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Capabilities {
-    pub resumes: bool,
-    pub loads: bool,
-    pub forks: bool,
+    resumes: bool,
+    loads: bool,
+    forks: bool,
     pub steers: bool,
     pub sees_images: bool,
 }
@@ -37,6 +38,15 @@ impl Capabilities {
             steers: reply["_meta"]["steering"]["supported"] == true,
             sees_images: offered["promptCapabilities"]["image"] == true,
         })
+    }
+
+    pub fn opens(self, origin: Origin) -> bool {
+        match origin {
+            Origin::New => true,
+            Origin::Resume(_) => self.resumes,
+            Origin::Load(_) => self.loads,
+            Origin::Fork(_) => self.forks,
+        }
     }
 }
 
@@ -100,9 +110,8 @@ impl Block {
             _ => return None,
         };
         let data = BASE64_STANDARD.encode(bytes);
-        Some(Block(
-            json!({"type": "image", "mimeType": kind, "data": data}),
-        ))
+        let image = json!({"type": "image", "mimeType": kind, "data": data});
+        Some(Block(image))
     }
 }
 
@@ -185,10 +194,6 @@ pub fn early_stop_reason(reply: &Value) -> Option<&'static str> {
         "refusal" => Some("the model refused to go on"),
         _ => None,
     }
-}
-
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

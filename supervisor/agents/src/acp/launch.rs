@@ -1,18 +1,17 @@
 //! How an agent is started when it is driven over ACP.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use zapbox_shim::search;
 
-use crate::{Agent, Error, LaunchContext};
+use crate::{Agent, Error, LaunchContext, Variable};
 
 /// How to start an agent's ACP program, and its sessions.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Start {
     /// Variables to add to the session's environment, replacing any of the same name.
-    pub env: Vec<(OsString, OsString)>,
+    pub env: Vec<Variable>,
     /// Whether the agent reports each of its commands and edits before it makes them.
     pub hooked: bool,
     /// The `_meta` of a request that makes, loads, resumes or forks a session.
@@ -34,13 +33,8 @@ pub fn is_own_part(program: &Path) -> bool {
 
 /// The program that the user has named to the adapter, or else the one on their `PATH`.
 pub fn users_program(agent: &dyn Agent, context: &LaunchContext) -> PathBuf {
-    let named = agent
-        .acp_program_variable()
-        .and_then(|name| context.variable(name));
+    let named = (agent.acp_program_variable()).and_then(|name| context.variable(name));
+    let named = named.filter(|it| !it.is_empty()).map(PathBuf::from);
     let on_path = || search::programs(agent.name().as_ref(), context.variable("PATH")).next();
-    let named = named.filter(|program| !program.is_empty());
-    named
-        .map(PathBuf::from)
-        .or_else(on_path)
-        .unwrap_or_else(|| agent.name().into())
+    named.or_else(on_path).unwrap_or(agent.name().into())
 }

@@ -8,6 +8,7 @@ use zapbox_policy::{ToolCall, ToolKind, is_system_shell};
 
 use crate::UserEnv;
 use crate::hook::mcp_name;
+use crate::json::items;
 
 /// A title stands in for a tool's name, which becomes part of a rule's.
 const LONGEST_NAME: usize = 80;
@@ -40,11 +41,8 @@ impl Permission {
         let (input, paths) = (&tool_call["rawInput"], paths(tool_call, cwd));
         let mcp = mcp_name(&tool_call["_meta"]["gemini-cli"]["mcp"]);
         let kind = tool_call["kind"].as_str().filter(|_| mcp.is_none());
-        let kind = match (
-            kind.unwrap_or_default(),
-            line(tool_call),
-            input["url"].as_str(),
-        ) {
+        let url = input["url"].as_str();
+        let kind = match (kind.unwrap_or_default(), line(tool_call), url) {
             ("execute", Some(text), _) => {
                 let cwd = folder(tool_call).map_or(cwd.into(), |folder| cwd.join(folder));
                 return Permission::Script { text, cwd };
@@ -84,9 +82,8 @@ fn line(tool_call: &Value) -> Option<String> {
 
 /// Where the command will run, if the agent says. Gemini CLI says it as `[in FOLDER] (why)`.
 fn folder(tool_call: &Value) -> Option<&str> {
-    let named = ["cwd", "workdir"]
-        .iter()
-        .find_map(|key| tool_call["rawInput"][key].as_str());
+    let input = &tool_call["rawInput"];
+    let named = input["cwd"].as_str().or(input["workdir"].as_str());
     named.or_else(|| {
         let explanation = tool_call["content"][0]["content"]["text"].as_str()?;
         Some(explanation.strip_prefix("[in ")?.split_once(']')?.0)
@@ -94,10 +91,8 @@ fn folder(tool_call: &Value) -> Option<&str> {
 }
 
 fn paths(tool_call: &Value, cwd: &Path) -> Vec<PathBuf> {
-    let listed = ["locations", "content"]
-        .iter()
-        .filter_map(|key| tool_call[key].as_array());
-    let named = listed.flatten().filter_map(|entry| entry["path"].as_str());
+    let listed = items(&tool_call["locations"]).chain(items(&tool_call["content"]));
+    let named = listed.filter_map(|entry| entry["path"].as_str());
     let mut paths: Vec<PathBuf> = named.map(|path| cwd.join(path)).collect();
     paths.sort_unstable();
     paths.dedup();
@@ -105,16 +100,14 @@ fn paths(tool_call: &Value, cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn name(tool_call: &Value) -> String {
-    let name = given_name(tool_call)
-        .or(tool_call["title"].as_str())
-        .unwrap_or("tool");
+    let title = tool_call["title"].as_str();
+    let name = given_name(tool_call).or(title).unwrap_or("tool");
     name[..name.floor_char_boundary(LONGEST_NAME)].to_owned()
 }
 
 pub fn given_name(tool_call: &Value) -> Option<&str> {
-    tool_call["name"]
-        .as_str()
-        .or(tool_call["_meta"]["claudeCode"]["toolName"].as_str())
+    let claudes = &tool_call["_meta"]["claudeCode"]["toolName"];
+    tool_call["name"].as_str().or(claudes.as_str())
 }
 
 #[cfg(test)]

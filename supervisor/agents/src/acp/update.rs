@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use serde_json::{Value, json};
 
 use super::LARGEST_FRAME;
-use super::call::items;
-use super::wire::reply;
+use crate::json::{entries, items};
 
 const MOST_OPEN_CALLS: usize = 64;
 
@@ -108,7 +107,7 @@ impl ToolCalls {
         let known = known.and_then(|index| self.0.remove(index));
         let (mut call, before) = (known.filter(|(_, before)| before + size <= 2 * LARGEST_FRAME))
             .unwrap_or((ToolCall(json!({})), 0));
-        for (name, value) in fields.as_object().into_iter().flatten() {
+        for (name, value) in entries(fields) {
             if !value.is_null() && name != "rawOutput" {
                 call.0[name] = value.clone();
             }
@@ -150,13 +149,11 @@ impl Choices {
     }
 
     pub fn answer(&self, is_allowed: bool) -> Value {
-        match if is_allowed {
-            &self.allow
-        } else {
-            &self.reject
-        } {
-            Some(option) => self.outcome(json!({"outcome": "selected", "optionId": option})),
-            None => self.cancelled(),
+        match (is_allowed, &self.allow, &self.reject) {
+            (true, Some(option), _) | (false, _, Some(option)) => {
+                self.outcome(json!({"outcome": "selected", "optionId": option}))
+            }
+            _ => self.cancelled(),
         }
     }
 
@@ -165,7 +162,7 @@ impl Choices {
     }
 
     fn outcome(&self, outcome: Value) -> Value {
-        reply(&self.request, json!({"outcome": outcome}))
+        json!({"jsonrpc": "2.0", "id": self.request, "result": {"outcome": outcome}})
     }
 }
 

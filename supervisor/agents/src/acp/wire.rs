@@ -46,10 +46,9 @@ impl RpcError {
         parts.dedup();
         RpcError {
             code: error["code"].as_i64(),
-            message: if parts.is_empty() {
-                error.to_string()
-            } else {
-                parts.join(": ")
+            message: match parts[..] {
+                [] => error.to_string(),
+                _ => parts.join(": "),
             },
         }
     }
@@ -103,10 +102,6 @@ impl Call {
         frame["params"] = self.params;
         frame
     }
-}
-
-pub(super) fn reply(id: &Value, result: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id, "result": result})
 }
 
 /// The reply to a request that we do not offer.

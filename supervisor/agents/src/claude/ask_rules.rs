@@ -8,6 +8,7 @@ use zapbox_policy::ToolKind;
 use super::MANAGED;
 use crate::files;
 use crate::hook::{Action, Call};
+use crate::json::items;
 
 pub fn may_have_asked(call: &Call) -> bool {
     let managed = Path::new(MANAGED);
@@ -23,11 +24,8 @@ fn asks(settings: &str, call: &Call) -> bool {
     let Ok(settings) = serde_json::from_str::<Value>(settings) else {
         return settings.contains("\"ask\"");
     };
-    let rules = settings["permissions"]["ask"].as_array().into_iter();
-    rules
-        .flatten()
-        .filter_map(Value::as_str)
-        .any(|rule| call.actions.iter().any(|action| may_match(rule, action)))
+    let mut rules = items(&settings["permissions"]["ask"]).filter_map(Value::as_str);
+    rules.any(|rule| call.actions.iter().any(|action| may_match(rule, action)))
 }
 
 /// Errs towards yes: a `Bash` rule may match any line that holds its first word, and a path rule

@@ -7,41 +7,28 @@ use serde_json::Value;
 
 use super::{Claude, FOLDER_VARIABLE, MANAGED, VALUED};
 use crate::arguments::{self, Argument};
-use crate::endpoints::each;
+use crate::json::{each, items};
 use crate::{Agent, LaunchContext, files};
 
 pub fn endpoints(variables: &[String], args: &[OsString], context: &LaunchContext) -> Vec<String> {
     let arguments = arguments::split(args, VALUED);
     let mut settings = given("--settings", &arguments, context);
-    let user = context.user();
+    let (user, managed) = (context.user(), Path::new(MANAGED));
     settings.push(files::json(&Claude.folder(&user).join("settings.json")));
-    settings.push(files::json(
-        &Path::new(MANAGED).join("managed-settings.json"),
-    ));
+    settings.push(files::json(&managed.join("managed-settings.json")));
 
     let mut lists = given("--mcp-config", &arguments, context);
-    if !arguments
-        .iter()
-        .any(|argument| argument.option == "--strict-mcp-config")
-    {
-        let mut state = files::json(&user.folder(FOLDER_VARIABLE, "").join(".claude.json"));
+    if arguments::find(&arguments, &["--strict-mcp-config"]).is_none() {
+        let state = files::json(&user.folder(FOLDER_VARIABLE, "").join(".claude.json"));
         // What the user has told Claude Code about this project is kept in their own state.
-        let project = context.project.to_str().unwrap_or_default();
-        let about = state
-            .get_mut("projects")
-            .and_then(|all| all.get_mut(project));
-        let about = about.map(Value::take).unwrap_or_default();
+        let about = state["projects"][context.project.to_str().unwrap_or_default()].clone();
         lists.extend([approved(&about, &settings, context), about, state]);
     }
 
     let models = settings.iter().flat_map(|layer| {
-        variables
-            .iter()
-            .filter_map(|name| layer["env"][name].as_str().map(str::to_owned))
+        (variables.iter()).filter_map(|name| layer["env"][name].as_str().map(str::to_owned))
     });
-    let servers = lists
-        .iter()
-        .flat_map(|list| each(&list["mcpServers"], "/url"));
+    let servers = lists.iter().flat_map(|it| each(&it["mcpServers"], "/url"));
     models.chain(servers).collect()
 }
 
@@ -52,10 +39,7 @@ fn approved(about: &Value, settings: &[Value], context: &LaunchContext) -> Value
     }
     let local = files::json(&context.project.join(".claude/settings.local.json"));
     let layers = || settings.iter().chain([about, &local]);
-    let is_in = |key: &str, name: &str| {
-        let mut names = layers().filter_map(|layer| layer[key].as_array()).flatten();
-        names.any(|listed| listed == name)
-    };
+    let is_in = |key: &str, name: &str| layers().any(|it| items(&it[key]).any(|one| one == name));
     let all = layers().any(|layer| layer["enableAllProjectMcpServers"] == true);
     let mut list = files::json(&context.project.join(".mcp.json"));
     if let Some(servers) = list.get_mut("mcpServers").and_then(Value::as_object_mut) {
@@ -68,12 +52,9 @@ fn approved(about: &Value, settings: &[Value], context: &LaunchContext) -> Value
 
 /// The values of an option that takes JSON, or a file of it.
 fn given(option: &str, arguments: &[Argument], context: &LaunchContext) -> Vec<Value> {
-    let load = |text: &str| {
-        if text.trim_start().starts_with('{') {
-            files::parse_json(text)
-        } else {
-            files::json(&context.cwd.join(text))
-        }
+    let load = |text: &str| match text.trim_start().starts_with('{') {
+        true => files::parse_json(text),
+        false => files::json(&context.cwd.join(text)),
     };
     let mut values = Vec::new();
     let mut continues = false;

@@ -9,34 +9,37 @@ use super::settings::Settings;
 use super::{Claude, NAME, PROGRAM_VARIABLE, VALUED};
 use crate::arguments::{self, Argument};
 use crate::hook::{Silence, TIMEOUT_SECONDS, command};
-use crate::timeout::Timeout;
-use crate::{Error, Launch, LaunchContext, acp};
-
-const DEFAULT_TIMEOUT: Timeout = Timeout {
-    variable: "BASH_DEFAULT_TIMEOUT_MS",
-    default_ms: 120_000,
-};
-const MAX_TIMEOUT: Timeout = Timeout {
-    variable: "BASH_MAX_TIMEOUT_MS",
-    default_ms: 600_000,
-};
+use crate::{Error, Launch, LaunchContext, Variable, acp, timeout, variable};
 
 /// The tools whose effects zapbox confines. `Edit` and `Read` cover every tool of their kind.
 const CONFINED_TOOLS: [&str; 3] = ["Bash", "Edit", "Read"];
 
-/// The modes in which Claude Code runs no hook: a flag, and the variable that does the same.
-const WITHOUT_HOOKS: [(&str, &str); 2] = [
-    ("--bare", "CLAUDE_CODE_SIMPLE"),
-    ("--safe-mode", "CLAUDE_CODE_SAFE_MODE"),
+/// The modes in which Claude Code runs no hook.
+const FLAGS_WITHOUT_HOOKS: [&str; 2] = ["--bare", "--safe-mode"];
+const VARIABLES_WITHOUT_HOOKS: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
+
+/// These hand the work to a daemon or a server.
+const LEAVING_SUBCOMMANDS: [&str; 4] = ["agents", "attach", "daemon", "respawn"];
+const LEAVING_FLAGS: [&str; 5] = [
+    "--bg",
+    "--background",
+    "--cloud",
+    "--desktop",
+    "--environment",
 ];
 
 pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch, Error> {
     let mut arguments = arguments::split(args, VALUED);
-    stay_in_session(&arguments)?;
+    let subcommand = arguments.first().and_then(Argument::word);
+    let leaving = subcommand.filter(|word| LEAVING_SUBCOMMANDS.contains(word));
+    Error::if_leaving(
+        NAME,
+        leaving.or(arguments::find(&arguments, &LEAVING_FLAGS)),
+    )?;
     let mut env = variables(context);
     if context.sandboxed && arguments.iter().any(asks_for_bypass) {
         // Claude Code refuses that mode to root, unless it is told that it runs in a sandbox.
-        env.push(("IS_SANDBOX".into(), "1".into()));
+        env.push(variable("IS_SANDBOX", "1"));
     }
 
     // Claude Code reads only the last `--settings`, so the user's and zapbox's must become one.
@@ -45,13 +48,19 @@ pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch,
     let given = arguments.extract_if(.., is_settings).last();
     let mut settings = match given.and_then(|argument| argument.value) {
         Some(given) => Settings::load(given, context)?,
-        None => Settings::default(),
+        None => Settings::empty(),
     };
     add_hook(&mut settings, context)?;
     if context.sandboxed {
         settings.force(hook("UserPromptSubmit", &command::turn(context.zapbox)?));
         replace_own_guards(&mut settings);
-        answer_permission_requests(&mut settings, context)?;
+        // Despite the allow rules it asks about some things, such as `cd build && rm -rf *`.
+        let silence = match settings.has_ask_rules() {
+            true => Silence::None,
+            false => Silence::Confined,
+        };
+        let command = command::permission_request(NAME, context.zapbox, silence)?;
+        settings.force(hook("PermissionRequest", &command));
     }
     let hooked = runs_hooks(&arguments, context);
     env.extend(hooked.then(|| command::injected_mark(NAME)));
@@ -64,38 +73,32 @@ pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch,
 /// For a Claude Code that claude-agent-acp starts. Its permission requests arrive over ACP, so no
 /// hook answers them.
 pub fn behind_adapter(context: &LaunchContext) -> Result<acp::Start, Error> {
-    let mut settings = Settings::default();
+    let mut settings = Settings::empty();
     add_hook(&mut settings, context)?;
     replace_own_guards(&mut settings);
     let settings = settings.save(context)?;
     let (mut env, hooked) = (variables(context), runs_hooks(&[], context));
     env.extend(hooked.then(|| command::injected_mark(NAME)));
-    env.push((
-        PROGRAM_VARIABLE.into(),
-        acp::users_program(&Claude, context).into(),
-    ));
+    let program = acp::users_program(&Claude, context);
+    env.push(variable(PROGRAM_VARIABLE, program));
     // Each suggestion is a request to the model, and a chat has nowhere to show it.
-    env.push((
-        "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION".into(),
-        "false".into(),
-    ));
+    env.push(variable("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"));
+    let options = json!({"settings": command::path_text(&settings)?});
     Ok(acp::Start {
         env,
         hooked,
-        meta: Some(
-            json!({"claudeCode": {"options": {"settings": command::path_text(&settings)?}}}),
-        ),
+        meta: Some(json!({"claudeCode": {"options": options}})),
         // The adapter's default has a second model judge each command.
         mode: Some("acceptEdits"),
     })
 }
 
-fn variables(context: &LaunchContext) -> Vec<(OsString, OsString)> {
+fn variables(context: &LaunchContext) -> Vec<Variable> {
     vec![
         // The agent view, one key away in the TUI, starts sessions in the shared daemon.
-        ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
-        DEFAULT_TIMEOUT.lengthened(context),
-        MAX_TIMEOUT.lengthened(context),
+        variable("CLAUDE_CODE_DISABLE_AGENT_VIEW", "1"),
+        timeout::lengthened("BASH_DEFAULT_TIMEOUT_MS", 120_000, context),
+        timeout::lengthened("BASH_MAX_TIMEOUT_MS", 600_000, context),
     ]
 }
 
@@ -108,10 +111,8 @@ fn add_hook(settings: &mut Settings, context: &LaunchContext) -> Result<(), Erro
 }
 
 fn runs_hooks(arguments: &[Argument], context: &LaunchContext) -> bool {
-    !WITHOUT_HOOKS.iter().any(|(flag, variable)| {
-        arguments.iter().any(|argument| argument.option == *flag)
-            || context.variable(variable).is_some()
-    })
+    arguments::find(arguments, &FLAGS_WITHOUT_HOOKS).is_none()
+        && (VARIABLES_WITHOUT_HOOKS.iter()).all(|name| context.variable(name).is_none())
 }
 
 fn replace_own_guards(settings: &mut Settings) {
@@ -123,53 +124,14 @@ fn replace_own_guards(settings: &mut Settings) {
     settings.default_to(json!({"permissions": {"defaultMode": "acceptEdits"}}));
 }
 
-/// Despite the allow rules it asks about some things, such as `cd build && rm -rf *`.
-fn answer_permission_requests(
-    settings: &mut Settings,
-    context: &LaunchContext,
-) -> Result<(), Error> {
-    let silence = if settings.has_ask_rules() {
-        Silence::None
-    } else {
-        Silence::Confined
-    };
-    let command = command::permission_request(NAME, context.zapbox, silence)?;
-    settings.force(hook("PermissionRequest", &command));
-    Ok(())
-}
-
 fn hook(event: &str, command: &str) -> Value {
     let hook = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
     json!({"hooks": {event: [{"matcher": "*", "hooks": [hook]}]}})
 }
 
-fn stay_in_session(arguments: &[Argument]) -> Result<(), Error> {
-    let subcommand = arguments.first().and_then(Argument::word);
-    let mut options = arguments.iter().map(|argument| argument.option);
-    let leaving = subcommand
-        .filter(|word| matches!(*word, "agents" | "attach" | "daemon" | "respawn"))
-        .or_else(|| {
-            options.find(|option| {
-                matches!(
-                    *option,
-                    "--bg" | "--background" | "--cloud" | "--desktop" | "--environment"
-                )
-            })
-        });
-    leaving.map_or(Ok(()), |word| {
-        Err(Error::LeavesSession {
-            agent: NAME,
-            word: word.into(),
-        })
-    })
-}
-
 fn asks_for_bypass(argument: &Argument) -> bool {
-    matches!(
-        (argument.option, argument.text()),
-        (
-            "--dangerously-skip-permissions" | "--allow-dangerously-skip-permissions",
-            _
-        ) | ("--permission-mode", Some("bypassPermissions"))
-    )
+    match argument.option {
+        "--dangerously-skip-permissions" | "--allow-dangerously-skip-permissions" => true,
+        option => option == "--permission-mode" && argument.text() == Some("bypassPermissions"),
+    }
 }

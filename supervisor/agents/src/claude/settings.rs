@@ -9,52 +9,44 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+use crate::json::{items, overlay};
 use crate::{Error, LaunchContext};
 
 const LARGEST_FILE: u64 = 2 << 20;
 
-#[derive(Default)]
-pub struct Settings(Map<String, Value>);
+/// An object. As between Claude Code's own layers, lists are joined.
+pub struct Settings(Value);
 
 impl Settings {
+    pub fn empty() -> Self {
+        Self(Map::new().into())
+    }
+
     /// Reads the value of the user's `--settings`: a JSON object, or the path of one.
     pub fn load(given: &OsStr, context: &LaunchContext) -> Result<Self, Error> {
-        let (origin, loaded) = match given
-            .to_str()
-            .filter(|text| text.trim_start().starts_with('{'))
-        {
+        let (origin, loaded) = match given.to_str() {
             // Not quoted in an error, since it may hold a key.
-            Some(json) => ("JSON".to_owned(), Self::parse(json)),
-            None => (
-                format!("file {given:?}"),
-                Self::from_file(&context.cwd.join(given), context.project),
-            ),
+            Some(json) if json.trim_start().starts_with('{') => ("JSON".into(), Self::parse(json)),
+            _ => {
+                let loaded = Self::from_file(&context.cwd.join(given), context.project);
+                (format!("file {given:?}"), loaded)
+            }
         };
-        loaded.map_err(|cause| {
-            Error::Launch(format!(
-                "cannot use Claude Code's `--settings` {origin}: {cause}"
-            ))
-        })
+        let refusal = |cause| format!("cannot use Claude Code's `--settings` {origin}: {cause}");
+        loaded.map_err(|cause| Error::Launch(refusal(cause)))
     }
 
     fn parse(text: &str) -> Result<Self, Box<dyn Cause>> {
-        Ok(Self(serde_json::from_str(
-            text.trim_start_matches('\u{feff}'),
-        )?))
+        let object = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        Ok(Self(Value::Object(object)))
     }
 
     fn from_file(path: &Path, project: &Path) -> Result<Self, Box<dyn Cause>> {
         let mut settings = Self::parse(&read(path, project)?)?;
         let folder = path.parent().unwrap_or(path).canonicalize()?;
-        let lists = settings
-            .0
-            .get_mut("permissions")
-            .and_then(Value::as_object_mut);
-        let lists = lists
-            .into_iter()
-            .flat_map(Map::values_mut)
-            .filter_map(Value::as_array_mut);
-        for rule in lists.flatten() {
+        let lists = (settings.0.get_mut("permissions")).and_then(Value::as_object_mut);
+        let lists = lists.into_iter().flat_map(Map::values_mut);
+        for rule in lists.filter_map(Value::as_array_mut).flatten() {
             if let Some(anchored) = rule.as_str().and_then(|rule| anchor(rule, &folder)) {
                 *rule = anchored.into();
             }
@@ -63,31 +55,23 @@ impl Settings {
     }
 
     pub fn has_ask_rules(&self) -> bool {
-        let rules = self
-            .0
-            .get("permissions")
-            .and_then(|permissions| permissions["ask"].as_array());
-        rules.is_some_and(|rules| !rules.is_empty())
+        items(&self.0["permissions"]["ask"]).next().is_some()
     }
 
     /// Adds `ours`, which wins where both have a value.
     pub fn force(&mut self, ours: Value) {
-        if let Value::Object(ours) = ours {
-            overlay(&mut self.0, ours);
-        }
+        overlay(&mut self.0, ours, true);
     }
 
     /// Adds `ours`, which yields where both have a value.
     pub fn default_to(&mut self, ours: Value) {
-        if let Value::Object(ours) = ours {
-            let theirs = mem::replace(&mut self.0, ours);
-            overlay(&mut self.0, theirs);
-        }
+        let theirs = mem::replace(&mut self.0, ours);
+        overlay(&mut self.0, theirs, true);
     }
 
     /// Writes them to a file, because a command line is public and settings may hold keys.
     pub fn save(self, context: &LaunchContext) -> Result<PathBuf, Error> {
-        context.save("claude-settings.json", &Value::Object(self.0).to_string())
+        context.save("claude-settings.json", &self.0.to_string())
     }
 }
 
@@ -97,9 +81,7 @@ fn read(path: &Path, project: &Path) -> Result<String, Box<dyn Cause>> {
         return Err(format!("{link:?} is a link out of the project; name the file itself").into());
     }
     let mut text = String::new();
-    File::open(path)?
-        .take(LARGEST_FILE + 1)
-        .read_to_string(&mut text)?;
+    (File::open(path)?.take(LARGEST_FILE + 1)).read_to_string(&mut text)?;
     if text.len() as u64 > LARGEST_FILE {
         return Err("it is larger than 2 MiB".into());
     }
@@ -107,10 +89,7 @@ fn read(path: &Path, project: &Path) -> Result<String, Box<dyn Cause>> {
 }
 
 fn leads_out(path: &Path, project: &Path) -> bool {
-    let inside = |path: &Path| {
-        path.canonicalize()
-            .is_ok_and(|real| real.starts_with(project))
-    };
+    let inside = |path: &Path| path.canonicalize().is_ok_and(|it| it.starts_with(project));
     path.is_symlink() && path.parent().is_some_and(inside) && !inside(path)
 }
 
@@ -128,15 +107,4 @@ fn anchor(rule: &str, folder: &Path) -> Option<String> {
         pattern.push(character);
     }
     (!rest.starts_with('/')).then(|| format!("{tool}(/{pattern}/{rest}"))
-}
-
-/// Merges objects and joins arrays, as Claude Code does between its layers of settings.
-fn overlay(lower: &mut Map<String, Value>, upper: Map<String, Value>) {
-    for (key, value) in upper {
-        match (lower.entry(key).or_insert(Value::Null), value) {
-            (Value::Object(lower), Value::Object(upper)) => overlay(lower, upper),
-            (Value::Array(lower), Value::Array(upper)) => lower.extend(upper),
-            (lower, upper) => *lower = upper,
-        }
-    }
 }

@@ -2,62 +2,68 @@
 
 use std::path::Path;
 
-use toml::{Table, Value};
+use serde_json::{Value, json};
 
 use super::{Codex, MANAGED};
-use crate::arguments::Argument;
+use crate::arguments::{self, Argument};
+use crate::json::{each, entries, items, overlay};
 use crate::{Agent, LaunchContext, files};
 
 /// The providers that Codex has built in for models on this machine, and their ports.
 const LOCAL_PROVIDERS: [(&str, &str); 2] = [("ollama", "11434"), ("lmstudio", "1234")];
 
 /// A file that is absent or broken counts as empty: Codex reports it better than we could.
-#[derive(Default)]
-pub struct Config(Table);
+pub struct Config(Value);
 
 impl Config {
     /// The layers from the lowest up: the system's, the user's, a trusted project's, and `-c`.
     pub fn load(arguments: &[Argument], context: &LaunchContext) -> Config {
-        let given = |names: &'static [&str]| {
-            arguments
-                .iter()
-                .filter(|argument| names.contains(&argument.option))
+        let has = |names: &[&str]| arguments::find(arguments, names).is_some();
+        let values = |names: &'static [&str]| {
+            let given = arguments.iter().filter(|it| names.contains(&it.option));
+            given.filter_map(Argument::text)
         };
         let home = Codex.folder(&context.user());
         let mut config = Config(read(&Path::new(MANAGED).join("config.toml")));
-        if given(&["--ignore-user-config"]).next().is_none() {
+        if !has(&["--ignore-user-config"]) {
             config.add(read(&home.join("config.toml")));
         }
-        for profile in given(&["-p", "--profile"]).filter_map(Argument::text) {
+        for profile in values(&["-p", "--profile"]) {
             config.add(read(&home.join(format!("{profile}.config.toml"))));
         }
         // These options start Codex in another folder, which has its own files and its own trust.
-        if given(&["-C", "--cd", "--worktree"]).next().is_none() && config.trusts(context.project) {
-            let mut project = read(&context.project.join(".codex/config.toml"));
-            project.retain(|key, _| key == "mcp_servers");
-            config.add(project);
+        if !has(&["-C", "--cd", "--worktree"])
+            && config.trusts(context.project)
+            && let Some(servers) =
+                read(&context.project.join(".codex/config.toml")).get("mcp_servers")
+        {
+            config.add(json!({"mcp_servers": servers}));
         }
-        for text in given(&["-c", "--config"]).filter_map(Argument::text) {
-            config.add(read_override(text).unwrap_or_default());
+        for layer in values(&["-c", "--config"]).filter_map(read_override) {
+            config.add(layer);
         }
-        if given(&["--oss"]).next().is_some() {
-            let named = given(&["--local-provider"]).find_map(Argument::text);
-            let provider = named.or(config.text("oss_provider")).unwrap_or("ollama");
-            config.0.insert("model_provider".into(), provider.into());
+        if has(&["--oss"]) {
+            let named = values(&["--local-provider"]).next();
+            let provider = named.or(config.0["oss_provider"].as_str());
+            config.add(json!({"model_provider": provider.unwrap_or("ollama")}));
         }
         config
     }
 
     /// The URLs of the models and of the MCP servers.
     pub fn endpoints(&self, context: &LaunchContext) -> Vec<String> {
-        let providers = self
-            .entries("model_providers")
-            .map(|(_, provider)| provider.get("base_url"));
-        let servers = self.servers().map(|(_, server)| server.get("url"));
-        let own = ["openai_base_url", "chatgpt_base_url"].map(|key| self.0.get(key));
-        let urls = providers.chain(servers).chain(own);
-        let urls = urls.filter_map(|url| url?.as_str().map(str::to_owned));
-        urls.chain(self.local_provider(context)).collect()
+        let mut urls = each(&self.0["model_providers"], "/base_url");
+        urls.extend(each(&self.0["mcp_servers"], "/url"));
+        for key in ["openai_base_url", "chatgpt_base_url"] {
+            urls.extend(self.0[key].as_str().map(str::to_owned));
+        }
+        for (name, usual_port) in LOCAL_PROVIDERS {
+            if self.0["model_provider"] == name {
+                let port = context.text("CODEX_OSS_PORT").unwrap_or(usual_port);
+                urls.push(format!("http://localhost:{port}"));
+            }
+        }
+        urls
     }
 
     /// Codex starts an MCP server with only a few variables, and without the proxy's it has no
@@ -68,77 +74,40 @@ impl Config {
             .filter(|name| name.to_ascii_lowercase().ends_with("_proxy"))
             .map(Value::from)
             .collect();
-        // `-c` has no way to quote a key.
-        let started = self.servers().filter(|(name, server)| {
-            !proxies.is_empty() && server.get("command").is_some() && !name.contains(['.', '='])
-        });
+        let started = entries(&self.0["mcp_servers"])
+            .filter(|(_, server)| server["enabled"] != false && server.get("command").is_some())
+            // `-c` has no way to quote a key.
+            .filter(|(name, _)| !proxies.is_empty() && !name.contains(['.', '=']));
         let pass_on = |(name, server): (&String, &Value)| {
-            let own = server.get("env_vars").and_then(Value::as_array);
-            let all = own.into_iter().flatten().chain(&proxies).cloned().collect();
-            format!("mcp_servers.{name}.env_vars={}", Value::Array(all))
+            let all = Vec::from_iter(items(&server["env_vars"]).chain(&proxies));
+            let all = toml::Value::try_from(all).ok()?;
+            Some(format!("mcp_servers.{name}.env_vars={all}"))
         };
-        started.map(pass_on).collect()
-    }
-
-    fn local_provider(&self, context: &LaunchContext) -> Option<String> {
-        let chosen = self.text("model_provider")?;
-        let (_, usual) = LOCAL_PROVIDERS.iter().find(|(name, _)| *name == chosen)?;
-        let port = context
-            .variable("CODEX_OSS_PORT")
-            .and_then(|port| port.to_str());
-        Some(format!("http://localhost:{}", port.unwrap_or(usual)))
+        started.filter_map(pass_on).collect()
     }
 
     fn trusts(&self, project: &Path) -> bool {
-        self.entries("projects").any(|(path, entry)| {
-            Path::new(path) == project && entry.get("trust_level") == Some(&"trusted".into())
-        })
+        entries(&self.0["projects"])
+            .any(|(path, entry)| Path::new(path) == project && entry["trust_level"] == "trusted")
     }
 
-    fn servers(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.entries("mcp_servers")
-            .filter(|(_, server)| server.get("enabled") != Some(&false.into()))
-    }
-
-    fn entries(&self, key: &str) -> impl Iterator<Item = (&String, &Value)> {
-        self.0
-            .get(key)
-            .and_then(Value::as_table)
-            .into_iter()
-            .flatten()
-    }
-
-    fn text(&self, key: &str) -> Option<&str> {
-        self.0.get(key)?.as_str()
-    }
-
-    fn add(&mut self, layer: Table) {
-        overlay(&mut self.0, layer);
+    fn add(&mut self, layer: Value) {
+        overlay(&mut self.0, layer, false);
     }
 }
 
-fn read(file: &Path) -> Table {
-    files::text(file).parse().unwrap_or_default()
+fn read(file: &Path) -> Value {
+    toml::from_str(&files::text(file)).unwrap_or(json!({}))
 }
 
-/// `a.b=value` as a table. As in Codex, a value that is not TOML is a string.
-fn read_override(text: &str) -> Option<Table> {
+/// `a.b=value` as an object. As in Codex, a value that is not TOML is a string.
+fn read_override(text: &str) -> Option<Value> {
     let (path, value) = text.split_once('=')?;
-    let value = value.trim();
-    let value = value
-        .parse()
-        .unwrap_or_else(|_| Value::from(value.trim_matches(['"', '\''])));
+    let value = match value.trim().parse::<toml::Value>() {
+        Ok(value) => json!(value),
+        Err(_) => value.trim().trim_matches(['"', '\'']).into(),
+    };
     // No key that is read here lies deeper.
     let keys: Vec<_> = path.trim().splitn(4, '.').collect();
-    let nest = |value, key: &&str| Value::Table(Table::from_iter([((*key).to_owned(), value)]));
-    keys.iter().rfold(value, nest).as_table().cloned()
-}
-
-fn overlay(lower: &mut Table, upper: Table) {
-    for (key, value) in upper {
-        match (lower.entry(key).or_insert(false.into()), value) {
-            (Value::Table(lower), Value::Table(upper)) => overlay(lower, upper),
-            (lower, upper) => *lower = upper,
-        }
-    }
+    Some(keys.iter().rfold(value, |value, key| json!({*key: value})))
 }

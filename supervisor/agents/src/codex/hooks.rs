@@ -15,31 +15,13 @@ const COMMAND_LINE: &str = "/<session-flags>/config.toml";
 /// No hook setting has a longer dotted key, and tables nested without bound would overflow the stack.
 const DEEPEST_KEY: usize = 8;
 
-/// A point at which Codex runs hooks, in its two spellings.
-pub struct Event {
-    pub in_config: &'static str,
-    in_trust: &'static str,
-    /// Codex drops the matcher of any other event before it hashes the hook.
-    is_about_tool: bool,
-}
+/// A point at which Codex runs hooks: its name in the configuration, and in the list of trusted hooks.
+#[derive(PartialEq)]
+pub struct Event(pub &'static str, &'static str);
 
-pub const PRE_TOOL_USE: Event = Event {
-    in_config: "PreToolUse",
-    in_trust: "pre_tool_use",
-    is_about_tool: true,
-};
-
-pub const PERMISSION_REQUEST: Event = Event {
-    in_config: "PermissionRequest",
-    in_trust: "permission_request",
-    is_about_tool: true,
-};
-
-pub const USER_PROMPT_SUBMIT: Event = Event {
-    in_config: "UserPromptSubmit",
-    in_trust: "user_prompt_submit",
-    is_about_tool: false,
-};
+pub const PRE_TOOL_USE: Event = Event("PreToolUse", "pre_tool_use");
+pub const PERMISSION_REQUEST: Event = Event("PermissionRequest", "permission_request");
+pub const USER_PROMPT_SUBMIT: Event = Event("UserPromptSubmit", "user_prompt_submit");
 
 /// A configuration that holds only the `hooks` table. Codex adds it to the hooks in its files.
 #[derive(Default)]
@@ -59,23 +41,15 @@ impl Hooks {
 
     /// The value of a `-c` that sets all of them.
     pub fn into_override(mut self) -> String {
-        format!(
-            "hooks={}",
-            self.0
-                .remove("hooks")
-                .unwrap_or_else(|| Table::new().into())
-        )
+        let hooks = self.0.remove("hooks").unwrap_or(Table::new().into());
+        format!("hooks={hooks}")
     }
 
     /// Has Codex run `command` at every such event.
     pub fn add(&mut self, event: &Event, command: &str) -> Result<(), Error> {
-        let groups = self
-            .table("hooks")?
-            .entry(event.in_config)
-            .or_insert(Value::Array(Vec::new()));
-        let groups = groups
-            .as_array_mut()
-            .ok_or_else(|| wrong_type(&format!("hooks.{}", event.in_config), "an array"))?;
+        let (Event(name, _), none) = (event, Value::Array(Vec::new()));
+        let groups = (self.table("hooks")?.entry(*name).or_insert(none)).as_array_mut();
+        let groups = groups.ok_or_else(|| wrong_type(&format!("hooks.{name}"), "an array"))?;
         let position = event.position(COMMAND_LINE, groups.len());
         let hash = event.trust_hash(command);
         groups.push(Value::Table(toml! {
@@ -92,14 +66,12 @@ impl Hooks {
 
     /// The table at a dotted `path`, made if it is absent.
     fn table(&mut self, path: &str) -> Result<&mut Table, Error> {
-        path.split_terminator('.')
-            .try_fold(&mut self.0, |table, name| {
-                let inner = table
-                    .entry(name)
-                    .or_insert(Table::new().into())
-                    .as_table_mut();
-                inner.ok_or_else(|| wrong_type(path, "a table"))
-            })
+        let mut table = &mut self.0;
+        for name in path.split_terminator('.') {
+            let inner = table.entry(name).or_insert(Table::new().into());
+            table = (inner.as_table_mut()).ok_or_else(|| wrong_type(path, "a table"))?;
+        }
+        Ok(table)
     }
 }
 
@@ -113,7 +85,7 @@ fn wrong_type(key: &str, expected: &str) -> Error {
 impl Event {
     /// How the position of each hook in a group begins.
     pub fn group(&self, file: &str, group: usize) -> String {
-        format!("{file}:{}:{group}:", self.in_trust)
+        format!("{file}:{}:{group}:", self.1)
     }
 
     /// The position of a hook that is alone in its group.
@@ -124,15 +96,14 @@ impl Event {
     /// Codex hashes compact JSON with the keys in order and the defaults filled in.
     pub fn trust_hash(&self, command: &str) -> String {
         let mut definition = json!({
-            "event_name": self.in_trust,
+            "event_name": self.1,
             "hooks": [{"async": false, "command": command, "timeout": TIMEOUT_SECONDS, "type": "command"}],
         });
-        if self.is_about_tool {
+        // Codex drops the matcher of an event that is not about a tool before it hashes the hook.
+        if *self != USER_PROMPT_SUBMIT {
             definition["matcher"] = EVERY_TOOL.into();
         }
-        format!(
-            "sha256:{}",
-            hex::encode(Sha256::digest(definition.to_string()))
-        )
+        let hash = hex::encode(Sha256::digest(definition.to_string()));
+        format!("sha256:{hash}")
     }
 }

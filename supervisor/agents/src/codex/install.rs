@@ -62,11 +62,8 @@ impl HookFile for ConfigFile {
         for group in index..remaining {
             let [new, old] = [group, group + 1].map(|group| PRE_TOOL_USE.group(file, group));
             let keys: Vec<_> = state.iter().map(|(key, _)| key.to_owned()).collect();
-            for (key, hook) in keys
-                .iter()
-                .filter_map(|key| Some((key, key.strip_prefix(&old)?)))
-            {
-                let trust = state.remove(key).unwrap_or_default();
+            for hook in keys.iter().filter_map(|key| key.strip_prefix(&old)) {
+                let trust = state.remove(&format!("{old}{hook}")).unwrap_or_default();
                 state.insert(&format!("{new}{hook}"), trust);
             }
         }
@@ -94,7 +91,7 @@ fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut Table, Problem>
 }
 
 fn groups(hooks: &mut Table) -> Result<&mut ArrayOfTables, Problem> {
-    let item = &mut hooks[PRE_TOOL_USE.in_config];
+    let item = &mut hooks[PRE_TOOL_USE.0];
     if item.is_none() || item.as_array().is_some_and(Array::is_empty) {
         *item = ArrayOfTables::new().into();
     }

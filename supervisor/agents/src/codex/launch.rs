@@ -5,15 +5,13 @@ use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
-
 use super::config::Config;
 use super::hooks::{Hooks, PERMISSION_REQUEST, PRE_TOOL_USE, USER_PROMPT_SUBMIT};
 use super::{Codex, NAME, PROGRAM_VARIABLE, VALUED};
 use crate::arguments::{self, Argument};
 use crate::hook::Silence;
 use crate::hook::command::{self, path_text, quoted};
-use crate::{Error, Launch, LaunchContext, acp};
+use crate::{Error, Launch, LaunchContext, acp, variable};
 
 const READ_ONLY: &str = "Codex's read-only mode relies on its own sandbox, which cannot start \
     inside zapbox's; drop the option, or use `zapbox run --no-sandbox codex`";
@@ -30,8 +28,11 @@ const HOUSEKEEPING: &[&str] = &[
 const NO_SANDBOX: &str = "danger-full-access";
 
 /// A permission profile that restricts nothing, and so starts no sandbox, and the adapter's mode for it.
-const OPEN_PROFILE: &str =
-    r#"permissions.zapbox={filesystem={":root"="write"},network={enabled=true}}"#;
+const OPEN_PROFILE: [&str; 3] = [
+    r#"permissions.zapbox={filesystem={":root"="write"},network={enabled=true}}"#,
+    r#"default_permissions="zapbox""#,
+    r#"approvals_reviewer="user""#,
+];
 const ADAPTER_MODE: &str = "permission-profile:zapbox";
 
 /// For a Codex that codex-acp starts.
@@ -39,34 +40,28 @@ const ADAPTER_MODE: &str = "permission-profile:zapbox";
 /// The adapter sets the sandbox and the approval policy anew in each turn. Its one built-in mode
 /// with no sandbox may never ask, and Codex then refuses `rm -f`. A profile's mode keeps our policy.
 pub fn behind_adapter(context: &LaunchContext) -> Result<acp::Start, Error> {
-    let profile = [
-        OPEN_PROFILE,
-        "default_permissions=\"zapbox\"",
-        "approvals_reviewer=\"user\"",
-    ];
     let overrides = overrides(&[], Hooks::default(), Silence::Confined, context)?;
     // The adapter takes no arguments for Codex, so they go into a script that it starts in its place.
     let program = quoted(path_text(&acp::users_program(&Codex, context))?);
     let mut script = format!("#!/bin/sh\nexec {program} --no-daemon");
-    for text in profile
-        .into_iter()
-        .chain(overrides.iter().map(String::as_str))
-    {
+    for text in OPEN_PROFILE.map(String::from).iter().chain(&overrides) {
         script += &format!(" -c {}", quoted(text));
     }
     let mut env = vec![
-        ("INITIAL_AGENT_MODE".into(), ADAPTER_MODE.into()),
+        variable("INITIAL_AGENT_MODE", ADAPTER_MODE),
         command::injected_mark(NAME),
     ];
     if context.has_token {
         // The adapter uses a key only when told to log in with it, and Codex would then save a copy.
-        let request = json!({"methodId": "api-key"}).to_string();
-        env.push(("DEFAULT_AUTH_REQUEST".into(), request.into()));
+        env.push(variable(
+            "DEFAULT_AUTH_REQUEST",
+            r#"{"methodId":"api-key"}"#,
+        ));
         script += " -c cli_auth_credentials_store=ephemeral";
     }
     let script = context.save(NAME, &(script + " \"$@\"\n"))?;
     fs::set_permissions(&script, Permissions::from_mode(0o700)).map_err(Error::writing(&script))?;
-    env.push((PROGRAM_VARIABLE.into(), script.into()));
+    env.push(variable(PROGRAM_VARIABLE, script));
     Ok(acp::Start {
         env,
         hooked: true,
@@ -85,27 +80,17 @@ pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch,
         args.extend(arguments::typed(&arguments));
         return Ok(Launch::unhooked(&args, Vec::new()));
     }
-    stay_in_session(&arguments, &words)?;
+    let leaving = match words[..] {
+        [word @ ("agents" | "queue" | "remote-control"), ..]
+        | ["app-server", word @ ("daemon" | "proxy"), ..] => Some(word),
+        _ => arguments::find(&arguments, &["--remote", "--cloud"]),
+    };
+    Error::if_leaving(NAME, leaving)?;
     args.extend(merge(&arguments, context)?);
     Ok(Launch {
         args,
         env: vec![command::injected_mark(NAME)],
         hooked: true,
-    })
-}
-
-fn stay_in_session(arguments: &[Argument], words: &[&str]) -> Result<(), Error> {
-    let mut options = arguments.iter().map(|argument| argument.option);
-    let leaving = match words {
-        [word @ ("agents" | "queue" | "remote-control"), ..]
-        | ["app-server", word @ ("daemon" | "proxy"), ..] => Some(*word),
-        _ => options.find(|option| matches!(*option, "--remote" | "--cloud")),
-    };
-    leaving.map_or(Ok(()), |word| {
-        Err(Error::LeavesSession {
-            agent: NAME,
-            word: word.into(),
-        })
     })
 }
 
@@ -140,18 +125,14 @@ fn merge(arguments: &[Argument], context: &LaunchContext) -> Result<Vec<OsString
     if sandboxed {
         hooks.add(&USER_PROMPT_SUBMIT, &command::turn(context.zapbox)?)?;
         // Unlike the key, the flag also outranks a permission profile and a resumed thread.
-        merged.extend(["--sandbox".into(), NO_SANDBOX.into()]);
-        merged.extend(as_options([format!("sandbox_mode=\"{NO_SANDBOX}\"")]));
+        let key = format!("sandbox_mode=\"{NO_SANDBOX}\"");
+        merged.extend(["--sandbox", NO_SANDBOX, "-c", &key].map(OsString::from));
     }
-    merged.extend(as_options(overrides(arguments, hooks, silence, context)?));
+    for text in overrides(arguments, hooks, silence, context)? {
+        merged.extend(["-c".into(), text.into()]);
+    }
     merged.append(&mut rest);
     Ok(merged)
-}
-
-fn as_options(overrides: impl IntoIterator<Item = String>) -> impl Iterator<Item = OsString> {
-    overrides
-        .into_iter()
-        .flat_map(|text| ["-c".into(), text.into()])
 }
 
 /// The settings that every Codex in a session gets. `hooks` holds the user's.
@@ -167,10 +148,8 @@ fn overrides(
     if context.sandboxed {
         // When it may never ask, Codex itself refuses `rm -f`, whatever the owner would answer.
         // So it may ask, and a hook says yes, which leaves the decision to the gate.
-        hooks.add(
-            &PERMISSION_REQUEST,
-            &command::permission_request(NAME, context.zapbox, silence)?,
-        )?;
+        let command = command::permission_request(NAME, context.zapbox, silence)?;
+        hooks.add(&PERMISSION_REQUEST, &command)?;
         overrides.push("approval_policy=\"on-request\"".to_owned());
     }
     overrides.extend(Config::load(arguments, context).proxy_overrides(context));

@@ -8,8 +8,6 @@ mod tests;
 
 use std::ffi::OsString;
 
-use serde_json::Value;
-
 use crate::LaunchContext;
 
 /// The URLs that the agent with this profile name will dial. `variables` are those that its
@@ -22,24 +20,12 @@ pub fn endpoints(
 ) -> Vec<String> {
     let named = crate::find(profile).map(|agent| agent.endpoints(variables, args, context));
     let mut urls = named.unwrap_or_default();
-    urls.extend(variables.iter().filter_map(|name| variable(name, context)));
+    urls.extend(
+        variables
+            .iter()
+            .filter_map(|name| Some(context.text(name)?.to_owned())),
+    );
     urls.iter().map(|url| expand(url, context)).collect()
-}
-
-/// The text at `pointer` in each entry of `table` that is not switched off.
-pub fn each(table: &Value, pointer: &str) -> Vec<String> {
-    let entries = table
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.values());
-    entries
-        .filter(|entry| entry["enabled"] != false)
-        .filter_map(|entry| Some(entry.pointer(pointer)?.as_str()?.to_owned()))
-        .collect()
-}
-
-fn variable(name: &str, context: &LaunchContext) -> Option<String> {
-    Some(context.variable(name)?.to_str()?.to_owned())
 }
 
 /// Fills in `${NAME}`, `${NAME:-default}` and `{env:NAME}`.
@@ -48,7 +34,7 @@ fn expand(url: &str, context: &LaunchContext) -> String {
         let piece = piece.strip_suffix('}')?;
         let (before, reference) = piece.split_once("${").or(piece.split_once("{env:"))?;
         let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
-        Some(before.to_owned() + variable(name, context).as_deref().unwrap_or(default))
+        Some(before.to_owned() + context.text(name).unwrap_or(default))
     };
     url.split_inclusive('}')
         .map(|piece| fill(piece).unwrap_or_else(|| piece.to_owned()))

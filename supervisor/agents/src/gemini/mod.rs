@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::endpoints::each;
 use crate::hook::{TIMEOUT_SECONDS, Tool, mcp_name};
 use crate::install::{HookFile, JsonHookFile};
-use crate::{Agent, Error, Launch, LaunchContext, UserEnv, acp, files};
+use crate::json::each;
+use crate::{Agent, Error, Launch, LaunchContext, UserEnv, Variable, acp, files, variable};
 
 const NAME: &str = "gemini";
 
@@ -108,6 +108,6 @@ impl Agent for Gemini {
 }
 
 /// The variable outranks both the `--sandbox` flag and the settings.
-fn no_own_sandbox() -> (OsString, OsString) {
-    ("GEMINI_SANDBOX".into(), "false".into())
+fn no_own_sandbox() -> Variable {
+    variable("GEMINI_SANDBOX", "false")
 }

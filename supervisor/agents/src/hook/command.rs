@@ -1,10 +1,9 @@
 //! The shell commands by which an agent calls zapbox.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use super::{INJECTED_VARIABLE, Silence};
-use crate::Error;
+use crate::{Error, Variable, variable};
 
 /// Agents run the tool after a hook that crashed or is missing. Only status 2 with a reason stops them.
 const OR_REFUSE: &str =
@@ -30,8 +29,8 @@ pub fn injected(agent: &str, zapbox: &Path) -> Result<String, Error> {
 }
 
 /// The variable that has an installed hook stand back for the injected one.
-pub fn injected_mark(agent: &str) -> (OsString, OsString) {
-    (INJECTED_VARIABLE.into(), agent.into())
+pub fn injected_mark(agent: &str) -> Variable {
+    variable(INJECTED_VARIABLE, agent)
 }
 
 /// The command that `run` has the agent call in place of its own prompt.

@@ -84,9 +84,7 @@ impl Call {
         let mut call = Call {
             agent,
             event,
-            tool: agent
-                .tool_name(&payload)
-                .ok_or_else(|| missing("tool_name"))?,
+            tool: (agent.tool_name(&payload)).ok_or_else(|| missing("tool_name"))?,
             start: agent.start_folder(user).unwrap_or_else(|| cwd.clone()),
             cwd,
             agent_folder: agent.folder(user),
@@ -201,16 +199,12 @@ pub fn mcp_name(parts: &Value) -> Option<String> {
 }
 
 fn fetches(prompt: &str) -> Vec<Action> {
-    let urls = prompt
-        .split_whitespace()
-        .filter(|word| word.contains("://"));
-    let mut actions: Vec<_> = urls
-        .map(|url| Action::Tool(ToolKind::Fetch(url.to_owned())))
-        .collect();
-    if actions.is_empty() {
-        actions.push(Action::Tool(ToolKind::Other));
+    let urls = prompt.split_whitespace().filter(|it| it.contains("://"));
+    let mut kinds = Vec::from_iter(urls.map(|url| ToolKind::Fetch(url.to_owned())));
+    if kinds.is_empty() {
+        kinds.push(ToolKind::Other);
     }
-    actions
+    kinds.into_iter().map(Action::Tool).collect()
 }
 
 fn text<'a>(object: &'a Value, key: &str) -> Result<&'a str, Error> {

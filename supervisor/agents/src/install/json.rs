@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{HookFile, Problem};
 use crate::hook::command;
+use crate::json::items;
 
 pub struct JsonHookFile {
     pub agent: &'static str,
@@ -47,8 +48,7 @@ impl JsonHookFile {
         if let Some(cause) = (self.turned_off)(&settings) {
             return Err(format!("{cause}, so the hook would never run").into());
         }
-        let mut groups = settings["hooks"][event].as_array().into_iter().flatten();
-        if groups.any(|group| group["hooks"][0]["command"] == command) {
+        if items(&settings["hooks"][event]).any(|group| group["hooks"][0]["command"] == command) {
             return Ok(text.to_owned());
         }
 
@@ -76,16 +76,15 @@ impl JsonHookFile {
         let (Some(settings), Some(events), Some(groups)) = (settings, events, groups) else {
             return Ok(text.to_owned());
         };
-        let is_ours = |hook: Option<Value>| {
-            let hook = hook.unwrap_or_default();
+        let is_ours = |hook: &CstObject| {
+            let hook = hook.to_serde_value().unwrap_or_default();
             command::is_installed(self.agent, hook["command"].as_str().unwrap_or_default())
         };
-        for (group, hooks) in
-            objects(&groups).filter_map(|g| Some((g.clone(), g.array_value("hooks")?)))
-        {
-            for hook in objects(&hooks).filter(|hook| is_ours(hook.to_serde_value())) {
+        for group in objects(&groups) {
+            let hooks = group.array_value("hooks");
+            for hook in hooks.iter().flat_map(objects).filter(is_ours) {
                 hook.remove();
-                if hooks.elements().is_empty() {
+                if hooks.as_ref().is_some_and(|it| it.elements().is_empty()) {
                     group.clone().remove();
                 }
             }
@@ -93,10 +92,7 @@ impl JsonHookFile {
         if root.to_string() != text && groups.elements().is_empty() {
             events.get(event).into_iter().for_each(|list| list.remove());
             if events.properties().is_empty() {
-                settings
-                    .get("hooks")
-                    .into_iter()
-                    .for_each(|all| all.remove());
+                settings.get("hooks").into_iter().for_each(|it| it.remove());
             }
         }
         Ok(root.to_string())

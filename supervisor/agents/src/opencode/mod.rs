@@ -7,19 +7,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::endpoints::each;
 use crate::hook::{Tool, command};
 use crate::install::HookFile;
-use crate::timeout::Timeout;
-use crate::{Agent, Error, Launch, LaunchContext, UserEnv, acp, files};
+use crate::json::{each, entries, items};
+use crate::{Agent, Error, Launch, LaunchContext, UserEnv, acp, files, timeout, variable};
 
 const NAME: &str = "opencode";
 /// Settings that opencode lays over those in its files.
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
-const TIMEOUT: Timeout = Timeout {
-    variable: "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS",
-    default_ms: 120_000,
-};
+const TIMEOUT: &str = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS";
+const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+/// All that the input of a request about a folder holds.
+const FOLDER_KEYS: &str = "parentDir filepath directories patterns command description";
 
 pub struct Opencode;
 
@@ -33,11 +32,11 @@ impl Agent for Opencode {
     }
 
     fn launch(&self, args: &[OsString], context: &LaunchContext) -> Result<Launch, Error> {
-        let mut env = vec![TIMEOUT.lengthened(context)];
+        let mut env = vec![timeout::lengthened(TIMEOUT, DEFAULT_TIMEOUT_MS, context)];
         if context.sandboxed {
             // If the user's settings have no room for a plugin, opencode names the mistake itself.
             let config = config_with_plugin(context, &plugin::for_turns(context.zapbox)?)?;
-            env.extend(config.map(|config| (CONFIG.into(), config.to_string().into())));
+            env.extend(config.map(|config| variable(CONFIG, config.to_string())));
         }
         Ok(Launch::unhooked(args, env))
     }
@@ -91,8 +90,8 @@ impl Agent for Opencode {
             config["experimental"]["continue_loop_on_deny"] = true.into();
         }
         let env = vec![
-            (CONFIG.into(), config.to_string().into()),
-            TIMEOUT.lengthened(context),
+            variable(CONFIG, config.to_string()),
+            timeout::lengthened(TIMEOUT, DEFAULT_TIMEOUT_MS, context),
             command::injected_mark(NAME),
         ];
         Ok(acp::Start {
@@ -107,23 +106,11 @@ impl Agent for Opencode {
     /// The request does not name its cause, and a tool's arguments can take any shape. So the input
     /// must hold nothing else, and opencode itself must have put the folder in `locations`.
     fn acp_permission(&self, tool_call: &Value, _: &Path, _: &UserEnv) -> Option<acp::Permission> {
-        const KEYS: [&str; 6] = [
-            "parentDir",
-            "filepath",
-            "directories",
-            "patterns",
-            "command",
-            "description",
-        ];
         let input = &tool_call["rawInput"];
-        let folder = input["parentDir"]
-            .as_str()
-            .or(input["directories"][0].as_str());
-        let mut keys = input.as_object().into_iter().flat_map(|input| input.keys());
-        let mut locations = tool_call["locations"].as_array().into_iter().flatten();
+        let folder = (input["parentDir"].as_str()).or(input["directories"][0].as_str())?;
         let is_about_folder = tool_call["kind"] == "other"
-            && keys.all(|key| KEYS.contains(&key.as_str()))
-            && folder.is_some_and(|folder| locations.any(|it| it["path"] == folder));
+            && entries(input).all(|(key, _)| FOLDER_KEYS.split(' ').any(|it| it == key))
+            && items(&tool_call["locations"]).any(|it| it["path"] == folder);
         is_about_folder.then_some(acp::Permission::Covered)
     }
 }

@@ -62,18 +62,12 @@ impl Host<'_> {
         can: Capabilities,
     ) -> Result<Option<Opened>, End> {
         let (what, ways) = match (&conversation.agent_session, &conversation.forked_from) {
-            (Some(own), _) => (
-                "resume",
-                [
-                    can.resumes.then_some(Origin::Resume(own)),
-                    can.loads.then_some(Origin::Load(own)),
-                ],
-            ),
-            (None, Some(other)) => ("fork", [can.forks.then_some(Origin::Fork(other)), None]),
+            (Some(own), _) => ("resume", vec![Origin::Resume(own), Origin::Load(own)]),
+            (None, Some(other)) => ("fork", vec![Origin::Fork(other)]),
             (None, None) => return Ok(None),
         };
         let mut problem = format!("This agent cannot {what} a session.");
-        for origin in ways.into_iter().flatten() {
+        for origin in ways.into_iter().filter(|origin| can.opens(*origin)) {
             match self.open_from(origin)? {
                 Ok(opened) => {
                     self.remember(&opened.session)?;
@@ -82,9 +76,8 @@ impl Host<'_> {
                 Err(failure) => problem = failure,
             }
         }
-        (self.chat).note(&format!(
-            "{problem}\nIt starts afresh, without the earlier messages."
-        ))?;
+        let note = format!("{problem}\nIt starts afresh, without the earlier messages.");
+        self.chat.note(&note)?;
         Ok(None)
     }
 
@@ -100,11 +93,8 @@ impl Host<'_> {
             Origin::Resume(_) | Origin::Load(_) => "resume the session",
             Origin::Fork(_) => "fork the session",
         };
-        match self.call(Call::open(
-            origin,
-            &self.plan.project,
-            self.start.meta.as_ref(),
-        ))? {
+        let call = Call::open(origin, &self.plan.project, self.start.meta.as_ref());
+        match self.call(call)? {
             Ok(reply) => Ok(Opened::read(origin, &reply)
                 .ok_or_else(|| format!("The agent could not {what}: it gave no id."))),
             Err(fault) if fault.wants_login() => Err(End::Failed(self.explain(what, &fault))),
@@ -114,29 +104,21 @@ impl Host<'_> {
 
     /// No prompt runs on another model than the one that the owner chose.
     fn choose_model(&mut self, opened: &Opened, model: &str) -> Result<(), End> {
-        let Err(first) = self.call(Call::set_option(
-            &opened.session,
-            &opened.model_option,
-            model,
-        ))?
-        else {
+        let set_option = Call::set_option(&opened.session, &opened.model_option, model);
+        let Err(first) = self.call(set_option)? else {
             return Ok(());
         };
         let Err(second) = self.call(Call::set_model(&opened.session, model))? else {
             return Ok(());
         };
-        let fault = if first.is_unknown_method() {
-            second
-        } else {
-            first
-        };
+        let is_older = first.is_unknown_method();
+        let fault = if is_older { second } else { first };
         let mut told = self.explain(&format!("use the model {model}"), &fault);
         if !opened.models.is_empty() {
             told += &format!("\nIt has: {}.", self.chat.quote(opened.models.join(", ")));
         }
-        Err(End::Failed(
-            told + "\nChoose another with /start model=NAME.",
-        ))
+        told += "\nChoose another with /start model=NAME.";
+        Err(End::Failed(told))
     }
 
     fn call(&mut self, call: Call) -> Result<Result<Value, RpcError>, End> {
