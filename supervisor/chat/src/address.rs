@@ -9,7 +9,7 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 /// An address to which the token may be sent.
 pub struct Address {
-    url: Url,
+    pub url: Url,
 }
 
 impl Address {
@@ -48,10 +48,6 @@ impl Address {
             builder = builder.tls_certs_only([]);
         }
         builder.build()
-    }
-
-    pub fn url(&self) -> &Url {
-        &self.url
     }
 
     fn is_plain(&self) -> bool {

@@ -10,34 +10,26 @@ pub struct Button {
 }
 
 pub static BUTTONS: [Button; 5] = [
-    Button {
-        name: "approve",
-        label: "Approve",
-        answer: Answer::Approve,
-    },
-    Button {
-        name: "deny",
-        label: "Deny",
-        answer: Answer::Deny { reason: None },
-    },
-    Button {
-        name: "ten-minutes",
-        label: "Allow 10 minutes",
-        answer: Answer::Allow(Span::TEN_MINUTES),
-    },
-    Button {
-        name: "session",
-        label: "Allow this session",
-        answer: Answer::Allow(Span::Session),
-    },
-    Button {
-        name: "always",
-        label: "Allow always",
-        answer: Answer::Allow(Span::Always),
-    },
+    Button::new("approve", "Approve", Answer::Approve),
+    Button::new("deny", "Deny", Answer::Deny { reason: None }),
+    Button::allow("ten-minutes", "Allow 10 minutes", Span::TEN_MINUTES),
+    Button::allow("session", "Allow this session", Span::Session),
+    Button::allow("always", "Allow always", Span::Always),
 ];
 
 impl Button {
+    const fn new(name: &'static str, label: &'static str, answer: Answer) -> Button {
+        Button {
+            name,
+            label,
+            answer,
+        }
+    }
+
+    const fn allow(name: &'static str, label: &'static str, span: Span) -> Button {
+        Button::new(name, label, Answer::Allow(span))
+    }
+
     pub fn named(name: &str) -> Option<&'static Button> {
         BUTTONS.iter().find(|button| button.name == name)
     }
@@ -51,6 +43,6 @@ impl Button {
 /// so no other button's data follows from it.
 pub fn random_hex() -> std::io::Result<String> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string()))?;
+    getrandom::fill(&mut bytes)?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }

@@ -25,9 +25,7 @@ impl Code {
     /// Makes a code that replaces any earlier one. The store keeps only its hash.
     pub fn issue(store: &Store) -> Result<Code, Error> {
         let mut random = [0; LENGTH];
-        getrandom::fill(&mut random)
-            .map_err(|cause| std::io::Error::other(cause.to_string()))
-            .map_err(step("make a random code"))?;
+        getrandom::fill(&mut random).map_err(|it| step("make a random code")(it.into()))?;
         let letters = random.map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
         let code = Code(letters.iter().collect());
         if !link_code::set(store, &code.0, store.now() + LIFETIME)? {
@@ -68,9 +66,8 @@ pub fn wait_for_link(folders: &zapbox_base::Folders, store: &Store) -> Result<Ch
         if !link.awaits_code {
             return Err(Error::CodeExpired);
         }
-        starter
-            .ensure(folders, store)
-            .map_err(step("start `zapbox serve`"))?;
+        let started = starter.ensure(folders, store);
+        started.map_err(step("start `zapbox serve`"))?;
         thread::sleep(LOOK_AGAIN);
     }
 }

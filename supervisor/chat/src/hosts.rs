@@ -10,14 +10,13 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use zapbox_base::Context;
-use zapbox_store::Error;
-use zapbox_store::Store;
+use zapbox_store::{Error, Store};
 
-use crate::idle::idle_limit;
 use crate::message::STALE;
 use crate::page::quoted;
 use crate::tables::{
-    Conversation, Order, OrderKind, PostKind, chat_link, conversations, orders, posts, spool,
+    Conversation, Order, OrderKind, PostKind, chat_link, conversations, orders, posts, settings,
+    spool,
 };
 
 /// A host's death wakes nobody, so one that has work is looked at this often.
@@ -75,10 +74,12 @@ impl<'a> Hosts<'a> {
     /// A host outlives `serve`, so it takes no part in its pipes.
     pub fn start(&self, id: &str) -> Result<(), Error> {
         let order = orders::list(self.store, id)?.first().map(|order| order.id);
+        // If the project is gone, it is the host that tells the owner.
+        let folder = Some(conversations::get(self.store, id)?.project).filter(|it| it.is_dir());
         let started = zapbox_session::own_command(&self.context.folders).and_then(|mut command| {
             command
                 .args(["converse", id])
-                .current_dir("/")
+                .current_dir(folder.unwrap_or("/".into()))
                 // In a group of its own, so that a Ctrl-C for `serve` does not reach it.
                 .process_group(0)
                 .stdin(Stdio::null())
@@ -86,34 +87,22 @@ impl<'a> Hosts<'a> {
                 .stderr(Stdio::null())
                 .spawn()
         });
-        match started {
-            Ok(child) => {
-                self.started
-                    .borrow_mut()
-                    .insert(id.to_owned(), Started { child, order });
-                Ok(())
-            }
-            Err(cause) => self.give_up(id, &cause.to_string()),
-        }
+        let child = match started {
+            Ok(child) => child,
+            Err(cause) => return self.give_up(id, &cause.to_string()),
+        };
+        (self.started.borrow_mut()).insert(id.to_owned(), Started { child, order });
+        Ok(())
     }
 
     /// A host that ends without touching the order it was started for would do so again, for ever.
     fn reap(&self) -> Result<(), Error> {
-        let mut ended = Vec::new();
-        self.started.borrow_mut().retain(|id, host| {
-            let status = host.child.try_wait().transpose();
-            let is_running = status.is_none();
-            ended.extend(
-                status
-                    .and_then(Result::ok)
-                    .map(|status| (id.clone(), host.order, status)),
-            );
-            is_running
-        });
-        for (id, first, status) in ended {
-            let is_untouched = |order: &Order| Some(order.id) == first && !order.is_taken;
+        let mut started = self.started.borrow_mut();
+        for (id, mut host) in started.extract_if(|_, it| !matches!(it.child.try_wait(), Ok(None))) {
+            let is_untouched = |order: &Order| Some(order.id) == host.order && !order.is_taken;
             // It also ends at once if the host of an earlier `serve` came first.
-            if !orders::is_hosted(self.store, &id)
+            if let Ok(status) = host.child.wait()
+                && !orders::is_hosted(self.store, &id)
                 && orders::list(self.store, &id)?.iter().any(is_untouched)
             {
                 self.give_up(&id, &status.to_string())?;
@@ -126,9 +115,7 @@ impl<'a> Hosts<'a> {
         let why = format!("The session could not start ({cause}), so this was not run");
         self.store.atomically(|| {
             let orders = orders::list(self.store, id)?;
-            orders
-                .iter()
-                .try_for_each(|order| self.discard(id, order, &why))
+            (orders.iter()).try_for_each(|order| self.discard(id, order, &why))
         })
     }
 
@@ -176,7 +163,10 @@ impl<'a> Hosts<'a> {
     /// Rests the sessions that are idle or out of the chat's reach, and returns when to look again.
     fn rest_idle(&self) -> Result<Duration, Error> {
         let store = self.store;
-        let (mut next, limit) = (IDLE_CHECK_INTERVAL, idle_limit(self.context, store)?);
+        let (mut next, limit) = (
+            IDLE_CHECK_INTERVAL,
+            settings::idle_limit(self.context, store)?,
+        );
         for session in store.sessions(false)? {
             let Some(id) = conversations::of_session(store, &session.id)? else {
                 continue;

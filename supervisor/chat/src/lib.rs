@@ -11,7 +11,6 @@ pub mod code;
 mod commands;
 mod host;
 mod hosts;
-mod idle;
 mod message;
 mod page;
 mod platform;
@@ -26,6 +25,8 @@ pub mod tables;
 pub mod telegram;
 
 use std::io;
+
+use tokio::sync::RwLock;
 
 pub use host::host_conversation;
 pub use serve::serve;
@@ -60,8 +61,8 @@ pub fn step(step: &'static str) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Step { step, cause }
 }
 
-/// Held for reading by a thread that must not be cut off when `serve` ends.
-static UNFINISHED_WORK: std::sync::RwLock<()> = std::sync::RwLock::new(());
+/// Held for reading during work that must not be cut off when `serve` ends or is told to.
+static UNFINISHED_WORK: RwLock<()> = RwLock::const_new(());
 
 /// Runs a future on this thread. Nothing else in zapbox has a runtime, or pays for one.
 fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -70,7 +71,7 @@ fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Erro
         .build()
         .map_err(step("start the network runtime"))?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, future);
-    drop(UNFINISHED_WORK.write());
+    drop(UNFINISHED_WORK.blocking_write());
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -1,5 +1,7 @@
 //! What one message says, before any chat's markup.
 
+use std::ffi::OsStr;
+
 use zapbox_base::Shown;
 use zapbox_base::secrets::scrub;
 
@@ -26,15 +28,11 @@ impl Page {
 
     /// Adds one line. Whatever a chat could drop or alter in it is written as an escape.
     pub fn styled(self, style: Style, text: &str) -> Page {
-        let mut line = String::with_capacity(text.len());
-        for c in text.chars() {
-            if Shown::is_visible(c) {
-                line.push(c);
-            } else {
-                line += &Shown::text(c.to_string().as_ref()).to_string();
-            }
-        }
-        self.with(style, line)
+        let visible = |c: char| match Shown::is_visible(c) {
+            true => c.to_string(),
+            false => shown(c.to_string()),
+        };
+        self.with(style, text.chars().map(visible).collect())
     }
 
     pub fn then(mut self, more: Page) -> Page {
@@ -74,6 +72,11 @@ impl Page {
     }
 }
 
+/// As one line, with all that is invisible escaped.
+pub fn shown(text: impl AsRef<OsStr>) -> String {
+    Shown::text(text.as_ref()).to_string()
+}
+
 /// At most `limit` characters of a text that nobody's answer rests on. A cut is marked.
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -84,8 +87,5 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 /// The owner's word, to repeat in a reply. A secret goes before the cut could disguise it.
 pub fn quoted(word: &str) -> String {
-    format!(
-        "\"{}\"",
-        Shown::text(shorten(&scrub(word, &[]), LONGEST_QUOTE).as_ref())
-    )
+    format!("\"{}\"", shown(shorten(&scrub(word, &[]), LONGEST_QUOTE)))
 }

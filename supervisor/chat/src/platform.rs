@@ -157,6 +157,7 @@ pub struct SentMessage {
 }
 
 /// A file to send. It has no caption, so that nothing in it can become a link or a command.
+#[derive(Clone)]
 pub struct Upload {
     pub name: String,
     pub bytes: Vec<u8>,

@@ -1,15 +1,15 @@
 //! Which project a session from the chat works in. It is always a folder below `projects_root`.
 
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::Folders;
-use zapbox_base::Shown;
+use zapbox_base::{Folders, Shown, paths};
 use zapbox_config::{Config, nearest};
 use zapbox_session::Error;
 use zapbox_store::Store;
 
-use crate::tables::{ChatSetting, settings};
+use crate::page::shown;
+use crate::tables::{ChatSetting, activity, settings};
 
 /// How many projects a message names.
 const LISTED: usize = 30;
@@ -17,39 +17,22 @@ const LISTED: usize = 30;
 pub struct Choice {
     /// With its links resolved.
     pub path: PathBuf,
-    /// Why this one, unless it was named.
-    pub why: Option<&'static str>,
+    pub why: &'static str,
 }
 
-/// The one named, else the default, the most recent, the only one, or the first alphabetically.
-pub fn choose(
-    folders: &Folders,
-    config: &Config,
-    store: &Store,
-    named: Option<&str>,
-) -> Result<Choice, Error> {
-    match named {
-        Some(name) => Root::of(folders, config)?
-            .find(name)
-            .map(|path| Choice { path, why: None }),
-        None => unnamed(folders, config, Some(store)),
-    }
-}
-
+/// The default, else the most recent, the only one, or the first alphabetically.
+///
 /// Before the first session there is no store, and nothing for it to remember.
 pub fn unnamed(folders: &Folders, config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
     let root = Root::of(folders, config)?;
-    let because = |why, path| {
-        let why = Some(why);
-        Ok(Choice { path, why })
-    };
+    let because = |why, path| Ok(Choice { path, why });
     let default = store.map_or(Ok(None), |store| settings::get(store, ChatSetting::Project))?;
     if let Some(name) = default.as_ref().or(config.chat.project.as_ref()) {
         // Falling back would put an agent to work in a project that the owner did not mean.
         let gone = |cause| Error::Project(format!("the default project is unusable: {cause}"));
         return because("the default", root.find(name).map_err(gone)?);
     }
-    let recent = store.map_or(Ok(Vec::new()), Store::recent_projects)?;
+    let recent = store.map_or(Ok(Vec::new()), activity::recent_projects)?;
     if let Some(path) = recent.iter().find_map(|path| root.holds(path)) {
         return because("the most recent", path);
     }
@@ -57,25 +40,24 @@ pub fn unnamed(folders: &Folders, config: &Config, store: Option<&Store>) -> Res
     match (all.next(), all.next()) {
         (Some((_, path)), None) => because("the only one", path),
         (Some((_, path)), Some(_)) => because("the first alphabetically", path),
-        (None, _) => Err(Error::Project(format!(
-            "there is no project in {}; make a folder there",
-            Shown::text(root.path.as_os_str())
-        ))),
+        (None, _) => {
+            let advice = format!(
+                "there is no project in {}; make a folder there",
+                shown(root.path)
+            );
+            Err(Error::Project(advice))
+        }
     }
 }
 
-/// The projects' names on one line, safe to show.
-pub fn names(folders: &Folders, config: &Config) -> Result<String, Error> {
-    Ok(Root::of(folders, config)?.names())
-}
-
-struct Root {
+/// `projects_root`, and the projects in it.
+pub(crate) struct Root<'a> {
     path: PathBuf,
-    folders: Folders,
+    folders: &'a Folders,
 }
 
-impl Root {
-    fn of(folders: &Folders, config: &Config) -> Result<Root, Error> {
+impl<'a> Root<'a> {
+    pub fn of(folders: &'a Folders, config: &Config) -> Result<Root<'a>, Error> {
         let written = config.projects_root.as_ref().ok_or_else(|| {
             let advice = "projects_root is not set, and the chat starts sessions nowhere else; \
                 on the machine, run `zapbox config set projects_root ~/projects`";
@@ -85,7 +67,6 @@ impl Root {
             let shown = Shown::text(written.as_os_str());
             Error::Project(format!("cannot use projects_root, {shown}: {cause}"))
         })?;
-        let folders = folders.clone();
         Ok(Root { path, folders })
     }
 
@@ -97,7 +78,7 @@ impl Root {
     }
 
     /// A phone's keyboard changes case, so that counts only where two names differ in nothing else.
-    fn find(&self, name: &str) -> Result<PathBuf, Error> {
+    pub fn find(&self, name: &str) -> Result<PathBuf, Error> {
         if let Some(path) = self.holds(&self.folders.expand(Path::new(name))) {
             return Ok(path);
         }
@@ -119,22 +100,19 @@ impl Root {
 
     /// The root's own folders, but for hidden ones, in alphabetical order.
     fn list(&self) -> Vec<(String, PathBuf)> {
-        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
-        let mut all: Vec<_> = entries
-            .filter_map(|entry| {
-                let name = entry.file_name().into_string().ok()?;
-                let path = self.holds(&entry.path())?;
-                (!name.starts_with('.')).then_some((name, path))
-            })
-            .collect();
+        let project = |name: OsString| {
+            let name = name.into_string().ok().filter(|it| !it.starts_with('.'))?;
+            self.holds(&self.path.join(&name)).map(|path| (name, path))
+        };
+        let mut all = Vec::from_iter(paths::entries(&self.path).into_iter().filter_map(project));
         all.sort_by_cached_key(|(name, _)| (name.to_lowercase(), name.clone()));
         all
     }
 
-    fn names(&self) -> String {
+    /// On one line, safe to show.
+    pub fn names(&self) -> String {
         let all = self.list();
-        let shown = |(name, _): &(String, _)| Shown::text(name.as_ref()).to_string();
-        let names = Vec::from_iter(all.iter().take(LISTED).map(shown)).join(", ");
+        let names = Vec::from_iter(all.iter().take(LISTED).map(|it| shown(&it.0))).join(", ");
         match all.len() {
             0 => "none".into(),
             1..=LISTED => names,

@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use zapbox_base::Shown;
-use zapbox_store::{Answer, Probe, Span};
-use zapbox_store::{Medium, Outcome, Session};
+use zapbox_store::{Answer, Medium, Outcome, Probe, Session, Span};
 
 use crate::buttons::{BUTTONS, Button};
-use crate::page::{Page, Style, shorten};
+use crate::page::{Page, Style, shorten, shown};
 
 const LONGEST_NOTICE: usize = 340;
 /// More would use up a group's messages for a minute, and nobody checks that much on a phone.
@@ -30,8 +28,7 @@ pub struct Question {
 impl Question {
     /// The same probe always gives the same pages, so another process can send the rest.
     pub fn new(probe: &Probe, session: &Session, page_size: usize) -> Question {
-        let agent = Shown::text(session.agent.as_ref()).to_string();
-        let project = Shown::text(session.project.as_ref()).to_string();
+        let (agent, project) = (shown(&session.agent), shown(&session.project));
         let mut body = Page::default();
         for (label, value) in [
             ("Rule", Some(&probe.rule)),
@@ -43,11 +40,8 @@ impl Question {
             ("Allow covers", Some(&probe.allowance)),
         ] {
             if let Some(value) = value {
-                body = body
-                    .plain(label)
-                    .plain(": ")
-                    .styled(Style::Code, value)
-                    .plain("\n");
+                let labelled = body.plain(&format!("{label}: "));
+                body = labelled.styled(Style::Code, value).plain("\n");
             }
         }
         let body = body.styled(Style::Block, &probe.action);
@@ -69,10 +63,8 @@ impl Question {
     /// The page to send once `sent` pages have arrived. Only the last has buttons.
     pub fn page(&self, sent: usize, now: SystemTime) -> (Page, Vec<&'static Button>) {
         if sent + 1 < self.pages.len() {
-            return (
-                self.headed(sent).plain("(continued in the next message)"),
-                Vec::new(),
-            );
+            let page = self.headed(sent).plain("(continued in the next message)");
+            return (page, Vec::new());
         }
         let mut page = self.last_page();
         if !self.is_whole {
@@ -123,13 +115,10 @@ impl Question {
 }
 
 fn deadline_words(deadline: SystemTime, now: SystemTime) -> String {
-    let left = deadline.duration_since(now).unwrap_or_default();
+    let left = time_words(deadline.duration_since(now).unwrap_or_default());
     let time = zapbox_base::time::timestamp(deadline);
     let time = time.replace('T', " ").replace('Z', " UTC");
-    format!(
-        "Deadline: in {}, at {time}. No answer is a no.",
-        time_words(left)
-    )
+    format!("Deadline: in {left}, at {time}. No answer is a no.")
 }
 
 fn time_words(time: Duration) -> String {
@@ -148,24 +137,15 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
     };
     match outcome {
         Outcome::Answered(Answer::Approve) => format!("Approved{place}."),
-        Outcome::Answered(Answer::Allow(Span::Session)) => {
-            format!("Approved{place}, and allowed for the session.")
-        }
-        Outcome::Answered(Answer::Allow(Span::Always)) => {
-            format!("Approved{place}, and allowed always.")
-        }
-        Outcome::Answered(Answer::Allow(Span::For(time))) => {
-            format!("Approved{place}, and allowed for {}.", time_words(*time))
-        }
-        Outcome::Answered(Answer::Deny { reason: None }) => format!("Denied{place}."),
-        Outcome::Answered(Answer::Deny {
-            reason: Some(reason),
-        }) => {
-            format!(
-                "Denied{place}: {}",
-                Shown::text(shorten(reason, LONGEST_REASON).as_ref())
-            )
-        }
+        Outcome::Answered(Answer::Allow(span)) => match span {
+            Span::Session => format!("Approved{place}, and allowed for the session."),
+            Span::Always => format!("Approved{place}, and allowed always."),
+            Span::For(time) => format!("Approved{place}, and allowed for {}.", time_words(*time)),
+        },
+        Outcome::Answered(Answer::Deny { reason }) => match reason {
+            None => format!("Denied{place}."),
+            Some(reason) => format!("Denied{place}: {}", shown(shorten(reason, LONGEST_REASON))),
+        },
         Outcome::Covered => "Allowed: an allowance or the posture covered it.".to_owned(),
         Outcome::Expired => "Expired, so it was denied.".to_owned(),
         Outcome::Withdrawn => "Withdrawn: the command or its session ended first.".to_owned(),
@@ -179,8 +159,7 @@ pub fn session_words(session: &Session) -> String {
 
 pub fn agent_words(agent: &str, project: &Path, id: &str) -> String {
     let folder = project.file_name().unwrap_or(project.as_ref());
-    let [agent, folder] =
-        [agent.as_ref(), folder].map(|name| shorten(&Shown::text(name).to_string(), 24));
+    let [agent, folder] = [agent.as_ref(), folder].map(|name| shorten(&shown(name), 24));
     format!("{agent} in {folder} ({id})")
 }
 

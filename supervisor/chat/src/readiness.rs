@@ -3,15 +3,15 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use zapbox_base::Shown;
-use zapbox_base::{Context, NetworkMode};
+use zapbox_base::{Context, NetworkMode, Shown};
 use zapbox_config::Config;
 use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
 use zapbox_sandbox::Kernel;
-use zapbox_session::Error;
-use zapbox_session::protection;
+use zapbox_session::{Error, protection};
 use zapbox_shim::search;
+
+use crate::page::shown;
 
 #[derive(Debug)]
 pub struct Readiness {
@@ -33,26 +33,16 @@ pub fn agents(context: &Context) -> Result<Vec<Readiness>, Error> {
         protection: protection(&entry.agent.name, kernel, open_network),
         agent: entry.agent.name.clone(),
     };
-    Ok(profiles
-        .entries
-        .iter()
-        .filter(|entry| !entry.agent.acp.is_empty())
-        .map(readiness)
-        .collect())
+    let with_acp = (profiles.entries.iter()).filter(|entry| !entry.agent.acp.is_empty());
+    Ok(with_acp.map(readiness).collect())
 }
 
 pub fn agent(context: &Context, name: &str) -> Result<Readiness, Error> {
-    let mut agents = agents(context)?;
-    match agents.iter().position(|known| known.agent == name) {
-        Some(index) => Ok(agents.swap_remove(index)),
-        None => {
-            let known: Vec<String> = agents.into_iter().map(|known| known.agent).collect();
-            Err(Error::NoChatAgent {
-                name: Shown::text(name.as_ref()).to_string(),
-                known: known.join(", "),
-            })
-        }
-    }
+    let agents = agents(context)?;
+    let known = Vec::from_iter(agents.iter().map(|it| &*it.agent)).join(", ");
+    let found = agents.into_iter().find(|it| it.agent == name);
+    let name = shown(name);
+    found.ok_or(Error::NoChatAgent { name, known })
 }
 
 fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<String> {
@@ -63,39 +53,26 @@ fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<St
     }
     let program = agent.acp.first()?;
     // A program that the user chose in place of the usual adapter may need nothing else.
-    let is_adapter = agent
-        .acp_install
-        .as_ref()
-        .is_some_and(|install| install.ends_with(program));
+    let is_adapter = (agent.acp_install.as_ref()).is_some_and(|it| it.ends_with(program));
     let built_in = zapbox_agents::find(name);
+    let variable = built_in.and_then(|it| it.acp_program_variable());
     let mut missing = Vec::new();
-    if let Some(variable) = built_in
-        .and_then(|it| it.acp_program_variable())
-        .filter(|_| is_adapter)
-    {
-        let named = context.env.non_empty(variable);
-        missing.extend(absence(
-            context,
-            named.unwrap_or(name.as_ref()),
-            agent.install.as_ref(),
-        ));
+    if let Some(variable) = variable.filter(|_| is_adapter) {
+        let driven = context.env.non_empty(variable).unwrap_or(name.as_ref());
+        missing.extend(absence(context, driven, agent.install.as_ref()));
     }
-    missing.extend(absence(
-        context,
-        program.as_ref(),
-        agent.acp_install.as_ref().or(agent.install.as_ref()),
-    ));
+    let install = agent.acp_install.as_ref().or(agent.install.as_ref());
+    missing.extend(absence(context, program.as_ref(), install));
     if !missing.is_empty() {
         return Some(missing.join(" "));
     }
     let login = agent.login.as_ref()?;
-    // The agent's own command knows nothing of an override.
-    let through_zapbox = entry
-        .moved_dir()
-        .map(|_| format!("zapbox auth login {name}"));
-    let login = through_zapbox.as_ref().unwrap_or(login);
     let advice = match built_in.and_then(|it| it.login_advice()) {
         Some(advice) => advice.to_owned(),
+        // The agent's own command knows nothing of an override.
+        None if entry.moved_dir().is_some() => {
+            format!("In a terminal, run `zapbox auth login {name}`.")
+        }
         None => format!("In a terminal, run `{login}`."),
     };
     matches!(Login::of(entry, context), Ok(Login::None))
@@ -103,12 +80,10 @@ fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<St
 }
 
 pub fn is_installed(context: &Context, program: &OsStr) -> bool {
-    if program.as_encoded_bytes().contains(&b'/') {
-        Path::new(program).is_file()
-    } else {
-        search::programs(program, context.env.get("PATH"))
-            .next()
-            .is_some()
+    let mut on_path = search::programs(program, context.env.get("PATH"));
+    match program.as_encoded_bytes().contains(&b'/') {
+        true => Path::new(program).is_file(),
+        false => on_path.next().is_some(),
     }
 }
 

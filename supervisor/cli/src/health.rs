@@ -1,6 +1,7 @@
 //! `zapbox health`.
 
 use zapbox_base::Context;
+use zapbox_chat::tables::chat_link;
 use zapbox_session::open_store;
 
 use crate::{Error, out};
@@ -10,7 +11,7 @@ pub fn execute(context: &Context) -> Result<u8, Error> {
     out::carry_on();
     let store = open_store(context)?;
 
-    let (status, text) = if store.is_served() && store.is_linked() {
+    let (status, text) = if store.is_served() && chat_link::is_linked(&store) {
         (0, "healthy: serving the linked chat")
     } else if !store.sessions(false)?.is_empty() {
         (0, "healthy: a session is running")

@@ -127,6 +127,7 @@ impl From<Run> for Options {
             no_sandbox: run.no_sandbox,
             quiet: run.quiet,
             awaits_prompt: false,
+            chat: zapbox_chat::tables::FOR_SESSIONS,
         }
     }
 }

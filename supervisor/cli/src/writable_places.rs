@@ -35,7 +35,10 @@ impl WritablePlaces {
         config: &Config,
         store: Option<&Store>,
     ) -> Result<WritablePlaces, Error> {
-        let projects = store.map_or(Ok(Vec::new()), Store::recent_projects)?;
+        let projects = store.map_or(
+            Ok(Vec::new()),
+            zapbox_chat::tables::activity::recent_projects,
+        )?;
         let mut writable = [projects, config.sandbox.write.clone()].concat();
         writable.extend(config.projects_root.clone());
         writable.push(context.folders.cache.clone());

@@ -15,7 +15,6 @@ mod rate_limit;
 mod wakeup;
 
 use std::os::fd::BorrowedFd;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -147,25 +146,20 @@ impl Gate {
         lock(&self.0.probes.store).withdraw_probes_of(&self.0.probes.session)
     }
 
-    /// Records the session's end, which denies whatever still waits. Each of `refusals` is a verb,
-    /// a path and a count.
-    pub fn close<'a>(
-        &self,
-        exit_status: u8,
-        files_changed: Option<u64>,
-        refusals: impl Iterator<Item = (&'a str, &'a Path, u32)>,
-    ) -> Result<(), Error> {
-        let probes = &self.0.probes;
-        let scrub = |(what, path, count)| (what, self.redactor().path(path), count);
-        let rows = Vec::from_iter(refusals.map(scrub));
-        let rows = (rows.iter()).map(|(what, path, count)| (*what, path.as_ref(), *count));
-        let recorded = lock(&probes.store).record_refusals(&probes.session, rows);
-        probes.close(exit_status, files_changed).and(recorded)
+    /// Records the session's end, which denies whatever still waits.
+    pub fn close(&self, exit_status: u8, files_changed: Option<u64>) -> Result<(), Error> {
+        self.0.probes.close(exit_status, files_changed)
     }
 
-    /// Removes the ledger's entries that are older than `keep`.
-    pub fn prune_ledger(&self, keep: Duration) -> Result<(), Error> {
-        lock(&self.0.probes.store).prune_ledger(keep)
+    /// Removes the ledger's entries and the sessions that are older than `keep`.
+    pub fn prune_ledger(
+        &self,
+        keep: Duration,
+        also: zapbox_store::ForgetAlso,
+    ) -> Result<(), Error> {
+        let store = lock(&self.0.probes.store);
+        store.prune_ledger(keep)?;
+        store.prune_sessions(keep, also)
     }
 
     /// What the owner has to be told and cannot answer. Each line is returned once.

@@ -21,7 +21,7 @@ use zapbox_store::Store;
 pub use end::stop::stop;
 pub use environment::binary::{binary_of_session, own_command, own_file};
 pub use hosts::ProgramQuery;
-pub use options::Options;
+pub use options::{ChatTables, Options};
 pub use plan::approvals::check_approvals;
 pub use plan::protection::GAPS;
 pub use plan::{Plan, preview, protection, standalone::StandalonePolicy};

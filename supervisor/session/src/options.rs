@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use zapbox_base::{HostRule, NetworkMode};
+use zapbox_store::{ForgetAlso, Store};
 
 #[derive(Default)]
 pub struct Options {
@@ -30,4 +31,23 @@ pub struct Options {
     pub quiet: bool,
     /// The agent gets its first prompt later, over ACP.
     pub awaits_prompt: bool,
+    pub chat: ChatTables,
+}
+
+/// What a session needs from the chat's tables, which only the chat's crate reads and writes.
+#[derive(Clone, Copy)]
+pub struct ChatTables {
+    /// Whether a chat can answer probes.
+    pub is_linked: fn(&Store) -> bool,
+    pub forget: ForgetAlso,
+}
+
+/// As if there were no chat.
+impl Default for ChatTables {
+    fn default() -> ChatTables {
+        ChatTables {
+            is_linked: |_| false,
+            forget: |_, _, _| Ok(()),
+        }
+    }
 }

@@ -2,12 +2,11 @@
 //!
 //! The store lives in the state folder, which no session can read or write. That is what makes a
 //! row in it proof of the owner's answer. The migrations of every table are here, but the chat
-//! reads and writes its own tables, through [`Store::db`].
+//! reads and writes its own tables, through [`Store::execute`] and its like.
 
 #![forbid(unsafe_code)]
 
 mod error;
-mod inspect;
 pub mod ledger;
 mod lock_wait;
 mod notices;
@@ -19,22 +18,21 @@ mod running_session;
 mod schema;
 mod session_end;
 mod sessions;
-mod transaction;
+mod sql;
 mod wakeup;
 
 use std::cell::RefCell;
-use std::fs::{self, DirBuilder};
+use std::fs::{DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 use zapbox_base::Clock;
 
 pub use error::Error;
-pub use inspect::Inspected;
 pub use ledger::{
     Action, Break, Event, Filter, Kind, LedgerEntry, Numbered, Verdict, Verification,
 };
@@ -42,10 +40,11 @@ pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
 pub use notices::Notice;
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use probes::{BUILD_FOLDER_SCOPE, NETWORK_RULE, Probe};
-pub use retention::{JOURNALS, SPOOL};
+pub use retention::{ForgetAlso, JOURNALS};
 pub use running_session::Running;
+pub use schema::Inspected;
 pub use sessions::{Session, Status};
-pub use wakeup::{Wakeup, host_wakeup};
+pub use wakeup::Wakeup;
 
 pub struct Store {
     db: Connection,
@@ -60,27 +59,11 @@ pub struct Store {
 impl Store {
     /// Opens the store in the state folder, making both if need be.
     pub fn open(folder: &Path) -> Result<Store, Error> {
-        for private in [wakeup::FOLDER, probes::FOLDER].map(|name| folder.join(name)) {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&private)
-                .map_err(file_error(&private))?;
-        }
-        if fs::metadata(folder)
-            .map_err(file_error(folder))?
-            .permissions()
-            .mode()
-            & 0o077
-            != 0
-        {
-            fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
-                .map_err(file_error(folder))?;
-        }
-        Ok(Store::with(
-            schema::open(&folder.join("zapbox.db"))?,
-            folder,
-        ))
+        make_private_folder(&folder.join(wakeup::FOLDER))?;
+        make_private_folder(&folder.join(probes::FOLDER))?;
+        schema::close_to_others(folder, 0o700).map_err(file_error(folder))?;
+        let db = schema::open(&folder.join(schema::FILE))?;
+        Ok(Store::with(db, folder))
     }
 
     fn with(db: Connection, folder: &Path) -> Store {
@@ -102,29 +85,26 @@ impl Store {
         self.clock.now()
     }
 
-    /// For the tables that belong to another crate.
-    pub fn db(&self) -> &Connection {
-        &self.db
-    }
-
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// The one id among `candidates` (an SQL query for ids) that starts with `prefix`.
-    fn expand(&self, kind: &'static str, candidates: &str, prefix: &str) -> Result<String, Error> {
-        let sql = format!(
-            "SELECT id FROM ({candidates}) WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' LIMIT 2"
-        );
-        let mut query = self.db.prepare(&sql)?;
-        let ids = query.query_map([prefix.to_ascii_lowercase()], |row| row.get(0))?;
-        let mut ids = ids.collect::<Result<Vec<String>, _>>()?;
+    /// The one `kind` (a probe or a session) whose id starts with `prefix`. Those that meet the
+    /// condition `preferred` are looked at first.
+    fn find(&self, kind: &'static str, preferred: &str, prefix: &str) -> Result<String, Error> {
+        self.close_crashed()?;
         let prefix = prefix.to_owned();
-        match (ids.pop(), ids.is_empty()) {
-            (Some(id), true) => Ok(id),
-            (Some(_), false) => Err(Error::Ambiguous { kind, prefix }),
-            (None, _) => Err(Error::Unknown { kind, prefix }),
+        for condition in [preferred, "true"] {
+            let sql = format!(
+                "SELECT id FROM {kind}s WHERE {condition} AND id >= ?1 AND id < ?1 || '~' AND ?1 != '' LIMIT 2"
+            );
+            match &self.column::<String>(&sql, [prefix.to_ascii_lowercase()])?[..] {
+                [] => {}
+                [id] => return Ok(id.clone()),
+                _ => return Err(Error::Ambiguous { kind, prefix }),
+            }
         }
+        Err(Error::Unknown { kind, prefix })
     }
 }
 
@@ -138,6 +118,24 @@ pub fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
+/// Makes a folder, and those above it, for the owner alone.
+pub fn make_private_folder(path: &Path) -> Result<(), Error> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.map_err(file_error(path))
+}
+
+/// Opens a file to append to or to lock. A new one is for the owner alone.
+pub fn open_private_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.append(true).create(true).mode(0o600).open(path)
+}
+
+/// As [`open_private_file`], but it fails if anything has the name already.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.write(true).create_new(true).mode(0o600).open(path)
+}
+
 pub fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::File {
         path: path.to_owned(),
@@ -147,12 +145,10 @@ pub fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
 
 /// Times are stored as milliseconds since 1970.
 pub fn to_millis(time: SystemTime) -> i64 {
-    let since = time
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .unwrap_or_default();
+    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     since.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 pub fn from_millis(millis: i64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0))
+    UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0))
 }

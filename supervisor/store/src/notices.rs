@@ -1,7 +1,5 @@
 //! Lines for the owner that need no answer, on their way to the phone or to a session's terminal.
 
-use rusqlite::params;
-
 use crate::{Error, Store};
 
 /// Its text is already escaped for display.
@@ -13,12 +11,6 @@ pub struct Notice {
 }
 
 impl Store {
-    /// Whether a chat can answer probes.
-    pub fn is_linked(&self) -> bool {
-        let sql = "SELECT 1 FROM chat_link WHERE chat NOT NULL";
-        self.db.query_row(sql, [], |_| Ok(())).is_ok()
-    }
-
     pub fn tell_phone(&self, session: &str, text: &str) -> Result<(), Error> {
         self.add_notice(session, true, text)?;
         self.wake_serve();
@@ -27,22 +19,15 @@ impl Store {
 
     /// Those that wait for the phone, oldest first.
     pub fn notices(&self) -> Result<Vec<Notice>, Error> {
-        let mut query = self
-            .db
-            .prepare("SELECT id, session, text FROM notices WHERE for_phone ORDER BY id")?;
-        let notices = query.query_map([], |row| {
-            Ok(Notice {
-                id: row.get(0)?,
-                session: row.get(1)?,
-                text: row.get(2)?,
-            })
-        })?;
-        Ok(notices.collect::<Result<_, _>>()?)
+        let sql = "SELECT id, session, text FROM notices WHERE for_phone ORDER BY id";
+        self.rows(sql, [], |row| {
+            let (id, session, text) = row.try_into()?;
+            Ok(Notice { id, session, text })
+        })
     }
 
     pub fn remove_notice(&self, id: i64) -> Result<(), Error> {
-        self.db.execute("DELETE FROM notices WHERE id = ?1", [id])?;
-        Ok(())
+        self.execute("DELETE FROM notices WHERE id = ?1", [id])
     }
 
     /// Has a session's terminal say why the phone is not hearing from it.
@@ -54,19 +39,12 @@ impl Store {
 
     /// What has been reported to this session since the last call.
     pub fn take_terminal_notices(&self, session: &str) -> Result<Vec<String>, Error> {
-        let mut query = self
-            .db
-            .prepare("DELETE FROM notices WHERE session = ?1 AND NOT for_phone RETURNING text")?;
-        Ok(query
-            .query_map([session], |row| row.get(0))?
-            .collect::<Result<_, _>>()?)
+        let sql = "DELETE FROM notices WHERE session = ?1 AND NOT for_phone RETURNING text";
+        self.column(sql, [session])
     }
 
     fn add_notice(&self, session: &str, for_phone: bool, text: &str) -> Result<(), Error> {
-        self.db.execute(
-            "INSERT INTO notices (session, for_phone, text) VALUES (?1, ?2, ?3)",
-            params![session, for_phone, text],
-        )?;
-        Ok(())
+        let sql = "INSERT INTO notices (session, for_phone, text) VALUES (?1, ?2, ?3)";
+        self.execute(sql, (session, for_phone, text))
     }
 }

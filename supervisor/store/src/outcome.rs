@@ -70,11 +70,10 @@ impl Outcome {
             Outcome::Answered(Answer::Approve) => ("approved", None, None),
             Outcome::Answered(Answer::Allow(Span::Session)) => ("allowed", None, None),
             Outcome::Answered(Answer::Allow(Span::Always)) => ("saved", None, None),
-            Outcome::Answered(Answer::Allow(Span::For(time))) => (
-                "allowed",
-                None,
-                Some(time.as_secs().try_into().unwrap_or(u32::MAX)),
-            ),
+            Outcome::Answered(Answer::Allow(Span::For(time))) => {
+                let seconds = time.as_secs().try_into().unwrap_or(u32::MAX);
+                ("allowed", None, Some(seconds))
+            }
             Outcome::Answered(Answer::Deny { reason }) => ("denied", reason.clone(), None),
             Outcome::Covered => ("covered", None, None),
             Outcome::Expired => ("expired", None, None),

@@ -3,17 +3,18 @@
 //! A command can hold a secret, so its row keeps nothing of it. The text lies in a file of its
 //! own, which is removed when the probe is settled; a deleted row would linger in the database's log.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
+use zapbox_base::paths;
 
-use crate::ledger::Settled;
-use crate::{Answer, Error, Event, Medium, Outcome, Store, file_error, to_millis};
+use crate::ledger::answer_event;
+use crate::{
+    Answer, Error, Event, Medium, Outcome, Store, create_private_file, file_error, to_millis,
+};
 
 pub(crate) const FOLDER: &str = "probes";
 
@@ -46,17 +47,11 @@ impl Probe {
 
     /// Whether the owner would read the same question.
     pub fn asks_the_same_as(&self, other: &Probe) -> bool {
-        self.words() == other.words()
-    }
-
-    fn words(&self) -> [&str; 5] {
-        [
-            &self.rule,
-            &self.reason,
-            &self.action,
-            &self.cwd,
-            &self.allowance,
-        ]
+        self.rule == other.rule
+            && self.reason == other.reason
+            && self.action == other.action
+            && self.cwd == other.cwd
+            && self.allowance == other.allowance
     }
 }
 
@@ -64,22 +59,17 @@ impl Store {
     /// `ask` is its entry in the ledger.
     pub fn add_probe(&self, probe: &Probe, ask: Event) -> Result<(), Error> {
         // The row comes first, so that a text without a waiting row is always one to remove.
+        let sql = "INSERT INTO probes (id, session, rule, asked, deadline) VALUES (?, ?, ?, ?, ?)";
         self.atomically(|| {
-            self.db.execute(
-                "INSERT INTO probes (id, session, rule, asked, deadline) VALUES (?1, ?2, ?3, ?4, ?5)",
-                params![probe.id, probe.session, probe.rule,  to_millis(self.now()), to_millis(probe.deadline)],
+            let [asked, deadline] = [self.now(), probe.deadline].map(to_millis);
+            self.execute(
+                sql,
+                (&probe.id, &probe.session, &probe.rule, asked, deadline),
             )?;
             self.record(&[self.entry_now(&probe.session, ask)])
         })?;
         let path = self.text_path(&probe.id);
-        let write = || {
-            File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&path)?
-                .write_all(&serde_json::to_vec(probe)?)
-        };
+        let write = || create_private_file(&path)?.write_all(&serde_json::to_vec(probe)?);
         write().map_err(file_error(&path))?;
         // A stop may have settled it while it had no text to remove.
         if self.outcome(&probe.id)?.is_some() {
@@ -92,7 +82,8 @@ impl Store {
     /// The probes that can still be answered, oldest first.
     pub fn waiting_probes(&self) -> Result<Vec<Probe>, Error> {
         self.close_crashed()?;
-        let ids = self.waiting_ids("deadline > ?1", to_millis(self.now()))?;
+        let sql = "SELECT id FROM probes WHERE outcome IS NULL AND deadline > ?1 ORDER BY asked";
+        let ids: Vec<String> = self.column(sql, [to_millis(self.now())])?;
         Ok(ids.iter().filter_map(|id| self.waiting_probe(id)).collect())
     }
 
@@ -103,15 +94,7 @@ impl Store {
 
     /// The probe that a prefix names. One that waits is preferred to those that are settled.
     pub fn find_probe(&self, prefix: &str) -> Result<String, Error> {
-        self.close_crashed()?;
-        match self.expand(
-            "probe",
-            "SELECT id FROM probes WHERE outcome IS NULL",
-            prefix,
-        ) {
-            Err(Error::Unknown { .. }) => self.expand("probe", "SELECT id FROM probes", prefix),
-            found => found,
-        }
+        self.find("probe", "outcome IS NULL", prefix)
     }
 
     /// Records the owner's answer, on disk, if it is the first and in time.
@@ -153,9 +136,11 @@ impl Store {
 
     /// Denies all that a session waits for.
     pub fn withdraw_probes_of(&self, session: &str) -> Result<(), Error> {
-        self.waiting_ids("session = ?1", session)?
-            .iter()
-            .try_for_each(|id| self.abandon(id, Outcome::Withdrawn).map(drop))
+        let sql = "SELECT id FROM probes WHERE outcome IS NULL AND session = ?1 ORDER BY asked";
+        for id in self.column::<String>(sql, [session])? {
+            self.abandon(&id, Outcome::Withdrawn)?;
+        }
+        Ok(())
     }
 
     /// One statement decides, so of two racing answers exactly one is recorded, with its entry.
@@ -167,21 +152,14 @@ impl Store {
              RETURNING session, rule, settled - asked";
         let is_first = self.atomically(|| -> Result<bool, Error> {
             let now = to_millis(self.now());
-            let values = params![id, name, reason, medium.map(Medium::name), now, span];
-            let settled = self.db.query_row(sql, values, |row| {
-                Ok(Settled {
-                    probe: id.to_owned(),
-                    session: row.get(0)?,
-                    rule: row.get(1)?,
-                    waited_ms: row.get::<_, i64>(2)?.try_into().unwrap_or(0),
-                })
-            });
-            let Some(settled) = settled.optional()? else {
+            let values = (id, name, reason, medium.map(Medium::name), now, span);
+            let Some((session, rule, waited)) = self.row::<(String, _, _)>(sql, values)? else {
                 return Ok(false);
             };
-            self.wake(&settled.session);
+            self.wake(&session);
             self.wake_serve();
-            self.record_answer(settled, outcome, medium)?;
+            let answer = answer_event(id, rule, waited, outcome, medium);
+            self.record(&[self.entry_now(&session, answer)])?;
             Ok(true)
         })?;
         if is_first {
@@ -193,36 +171,15 @@ impl Store {
     /// Removes the texts that were left by a crash between a probe's settling and its text's removal.
     pub(crate) fn remove_stale_texts(&self) -> Result<(), Error> {
         let sql = "SELECT 1 FROM probes WHERE id = ?1 AND outcome IS NULL";
-        for text in fs::read_dir(self.folder.join(FOLDER))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            if !self
-                .db
-                .prepare(sql)?
-                .exists([text.file_name().to_string_lossy()])?
-            {
-                let _ = fs::remove_file(text.path());
+        for id in paths::entries(&self.folder.join(FOLDER)) {
+            if !self.exists(sql, [id.to_string_lossy()])? {
+                let _ = fs::remove_file(self.text_path(id));
             }
         }
         Ok(())
     }
 
-    fn waiting_ids(
-        &self,
-        condition: &str,
-        value: impl rusqlite::ToSql,
-    ) -> Result<Vec<String>, Error> {
-        let mut query = self.db.prepare(&format!(
-            "SELECT id FROM probes WHERE outcome IS NULL AND {condition} ORDER BY asked"
-        ))?;
-        Ok(query
-            .query_map([value], |row| row.get(0))?
-            .collect::<Result<_, _>>()?)
-    }
-
-    fn text_path(&self, id: &str) -> PathBuf {
+    fn text_path(&self, id: impl AsRef<Path>) -> PathBuf {
         self.folder.join(FOLDER).join(id)
     }
 }

@@ -7,6 +7,8 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::paths;
+
 use crate::{Error, wakeup};
 
 pub struct Running {
@@ -38,19 +40,17 @@ impl Running {
     }
 
     fn all(state: &Path) -> Vec<Running> {
-        let entries = fs::read_dir(state.join(wakeup::FOLDER))
-            .into_iter()
-            .flatten();
-        let read = |entry: fs::DirEntry| {
-            let wakeup = Some(entry.path()).filter(|path| path.extension().is_none())?;
+        let folder = state.join(wakeup::FOLDER);
+        let read = |name: OsString| {
+            let wakeup = Some(folder.join(&name)).filter(|path| path.extension().is_none())?;
             let project = fs::read(wakeup.with_extension(wakeup::PROJECT)).ok()?;
             Some(Running {
-                id: entry.file_name().into_string().ok()?,
+                id: name.into_string().ok()?,
                 project: OsString::from_vec(project).into(),
                 wakeup,
             })
         };
-        let sessions = entries.flatten().filter_map(read);
+        let sessions = paths::entries(&folder).into_iter().filter_map(read);
         sessions.filter(Running::is_alive).collect()
     }
 

@@ -2,14 +2,17 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
-use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags, ffi};
 
 use crate::lock_wait::{wait_for_lock, without_waiting};
-use crate::{Error, file_error};
+use crate::{Error, Store, file_error, open_private_file};
+
+pub const FILE: &str = "zapbox.db";
 
 /// Migration N takes the format from version N to N+1. A released one never changes.
 const MIGRATIONS: &[&str] = &[
@@ -18,7 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3.sql"),
 ];
 
-pub const FORMAT: usize = MIGRATIONS.len();
+const FORMAT: usize = MIGRATIONS.len();
 
 /// Whoever opens the database first reads all of its log, so the log is kept short.
 /// Shortening it flushes the disk, and this is room for about twenty runs.
@@ -26,42 +29,47 @@ const LONGEST_LOG: u64 = 1 << 20;
 /// Enough for the ends of the tables and indexes. The default fills with entries that are never read again.
 const CACHE_KIB: i32 = 128;
 
+pub enum Inspected {
+    Absent,
+    /// In this earlier format, which the next [`Store::open`] upgrades.
+    Older(usize),
+    /// It refuses every write.
+    Current(Store),
+}
+
+impl Store {
+    /// Reads the whole database without making, upgrading or changing it. Fails if it is damaged
+    /// or from a newer zapbox.
+    pub fn inspect(folder: &Path) -> Result<Inspected, Error> {
+        let path = &folder.join(FILE);
+        if !path.try_exists().map_err(file_error(path))? {
+            return Ok(Inspected::Absent);
+        }
+        let db = connect_and_check(path).map_err(open_error(path))?;
+        Ok(match format_of(&db, path)? {
+            FORMAT => Inspected::Current(Store::with(db, folder)),
+            older => Inspected::Older(older),
+        })
+    }
+}
+
 pub fn open(path: &Path) -> Result<Connection, Error> {
-    let failed = |cause| Error::Open {
-        path: path.to_owned(),
-        cause,
-    };
     // SQLite gives its side files the database's mode.
     keep_private(path).map_err(file_error(path))?;
-    let mut db = Connection::open(path).map_err(failed)?;
-    db.busy_handler(Some(wait_for_lock)).map_err(failed)?;
-    // A checkpoint at every close would put two disk flushes into every run.
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
-        .map_err(failed)?;
-    db.pragma_update(None, "synchronous", "NORMAL")
-        .map_err(failed)?;
-    db.pragma_update(None, "cache_size", -CACHE_KIB)
-        .map_err(failed)?;
-    let found = version(&db).map_err(failed)?;
-    if found > MIGRATIONS.len() {
-        return Err(Error::Newer {
-            path: path.to_owned(),
-            found,
-        });
-    }
+    let db = connect(path).map_err(open_error(path))?;
     // This file exists from before a migration until what the migration dropped has been erased.
     let unerased = path.with_extension("db-unerased");
-    if found < MIGRATIONS.len() {
+    if format_of(&db, path)? < FORMAT {
         // Changing the journal mode does not wait for other connections, so they queue here.
         let folder = path.parent().unwrap_or(path);
         let _turn = File::open(folder)
             .and_then(|turn| turn.lock().map(|()| turn))
             .map_err(file_error(folder))?;
-        let found = version(&db).map_err(failed)?;
-        if (1..MIGRATIONS.len()).contains(&found) {
+        let found = format_of(&db, path)?;
+        if (1..FORMAT).contains(&found) {
             keep_private(&unerased).map_err(file_error(&unerased))?;
         }
-        migrate(&db, found).map_err(failed)?;
+        migrate(&db, found).map_err(open_error(path))?;
     }
     // A reader or a full disk must not keep the store from opening, so a later run tries again.
     // The log is emptied first too: behind a reader, every try would add the whole database to it.
@@ -75,23 +83,52 @@ pub fn open(path: &Path) -> Result<Connection, Error> {
     Ok(db)
 }
 
-/// Makes the file if need be. One that was copied back from a backup may be open to others.
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let mut db = Connection::open(path)?;
+    db.busy_handler(Some(wait_for_lock))?;
+    // A checkpoint at every close would put two disk flushes into every run.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.pragma_update(None, "synchronous", "NORMAL")?;
+    db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    Ok(db)
+}
+
+fn connect_and_check(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    db.busy_timeout(Duration::from_secs(5))?;
+    let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    let corrupt = rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None);
+    (verdict == "ok").then_some(db).ok_or(corrupt)
+}
+
+/// Fails for the format of a newer zapbox.
+fn format_of(db: &Connection, path: &Path) -> Result<usize, Error> {
+    let found = db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+    let (found, path) = (found.map_err(open_error(path))? as usize, path.to_owned());
+    (found <= FORMAT)
+        .then_some(found)
+        .ok_or(Error::Newer { path, found })
+}
+
+fn open_error(path: &Path) -> impl FnOnce(rusqlite::Error) -> Error {
+    let path = path.to_owned();
+    |cause| Error::Open { path, cause }
+}
+
+/// Makes the file if need be.
 fn keep_private(path: &Path) -> io::Result<()> {
-    match fs::metadata(path) {
-        Ok(found) if found.permissions().mode() & 0o077 == 0 => Ok(()),
-        Ok(_) => fs::set_permissions(path, Permissions::from_mode(0o600)),
-        Err(_) => File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)
-            .map(drop),
+    match path.exists() {
+        true => close_to_others(path, 0o600),
+        false => open_private_file(path).map(drop),
     }
 }
 
-fn version(db: &Connection) -> rusqlite::Result<usize> {
-    db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
-        .map(|version| version as usize)
+/// Sets `mode` if others have any right, as they may to what was copied back from a backup.
+pub fn close_to_others(path: &Path, mode: u32) -> io::Result<()> {
+    match fs::metadata(path)?.permissions().mode() & 0o077 {
+        0 => Ok(()),
+        _ => fs::set_permissions(path, Permissions::from_mode(mode)),
+    }
 }
 
 fn migrate(db: &Connection, found: usize) -> rusqlite::Result<()> {

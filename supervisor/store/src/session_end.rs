@@ -3,7 +3,6 @@
 use std::fs;
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::sessions::LIVE;
@@ -49,10 +48,8 @@ impl Store {
     /// Closes the sessions whose supervisor is gone, which denies their probes and removes their texts.
     pub fn close_crashed(&self) -> Result<(), Error> {
         let wakeups = self.folder.join(wakeup::FOLDER);
-        for wakeup in fs::read_dir(&wakeups)
-            .map_err(file_error(&wakeups))?
-            .flatten()
-        {
+        let wakeups = fs::read_dir(&wakeups).map_err(file_error(&wakeups))?;
+        for wakeup in wakeups.flatten() {
             let id = wakeup.file_name().to_string_lossy().into_owned();
             // A wakeup without a row belongs to a session that is starting this moment.
             if self.session(&id)?.is_some() && !self.is_listening(&id) {
@@ -88,9 +85,8 @@ impl Store {
         };
         self.atomically(|| {
             self.withdraw_probes_of(id)?;
-            let values = params![id, status.name(), to_millis(end.time), end.exit_status];
-            let seconds = self.db.query_row(&sql, values, |row| row.get::<_, i64>(0));
-            let Some(seconds) = seconds.optional()? else {
+            let values = (id, status.name(), to_millis(end.time), end.exit_status);
+            let Some(seconds) = self.value::<i64>(&sql, values)? else {
                 return Ok(());
             };
             let last = Event::End {

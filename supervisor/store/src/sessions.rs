@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rusqlite::params;
+use rusqlite::Params;
 
 use crate::{Error, Event, Store, Wakeup, file_error, from_millis, to_millis, wakeup};
 
@@ -45,7 +45,7 @@ impl Status {
         matches!(self, Status::Running | Status::Stopping)
     }
 
-    pub fn named(name: &str) -> Status {
+    fn named(name: &str) -> Status {
         [Status::Running, Status::Stopping, Status::Ended]
             .into_iter()
             .find(|status| status.name() == name)
@@ -75,10 +75,7 @@ impl Store {
             let project = project.as_os_str().as_bytes();
             let project_file = self.wakeup_path(id).with_extension(wakeup::PROJECT);
             fs::write(&project_file, project).map_err(file_error(&project_file))?;
-            self.db.execute(
-                sql,
-                params![id, agent, project, to_millis(start.time), asks_all],
-            )?;
+            self.execute(sql, (id, agent, project, to_millis(start.time), asks_all))?;
             self.wake_serve();
             self.record(&[start])
         })
@@ -88,6 +85,10 @@ impl Store {
 
     pub fn session(&self, id: &str) -> Result<Option<Session>, Error> {
         Ok(self.select_sessions("id = ?1", [id])?.pop())
+    }
+
+    pub fn live_session(&self, id: &str) -> Result<Option<Session>, Error> {
+        Ok(self.session(id)?.filter(|it| it.status.is_live()))
     }
 
     /// Oldest first.
@@ -100,81 +101,34 @@ impl Store {
     /// The session that began last in a project. With `live`, one that is running is preferred.
     pub fn latest_session(&self, project: &Path, live: bool) -> Result<Session, Error> {
         self.close_crashed()?;
-        let order = if live {
-            format!("{LIVE} DESC,")
-        } else {
-            String::new()
-        };
-        let latest = self
-            .select_sessions(
-                &format!("project = ?1 ORDER BY {order} started DESC LIMIT 1"),
-                [project.as_os_str().as_bytes()],
-            )?
-            .pop();
-        latest.ok_or(Error::NoSession)
+        let first = live.then(|| format!("{LIVE} DESC,")).unwrap_or_default();
+        let condition = format!("project = ?1 ORDER BY {first} started DESC LIMIT 1");
+        let mut latest = self.select_sessions(&condition, [project.as_os_str().as_bytes()])?;
+        latest.pop().ok_or(Error::NoSession)
     }
 
-    /// The projects that have had a session or a conversation, the latest first.
-    pub fn recent_projects(&self) -> Result<Vec<PathBuf>, Error> {
-        // It steps through an index from one project to the next, however many rows each has.
-        let latest_in = |table: &str, time: &str| {
-            format!(
-                "SELECT place, (SELECT max({time}) FROM {table} WHERE project = place) AS used
-                 FROM (WITH places (place) AS (SELECT min(project) FROM {table} UNION ALL
-                     SELECT (SELECT min(project) FROM {table} WHERE project > place)
-                     FROM places WHERE place NOT NULL) SELECT place FROM places)"
-            )
-        };
-        let mut query = self.db.prepare(&format!(
-            "SELECT place FROM ({} UNION ALL {}) WHERE place NOT NULL
-             GROUP BY place ORDER BY max(used) DESC",
-            latest_in("sessions", "started"),
-            latest_in("conversations", "active")
-        ))?;
-        let projects = query.query_map([], |row| Ok(OsString::from_vec(row.get(0)?).into()))?;
-        Ok(projects.collect::<Result<_, _>>()?)
-    }
-
-    fn select_sessions(
-        &self,
-        condition: &str,
-        values: impl rusqlite::Params,
-    ) -> Result<Vec<Session>, Error> {
-        let mut query = self.db.prepare(&format!(
-            "SELECT id, agent, project, status, started, asks_all FROM sessions WHERE {condition}"
-        ))?;
-        let sessions = query.query_map(values, |row| {
+    fn select_sessions(&self, condition: &str, values: impl Params) -> Result<Vec<Session>, Error> {
+        let sql = format!("SELECT * FROM sessions WHERE {condition}");
+        self.rows(&sql, values, |row| {
             Ok(Session {
-                id: row.get(0)?,
-                agent: row.get(1)?,
-                project: OsString::from_vec(row.get(2)?).into(),
-                status: Status::named(&row.get::<_, String>(3)?),
-                started: from_millis(row.get(4)?),
-                asks_all: row.get(5)?,
+                id: row.get("id")?,
+                agent: row.get("agent")?,
+                project: OsString::from_vec(row.get("project")?).into(),
+                status: Status::named(&row.get::<_, String>("status")?),
+                started: from_millis(row.get("started")?),
+                asks_all: row.get("asks_all")?,
             })
-        })?;
-        Ok(sessions.collect::<Result<_, _>>()?)
+        })
     }
 
     /// The session that a prefix names. One that is running is preferred to those that are over.
     pub fn find_session(&self, prefix: &str) -> Result<String, Error> {
-        self.close_crashed()?;
-        match self.expand(
-            "session",
-            &format!("SELECT id FROM sessions WHERE {LIVE}"),
-            prefix,
-        ) {
-            Err(Error::Unknown { .. }) => self.expand("session", "SELECT id FROM sessions", prefix),
-            found => found,
-        }
+        self.find("session", LIVE, prefix)
     }
 
     pub fn set_posture(&self, id: &str, asks_all: bool) -> Result<(), Error> {
-        if self.db.execute(
-            &format!("UPDATE sessions SET asks_all = ?2 WHERE id = ?1 AND {LIVE}"),
-            params![id, asks_all],
-        )? == 0
-        {
+        let sql = format!("UPDATE sessions SET asks_all = ?2 WHERE id = ?1 AND {LIVE}");
+        if !self.changes(&sql, (id, asks_all))? {
             return Err(Error::NotRunning(id.to_owned()));
         }
         self.wake(id);
@@ -189,11 +143,8 @@ impl Store {
 
     /// Marks a session as stopping, and denies its probes.
     pub fn record_stop(&self, id: &str) -> Result<(), Error> {
-        if self.db.execute(
-            &format!("UPDATE sessions SET status = 'stopping' WHERE id = ?1 AND {LIVE}"),
-            [id],
-        )? == 0
-        {
+        let sql = format!("UPDATE sessions SET status = 'stopping' WHERE id = ?1 AND {LIVE}");
+        if !self.changes(&sql, [id])? {
             return Err(Error::NotRunning(id.to_owned()));
         }
         self.withdraw_probes_of(id)?;

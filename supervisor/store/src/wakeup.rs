@@ -3,7 +3,7 @@
 //! A wakeup proves nothing and allows nothing, but it can ask a session to stop. Only the supervisor
 //! holds the FIFO open, so it also shows whether the session is alive, without trusting a process id.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -60,7 +60,7 @@ impl Store {
         self.is_listening(SERVE)
     }
 
-    /// Holds the wakeup with this name, which is a session's id, [`host_wakeup`] or that of `serve`.
+    /// Holds the wakeup with this name, which is a session's id or a name that no session has.
     pub fn listen(&self, session: &str) -> Result<Wakeup, Error> {
         let path = self.wakeup_path(session);
         let open = || -> io::Result<File> {
@@ -68,12 +68,8 @@ impl Store {
                 Ok(()) | Err(Errno::EEXIST) => {}
                 Err(cause) => return Err(cause.into()),
             }
-            // Open for writing too, or it would read as closed after each ring.
-            File::options()
-                .read(true)
-                .write(true)
-                .custom_flags(O_NONBLOCK)
-                .open(&path)
+            // Open for writing too, or it would read as closed after each wakeup.
+            nonblocking_writer().read(true).open(&path)
         };
         open().map(Wakeup).map_err(file_error(&path))
     }
@@ -101,24 +97,16 @@ impl Store {
     }
 }
 
-/// The name of the wakeup that a conversation's host holds. No session has such an id.
-pub fn host_wakeup(conversation: &str) -> String {
-    format!("host-{conversation}")
-}
-
 /// A full FIFO has woken its listener already, and a missing one has nobody to wake.
 pub(crate) fn wake(wakeup: &Path, byte: u8) {
-    let _ = open_for_writing(wakeup).and_then(|mut wakeup| wakeup.write(&[byte]));
+    let _ = (nonblocking_writer().open(wakeup)).and_then(|mut wakeup| wakeup.write(&[byte]));
 }
 
 pub(crate) fn is_held(wakeup: &Path) -> bool {
-    !open_for_writing(wakeup)
-        .is_err_and(|error| matches!(error.raw_os_error(), Some(ENXIO | ENOENT)))
+    let opened = nonblocking_writer().open(wakeup);
+    !opened.is_err_and(|error| matches!(error.raw_os_error(), Some(ENXIO | ENOENT)))
 }
 
-fn open_for_writing(wakeup: &Path) -> io::Result<File> {
-    File::options()
-        .write(true)
-        .custom_flags(O_NONBLOCK)
-        .open(wakeup)
+fn nonblocking_writer() -> OpenOptions {
+    File::options().write(true).custom_flags(O_NONBLOCK).clone()
 }

@@ -1,7 +1,9 @@
 //! The chat's commands where a slip would cost something: a host that fails, a stale confirmation, a wrong folder.
 
+use std::time::{Duration, Instant};
+
 use zapbox_test_support::telegram::{ChatKind, Fault};
-use zapbox_test_support::{Chat, Scratch, Topic, is_alive, wait_until};
+use zapbox_test_support::{Chat, Scratch, Signal, Topic, is_alive, send, wait_until};
 
 use crate::chat::telegram::{approve, recorded_probe};
 use crate::chat::turns::begin_stuck_turn;
@@ -46,6 +48,33 @@ fn an_undo_is_confirmed_once_and_only_for_what_was_previewed() {
     assert!(scratch.exists("second.txt") && !scratch.exists("third.txt"));
     topic.ask(&fresh, "not valid");
     topic.ask("/undo", "nothing to undo");
+}
+
+#[test]
+fn a_serve_that_is_told_to_end_finishes_its_undo_first() {
+    let scratch = Scratch::new();
+    let mut chat = Chat::new(&scratch, ChatKind::Private);
+    let topic = chat.start("probe=no verbosity=result");
+    topic.ask(
+        "run seq 2000 | sed s/^/made/ | xargs touch\nsay finished",
+        "finished",
+    );
+    let files = || scratch.project().read_dir().unwrap().count();
+    let all = files();
+
+    topic.send(&preview(topic));
+    let deadline = Instant::now() + Duration::from_secs(60);
+    // No pause, since the undo is soon over.
+    while files() == all {
+        assert!(Instant::now() < deadline, "the undo does not begin");
+    }
+    let serve = chat.telegram.serve_pids()[0];
+    send(serve, Signal::SIGTERM);
+    wait_until("serve has ended", || chat.telegram.serve_pids().is_empty());
+    assert_eq!(files(), all - 2000);
+
+    chat.restart_serve();
+    chat.telegram.wait_for_text("Undone");
 }
 
 #[test]

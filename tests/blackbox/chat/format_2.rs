@@ -92,7 +92,7 @@ fn every_value_but_the_digests_is_kept() {
         ) {
             let new_name = match (&*table, &*name) {
                 // The next test has a message's body obeyed.
-                (_, "digest" | "seen" | "body") | ("chat_link", "id") => continue,
+                (_, "digest" | "seen" | "body") | ("chat_link", "id") | ("refusals", _) => continue,
                 (_, "is_forum") => "has_topics",
                 (_, "update_offset") => "cursor",
                 _ => &name,

@@ -194,12 +194,8 @@ fn a_session_ends_with_what_was_refused_and_the_flag_for_it() {
         "refused to chmod {}, outside the boundary; no flag allows it",
         key.display()
     ));
-    let store = rusqlite::Connection::open(scratch.state().join("zapbox.db")).unwrap();
-    assert_eq!(
-        store.query_row("SELECT count(*) FROM refusals", [], |row| row.get(0)),
-        Ok(2)
-    );
-    drop(store);
+    let denied = scratch.zapbox(["log", "--verdict", "deny", "--json"]).run();
+    assert_eq!(denied.stdout.matches("never:outside-write").count(), 2);
     scratch
         .sh(&script)
         .options(["--fail-on-deny"])

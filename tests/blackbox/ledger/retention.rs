@@ -79,7 +79,7 @@ fn an_old_session_goes_with_its_rows_unless_it_can_still_be_undone() {
     database(&scratch).execute_batch(rows).unwrap();
 
     scratch.session(["true"]).run().succeeds();
-    for table in ["probes", "refusals", "observations", "notices", "topics"] {
+    for table in ["probes", "observations", "notices", "topics"] {
         let left = column(&scratch, &format!("SELECT session FROM {table}"));
         assert!(!left.contains(&ids[1]) && left.contains(&ids[2]), "{table}");
     }

@@ -59,10 +59,9 @@ fn format_1_opens_with_all_that_it_held() {
             .fails()
             .says(ending);
     }
-    let check =
-        "SELECT integrity_check, (SELECT count(*) FROM refusals) FROM pragma_integrity_check";
+    let check = "SELECT integrity_check, (SELECT count(*) FROM sqlite_schema WHERE name = 'refusals') FROM pragma_integrity_check";
     let checked = database(&scratch).query_row(check, [], |row| row.try_into());
-    assert_eq!(checked, Ok(("ok".to_owned(), 1)));
+    assert_eq!(checked, Ok(("ok".to_owned(), 0)));
 
     scratch
         .zapbox(["check", "terraform destroy"])

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
@@ -32,10 +33,9 @@ pub async fn diff(invocation: &Invocation<'_>) -> CommandResult {
     let has_lines = (report.iter().flat_map(|it| &it.lines))
         .flat_map(|it| it.lines())
         .any(|line| line.starts_with("+++ "));
-    let kind = if has_lines {
-        PostKind::Diff
-    } else {
-        PostKind::Note
+    let kind = match has_lines {
+        true => PostKind::Diff,
+        false => PostKind::Note,
     };
     let lines = report.map_or_else(|why| vec![why], |report| report.lines);
     let (text, is_cut) = presentable(invocation, &lines, LONGEST_DIFF);
@@ -73,20 +73,15 @@ impl Previews {
     pub async fn offer(&self, invocation: &Invocation<'_>) -> CommandResult {
         let (it, effect) = effect(invocation).await?;
         self.0.borrow_mut().remove(&it.id);
-        let (lines, can_undo) = match &effect.steps {
-            Ok(steps) if steps.changes > 0 => (steps.lines.clone(), true),
-            Ok(steps) => {
-                let verdict = if steps.is_whole {
-                    "nothing to undo"
-                } else {
-                    "nothing was undone"
-                };
-                ([&steps.lines[..], &[verdict.to_owned()]].concat(), false)
-            }
-            Err(why) => (vec![why.clone()], false),
+        let (mut lines, verdict) = match &effect.steps {
+            Ok(steps) if steps.changes > 0 => (steps.lines.clone(), None),
+            Ok(steps) if steps.is_whole => (steps.lines.clone(), Some("nothing to undo")),
+            Ok(steps) => (steps.lines.clone(), Some("nothing was undone")),
+            Err(why) => (Vec::new(), Some(&**why)),
         };
+        lines.extend(verdict.map(str::to_owned));
         let (mut list, is_cut) = presentable(invocation, &lines, LONGEST_LIST);
-        if !can_undo {
+        if verdict.is_some() {
             return invocation.commit(|| invocation.note(&it, &list));
         }
         if is_cut {
@@ -98,9 +93,7 @@ impl Previews {
         let minutes = LIFETIME.as_secs() / 60;
         let offer = format!("To confirm, send /undo_{code} within {minutes} minutes.");
         let made = invocation.store.now();
-        self.0
-            .borrow_mut()
-            .insert(it.id.clone(), Preview { code, made, effect });
+        (self.0.borrow_mut()).insert(it.id.clone(), Preview { code, made, effect });
         invocation.commit(|| {
             invocation.note(&it, &format!("Undoing the last turn would:\n{list}"))?;
             // Apart from the list, in whose file names no command may be live.
@@ -111,28 +104,23 @@ impl Previews {
 
     pub async fn confirm(&self, invocation: &Invocation<'_>, code: &str) -> CommandResult {
         let id = last_turn(invocation)?.0.id;
-        let is_ours = self
-            .0
-            .borrow()
-            .get(&id)
-            .is_some_and(|preview| preview.code == code);
-        let preview = is_ours.then(|| self.0.borrow_mut().remove(&id)).flatten();
-        let Some(preview) = preview.filter(|it| {
-            invocation
-                .store
-                .now()
-                .duration_since(it.made)
-                .is_ok_and(|age| age < LIFETIME)
-        }) else {
+        let is_meant = |of: &String, preview: &mut Preview| *of == id && preview.code == code;
+        let preview = self.0.borrow_mut().extract_if(is_meant).next();
+        let now = invocation.store.now();
+        let is_fresh = |made| now.duration_since(made).is_ok_and(|age| age < LIFETIME);
+        let Some((_, preview)) = preview.filter(|(_, it)| is_fresh(it.made)) else {
             return refuse(
                 "That confirmation is not valid: it is used, expired or not this session's. /undo shows what there is to undo now.",
             );
         };
         let (it, effect) = effect(invocation).await?;
+        // Held until the report is in the store, and by the undo's thread even if we are dropped.
+        let unfinished = Arc::new(crate::UNFINISHED_WORK.read().await);
         let undone = match effect.steps.clone() {
             Ok(steps) if effect == preview.effect => {
+                let unfinished = unfinished.clone();
                 let perform = move |folders: &Folders, turn: &Selection| {
-                    let _unfinished = crate::UNFINISHED_WORK.read();
+                    let _unfinished = unfinished;
                     undo::undo(folders, turn, false, |now| *now == steps, |_, _| {})
                 };
                 on_journal(invocation, &effect.turn, perform).await
@@ -181,19 +169,15 @@ async fn effect(invocation: &Invocation<'_>) -> CommandResult<(Conversation, Eff
         let decline = |report: &Report| steps.replace(report.clone()).is_some();
         undo::undo(folders, turn, false, decline, |_, _| {}).map(|_| steps)
     };
-    let steps = on_journal(invocation, &turn, preview)
-        .await
-        .and_then(|steps| steps.ok_or_else(String::new));
+    let steps = on_journal(invocation, &turn, preview).await;
+    let steps = steps.and_then(|steps| steps.ok_or_else(String::new));
     let lines = turn_diff(invocation, &turn).await;
     Ok((it, Effect { turn, steps, lines }))
 }
 
 /// A stopped session's last turn can still be seen and taken back.
 fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)> {
-    let it = match invocation.target()? {
-        Some(it) => it,
-        None => invocation.conversation()?,
-    };
+    let it = (invocation.target()?).map_or_else(|| invocation.conversation(), Ok)?;
     match it.last_turn.clone() {
         Some(turn) => Ok((it, turn)),
         None => refuse("This session has had no turn yet, so it has changed nothing."),
@@ -201,10 +185,8 @@ fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)>
 }
 
 async fn turn_diff(invocation: &Invocation<'_>, turn: &TurnMark) -> Result<Report, String> {
-    on_journal(invocation, turn, |folders, turn| {
-        undo::diff(folders, turn, LONGEST_COMPARED)
-    })
-    .await
+    let diff = |folders: &Folders, turn: &Selection| undo::diff(folders, turn, LONGEST_COMPARED);
+    on_journal(invocation, turn, diff).await
 }
 
 /// Runs `work` on a thread of its own, so that the poll goes on. An error is worded for the owner.

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use zapbox_base::Context;
-use zapbox_base::Shown;
 use zapbox_config::Config;
 use zapbox_store::Store;
 
 use super::invocation::{CommandResult, Invocation, refuse};
 use super::parse::Change;
-use crate::idle::idle_limit;
-use crate::projects;
+use crate::page::shown;
+use crate::projects::{self, Root};
 use crate::readiness::{self, Readiness};
 use crate::tables::{ChatSetting, settings};
 
@@ -22,10 +21,9 @@ pub struct Defaults<'a> {
 
 impl<'a> Defaults<'a> {
     pub fn read(
-        context: &'a Context,
-        store: &'a Store,
-    ) -> Result<Defaults<'a>, zapbox_session::Error> {
-        let config = Config::load(context)?;
+        &Invocation { context, store, .. }: &Invocation<'a>,
+    ) -> CommandResult<Defaults<'a>> {
+        let config = Config::load(context).map_err(zapbox_session::Error::from)?;
         Ok(Defaults {
             context,
             store,
@@ -35,42 +33,37 @@ impl<'a> Defaults<'a> {
 
     /// The one named, else the default, else the first that is ready.
     pub fn ready_agent(&self, named: Option<&str>) -> CommandResult<Readiness> {
-        let set = settings::get(self.store, ChatSetting::Agent)?;
-        let candidates = match named
-            .or(set.as_deref())
-            .or(self.config.chat.agent.as_deref())
-        {
+        let candidates = match named.or(self.default_agent()?.as_deref()) {
             Some(name) => vec![readiness::agent(self.context, name)?],
             None => readiness::agents(self.context)?,
         };
         let mut problems = Vec::new();
         for candidate in candidates {
-            match candidate.problem {
-                None => return Ok(candidate),
-                Some(problem) => {
-                    problems.push(format!("{} is not ready: {problem}", candidate.agent))
-                }
-            }
+            let Some(problem) = &candidate.problem else {
+                return Ok(candidate);
+            };
+            problems.push(format!("{} is not ready: {problem}", candidate.agent));
         }
         refuse(problems.join("\n"))
     }
 
     /// A default model belongs to the agent that was the default beside it.
     pub fn model_for(&self, agent: &str) -> CommandResult<Option<String>> {
-        let (chat, set) = (
-            &self.config.chat,
-            settings::get(self.store, ChatSetting::Agent)?,
-        );
-        let is_for = |owner: Option<&String>| owner.is_none_or(|owner| owner == agent);
+        let (chat, default_agent) = (&self.config.chat, self.default_agent()?);
+        let is_for = |owner: &Option<String>| owner.as_ref().is_none_or(|owner| owner == agent);
         let chosen = settings::get(self.store, ChatSetting::Model)?;
-        Ok(chosen
-            .filter(|_| is_for(set.as_ref().or(chat.agent.as_ref())))
-            .or(chat.model.clone().filter(|_| is_for(chat.agent.as_ref()))))
+        let configured = chat.model.clone().filter(|_| is_for(&chat.agent));
+        Ok(chosen.filter(|_| is_for(&default_agent)).or(configured))
+    }
+
+    fn default_agent(&self) -> CommandResult<Option<String>> {
+        let chosen = settings::get(self.store, ChatSetting::Agent)?;
+        Ok(chosen.or(self.config.chat.agent.clone()))
     }
 }
 
 pub fn agent(invocation: &Invocation, change: Change<String>) -> CommandResult {
-    let defaults = Defaults::read(invocation.context, invocation.store)?;
+    let defaults = Defaults::read(invocation)?;
     let before = defaults.ready_agent(None).ok().map(|ready| ready.agent);
     set(invocation, ChatSetting::Agent, change, || {
         let agent = defaults.ready_agent(None)?.agent;
@@ -84,30 +77,29 @@ pub fn agent(invocation: &Invocation, change: Change<String>) -> CommandResult {
 }
 
 pub fn project(invocation: &Invocation, change: Change<String>) -> CommandResult {
-    let Defaults { store, config, .. } = Defaults::read(invocation.context, invocation.store)?;
+    let (config, folders) = (
+        Defaults::read(invocation)?.config,
+        &invocation.context.folders,
+    );
+    let root = Root::of(folders, &config)?;
     if let Change::Set(name) = &change {
-        projects::choose(&invocation.context.folders, &config, store, Some(name))?;
+        root.find(name)?;
     }
     set(invocation, ChatSetting::Project, change, || {
-        let choice = projects::choose(&invocation.context.folders, &config, store, None)?;
+        let choice = projects::unnamed(folders, &config, Some(invocation.store))?;
+        let (path, why, all) = (shown(choice.path), choice.why, root.names());
         Ok(format!(
-            "The project for new sessions is {} ({}).\nProjects: {}",
-            Shown::text(choice.path.as_os_str()),
-            choice.why.unwrap_or_default(),
-            projects::names(&invocation.context.folders, &config)?
+            "The project for new sessions is {path} ({why}).\nProjects: {all}"
         ))
     })
 }
 
 pub fn model(invocation: &Invocation, change: Change<String>) -> CommandResult {
-    let defaults = Defaults::read(invocation.context, invocation.store)?;
+    let defaults = Defaults::read(invocation)?;
     set(invocation, ChatSetting::Model, change, || {
         let model = defaults.model_for(&defaults.ready_agent(None)?.agent)?;
         let model = model.as_deref().unwrap_or("the agent's default");
-        Ok(format!(
-            "The model for new sessions is {}.",
-            Shown::text(model.as_ref())
-        ))
+        Ok(format!("The model for new sessions is {}.", shown(model)))
     })
 }
 
@@ -118,7 +110,7 @@ pub fn idle(invocation: &Invocation, change: Change<Duration>) -> CommandResult 
         Change::Set(time) => Change::Set(time.as_secs().to_string()),
     };
     set(invocation, ChatSetting::Idle, change, || {
-        let Some(limit) = idle_limit(invocation.context, invocation.store)? else {
+        let Some(limit) = settings::idle_limit(invocation.context, invocation.store)? else {
             return Ok("An idle session is never put to rest.".to_owned());
         };
         let time = match limit.as_secs() {
@@ -144,7 +136,6 @@ fn set(
             Change::Reset => settings::set(invocation.store, setting, None)?,
             Change::Set(value) => settings::set(invocation.store, setting, Some(value))?,
         }
-        invocation.remark(&describe()?)?;
-        Ok(())
+        Ok(invocation.remark(&describe()?)?)
     })
 }

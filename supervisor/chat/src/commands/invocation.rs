@@ -9,8 +9,8 @@ use crate::Error;
 use crate::message::ChatMessage;
 use crate::page::shorten;
 use crate::tables::{
-    ChatSetting, Conversation, PostKind, Remark, Room, conversations, inbox, posts, remarks,
-    settings, speakers, topics,
+    ChatSetting, Conversation, PostKind, Room, conversations, inbox, posts, remarks, settings,
+    speakers, topics,
 };
 
 /// In characters, each of which may be two of the 4096 units that a message holds.
@@ -77,15 +77,10 @@ impl Invocation<'_> {
     /// Word of a prompt that did not run is a post, which notifies and is never dropped from a backlog.
     pub fn decline(&self, why: &str, is_prompt: bool) -> Result<(), Error> {
         self.commit(|| {
-            match self.target()?.filter(|_| is_prompt) {
-                Some(it) => drop(posts::add(
-                    self.store,
-                    &it.id,
-                    PostKind::Failure,
-                    &scrub(why, &[]),
-                )?),
-                None => self.remark(why)?,
-            }
+            let Some(it) = self.target()?.filter(|_| is_prompt) else {
+                return Ok(self.remark(why)?);
+            };
+            posts::add(self.store, &it.id, PostKind::Failure, &scrub(why, &[]))?;
             Ok(())
         })
     }
@@ -104,20 +99,14 @@ impl Invocation<'_> {
                 _ => pages.push(line),
             }
         }
-        for text in pages {
-            remarks::add(self.store, &Remark::reply(&self.room, &self.message, text))?;
-        }
-        Ok(())
+        let (topic, id) = (self.message.topic.as_deref(), &*self.message.id);
+        (pages.iter())
+            .try_for_each(|page| remarks::add(self.store, &self.room, topic, Some(id), page))
     }
 
     /// Speaks in a conversation, after what it has said so far.
-    pub fn note(&self, conversation: &Conversation, text: &str) -> CommandResult {
-        posts::add(
-            self.store,
-            &conversation.id,
-            PostKind::Note,
-            &scrub(text, &[]),
-        )?;
+    pub fn note(&self, it: &Conversation, text: &str) -> CommandResult {
+        posts::add(self.store, &it.id, PostKind::Note, &scrub(text, &[]))?;
         Ok(())
     }
 
@@ -143,16 +132,10 @@ impl Invocation<'_> {
         if let Some(topic) = &self.message.topic {
             return conversations::in_topic(store, &self.room, topic);
         }
-        let in_this_room = |id: &str| {
-            conversations::get(store, id)
-                .ok()
-                .filter(|it| it.room == self.room)
-        };
-        let id = self
-            .answered()?
-            .or(settings::get(store, ChatSetting::Current)?);
-        match id.as_deref().and_then(in_this_room) {
-            Some(it) if !self.has_topic(&it)? => Ok(Some(it)),
+        let current = settings::get(store, ChatSetting::Current)?;
+        let id = self.replied_speaker()?.or(current);
+        match id.and_then(|id| conversations::get(store, &id).ok()) {
+            Some(it) if it.room == self.room && !self.has_topic(&it)? => Ok(Some(it)),
             _ => Ok(None),
         }
     }
@@ -163,7 +146,7 @@ impl Invocation<'_> {
     }
 
     /// Who said the message that this one replies to, outside a topic.
-    fn answered(&self) -> Result<Option<String>, zapbox_store::Error> {
+    fn replied_speaker(&self) -> Result<Option<String>, zapbox_store::Error> {
         self.message.reply_to.as_ref().map_or(Ok(None), |message| {
             speakers::get(self.store, &self.room, message)
         })
@@ -171,9 +154,9 @@ impl Invocation<'_> {
 
     /// The live session of `zapbox run` that the message is meant for.
     pub fn terminal_session(&self) -> CommandResult<Option<Session>> {
-        let session = match (&self.message.topic, self.answered()?) {
+        let session = match (&self.message.topic, self.replied_speaker()?) {
             (Some(topic), _) => topics::live_session(self.store, &self.room, topic)?,
-            (None, Some(id)) => self.store.session(&id)?.filter(|it| it.status.is_live()),
+            (None, Some(id)) => self.store.live_session(&id)?,
             (None, None) => None,
         };
         match session {

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use zapbox_base::Shown;
-
 use super::invocation::{CommandResult, Invocation};
-use super::menu::{KEYS, MENU};
+use super::menu::{HELP, KEYS};
+use crate::page::shown;
 use crate::readiness;
 use crate::tables::{ChatSetting, Conversation, conversations, orders, settings};
 
@@ -14,10 +13,8 @@ pub fn sessions(invocation: &Invocation) -> CommandResult {
     let live = store.sessions(false)?;
     let current = settings::get(store, ChatSetting::Current)?;
     let mut lines = Vec::new();
-    for it in conversations::open_in(store, &invocation.room)?
-        .iter()
-        .rev()
-    {
+    let open = conversations::open_in(store, &invocation.room)?;
+    for it in open.iter().rev() {
         let state = match orders::is_hosted(store, &it.id) {
             _ if orders::has_prompt(store, &it.id)? => "working",
             true => "idle",
@@ -49,33 +46,22 @@ pub fn title(it: &Conversation) -> String {
 
 fn words(agent: &str, project: &Path, id: &str) -> String {
     let folder = project.file_name().unwrap_or(project.as_ref());
-    format!(
-        "{id}, {} in {}",
-        Shown::text(agent.as_ref()),
-        Shown::text(folder)
-    )
+    format!("{id}, {} in {}", shown(agent), shown(folder))
 }
 
 pub fn agents(invocation: &Invocation) -> CommandResult {
-    let entries = readiness::agents(invocation.context)?
-        .into_iter()
-        .map(|it| {
-            let state = it.problem.map_or("ready".to_owned(), |problem| {
-                format!("not ready: {problem}")
-            });
-            format!("{}: {state}\nEnforced: {}", it.agent, it.protection)
-        });
+    let agents = readiness::agents(invocation.context)?;
+    let entries = agents.into_iter().map(|it| {
+        let state = (it.problem).map_or("ready".into(), |why| format!("not ready: {why}"));
+        format!("{}: {state}\nEnforced: {}", it.agent, it.protection)
+    });
     invocation.answer(&Vec::from_iter(entries).join("\n\n"))
 }
 
 pub fn help(invocation: &Invocation) -> CommandResult {
-    let lines = MENU.map(|(name, arguments, does)| {
-        format!("{}: {does}", format!("/{name} {arguments}").trim_end())
-    });
+    let commands = HELP.join("\n");
     invocation.answer(&format!(
-        "{}\n\nThe keys of /start: {}.\nAny other text is a prompt, and a file with a caption joins it. \
-         A reply to a probe denies it, with your words as the reason.",
-        lines.join("\n"),
-        KEYS.join(", ")
+        "{commands}\n\nThe keys of /start: {KEYS}.\nAny other text is a prompt, and a file with a caption joins it. \
+         A reply to a probe denies it, with your words as the reason."
     ))
 }

@@ -4,7 +4,6 @@
 //! killed, no message is lost and none is obeyed twice.
 
 mod changes;
-
 mod defaults;
 mod invocation;
 mod line;
@@ -13,7 +12,6 @@ mod menu;
 mod overtake;
 mod parse;
 mod prompt;
-
 mod start;
 mod steer;
 
@@ -39,28 +37,19 @@ use overtake::overtake;
 use parse::Command;
 
 pub use line::{Line, split};
-pub use menu::MENU;
+pub use menu::menu;
 
 /// The parts of an album come one by one, and nothing marks the last.
 const ALBUM_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Commands<'a, P> {
-    platform: &'a P,
-    store: &'a Store,
-    hosts: &'a Hosts<'a>,
-    previews: Previews,
+    pub platform: &'a P,
+    pub store: &'a Store,
+    pub hosts: &'a Hosts<'a>,
+    pub previews: Previews,
 }
 
 impl<'a, P: Platform> Commands<'a, P> {
-    pub fn new(platform: &'a P, store: &'a Store, hosts: &'a Hosts<'a>) -> Self {
-        Commands {
-            platform,
-            store,
-            hosts,
-            previews: Previews::default(),
-        }
-    }
-
     /// `inbox_changed` is notified when the inbox has something new.
     ///
     /// Each topic obeys one message at a time, so a download or an undo holds up no other topic.
@@ -72,21 +61,16 @@ impl<'a, P: Platform> Commands<'a, P> {
             // A prompt that was overtaken has left the inbox, and its download ends here.
             busy.retain(|(_, row, _)| waiting.iter().any(|it| it.inbox_rows[0] == *row));
             for (topic, ..) in &busy {
-                if overtake(&Vec::from_iter(
-                    waiting.iter().filter(|it| it.message.topic == *topic),
-                ))? {
+                let queue = Vec::from_iter(waiting.iter().filter(|it| it.message.topic == *topic));
+                if overtake(&queue)? {
                     self.hosts.wake();
                     continue 'look;
                 }
             }
             for invocation in waiting {
-                let topic = invocation.message.topic.clone();
+                let (topic, row) = (invocation.message.topic.clone(), invocation.inbox_rows[0]);
                 if busy.iter().all(|(other, ..)| *other != topic) {
-                    busy.push((
-                        topic,
-                        invocation.inbox_rows[0],
-                        Box::pin(self.open(invocation)),
-                    ));
+                    busy.push((topic, row, Box::pin(self.handle(invocation))));
                 }
             }
             let one_done = poll_fn(|context| {
@@ -113,9 +97,8 @@ impl<'a, P: Platform> Commands<'a, P> {
         let mut waiting = Vec::new();
         for row in inbox::unhandled(store)? {
             // The link may have moved to another chat or owner while the row waited.
-            if let Some(link) = link
-                .as_ref()
-                .filter(|it| it.room().as_ref() == Some(&row.room))
+            if let Some(link) = &link
+                && link.room().as_ref() == Some(&row.room)
                 && let Some(binding) = &link.binding
                 && let Some(message) = row.message
                 && message.author == binding.owner
@@ -137,7 +120,7 @@ impl<'a, P: Platform> Commands<'a, P> {
         Ok(waiting)
     }
 
-    async fn open(&self, mut invocation: Invocation<'a>) -> Result<(), Error> {
+    async fn handle(&self, mut invocation: Invocation<'a>) -> Result<(), Error> {
         if invocation.message.album.is_some() {
             sleep(ALBUM_PAUSE).await;
             for part in self.waiting()? {
@@ -190,10 +173,8 @@ impl<'a, P: Platform> Commands<'a, P> {
 
 /// Refuses a message that would surprise its author if it were obeyed.
 fn check(invocation: &Invocation, command: &Command) -> CommandResult {
-    let (message, age) = (
-        &invocation.message,
-        invocation.message.age(invocation.store.now()),
-    );
+    let message = &invocation.message;
+    let age = message.age(invocation.store.now());
     let may_be_late = match command {
         Command::ForAnotherBot => return Ok(()),
         // These only hold an agent back, and a topic leaves no doubt which.

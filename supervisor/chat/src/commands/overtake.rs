@@ -35,11 +35,10 @@ fn obey(invocation: &Invocation, halt: &Command, earlier: &[&Invocation]) -> Com
                 && other.target()?.is_some_and(|its| its.id == it.id)
             {
                 // The other parts of an album have no words.
+                let note = format!("Cancelled before it ran: {}", quoted(&text));
                 other.commit(|| match text.is_empty() {
                     true => Ok(()),
-                    false => {
-                        other.note(&it, &format!("Cancelled before it ran: {}", quoted(&text)))
-                    }
+                    false => other.note(&it, &note),
                 })?;
             }
         }

@@ -7,9 +7,9 @@ use zapbox_base::time::parse_time;
 use zapbox_config::nearest;
 
 use super::line::{Line, split};
-use super::menu::{KEYS, MENU};
+use super::menu::{KEYS, menu};
 use crate::page::{quoted, shorten};
-use crate::tables::Verbosity;
+use crate::tables::{Verbosity, from_name};
 
 #[cfg(test)]
 mod tests;
@@ -62,7 +62,9 @@ pub struct Start {
 }
 
 /// An error says what to write instead.
-pub fn parse(text: &str, bot_name: &str) -> Result<Command, String> {
+type Parsed<T> = Result<T, String>;
+
+pub fn parse(text: &str, bot_name: &str) -> Parsed<Command> {
     let (name, rest) = match split(text, bot_name) {
         Line::Command(name, rest) => (name, rest),
         Line::ForAnotherBot => return Ok(Command::ForAnotherBot),
@@ -75,6 +77,7 @@ pub fn parse(text: &str, bot_name: &str) -> Result<Command, String> {
         _ => (&*name, words),
     };
     let text = |word: &str| Ok(word.to_owned());
+    let first = words.first().map(String::as_str);
     Ok(match (name, &words[..]) {
         ("start", _) => Command::Start(start(&words)?),
         ("cancel", []) => Command::Cancel,
@@ -84,21 +87,19 @@ pub fn parse(text: &str, bot_name: &str) -> Result<Command, String> {
         ("sessions", []) => Command::Sessions,
         ("agents", []) => Command::Agents,
         ("help", _) => Command::Help,
-        ("undo", [] | [_]) => Command::Undo(words.first().map(|code| code.to_lowercase())),
-        ("probe", [] | [_]) => Command::Probe(words.first().map(|it| posture(it)).transpose()?),
-        ("verbose", [] | [_]) => {
-            Command::Verbose(words.first().map(|it| verbosity(it)).transpose()?)
-        }
+        ("undo", [] | [_]) => Command::Undo(first.map(str::to_lowercase)),
+        ("probe", [] | [_]) => Command::Probe(first.map(posture).transpose()?),
+        ("verbose", [] | [_]) => Command::Verbose(first.map(verbosity).transpose()?),
         ("switch", _) => Command::Switch((!words.is_empty()).then(|| words.join(" "))),
-        ("agent", [] | [_]) => Command::Agent(change(&words, |word| Ok(word.to_lowercase()))?),
-        ("project", [] | [_]) => Command::Project(change(&words, text)?),
-        ("model", [] | [_]) => Command::Model(change(&words, model)?),
-        ("idle", [] | [_]) => Command::Idle(change(&words, hours)?),
+        ("agent", [] | [_]) => Command::Agent(change(first, |word| Ok(word.to_lowercase()))?),
+        ("project", [] | [_]) => Command::Project(change(first, text)?),
+        ("model", [] | [_]) => Command::Model(change(first, model)?),
+        ("idle", [] | [_]) => Command::Idle(change(first, hours)?),
         _ => return Err(misuse(name)),
     })
 }
 
-fn words(text: &str) -> Result<Vec<String>, String> {
+fn words(text: &str) -> Parsed<Vec<String>> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), None::<String>, false);
     for c in text.chars() {
         if QUOTES.contains(&c) {
@@ -117,21 +118,19 @@ fn words(text: &str) -> Result<Vec<String>, String> {
     }
 }
 
-fn start(words: &[String]) -> Result<Start, String> {
+fn start(words: &[String]) -> Parsed<Start> {
     let mut start = Start::default();
     let mut places = ["project", "model"].into_iter();
     for word in words {
         let (key, value) = match word.split_once('=') {
-            Some((key, value)) => (key.to_lowercase(), value),
-            None => (
-                places.next().ok_or_else(|| misuse("start"))?.to_owned(),
-                &**word,
-            ),
+            Some(pair) => pair,
+            None => (places.next().ok_or_else(|| misuse("start"))?, &**word),
         };
+        let key = key.to_lowercase();
         if key.is_empty() || value.trim().is_empty() {
+            let word = quoted(word);
             return Err(format!(
-                "Write key=value, with no space around the =, not {}.",
-                quoted(word)
+                "Write key=value, with no space around the =, not {word}."
             ));
         }
         let is_repeated = match &*key {
@@ -142,19 +141,15 @@ fn start(words: &[String]) -> Result<Start, String> {
             "verbosity" => start.verbosity.replace(verbosity(value)?).is_some(),
             "name" => start.name.replace(name(value)?).is_some(),
             "approve" => {
-                start
-                    .approve
-                    .extend(value.split(',').map(|rule| rule.trim().to_owned()));
+                let rules = value.split(',').map(|rule| rule.trim().to_owned());
+                start.approve.extend(rules);
                 false
             }
             _ => {
-                let meant = nearest(&key, KEYS.into_iter().zip(KEYS));
+                let meant = nearest(&key, KEYS.split(", ").map(|key| (key, key)));
                 let guess = meant.map_or_else(String::new, |key| format!(" Did you mean {key}?"));
-                return Err(format!(
-                    "Unknown key {}.{guess} The keys are {}.",
-                    quoted(&key),
-                    KEYS.join(", ")
-                ));
+                let key = quoted(&key);
+                return Err(format!("Unknown key {key}.{guess} The keys are {KEYS}."));
             }
         };
         if is_repeated {
@@ -164,18 +159,15 @@ fn start(words: &[String]) -> Result<Start, String> {
     Ok(start)
 }
 
-fn change<T>(
-    words: &[String],
-    read: impl Fn(&str) -> Result<T, String>,
-) -> Result<Change<T>, String> {
-    match words.first() {
+fn change<T>(word: Option<&str>, read: fn(&str) -> Parsed<T>) -> Parsed<Change<T>> {
+    match word {
         None => Ok(Change::Show),
         Some(word) if word.eq_ignore_ascii_case("default") => Ok(Change::Reset),
         Some(word) => read(word).map(Change::Set),
     }
 }
 
-fn posture(word: &str) -> Result<bool, String> {
+fn posture(word: &str) -> Parsed<bool> {
     match &*word.to_lowercase() {
         "yes" => Ok(true),
         "no" => Ok(false),
@@ -183,26 +175,26 @@ fn posture(word: &str) -> Result<bool, String> {
     }
 }
 
-fn verbosity(word: &str) -> Result<Verbosity, String> {
-    Verbosity::named(&word.to_lowercase())
+fn verbosity(word: &str) -> Parsed<Verbosity> {
+    from_name(word.to_lowercase())
         .ok_or_else(|| format!("verbosity is trace, diff or result, not {}.", quoted(word)))
 }
 
-fn model(word: &str) -> Result<String, String> {
+fn model(word: &str) -> Parsed<String> {
     let is_plain = word.chars().all(|c| c.is_ascii_graphic()) && !word.starts_with('-');
     (is_plain && (1..=LONGEST_MODEL).contains(&word.len()))
         .then(|| word.to_owned())
         .ok_or_else(|| format!("{} is not a model's name.", quoted(word)))
 }
 
-fn name(word: &str) -> Result<String, String> {
+fn name(word: &str) -> Parsed<String> {
     (word.chars().all(Shown::is_visible) && word.chars().count() <= LONGEST_NAME)
         .then(|| word.trim().to_owned())
         .ok_or_else(|| format!("A name is one line of at most {LONGEST_NAME} visible characters."))
 }
 
 /// Hours, or a time with its unit. Zero is never, so a time that is not zero is at least a second.
-fn hours(word: &str) -> Result<Duration, String> {
+fn hours(word: &str) -> Parsed<Duration> {
     let time = match word.replace(',', ".").parse::<f64>() {
         _ if word.eq_ignore_ascii_case("off") => Ok(Duration::ZERO),
         Ok(hours) if hours >= 0.0 => parse_time(&(hours * 3600.0).ceil().to_string()),
@@ -213,14 +205,11 @@ fn hours(word: &str) -> Result<Duration, String> {
 }
 
 fn misuse(name: &str) -> String {
-    if let Some((_, arguments, _)) = MENU.iter().find(|(known, ..)| *known == name) {
-        let usage = format!("/{name} {arguments}");
-        return format!("That is too many words; write {}", usage.trim_end());
+    if let Some((_, usage, _)) = menu().iter().find(|(known, ..)| *known == name) {
+        return format!("That is too many words; write {usage}");
     }
-    let meant = nearest(name, MENU.iter().map(|(name, ..)| (*name, *name)));
+    let meant = nearest(name, menu().into_iter().map(|(name, ..)| (name, name)));
     let guess = meant.map_or_else(String::new, |name| format!(" Did you mean /{name}?"));
-    format!(
-        "Unknown command /{}.{guess} /help lists the commands.",
-        shorten(name, LONGEST_NAME)
-    )
+    let name = shorten(name, LONGEST_NAME);
+    format!("Unknown command /{name}.{guess} /help lists the commands.")
 }

@@ -60,18 +60,10 @@ impl Drop for Unclaimed {
 /// The sender chose the name. What is left of it is one harmless path component, with its extension.
 fn plain_name(name: Option<&str>) -> String {
     let name = name.and_then(|name| name.rsplit(['/', '\\']).next());
-    let keep = |c: char| {
-        if c.is_alphanumeric() || ".-".contains(c) {
-            c
-        } else {
-            '_'
-        }
-    };
-    let name: String = name.unwrap_or_default().chars().map(keep).collect();
-    let cut = name
-        .char_indices()
-        .find(|(at, _)| name.len() - at <= LONGEST_NAME);
-    match name[cut.map_or(0, |(at, _)| at)..].trim_start_matches(['.', '-']) {
+    let is_plain = |c: char| c.is_alphanumeric() || ".-".contains(c);
+    let name = name.unwrap_or_default().replace(|c| !is_plain(c), "_");
+    let cut = name.ceil_char_boundary(name.len().saturating_sub(LONGEST_NAME));
+    match name[cut..].trim_start_matches(['.', '-']) {
         "" => "file".to_owned(),
         name => name.to_owned(),
     }

@@ -1,6 +1,5 @@
 //! `/start` and `/fork`. All is checked before anything is made.
 
-use zapbox_base::Shown;
 use zapbox_session::check_approvals;
 use zapbox_store::new_id;
 
@@ -9,26 +8,26 @@ use super::invocation::{CommandResult, Invocation, refuse};
 use super::parse::Start;
 use super::steer::posture_words;
 use crate::hosts::Hosts;
-use crate::projects;
-use crate::tables::{ChatSetting, Conversation, conversations, orders, settings, topics};
+use crate::page::shown;
+use crate::projects::{self, Root};
+use crate::tables::{ChatSetting, Conversation, conversations, orders, settings, to_name, topics};
 
 pub fn start(invocation: &Invocation, keys: Start) -> CommandResult {
-    let defaults = Defaults::read(invocation.context, invocation.store)?;
-    let project = projects::choose(
-        &invocation.context.folders,
-        &defaults.config,
-        invocation.store,
-        keys.project.as_deref(),
-    )?;
+    let (defaults, folders) = (Defaults::read(invocation)?, &invocation.context.folders);
+    let (project, why) = match &keys.project {
+        Some(name) => (Root::of(folders, &defaults.config)?.find(name)?, None),
+        None => projects::unnamed(folders, &defaults.config, Some(invocation.store))
+            .map(|it| (it.path, Some(it.why)))?,
+    };
     let agent = defaults.ready_agent(keys.agent.as_deref())?;
-    check_approvals(invocation.context, &keys.approve, &project.path)?;
+    check_approvals(invocation.context, &keys.approve, &project)?;
     let conversation = Conversation {
         id: new_id(),
         room: invocation.room.clone(),
         name: keys.name,
         model: keys.model.or(defaults.model_for(&agent.agent)?),
         agent: agent.agent,
-        project: project.path,
+        project,
         mode: None,
         asks_all: keys.asks_all.unwrap_or(defaults.config.chat.asks_all),
         verbosity: keys.verbosity.unwrap_or_default(),
@@ -40,12 +39,9 @@ pub fn start(invocation: &Invocation, keys: Start) -> CommandResult {
         is_open: true,
         active: invocation.store.now(),
     };
-    let facts = facts(&conversation, project.why, &agent.protection);
-    open(
-        invocation,
-        &conversation,
-        &format!("Started session {}.\n{facts}", conversation.id),
-    )
+    let facts = facts(&conversation, why, &agent.protection);
+    let greeting = format!("Started session {}.\n{facts}", conversation.id);
+    open(invocation, &conversation, &greeting)
 }
 
 pub fn fork(invocation: &Invocation, hosts: &Hosts) -> CommandResult {
@@ -55,8 +51,7 @@ pub fn fork(invocation: &Invocation, hosts: &Hosts) -> CommandResult {
             "A turn is running, so the history is not whole. Let it end or /cancel it, then /fork.",
         );
     }
-    let defaults = Defaults::read(invocation.context, invocation.store)?;
-    let agent = defaults.ready_agent(Some(&parent.agent))?;
+    let agent = Defaults::read(invocation)?.ready_agent(Some(&parent.agent))?;
     let fork = Conversation {
         id: new_id(),
         name: parent.name.as_ref().map(|name| format!("{name} (fork)")),
@@ -67,19 +62,10 @@ pub fn fork(invocation: &Invocation, hosts: &Hosts) -> CommandResult {
         active: invocation.store.now(),
         ..parent.clone()
     };
-    let facts = facts(
-        &fork,
-        Some("both sessions work in the same files"),
-        &agent.protection,
-    );
-    open(
-        invocation,
-        &fork,
-        &format!(
-            "Started session {}, a fork of {}.\n{facts}",
-            fork.id, parent.id
-        ),
-    )?;
+    let sharing = "both sessions work in the same files";
+    let (id, facts) = (&fork.id, facts(&fork, Some(sharing), &agent.protection));
+    let greeting = format!("Started session {id}, a fork of {}.\n{facts}", parent.id);
+    open(invocation, &fork, &greeting)?;
     // At once, or it would also copy what the parent says before the fork's first prompt.
     if fork.forked_from.is_some() {
         hosts.start(&fork.id)?;
@@ -99,47 +85,34 @@ fn open(invocation: &Invocation, conversation: &Conversation, greeting: &str) ->
             topic => {
                 settings::set(store, ChatSetting::Current, Some(id))?;
                 if topic.is_some() {
-                    invocation.remark(&format!(
-                        "This topic has a session, so the new one ({id}) gets its own."
-                    ))?;
+                    let text =
+                        format!("This topic has a session, so the new one ({id}) gets its own.");
+                    invocation.remark(&text)?;
                 }
             }
         }
-        let hint = invocation
-            .prompt_hint
-            .map(|hint| format!(" {hint}"))
-            .unwrap_or_default();
-        invocation.note(
-            conversation,
-            &format!("{greeting}\nWrite what the agent should do.{hint}"),
-        )
+        let hint = (invocation.prompt_hint).map_or(String::new(), |hint| format!(" {hint}"));
+        let text = format!("{greeting}\nWrite what the agent should do.{hint}");
+        invocation.note(conversation, &text)
     })
 }
 
 /// What was chosen, and what is enforced.
 fn facts(it: &Conversation, why_project: Option<&str>, protection: &str) -> String {
-    let shown = |text: &str| Shown::text(text.as_ref()).to_string();
     let why = why_project.map_or_else(String::new, |why| format!(" ({why})"));
+    let model = it.model.as_deref().unwrap_or("the agent's default");
     let mut lines = vec![
-        format!("Project: {}{why}", Shown::text(it.project.as_os_str())),
+        format!("Project: {}{why}", shown(&it.project)),
         format!("Agent: {}", shown(&it.agent)),
-        format!(
-            "Model: {}",
-            it.model
-                .as_deref()
-                .map_or("the agent's default".into(), shown)
-        ),
+        format!("Model: {}", shown(model)),
         posture_words(it.asks_all).to_owned(),
-        format!("Verbosity: {}", it.verbosity.name()),
+        format!("Verbosity: {}", to_name(it.verbosity)),
     ];
     lines.extend(it.name.as_ref().map(|name| format!("Name: {name}")));
     if !it.approve.is_empty() {
-        lines.push(format!(
-            "Approved in advance: {}",
-            shown(&it.approve.join(", "))
-        ));
+        let rules = shown(it.approve.join(", "));
+        lines.push(format!("Approved in advance: {rules}"));
     }
     lines.push(format!("Enforced: {protection}"));
-
     lines.join("\n")
 }

@@ -1,30 +1,21 @@
 //! The commands that act on one session at once.
 
-use zapbox_store::Error;
-
 use super::invocation::{CommandResult, Invocation, refuse};
 use super::listing::title;
 use crate::page::quoted;
-use crate::tables::{ChatSetting, OrderKind, Verbosity, conversations, orders, settings};
+use crate::tables::{
+    ChatSetting, Conversation, Order, OrderKind, Verbosity, conversations, orders, settings,
+    to_name,
+};
 
 pub fn cancel(invocation: &Invocation) -> CommandResult {
     let (store, it) = (invocation.store, invocation.conversation()?);
     invocation.commit(|| {
-        let orders = orders::list(store, &it.id)?;
         // What waits behind the turn was written for a turn that would finish.
-        let waiting: Vec<_> = (orders.iter())
-            .filter(|order| order.kind == OrderKind::Prompt && !order.is_taken)
-            .collect();
-        for order in &waiting {
-            orders::finish(store, &it.id, order)?;
-            invocation.note(
-                &it,
-                &format!("Cancelled before it ran: {}", quoted(&order.text)),
-            )?;
-        }
+        let dropped = drop_queued_prompts(invocation, &it, "Cancelled")?;
         if orders::is_hosted(store, &it.id) {
             orders::add(store, &it.id, OrderKind::Cancel, "", &[])?;
-        } else if waiting.is_empty() {
+        } else if dropped == 0 {
             invocation.note(&it, "No turn is running.")?;
         }
         Ok(())
@@ -36,30 +27,34 @@ pub fn stop(invocation: &Invocation) -> CommandResult {
     if let Some(session) = invocation.terminal_session()? {
         return invocation.commit(|| {
             store.request_stop(&session.id)?;
-            invocation.remark(&format!("Stopping session {}.", session.id))?;
-            Ok(())
+            Ok(invocation.remark(&format!("Stopping session {}.", session.id))?)
         });
     }
     let id = invocation.conversation()?.id;
     invocation.commit(|| {
         let it = conversations::change(store, &id, |it| it.is_open = false)?;
-        for order in orders::list(store, &id)?
-            .iter()
-            .filter(|order| !order.is_taken)
-        {
-            orders::finish(store, &id, order)?;
-            if order.kind == OrderKind::Prompt {
-                invocation.note(
-                    &it,
-                    &format!("Stopped before it ran: {}", quoted(&order.text)),
-                )?;
-            }
-        }
+        drop_queued_prompts(invocation, &it, "Stopped")?;
         // The host denies the probes, once it has ended the commands. Were they denied here, a
         // script would go on to its next line.
         orders::add(store, &id, OrderKind::Rest, "", &[])?;
         invocation.note(&it, "Stopped. /start begins a new session.")
     })
+}
+
+/// Tells the owner of each, and returns how many there were.
+fn drop_queued_prompts(
+    invocation: &Invocation,
+    it: &Conversation,
+    verb: &str,
+) -> CommandResult<usize> {
+    let mut queued = orders::list(invocation.store, &it.id)?;
+    queued.retain(Order::is_queued_prompt);
+    for order in &queued {
+        orders::finish(invocation.store, &it.id, order)?;
+        let prompt = quoted(&order.text);
+        invocation.note(it, &format!("{verb} before it ran: {prompt}"))?;
+    }
+    Ok(queued.len())
 }
 
 pub fn probe(invocation: &Invocation, asks_all: Option<bool>) -> CommandResult {
@@ -68,27 +63,20 @@ pub fn probe(invocation: &Invocation, asks_all: Option<bool>) -> CommandResult {
         return invocation.commit(|| {
             let asks_all = asks_all.unwrap_or(session.asks_all);
             store.set_posture(&session.id, asks_all)?;
-            invocation.remark(posture_words(asks_all))?;
-            Ok(())
+            Ok(invocation.remark(posture_words(asks_all))?)
         });
     }
     let id = invocation.conversation()?.id;
     invocation.commit(|| {
         let mut it = conversations::get(store, &id)?;
-        let live = it
-            .session
-            .as_deref()
-            .map(|id| store.session(id))
-            .transpose()?;
-        // `zapbox posture` may have changed the session since.
-        let now = live.flatten().filter(|session| session.status.is_live());
-        it.asks_all = asks_all.unwrap_or(now.map_or(it.asks_all, |session| session.asks_all));
+        // A conversation that rests has no session to tell. Its next one reads the conversation.
+        if let Some(session) = store.live_session(it.session.as_deref().unwrap_or_default())? {
+            // `zapbox posture` may have changed the session since.
+            it.asks_all = session.asks_all;
+            store.set_posture(&session.id, asks_all.unwrap_or(it.asks_all))?;
+        }
+        it.asks_all = asks_all.unwrap_or(it.asks_all);
         conversations::put(store, &it)?;
-        if_running(
-            it.session
-                .as_deref()
-                .map(|session| store.set_posture(session, it.asks_all)),
-        )?;
         invocation.note(&it, posture_words(it.asks_all))
     })
 }
@@ -106,7 +94,7 @@ pub fn verbose(invocation: &Invocation, verbosity: Option<Verbosity>) -> Command
         let it = conversations::change(invocation.store, &id, |it| {
             it.verbosity = verbosity.unwrap_or(it.verbosity)
         })?;
-        invocation.note(&it, &format!("Verbosity: {}", it.verbosity.name()))
+        invocation.note(&it, &format!("Verbosity: {}", to_name(it.verbosity)))
     })
 }
 
@@ -114,37 +102,22 @@ pub fn verbose(invocation: &Invocation, verbosity: Option<Verbosity>) -> Command
 pub fn switch(invocation: &Invocation, name: &str) -> CommandResult {
     let lower = name.to_lowercase();
     let mut open = conversations::open_in(invocation.store, &invocation.room)?;
-    open.retain(|it| {
-        it.id.starts_with(&lower)
-            || it
-                .name
-                .as_ref()
-                .is_some_and(|own| own.to_lowercase() == lower)
-    });
+    let is_name = |own: &String| own.to_lowercase() == lower;
+    open.retain(|it| it.id.starts_with(&lower) || it.name.as_ref().is_some_and(is_name));
+    let name = quoted(name);
     match &open[..] {
         [it] if invocation.has_topic(it)? => {
             refuse("That session has a topic of its own; write to it there.")
         }
         [it] => invocation.commit(|| {
             settings::set(invocation.store, ChatSetting::Current, Some(&it.id))?;
-            invocation.remark(&format!("Switched to {}.", title(it)))?;
-            Ok(())
+            Ok(invocation.remark(&format!("Switched to {}.", title(it)))?)
         }),
         [] => refuse(format!(
-            "No session is called {}. /sessions lists them.",
-            quoted(name)
+            "No session is called {name}. /sessions lists them."
         )),
         _ => refuse(format!(
-            "More than one session matches {}; give its id. /sessions lists them.",
-            quoted(name)
+            "More than one session matches {name}; give its id. /sessions lists them."
         )),
-    }
-}
-
-/// A conversation that rests has no session to tell. Its next one reads the conversation.
-fn if_running(told: Option<Result<(), Error>>) -> Result<(), Error> {
-    match told {
-        None | Some(Err(Error::NotRunning(_))) => Ok(()),
-        Some(result) => result,
     }
 }

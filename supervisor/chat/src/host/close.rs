@@ -7,7 +7,7 @@ use nix::poll::PollFlags;
 use zapbox_sandbox::{Event, Signal};
 use zapbox_session::{Error, wait_for};
 
-use super::end::{End, SessionFacts};
+use super::end::End;
 use super::events::{GRACE, Host};
 
 impl Host<'_> {
@@ -16,23 +16,12 @@ impl Host<'_> {
         let status = self.end_agent();
         let closed = self.guards.close(&self.gate, status);
         // Whatever ended the session, a closed conversation has no next one to leave orders to.
-        let end = if self.chat.conversation()?.is_open {
-            end
-        } else {
-            End::Stopped
-        };
+        let is_open = self.chat.conversation()?.is_open;
+        let end = if is_open { end } else { End::Stopped };
         self.transcript.end_turn(self.chat)?;
         super::outbox::collect(&self.plan.runtime.temp(), self.chat)?.post(self.chat)?;
-        let facts = SessionFacts {
-            was_prompted: self.is_prompted,
-            diagnostics: &self.pipes.diagnostics,
-        };
-        end.settle(self.chat, Some(facts))?;
-        closed.and(
-            self.plan
-                .retention
-                .prune(&self.gate, &self.plan.context.clock),
-        )
+        end.settle(self.chat, self.is_prompted, Some(&self.pipes.diagnostics))?;
+        closed.and((self.plan.retention).prune(&self.gate, &self.plan.context.clock))
     }
 
     /// Gives the agent a moment to save its history. Returns its status, once the whole tree is gone.
@@ -47,10 +36,8 @@ impl Host<'_> {
                 return status;
             }
             let left = deadline.saturating_duration_since(Instant::now());
-            let ready = wait_for(
-                [Some((self.monitor.as_fd(), PollFlags::POLLIN))],
-                Some(left),
-            );
+            let monitor = Some((self.monitor.as_fd(), PollFlags::POLLIN));
+            let ready = wait_for([monitor], Some(left));
             if left.is_zero() || !ready.is_ok_and(|[flags]| !flags.is_empty()) {
                 self.monitor.end();
             }

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use zapbox_store::Error;
-use zapbox_store::Store;
+use zapbox_store::{Error, Store};
 
 use crate::tables::{Conversation, Order, PostKind, conversations, orders, posts};
 
@@ -13,23 +12,11 @@ const LONGEST_QUOTE: usize = 1000;
 pub struct ConversationStore<'a> {
     pub store: &'a Store,
     pub id: &'a str,
-    secrets: Vec<String>,
+    /// The keys that the agent is given, which may look like no known kind.
+    pub secrets: Vec<String>,
 }
 
-impl<'a> ConversationStore<'a> {
-    pub fn new(store: &'a Store, id: &'a str) -> ConversationStore<'a> {
-        ConversationStore {
-            store,
-            id,
-            secrets: Vec::new(),
-        }
-    }
-
-    /// Learns the keys that the agent is given, which may look like no known kind.
-    pub fn set_secrets(&mut self, secrets: Vec<String>) {
-        self.secrets = secrets;
-    }
-
+impl ConversationStore<'_> {
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
         zapbox_base::secrets::scrub(text, &self.secrets)
     }

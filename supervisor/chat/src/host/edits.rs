@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use similar::TextDiff;
 use zapbox_agents::acp::Edit;
-use zapbox_base::Shown;
 
 use super::conversation_store::ConversationStore;
+use crate::page::shown;
 
 /// In characters.
 const LONGEST_DIFF: usize = 200_000;
@@ -22,17 +22,15 @@ pub fn diff(edit: &Edit, project: &Path, chat: &ConversationStore) -> Option<Str
         return None;
     }
     let path = Path::new(edit.path);
-    let name = Shown::text(path.strip_prefix(project).unwrap_or(path).as_os_str());
-    let name = chat.shorten(&name.to_string(), LONGEST_NAME);
+    let name = shown(path.strip_prefix(project).unwrap_or(path));
+    let name = chat.shorten(&name, LONGEST_NAME);
     // Whole, since a hunk can hold the middle of a private key without the lines that mark it.
     let (old, new) = (chat.scrub(old), chat.scrub(edit.new));
     let lines = TextDiff::configure()
         .timeout(DIFF_TIMEOUT)
         .diff_lines(&*old, &*new);
     let before = edit.old.map_or("/dev/null".into(), |_| format!("a/{name}"));
-    let patch = lines
-        .unified_diff()
-        .header(&before, &format!("b/{name}"))
-        .to_string();
-    Some(chat.shorten(&patch, LONGEST_DIFF))
+    let mut patch = lines.unified_diff();
+    patch.header(&before, &format!("b/{name}"));
+    Some(chat.shorten(&patch.to_string(), LONGEST_DIFF))
 }

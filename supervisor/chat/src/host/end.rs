@@ -1,6 +1,7 @@
 //! The end of a conversation's session, and what becomes of its orders. None is dropped in silence.
 
-use zapbox_session::Error;
+use zapbox_session::Error as SessionError;
+use zapbox_store::Error;
 
 use super::conversation_store::ConversationStore;
 use super::diagnostics::Diagnostics;
@@ -21,25 +22,21 @@ pub enum End {
     Failed(String),
 }
 
-impl From<Error> for End {
-    fn from(cause: Error) -> End {
+impl From<SessionError> for End {
+    fn from(cause: SessionError) -> End {
         End::Failed(match cause {
-            Error::NotFound { command, hint } => format!("{command} is not installed. {hint}."),
+            SessionError::NotFound { command, hint } => {
+                format!("{command} is not installed. {hint}.")
+            }
             cause => format!("The session failed: {cause}."),
         })
     }
 }
 
-impl From<zapbox_store::Error> for End {
-    fn from(cause: zapbox_store::Error) -> End {
-        Error::from(cause).into()
+impl From<Error> for End {
+    fn from(cause: Error) -> End {
+        SessionError::from(cause).into()
     }
-}
-
-/// How far a session got.
-pub struct SessionFacts<'a> {
-    pub was_prompted: bool,
-    pub diagnostics: &'a Diagnostics,
 }
 
 impl End {
@@ -47,12 +44,13 @@ impl End {
     pub fn settle(
         &self,
         chat: &ConversationStore,
-        facts: Option<SessionFacts>,
-    ) -> Result<(), zapbox_store::Error> {
+        was_prompted: bool,
+        diagnostics: Option<&Diagnostics>,
+    ) -> Result<(), Error> {
         chat.store.atomically(|| {
             let is_error = matches!(self, End::Exited(_) | End::Failed(_));
             // The next host would fail in the same way, and so on for ever.
-            let never_began = is_error && !facts.as_ref().is_some_and(|facts| facts.was_prompted);
+            let never_began = is_error && !was_prompted;
             let mut orders = chat.orders()?;
             let in_turn = orders.iter().any(|order| order.is_taken);
             orders.retain(|order| match order.kind {
@@ -65,19 +63,17 @@ impl End {
 
             let mut lines = Vec::from_iter(self.cause(chat, in_turn || never_began)?);
             lines.extend(
-                facts
+                diagnostics
                     .filter(|_| is_error)
-                    .and_then(|facts| facts.stderr_tail(chat)),
+                    .and_then(|it| last_words(it, chat)),
             );
             if in_turn && !matches!(self, End::Stopped | End::Forced) {
                 lines.push(BROKEN_OFF.into());
             }
             lines.extend(not_run(&orders));
-            let is_failure = is_error || matches!(self, End::Signalled);
-            let kind = if is_failure {
-                PostKind::Failure
-            } else {
-                PostKind::Note
+            let kind = match self {
+                End::Exited(_) | End::Failed(_) | End::Signalled => PostKind::Failure,
+                End::Stopped | End::Rest | End::Forced => PostKind::Note,
             };
             if !lines.is_empty() {
                 chat.post(kind, &lines.join("\n"))?;
@@ -87,11 +83,7 @@ impl End {
     }
 
     /// `None` if the owner knows already, or has no need to.
-    fn cause(
-        &self,
-        chat: &ConversationStore,
-        had_work: bool,
-    ) -> Result<Option<String>, zapbox_store::Error> {
+    fn cause(&self, chat: &ConversationStore, had_work: bool) -> Result<Option<String>, Error> {
         Ok(match self {
             End::Stopped if chat.conversation()?.is_open => {
                 chat.change(|it| it.is_open = false)?;
@@ -108,20 +100,13 @@ impl End {
     }
 }
 
-impl SessionFacts<'_> {
-    fn stderr_tail(&self, chat: &ConversationStore) -> Option<String> {
-        let (words, folder) = (
-            self.diagnostics.stderr_tail(),
-            self.diagnostics.folder.display(),
-        );
-        (!words.is_empty())
-            .then(|| format!("Its last words, kept in {folder}:\n{}", chat.quote(words)))
-    }
+fn last_words(diagnostics: &Diagnostics, chat: &ConversationStore) -> Option<String> {
+    let (words, folder) = (diagnostics.stderr_tail(), diagnostics.folder.display());
+    (!words.is_empty()).then(|| format!("Its last words, kept in {folder}:\n{}", chat.quote(words)))
 }
 
 fn not_run(finished: &[Order]) -> Option<String> {
-    let is_unseen = |order: &&Order| order.kind == OrderKind::Prompt && !order.is_taken;
-    match finished.iter().filter(is_unseen).count() {
+    match finished.iter().filter(|it| it.is_queued_prompt()).count() {
         0 => None,
         1 => Some("Your last message was not run.".into()),
         count => Some(format!("Your last {count} messages were not run.")),

@@ -9,9 +9,7 @@ use serde_json::Value;
 use zapbox_agents::acp::{self, Choices, Frame, LARGEST_FRAME, Line, RpcError, ToolCalls, Update};
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
-use zapbox_session::Plan;
-use zapbox_session::step;
-use zapbox_session::wait_for;
+use zapbox_session::{Plan, step, wait_for};
 use zapbox_store::Wakeup;
 
 use super::conversation_store::ConversationStore;
@@ -85,12 +83,8 @@ impl Host<'_> {
             if has_passed(deadline) {
                 return Ok(HostEvent::Deadline);
             }
-            if self.wait(
-                [deadline, gone, self.transcript.due()]
-                    .into_iter()
-                    .flatten()
-                    .min(),
-            )? {
+            let times = [deadline, gone, self.transcript.due()];
+            if self.wait(times.into_iter().flatten().min())? {
                 self.check_orders()?;
                 return Ok(HostEvent::Orders);
             }
@@ -232,23 +226,15 @@ impl Host<'_> {
 
     fn ask_gate(&mut self, choices: Choices, fields: &Value, size: usize) -> Result<(), End> {
         let agent = self.chat.conversation()?.agent;
-        let asked = permission(
-            &self.plan.context,
-            &agent,
-            &self.calls.merge(fields, size).0,
-            &self.plan.project,
-        );
-        (self
-            .requests
-            .put(&self.guards.commands, asked, choices, &mut self.pipes))
-        .or_else(|problem| self.tell_refusal(problem))
+        let call = &self.calls.merge(fields, size).0;
+        let asked = permission(&self.plan.context, &agent, call, &self.plan.project);
+        let put = (self.requests).put(&self.guards.commands, asked, choices, &mut self.pipes);
+        put.or_else(|problem| self.tell_refusal(problem))
     }
 
     fn tell_refusal(&mut self, reason: &str) -> Result<(), End> {
-        let note = format!(
-            "A request of the agent's was refused: {}",
-            self.chat.quote(reason)
-        );
+        let reason = self.chat.quote(reason);
+        let note = format!("A request of the agent's was refused: {reason}");
         Ok(self.transcript.note(self.chat, &note)?)
     }
 }

@@ -2,13 +2,11 @@
 
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::{env, fs};
+use std::fs;
 
 use zapbox_agents::acp;
 use zapbox_base::Context;
-use zapbox_base::paths::resolve;
-use zapbox_session::Prepared;
-use zapbox_session::{Error, Options, step};
+use zapbox_session::{Error, Options, Prepared, step};
 use zapbox_store::Wakeup;
 
 use super::conversation_store::ConversationStore;
@@ -18,7 +16,7 @@ use super::outbox;
 use super::permission_requests::PermissionRequests;
 use super::pipes::AgentPipes;
 use super::transcript::Transcript;
-use crate::tables::{Conversation, conversations};
+use crate::tables::{self, Conversation, conversations};
 
 pub fn launch<'a>(
     context: &Context,
@@ -33,12 +31,14 @@ pub fn launch<'a>(
         asks_all: conversation.asks_all,
         approve: conversation.approve.clone(),
         awaits_prompt: true,
+        chat: tables::FOR_SESSIONS,
         ..Options::default()
     };
-    env::set_current_dir(&conversation.project).map_err(step("enter the project's folder"))?;
+    let cwd =
+        fs::canonicalize(&conversation.project).map_err(step("enter the project's folder"))?;
     let session = conversations::next_session(chat.store, chat.id)?;
     let context = Context {
-        cwd: Ok(resolve(&conversation.project)),
+        cwd: Ok(cwd),
         ..context.clone()
     };
     let notices = RefCell::new(Vec::new());
@@ -49,7 +49,7 @@ pub fn launch<'a>(
     notices.retain(|notice| !notice.starts_with(zapbox_session::GAPS));
     let prepared = prepared?;
     let plan = &prepared.plan;
-    chat.set_secrets(plan.secret_values());
+    chat.secrets = plan.secret_values();
     if conversation.session.is_none() && !notices.is_empty() {
         chat.note(&notices.join("\n"))?;
     }
@@ -71,8 +71,7 @@ pub fn launch<'a>(
     let args = own_args.iter().map(OsString::from);
     let command = plan.command(program, args.collect(), environment);
 
-    let secrets = plan.secret_values();
-    let diagnostics = Diagnostics::new(&plan.context.folders.state, &plan.id, secrets);
+    let diagnostics = Diagnostics::new(&context.folders.state, &plan.id, chat.secrets.clone());
     let (pipes, agent_ends) =
         AgentPipes::new(diagnostics).map_err(step("make pipes for the agent"))?;
     let requests = PermissionRequests::new().map_err(step("make a socket pair"))?;

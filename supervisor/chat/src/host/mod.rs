@@ -35,16 +35,20 @@ pub fn host_conversation(context: &Context, id: &str) -> Result<(), Error> {
     };
     // Read again, since the last host may have written to it until now.
     let conversation = conversations::get(store, &id)?;
-    let mut chat = ConversationStore::new(store, &id);
+    let mut chat = ConversationStore {
+        store,
+        id: &id,
+        secrets: Vec::new(),
+    };
     if !conversation.is_open {
-        return Ok(End::Stopped.settle(&chat, None)?);
+        return Ok(End::Stopped.settle(&chat, false, None)?);
     }
     let result = match launch::launch(context, &conversation, &mut chat, &hosting.wakeup) {
         Ok(mut host) => {
             let Err(end) = host.run_prompts(&conversation);
             host.close(end)
         }
-        Err(cause) => Ok(End::from(cause).settle(&chat, None)?),
+        Err(cause) => Ok(End::from(cause).settle(&chat, false, None)?),
     };
     // The chat may have been disconnected, and then no `serve` clears up after us.
     drop(hosting);

@@ -14,10 +14,10 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{Mode, SFlag, fstatat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
-use zapbox_base::Shown;
 use zapbox_store::Error;
 
 use super::conversation_store::ConversationStore;
+use crate::page;
 use crate::tables::{posts, spool};
 
 pub const VARIABLE: &str = "ZAPBOX_OUTBOX";
@@ -78,10 +78,8 @@ pub fn collect(temp: &Path, chat: &ConversationStore) -> Result<Collected, Error
             return Ok(collected);
         }
     };
-    let names = outbox
-        .iter()
-        .map_while(Result::ok)
-        .map(|entry| entry.file_name().to_owned());
+    let entries = outbox.iter().map_while(Result::ok);
+    let names = entries.map(|entry| entry.file_name().to_owned());
     let names = names.filter(|name| !matches!(name.to_bytes(), b"." | b".."));
     let mut names: Vec<CString> = names.take(MOST_FILES + 1).collect();
     names.sort();
@@ -93,16 +91,14 @@ pub fn collect(temp: &Path, chat: &ConversationStore) -> Result<Collected, Error
         collected.problems.push(problem);
     }
     for name in names {
-        let shown = Shown::text(OsStr::from_bytes(name.to_bytes())).to_string();
+        let shown = page::shown(OsStr::from_bytes(name.to_bytes()));
         let file = format!("{}{}", spool::OUTGOING, zapbox_store::new_id());
         let copy = spool::folder(chat.store, chat.id)?.join(&file);
         match open(&outbox, &name).and_then(|source| copy_scrubbed(source, &copy, chat)) {
             Ok(()) => collected.documents.push((chat.quote(shown), file)),
             Err(cause) => {
                 let _ = fs::remove_file(copy);
-                collected
-                    .problems
-                    .push(format!("{shown} was not sent: {cause}."));
+                (collected.problems).push(format!("{shown} was not sent: {cause}."));
             }
         }
         let _ = unlinkat(&outbox, &*name, UnlinkatFlags::NoRemoveDir);

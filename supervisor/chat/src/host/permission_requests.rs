@@ -84,9 +84,7 @@ impl PermissionRequests {
 
     /// Withdraws the requests whose id `is_meant` picks.
     pub fn withdraw(&mut self, pipes: &mut AgentPipes, is_meant: impl Fn(&Value) -> bool) {
-        let meant = self
-            .waiting
-            .extract_if(.., |(choices, _)| is_meant(&choices.request));
+        let meant = (self.waiting).extract_if(.., |(choices, _)| is_meant(&choices.request));
         meant.for_each(|(choices, _)| pipes.send(&choices.cancelled()));
     }
 }

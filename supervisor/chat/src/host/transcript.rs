@@ -193,10 +193,8 @@ impl Transcript {
         let is_cut = std::mem::take(&mut self.is_cut);
         if is_cut {
             let limit = LONGEST_ANSWER >> 10;
-            self.note(
-                chat,
-                &format!("The answer was cut at {limit} KiB. Ask for it as a file."),
-            )?;
+            let note = format!("The answer was cut at {limit} KiB. Ask for it as a file.");
+            self.note(chat, &note)?;
         }
         Ok(is_cut || !answer.is_empty())
     }

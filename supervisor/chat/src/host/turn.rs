@@ -16,16 +16,15 @@ use crate::tables::{Conversation, Order, OrderKind, PostKind, TurnMark, orders, 
 
 /// How long the agent has to confirm a cancel, or a steering that its turn's end has overtaken.
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
+const SAID_NOTHING: &str = "The turn is over. The agent said nothing.";
 
 struct Turn<'a> {
     agent: &'a AgentSession,
-
     request: u64,
     reply: Option<Result<Value, RpcError>>,
     /// The order that is on its way into the turn, and the id of its request.
     steering: Option<(Order, u64)>,
     may_steer: bool,
-
     cancel: Option<Order>,
     deadline: Option<Instant>,
 }
@@ -68,9 +67,8 @@ impl Host<'_> {
         if !self.is_prompted {
             // Not earlier: agents keep no history that is empty, and so could not resume it.
             self.remember(&agent.session)?;
-            blocks.push(Block::text(&outbox::instructions(
-                &self.plan.runtime.temp(),
-            )));
+            let instructions = outbox::instructions(&self.plan.runtime.temp());
+            blocks.push(Block::text(&instructions));
             self.is_prompted = true;
         }
         self.mark_turn(&order.text)?;
@@ -82,7 +80,6 @@ impl Host<'_> {
             reply: None,
             steering: None,
             may_steer: agent.capabilities.steers,
-
             cancel: None,
             deadline: None,
         };
@@ -112,12 +109,8 @@ impl Host<'_> {
             return Ok(None);
         }
         let spool = spool::folder(self.chat.store, self.chat.id)?;
-        match attachments::prompt(
-            order,
-            &spool,
-            &self.plan.runtime.folder,
-            agent.capabilities.sees_images,
-        ) {
+        let sees_images = agent.capabilities.sees_images;
+        match attachments::prompt(order, &spool, &self.plan.runtime.folder, sees_images) {
             Ok(blocks) => Ok(Some(blocks)),
             Err(cause) => {
                 let told = format!(
@@ -135,9 +128,8 @@ impl Host<'_> {
         if let Some(files) = &self.guards.files {
             let (checkpoint, recorded) = files.begin_turn(prompt);
             if let Err(cause) = recorded {
-                (self.chat).note(&format!(
-                    "/undo may not take back all of this turn: {cause}"
-                ))?;
+                let note = format!("/undo may not take back all of this turn: {cause}");
+                self.chat.note(&note)?;
             }
             mark = u32::try_from(checkpoint).ok().map(|checkpoint| TurnMark {
                 session: self.plan.id.clone(),
@@ -159,7 +151,7 @@ impl Host<'_> {
             (self.pipes).send(&Call::cancel(&turn.agent.session).notification());
             return self.end_work();
         }
-        orders.retain(|order| order.kind == OrderKind::Prompt && !order.is_taken);
+        orders.retain(Order::is_queued_prompt);
         for order in orders {
             if !turn.may_steer && order.id > self.last_queued {
                 self.last_queued = order.id;
@@ -216,10 +208,7 @@ impl Host<'_> {
                 (Some(cancel), _) => chat.finish(cancel).and(chat.note("Cancelled."))?,
                 (None, Some(problem)) => drop(chat.post(PostKind::Failure, problem)?),
                 (None, None) if has_answered => {}
-                (None, None) => drop(chat.post(
-                    PostKind::Answer,
-                    "The turn is over. The agent said nothing.",
-                )?),
+                (None, None) => drop(chat.post(PostKind::Answer, SAID_NOTHING)?),
             }
             files.post(chat)?;
             chat.finish(order)

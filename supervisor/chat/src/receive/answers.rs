@@ -1,23 +1,18 @@
 //! Turns the owner's taps and replies into answers.
 
 use zapbox_base::Context;
-use zapbox_store::{Answer, Error};
-use zapbox_store::{Medium, Outcome, Store};
+use zapbox_store::{Answer, Error, Medium, Outcome, Store};
 
-use crate::buttons::Button;
 use crate::message::ChatMessage;
 use crate::platform::Tap;
 use crate::question::ending_words;
 use crate::tables::{ChatLink, Delivery, Room, deliveries};
 
-/// What became of a tap or a reply, in words for the owner.
-pub enum AnswerResult {
-    Recorded(String),
-    Refused(String),
-}
+/// What became of a tap or a reply, in words for the owner: recorded, or refused.
+pub type AnswerResult = Result<String, String>;
 
 pub fn tap(store: &Store, link: &ChatLink, tap: &Tap) -> Result<AnswerResult, Error> {
-    let refuse = |why| Ok(AnswerResult::Refused(format!("{why}. Nothing changed.")));
+    let refuse = |why| Ok(Err(format!("{why}. Nothing changed.")));
     let place = (tap.place.as_ref())
         .and_then(|(chat, message)| Some((link.owners_room(&tap.sender, chat)?, message)));
     let Some((room, message)) = place else {
@@ -25,8 +20,7 @@ pub fn tap(store: &Store, link: &ChatLink, tap: &Tap) -> Result<AnswerResult, Er
     };
     // A tap's data need not come from the message that it names, so both are checked.
     let found = deliveries::of_button(store, &room, &tap.data)?
-        .filter(|(delivery, _)| delivery.message.as_ref().is_none_or(|sent| sent == message))
-        .and_then(|(delivery, name)| Some((delivery, Button::named(&name)?)));
+        .filter(|(delivery, _)| delivery.message.as_ref().is_none_or(|sent| sent == message));
     let Some((delivery, button)) = found else {
         return refuse("This button is not valid");
     };
@@ -45,10 +39,7 @@ pub fn reply(
     room: &Room,
     message: &ChatMessage,
 ) -> Result<Option<AnswerResult>, Error> {
-    let delivery = message
-        .reply_to
-        .as_ref()
-        .map(|id| deliveries::of_message(store, room, id));
+    let delivery = (message.reply_to.as_ref()).map(|id| deliveries::of_message(store, room, id));
     let Some(delivery) = delivery.transpose()?.flatten() else {
         return Ok(None);
     };
@@ -72,13 +63,10 @@ fn record(
     // Or the probe of a dead supervisor would read as approved.
     store.close_crashed()?;
     match store.answer(&delivery.probe, answer.clone(), medium) {
-        Ok(()) => Ok(AnswerResult::Recorded(ending_words(
-            &Outcome::Answered(answer),
-            None,
-        ))),
-        Err(Error::Settled { outcome, .. }) => Ok(AnswerResult::Refused(format!(
-            "Too late, so nothing changed: {outcome}."
-        ))),
+        Ok(()) => Ok(Ok(ending_words(&Outcome::Answered(answer), None))),
+        Err(Error::Settled { outcome, .. }) => {
+            Ok(Err(format!("Too late, so nothing changed: {outcome}.")))
+        }
         Err(other) => Err(other),
     }
 }

@@ -1,13 +1,12 @@
 //! Completing the link: the message that brings a code names the chat and its owner.
 
-use zapbox_base::Shown;
 use zapbox_store::Store;
 
 use crate::Error;
 use crate::code::Code;
 use crate::commands::{Line, split};
 use crate::message::ChatMessage;
-use crate::page::Page;
+use crate::page::{Page, shown};
 use crate::platform::{IncomingMessage, OutgoingMessage, Platform};
 use crate::tables::{Binding, ChatLink, Claim, Room, inbox, link_code, spool};
 
@@ -37,9 +36,7 @@ impl LinkReply {
             page = page.plain("\n\n").plain(missing);
         }
         let message = OutgoingMessage::new(P::render(&page));
-        let _ = platform
-            .send(&self.chat, self.topic.as_deref(), &message)
-            .await;
+        let _ = (platform.send(&self.chat, self.topic.as_deref(), &message)).await;
     }
 }
 
@@ -87,7 +84,7 @@ pub(super) fn claim(
     let binding = Binding {
         chat: chat.clone(),
         owner: message.author.clone(),
-        owner_name: Shown::text(name.as_ref()).to_string(),
+        owner_name: shown(name),
         has_topics: incoming.has_topics,
     };
     Ok(match link_code::claim(store, code.as_str(), &binding)? {

@@ -12,16 +12,14 @@ use tokio::time::sleep;
 use zapbox_base::Context;
 use zapbox_store::Store;
 
-use self::answers::AnswerResult;
 use self::link::LinkReply;
 use crate::Error;
-use crate::commands::{Commands, Line, MENU, split};
+use crate::commands::{Commands, Line, menu, split};
 use crate::hosts::Hosts;
 use crate::message::{ChatMessage, STALE};
-use crate::platform::ErrorKind;
-use crate::platform::{ChatEvent, Platform};
+use crate::platform::{ChatEvent, ErrorKind, Platform};
 use crate::rate_limit::Backoff;
-use crate::tables::{ChatLink, Remark, Room, chat_link, inbox, remarks};
+use crate::tables::{ChatLink, Room, chat_link, inbox, remarks};
 
 /// How long one call waits for an event.
 const HOLD: Duration = Duration::from_secs(50);
@@ -54,13 +52,17 @@ impl<P: Platform> Receiver<'_, P> {
             std::future::pending().await
         };
         let offer_menu = async {
-            self.platform
-                .publish_commands(&MENU.map(|(name, _, does)| (name, does)))
-                .await;
+            let commands = menu().map(|(name, _, effect)| (name, effect));
+            self.platform.publish_commands(&commands).await;
             std::future::pending().await
         };
         let (inbox_changed, hosts) = (Notify::new(), Hosts::new(self.context, self.store));
-        let commands = Commands::new(self.platform, self.store, &hosts);
+        let commands = Commands {
+            platform: self.platform,
+            store: self.store,
+            hosts: &hosts,
+            previews: Default::default(),
+        };
         tokio::select! {
             // What a reboot left is cleared up first, or a new prompt would make it look fresh.
             biased;
@@ -80,10 +82,9 @@ impl<P: Platform> Receiver<'_, P> {
     ) -> Result<Infallible, Error> {
         let mut backoff = Backoff::default();
         loop {
-            let hold = if backoff.failures == 0 {
-                HOLD
-            } else {
-                SHORT_HOLD
+            let hold = match backoff.failures {
+                0 => HOLD,
+                _ => SHORT_HOLD,
             };
             let batch = tokio::select! {
                 batch = self.platform.receive(cursor.as_deref(), hold) => batch,
@@ -135,14 +136,8 @@ impl<P: Platform> Receiver<'_, P> {
             ChatEvent::Tap(tap) => {
                 let (result, platform) = (answers::tap(store, &link, &tap)?, self.platform.clone());
                 tokio::task::spawn_local(async move {
-                    match result {
-                        AnswerResult::Recorded(text) => {
-                            platform.acknowledge(&tap.id, &text, false).await
-                        }
-                        AnswerResult::Refused(text) => {
-                            platform.acknowledge(&tap.id, &text, true).await
-                        }
-                    }
+                    let (Ok(text) | Err(text)) = &result;
+                    platform.acknowledge(&tap.id, text, result.is_err()).await
                 });
             }
             ChatEvent::Message(incoming) => {
@@ -186,10 +181,11 @@ impl<P: Platform> Receiver<'_, P> {
         if message.text.is_empty() && message.files.is_empty() {
             return Ok(());
         }
-        if let Some(AnswerResult::Refused(text)) = &denial
+        if let Some(Err(text)) = &denial
             && message.age(store.now()) < STALE
         {
-            remarks::add(store, &Remark::reply(room, message, text.clone()))?;
+            let topic = message.topic.as_deref();
+            remarks::add(store, room, topic, Some(&message.id), text)?;
         }
         if denial.is_none() || matches!(split(&message.text, &link.bot_name), Line::Command(..)) {
             inbox::add(store, room, &message.id, Some(message))?;

@@ -6,9 +6,7 @@ use super::{SendResult, Sender};
 use crate::page::shorten;
 use crate::platform::{ErrorKind, OutgoingMessage, Platform, PlatformResult, SentMessage};
 use crate::question::{agent_words, session_words};
-use crate::tables::{
-    Conversation, Remark, Room, chat_link, conversations, remarks, speakers, topics,
-};
+use crate::tables::{Conversation, Room, chat_link, conversations, remarks, speakers, topics};
 
 /// After losing this many topics with no message between them, a session uses the main chat.
 const LOST_TOPICS: u8 = 3;
@@ -74,15 +72,7 @@ impl<P: Platform> Sender<'_, P> {
             Err(cause) if cause.kind == ErrorKind::Refused => {
                 self.lost_topics.insert(speaker.id, LOST_TOPICS);
                 let text = format!("A session has no topic of its own: {}.", cause.text);
-                remarks::add(
-                    store,
-                    &Remark {
-                        room,
-                        topic: None,
-                        reply_to: None,
-                        text,
-                    },
-                )?;
+                remarks::add(store, &room, None, None, &text)?;
             }
             Err(cause) => self.recover(&room, cause)?,
         }
@@ -95,11 +85,8 @@ impl<P: Platform> Sender<'_, P> {
         to: &Destination,
         message: &OutgoingMessage,
     ) -> SendResult<Option<String>> {
-        let result = self
-            .platform
-            .send(&to.room.chat, to.topic.as_deref(), message)
-            .await;
-        self.note_arrival(to, result)
+        let (chat, topic) = (&to.room.chat, to.topic.as_deref());
+        self.note_arrival(to, self.platform.send(chat, topic, message).await)
     }
 
     /// Learns from the answer to a new message whether its topic is still there.

@@ -16,7 +16,7 @@ use self::upload::Transfer;
 use crate::page::Page;
 use crate::platform::{ErrorKind, OutgoingMessage, Platform, PlatformError};
 use crate::question::{Question, notice_page};
-use crate::tables::{Delivery, Remark, Room, chat_link, deliveries, remarks};
+use crate::tables::{Delivery, Room, chat_link, deliveries, remarks};
 use crate::{buttons, step};
 
 pub use self::post_order::Capacity;
@@ -77,27 +77,20 @@ impl<'a, P: Platform> Sender<'a, P> {
                     store.remove_notice(notice.id)?;
                 }
             }
-            Job::Remark(id, remark) => {
+            Job::Remark(remark) => {
                 let message = OutgoingMessage {
                     reply_to: remark.reply_to.clone(),
                     is_silent: true,
                     ..OutgoingMessage::new(P::render(&Page::default().plain(&remark.text)))
                 };
-                match self
-                    .platform
-                    .send(&room.chat, remark.topic.as_deref(), &message)
-                    .await
-                {
-                    Ok(_) => remarks::remove(store, *id)?,
+                let topic = remark.topic.as_deref();
+                match self.platform.send(&room.chat, topic, &message).await {
+                    Ok(_) => remarks::remove(store, remark.id)?,
                     Err(cause) => self.recover(room, cause)?,
                 }
             }
-            Job::Post(post) => self.post(room, has_topics, post.id).await?,
-            Job::Close {
-                delivery,
-                ending,
-                page,
-            } => self.close(room, delivery, ending, page.as_ref()).await?,
+            Job::Post(post) => self.post(room, has_topics, post).await?,
+            Job::Close(delivery, ending, page) => self.close(room, delivery, ending, page).await?,
         }
         Ok(())
     }
@@ -110,13 +103,11 @@ impl<'a, P: Platform> Sender<'a, P> {
         let mut message = OutgoingMessage::new(P::render(&page));
         for button in offered {
             let data = buttons::random_hex().map_err(step("make a button"));
-            message
-                .buttons
-                .push((button, data.map_err(SendError::Local)?));
+            let data = data.map_err(SendError::Local)?;
+            message.buttons.push((button, data));
         }
-        let names = Vec::from_iter(message.buttons.iter().map(|(it, data)| (&**data, it.name)));
         // The row comes first: a tap can overtake the confirmation, or outlive this process.
-        let id = deliveries::begin(store, &to.room, topic, &question.id, sent, &names)?;
+        let id = deliveries::begin(store, &to.room, topic, &question.id, sent, &message.buttons)?;
         let result = self.send(to, &message).await;
         match &result {
             Ok(Some(message)) => deliveries::confirm(store, id, message)?,
@@ -132,27 +123,20 @@ impl<'a, P: Platform> Sender<'a, P> {
         room: &Room,
         delivery: &Delivery,
         ending: &str,
-        page: Option<&Page>,
+        page: &Option<Page>,
     ) -> SendResult {
-        let markup = page.map(P::render);
+        let (chat, markup) = (&room.chat, page.as_ref().map(P::render));
         if let Some(message) = &delivery.message
-            && let Err(cause) = self
-                .platform
-                .edit(&room.chat, message, markup.as_deref())
-                .await
+            && let Err(cause) = self.platform.edit(chat, message, markup.as_deref()).await
         {
             return self.recover(room, cause);
         }
         deliveries::close(self.store, delivery.id)?;
         if page.is_none() {
             // New text would take the command's place, and we no longer have that.
-            let remark = Remark {
-                room: room.clone(),
-                topic: delivery.topic.clone(),
-                reply_to: delivery.message.clone(),
-                text: format!("Probe {}: {ending}", delivery.probe),
-            };
-            remarks::add(self.store, &remark)?;
+            let text = format!("Probe {}: {ending}", delivery.probe);
+            let (topic, message) = (delivery.topic.as_deref(), delivery.message.as_deref());
+            remarks::add(self.store, room, topic, message, &text)?;
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ use crate::tables::{Conversation, Post, PostKind, Room, conversations, posts};
 const MOST_PAGES: usize = 4;
 
 impl<P: Platform> Sender<'_, P> {
-    pub(super) async fn post(&mut self, room: &Room, has_topics: bool, id: i64) -> SendResult {
+    pub(super) async fn post(&mut self, room: &Room, has_topics: bool, post: &Post) -> SendResult {
         // Its text is read only now, so that a long wait costs nothing and sends nothing stale.
-        let Some(post) = posts::get(self.store, id)? else {
+        let Some(text) = posts::text(self.store, post.id)? else {
             return Ok(());
         };
         let speaker = Speaker::of(&conversations::get(self.store, &post.conversation)?);
@@ -20,18 +20,18 @@ impl<P: Platform> Sender<'_, P> {
             return Ok(());
         };
         match post.kind {
-            PostKind::Progress => self.show_progress(&to, &post).await,
-            _ if post.is_file => self.begin_upload(to, post),
-            _ => self.send_page(&to, &post).await,
+            PostKind::Progress => self.show_progress(&to, post, &text).await,
+            _ if post.is_file => self.begin_upload(to, post.clone(), text),
+            _ => self.send_page(&to, post, &text).await,
         }
     }
 
-    async fn send_page(&mut self, to: &Destination, post: &Post) -> SendResult {
+    async fn send_page(&mut self, to: &Destination, post: &Post, text: &str) -> SendResult {
         let pages = match post.kind {
-            PostKind::Answer => P::render_text(&post.text, TextFormat::Markdown),
-            PostKind::Diff => P::render_text(&post.text, TextFormat::UnifiedDiff),
-            PostKind::Offer => vec![P::render(&Page::default().plain(&post.text))],
-            _ => P::render_text(&post.text, TextFormat::Plain),
+            PostKind::Answer => P::render_text(text, TextFormat::Markdown),
+            PostKind::Diff => P::render_text(text, TextFormat::UnifiedDiff),
+            PostKind::Offer => vec![P::render(&Page::default().plain(text))],
+            _ => P::render_text(text, TextFormat::Plain),
         };
         let (count, sent) = (pages.len(), post.pages_sent as usize);
         let Some(page) = pages.into_iter().nth(sent) else {
@@ -58,14 +58,10 @@ impl<P: Platform> Sender<'_, P> {
         Ok(())
     }
 
-    async fn show_progress(&mut self, to: &Destination, post: &Post) -> SendResult {
+    async fn show_progress(&mut self, to: &Destination, post: &Post, text: &str) -> SendResult {
         // The last page has the latest steps.
-        let Some(page) = P::render_text(&post.text, TextFormat::Plain).pop() else {
-            return Ok(posts::mark_shown(
-                self.store,
-                post,
-                post.message.as_deref(),
-            )?);
+        let Some(page) = P::render_text(text, TextFormat::Plain).pop() else {
+            return Ok(posts::skip_progress(self.store, post.id)?);
         };
         let message = OutgoingMessage {
             is_silent: true,
@@ -73,16 +69,13 @@ impl<P: Platform> Sender<'_, P> {
         };
         let Some(id) = &post.message else {
             if let Some(id) = self.send(to, &message).await? {
-                posts::mark_shown(self.store, post, Some(&id))?;
+                posts::mark_shown(self.store, post, &id)?;
             }
             return Ok(());
         };
-        match self
-            .platform
-            .edit(&to.room.chat, id, Some(&message.markup))
-            .await
-        {
-            Ok(()) => posts::mark_shown(self.store, post, Some(id))?,
+        let markup = Some(&*message.markup);
+        match self.platform.edit(&to.room.chat, id, markup).await {
+            Ok(()) => posts::mark_shown(self.store, post, id)?,
             Err(cause) if matches!(cause.kind, ErrorKind::MessageGone | ErrorKind::TopicGone) => {
                 posts::forget_message(self.store, post.id)?
             }
@@ -97,9 +90,8 @@ impl<P: Platform> Sender<'_, P> {
         if to.topic.is_some() || is_alone(conversations::open_in(self.store, &to.room)?) {
             return Ok(OutgoingMessage::new(markup));
         }
-        let heading = Page::default()
-            .styled(Style::Code, &to.speaker.name)
-            .plain("\n");
-        Ok(OutgoingMessage::new(P::with_heading(&heading, markup)))
+        let name = Page::default().styled(Style::Code, &to.speaker.name);
+        let markup = P::with_heading(&name.plain("\n"), markup);
+        Ok(OutgoingMessage::new(markup))
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use zapbox_store::Error;
-use zapbox_store::Store;
+use zapbox_store::{Error, Store};
 
-use crate::tables::{DuePost, PostKind, Room, posts};
+use crate::tables::{Post, PostKind, Room, posts};
 
 /// What the chat can take at this moment.
 #[derive(Clone, Copy)]
@@ -29,9 +28,9 @@ pub struct PostOrder {
 
 #[derive(Default)]
 pub struct NextPosts {
-    pub post: Option<DuePost>,
+    pub post: Option<Post>,
     /// For when nothing else is to be sent.
-    pub progress: Option<DuePost>,
+    pub progress: Option<Post>,
     /// How soon an edit that is held back may go.
     pub look_again: Option<Duration>,
 }
@@ -46,20 +45,19 @@ impl PostOrder {
         let due = posts::due(store, room)?;
         (self.waiting).retain(|id, _| due.iter().any(|post| post.conversation == *id));
         for post in &due {
-            self.waiting
-                .entry(post.conversation.clone())
-                .or_insert_with(Instant::now);
+            let conversation = self.waiting.entry(post.conversation.clone());
+            conversation.or_insert_with(Instant::now);
         }
         self.edited.retain(|_, at| at.elapsed() < now.edit_pause);
         let (progress, others): (Vec<_>, Vec<_>) =
             due.iter().partition(|post| post.kind == PostKind::Progress);
 
-        let can_go = |post: &&DuePost| !(post.is_file && now.is_uploading);
+        let can_go = |post: &&Post| !(post.is_file && now.is_uploading);
         let mut post = self.longest_waiting(others.into_iter().filter(can_go));
         // Progress that has no message yet belongs above what followed it, or nowhere.
         if let Some(next) = post
             && let Some(before) = progress.iter().find(|it| {
-                it.conversation == next.conversation && it.id < next.id && !it.has_message
+                it.conversation == next.conversation && it.id < next.id && it.message.is_none()
             })
         {
             if now.has_spare {
@@ -69,14 +67,11 @@ impl PostOrder {
             }
         }
 
-        let pause = |post: &DuePost| {
+        let pause = |post: &Post| {
             let edited = self.edited.get(&post.id)?;
             Some(now.edit_pause.saturating_sub(edited.elapsed()))
         };
-        let rested = progress
-            .iter()
-            .copied()
-            .filter(|post| pause(post).is_none());
+        let rested = progress.iter().copied().filter(|it| pause(it).is_none());
         Ok(NextPosts {
             post: post.cloned(),
             progress: self.longest_waiting(rested).cloned(),
@@ -85,7 +80,7 @@ impl PostOrder {
     }
 
     /// Sends the post's conversation to the back of the line.
-    pub fn note_turn(&mut self, post: &DuePost) {
+    pub fn note_turn(&mut self, post: &Post) {
         let now = Instant::now();
         self.waiting.insert(post.conversation.clone(), now);
         if post.kind == PostKind::Progress {
@@ -93,7 +88,7 @@ impl PostOrder {
         }
     }
 
-    fn longest_waiting<'p>(&self, posts: impl Iterator<Item = &'p DuePost>) -> Option<&'p DuePost> {
+    fn longest_waiting<'p>(&self, posts: impl Iterator<Item = &'p Post>) -> Option<&'p Post> {
         posts.min_by_key(|post| self.waiting.get(&post.conversation))
     }
 }

@@ -6,15 +6,14 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use zapbox_store::{Error, Notice, Probe};
-use zapbox_store::{Session, Store};
+use zapbox_store::{Error, Notice, Probe, Session, Store};
 
 use super::post_order::{Capacity, PostOrder};
 use crate::page::Page;
 use crate::platform::Platform;
 use crate::question::{Question, ending_words};
 use crate::rate_limit::Share;
-use crate::tables::{Delivery, DuePost, PostKind, Remark, Room, deliveries, posts, remarks};
+use crate::tables::{Delivery, Post, PostKind, Remark, Room, deliveries, posts, remarks};
 
 /// Beyond this many, the oldest edits are dropped. A tap on a stale button is still refused.
 const BACKLOG: usize = 30;
@@ -26,15 +25,12 @@ pub enum Job {
     /// Send the next page of a probe.
     Ask(Session, Question),
     Notify(Session, Notice),
-    Remark(i64, Remark),
+    Remark(Remark),
     /// Send the next page of a post, or its file, or edit it.
-    Post(DuePost),
-    /// Take a message's buttons away. `page` is its new text, if this process has seen the probe's.
-    Close {
-        delivery: Delivery,
-        ending: String,
-        page: Option<Page>,
-    },
+    Post(Post),
+    /// Take a message's buttons away, and say how its probe ended. The page is its new text, if
+    /// this process has seen the probe's.
+    Close(Delivery, String, Option<Page>),
 }
 
 impl Job {
@@ -107,7 +103,7 @@ impl SendQueue {
         survey.look_again = survey.look_again.into_iter().chain(posts.look_again).min();
         survey.job = (self.next_ask(&survey.due))
             .or(next_notice(store)?)
-            .or(remarks::oldest(store, room)?.map(|(id, remark)| Job::Remark(id, remark)))
+            .or(remarks::oldest(store, room)?.map(Job::Remark))
             .or(posts.post.map(Job::Post))
             .or(close)
             .or(posts.progress.map(Job::Post));
@@ -119,12 +115,12 @@ impl SendQueue {
         match job {
             Job::Ask(_, question) => drop(self.refused.insert(question.id.clone(), Instant::now())),
             Job::Notify(_, notice) => store.remove_notice(notice.id)?,
-            Job::Remark(id, _) => remarks::remove(store, *id)?,
+            Job::Remark(remark) => remarks::remove(store, remark.id)?,
             Job::Post(post) if post.kind == PostKind::Progress => {
                 posts::skip_progress(store, post.id)?
             }
             Job::Post(post) => posts::remove(store, post.id)?,
-            Job::Close { delivery, .. } => deliveries::close(store, delivery.id)?,
+            Job::Close(delivery, ..) => deliveries::close(store, delivery.id)?,
         }
         Ok(())
     }
@@ -146,21 +142,12 @@ impl SendQueue {
                 None => {}
             }
         }
-        Ok(ended
-            .into_iter()
-            .next()
-            .map(|(delivery, (outcome, medium))| {
-                let ending = ending_words(&outcome, medium);
-                let page = self
-                    .questions
-                    .get(&delivery.probe)
-                    .map(|(_, question)| question.closed(&ending));
-                Job::Close {
-                    delivery,
-                    ending,
-                    page,
-                }
-            }))
+        let Some((delivery, (outcome, medium))) = ended.into_iter().next() else {
+            return Ok(None);
+        };
+        let ending = ending_words(&outcome, medium);
+        let page = (self.questions.get(&delivery.probe)).map(|(_, it)| it.closed(&ending));
+        Ok(Some(Job::Close(delivery, ending, page)))
     }
 }
 

@@ -5,14 +5,12 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::{JoinError, JoinSet, spawn_blocking};
 use tokio::time::sleep;
-use zapbox_base::Shown;
 
 use super::destination::Destination;
 use super::{SendError, SendResult, Sender};
-use crate::page::shorten;
+use crate::page::{shorten, shown};
 use crate::platform::{ErrorKind, Platform, PlatformError, PlatformResult, SentMessage, Upload};
 use crate::tables::{Post, PostKind, posts, spool};
 
@@ -23,15 +21,10 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub struct Transfer {
     to: Destination,
     post: Post,
-    task: JoinHandle<PlatformResult<SentMessage>>,
-    /// Closes when the task ends.
-    alive: watch::Receiver<()>,
-}
-
-impl Drop for Transfer {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+    name: String,
+    /// One task, which is aborted if this is dropped.
+    task: JoinSet<PlatformResult<SentMessage>>,
+    result: Option<Result<PlatformResult<SentMessage>, JoinError>>,
 }
 
 impl<P: Platform> Sender<'_, P> {
@@ -42,61 +35,61 @@ impl<P: Platform> Sender<'_, P> {
     /// Returns when there is an upload to [`Self::settle_upload`].
     pub async fn upload_ended(&mut self) {
         match &mut self.transfer {
-            Some(transfer) => drop(transfer.alive.changed().await),
+            Some(transfer) => transfer.result = transfer.task.join_next().await,
             None => std::future::pending().await,
         }
     }
 
-    pub(super) fn begin_upload(&mut self, to: Destination, post: Post) -> SendResult {
-        let source = UploadSource {
-            name: name(&post).to_owned(),
-            path: self.spooled(&post)?,
-            text: post.text.clone(),
+    pub(super) fn begin_upload(&mut self, to: Destination, post: Post, text: String) -> SendResult {
+        let name = match post.kind {
+            PostKind::Document => &text,
+            PostKind::Answer => "answer.md",
+            PostKind::Diff => "changes.diff",
+            _ => "message.txt",
+        };
+        let (name, path) = (name.to_owned(), self.spooled(&post)?);
+        let file = Upload {
+            name: name.clone(),
+            bytes: text.into_bytes(),
             is_silent: post.pages_sent > 0 || !post.kind.ends_turn(),
         };
-        let (platform, chat, topic) = (
-            self.platform.clone(),
+        let (mut task, platform) = (JoinSet::new(), self.platform.clone());
+        task.spawn_local(upload(
+            platform,
             to.room.chat.clone(),
             to.topic.clone(),
-        );
-        let (life, alive) = watch::channel(());
-        let task = tokio::task::spawn_local(async move {
-            let _life = life;
-            source.send(&platform, &chat, topic.as_deref()).await
-        });
+            file,
+            path,
+        ));
         self.transfer = Some(Transfer {
             to,
             post,
+            name,
             task,
-            alive,
+            result: None,
         });
         Ok(())
     }
 
     /// Records the end of an upload, if one has ended. After an error it comes up again.
-    pub async fn settle_upload(&mut self) -> SendResult {
-        let Some(mut transfer) = self.transfer.take_if(|it| it.task.is_finished()) else {
+    pub fn settle_upload(&mut self) -> SendResult {
+        let ended = (self.transfer.as_mut())
+            .and_then(|it| it.result.take().or_else(|| it.task.try_join_next()));
+        let Some((result, transfer)) = ended.and_then(|it| Some((it, self.transfer.take()?)))
+        else {
             return Ok(());
         };
-        let result = (&mut transfer.task)
-            .await
-            .unwrap_or_else(|cause| Err(PlatformError::refused(cause)));
-        let Transfer { to, post, .. } = &transfer;
-        let cause = match self.note_arrival(to, result) {
-            Ok(Some(_)) => None,
-            Ok(None) => return Ok(()),
-            Err(SendError::Refused(cause)) => Some(cause),
-            Err(failure) => return Err(failure),
-        };
-        match cause {
-            Some(cause) => {
-                let name = Shown::text(shorten(name(post), 100).as_ref());
+        let result = result.unwrap_or_else(|cause| Err(PlatformError::refused(cause)));
+        match self.note_arrival(&transfer.to, result) {
+            Ok(Some(_)) => posts::remove(self.store, transfer.post.id)?,
+            Err(SendError::Refused(cause)) => {
+                let name = shown(shorten(&transfer.name, 100));
                 let text = format!("The file {name} was not sent: {cause}.");
-                posts::fail(self.store, post.id, &text)?;
+                posts::fail(self.store, transfer.post.id, &text)?;
             }
-            None => posts::remove(self.store, post.id)?,
+            unsettled => return unsettled.map(drop),
         }
-        if let Some(path) = self.spooled(post)? {
+        if let Some(path) = self.spooled(&transfer.post)? {
             // It may be missing, which has just been said.
             let _ = fs::remove_file(path);
         }
@@ -109,66 +102,39 @@ impl<P: Platform> Sender<'_, P> {
     }
 }
 
-fn name(post: &Post) -> &str {
-    match post.kind {
-        PostKind::Document => &post.text,
-        PostKind::Answer => "answer.md",
-        PostKind::Diff => "changes.diff",
-        _ => "message.txt",
-    }
-}
-
-/// The file at `path`, or else `text`.
-#[derive(Clone)]
-struct UploadSource {
-    name: String,
+/// With a `path`, the bytes there take the place of the file's own.
+async fn upload<P: Platform>(
+    platform: P,
+    chat: String,
+    topic: Option<String>,
+    file: Upload,
     path: Option<PathBuf>,
-    text: String,
-    is_silent: bool,
+) -> PlatformResult<SentMessage> {
+    let mut tries = 0;
+    loop {
+        let mut file = file.clone();
+        if let Some(path) = path.clone() {
+            // One byte too many is enough for the platform to refuse it.
+            let read = spawn_blocking(|| read_start(path, P::LARGEST_UPLOAD + 1)).await;
+            file.bytes = (read.map_err(PlatformError::refused)?).map_err(PlatformError::refused)?;
+        }
+        tries += 1;
+        // The rest of the conversation waits behind it, so it is tried for ever only while
+        // nothing else could be sent either.
+        match platform.upload(&chat, topic.as_deref(), file).await {
+            Err(cause) if cause.kind == ErrorKind::Failed && platform.is_reachable(&chat).await => {
+                if tries == TRIES {
+                    return Err(PlatformError::refused(cause.text));
+                }
+                sleep(PAUSE).await;
+            }
+            result => return result,
+        }
+    }
 }
 
-impl UploadSource {
-    async fn send<P: Platform>(
-        self,
-        platform: &P,
-        chat: &str,
-        topic: Option<&str>,
-    ) -> PlatformResult<SentMessage> {
-        let mut tries = 0;
-        loop {
-            let source = self.clone();
-            // One byte too many is enough for the platform to refuse it.
-            let read = spawn_blocking(|| source.read(P::LARGEST_UPLOAD + 1)).await;
-            let file = read
-                .map_err(PlatformError::refused)?
-                .map_err(PlatformError::refused)?;
-            tries += 1;
-            // The rest of the conversation waits behind it, so it is tried for ever only while
-            // nothing else could be sent either.
-            match platform.upload(chat, topic, file).await {
-                Err(cause)
-                    if cause.kind == ErrorKind::Failed && platform.is_reachable(chat).await =>
-                {
-                    if tries == TRIES {
-                        return Err(PlatformError::refused(cause.text));
-                    }
-                    sleep(PAUSE).await;
-                }
-                result => return result,
-            }
-        }
-    }
-
-    fn read(self, most: u64) -> io::Result<Upload> {
-        let mut bytes = self.text.into_bytes();
-        if let Some(path) = &self.path {
-            bytes.clear();
-            File::open(path)?.take(most).read_to_end(&mut bytes)?;
-        }
-        Ok(Upload {
-            name: self.name,
-            bytes,
-            is_silent: self.is_silent,
-        })
-    }
+fn read_start(path: PathBuf, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

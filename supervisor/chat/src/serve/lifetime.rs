@@ -20,7 +20,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Lifetime<'a> {
     store: &'a Store,
     /// Absent while it leaves.
-    wakeup: Option<AsyncWakeup>,
+    wakeup: Option<pipe::Receiver>,
     lock: ServeLock,
     /// Since when no session, conversation or link code has needed it.
     idle_since: Option<Instant>,
@@ -30,7 +30,7 @@ impl<'a> Lifetime<'a> {
     pub fn begin(store: &'a Store, lock: ServeLock) -> Result<Lifetime<'a>, Error> {
         Ok(Lifetime {
             store,
-            wakeup: Some(AsyncWakeup::new(store)?),
+            wakeup: Some(hold_wakeup(store)?),
             lock,
             idle_since: None,
         })
@@ -51,7 +51,7 @@ impl<'a> Lifetime<'a> {
             if !self.is_needed()? {
                 return Ok(true);
             }
-            self.wakeup = Some(AsyncWakeup::new(self.store)?);
+            self.wakeup = Some(hold_wakeup(self.store)?);
             self.store.wake_serve();
         }
         Ok(false)
@@ -73,42 +73,24 @@ impl<'a> Lifetime<'a> {
 
     /// Sleeps until the wakeup comes, or for at most `longest`.
     pub async fn sleep(&self, longest: Option<Duration>) -> Result<(), Error> {
-        let own = (!self.lock.stays).then(|| {
-            if self.idle_since.is_some() {
-                LINGER / 3
-            } else {
-                POLL_INTERVAL
-            }
-        });
-        let longest = longest
-            .into_iter()
-            .chain(own)
-            .min()
-            .unwrap_or(Duration::MAX);
-        let Some(wakeup) = &self.wakeup else {
-            return Ok(());
+        let own = match self.idle_since {
+            _ if self.lock.stays => Duration::MAX,
+            Some(_) => LINGER / 3,
+            None => POLL_INTERVAL,
         };
-        tokio::time::timeout(longest, wakeup.woken())
-            .await
-            .unwrap_or(Ok(()))
+        let longest = longest.map_or(own, |it| it.min(own));
+        if let Some(wakeup) = &self.wakeup
+            && let Ok(woken) = tokio::time::timeout(longest, wakeup.readable()).await
+        {
+            woken.map_err(step("watch the wakeup"))?;
+            while wakeup.try_read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
+        }
+        Ok(())
     }
 }
 
 /// The store's wakeup, for a runtime to wait on. It is held until this is dropped.
-struct AsyncWakeup(pipe::Receiver);
-
-impl AsyncWakeup {
-    fn new(store: &Store) -> Result<AsyncWakeup, Error> {
-        let wakeup = store.serve_wakeup()?.as_fd().try_clone_to_owned();
-        wakeup
-            .and_then(pipe::Receiver::from_owned_fd)
-            .map(AsyncWakeup)
-            .map_err(step("watch the wakeup"))
-    }
-
-    async fn woken(&self) -> Result<(), Error> {
-        self.0.readable().await.map_err(step("watch the wakeup"))?;
-        while self.0.try_read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
-        Ok(())
-    }
+fn hold_wakeup(store: &Store) -> Result<pipe::Receiver, Error> {
+    let wakeup = store.serve_wakeup()?.as_fd().try_clone_to_owned();
+    (wakeup.and_then(pipe::Receiver::from_owned_fd)).map_err(step("watch the wakeup"))
 }

@@ -2,11 +2,11 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use zapbox_store::Store;
+use zapbox_store::{Store, open_private_file};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
@@ -21,13 +21,7 @@ pub struct ServeLock {
 impl ServeLock {
     /// `None` if another serves. One that stays takes over from one that does not.
     pub fn take(store: &Store, stays: bool) -> io::Result<Option<ServeLock>> {
-        let open = |name| {
-            File::options()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(store.folder().join(name))
-        };
+        let open = |name| open_private_file(&store.folder().join(name));
         let lock = ServeLock {
             serving: open("serve.lock")?,
             staying: open("serve-stays.lock")?,

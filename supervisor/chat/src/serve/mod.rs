@@ -6,9 +6,14 @@ mod outage;
 mod status_report;
 
 use std::cell::RefCell;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
+use nix::poll::PollFlags;
 use zapbox_base::Context;
+use zapbox_sandbox::Signals;
+use zapbox_session::wait_for;
 use zapbox_store::Store;
 
 use self::lifetime::Lifetime;
@@ -20,7 +25,7 @@ use crate::rate_limit::{RateLimit, RateLimiter, Share};
 use crate::receive::Receiver;
 use crate::send::{Capacity, Job, SendError, SendQueue, Sender};
 use crate::tables::{ChatLink, chat_link, deliveries, spool};
-use crate::{Error, block_on, step, telegram};
+use crate::{Error, UNFINISHED_WORK, block_on, step, telegram};
 
 /// A pause that the chat asks for is reported if it is longer than this.
 const NOTABLE_HOLD: Duration = Duration::from_secs(5);
@@ -35,12 +40,11 @@ pub fn serve(
     leave_when_idle: bool,
     log: Log,
 ) -> Result<(), Error> {
-    let lock =
-        match ServeLock::take(store, !leave_when_idle).map_err(step("lock the state folder"))? {
-            Some(lock) => lock,
-            None if leave_when_idle => return Ok(()),
-            None => return Err(Error::AlreadyServed),
-        };
+    defer_signals().map_err(step("catch signals"))?;
+    let lock = ServeLock::take(store, !leave_when_idle).map_err(step("lock the state folder"))?;
+    let Some(lock) = lock else {
+        return leave_when_idle.then_some(()).ok_or(Error::AlreadyServed);
+    };
     // Now, before the installed file can be replaced. A failure is reported when a host is wanted.
     let _ = zapbox_session::own_command(&context.folders);
     deliveries::forget_old(store)?;
@@ -55,7 +59,7 @@ pub fn serve(
             reporter: StatusReporter::start(context, log),
         };
         loop {
-            let next = match chat_link::get(store)?.zip(chat_link::token(store)?) {
+            let next = match chat_link::with_token(store)? {
                 Some((link, token)) => match &*link.platform {
                     telegram::Api::NAME => {
                         server.serve_link::<telegram::Api>(&link, &token).await?
@@ -69,6 +73,18 @@ pub fn serve(
             }
         }
     })
+}
+
+/// Has each signal do what it does by default, but only once no `/undo` is halfway.
+fn defer_signals() -> io::Result<()> {
+    let signals = Signals::catch()?.listen()?;
+    let watch = move || {
+        while wait_for([Some((signals.as_fd(), PollFlags::POLLIN))], None).is_ok() {
+            let _all_is_finished = UNFINISHED_WORK.blocking_write();
+            (signals.take()).for_each(|signal| drop(signals.suspend(signal, false)));
+        }
+    };
+    thread::Builder::new().spawn(watch).map(drop)
 }
 
 #[derive(PartialEq)]
@@ -110,10 +126,7 @@ impl Server<'_> {
 
     async fn await_link(&mut self) -> Result<Next, Error> {
         (self.log)(&format!("waiting, since {}", Error::NotConnected));
-        while chat_link::get(self.store)?
-            .and(chat_link::token(self.store)?)
-            .is_none()
-        {
+        while chat_link::with_token(self.store)?.is_none() {
             if let Some(next) = self.wait_unlinked().await? {
                 return Ok(next);
             }
@@ -132,10 +145,10 @@ impl Server<'_> {
         let mut sender = Sender::new(platform, store);
         let (mut limiter, mut outage) = (RateLimiter::default(), OutageReport::default());
         loop {
-            let link = chat_link::get(store)?
-                .filter(|link| (&link.api_url, &link.bot_id) == (&first.api_url, &first.bot_id));
-            let (Some(link), true) = (link, chat_link::token(store)?.as_deref() == Some(token))
-            else {
+            let is_same = |(now, its_token): &(ChatLink, String)| {
+                now.api_url == first.api_url && now.bot_id == first.bot_id && its_token == token
+            };
+            let Some((link, _)) = chat_link::with_token(store)?.filter(is_same) else {
                 return Ok(Next::Reload);
             };
             outage.log(receiving.borrow().as_deref(), self.log);
@@ -149,14 +162,13 @@ impl Server<'_> {
                 continue;
             };
 
-            if let Err(failure) = sender.settle_upload().await {
+            if let Err(failure) = sender.settle_upload() {
                 outage.sending = slow_down(&mut limiter, failure)?;
             }
             let limit = P::rate_limit(&room.chat);
+            let until_spare = limiter.wait(limit, Share::Progress, Instant::now());
             let capacity = Capacity {
-                has_spare: limiter
-                    .wait(limit, Share::Progress, Instant::now())
-                    .is_zero(),
+                has_spare: until_spare.is_zero(),
                 edit_pause: limit.edit_pause(),
                 is_uploading: sender.is_uploading(),
             };
@@ -167,10 +179,8 @@ impl Server<'_> {
                 outage.sending = None;
             }
             outage.tell_terminals(store, &survey.due, receiving.borrow().as_deref())?;
-            if self
-                .lifetime
-                .may_leave(survey.job.is_some() || capacity.is_uploading)?
-            {
+            let has_work = survey.job.is_some() || capacity.is_uploading;
+            if self.lifetime.may_leave(has_work)? {
                 return Ok(Next::Leave);
             }
             let wait =

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use zapbox_store::Store;
-use zapbox_store::{Error, Probe};
+use zapbox_store::{Error, Probe, Store};
 
 use super::Log;
 
@@ -33,8 +32,8 @@ impl OutageReport {
         due: &[(Probe, bool)],
         receiving: Option<&str>,
     ) -> Result<(), Error> {
-        self.told
-            .retain(|id| due.iter().any(|(probe, _)| probe.id == *id));
+        (self.told).retain(|id| due.iter().any(|(probe, _)| probe.id == *id));
+
         for (probe, has_arrived) in due {
             let (cause, effect) = match (has_arrived, self.sending.as_deref(), receiving) {
                 (false, Some(cause), _) => (cause, "has not reached the phone"),

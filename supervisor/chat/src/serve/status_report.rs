@@ -5,13 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::Client;
 use reqwest::header::CONTENT_TYPE;
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use zapbox_base::Context;
 use zapbox_config::Config;
-use zapbox_store::Error;
-use zapbox_store::Store;
+use zapbox_store::{Error, Store};
 
 use super::Log;
 use crate::address::Address;
@@ -21,28 +19,12 @@ use crate::tables::activity;
 const BACKLOG: usize = 200;
 const LONGEST_ANSWER: Duration = Duration::from_secs(10);
 
-/// All that leaves the machine. No field may hold a prompt, a path or a command.
-#[derive(Serialize)]
-struct Report {
-    session: String,
-    agent: String,
-    status: &'static str,
-    counts: Counts,
-}
-
-#[derive(Serialize)]
-struct Counts {
-    probes: u32,
-    approved: u32,
-    denied: u32,
-}
-
 pub struct StatusReporter {
-    queue: mpsc::Sender<Report>,
+    queue: mpsc::Sender<Value>,
     /// Sessions that ended earlier are no news.
     began: SystemTime,
     /// Each session's last status, and for `idle` the turn that led to it.
-    told: HashMap<String, (&'static str, Option<u32>)>,
+    told: HashMap<String, (String, Option<u32>)>,
 }
 
 impl StatusReporter {
@@ -63,23 +45,15 @@ impl StatusReporter {
     /// Queues a report for each change since the last look. It waits for nothing.
     pub fn report_changes(&mut self, store: &Store) -> Result<(), Error> {
         for it in activity::since(store, self.began)? {
-            let state = match (it.status.is_live(), it.has_prompt) {
-                (true, true) => ("working", None),
-                (true, false) => ("idle", it.turn),
-                (false, _) => (it.status.name(), None),
-            };
+            let state = (it.status, it.turn);
             if self.told.get(&it.session) != Some(&state) {
-                let [probes, approved, denied] = activity::count_probes(store, &it.session)?;
-                let _ = self.queue.try_send(Report {
-                    session: it.session.clone(),
-                    agent: it.agent,
-                    status: state.0,
-                    counts: Counts {
-                        probes,
-                        approved,
-                        denied,
-                    },
-                });
+                // This is all that leaves the machine. No field may hold a prompt, a path or a command.
+                let _ = self.queue.try_send(json!({
+                    "session": it.session,
+                    "agent": it.agent,
+                    "status": state.0,
+                    "counts": activity::count_probes(store, &it.session)?,
+                }));
             }
             self.told.insert(it.session, state);
         }
@@ -93,19 +67,17 @@ fn destination(context: &Context) -> Result<Option<(Address, Client)>, String> {
         return Ok(None);
     };
     let address = Address::confidential(&url)?;
-    let client = address
-        .client()
-        .map_err(|cause| cause.without_url().to_string())?;
+    let client = (address.client()).map_err(|cause| cause.without_url().to_string())?;
     Ok(Some((address, client)))
 }
 
 /// Tries each report once. The address is never printed, since a webhook's is often a secret.
-async fn forward(address: Address, client: Client, mut reports: mpsc::Receiver<Report>, log: Log) {
+async fn forward(address: Address, client: Client, mut reports: mpsc::Receiver<Value>, log: Log) {
     let mut was_failing = false;
     while let Some(report) = reports.recv().await {
-        let request = (client.post(address.url().clone()))
+        let request = (client.post(address.url.clone()))
             .header(CONTENT_TYPE, "application/json")
-            .body(json!(report).to_string())
+            .body(report.to_string())
             .timeout(LONGEST_ANSWER);
         let problem = match request.send().await {
             Ok(answer) if answer.status().is_success() => None,

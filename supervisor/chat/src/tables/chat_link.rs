@@ -1,16 +1,13 @@
 //! The link to a chat: the bot, its token, and who may answer where.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, params};
-use zapbox_store::Error;
-use zapbox_store::{Store, file_error, from_millis};
+use zapbox_store::{Error, Store, create_private_file, file_error, from_millis};
 
-use super::{Room, execute, spool};
+use super::{Room, spool};
 
 /// A file of its own, because a deleted row would linger in the database and in copies of it.
 const TOKEN_FILE: &str = "chat-token";
@@ -58,31 +55,39 @@ impl ChatLink {
 }
 
 pub fn get(store: &Store) -> Result<Option<ChatLink>, Error> {
-    let sql = "SELECT api_url, bot_id, bot_name, chat, owner, owner_name, has_topics,
-        code_expires, cursor, platform FROM chat_link";
-    let link = store.db().query_row(sql, [], |row| {
-        let binding = match row.get(3)? {
+    let mut links = store.rows("SELECT * FROM chat_link LIMIT 1", [], |row| {
+        let binding = match row.get("chat")? {
             Some(chat) => Some(Binding {
                 chat,
-                owner: row.get(4)?,
-                owner_name: row.get(5)?,
-                has_topics: row.get(6)?,
+                owner: row.get("owner")?,
+                owner_name: row.get("owner_name")?,
+                has_topics: row.get("has_topics")?,
             }),
             None => None,
         };
-        let code_expires = row.get::<_, Option<i64>>(7)?.map(from_millis);
+        let code_expires = row.get::<_, Option<i64>>("code_expires")?.map(from_millis);
         Ok(ChatLink {
-            platform: row.get(9)?,
-            api_url: row.get(0)?,
-            bot_id: row.get(1)?,
-            bot_name: row.get(2)?,
+            platform: row.get("platform")?,
+            api_url: row.get("api_url")?,
+            bot_id: row.get("bot_id")?,
+            bot_name: row.get("bot_name")?,
             binding,
             code_expires,
             awaits_code: code_expires.is_some_and(|end| store.now() < end),
-            cursor: row.get(8)?,
+            cursor: row.get("cursor")?,
         })
-    });
-    Ok(link.optional()?)
+    })?;
+    Ok(links.pop())
+}
+
+/// The link with its token, if a bot is connected.
+pub fn with_token(store: &Store) -> Result<Option<(ChatLink, String)>, Error> {
+    Ok(get(store)?.zip(token(store)?))
+}
+
+/// Whether a chat can answer probes.
+pub fn is_linked(store: &Store) -> bool {
+    get(store).is_ok_and(|link| link.is_some_and(|link| link.binding.is_some()))
 }
 
 pub fn token(store: &Store) -> Result<Option<String>, Error> {
@@ -103,24 +108,21 @@ pub fn connect(
     token: &str,
 ) -> Result<(), Error> {
     // Another bot goes first, so that the new token is never paired with the old server.
-    store.db().execute(
-        "DELETE FROM chat_link WHERE (platform, api_url, bot_id) != (?1, ?2, ?3)",
-        params![platform, api_url, bot_id],
-    )?;
+    let sql = "DELETE FROM chat_link WHERE (platform, api_url, bot_id) != (?1, ?2, ?3)";
+    store.execute(sql, [platform, api_url, bot_id])?;
+    let sql = "INSERT INTO chat_link (platform, api_url, bot_id, bot_name) VALUES (?1, ?2, ?3, ?4)
+        ON CONFLICT DO UPDATE SET bot_name = ?4";
     store.atomically(|| {
         save_token(store, token)?;
-        let sql =
-            "INSERT INTO chat_link (platform, api_url, bot_id, bot_name) VALUES (?1, ?2, ?3, ?4)
-    ON CONFLICT DO UPDATE SET bot_name = ?4";
         store.wake_serve();
-        execute(store, sql, [platform, api_url, bot_id, bot_name])
+        store.execute(sql, [platform, api_url, bot_id, bot_name])
     })
 }
 
 /// Forgets the bot, its token, its link and what it had yet to send, and says whether there was one.
 pub fn disconnect(store: &Store) -> Result<bool, Error> {
-    let removed = store.db().execute("DELETE FROM chat_link", [])?;
-    store.db().execute("DELETE FROM link_tries", [])?;
+    let was_connected = store.changes("DELETE FROM chat_link", [])?;
+    store.execute("DELETE FROM link_tries", [])?;
     store.wake_serve();
     for path in [token_path(store), token_path(store).with_extension("new")] {
         match fs::remove_file(&path) {
@@ -129,28 +131,24 @@ pub fn disconnect(store: &Store) -> Result<bool, Error> {
         }
     }
     spool::remove_undeliverable(store)?;
-    Ok(removed > 0)
+    Ok(was_connected)
 }
 
 /// Names the bot, because another may have been connected while its updates were handled.
 pub fn set_cursor(store: &Store, bot_id: &str, cursor: &str) -> Result<(), Error> {
     let sql = "UPDATE chat_link SET cursor = ?2 WHERE bot_id = ?1";
-    execute(store, sql, [bot_id, cursor])
+    store.execute(sql, [bot_id, cursor])
 }
 
 /// Follows the linked chat when its id changes, or its topics are turned on or off.
 pub fn move_chat(store: &Store, from: &str, to: &str, has_topics: bool) -> Result<(), Error> {
     let sql = "UPDATE chat_link SET chat = ?2, has_topics = ?3 WHERE chat = ?1";
     store.atomically(|| {
-        store.db().execute(sql, params![from, to, has_topics])?;
-        store.db().execute(
-            "UPDATE conversations SET chat = ?2 WHERE chat = ?1",
-            [from, to],
-        )?;
+        store.execute(sql, (from, to, has_topics))?;
+        let sql = "UPDATE conversations SET chat = ?2 WHERE chat = ?1";
+        store.execute(sql, [from, to])?;
         // In the new chat the same id could be a probe's, which progress must never overwrite.
-        store
-            .db()
-            .execute("UPDATE posts SET message = NULL WHERE ?1 != ?2", [from, to])?;
+        store.execute("UPDATE posts SET message = NULL WHERE ?1 != ?2", [from, to])?;
         store.wake_serve();
         Ok(())
     })
@@ -162,9 +160,7 @@ fn save_token(store: &Store, token: &str) -> Result<(), Error> {
     let draft = path.with_extension("new");
     let save = || {
         let _ = fs::remove_file(&draft);
-        let mut file = (File::options().write(true).create_new(true))
-            .mode(0o600)
-            .open(&draft)?;
+        let mut file = create_private_file(&draft)?;
         file.write_all(token.as_bytes())?;
         file.sync_all()?;
         fs::rename(&draft, &path)

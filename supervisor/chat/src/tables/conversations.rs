@@ -5,11 +5,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, Params, params};
-use zapbox_store::Error;
-use zapbox_store::{Store, from_millis, to_millis};
+use rusqlite::{Params, params};
+use serde::{Deserialize, Serialize};
+use zapbox_store::{Error, Store, from_millis, to_millis};
 
-use super::{Room, execute, from_json, select_all, to_json};
+use super::{Room, from_json, from_name, to_json, to_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conversation {
@@ -46,7 +46,8 @@ pub struct TurnMark {
     pub checkpoint: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verbosity {
     #[default]
     Trace,
@@ -54,26 +55,9 @@ pub enum Verbosity {
     Result,
 }
 
-impl Verbosity {
-    pub const ALL: [Verbosity; 3] = [Verbosity::Trace, Verbosity::Diff, Verbosity::Result];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Verbosity::Trace => "trace",
-            Verbosity::Diff => "diff",
-            Verbosity::Result => "result",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Verbosity> {
-        Verbosity::ALL.into_iter().find(|one| one.name() == name)
-    }
-}
-
 /// Adds it, or replaces the one with its id.
 pub fn put(store: &Store, it: &Conversation) -> Result<(), Error> {
-    execute(
-        store,
+    store.execute(
         "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             it.id,
@@ -85,7 +69,7 @@ pub fn put(store: &Store, it: &Conversation) -> Result<(), Error> {
             it.model,
             it.mode,
             it.asks_all,
-            it.verbosity.name(),
+            to_name(it.verbosity),
             to_json(&it.approve),
             it.agent_session,
             it.forked_from,
@@ -122,36 +106,28 @@ pub fn get(store: &Store, id: &str) -> Result<Conversation, Error> {
 
 /// The least recently active comes first.
 pub fn open_in(store: &Store, room: &Room) -> Result<Vec<Conversation>, Error> {
-    select(
-        store,
-        "is_open AND bot = ?1 AND chat = ?2 ORDER BY active",
-        params![room.bot, room.chat],
-    )
+    let condition = "is_open AND bot = ?1 AND chat = ?2 ORDER BY active";
+    select(store, condition, [&room.bot, &room.chat])
 }
 
 /// The conversation, open or not, that a topic is bound to.
 pub fn in_topic(store: &Store, room: &Room, topic: &str) -> Result<Option<Conversation>, Error> {
-    let mut bound = select(
-        store,
-        "bot = ?1 AND chat = ?2
-         AND id IN (SELECT session FROM topics WHERE bot = ?1 AND chat = ?2 AND topic = ?3)
-         ORDER BY is_open, active",
-        params![room.bot, room.chat, topic],
-    )?;
-    Ok(bound.pop())
+    let condition = "bot = ?1 AND chat = ?2
+        AND id IN (SELECT session FROM topics WHERE bot = ?1 AND chat = ?2 AND topic = ?3)
+        ORDER BY is_open, active";
+    Ok(select(store, condition, [&room.bot, &room.chat, topic])?.pop())
 }
 
 /// The id of the conversation that a session serves. A terminal's session has none.
 pub fn of_session(store: &Store, session: &str) -> Result<Option<String>, Error> {
     let sql = "SELECT conversation FROM conversation_sessions WHERE session = ?1";
-    let found = store.db().query_row(sql, [session], |row| row.get(0));
-    Ok(found.optional()?)
+    store.value(sql, [session])
 }
 
 /// Every session that has served a conversation.
 pub fn sessions(store: &Store, conversation: &str) -> Result<Vec<String>, Error> {
     let sql = "SELECT session FROM conversation_sessions WHERE conversation = ?1";
-    select_all(store, sql, [conversation], |row| row.get(0))
+    store.column(sql, [conversation])
 }
 
 /// Gives a conversation its next session, and returns the id for it.
@@ -164,43 +140,36 @@ pub fn next_session(store: &Store, conversation: &str) -> Result<String, Error> 
             }
             it.session = Some(id.clone());
         })?;
-        store.db().execute(
-            "INSERT INTO conversation_sessions (session, conversation) VALUES (?1, ?2)",
-            [&id, conversation],
-        )?;
+        let sql = "INSERT INTO conversation_sessions (session, conversation) VALUES (?1, ?2)";
+        store.execute(sql, [&id, conversation])?;
         Ok(id)
     })
 }
 
 fn select(store: &Store, condition: &str, values: impl Params) -> Result<Vec<Conversation>, Error> {
-    select_all(
-        store,
-        &format!("SELECT * FROM conversations WHERE {condition}"),
-        values,
-        |row| {
-            let turn = Option::zip(row.get("turn_session")?, row.get("turn_checkpoint")?);
-            Ok(Conversation {
-                id: row.get("id")?,
-                room: Room::of(row)?,
-                name: row.get("name")?,
-                agent: row.get("agent")?,
-                project: OsString::from_vec(row.get("project")?).into(),
-                model: row.get("model")?,
-                mode: row.get("mode")?,
-                asks_all: row.get("asks_all")?,
-                verbosity: Verbosity::named(&row.get::<_, String>("verbosity")?)
-                    .unwrap_or_default(),
-                approve: from_json(row.get("approve")?),
-                agent_session: row.get("agent_session")?,
-                forked_from: row.get("forked_from")?,
-                session: row.get("session")?,
-                last_turn: turn.map(|(session, checkpoint)| TurnMark {
-                    session,
-                    checkpoint,
-                }),
-                is_open: row.get("is_open")?,
-                active: from_millis(row.get("active")?),
-            })
-        },
-    )
+    let sql = format!("SELECT * FROM conversations WHERE {condition}");
+    store.rows(&sql, values, |row| {
+        let turn = Option::zip(row.get("turn_session")?, row.get("turn_checkpoint")?);
+        Ok(Conversation {
+            id: row.get("id")?,
+            room: Room::of(row)?,
+            name: row.get("name")?,
+            agent: row.get("agent")?,
+            project: OsString::from_vec(row.get("project")?).into(),
+            model: row.get("model")?,
+            mode: row.get("mode")?,
+            asks_all: row.get("asks_all")?,
+            verbosity: from_name(row.get("verbosity")?).unwrap_or_default(),
+            approve: from_json(row.get("approve")?),
+            agent_session: row.get("agent_session")?,
+            forked_from: row.get("forked_from")?,
+            session: row.get("session")?,
+            last_turn: turn.map(|(session, checkpoint)| TurnMark {
+                session,
+                checkpoint,
+            }),
+            is_open: row.get("is_open")?,
+            active: from_millis(row.get("active")?),
+        })
+    })
 }

@@ -4,11 +4,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{OptionalExtension, Params, params};
-use zapbox_store::Error;
-use zapbox_store::{Medium, Outcome, Store, from_millis, to_millis};
+use rusqlite::Params;
+use zapbox_store::{Error, Medium, Outcome, Store, from_millis, to_millis};
 
-use super::{Room, execute, select_all};
+use super::Room;
+use crate::buttons::Button;
 
 /// How long after its deadline a late answer is still told how the probe ended.
 const REMEMBERED: Duration = Duration::from_secs(2 * 24 * 60 * 60);
@@ -24,50 +24,41 @@ pub struct Delivery {
     pub deadline: SystemTime,
 }
 
-/// Records a page before it is sent. Each button is its random data and its name.
-pub fn begin(
+/// Records a page before it is sent. Each button comes with its random data.
+pub(crate) fn begin(
     store: &Store,
     room: &Room,
     topic: Option<&str>,
     probe: &str,
     page: u32,
-    buttons: &[(&str, &str)],
+    buttons: &[(&Button, String)],
 ) -> Result<i64, Error> {
-    let all = store.db().unchecked_transaction()?;
-    all.execute(
-        "INSERT INTO deliveries (bot, chat, topic, probe, page, open) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![room.bot, room.chat, topic, probe, page, !buttons.is_empty()],
-    )?;
-    let id = all.last_insert_rowid();
-    for (data, name) in buttons {
-        all.execute(
-            "INSERT INTO buttons (data, delivery, name) VALUES (?1, ?2, ?3)",
-            params![data, id, name],
-        )?;
-    }
-    all.commit()?;
-    Ok(id)
+    store.atomically(|| {
+        let sql = "INSERT INTO deliveries (bot, chat, topic, probe, page, open) VALUES (?, ?, ?, ?, ?, ?)";
+        let is_open = !buttons.is_empty();
+        let id = store.insert(sql, (&room.bot, &room.chat, topic, probe, page, is_open))?;
+        let sql = "INSERT INTO buttons (data, delivery, name) VALUES (?, ?, ?)";
+        for (button, data) in buttons {
+            store.execute(sql, (data, id, button.name))?;
+        }
+        Ok(id)
+    })
 }
 
 pub fn confirm(store: &Store, id: i64, message: &str) -> Result<(), Error> {
-    execute(
-        store,
-        "UPDATE deliveries SET message = ?2 WHERE id = ?1",
-        params![id, message],
-    )
+    let sql = "UPDATE deliveries SET message = ?2 WHERE id = ?1";
+    store.execute(sql, (id, message))
 }
 
 /// For a page that the chat refused.
 pub fn cancel(store: &Store, id: i64) -> Result<(), Error> {
-    store
-        .db()
-        .execute("DELETE FROM buttons WHERE delivery = ?1", [id])?;
-    execute(store, "DELETE FROM deliveries WHERE id = ?1", [id])
+    store.execute("DELETE FROM buttons WHERE delivery = ?1", [id])?;
+    store.execute("DELETE FROM deliveries WHERE id = ?1", [id])
 }
 
 /// Its message needs no further edit.
 pub fn close(store: &Store, id: i64) -> Result<(), Error> {
-    execute(store, "UPDATE deliveries SET open = 0 WHERE id = ?1", [id])
+    store.execute("UPDATE deliveries SET open = 0 WHERE id = ?1", [id])
 }
 
 /// How many of a probe's pages have arrived in a topic.
@@ -79,45 +70,31 @@ pub fn pages_delivered(
 ) -> Result<u32, Error> {
     let sql = "SELECT count(DISTINCT page) FROM deliveries
                WHERE bot = ?1 AND chat = ?2 AND topic IS ?3 AND probe = ?4 AND message NOT NULL";
-    Ok(store
-        .db()
-        .query_row(sql, params![room.bot, room.chat, topic, probe], |row| {
-            row.get(0)
-        })?)
+    let count = store.value(sql, (&room.bot, &room.chat, topic, probe))?;
+    Ok(count.unwrap_or(0))
 }
 
 /// The messages that show buttons, oldest first.
 pub fn open_in(store: &Store, room: &Room) -> Result<Vec<Delivery>, Error> {
-    select(
-        store,
-        "open AND message NOT NULL",
-        params![room.bot, room.chat],
-    )
+    select(store, "open AND message NOT NULL", [&room.bot, &room.chat])
 }
 
 pub fn of_message(store: &Store, room: &Room, message: &str) -> Result<Option<Delivery>, Error> {
-    Ok(select(store, "message = ?3", params![room.bot, room.chat, message])?.pop())
+    Ok(select(store, "message = ?3", [&room.bot, &room.chat, message])?.pop())
 }
 
-/// The delivery that has a button with this data, and the button's name.
-pub fn of_button(
+/// The delivery that has a button with this data, and the button.
+pub(crate) fn of_button(
     store: &Store,
     room: &Room,
     data: &str,
-) -> Result<Option<(Delivery, String)>, Error> {
+) -> Result<Option<(Delivery, &'static Button)>, Error> {
     let sql = "SELECT delivery, name FROM buttons WHERE data = ?1";
-    let button = store
-        .db()
-        .query_row(sql, [data], |row| <(i64, String)>::try_from(row));
-    let Some((id, name)) = button.optional()? else {
+    let Some((id, name)) = store.row::<(i64, String)>(sql, [data])? else {
         return Ok(None);
     };
-    let mut found = select(
-        store,
-        "deliveries.id = ?3",
-        params![room.bot, room.chat, id],
-    )?;
-    Ok(found.pop().map(|delivery| (delivery, name)))
+    let delivery = select(store, "deliveries.id = ?3", (&room.bot, &room.chat, id))?.pop();
+    Ok(delivery.zip(Button::named(&name)))
 }
 
 /// How a delivered probe ended, and where on this machine it was answered. `None` while it waits.
@@ -133,11 +110,8 @@ pub fn ending(
         }
         None => return Ok(None),
     };
-    let name: Option<String> = store.db().query_row(
-        "SELECT medium FROM probes WHERE id = ?1",
-        [&delivery.probe],
-        |row| row.get(0),
-    )?;
+    let sql = "SELECT medium FROM probes WHERE id = ?1";
+    let name: Option<String> = store.value(sql, [&delivery.probe])?;
     let medium = [Medium::Terminal, Medium::Command]
         .into_iter()
         .find(|medium| Some(medium.name()) == name.as_deref());
@@ -145,29 +119,25 @@ pub fn ending(
 }
 
 pub fn forget_old(store: &Store) -> Result<(), Error> {
-    store.db().execute(
-        "DELETE FROM deliveries WHERE (SELECT deadline FROM probes WHERE id = probe) < ?1",
-        [to_millis(store.now() - REMEMBERED)],
-    )?;
-    execute(
-        store,
-        "DELETE FROM buttons WHERE delivery NOT IN (SELECT id FROM deliveries)",
-        [],
-    )
+    let sql = "DELETE FROM deliveries WHERE (SELECT deadline FROM probes WHERE id = probe) < ?1";
+    store.execute(sql, [to_millis(store.now() - REMEMBERED)])?;
+    let sql = "DELETE FROM buttons WHERE delivery NOT IN (SELECT id FROM deliveries)";
+    store.execute(sql, [])
 }
 
 /// The first two values are the room's.
 fn select(store: &Store, condition: &str, values: impl Params) -> Result<Vec<Delivery>, Error> {
-    select_all(store, &format!(
+    let sql = format!(
         "SELECT deliveries.id, probe, topic, message, deadline FROM deliveries JOIN probes ON probes.id = probe
          WHERE bot = ?1 AND chat = ?2 AND {condition} ORDER BY deliveries.id"
-    ), values, |row| {
+    );
+    store.rows(&sql, values, |row| {
         Ok(Delivery {
-            id: row.get(0)?,
-            probe: row.get(1)?,
-            topic: row.get(2)?,
-            message: row.get(3)?,
-            deadline: from_millis(row.get(4)?),
+            id: row.get("id")?,
+            probe: row.get("probe")?,
+            topic: row.get("topic")?,
+            message: row.get("message")?,
+            deadline: from_millis(row.get("deadline")?),
         })
     })
 }

@@ -4,11 +4,9 @@
 
 use std::time::Duration;
 
-use rusqlite::params;
-use zapbox_store::Error;
-use zapbox_store::{Store, to_millis};
+use zapbox_store::{Error, Store, to_millis};
 
-use super::{Room, execute, select_all};
+use super::Room;
 use crate::message::ChatMessage;
 
 /// Longer than a chat keeps an update that nobody has confirmed.
@@ -30,22 +28,17 @@ pub fn add(
     message: Option<&ChatMessage>,
 ) -> Result<(), Error> {
     let (now, body) = (store.now(), serde_json::json!(message).to_string());
-    store.db().execute(
-        "DELETE FROM inbox WHERE (body IS NULL) = 1 AND heard < ?1",
-        [to_millis(now - REMEMBERED)],
-    )?;
-    store.durably(|| {
-        execute(store,
-            "INSERT OR IGNORE INTO inbox (bot, chat, message, heard, body) VALUES (?1, ?2, ?3, ?4, ?5)",
-            params![room.bot, room.chat, id, to_millis(now), body],
-        )
-    })
+    let sql = "DELETE FROM inbox WHERE (body IS NULL) = 1 AND heard < ?1";
+    store.execute(sql, [to_millis(now - REMEMBERED)])?;
+    let sql =
+        "INSERT OR IGNORE INTO inbox (bot, chat, message, heard, body) VALUES (?, ?, ?, ?, ?)";
+    store.durably(|| store.execute(sql, (&room.bot, &room.chat, id, to_millis(now), body)))
 }
 
 /// Those that have not been handled, oldest first.
 pub fn unhandled(store: &Store) -> Result<Vec<InboxRow>, Error> {
     let sql = "SELECT id, bot, chat, body FROM inbox WHERE (body IS NULL) = 0 ORDER BY +id";
-    select_all(store, sql, [], |row| {
+    store.rows(sql, [], |row| {
         Ok(InboxRow {
             id: row.get(0)?,
             room: Room::of(row)?,
@@ -55,6 +48,5 @@ pub fn unhandled(store: &Store) -> Result<Vec<InboxRow>, Error> {
 }
 
 pub fn mark_handled(store: &Store, id: i64) -> Result<(), Error> {
-    let sql = "UPDATE inbox SET body = NULL WHERE id = ?1";
-    execute(store, sql, [id])
+    store.execute("UPDATE inbox SET body = NULL WHERE id = ?1", [id])
 }

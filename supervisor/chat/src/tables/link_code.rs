@@ -2,9 +2,7 @@
 
 use std::time::SystemTime;
 
-use rusqlite::{OptionalExtension, params};
-use zapbox_store::Error;
-use zapbox_store::{Store, sha256, to_millis};
+use zapbox_store::{Error, Store, sha256, to_millis};
 
 use super::{Binding, chat_link};
 
@@ -28,37 +26,29 @@ pub enum Claim {
 /// until the code is used.
 pub fn set(store: &Store, code: &str, expires: SystemTime) -> Result<bool, Error> {
     store.atomically(|| {
-        store.db().execute("DELETE FROM link_tries", [])?;
+        store.execute("DELETE FROM link_tries", [])?;
         store.wake_serve();
         let sql = "UPDATE chat_link SET code_hash = ?1, code_expires = ?2";
-        Ok(store
-            .db()
-            .execute(sql, params![sha256(code), to_millis(expires)])?
-            > 0)
+        store.changes(sql, (sha256(code), to_millis(expires)))
     })
 }
 
 /// Whether this is the unused code, fresh or not. It counts as no try, so ask only for the owner.
 pub fn matches(store: &Store, code: &str) -> Result<bool, Error> {
-    let sql = "SELECT EXISTS (SELECT 1 FROM chat_link WHERE code_hash = ?1)";
-    Ok(store
-        .db()
-        .query_row(sql, [sha256(code)], |row| row.get(0))?)
+    let sql = "SELECT 1 FROM chat_link WHERE code_hash = ?1";
+    store.exists(sql, [sha256(code)])
 }
 
-/// Makes `binding` the link if `code` is the awaited one, which uses it up.
-pub fn claim(store: &Store, code: &str, binding: &Binding) -> Result<Claim, Error> {
+/// Makes `new` the link if `code` is the awaited one, which uses it up.
+pub fn claim(store: &Store, code: &str, new: &Binding) -> Result<Claim, Error> {
     store.atomically(|| {
         let sql = "SELECT code_hash = ?1, code_expires > ?2 FROM chat_link WHERE code_hash NOTNULL";
-        let facts = params![sha256(code), to_millis(store.now())];
-        let found = store
-            .db()
-            .query_row(sql, facts, |row| Ok((row.get(0)?, row.get(1)?)));
-        let (is_right, is_fresh) = found.optional()?.unwrap_or((false, false));
+        let found = store.row(sql, (sha256(code), to_millis(store.now())))?;
+        let (is_right, is_fresh) = found.unwrap_or((false, false));
         if !is_right && !is_fresh {
             return Ok(Claim::Ignored);
         }
-        let claim = match add_try(store, &binding.owner)? {
+        let claim = match add_try(store, &new.owner)? {
             tries if tries > MOST_TRIES => Claim::Ignored,
             _ if !is_fresh => Claim::Expired,
             _ if is_right => Claim::Linked,
@@ -66,17 +56,13 @@ pub fn claim(store: &Store, code: &str, binding: &Binding) -> Result<Claim, Erro
             _ => Claim::Wrong,
         };
         if claim == Claim::Linked {
-            store.db().execute(
-                "UPDATE chat_link SET chat = ?1, owner = ?2, owner_name = ?3, has_topics = ?4,
-             code_hash = NULL, code_expires = NULL",
-                params![
-                    binding.chat,
-                    binding.owner,
-                    binding.owner_name,
-                    binding.has_topics
-                ],
+            let sql = "UPDATE chat_link SET chat = ?, owner = ?, owner_name = ?, has_topics = ?,
+                code_hash = NULL, code_expires = NULL";
+            store.execute(
+                sql,
+                (&new.chat, &new.owner, &new.owner_name, new.has_topics),
             )?;
-            store.db().execute("DELETE FROM link_tries", [])?;
+            store.execute("DELETE FROM link_tries", [])?;
         }
         store.wake_serve();
         Ok(claim)
@@ -89,8 +75,8 @@ pub fn count_try(store: &Store, sender: &str) -> Result<bool, Error> {
     Ok(is_awaited && add_try(store, sender)? <= MOST_TRIES)
 }
 
-fn add_try(store: &Store, sender: &str) -> rusqlite::Result<u32> {
+fn add_try(store: &Store, sender: &str) -> Result<u32, Error> {
     let sql = "INSERT INTO link_tries (sender, tries) VALUES (?1, 1)
         ON CONFLICT DO UPDATE SET tries = tries + 1 RETURNING tries";
-    store.db().query_row(sql, [sender], |row| row.get(0))
+    Ok(store.value(sql, [sender])?.unwrap_or(u32::MAX))
 }

@@ -11,25 +11,30 @@ pub mod link_code;
 pub mod orders;
 pub mod posts;
 pub mod remarks;
+mod retention;
 pub mod settings;
 pub mod speakers;
 pub mod spool;
 pub mod topics;
 
-use rusqlite::{Params, Row};
+use rusqlite::Row;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zapbox_store::Error;
-use zapbox_store::Store;
+use zapbox_session::ChatTables;
 
 pub use chat_link::{Binding, ChatLink};
 pub use conversations::{Conversation, TurnMark, Verbosity};
 pub use deliveries::Delivery;
 pub use link_code::Claim;
 pub use orders::{Order, OrderKind};
-pub use posts::{DuePost, Post, PostKind};
+pub use posts::{Post, PostKind};
 pub use remarks::Remark;
 pub use settings::ChatSetting;
+
+pub const FOR_SESSIONS: ChatTables = ChatTables {
+    is_linked: chat_link::is_linked,
+    forget: retention::forget,
+};
 
 /// One bot in one chat. A message's id means nothing outside it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,26 +50,12 @@ impl Room {
     }
 }
 
-fn execute(store: &Store, sql: &str, values: impl Params) -> Result<(), Error> {
-    Ok(store.db().execute(sql, values).map(drop)?)
+/// A variant's name, as it is stored.
+pub(crate) fn to_name(variant: impl Serialize) -> String {
+    serde_json::from_value(serde_json::json!(variant)).unwrap_or_default()
 }
 
-fn select_all<T>(
-    store: &Store,
-    sql: &str,
-    values: impl Params,
-    read: impl FnMut(&Row) -> rusqlite::Result<T>,
-) -> Result<Vec<T>, Error> {
-    let mut query = store.db().prepare(sql)?;
-    Ok(query.query_map(values, read)?.collect::<Result<_, _>>()?)
-}
-
-/// A variant's stored name.
-fn to_name(variant: impl Serialize) -> Option<String> {
-    serde_json::from_value(serde_json::json!(variant)).ok()
-}
-
-fn from_name<T: DeserializeOwned>(name: String) -> Option<T> {
+pub(crate) fn from_name<T: DeserializeOwned>(name: String) -> Option<T> {
     serde_json::from_value(name.into()).ok()
 }
 

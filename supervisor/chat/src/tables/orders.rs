@@ -4,14 +4,11 @@
 //! no host may have run in part, so it is reported and never run again.
 
 use std::fs::{File, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use zapbox_store::Error;
-use zapbox_store::{Store, Wakeup, file_error, host_wakeup, to_millis};
+use zapbox_store::{Error, Store, Wakeup, file_error, open_private_file, to_millis};
 
-use super::{execute, from_json, from_name, select_all, spool, to_json, to_name};
+use super::{from_json, from_name, spool, to_json, to_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
@@ -33,6 +30,13 @@ pub enum OrderKind {
     Rest,
 }
 
+impl Order {
+    /// Whether it is a prompt that the agent has not seen.
+    pub fn is_queued_prompt(&self) -> bool {
+        self.kind == OrderKind::Prompt && !self.is_taken
+    }
+}
+
 /// The right to host a conversation, until it is dropped.
 pub struct Hosting {
     /// Woken when an order is added.
@@ -48,10 +52,9 @@ pub fn add(
     files: &[String],
 ) -> Result<(), Error> {
     store.atomically(|| {
-        store.db().execute(
-            "INSERT INTO orders (conversation, kind, text, files, is_taken) VALUES (?1, ?2, ?3, ?4, 0)",
-            params![conversation, to_name(kind), text, to_json(files)],
-        )?;
+        let sql =
+            "INSERT INTO orders (conversation, kind, text, files, is_taken) VALUES (?, ?, ?, ?, 0)";
+        store.execute(sql, (conversation, to_name(kind), text, to_json(files)))?;
         store.wake(&host_wakeup(conversation));
         mark_active(store, conversation)
     })
@@ -59,48 +62,39 @@ pub fn add(
 
 /// Oldest first.
 pub fn list(store: &Store, conversation: &str) -> Result<Vec<Order>, Error> {
-    select_all(
-        store,
-        "SELECT id, kind, text, files, is_taken FROM orders WHERE conversation = ?1 ORDER BY id",
-        [conversation],
-        |row| {
-            Ok(Order {
-                id: row.get(0)?,
-                kind: from_name(row.get(1)?).unwrap_or(OrderKind::Rest),
-                text: row.get(2)?,
-                files: from_json(row.get(3)?),
-                is_taken: row.get(4)?,
-            })
-        },
-    )
+    let sql =
+        "SELECT id, kind, text, files, is_taken FROM orders WHERE conversation = ?1 ORDER BY id";
+    store.rows(sql, [conversation], |row| {
+        Ok(Order {
+            id: row.get(0)?,
+            kind: from_name(row.get(1)?).unwrap_or(OrderKind::Rest),
+            text: row.get(2)?,
+            files: from_json(row.get(3)?),
+            is_taken: row.get(4)?,
+        })
+    })
 }
 
 /// Whether a turn runs or waits.
 pub fn has_prompt(store: &Store, conversation: &str) -> Result<bool, Error> {
     let sql = "SELECT 1 FROM orders WHERE conversation = ?1 AND kind = 'prompt'";
-    Ok(store.db().prepare(sql)?.exists([conversation])?)
+    store.exists(sql, [conversation])
 }
 
 /// The ids of the conversations that have an order, taken or not.
 pub fn waiting_conversations(store: &Store) -> Result<Vec<String>, Error> {
-    select_all(
-        store,
-        "SELECT DISTINCT conversation FROM orders",
-        [],
-        |row| row.get(0),
-    )
+    store.column("SELECT DISTINCT conversation FROM orders", [])
 }
 
 /// On disk when it returns, so that no power cut runs a prompt twice. False if it is gone or taken.
 pub fn take(store: &Store, id: i64) -> Result<bool, Error> {
     let sql = "UPDATE orders SET is_taken = 1 WHERE id = ?1 AND NOT is_taken";
-    store.durably(|| Ok(store.db().execute(sql, [id])? == 1))
+    store.durably(|| store.changes(sql, [id]))
 }
 
 /// For an order that the agent has turned down unread.
 pub fn requeue(store: &Store, id: i64) -> Result<(), Error> {
-    let sql = "UPDATE orders SET is_taken = 0 WHERE id = ?1";
-    execute(store, sql, [id])
+    store.execute("UPDATE orders SET is_taken = 0 WHERE id = ?1", [id])
 }
 
 /// Removes an order that has run or never will, with its attachments.
@@ -109,9 +103,7 @@ pub fn finish(store: &Store, conversation: &str, order: &Order) -> Result<(), Er
         let _ = std::fs::remove_file(spool::folder(store, conversation)?.join(name));
     }
     store.atomically(|| {
-        store
-            .db()
-            .execute("DELETE FROM orders WHERE id = ?1", [order.id])?;
+        store.execute("DELETE FROM orders WHERE id = ?1", [order.id])?;
         store.wake_serve();
         mark_active(store, conversation)
     })
@@ -120,12 +112,7 @@ pub fn finish(store: &Store, conversation: &str, order: &Order) -> Result<(), Er
 /// `None` if the conversation has a host already.
 pub fn begin_hosting(store: &Store, conversation: &str) -> Result<Option<Hosting>, Error> {
     let path = spool::folder(store, conversation)?.with_extension("lock");
-    let lock = File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(&path)
-        .map_err(file_error(&path))?;
+    let lock = open_private_file(&path).map_err(file_error(&path))?;
     match lock.try_lock() {
         Ok(()) => Ok(Some(Hosting {
             wakeup: store.listen(&host_wakeup(conversation))?,
@@ -140,10 +127,12 @@ pub fn is_hosted(store: &Store, conversation: &str) -> bool {
     store.is_listening(&host_wakeup(conversation))
 }
 
+/// The name of the wakeup that a conversation's host holds. No session has such an id.
+fn host_wakeup(conversation: &str) -> String {
+    format!("host-{conversation}")
+}
+
 fn mark_active(store: &Store, conversation: &str) -> Result<(), Error> {
-    execute(
-        store,
-        "UPDATE conversations SET active = ?2 WHERE id = ?1",
-        params![conversation, to_millis(store.now())],
-    )
+    let sql = "UPDATE conversations SET active = ?2 WHERE id = ?1";
+    store.execute(sql, (conversation, to_millis(store.now())))
 }

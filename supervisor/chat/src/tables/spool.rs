@@ -1,25 +1,23 @@
 //! The spool: a folder for each conversation's files in transit, both ways. No session can reach it.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::PathBuf;
 
-use zapbox_store::{Error, SPOOL};
-use zapbox_store::{Store, file_error, host_wakeup};
+use zapbox_base::paths;
+use zapbox_store::{Error, Store, make_private_folder};
 
-use super::execute;
+use super::orders;
 
 /// Starts the name of each file that is on its way to the chat.
 pub const OUTGOING: &str = "out-";
 
+pub(super) fn root(store: &Store) -> PathBuf {
+    store.folder().join("spool")
+}
+
 pub fn folder(store: &Store, conversation: &str) -> Result<PathBuf, Error> {
-    let folder = store.folder().join(SPOOL).join(conversation);
-    let made = DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder);
-    made.map_err(file_error(&folder))?;
-    Ok(folder)
+    let folder = root(store).join(conversation);
+    make_private_folder(&folder).map(|()| folder)
 }
 
 /// Removes the posts for any chat but the linked one, which nothing would ever send, and the
@@ -29,21 +27,18 @@ pub fn remove_undeliverable(store: &Store) -> Result<(), Error> {
     store.atomically(|| {
         let sql = "DELETE FROM posts WHERE NOT EXISTS (SELECT 1 FROM conversations AS it, chat_link
             WHERE it.id = conversation AND it.bot = bot_id AND it.chat = chat_link.chat)";
-        execute(store, sql, [])?;
-        let mut posts = store
-            .db()
-            .prepare("SELECT 1 FROM posts WHERE conversation = ?1 AND file = ?2")?;
-        let list = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-        let name = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-        for folder in list(store.folder().join(SPOOL)) {
-            let id = name(&folder);
+        store.execute(sql, [])?;
+        let posted = "SELECT 1 FROM posts WHERE conversation = ?1 AND file = ?2";
+        for id in paths::entries(&root(store)) {
+            let (folder, id) = (root(store).join(&id), id.to_string_lossy());
             // A host copies a file before it adds the post.
-            if store.is_listening(&host_wakeup(&id)) {
+            if orders::is_hosted(store, &id) {
                 continue;
             }
-            for file in list(folder.path()).filter(|file| name(file).starts_with(OUTGOING)) {
-                if !posts.exists([&id, &name(&file)])? {
-                    let _ = fs::remove_file(file.path());
+            for file in paths::entries(&folder) {
+                let name = file.to_string_lossy();
+                if name.starts_with(OUTGOING) && !store.exists(posted, [&id, &name])? {
+                    let _ = fs::remove_file(folder.join(file));
                 }
             }
         }

@@ -1,7 +1,6 @@
 //! The Bot API client. The token is in every URL, so no URL and no `reqwest` error leaves it.
 
 use std::error::Error as _;
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
@@ -10,12 +9,12 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use zapbox_base::Shown;
 
 use super::error::Parameters;
 use super::types::{Chat, Update};
 use super::{ApiError, Token};
 use crate::address::Address;
+use crate::page::shown;
 
 pub const DEFAULT_API_URL: &str = "https://api.telegram.org";
 
@@ -26,10 +25,12 @@ const UPDATES_AT_ONCE: u8 = 20;
 const LONGEST_BODY: usize = 4 << 20;
 const LONGEST_DESCRIPTION: usize = 300;
 
+pub type ApiResult<T> = Result<T, ApiError>;
+
 #[derive(Clone)]
 pub struct Api {
     client: Client,
-    address: Arc<Address>,
+    pub(super) base_url: String,
     token: Token,
 }
 
@@ -44,23 +45,18 @@ struct Envelope<'a> {
 }
 
 impl Api {
-    pub fn new(base_url: &str, token: Token) -> Result<Api, ApiError> {
+    pub fn new(base_url: &str, token: Token) -> ApiResult<Api> {
         let address = parse_address(base_url)?;
+        let client = address.client().map_err(|it| unreachable(it, &token))?;
         Ok(Api {
-            client: address
-                .client()
-                .map_err(|error| unreachable(error, &token))?,
-            address: Arc::new(address),
+            client,
+            base_url: address.as_str().to_owned(),
             token,
         })
     }
 
-    pub fn base_url(&self) -> &str {
-        self.address.as_str()
-    }
-
     /// Confirms the updates below `offset`, and waits up to `hold` for more.
-    pub async fn get_updates(&self, offset: i64, hold: Duration) -> Result<Vec<Update>, ApiError> {
+    pub async fn get_updates(&self, offset: i64, hold: Duration) -> ApiResult<Vec<Update>> {
         let request = json!({
             "offset": offset,
             "limit": UPDATES_AT_ONCE,
@@ -72,12 +68,12 @@ impl Api {
         Ok(updates.iter().filter_map(|raw| update(raw)).collect())
     }
 
-    pub(super) async fn get_chat(&self, chat: Value) -> Result<Chat, ApiError> {
+    pub(super) async fn get_chat(&self, chat: Value) -> ApiResult<Chat> {
         self.call("getChat", json!({"chat_id": chat})).await
     }
 
     /// A call whose result says nothing more than that it succeeded.
-    pub(super) async fn perform(&self, method: &str, request: Value) -> Result<(), ApiError> {
+    pub(super) async fn perform(&self, method: &str, request: Value) -> ApiResult<()> {
         self.call::<IgnoredAny>(method, request).await.map(drop)
     }
 
@@ -85,7 +81,7 @@ impl Api {
         &self,
         method: &str,
         request: Value,
-    ) -> Result<T, ApiError> {
+    ) -> ApiResult<T> {
         self.call_held(method, request, Duration::ZERO).await
     }
 
@@ -94,7 +90,7 @@ impl Api {
         method: &str,
         request: Value,
         hold: Duration,
-    ) -> Result<T, ApiError> {
+    ) -> ApiResult<T> {
         tracing::debug!("calling {method}");
         let request = (self.post(method))
             .header(CONTENT_TYPE, "application/json")
@@ -104,12 +100,12 @@ impl Api {
     }
 
     pub(super) fn post(&self, method: &str) -> RequestBuilder {
-        let (base, token) = (self.base_url(), self.token.expose());
+        let (base, token) = (&self.base_url, self.token.expose());
         self.client.post(format!("{base}/bot{token}/{method}"))
     }
 
     pub(super) fn get_file(&self, path: &str) -> RequestBuilder {
-        let (base, token) = (self.base_url(), self.token.expose());
+        let (base, token) = (&self.base_url, self.token.expose());
         self.client.get(format!("{base}/file/bot{token}/{path}"))
     }
 
@@ -121,7 +117,7 @@ impl Api {
     pub(super) async fn exchange<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
-    ) -> Result<T, ApiError> {
+    ) -> ApiResult<T> {
         let failed = |error| self.failed(error);
         let mut response = request.send().await.map_err(failed)?;
         let mut body = Vec::new();
@@ -135,7 +131,7 @@ impl Api {
         self.decode(response.status(), &body)
     }
 
-    fn decode<T: DeserializeOwned>(&self, status: StatusCode, body: &[u8]) -> Result<T, ApiError> {
+    fn decode<T: DeserializeOwned>(&self, status: StatusCode, body: &[u8]) -> ApiResult<T> {
         if status.is_redirection() {
             let problem = "the server answers with a redirect, which zapbox does not follow";
             return Err(ApiError::Unreachable(problem.to_owned()));
@@ -155,9 +151,9 @@ impl Api {
     }
 }
 
-fn parse_address(text: &str) -> Result<Address, ApiError> {
+fn parse_address(text: &str) -> ApiResult<Address> {
     let address = Address::confidential(text).map_err(ApiError::Address)?;
-    let url = address.url();
+    let url = &address.url;
     let has_token = url.path().contains(':') || url.path().to_lowercase().contains("%3a");
     if has_token || url.query().is_some() || url.fragment().is_some() {
         return Err(ApiError::Address(
@@ -196,7 +192,7 @@ fn unreachable(error: reqwest::Error, token: &Token) -> ApiError {
 fn presentable(text: &str, token: &Token) -> String {
     let redacted = token.redact(text);
     let short: String = redacted.chars().take(LONGEST_DESCRIPTION).collect();
-    Shown::text(short.as_ref()).to_string()
+    shown(short)
 }
 
 #[cfg(test)]

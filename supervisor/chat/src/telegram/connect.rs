@@ -31,14 +31,8 @@ pub fn connect(
     let is_plain = |name: &String| name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
     let name = (bot.username.filter(is_plain))
         .ok_or_else(|| ApiError::Server("it gives the bot no usable name".to_owned()))?;
-    chat_link::connect(
-        store,
-        Api::NAME,
-        api.base_url(),
-        &bot.id.to_string(),
-        &name,
-        token.expose(),
-    )?;
+    let id = bot.id.to_string();
+    chat_link::connect(store, Api::NAME, &api.base_url, &id, &name, token.expose())?;
     chat_link::get(store)?.ok_or(Error::NotConnected)
 }
 
@@ -46,7 +40,7 @@ pub fn connect(
 pub fn saved(store: &Store, api_url: &str, token: &Token) -> Result<Option<ChatLink>, Error> {
     let api = Api::new(api_url, token.clone())?;
     let has_token = chat_link::token(store)?.as_deref() == Some(token.expose());
-    Ok((chat_link::get(store)?).filter(|link| has_token && link.api_url == api.base_url()))
+    Ok((chat_link::get(store)?).filter(|link| has_token && link.api_url == api.base_url))
 }
 
 /// Asks Telegram what the bot lacks in the linked chat.

@@ -30,22 +30,14 @@ pub fn of(update: Update) -> Vec<ChatEvent> {
         to: message.migrate_to_chat_id.unwrap_or(chat.id).to_string(),
         has_topics,
     };
-    let states = message
-        .migrate_from_chat_id
-        .into_iter()
-        .chain([chat.id])
-        .map(state);
-    states
-        .chain([ChatEvent::Message(incoming(&message))])
-        .collect()
+    let ids = message.migrate_from_chat_id.into_iter().chain([chat.id]);
+    let written = ChatEvent::Message(incoming(&message));
+    ids.map(state).chain([written]).collect()
 }
 
 fn incoming(message: &Message) -> IncomingMessage {
     let text = message.text.as_ref().or(message.caption.as_ref());
-    let sender = message
-        .from
-        .as_ref()
-        .map_or(message.chat.id, |user| user.id);
+    let sender = (message.from.as_ref()).map_or(message.chat.id, |user| user.id);
     // In a forum, a message that replies to nothing names its topic's first message.
     let reply_to = (message.reply_to_message.as_ref().map(|it| it.message_id))
         .filter(|id| Some(*id) != message.topic());

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -47,9 +46,7 @@ impl Api {
             return Err(DownloadError::TooBig);
         }
         let path = self.file_path(&attachment.file_id).await?;
-        let mut file = (File::options().write(true).create_new(true))
-            .mode(0o600)
-            .open(into)?;
+        let mut file = zapbox_store::create_private_file(into)?;
         let result = self.fetch(&path, &mut file).await;
         if result.is_err() {
             fs::remove_file(into)?;

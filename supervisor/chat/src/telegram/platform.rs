@@ -63,9 +63,7 @@ impl Platform for Api {
         let updates = self.translate(self.get_updates(offset, hold).await).await?;
         Ok(EventBatch {
             // Not the highest id ever seen: after a quiet week, ids start anywhere.
-            cursor: updates
-                .last()
-                .map(|last| last.update_id.saturating_add(1).to_string()),
+            cursor: (updates.last()).map(|last| last.update_id.saturating_add(1).to_string()),
             events: updates.into_iter().flat_map(events::of).collect(),
         })
     }
@@ -136,25 +134,20 @@ impl Platform for Api {
         topic: Option<&str>,
         file: Upload,
     ) -> PlatformResult<SentMessage> {
-        match file.bytes.len() as u64 {
-            0 => Err(PlatformError::refused(
-                "it is empty, which Telegram refuses",
-            )),
-            1..=Self::LARGEST_UPLOAD => self
-                .translate(self.send_document(chat, topic, file).await)
-                .await
-                .map(sent),
-            _ => Err(PlatformError::refused(format!(
-                "it is larger than Telegram's limit of {} MB",
-                Self::LARGEST_UPLOAD / 1_000_000
-            ))),
-        }
+        let megabytes = Self::LARGEST_UPLOAD / 1_000_000;
+        let refusal = match file.bytes.len() as u64 {
+            0 => "it is empty, which Telegram refuses".to_owned(),
+            1..=Self::LARGEST_UPLOAD => {
+                let result = self.send_document(chat, topic, file).await;
+                return self.translate(result).await.map(sent);
+            }
+            _ => format!("it is larger than Telegram's limit of {megabytes} MB"),
+        };
+        Err(PlatformError::refused(refusal))
     }
 
     async fn save_attachment(&self, file: &Attachment, into: &Path) -> Result<(), String> {
-        self.download(file, into)
-            .await
-            .map_err(|cause| cause.to_string())
+        self.download(file, into).await.map_err(|it| it.to_string())
     }
 
     async fn is_reachable(&self, chat: &str) -> bool {
@@ -178,10 +171,8 @@ impl Platform for Api {
     /// The commands work without the menu, so a failure is no news.
     async fn publish_commands(&self, commands: &[(&str, &str)]) {
         let entry = |(name, effect): &(&str, &str)| json!({"command": name, "description": effect});
-        let commands = Value::from_iter(commands.iter().map(entry));
-        let _ = self
-            .perform("setMyCommands", json!({"commands": commands}))
-            .await;
+        let request = json!({"commands": Value::from_iter(commands.iter().map(entry))});
+        let _ = self.perform("setMyCommands", request).await;
     }
 }
 

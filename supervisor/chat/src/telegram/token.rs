@@ -53,9 +53,7 @@ impl Token {
 
     pub fn read(source: impl Read) -> Result<Token, TokenError> {
         let mut bytes = Vec::new();
-        source
-            .take(LONGEST_INPUT as u64 + 1)
-            .read_to_end(&mut bytes)?;
+        (source.take(LONGEST_INPUT as u64 + 1)).read_to_end(&mut bytes)?;
         if bytes.len() > LONGEST_INPUT {
             return Err(TokenError::Malformed);
         }

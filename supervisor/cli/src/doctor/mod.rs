@@ -141,7 +141,6 @@ fn project(context: &Context, config: &Config, store: Option<&Store>) -> Check {
     match projects::unnamed(&context.folders, config, store) {
         Ok(choice) => {
             let (path, why) = (shown(&choice.path), choice.why);
-            let why = why.unwrap_or_default();
             Check::ok(NAME, format!("/start would choose {path}: {why}"))
         }
         // No session starts without it.

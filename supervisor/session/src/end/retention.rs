@@ -6,13 +6,14 @@ use std::time::Duration;
 use zapbox_base::Clock;
 use zapbox_gate::Gate;
 
-use crate::{Error, diagnostics};
+use crate::{ChatTables, Error, diagnostics};
 
 pub struct Retention {
     pub state: PathBuf,
     /// For journals and diagnostics.
     pub undo: Duration,
     pub ledger: Duration,
+    pub chat: ChatTables,
 }
 
 impl Retention {
@@ -20,6 +21,6 @@ impl Retention {
     pub fn prune(&self, gate: &Gate, clock: &Clock) -> Result<(), Error> {
         zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS)).prune(self.undo);
         diagnostics::prune(&self.state, self.undo, clock.now());
-        Ok(gate.prune_ledger(self.ledger)?)
+        Ok(gate.prune_ledger(self.ledger, self.chat.forget)?)
     }
 }

@@ -148,6 +148,7 @@ impl Plan {
                 state: folders.state.clone(),
                 undo: config.undo_keep,
                 ledger: config.ledger.keep,
+                chat: options.chat,
             },
             context,
             project,

@@ -50,7 +50,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         linked,
     } = prepared.start(command, hooked, pty, None)?;
     if linked {
-        serve::keep_running(context.clone(), plan.id.clone())
+        serve::keep_running(context.clone(), plan.id.clone(), options.chat)
             .map_err(step("watch over `zapbox serve`"))?;
     }
     let status = supervise(

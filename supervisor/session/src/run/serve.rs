@@ -8,7 +8,7 @@ use std::{io, thread};
 use zapbox_base::{Context, Folders};
 use zapbox_store::Store;
 
-use crate::open_store;
+use crate::{ChatTables, open_store};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// After this many looks that found nothing running, the terminal is told.
@@ -18,15 +18,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A `serve` that has run for this long did not fail to start.
 const STARTED_WELL: Duration = Duration::from_secs(10);
 
-pub fn keep_running(context: Context, session: String) -> io::Result<()> {
+pub fn keep_running(context: Context, session: String, chat: ChatTables) -> io::Result<()> {
     let watch = move || {
         let Ok(store) = open_store(&context) else {
             return;
         };
         let (mut starter, mut failures) = (ServeStarter::default(), 0);
         loop {
-            let is_missing =
-                store.is_linked() && !starter.ensure(&context.folders, &store).unwrap_or(false);
+            let is_missing = (chat.is_linked)(&store)
+                && !starter.ensure(&context.folders, &store).unwrap_or(false);
             failures = if is_missing { failures + 1 } else { 0 };
             if failures == LOOKS_BEFORE_NOTICE {
                 let _ = store.tell_terminal(&session, "`zapbox serve` does not start, so no probe reaches the phone; run it to see why");

@@ -99,9 +99,7 @@ impl Guards {
             .as_ref()
             .map(|it| it.journal().finish())
             .transpose();
-        let refusals = self.refusals();
-        let rows = refusals.iter().map(|it| (it.what, &*it.path, it.count));
-        gate.close(exit_status, finished.as_ref().ok().copied().flatten(), rows)?;
+        gate.close(exit_status, finished.as_ref().ok().copied().flatten())?;
         Ok(finished.map(drop)?)
     }
 }

@@ -156,7 +156,7 @@ impl<'a> Prepared<'a> {
             agent,
             env: plan.context.env.clone(),
         };
-        let linked = store.is_linked();
+        let linked = (options.chat.is_linked)(&store);
         let grace = linked.then_some(if has_terminal {
             plan.grace
         } else {

@@ -3,54 +3,41 @@
 use nix::unistd::{Uid, User};
 
 use super::{Event, Verdict};
-use crate::{Answer, Error, Medium, Outcome, Span, Store};
+use crate::{Answer, Medium, Outcome, Span};
 
-/// A probe whose row has just been given its outcome.
-pub(crate) struct Settled {
-    pub probe: String,
-    pub session: String,
-    pub rule: String,
-    pub waited_ms: u64,
-}
-
-impl Store {
-    pub(crate) fn record_answer(
-        &self,
-        settled: Settled,
-        outcome: &Outcome,
-        medium: Option<Medium>,
-    ) -> Result<(), Error> {
-        let (verdict, name) = match outcome {
-            Outcome::Answered(Answer::Approve | Answer::Allow(_)) => (Verdict::Allow, "approved"),
-            Outcome::Covered => (Verdict::Allow, "covered"),
-            Outcome::Answered(Answer::Deny { .. }) => (Verdict::Deny, "denied"),
-            Outcome::Expired => (Verdict::Deny, "expired"),
-            Outcome::Withdrawn => (Verdict::Deny, "withdrawn"),
-        };
-        let span = match outcome {
+pub fn answer_event(
+    probe: &str,
+    rule: String,
+    waited_ms: i64,
+    outcome: &Outcome,
+    medium: Option<Medium>,
+) -> Event {
+    let (verdict, name) = match outcome {
+        Outcome::Answered(Answer::Approve | Answer::Allow(_)) => (Verdict::Allow, "approved"),
+        Outcome::Covered => (Verdict::Allow, "covered"),
+        Outcome::Answered(Answer::Deny { .. }) => (Verdict::Deny, "denied"),
+        Outcome::Expired => (Verdict::Deny, "expired"),
+        Outcome::Withdrawn => (Verdict::Deny, "withdrawn"),
+    };
+    Event::Answer {
+        probe: probe.to_owned(),
+        rule,
+        verdict,
+        outcome: name.to_owned(),
+        by: medium.map(|medium| match medium {
+            Medium::Terminal | Medium::Command => local_account(),
+            Medium::Chat { owner, .. } => owner.to_owned(),
+        }),
+        medium: medium.map(|medium| medium.name().to_owned()),
+        waited_ms: waited_ms.try_into().unwrap_or(0),
+        span: match outcome {
             Outcome::Answered(Answer::Allow(span)) => Some(match span {
                 Span::For(time) => format!("{}s", time.as_secs()),
                 Span::Session => "session".to_owned(),
                 Span::Always => "always".to_owned(),
             }),
             _ => None,
-        };
-        let by = match medium {
-            Some(Medium::Terminal | Medium::Command) => Some(local_account()),
-            Some(Medium::Chat { owner, .. }) => Some(owner.to_owned()),
-            None => None,
-        };
-        let answer = Event::Answer {
-            probe: settled.probe,
-            rule: settled.rule,
-            verdict,
-            outcome: name.to_owned(),
-            by,
-            medium: medium.map(|medium| medium.name().to_owned()),
-            waited_ms: settled.waited_ms,
-            span,
-        };
-        self.record(&[self.entry_now(&settled.session, answer)])
+        },
     }
 }
 

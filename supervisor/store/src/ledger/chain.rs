@@ -1,7 +1,7 @@
 //! How entries are linked, and adding to the chain.
 
 use rusqlite::types::ValueRef;
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{OptionalExtension, Row};
 use sha2::{Digest, Sha256};
 
 use super::{Event, LedgerEntry, Verdict};
@@ -90,9 +90,8 @@ impl Store {
         }
         self.atomically(|| {
             let mut link = self.link_to_follow()?;
-            let mut insert = self
-                .db
-                .prepare("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?)")?;
+            let sql = "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?)";
+            let mut insert = self.db.prepare(sql)?;
             for entry in entries {
                 let event = serde_json::to_string(&entry.event)
                     .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?;
@@ -103,14 +102,15 @@ impl Store {
                     event: &event,
                 };
                 link = link.then(&new);
-                insert.execute(params![
+                let row = (
                     link.seq,
                     new.time,
                     new.session,
                     new.verdict,
                     link.hash,
-                    new.event
-                ])?;
+                    new.event,
+                );
+                insert.execute(row)?;
             }
             self.set_end(HEAD, link)
         })
@@ -130,8 +130,7 @@ impl Store {
     }
 
     pub(super) fn last_seq(&self) -> Result<i64, Error> {
-        let sql = "SELECT coalesce(max(seq), 0) FROM ledger";
-        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
+        Ok(self.value("SELECT max(seq) FROM ledger", [])?.unwrap_or(0))
     }
 
     /// `None` if it is missing or malformed.
@@ -145,7 +144,6 @@ impl Store {
 
     pub(super) fn set_end(&self, name: &str, link: Link) -> Result<(), Error> {
         let sql = "REPLACE INTO ledger_ends VALUES (?1, ?2, ?3)";
-        self.db.execute(sql, params![name, link.seq, link.hash])?;
-        Ok(())
+        self.execute(sql, (name, link.seq, link.hash))
     }
 }

@@ -5,7 +5,6 @@
 mod answer;
 mod chain;
 mod entry;
-mod find;
 mod prune;
 mod read;
 mod verify;
@@ -14,7 +13,7 @@ pub use entry::{Action, Event, Kind, LedgerEntry, Numbered, Verdict};
 pub use read::Filter;
 pub use verify::{Break, Verification};
 
-pub(crate) use answer::Settled;
+pub(crate) use answer::answer_event;
 
 /// The reason of a refusal by a rule that would have asked.
 pub const UNANSWERABLE: &str = "nobody could answer";

@@ -26,8 +26,7 @@ impl Store {
         };
         // The entry comes first, while the rows can still show that the head was moved back.
         self.record(&[self.entry_now("", pruned)])?;
-        self.db
-            .execute("DELETE FROM ledger WHERE seq <= ?1", [last.seq])?;
+        self.execute("DELETE FROM ledger WHERE seq <= ?1", [last.seq])?;
         self.set_end(BASE, last)
     }
 }

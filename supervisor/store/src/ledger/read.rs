@@ -1,9 +1,9 @@
 //! Reading the ledger in pages, so that memory is constant and no reader holds up a checkpoint.
 
-use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
-use rusqlite::{Row, params};
+use rusqlite::{OptionalExtension, Row, params};
+use serde_json::Map;
 
 use super::chain::COLUMNS;
 use super::{Event, LedgerEntry, Numbered, Verdict};
@@ -11,6 +11,7 @@ use crate::{Error, Store, from_millis, to_millis};
 
 /// Entries whose numbers differ only in this many low bits are a block of `ledger_by_time`.
 const BLOCK_BITS: u32 = 12;
+const WITHIN_BLOCK: i64 = (1 << BLOCK_BITS) - 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -23,13 +24,6 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn times(&self) -> [i64; 2] {
-        [
-            self.since.map_or(i64::MIN, to_millis),
-            self.until.map_or(i64::MAX, to_millis),
-        ]
-    }
-
     /// Each index gives its rows in the order of the chain, so a page needs no sorting.
     fn source(&self) -> &'static str {
         match (&self.session, self.verdict) {
@@ -68,6 +62,27 @@ impl Store {
         }
     }
 
+    /// The ask that `answer` settles. It is almost always its session's latest, so this is quick.
+    pub fn ask_before(&self, answer: &Numbered) -> Result<Option<Event>, Error> {
+        let Event::Answer { probe, .. } = &answer.entry.event else {
+            return Ok(None);
+        };
+        let sql = "SELECT CAST(event AS BLOB) FROM ledger
+                   WHERE session = ?1 AND verdict = 'ask' AND seq < ?2 AND instr(event, ?3)
+                   ORDER BY seq DESC LIMIT 1";
+        let field = format!(r#""probe":"{probe}""#);
+        let values = (&answer.entry.session, answer.seq.cast_signed(), field);
+        let event: Option<Vec<u8>> = self.value(sql, values)?;
+        Ok(event.and_then(|event| serde_json::from_slice(&event).ok()))
+    }
+
+    /// The number of the entry that carries this hash, given in hex. Only a ledger that verifies
+    /// proves that the hash is the entry's own.
+    pub fn entry_with_hash(&self, hash: &str) -> Result<Option<u64>, Error> {
+        let sql = "SELECT seq FROM ledger WHERE hash = unhex(?1) ORDER BY seq DESC LIMIT 1";
+        Ok(self.value(sql, [hash])?.map(i64::unsigned_abs))
+    }
+
     /// Goes block by block, and skips each block that has nothing in the filter's times.
     fn page(
         &self,
@@ -80,9 +95,10 @@ impl Store {
             Direction::Forwards => "ASC",
             Direction::Backwards => "DESC",
         };
-        let mut next_entry = self.db.prepare(&format!(
-            "SELECT (SELECT seq FROM ledger WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq {order} LIMIT 1)"
-        ))?;
+        let next_entry = format!(
+            "SELECT seq FROM ledger WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq {order} LIMIT 1"
+        );
+        let mut next_entry = self.db.prepare(&next_entry)?;
         let mut in_time = self.db.prepare(&format!(
             "SELECT 1 FROM ledger INDEXED BY ledger_by_time
              WHERE seq >> {BLOCK_BITS} = ?1 AND time BETWEEN ?2 AND ?3"
@@ -92,20 +108,18 @@ impl Store {
              ORDER BY seq {order}",
             filter.source()
         ))?;
-        let [since, until] = filter.times();
+        let since = filter.since.map_or(i64::MIN, to_millis);
+        let until = filter.until.map_or(i64::MAX, to_millis);
         let verdict = filter.verdict.map(Verdict::name);
         let mut page = Vec::new();
         let mut left = first..=self.last_seq()?;
         while page.len() < most
-            && let Some(seq) = next_entry.query_row([left.start(), left.end()], |row| {
-                row.get::<_, Option<i64>>(0)
-            })?
+            && let Some(seq) = next_entry
+                .query_row([left.start(), left.end()], |row| row.get::<_, i64>(0))
+                .optional()?
         {
-            let block = block_of(seq);
-            let (from, to) = (
-                *block.start().max(left.start()),
-                *block.end().min(left.end()),
-            );
+            let from = (seq & !WITHIN_BLOCK).max(*left.start());
+            let to = (seq | WITHIN_BLOCK).min(*left.end());
             if in_time.exists([seq >> BLOCK_BITS, since, until])? {
                 let values = params![filter.session, verdict, from, to, since, until];
                 for entry in select.query_map(values, numbered)?.take(most - page.len()) {
@@ -122,22 +136,11 @@ impl Store {
     }
 }
 
-fn block_of(seq: i64) -> RangeInclusive<i64> {
-    let low_bits = (1 << BLOCK_BITS) - 1;
-    seq & !low_bits..=seq | low_bits
-}
-
 /// A damaged row still shows, as far as it can be read. Judging it is for `verify_ledger`.
 fn numbered(row: &Row) -> rusqlite::Result<Numbered> {
     let bytes =
         |index: usize| Ok::<_, rusqlite::Error>(row.get_ref(index)?.as_bytes().unwrap_or_default());
-    let unreadable = |_| {
-        Event::Unknown(
-            [("event".to_owned(), "unreadable".into())]
-                .into_iter()
-                .collect(),
-        )
-    };
+    let unreadable = |_| Event::Unknown(Map::from_iter([("event".into(), "unreadable".into())]));
     Ok(Numbered {
         seq: row.get::<_, i64>(0)?.unsigned_abs(),
         hash: hex::encode(bytes(4)?),

@@ -1,7 +1,5 @@
 //! Checking the chain from its base to its head.
 
-use std::fmt;
-
 use super::chain::{BASE, COLUMNS, Columns, HEAD, Link};
 use super::{Event, Filter};
 use crate::{Error, Store};
@@ -20,27 +18,18 @@ pub enum Verification {
     Broken { seq: u64, how: Break },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Its text completes "entry 7 ...".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Break {
     /// A hash covers its entry's place too, so it cannot tell an edit from a move.
+    #[error("was edited or reordered")]
     Changed,
+    #[error("was removed")]
     Removed,
-    /// It and all that followed are gone.
+    #[error("was cut off, with any that followed it")]
     CutOff,
-    /// It lies outside the chain's recorded ends.
+    #[error("was added outside the chain")]
     Added,
-}
-
-/// Completes "entry 7 ...".
-impl fmt::Display for Break {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Break::Changed => "was edited or reordered",
-            Break::Removed => "was removed",
-            Break::CutOff => "was cut off, with any that followed it",
-            Break::Added => "was added outside the chain",
-        })
-    }
 }
 
 /// Why a walk along the chain ended.
@@ -120,11 +109,8 @@ impl Store {
             session: Some(String::new()),
             ..Filter::default()
         };
-        let recorded = match self
-            .ledger_tail(&own, 1)?
-            .pop()
-            .map(|last| last.entry.event)
-        {
+        let last = self.ledger_tail(&own, 1)?.pop();
+        let recorded = match last.map(|last| last.entry.event) {
             Some(Event::Pruned {
                 through,
                 through_hash,
@@ -139,7 +125,7 @@ impl Store {
     /// A row that the walk would never reach.
     pub(super) fn stray_before(&self, base: Link) -> Result<Option<u64>, Error> {
         let sql = "SELECT min(seq) FROM ledger WHERE seq <= ?1";
-        let seq: Option<i64> = self.db.query_row(sql, [base.seq], |row| row.get(0))?;
+        let seq: Option<i64> = self.value(sql, [base.seq])?;
         Ok(seq.map(|seq| seq.try_into().unwrap_or(0)))
     }
 }

@@ -3,6 +3,9 @@ ALTER TABLE probes DROP COLUMN digest;
 ALTER TABLE observations DROP COLUMN digest;
 ALTER TABLE observations DROP COLUMN seen;
 
+-- Nothing read it. The ledger has each refused change.
+DROP TABLE refusals;
+
 -- Ids that a chat platform gives become text. A TEXT column converts the numbers copied into it.
 ALTER TABLE chat_link RENAME TO old;
 CREATE TABLE chat_link (

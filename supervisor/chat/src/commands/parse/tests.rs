@@ -64,7 +64,7 @@ fn a_quote_that_is_cut_keeps_no_part_of_a_secret() {
 
 #[test]
 fn every_command_in_the_menu_is_known() {
-    for (name, ..) in MENU {
+    for (name, ..) in menu() {
         assert!(parse(&format!("/{name}"), BOT).is_ok(), "{name}");
     }
 }
@@ -81,7 +81,7 @@ fn the_keys_of_start_mean_the_same_in_any_order_and_a_typo_in_one_is_refused() {
             agent: random.bool().then(|| "codex".into()),
             model: random.bool().then(|| "a/b-1.5".into()),
             asks_all: random.bool().then(|| random.bool()),
-            verbosity: random.choice(Verbosity::ALL),
+            verbosity: random.choice([Verbosity::Trace, Verbosity::Diff, Verbosity::Result]),
             name: Some(format!("x{name}x")),
             approve: vec!["floor:git-commit".into(), "ask:git tag".into()],
         };
@@ -92,12 +92,12 @@ fn the_keys_of_start_mean_the_same_in_any_order_and_a_typo_in_one_is_refused() {
             start
                 .asks_all
                 .map(|asks| if asks { "Yes" } else { "no" }.into()),
-            start.verbosity.map(|it| it.name().into()),
+            start.verbosity.map(|it| crate::tables::to_name(it)),
             start.name.clone(),
             Some(start.approve.join(",")),
         ];
         let word = |(key, value): (&str, Option<String>)| Some(format!("{key}=“{}”", value?));
-        let mut words: Vec<_> = KEYS.into_iter().zip(values).filter_map(word).collect();
+        let mut words: Vec<_> = KEYS.split(", ").zip(values).filter_map(word).collect();
         random.shuffle(&mut words);
         let gap = random.choice([" ", "  ", "\n", "\u{a0}"]).unwrap();
         let text = |words: &[String]| format!("/start{gap}{}", words.join(gap));
@@ -120,9 +120,10 @@ fn fuzz_any_text_is_a_command_a_whole_prompt_or_a_short_visible_refusal() {
     ];
     let mut words = Vec::from_iter("/|@|_| |\n|=|\"|”|,|.|-|1|9|e|inf|\u{202e}|\0|é|İ".split('|'));
     words.extend(
-        MENU.map(|(name, ..)| name)
+        menu()
+            .map(|(name, ..)| name)
             .into_iter()
-            .chain(KEYS)
+            .chain(KEYS.split(", "))
             .chain([BOT]),
     );
     Fuzzer::new(samples, words).text(10_000, |text| {

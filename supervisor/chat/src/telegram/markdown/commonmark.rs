@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag};
 
-use super::sheet::{Kind, Sheet, Style};
+use super::sheet::{Cell, Kind, Sheet, Style};
 use crate::page::shorten;
 
 /// Lists below this are not indented further.
@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
             Event::Rule => {
                 self.paragraph();
                 self.write("———");
-                self.part(1);
+                self.end_lines(1);
             }
             Event::TaskListMarker(is_done) => self.write(if is_done { "☑ " } else { "☐ " }),
             // Their options are off.
@@ -95,11 +95,11 @@ impl<'a> Reader<'a> {
                 self.style.is_quoted = true;
             }
             Tag::CodeBlock(_) => {
-                self.part(1);
+                self.end_lines(1);
                 self.code = Some(String::new());
             }
             Tag::List(first) => {
-                self.part(1);
+                self.end_lines(1);
                 self.lists.push(*first);
             }
             Tag::Item => self.item(),
@@ -109,7 +109,7 @@ impl<'a> Reader<'a> {
                 (self.column, self.in_head, self.style.is_italic) = (0, true, true);
             }
             Tag::TableRow => {
-                self.part(1);
+                self.end_lines(1);
                 (self.column, self.in_head) = (0, false);
             }
             Tag::TableCell => self.table_cell(),
@@ -151,15 +151,15 @@ impl<'a> Reader<'a> {
         let is_name = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '+' | '#' | '-');
         if words.len() > LONGEST_LABEL || !words.chars().all(is_name) {
             self.write(std::mem::take(&mut words));
-            self.part(1);
+            self.end_lines(1);
         }
         self.sheet
             .block(&self.code.take().unwrap_or_default(), words);
-        self.part(1);
+        self.end_lines(1);
     }
 
     fn item(&mut self) {
-        self.part(1);
+        self.end_lines(1);
         let bullet = match self.lists.last_mut() {
             Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
             _ => "• ".to_owned(),
@@ -191,15 +191,13 @@ impl<'a> Reader<'a> {
         self.spare = spare;
         let label = &self.sheet.cells[start..];
         let is_word = |c: char| c.is_ascii_alphanumeric() || " -_,'#()".contains(c);
+        let is_plain = |cell: &Cell| is_word(cell.0) && cell.1.kind == Kind::Prose;
+        let before = self.sheet.cells[..start].last();
         let is_words = label.len() <= LONGEST_TARGET
             && label.iter().any(|cell| cell.0.is_ascii_alphanumeric())
-            && label
-                .iter()
-                .all(|cell| is_word(cell.0) && cell.1.kind == Kind::Prose)
+            && label.iter().all(is_plain)
             && self.stands_alone
-            && self.sheet.cells[..start]
-                .last()
-                .is_none_or(|cell| " \n(".contains(cell.0));
+            && before.is_none_or(|cell| " \n(".contains(cell.0));
         if is_words && is_web(target) && target.len() <= LONGEST_TARGET {
             let kind = Kind::Link(self.sheet.attribute(target));
             for cell in &mut self.sheet.cells[start..] {
@@ -207,30 +205,20 @@ impl<'a> Reader<'a> {
             }
         } else if !target.is_empty() && !label.iter().map(|cell| cell.0).eq(target.chars()) {
             self.write(" (");
-            let style = if is_web(target) {
-                self.style
-            } else {
-                self.style.code()
-            };
-            self.sheet.write(target, style);
+            match is_web(target) {
+                true => self.write(target),
+                false => self.sheet.write(target, self.style.code()),
+            }
             self.write(")");
         }
     }
 
     fn paragraph(&mut self) {
         if self.sheet.cells.len() != self.bullet {
-            let after_block = self
-                .sheet
-                .cells
-                .iter()
-                .rev()
-                .nth(1)
-                .is_some_and(|it| it.1.is_block());
-            self.part(if self.lists.is_empty() && !after_block {
-                2
-            } else {
-                1
-            });
+            let before_newline = self.sheet.cells.iter().rev().nth(1);
+            let is_tight =
+                !self.lists.is_empty() || before_newline.is_some_and(|it| it.1.is_block());
+            self.end_lines(if is_tight { 1 } else { 2 });
             self.write(&self.indent(0));
         }
     }
@@ -239,8 +227,8 @@ impl<'a> Reader<'a> {
         "   ".repeat(self.lists.len().min(DEEPEST).saturating_sub(less))
     }
 
-    fn part(&mut self, count: usize) {
-        self.sheet.part(count, self.style);
+    fn end_lines(&mut self, count: usize) {
+        self.sheet.end_lines(count, self.style);
     }
 
     fn write(&mut self, text: &str) {
@@ -252,11 +240,10 @@ impl<'a> Reader<'a> {
 fn is_web(target: &str) -> bool {
     let url = zapbox_base::Url::split(target);
     let is_host = |c: char| c.is_ascii_alphanumeric() || ".-:".contains(c);
+    let is_safe = |c: char| c.is_ascii_graphic() && !"\"<>\\".contains(c);
     url.is_http()
         && url.login.is_none()
         && url.server.contains('.')
         && url.server.chars().all(is_host)
-        && target
-            .chars()
-            .all(|c| c.is_ascii_graphic() && !"\"<>\\".contains(c))
+        && target.chars().all(is_safe)
 }

@@ -37,10 +37,8 @@ fn cut(cells: &[Cell], sheet: &Sheet) -> usize {
     };
     if style.is_block() {
         // A block that a page can hold stays whole.
-        let start = cells[..most]
-            .iter()
-            .rposition(|cell| cell.1 != style)
-            .map_or(0, |at| at + 1);
+        let before = cells[..most].iter().rposition(|cell| cell.1 != style);
+        let start = before.map_or(0, |at| at + 1);
         let after = cells.get(start + fitting(&cells[start..], sheet));
         if start > 0 && after.is_none_or(|cell| cell.1 != style) {
             return start;
@@ -76,11 +74,7 @@ fn fitting(cells: &[Cell], sheet: &Sheet) -> usize {
 }
 
 fn markup(page: &[Cell], sheet: &Sheet) -> String {
-    let mut html = String::from(if starts_like_a_probe(page) {
-        SPEECH
-    } else {
-        ""
-    });
+    let mut html = String::from_iter(starts_like_a_probe(page).then_some(SPEECH));
     for passage in page.chunk_by(|a, b| a.1.is_quoted == b.1.is_quoted) {
         let is_quoted = passage[0].1.is_quoted;
         html.extend(is_quoted.then_some("<blockquote>"));
@@ -97,12 +91,10 @@ fn markup(page: &[Cell], sheet: &Sheet) -> String {
 /// A probe starts with "zapbox asks" in bold, which letters of other alphabets can imitate.
 fn starts_like_a_probe(page: &[Cell]) -> bool {
     let start: String = page.iter().take(10).map(|cell| cell.0).collect();
+    let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii();
     page[0].1.is_bold
         || start.eq_ignore_ascii_case("zapbox ask")
-        || start
-            .chars()
-            .take(6)
-            .any(|c| c.is_alphabetic() && !c.is_ascii())
+        || start.chars().take(6).any(is_foreign)
 }
 
 /// What opens a style, and what closes it.
@@ -113,20 +105,15 @@ fn tags_of(style: Style, sheet: &Sheet) -> (String, String) {
         Kind::Prose => (String::new(), ""),
         Kind::Code => ("<code>".to_owned(), "</code>"),
         Kind::Link(target) => (format!("<a href=\"{}\">", attribute(target)), "</a>"),
-        Kind::Block(language) => match attribute(language).as_str() {
-            "" => ("<pre>".to_owned(), "</pre>"),
-            name => (
-                format!("<pre><code class=\"language-{name}\">"),
-                "</code></pre>",
-            ),
-        },
+        Kind::Block(language) if attribute(language).is_empty() => ("<pre>".to_owned(), "</pre>"),
+        Kind::Block(language) => {
+            let open = format!("<pre><code class=\"language-{}\">", attribute(language));
+            (open, "</code></pre>")
+        }
     };
     let mut close = close.to_owned();
-    for (is_set, tag) in [
-        (style.is_bold, 'b'),
-        (style.is_italic, 'i'),
-        (style.is_struck, 's'),
-    ] {
+    let emphases = [style.is_bold, style.is_italic, style.is_struck];
+    for (is_set, tag) in emphases.into_iter().zip(['b', 'i', 's']) {
         if is_set {
             open += &format!("<{tag}>");
             close.insert_str(0, &format!("</{tag}>"));

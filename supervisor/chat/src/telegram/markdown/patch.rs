@@ -33,7 +33,7 @@ pub fn read(unified: &str) -> Sheet {
         } else if !line.trim().is_empty() {
             file.move_to(&mut sheet);
             sheet.write(line.trim(), Style::default());
-            sheet.part(1, Style::default());
+            sheet.end_lines(1, Style::default());
         }
     }
     file.move_to(&mut sheet);
@@ -52,7 +52,7 @@ impl File<'_> {
         if !lines.is_empty() {
             // A change of line endings is a change, so a carriage return is shown.
             sheet.block(&lines.join("\n").replace('\r', "\\r"), "diff");
-            sheet.part(1, prose);
+            sheet.end_lines(1, prose);
         }
     }
 }

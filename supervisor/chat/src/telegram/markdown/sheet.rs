@@ -2,6 +2,8 @@
 
 use zapbox_base::Shown;
 
+use crate::page::shown;
+
 /// A longer word, or one that changes its style more often, is shown as code. So a page never has
 /// to be cut within a word of prose, where the cut could leave a `/command` standing alone.
 const LONGEST_WORD: usize = 1000;
@@ -68,23 +70,17 @@ impl Sheet {
                 _ if c == '\n' || Shown::is_visible(c) || joins(before, c) => {
                     self.cells.push((c, style))
                 }
-                _ => {
-                    let escape = Shown::text(c.to_string().as_ref()).to_string();
-                    self.cells.extend(escape.chars().map(|c| (c, style)));
-                }
+                _ => (self.cells).extend(shown(c.to_string()).chars().map(|c| (c, style))),
             }
         }
     }
 
     pub fn block(&mut self, text: &str, language: &str) {
-        let kind = Kind::Block(self.attribute(language));
-        self.write(
-            text.trim_end_matches(['\r', '\n']),
-            Style {
-                kind,
-                ..Style::default()
-            },
-        );
+        let style = Style {
+            kind: Kind::Block(self.attribute(language)),
+            ..Style::default()
+        };
+        self.write(text.trim_end_matches(['\r', '\n']), style);
     }
 
     pub fn attribute(&mut self, value: &str) -> u32 {
@@ -93,7 +89,7 @@ impl Sheet {
     }
 
     /// Ends the line, and with a `count` of 2 the paragraph, unless that is done.
-    pub fn part(&mut self, count: usize, style: Style) {
+    pub fn end_lines(&mut self, count: usize, style: Style) {
         let ends = self.cells.iter().rev().take(count);
         let missing = count - ends.take_while(|cell| cell.0 == '\n').count();
         if !self.cells.is_empty() {
