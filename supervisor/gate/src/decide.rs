@@ -11,13 +11,32 @@ use zapbox_store::{Answer, Outcome, Probe, Span, ledger};
 
 use crate::ledger::{Ask, PendingEntry};
 use crate::probe_queue::{LOOK_EVERY, Unasked};
-use crate::{Asker, GateHandle, Grants, RawAction, Redactor, lock, messages};
+use crate::{GateHandle, Grants, RawAction, Redactor, lock, messages};
 
 /// The probe that resumes a paused session lasts as long as a probe can.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// That probe does not follow a no to the phone at once.
 const REMIND_AFTER: Duration = Duration::from_secs(15 * 60);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
+
+/// Whoever is held up until the gate has decided. A pair of closures is one too, in the order of
+/// these methods.
+pub trait Asker {
+    /// A probe is withdrawn once this is false.
+    fn is_waiting(&self) -> bool;
+    /// Shows a line where the command's own errors would go.
+    fn tell(&self, line: &str);
+}
+
+impl<W: Fn() -> bool, T: Fn(&str)> Asker for (W, T) {
+    fn is_waiting(&self) -> bool {
+        self.0()
+    }
+
+    fn tell(&self, line: &str) {
+        self.1(line)
+    }
+}
 
 /// An action and the rules that speak about it.
 pub struct Question<'a> {
@@ -55,7 +74,7 @@ impl GateHandle {
 
     /// As [`GateHandle::decide`], but the caller explains a refusal.
     pub fn try_to_allow(&self, question: &Question, asker: &dyn Asker) -> Result<Decision, String> {
-        let (settings, probes) = (&self.0.settings, &self.0.probes);
+        let (gate, settings) = (&self.0, &self.0.settings);
         let enforced = || question.rulings.iter().filter(|ruling| !ruling.observe);
         let deny = |ruling: &Ruling, reason: &str| {
             self.record_denial(question.action.clone(), question.cwd, &ruling.rule, reason);
@@ -78,7 +97,7 @@ impl GateHandle {
         probe.reason = messages::reasons(first, others);
         probe.stake = (first.subject.as_ref()).and_then(|it| (settings.stake)(it, &probe.reason));
         let label = format!("{} (probe {})", probe.rule, probe.id);
-        let outcome = probes.ask(&probe, &ask, asker, &|| open().is_empty());
+        let outcome = gate.ask(&probe, &ask, asker, &|| open().is_empty());
         let ending = messages::ending(outcome.as_ref().ok());
         tracing::info!("{label}: {ending}");
         match outcome {
@@ -122,11 +141,11 @@ impl GateHandle {
     }
 
     fn await_yes(&self, question: &Question, ruling: &Ruling, paused: &dyn Asker) {
-        let (settings, probes) = (&self.0.settings, &self.0.probes);
+        let (gate, settings) = (&self.0, &self.0.settings);
         if let Some(timeout) = settings.probe_timeout {
             let grace = settings.grace.unwrap_or_default();
             let (probe, ask) = self.probe(question, ruling, grace, timeout);
-            if let Ok(Outcome::Answered(answer)) = probes.ask(&probe, &ask, paused, &|| false)
+            if let Ok(Outcome::Answered(answer)) = gate.ask(&probe, &ask, paused, &|| false)
                 && self.accept(&answer, ruling, &probe)
             {
                 return;
@@ -136,24 +155,24 @@ impl GateHandle {
         let mut told = None;
         loop {
             let (probe, ask) = self.probe(question, ruling, REMIND_AFTER, YEAR);
-            let added = probes.add_to_store_only(&probe, &ask);
+            let added = gate.add_to_store_only(&probe, &ask);
             let was_added = told.replace(added.is_ok());
-            if !probes.is_stopping() && (added.is_ok() || was_added != Some(false)) {
+            if !gate.is_stopping() && (added.is_ok() || was_added != Some(false)) {
                 let resume = match &added {
                     Ok(()) => format!("`zapbox approve {}` resumes it", probe.id),
                     Err(cause) => format!("It cannot be resumed yet, because {cause}"),
                 };
-                let (action, id) = (self.redactor().text(&probe.action), &probes.session);
-                probes.notify(format!(
+                let (action, id) = (self.redactor().text(&probe.action), &gate.session);
+                gate.notify(format!(
                     "the session stays paused ({}): it is about to {action}. \
                      `zapbox stop {id}` ends it. {resume}",
                     probe.rule
                 ));
             }
-            match added.map(|()| probes.wait(&probe, paused, &|| false)) {
+            match added.map(|()| gate.wait(&probe, paused, &|| false)) {
                 Ok(Ok(Outcome::Answered(Answer::Deny { .. }))) => continue,
                 Ok(Ok(Outcome::Answered(answer)))
-                    if self.accept(&answer, ruling, &probe) && !probes.is_stopping() =>
+                    if self.accept(&answer, ruling, &probe) && !gate.is_stopping() =>
                 {
                     return;
                 }
@@ -176,7 +195,7 @@ impl GateHandle {
         let now = self.0.settings.clock.now();
         let probe = Probe {
             id: zapbox_store::new_id(),
-            session: self.0.probes.session.clone(),
+            session: self.0.session.clone(),
             rule: ruling.rule.to_string(),
             reason: ruling.reason.clone(),
             action: question.shown.to_string(),
@@ -198,7 +217,7 @@ impl GateHandle {
     fn accept(&self, answer: &Answer, ruling: &Ruling, probe: &Probe) -> bool {
         if let Answer::Allow(span) = answer {
             self.0.grants.add_allowance(ruling, *span, &probe.id);
-            self.0.probes.wake();
+            self.0.look_again.notify_all();
         }
         matches!(answer, Answer::Approve | Answer::Allow(_))
     }
@@ -210,11 +229,10 @@ impl GateHandle {
 
     /// Records an action that needs no probe, if it met an allowance or a watching rule.
     fn let_through(&self, question: &Question) -> Result<(), String> {
-        let (rulings, action) = (&question.rulings, question.action.clone());
-        match self.why_allowed(rulings) {
-            None if !question.is_recorded => Ok(()),
-            cause => self.record(action, question.cwd, cause),
+        if !question.is_recorded && self.why_allowed(&question.rulings).is_none() {
+            return Ok(());
         }
+        self.record_allowed(question.action.clone(), question.cwd, &question.rulings)
     }
 
     /// Records an action that needs no probe, with the allowance that covers one of `rulings`, if
@@ -225,12 +243,23 @@ impl GateHandle {
         cwd: &Path,
         rulings: &[Ruling],
     ) -> Result<(), String> {
-        self.record(action, cwd, self.why_allowed(rulings))
+        let entry = self.entry(
+            action,
+            cwd,
+            ledger::Verdict::Allow,
+            self.why_allowed(rulings),
+        );
+        self.0.recorder.add(entry).map_err(|entry| {
+            let reason = "the ledger cannot be written";
+            self.record_denial(entry.action, cwd, &RuleId::LEDGER_UNWRITABLE, reason);
+            self.note_refusal();
+            messages::UNRECORDED.to_owned()
+        })
     }
 
     /// Records an action that no rule objects to. It must not run if this returns false.
     pub fn record_routine(&self, action: RawAction, cwd: &Path, asker: &dyn Asker) -> bool {
-        let recorded = self.record(action, cwd, None);
+        let recorded = self.record_allowed(action, cwd, &[]);
         recorded.inspect_err(|refusal| asker.tell(refusal)).is_ok()
     }
 
@@ -243,34 +272,34 @@ impl GateHandle {
             .or(watching.map(|it| (it.rule.clone(), ledger::ONLY_OBSERVED.to_owned())))
     }
 
-    fn record(
+    /// Records a refusal that no probe settled.
+    pub fn record_denial(&self, action: RawAction, cwd: &Path, rule: &RuleId, reason: &str) {
+        let cause = Some((rule.clone(), reason.into()));
+        let entry = self.entry(action, cwd, ledger::Verdict::Deny, cause);
+        self.0.recorder.add_denial(entry);
+    }
+
+    fn entry(
         &self,
         action: RawAction,
         cwd: &Path,
+        verdict: ledger::Verdict,
         cause: Option<(RuleId, String)>,
-    ) -> Result<(), String> {
-        let now = self.0.settings.clock.now();
-        let entry = PendingEntry::new(now, action, cwd, ledger::Verdict::Allow, cause);
-        self.0.probes.recorder.add(entry).map_err(|entry| {
-            let reason = "the ledger cannot be written";
-            self.record_denial(entry.action, cwd, &RuleId::LEDGER_UNWRITABLE, reason);
-            self.note_refusal();
-            messages::UNRECORDED.to_owned()
-        })
-    }
-
-    /// Records a refusal that no probe settled.
-    pub fn record_denial(&self, action: RawAction, cwd: &Path, rule: &RuleId, reason: &str) {
-        let (now, cause) = (self.0.settings.clock.now(), (rule.clone(), reason.into()));
-        let entry = PendingEntry::new(now, action, cwd, ledger::Verdict::Deny, Some(cause));
-        self.0.probes.recorder.add_denial(entry);
+    ) -> PendingEntry {
+        PendingEntry {
+            time: self.0.settings.clock.now(),
+            action,
+            cwd: cwd.to_owned(),
+            verdict,
+            cause,
+            count: 1,
+        }
     }
 
     /// Records the rules that only watch. They never block, not even when the record fails.
     pub fn observe(&self, question: &Question) {
-        let probes = &self.0.probes;
         for ruling in question.rulings.iter().filter(|ruling| ruling.observe) {
-            let _ = lock(&probes.store).observe(&probes.session, ruling.rule.as_str());
+            let _ = lock(&self.0.store).observe(&self.0.session, ruling.rule.as_str());
         }
     }
 
@@ -281,12 +310,12 @@ impl GateHandle {
 
     /// Tells the owner something that needs no answer.
     pub fn notify(&self, notice: String) {
-        self.0.probes.notify(notice);
+        self.0.notify(notice);
     }
 
     /// Whether the posture is `--probe yes`.
     pub fn asks_all(&self) -> bool {
-        self.0.probes.asks_all()
+        self.0.asks_all.load(SeqCst)
     }
 
     pub fn is_starting_up(&self) -> bool {
@@ -306,6 +335,6 @@ impl GateHandle {
     }
 
     pub fn redactor(&self) -> &Redactor {
-        &self.0.probes.recorder.redactor
+        &self.0.recorder.redactor
     }
 }

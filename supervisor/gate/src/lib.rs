@@ -5,28 +5,29 @@
 
 #![forbid(unsafe_code)]
 
-mod asker;
 mod decide;
 mod grants;
 mod ledger;
 mod messages;
 mod probe_queue;
 mod rate_limit;
-mod wakeup;
+mod threads;
 
-use std::os::fd::BorrowedFd;
+use std::io::Read;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
 use zapbox_base::Clock;
 use zapbox_policy::{Policy, Subject};
-use zapbox_store::{Answer, Error, Probe, Store, Wakeup};
+use zapbox_store::{Answer, Error, Medium, Probe, Store, Wakeup};
 
-pub use asker::Asker;
-pub use decide::{Decision, Question};
+pub use decide::{Asker, Decision, Question};
 pub use grants::{Covers, Grants, Holder, Identity, Lasts};
+use ledger::Recorder;
 pub use ledger::{RawAction, Redactor};
 pub use messages::flag_for;
 use probe_queue::ProbeQueue;
@@ -65,9 +66,23 @@ pub struct Gate(Arc<Shared>);
 pub struct GateHandle(Arc<Shared>);
 
 struct Shared {
+    session: String,
     settings: Settings,
     grants: Grants,
-    probes: ProbeQueue,
+    recorder: Recorder,
+    /// Taken before `probes`, and held while a probe is added or settled.
+    store: Mutex<Store>,
+    probes: Mutex<ProbeQueue>,
+    /// Has every waiting probe look again. It goes with the lock of `store`.
+    look_again: Condvar,
+    /// Lines for the owner that need no answer.
+    notices: Mutex<Vec<String>>,
+    /// A byte written to the second end makes the first readable.
+    changes: (UnixStream, UnixStream),
+    /// A wakeup has come, and the store has not been read since.
+    has_wakeup: AtomicBool,
+    asks_all: AtomicBool,
+    is_stopping: AtomicBool,
     is_out_of_time: AtomicBool,
     is_paused: AtomicBool,
     is_starting_up: AtomicBool,
@@ -83,18 +98,36 @@ impl Gate {
         settings: Settings,
     ) -> io::Result<Gate> {
         let deadline = settings.max_time.map(|time| settings.clock.now() + time);
+        let changes = UnixStream::pair()?;
+        changes.0.set_nonblocking(true)?;
+        changes.1.set_nonblocking(true)?;
+        let (wake_writer, woken) = mpsc::sync_channel(1);
         let shared = Arc::new(Shared {
             grants: Grants::new(settings.clock.clone(), &settings.approved),
-            probes: ProbeQueue::new(session, store, redactor, &settings)?,
+            recorder: Recorder::new(
+                session.clone(),
+                redactor,
+                settings.clock.clone(),
+                wake_writer,
+            ),
+            store: store.into(),
+            probes: Mutex::default(),
+            look_again: Condvar::new(),
+            notices: Mutex::default(),
+            changes,
+            has_wakeup: false.into(),
+            asks_all: settings.asks_all.into(),
+            is_stopping: false.into(),
             is_out_of_time: false.into(),
             is_paused: false.into(),
             is_starting_up: settings.awaits_prompt.into(),
             refused_any: false.into(),
+            session,
             settings,
         });
         let (listener, writer) = (Arc::clone(&shared), Arc::clone(&shared));
-        thread::Builder::new().spawn(move || wakeup::listen(&listener, &wakeup, deadline))?;
-        thread::Builder::new().spawn(move || writer.probes.work_on_store())?;
+        thread::Builder::new().spawn(move || listener.listen(&wakeup, deadline))?;
+        thread::Builder::new().spawn(move || writer.work_on_store(&woken))?;
         Ok(Gate(shared))
     }
 
@@ -104,17 +137,24 @@ impl Gate {
 
     /// Readable when [`Gate::waiting`] or [`Gate::stop_requested`] may have changed.
     pub fn changes(&self) -> BorrowedFd<'_> {
-        self.0.probes.changes()
+        self.0.changes.0.as_fd()
     }
 
     /// This session's waiting probes, oldest first. Clears [`Gate::changes`].
     pub fn waiting(&self) -> Vec<Probe> {
-        self.0.probes.waiting()
+        while let Ok(1..) = (&self.0.changes.0).read(&mut [0; 64]) {}
+        self.0.waiting()
     }
 
     /// Records an answer given at the session's terminal.
-    pub fn answer(&self, probe: &str, answer: Answer) -> Result<(), Error> {
-        self.0.probes.answer(probe, answer)
+    pub fn answer(&self, probe: &str, mut answer: Answer) -> Result<(), Error> {
+        if let Answer::Deny {
+            reason: Some(reason),
+        } = &mut answer
+        {
+            *reason = self.redactor().text(reason);
+        }
+        lock(&self.0.store).answer(probe, answer, Medium::Terminal)
     }
 
     /// Call it before the agent gets its first prompt.
@@ -123,7 +163,7 @@ impl Gate {
     }
 
     pub fn stop_requested(&self) -> bool {
-        self.0.probes.is_stopping()
+        self.0.is_stopping()
     }
 
     /// Whether it was the time limit that stopped the session.
@@ -143,12 +183,20 @@ impl Gate {
     /// Denies the waiting probes, and forgets what was approved but has not begun.
     pub fn withdraw_all(&self) -> Result<(), Error> {
         self.0.grants.revoke(Holder::Next, |_| true);
-        lock(&self.0.probes.store).withdraw_probes_of(&self.0.probes.session)
+        lock(&self.0.store).withdraw_probes_of(&self.0.session)
     }
 
     /// Records the session's end, which denies whatever still waits.
     pub fn close(&self, exit_status: u8, files_changed: Option<u64>) -> Result<(), Error> {
-        self.0.probes.close(exit_status, files_changed)
+        let (session, recorder) = (&self.0.session, &self.0.recorder);
+        self.0.is_stopping.store(true, SeqCst);
+        let store = lock(&self.0.store);
+        let written = recorder.flush(&store);
+        let ended = written.and_then(|()| store.end_session(session, exit_status, files_changed));
+        ended.inspect_err(|_| {
+            let unwritten = recorder.take_unwritten();
+            let _ = store.end_session_later(session, exit_status, files_changed, unwritten);
+        })
     }
 
     /// Removes the ledger's entries and the sessions that are older than `keep`.
@@ -157,29 +205,29 @@ impl Gate {
         keep: Duration,
         also: zapbox_store::ForgetAlso,
     ) -> Result<(), Error> {
-        let store = lock(&self.0.probes.store);
+        let store = lock(&self.0.store);
         store.prune_ledger(keep)?;
         store.prune_sessions(keep, also)
     }
 
     /// What the owner has to be told and cannot answer. Each line is returned once.
     pub fn take_notices(&self) -> Vec<String> {
-        self.0.probes.take_notices()
+        std::mem::take(&mut lock(&self.0.notices))
     }
 
     /// Sends the owner a line that needs no answer, if a chat is linked.
     pub fn tell_phone(&self, text: &str) {
-        self.0.probes.tell_phone(&lock(&self.0.probes.store), text);
+        self.0.tell_phone(&lock(&self.0.store), text);
     }
 
     /// How often each rule with `observe = true` has matched.
     pub fn observations(&self) -> Result<Vec<(String, u32)>, Error> {
-        lock(&self.0.probes.store).observations(&self.0.probes.session)
+        lock(&self.0.store).observations(&self.0.session)
     }
 
     /// Makes text fit for the state folder.
     pub fn redactor(&self) -> &Redactor {
-        &self.0.probes.recorder.redactor
+        &self.0.recorder.redactor
     }
 }
 

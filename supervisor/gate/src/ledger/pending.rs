@@ -1,7 +1,7 @@
 //! An action as it was seen: not yet scrubbed, quoted or cut.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use zapbox_policy::{RuleId, ToolCall, ToolKind};
@@ -66,31 +66,14 @@ impl RawAction {
 pub(crate) struct PendingEntry {
     pub time: SystemTime,
     pub action: RawAction,
-    cwd: PathBuf,
-    verdict: Verdict,
+    pub cwd: PathBuf,
+    pub verdict: Verdict,
     /// The rule that spoke, and why it ended so.
-    cause: Option<(RuleId, String)>,
+    pub cause: Option<(RuleId, String)>,
     pub count: u32,
 }
 
 impl PendingEntry {
-    pub fn new(
-        time: SystemTime,
-        action: RawAction,
-        cwd: &Path,
-        verdict: Verdict,
-        cause: Option<(RuleId, String)>,
-    ) -> PendingEntry {
-        PendingEntry {
-            time,
-            action,
-            cwd: cwd.to_owned(),
-            verdict,
-            cause,
-            count: 1,
-        }
-    }
-
     /// Commands and tool calls each have their own entry, since their order tells the story.
     /// One that the ledger itself refuses is tried again at each place on PATH.
     pub fn folds(&self) -> bool {

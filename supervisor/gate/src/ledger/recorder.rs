@@ -1,13 +1,10 @@
 //! The entries that wait to be written, and writing them.
 
-use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::mpsc::SyncSender;
+use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use zapbox_base::Clock;
 use zapbox_policy::RuleId;
 use zapbox_store::ledger::{Event, Kind, LedgerEntry, Verdict};
@@ -30,8 +27,7 @@ pub(crate) struct Recorder {
     clock: Clock,
     pub redactor: Redactor,
     queue: Mutex<Queue>,
-    /// A byte written to the second end wakes the thread that writes.
-    alarm: (UnixStream, UnixStream),
+    writer: SyncSender<()>,
 }
 
 #[derive(Default)]
@@ -48,17 +44,19 @@ struct Queue {
 }
 
 impl Recorder {
-    pub fn new(session: String, redactor: Redactor, clock: Clock) -> io::Result<Recorder> {
-        let alarm = UnixStream::pair()?;
-        alarm.0.set_nonblocking(true)?;
-        alarm.1.set_nonblocking(true)?;
-        Ok(Recorder {
+    pub fn new(
+        session: String,
+        redactor: Redactor,
+        clock: Clock,
+        writer: SyncSender<()>,
+    ) -> Recorder {
+        Recorder {
             session,
             clock,
             redactor,
             queue: Mutex::default(),
-            alarm,
-        })
+            writer,
+        }
     }
 
     /// Waits for nothing, so the notification loop may call it. Gives the entry back if the ledger
@@ -96,7 +94,7 @@ impl Recorder {
         let due = Instant::now() + if is_urgent { Duration::ZERO } else { LINGER };
         if queue.due.is_none_or(|earlier| due < earlier) {
             queue.due = Some(due);
-            self.ring();
+            self.wake_writer();
         }
     }
 
@@ -104,26 +102,18 @@ impl Recorder {
         lock(&self.queue).is_failing
     }
 
-    /// Wakes the thread that writes. A full socket is readable already.
-    pub fn ring(&self) {
-        let _ = (&self.alarm.1).write(&[0]);
+    /// A full channel means that the thread will wake anyway.
+    pub fn wake_writer(&self) {
+        let _ = self.writer.try_send(());
     }
 
-    /// Sleeps until it is rung or a batch is due. Returns whether [`Recorder::flush`] is wanted.
-    pub fn await_batch(&self) -> bool {
-        let due = lock(&self.queue).due;
-        let wait = match due.map(|due| due.saturating_duration_since(Instant::now())) {
-            Some(Duration::ZERO) => return true,
-            // Rounded up, or the last millisecond would be spent spinning.
-            Some(left) => (left.as_millis() as u16 + 1).into(),
-            None => PollTimeout::NONE,
-        };
-        let _ = poll(
-            &mut [PollFd::new(self.alarm.0.as_fd(), PollFlags::POLLIN)],
-            wait,
-        );
-        let _ = (&self.alarm.0).read(&mut [0; 64]);
-        false
+    /// How long until [`Recorder::flush`] is wanted. `None` if nothing waits.
+    pub fn time_to_batch(&self) -> Option<Duration> {
+        Some(
+            lock(&self.queue)
+                .due?
+                .saturating_duration_since(Instant::now()),
+        )
     }
 
     /// Writes all that waits, or keeps it for another try. The caller holds the store's lock, which
@@ -156,7 +146,7 @@ impl Recorder {
             pending.append(&mut queue.pending);
             queue.pending = pending;
             queue.due = Some(Instant::now() + LINGER);
-            self.ring();
+            self.wake_writer();
         }
         written
     }
@@ -168,7 +158,15 @@ impl Recorder {
     }
 
     fn entries(&self, pending: &[PendingEntry], lost: u32) -> Vec<LedgerEntry> {
-        let loss = (lost > 0).then(|| loss(lost, self.clock.now()));
+        let reason = "there was no room to keep these denials";
+        let loss = (lost > 0).then(|| PendingEntry {
+            time: self.clock.now(),
+            action: RawAction::text(Kind::Command, "[not recorded]"),
+            cwd: "/".into(),
+            verdict: Verdict::Deny,
+            cause: Some((RuleId::LEDGER_UNWRITABLE, reason.into())),
+            count: lost,
+        });
         let entry = |entry: &PendingEntry| LedgerEntry {
             time: entry.time,
             session: self.session.clone(),
@@ -197,17 +195,6 @@ pub(crate) struct Ask<'a> {
     pub cwd: &'a Path,
     /// What would have quieted it.
     pub allowance: Option<String>,
-}
-
-fn loss(count: u32, now: SystemTime) -> PendingEntry {
-    let action = RawAction::text(Kind::Command, "[not recorded]");
-    let cause = (
-        RuleId::LEDGER_UNWRITABLE,
-        "there was no room to keep these denials".into(),
-    );
-    let mut entry = PendingEntry::new(now, action, Path::new("/"), Verdict::Deny, Some(cause));
-    entry.count = count;
-    entry
 }
 
 /// The gate's log repeats entries, so it holds nothing that the ledger may not.

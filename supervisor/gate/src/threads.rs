@@ -1,0 +1,102 @@
+//! The gate's two threads: one listens for the session's wakeup, and one works on the store.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, SystemTime};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use zapbox_store::{Status, Wakeup};
+
+use crate::{Shared, lock, messages};
+
+/// In milliseconds. A wait does not follow the wall clock, so the clock is read this often.
+const LONGEST_WAIT: u128 = 1000;
+
+impl Shared {
+    /// Also keeps `--max-time`. It never touches the store, so no fault of the store's can hold up a stop.
+    pub fn listen(&self, wakeup: &Wakeup, deadline: Option<SystemTime>) -> ! {
+        let mut watched = [PollFd::new(wakeup.as_fd(), PollFlags::POLLIN)];
+        loop {
+            let deadline = deadline.filter(|_| !self.is_stopping());
+            let left = deadline.map(|time| time.duration_since(self.settings.clock.now()));
+            let Ok(left) = left.transpose() else {
+                self.is_out_of_time.store(true, SeqCst);
+                self.stop();
+                continue;
+            };
+            let wait = left.map(|left| left.as_millis().min(LONGEST_WAIT) as u16 + 1);
+            if poll(&mut watched, wait) == Ok(1) {
+                if wakeup.drain() {
+                    self.stop();
+                }
+                self.note_wakeup();
+            }
+        }
+    }
+
+    /// Has the session end. It waits for nothing.
+    fn stop(&self) {
+        zapbox_store::limit_lock_waits();
+        self.is_stopping.store(true, SeqCst);
+        self.announce();
+        self.note_wakeup();
+    }
+
+    fn note_wakeup(&self) {
+        self.has_wakeup.store(true, SeqCst);
+        self.recorder.wake_writer();
+    }
+
+    /// Writes the ledger's batches and reads what each wakeup was for, so that no allowed action
+    /// waits for the store.
+    pub fn work_on_store(&self, woken: &Receiver<()>) -> ! {
+        let mut is_warned = false;
+        loop {
+            if self.has_wakeup.swap(false, SeqCst) {
+                self.read_changes();
+            }
+            match self.recorder.time_to_batch() {
+                Some(Duration::ZERO) => is_warned = self.write_batch(is_warned),
+                left => _ = woken.recv_timeout(left.unwrap_or(Duration::MAX)),
+            }
+        }
+    }
+
+    /// Tells the owner when writing stops or starts to work. Returns whether it is failing.
+    fn write_batch(&self, was_failing: bool) -> bool {
+        let written = zapbox_store::without_waiting(|| self.recorder.flush(&lock(&self.store)));
+        let is_failing = self.recorder.is_failing();
+        match written {
+            Err(cause) if is_failing && !was_failing => {
+                tracing::error!("the ledger cannot be written: {cause}");
+                self.notify(messages::unwritable(&cause));
+            }
+            Ok(()) if was_failing => self.notify("the ledger can be written again".to_owned()),
+            _ => {}
+        }
+        is_failing
+    }
+
+    /// A wakeup is for an answer, the posture, a notice, or a request to stop.
+    fn read_changes(&self) {
+        // If the store cannot say, the session goes on, and its probes are denied for the same cause.
+        let session = lock(&self.store).session(&self.session);
+        if let Ok(Some(session)) = session {
+            self.asks_all.store(session.asks_all, SeqCst);
+            match (session.status, self.is_stopping()) {
+                (Status::Running, true) => _ = lock(&self.store).record_stop(&self.session),
+                // An older `zapbox stop` only writes the row.
+                (Status::Stopping, false) => self.stop(),
+                _ => {}
+            }
+        }
+        if self.settings.grace.is_some() {
+            let notices = lock(&self.store).take_terminal_notices(&self.session);
+            for notice in notices.unwrap_or_default() {
+                self.tell_terminal(notice);
+            }
+        }
+        self.look_again.notify_all();
+    }
+}
