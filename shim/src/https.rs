@@ -6,9 +6,9 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use crate::{GATE_VARIABLE, REFUSED, lend, say};
+use crate::{REFUSED, gate, lend, output_of, say};
 
 /// The name that git calls for an `https://` remote.
 pub const HELPER: &str = "git-remote-https";
@@ -27,9 +27,10 @@ pub(crate) fn stand_in() -> u8 {
     let mut helper = Command::new(folder.join(REAL_HELPER));
     let mut args: Vec<OsString> = env::args_os().skip(1).collect();
     if let [_, url] = &mut args[..]
-        && let Some(relayed) = relayed(url)
+        && let Ok(relay) = env::var(RELAY_VARIABLE)
+        && let Some(relayed) = relayed(url, &relay)
     {
-        let Some(settings) = settings_with_pass() else {
+        let Some(settings) = settings_with_pass(&relay) else {
             return REFUSED;
         };
         *url = relayed.into();
@@ -45,12 +46,10 @@ pub(crate) fn stand_in() -> u8 {
 }
 
 /// `None` once the cause has been told.
-fn settings_with_pass() -> Option<OsString> {
-    let gate = PathBuf::from(env::var_os(GATE_VARIABLE).unwrap_or_default());
-    let pass = lend::pass(&gate)
+fn settings_with_pass(relay: &str) -> Option<OsString> {
+    let pass = lend::pass(&gate().unwrap_or_default())
         .inspect_err(|cause| say(&format!("zapbox: refused: cannot reach the gate: {cause}")))
         .ok()??;
-    let relay = env::var(RELAY_VARIABLE).ok()?;
     let mut settings = env::var_os(SETTINGS).unwrap_or_default();
     if !settings.is_empty() {
         settings.push(" ");
@@ -62,8 +61,7 @@ fn settings_with_pass() -> Option<OsString> {
 }
 
 /// `None` when git has a way in of its own, which only works if it makes the connection itself.
-fn relayed(url: &OsStr) -> Option<String> {
-    let relay = env::var(RELAY_VARIABLE).ok()?;
+fn relayed(url: &OsStr, relay: &str) -> Option<String> {
     let url = url.to_str()?;
     let rest = url.strip_prefix("https://")?;
     let user = rest.split('/').next()?.rsplit_once('@');
@@ -72,19 +70,14 @@ fn relayed(url: &OsStr) -> Option<String> {
 }
 
 fn has_own_settings(url: &str) -> bool {
-    let output = Command::new("git")
-        .args(["config", "--get-urlmatch", "http", url])
-        .stdin(Stdio::null())
-        .stderr(Stdio::null())
-        .output();
-    let settings = output.map(|output| output.stdout).unwrap_or_default();
+    let settings = output_of(Command::new("git").args(["config", "--get-urlmatch", "http", url]));
     let is_own = |line: &str| match line.split_once(' ') {
         Some(("http.extraheader", header)) => header.starts_with("authorization:"),
         Some(("http.sslverify", value)) => matches!(value, "false" | "no" | "off" | "0"),
         Some(("http.sslcert" | "http.pinnedpubkey", _)) => true,
         _ => false,
     };
-    let settings = String::from_utf8_lossy(&settings).to_lowercase();
+    let settings = settings.unwrap_or_default().to_lowercase();
     ["GIT_SSL_NO_VERIFY", "GIT_SSL_CERT"]
         .iter()
         .any(|name| env::var_os(name).is_some())

@@ -14,13 +14,12 @@ pub mod wire;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use wire::{GateRequest, Reply};
+use wire::{GateRequest, Message, Reply};
 
 /// The variable that holds the path of the gate's socket.
 pub const GATE_VARIABLE: &str = "ZAPBOX_GATE";
@@ -42,8 +41,8 @@ pub fn run_if_shim() -> Option<ExitCode> {
 fn stand_in_for(mut name: &OsStr) -> u8 {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     if name == lend::SSH {
-        match env::var_os(GATE_VARIABLE) {
-            Some(gate) => return lend::ssh(gate.as_ref(), args).unwrap_or_else(no_gate),
+        match gate() {
+            Some(gate) => return lend::ssh(&gate, args).unwrap_or_else(no_gate),
             None => name = "ssh".as_ref(),
         }
     }
@@ -53,22 +52,19 @@ fn stand_in_for(mut name: &OsStr) -> u8 {
     };
     // Builds record the shim's path and call it later, outside any session, where there is no gate.
     // Inside one, dropping the variable only leaves the question to the exec gate.
-    if let Some(gate) = env::var_os(GATE_VARIABLE) {
-        let gate = Path::new(&gate);
-        match lend::sign(gate, name, &args, &tool) {
-            Ok(Some(status)) => return status,
-            Ok(None) => {}
-            Err(cause) => return no_gate(cause),
-        }
-        match ask(gate, name, &args, &tool) {
-            Ok(true) => {}
-            Ok(false) => return REFUSED,
-            Err(cause) => return no_gate(cause),
-        }
+    if let Some(gate) = gate()
+        && let Some(status) =
+            consult(&gate, name, &args, &tool).unwrap_or_else(|cause| Some(no_gate(cause)))
+    {
+        return status;
     }
     let cause = Command::new(&tool).arg0(name).args(args).exec();
     say(&format!("zapbox: cannot run {}: {cause}", tool.display()));
     REFUSED
+}
+
+fn gate() -> Option<PathBuf> {
+    env::var_os(GATE_VARIABLE).map(PathBuf::from)
 }
 
 fn no_gate(cause: io::Error) -> u8 {
@@ -78,36 +74,44 @@ fn no_gate(cause: io::Error) -> u8 {
     REFUSED
 }
 
-/// Returns whether the command may run.
-fn ask(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<bool> {
-    let mut gate = UnixStream::connect(gate)?;
-    let argv = [name.to_owned()]
-        .into_iter()
-        .chain(args.iter().cloned())
-        .collect();
+/// Returns the status to exit with, or `None` if the real tool is to run.
+fn consult(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Result<Option<u8>> {
+    if let Some(status) = lend::sign(gate, name, args, tool)? {
+        return Ok(Some(status));
+    }
     // A folder that has been deleted still has a name in /proc.
     let cwd = env::current_dir().or_else(|_| std::fs::read_link("/proc/self/cwd"))?;
-    GateRequest::Command {
-        argv,
-        cwd,
+    let command = GateRequest::Command {
+        argv: [&[name.to_owned()], args].concat(),
+        cwd: cwd.into(),
         env: env::vars_os().collect(),
-    }
-    .send(&mut gate)?;
+    };
+    Ok(ask(gate, command, Some(tool))?.is_none().then_some(REFUSED))
+}
+
+/// Returns the connection if the gate allows the request. It has explained a refusal.
+fn ask(gate: &Path, request: GateRequest, tool: Option<&Path>) -> io::Result<Option<UnixStream>> {
+    let gate = UnixStream::connect(gate)?;
+    request.send(&gate)?;
     loop {
-        match Reply::receive(&mut gate)? {
-            Reply::Run => return Ok(true),
-            Reply::Refuse => return Ok(false),
+        match Reply::receive(&gate)? {
+            Reply::Run => return Ok(Some(gate)),
+            Reply::Refuse => return Ok(None),
             Reply::Say(line) => say(&line),
             Reply::LookUp(args) => {
-                let output = Command::new(tool)
-                    .args(args)
-                    .stdin(Stdio::null())
-                    .stderr(Stdio::null())
-                    .output()?;
-                GateRequest::Found(OsString::from_vec(output.stdout)).send(&mut gate)?;
+                let tool = tool.ok_or_else(wire::malformed)?;
+                GateRequest::Found(output_of(Command::new(tool).args(args))?).send(&gate)?;
             }
         }
     }
+}
+
+fn output_of(command: &mut Command) -> io::Result<String> {
+    let output = command
+        .stdin(Stdio::null())
+        .stderr(Stdio::null())
+        .output()?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn say(line: &str) {

@@ -9,8 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::{env, thread};
 
-use crate::say;
-use crate::wire::{GateRequest, Loan, LoanOutput, Reply, malformed};
+use crate::wire::{GateRequest, Loan, LoanOutput, Message, malformed};
 pub(crate) use sign::sign;
 
 /// The shim's name in `GIT_SSH_COMMAND`. Plain `ssh` is lent nothing.
@@ -34,23 +33,23 @@ pub(crate) fn ssh(gate: &Path, args: Vec<OsString>) -> io::Result<u8> {
         return Ok(0);
     }
     let protocol = env::var_os("GIT_PROTOCOL").unwrap_or_default();
-    let Some(mut gate) = borrow(gate, Loan::Ssh { args, protocol })? else {
+    let Some(gate) = borrow(gate, Loan::Ssh { args, protocol })? else {
         return Ok(NOT_LENT);
     };
     let mut input = gate.try_clone()?;
     thread::Builder::new().spawn(move || {
-        let _ = relay(&mut io::stdin().lock(), |bytes| input.write_all(bytes));
+        let _ = relay(io::stdin().lock(), |bytes| input.write_all(bytes));
         input.shutdown(Shutdown::Write)
     })?;
-    Ok(play(&mut gate, &mut io::stdout())?.unwrap_or(NOT_LENT))
+    Ok(play(&gate, &mut io::stdout())?.unwrap_or(NOT_LENT))
 }
 
 /// This process's pass to the relay. `None` if the gate refuses, which it has then explained.
 pub(crate) fn pass(gate: &Path) -> io::Result<Option<String>> {
-    let Some(mut gate) = borrow(gate, Loan::Pass)? else {
+    let Some(gate) = borrow(gate, Loan::Pass)? else {
         return Ok(None);
     };
-    let LoanOutput::Output(pass) = LoanOutput::receive(&mut gate)? else {
+    let LoanOutput::Output(pass) = LoanOutput::receive(&gate)? else {
         return Err(malformed());
     };
     String::from_utf8(pass).map(Some).map_err(|_| malformed())
@@ -59,7 +58,7 @@ pub(crate) fn pass(gate: &Path) -> io::Result<Option<String>> {
 /// Hands on each piece as it comes. `io::copy` would splice, which holds a pipe's lock while it
 /// waits on a socket.
 pub fn relay(
-    from: &mut impl io::Read,
+    mut from: impl io::Read,
     mut to: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
@@ -75,20 +74,11 @@ pub fn relay(
 
 /// `None` if the gate refuses, which it has then explained.
 fn borrow(gate: &Path, loan: Loan) -> io::Result<Option<UnixStream>> {
-    let mut gate = UnixStream::connect(gate)?;
-    GateRequest::Borrow(loan).send(&mut gate)?;
-    loop {
-        match Reply::receive(&mut gate)? {
-            Reply::Run => return Ok(Some(gate)),
-            Reply::Refuse => return Ok(None),
-            Reply::Say(line) => say(&line),
-            _ => return Err(malformed()),
-        }
-    }
+    crate::ask(gate, GateRequest::Borrow(loan), None)
 }
 
 /// Repeats what the owner's program printed, and returns its status if one ran.
-fn play(gate: &mut UnixStream, output: &mut impl Write) -> io::Result<Option<u8>> {
+fn play(gate: &UnixStream, output: &mut impl Write) -> io::Result<Option<u8>> {
     loop {
         match LoanOutput::receive(gate)? {
             LoanOutput::Output(bytes) => output.write_all(&bytes).and_then(|()| output.flush())?,

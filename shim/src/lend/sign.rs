@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -74,10 +73,10 @@ fn ask(
     let loan = Loan::Sign {
         format: format.into(),
         key: key.into(),
-        object: OsString::from_vec(object.to_vec()),
+        object: object.to_vec(),
     };
     match borrow(gate, loan)? {
-        Some(mut gate) => play(&mut gate, signature),
+        Some(gate) => play(&gate, signature),
         None => Ok(Some(REFUSED)),
     }
 }

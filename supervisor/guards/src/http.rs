@@ -4,84 +4,75 @@
 //! the bytes and never holds the socket, so a tunnel gets its connection back with nothing read
 //! ahead. A connection carries one request, and the caller writes the response.
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::future;
+use std::future::{self, poll_fn};
 use std::io::{self, BufRead, Read};
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, mpsc};
+use std::pin::{Pin, pin};
+use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
 
 use hyper::body::{Body as _, Buf, Bytes, Incoming};
 use hyper::header::{CONTENT_LENGTH, HeaderMap, TRANSFER_ENCODING};
-use hyper::rt::ReadBufCursor;
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Response, Uri, Version};
+use hyper_util::rt::TokioIo;
 use percent_encoding::percent_encode_byte;
-use zapbox_gate::lock;
+use tokio::io::{AsyncWriteExt, DuplexStream};
 
 /// The most bytes in a request's or a response's line and headers.
 const LONGEST_HEAD: u64 = 64 * 1024;
 pub const MOST_HEADERS: usize = 256;
 
-pub struct Head {
-    pub method: Method,
-    pub uri: Uri,
-    pub version: Version,
-    pub headers: HeaderMap,
-    /// As it arrived.
+pub struct Request {
+    pub head: Parts,
+    /// Of the body. `None` for a chunked one.
+    pub length: Option<u64>,
+    /// The head as it arrived.
     text: Vec<u8>,
+    parser: Parser,
+    body: Incoming,
 }
 
-/// Takes the framing off a request's body. One that is cut short is an error.
-pub struct Decoder {
-    /// `None` for a chunked body.
+/// A request's body as a stream, with its framing taken off. One that is cut short is an error.
+pub struct Body<R> {
     pub length: Option<u64>,
     parser: Parser,
     incoming: Incoming,
-}
-
-/// A request's body, as a stream.
-pub struct Body<R> {
-    pub decoder: Decoder,
     from: R,
     decoded: Bytes,
 }
 
 struct Parser {
-    input: Input,
+    /// Our end of what hyper has for a socket. What hyper writes is never read.
+    input: DuplexStream,
     /// `None` once it has ended.
     connection: Option<Pin<Box<dyn Future<Output = hyper::Result<()>> + Send>>>,
 }
 
-/// What hyper has for a socket. What it writes is dropped.
-#[derive(Clone)]
-struct Input(Arc<Mutex<VecDeque<u8>>>);
-
 /// Reads the head, and not a byte more.
-pub fn read_request(from: &mut impl BufRead) -> io::Result<(Head, Decoder)> {
+pub fn read_request(from: &mut impl BufRead) -> io::Result<Request> {
     let text = read_head(from)?;
-    let input = Input(Arc::new(Mutex::new(with_escaped_target(&text))));
+    let (input, socket) = tokio::io::duplex(usize::MAX);
     let (sender, parsed) = mpsc::channel();
     let hand_over = service_fn(move |request| {
         let _ = sender.send(request);
-        future::pending::<Result<Response<String>, Infallible>>()
+        future::pending::<Result<hyper::Response<String>, Infallible>>()
     });
     let connection = http1::Builder::new()
         .max_headers(MOST_HEADERS)
         .header_read_timeout(None)
-        .serve_connection(input.clone(), hand_over);
+        .serve_connection(TokioIo::new(socket), hand_over);
     let mut parser = Parser {
         input,
         connection: Some(Box::pin(connection)),
     };
-    parser.advance()?;
+    parser.feed(&with_escaped_target(&text))?;
     let request = parsed
         .try_recv()
         .map_err(|_| invalid("the request is empty"))?;
-    let (parts, incoming) = request.into_parts();
-    let headers = parts.headers;
+    let (head, body) = request.into_parts();
+    let headers = &head.headers;
     // hyper drops a length that repeats or that stands beside a coding. Another reader might not.
     let is_whole = text.iter().filter(|byte| **byte == b'\n').count() == headers.len() + 2;
     let is_plain = match Vec::from_iter(headers.get_all(TRANSFER_ENCODING))[..] {
@@ -99,26 +90,18 @@ pub fn read_request(from: &mut impl BufRead) -> io::Result<(Head, Decoder)> {
     if (text.iter().take_while(|byte| **byte != b'\n')).any(|byte| *byte == b'#') {
         return Err(invalid("a request's URL has no fragment"));
     }
-    let head = Head {
-        method: parts.method,
-        uri: parts.uri,
-        version: parts.version,
-        headers,
-        text,
-    };
-    let length = incoming.size_hint().exact();
-    Ok((
+    let length = body.size_hint().exact();
+    Ok(Request {
         head,
-        Decoder {
-            length,
-            parser,
-            incoming,
-        },
-    ))
+        length,
+        text,
+        parser,
+        body,
+    })
 }
 
 /// curl and Go send these bytes in a URL as they are, and hyper takes them only escaped.
-fn with_escaped_target(head: &[u8]) -> VecDeque<u8> {
+fn with_escaped_target(head: &[u8]) -> Vec<u8> {
     let (line, headers) = head.split_at(head.iter().position(|byte| *byte == b'\n').unwrap_or(0));
     let escaped = line.iter().flat_map(|byte| match byte {
         b'"' | b'<' | b'>' | b'`' => percent_encode_byte(*byte).as_bytes(),
@@ -146,15 +129,20 @@ pub fn invalid(why: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why.to_string())
 }
 
-impl Head {
-    /// The headers with these names. No other is passed on.
-    pub fn only(&self, names: &[&str]) -> HeaderMap {
-        (self.headers.iter())
-            .filter(|(name, _)| names.contains(&name.as_str()))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
-    }
+/// The headers whose names are wanted. No other is passed on.
+pub fn only(headers: &HeaderMap, is_wanted: impl Fn(&str) -> bool) -> HeaderMap {
+    let wanted = headers.iter().filter(|(name, _)| is_wanted(name.as_str()));
+    wanted
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
 
+/// One chunk of a chunked body. An empty one ends it.
+pub fn chunk(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
+}
+
+impl Request {
     /// A header's name in the case that the client wrote, on which some servers insist.
     pub fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
         let lines = self.text.split(|byte| *byte == b'\n').skip(1);
@@ -162,64 +150,58 @@ impl Head {
         let given = names.find(|given| given.eq_ignore_ascii_case(name.as_bytes()));
         given.and_then(|it| str::from_utf8(it).ok()).unwrap_or(name)
     }
+
+    /// `from` is where the head was read.
+    pub fn with_body<R>(self, from: R) -> (Parts, Body<R>) {
+        let body = Body {
+            length: self.length,
+            parser: self.parser,
+            incoming: self.body,
+            from,
+            decoded: Bytes::new(),
+        };
+        (self.head, body)
+    }
 }
 
-impl Decoder {
-    /// The next piece of the body, which is not empty, or `None` at its end. Extensions and
-    /// trailers are dropped, and so may be bytes that follow the body.
-    pub fn next(&mut self, from: &mut impl BufRead) -> io::Result<Option<Bytes>> {
+/// Extensions and trailers are dropped, and so may be bytes that follow the body.
+impl<R: BufRead> Read for Body<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut is_input_used = false;
-        loop {
-            match Pin::new(&mut self.incoming).poll_frame(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(None) => return Ok(None),
-                Poll::Ready(Some(frame)) => match frame.map_err(invalid)?.into_data() {
-                    Ok(piece) if !piece.is_empty() => return Ok(Some(piece)),
-                    _ => is_input_used = false,
-                },
+        while self.decoded.is_empty() {
+            match poll_once(poll_fn(|context| {
+                Pin::new(&mut self.incoming).poll_frame(context)
+            })) {
+                Poll::Ready(None) => return Ok(0),
+                Poll::Ready(Some(frame)) => {
+                    self.decoded = frame.map_err(invalid)?.into_data().unwrap_or_default();
+                    is_input_used = false;
+                }
+                Poll::Pending if is_input_used => {
+                    let bytes = self.from.fill_buf()?;
+                    let count @ 1.. = bytes.len() else {
+                        return Err(io::ErrorKind::UnexpectedEof.into());
+                    };
+                    self.parser.feed(bytes)?;
+                    self.from.consume(count);
+                }
                 Poll::Pending => {
-                    if is_input_used {
-                        let count = match from.fill_buf()? {
-                            [] => return Err(io::ErrorKind::UnexpectedEof.into()),
-                            bytes => {
-                                lock(&self.parser.input.0).extend(bytes);
-                                bytes.len()
-                            }
-                        };
-                        from.consume(count);
-                    }
-                    self.parser.advance()?;
+                    self.parser.feed(&[])?;
                     is_input_used = true;
                 }
             }
-        }
-    }
-
-    pub fn reading<R>(self, from: R) -> Body<R> {
-        Body {
-            decoder: self,
-            from,
-            decoded: Bytes::new(),
-        }
-    }
-}
-
-impl<R: BufRead> Read for Body<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.decoded.is_empty() {
-            self.decoded = self.decoder.next(&mut self.from)?.unwrap_or_default();
         }
         (&mut self.decoded).reader().read(buffer)
     }
 }
 
 impl Parser {
-    /// Has hyper work on its input, until that is used up or a piece of the body waits.
-    fn advance(&mut self) -> io::Result<()> {
+    /// Has hyper work, until its input is used up or a piece of the body waits.
+    fn feed(&mut self, bytes: &[u8]) -> io::Result<()> {
         let mut connection = self.connection.take().ok_or(io::ErrorKind::UnexpectedEof)?;
-        match connection
-            .as_mut()
-            .poll(&mut Context::from_waker(Waker::noop()))
-        {
+        // It has room for anything, so this is done at once.
+        let _ = poll_once(self.input.write_all(bytes));
+        match poll_once(&mut connection) {
             Poll::Ready(ended) => return ended.map_err(invalid),
             Poll::Pending => self.connection = Some(connection),
         }
@@ -227,35 +209,8 @@ impl Parser {
     }
 }
 
-impl hyper::rt::Read for Input {
-    fn poll_read(
-        self: Pin<&mut Self>,
-        _: &mut Context,
-        mut to: ReadBufCursor,
-    ) -> Poll<io::Result<()>> {
-        let mut bytes = lock(&self.0);
-        if bytes.is_empty() {
-            return Poll::Pending;
-        }
-        let count = to.remaining().min(bytes.len());
-        to.put_slice(&bytes.make_contiguous()[..count]);
-        bytes.drain(..count);
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl hyper::rt::Write for Input {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(Ok(bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
+fn poll_once<F: Future>(future: F) -> Poll<F::Output> {
+    pin!(future).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 #[cfg(test)]
@@ -267,8 +222,8 @@ mod tests {
         // In small pieces, as a network may bring it.
         let mut from = io::BufReader::with_capacity(7, request);
         read_request(&mut from)?
+            .with_body(from)
             .1
-            .reading(from)
             .read_to_end(&mut body)?;
         Ok(body)
     }

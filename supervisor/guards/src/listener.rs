@@ -3,15 +3,15 @@
 
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::os::fd::AsFd;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixListener;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use zapbox_base::Host;
 use zapbox_policy::{Command, Script};
-use zapbox_shim::wire::{GateRequest, Reply};
+use zapbox_shim::wire::{GateRequest, Message, Reply};
 
 use crate::commands::{self, Stage};
 use crate::network::proxy::Proxy;
@@ -51,88 +51,66 @@ pub struct Relays {
     pub gh_logins: Vec<Host>,
 }
 
-#[derive(Clone, Copy)]
-enum Port {
-    Socket,
-    Proxy,
-    Git,
-    Gh,
-}
+/// A listening socket, and what takes one connection from it.
+type Port<'a> = (BorrowedFd<'a>, Box<dyn FnMut() -> io::Result<()> + 'a>);
 
 impl Listener {
     /// Serves for as long as the supervisor lives.
     pub fn serve(self) -> ! {
-        let this = Arc::new(self);
-        let (proxy, relays) = (Proxy::of(&this.network), this.relays.as_ref());
-        let [for_git, for_gh] = [MOST_RELAYED; 2].map(Workers::new);
-        let mut unheard: Vec<Weak<TcpStream>> = Vec::new();
-        let mut accept = |port| {
-            let served = Arc::clone(&this);
-            match (port, &proxy, relays) {
-                (Port::Proxy, Some(proxy), _) => proxy.accept()?,
-                (Port::Git, _, Some(relays)) => {
-                    let (stream, _) = relays.git.accept()?;
-                    let copy = Arc::new(stream.try_clone()?);
-                    unheard.retain(|it| it.strong_count() > 0);
-                    unheard.push(Arc::downgrade(&copy));
-                    if unheard.len() > MOST_UNHEARD
-                        && let Some(oldest) = unheard.remove(0).upgrade()
-                    {
-                        let _ = oldest.shutdown(Shutdown::Read);
-                    }
-                    for_git.run(move || drop(served.credentials.relay_git(stream, copy)));
-                }
-                (Port::Gh, _, Some(relays)) => {
-                    let (stream, _) = relays.gh.accept()?;
-                    for_gh.run(move || drop(served.credentials.relay_gh(stream)));
-                }
-                _ => {
-                    let (peer, _) = this.socket.accept()?;
-                    (this.commands.workers).run(move || drop(served.answer(peer)));
-                }
-            }
-            io::Result::Ok(())
-        };
-        let ports = [
-            (Port::Socket, Some(this.socket.as_fd())),
-            (Port::Proxy, proxy.as_ref().map(|it| it.listener.as_fd())),
-            (Port::Git, relays.map(|it| it.git.as_fd())),
-            (Port::Gh, relays.map(|it| it.gh.as_fd())),
-        ];
-        let (ports, mut watched): (Vec<_>, Vec<_>) = (ports.into_iter())
-            .filter_map(|(port, fd)| Some((port, PollFd::new(fd?, PollFlags::POLLIN))))
-            .unzip();
+        let this: &'static Listener = Box::leak(Box::new(self));
+        let mut ports: Vec<Port> = vec![(this.socket.as_fd(), Box::new(|| this.accept_shim()))];
+        if let Some(proxy) = Proxy::of(&this.network) {
+            ports.push((proxy.listener.as_fd(), Box::new(move || proxy.accept())));
+        }
+        if let Some(Relays { git, gh, .. }) = &this.relays {
+            let ([for_git, for_gh], mut unheard) = ([MOST_RELAYED; 2].map(Workers::new), vec![]);
+            let accept_git = move || {
+                let (stream, _) = git.accept()?;
+                let copy = note_unheard(&mut unheard, stream.try_clone()?);
+                for_git.run(|| drop(this.credentials.relay_git(stream, copy)));
+                Ok(())
+            };
+            let accept_gh = move || {
+                let (stream, _) = gh.accept()?;
+                for_gh.run(|| drop(this.credentials.relay_gh(stream)));
+                Ok(())
+            };
+            ports.push((git.as_fd(), Box::new(accept_git)));
+            ports.push((gh.as_fd(), Box::new(accept_gh)));
+        }
+        let readable = |(socket, _): &Port<'static>| PollFd::new(*socket, PollFlags::POLLIN);
+        let mut watched = Vec::from_iter(ports.iter().map(readable));
         loop {
             if poll(&mut watched, PollTimeout::NONE).is_err() {
                 continue;
             }
-            for (port, fd) in ports.iter().zip(&watched) {
-                if fd.any() == Some(true) && accept(*port).is_err() {
+            for ((_, accept), socket) in ports.iter_mut().zip(&watched) {
+                if socket.any() == Some(true) && accept().is_err() {
                     std::thread::sleep(PAUSE_AFTER_FAULT);
                 }
             }
         }
     }
 
-    fn answer(&self, mut peer: UnixStream) -> io::Result<()> {
-        peer.set_read_timeout(Some(LONGEST_SILENCE))?;
-        peer.set_write_timeout(Some(LONGEST_SILENCE))?;
-        let (caller, commands) = (zapbox_sandbox::peer_of(&peer)?, &self.commands);
-        let request = GateRequest::receive(&mut peer)?;
-        let asker = ShimClient(&peer);
-        let admitted = match request {
+    fn accept_shim(&'static self) -> io::Result<()> {
+        let (shim, _) = self.socket.accept()?;
+        (self.commands.workers).run(|| drop(self.answer(ShimClient(shim))));
+        Ok(())
+    }
+
+    fn answer(&self, shim: ShimClient) -> io::Result<()> {
+        shim.0.set_read_timeout(Some(LONGEST_SILENCE))?;
+        shim.0.set_write_timeout(Some(LONGEST_SILENCE))?;
+        let (caller, commands) = (zapbox_sandbox::peer_of(&shim.0)?, &self.commands);
+        let admitted = match GateRequest::receive(&shim.0)? {
             GateRequest::Command { argv, cwd, env } => {
-                let aliases = Vec::new();
-                commands.admits_from_shim(
-                    Command {
-                        argv,
-                        cwd,
-                        env,
-                        aliases,
-                    },
-                    caller,
-                    &asker,
-                )?
+                let command = Command {
+                    argv,
+                    cwd: cwd.into(),
+                    env,
+                    aliases: Vec::new(),
+                };
+                commands.admits_from_shim(command, caller, &shim)?
             }
             GateRequest::Script {
                 text,
@@ -140,13 +118,8 @@ impl Listener {
                 env,
                 ask,
             } => {
-                let text = text.to_string_lossy().into_owned();
-                commands.admits_script(
-                    &Script { text, cwd, env },
-                    Stage::of_hook(ask),
-                    caller,
-                    &asker,
-                )
+                let (cwd, stage) = (cwd.into(), Stage::of_hook(ask));
+                commands.admits_script(&Script { text, cwd, env }, stage, caller, &shim)
             }
             GateRequest::Tool {
                 name,
@@ -156,19 +129,32 @@ impl Listener {
                 cwd,
                 ask,
             } => {
-                let call = commands::tool_call(name, &kind, subjects, &cwd);
-                commands.admits_tool(&call, &input, Stage::of_hook(ask), caller, &asker)
+                let call = commands::tool_call(name, &kind, subjects, cwd.into());
+                commands.admits_tool(&call, &input, Stage::of_hook(ask), caller, &shim)
             }
             // The prompt goes on whatever happens here.
             GateRequest::Turn(prompt) => {
                 if let Some(files) = &self.turns {
-                    files.note_turn(&prompt.to_string_lossy());
+                    files.note_turn(&prompt);
                 }
                 true
             }
-            GateRequest::Borrow(loan) => return self.credentials.lend(&loan, caller, &mut peer),
+            GateRequest::Borrow(loan) => return self.credentials.lend(&loan, caller, &shim),
             GateRequest::Found(_) => false,
         };
-        if admitted { Reply::Run } else { Reply::Refuse }.send(&mut peer)
+        shim.send(if admitted { Reply::Run } else { Reply::Refuse })
     }
+}
+
+/// The connection counts as unheard for as long as the result lives.
+fn note_unheard(unheard: &mut Vec<Weak<TcpStream>>, stream: TcpStream) -> Arc<TcpStream> {
+    let stream = Arc::new(stream);
+    unheard.retain(|it| it.strong_count() > 0);
+    unheard.push(Arc::downgrade(&stream));
+    if unheard.len() > MOST_UNHEARD
+        && let Some(oldest) = unheard.remove(0).upgrade()
+    {
+        let _ = oldest.shutdown(Shutdown::Read);
+    }
+    stream
 }

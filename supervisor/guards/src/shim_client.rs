@@ -1,15 +1,22 @@
 //! A shim or a hook that waits on the gate's socket.
 
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use zapbox_gate::Asker;
-use zapbox_shim::wire::Reply;
+use zapbox_shim::wire::{Message, Reply};
 
-pub(crate) struct ShimClient<'a>(pub &'a UnixStream);
+pub(crate) struct ShimClient(pub UnixStream);
 
-impl Asker for ShimClient<'_> {
+impl ShimClient {
+    pub fn send(&self, message: impl Message) -> io::Result<()> {
+        message.send(&self.0)
+    }
+}
+
+impl Asker for ShimClient {
     /// The shim sends nothing while it waits, so a readable socket is a closed one.
     fn is_waiting(&self) -> bool {
         let mut watched = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
@@ -17,6 +24,6 @@ impl Asker for ShimClient<'_> {
     }
 
     fn tell(&self, line: &str) {
-        let _ = Reply::Say(line.to_owned()).send(&mut &*self.0);
+        let _ = self.send(Reply::Say(line.to_owned()));
     }
 }

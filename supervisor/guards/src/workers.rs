@@ -29,6 +29,10 @@ impl Workers {
         }
     }
 
+    pub fn is_full(&self) -> bool {
+        Arc::strong_count(&self.busy) > self.most
+    }
+
     /// Gives an action a thread, so that one that waits holds up no other.
     pub fn run(&self, work: impl FnOnce() + Send + 'static) {
         if let Some(start_thread) = self.offer(work) {
@@ -36,10 +40,10 @@ impl Workers {
         }
     }
 
-    /// Hands `work` to an idle thread. If there is none, returns the errand that starts one, which
+    /// Hands `work` to an idle thread. If there is none, returns the job that starts one, which
     /// a confined thread must not run: the new thread would be confined too.
     pub fn offer(&self, work: impl FnOnce() + Send + 'static) -> Option<UnconfinedJob> {
-        let slot = (Arc::strong_count(&self.busy) <= self.most).then(|| Arc::clone(&self.busy))?;
+        let slot = (!self.is_full()).then(|| Arc::clone(&self.busy))?;
         let work: UnconfinedJob = Box::new(move || {
             work();
             drop(slot);

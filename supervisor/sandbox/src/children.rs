@@ -7,23 +7,24 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nix::errno::Errno;
-
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
-
 use nix::unistd::{self, ForkResult, Pid, fork, getpgrp, setpgid, setsid, tcsetpgrp};
+use rustix::process::ioctl_tiocsctty;
 
 use crate::monitor::MonitorLoop;
-use crate::platform::Confinement;
-use crate::{Error, FAILED, Launch, Pty, REFUSED, platform, step};
+use crate::{Error, FAILED, Launch, Pty, REFUSED, os, step};
 
 const NOT_FOUND: u8 = 127;
+
+/// What the agent's process does to confine itself. It is given the channel on which it is released.
+pub trait Confine: FnOnce(&mut Launch, &UnixStream) -> Result<(), Error> {}
+impl<F: FnOnce(&mut Launch, &UnixStream) -> Result<(), Error>> Confine for F {}
 
 /// Forks the monitor, which forks the agent. Returns the monitor's id, the channel to it, and the
 /// channel on which one byte releases the agent.
 pub fn start_tree(
     launch: Launch,
-    rules: Option<Confinement>,
+    confine: impl Confine,
 ) -> Result<(Pid, UnixStream, UnixStream), Error> {
     let (channel, monitors_channel) = UnixStream::pair().map_err(step("reach the monitor"))?;
     let (start, agents_start) = UnixStream::pair().map_err(step("reach the agent"))?;
@@ -33,7 +34,7 @@ pub fn start_tree(
         ForkResult::Parent { child } => Ok((child, channel, start)),
         ForkResult::Child => {
             drop((channel, start));
-            in_child(|| become_monitor(launch, rules, monitors_channel, agents_start))
+            in_child(|| become_monitor(launch, confine, monitors_channel, agents_start))
         }
     }
 }
@@ -54,7 +55,7 @@ fn in_child(body: impl FnOnce() -> Result<u8, Error>) -> ! {
 
 fn become_monitor(
     launch: Launch,
-    rules: Option<Confinement>,
+    confine: impl Confine,
     channel: UnixStream,
     start: UnixStream,
 ) -> Result<u8, Error> {
@@ -64,23 +65,21 @@ fn become_monitor(
     // A new session even without a pty: `/dev/tty` must never mean the owner's terminal.
     setsid().map_err(step("start a new session"))?;
     if let Some(pty) = &launch.pty {
-        // SAFETY: this request takes an integer.
-        Errno::result(unsafe { libc::ioctl(pty.follower.as_raw_fd(), libc::TIOCSCTTY as _, 0) })
-            .map_err(step("take the pty"))?;
+        ioctl_tiocsctty(&pty.follower).map_err(step("take the pty"))?;
     }
     #[cfg(target_os = "linux")]
-    platform::adopt_orphans()?;
+    os::adopt_orphans()?;
     // SAFETY: the default disposition runs no code of ours. If it stayed ignored, no status would reach us.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map_err(step("watch children"))?;
     // SAFETY: the monitor has one thread.
     let agent = match unsafe { fork() }.map_err(step("start the agent"))? {
-        ForkResult::Child => in_child(|| become_agent(launch, rules, start)),
+        ForkResult::Child => in_child(|| become_agent(launch, confine, start)),
         ForkResult::Parent { child } => child,
     };
     // The agent does the same; whichever is first, the group exists before it is signalled.
     let _ = setpgid(agent, agent);
     // Now, so that no owner of a descriptor is dropped after its number has been closed below.
-    drop((rules, start, launch.pipes));
+    drop((confine, start, launch.pipes));
     let watch = MonitorLoop {
         agent,
         channel,
@@ -103,7 +102,7 @@ fn become_monitor(
 
 fn become_agent(
     mut launch: Launch,
-    rules: Option<Confinement>,
+    confine: impl Confine,
     mut start: UnixStream,
 ) -> Result<u8, Error> {
     setpgid(Pid::from_raw(0), Pid::from_raw(0)).map_err(step("start a process group"))?;
@@ -113,22 +112,18 @@ fn become_agent(
     if let Some(pipes) = &launch.pipes {
         replace_streams(pipes.each_ref().map(Some)).map_err(step("attach the pipes"))?;
     }
-    platform::close_spares_on_exec().map_err(step("close spare descriptors"))?;
-    platform::confine(&mut launch, rules, &start)?;
+    os::close_spares_on_exec().map_err(step("close spare descriptors"))?;
+    confine(&mut launch, &start)?;
     if start.read_exact(&mut [0]).is_err() {
         return Ok(FAILED);
     }
     restore_signals().map_err(step("restore signals"))?;
     let cause = launch.command.exec();
-    let _ = writeln!(
-        io::stderr(),
-        "zapbox: cannot run {:?}: {cause}",
-        launch.command.get_program()
-    );
-    Ok(if cause.kind() == io::ErrorKind::NotFound {
-        NOT_FOUND
-    } else {
-        REFUSED
+    let program = launch.command.get_program();
+    let _ = writeln!(io::stderr(), "zapbox: cannot run {program:?}: {cause}");
+    Ok(match cause.kind() {
+        io::ErrorKind::NotFound => NOT_FOUND,
+        _ => REFUSED,
     })
 }
 
@@ -168,7 +163,7 @@ fn close_all_but(mut spared: [Option<RawFd>; 2]) {
     let mut first = 0;
     for descriptor in spared.into_iter().flatten().chain([RawFd::MAX]) {
         if first < descriptor {
-            let _ = platform::close_between(first, descriptor - 1);
+            let _ = os::close_between(first, descriptor - 1);
         }
         first = descriptor.saturating_add(1);
     }

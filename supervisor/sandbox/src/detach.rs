@@ -17,7 +17,7 @@ pub fn detach(command: &mut Command) {
         nix::sys::prctl::set_pdeathsig(crate::Signal::SIGKILL)?;
         // There a socket or a pipe is marked only after it is made, and another thread may be in between.
         #[cfg(target_os = "macos")]
-        crate::platform::close_spares_on_exec()?;
+        crate::os::close_spares_on_exec()?;
         Ok(())
     };
     // SAFETY: the steps are bare system calls, which neither allocate nor take a lock.

@@ -1,9 +1,10 @@
 //! What the exec gate asks of its judge. Only Linux has the gate.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::{Exec, StartingProgram};
+use crate::Process;
 
 /// Work to hand to another thread.
 pub type UnconfinedJob = Box<dyn FnOnce() + Send>;
@@ -16,10 +17,36 @@ pub trait ExecGate: Send + Sync + 'static {
     fn watches(&self, name: &OsStr) -> bool;
     /// Takes an exec of a watched program. Must return at once, since other calls wait meanwhile.
     /// The calling thread may be confined, so a job that it returns is run on one that is not.
-    fn consider(&self, exec: Exec) -> Option<UnconfinedJob>;
+    fn consider(self: Arc<Self>, exec: Exec) -> Option<UnconfinedJob>;
     /// Is shown every program that is about to start, before any is considered. Must return at
-    /// once. False refuses it.
-    fn admit_start(&self, starting: &StartingProgram) -> bool;
+    /// once. False refuses it. A watched one will be considered next, and a shim is zapbox's own file.
+    fn admit_start(&self, starting: &dyn ExecCall, is_watched: bool, is_shim: bool) -> bool;
+}
+
+/// A program that is about to start. Nothing of it is read until it is asked for. Dropping it refuses it.
+pub trait ExecCall: Send {
+    /// A thread that is not its process's first is taken for a child of that process's parent.
+    fn process(&self) -> Option<Process>;
+    /// Empty if they cannot be read, and then the kernel cannot either.
+    fn argv(&self) -> Vec<OsString>;
+    fn cwd(&self) -> PathBuf;
+    /// Writes a line to the program's standard error, if that can be reached.
+    fn tell(&self, line: &str);
+    fn is_waiting(&self) -> bool;
+    fn allow(self: Box<Self>);
+}
+
+/// An exec of a watched program, copied once from its caller.
+pub struct Exec {
+    pub call: Box<dyn ExecCall>,
+    pub pid: u32,
+    /// The watched ones among its names. A program may act on any of them.
+    pub names: Vec<Name>,
+    /// All after `argv[0]`.
+    pub args: Vec<OsString>,
+    /// `NAME=value` entries.
+    pub env: Vec<OsString>,
+    pub cwd: PathBuf,
 }
 
 /// One thing that a program goes by: `argv[0]`, its path, the file behind any links, or the

@@ -15,19 +15,14 @@ mod launch;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
-#[cfg(any(target_os = "macos", test))]
-mod membership;
 mod monitor;
+mod os;
 mod pause;
-#[cfg(any(target_os = "macos", test))]
-mod procargs;
-mod process;
 pub mod resources;
 mod runtime;
 pub mod sockets;
 mod terminal;
 mod tree;
-mod wait;
 
 pub mod seatbelt;
 
@@ -43,17 +38,15 @@ pub use birth_time::born;
 pub use boundary::Boundary;
 
 pub use detach::{await_exit, detach};
-pub use exec::{ExecGate, Name, UnconfinedJob};
+pub use exec::{Exec, ExecCall, ExecGate, Name, UnconfinedJob};
 pub use kernel::{Kernel, Protection};
 pub use launch::{Launch, Pty};
 pub use monitor::{Event, Monitor};
 pub use nix::sys::signal::Signal;
+pub use os::process::Process;
+pub use os::{listen_for_peers, open_own_file, peer_of};
 pub use pause::Pause;
-pub use platform::{
-    Confined, Exec, HeldAgent, StartingProgram, confine_thread, listen_for_peers, open_own_file,
-    peer_of, spawn,
-};
-pub use process::Process;
+pub use platform::{Confined, HeldAgent, confine_thread, spawn};
 pub use runtime::remove_runtime;
 pub use terminal::{Caught, Signals, Terminal};
 pub use tree::Tree;

@@ -13,9 +13,9 @@ use nix::sys::signal::{Signal, kill, killpg};
 
 use nix::unistd::{Pid, getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use crate::platform::Descendants;
+use crate::os::Descendants;
+use crate::os::wait::wait_any;
 use crate::terminal::Caught;
-use crate::wait::wait_any;
 
 // Each message, in either direction, is a kind and one byte of detail.
 const SIGNAL: u8 = b's';

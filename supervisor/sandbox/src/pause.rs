@@ -6,7 +6,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::platform::{Tracer, search_session, signal};
+use crate::os::{Tracer, search_session, signal};
 use crate::{Process, Signal};
 
 /// How long to wait for the last process to halt. One that is inside a long call halts after it.

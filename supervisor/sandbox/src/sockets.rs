@@ -4,7 +4,6 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
 use crate::files::Actor;
-pub use crate::platform::Peers;
 
 /// Who decides about connections that leave the session.
 pub trait NetGate: Send + Sync + 'static {
@@ -15,6 +14,15 @@ pub trait NetGate: Send + Sync + 'static {
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
     /// A unix socket outside the session was refused. Told on the notification loop.
     fn refused_socket(&self, actor: &Actor, path: &Path);
+}
+
+/// Which TCP sockets on this machine are the session's. Only Linux can tell.
+pub trait Peers: Send + Sync {
+    /// The process behind a connection accepted on one of the supervisor's own ports. `None` for
+    /// one that this session did not make.
+    fn who_connected(&self, from: SocketAddr) -> Option<Actor>;
+    /// Who would accept a connection to this address.
+    fn listening(&self, address: SocketAddr) -> Listening;
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! The processes of a session at one moment, so that those that came later can be ended.
 
-use crate::platform::{below, signal};
+use crate::os::{below, signal};
 
 use crate::{Monitor, Process, Signal};
 

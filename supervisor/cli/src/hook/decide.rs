@@ -16,7 +16,7 @@ use zapbox_agents::shown_input;
 use zapbox_policy::{ToolCall, ToolKind, Verdict};
 use zapbox_session::StandalonePolicy;
 use zapbox_shim::GATE_VARIABLE;
-use zapbox_shim::wire::{GateRequest, Reply};
+use zapbox_shim::wire::{GateRequest, Message, Reply};
 
 use crate::{Error, step};
 
@@ -107,7 +107,10 @@ fn ask(gate: &Path, request: &GateRequest, timeout: Duration) -> io::Result<Opti
 }
 
 fn request(call: &Call, action: &Action) -> GateRequest {
-    let (cwd, ask) = (call.cwd.clone(), call.event == Event::PermissionRequest);
+    let (cwd, ask) = (
+        call.cwd.clone().into(),
+        call.event == Event::PermissionRequest,
+    );
     let listed = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
     let tool = match action {
         Action::Tool(tool) => tool,

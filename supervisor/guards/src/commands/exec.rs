@@ -3,10 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use zapbox_gate::{RawAction, lock};
 use zapbox_policy::Command;
-use zapbox_sandbox::{Exec, ExecGate, Name, Process, StartingProgram, UnconfinedJob};
+use zapbox_sandbox::{Exec, ExecCall, ExecGate, Name, Process, UnconfinedJob};
 use zapbox_store::ledger::Kind;
 
 use super::{CommandGuard, Layer, Reading};
@@ -20,7 +21,7 @@ impl ExecGate for CommandGuard {
         self.posture_applies_to_commands() || self.gate.policy().watches(name)
     }
 
-    fn admit_start(&self, starting: &StartingProgram) -> bool {
+    fn admit_start(&self, starting: &dyn ExecCall, is_watched: bool, is_shim: bool) -> bool {
         // A hook reports the agent's commands, and tells them from its housekeeping.
         if self.layers.hooked {
             return true;
@@ -28,9 +29,9 @@ impl ExecGate for CommandGuard {
         let Some(process) = starting.process() else {
             return false;
         };
-        let issued = lock(&self.issuers).note(process, starting.is_shim, || starting.argv());
+        let issued = lock(&self.issuers).note(process, is_shim, || starting.argv());
         // One that is watched is recorded with its verdict.
-        let Some(argv) = issued.filter(|_| !starting.is_watched) else {
+        let Some(argv) = issued.filter(|_| !is_watched) else {
             return true;
         };
         let action = RawAction::words(Kind::Command, argv);
@@ -42,8 +43,8 @@ impl ExecGate for CommandGuard {
         is_recorded
     }
 
-    fn consider(&self, exec: Exec) -> Option<UnconfinedJob> {
-        let guard = self.this.upgrade()?;
+    fn consider(self: Arc<Self>, exec: Exec) -> Option<UnconfinedJob> {
+        let guard = Arc::clone(&self);
         self.workers.offer(move || {
             let Ok(caller) = Process::find(exec.pid) else {
                 return;
@@ -53,9 +54,9 @@ impl ExecGate for CommandGuard {
                 shown: called(&exec, name, &name.shown),
             };
             let readings: Vec<Reading> = exec.names.iter().map(reading).collect();
-            let asker = (|| exec.is_waiting(), |line: &str| exec.tell(line));
+            let asker = (|| exec.call.is_waiting(), |line: &str| exec.call.tell(line));
             if guard.admits(&readings, Layer::ExecGate, caller, &asker) {
-                exec.allow();
+                exec.call.allow();
             } else {
                 lock(&guard.issuers).take_back(caller);
             }
@@ -65,13 +66,9 @@ impl ExecGate for CommandGuard {
 
 fn command(exec: &Exec, name: &Name) -> Command {
     let variable = |entry: &OsString| {
-        let (name, value) = entry
-            .as_bytes()
-            .split_at(entry.as_bytes().iter().position(|byte| *byte == b'=')?);
-        Some((
-            OsStr::from_bytes(name).to_owned(),
-            OsStr::from_bytes(&value[1..]).to_owned(),
-        ))
+        let mut parts = entry.as_bytes().splitn(2, |byte| *byte == b'=');
+        let mut next = || parts.next().map(|part| OsStr::from_bytes(part).to_owned());
+        next().zip(next())
     };
     Command {
         argv: called(exec, name, &name.name),
@@ -82,10 +79,5 @@ fn command(exec: &Exec, name: &Name) -> Command {
 }
 
 fn called(exec: &Exec, name: &Name, first: &OsString) -> Vec<OsString> {
-    [first]
-        .into_iter()
-        .chain(&name.inserted)
-        .chain(&exec.args)
-        .cloned()
-        .collect()
+    [std::slice::from_ref(first), &name.inserted, &exec.args].concat()
 }

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use zapbox_base::Shown;
 use zapbox_gate::{Asker, Covers, Decision, Holder, Identity, Question, RawAction, lock};
@@ -49,11 +49,8 @@ impl CommandGuard {
         asker: &dyn Asker,
     ) -> bool {
         let grants = self.gate.grants();
-        let line = Covers::Call(vec![
-            "script".into(),
-            script.cwd.clone().into(),
-            script.text.as_str().into(),
-        ]);
+        let (policy, text) = (self.gate.policy(), OsString::from(&script.text));
+        let line = Covers::Call(vec!["script".into(), (&script.cwd).into(), text.clone()]);
         if grants.claim_promise(&line) && stage != Stage::Hook {
             return true;
         }
@@ -65,10 +62,7 @@ impl CommandGuard {
             env: script.env.clone(),
             ..Command::default()
         };
-        let Judgement { findings, quiet } = self
-            .gate
-            .policy()
-            .judge_script(script, &self.disk(caller, &shell));
+        let Judgement { findings, quiet } = policy.judge_script(script, &self.disk(caller, &shell));
         // A command that an approved line did not reach must not ride on it from a later line, even
         // out of a script. A line that only reads may run beside the approved one.
         if !(quiet && findings.is_empty()) {
@@ -79,13 +73,9 @@ impl CommandGuard {
                 let is_never = finding.ruling.verdict == Verdict::Deny && !finding.ruling.observe;
                 finding.judged_at_exec && self.layers.exec_gate && !is_never
             });
-        let mut literal: Vec<Identity> = now
-            .iter()
-            .chain(&deferred)
-            .filter_map(|finding| finding.identity.clone())
-            .collect();
-        let unread: Vec<Covers> = now
-            .iter()
+        let all = now.iter().chain(&deferred);
+        let mut literal: Vec<Identity> = all.filter_map(|it| it.identity.clone()).collect();
+        let unread: Vec<Covers> = (now.iter())
             .filter(|finding| finding.judged_at_exec && finding.identity.is_none())
             .map(|Finding { ruling, .. }| Covers::UnreadCommand {
                 rule: ruling.rule.clone(),
@@ -108,22 +98,13 @@ impl CommandGuard {
             question.rulings.push(self.agents_question("Bash", reason));
         } else {
             self.gate.observe(&question);
-            question
-                .rulings
-                .extend((self.posture_applies_at(stage) && !quiet).then(|| self.posture()));
+            let asks = self.posture_applies_at(stage) && !quiet;
+            question.rulings.extend(asks.then(|| self.posture()));
         }
-        if question
-            .rulings
-            .iter()
-            .any(|ruling| self.gate.must_ask(ruling))
-        {
+        if question.rulings.iter().any(|it| self.gate.must_ask(it)) {
             // The owner is about to see the whole line, so its literal commands are settled with it.
-            let settled_too = deferred
-                .into_iter()
-                .filter(|finding| finding.identity.is_some());
-            question
-                .rulings
-                .splice(..0, settled_too.map(|finding| finding.ruling));
+            let settled_too = deferred.into_iter().filter(|it| it.identity.is_some());
+            (question.rulings).splice(..0, settled_too.map(|finding| finding.ruling));
         }
         let decision = self.gate.decide(&question, asker);
         if let Decision::Approved { .. } = decision {
@@ -134,7 +115,7 @@ impl CommandGuard {
             }
             match stage {
                 Stage::Hook => grants.promise(line),
-                Stage::RequestAlone => grants.promise(Covers::Line(script.text.as_str().into())),
+                Stage::RequestAlone => grants.promise(Covers::Line(text)),
                 Stage::RequestAfterHook => {}
             }
         }
@@ -153,13 +134,10 @@ impl CommandGuard {
             cwd: call.cwd.clone(),
             ..Command::default()
         };
-        let Judgement { findings, quiet } = self
-            .gate
-            .policy()
-            .judge_tool(call, &self.disk(caller, &place));
-        let rulings = findings.into_iter().map(|finding| finding.ruling).collect();
+        let disk = self.disk(caller, &place);
+        let Judgement { findings, quiet } = self.gate.policy().judge_tool(call, &disk);
         let mut question = Question {
-            rulings,
+            rulings: findings.into_iter().map(|finding| finding.ruling).collect(),
             shown: Shown::text(format!("{} {input}", call.name).as_ref()),
             action: RawAction::tool(call),
             is_recorded: stage != Stage::RequestAfterHook,
@@ -167,12 +145,9 @@ impl CommandGuard {
         };
         let covers = Covers::Call(identity(call, input));
         let just_approved = self.gate.grants().claim_promise(&covers);
-        let speaks = |verdict| {
-            question
-                .rulings
-                .iter()
-                .any(|ruling| ruling.verdict == verdict && !ruling.observe)
-        };
+        let enforced = question.rulings.iter().filter(|ruling| !ruling.observe);
+        let verdicts = Vec::from_iter(enforced.map(|ruling| ruling.verdict));
+        let speaks = |verdict| verdicts.contains(&verdict);
         let is_confined = matches!(call.kind, ToolKind::Read(_) | ToolKind::Edit(_));
         if stage != Stage::Hook && just_approved && !speaks(Verdict::Deny) {
             return true;
@@ -239,7 +214,12 @@ fn identity(call: &ToolCall, input: &str) -> Identity {
 }
 
 /// A kind that this zapbox does not know gets the strictest reading.
-pub(crate) fn tool_call(name: String, kind: &str, subjects: Vec<OsString>, cwd: &Path) -> ToolCall {
+pub(crate) fn tool_call(
+    name: String,
+    kind: &str,
+    subjects: Vec<OsString>,
+    cwd: PathBuf,
+) -> ToolCall {
     let paths = || subjects.iter().map(PathBuf::from).collect();
     let kind = match (kind, &subjects[..]) {
         ("read", _) => ToolKind::Read(paths()),
@@ -248,9 +228,5 @@ pub(crate) fn tool_call(name: String, kind: &str, subjects: Vec<OsString>, cwd: 
         ("inert", _) => ToolKind::Inert,
         _ => ToolKind::Other,
     };
-    ToolCall {
-        name,
-        kind,
-        cwd: cwd.to_owned(),
-    }
+    ToolCall { name, kind, cwd }
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use zapbox_sandbox::Process;
+use zapbox_sandbox::files::Ancestor;
 
 use crate::machine;
 
@@ -78,18 +79,23 @@ impl Issuers {
                 return None;
             }
         };
-        let argv = argv();
+        let (argv, program) = (argv(), None);
         let is_shim = is_shim && !after_shim && !machine::is_zapbox(&argv);
         let is_git = (argv.first()).is_some_and(|program| Path::new(program).ends_with("git"));
+        let next = Ancestor {
+            process,
+            argv,
+            program,
+        };
         let part = if is_shim {
             Part::Shim
-        } else if (is_root && !is_git) || machine::issues_commands(&argv, self.agent.as_deref()) {
+        } else if (is_root && !is_git) || machine::issues_commands(&next, self.agent.as_deref()) {
             Part::Issuer
         } else {
             Part::Worker
         };
         self.remember(process, part, is_issued);
-        (is_issued && !is_shim).then_some(argv)
+        (is_issued && !is_shim).then_some(next.argv)
     }
 
     /// Its exec was refused, so what it tries next, as a PATH search does, is a command too.

@@ -9,14 +9,14 @@ mod permission;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use zapbox_base::Shown;
 use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction, lock};
 use zapbox_policy::{Command, Judgement, RuleId, Ruling, Verdict};
 use zapbox_sandbox::Process;
-use zapbox_shim::wire::{GateRequest, Reply};
+use zapbox_shim::wire::{GateRequest, Message, Reply};
 use zapbox_store::ledger::Kind;
 
 use crate::machine::{self, Disk, Scratch};
@@ -46,7 +46,6 @@ pub struct Layers {
 }
 
 pub struct CommandGuard {
-    this: Weak<CommandGuard>,
     gate: GateHandle,
     scratch: Arc<Scratch>,
     layers: Layers,
@@ -75,8 +74,7 @@ impl CommandGuard {
         layers: Layers,
         last_line: Option<LastLine>,
     ) -> Arc<CommandGuard> {
-        Arc::new_cyclic(|this| CommandGuard {
-            this: this.clone(),
+        Arc::new(CommandGuard {
             issuers: Issuers::new(scratch.monitor, scratch.agent.clone()).into(),
             gate,
             scratch,
@@ -96,11 +94,10 @@ impl CommandGuard {
         while command.aliases.len() < MOST_ALIASES
             && let Some((alias, args)) = command.alias_lookup()
         {
-            Reply::LookUp(args).send(&mut &*shim.0)?;
-            let GateRequest::Found(value) = GateRequest::receive(&mut &*shim.0)? else {
+            shim.send(Reply::LookUp(args))?;
+            let GateRequest::Found(value) = GateRequest::receive(&shim.0)? else {
                 return Err(io::ErrorKind::InvalidData.into());
             };
-            let value = value.to_string_lossy();
             let value = value.trim_end_matches(['\n', '\0']).to_owned();
             command.aliases.push((alias, value));
         }
@@ -119,25 +116,19 @@ impl CommandGuard {
         let (policy, grants) = (self.gate.policy(), self.gate.grants());
         let judge = |it: &Reading| policy.judge(&it.command, &self.disk(caller, &it.command));
         let judged = Vec::from_iter(readings.iter().map(|reading| (reading, judge(reading))));
-        let mut rulings: Vec<Ruling> = judged
-            .iter()
-            .flat_map(|(_, judgement)| objections(judgement))
-            .cloned()
-            .collect();
-        let Some((Reading { command, shown }, judgement)) = judged
-            .iter()
-            .find(|(_, judgement)| objections(judgement).next().is_some())
-            .or(judged.first())
-        else {
+        let all = judged.iter().flat_map(|(_, it)| objections(it));
+        let mut rulings: Vec<Ruling> = all.cloned().collect();
+        let objected = (judged.iter()).find(|(_, it)| objections(it).next().is_some());
+        let Some((Reading { command, shown }, judgement)) = objected.or(judged.first()) else {
             return false;
         };
-        let disk = self.disk(caller, command);
+        let is_issued = || self.scratch.lineage(caller.pid).is_issued();
         self.begin_line(caller, shown);
         let is_command = |covers: &Covers| matches!(covers, Covers::Command(_));
         if self.posture_applies_to_commands()
             && rulings.iter().all(|ruling| ruling.observe)
             && !judgement.quiet
-            && disk.is_issued_by_agent()
+            && is_issued()
             && grants.find(caller.lineage(), is_command).is_none()
         {
             rulings.push(self.posture());
@@ -146,12 +137,8 @@ impl CommandGuard {
         let in_commit = || grants.is_held(caller.lineage(), &Covers::Rule(RuleId::GIT_COMMIT));
         rulings.retain(|ruling| !(ruling.rule == RuleId::GIT_DISCARD && in_commit()));
         // With this flag git connects to nothing, and writes to its parent.
-        if command
-            .argv
-            .get(1..3)
-            .is_some_and(|words| words == ["send-pack", "--stateless-rpc"])
-            && grants.is_held(caller.lineage().nth(1), &Covers::Packing)
-        {
+        let only_packs = matches!(&command.argv[..], [_, verb, flag, ..] if verb == "send-pack" && flag == "--stateless-rpc");
+        if only_packs && grants.is_held(caller.lineage().nth(1), &Covers::Packing) {
             rulings.retain(|ruling| ruling.rule != RuleId::GIT_PUSH);
         }
         let covers = Covers::Command(command.identity());
@@ -160,7 +147,7 @@ impl CommandGuard {
             // The last layer that sees it records it, unless an earlier one has asked about it.
             let is_news = match layer {
                 _ if self.layers.hooked => false,
-                Layer::Shim => !self.layers.exec_gate && disk.is_issued_by_agent(),
+                Layer::Shim => !self.layers.exec_gate && is_issued(),
                 Layer::ExecGate => lock(&self.issuers).was_issued(caller),
             } && !grants.is_held(caller.lineage(), &covers);
             return !is_news || self.gate.record_routine(action(), &command.cwd, asker);
@@ -175,7 +162,7 @@ impl CommandGuard {
             return true;
         }
         let promised = grantable
-            && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller, &disk));
+            && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller));
         let pushes_to = rulings.iter_mut().find_map(machine::name_destination);
         let question = Question {
             rulings,
@@ -216,11 +203,9 @@ impl CommandGuard {
 
     /// Whether the owner approved this command in a line, where it had a variable or a pattern. A
     /// script that the line runs is not what they read, and an orphan could be part of one.
-    fn was_approved_unread(&self, rulings: &[Ruling], caller: Process, disk: &Disk) -> bool {
-        let mut asks = rulings
-            .iter()
-            .filter(|ruling| !ruling.observe && self.gate.must_ask(ruling))
-            .peekable();
+    fn was_approved_unread(&self, rulings: &[Ruling], caller: Process) -> bool {
+        let must_ask = |ruling: &&Ruling| !ruling.observe && self.gate.must_ask(ruling);
+        let mut asks = rulings.iter().filter(must_ask).peekable();
         let claim = |Ruling { rule, .. }: &Ruling, forced| {
             let rule = rule.clone();
             (self.gate.grants()).claim_promise(&Covers::UnreadCommand { rule, forced })
@@ -228,7 +213,7 @@ impl CommandGuard {
         !self.layers.exec_gate
             && asks.peek().is_some()
             && self.scratch.is_inside(caller)
-            && disk.is_issued_by_agent()
+            && self.scratch.lineage(caller.pid).is_issued()
             // A promise that was not for a forced command covers none.
             && asks.all(|ruling| claim(ruling, ruling.scope.forced) || claim(ruling, true))
     }

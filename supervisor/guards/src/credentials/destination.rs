@@ -2,54 +2,46 @@
 
 use std::fmt;
 
-use zapbox_base::{Host, Shown, Url};
+use zapbox_base::{Shown, Url};
 use zapbox_policy::Scope;
+
+use crate::network::Target;
 
 pub(super) const SSH_PORT: u16 = 22;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Destination {
-    host: Host,
-    port: u16,
-    repository: String,
+    pub server: Target,
+    /// Its path, with no slash at either end.
+    pub repository: String,
 }
 
 impl Destination {
-    pub fn new(host: Host, port: u16, repository: &str) -> Destination {
+    pub fn new(server: Target, repository: &str) -> Destination {
         let repository = repository.trim_matches('/').to_owned();
-        Destination {
-            host,
-            port,
-            repository,
-        }
+        Destination { server, repository }
     }
 
     /// Reads `scheme://[user@]host[:port]/path` and `[user@]host:path`.
     pub fn of_url(text: &str) -> Option<Destination> {
-        let (url, path) = if text.contains("://") {
+        let (scheme, url, path) = if text.contains("://") {
             let url = Url::split(text);
             // git does not end the host at a `?` or a `#`, so it would dial another than we read.
             let path = Some(url.path).filter(|path| !path.starts_with(['?', '#']))?;
-            (url, path)
+            (url.full_scheme, url, path)
         } else {
             let (authority, path) = split_after_host(text)?;
             let url = Some(Url::split(authority)).filter(|url| url.path.is_empty())?;
-            (
-                Url {
-                    full_scheme: "ssh",
-                    ..url
-                },
-                path,
-            )
+            ("ssh", url, path)
         };
-        let usual_port = match url.full_scheme {
+        let usual_port = match scheme {
             "ssh" | "git+ssh" | "ssh+git" => SSH_PORT,
             "https" => 443,
             "http" => 80,
             _ => return None,
         };
         let (host, port) = url.host_and_port(usual_port).ok()?;
-        Some(Destination::new(host, port, path))
+        Some(Destination::new(Target { host, port }, path))
     }
 
     pub fn shown(&self) -> Shown {
@@ -59,11 +51,10 @@ impl Destination {
     /// An allowance covers this one repository.
     pub fn scope(&self, forced: bool) -> Scope {
         Scope {
-            is_build_folder: false,
-            destination: None,
             place: format!("//{self}").into(),
             repository: true,
             forced,
+            ..Scope::default()
         }
     }
 }
@@ -81,7 +72,7 @@ fn split_after_host(text: &str) -> Option<(&str, &str)> {
 
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}/{}", self.host, self.port, self.repository)
+        write!(f, "{}/{}", self.server, self.repository)
     }
 }
 
@@ -99,8 +90,8 @@ mod tests {
             ("me@[2001:db8::1]:b", "2001:db8::1", 22, "b"),
             ("https://me:pw@git.example/a/b/", "git.example", 443, "a/b"),
         ] {
-            let host = Host::parse(host.as_bytes()).unwrap();
-            let expected = Destination::new(host, port, repository);
+            let host = zapbox_base::Host::parse(host.as_bytes()).unwrap();
+            let expected = Destination::new(Target { host, port }, repository);
             assert_eq!(Destination::of_url(url), Some(expected), "{url}");
         }
         for url in ["origin", "../b", "./a:b", "file:///b", "ssh://a:b/c", "[:"] {

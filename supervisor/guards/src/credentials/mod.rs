@@ -4,9 +4,7 @@ mod destination;
 mod gh;
 mod hangup;
 mod https;
-
 mod owner;
-
 mod sign;
 mod sign_object;
 mod ssh;
@@ -14,12 +12,11 @@ mod ssh_call;
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use zapbox_base::{Host, HostRule, Shown};
-use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction};
+use zapbox_base::{Host, Shown};
+use zapbox_gate::{Asker, Covers, GateHandle, Lasts, Question, RawAction};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_sandbox::Process;
 use zapbox_shim::wire::{Loan, LoanOutput, Reply};
@@ -32,11 +29,12 @@ use destination::Destination;
 pub use gh::GH_PLACEHOLDER;
 use https::GitConnection;
 
+const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
 const OUTSIDER: &str =
     "nothing is lent to a process that is not the session's, or whose parent has ended";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Use {
+enum Use {
     Push,
     Fetch,
 }
@@ -51,7 +49,7 @@ pub struct CredentialGuard {
     /// The hosts that the owner's `gh` is logged in to. The lock is held while the owner is asked
     /// about reading, so that reads in parallel are one question.
     gh_logins: Vec<(Host, Mutex<()>)>,
-    git_connections: Mutex<Vec<Arc<GitConnection>>>,
+    git_connections: Mutex<Vec<GitConnection>>,
 }
 
 impl CredentialGuard {
@@ -73,12 +71,7 @@ impl CredentialGuard {
         }
     }
 
-    pub(crate) fn lend(
-        &self,
-        loan: &Loan,
-        caller: Process,
-        shim: &mut UnixStream,
-    ) -> io::Result<()> {
+    pub(crate) fn lend(&self, loan: &Loan, caller: Process, shim: &ShimClient) -> io::Result<()> {
         if !self.scratch.is_inside(caller) {
             return self.refuse_loan(OUTSIDER, shim);
         }
@@ -89,28 +82,28 @@ impl CredentialGuard {
                 grants.revoke(caller, |covers| matches!(covers, Covers::Pass(_)));
                 let covers = Covers::Pass(pass::hash(pass.secret().as_bytes()));
                 grants.give(caller, covers, Lasts::WithHolder);
-                Reply::Run.send(shim)?;
-                LoanOutput::Output(pass.secret().into()).send(shim)
+                shim.send(Reply::Run)?;
+                shim.send(LoanOutput::Output(pass.secret().into()))
             }
             Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
             Loan::Sign {
                 format,
                 key,
                 object,
-            } => self.lend_signature(format, key, object.as_encoded_bytes(), caller, shim),
+            } => self.lend_signature(format, key, object, caller, shim),
         }
     }
 
     /// The owner reads `shown`, and the ledger keeps `recorded`. With no ruling, a grant has settled
-    /// the loan, and it is only recorded.
-    fn allows(
+    /// the loan, and it is only recorded. A refusal has been told to the asker.
+    fn permit(
         &self,
         ruling: Option<Ruling>,
         shown: &OsStr,
         recorded: &str,
         cwd: &Path,
         asker: &dyn Asker,
-    ) -> bool {
+    ) -> Result<(), String> {
         let question = Question {
             rulings: Vec::from_iter(ruling),
             shown: Shown::text(shown),
@@ -118,7 +111,11 @@ impl CredentialGuard {
             is_recorded: true,
             cwd,
         };
-        self.gate.decide(&question, asker) != Decision::Refused
+        let decision = self.gate.try_to_allow(&question, asker);
+        decision.map(drop).inspect_err(|refusal| {
+            self.gate.note_refusal();
+            asker.tell(refusal);
+        })
     }
 
     /// Records a loan that is refused with no question. `what` may quote the agent, and `why` may not.
@@ -129,31 +126,22 @@ impl CredentialGuard {
             .record_denial(action, self.gate.project(), &RuleId::CREDENTIALS, why);
     }
 
-    fn refuse_loan(&self, why: &str, shim: &mut UnixStream) -> io::Result<()> {
+    fn refuse_loan(&self, why: &str, shim: &ShimClient) -> io::Result<()> {
         self.record_refused_loan(why, "it cannot be lent");
-        ShimClient(shim).tell(&format!("zapbox: refused: {why}."));
-        Reply::Refuse.send(shim)
+        shim.tell(&format!("zapbox: refused: {why}."));
+        shim.send(Reply::Refuse)
     }
 
     /// Whether the owner's login may be used on this repository. One answer holds for all the
     /// requests of one git command, and a yes covers the connection too.
-    pub(crate) fn may_lend(
-        &self,
-        caller: Process,
-        usage: Use,
-        host: &Host,
-        port: u16,
-        repository: &str,
-        asker: &dyn Asker,
-    ) -> bool {
-        let to = Destination::new(host.clone(), port, repository);
+    fn may_lend(&self, caller: Process, usage: Use, to: &Destination, asker: &dyn Asker) -> bool {
         let action = match usage {
             Use::Push => format!("push to {to}"),
             Use::Fetch => format!("fetch from {to}"),
         };
         if self.network.is_offline() {
             self.record_refused_loan(&action, "the network is off");
-            asker.tell("zapbox: refused: this session has no network (--net off).");
+            asker.tell(&format!("{OFFLINE}."));
             return false;
         }
         let holder = match usage {
@@ -167,26 +155,20 @@ impl CredentialGuard {
         }
         let cwd = folder_of(caller);
         let ruling = match usage {
-            Use::Push if self.redeem_push(caller, &to, &cwd) => None,
-            Use::Push => Some(self.unseen_push(&to)),
-            Use::Fetch => Some(self.fetch(&to)),
+            Use::Push if self.redeem_push(caller, to, &cwd) => None,
+            Use::Push => Some(self.unseen_push(to)),
+            Use::Fetch => Some(self.fetch(to)),
         };
-        let approved = self.allows(ruling, action.as_ref(), &action, &cwd, asker);
-        let lent = approved
-            && self
-                .network
-                .record_host(&HostRule::exactly(host, port))
-                .is_ok();
-        let answer = lent.then_some(()).ok_or_else(String::new);
-        grants.remember(holder, covers, Lasts::WithHolder, answer);
-        lent
+        let answer = self.permit(ruling, action.as_ref(), &action, &cwd, asker);
+        let answer = answer.and_then(|()| self.network.record_host(&to.server));
+        grants.remember(holder, covers, Lasts::WithHolder, answer.clone());
+        answer.is_ok()
     }
 
     /// Uses up the approval of a `git push` above `caller`, if it was for this destination.
     fn redeem_push(&self, caller: Process, to: &Destination, cwd: &Path) -> bool {
-        let (grants, is_push) = (self.gate.grants(), |it: &Covers| {
-            matches!(it, Covers::Push(_))
-        });
+        let grants = self.gate.grants();
+        let is_push = |it: &Covers| matches!(it, Covers::Push(_));
         let Some((holder, Covers::Push(url))) = grants.find(caller.lineage(), is_push) else {
             return false;
         };
@@ -211,16 +193,13 @@ impl CredentialGuard {
 
     fn fetch(&self, from: &Destination) -> Ruling {
         let what = format!("the owner's login to read {}", from.shown());
-        let mut ruling = self
-            .gate
-            .policy()
-            .effect(RuleId::CREDENTIALS, &what, Path::new("/"));
+        let mut ruling = (self.gate.policy()).effect(RuleId::CREDENTIALS, &what, Path::new("/"));
         ruling.scope = from.scope(false);
         ruling
     }
 }
 
-pub(crate) fn folder_of(process: Process) -> PathBuf {
+fn folder_of(process: Process) -> PathBuf {
     process.cwd().unwrap_or_else(|| "/".into())
 }
 

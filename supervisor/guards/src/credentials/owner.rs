@@ -1,21 +1,38 @@
 //! The owner's own programs and settings. Nothing that the session can write has a say in them.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use zapbox_base::{Shown, WritableFolders};
 
 use super::CredentialGuard;
 
+/// Long enough to unlock a keyring.
+const TOOL_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_OUTPUT: u64 = 1 << 20;
+/// No prompt, and no repository whose configuration could name a program.
+const UNATTENDED: [(&str, &str); 5] = [
+    ("GIT_DIR", "/dev/null"),
+    ("GIT_ASKPASS", ""),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GH_NO_UPDATE_NOTIFIER", "1"),
+];
+
 /// Git's settings from the machine's and the owner's files, in git's order.
-pub(crate) struct GitSettings(Vec<(String, String)>);
+pub(super) struct GitSettings(Vec<(String, String)>);
 
 impl CredentialGuard {
     /// One of the owner's programs, set to run outside the boundary: in the owner's environment,
     /// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
-    pub(crate) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
+    pub(super) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
         let writable = self.writable_folders();
         let path = writable.safe_path(self.scratch.env.get("PATH"));
         let program = writable.safe_program(name, Some(&path)).ok_or_else(|| {
@@ -31,8 +48,33 @@ impl CredentialGuard {
         Ok(command)
     }
 
+    /// What one of the owner's tools printed, if it succeeded in time.
+    /// Its errors may quote a secret, and are dropped.
+    pub(super) fn ask_tool(&self, name: &str, args: &[&str], input: &str) -> Option<String> {
+        let mut command = self.owners_program(name.as_ref()).ok()?;
+        command.args(args).envs(UNATTENDED).stderr(Stdio::null());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut tool = command.spawn().ok()?;
+        let (mut stdin, stdout) = tool.stdin.take().zip(tool.stdout.take())?;
+        let (input, (sender, receiver)) = (input.to_owned(), mpsc::channel());
+        let _ = thread::Builder::new().spawn(move || {
+            let _ = stdin.write_all(input.as_bytes());
+            drop(stdin);
+            let mut output = String::new();
+            let read = stdout.take(LONGEST_OUTPUT).read_to_string(&mut output);
+            sender.send(read.ok().map(|_| output))
+        });
+        let output = receiver.recv_timeout(TOOL_TIMEOUT).ok().flatten();
+        if output.is_none() {
+            // It leads a group of its own, with its helpers.
+            let _ = killpg(Pid::from_raw(tool.id() as i32), Signal::SIGKILL);
+        }
+        let succeeded = tool.wait().is_ok_and(|status| status.success());
+        output.filter(|_| succeeded)
+    }
+
     /// Whether the session can change neither this path nor where it leads.
-    pub(crate) fn is_owners(&self, path: &Path) -> bool {
+    pub(super) fn is_owners(&self, path: &Path) -> bool {
         path.exists() && !self.writable_folders().could_change(path)
     }
 
@@ -48,7 +90,7 @@ impl CredentialGuard {
     }
 
     /// The repository around `cwd` only decides which `includeIf` sections hold.
-    pub(crate) fn owners_git_settings(&self, cwd: &Path) -> io::Result<GitSettings> {
+    pub(super) fn owners_git_settings(&self, cwd: &Path) -> io::Result<GitSettings> {
         let git_folder = (cwd.ancestors().map(|top| top.join(".git"))).find(|it| it.exists());
         let mut settings = Vec::new();
         for scope in ["--system", "--global"] {

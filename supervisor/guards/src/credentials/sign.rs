@@ -1,7 +1,5 @@
 //! Signatures: the owner's own program signs with the owner's own key, outside the boundary.
 
-use std::ffi::OsStr;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
@@ -30,43 +28,44 @@ enum Key {
 impl CredentialGuard {
     pub(super) fn lend_signature(
         &self,
-        format: &OsStr,
-        key: &OsStr,
+        format: &str,
+        key: &str,
         object: &[u8],
         caller: Process,
-        shim: &mut UnixStream,
+        shim: &ShimClient,
     ) -> io::Result<()> {
         let cwd = folder_of(caller);
         let settings = self.owners_git_settings(&cwd)?;
         let Some(key) = self.owners_key(&settings, format).filter(|own| own.is(key)) else {
-            Reply::Run.send(shim)?;
-            return LoanOutput::NotOwners.send(shim);
+            shim.send(Reply::Run)?;
+            return shim.send(LoanOutput::NotOwners);
         };
         let Some(described) = Object::parse(object) else {
             return self.refuse_loan("the owner's key signs only git's commits and tags", shim);
         };
-        let is_approved = described.is_commit
-            && self
-                .gate
-                .grants()
-                .claim(caller.lineage(), &Covers::Signature)
-                == Some(Ok(()));
-        if !self.may_sign(&described, is_approved, &cwd, &ShimClient(shim)) {
-            return Reply::Refuse.send(shim);
+        let claim = || (self.gate.grants()).claim(caller.lineage(), &Covers::Signature);
+        let is_approved = described.is_commit && claim() == Some(Ok(()));
+        let kind = if described.is_commit { "commit" } else { "tag" };
+        let what = format!("the owner's key to sign a {kind}");
+        let ruling =
+            (!is_approved).then(|| self.gate.policy().effect(RuleId::CREDENTIALS, &what, &cwd));
+        let action = format!("sign the {kind}: {}", described.title);
+        if (self.permit(ruling, action.as_ref(), &action, &cwd, shim)).is_err() {
+            return shim.send(Reply::Refuse);
         }
         let signature = match self.sign(&settings, &key, object) {
             Ok(signature) => signature,
             Err(cause) => return self.refuse_loan(&format!("cannot sign: {cause}"), shim),
         };
-        Reply::Run.send(shim)?;
-        LoanOutput::Output(signature).send(shim)?;
+        shim.send(Reply::Run)?;
+        shim.send(LoanOutput::Output(signature))?;
         if let Key::Gpg(_) = key {
-            LoanOutput::Errors(SIGNED.to_vec()).send(shim)?;
+            shim.send(LoanOutput::Errors(SIGNED.to_vec()))?;
         }
-        LoanOutput::Exit(0).send(shim)
+        shim.send(LoanOutput::Exit(0))
     }
 
-    fn owners_key(&self, settings: &GitSettings, format: &OsStr) -> Option<Key> {
+    fn owners_key(&self, settings: &GitSettings, format: &str) -> Option<Key> {
         let named = settings.get("user.signingkey");
         if format != settings.get("gpg.format").unwrap_or("openpgp") {
             return None;
@@ -86,15 +85,6 @@ impl CredentialGuard {
                 .filter(|file| self.is_owners(file))
                 .map(Key::SshFile),
         }
-    }
-
-    fn may_sign(&self, object: &Object, is_approved: bool, cwd: &Path, shim: &ShimClient) -> bool {
-        let kind = if object.is_commit { "commit" } else { "tag" };
-        let what = format!("the owner's key to sign a {kind}");
-        let action = format!("sign the {kind}: {}", object.title);
-        let ruling =
-            (!is_approved).then(|| self.gate.policy().effect(RuleId::CREDENTIALS, &what, cwd));
-        self.allows(ruling, action.as_ref(), &action, cwd, shim)
     }
 
     /// Calls the program as git does. Its files lie where the session cannot reach them.
@@ -128,7 +118,7 @@ impl CredentialGuard {
 }
 
 impl Key {
-    fn is(&self, asked: &OsStr) -> bool {
+    fn is(&self, asked: &str) -> bool {
         match self {
             Key::Gpg(name) | Key::SshLiteral(name) => asked == name.as_str(),
             Key::SshFile(file) => Path::new(asked) == file,

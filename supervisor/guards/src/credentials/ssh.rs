@@ -3,20 +3,17 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::thread;
 
 use nix::sys::signal::{Signal, killpg};
-use zapbox_gate::lock;
-
 use nix::unistd::Pid;
+use zapbox_gate::lock;
 use zapbox_sandbox::Process;
 use zapbox_shim::lend::{SSH, relay};
 use zapbox_shim::wire::{LoanOutput, Reply};
 
-use super::destination::SSH_PORT;
 use super::hangup::await_hangup;
 use super::ssh_call::Call;
 use super::{CredentialGuard, folder_of};
@@ -49,7 +46,7 @@ impl CredentialGuard {
         args: &[OsString],
         protocol: &OsStr,
         caller: Process,
-        shim: &mut UnixStream,
+        shim: &ShimClient,
     ) -> io::Result<()> {
         let call = match Call::parse(args) {
             Ok(call) => call,
@@ -61,20 +58,12 @@ impl CredentialGuard {
                 return self.refuse_loan(&why, shim);
             }
         };
-        let port = call.port.unwrap_or(SSH_PORT);
-        if !self.may_lend(
-            caller,
-            call.usage,
-            &call.host,
-            port,
-            &call.repository,
-            &ShimClient(shim),
-        ) {
-            return Reply::Refuse.send(shim);
+        if !self.may_lend(caller, call.usage, &call.to, shim) {
+            return shim.send(Reply::Refuse);
         }
         let started = self.owners_ssh(caller).and_then(|mut ssh| {
             ssh.args(OPTIONS.iter().flat_map(|option| ["-o", option]))
-                .args(call.arguments())
+                .args(call.arguments)
                 .env_remove("GIT_PROTOCOL")
                 .envs((protocol == "version=2").then_some(("GIT_PROTOCOL", "version=2")))
                 .stdin(Stdio::piped())
@@ -92,12 +81,8 @@ impl CredentialGuard {
     fn owners_ssh(&self, caller: Process) -> io::Result<Command> {
         let settings = self.owners_git_settings(&folder_of(caller))?;
         // A supervisor inside another session has that one's shim here.
-        let variable = self
-            .scratch
-            .env
-            .get("GIT_SSH_COMMAND")
-            .and_then(OsStr::to_str)
-            .filter(|line| !line.contains(SSH));
+        let variable = (self.scratch.env.get("GIT_SSH_COMMAND")).and_then(OsStr::to_str);
+        let variable = variable.filter(|line| !line.contains(SSH));
         let Some(line) = variable.or(settings.get("core.sshcommand")) else {
             return self.owners_program(self.scratch.env.get("GIT_SSH").unwrap_or("ssh".as_ref()));
         };
@@ -108,7 +93,7 @@ impl CredentialGuard {
 }
 
 /// Relays the three streams and the status. Ends ssh, and all it started, if the shim goes away.
-fn relay_streams(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
+fn relay_streams(mut ssh: Child, shim: &ShimClient) -> io::Result<()> {
     let group = Pid::from_raw(ssh.id() as i32);
     let end_ssh = || _ = killpg(group, Signal::SIGKILL);
     let (Some(mut input), Some(mut output), Some(mut errors)) =
@@ -117,19 +102,17 @@ fn relay_streams(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
     // A server may think for long, and git may pack for long.
-    shim.set_read_timeout(None)?;
-    shim.set_write_timeout(None)?;
-    Reply::Run.send(&mut &*shim)?;
+    shim.0.set_read_timeout(None)?;
+    shim.0.set_write_timeout(None)?;
+    shim.send(Reply::Run)?;
     let writer = Mutex::new(shim);
     let pass_on = |from: &mut dyn Read, piece: fn(Vec<u8>) -> LoanOutput| {
-        let _ = relay(&mut &mut *from, |bytes| {
-            piece(bytes.to_vec()).send(&mut *lock(&writer))
-        });
+        let _ = relay(from, |bytes| lock(&writer).send(piece(bytes.to_vec())));
     };
     let told = thread::scope(|scope| {
-        scope.spawn(move || relay(&mut &*shim, |bytes| input.write_all(bytes)));
+        scope.spawn(move || relay(&shim.0, |bytes| input.write_all(bytes)));
         scope.spawn(|| {
-            await_hangup(shim);
+            await_hangup(&shim.0);
             end_ssh();
         });
         let passing_errors = scope.spawn(|| pass_on(&mut errors, LoanOutput::Errors));
@@ -138,8 +121,8 @@ fn relay_streams(mut ssh: Child, shim: &UnixStream) -> io::Result<()> {
         // A ProxyCommand that lingers would hold the pipe open.
         end_ssh();
         let _ = passing_errors.join();
-        let told = LoanOutput::Exit(status).send(&mut *lock(&writer));
-        let _ = shim.shutdown(Shutdown::Both);
+        let told = lock(&writer).send(LoanOutput::Exit(status));
+        let _ = shim.0.shutdown(Shutdown::Both);
         told
     });
     // Only now, so that the group's number cannot have gone to another while it was signalled.

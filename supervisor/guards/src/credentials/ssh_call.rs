@@ -8,19 +8,18 @@ use std::ffi::OsString;
 use zapbox_base::Host;
 
 use super::Use;
+use super::destination::{Destination, SSH_PORT};
+use crate::network::Target;
 
 const LONGEST_USER: usize = 256;
 const LONGEST_PATH: usize = 1024;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(super) struct Call {
     pub usage: Use,
-    pub host: Host,
-    pub port: Option<u16>,
-    pub repository: String,
-    /// `[user@]host` as it was spelt, because ssh matches its `Host` aliases by case.
-    login: String,
-    family: Option<&'static str>,
+    pub to: Destination,
+    /// The end of ssh's command line.
+    pub arguments: Vec<String>,
 }
 
 impl Call {
@@ -44,45 +43,33 @@ impl Call {
             Some(_) => return Err("this user name"),
             None => login,
         };
-        let mut call = Call {
-            usage,
-            host: (Host::parse(host.as_bytes()).ok())
-                .filter(|_| !host.contains('['))
-                .ok_or("this host name")?,
-            port: None,
-            repository: repository.to_owned(),
-            login: (*login).to_owned(),
-            family: None,
-        };
-        let mut options = options.iter().copied();
+        let host = Host::parse(host.as_bytes())
+            .ok()
+            .filter(|_| !host.contains('['));
+        let host = host.ok_or("this host name")?;
+        let (mut family, mut port, mut options) = (None, None, options.iter().copied());
         while let Some(option) = options.next() {
             match option {
-                "-4" => call.family = Some("-4"),
-                "-6" => call.family = Some("-6"),
+                "-4" | "-6" => family = Some(option.to_owned()),
                 "-o" if options.next() == Some("SendEnv=GIT_PROTOCOL") => {}
                 "-p" => {
-                    let port = options.next().and_then(|port| port.parse().ok());
-                    call.port = Some(port.filter(|port| *port != 0).ok_or("this port")?);
+                    let given = options.next().and_then(|port| port.parse().ok());
+                    port = Some(given.filter(|port: &u16| *port != 0).ok_or("this port")?);
                 }
                 _ => return Err("this option"),
             }
         }
-        Ok(call)
-    }
-
-    /// The end of ssh's command line.
-    pub fn arguments(&self) -> Vec<String> {
-        let service = match self.usage {
-            Use::Fetch => "git-upload-pack",
-            Use::Push => "git-receive-pack",
-        };
-        let mut arguments: Vec<String> = self.family.iter().map(|it| it.to_string()).collect();
-        if let Some(port) = self.port {
-            arguments.extend(["-p".into(), port.to_string()]);
-        }
-        let command = format!("{service} '{}'", self.repository);
-        arguments.extend(["--".into(), self.login.clone(), command]);
-        arguments
+        let mut arguments = Vec::from_iter(family);
+        arguments.extend(port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
+        // The login stays as it was spelt, because ssh matches its `Host` aliases by case.
+        arguments.extend(["--", login, command].map(str::to_owned));
+        let port = port.unwrap_or(SSH_PORT);
+        let to = Destination::new(Target { host, port }, repository);
+        Ok(Call {
+            usage,
+            to,
+            arguments,
+        })
     }
 }
 
@@ -122,7 +109,7 @@ mod tests {
                 continue;
             };
             accepted += 1;
-            let [_, login, command] = &call.arguments()[..] else {
+            let [_, login, command] = &call.arguments[..] else {
                 panic!("{call:?}");
             };
             assert!(

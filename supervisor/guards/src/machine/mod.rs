@@ -5,13 +5,11 @@
 
 mod detached;
 mod lineage;
-
 mod scratch;
 mod stake;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use zapbox_base::paths;
 use zapbox_git as git;
@@ -24,7 +22,7 @@ pub(crate) use stake::name_destination;
 pub use stake::stake;
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
-pub struct Disk<'a> {
+pub(crate) struct Disk<'a> {
     pub scratch: &'a Scratch,
     /// The process that is about to exec, or the shim.
     pub caller: u32,
@@ -57,7 +55,7 @@ impl Machine for Disk<'_> {
     }
 
     fn callers(&self) -> Vec<Vec<OsString>> {
-        let callers = lineage::callers(self.caller, self.scratch.monitor);
+        let callers = self.scratch.lineage(self.caller).callers;
         callers.into_iter().map(|caller| caller.argv).collect()
     }
 
@@ -66,30 +64,17 @@ impl Machine for Disk<'_> {
     }
 
     fn shares(&self, path: &Path) -> bool {
-        self.scratch
-            .areas
-            .as_ref()
-            .is_some_and(|areas| areas.shares(path))
+        (self.scratch.areas.as_ref()).is_some_and(|areas| areas.shares(path))
     }
 
     fn is_scratch(&self, subject: &Subject) -> bool {
         let trees = changed_by(subject, self.command);
-        trees.is_some_and(|trees| self.scratch.holds(&trees, || self.script_start()))
-    }
-}
-
-impl Disk<'_> {
-    /// Whether the agent itself asks for this command, and not a program that it started.
-    pub fn is_issued_by_agent(&self) -> bool {
-        let callers = lineage::callers(self.caller, self.scratch.monitor);
-        lineage::is_issued(&callers, self.scratch.agent.as_deref())
-    }
-
-    fn script_start(&self) -> Option<SystemTime> {
-        let callers = lineage::callers(self.caller, self.scratch.monitor);
-        let program = self.command.identity().into_iter().next()?;
-        let script = lineage::script(&callers, self.scratch.agent.as_deref(), &program)?;
-        Some(script.started)
+        let script_start = || {
+            let program = self.command.identity().into_iter().next()?;
+            let lineage = self.scratch.lineage(self.caller);
+            Some(lineage.script(&program)?.process.started)
+        };
+        trees.is_some_and(|trees| self.scratch.holds(&trees, script_start))
     }
 }
 
@@ -117,10 +102,4 @@ fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
             git::changed_by_push(repository, remote.as_deref(), &command.env)
         }
     }
-}
-
-/// Whether a process is one of the agent's own.
-pub(crate) fn is_the_agent(scratch: &Scratch, pid: u32) -> bool {
-    let agent = scratch.agent.as_deref();
-    agent.is_some_and(|agent| lineage::is_the_agent(&lineage::callers(pid, scratch.monitor), agent))
 }

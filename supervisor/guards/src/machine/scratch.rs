@@ -1,19 +1,15 @@
 //! The floor guards the owner's things, not scratch.
 
 use std::collections::BTreeMap;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use zapbox_base::Environment;
-use zapbox_base::{BuildOutputNames, paths};
+use zapbox_base::{BuildOutputNames, Environment, paths};
 use zapbox_git as git;
 use zapbox_sandbox::Process;
-use zapbox_sandbox::files::{Actor, Areas};
-
-use super::lineage;
+use zapbox_sandbox::files::{Actor, Ancestor, Areas};
 
 /// The kernel stamps files from a clock that may be this far behind the one that dates processes.
 const TICK: Duration = Duration::from_millis(10);
@@ -70,13 +66,11 @@ impl Scratch {
 
     /// Whether the script or the program to which `actor` belongs has made this folder itself.
     pub(crate) fn is_made_by(&self, folder: &Path, actor: &Actor) -> bool {
-        let callers = lineage::callers_of(actor);
-        let script = lineage::script(&callers, self.agent.as_deref(), "".as_ref());
-        let born = fs::symlink_metadata(folder)
-            .ok()
-            .and_then(|it| zapbox_sandbox::born(folder, &it));
-        (script.zip(born))
-            .is_some_and(|(script, born)| born >= self.session_start.max(script.started - TICK))
+        let lineage = self.lineage_of(actor.lineage().to_vec());
+        let since = |script: &Ancestor| self.session_start.max(script.process.started - TICK);
+        let status = fs::symlink_metadata(folder).ok();
+        (lineage.script("".as_ref()).zip(status))
+            .is_some_and(|(script, status)| is_born_since(folder, &status, since(script)))
     }
 
     fn without_untracked_output<'a>(&self, trees: Vec<&'a Path>) -> Vec<&'a Path> {
@@ -102,13 +96,14 @@ impl Scratch {
         let inside = tree.ancestors().take_while(|path| *path != self.project);
         let folder = inside.filter(is_output).last()?.parent()?;
         // A branch or a submodule called `build` has a folder of that name in `.git`.
-        let is_gits = folder
-            .strip_prefix(&self.project)
-            .ok()?
-            .iter()
-            .any(|name| name == ".git");
+        let steps = folder.strip_prefix(&self.project).ok()?;
+        let is_gits = steps.iter().any(|name| name == ".git");
         (!is_gits).then_some(folder)
     }
+}
+
+fn is_born_since(path: &Path, status: &fs::Metadata, since: SystemTime) -> bool {
+    zapbox_sandbox::born(path, status).is_some_and(|born| born >= since)
 }
 
 /// Looks at every entry, because an old file keeps its birth time when it moves to a new folder.
@@ -117,11 +112,7 @@ fn are_born_since(trees: Vec<&Path>, since: SystemTime) -> bool {
     let mut allowance = MOST_ENTRIES;
     while let Some(path) = ahead.pop() {
         match fs::symlink_metadata(&path) {
-            Ok(metadata)
-                if zapbox_sandbox::born(&path, &metadata).is_none_or(|born| born < since) =>
-            {
-                return false;
-            }
+            Ok(metadata) if !is_born_since(&path, &metadata, since) => return false,
             Ok(metadata) if metadata.is_dir() => {
                 let Ok(entries) = fs::read_dir(&path) else {
                     return false;

@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use zapbox_base::HostRule;
 use zapbox_gate::RawAction;
 use zapbox_policy::RuleId;
 use zapbox_sandbox::files::Actor;
@@ -11,33 +10,23 @@ use zapbox_sandbox::sockets::NetGate;
 use zapbox_store::ledger::Kind;
 
 use super::permit::Connection;
-use super::{NetworkGuard, messages};
+use super::{NetworkGuard, Target, messages};
 
 impl NetGate for NetworkGuard {
     fn allows(&self, address: SocketAddr) -> bool {
-        let (host, port) = (address.ip().into(), address.port());
-        self.is_allowed(&host, port) && self.record_host(&HostRule::exactly(&host, port)).is_ok()
+        let target = Target::from(address);
+        self.is_allowed(&target) && self.record_host(&target).is_ok()
     }
 
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool {
-        let connection = Connection {
-            actor: Some(actor),
-            host: &address.ip().into(),
-            port: address.port(),
-            named: None,
-        };
-        self.permit(&connection, waits).is_ok()
+        self.permit(&Connection::new(Some(actor), &address.into()), waits)
+            .is_ok()
     }
 
     fn refused_socket(&self, actor: &Actor, path: &Path) {
         let action = RawAction::text(Kind::Host, path.display());
-        let project = self.gate.project();
-        self.gate.record_denial(
-            action,
-            project,
-            &RuleId::OUTSIDE_SOCKET,
-            "a socket outside the session",
-        );
+        let (project, reason) = (self.gate.project(), "a socket outside the session");
+        (self.gate).record_denial(action, project, &RuleId::OUTSIDE_SOCKET, reason);
         if super::is_container_socket(path) {
             actor.tell(messages::CONTAINER_SOCKET);
         }

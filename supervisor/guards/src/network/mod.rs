@@ -7,23 +7,24 @@ mod probe_turns;
 pub(crate) mod proxy;
 mod reach;
 mod route;
-mod tls;
+mod target;
 mod upstream;
 
-use std::net::TcpListener;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-
 use std::sync::{Arc, Mutex, OnceLock};
 
 use zapbox_base::HostRule;
 use zapbox_gate::GateHandle;
+use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Peers;
 
 use crate::Pass;
 use crate::machine::Scratch;
 use probe_turns::ProbeTurns;
 pub(crate) use route::Route;
-pub use tls::prepare_tls;
+pub(crate) use target::Target;
 pub use upstream::Upstreams;
 pub(crate) use upstream::{Upstream, UpstreamKind};
 pub use zapbox_base::NetworkMode as Mode;
@@ -48,7 +49,7 @@ pub struct Setup {
     /// `None` when the network is open.
     pub proxy: Option<TcpListener>,
     /// `None` when connections are not brokered, and so nobody is known.
-    pub peers: Option<Arc<Peers>>,
+    pub peers: Option<Arc<dyn Peers>>,
     /// What the proxy asks for when there are no `peers`.
     pub pass: Option<Pass>,
     pub known: KnownHosts,
@@ -86,8 +87,13 @@ impl NetworkGuard {
         self.setup.pass.as_ref().map(|_| self.last_line.clone())
     }
 
-    pub(crate) fn peers(&self) -> Option<&Peers> {
-        self.setup.peers.as_deref()
+    /// Who made a connection to one of the supervisor's ports. Any program on this machine can reach
+    /// them, and one that is not the session's is an error. With `None`, nobody can be known, and the
+    /// client has to show a pass.
+    pub(crate) fn who_connected(&self, from: SocketAddr) -> io::Result<Option<Actor>> {
+        let stranger = || io::ErrorKind::PermissionDenied.into();
+        let peers = self.setup.peers.as_ref();
+        (peers.map(|peers| peers.who_connected(from).ok_or_else(stranger))).transpose()
     }
 }
 
@@ -95,4 +101,15 @@ impl NetworkGuard {
 pub fn is_container_socket(path: &Path) -> bool {
     let engines = ["docker.sock", "podman.sock", "containerd.sock"];
     engines.iter().any(|name| path.ends_with(name))
+}
+
+/// Installs the cryptography of every HTTPS client in zapbox, so it must come before one is built.
+/// It is not done at the start, which most sessions would waste.
+pub fn prepare_tls() {
+    // This fails only if it has been done already.
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds without cmake"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -2,14 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use zapbox_base::{Host, HostRule};
+use zapbox_base::Host;
 use zapbox_sandbox::files::Actor;
-use zapbox_sandbox::sockets::Listening;
-use zapbox_sandbox::sockets::meant;
+use zapbox_sandbox::sockets::{Listening, meant};
 
 use super::permit::Connection;
 use super::reach::{self, Reach};
-use super::{Mode, NetworkGuard, Upstream, messages};
+use super::{Mode, NetworkGuard, Target, Upstream, messages};
 
 const LOCALHOST: [IpAddr; 2] = [
     IpAddr::V4(Ipv4Addr::LOCALHOST),
@@ -25,32 +24,27 @@ pub(crate) enum Route {
 
 impl NetworkGuard {
     /// Blocks while a probe waits. A refusal has been told to the actor, unless it is a quiet one.
-    pub(crate) fn route(
-        &self,
-        actor: Option<&Actor>,
-        host: &Host,
-        port: u16,
-    ) -> Result<Route, String> {
-        let connection = Connection {
-            actor,
-            host,
-            port,
-            named: None,
-        };
-        if let Some(addresses) = on_this_machine(host, port) {
-            return self.route_locally(&connection, addresses);
+    pub(crate) fn route(&self, actor: Option<&Actor>, target: &Target) -> Result<Route, String> {
+        let connection = Connection::new(actor, target);
+        if let Some(mut addresses) = on_this_machine(target) {
+            if self.is_allowed(target) {
+                return self.record_host(target).map(|()| Route::Direct(addresses));
+            }
+            addresses.retain(|address| self.listening(*address) != Listening::Nobody);
+            return self.route_among(&connection, addresses);
         }
         // A lookup is traffic too, so the name is judged first.
         self.permit(&connection, &|| true)?;
-        match (self.route_approved(host, port)?, host) {
+        match (self.route_approved(target)?, &target.host) {
             (Route::Direct(found), Host::Name(_)) => self.route_among(&connection, found),
             (route, _) => Ok(route),
         }
     }
 
     /// For a connection that the owner has approved as a part of something else, such as a push.
-    pub(crate) fn route_approved(&self, host: &Host, port: u16) -> Result<Route, String> {
-        if let Some(addresses) = on_this_machine(host, port) {
+    pub(crate) fn route_approved(&self, target: &Target) -> Result<Route, String> {
+        let (host, port) = (&target.host, target.port);
+        if let Some(addresses) = on_this_machine(target) {
             return Ok(Route::Direct(addresses));
         }
         if let Some(upstream) = self.setup.upstreams.choose(host, port)? {
@@ -70,29 +64,16 @@ impl NetworkGuard {
         self.setup.mode == Mode::Off
     }
 
-    fn route_locally(
-        &self,
-        connection: &Connection,
-        mut addresses: Vec<SocketAddr>,
-    ) -> Result<Route, String> {
-        if !self.is_allowed(connection.host, connection.port) {
-            addresses.retain(|address| self.listening(*address) != Listening::Nobody);
-            return self.route_among(connection, addresses);
-        }
-        self.record_host(&HostRule::exactly(connection.host, connection.port))?;
-        Ok(Route::Direct(addresses))
-    }
-
     /// Keeps the addresses that need no permission of their own. If there is none, asks for one.
     fn route_among(
         &self,
         connection: &Connection,
         mut found: Vec<SocketAddr>,
     ) -> Result<Route, String> {
-        let Connection { host, port, .. } = *connection;
+        let target = connection.target;
         let is_free = |address: &SocketAddr| {
             reach::of(address.ip()) == Reach::Internet
-                || self.is_allowed(&address.ip().into(), port)
+                || self.is_allowed(&Target::from(*address))
                 || self.listening(*address) == Listening::Session
         };
         let free: Vec<SocketAddr> = found.iter().copied().filter(is_free).collect();
@@ -101,7 +82,7 @@ impl NetworkGuard {
         }
         // A company's mirror or model endpoint is often on its own network.
         let is_private = |address: &SocketAddr| reach::of(address.ip()) == Reach::Private;
-        if found.iter().any(is_private) && self.is_known(host, port) {
+        if found.iter().any(is_private) && self.is_known(target) {
             found.retain(is_private);
             return Ok(Route::Direct(found));
         }
@@ -111,8 +92,8 @@ impl NetworkGuard {
         found.truncate(1);
         if let Some(address) = found.first() {
             let inner = Connection {
-                host: &address.ip().into(),
-                named: on_this_machine(host, port).is_none().then_some(host),
+                target: &Target::from(*address),
+                named: on_this_machine(target).is_none().then_some(&target.host),
                 ..*connection
             };
             self.permit(&inner, &|| true)?;
@@ -127,7 +108,8 @@ impl NetworkGuard {
 }
 
 /// No resolver is asked about `localhost`, and no upstream proxy about this machine.
-fn on_this_machine(host: &Host, port: u16) -> Option<Vec<SocketAddr>> {
+fn on_this_machine(target: &Target) -> Option<Vec<SocketAddr>> {
+    let (host, port) = (&target.host, target.port);
     match host {
         Host::Name(_) => host
             .is_loopback()

@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 use std::{fmt, io};
 
-use zapbox_base::Host;
+use zapbox_base::{Host, HostRule};
 
 use crate::http::invalid;
 
 /// Whatever names the destination further on is written from this, never from the program's text.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Target {
+pub(crate) struct Target {
     pub host: Host,
     pub port: u16,
 }
@@ -17,42 +17,42 @@ pub struct Target {
 impl Target {
     /// Reads `host:port` or `[address]:port`.
     pub fn parse(authority: &str, usual_port: Option<u16>) -> io::Result<Target> {
-        let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port)) if !authority.ends_with(']') => {
-                let is_number = port.bytes().all(|byte| byte.is_ascii_digit());
-                (host, port.parse().ok().filter(|_| is_number))
-            }
-            _ => (authority, usual_port),
-        };
-        let port = port.ok_or_else(|| invalid("the port is missing or is no number"))?;
-        let host = match host.strip_prefix('[').and_then(|h| h.strip_suffix(']')) {
-            Some(address) if address.contains(':') => address,
-            None if !host.contains(':') => host,
-            _ => return Err(invalid("brackets go around an IPv6 address, and only that")),
-        };
-        Target::new(host.as_bytes(), port)
-    }
-
-    pub fn new(host: &[u8], port: u16) -> io::Result<Target> {
-        if port == 0 {
-            return Err(invalid("there is no port 0"));
+        if authority.matches(':').count() > 1 && !authority.starts_with('[') {
+            return Err(invalid("brackets go around an IPv6 address"));
         }
-        let host = Host::parse(host).map_err(invalid)?;
+        let (host, port) = Host::with_port(authority).map_err(invalid)?;
+        let port = port
+            .or(usual_port)
+            .ok_or_else(|| invalid("the port is missing"))?;
         Ok(Target { host, port })
     }
 
     /// As a URL and the `Host` header have it.
-    pub fn authority(&self) -> String {
-        let whole = self.to_string();
-        whole.strip_suffix(":80").unwrap_or(&whole).to_owned()
+    pub fn authority(&self, usual_port: u16) -> String {
+        match self.port == usual_port {
+            true => self.host.to_string(),
+            false => self.to_string(),
+        }
+    }
+
+    pub fn rule(&self) -> HostRule {
+        HostRule::exactly(&self.host, self.port)
+    }
+
+    pub fn is_among(&self, rules: &[HostRule]) -> bool {
+        rules.iter().any(|rule| rule.covers(&self.host, self.port))
+    }
+}
+
+impl From<SocketAddr> for Target {
+    fn from(address: SocketAddr) -> Target {
+        let (host, port) = (address.ip().into(), address.port());
+        Target { host, port }
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match &self.host {
-            Host::Name(name) => write!(out, "{name}:{}", self.port),
-            Host::Address(ip) => SocketAddr::new(*ip, self.port).fmt(out),
-        }
+        write!(out, "{}:{}", self.host, self.port)
     }
 }

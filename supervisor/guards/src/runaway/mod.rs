@@ -1,9 +1,9 @@
 //! `floor:runaway`: pauses a session that is about to use up a disk, the memory or the processes.
 
-mod ask;
 mod gauge;
 mod share;
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -12,9 +12,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use zapbox_gate::GateHandle;
-use zapbox_sandbox::Pause;
+use zapbox_base::Shown;
+use zapbox_gate::{GateHandle, Question, RawAction};
+use zapbox_policy::RuleId;
 use zapbox_sandbox::resources::{self, Level, Limit, Resource};
+use zapbox_sandbox::{Pause, Process};
+use zapbox_store::Kind;
 
 use crate::machine::Scratch;
 use gauge::Gauge;
@@ -24,13 +27,8 @@ use share::Snapshot;
 const RESUMING: Duration = Duration::from_millis(10);
 /// In bytes: enough for a few probes and their answers.
 const ROOM_TO_ASK: usize = 1 << 20;
-
-struct Watched {
-    limit: Limit,
-    gauge: Gauge,
-    /// What the session used when a fall was last accounted for.
-    before: Snapshot,
-}
+/// The program is there to be recognised, so a long command line is cut.
+const MOST_WORDS: usize = 20;
 
 pub struct RunawayGuard {
     pub gate: GateHandle,
@@ -45,23 +43,16 @@ impl RunawayGuard {
         writable.push(state.into());
         let states_disk = fs::metadata(state).map(|it| Resource::Disk { device: it.dev() });
         let states_disk = states_disk.ok();
+        // Each limit, with what the session used when its fall was last accounted for.
         let mut all = Vec::from_iter(resources::limits(writable).into_iter().filter_map(|limit| {
-            Some(Watched {
-                gauge: Gauge::new(limit.resource, (limit.level)()?),
-                before: Snapshot::empty(self.scratch.session_start),
-                limit,
-            })
+            let gauge = Gauge::new(limit.resource, (limit.level)()?);
+            Some((limit, gauge, Snapshot::empty(self.scratch.session_start)))
         }));
         let mut pause = Pause::of(monitor);
         let mut room_to_ask = None;
         loop {
             let mut sleep = gauge::LONGEST_SLEEP;
-            for Watched {
-                limit,
-                gauge,
-                before,
-            } in &mut all
-            {
+            for (limit, gauge, before) in &mut all {
                 let Some(level) = (limit.level)() else {
                     continue;
                 };
@@ -84,7 +75,7 @@ impl RunawayGuard {
                 *before = now;
                 if gauge.is_runaway(level) {
                     let free_room = || drop(room_to_ask.take());
-                    self.ask_about_runaway(
+                    self.ask(
                         &describe(limit, level),
                         share.largest,
                         &mut pause,
@@ -95,6 +86,47 @@ impl RunawayGuard {
             }
             thread::sleep(if pause.end() { sleep } else { RESUMING });
         }
+    }
+
+    /// Returns once the session may go on, and the caller then ends the pause. `what` is running out, and is not escaped.
+    fn ask(
+        &self,
+        what: &str,
+        culprit: Option<Process>,
+        pause: &mut Pause,
+        free_room: impl FnOnce(),
+    ) {
+        let (project, escaped) = (self.gate.project(), Shown::text(what.as_ref()).to_string());
+        let ruling = (self.gate.policy()).effect(RuleId::RUNAWAY, &escaped, project);
+        let argv = culprit.map(|it| it.argv()).filter(|argv| !argv.is_empty());
+        let mut argv = argv.unwrap_or_else(|| vec!["[a program that has ended]".into()]);
+        let remark = ["#".into(), format!("about to use up {what}").into()];
+        let action = RawAction::words(Kind::Command, [&argv[..], &remark].concat());
+        if argv.len() > MOST_WORDS {
+            argv.splice(MOST_WORDS.., ["...".into()]);
+        }
+        let cwd = culprit.and_then(|it| it.cwd()).unwrap_or(project.into());
+        let question = Question {
+            rulings: vec![ruling],
+            // A list of probes shows no reason, so this says it too.
+            shown: Shown::text(format!("use up {what}").as_ref())
+                .followed_by(", by ", &Shown::command(&argv)),
+            action,
+            is_recorded: true,
+            cwd: &cwd,
+        };
+        let pause = RefCell::new(pause);
+        let begin = || {
+            pause.borrow_mut().begin();
+            // Only now, or the session would take this room too.
+            free_room();
+        };
+        // Each look at the session keeps it paused.
+        let keep_paused = || {
+            pause.borrow_mut().maintain();
+            true
+        };
+        (self.gate).pause_until_approved(&question, begin, &(keep_paused, |_: &str| {}));
     }
 }
 

@@ -64,18 +64,11 @@ impl Test {
     }
 
     pub const fn has_any(arg: u32, mask: u32) -> Test {
-        Test {
-            mask,
-            equal: false,
-            ..Test::is(arg, 0)
-        }
+        Test::is_not(arg, 0).within(mask)
     }
 
     pub const fn has_none(arg: u32, mask: u32) -> Test {
-        Test {
-            mask,
-            ..Test::is(arg, 0)
-        }
+        Test::is(arg, 0).within(mask)
     }
 
     pub const fn in_high_half(self) -> Test {
@@ -194,18 +187,11 @@ fn load(offset: u32) -> sock_filter {
 }
 
 fn statement(code: u32, k: u32) -> sock_filter {
-    sock_filter {
-        code: (code | BPF_K) as u16,
-        jt: 0,
-        jf: 0,
-        k,
-    }
+    let (code, jt, jf) = ((code | BPF_K) as u16, 0, 0);
+    sock_filter { code, jt, jf, k }
 }
 
 fn jump(comparison: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
-    sock_filter {
-        jt,
-        jf,
-        ..statement(BPF_JMP | comparison, k)
-    }
+    let code = (BPF_JMP | comparison | BPF_K) as u16;
+    sock_filter { code, jt, jf, k }
 }

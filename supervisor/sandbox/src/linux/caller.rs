@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 
 use crate::linux::pinned::{PIN, is_same_file, location, reopen};
 use crate::linux::portable::ACCESS;
-use crate::linux::procfs::read_proc;
+use crate::os::procfs::read_proc;
 
 /// No page is smaller, so a read that stays within this alignment is mapped whole or not at all.
 const BLOCK: u64 = 4096;

@@ -16,68 +16,44 @@ use crate::linux::pinned::{is_same_file, location};
 use crate::linux::resolve::{Start, resolve};
 use crate::linux::scripts::Scripts;
 use crate::linux::threads::Threads;
-use crate::{ExecGate, Name, Process};
+use crate::{Exec, ExecCall, ExecGate, Name, Process};
 
 /// How deep the kernel lets a script be the interpreter of a script.
 const MOST_INTERPRETERS: usize = 5;
 
-/// A program that is about to start. Nothing of it is read until it is asked for.
-pub struct StartingProgram<'a> {
-    call: &'a Call,
+/// `execve` and `execveat`, in one shape.
+struct Trapped {
+    call: Call,
+    folder: RawFd,
+    path: u64,
     argv: u64,
-    /// Whether it will be considered next.
-    pub is_watched: bool,
-    /// Whether it is zapbox's own file.
-    pub is_shim: bool,
+    env: u64,
 }
 
-impl StartingProgram<'_> {
-    /// A thread that is not its process's first is taken for a child of that process's parent.
-    pub fn process(&self) -> Option<Process> {
+impl ExecCall for Trapped {
+    fn process(&self) -> Option<Process> {
         Process::find(self.call.caller.thread).ok()
     }
 
-    /// Empty if they cannot be read, and then the kernel cannot either.
-    pub fn argv(&self) -> Vec<OsString> {
+    fn argv(&self) -> Vec<OsString> {
         let argv = self.call.caller.memory().list(self.argv, usize::MAX);
         argv.unwrap_or_default()
     }
 
-    pub fn cwd(&self) -> PathBuf {
+    fn cwd(&self) -> PathBuf {
         self.call.caller.cwd().unwrap_or_default()
     }
 
-    /// Writes a line to the program's standard error, if that can be reached.
-    pub fn tell(&self, line: &str) {
+    fn tell(&self, line: &str) {
         self.call.caller.tell(line);
     }
-}
 
-/// A program that is about to start, copied once from its caller. Dropping it refuses it.
-pub struct Exec {
-    call: Call,
-    pub pid: u32,
-    /// The watched ones among its names. A program may act on any of them.
-    pub names: Vec<Name>,
-    /// All after `argv[0]`.
-    pub args: Vec<OsString>,
-    /// `NAME=value` entries.
-    pub env: Vec<OsString>,
-    pub cwd: PathBuf,
-}
-
-impl Exec {
-    pub fn allow(self) {
-        self.call.proceed();
-    }
-
-    pub fn is_waiting(&self) -> bool {
+    fn is_waiting(&self) -> bool {
         self.call.is_waiting()
     }
 
-    /// Writes a line to the program's standard error, if that can be reached.
-    pub fn tell(&self, line: &str) {
-        self.call.caller.tell(line);
+    fn allow(self: Box<Self>) {
+        self.call.proceed();
     }
 }
 
@@ -88,14 +64,6 @@ pub struct Execs {
     /// parent that used `vfork` is not frozen while the owner decides.
     shims: Vec<FileStat>,
     scripts: Scripts,
-}
-
-/// The arguments of `execve` and `execveat`, in one shape.
-struct ExecArguments {
-    folder: RawFd,
-    path: u64,
-    argv: u64,
-    env: u64,
 }
 
 impl Execs {
@@ -110,33 +78,31 @@ impl Execs {
     }
 
     pub fn handle(&self, call: Call) {
-        let arguments = match (call.number, call.args) {
-            (libc::SYS_execveat, [folder, path, argv, env, ..]) => ExecArguments {
-                folder: folder as RawFd,
-                path,
-                argv,
-                env,
-            },
-            (_, [path, argv, env, ..]) => ExecArguments {
-                folder: libc::AT_FDCWD,
-                path,
-                argv,
-                env,
-            },
+        let (folder, [path, argv, env]) = match (call.number, call.args) {
+            (libc::SYS_execveat, [folder, path, argv, env, ..]) => (folder as _, [path, argv, env]),
+            (_, [path, argv, env, ..]) => (libc::AT_FDCWD, [path, argv, env]),
         };
-        match self.watched_names(&call, &arguments) {
-            Ok(names) if names.is_empty() => call.proceed(),
-            Ok(names) => self.hand_over(call, &arguments, names),
-            Err(errno) => call.fail(errno),
+        let trapped = Trapped {
+            call,
+            folder,
+            path,
+            argv,
+            env,
+        };
+        match self.watched_names(&trapped) {
+            Ok(names) if names.is_empty() => trapped.call.proceed(),
+            Ok(names) => self.hand_over(trapped, names),
+            Err(errno) => trapped.call.fail(errno),
         }
     }
 
-    fn watched_names(&self, call: &Call, arguments: &ExecArguments) -> nix::Result<Vec<Name>> {
-        let mut memory = call.caller.memory();
-        let mut path = memory.path(arguments.path)?;
+    fn watched_names(&self, trapped: &Trapped) -> nix::Result<Vec<Name>> {
+        let caller = trapped.call.caller;
+        let mut memory = caller.memory();
+        let mut path = memory.path(trapped.path)?;
         // A PATH search tries many paths that do not exist. They fail here as they would in the kernel.
-        let mut program = resolve(call.caller, Start::Callers(arguments.folder), &path)?;
-        let mut first = PathBuf::from(memory.list(arguments.argv, 1)?.pop().unwrap_or_default());
+        let mut program = resolve(caller, Start::Callers(trapped.folder), &path)?;
+        let mut first = PathBuf::from(memory.list(trapped.argv, 1)?.pop().unwrap_or_default());
         let (mut names, mut inserted) = (Vec::<Name>::new(), Vec::new());
         let called = fstat(&program)?;
         let mut file = called;
@@ -146,10 +112,8 @@ impl Execs {
             }
             // A program deeper than PATH_MAX has no location to read, and is known by its other names.
             let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
-            for name in [&first, &path, &real]
-                .into_iter()
-                .filter_map(|word| word.file_name())
-            {
+            let spellings = [&first, &path, &real].map(|word| word.file_name());
+            for name in spellings.into_iter().flatten() {
                 if self.gate.watches(name) && !names.iter().any(|listed| listed.name == name) {
                     let shown = if path.file_name() != Some(name) {
                         &real
@@ -169,18 +133,13 @@ impl Execs {
             else {
                 break;
             };
-            program = resolve(call.caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
+            program = resolve(caller, Start::Callers(libc::AT_FDCWD), &interpreter)?;
             file = fstat(&program)?;
             inserted.splice(..0, option.into_iter().chain([path.into()]));
             (first, path) = (interpreter.clone(), interpreter);
         }
-        let starting = StartingProgram {
-            call,
-            argv: arguments.argv,
-            is_watched: !names.is_empty(),
-            is_shim: self.is_shim(&called),
-        };
-        if is_program(&called) && !self.gate.admit_start(&starting) {
+        let (is_watched, is_shim) = (!names.is_empty(), self.is_shim(&called));
+        if is_program(&called) && !self.gate.admit_start(trapped, is_watched, is_shim) {
             return Err(Errno::EPERM);
         }
         Ok(names)
@@ -190,34 +149,32 @@ impl Execs {
         self.shims.iter().any(|shim| is_same_file(shim, file))
     }
 
-    fn hand_over(&self, call: Call, arguments: &ExecArguments, names: Vec<Name>) {
+    fn hand_over(&self, trapped: Trapped, names: Vec<Name>) {
+        let caller = trapped.call.caller;
         let copy = || {
-            let mut memory = call.caller.memory();
-            let args = memory
-                .list(arguments.argv, usize::MAX)?
-                .into_iter()
-                .skip(1)
-                .collect();
-            let env = memory.list(arguments.env, usize::MAX)?;
-            let cwd = call.caller.cwd().map_err(|_| Errno::EPERM)?;
-            Ok((call.caller.process()?, args, env, cwd))
+            let mut memory = caller.memory();
+            let argv = memory.list(trapped.argv, usize::MAX)?;
+            let env = memory.list(trapped.env, usize::MAX)?;
+            let cwd = caller.cwd().map_err(|_| Errno::EPERM)?;
+            let args = argv.into_iter().skip(1).collect();
+            Ok((caller.process()?, args, env, cwd))
         };
         match copy() {
-            Ok((pid, args, env, cwd)) if call.is_waiting() => {
+            Ok((pid, args, env, cwd)) if trapped.is_waiting() => {
                 let exec = Exec {
-                    call,
+                    call: Box::new(trapped),
                     pid,
                     names,
                     args,
                     env,
                     cwd,
                 };
-                if let Some(job) = self.gate.consider(exec) {
+                if let Some(job) = self.gate.clone().consider(exec) {
                     self.threads.run_unconfined(job);
                 }
             }
             Ok(_) => {}
-            Err(errno) => call.fail(errno),
+            Err(errno) => trapped.call.fail(errno),
         }
     }
 }

@@ -101,18 +101,12 @@ impl Ptys {
     }
 
     fn make(&self, flags: OFlag) -> nix::Result<OwnedFd> {
-        let leader = open(
-            "/dev/ptmx",
-            passed_flags(flags) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
-            Mode::empty(),
-        )?;
-        let number = Caller::new(std::process::id())
-            .pty_number(leader.as_raw_fd())
-            .ok_or(Errno::EIO)?;
-        lock(&self.made).insert(
-            number,
-            open(format!("/dev/pts/{number}").as_str(), PIN, Mode::empty())?,
-        );
+        let flags = passed_flags(flags) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+        let leader = open("/dev/ptmx", flags, Mode::empty())?;
+        let number = Caller::new(std::process::id()).pty_number(leader.as_raw_fd());
+        let number = number.ok_or(Errno::EIO)?;
+        let pin = open(format!("/dev/pts/{number}").as_str(), PIN, Mode::empty())?;
+        lock(&self.made).insert(number, pin);
         Ok(leader)
     }
 }

@@ -19,15 +19,16 @@ use nix::sys::stat::fstat;
 use nix::unistd::Pid;
 
 use crate::files::FileGate;
+use crate::linux::confine;
 use crate::linux::exec::Execs;
 use crate::linux::files::{Areas, Broker};
 use crate::linux::handlers::Handlers;
 use crate::linux::listener::Listener;
 use crate::linux::ptys::Ptys;
-use crate::linux::sockets::{Peers, Sockets, State};
+use crate::linux::sockets::{LocalSockets, Sockets, TcpPeers};
 use crate::linux::threads::Threads;
-use crate::linux::{adopt_orphans, confine};
-use crate::sockets::{NetGate, Network};
+use crate::os::adopt_orphans;
+use crate::sockets::{NetGate, Network, Peers};
 use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, Protection, children, step};
 
 /// An agent that is confined, or getting there, and has run nothing yet.
@@ -40,7 +41,7 @@ pub struct HeldAgent {
     network: Network,
     opened_sockets: Vec<PathBuf>,
     write: Vec<PathBuf>,
-    peers: Arc<Peers>,
+    peers: Arc<TcpPeers>,
     handlers: mpsc::Sender<Handlers>,
 }
 
@@ -119,8 +120,9 @@ impl HeldAgent {
     }
 
     /// `None` when connections do not pass the supervisor, so that nobody can be known.
-    pub fn peers(&self) -> Option<Arc<Peers>> {
-        (self.kernel.listener && self.is_confined && !self.network.open).then(|| self.peers.clone())
+    pub fn peers(&self) -> Option<Arc<dyn Peers>> {
+        (self.kernel.listener && self.is_confined && !self.network.open)
+            .then(|| self.peers.clone() as _)
     }
 
     /// Lets the agent start. One that could not be confined has said why and exited, which the
@@ -164,7 +166,8 @@ impl HeldAgent {
             peers: self.peers,
             threads: threads.clone(),
             monitor: self.monitor.pid(),
-            state: State::new(self.opened_sockets, Box::new(may_bind)),
+            copies: Default::default(),
+            local: LocalSockets::new(self.opened_sockets, Box::new(may_bind)),
         });
         let _ = self.handlers.send(Handlers {
             sockets,
@@ -200,7 +203,9 @@ fn start_tree(
     let (Ok(rules), Some(launch)) = (rules.recv(), Arc::into_inner(launch)) else {
         return Err(step("start the monitor")(Errno::ECANCELED));
     };
-    children::start_tree(launch, rules)
+    children::start_tree(launch, |launch: &mut Launch, start: &UnixStream| {
+        confine::confine(launch, rules, start)
+    })
 }
 
 /// If anything fails here, `start` closes unanswered, and the agent exits without having run.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::ttyname;
 
-use super::{Areas, Peers};
+use super::Areas;
 use crate::children::start_tree;
 use crate::files::FileGate;
 use crate::seatbelt::{Profile, render};
-use crate::sockets::NetGate;
+use crate::sockets::{NetGate, Peers};
 use crate::{Boundary, Error, ExecGate, Kernel, Launch, Monitor, step};
 
 /// `OPEN_MAX`. Older systems refuse a higher limit, although the hard one is infinite.
@@ -27,15 +27,19 @@ pub struct HeldAgent {
 /// Call this before the process has a second thread: the children go on running Rust code.
 pub fn spawn(launch: Launch) -> Result<HeldAgent, Error> {
     let profile = profile(&launch)?;
-    let (pid, channel, start) = start_tree(launch, profile)?;
+    // The profile takes hold in `sandbox-exec`, which runs nothing if it cannot apply it.
+    let confine = |launch: &mut Launch, _: &UnixStream| {
+        if let Some(profile) = profile {
+            launch.command = profile.wrap(&launch.command);
+        }
+        Ok(())
+    };
+    let (pid, channel, start) = start_tree(launch, confine)?;
     // After the fork, so that the agent keeps the user's own limit, whose 256 are too few for a proxy.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(now, most)| {
-        setrlimit(
-            Resource::RLIMIT_NOFILE,
-            most.min(MOST_DESCRIPTORS).max(now),
-            most,
-        )
-    });
+    if let Ok((now, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let raised = most.min(MOST_DESCRIPTORS).max(now);
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, raised, most);
+    }
     let monitor = Monitor {
         pid,
         channel,
@@ -55,7 +59,7 @@ impl HeldAgent {
     }
 
     /// Connections do not pass the supervisor.
-    pub fn peers(&self) -> Option<Arc<Peers>> {
+    pub fn peers(&self) -> Option<Arc<dyn Peers>> {
         None
     }
 
@@ -76,14 +80,6 @@ fn profile(launch: &Launch) -> Result<Option<Profile>, Error> {
     let pty = pty.transpose().map_err(step("name the pty"))?;
     let render = |boundary| render(boundary, pty.as_deref());
     launch.boundary.as_ref().map(render).transpose()
-}
-
-/// The profile takes hold in `sandbox-exec`, which runs nothing if it cannot apply it.
-pub fn confine(launch: &mut Launch, profile: Option<Profile>, _: &UnixStream) -> Result<(), Error> {
-    if let Some(profile) = profile {
-        launch.command = profile.wrap(&launch.command);
-    }
-    Ok(())
 }
 
 /// Holds the programs that are started through it to a boundary.

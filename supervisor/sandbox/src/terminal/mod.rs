@@ -4,18 +4,19 @@ mod signals;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::pty::{Winsize, openpty};
+use nix::pty::openpty;
 use nix::sys::stat::fstat;
 use nix::sys::termios::{OutputFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcgetsid, tcsetattr};
 use nix::unistd::{getpgrp, getsid, tcgetpgrp, ttyname};
+use rustix::termios::{tcgetwinsize, tcsetwinsize};
 
-use crate::{Pty, platform};
+use crate::{Pty, os};
 pub use signals::{Caught, Signals};
 
 /// What a terminal that polls as writable takes without blocking.
@@ -23,14 +24,19 @@ const SAFE_WRITE: usize = 256;
 
 /// The supervisor's two ends. Dropping it gives the user's terminal its modes back.
 pub struct Terminal {
-    user: File,
+    /// Read it only after polling; write with [`Terminal::show`].
+    pub user: File,
     /// `user` is the description that the user's shell holds, so it has to stay blocking.
     blocking: bool,
-    leader: File,
+    /// The supervisor's end of the agent's pty. It never blocks.
+    pub leader: File,
     /// Held so that the leader never reads as hung up while output is still to be drained.
     follower: File,
-    /// Other programs of the same job may be using the terminal.
-    pipeline: bool,
+    /// Other programs of the same job may be using the terminal, so the keyboard is left alone
+    /// until the agent asks for it.
+    pub in_pipeline: bool,
+    /// Whether the supervisor's standard error is the user's terminal.
+    pub shows_errors: bool,
     /// The modes to give back. Present while the keyboard is taken.
     saved: Option<Termios>,
     /// What the pty was given in the background, when the modes were the shell's line editor's.
@@ -45,7 +51,7 @@ impl Terminal {
         let Some((user, stdio)) = find(streams)? else {
             return Ok(None);
         };
-        let pty = openpty(&window(&user), &tcgetattr(&user)?)?;
+        let pty = openpty(None, &tcgetattr(&user)?)?;
         for end in [&pty.master, &pty.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
@@ -55,10 +61,12 @@ impl Terminal {
             user,
             leader: pty.master.into(),
             follower: pty.slave.try_clone()?.into(),
-            pipeline: !stdio[0] || streams.into_iter().any(is_pipe),
+            shows_errors: stdio[2],
+            in_pipeline: !stdio[0] || streams.into_iter().any(is_pipe),
             saved: None,
             provisional: None,
         };
+        terminal.pass_size();
         if !terminal.in_foreground() {
             terminal.provisional = Some(tcgetattr(&terminal.follower)?);
         }
@@ -68,16 +76,6 @@ impl Terminal {
             foreground: terminal.agent_starts_in_foreground(),
         };
         Ok(Some((terminal, pty)))
-    }
-
-    /// The user's terminal. Read it only after polling; write with [`Terminal::show`].
-    pub fn user(&self) -> &File {
-        &self.user
-    }
-
-    /// The supervisor's end of the agent's pty. It never blocks.
-    pub fn leader(&self) -> &File {
-        &self.leader
     }
 
     /// Writes as much to the user's terminal as it takes now.
@@ -92,14 +90,9 @@ impl Terminal {
         (&self.user).write(&bytes[..bytes.len().min(SAFE_WRITE)])
     }
 
-    /// Whether the keyboard should be left alone until the agent asks for it.
-    pub fn in_pipeline(&self) -> bool {
-        self.pipeline
-    }
-
     /// Whether the agent was given its pty's foreground at the start.
     pub fn agent_starts_in_foreground(&self) -> bool {
-        !self.pipeline && self.provisional.is_none()
+        !self.in_pipeline && self.provisional.is_none()
     }
 
     /// Whether this job may use the keyboard. A terminal with no job control has no background.
@@ -114,7 +107,7 @@ impl Terminal {
     /// Whether the user's terminal is in modes that put a CR before each LF by themselves.
     pub fn adds_returns(&self) -> bool {
         let adding = OutputFlags::OPOST | OutputFlags::ONLCR;
-        (self.pipeline || !self.has_keyboard())
+        (self.in_pipeline || !self.has_keyboard())
             && tcgetattr(&self.user).is_ok_and(|modes| modes.output_flags.contains(adding))
     }
 
@@ -129,7 +122,7 @@ impl Terminal {
         }
         let mut raw = usual.clone();
         cfmakeraw(&mut raw);
-        if self.pipeline {
+        if self.in_pipeline {
             // The rest of the pipeline still writes bare newlines.
             raw.output_flags = usual.output_flags;
         }
@@ -150,7 +143,7 @@ impl Terminal {
 
     /// The rows and columns of the user's terminal; 24 by 80 if it does not say.
     pub fn size(&self) -> (u16, u16) {
-        window(&self.user)
+        (tcgetwinsize(&self.user).ok())
             .map(|window| (window.ws_row, window.ws_col))
             .filter(|&(rows, columns)| rows > 0 && columns > 0)
             .unwrap_or((24, 80))
@@ -159,11 +152,10 @@ impl Terminal {
     /// Gives the pty the user's size. If that is a change, the kernel tells the pty's foreground,
     /// and this returns true.
     pub fn pass_size(&self) -> bool {
-        let before = window(&self.follower).map(|window| (window.ws_row, window.ws_col));
-        window(&self.user).is_some_and(|window| {
-            // SAFETY: TIOCSWINSZ reads one `winsize`, which lives across the call.
-            unsafe { libc::ioctl(self.leader.as_raw_fd(), libc::TIOCSWINSZ, &window) };
-            before != Some((window.ws_row, window.ws_col))
+        let before = tcgetwinsize(&self.follower).map(|window| (window.ws_row, window.ws_col));
+        tcgetwinsize(&self.user).is_ok_and(|window| {
+            let _ = tcsetwinsize(&self.leader, window);
+            before != Ok((window.ws_row, window.ws_col))
         })
     }
 }
@@ -177,7 +169,7 @@ impl Drop for Terminal {
 /// The controlling terminal, else one on a standard stream; and which streams are that terminal.
 fn find(streams: [BorrowedFd; 3]) -> io::Result<Option<(File, [bool; 3])>> {
     let device = |fd: BorrowedFd| fstat(fd).map(|status| status.st_rdev);
-    if let Ok(user) = platform::own_terminal().and_then(|path| open_afresh(&path)) {
+    if let Ok(user) = os::own_terminal().and_then(|path| open_afresh(&path)) {
         let (session, own) = (getsid(None)?, device(user.as_fd()));
         // The device too, so that on macOS this does not depend on how its C library finds a session.
         let is_own = |fd| tcgetsid(fd) == Ok(session) || device(fd) == own;
@@ -213,22 +205,6 @@ fn flags(fd: BorrowedFd) -> OFlag {
 
 /// Some shells build their pipelines from socket pairs.
 fn is_pipe(fd: BorrowedFd) -> bool {
-    fstat(fd).is_ok_and(|status| {
-        matches!(
-            status.st_mode & libc::S_IFMT,
-            libc::S_IFIFO | libc::S_IFSOCK
-        )
-    })
-}
-
-fn window(terminal: &File) -> Option<Winsize> {
-    let mut window = Winsize {
-        ws_row: 0,
-        ws_col: 0,
-        ws_xpixel: 0,
-        ws_ypixel: 0,
-    };
-    // SAFETY: TIOCGWINSZ writes one `winsize`, which lives across the call.
-    let result = unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCGWINSZ, &mut window) };
-    (result == 0).then_some(window)
+    let kind = fstat(fd).map(|status| status.st_mode & libc::S_IFMT);
+    matches!(kind, Ok(libc::S_IFIFO | libc::S_IFSOCK))
 }

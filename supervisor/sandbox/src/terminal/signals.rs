@@ -68,10 +68,7 @@ impl Caught {
     }
 
     pub(crate) fn silence(&self) {
-        while (&self.woken)
-            .read(&mut [0; 64])
-            .is_ok_and(|count| count > 0)
-        {}
+        while let Ok(1..) = (&self.woken).read(&mut [0; 64]) {}
     }
 
     /// The signals that arrived since the last call.

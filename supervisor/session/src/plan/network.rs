@@ -84,7 +84,7 @@ impl Network {
     pub fn setup(
         &mut self,
         context: &Context,
-        peers: Option<Arc<Peers>>,
+        peers: Option<Arc<dyn Peers>>,
         default_hosts: KnownHosts,
     ) -> Setup {
         let context = context.clone();

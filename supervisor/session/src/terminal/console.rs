@@ -38,7 +38,7 @@ pub struct Console {
     foreground: bool,
     agent_wants_keyboard: bool,
     /// The agent has its pty's foreground. Without it, touching the keyboard stops the agent.
-    agent_has_keyboard: bool,
+    pub agent_has_keyboard: bool,
     /// The agent has to draw its screen again, and the kernel will not tell it.
     owes_sigwinch: bool,
     may_bold: bool,
@@ -54,7 +54,7 @@ impl Console {
             drawn: Vec::new(),
             swallow_enter_until: None,
             foreground: false,
-            agent_wants_keyboard: !terminal.in_pipeline(),
+            agent_wants_keyboard: !terminal.in_pipeline,
             agent_has_keyboard: terminal.agent_starts_in_foreground(),
             owes_sigwinch: false,
             may_bold: context.env.wants_colour(),
@@ -67,8 +67,13 @@ impl Console {
         self.relay.hung_up
     }
 
-    pub fn agent_has_keyboard(&self) -> bool {
-        self.agent_has_keyboard
+    /// What ends a line on standard error, before its newline. The terminal may be in raw mode.
+    pub fn line_end(&self) -> &'static str {
+        if self.relay.terminal.shows_errors {
+            "\r"
+        } else {
+            ""
+        }
     }
 
     pub fn interests(&self) -> [Interest<'_>; 2] {
@@ -120,12 +125,8 @@ impl Console {
         // Parsed even with no prompt open, because one may open in the middle of a sequence.
         let keys = self.keyboard.read(typed, now);
         let Some(prompt) = &mut self.prompt else {
-            if !typed.is_empty()
-                && self
-                    .swallow_enter_until
-                    .take()
-                    .is_some_and(|time| now < time)
-            {
+            let swallow_until = self.swallow_enter_until.take_if(|_| !typed.is_empty());
+            if swallow_until.is_some_and(|time| now < time) {
                 typed = typed.strip_prefix(b"\r").unwrap_or(typed);
                 typed = typed.strip_prefix(b"\n").unwrap_or(typed);
             }
@@ -138,7 +139,7 @@ impl Console {
         let answer = prompt.handle_keys(&keys, self.keyboard.is_between_keys(), now)?;
         let entered = typed.ends_with(b"\r") || typed.ends_with(b"\n");
         self.swallow_enter_until = (!entered).then_some(now + LATE_ENTER);
-        Some((prompt.probe().to_owned(), answer))
+        Some((prompt.id.clone(), answer))
     }
 
     pub fn resized(&mut self) {
@@ -238,31 +239,24 @@ impl Console {
         if self.prompt.is_none() {
             self.pause_agent();
         }
+        let size = self.relay.terminal.size();
         let prompt = match &mut self.prompt {
-            Some(prompt) if prompt.probe() == probe.id => prompt,
+            Some(prompt) if prompt.id == probe.id => prompt,
             slot => {
                 self.drawn.clear();
                 self.relay.to_user.push(layout::BELL);
-                slot.insert(Prompt::new(
-                    probe,
-                    self.relay.terminal.size(),
-                    Instant::now(),
-                ))
+                slot.insert(Prompt::new(probe, size, Instant::now()))
             }
         };
         // A terminal that is behind gets the latest picture when it has caught up, not every one.
         if self.drawn.is_empty() || self.relay.to_user.is_empty() {
-            let left = probe
-                .deadline
-                .duration_since(self.clock.now())
-                .unwrap_or_default();
-            let mut rows = prompt.rows(left, others);
+            let left = probe.deadline.duration_since(self.clock.now());
+            let mut rows = prompt.rows(left.unwrap_or_default(), others);
             if let Some(notice) = notice {
-                layout::add_notice(&mut rows, notice, self.relay.terminal.size());
+                layout::add_notice(&mut rows, notice, size);
             }
-            self.relay
-                .to_user
-                .extend(layout::paint(&self.drawn, &rows, self.may_bold).bytes());
+            let painted = layout::paint(&self.drawn, &rows, self.may_bold);
+            self.relay.to_user.extend(painted.bytes());
             self.drawn = rows;
         }
     }

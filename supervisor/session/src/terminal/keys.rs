@@ -31,16 +31,14 @@ pub enum Key {
 enum State {
     Ground,
     Escape,
-    /// After `ESC [`: its number if it is nothing but one, and whether anything followed.
-    Control {
-        number: Option<u16>,
-        empty: bool,
-    },
-    /// Inside an OSC, DCS, APC, PM or SOS string. Only an OSC may end with BEL.
-    Text {
-        bell_ends: bool,
-        after_escape: bool,
-    },
+    /// Just after `ESC [`.
+    ControlStart,
+    /// Further into a control sequence, with its number if it is nothing but one.
+    Control(Option<u16>),
+    /// Inside an OSC, DCS, APC, PM or SOS string, with its opening byte. Only an OSC may end with BEL.
+    Text(u8),
+    /// After an ESC inside such a string.
+    TextEscape(u8),
     /// This many raw bytes still belong to a function key or an old-style mouse report.
     Skip(u8),
     /// Inside a bracketed paste, this far into its end mark.
@@ -87,81 +85,39 @@ impl Keyboard {
 
     fn step(&mut self, byte: u8) -> Option<Key> {
         use State::*;
-        let text = |bell_ends, after_escape| Text {
-            bell_ends,
-            after_escape,
+        let in_paste = |matched| match byte == PASTE_END[matched] {
+            true if matched + 1 == PASTE_END.len() => Ground,
+            true => Paste(matched + 1),
+            false => Paste(usize::from(byte == ESC)),
         };
+        let digit = byte.is_ascii_digit().then(|| u16::from(byte - b'0'));
+        let with_digit = |number: Option<u16>| number?.checked_mul(10)?.checked_add(digit?);
         let (state, key) = match (self.state, byte) {
-            (Paste(matched), _) => {
-                let matched = if byte == PASTE_END[matched] {
-                    matched + 1
-                } else {
-                    usize::from(byte == ESC)
-                };
-                (
-                    if matched == PASTE_END.len() {
-                        Ground
-                    } else {
-                        Paste(matched)
-                    },
-                    Some(Key::Other),
-                )
-            }
+            (Paste(matched), _) => (in_paste(matched), Some(Key::Other)),
             (_, CTRL_C) => (Ground, Some(Key::Interrupt)),
 
-            (
-                Text {
-                    after_escape: true, ..
-                },
-                b'\\',
-            )
-            | (
-                Text {
-                    bell_ends: true, ..
-                },
-                0x07,
-            ) => (Ground, None),
-            (Text { bell_ends, .. }, _) => (text(bell_ends, byte == ESC), None),
+            (TextEscape(_), b'\\') | (Text(b']') | TextEscape(b']'), 0x07) => (Ground, None),
+            (Text(kind) | TextEscape(kind), ESC) => (TextEscape(kind), None),
+            (Text(kind) | TextEscape(kind), _) => (Text(kind), None),
             (_, ESC) => (Escape, None),
 
             (Ground, b'\r' | b'\n') => (Ground, Some(Key::Enter)),
             (Ground, b' '..=b'~') => (Ground, Some(Key::Char(byte.into()))),
-
             (Ground, 0x08 | 0x7f) => (Ground, Some(Key::Erase)),
             (Ground, 0x80..) => (Ground, Some(Key::Byte(byte))),
 
-            (Escape, b'[') => (
-                Control {
-                    number: Some(0),
-                    empty: true,
-                },
-                None,
-            ),
-            (Escape, b']' | b'P' | b'_' | b'^' | b'X') => (text(byte == b']', false), None),
+            (Escape, b'[') => (ControlStart, None),
+            (Escape, b']' | b'P' | b'_' | b'^' | b'X') => (Text(byte), None),
             (Escape, b'O') => (Skip(1), Some(Key::Other)),
             (Ground | Escape, _) => (Ground, Some(Key::Other)),
 
-            (Control { empty: true, .. }, b'M') => (Skip(3), None),
-            (
-                Control {
-                    number: Some(200), ..
-                },
-                b'~',
-            ) => (Paste(0), Some(Key::Other)),
+            (ControlStart, b'M') => (Skip(3), None),
+            (Control(Some(200)), b'~') => (Paste(0), Some(Key::Other)),
             // Arrows, Home, End, Shift-Tab and the numbered keys. Other endings are reports.
-            (Control { .. }, b'A'..=b'H' | b'Z' | b'~') => (Ground, Some(Key::Other)),
-            (Control { .. }, b'@'..=b'~') => (Ground, None),
-            (Control { number, .. }, _) => {
-                let digit = byte.is_ascii_digit().then(|| u16::from(byte - b'0'));
-                let number = number.and_then(|number| number.checked_mul(10)?.checked_add(digit?));
-                (
-                    Control {
-                        number,
-                        empty: false,
-                    },
-                    None,
-                )
-            }
+            (ControlStart | Control(_), b'A'..=b'H' | b'Z' | b'~') => (Ground, Some(Key::Other)),
+            (ControlStart | Control(_), b'@'..=b'~') => (Ground, None),
+            (ControlStart, _) => (Control(digit), None),
+            (Control(number), _) => (Control(with_digit(number)), None),
 
             (Skip(1), _) => (Ground, None),
             (Skip(left), _) => (Skip(left - 1), None),

@@ -125,26 +125,18 @@ impl Layout {
     }
 
     fn keys(&self, offer: KeyHint) -> String {
-        let pages = if self.pages() > 1 {
-            "Space next page  b back"
-        } else {
-            ""
+        let (pages, back) = match self.pages() {
+            ..=1 => ("", ""),
+            _ => ("Space next page  b back", "  b back"),
         };
+        let others = "n deny  r deny with a reason  t 10 minutes  s session";
         match offer {
             KeyHint::Nothing => String::new(),
             KeyHint::Wait => "(keys count once the keyboard is quiet)".into(),
             KeyHint::Pages => pages.into(),
             KeyHint::Denial => format!("{pages}  n deny  r deny with a reason"),
-            KeyHint::Approval if self.offers_always => {
-                let back = if pages.is_empty() { "" } else { "  b back" };
-                format!(
-                    "y once  n deny  r deny with a reason  t 10 minutes  s session  a always{back}"
-                )
-            }
-            KeyHint::Approval => {
-                let back = if pages.is_empty() { "" } else { "  b back" };
-                format!("y approve  n deny  r deny with a reason  t 10 minutes  s session{back}")
-            }
+            KeyHint::Approval if self.offers_always => format!("y once  {others}  a always{back}"),
+            KeyHint::Approval => format!("y approve  {others}{back}"),
             KeyHint::Confirmation(Span::Session) => {
                 "Enter allows the scope for this session".into()
             }
@@ -191,11 +183,7 @@ fn deadline(time_left: Duration) -> String {
 /// What turns the rows `before` into `after`; with none before, it clears the screen first.
 /// Rows that stay are left alone, so that the user can select and copy them.
 pub fn paint(before: &[String], after: &[String], may_bold: bool) -> String {
-    let mut output = String::from(if before.is_empty() {
-        "\x1b[H\x1b[2J"
-    } else {
-        ""
-    });
+    let mut output = String::from_iter(before.is_empty().then_some("\x1b[H\x1b[2J"));
     for index in 0..before.len().max(after.len()) {
         if before.get(index) != after.get(index) {
             let text = after.get(index).map_or("", String::as_str);
@@ -209,17 +197,10 @@ pub fn paint(before: &[String], after: &[String], may_bold: bool) -> String {
 
 /// The line for stderr when there is no terminal to prompt on.
 pub fn notice(probe: &Probe) -> String {
-    let Probe {
-        id,
-        rule,
-        action,
-        cwd,
-        ..
-    } = probe;
-    let line = format!(
+    let (id, rule, action, cwd) = (&probe.id, &probe.rule, &probe.action, &probe.cwd);
+    printable(&format!(
         "probe {id} ({rule}) waits: {action} (in {cwd}). Answer with `zapbox approve {id}` or `zapbox deny {id}`"
-    );
-    printable(&line)
+    ))
 }
 
 /// The gate has escaped the command and the folder. This is the last line of defence, for every field.

@@ -15,7 +15,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -33,6 +33,8 @@ use presence::Presence;
 
 /// How long an agent that was told to end has before it is killed.
 const KILL_DELAY: Duration = Duration::from_secs(3);
+/// The signals with which someone wants the session gone.
+const ENDING: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 /// How often to look whether the last write has been settled.
 const SETTLE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -153,41 +155,27 @@ impl EventLoop<'_> {
         let console = self.console.as_ref();
         let [user, agent] = console.map_or([None, None], Console::interests);
         let kill = match self.ending {
-            Ending::KillAt(time) => Some(time.saturating_duration_since(Instant::now())),
+            Ending::KillAt(time) => Some(time),
             _ => None,
         };
-        let quiet = self
-            .presence
-            .as_ref()
-            .filter(|_| self.may_await_input())
-            .and_then(Presence::wait_is_due);
-        let timeout = kill
+        let presence = self.presence.as_ref().filter(|_| self.may_await_input());
+        let timeout = (kill
             .into_iter()
-            .chain(self.exited.map(|_| SETTLE_POLL_INTERVAL))
-            .chain(quiet.map(|due| due.saturating_duration_since(Instant::now())))
-            .chain(console.and_then(Console::timeout))
-            .min();
-        let (signals, monitor) = (self.signals.as_fd(), self.monitor.as_fd());
-        wait_for(
-            [
-                readable(signals),
-                readable(self.gate.changes()),
-                readable(monitor).filter(|_| self.exited.is_none()),
-                user,
-                agent,
-            ],
-            timeout,
-        )
+            .chain(presence.and_then(Presence::wait_is_due)))
+        .map(|due| due.saturating_duration_since(Instant::now()))
+        .chain(self.exited.map(|_| SETTLE_POLL_INTERVAL))
+        .chain(console.and_then(Console::timeout))
+        .min();
+        let [signals, gate] = [self.signals.as_fd(), self.gate.changes()].map(readable);
+        let monitor = readable(self.monitor.as_fd()).filter(|_| self.exited.is_none());
+        wait_for([signals, gate, monitor, user, agent], timeout)
     }
 
     /// A waiting probe reaches the phone by itself.
     fn may_await_input(&self) -> bool {
         self.waiting.is_empty()
             && !self.gate.is_paused()
-            && self
-                .console
-                .as_ref()
-                .is_some_and(Console::agent_has_keyboard)
+            && (self.console.as_ref()).is_some_and(|it| it.agent_has_keyboard)
     }
 
     fn track_presence(&mut self, user: PollFlags, agent: PollFlags) {
@@ -242,8 +230,7 @@ impl EventLoop<'_> {
 
     fn tell_notices(&mut self) {
         for notice in self.notices.drain(..) {
-            // The user's terminal may be in raw mode.
-            let end = if io::stderr().is_terminal() { "\r" } else { "" };
+            let end = self.console.as_ref().map_or("", Console::line_end);
             (self.report)(&(notice + end));
         }
     }
@@ -256,9 +243,7 @@ impl EventLoop<'_> {
                 (SIGCONT | SIGWINCH, None) => {}
                 _ if self.exited.is_some() => self.ending = Ending::Killed,
                 // A paused agent cannot act on them.
-                (SIGHUP | SIGINT | SIGQUIT | SIGTERM, _) if self.gate.is_paused() => {
-                    self.end_with(signal)
-                }
+                _ if ENDING.contains(&signal) && self.gate.is_paused() => self.end_with(signal),
                 // A terminal sends these to a whole job.
                 (SIGHUP | SIGINT | SIGQUIT | SIGTSTP, _) => self.monitor.signal_group(signal),
                 _ => self.monitor.signal(signal),
@@ -321,13 +306,8 @@ impl EventLoop<'_> {
     fn drain(&mut self) {
         let (signals, gate, ending) = (&self.signals, self.gate, self.ending);
         if let Some(console) = &mut self.console {
-            console.drain(|| {
-                ending != Ending::No
-                    || gate.stop_requested()
-                    || [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
-                        .iter()
-                        .any(|&s| signals.is_pending(s))
-            });
+            let is_signalled = || ENDING.iter().any(|signal| signals.is_pending(*signal));
+            console.drain(|| ending != Ending::No || gate.stop_requested() || is_signalled());
         }
     }
 }
@@ -340,11 +320,8 @@ pub fn wait_for<const N: usize>(
     interests: [Interest; N],
     timeout: Option<Duration>,
 ) -> io::Result<[PollFlags; N]> {
-    let mut polled: Vec<_> = interests
-        .iter()
-        .flatten()
-        .map(|&(fd, events)| PollFd::new(fd, events))
-        .collect();
+    let wanted = interests.iter().flatten();
+    let mut polled = Vec::from_iter(wanted.map(|&(fd, events)| PollFd::new(fd, events)));
     // Rounded up, or the last fraction of a millisecond would be spent spinning.
     let milliseconds = timeout.map(|time| time.as_micros().div_ceil(1000));
     let timeout = milliseconds.map(|time| PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX));
@@ -355,9 +332,6 @@ pub fn wait_for<const N: usize>(
         }
     }
     let mut results = polled.iter().map(PollFd::revents);
-    Ok(interests.map(|interest| {
-        interest
-            .and_then(|_| results.next()?)
-            .unwrap_or(PollFlags::empty())
-    }))
+    let found = interests.map(|interest| interest.and_then(|_| results.next()?));
+    Ok(found.map(|events| events.unwrap_or(PollFlags::empty())))
 }

@@ -35,6 +35,7 @@ pub struct Modes {
 impl Modes {
     pub fn apply(&mut self, sequence: &[u8]) {
         let text = || Some(String::from_utf8_lossy(sequence).into_owned());
+        let is_number = |byte: &u8| byte.is_ascii_digit() || *byte == b';';
         match sequence {
             // Colours, which are most of what comes.
             [_, b'[', b'0'..=b'9', .., b'm'] => {}
@@ -49,21 +50,14 @@ impl Modes {
                 numbers(list).for_each(|mode| self.switch(&mode.to_string(), *last == b'h'));
             }
             b"\x1b[r" => self.region = None,
-            [_, b'[', list @ .., b'r']
-                if list
-                    .iter()
-                    .all(|&byte| byte.is_ascii_digit() || byte == b';') =>
-            {
-                self.region = text();
-            }
+            [_, b'[', list @ .., b'r'] if list.iter().all(is_number) => self.region = text(),
             b"\x1b[>m" | b"\x1b[>4m" | b"\x1b[>4;m" | b"\x1b[>4;0m" => self.other_keys = None,
             [_, b'[', b'>', b'4', b';', _, b'm'] => self.other_keys = text(),
             [_, b'[', b'>', .., b'u'] => self.kitty_depth = self.kitty_depth.saturating_add(1),
             [_, b'[', b'=', .., b'u'] => self.kitty_depth = self.kitty_depth.max(1),
             [_, b'[', b'<', count @ .., b'u'] => {
-                self.kitty_depth = self
-                    .kitty_depth
-                    .saturating_sub(numbers(count).next().unwrap_or(1));
+                let count = numbers(count).next().unwrap_or(1);
+                self.kitty_depth = self.kitty_depth.saturating_sub(count);
             }
             _ => {}
         }
@@ -93,12 +87,8 @@ impl Modes {
             output += &set(name, usual != flipped);
         }
         output.extend(self.mouse.map(|mode| set(&format!("?{mode}"), true)));
-        output.extend(
-            [&self.region, &self.charset, &self.other_keys]
-                .into_iter()
-                .flatten()
-                .cloned(),
-        );
+        let sequences = [&self.region, &self.charset, &self.other_keys];
+        output.extend(sequences.into_iter().flatten().cloned());
         output.extend(self.shifted.then_some(char::from(SHIFT_OUT)));
         output
     }

@@ -37,7 +37,8 @@ enum Choice {
 }
 
 pub struct Prompt {
-    id: String,
+    /// The probe's.
+    pub id: String,
     layout: Layout,
     page: usize,
     /// The page that was drawn last. A key moves one page from it, so none is passed unseen.
@@ -62,10 +63,6 @@ impl Prompt {
             since: now,
             reason: Vec::new(),
         }
-    }
-
-    pub fn probe(&self) -> &str {
-        &self.id
     }
 
     /// Whether the passing of time alone will change something.
@@ -115,22 +112,6 @@ impl Prompt {
                     self.edit_reason(key);
                     Phase::Typing
                 }
-                (Phase::Armed, Key::Char('y' | 'Y')) if self.all_shown => {
-                    Phase::Chosen(Choice::Approve)
-                }
-                (Phase::Armed, Key::Char('t' | 'T')) if self.all_shown => {
-                    Phase::Confirming(Span::TEN_MINUTES)
-                }
-                (Phase::Armed, Key::Char('s' | 'S')) if self.all_shown => {
-                    Phase::Confirming(Span::Session)
-                }
-                (Phase::Armed, Key::Char('a' | 'A'))
-                    if self.all_shown && self.layout.offers_always =>
-                {
-                    Phase::Confirming(Span::Always)
-                }
-                (Phase::Armed, Key::Char('n' | 'N')) => Phase::Chosen(Choice::Deny),
-                (Phase::Armed, Key::Char('r' | 'R')) => Phase::Chosen(Choice::Explain),
                 (Phase::Armed | Phase::Paging, Key::Char(key @ (' ' | 'b')))
                     if self.layout.pages() > 1 =>
                 {
@@ -140,6 +121,7 @@ impl Prompt {
                     };
                     Phase::Paging
                 }
+                (Phase::Armed, Key::Char(letter)) => self.phase_chosen_by(letter),
                 _ => Phase::Settling,
             };
             self.enter(phase, now);
@@ -172,6 +154,19 @@ impl Prompt {
             Phase::Armed => KeyHint::Denial,
         };
         self.layout.rows(self.page, offer, time_left, others)
+    }
+
+    fn phase_chosen_by(&self, letter: char) -> Phase {
+        match letter.to_ascii_lowercase() {
+            'n' => Phase::Chosen(Choice::Deny),
+            'r' => Phase::Chosen(Choice::Explain),
+            _ if !self.all_shown => Phase::Settling,
+            'y' => Phase::Chosen(Choice::Approve),
+            't' => Phase::Confirming(Span::TEN_MINUTES),
+            's' => Phase::Confirming(Span::Session),
+            'a' if self.layout.offers_always => Phase::Confirming(Span::Always),
+            _ => Phase::Settling,
+        }
     }
 
     fn enter(&mut self, phase: Phase, now: Instant) {

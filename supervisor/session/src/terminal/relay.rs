@@ -48,8 +48,8 @@ impl Relay {
             !self.to_agent.is_empty(),
         );
         [
-            (!self.hung_up).then(|| (self.terminal.user().as_fd(), user)),
-            Some((self.terminal.leader().as_fd(), agent)),
+            (!self.hung_up).then(|| (self.terminal.user.as_fd(), user)),
+            Some((self.terminal.leader.as_fd(), agent)),
         ]
     }
 
@@ -60,13 +60,13 @@ impl Relay {
         if self.hung_up || !events.contains(PollFlags::POLLIN) || !self.terminal.has_keyboard() {
             return &[];
         }
-        let count = self.terminal.user().read(buffer).unwrap_or(0);
+        let count = self.terminal.user.read(buffer).unwrap_or(0);
         &buffer[..count]
     }
 
     /// Reads the agent's output, if there is any, and queues it for the user.
     pub fn read_agent<'b>(&mut self, buffer: &'b mut [u8]) -> &'b [u8] {
-        let count = self.terminal.leader().read(buffer).unwrap_or(0);
+        let count = self.terminal.leader.read(buffer).unwrap_or(0);
         let output = &buffer[..count];
         let mut start = 0;
         if self.terminal.adds_returns() {
@@ -86,11 +86,8 @@ impl Relay {
             self.hung_up = true;
             self.to_user.clear();
         }
-        if send(&mut self.to_agent, |bytes| {
-            self.terminal.leader().write(bytes)
-        })
-        .is_err()
-        {
+        let leader = &mut self.terminal.leader;
+        if send(&mut self.to_agent, |bytes| leader.write(bytes)).is_err() {
             self.to_agent.clear();
         }
     }

@@ -1,5 +1,6 @@
 //! Which requests a login's token may go with, and what each would do.
 
+use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
@@ -7,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zapbox_base::Host;
 
-use crate::credentials::https::server::Server;
-use crate::http::Head;
+use crate::credentials::https::server::HTTPS;
+use crate::network::Target;
 
 /// Everything under these is about tokens, or about an app's keys.
 const CREDENTIAL_AREAS: &[&str] = &[
@@ -64,14 +65,14 @@ struct Operation {
 
 impl Endpoint {
     /// `None` unless this is the API of the host that `login` is for.
-    pub fn of(login: &Host, server: &Server, path: &str) -> Option<Endpoint> {
+    pub fn of(login: &Host, server: &Target, path: &str) -> Option<Endpoint> {
         let path = percent_decode_str(path).decode_utf8().ok()?.to_lowercase();
         let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
         if parts.iter().any(|part| matches!(*part, "." | "..")) {
             return None;
         }
         // With its port, unless that is the usual one.
-        let (login, server) = (login.to_string(), server.to_string());
+        let (login, server) = (login.to_string(), server.authority(HTTPS));
         let (service, rest) = if login == "github.com" || login.ends_with(".ghe.com") {
             (server.strip_suffix(&login)?.strip_suffix('.')?, &parts[..])
         } else {
@@ -92,7 +93,7 @@ impl Endpoint {
         }
     }
 
-    pub fn kind(&self, head: &Head, body: &[u8]) -> Kind {
+    pub fn kind(&self, head: &Parts, body: &[u8]) -> Kind {
         match self {
             Endpoint::Rest(parts) => {
                 // A route may take a format after a dot.
@@ -120,7 +121,7 @@ impl Endpoint {
 }
 
 /// GraphQL has no way to escape a name, so a document without the word `mutation` holds none.
-fn graphql_kind(head: &Head, body: &[u8]) -> Kind {
+fn graphql_kind(head: &Parts, body: &[u8]) -> Kind {
     let Ok(Operation { query, .. }) = serde_json::from_slice(body) else {
         return Kind::Write;
     };
@@ -150,10 +151,12 @@ mod tests {
         let (method, url) = line.split_once(' ').unwrap();
         let (server, target) = url.split_at(url.find('/').unwrap());
         let text = format!("{method} {target} HTTP/1.1\r\nContent-Type: application/json\r\n\r\n");
-        let (head, _) = crate::http::read_request(&mut text.as_bytes()).unwrap();
+        let head = crate::http::read_request(&mut text.as_bytes())
+            .unwrap()
+            .head;
         let login = Host::parse(login.as_bytes()).unwrap();
         let path = target.split('?').next().unwrap();
-        Endpoint::of(&login, &Server::parse(server).unwrap(), path)
+        Endpoint::of(&login, &Target::parse(server, Some(HTTPS)).unwrap(), path)
             .map(|endpoint| endpoint.kind(&head, body.as_bytes()))
     }
 

@@ -3,27 +3,26 @@
 
 mod api;
 
-use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
-
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
+use hyper::http::request::Parts;
 use reqwest::blocking::{self, Response};
-use reqwest::header::{AUTHORIZATION, HOST, HeaderMap};
+use reqwest::header::{AUTHORIZATION, HOST};
 use zapbox_base::Host;
 use zapbox_gate::{Covers, Holder, Lasts, lock};
 use zapbox_policy::RuleId;
 use zapbox_sandbox::Process;
 
+use super::https::LONGEST_SILENCE;
 use super::https::credential::Credential;
-use super::https::response;
-use super::https::server::{self, Server};
-use super::https::{LONGEST_SILENCE, OFFLINE, streamed};
-use super::{CredentialGuard, OUTSIDER, folder_of};
-use crate::http::{self, Body, Head};
+use super::https::server::{self, HTTPS, Server, streamed};
+use super::{CredentialGuard, OFFLINE, OUTSIDER, folder_of};
+use crate::http::{self, Body};
+use crate::network::Target;
 use api::{Endpoint, Kind};
 
 /// What the session's `gh` has for a token.
@@ -65,18 +64,16 @@ impl CredentialGuard {
             stream: &stream,
         };
         let mut from = BufReader::new(stream.try_clone()?);
-        let (head, decoder) = http::read_request(&mut from)?;
-        match self.forward_gh(&caller, &head, decoder.reading(from)) {
-            Ok((response, credential)) => {
-                let mut headers: HeaderMap = response.headers().clone();
-                DROPPED_HEADERS
-                    .iter()
-                    .for_each(|name| drop(headers.remove(*name)));
-                server::pass_on(&mut &stream, response, &headers, &credential)
+        let (head, body) = http::read_request(&mut from)?.with_body(from);
+        match self.forward_gh(&caller, &head, body) {
+            Ok((server, response)) => {
+                let headers =
+                    http::only(response.headers(), |name| !DROPPED_HEADERS.contains(&name));
+                server.pass_on(&stream, response, &headers)
             }
             Err(words) => {
                 let text = serde_json::json!({ "message": words }).to_string();
-                response::refuse(&mut &stream, "application/json", &text)
+                server::refuse(&stream, "application/json", &text)
             }
         }
     }
@@ -84,79 +81,58 @@ impl CredentialGuard {
     fn forward_gh(
         &self,
         caller: &Caller,
-        head: &Head,
+        head: &Parts,
         body: Body<impl BufRead + Send + 'static>,
-    ) -> Result<(Response, Credential), String> {
+    ) -> Result<(Server, Response), String> {
         if !self.scratch.is_inside(caller.process) {
             return Err(format!("zapbox: refused: {OUTSIDER}"));
         }
-        let server = head
-            .headers
-            .get(HOST)
-            .and_then(|host| Server::parse(host.to_str().ok()?));
-        let url = server
-            .as_ref()
-            .and_then(|server| server.url(&head.uri.to_string()));
-        let (server, url) = server
-            .zip(url)
-            .ok_or("zapbox: the request has no plain host and path")?;
-        let mut headers = head.only(PASSED_HEADERS);
+        let addressed = head.headers.get(HOST).and_then(|host| {
+            let target = Target::parse(host.to_str().ok()?, Some(HTTPS)).ok()?;
+            Some((server::url(&target, &head.uri.to_string())?, target))
+        });
+        let (url, target) = addressed.ok_or("zapbox: the request has no plain host and path")?;
+        let mut headers = http::only(&head.headers, |name| PASSED_HEADERS.contains(&name));
         let authorization = head.headers.get(AUTHORIZATION);
         let wants_login = authorization
             .is_some_and(|value| value.as_bytes().ends_with(GH_PLACEHOLDER.as_bytes()));
         let mut logins = self.gh_logins.iter().filter(|_| wants_login);
         let lent =
-            logins.find_map(|login| Some((login, Endpoint::of(&login.0, &server, url.path())?)));
+            logins.find_map(|login| Some((login, Endpoint::of(&login.0, &target, url.path())?)));
 
         let (route, credential, body) = match lent {
-            Some(((login, asking), endpoint)) => {
-                if self.network.is_offline() {
-                    return Err(OFFLINE.into());
-                }
-                let body =
-                    self.admit_gh(caller, head, body, &endpoint, (login, asking), url.as_str())?;
-                (
-                    self.network.route_approved(&server.host, server.port)?,
-                    self.gh_token(login)?,
-                    body,
-                )
+            Some(_) if self.network.is_offline() => return Err(OFFLINE.into()),
+            Some((login, endpoint)) => {
+                let body = self.admit_gh(caller, head, body, &endpoint, login, url.as_str())?;
+                let route = self.network.route_approved(&target)?;
+                (route, self.gh_token(&login.0)?, body)
             }
             // A download that the API has pointed to, or a token of the session's own.
             None => {
-                headers.extend(
-                    authorization
-                        .filter(|_| !wants_login)
-                        .map(|own| (AUTHORIZATION, own.clone())),
-                );
-                (
-                    self.network.route(None, &server.host, server.port)?,
-                    Credential::default(),
-                    streamed(body),
-                )
+                let own = authorization.filter(|_| !wants_login);
+                headers.extend(own.map(|own| (AUTHORIZATION, own.clone())));
+                let route = self.network.route(None, &target)?;
+                (route, Credential::default(), streamed(body))
             }
         };
-        let mut request = server
-            .client(route, None)?
-            .request(head.method.clone(), url)
-            .headers(headers);
-        if let Some(body) = body {
-            request = request.body(body);
-        }
-        Ok((server.send(request, &credential)?, credential))
+        let mut server = Server::new(&target, route, None)?;
+        server.credential = credential;
+        let response = server.send(&head.method, &url, headers, body)?;
+        Ok((server, response))
     }
 
     /// Asks as the request's kind demands, and returns the very body that was judged.
     fn admit_gh(
         &self,
         caller: &Caller,
-        head: &Head,
+        head: &Parts,
         body: Body<impl BufRead + Send + 'static>,
         endpoint: &Endpoint,
-        (login, asking): (&Host, &Mutex<()>),
+        (login, asking): &(Host, Mutex<()>),
         url: &str,
     ) -> Result<Option<blocking::Body>, String> {
         let line = format!("{} {url}", head.method);
-        if let (Endpoint::Upload, Some(length)) = (endpoint, body.decoder.length) {
+        if let (Endpoint::Upload, Some(length)) = (endpoint, body.length) {
             let shown = format!("{line} (a file of {length} bytes)");
             self.ask_for_gh(caller, login, true, &line, shown.as_bytes())?;
             return Ok(streamed(body));
@@ -211,30 +187,19 @@ impl CredentialGuard {
         ruling.scope.place = format!("//{login}/api").into();
         ruling.scope.forced = writes;
         // `gh` prints the refusal that its answer holds.
-        let refusal = RefCell::default();
-        let is_waiting = || !super::hangup::has_hung_up(caller.stream);
-        let asker = (is_waiting, |line: &str| {
-            _ = refusal.replace(line.to_owned())
-        });
+        let asker = (|| !super::hangup::has_hung_up(caller.stream), |_: &str| {});
         let (shown, recorded) = (OsStr::from_bytes(action), format!("gh: {line}"));
-        let is_allowed = self.allows(Some(ruling), shown, &recorded, &cwd, &asker);
-        is_allowed.then_some(()).ok_or(refusal.take())
+        self.permit(Some(ruling), shown, &recorded, &cwd, &asker)
     }
 
     /// The owner's own `gh` knows whether it is in a variable, a file or a keyring.
     fn gh_token(&self, login: &Host) -> Result<Credential, String> {
-        let token = self.ask_tool(
-            "gh",
-            &["auth", "token", "--hostname", &login.to_string()],
-            "",
-        );
-        let missing = || {
-            format!(
+        let host = login.to_string();
+        match self.ask_tool("gh", &["auth", "token", "--hostname", &host], "") {
+            Some(token) => Ok(Credential::token(token.trim())),
+            None => Err(format!(
                 "zapbox: the owner's gh has no token for {login}; they can run `gh auth login` outside the session"
-            )
-        };
-        token
-            .map(|token| Credential::token(token.trim()))
-            .ok_or_else(missing)
+            )),
+        }
     }
 }

@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 /// Headers that the session must never see. It has no `Debug`, so that it cannot end up in a message.
-#[derive(Default)]
-pub(in crate::credentials) struct Credential {
+#[derive(Clone, Default)]
+pub struct Credential {
     pub(super) headers: HeaderMap,
     /// Each form in which a server could quote it.
     secrets: Vec<String>,

@@ -7,6 +7,7 @@ use reqwest::header::AUTHORIZATION;
 
 use super::credential::Credential;
 use super::remote::Remote;
+use super::server::HTTPS;
 use crate::CredentialGuard;
 
 /// What the owner's global and system configuration say about one URL.
@@ -18,24 +19,17 @@ pub(super) struct Settings {
 
 impl CredentialGuard {
     pub(super) fn git_settings(&self, remote: &Remote) -> Settings {
-        let url = format!("https://{}/{}", remote.server, remote.repository);
-        let listed = self
-            .ask_tool("git", &["config", "-z", "--get-urlmatch", "http", &url], "")
-            .unwrap_or_default();
+        let server = remote.to.server.authority(HTTPS);
+        let url = format!("https://{server}/{}", remote.to.repository);
+        let listed = self.ask_tool("git", &["config", "-z", "--get-urlmatch", "http", &url], "");
         let value = |key: &str| {
-            listed
-                .split('\0')
-                .find_map(|entry| entry.strip_prefix(key)?.strip_prefix('\n'))
+            let mut entries = listed.as_ref()?.split('\0');
+            entries.find_map(|entry| entry.strip_prefix(key)?.strip_prefix('\n'))
         };
         let configured = value("http.sslcainfo").map(|file| self.at_home(file));
-        let authority = self
-            .scratch
-            .env
-            .get("GIT_SSL_CAINFO")
-            .map(PathBuf::from)
-            .or(configured);
+        let variable = self.scratch.env.get("GIT_SSL_CAINFO").map(PathBuf::from);
         Settings {
-            authorities: authority.filter(|file| self.is_owners(file)),
+            authorities: variable.or(configured).filter(|file| self.is_owners(file)),
             extra_header: value("http.extraheader").map(str::to_owned),
         }
     }
@@ -43,21 +37,16 @@ impl CredentialGuard {
     /// In git's own order: a configured header, then `~/.netrc`, then the helpers.
     pub(super) fn git_credential(&self, remote: &Remote, settings: &Settings) -> Credential {
         let mut credential = Credential::default();
-        if let Some((name, value)) = settings
-            .extra_header
-            .as_ref()
-            .and_then(|header| header.split_once(':'))
+        if let Some(header) = &settings.extra_header
+            && let Some((name, value)) = header.split_once(':')
             && let Ok(name) = name.trim().parse()
         {
             credential.add(name, value.trim());
         }
         if !credential.headers.contains_key(AUTHORIZATION) {
             let netrc = fs::read_to_string(self.at_home("~/.netrc")).unwrap_or_default();
-            let login = netrc_login(
-                &netrc,
-                &remote.server.host.to_string(),
-                remote.user.as_deref(),
-            );
+            let host = remote.to.server.host.to_string();
+            let login = netrc_login(&netrc, &host, remote.user.as_deref());
             if let Some(login) = login.or_else(|| self.helpers_login(remote)) {
                 credential.add_login(login);
             }
@@ -66,19 +55,12 @@ impl CredentialGuard {
     }
 
     fn helpers_login(&self, remote: &Remote) -> Option<(String, String)> {
-        let mut wanted = format!(
-            "protocol=https\nhost={}\npath={}\n",
-            remote.server, remote.repository
-        );
+        let (host, path) = (remote.to.server.authority(HTTPS), &remote.to.repository);
+        let mut wanted = format!("protocol=https\nhost={host}\npath={path}\n");
         wanted.extend(remote.user.iter().map(|user| format!("username={user}\n")));
         let filled = self.ask_tool("git", &["credential", "fill"], &wanted)?;
-        let field = |key| {
-            filled
-                .lines()
-                .find_map(|line| line.strip_prefix(key))
-                .map(str::to_owned)
-        };
-        field("username=").zip(field("password="))
+        let field = |key| filled.lines().find_map(|line| line.strip_prefix(key));
+        Some((field("username=")?.into(), field("password=")?.into()))
     }
 }
 

@@ -4,32 +4,30 @@
 pub(super) mod credential;
 mod git_login;
 mod remote;
-pub(super) mod response;
 pub(super) mod server;
-mod tools;
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::blocking::{self, Client, Response};
+use hyper::http::request::Parts;
+use reqwest::blocking::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{Method, StatusCode};
 use zapbox_gate::{Asker, Covers, Holder, Lasts, lock};
 use zapbox_sandbox::Process;
 use zapbox_sandbox::files::Actor;
 use zapbox_shim::https::PASS_HEADER;
 
-use super::{CredentialGuard, Use};
-use crate::http::{self, Body, Head};
+use super::{CredentialGuard, OFFLINE, Use};
+use crate::http::{self, Body};
 use crate::pass;
-use credential::Credential;
 use remote::Remote;
+use server::{Server, streamed};
 
 /// Git may work for long on a pack that it has begun to send.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
-pub(super) const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
 /// For a client, who may be a stranger, to begin its request.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_CONNECTIONS: usize = 64;
@@ -45,8 +43,7 @@ const PASSED_HEADERS: &[&str] = &[
 pub(crate) struct GitConnection {
     caller: Process,
     remote: Remote,
-    client: Client,
-    credential: Credential,
+    server: Server,
 }
 
 /// Git, waiting for the answer to a request.
@@ -68,34 +65,28 @@ impl Asker for Caller {
 impl CredentialGuard {
     /// Serves one connection to the relay. One that the session did not make gets no answer.
     /// `unheard` is dropped once the client has shown that it is the session's, and has a request.
-    pub(crate) fn relay_git(
-        &self,
-        mut stream: TcpStream,
-        unheard: Arc<TcpStream>,
-    ) -> io::Result<()> {
+    pub(crate) fn relay_git(&self, stream: TcpStream, unheard: Arc<TcpStream>) -> io::Result<()> {
         let stranger = io::ErrorKind::PermissionDenied;
-        let (from, peers) = (stream.peer_addr()?, self.network.peers());
-        let seen = peers
-            .map(|peers| peers.who_connected(from).ok_or(stranger))
-            .transpose()?;
+        let seen = self.network.who_connected(stream.peer_addr()?)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(HEAD_TIMEOUT))?;
         stream.set_write_timeout(Some(LONGEST_SILENCE))?;
         let mut from = BufReader::new(stream.try_clone()?);
-        let (head, decoder) = http::read_request(&mut from)?;
-        let actor = seen
-            .or_else(|| self.bearer_of_pass(&head))
-            .ok_or(stranger)?;
+        let (head, body) = http::read_request(&mut from)?.with_body(from);
+        let actor = (seen.or_else(|| self.bearer_of_pass(&head))).ok_or(stranger)?;
         let process = actor.lineage().first().ok_or(stranger)?.process;
         drop(unheard);
         stream.set_read_timeout(Some(LONGEST_SILENCE))?;
-        match self.forward_git(&Caller { actor, process }, &head, decoder.reading(from)) {
-            Ok((connection, response)) => pass_on(&mut stream, response, &connection.credential),
-            Err(words) => response::refuse(&mut stream, "text/plain", &format!("{words}\n")),
+        match self.forward_git(&Caller { actor, process }, &head, body) {
+            Ok((server, response)) => {
+                let headers = passed_back(&response);
+                server.pass_on(stream, response, &headers)
+            }
+            Err(words) => server::refuse(stream, "text/plain", &format!("{words}\n")),
         }
     }
 
-    fn bearer_of_pass(&self, head: &Head) -> Option<Actor> {
+    fn bearer_of_pass(&self, head: &Parts) -> Option<Actor> {
         // A git that a helper started may show that helper's pass before its own.
         let shown = head.headers.get_all(PASS_HEADER).iter().next_back()?;
         let covers = Covers::Pass(pass::hash(shown.as_bytes()));
@@ -108,149 +99,95 @@ impl CredentialGuard {
     fn forward_git(
         &self,
         caller: &Caller,
-        head: &Head,
+        head: &Parts,
         body: Body<impl io::BufRead + Send + 'static>,
-    ) -> Result<(Arc<GitConnection>, Response), String> {
+    ) -> Result<(Server, Response), String> {
         let (remote, url) = Remote::parse(&head.method, &head.uri.to_string())
             .ok_or("zapbox: only the requests of git's smart HTTP protocol are relayed")?;
-        let mut connection = self.connection(caller, &remote)?;
-        let mut response = connection.send(head, &url, streamed(body))?;
-        let is_unauthorized = |response: &Response| response.status() == StatusCode::UNAUTHORIZED;
+        let headers = http::only(&head.headers, |name| PASSED_HEADERS.contains(&name));
+        let mut server = self.server_for(caller, &remote)?;
+        let mut response = server.send(&head.method, &url, headers.clone(), streamed(body))?;
         // Git begins with a GET, which has no body, and so can be sent again.
-        if is_unauthorized(&response)
+        if response.status() == StatusCode::UNAUTHORIZED
             && remote.usage == Use::Fetch
-            && connection.credential.is_empty()
+            && server.credential.is_empty()
             && head.method == Method::GET
         {
             self.borrow_login(caller, &remote)?;
-            connection = self.remember(GitConnection {
-                credential: self.git_credential(&remote, &self.git_settings(&remote)),
-                caller: caller.process,
-                client: connection.client.clone(),
-                remote: remote.clone(),
-            });
-            response = connection.send(head, &url, None)?;
+            server.credential = self.git_credential(&remote, &self.git_settings(&remote));
+            self.remember(caller, &remote, &server);
+            response = server.send(&head.method, &url, headers, None)?;
         }
         // Passed on, a 401 would make git ask for a password inside the session.
-        let server = &remote.server;
-        match (is_unauthorized(&response), connection.credential.is_empty()) {
-            (false, _) => Ok((connection, response)),
-            (true, true) => Err(format!(
-                "zapbox: {server} wants a login, and the owner's git has none that it can use without a prompt"
+        let name = &server.name;
+        match response.status() {
+            StatusCode::UNAUTHORIZED if server.credential.is_empty() => Err(format!(
+                "zapbox: {name} wants a login, and the owner's git has none that it can use without a prompt"
             )),
-            (true, false) => Err(format!("zapbox: {server} did not accept the owner's login")),
+            StatusCode::UNAUTHORIZED => {
+                Err(format!("zapbox: {name} did not accept the owner's login"))
+            }
+            _ => Ok((server, response)),
         }
     }
 
     /// A fetch begins with no credential, as any other connection. A push always asks.
-    fn connection(&self, caller: &Caller, remote: &Remote) -> Result<Arc<GitConnection>, String> {
-        let is_same = |connection: &&Arc<GitConnection>| {
-            connection.caller == caller.process && connection.remote == *remote
-        };
+    fn server_for(&self, caller: &Caller, remote: &Remote) -> Result<Server, String> {
+        let is_same = |it: &&GitConnection| it.caller == caller.process && it.remote == *remote;
         if let Some(connection) = lock(&self.git_connections).iter().rfind(is_same) {
-            return Ok(Arc::clone(connection));
+            return Ok(connection.server.clone());
         }
-        let server = &remote.server;
+        let target = &remote.to.server;
         let route = match remote.usage {
-            Use::Fetch => self
-                .network
-                .route(Some(&caller.actor), &server.host, server.port)?,
+            Use::Fetch => self.network.route(Some(&caller.actor), target)?,
             Use::Push => {
                 self.borrow_login(caller, remote)?;
-                self.network.route_approved(&server.host, server.port)?
+                self.network.route_approved(target)?
             }
         };
         let settings = self.git_settings(remote);
-        let client = server.client(route, settings.authorities.as_deref())?;
+        let mut server = Server::new(target, route, settings.authorities.as_deref())?;
         if remote.usage == Use::Push {
             (self.gate.grants()).give(caller.process, Covers::Packing, Lasts::WithHolder);
+            server.credential = self.git_credential(remote, &settings);
         }
-        Ok(self.remember(GitConnection {
-            caller: caller.process,
-            client,
-            credential: match remote.usage {
-                Use::Fetch => Credential::default(),
-                Use::Push => self.git_credential(remote, &settings),
-            },
-            remote: remote.clone(),
-        }))
+        self.remember(caller, remote, &server);
+        Ok(server)
     }
 
     fn borrow_login(&self, caller: &Caller, remote: &Remote) -> Result<(), String> {
         if self.network.is_offline() {
             return Err(OFFLINE.into());
         }
-        let Remote {
-            server,
-            repository,
-            usage,
-            ..
-        } = remote;
-        let lent = self.may_lend(
-            caller.process,
-            *usage,
-            &server.host,
-            server.port,
-            repository,
-            caller,
-        );
-        lent.then_some(())
-            .ok_or_else(|| "zapbox: the owner's login was not lent".into())
+        let is_lent = self.may_lend(caller.process, remote.usage, &remote.to, caller);
+        (is_lent.then_some(())).ok_or("zapbox: the owner's login was not lent".into())
     }
 
-    fn remember(&self, connection: GitConnection) -> Arc<GitConnection> {
-        let connection = Arc::new(connection);
+    fn remember(&self, caller: &Caller, remote: &Remote, server: &Server) {
         let mut connections = lock(&self.git_connections);
         connections.retain(|connection| connection.caller.is_alive());
         // Each holds a thread and a connection. One that is forgotten is only begun again.
         if connections.len() == MOST_CONNECTIONS {
             connections.remove(0);
         }
-        connections.push(Arc::clone(&connection));
-        connection
+        connections.push(GitConnection {
+            caller: caller.process,
+            remote: remote.clone(),
+            server: server.clone(),
+        });
     }
 }
 
-impl GitConnection {
-    fn send(
-        &self,
-        head: &Head,
-        url: &Url,
-        body: Option<blocking::Body>,
-    ) -> Result<Response, String> {
-        let mut request = self
-            .client
-            .request(head.method.clone(), url.clone())
-            .headers(head.only(PASSED_HEADERS));
-        if let Some(body) = body {
-            request = request.body(body);
-        }
-        self.remote.server.send(request, &self.credential)
-    }
-}
-
-pub(super) fn streamed<R>(body: Body<R>) -> Option<blocking::Body>
-where
-    Body<R>: Read + Send + 'static,
-{
-    match body.decoder.length {
-        Some(0) => None,
-        Some(length) => Some(blocking::Body::sized(body, length)),
-        None => Some(blocking::Body::new(body)),
-    }
-}
-
-fn pass_on(to: &mut impl Write, response: Response, credential: &Credential) -> io::Result<()> {
-    let kind = response.headers().get(CONTENT_TYPE).cloned();
+/// The headers of a response that git gets.
+fn passed_back(response: &Response) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    let kind = response.headers().get(CONTENT_TYPE);
+    headers.extend(kind.map(|kind| (CONTENT_TYPE, kind.clone())));
     // A redirect leads back to the relay, where its destination is judged like any other.
-    let relayed = || {
-        let location = response.headers().get(LOCATION)?.to_str().ok()?;
-        let url = response.url().join(location).ok()?;
+    let relayed = response.headers().get(LOCATION).and_then(|location| {
+        let url = response.url().join(location.to_str().ok()?).ok()?;
         url.as_str().strip_prefix("https:/")?.parse().ok()
-    };
-    let headers = [(CONTENT_TYPE, kind), (LOCATION, relayed())].into_iter();
-    let headers: HeaderMap = headers
-        .filter_map(|(name, value)| Some((name, value?)))
-        .collect();
-    server::pass_on(to, response, &headers, credential)
+    });
+    headers.extend(relayed.map(|location| (LOCATION, location)));
+    headers
 }

@@ -3,16 +3,16 @@
 use percent_encoding::percent_decode_str;
 use reqwest::{Method, Url};
 
-use super::server::Server;
+use super::server::{self, HTTPS};
 use crate::credentials::Use;
+use crate::credentials::destination::Destination;
+use crate::network::Target;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Remote {
     /// Picks one of the owner's logins.
     pub user: Option<String>,
-    pub server: Server,
-    /// Its path, with no slash at either end.
-    pub repository: String,
+    pub to: Destination,
     pub usage: Use,
 }
 
@@ -46,18 +46,10 @@ impl Remote {
             Some((user, authority)) => (Some(decoded(user)?), authority),
             None => (None, authority),
         };
-        let server = Server::parse(authority)?;
-        let url = server.url(&path)?;
-        let repository = repository.trim_matches('/').to_owned();
-        Some((
-            Remote {
-                user,
-                server,
-                repository,
-                usage,
-            },
-            url,
-        ))
+        let server = Target::parse(authority, Some(HTTPS)).ok()?;
+        let url = server::url(&server, &path)?;
+        let to = Destination::new(server, repository);
+        Some((Remote { user, to, usage }, url))
     }
 }
 

@@ -1,52 +1,50 @@
-//! The server that a request is for, and the TLS connection that the supervisor makes to it.
+//! The TLS connection that the supervisor makes for a relay, and the answer that it passes back.
 
 use std::error::Error;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use std::time::Duration;
-use std::{fmt, fs, iter};
+use std::{fs, iter};
 
-use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Proxy, Url, redirect};
-
-use zapbox_base::Host;
+use reqwest::blocking::{self, Client, Response};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Method, Proxy, StatusCode, Url, redirect};
 
 use super::credential::Credential;
-use super::response::answer;
-use crate::network::{Route, UpstreamKind};
+use crate::http::{self, Body};
+use crate::network::{Route, Target, UpstreamKind};
 
-const HTTPS: u16 = 443;
+pub const HTTPS: u16 = 443;
 const LONGEST_CONNECT: Duration = Duration::from_secs(30);
 /// Of an error's text, which is searched for the credential before it is passed on.
 const LONGEST_ERROR: u64 = 64 << 10;
+const WITHHELD: &str =
+    "zapbox: the server's answer is withheld, because it may quote the credential\n";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(in crate::credentials) struct Server {
-    pub host: Host,
-    pub port: u16,
+/// A client that reaches one server, and what it logs in with.
+#[derive(Clone)]
+pub struct Server {
+    /// As in a URL.
+    pub name: String,
+    pub credential: Credential,
+    client: Client,
+}
+
+/// `None` if the path would not be sent as it is written, and so as it is judged.
+pub fn url(server: &Target, target: &str) -> Option<Url> {
+    let url = Url::parse(&format!("https://{}{target}", server.authority(HTTPS))).ok()?;
+    let path = target.split('?').next()?;
+    (url.path() == path && url.fragment().is_none()).then_some(url)
 }
 
 impl Server {
-    /// Reads `host` or `host:port`.
-    pub fn parse(authority: &str) -> Option<Server> {
-        let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port)) if !port.ends_with(']') => (host, port.parse().ok()?),
-            _ => (authority, HTTPS),
-        };
-        let host = Host::parse(host.as_bytes()).ok()?;
-        Some(Server { host, port })
-    }
-
-    /// `None` if the path would not be sent as it is written, and so as it is judged.
-    pub fn url(&self, target: &str) -> Option<Url> {
-        let url = Url::parse(&format!("https://{self}{target}")).ok()?;
-        let path = target.split('?').next()?;
-        (url.path() == path && url.fragment().is_none()).then_some(url)
-    }
-
-    /// A client that reaches this server by `route` only, and trusts `authorities` besides the system's.
-    pub fn client(&self, route: Route, authorities: Option<&Path>) -> Result<Client, String> {
+    /// It is reached by `route` only. `authorities` are trusted besides the system's.
+    pub fn new(
+        target: &Target,
+        route: Route,
+        authorities: Option<&Path>,
+    ) -> Result<Server, String> {
+        let name = target.authority(HTTPS);
         crate::network::prepare_tls();
         let mut builder = Client::builder()
             // The session's client may follow one, and its new request is judged anew.
@@ -60,13 +58,12 @@ impl Server {
                 format!("zapbox: cannot read the certificates in {file:?}: {cause}")
             };
             let text = fs::read(file).map_err(|cause| unreadable(&cause))?;
-            builder = builder.tls_certs_merge(
-                Certificate::from_pem_bundle(&text).map_err(|cause| unreadable(&cause))?,
-            );
+            let bundle = Certificate::from_pem_bundle(&text).map_err(|cause| unreadable(&cause))?;
+            builder = builder.tls_certs_merge(bundle);
         }
         let builder = match route {
             Route::Direct(addresses) => {
-                builder.resolve_to_addrs(&self.host.to_string(), &addresses)
+                builder.resolve_to_addrs(&target.host.to_string(), &addresses)
             }
             Route::Upstream(upstream) => {
                 let scheme = match upstream.kind {
@@ -74,66 +71,94 @@ impl Server {
                     UpstreamKind::Socks5 => "socks5h",
                 };
                 let proxy = Proxy::all(format!("{scheme}://{}", upstream.address))
-                    .map_err(|cause| self.failed(cause))?;
+                    .map_err(|cause| failed(&name, cause))?;
                 builder.proxy(match &upstream.login {
                     Some((user, password)) => proxy.basic_auth(user, password),
                     None => proxy,
                 })
             }
         };
-        builder.build().map_err(|cause| self.failed(cause))
+        let client = builder.build().map_err(|cause| failed(&name, cause))?;
+        Ok(Server {
+            name,
+            credential: Credential::default(),
+            client,
+        })
     }
 
     pub fn send(
         &self,
-        request: RequestBuilder,
-        credential: &Credential,
+        method: &Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<blocking::Body>,
     ) -> Result<Response, String> {
-        let request = request.headers(credential.headers.clone());
-        request.send().map_err(|cause| self.failed(cause))
+        let mut request = blocking::Request::new(method.clone(), url.clone());
+        *request.body_mut() = body;
+        *request.headers_mut() = headers;
+        (request.headers_mut()).extend(self.credential.headers.clone());
+        (self.client.execute(request)).map_err(|cause| failed(&self.name, cause))
     }
 
-    fn failed(&self, error: reqwest::Error) -> String {
-        let error: &dyn Error = &error.without_url();
-        let cause = iter::successors(Some(error), |error| (*error).source()).last();
-        format!("zapbox: cannot reach {self}: {}", cause.unwrap_or(error))
-    }
-}
-
-/// As in a URL.
-impl fmt::Display for Server {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.port {
-            HTTPS => write!(out, "{}", self.host),
-            port => write!(out, "{}:{port}", self.host),
+    /// Passes a response on with `headers`. Some servers quote a request's headers when they refuse it.
+    pub fn pass_on(
+        &self,
+        to: impl Write,
+        response: Response,
+        headers: &HeaderMap,
+    ) -> io::Result<()> {
+        let status = response.status();
+        let headers = (headers.iter())
+            .filter(|(_, value)| !self.credential.is_in(value.as_bytes()))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        if status.is_success() {
+            return answer(to, status, &headers, response);
         }
+        let mut text = Vec::new();
+        response.take(LONGEST_ERROR).read_to_end(&mut text)?;
+        if text.len() as u64 == LONGEST_ERROR || self.credential.is_in(&text) {
+            text = WITHHELD.into();
+        }
+        answer(to, status, &headers, &text[..])
     }
 }
 
-/// Passes a response on with `headers`. Some servers quote a request's headers when they refuse it.
-pub(in crate::credentials) fn pass_on(
-    to: &mut impl Write,
-    response: Response,
+pub fn streamed(body: Body<impl BufRead + Send + 'static>) -> Option<blocking::Body> {
+    match body.length {
+        Some(0) => None,
+        Some(length) => Some(blocking::Body::sized(body, length)),
+        None => Some(blocking::Body::new(body)),
+    }
+}
+
+/// An answer of the relay's own.
+pub fn refuse(to: impl Write, kind: &'static str, text: &str) -> io::Result<()> {
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
+    answer(to, StatusCode::FORBIDDEN, &headers, text.as_bytes())
+}
+
+/// Passes `body` on as it comes. In chunks, so that the client notices one that is cut short.
+fn answer(
+    mut to: impl Write,
+    status: StatusCode,
     headers: &HeaderMap,
-    credential: &Credential,
+    body: impl Read,
 ) -> io::Result<()> {
-    let status = response.status();
-    let clean = headers
-        .iter()
-        .filter(|(_, value)| !credential.is_in(value.as_bytes()));
-    let headers = clean
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
-    if status.is_success() {
-        return answer(to, status, &headers, response);
+    let mut head = format!("HTTP/1.1 {status}\r\nconnection: close\r\n").into_bytes();
+    for (name, value) in headers {
+        head.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
     }
-    let mut text = Vec::new();
-    response.take(LONGEST_ERROR).read_to_end(&mut text)?;
-    if text.len() as u64 == LONGEST_ERROR || credential.is_in(&text) {
-        text = b"zapbox: the server's answer is withheld, because it may quote the credential\n"
-            .to_vec();
-    }
-    answer(to, status, &headers, &text[..])
+    head.extend(b"transfer-encoding: chunked\r\n\r\n");
+    to.write_all(&head)?;
+    zapbox_shim::lend::relay(body, |bytes| to.write_all(&http::chunk(bytes)))?;
+    to.write_all(&http::chunk(&[]))
+}
+
+fn failed(server: &str, error: reqwest::Error) -> String {
+    let error: &dyn Error = &error.without_url();
+    let cause = iter::successors(Some(error), |error| (*error).source()).last();
+    format!("zapbox: cannot reach {server}: {}", cause.unwrap_or(error))
 }
 
 #[cfg(test)]
@@ -142,9 +167,9 @@ mod tests {
 
     #[test]
     fn a_path_that_would_change_on_its_way_is_refused() {
-        let server = Server::parse("Git.Example.:443").unwrap();
+        let server = Target::parse("Git.Example.:443", None).unwrap();
         assert_eq!(
-            server.url("/a/b?c=d").unwrap().as_str(),
+            url(&server, "/a/b?c=d").unwrap().as_str(),
             "https://git.example/a/b?c=d"
         );
         for target in [
@@ -156,7 +181,7 @@ mod tests {
             ".other.example/",
             "",
         ] {
-            assert_eq!(server.url(target), None, "{target}");
+            assert_eq!(url(&server, target), None, "{target}");
         }
     }
 }

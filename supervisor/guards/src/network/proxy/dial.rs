@@ -2,14 +2,12 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpStream};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
+use nix::libc::EINPROGRESS;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::socket::{
-    AddressFamily, SockFlag, SockType, SockaddrStorage, connect, setsockopt, socket, sockopt,
-};
+use socket2::{Domain, Socket, Type};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Milliseconds that an address has to itself before the next is tried beside it (RFC 8305).
@@ -22,8 +20,8 @@ pub fn dial(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     while Instant::now() < deadline {
         match untried.next().map(begin) {
             Some(Ok(attempt)) => trying.push(attempt),
-            Some(Err(errno)) => {
-                failure = errno.into();
+            Some(Err(error)) => {
+                failure = error;
                 continue;
             }
             None if trying.is_empty() => return Err(failure),
@@ -40,34 +38,15 @@ pub fn dial(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     Err(io::ErrorKind::TimedOut.into())
 }
 
-fn begin(address: &SocketAddr) -> nix::Result<TcpStream> {
-    let family = match address {
-        SocketAddr::V4(_) => AddressFamily::Inet,
-        SocketAddr::V6(_) => AddressFamily::Inet6,
-    };
-    let socket = new_socket(family)?;
+fn begin(address: &SocketAddr) -> io::Result<TcpStream> {
+    let socket = Socket::new(Domain::for_address(*address), Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
     // Otherwise a server that vanished would hold one of our connections for good.
-    setsockopt(&socket, sockopt::KeepAlive, &true)?;
-    match connect(socket.as_raw_fd(), &SockaddrStorage::from(*address)) {
-        Ok(()) | Err(Errno::EINPROGRESS) => Ok(socket.into()),
-        Err(errno) => Err(errno),
+    socket.set_keepalive(true)?;
+    match socket.connect(&(*address).into()) {
+        Err(error) if error.raw_os_error() != Some(EINPROGRESS) => Err(error),
+        _ => Ok(socket.into()),
     }
-}
-
-#[cfg(target_os = "linux")]
-fn new_socket(family: AddressFamily) -> nix::Result<OwnedFd> {
-    let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
-    socket(family, SockType::Stream, flags, None)
-}
-
-/// A program started between these steps does not get it: `detach` closes what is spare.
-#[cfg(target_os = "macos")]
-fn new_socket(family: AddressFamily) -> nix::Result<OwnedFd> {
-    use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
-    let socket = socket(family, SockType::Stream, SockFlag::empty(), None)?;
-    fcntl(&socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    fcntl(&socket, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    Ok(socket)
 }
 
 fn first_settled(trying: &[TcpStream]) -> Option<usize> {

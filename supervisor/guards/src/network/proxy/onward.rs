@@ -9,11 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::dial::dial;
 use super::peer::Peer;
 use super::plain::read_response;
-use super::request::{Body, Plain};
+use super::request::Plain;
 use super::socks;
-use super::target::Target;
 use crate::http::invalid;
-use crate::network::{Route, Upstream, UpstreamKind};
+use crate::network::{Route, Target, Upstream, UpstreamKind};
 
 /// For an upstream proxy to reach the server.
 pub const UPSTREAM_TIMEOUT: Duration = Duration::from_secs(60);
@@ -50,10 +49,8 @@ pub fn request(route: &Route, target: &Target, plain: &Plain) -> io::Result<TcpS
     match route {
         // Many proxies keep CONNECT for port 443. An upgrade needs it all the same: we cannot tell
         // where its bytes end, so they must reach nobody but the target.
-        Route::Upstream(upstream)
-            if matches!(upstream.kind, UpstreamKind::Http) && plain.body != Body::Upgrade =>
-        {
-            let origin = format!("http://{}", target.authority());
+        Route::Upstream(upstream) if upstream.kind == UpstreamKind::Http && !plain.is_upgrade => {
+            let origin = format!("http://{}", target.authority(80));
             let head = plain.head(&origin, &login_header(upstream));
             through(upstream, |mut stream| stream.write_all(&head))
         }

@@ -1,6 +1,6 @@
 //! Carries one plain HTTP request and its response, both as they arrive.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::net::TcpStream;
 
 use httparse::{EMPTY_HEADER, ParserConfig};
@@ -8,24 +8,20 @@ use httparse::{EMPTY_HEADER, ParserConfig};
 use super::headers;
 use super::peer::Reader;
 use super::relay::{self, Broken, copy};
-use super::request::{Body, Plain};
-use crate::http::{Decoder, MOST_HEADERS, invalid, read_head};
+use super::request::Plain;
+use crate::http::{MOST_HEADERS, chunk, invalid, read_head};
 
 /// The request's head has been sent.
 pub fn exchange(client: Reader, server: Reader, plain: Plain) {
-    relay::both_ways(
-        client,
-        server,
-        |client, server| send_body(client, server, plain),
-        send_response,
-    );
+    let up = |client: &mut Reader, server: &TcpStream| send_body(client, server, plain);
+    relay::both_ways(client, server, up, send_response);
 }
 
 fn send_body(client: &mut Reader, server: &TcpStream, plain: Plain) -> Result<(), Broken> {
-    match plain.body {
-        Body::Upgrade => return relay::to_end(client, server),
-        Body::Length(length) => copy(client, server, length)?,
-        Body::Chunked => send_chunks(client, server, plain.decoder)?,
+    match plain.request.length {
+        _ if plain.is_upgrade => return relay::to_end(client, server),
+        Some(length) => copy(client, server, length)?,
+        None => send_chunks(plain.request.with_body(&mut *client).1, server)?,
     }
     // A further request goes nowhere. Reading on shows us when the program hangs up.
     io::copy(client, &mut io::sink()).map_err(Broken::source)?;
@@ -33,16 +29,15 @@ fn send_body(client: &mut Reader, server: &TcpStream, plain: Plain) -> Result<()
 }
 
 /// The chunks are framed afresh, so the next hop finds the same end as we do.
-fn send_chunks(
-    client: &mut Reader,
-    mut server: &TcpStream,
-    mut body: Decoder,
-) -> Result<(), Broken> {
-    while let Some(piece) = body.next(client).map_err(Broken::source)? {
-        let chunk = [format!("{:x}\r\n", piece.len()).as_bytes(), &piece, b"\r\n"].concat();
-        server.write_all(&chunk).map_err(Broken::sink)?;
+fn send_chunks(mut body: impl Read, mut server: &TcpStream) -> Result<(), Broken> {
+    let mut buffer = [0; 8 << 10];
+    loop {
+        let count = body.read(&mut buffer).map_err(Broken::source)?;
+        (server.write_all(&chunk(&buffer[..count]))).map_err(Broken::sink)?;
+        if count == 0 {
+            return Ok(());
+        }
     }
-    server.write_all(b"0\r\n\r\n").map_err(Broken::sink)
 }
 
 fn send_response(server: &mut Reader, mut client: &TcpStream) -> Result<(), Broken> {

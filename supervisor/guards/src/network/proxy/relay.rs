@@ -1,16 +1,11 @@
 //! Moves bytes between two connections. Each direction has a thread and ends on its own.
 
-#[cfg(target_os = "linux")]
-mod splice;
-
 use std::io::{BufRead, Write};
 use std::net::{Shutdown, TcpStream};
-
 use std::thread;
+use std::time::Duration;
 
-use nix::libc::linger;
-
-use nix::sys::socket::{setsockopt, sockopt};
+use socket2::SockRef;
 
 use super::peer::Reader;
 
@@ -58,11 +53,7 @@ fn pass_on_end(end: Result<(), Broken>, sink: &TcpStream) {
         Err(Broken::Sink) => Ok(()),
         // A stream that was cut must not look complete: wake the other direction, then reset.
         Err(Broken::Source) => {
-            let at_once = linger {
-                l_onoff: 1,
-                l_linger: 0,
-            };
-            let _ = setsockopt(sink, sockopt::Linger, &at_once);
+            let _ = SockRef::from(sink).set_linger(Some(Duration::ZERO));
             sink.shutdown(Shutdown::Read)
         }
     };
@@ -79,7 +70,7 @@ pub fn copy(from: &mut Reader, mut to: &TcpStream, mut left: u64) -> Result<(), 
         if run >= BULK && from.buffer().is_empty() {
             run = 0;
             #[cfg(target_os = "linux")]
-            if let Some(pipe) = splice::Pipe::take() {
+            if let Some(pipe) = super::splice::Pipe::take() {
                 left -= pipe.carry(from.get_ref().stream, to, left)?;
                 continue;
             }

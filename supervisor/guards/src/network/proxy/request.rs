@@ -7,11 +7,11 @@ use std::io::{self, BufRead};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use httparse::Header;
-use hyper::{Uri, Version};
+use hyper::Uri;
 
 use super::headers::{self, FRAMING, values};
-use super::target::Target;
-use crate::http::{self, Decoder, invalid};
+use crate::http::{self, Request, invalid};
+use crate::network::Target;
 
 pub struct ProxyRequest {
     pub target: Target,
@@ -22,54 +22,38 @@ pub struct ProxyRequest {
 }
 
 pub struct Plain {
-    pub body: Body,
-    pub decoder: Decoder,
-    method: String,
-    path: String,
-    minor_version: u8,
+    pub request: Request,
+    /// Whether another protocol follows the headers, until the connection ends.
+    pub is_upgrade: bool,
     headers: Vec<u8>,
-}
-
-/// What follows the headers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Body {
-    Length(u64),
-    Chunked,
-    /// Another protocol, until the connection ends.
-    Upgrade,
 }
 
 impl ProxyRequest {
     pub fn read(from: &mut impl BufRead) -> io::Result<ProxyRequest> {
-        let (head, decoder) = http::read_request(from)?;
+        let request = http::read_request(from)?;
+        let head = &request.head;
         let given = Vec::from_iter(head.headers.iter().map(|(name, value)| Header {
-            name: head.spelling(name.as_str()),
+            name: request.spelling(name.as_str()),
             value: value.as_bytes(),
         }));
-        let method = head.method.as_str();
         let password = values(&given, "proxy-authorization").find_map(basic_password);
-        if method.eq_ignore_ascii_case("CONNECT") {
-            let target = Target::parse(&head.uri.to_string(), None)?;
-            return Ok(ProxyRequest {
-                target,
-                plain: None,
-                password,
-            });
-        }
-        // An upstream proxy could answer it with the login that we add.
-        if method.eq_ignore_ascii_case("TRACE") {
-            return Err(invalid("TRACE is not passed on"));
-        }
-        let (target, path) = split_url(&head.uri)?;
-        let (body, headers) = rewrite(&given, &target, decoder.length);
-        let plain = Some(Plain {
-            body,
-            method: method.to_owned(),
-            path,
-            minor_version: (head.version != Version::HTTP_10).into(),
-            headers,
-            decoder,
-        });
+        let (target, plain) = match &*head.method.as_str().to_ascii_uppercase() {
+            "CONNECT" => (Target::parse(&head.uri.to_string(), None)?, None),
+            // An upstream proxy could answer it with the login that we add.
+            "TRACE" => return Err(invalid("TRACE is not passed on")),
+            _ => {
+                let target = target_of(&head.uri)?;
+                let (is_upgrade, headers) = rewrite(&given, &target, request.length);
+                (
+                    target,
+                    Some(Plain {
+                        request,
+                        is_upgrade,
+                        headers,
+                    }),
+                )
+            }
+        };
         Ok(ProxyRequest {
             target,
             plain,
@@ -81,8 +65,10 @@ impl ProxyRequest {
 impl Plain {
     /// An upstream proxy needs an `origin` before the path, and may need its `login` header.
     pub fn head(&self, origin: &str, login: &str) -> Vec<u8> {
-        let Plain { method, path, .. } = self;
-        let line = format!("{method} {origin}{path} HTTP/1.{}\r\n", self.minor_version);
+        let head = &self.request.head;
+        let query = head.uri.query().map(|query| format!("?{query}"));
+        let path = head.uri.path().to_owned() + &query.unwrap_or_default();
+        let line = format!("{} {origin}{path} {:?}\r\n", head.method, head.version);
         [line.as_bytes(), &self.headers, login.as_bytes(), b"\r\n"].concat()
     }
 }
@@ -95,39 +81,35 @@ fn basic_password(value: &[u8]) -> Option<Vec<u8>> {
     Some(login[colon + 1..].to_vec())
 }
 
-fn split_url(url: &Uri) -> io::Result<(Target, String)> {
+fn target_of(url: &Uri) -> io::Result<Target> {
     let scheme = url.scheme_str().unwrap_or_default().to_ascii_lowercase();
     let (Some(authority), "http" | "ws") = (url.authority(), &*scheme) else {
         return Err(invalid(
             "a proxy takes a whole http:// URL, or CONNECT for https:// and all else",
         ));
     };
-    let query = url.query().map(|query| format!("?{query}"));
-    let path = url.path().to_owned() + &query.unwrap_or_default();
-    Ok((Target::parse(authority.as_str(), Some(80))?, path))
+    Target::parse(authority.as_str(), Some(80))
 }
 
-fn rewrite(given: &[Header], target: &Target, length: Option<u64>) -> (Body, Vec<u8>) {
-    let mut lines = Vec::new();
-    headers::push(&mut lines, "Host", target.authority().as_bytes());
-    lines.extend(headers::end_to_end(
-        given,
-        &["host", FRAMING[0], FRAMING[1]],
-    ));
+/// Returns whether the request is an upgrade, and its headers for the next hop.
+fn rewrite(given: &[Header], target: &Target, length: Option<u64>) -> (bool, Vec<u8>) {
+    let mut lines = format!("Host: {}\r\n", target.authority(80)).into_bytes();
+    let rewritten = ["host", FRAMING[0], FRAMING[1]];
+    lines.extend(headers::end_to_end(given, &rewritten));
     let mut push = |name, value: &[u8]| headers::push(&mut lines, name, value);
     match length {
         None => push("Transfer-Encoding", b"chunked"),
         Some(_) if values(given, "content-length").next().is_none() => {}
         Some(length) => push("Content-Length", length.to_string().as_bytes()),
     }
-    let mut body = length.map_or(Body::Chunked, Body::Length);
-    match values(given, "upgrade").next() {
-        Some(protocol) if headers::connection_names(given, "upgrade") => {
+    let mut protocols = values(given, "upgrade");
+    let protocol = (protocols.next()).filter(|_| headers::connection_names(given, "upgrade"));
+    match protocol {
+        Some(protocol) => {
             push("Connection", b"Upgrade");
             push("Upgrade", protocol);
-            body = Body::Upgrade;
         }
-        _ => push("Connection", b"close"),
+        None => push("Connection", b"close"),
     }
-    (body, lines)
+    (protocol.is_some(), lines)
 }

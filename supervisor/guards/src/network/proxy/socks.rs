@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use zapbox_base::Host;
 
 use super::request::ProxyRequest;
-use super::target::Target;
 use crate::http::invalid;
+use crate::network::Target;
 
 pub const VERSION: u8 = 5;
 const NO_LOGIN: u8 = 0;
@@ -18,18 +18,15 @@ const IPV4: u8 = 1;
 const NAME: u8 = 3;
 const IPV6: u8 = 4;
 
-#[derive(Clone, Copy)]
-pub enum Reply {
-    Connected = 0,
-    Failed = 1,
-    NotAllowed = 2,
-    Unreachable = 4,
-}
-
-impl Reply {
-    pub fn bytes(self) -> Vec<u8> {
-        vec![VERSION, self as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]
-    }
+/// The reply that stands for an HTTP status.
+pub fn reply(status: u16) -> Vec<u8> {
+    let code = match status {
+        200 => 0,       // connected
+        403 | 407 => 2, // not allowed
+        502 => 4,       // unreachable
+        _ => 1,         // failed
+    };
+    vec![VERSION, code, 0, IPV4, 0, 0, 0, 0, 0, 0]
 }
 
 /// Greets a client and reads its request. Any login gets this far: the caller judges it.
@@ -46,14 +43,19 @@ pub fn read_request(
     }
     to.write_all(&[VERSION, method])?;
     let password = needs_login.then(|| read_password(from, to)).transpose()?;
-    match read_message(from)? {
-        (CONNECT, host, port) => Ok(ProxyRequest {
-            target: Target::new(&host, port)?,
-            plain: None,
-            password,
-        }),
-        _ => Err(invalid("of SOCKS5's commands, only CONNECT is served")),
-    }
+    let target = match read_message(from)? {
+        (CONNECT, _, 0) => return Err(invalid("there is no port 0")),
+        (CONNECT, host, port) => Target {
+            host: Host::parse(&host).map_err(invalid)?,
+            port,
+        },
+        _ => return Err(invalid("of SOCKS5's commands, only CONNECT is served")),
+    };
+    Ok(ProxyRequest {
+        target,
+        plain: None,
+        password,
+    })
 }
 
 /// RFC 1929.

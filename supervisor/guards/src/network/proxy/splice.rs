@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, SpliceFFlags, fcntl, splice};
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::Broken;
+use super::relay::Broken;
 
 const PIPE_SIZE: i32 = 512 * 1024;
 /// Pipes count against an allowance that the user's other programs share.

@@ -4,10 +4,15 @@ use std::net::{Ipv6Addr, TcpListener};
 use zapbox_test_support::Fuzzer;
 
 use super::plain::{failure, read_response};
-use super::request::{Body, ProxyRequest};
-use super::target::Target;
+use super::request::{Plain, ProxyRequest};
 use super::{dial, socks};
 use crate::http::MOST_HEADERS;
+use crate::network::Target;
+
+/// Whether it is an upgrade, and its length unless it is chunked.
+fn framing(plain: &Plain) -> (bool, Option<u64>) {
+    (plain.is_upgrade, plain.request.length)
+}
 
 fn target(authority: &str) -> Target {
     Target::parse(authority, None).unwrap()
@@ -75,7 +80,7 @@ fn a_request_that_could_be_read_in_two_ways_is_refused() {
     )
     .unwrap();
     assert_eq!(control.target, target("[2001:db8::1]:80"));
-    assert_eq!(control.plain.unwrap().body, Body::Chunked);
+    assert_eq!(framing(&control.plain.unwrap()), (false, None));
 }
 
 #[test]
@@ -100,13 +105,13 @@ fn fuzz_an_upstream_proxy_reads_the_request_that_was_judged() {
         };
         assert_eq!(target(&request.target.to_string()), request.target);
         if let Some(plain) = request.plain {
-            let sent = plain.head(&format!("http://{}", request.target.authority()), "");
+            let sent = plain.head(&format!("http://{}", request.target.authority(80)), "");
             // Our own headers may take a request at the limit beyond it.
             if sent.split(|byte| *byte == b'\n').count() < MOST_HEADERS {
                 let mut rest = &sent[..];
                 let again = ProxyRequest::read(&mut rest).unwrap();
                 assert_eq!((again.target, again.password), (request.target, None));
-                assert_eq!(again.plain.unwrap().body, plain.body);
+                assert_eq!(framing(&again.plain.unwrap()), framing(&plain));
                 assert!(rest.is_empty());
             }
         }
@@ -156,7 +161,7 @@ fn fuzz_an_upstream_socks_proxy_reads_the_target_that_was_judged() {
     }
     fuzzer(samples).bytes(15_000, |bytes| {
         let judged = read(bytes, true).or(read(bytes, false)).inspect(|judged| {
-            let (connected, mut sent) = (socks::Reply::Connected.bytes(), Vec::new());
+            let (connected, mut sent) = (socks::reply(200), Vec::new());
             let mut answers = [5, 0].chain(&connected[..]);
             socks::connect(&mut answers, &mut sent, judged, None).unwrap();
             assert_eq!(read(&sent, false).unwrap(), *judged);

@@ -21,15 +21,9 @@ pub struct Copies {
     connected: BTreeMap<u64, ()>,
 }
 
-pub enum SocketCopy {
-    Held(OwnedFd),
-    Connected,
-    Gone,
-}
-
-impl Copies {
+impl Default for Copies {
     /// Takes at most a quarter of the descriptors that the supervisor may have.
-    pub fn new() -> Copies {
+    fn default() -> Copies {
         let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft as usize);
         Copies {
             room: (limit / 4).clamp(1, MOST_HELD),
@@ -37,7 +31,9 @@ impl Copies {
             connected: BTreeMap::new(),
         }
     }
+}
 
+impl Copies {
     pub fn knows(&self, inode: u64) -> bool {
         self.held.contains_key(&inode) || self.is_connected(inode)
     }
@@ -53,11 +49,11 @@ impl Copies {
         }
     }
 
-    pub fn take(&mut self, inode: u64) -> SocketCopy {
+    /// `None` if the copy has been given up.
+    pub fn take(&mut self, inode: u64) -> nix::Result<Option<OwnedFd>> {
         match self.held.remove(&inode) {
-            Some(copy) => SocketCopy::Held(copy),
-            None if self.is_connected(inode) => SocketCopy::Connected,
-            None => SocketCopy::Gone,
+            None if self.is_connected(inode) => Err(Errno::EISCONN),
+            copy => Ok(copy),
         }
     }
 
@@ -70,9 +66,7 @@ impl Copies {
         let has_failed = || {
             let mut watched = [PollFd::new(copy.as_fd(), PollFlags::empty())];
             poll(&mut watched, PollTimeout::ZERO).is_ok()
-                && watched[0]
-                    .revents()
-                    .is_some_and(|events| events.contains(PollFlags::POLLERR))
+                && (watched[0].revents()).is_some_and(|it| it.contains(PollFlags::POLLERR))
         };
         match outcome {
             Ok(()) | Err(Errno::EISCONN | Errno::EALREADY | Errno::EINPROGRESS)

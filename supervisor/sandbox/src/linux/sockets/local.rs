@@ -29,21 +29,8 @@ pub struct LocalSockets {
     names: Mutex<SweptMap<Vec<u8>, u64>>,
 }
 
-pub enum Refused {
-    Failed(Errno),
-    Outside(PathBuf),
-}
-
-impl Refused {
-    pub fn outside(self) -> Option<PathBuf> {
-        match self {
-            Refused::Outside(path) => Some(path),
-            Refused::Failed(_) => None,
-        }
-    }
-}
-
 impl LocalSockets {
+    /// `opened` are the outside unix sockets that the session may reach.
     pub fn new(opened: Vec<PathBuf>, may_bind: MayBind) -> LocalSockets {
         LocalSockets {
             opened,
@@ -54,14 +41,12 @@ impl LocalSockets {
     }
 
     pub fn note_path(&self, caller: Caller, path: &Path) {
-        let folder = path
-            .parent()
-            .and_then(|folder| resolve(caller, Start::Callers(libc::AT_FDCWD), folder).ok());
-        let real =
-            folder.and_then(|folder| Some(location(folder.as_fd()).ok()?.join(path.file_name()?)));
         // A bind that is about to be refused must not claim the name for whoever takes it next.
-        if let Some(real) =
-            real.filter(|real| (self.may_bind)(real) && real.symlink_metadata().is_err())
+        if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
+            && let Ok(folder) = resolve(caller, Start::Callers(libc::AT_FDCWD), folder)
+            && let Ok(real) = location(folder.as_fd()).map(|folder| folder.join(name))
+            && (self.may_bind)(&real)
+            && real.symlink_metadata().is_err()
         {
             self.paths.note(&real);
         }
@@ -70,49 +55,40 @@ impl LocalSockets {
     pub fn note_abstract(&self, name: Vec<u8>, inode: u64) {
         let mut names = lock(&self.names);
         // A second bind of a name that the session holds is about to fail.
-        if !names
-            .get(&name)
-            .is_some_and(|holder| holders(&name).contains(holder))
-        {
-            names.insert(name, inode, || {
-                let open: Option<HashSet<u64>> = fs::read(TABLE)
-                    .ok()
-                    .map(|table| rows(&table).map(|row| row.inode).collect());
-                move |_: &Vec<u8>, inode: &u64| {
-                    open.as_ref().is_none_or(|open| open.contains(inode))
-                }
-            });
+        if (names.get(&name)).is_some_and(|holder| holders(&name).contains(holder)) {
+            return;
         }
+        names.insert(name, inode, || {
+            let inodes = |table: Vec<u8>| rows(&table).map(|row| row.inode).collect();
+            let open: Option<HashSet<u64>> = fs::read(TABLE).ok().map(inodes);
+            move |_: &Vec<u8>, inode: &u64| open.as_ref().is_none_or(|open| open.contains(inode))
+        });
     }
 
-    /// Pins the socket that `path` names, if the session may connect to it.
-    pub fn admit_path(&self, caller: Caller, path: &Path) -> Result<OwnedFd, Refused> {
-        let pin = resolve(caller, Start::Callers(libc::AT_FDCWD), path).map_err(Refused::Failed)?;
-        let real = location(pin.as_fd()).map_err(Refused::Failed)?;
-        let link = link_to(pin.as_fd());
-        let birth = fs::metadata(&link)
-            .ok()
-            .and_then(|status| Birth::of(&link, &status));
-        let birth = birth.ok_or(Refused::Failed(Errno::ECONNREFUSED))?;
-        if self.opened.iter().any(|opened| real.starts_with(opened))
-            || self.paths.made(&real, birth)
-        {
-            Ok(pin)
-        } else {
-            Err(Refused::Outside(real))
+    /// Pins the socket that `path` names, if the session may connect to it. `refused` is told where
+    /// one lies that is not the session's.
+    pub fn admit_path(
+        &self,
+        caller: Caller,
+        path: &Path,
+        refused: impl FnOnce(&Path),
+    ) -> nix::Result<OwnedFd> {
+        let pin = resolve(caller, Start::Callers(libc::AT_FDCWD), path)?;
+        let (real, link) = (location(pin.as_fd())?, link_to(pin.as_fd()));
+        let status = fs::metadata(&link).map_err(|_| Errno::ECONNREFUSED)?;
+        let birth = Birth::of(&link, &status).ok_or(Errno::ECONNREFUSED)?;
+        if self.opened.iter().any(|it| real.starts_with(it)) || self.paths.made(&real, birth) {
+            return Ok(pin);
         }
+        refused(&real);
+        Err(Errno::EACCES)
     }
 
     pub fn admit_abstract(&self, name: &[u8]) -> nix::Result<()> {
-        match &holders(name)[..] {
-            [] => Err(Errno::ECONNREFUSED),
-            holders
-                if lock(&self.names)
-                    .get(name)
-                    .is_some_and(|own| holders.iter().all(|holder| holder == own)) =>
-            {
-                Ok(())
-            }
+        let holders = holders(name);
+        match lock(&self.names).get(name) {
+            _ if holders.is_empty() => Err(Errno::ECONNREFUSED),
+            Some(own) if holders.iter().all(|holder| holder == own) => Ok(()),
             _ => Err(Errno::EPERM),
         }
     }
@@ -120,11 +96,8 @@ impl LocalSockets {
 
 /// The inodes of the sockets that listen on an abstract name. The table shows each NUL as `@`.
 fn holders(name: &[u8]) -> Vec<u64> {
-    let shown: Vec<u8> = [0]
-        .iter()
-        .chain(name)
-        .map(|byte| if *byte == 0 { b'@' } else { *byte })
-        .collect();
+    let as_shown = |byte: &u8| if *byte == 0 { b'@' } else { *byte };
+    let shown: Vec<u8> = [0].iter().chain(name).map(as_shown).collect();
     let table = fs::read(TABLE).unwrap_or_default();
     rows(&table)
         .filter(|row| row.listens && row.name == shown)

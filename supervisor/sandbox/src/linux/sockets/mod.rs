@@ -11,48 +11,35 @@ mod peers;
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::socket::{SockaddrStorage, UnixAddr, connect};
 use nix::sys::stat::fstat;
 
 use crate::files::Actor;
 use crate::linux::listener::Call;
 use crate::linux::lock;
+use crate::linux::pinned::link_to;
 use crate::linux::threads::Threads;
-use crate::sockets::{Listening, NetGate, Network, meant};
+use crate::sockets::{Listening, NetGate, Network, Peers, meant};
 use crate::{Kernel, Protection};
 use address::Address;
-use copies::{Copies, SocketCopy};
-use local::LocalSockets;
+use copies::Copies;
 
-pub use peers::Peers;
+pub use local::LocalSockets;
+pub use peers::TcpPeers;
 
 pub(crate) struct Sockets {
     pub gate: Arc<dyn NetGate>,
     pub network: Network,
     pub kernel: Kernel,
-    pub peers: Arc<Peers>,
+    pub peers: Arc<TcpPeers>,
     pub threads: Arc<Threads>,
     pub monitor: u32,
-    pub state: State,
-}
-
-pub(crate) struct State {
-    copies: Mutex<Copies>,
-    local: LocalSockets,
-}
-
-impl State {
-    /// `opened` are the outside unix sockets that the session may reach.
-    pub fn new(opened: Vec<PathBuf>, may_bind: local::MayBind) -> State {
-        State {
-            copies: Copies::new().into(),
-            local: LocalSockets::new(opened, may_bind),
-        }
-    }
+    pub copies: Mutex<Copies>,
+    pub local: LocalSockets,
 }
 
 /// The caller's socket, as its descriptor showed it at one moment.
@@ -70,7 +57,7 @@ impl Sockets {
         match made {
             Ok((inode, socket)) => {
                 call.give(socket.as_fd(), kind & libc::SOCK_CLOEXEC != 0);
-                lock(&self.state.copies).keep(inode, socket);
+                lock(&self.copies).keep(inode, socket);
             }
             Err(errno) => call.fail(errno),
         }
@@ -83,12 +70,12 @@ impl Sockets {
         };
         match address {
             Address::Internet(_) => self.peers.note_bound(socket.inode),
-            Address::Path(path) => self.state.local.note_path(call.caller, &path),
-            Address::Abstract(name) => self.state.local.note_abstract(name, socket.inode),
+            Address::Path(path) => self.local.note_path(call.caller, &path),
+            Address::Abstract(name) => self.local.note_abstract(name, socket.inode),
             Address::Other => {}
         }
         // While we hold a copy, closing the socket would not free its address.
-        lock(&self.state.copies).release(socket.inode);
+        lock(&self.copies).release(socket.inode);
     }
 
     pub fn connect(self: &Arc<Self>, call: Call) {
@@ -97,34 +84,29 @@ impl Sockets {
             Err(errno) => return call.fail(errno),
         };
         let actor = Actor::new(call.caller, self.monitor);
-        match address {
-            Address::Internet(to) => self.connect_internet(call, socket, to, actor),
+        let admit_path = |path| {
+            let refused = |real: &_| self.gate.refused_socket(&actor, real);
+            self.local.admit_path(call.caller, path, refused)
+        };
+        let admitted = match &address {
+            Address::Internet(to) => return self.connect_internet(call, socket, *to, actor),
             // Landlock judges these itself, and refuses TCP and UDP if the call has been raced.
             _ if self.kernel.gives(Protection::NamedSockets) => {
-                if let Address::Path(path) = address
-                    && let Err(Some(real)) = self
-                        .state
-                        .local
-                        .admit_path(call.caller, &path)
-                        .map_err(local::Refused::outside)
-                {
-                    self.gate.refused_socket(&actor, &real);
+                if let Address::Path(path) = &address {
+                    // Only so that the refusal is recorded.
+                    let _ = admit_path(path);
                 }
-                call.proceed();
+                return call.proceed();
             }
-            Address::Path(path) => match self.state.local.admit_path(call.caller, &path) {
-                Ok(pin) => self.perform(call, socket, Destination::Pinned(pin), None),
-                Err(local::Refused::Failed(errno)) => call.fail(errno),
-                Err(local::Refused::Outside(real)) => {
-                    self.gate.refused_socket(&actor, &real);
-                    call.fail(Errno::EACCES);
-                }
-            },
-            Address::Abstract(name) => match self.state.local.admit_abstract(&name) {
-                Ok(()) => self.perform(call, socket, Destination::Abstract(name), None),
-                Err(errno) => call.fail(errno),
-            },
-            Address::Other => call.fail(Errno::EAFNOSUPPORT),
+            Address::Path(path) => admit_path(path).map(Destination::Pinned),
+            Address::Abstract(name) => {
+                (self.local.admit_abstract(name)).map(|()| Destination::Abstract(name.clone()))
+            }
+            Address::Other => Err(Errno::EAFNOSUPPORT),
+        };
+        match admitted {
+            Ok(to) => self.perform(call, socket, to, None),
+            Err(errno) => call.fail(errno),
         }
     }
 
@@ -135,38 +117,32 @@ impl Sockets {
         to: SocketAddr,
         actor: Actor,
     ) {
-        let meant = meant(to);
+        let (meant, to) = (meant(to), Destination::Internet(to));
         let is_own = meant.ip() == std::net::Ipv4Addr::LOCALHOST
             && self.network.own_ports.contains(&meant.port());
         if is_own || self.gate.allows(meant) || self.network.open {
-            return self.perform(
-                call,
-                socket,
-                Destination::Internet(to),
-                is_own.then_some(actor),
-            );
+            return self.perform(call, socket, to, is_own.then_some(actor));
         }
         // A lookup or a datagram is no question: it cannot be allowed.
         let is_tcp = || {
-            call.caller
-                .socket_kind(socket.descriptor)
-                .is_some_and(|(_, protocol)| protocol.starts_with(b"TCP"))
+            let kind = call.caller.socket_kind(socket.descriptor);
+            kind.is_some_and(|(_, protocol)| protocol.starts_with(b"TCP"))
         };
-        if !lock(&self.state.copies).knows(socket.inode) && !is_tcp() {
+        if !lock(&self.copies).knows(socket.inode) && !is_tcp() {
             return call.fail(Errno::ENETUNREACH);
         }
         match self.peers.listening(meant) {
-            Listening::Session => self.perform(call, socket, Destination::Internet(to), None),
+            Listening::Session => self.perform(call, socket, to, None),
             // Test suites knock on a port until their server is up.
             Listening::Nobody => call.fail(Errno::ECONNREFUSED),
-            Listening::Outside if lock(&self.state.copies).is_connected(socket.inode) => {
+            Listening::Outside if lock(&self.copies).is_connected(socket.inode) => {
                 call.fail(Errno::EISCONN)
             }
             Listening::Outside => {
                 let (sockets, call) = (Arc::clone(self), call.refusing_with(Errno::EACCES));
                 self.threads.outside(move || {
                     if sockets.gate.ask(&actor, meant, &|| call.is_waiting()) {
-                        sockets.perform(call, socket, Destination::Internet(to), None);
+                        sockets.perform(call, socket, to, None);
                     }
                 });
             }
@@ -181,22 +157,13 @@ impl Sockets {
         to: Destination,
         announce: Option<Actor>,
     ) {
-        let taken = lock(&self.state.copies).take(socket.inode);
-        let copy = match taken {
-            SocketCopy::Held(copy) => Ok(copy),
-            SocketCopy::Connected => Err(Errno::EISCONN),
-            SocketCopy::Gone => replace(&call, &socket, &to),
-        };
-        let copy = match copy.and_then(|copy| {
-            if call.is_waiting() {
-                Ok(copy)
-            } else {
-                Err(Errno::ESRCH)
-            }
-        }) {
-            Ok(copy) => copy,
-            Err(errno) => return call.fail(errno),
-        };
+        let taken = lock(&self.copies).take(socket.inode);
+        let copy =
+            match taken.and_then(|held| held.map_or_else(|| replace(&call, &socket, &to), Ok)) {
+                Ok(copy) if call.is_waiting() => copy,
+                Ok(_) => return call.fail(Errno::ESRCH),
+                Err(errno) => return call.fail(errno),
+            };
         let sockets = Arc::clone(self);
         // Always on a thread: the caller shares the socket's flags, and could make this block.
         self.threads.inside(move || {
@@ -205,7 +172,7 @@ impl Sockets {
                 sockets.peers.note_connected(&copy, actor);
             }
             // Our copy must be gone before the caller can close its own, or no peer would see that.
-            lock(&sockets.state.copies).after_connect(socket.inode, copy, outcome);
+            lock(&sockets.copies).after_connect(socket.inode, copy, outcome);
             match outcome {
                 Ok(()) => call.succeed(),
                 Err(errno) => call.fail(errno),
@@ -222,18 +189,11 @@ enum Destination {
 
 impl Destination {
     fn connect(&self, socket: &OwnedFd) -> nix::Result<()> {
-        use nix::sys::socket::{SockaddrStorage, UnixAddr, connect};
+        let socket = socket.as_raw_fd();
         match self {
-            Destination::Internet(address) => {
-                connect(socket.as_raw_fd(), &SockaddrStorage::from(*address))
-            }
-            Destination::Pinned(pin) => connect(
-                socket.as_raw_fd(),
-                &UnixAddr::new(&crate::linux::pinned::link_to(pin.as_fd()))?,
-            ),
-            Destination::Abstract(name) => {
-                connect(socket.as_raw_fd(), &UnixAddr::new_abstract(name)?)
-            }
+            Destination::Internet(address) => connect(socket, &SockaddrStorage::from(*address)),
+            Destination::Pinned(pin) => connect(socket, &UnixAddr::new(&link_to(pin.as_fd()))?),
+            Destination::Abstract(name) => connect(socket, &UnixAddr::new_abstract(name)?),
         }
     }
 
@@ -249,39 +209,28 @@ impl Destination {
 /// The arguments of `bind` and `connect`.
 fn read(call: &Call) -> nix::Result<(Socket, Address)> {
     let [descriptor, address, length, ..] = call.args;
-    let descriptor = Some(descriptor as RawFd)
-        .filter(|descriptor| *descriptor >= 0)
-        .ok_or(Errno::EBADF)?;
+    let descriptor @ 0.. = descriptor as RawFd else {
+        return Err(Errno::EBADF);
+    };
     let status = fstat(call.caller.pin(descriptor)?)?;
     if status.st_mode & libc::S_IFMT != libc::S_IFSOCK {
         return Err(Errno::ENOTSOCK);
     }
-    Ok((
-        Socket {
-            descriptor,
-            inode: status.st_ino,
-        },
-        Address::read(call.caller, address, length)?,
-    ))
+    let (inode, address) = (status.st_ino, Address::read(call.caller, address, length)?);
+    Ok((Socket { descriptor, inode }, address))
 }
 
 /// A socket that was bound before it connects has no copy left, so a new one takes its place. It
 /// keeps neither that address nor its options.
 fn replace(call: &Call, old: &Socket, to: &Destination) -> nix::Result<OwnedFd> {
-    let (flags, protocol) = call
-        .caller
-        .socket_kind(old.descriptor)
-        .ok_or(Errno::EBADF)?;
+    let (flags, protocol) = (call.caller.socket_kind(old.descriptor)).ok_or(Errno::EBADF)?;
     if !matches!(&protocol[..], b"TCP" | b"TCPv6" | b"UNIX-STREAM") {
         return Err(Errno::EOPNOTSUPP);
     }
     let socket = new_socket(to.family(), libc::SOCK_STREAM, 0)?;
     fcntl(&socket, FcntlArg::F_SETFL(flags & OFlag::O_NONBLOCK))?;
-    call.swap(
-        old.descriptor,
-        socket.as_fd(),
-        flags.contains(OFlag::O_CLOEXEC),
-    )?;
+    let close_on_exec = flags.contains(OFlag::O_CLOEXEC);
+    call.swap(old.descriptor, socket.as_fd(), close_on_exec)?;
     Ok(socket)
 }
 

@@ -12,7 +12,7 @@ use super::listeners;
 use crate::files::Actor;
 use crate::linux::lock;
 use crate::linux::swept_map::SweptMap;
-use crate::sockets::{Listening, meant};
+use crate::sockets::{Listening, Peers, meant};
 
 /// A connection can be accepted a moment before we have noted whose it is.
 const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -21,7 +21,7 @@ const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
 const UNCLAIMED_LIFETIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Peers {
+pub struct TcpPeers {
     /// The inodes of the sockets that the session has bound.
     bound: Mutex<SweptMap<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
@@ -29,10 +29,8 @@ pub struct Peers {
     noted: Condvar,
 }
 
-impl Peers {
-    /// The process behind a connection accepted on one of the supervisor's own ports. `None` for
-    /// one that this session did not make.
-    pub fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
+impl Peers for TcpPeers {
+    fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
         let mut connected = lock(&self.connected);
         connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED_LIFETIME);
         let waited = (self.noted).wait_timeout_while(connected, NOTE_TIMEOUT, |connected| {
@@ -42,33 +40,25 @@ impl Peers {
         connected.remove(&from).map(|(actor, _)| actor)
     }
 
-    /// Who would accept a connection to this address.
-    pub fn listening(&self, address: SocketAddr) -> Listening {
+    fn listening(&self, address: SocketAddr) -> Listening {
         let ip = address.ip().to_canonical();
-        let Some(all) = ip
-            .is_loopback()
-            .then(|| listeners::on(address.port()).ok())
-            .flatten()
-        else {
+        let Some(Ok(all)) = ip.is_loopback().then(|| listeners::on(address.port())) else {
             return Listening::Outside;
         };
         // A socket on `::` may take IPv4 too.
         let takes =
             |own: IpAddr| own == ip || (own.is_unspecified() && (own.is_ipv6() || ip.is_ipv4()));
         let bound = lock(&self.bound);
-        let takers = all
-            .iter()
-            .filter(|listener| takes(listener.ip.to_canonical()));
-        match takers
-            .map(|listener| bound.get(&listener.inode).is_some())
-            .min()
-        {
+        let takers = all.iter().filter(|it| takes(it.ip.to_canonical()));
+        match takers.map(|it| bound.get(&it.inode).is_some()).min() {
             None => Listening::Nobody,
             Some(true) => Listening::Session,
             Some(false) => Listening::Outside,
         }
     }
+}
 
+impl TcpPeers {
     pub(super) fn note_bound(&self, inode: u64) {
         lock(&self.bound).insert(inode, (), || {
             let open: Option<HashSet<u64>> = listeners::present_and_future()
@@ -79,14 +69,11 @@ impl Peers {
     }
 
     pub(super) fn note_connected(&self, socket: &OwnedFd, actor: Actor) {
-        let local = getsockname::<SockaddrStorage>(socket.as_raw_fd()).ok();
-        let from = local.and_then(|local| {
-            local
-                .as_sockaddr_in()
-                .map(|v4| SocketAddr::from(*v4))
-                .or(local.as_sockaddr_in6().map(|v6| (*v6).into()))
-        });
-        if let Some(from) = from {
+        let Ok(local) = getsockname::<SockaddrStorage>(socket.as_raw_fd()) else {
+            return;
+        };
+        let v4 = local.as_sockaddr_in().map(|v4| SocketAddr::from(*v4));
+        if let Some(from) = v4.or(local.as_sockaddr_in6().map(|v6| (*v6).into())) {
             lock(&self.connected).insert(meant(from), (actor, Instant::now()));
             self.noted.notify_all();
         }

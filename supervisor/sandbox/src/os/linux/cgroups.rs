@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::procfs::{field, number, read};
-use crate::resources::{Level, Limit, Resource};
+use crate::os::limit::{Level, Limit, Resource};
 
 const MOUNT: &str = "/sys/fs/cgroup";
 /// Version 1 writes a number above this for no limit.

@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::search::all_and_newborn;
-use crate::wait::wait_any;
+use crate::os::wait::wait_any;
 use crate::{Error, step};
 
 pub fn adopt_orphans() -> Result<(), Error> {
@@ -38,9 +38,8 @@ impl Descendants {
             match wait_any(libc::WNOHANG) {
                 Ok(Some(_)) | Err(Errno::EINTR) => {}
                 Ok(None) => {
-                    for child in
-                        all_and_newborn().filter(|process| process.parent == std::process::id())
-                    {
+                    let own = std::process::id();
+                    for child in all_and_newborn().filter(|process| process.parent == own) {
                         let _ = kill(Pid::from_raw(child.pid as i32), Signal::SIGKILL);
                     }
                     thread::sleep(Duration::from_millis(1));

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::IoSliceMut;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -10,12 +10,12 @@ use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use nix::sys::socket::{
     ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt::PassCred,
 };
 use nix::time::{ClockId, clock_gettime};
+use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
 
 use super::procfs::read_proc;
 use crate::Process;
@@ -25,9 +25,7 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// Read once, so that one process always has the same start time.
 static BOOT: LazyLock<SystemTime> = LazyLock::new(|| {
-    let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME)
-        .map(Duration::from)
-        .unwrap_or_default();
+    let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(Duration::ZERO, Duration::from);
     SystemTime::now() - uptime
 });
 
@@ -84,12 +82,8 @@ pub fn listen_for_peers(path: &Path) -> io::Result<UnixListener> {
 pub fn peer_of(stream: &UnixStream) -> io::Result<Process> {
     let (mut byte, mut space) = ([0], nix::cmsg_space!(UnixCredentials));
     let mut data = [IoSliceMut::new(&mut byte)];
-    let message = recvmsg::<()>(
-        stream.as_raw_fd(),
-        &mut data,
-        Some(&mut space),
-        MsgFlags::MSG_PEEK,
-    )?;
+    let peek = MsgFlags::MSG_PEEK;
+    let message = recvmsg::<()>(stream.as_raw_fd(), &mut data, Some(&mut space), peek)?;
     match message.cmsgs()?.next() {
         Some(ControlMessageOwned::ScmCredentials(sender)) => Process::find(sender.pid() as u32),
         _ => Err(io::ErrorKind::InvalidData.into()),
@@ -102,19 +96,13 @@ pub fn below(monitor: u32) -> impl Iterator<Item = Process> {
 }
 
 /// Through a descriptor, because the id of a process that is not our child can be reused at any time.
-pub fn signal(process: &Process, signal: Signal) -> nix::Result<()> {
-    // SAFETY: the call takes two integers.
-    let raw = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, process.pid, 0) })?;
-    // SAFETY: the kernel made this descriptor in the call above, and nothing else holds its number.
-    let pinned = unsafe { OwnedFd::from_raw_fd(raw as RawFd) };
-    if !process.is_alive() {
-        return Ok(());
+pub fn signal(process: &Process, signal: Signal) -> io::Result<()> {
+    let pid = Pid::from_raw(process.pid.cast_signed());
+    let signal = rustix::process::Signal::from_named_raw(signal as i32);
+    let (pid, signal) = pid.zip(signal).ok_or(io::ErrorKind::InvalidInput)?;
+    let pinned = pidfd_open(pid, PidfdFlags::empty())?;
+    if process.is_alive() {
+        pidfd_send_signal(pinned, signal)?;
     }
-    let (send, no_details) = (
-        libc::SYS_pidfd_send_signal,
-        std::ptr::null::<libc::siginfo_t>(),
-    );
-    // SAFETY: the only pointer is null, which the call allows.
-    Errno::result(unsafe { libc::syscall(send, pinned.as_raw_fd(), signal as i32, no_details, 0) })
-        .map(drop)
+    Ok(())
 }

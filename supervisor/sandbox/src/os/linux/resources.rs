@@ -9,7 +9,7 @@ use nix::unistd::getuid;
 use super::cgroups;
 use super::procfs::{field, number, read};
 use crate::Process;
-use crate::resources::{Level, Limit, Resource, Usage, user_limit};
+use crate::os::limit::{Level, Limit, Resource, Usage, user_limit};
 
 pub fn machine_limits() -> Vec<Limit> {
     let memory = || {

@@ -14,7 +14,7 @@ pub fn all_and_newborn() -> impl Iterator<Item = Process> {
         read("/proc/loadavg")
             .split_whitespace()
             .nth(4)?
-            .parse::<u32>()
+            .parse()
             .ok()
     };
     let next = move |pid: &u32| newest().filter(|newest| newest > pid).map(|_| pid + 1);
@@ -32,10 +32,6 @@ pub fn all_and_newborn() -> impl Iterator<Item = Process> {
 pub fn search_session(monitor: u32) -> impl Iterator<Item = Process> {
     let is_member = move |process: Process| process.lineage().any(|above| above.parent == monitor);
     // If its parent ends while the lineage is read, it has a new one.
-    let adopted = |process: &Process| {
-        Process::find(process.pid)
-            .ok()
-            .filter(|now| now.parent != process.parent)
-    };
+    let adopted = |it: &Process| (Process::find(it.pid).ok()).filter(|now| now.parent != it.parent);
     all_and_newborn().filter(move |it| is_member(*it) || adopted(it).is_some_and(is_member))
 }

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
 use crate::Process;
-use crate::wait::wait_any;
+use crate::os::wait::wait_any;
 
 /// Whatever a held thread was about to start is born held.
 const OPTIONS: c_int =

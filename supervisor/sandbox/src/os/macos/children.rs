@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::poll::PollTimeout;
 
 use super::{libproc, signal};
-use crate::membership::Membership;
+use crate::os::membership::Membership;
 use crate::{Process, Signal};
 
 /// Milliseconds between two looks at the tree.

@@ -89,7 +89,7 @@ pub fn pids() -> Vec<u32> {
     pids
 }
 
-/// The block that [`crate::procargs::parse`] reads.
+/// The block that [`crate::os::procargs::parse`] reads.
 pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
     // The whole of ARG_MAX, since a short buffer is given the block's end instead of its start.
     let most = nix::unistd::sysconf(nix::unistd::SysconfVar::ARG_MAX).ok()??;

@@ -11,8 +11,9 @@ use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
 use nix::unistd::{Pid, getsid};
 
 use super::libproc;
-use crate::membership::Membership;
-use crate::{Process, procargs};
+use crate::Process;
+use crate::os::membership::Membership;
+use crate::os::procargs;
 
 impl Process {
     pub fn find(pid: u32) -> io::Result<Process> {

@@ -2,7 +2,7 @@
 
 use super::libproc;
 use crate::Process;
-use crate::resources::{Limit, Usage, user_limit};
+use crate::os::limit::{Limit, Usage, user_limit};
 
 pub fn machine_limits() -> Vec<Limit> {
     Vec::from_iter(user_limit(users_processes))
