@@ -90,7 +90,7 @@ impl Diff {
     pub fn execute(self, context: &Context) -> Result<(), Error> {
         let selection = self.changes.select(context, self.from)?;
         let most_lines = if self.stat { 0 } else { usize::MAX };
-        match diff(&context.folders, &selection, most_lines) {
+        match diff(context, &selection, most_lines) {
             Ok(it) => it.heading.iter().chain(&it.lines).for_each(out::line),
             Err(Error::NoChanges(why)) => say(why),
             Err(error) => return Err(error),
@@ -103,7 +103,6 @@ impl Undo {
     /// Exits 1 if anything was left as it is.
     pub fn execute(self, context: &Context) -> Result<u8, Error> {
         out::carry_on();
-        let folders = &context.folders;
         let selection = self.changes.select(context, self.to)?;
         let mut is_whole = false;
         let preview = |report: &Report| {
@@ -133,7 +132,7 @@ impl Undo {
                 reported = None;
             }
         };
-        if let Some(undone) = undo(folders, &selection, self.force, preview, progress)? {
+        if let Some(undone) = undo(context, &selection, self.force, preview, progress)? {
             undone.lines.iter().for_each(say);
             is_whole = undone.is_whole;
         }

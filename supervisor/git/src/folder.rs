@@ -48,11 +48,8 @@ impl GitFolder {
         let mut own = resolve(path)?;
         if !own.is_dir() {
             let line = read_line(&own)?;
-            own = resolve(
-                &path
-                    .parent()?
-                    .join(OsStr::from_bytes(line.strip_prefix(b"gitdir: ")?)),
-            )?;
+            let named = OsStr::from_bytes(line.strip_prefix(b"gitdir: ")?);
+            own = resolve(&path.parent()?.join(named))?;
         }
         let shared = resolve(&own.join(OsStr::from_bytes(&read_line(&own.join("commondir"))?)))?;
         let common = resolve(common_dir.unwrap_or(&shared))?;
@@ -77,9 +74,7 @@ impl GitFolder {
 pub fn common_folder_of(own: &Path) -> PathBuf {
     let named = read_line(&own.join("commondir")).filter(|line| !line.is_empty());
     // `git worktree add` writes HEAD and `commondir` in either order.
-    let is_worktrees = own
-        .parent()
-        .is_some_and(|it| it.ends_with(".git/worktrees"));
+    let is_worktrees = (own.parent()).is_some_and(|it| it.ends_with(".git/worktrees"));
     let unnamed: &[u8] = if is_worktrees { b"../.." } else { b"" };
     paths::resolve(&own.join(OsStr::from_bytes(named.as_deref().unwrap_or(unnamed))))
 }
@@ -97,9 +92,8 @@ pub fn work_trees_of(own: &Path) -> Vec<PathBuf> {
 
 /// The top of the nearest work tree at or above `folder`.
 pub fn work_tree_around(folder: &Path) -> Option<&Path> {
-    folder
-        .ancestors()
-        .find(|top| !paths::is_absent(&top.join(".git")))
+    let is_top = |top: &&Path| !paths::is_absent(&top.join(".git"));
+    folder.ancestors().find(is_top)
 }
 
 pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {

@@ -34,10 +34,8 @@ impl<'a> History<'a> {
         let objects = common.join("objects");
         let alternates = paths::settings(&objects.join("info/alternates")).unwrap_or_default();
         let alternates = alternates.lines().map(|line| objects.join(line));
-        let stores = [objects.clone()]
-            .into_iter()
-            .chain(alternates.take(16))
-            .collect();
+        let mut stores = Vec::from_iter(alternates.take(16));
+        stores.insert(0, objects);
         History { common, stores }
     }
 
@@ -51,11 +49,9 @@ impl<'a> History<'a> {
         let start = start.unwrap_or_else(|cut| cut.output);
         let text = String::from_utf8_lossy(&start);
         let header = text.split(['\0', '\n']).take_while(|line| !line.is_empty());
-        let parent = |line: &str| {
-            as_id(
-                line.strip_prefix("parent ")
-                    .or(line.strip_prefix("object "))?,
-            )
+        let parent = |line: &str| match line.split_once(' ')? {
+            ("parent" | "object", id) => as_id(id),
+            _ => None,
         };
         Some(header.filter_map(parent).collect())
     }
@@ -83,9 +79,8 @@ impl<'a> History<'a> {
         since: SystemTime,
     ) -> Vec<String> {
         let worktrees = self.common.join("worktrees");
-        let worktrees = paths::entries(&worktrees)
-            .into_iter()
-            .map(|name| worktrees.join(name));
+        let names = paths::entries(&worktrees);
+        let worktrees = names.iter().map(|name| worktrees.join(name));
         for folder in worktrees.chain([self.common.to_owned()]) {
             tips.extend(recorded_in(&folder, since));
         }
@@ -106,15 +101,8 @@ impl<'a> History<'a> {
 /// What the refs of one git folder name, what they named before, and what was last fetched.
 fn recorded_in(folder: &Path, since: SystemTime) -> Vec<String> {
     let mut ids = Vec::new();
-    let tops = [
-        "HEAD",
-        "FETCH_HEAD",
-        "packed-refs",
-        "reftable/tables.list",
-        "logs",
-        "refs",
-    ];
-    let mut names = Vec::from(tops.map(String::from));
+    let tops = "HEAD FETCH_HEAD packed-refs reftable/tables.list logs refs";
+    let mut names = Vec::from_iter(tops.split(' ').map(String::from));
     for _ in 0..MOST_READ {
         let Some(name) = names.pop() else { break };
         let path = folder.join(&name);
@@ -136,12 +124,8 @@ fn recorded_in(folder: &Path, since: SystemTime) -> Vec<String> {
         } else if !name.ends_with(".lock") {
             let counts =
                 |it: &Ref| is_old || it.is_branch() || it.name.starts_with("refs/remotes/");
-            ids.extend(
-                read_refs(folder, &name)
-                    .into_iter()
-                    .filter(counts)
-                    .filter_map(Ref::id),
-            );
+            let refs = read_refs(folder, &name).into_iter();
+            ids.extend(refs.filter(counts).filter_map(Ref::id));
         }
     }
     ids
@@ -156,11 +140,9 @@ fn pack_index_lists(index: &Path, id: &str) -> Option<bool> {
     let count = |first: usize| u32::from_be_bytes(counts[first]) as usize;
     let first = usize::from(*id.first()?);
     let start = first.checked_sub(1).map_or(0, count);
-    let length = count(first)
-        .checked_sub(start)
-        .filter(|it| *it <= MOST_IN_BUCKET)?;
-    let mut bucket = vec![0; length * id.len()];
-    file.read_exact_at(&mut bucket, (head.len() + start * id.len()) as u64)
-        .ok()?;
+    let length = count(first).checked_sub(start)?;
+    let mut bucket = (length <= MOST_IN_BUCKET).then(|| vec![0; length * id.len()])?;
+    let offset = (head.len() + start * id.len()) as u64;
+    file.read_exact_at(&mut bucket, offset).ok()?;
     Some(bucket.chunks(id.len()).any(|listed| listed == id))
 }

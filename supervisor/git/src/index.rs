@@ -34,23 +34,16 @@ pub(crate) fn tracked<'a>(
                 open.remove(above);
             }
             let after = (Bound::Excluded(name), Bound::Unbounded);
-            while let Some(&inside) = open
-                .range::<Path, _>(after)
-                .next()
-                .filter(|path| path.starts_with(name))
+            while let Some(&inside) = open.range::<Path, _>(after).next()
+                && inside.starts_with(name)
             {
                 open.remove(inside);
             }
         })?;
         shared.is_none().then_some(())?;
     }
-    Some(
-        paths
-            .iter()
-            .copied()
-            .filter(|path| !open.contains(path))
-            .collect(),
-    )
+    let tracked = paths.iter().filter(|path| !open.contains(*path));
+    Some(tracked.copied().collect())
 }
 
 /// The entries that git takes for submodules, and perhaps some more if the index is split.
@@ -107,26 +100,20 @@ pub(crate) fn for_each_entry(
 ) -> Option<Option<&[u8]>> {
     let body = bytes.get(..bytes.len().checked_sub(hash_length)?)?;
     let mut reader = Reader(body.strip_prefix(b"DIRC")?);
-    let version = reader
-        .number()
-        .filter(|version| (2..=4).contains(version))?;
+    let version = reader.number().filter(|it| (2..=4).contains(it))?;
     let mut name = Vec::new();
     for _ in 0..reader.number()? {
         let before = reader.0.len();
-        let (stat_data, id) = reader
-            .take(STAT_LENGTH + hash_length)?
-            .split_first_chunk()?;
-        let flags = reader.short()?;
-        let extended_flags = if flags & EXTENDED == 0 {
-            0
-        } else {
-            reader.short()?
+        let stat_data = reader.take(STAT_LENGTH)?.first_chunk()?;
+        let (id, flags) = (reader.take(hash_length)?, reader.short()?);
+        let extended_flags = match flags & EXTENDED {
+            0 => 0,
+            _ => reader.short()?,
         };
         // Version 4 gives each name as a change to the one before, and pads nothing.
-        let kept = if version == 4 {
-            name.len().checked_sub(reader.offset()?)?
-        } else {
-            0
+        let kept = match version {
+            4 => name.len().checked_sub(reader.offset()?)?,
+            _ => 0,
         };
         name.truncate(kept);
         name.extend(reader.text()?);

@@ -52,10 +52,8 @@ impl LinkedFolder {
 fn repository_of_worktree<'a>(folder: &'a Path, project: &Path) -> Option<&'a Path> {
     let back = paths::settings(&folder.join("gitdir"))?;
     let worktree = folder.join(back.trim().strip_suffix("/.git")?);
-    let repository = folder
-        .parent()
-        .filter(|parent| parent.ends_with("worktrees"))?
-        .parent()?;
+    let worktrees = folder.parent().filter(|it| it.ends_with("worktrees"))?;
+    let repository = worktrees.parent()?;
     (names(&worktree, project) && repository.join("objects").is_dir()).then_some(repository)
 }
 

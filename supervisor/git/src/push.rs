@@ -45,9 +45,7 @@ pub fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
     let url = setting(format!("remote.{remote}.pushurl"))
         .or_else(|| setting(format!("remote.{remote}.url")));
     Some(Route {
-        head: branch.map_or("a detached HEAD".into(), |branch| {
-            format!("branch {branch}")
-        }),
+        head: branch.map_or("a detached HEAD".into(), |name| format!("branch {name}")),
         // A URL in the configuration can hold a token, and these words go to a chat.
         remote: without_url_logins(&remote),
         url: url.as_deref().map(without_url_logins),
@@ -114,10 +112,8 @@ pub fn is_set_to_force(
 }
 
 fn repository_files(source: &GitFolder) -> Vec<PathBuf> {
-    vec![
-        source.common.join("config"),
-        source.own.join("config.worktree"),
-    ]
+    let worktrees = source.own.join("config.worktree");
+    vec![source.common.join("config"), worktrees]
 }
 
 /// Every file that git might read settings from.
@@ -140,10 +136,8 @@ fn config_files(source: &GitFolder, env: &[(OsString, OsString)]) -> Option<Vec<
             files.extend(variable("HOME").map(|home| home.join(".gitconfig")));
         }
     }
-    files
-        .iter()
-        .map(|file| resolve(file).filter(|_| file.is_absolute()))
-        .collect()
+    let resolved = |file: &PathBuf| resolve(file).filter(|_| file.is_absolute());
+    files.iter().map(resolved).collect()
 }
 
 fn hides_the_route(key: &str) -> bool {
@@ -168,10 +162,8 @@ fn default_remotes(config: &Config) -> BTreeSet<&str> {
 /// A word that names no remote is itself the URL.
 fn urls<'a>(remote: &'a str, config: &'a Config, source: &GitFolder) -> Option<Vec<&'a str>> {
     let keys = ["url", "pushurl"].map(|setting| format!("remote.{remote}.{setting}"));
-    let settings = config
-        .settings()
-        .filter(|(key, _)| keys.iter().any(|wanted| wanted == key));
-    let urls: Vec<&str> = settings.map(|(_, url)| url).collect();
+    let settings = (config.settings()).filter(|(key, _)| keys.iter().any(|it| it == key));
+    let urls = Vec::from_iter(settings.map(|(_, url)| url));
     if !urls.is_empty() {
         return (urls.len() <= MOST_REMOTES).then_some(urls);
     }
@@ -181,16 +173,13 @@ fn urls<'a>(remote: &'a str, config: &'a Config, source: &GitFolder) -> Option<V
 }
 
 fn local_path<'a>(url: &'a str, config: &Config) -> Option<&'a str> {
-    let is_rewritten = config
-        .settings()
-        .any(|(key, start)| key.ends_with("insteadof") && url.starts_with(start));
-    let path = url
-        .strip_prefix("file://")
-        .filter(|path| path.starts_with('/'))
-        .unwrap_or(url);
+    let rewrites =
+        |(key, start): (&str, &str)| key.ends_with("insteadof") && url.starts_with(start);
+    let path = url.strip_prefix("file://").filter(|it| it.starts_with('/'));
+    let path = path.unwrap_or(url);
     // A colon names a host; git expands `%` and `~`.
     let is_plain = !path.is_empty() && !path.contains([':', '%']) && !path.starts_with('~');
-    (is_plain && !is_rewritten).then_some(path)
+    (is_plain && !config.settings().any(rewrites)).then_some(path)
 }
 
 /// The repositories that git tries for a path. `None` if there is none.

@@ -25,6 +25,11 @@ pub enum Target {
 }
 
 impl Ref {
+    fn new(name: impl Into<String>, target: Target) -> Ref {
+        let name = name.into();
+        Ref { name, target }
+    }
+
     /// A detached HEAD takes commits as a branch does.
     pub fn is_branch(&self) -> bool {
         self.name == "HEAD" || self.name.starts_with("refs/heads/")
@@ -41,10 +46,6 @@ impl Ref {
 /// The refs that the file called `name` in a git folder gives. `None` if it is not understood.
 pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
     let text = String::from_utf8_lossy(content);
-    let named = |name: &str, target| Ref {
-        name: name.to_owned(),
-        target,
-    };
     match name {
         _ if content.is_empty() => Some(Vec::new()),
         // A repository with a reftable has a file of this name, to keep an older git out.
@@ -53,16 +54,14 @@ pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
             .filter(|line| !line.starts_with(['#', '^']))
             .map(|line| {
                 let (id, name) = packed_ref(line.as_bytes())?;
-                Some(named(str::from_utf8(name).ok()?, Target::Id(id)))
+                Some(Ref::new(str::from_utf8(name).ok()?, Target::Id(id)))
             })
             .collect(),
         "reftable/tables.list" => {
             let tables = text.lines().map(|table| {
                 (table.ends_with(".ref") && !table.contains('/')).then_some(())?;
-                live_refs(&paths::read(
-                    &folder.join("reftable").join(table),
-                    LARGEST_LIST,
-                )?)
+                let file = folder.join("reftable").join(table);
+                live_refs(&paths::read(&file, LARGEST_LIST)?)
             });
             Some(tables.collect::<Option<Vec<_>>>()?.concat())
         }
@@ -72,7 +71,7 @@ pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
                 Some(other) => Target::Name(other.trim().to_owned()),
                 None => Target::Id(as_id(text.split_whitespace().next()?)?),
             };
-            Some(vec![named(name, target)])
+            Some(vec![Ref::new(name, target)])
         }
     }
 }
@@ -87,6 +86,11 @@ pub(crate) fn is_id(word: &str) -> bool {
     matches!(word.len(), 40 | 64) && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Git writes an id of zeros where there is no object.
+pub fn is_zero(id: &str) -> bool {
+    id.bytes().all(|digit| digit == b'0')
+}
+
 pub(crate) fn as_id(word: &str) -> Option<String> {
     is_id(word).then(|| word.to_ascii_lowercase())
 }
@@ -98,12 +102,7 @@ pub(crate) fn packed_ref(line: &[u8]) -> Option<(String, &[u8])> {
 }
 
 fn live_refs(table: &[u8]) -> Option<Vec<Ref>> {
-    let live = |(name, target): (_, Option<_>)| {
-        Some(Ref {
-            name,
-            target: target?,
-        })
-    };
+    let live = |(name, target): (String, Option<_>)| Some(Ref::new(name, target?));
     Some(reftable(table)?.into_iter().filter_map(live).collect())
 }
 
@@ -130,14 +129,13 @@ pub(crate) fn reftable(table: &[u8]) -> Option<Vec<(String, Option<Target>)>> {
             let target = match length_and_kind & 7 {
                 0 => None,
                 // The second id is what a tag peels to.
-                ids @ (1 | 2) => Some(Target::Id(hex::encode(
-                    &records.take(ids * hash_length)?[..hash_length],
-                ))),
+                ids @ (1 | 2) => {
+                    let id = &records.take(ids * hash_length)?[..hash_length];
+                    Some(Target::Id(hex::encode(id)))
+                }
                 3 => {
-                    let length = records.offset()?;
-                    Some(Target::Name(
-                        String::from_utf8_lossy(records.take(length)?).into(),
-                    ))
+                    let other = records.offset().and_then(|length| records.take(length))?;
+                    Some(Target::Name(String::from_utf8_lossy(other).into()))
                 }
                 _ => return None,
             };

@@ -28,10 +28,8 @@ pub fn changed_by_discard(
         return Some(vec![folder]);
     };
     let config = Config::read(&[found.common.join("config")])?;
-    let configured = config
-        .values("core.worktree")
-        .last()
-        .map(|path| found.own.join(path));
+    let configured = config.values("core.worktree").last();
+    let configured = configured.map(|path| found.own.join(path));
     let top = match work_tree.or(configured.as_deref()) {
         Some(path) => resolve(path)?,
         None if repository.git_dir.is_some() => folder,
@@ -40,10 +38,9 @@ pub fn changed_by_discard(
     // Agents add a worktree without a checkout, then fill it with `reset --hard`.
     let is_unfilled =
         paths::entries(&top) == [".git"] && paths::is_absent(&found.own.join("index"));
-    Some(if is_unfilled {
-        Vec::new()
-    } else {
-        vec![top, found.own]
+    Some(match is_unfilled {
+        true => Vec::new(),
+        false => vec![top, found.own],
     })
 }
 
@@ -56,17 +53,10 @@ pub fn tracked<'a>(top: &Path, trees: &[&'a Path]) -> Option<Vec<&'a Path>> {
         Some("sha256") => 32,
         Some(_) => return None,
     };
-    let relative: Vec<&Path> = trees
-        .iter()
-        .map(|tree| tree.strip_prefix(top).ok())
-        .collect::<Option<_>>()?;
+    let relative = trees.iter().map(|tree| tree.strip_prefix(top).ok());
+    let relative: Vec<&Path> = relative.collect::<Option<_>>()?;
     let bytes = paths::read(&found.own.join("index"), LARGEST_INDEX)?;
     let tracked = index::tracked(&bytes, hash_length, &relative)?;
-    let pairs = trees.iter().zip(&relative);
-    Some(
-        pairs
-            .filter(|(_, path)| tracked.contains(*path))
-            .map(|(tree, _)| *tree)
-            .collect(),
-    )
+    let pairs = (trees.iter().zip(relative)).filter(|(_, path)| tracked.contains(path));
+    Some(pairs.map(|(tree, _)| *tree).collect())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use zapbox_base::paths::without_dots;
-use zapbox_base::{Folders, Shown};
+use zapbox_base::{Context, Folders, Shown};
 use zapbox_store::Store;
 use zapbox_undo::{History, Journals, Plan, UndoOptions, report};
 
@@ -45,52 +45,43 @@ pub struct Undone {
 }
 
 /// What an undo would take back. Once `room` bytes are filled, the lines of further files are left out.
-pub fn diff(folders: &Folders, selection: &Selection, room: usize) -> Result<Report, Error> {
-    let (journals, history) = selection.history(folders)?;
-    let options = UndoOptions {
-        is_diff: true,
-        ..selection.options()
-    };
-    let plan = Plan::new(&journals, &history, &options)?;
+pub fn diff(context: &Context, selection: &Selection, room: usize) -> Result<Report, Error> {
+    let history = selection.history(&context.folders)?;
+    let mut options = selection.options();
+    options.is_diff = true;
+    let plan = Plan::new(context, &history, &options)?;
     Ok(Report::new(&history, &plan, report::diff(&plan, room)))
 }
 
 /// Shows `confirm` the preview, and performs the undo if it agrees. `progress` hears how many paths
 /// are done, and of how many.
 pub fn undo(
-    folders: &Folders,
+    context: &Context,
     selection: &Selection,
     force: bool,
     confirm: impl FnOnce(&Report) -> bool,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Option<Undone>, Error> {
-    let (journals, history) = selection.history(folders)?;
-    let options = UndoOptions {
-        force,
-        ..selection.options()
-    };
-    let plan = Plan::new(&journals, &history, &options)?;
+    let history = selection.history(&context.folders)?;
+    let mut options = selection.options();
+    options.force = force;
+    let plan = Plan::new(context, &history, &options)?;
     let preview = Report::new(&history, &plan, report::preview(&plan));
     if !confirm(&preview) {
         return Ok(None);
     }
     let (id, project) = (zapbox_store::new_id(), history.project());
     let begin = || -> Result<_, Error> {
-        let (store, start) = (
-            Store::open(&folders.state)?,
-            zapbox_store::Event::unconfined_start("undo", project),
-        );
+        let store = Store::open(&context.folders.state)?;
+        let start = zapbox_store::Event::unconfined_start("undo", project);
         let wakeup = store.begin_session(&id, "undo", project, false, start)?;
-        Ok((
-            store,
-            wakeup,
-            journals.create_for_undo(&id, &history, selection.checkpoint)?,
-        ))
+        let journal = Journals(context.folders.journals()).create_for_undo(&id, &plan)?;
+        Ok((store, wakeup, journal))
     };
     // A session that filled the disk is one that most needs undoing.
     let begun = match begin() {
         Ok(begun) => Some(begun),
-        Err(_) if force || plan.frees_space() => None,
+        Err(_) if force || plan.frees_space => None,
         Err(cause) => {
             let advice = "so nothing was undone; --force goes on without a way back";
             return Err(Error::Undo(format!("{cause}, {advice}")));
@@ -108,7 +99,7 @@ pub fn undo(
     };
     let mut lines = Vec::from_iter(outcome.failed.iter().map(failure));
     let undid = format!("undid the changes to {}", report::paths(outcome.undone));
-    lines.push(match is_recorded && !plan.frees_space() {
+    lines.push(match is_recorded && !plan.frees_space {
         true => format!("{undid}; `zapbox undo {id}` brings them back"),
         false => format!("{undid}; this undo cannot itself be undone"),
     });
@@ -133,7 +124,7 @@ impl Report {
 }
 
 impl Selection {
-    fn history(&self, folders: &Folders) -> Result<(Journals, History), Error> {
+    fn history(&self, folders: &Folders) -> Result<History, Error> {
         let journals = Journals(folders.journals());
         let (history, none) = match &self.session {
             Chosen::Id(prefix) => {
@@ -146,17 +137,12 @@ impl Selection {
             }
             Chosen::LatestIn(project) => {
                 let shown = Shown::text(project.as_os_str());
-                (
-                    journals.latest(project, zapbox_undo::changed_something)?,
-                    format!("no session in {shown} has changed anything"),
-                )
+                let none = format!("no session in {shown} has changed anything");
+                (journals.latest(project)?, none)
             }
         };
         let why = "or its journal has expired (`undo.keep`), or it ran without the file broker";
-        Ok((
-            journals,
-            history.ok_or_else(|| Error::NoChanges(format!("{none}, {why}")))?,
-        ))
+        history.ok_or_else(|| Error::NoChanges(format!("{none}, {why}")))
     }
 
     fn options(&self) -> UndoOptions {
@@ -171,19 +157,13 @@ impl Selection {
 /// As written, with the links above it resolved, and with all of them resolved.
 fn spellings(path: &Path) -> Vec<PathBuf> {
     let plain = without_dots(path);
-    let in_real_folder = || {
-        Some(
-            plain
-                .parent()?
-                .canonicalize()
-                .ok()?
-                .join(plain.file_name()?),
-        )
-    };
-    let all = [
-        Some(plain.clone()),
-        in_real_folder(),
-        plain.canonicalize().ok(),
-    ];
-    all.into_iter().flatten().collect()
+    let folder = plain.parent().and_then(|it| it.canonicalize().ok());
+    let in_real_folder = folder
+        .zip(plain.file_name())
+        .map(|(it, name)| it.join(name));
+    let real = plain.canonicalize().ok();
+    [Some(plain), in_real_folder, real]
+        .into_iter()
+        .flatten()
+        .collect()
 }

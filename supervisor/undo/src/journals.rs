@@ -2,32 +2,44 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use zapbox_base::{Clock, paths};
 
 use crate::disk::nanoseconds;
-use crate::history::{History, is_locked};
-use crate::record::LOG;
-use crate::{Error, Journal, file_error};
+use crate::history::{History, is_locked, modified};
+use crate::plan::changed_something;
+use crate::record::{Heading, LOG, SUMMARY};
+use crate::{Error, Journal, Plan, file_error};
 
 pub struct Journals(pub PathBuf);
 
 impl Journals {
     /// `cap` is the most that it may take, in bytes.
-    pub fn create(&self, session: &str, project: &Path, cap: u64) -> Result<Journal, Error> {
+    pub fn create(
+        &self,
+        session: &str,
+        project: &Path,
+        cap: u64,
+        clock: &Clock,
+    ) -> Result<Journal, Error> {
+        let heading = Heading {
+            project: project.into(),
+            ..Heading::default()
+        };
         let folder = self.0.join(session);
-        Journal::create(folder.clone(), project, None, cap).map_err(file_error(&folder))
+        Journal::create(folder.clone(), heading, cap, clock).map_err(file_error(&folder))
     }
 
     /// The journal of an undo. It has no cap, or what a session made could be too large to undo.
-    pub fn create_for_undo(
-        &self,
-        id: &str,
-        undone: &History,
-        back_to: usize,
-    ) -> Result<Journal, Error> {
-        let (folder, undoes) = (self.0.join(id), Some((undone.id.clone(), back_to)));
-        Journal::create(folder.clone(), undone.project(), undoes, u64::MAX)
-            .map_err(file_error(&folder))
+    pub fn create_for_undo(&self, id: &str, plan: &Plan) -> Result<Journal, Error> {
+        let heading = Heading {
+            undoes: Some(plan.history.id.clone()),
+            back_to: plan.options.checkpoint,
+            ..plan.history.heading.clone()
+        };
+        let (folder, clock) = (self.0.join(id), &plan.context.clock);
+        Journal::create(folder.clone(), heading, u64::MAX, clock).map_err(file_error(&folder))
     }
 
     /// `None` if the session changed nothing, or its journal has expired.
@@ -36,25 +48,18 @@ impl Journals {
     }
 
     pub fn ids(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect()
+        let names = paths::entries(&self.0).into_iter();
+        names.filter_map(|name| name.into_string().ok()).collect()
     }
 
-    /// The latest session in `project` for which `is_wanted` holds. An undo is passed over, or asking
+    /// The latest session that changed something in `project`. An undo is passed over, or asking
     /// twice would bring the changes back. A journal that cannot be read is not: it may be the one.
-    pub fn latest(
-        &self,
-        project: &Path,
-        is_wanted: impl Fn(&History) -> bool,
-    ) -> Result<Option<History>, Error> {
-        for (_, heading) in self.headings().into_iter().rev() {
+    pub fn latest(&self, project: &Path) -> Result<Option<History>, Error> {
+        for heading in self.headings().rev() {
             let heading = heading?;
             if heading.project() == project
                 && heading.heading.undoes.is_none()
-                && let Some(history) = self.read(&heading.id)?
-                && is_wanted(&history)
+                && let Some(history) = self.read(&heading.id)?.filter(changed_something)
             {
                 return Ok(Some(history));
             }
@@ -65,29 +70,22 @@ impl Journals {
     /// The undos of a session, and theirs in turn, oldest first.
     pub(crate) fn undos_of(&self, session: &History) -> Vec<History> {
         let mut undos: Vec<History> = Vec::new();
-        for heading in self.headings().into_iter().filter_map(|(_, it)| it.ok()) {
-            let undone = heading.heading.undoes.as_ref();
-            if [session]
-                .into_iter()
-                .chain(&undos)
-                .any(|it| Some(&it.id) == undone)
-            {
+        for heading in self.headings().flatten() {
+            if heading.undoes(session) || undos.iter().any(|undo| heading.undoes(undo)) {
                 undos.extend(self.read(&heading.id).ok().flatten());
             }
         }
         undos
     }
 
-    /// Removes the journals that were last written more than `keep` ago.
-    pub fn prune(&self, keep: Duration) {
+    /// Removes the journals that were last written more than `keep` before `now`.
+    pub fn prune(&self, keep: Duration, now: SystemTime) {
+        let oldest = nanoseconds(now) - keep.as_nanos().cast_signed();
         for folder in self.ids().into_iter().map(|id| self.0.join(id)) {
-            let status = fs::metadata(folder.join(LOG)).or_else(|_| fs::metadata(&folder));
-            let age = status
-                .ok()
-                .and_then(|it| it.modified().ok()?.elapsed().ok());
-            if age.is_some_and(|age| age > keep) && !is_locked(&folder) {
+            let written = modified(&folder.join(LOG)).or_else(|| modified(&folder));
+            if written.is_some_and(|it| it < oldest) && !is_locked(&folder) {
                 // These go first, so that nobody finds a journal with half of its copies.
-                for name in [crate::record::SUMMARY, LOG] {
+                for name in [SUMMARY, LOG] {
                     let _ = fs::remove_file(folder.join(name));
                 }
                 let _ = fs::remove_dir_all(folder);
@@ -95,21 +93,17 @@ impl Journals {
         }
     }
 
-    /// Each with its start, oldest first.
-    fn headings(&self) -> Vec<(i128, Result<History, Error>)> {
-        let heading = |id: String| {
+    /// Each journal with only its heading read, oldest first.
+    fn headings(&self) -> impl DoubleEndedIterator<Item = Result<History, Error>> {
+        let dated = |id: String| {
             let folder = self.0.join(id);
-            let heading = History::read(&folder, 1).transpose()?;
-            let made = || Some(nanoseconds(fs::metadata(&folder).ok()?.modified().ok()?));
-            let started = heading
-                .as_ref()
-                .map(|it| it.heading.started)
-                .ok()
-                .or_else(made)?;
-            Some((started, heading))
+            Some(match History::read(&folder, 1).transpose()? {
+                Ok(history) => (history.heading.started, Ok(history)),
+                unreadable => (modified(&folder)?, unreadable),
+            })
         };
-        let mut headings = Vec::from_iter(self.ids().into_iter().filter_map(heading));
+        let mut headings = Vec::from_iter(self.ids().into_iter().filter_map(dated));
         headings.sort_by_key(|(started, _)| *started);
-        headings
+        headings.into_iter().map(|(_, heading)| heading)
     }
 }

@@ -26,7 +26,7 @@ pub use disk::{is_tools_folder, stamp_of};
 pub use history::History;
 pub use journal::{Intent, Journal, Unsaved};
 pub use journals::Journals;
-pub use plan::{Plan, UndoOptions, changed_something};
+pub use plan::{Plan, UndoOptions};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

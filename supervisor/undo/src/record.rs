@@ -7,7 +7,6 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, BufReader, Read, Seek};
-use std::ops::Deref;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -30,26 +29,22 @@ const MARK: [u8; 2] = [0xf5, b'z'];
 const HEAD: usize = 10;
 const LONGEST_FRAME: u32 = 16 << 20;
 
+/// Paths are `OsString`s here, since serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Record {
     Start(Heading),
     /// Its bytes end the frame.
     Content,
     /// What a path held before a change.
-    Before(Name, State, Kind),
+    Before(OsString, State, Kind),
     /// What the change left. True if another program wrote the file meanwhile.
-    After(Name, State, bool),
-    Moved {
-        from: Name,
-        to: Name,
-        identity: Identity,
-        is_exchange: bool,
-    },
+    After(OsString, State, bool),
+    Moved(Move),
     /// The rename just announced did not happen.
     NotMoved,
     Checkpoint(i128, String),
     /// A tool's own folder changed, which is not recorded.
-    Unkept(Name),
+    Unkept(OsString),
     /// The content with this number was given up.
     Dropped(u64),
     /// Further changes were let through with no room even to name them.
@@ -63,7 +58,7 @@ pub enum Record {
 pub struct Heading {
     /// In nanoseconds since 1970, like the times of a stamp.
     pub started: i128,
-    pub project: Name,
+    pub project: OsString,
     /// Set in the journal of an undo.
     pub undoes: Option<String>,
     /// The checkpoint to which that undo goes back.
@@ -79,7 +74,7 @@ pub struct Summary {
     /// Whether the log was finished.
     pub is_final: bool,
     /// The first of the paths that changed, to name what a damaged log has lost.
-    pub paths: Vec<Name>,
+    pub paths: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -101,45 +96,36 @@ pub enum Kind {
     Spare,
 }
 
-/// A path as bytes, since it need not be UTF-8.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<u8>", into = "Vec<u8>")]
-pub struct Name(pub PathBuf);
-
-impl From<Vec<u8>> for Name {
-    fn from(bytes: Vec<u8>) -> Name {
-        Name(OsString::from_vec(bytes).into())
-    }
+/// A rename.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    pub from: OsString,
+    pub to: OsString,
+    /// Of what was at `from`.
+    pub identity: Identity,
+    pub is_exchange: bool,
 }
 
-impl From<Name> for Vec<u8> {
-    fn from(name: Name) -> Vec<u8> {
-        name.0.into_os_string().into_vec()
-    }
-}
-
-impl Deref for Name {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.0
+impl Move {
+    /// As plain renames. An exchange is three, by way of a name that no file can have.
+    pub fn renames(&self) -> Vec<(&Path, &Path)> {
+        let (from, to, aside) = (self.from.as_ref(), self.to.as_ref(), Path::new("/\0"));
+        match self.is_exchange {
+            true => vec![(to, aside), (from, to), (aside, from)],
+            false => vec![(from, to)],
+        }
     }
 }
 
 /// Appends one frame, in which `bytes` follow `value`.
-pub fn encode(
-    value: &impl Serialize,
-    bytes: &[u8],
-    salt: u32,
-    out: &mut Vec<u8>,
-) -> io::Result<()> {
-    let mut body = postcard::to_stdvec(value).map_err(io::Error::other)?;
+pub fn encode(value: &impl Serialize, bytes: &[u8], salt: u32, out: &mut Vec<u8>) {
+    // Into memory, and no field of a record can fail to encode.
+    let mut body = postcard::to_stdvec(value).unwrap_or_default();
     body.extend_from_slice(bytes);
     out.extend(MARK);
     out.extend((body.len() as u32).to_le_bytes());
     out.extend(checksum(&body, salt).to_le_bytes());
     out.append(&mut body);
-    Ok(())
 }
 
 fn checksum(body: &[u8], salt: u32) -> u32 {
@@ -239,9 +225,9 @@ mod tests {
     fn damage_costs_only_its_frame_and_content_never_passes_for_a_record() {
         let mut random = fastrand::Rng::with_seed(14);
         let (mut log, mut forged, mut ends) = (Vec::new(), Vec::new(), Vec::new());
-        encode(&99u64, &[], 0, &mut forged).unwrap();
+        encode(&99u64, &[], 0, &mut forged);
         for number in 0..20u64 {
-            encode(&number, &forged.repeat(random.usize(..3)), 7, &mut log).unwrap();
+            encode(&number, &forged.repeat(random.usize(..3)), 7, &mut log);
             ends.push(log.len());
         }
         for at in 0..log.len() {

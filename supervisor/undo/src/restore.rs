@@ -7,12 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, renameat};
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, UtimensatFlags, mkdirat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 
-use crate::disk::{Place, SECOND, Shape, Stamp, mode, remove, space, sparse};
+use crate::disk::{Place, SECOND, Shape, Stamp, open_unlocking, remove, space, sparse, stamp_of};
 use crate::version::{LARGEST_DIGESTED, Source, Version};
 
 /// A larger file is written anew, which keeps its holes.
@@ -22,12 +22,10 @@ impl Version {
     /// Replaces what is at `path`, unless that is a folder with entries. `twin` is another name of
     /// the same file, already restored.
     pub fn restore(&self, path: &Path, twin: Option<&Path>) -> io::Result<()> {
-        let twin = twin.map(Place::existing).transpose()?;
-        let place = Place::to_change(path)?;
-        let (folder, name) = (&place.folder, place.name.as_os_str());
-        let now = place.stamp()?;
-        let draft = format!(".zapbox-undo-{}", std::process::id());
-        let draft = OsStr::new(&draft);
+        let (place, now) = (Place::to_change(path)?, stamp_of(path)?);
+        let (folder, name) = (&place.folder, place.name);
+        let draft_name = format!(".zapbox-undo-{}", std::process::id());
+        let draft = OsStr::new(&draft_name);
         let drafted = match (self.stamp.shape(), twin) {
             (Shape::Absent, _) => return remove(path),
             (Shape::Folder, _) if now.shape() != Shape::Folder => {
@@ -35,18 +33,12 @@ impl Version {
                 mkdirat(folder, name, Mode::S_IRWXU)?;
                 return self.restore_metadata(path);
             }
-            (Shape::File, Some(twin)) if twin.stamp()?.identity == now.identity => return Ok(()),
+            (Shape::File, Some(twin)) if stamp_of(twin)?.identity == now.identity => return Ok(()),
             (Shape::File, Some(twin)) => {
-                let twin_name = twin.name.as_os_str();
-                Ok(linkat(
-                    &twin.folder,
-                    twin_name,
-                    folder,
-                    draft,
-                    AtFlags::empty(),
-                )?)
+                let twin = Place::existing(twin)?;
+                linkat(&twin.folder, twin.name, folder, draft, AtFlags::empty()).map_err(Into::into)
             }
-            (Shape::File, None) if self.write_in_place(&place, &now)? => {
+            (Shape::File, None) if self.write_in_place(path, &now)? => {
                 return self.restore_metadata(path);
             }
             (Shape::File, None) => self.write_draft(&place, draft),
@@ -61,13 +53,10 @@ impl Version {
             _ => return Err(io::Error::other("only its program can make a socket")),
         };
         let placed = drafted.and_then(|()| Ok(renameat(folder, draft, folder, name)?));
-        if placed.is_err() {
-            let _ = unlinkat(folder, draft, UnlinkatFlags::NoRemoveDir);
-        }
-        placed?;
+        placed.inspect_err(|_| _ = unlinkat(folder, draft, UnlinkatFlags::NoRemoveDir))?;
         // The journal must not share a file with the workspace. A link says that it moved back.
         if let Source::Journal { file, offset: 0 } = &self.source
-            && let inode = place.stamp()?.identity.inode
+            && let inode = stamp_of(path)?.identity.inode
             && (file.metadata()).is_ok_and(|kept| kept.nlink() > 1 && kept.ino() == inode)
         {
             std::fs::remove_file(file)?;
@@ -87,14 +76,8 @@ impl Version {
         }
         let time = self.stamp.modified;
         let modified = TimeSpec::new(time.div_euclid(SECOND) as _, time.rem_euclid(SECOND) as _);
-        let (name, here) = (place.name.as_os_str(), UtimensatFlags::NoFollowSymlink);
-        Ok(utimensat(
-            &place.folder,
-            name,
-            &TimeSpec::UTIME_OMIT,
-            &modified,
-            here,
-        )?)
+        let (omit, here) = (TimeSpec::UTIME_OMIT, UtimensatFlags::NoFollowSymlink);
+        utimensat(&place.folder, place.name, &omit, &modified, here).map_err(Into::into)
     }
 
     /// Whether [`Version::restore`] writes into the file that is there: that keeps its other names,
@@ -109,8 +92,8 @@ impl Version {
             }
     }
 
-    fn write_in_place(&self, place: &Place, now: &Stamp) -> io::Result<bool> {
-        let file = (self.goes_in_place(now)).then(|| place.open_unlocking(now, OFlag::O_WRONLY));
+    fn write_in_place(&self, path: &Path, now: &Stamp) -> io::Result<bool> {
+        let file = (self.goes_in_place(now)).then(|| open_unlocking(path, now, OFlag::O_WRONLY));
         // A program that is running cannot be written, but it can be replaced.
         let Some(Ok(mut file)) = file else {
             return Ok(false);
@@ -120,12 +103,8 @@ impl Version {
         #[cfg(target_os = "linux")]
         {
             use nix::fcntl::{FallocateFlags, fallocate};
-            let room = fallocate(
-                &file,
-                FallocateFlags::FALLOC_FL_KEEP_SIZE,
-                0,
-                size.cast_signed(),
-            );
+            let keep_size = FallocateFlags::FALLOC_FL_KEEP_SIZE;
+            let room = fallocate(&file, keep_size, 0, size.cast_signed());
             if let Err(full @ (nix::Error::ENOSPC | nix::Error::EDQUOT)) = room {
                 return Err(full.into());
             }
@@ -143,15 +122,13 @@ impl Version {
             return Ok(());
         }
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let mut file = File::from(nix::fcntl::openat(
-            &place.folder,
-            draft,
-            flags,
-            mode(0o600),
-        )?);
-        match self.in_journal() {
-            Some(content) => sparse::copy(content?, &file),
-            None => io::copy(&mut self.open()?, &mut file).map(drop),
+        let private = Mode::S_IRUSR | Mode::S_IWUSR;
+        let mut copy = File::from(openat(&place.folder, draft, flags, private)?);
+        match &self.source {
+            Source::Journal { file, offset } => {
+                sparse::copy(&File::open(file)?, *offset..offset + self.stamp.size, &copy)
+            }
+            _ => io::copy(&mut self.open()?, &mut copy).map(drop),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use sha2::{Digest as _, Sha256};
 
-use crate::disk::{Place, Stamp, stamp_of};
+use crate::disk::{Stamp, content, stamp_of};
 
 pub type Digest = [u8; 32];
 
@@ -50,11 +50,8 @@ impl Version {
 
     /// What is at `path` now.
     pub fn at(path: &Path) -> io::Result<Version> {
-        Ok(Version::new(
-            stamp_of(path)?,
-            None,
-            Source::Workspace(path.into()),
-        ))
+        let source = Source::Workspace(path.into());
+        Ok(Version::new(stamp_of(path)?, None, source))
     }
 
     /// A new file, held in memory.
@@ -79,23 +76,16 @@ impl Version {
         self.stamp.content_size() > 0 && matches!(self.source, Source::Missing | Source::Damaged)
     }
 
-    /// The content, if it lies in a file of the journal.
-    pub fn in_journal(&self) -> Option<io::Result<io::Take<File>>> {
-        let Source::Journal { file, offset } = &self.source else {
-            return None;
-        };
-        Some(File::open(file).and_then(|mut file| {
-            file.seek(SeekFrom::Start(*offset))?;
-            Ok(file.take(self.stamp.content_size()))
-        }))
-    }
-
     pub fn open(&self) -> io::Result<Box<dyn Read>> {
-        Ok(match (&self.source, self.in_journal()) {
+        Ok(match &self.source {
             _ if self.stamp.content_size() == 0 => Box::new(io::empty()),
-            (_, Some(content)) => Box::new(content?),
-            (Source::Bytes(bytes), _) => Box::new(io::Cursor::new(Rc::clone(bytes))),
-            (Source::Workspace(path), _) => Place::existing(path)?.content(&self.stamp)?,
+            Source::Journal { file, offset } => {
+                let mut file = File::open(file)?;
+                file.seek(SeekFrom::Start(*offset))?;
+                Box::new(file.take(self.stamp.size))
+            }
+            Source::Bytes(bytes) => Box::new(io::Cursor::new(Rc::clone(bytes))),
+            Source::Workspace(path) => content(path, &self.stamp)?,
             _ => return Err(io::Error::other("the journal has no copy of it")),
         })
     }
@@ -110,11 +100,12 @@ impl Version {
         (is_whole && self.digest.is_none_or(is_sound)).then_some(bytes)
     }
 
-    pub fn bytes_at_start(&self) -> Vec<u8> {
+    /// The first `length` bytes, or as many as can be read.
+    pub fn start(&self, length: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let _ = self
-            .open()
-            .and_then(|it| it.take(1024).read_to_end(&mut bytes));
+        if let Ok(content) = self.open() {
+            let _ = content.take(length).read_to_end(&mut bytes);
+        }
         bytes
     }
 

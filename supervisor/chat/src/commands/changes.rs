@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::sleep;
-use zapbox_base::Folders;
+use zapbox_base::Context;
 use zapbox_base::secrets::scrub;
 use zapbox_config::secret_values;
 use zapbox_session::undo::{self, Chosen, Report, Selection};
@@ -119,9 +119,9 @@ impl Previews {
         let undone = match effect.steps.clone() {
             Ok(steps) if effect == preview.effect => {
                 let unfinished = unfinished.clone();
-                let perform = move |folders: &Folders, turn: &Selection| {
+                let perform = move |context: &Context, turn: &Selection| {
                     let _unfinished = unfinished;
-                    undo::undo(folders, turn, false, |now| *now == steps, |_, _| {})
+                    undo::undo(context, turn, false, |now| *now == steps, |_, _| {})
                 };
                 on_journal(invocation, &effect.turn, perform).await
             }
@@ -164,10 +164,10 @@ async fn effect(invocation: &Invocation<'_>) -> CommandResult<(Conversation, Eff
         }
         sleep(LOOK_AGAIN).await;
     }
-    let preview = |folders: &Folders, turn: &Selection| {
+    let preview = |context: &Context, turn: &Selection| {
         let mut steps = None;
         let decline = |report: &Report| steps.replace(report.clone()).is_some();
-        undo::undo(folders, turn, false, decline, |_, _| {}).map(|_| steps)
+        undo::undo(context, turn, false, decline, |_, _| {}).map(|_| steps)
     };
     let steps = on_journal(invocation, &turn, preview).await;
     let steps = steps.and_then(|steps| steps.ok_or_else(String::new));
@@ -185,7 +185,7 @@ fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)>
 }
 
 async fn turn_diff(invocation: &Invocation<'_>, turn: &TurnMark) -> Result<Report, String> {
-    let diff = |folders: &Folders, turn: &Selection| undo::diff(folders, turn, LONGEST_COMPARED);
+    let diff = |context: &Context, turn: &Selection| undo::diff(context, turn, LONGEST_COMPARED);
     on_journal(invocation, turn, diff).await
 }
 
@@ -193,15 +193,15 @@ async fn turn_diff(invocation: &Invocation<'_>, turn: &TurnMark) -> Result<Repor
 async fn on_journal<T: Send + 'static>(
     invocation: &Invocation<'_>,
     turn: &TurnMark,
-    work: impl FnOnce(&Folders, &Selection) -> Result<T, zapbox_session::Error> + Send + 'static,
+    work: impl FnOnce(&Context, &Selection) -> Result<T, zapbox_session::Error> + Send + 'static,
 ) -> Result<T, String> {
-    let folders = invocation.context.folders.clone();
+    let context = invocation.context.clone();
     let selection = Selection {
         session: Chosen::Id(turn.session.clone()),
         checkpoint: turn.checkpoint as usize,
         paths: Vec::new(),
     };
-    let work = move || work(&folders, &selection).map_err(|cause| cause.to_string());
+    let work = move || work(&context, &selection).map_err(|cause| cause.to_string());
     (tokio::task::spawn_blocking(work).await).unwrap_or_else(|cause| Err(cause.to_string()))
 }
 

@@ -35,23 +35,18 @@ impl Config {
 
     fn parse(&mut self, text: &str) -> Option<()> {
         for entry in syntax::parse_plain(text)? {
-            let name = entry.name();
-            self.0
-                .push((name, entry.value.unwrap_or("true".to_owned())));
+            let (name, value) = (entry.name(), entry.value.unwrap_or("true".to_owned()));
+            self.0.push((name, value));
         }
         Some(())
     }
 
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.settings()
-            .filter(move |(key, _)| *key == name)
-            .map(|(_, value)| value)
+        (self.settings()).filter_map(move |(key, value)| (key == name).then_some(value))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Git's configuration syntax, as git-config(1) gives it.
 
-use std::fmt::Write;
 use std::iter::{self, Peekable};
 use std::str::Chars;
 
@@ -171,30 +170,16 @@ fn parse_value(input: &mut Input) -> Option<String> {
 
 pub fn render(entries: &[Setting]) -> String {
     let quote = |text: &str| {
-        format!(
-            "\"{}\"",
-            text.replace('\\', "\\\\")
-                .replace('"', "\\\"")
-                .replace('\n', "\\n")
-        )
+        let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+        format!("\"{}\"", escaped.replace('\n', "\\n"))
+    };
+    let after = |joint: &str, text: &Option<String>| {
+        (text.as_deref()).map_or(String::new(), |it| format!("{joint}{}", quote(it)))
     };
     let mut text = String::new();
     for entry in entries {
-        let subsection = entry
-            .subsection
-            .as_ref()
-            .map(|name| format!(" {}", quote(name)))
-            .unwrap_or_default();
-        let value = entry
-            .value
-            .as_ref()
-            .map(|value| format!(" = {}", quote(value)))
-            .unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "[{}{subsection}]\n\t{}{value}",
-            entry.section, entry.key
-        );
+        let (subsection, value) = (after(" ", &entry.subsection), after(" = ", &entry.value));
+        text += &format!("[{}{subsection}]\n\t{}{value}\n", entry.section, entry.key);
     }
     text
 }

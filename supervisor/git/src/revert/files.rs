@@ -1,6 +1,5 @@
 //! The files of a git folder, as they are now and as the session changed them.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,7 +11,7 @@ use rustix::fs::{Dir, Mode, OFlags, openat};
 use rustix::io::Errno;
 
 use super::kind::{self, Kind};
-use super::{Content, FileChanges, covers};
+use super::{Changes, Content};
 
 /// The most bytes that are read from one file, or from git.
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -20,7 +19,7 @@ const MAX_LISTED: usize = 1_000_000;
 
 pub struct Files<'a> {
     folder: File,
-    changes: BTreeMap<&'a Path, &'a [(Content, Content)]>,
+    changes: &'a Changes,
 }
 
 pub fn cannot_read(path: &Path, cause: impl Into<io::Error>) -> io::Error {
@@ -37,9 +36,8 @@ pub fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 pub fn lines(content: &Content) -> impl Iterator<Item = &[u8]> {
-    content
-        .iter()
-        .flat_map(|bytes| bytes.split_inclusive(|it| *it == b'\n'))
+    let content = content.as_deref().unwrap_or_default();
+    content.split_inclusive(|it| *it == b'\n')
 }
 
 pub fn path_from(bytes: &[u8]) -> &Path {
@@ -47,14 +45,9 @@ pub fn path_from(bytes: &[u8]) -> &Path {
 }
 
 impl<'a> Files<'a> {
-    pub fn open(folder: &Path, changes: &'a [FileChanges]) -> io::Result<Self> {
-        let changes = changes
-            .iter()
-            .filter(|it| covers(&it.path) && !it.edits.is_empty());
-        Ok(Self {
-            folder: File::open(folder).map_err(|cause| cannot_read(folder, cause))?,
-            changes: changes.map(|it| (&*it.path, &*it.edits)).collect(),
-        })
+    pub fn open(folder: &Path, changes: &'a Changes) -> io::Result<Self> {
+        let folder = File::open(folder).map_err(|cause| cannot_read(folder, cause))?;
+        Ok(Self { folder, changes })
     }
 
     /// Follows no link, and does not wait for a FIFO.
@@ -62,7 +55,7 @@ impl<'a> Files<'a> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
         let mut names = path.iter().filter(|name| *name != "..");
         let open = |folder, name| openat(folder, name, flags | OFlags::NOFOLLOW, Mode::empty());
-        match names.try_fold(self.folder.try_clone()?.into(), open) {
+        match names.try_fold(openat(&self.folder, ".", flags, Mode::empty())?, open) {
             Ok(file) => Ok(Some(file.into())),
             Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
             Err(Errno::LOOP) => Err(cannot_read(path, io::Error::other("it is behind a link"))),
@@ -82,10 +75,8 @@ impl<'a> Files<'a> {
 
     /// When the file was last written, since the epoch.
     pub fn modified(&self, path: &Path) -> io::Result<Option<Duration>> {
-        let time = self
-            .open_file(path)?
-            .map(|it| it.metadata()?.modified())
-            .transpose()?;
+        let file = self.open_file(path)?;
+        let time = file.map(|it| it.metadata()?.modified()).transpose()?;
         Ok(time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()))
     }
 
@@ -115,21 +106,25 @@ impl<'a> Files<'a> {
     }
 
     pub fn changed(&self, kind: Kind) -> impl Iterator<Item = &'a Path> {
-        self.changes
-            .keys()
-            .copied()
-            .filter(move |path| kind::of(path) == Some(kind))
+        let changed = self.changes.iter().filter(|(_, edits)| !edits.is_empty());
+        let paths = changed.map(|(path, _)| path.as_path());
+        paths.filter(move |path| kind::of(path) == Some(kind))
     }
 
     pub fn edits(&self, path: impl AsRef<Path>) -> &'a [(Content, Content)] {
-        self.changes.get(path.as_ref()).copied().unwrap_or_default()
+        self.changes.get(path.as_ref()).map_or(&[], Vec::as_slice)
     }
 
     /// What the file held before the session's first change.
     pub fn original(&self, path: &Path) -> io::Result<Content> {
-        self.edits(path)
-            .first()
-            .map_or_else(|| self.now(path), |first| Ok(first.0.clone()))
+        let first = self.edits(path).first();
+        first.map_or_else(|| self.now(path), |edit| Ok(edit.0.clone()))
+    }
+
+    /// What it held after the last.
+    pub fn left(&self, path: &Path) -> io::Result<Content> {
+        let last = self.edits(path).last();
+        last.map_or_else(|| self.now(path), |edit| Ok(edit.1.clone()))
     }
 
     /// What a file that never changes holds, or held before someone removed it.

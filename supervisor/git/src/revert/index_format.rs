@@ -1,7 +1,7 @@
 //! Reads and writes an index's entries. Git converts every other form to and from version 2 or 3.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::Digest;
@@ -47,21 +47,15 @@ impl Index {
         let Some(bytes) = content else {
             return Ok(Self::default());
         };
-        let folder = path.with_file_name(".");
-        let on_disk = files.list(&folder)?;
-        let on_disk = on_disk.iter().map(|it| it.strip_prefix(".").unwrap_or(it));
-        for shared in on_disk
-            .chain(files.changed(Kind::SharedIndex))
-            .filter(|it| kind::of(it) == Some(Kind::SharedIndex))
-        {
+        let on_disk = files.list(path.parent().unwrap_or(path))?;
+        let all = on_disk.iter().map(PathBuf::as_path);
+        let all = all.chain(files.changed(Kind::SharedIndex));
+        for shared in all.filter(|it| kind::of(it) == Some(Kind::SharedIndex)) {
             // A split index holds the id that its other half is named after.
             let name = shared.file_name().unwrap_or_default().to_string_lossy();
             let id = hex::decode(name.trim_start_matches("sharedindex.")).unwrap_or_default();
             if id.len() == git.id_length && bytes.windows(id.len()).any(|it| it == id) {
-                git.write(
-                    name.as_ref(),
-                    &files.any_version(shared)?.unwrap_or_default(),
-                )?;
+                git.write(&name, &files.any_version(shared)?.unwrap_or_default())?;
             }
         }
         let plain = convert(git, bytes, 3)?;
@@ -72,18 +66,14 @@ impl Index {
     fn parse(bytes: &[u8], id_length: usize) -> Option<Self> {
         let mut index = Self::default();
         for_each_entry(bytes, id_length, |raw| {
-            let path = raw.name.as_os_str().as_encoded_bytes();
-            index
-                .entries
-                .entry(path.to_vec())
-                .or_default()
-                .push(IndexEntry {
-                    mode: raw.mode,
-                    id: hex::encode(raw.id),
-                    flags: raw.flags,
-                    extended_flags: raw.extended_flags,
-                });
-            index.stat_data.insert(path.to_vec(), raw.stat_data);
+            let path = raw.name.as_os_str().as_encoded_bytes().to_vec();
+            index.stat_data.insert(path.clone(), raw.stat_data);
+            index.entries.entry(path).or_default().push(IndexEntry {
+                mode: raw.mode,
+                id: hex::encode(raw.id),
+                flags: raw.flags,
+                extended_flags: raw.extended_flags,
+            });
         })?;
         Some(index)
     }
@@ -93,11 +83,8 @@ impl Index {
         let mut bytes = [&b"DIRC\0\0\0\x03"[..], &count.to_be_bytes()].concat();
         for (path, entries) in &self.entries {
             for entry in entries {
-                let mut record = self
-                    .stat_data
-                    .get(path)
-                    .unwrap_or(&[0; STAT_LENGTH])
-                    .to_vec();
+                let stat_data = self.stat_data.get(path);
+                let mut record = stat_data.unwrap_or(&[0; STAT_LENGTH]).to_vec();
                 record[24..28].copy_from_slice(&entry.mode.to_be_bytes());
                 record.extend(hex::decode(&entry.id).map_err(io::Error::other)?);
                 let flags = entry.flags | path.len().min(NAME_LENGTH.into()) as u16;
@@ -121,9 +108,7 @@ impl Index {
 /// Has git write the index again, neither split nor sparse.
 fn convert(git: &Plumbing, bytes: &[u8], version: u8) -> io::Result<Vec<u8>> {
     git.write("index", bytes)?;
-    git.run(
-        &format!("update-index --no-split-index --force-write-index --index-version {version}"),
-        "",
-    )?;
+    let rewrite = "update-index --no-split-index --force-write-index";
+    git.run(&format!("{rewrite} --index-version {version}"), "")?;
     fs::read(git.path("index"))
 }

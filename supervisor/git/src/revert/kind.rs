@@ -20,17 +20,15 @@ pub enum Kind {
 
 /// Splits a path into its linked worktree's folder, which is empty for the main one, and the rest.
 pub fn split_worktree(path: &Path) -> (PathBuf, PathBuf) {
-    let depth = if path.starts_with("worktrees") { 2 } else { 0 };
-    (
-        path.iter().take(depth).collect(),
-        path.iter().skip(depth).collect(),
-    )
+    let (mut parts, depth) = (
+        path.iter(),
+        if path.starts_with("worktrees") { 2 } else { 0 },
+    );
+    (parts.by_ref().take(depth).collect(), parts.collect())
 }
 
 pub fn of(path: &Path) -> Option<Kind> {
-    let is_plain = path
-        .components()
-        .all(|it| matches!(it, Component::Normal(_)));
+    let is_plain = (path.components()).all(|it| matches!(it, Component::Normal(_)));
     if !is_plain || path.extension().is_some_and(|it| it == "lock") {
         return None;
     }

@@ -5,7 +5,6 @@ mod files;
 mod index;
 mod index_format;
 mod kind;
-mod outcome;
 mod plumbing;
 mod ref_edits;
 mod ref_values;
@@ -20,28 +19,26 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use zapbox_base::Context;
+
 use files::Files;
 use plumbing::Plumbing;
 pub use staged::staged;
+pub use summary::count;
 
 /// A whole file's bytes; `None` when it is absent.
 pub type Content = Option<Vec<u8>>;
 
-/// What a session did to one file of a git folder.
-#[derive(Clone, Debug)]
-pub struct FileChanges {
-    /// Relative to the common git folder, such as `index` or `worktrees/w/HEAD`.
-    pub path: PathBuf,
-    /// (before, after) pairs, oldest first. Consecutive changes are already joined, so a second
-    /// pair means that someone else changed the file in between.
-    pub edits: Vec<(Content, Content)>,
-}
+/// What a session did to the files of a git folder, by their paths below the common one, such as
+/// `worktrees/w/HEAD`. Each has (before, after) pairs, oldest first. Consecutive changes are already
+/// joined, so a second pair means that someone else changed the file in between.
+pub type Changes = BTreeMap<PathBuf, Vec<(Content, Content)>>;
 
 /// How to take a session's changes back. All of its text is raw: escape it before showing it.
 #[derive(Debug, Default)]
 pub struct Reversal {
-    /// What these files must hold now, for those that differ from the disk.
-    pub writes: Vec<(PathBuf, Content)>,
+    /// What these files must hold now.
+    pub writes: BTreeMap<PathBuf, Content>,
     /// What the writes do, in git's terms.
     pub summary: Vec<String>,
     /// What the session did, including what cannot be taken back.
@@ -58,45 +55,45 @@ pub fn covers(path: &Path) -> bool {
     kind::of(path).is_some()
 }
 
-/// Reads the repository, and changes nothing in it.
+/// Reads the repository, and changes nothing in it. Only files that differ from the disk are written.
 ///
 /// Nothing comes back that names a missing object. If objects that the session deleted are yet to
-/// be put back, add any path below `objects` to `changes`, with no edits, to turn that check off.
-pub fn plan(git_folder: &Path, changes: &[FileChanges], force: bool) -> io::Result<Reversal> {
+/// be put back, add `objects` to `changes`, with no edits, to turn that check off.
+pub fn plan(
+    context: &Context,
+    git_folder: &Path,
+    changes: &Changes,
+    force: bool,
+) -> io::Result<Reversal> {
     let files = Files::open(git_folder, changes)?;
-    let objects_return = changes.iter().any(|it| it.path.starts_with("objects"));
-    let git = Plumbing::new(git_folder, &files, objects_return)?;
-    let mut draft = Draft::default();
+    let objects_return = changes.contains_key(Path::new("objects"));
+    let git = Plumbing::new(context, git_folder, &files, objects_return)?;
+    let mut reversal = Reversal::default();
     // Each step depends on where the ones before it leave the refs.
     let refs = match files.now("reftable/tables.list")? {
-        Some(_) => reftable::revert(&files, &git, &mut draft)?,
-        None => refs::revert(&files, &git, force, &mut draft)?,
+        Some(_) => reftable::revert(&files, &git, &mut reversal)?,
+        None => refs::revert(&files, &git, force, &mut reversal)?,
     };
-    summary::describe_refs(&git, &refs, &mut draft.reversal);
-    index::revert(&files, &git, &refs, &mut draft)?;
-    state::revert(&files, &refs, &mut draft)?;
+    summary::describe_refs(&git, &refs, &mut reversal);
+    index::revert(&files, &git, &refs, &mut reversal)?;
+    state::revert(&files, &refs, &mut reversal)?;
 
-    let mut reversal = draft.reversal;
     reversal.needs_objects |= !reversal.left.is_empty();
-    for (path, content) in draft.contents {
+    for (path, content) in std::mem::take(&mut reversal.writes) {
         if files.now(&path)? != content {
-            reversal.writes.push((path, content));
+            reversal.write(path, content);
         }
     }
     Ok(reversal)
 }
 
-/// A reversal in the making.
-#[derive(Default)]
-struct Draft {
-    /// What files must hold, whether or not they already do.
-    contents: BTreeMap<PathBuf, Content>,
-    reversal: Reversal,
-}
+impl Reversal {
+    fn write(&mut self, path: impl Into<PathBuf>, content: Content) {
+        self.writes.insert(path.into(), content);
+    }
 
-impl Draft {
     fn leave(&mut self, what: impl Into<String>, why: &str) {
-        self.reversal.left.push((what.into(), why.to_owned()));
+        self.left.push((what.into(), why.to_owned()));
     }
 }
 

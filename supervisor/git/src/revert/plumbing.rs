@@ -2,19 +2,18 @@
 //! the real settings, hooks and remotes are never read.
 
 use std::collections::BTreeSet;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
-use std::{env, fs, sync::mpsc, thread};
+use std::time::{Duration, SystemTime};
+use std::{fs, sync::mpsc, thread};
 
-use tempfile::TempDir;
-
-use zapbox_base::WritableFolders;
+use tempfile::{TempDir, tempdir_in};
+use zapbox_base::{Context, WritableFolders};
 
 use super::files::{Files, path_from, read_bounded};
 use crate::config;
-use crate::refs::is_id;
+use crate::refs::{is_id, is_zero};
 
 /// A FIFO among the objects would make git wait for ever.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -26,30 +25,38 @@ pub struct Plumbing {
     scratch: TempDir,
     /// The length of an object's id, in bytes.
     pub id_length: usize,
+    /// For the reflog.
+    pub now: SystemTime,
 }
 
 impl Plumbing {
-    pub fn new(git_folder: &Path, files: &Files, objects_return: bool) -> io::Result<Self> {
+    pub fn new(
+        context: &Context,
+        git_folder: &Path,
+        files: &Files,
+        objects_return: bool,
+    ) -> io::Result<Self> {
         let git_folder = git_folder.canonicalize()?;
         // This fails if `objects` is a link, which git would follow.
         files.open_file(Path::new("objects"))?;
         let text = files.now("config")?.unwrap_or_default();
         let settings = config::parse(&String::from_utf8_lossy(&text))
             .unwrap_or_else(|malformed| malformed.readable);
-        let format = settings
-            .iter()
-            .rfind(|it| it.name() == "extensions.objectformat");
-        let is_sha256 = format.is_some_and(|it| it.value.as_deref() == Some("sha256"));
+        let format = (settings.iter()).rfind(|it| it.name() == "extensions.objectformat");
+        let (format, id_length) = match format.and_then(|it| it.value.as_deref()) {
+            Some("sha256") => ("sha256", 32),
+            _ => ("sha1", 20),
+        };
         // Memory comes first, because the disk may be full.
-        let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir());
+        let scratch = tempdir_in("/dev/shm").or_else(|_| tempdir_in(&context.temp));
         let git = Self {
-            program: find_git(&git_folder, files)?,
+            program: find_git(context, &git_folder, files)?,
             objects: git_folder.join("objects"),
             objects_return,
             scratch: scratch.map_err(cannot_write)?,
-            id_length: if is_sha256 { 32 } else { 20 },
+            id_length,
+            now: context.clock.now(),
         };
-        let format = if is_sha256 { "sha256" } else { "sha1" };
         let config =
             format!("[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={format}\n");
         git.write("config", config.as_bytes())?;
@@ -72,10 +79,7 @@ impl Plumbing {
 
     /// Returns git's output. The arguments are split at spaces.
     pub fn run(&self, arguments: &str, input: &str) -> io::Result<Vec<u8>> {
-        let mut stdin = tempfile::tempfile_in(&self.scratch)?;
-        stdin
-            .write_all(input.as_bytes())
-            .and_then(|()| stdin.rewind())?;
+        fs::write(self.path("input"), input)?;
         let mut child = Command::new(&self.program)
             .args(arguments.split(' '))
             .current_dir(&self.scratch)
@@ -83,73 +87,62 @@ impl Plumbing {
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
             .env("GIT_DIR", self.scratch.path())
             .env("GIT_OBJECT_DIRECTORY", &self.objects)
-            .stdin(stdin)
+            .stdin(fs::File::open(self.path("input"))?)
             .stdout(Stdio::piped())
             .stderr(fs::File::create(self.path("errors"))?)
             .spawn()?;
         let (stdout, (sender, receiver)) = (child.stdout.take(), mpsc::channel());
         thread::spawn(move || stdout.map(|it| sender.send(read_bounded(it))));
-        let output = receiver
-            .recv_timeout(TIME_LIMIT)
-            .unwrap_or(Err(io::ErrorKind::TimedOut.into()));
+        let output = receiver.recv_timeout(TIME_LIMIT);
+        let output = output.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
         if output.is_err() {
             child.kill()?;
         }
         let cause = match (child.wait()?.success(), output) {
             (true, Ok(output)) => return Ok(output),
-            (_, Err(cause)) => cause.to_string(),
-            _ => {
-                String::from_utf8_lossy(&read_bounded(fs::File::open(self.path("errors"))?)?).into()
-            }
+            (_, Err(cause)) => cause.to_string().into_bytes(),
+            _ => read_bounded(fs::File::open(self.path("errors"))?)?,
         };
+        let cause = String::from_utf8_lossy(cause.trim_ascii());
         Err(io::Error::other(format!(
-            "`git {arguments}` failed: {}",
-            cause.trim()
+            "`git {arguments}` failed: {cause}"
         )))
     }
 
     /// Those of these ids whose objects are gone. The id of zeros names none, so is not missing.
-    pub fn missing(
+    pub fn missing<'a>(
         &self,
-        ids: impl IntoIterator<Item = impl AsRef<str>>,
+        ids: impl Iterator<Item = &'a String>,
     ) -> io::Result<BTreeSet<String>> {
-        let ids = ids
-            .into_iter()
-            .filter(|it| is_id(it.as_ref()) && it.as_ref().contains(|it| it != '0'));
-        let input: String = ids.map(|it| it.as_ref().to_owned() + "\n").collect();
+        let ids = ids.filter(|it| is_id(it) && !is_zero(it));
+        let input = String::from_iter(ids.flat_map(|it| [it, "\n"]));
         if input.is_empty() || self.objects_return {
             return Ok(BTreeSet::new());
         }
         let output = self.run("cat-file --batch-check", &input)?;
         let output = String::from_utf8_lossy(&output);
-        Ok(output
-            .lines()
-            .filter_map(|it| it.strip_suffix(" missing"))
-            .map(str::to_owned)
-            .collect())
+        let missing = output.lines().filter_map(|it| it.strip_suffix(" missing"));
+        Ok(missing.map(str::to_owned).collect())
     }
 }
 
 fn cannot_write(cause: io::Error) -> io::Error {
-    io::Error::new(
-        cause.kind(),
-        format!("cannot write a scratch repository: {cause}"),
-    )
+    let text = format!("cannot write a scratch repository: {cause}");
+    io::Error::new(cause.kind(), text)
 }
 
 /// Passes over any git in the repository or its work trees, where a session could have put one.
-fn find_git(git_folder: &Path, files: &Files) -> io::Result<PathBuf> {
+fn find_git(context: &Context, git_folder: &Path, files: &Files) -> io::Result<PathBuf> {
     let dot_gits = git_folder.ancestors().filter(|it| it.ends_with(".git"));
     let mut writable = vec![git_folder.to_owned()];
     writable.extend(dot_gits.filter_map(Path::parent).map(Path::to_owned));
     for worktree in files.list(Path::new("worktrees"))? {
-        let dot_git = git_folder.join(&worktree).join(path_from(
-            &files.now(worktree.join("gitdir"))?.unwrap_or_default(),
-        ));
+        let pointer = files.now(worktree.join("gitdir"))?.unwrap_or_default();
+        let dot_git = git_folder.join(&worktree).join(path_from(&pointer));
         writable.extend(dot_git.parent().and_then(|it| it.canonicalize().ok()));
     }
     WritableFolders::new(writable)
         .with_shared_temp(None)
-        .safe_program("git".as_ref(), env::var_os("PATH").as_deref())
+        .safe_program("git".as_ref(), context.env.get("PATH"))
         .ok_or_else(|| io::Error::other("there is no git on PATH outside the work tree"))
 }

@@ -6,35 +6,24 @@ use std::path::{Path, PathBuf};
 
 use super::files::Files;
 use super::kind::Kind;
-use super::ref_values::{Value, is_head, loose, packed};
+use super::ref_values::{Refs, Value, is_head, loose, packed};
 use super::{Content, edits, reflog};
+use crate::refs::is_zero;
 
 /// The session's joined edits of each ref's value. Merely packing a ref is no edit.
 pub fn session_edits(files: &Files) -> io::Result<BTreeMap<PathBuf, Vec<(Value, Value)>>> {
-    let packs = Vec::from_iter(
-        files
-            .edits("packed-refs")
-            .iter()
-            .map(|it| (packed(&it.0), packed(&it.1))),
-    );
-    let mut names = BTreeSet::from_iter(files.changed(Kind::Ref));
-    for (before, after) in &packs {
-        let differs = |name: &&PathBuf| before.get(*name) != after.get(*name);
-        names.extend(
-            before
-                .keys()
-                .chain(after.keys())
-                .filter(differs)
-                .map(PathBuf::as_path),
-        );
-    }
+    let packs = files.edits("packed-refs").iter();
+    let packs = Vec::from_iter(packs.map(|(before, after)| [packed(before), packed(after)]));
+    let repacked = packs
+        .iter()
+        .flat_map(|[before, after]| edits::differing(before, after));
+    let names = files
+        .changed(Kind::Ref)
+        .chain(repacked.map(PathBuf::as_path));
     let mut all = BTreeMap::new();
-    for name in names {
-        let in_packs = Vec::from_iter(
-            packs
-                .iter()
-                .map(|it| (it.0.get(name).cloned(), it.1.get(name).cloned())),
-        );
+    for name in BTreeSet::from_iter(names) {
+        let in_pack = |pack: &[Refs; 2]| pack.each_ref().map(|it| it.get(name).cloned()).into();
+        let in_packs = Vec::from_iter(packs.iter().map(in_pack));
         let values = from_files(files.edits(name), &in_packs);
         let mut values = edits::join(from_reflog(files, name, &values).unwrap_or(values));
         // The session may have packed a value that someone else set.
@@ -64,16 +53,10 @@ fn from_files(edits: &[(Content, Content)], packs: &[(Value, Value)]) -> Vec<(Va
         let repack = after.is_none().then(|| repacks.pop_front()).flatten();
         let (packed_before, packed_after) = repack.unwrap_or_else(|| {
             // A pack that already holds the edit's result was written after it.
-            let earlier = packs
-                .iter()
-                .take_while(|it| it.0 != after)
-                .last()
-                .or(packs.first());
-            let value = earlier.and_then(|it| it.0.clone());
-            (
-                value.clone(),
-                value.filter(|_| packs.iter().all(|it| it.1.is_some())),
-            )
+            let earlier = packs.iter().take_while(|it| it.0 != after).last();
+            let value = earlier.or(packs.first()).and_then(|it| it.0.clone());
+            let stays_packed = packs.iter().all(|it| it.1.is_some());
+            (value.clone(), value.filter(|_| stays_packed))
         });
         values.push((before.or(packed_before), after.or(packed_after)));
     }
@@ -90,29 +73,21 @@ fn from_reflog(
     values: &[(Value, Value)],
 ) -> Option<Vec<(Value, Value)>> {
     let mut logged = Vec::new();
-    for (before, after) in files
-        .edits(reflog::path_of(name))
-        .iter()
-        .filter(|it| it.0 != it.1)
-    {
+    for (before, after) in files.edits(reflog::path_of(name)) {
         let (before, after) = (reflog::parse(before), reflog::parse(after));
         let added = reflog::without(&after, &before);
         let (Some(first), Some(last)) = (added.first(), added.last()) else {
             continue;
         };
         // A log that is new, or starts anew from zeros, does not say what the ref held before.
-        let continues = !before.is_empty() && first.old.contains(|it| it != '0');
-        let old = if continues {
-            Some(first.old.clone())
-        } else if logged.is_empty() {
-            values.first()?.0.clone()
-        } else {
-            None
+        let old = match before.is_empty() || is_zero(&first.old) {
+            false => Some(first.old.clone()),
+            true if logged.is_empty() => values.first()?.0.clone(),
+            true => None,
         };
         logged.push((old, Some(last.new.clone())));
     }
-    let agrees = values
-        .iter()
-        .any(|it| Some(&it.1) == logged.last().map(|it| &it.1));
+    let (_, last_logged) = logged.last()?;
+    let agrees = values.iter().any(|(_, after)| after == last_logged);
     (agrees && values.last()?.1.is_some() && !is_head(name)).then_some(logged)
 }

@@ -1,6 +1,6 @@
 //! What refs hold, and held, whether they are loose or packed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,10 +15,42 @@ pub type Refs = BTreeMap<PathBuf, String>;
 
 pub const STASH: &str = "refs/stash";
 
+/// Where a reversal leaves the refs.
+#[derive(Default)]
+pub struct RefOutcome {
+    /// The session's joined edits of each ref.
+    pub edits: BTreeMap<PathBuf, Vec<(Value, Value)>>,
+    pub now: Refs,
+    /// The refs after the reversal.
+    pub wanted: Refs,
+    /// The refs that do not go all the way back.
+    pub left: BTreeSet<PathBuf>,
+    /// The refs that go back over someone else's change.
+    pub forced: BTreeSet<PathBuf>,
+}
+
+impl RefOutcome {
+    /// All stay as they are `now`.
+    pub fn new(now: Refs) -> RefOutcome {
+        RefOutcome {
+            wanted: now.clone(),
+            now,
+            ..RefOutcome::default()
+        }
+    }
+
+    /// The refs as they would be with all of the session's edits taken back.
+    pub fn original(&self) -> Refs {
+        let mut refs = self.now.clone();
+        for (name, edits) in &self.edits {
+            set(&mut refs, name, edits[0].0.clone());
+        }
+        refs
+    }
+}
+
 pub fn loose(content: &Content) -> Value {
-    content
-        .as_ref()
-        .map(|it| String::from_utf8_lossy(it).trim().to_owned())
+    Some(String::from_utf8_lossy(content.as_ref()?).trim().to_owned())
 }
 
 pub fn packed_line(line: &[u8]) -> Option<(PathBuf, String)> {
@@ -45,20 +77,15 @@ pub fn target<'a>(refs: &'a Refs, name: &Path) -> Option<&'a Path> {
 
 /// The object that a ref leads to.
 pub fn resolve<'a>(refs: &'a Refs, name: &Path) -> Option<&'a str> {
-    let last = std::iter::successors(Some(name), |it| target(refs, it))
-        .take(6)
-        .last()?;
-    refs.get(last).map(String::as_str).filter(|it| is_id(it))
+    let chain = std::iter::successors(Some(name), |it| target(refs, it));
+    let value = refs.get(chain.take(6).last()?)?;
+    is_id(value).then_some(value)
 }
 
 pub fn read(files: &Files) -> io::Result<Refs> {
     let mut refs = packed(&files.now("packed-refs")?);
-    let mut unseen = Vec::from_iter(
-        files
-            .worktrees()?
-            .iter()
-            .flat_map(|it| [it.join("HEAD"), it.join("refs")]),
-    );
+    let tops = |worktree: PathBuf| [worktree.join("HEAD"), worktree.join("refs")];
+    let mut unseen = Vec::from_iter(files.worktrees()?.into_iter().flat_map(tops));
     while let Some(path) = unseen.pop() {
         match loose(&files.now(&path)?) {
             Some(value) if covers(&path) => drop(refs.insert(path, value)),

@@ -7,10 +7,10 @@ use std::time::UNIX_EPOCH;
 
 use super::files::{Files, lines};
 use super::kind::{Kind, split_worktree};
-use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
-use super::ref_values::{STASH, Value, is_remote, resolve, target};
-use super::{Content, Draft, PRUNED};
+use super::ref_values::{RefOutcome, STASH, Value, is_remote, resolve, target};
+use super::{Content, PRUNED, Reversal};
+use crate::refs::is_zero;
 
 #[derive(Clone, PartialEq)]
 pub struct LogEntry {
@@ -23,10 +23,8 @@ pub struct LogEntry {
 impl LogEntry {
     fn message(&self) -> String {
         let line = String::from_utf8_lossy(&self.key);
-        line.split_once('\t')
-            .map_or("", |it| it.1)
-            .trim()
-            .to_owned()
+        let (_, message) = line.split_once('\t').unwrap_or_default();
+        message.trim().to_owned()
     }
 }
 
@@ -37,8 +35,8 @@ pub fn path_of(name: &Path) -> PathBuf {
 
 pub fn parse(content: &Content) -> Vec<LogEntry> {
     let word = |bytes: &[u8]| {
-        String::from_utf8_lossy(bytes.split(|it| *it == b' ').next().unwrap_or_default())
-            .into_owned()
+        let first = bytes.split(|it| *it == b' ').next().unwrap_or_default();
+        String::from_utf8_lossy(first).into_owned()
     };
     let entry = |line: &[u8]| {
         let key = line.splitn(2, |it| *it == b' ').nth(1)?;
@@ -52,6 +50,7 @@ pub fn parse(content: &Content) -> Vec<LogEntry> {
 }
 
 /// One reflog, and what the session did to it.
+#[derive(Default)]
 pub struct Log {
     path: PathBuf,
     entries: Vec<LogEntry>,
@@ -67,31 +66,25 @@ fn keys(entries: &[LogEntry]) -> BTreeSet<Vec<u8>> {
 
 pub fn without(entries: &[LogEntry], others: &[LogEntry]) -> Vec<LogEntry> {
     let others = keys(others);
-    entries
-        .iter()
-        .filter(|it| !others.contains(&it.key))
-        .cloned()
-        .collect()
+    let rest = entries.iter().filter(|it| !others.contains(&it.key));
+    rest.cloned().collect()
 }
 
 impl Log {
     pub fn read(files: &Files, name: &Path) -> io::Result<Self> {
-        let path = path_of(name);
-        let (mut added, mut removed, mut found) = (Vec::new(), Vec::new(), Vec::new());
-        for (before, after) in files.edits(&path) {
+        let mut log = Log {
+            path: path_of(name),
+            entries: parse(&files.now(path_of(name))?),
+            ..Log::default()
+        };
+        for (before, after) in files.edits(&log.path) {
             let (before, after) = (parse(before), parse(after));
             let gone = without(&before, &after);
-            removed.extend(without(&gone, &added));
-            added = [without(&added, &gone), without(&after, &before)].concat();
-            found.extend(without(&before, &found));
+            log.removed.extend(without(&gone, &log.added));
+            log.added = [without(&log.added, &gone), without(&after, &before)].concat();
+            log.found.extend(without(&before, &log.found));
         }
-        Ok(Self {
-            entries: parse(&files.now(&path)?),
-            path,
-            added,
-            removed,
-            found,
-        })
+        Ok(log)
     }
 
     pub fn has_entries_of_others(&self) -> bool {
@@ -103,11 +96,7 @@ impl Log {
         let Some(last) = self.added.last() else {
             return false;
         };
-        let mut later = self
-            .entries
-            .iter()
-            .rev()
-            .take_while(|it| it.key != last.key);
+        let mut later = (self.entries.iter().rev()).take_while(|it| it.key != last.key);
         self.entries.last().is_some_and(|it| it.new != last.new)
             || later.any(|it| it.message().starts_with("checkout:"))
     }
@@ -122,11 +111,8 @@ impl Log {
 
     /// Whether the session, as far as it was logged, ever moved away from this commit.
     pub fn may_have_left(&self, commit: &str) -> bool {
-        self.added.is_empty()
-            || self
-                .added
-                .iter()
-                .any(|it| it.old == commit || !it.old.contains(|it| it != '0'))
+        let leaves = |it: &LogEntry| it.old == commit || is_zero(&it.old);
+        self.added.is_empty() || self.added.iter().any(leaves)
     }
 
     /// Whether the session wrote the first entry.
@@ -147,68 +133,47 @@ impl Log {
             if returning.contains(&entry.key) {
                 self.entries.insert(place, entry.clone());
             }
-            place += self.entries[place..]
-                .iter()
-                .position(|it| it.key == entry.key)
-                .map_or(0, |it| it + 1);
+            let found = (self.entries[place..].iter()).position(|it| it.key == entry.key);
+            place += found.map_or(0, |it| it + 1);
         }
         Ok((back, pruned))
     }
 
-    fn write(&self, files: &Files, draft: &mut Draft) -> io::Result<()> {
+    fn write(&self, files: &Files, reversal: &mut Reversal) -> io::Result<()> {
         let original = files.original(&self.path)?;
-        let content = if self.entries == parse(&original) {
-            original
-        } else if self.entries == parse(&files.now(&self.path)?) {
-            return Ok(());
-        } else {
-            let lines = self
-                .entries
-                .iter()
-                .flat_map(|it| [it.old.as_bytes(), b" ", &it.key]);
-            Some(Vec::from_iter(lines).concat()).filter(|it| !it.is_empty())
-        };
-        draft.contents.insert(self.path.clone(), content);
+        if self.entries == parse(&original) {
+            reversal.write(&self.path, original);
+        } else if self.entries != parse(&files.now(&self.path)?) {
+            let line = |it: &LogEntry| [it.old.as_bytes(), b" ", &it.key].concat();
+            let text = Vec::from_iter(self.entries.iter().flat_map(line));
+            reversal.write(&self.path, Some(text).filter(|it| !it.is_empty()));
+        }
         Ok(())
     }
 }
 
 /// Returns the newest stash that there will be.
-pub fn revert_stash(
-    files: &Files,
-    git: &Plumbing,
-    draft: &mut Draft,
-) -> io::Result<Option<String>> {
+pub fn revert_stash(files: &Files, git: &Plumbing, reversal: &mut Reversal) -> io::Result<Value> {
     let mut log = Log::read(files, Path::new(STASH))?;
     let (back, pruned) = log.bring_back(git)?;
     let kept = without(&log.entries, &log.added);
     let tell = |verb: &str, entries: &[LogEntry]| {
-        Vec::from_iter(
-            entries
-                .iter()
-                .map(|it| format!("{verb} stash: {}", it.message())),
-        )
+        let messages = entries.iter().map(LogEntry::message);
+        Vec::from_iter(messages.map(|message| format!("{verb} stash: {message}")))
     };
-    let reversal = &mut draft.reversal;
-    reversal
-        .changes
-        .extend([tell("new", &log.added), tell("dropped a", &log.removed)].concat());
-    reversal.summary.extend(
-        [
-            tell("drops a", &without(&log.entries, &kept)),
-            tell("brings back a", &back),
-        ]
-        .concat(),
-    );
-    tell("the dropped", &pruned)
-        .into_iter()
-        .for_each(|what| draft.leave(what, PRUNED));
+    reversal.changes.extend(tell("new", &log.added));
+    reversal.changes.extend(tell("dropped a", &log.removed));
+    (reversal.summary).extend(tell("drops a", &without(&log.entries, &kept)));
+    reversal.summary.extend(tell("brings back a", &back));
+    for what in tell("the dropped", &pruned) {
+        reversal.leave(what, PRUNED);
+    }
     log.entries = kept;
     let mut previous = "0".repeat(git.id_length * 2);
     for entry in &mut log.entries {
         entry.old = std::mem::replace(&mut previous, entry.new.clone());
     }
-    log.write(files, draft)?;
+    log.write(files, reversal)?;
     Ok(log.entries.pop().map(|it| it.new))
 }
 
@@ -217,7 +182,7 @@ pub fn revert(
     files: &Files,
     git: &Plumbing,
     refs: &RefOutcome,
-    draft: &mut Draft,
+    reversal: &mut Reversal,
 ) -> io::Result<()> {
     let logged = files.changed(Kind::Reflog).map(split_worktree);
     let logged =
@@ -228,7 +193,7 @@ pub fn revert(
         }
         let exists = refs.wanted.contains_key(&name);
         if !exists && (refs.now.contains_key(&name) || files.original(&path_of(&name))?.is_none()) {
-            draft.contents.insert(path_of(&name), None);
+            reversal.write(path_of(&name), None);
         }
         if !exists || is_remote(&name) {
             continue;
@@ -254,15 +219,13 @@ pub fn revert(
             && is_unlogged
             && !is_restored
         {
-            let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+            let time = git.now.duration_since(UNIX_EPOCH).unwrap_or_default();
+            let time = time.as_secs();
             let key = format!("{new} zapbox <zapbox> {time} +0000\tzapbox undo\n").into_bytes();
-            log.entries.push(LogEntry {
-                old: old.into(),
-                new: new.into(),
-                key,
-            });
+            let (old, new) = (old.into(), new.into());
+            log.entries.push(LogEntry { old, new, key });
         }
-        log.write(files, draft)?;
+        log.write(files, reversal)?;
     }
     Ok(())
 }

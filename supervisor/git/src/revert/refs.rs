@@ -6,22 +6,21 @@ use std::path::{Path, PathBuf};
 
 use super::files::{Files, lines};
 use super::kind::Kind;
-use super::outcome::RefOutcome;
 use super::plumbing::Plumbing;
 use super::ref_values::{
-    self, STASH, is_head, is_remote, loose, packed, packed_line, resolve, set, target,
+    self, RefOutcome, STASH, is_head, is_remote, loose, packed, packed_line, resolve, set, target,
 };
 use super::reflog::{self, Log};
-use super::{CHANGED_SINCE, Draft, PRUNED, edits, index, ref_edits, summary};
+use super::{CHANGED_SINCE, PRUNED, Reversal, edits, index, ref_edits, summary};
 
 impl RefOutcome {
     fn moves(&self, name: &Path) -> bool {
         self.now.get(name) != self.wanted.get(name)
     }
 
-    fn leave(&mut self, name: &Path, why: &str, draft: &mut Draft) {
+    pub fn leave(&mut self, name: &Path, why: &str, reversal: &mut Reversal) {
         if self.left.insert(name.into()) {
-            draft.leave(summary::full_name(name), why);
+            reversal.leave(summary::full_name(name), why);
         }
     }
 }
@@ -30,19 +29,13 @@ pub fn revert(
     files: &Files,
     git: &Plumbing,
     force: bool,
-    draft: &mut Draft,
+    reversal: &mut Reversal,
 ) -> io::Result<RefOutcome> {
-    let now = ref_values::read(files)?;
-    let edits = ref_edits::session_edits(files)?;
-    let mut refs = RefOutcome {
-        edits,
-        wanted: now.clone(),
-        now,
-        ..RefOutcome::default()
-    };
+    let mut refs = RefOutcome::new(ref_values::read(files)?);
+    refs.edits = ref_edits::session_edits(files)?;
     if !files.edits(reflog::path_of(Path::new(STASH))).is_empty() {
         let moved = refs.edits.remove(Path::new(STASH)).is_some();
-        let newest = reflog::revert_stash(files, git, draft)?;
+        let newest = reflog::revert_stash(files, git, reversal)?;
         // Expiring a reflog leaves its ref.
         if moved || newest.is_some() {
             set(&mut refs.wanted, Path::new(STASH), newest);
@@ -57,7 +50,7 @@ pub fn revert(
             value = original;
         }
         if value != original {
-            refs.leave(name, CHANGED_SINCE, draft);
+            refs.leave(name, CHANGED_SINCE, reversal);
         }
         set(&mut refs.wanted, name, value.clone());
     }
@@ -66,18 +59,16 @@ pub fn revert(
     // Keeping one ref can be the reason to keep another, such as a `HEAD` and its branch.
     while let Some((name, why)) = first_objection(files, git, &refs, &missing)? {
         set(&mut refs.wanted, &name, refs.now.get(&name).cloned());
-        refs.leave(&name, why, draft);
+        refs.leave(&name, why, reversal);
     }
     if refs.moves(Path::new("HEAD")) && !refs.wanted.contains_key(Path::new("HEAD")) {
         // The session made the whole repository, so its remote-tracking refs go too.
         refs.wanted.clear();
     }
-    draft.reversal.needs_objects |= refs
-        .edits
-        .keys()
-        .any(|it| is_remote(it) && refs.wanted.contains_key(it));
-    reflog::revert(files, git, &refs, draft)?;
-    write(files, &refs, draft)?;
+    let stays_remote = |it: &PathBuf| is_remote(it) && refs.wanted.contains_key(it);
+    reversal.needs_objects |= refs.edits.keys().any(stays_remote);
+    reflog::revert(files, git, &refs, reversal)?;
+    write(files, &refs, reversal)?;
     Ok(refs)
 }
 
@@ -87,43 +78,31 @@ fn first_objection(
     refs: &RefOutcome,
     missing: &BTreeSet<String>,
 ) -> io::Result<Option<(PathBuf, &'static str)>> {
-    let heads = Vec::from_iter(refs.wanted.keys().filter(|it| is_head(it)));
-    let branches = refs
-        .wanted
-        .keys()
-        .filter(|it| it.starts_with("refs/heads"))
-        .count();
+    let names = || refs.wanted.keys();
+    let heads = Vec::from_iter(names().filter(|it| is_head(it)));
+    let has_branch = names().any(|it| it.starts_with("refs/heads"));
+    let holds_work = names().any(|it| it.starts_with("refs") && !is_remote(it));
     // A `HEAD` may name a missing branch only if it did before the session's first commit.
     let was_unborn = |head: &Path| {
         let log = Log::read(files, head)?;
-        io::Result::Ok(
-            !refs.left.contains(head)
-                && (log.is_new() || (branches == 0 && !log.has_entries_of_others())),
-        )
+        let is_first = log.is_new() || (!has_branch && !log.has_entries_of_others());
+        io::Result::Ok(is_first && !refs.left.contains(head))
+    };
+    let checkouts = |branch: &Path| {
+        let is_on_it = |head: &&&PathBuf| target(&refs.wanted, head) == Some(branch);
+        Vec::from_iter(heads.iter().filter(is_on_it))
     };
     for name in refs.edits.keys().filter(|it| refs.moves(it)) {
         let (log, value) = (Log::read(files, name)?, refs.wanted.get(name));
-        let checkouts = |branch: Option<&Path>| {
-            Vec::from_iter(
-                heads
-                    .iter()
-                    .filter(|it| branch.is_some() && target(&refs.wanted, it) == branch),
-            )
-        };
         let is_in_the_way =
             |other: &PathBuf| other != name && (other.starts_with(name) || name.starts_with(other));
         let mut is_checked_out = false;
-        for head in checkouts(Some(name)) {
+        for head in checkouts(name) {
             is_checked_out |= !was_unborn(head)?;
         }
-        let holds_work = || {
-            refs.wanted
-                .keys()
-                .any(|it| it.starts_with("refs") && !is_remote(it))
-        };
         let why = match value {
             Some(id) if missing.contains(id) => PRUNED,
-            Some(_) if !refs.now.contains_key(name) && refs.wanted.keys().any(is_in_the_way) => {
+            Some(_) if !refs.now.contains_key(name) && names().any(is_in_the_way) => {
                 "another ref has taken its name"
             }
             None if log.has_entries_of_others() => "someone else has used it since",
@@ -134,7 +113,7 @@ fn first_objection(
             {
                 "someone else has worked there since"
             }
-            None if name == Path::new("HEAD") && holds_work() => "the repository is in use",
+            None if name == Path::new("HEAD") && holds_work => "the repository is in use",
             None if index::changed_since(files, git, &name.with_file_name("index"))? => {
                 "someone else has staged changes there"
             }
@@ -148,7 +127,7 @@ fn first_objection(
             Some(_) if resolve(&refs.wanted, name).is_some_and(|it| !log.may_have_left(it)) => {
                 "the branch that it was on has moved since"
             }
-            Some(_) if checkouts(target(&refs.wanted, name)).len() > 1 => {
+            Some(_) if target(&refs.wanted, name).is_some_and(|it| checkouts(it).len() > 1) => {
                 "the branch that it was on is checked out elsewhere"
             }
             _ => continue,
@@ -159,38 +138,25 @@ fn first_objection(
 }
 
 /// Starts from the original files if nobody else has touched any, and corrects the values that differ.
-fn write(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result<()> {
+fn write(files: &Files, refs: &RefOutcome, reversal: &mut Reversal) -> io::Result<()> {
     let pack_path = Path::new("packed-refs");
     let is_exact =
         refs.left.is_empty() && files.untouched(files.changed(Kind::Ref).chain([pack_path]))?;
-    let start = |path: &Path| {
-        if is_exact {
-            files.original(path)
-        } else {
-            files.now(path)
-        }
+    let start = |path: &Path| match is_exact {
+        true => files.original(path),
+        false => files.now(path),
     };
     let pack = start(pack_path)?;
     let (in_pack, was_in_pack) = (packed(&pack), packed(&files.now(pack_path)?));
-    let repacked = in_pack
-        .keys()
-        .chain(was_in_pack.keys())
-        .filter(|it| in_pack.get(*it) != was_in_pack.get(*it));
-    let moved = refs
-        .now
-        .keys()
-        .chain(refs.wanted.keys())
-        .filter(|it| refs.moves(it));
-    let names = repacked
-        .chain(moved)
-        .map(PathBuf::as_path)
-        .chain(files.changed(Kind::Ref));
-    for name in BTreeSet::from_iter(names) {
+    let names =
+        &edits::differing(&in_pack, &was_in_pack) | &edits::differing(&refs.now, &refs.wanted);
+    let names = names.into_iter().map(PathBuf::as_path);
+    for name in names.chain(files.changed(Kind::Ref)) {
         let (mut content, wanted) = (start(name)?, refs.wanted.get(name));
         if loose(&content).as_ref().or(in_pack.get(name)) != wanted {
             content = wanted.map(|it| format!("{it}\n").into_bytes());
         }
-        draft.contents.insert(name.into(), content);
+        reversal.write(name, content);
     }
     let mut keeps = true;
     let kept = lines(&pack).filter(|line| {
@@ -201,8 +167,6 @@ fn write(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result<()> 
         keeps
     });
     let kept = Vec::from_iter(kept).concat();
-    draft
-        .contents
-        .insert(pack_path.into(), pack.and(Some(kept)));
+    reversal.write(pack_path, pack.and(Some(kept)));
     Ok(())
 }

@@ -6,26 +6,23 @@ use std::path::Path;
 
 use super::files::Files;
 use super::kind::{Kind, split_worktree};
-use super::outcome::RefOutcome;
-use super::ref_values::target;
+use super::ref_values::{RefOutcome, target};
 use super::reflog::Log;
 use super::summary::place;
-use super::{Draft, edits};
+use super::{Reversal, edits};
 
-pub fn revert(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result<()> {
+pub fn revert(files: &Files, refs: &RefOutcome, reversal: &mut Reversal) -> io::Result<()> {
     let joined = |path: &Path| edits::join(files.edits(path).iter().cloned());
     let head_of = |path: &Path| split_worktree(path).0.join("HEAD");
     for path in files.changed(Kind::Bookkeeping) {
         let content = edits::take_back(&joined(path), &files.now(path)?).clone();
-        draft.contents.insert(
-            path.into(),
-            content.filter(|_| refs.wanted.contains_key(&head_of(path))),
-        );
+        let stays = refs.wanted.contains_key(&head_of(path));
+        reversal.write(path, content.filter(|_| stays));
     }
     let mut by_head = BTreeMap::<_, Vec<_>>::new();
-    files
-        .changed(Kind::Operation)
-        .for_each(|path| by_head.entry(head_of(path)).or_default().push(path));
+    for path in files.changed(Kind::Operation) {
+        by_head.entry(head_of(path)).or_default().push(path);
+    }
     // An operation's files only make sense together, and with the commit that it began on.
     for (head, paths) in by_head {
         let branch = target(&refs.wanted, &head).unwrap_or(&head);
@@ -41,15 +38,12 @@ pub fn revert(files: &Files, refs: &RefOutcome, draft: &mut Draft) -> io::Result
         }
         let what = format!("an unfinished merge, rebase or the like{}", place(&head));
         if is_whole && !contents.is_empty() {
-            let verb = if contents.iter().any(|it| it.1.is_some()) {
-                "brings back"
-            } else {
-                "cancels"
-            };
-            draft.reversal.summary.push(format!("{verb} {what}"));
-            draft.contents.extend(contents);
+            let returns = contents.iter().any(|it| it.1.is_some());
+            let verb = if returns { "brings back" } else { "cancels" };
+            reversal.summary.push(format!("{verb} {what}"));
+            reversal.writes.extend(contents);
         } else if is_there {
-            draft.leave(what, "someone else has gone on with it");
+            reversal.leave(what, "someone else has gone on with it");
         }
     }
     Ok(())

@@ -84,27 +84,13 @@ fn only_gits_own_state_is_covered() {
 
 #[test]
 fn a_git_in_the_work_tree_is_passed_over() {
-    // The test runs itself again, since that is the only safe way to get another PATH.
-    if let Some(folder) = std::env::var_os("ZAPBOX_TEST_GIT_FOLDER") {
-        let error = zapbox_git::revert::plan(Path::new(&folder), &[], false).unwrap_err();
-        return println!("{error}");
-    }
     let repository = Repository::new();
     repository
         .run("mkdir bin; echo '#!/bin/sh' >bin/git; chmod +x bin/git; ln -s work/bin ../link");
-    let root = repository.root.path();
-    let output = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["a_git_in_the_work_tree_is_passed_over", "--nocapture"])
-        .env("ZAPBOX_TEST_GIT_FOLDER", repository.git_folder())
-        .env(
-            "PATH",
-            format!("{0}/work/bin:{0}/link:work/bin", root.display()),
-        )
-        .current_dir(root)
-        .output()
-        .unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("no git on PATH"),
-        "{output:?}"
+    let path = format!(
+        "{0}/work/bin:{0}/link:work/bin",
+        repository.root.path().display()
     );
+    let planned = repository.plan_with_path(&Default::default(), false, path.as_ref());
+    assert!(planned.unwrap_err().to_string().contains("no git on PATH"));
 }

@@ -84,7 +84,7 @@ fn a_new_worktree_goes_unless_someone_has_worked_in_it() {
         assert_eq!(left(&reversal).contains(&"branch w"), stays);
         for path in ["worktrees/w/HEAD", "worktrees/w/index", "refs/heads/w"] {
             assert_eq!(
-                reversal.writes.contains(&(path.into(), None)),
+                reversal.writes.get(std::path::Path::new(path)) == Some(&None),
                 !stays,
                 "{owner}: {path}"
             );

@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use zapbox_git::revert::{Content, FileChanges, Reversal, covers, plan};
+use zapbox_base::{Context, Folders};
+use zapbox_git::revert::{Changes, Content, Reversal, covers, plan};
 
 /// `c NAME [TEXT]` writes the file NAME and commits it, with NAME as the message.
 const HELPERS: &str =
@@ -15,7 +17,7 @@ const HELPERS: &str =
 pub type Snapshot = BTreeMap<PathBuf, Vec<u8>>;
 
 #[derive(Default)]
-pub struct Session(Vec<FileChanges>);
+pub struct Session(Changes);
 
 impl Session {
     fn record(&mut self, before: &Snapshot, after: &Snapshot) {
@@ -26,15 +28,10 @@ impl Session {
         }
         for path in paths {
             let edit = (before.get(&path).cloned(), after.get(&path).cloned());
-            match self.0.iter_mut().find(|it| it.path == path) {
-                None => self.0.push(FileChanges {
-                    path,
-                    edits: vec![edit],
-                }),
-                Some(file) => match file.edits.last_mut() {
-                    Some(last) if last.1 == edit.0 => last.1 = edit.1,
-                    _ => file.edits.push(edit),
-                },
+            let edits = self.0.entry(path).or_default();
+            match edits.last_mut() {
+                Some(last) if last.1 == edit.0 => last.1 = edit.1,
+                _ => edits.push(edit),
             }
         }
     }
@@ -124,16 +121,27 @@ impl Repository {
     }
 
     pub fn plan(&self, session: &Session, force: bool) -> std::io::Result<Reversal> {
-        plan(&self.git_folder(), &session.0, force)
+        self.plan_with_path(session, force, &std::env::var_os("PATH").unwrap())
     }
 
-    fn apply(&self, writes: &[(PathBuf, Content)]) {
+    pub fn plan_with_path(
+        &self,
+        session: &Session,
+        force: bool,
+        path: &OsStr,
+    ) -> std::io::Result<Reversal> {
+        let mut context = Context::bare(Folders::find().unwrap());
+        context.env.set("PATH", path);
+        plan(&context, &self.git_folder(), &session.0, force)
+    }
+
+    fn apply(&self, writes: &BTreeMap<PathBuf, Content>) {
         for (path, _) in writes.iter().filter(|it| it.1.is_none()) {
             fs::remove_file(self.git_folder().join(path)).unwrap();
         }
         for (path, bytes) in writes
             .iter()
-            .filter_map(|it| Some((self.git_folder().join(&it.0), it.1.as_ref()?)))
+            .filter_map(|it| Some((self.git_folder().join(it.0), it.1.as_ref()?)))
         {
             fs::remove_dir(&path).ok();
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -151,7 +159,7 @@ impl Repository {
         self.apply(&reversal.writes);
         let again = self.plan(session, force).unwrap();
         assert_eq!(
-            Vec::from_iter(again.writes.iter().map(|it| &it.0)),
+            Vec::from_iter(again.writes.keys()),
             [""; 0].map(Path::new),
             "{:?}",
             again.summary

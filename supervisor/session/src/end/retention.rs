@@ -19,7 +19,8 @@ pub struct Retention {
 impl Retention {
     /// Removes what has been kept for long enough. Call it when the session has ended.
     pub fn prune(&self, gate: &Gate, clock: &Clock) -> Result<(), Error> {
-        zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS)).prune(self.undo);
+        zapbox_undo::Journals(self.state.join(zapbox_store::JOURNALS))
+            .prune(self.undo, clock.now());
         diagnostics::prune(&self.state, self.undo, clock.now());
         Ok(gate.prune_ledger(self.ledger, self.chat.forget)?)
     }

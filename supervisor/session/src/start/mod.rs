@@ -108,6 +108,7 @@ impl<'a> Prepared<'a> {
                     &plan.id,
                     &plan.project,
                     plan.undo_cap,
+                    &plan.context.clock,
                 )
             })
             .transpose()?;

@@ -6,55 +6,31 @@ pub mod sparse;
 mod stamp;
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::statvfs;
 
-pub use names::{make_parents, remove, rename};
-pub use place::{PIN, Place, mode, stamp_of};
+use crate::version::Version;
+pub use names::{make_folder, make_parents, missing_parents, remove, rename};
+pub use place::*;
 pub use stamp::{Identity, SECOND, Shape, Stamp, nanoseconds};
 
 /// What the Cache Directory Tagging Specification requires a `CACHEDIR.TAG` to start with.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
+/// `python -m venv .` makes a folder of sources an environment too, so nothing else may lie there.
+const IN_ENVIRONMENT: &str =
+    "bin lib lib64 include share etc man pyvenv.cfg CACHEDIR.TAG .gitignore .lock";
 
 /// Whether a folder shows that a tool made it and can make it again.
 pub fn is_tools_folder(folder: &Path) -> bool {
-    let start = |name| {
-        let mut bytes = Vec::new();
-        let place = Place::find(&folder.join(name)).ok()??;
-        let content = place.content(&place.stamp().ok()?).ok()?;
-        content.take(4096).read_to_end(&mut bytes).ok()?;
-        Some(bytes)
-    };
-    // `python -m venv .` makes a folder of sources an environment too, so nothing else may lie there.
-    let is_environment = || {
-        let is_own = |name: &str| {
-            ["bin", "lib", "lib64", "include", "share", "etc", "man"].contains(&name)
-                || ["pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock"].contains(&name)
-        };
-        entries(folder).is_ok_and(|all| {
-            (all.iter()).all(|it| {
-                it.file_name()
-                    .and_then(|it| it.to_str())
-                    .is_some_and(is_own)
-            })
-        })
-    };
+    let start = |name| Version::at(&folder.join(name)).map_or(Vec::new(), |it| it.start(4096));
+    let is_own = |path: &PathBuf| IN_ENVIRONMENT.split(' ').any(|name| path.ends_with(name));
+    let is_environment = || entries(folder).is_ok_and(|all| all.iter().all(is_own));
     folder.ends_with("node_modules")
         || folder.ends_with("__pycache__")
-        || start("CACHEDIR.TAG").is_some_and(|tag| tag.starts_with(CACHE_SIGNATURE))
-        || (start("pyvenv.cfg").is_some_and(|it| !it.is_empty()) && is_environment())
-}
-
-/// What lies directly in a folder.
-pub fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let Some(place) = Place::find(folder)? else {
-        return Ok(Vec::new());
-    };
-    let names = place.entries(&place.stamp()?)?;
-    Ok(names.iter().map(|name| folder.join(name)).collect())
+        || start("CACHEDIR.TAG").starts_with(CACHE_SIGNATURE)
+        || (!start("pyvenv.cfg").is_empty() && is_environment())
 }
 
 /// The bytes that are free on the disk of `path`, and whether that is little enough for

@@ -7,12 +7,9 @@ use std::ops::Range;
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
-/// Copies all that `source` has left into `target`, which is empty.
-pub fn copy(source: io::Take<File>, mut target: &File) -> io::Result<()> {
-    let size = source.limit();
-    let mut source = source.get_ref();
-    let start = source.stream_position()?;
-    let mut rest = start..start + size;
+/// Copies the bytes of `source` in `rest` into `target`, which is empty.
+pub fn copy(mut source: &File, mut rest: Range<u64>, mut target: &File) -> io::Result<()> {
+    let start = rest.start;
     while let Some(data) = first_data(source, &rest) {
         source.seek(SeekFrom::Start(data.start))?;
         target.seek(SeekFrom::Start(data.start - start))?;
@@ -28,7 +25,7 @@ pub fn copy(source: io::Take<File>, mut target: &File) -> io::Result<()> {
     } else if source.metadata()?.len() < rest.end {
         Err(shrank())
     } else {
-        target.set_len(size)
+        target.set_len(rest.end - start)
     }
 }
 

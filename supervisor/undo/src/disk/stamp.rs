@@ -73,6 +73,11 @@ impl Stamp {
         if self.has_content() { self.size } else { 0 }
     }
 
+    /// The device and the inode's number.
+    pub fn inode(&self) -> (u64, u64) {
+        (self.identity.device, self.identity.inode)
+    }
+
     pub fn is_absent(&self) -> bool {
         self.mode == 0
     }

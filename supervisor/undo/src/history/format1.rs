@@ -10,9 +10,9 @@ use std::io::{BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Event, History};
+use super::History;
 use crate::disk::{Identity, Stamp};
-use crate::record::{Heading, INLINE, Kind, LOG, Name};
+use crate::record::{Heading, INLINE, Kind, LOG};
 use crate::version::{Source, Version};
 
 pub const MAGIC: &[u8] = b"zapbox journal 1\n";
@@ -49,13 +49,13 @@ fn add(
         b'S' => {
             history.heading = Heading {
                 started: body.time()?,
-                project: Name(body.path()?.into()),
+                project: body.path()?.into(),
                 undoes: Some(body.text()?.to_owned()).filter(|id| !id.is_empty()),
                 ..Heading::default()
             }
         }
         b'K' => {
-            let (path, stamp) = (body.path()?.to_owned(), body.stamp()?);
+            let (path, stamp) = (body.path()?, body.stamp()?);
             // Small content ends its record. More has a file named after the record's offset.
             let (name, offset) = match stamp.content_size() {
                 size @ ..=INLINE => (LOG.to_owned(), end.checked_sub(size)?),
@@ -63,27 +63,17 @@ fn add(
             };
             let file = history.folder.join(name).into();
             let version = Version::new(stamp, None, Source::Journal { file, offset });
-            if !open.insert(path.clone()) {
-                history.events.push(Event::after(&path, version.clone()));
+            if !open.insert(path.into()) {
+                history.add_after(path, version.clone(), false);
             }
-            history
-                .events
-                .push(Event::Before(path, version, Kind::Content));
+            history.add_before(path, version, Kind::Content);
         }
-        b'U' => {
-            let path = body.path()?.to_owned();
-            history
-                .events
-                .push(Event::Before(path, Version::default(), Kind::Unsaved));
-        }
+        b'U' => history.add_before(body.path()?, Version::default(), Kind::Unsaved),
         b'C' => history.add_checkpoint(None, format!("before {}", body.text()?)),
         b'L' => {
             let (path, stamp) = (body.path()?, body.stamp()?);
             open.remove(path);
-            history.events.push(Event::after(
-                path,
-                Version::new(stamp, None, Source::Missing),
-            ));
+            history.add_after(path, Version::new(stamp, None, Source::Missing), false);
         }
         b'F' => history.is_finished = true,
         _ => return None,

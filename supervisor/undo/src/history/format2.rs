@@ -1,10 +1,12 @@
 //! Reads a journal of format 2: see `record.rs`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+use zapbox_base::paths;
 
 use super::{Event, History};
 use crate::disk::{Stamp, stamp_of};
@@ -32,9 +34,8 @@ pub fn read(history: &mut History, log: BufReader<File>, limit: usize) -> io::Re
         match record {
             Record::Content => {
                 let (file, offset) = (Rc::clone(&file), frames.offset - size);
-                history
-                    .contents
-                    .insert(number, Source::Journal { file, offset });
+                let source = Source::Journal { file, offset };
+                history.contents.insert(number, source);
             }
             Record::Dropped(number) => drop(history.contents.insert(number, Source::Missing)),
             record => records.push(record),
@@ -44,37 +45,23 @@ pub fn read(history: &mut History, log: BufReader<File>, limit: usize) -> io::Re
         let source = Source::Journal { file, offset: 0 };
         history.contents.entry(number).or_insert(source);
     }
-    let (mut spares, mut used, mut ends_in_move) = (BTreeMap::new(), HashSet::new(), false);
+    let (mut spares, mut ends_in_move) = (BTreeMap::new(), false);
     for record in records {
-        ends_in_move = matches!(record, Record::Moved { .. });
+        ends_in_move = matches!(record, Record::Moved(_));
         match record {
-            Record::Before(path, state, Kind::Spare) => drop(spares.insert(path.0, state)),
+            Record::Before(path, state, Kind::Spare) => drop(spares.insert(path, state)),
             Record::Before(path, state, kind) => {
-                spares.remove(&path.0);
-                used.extend(state.content);
-                history
-                    .events
-                    .push(Event::Before(path.0, history.version(&state), kind));
+                spares.remove(&path);
+                history.recorded.extend(state.content);
+                history.add_before(path, history.version(&state), kind);
             }
             Record::After(path, state, is_shared) => {
-                history
-                    .events
-                    .push(Event::After(path.0, history.version(&state), is_shared));
+                history.add_after(path, history.version(&state), is_shared);
             }
-            Record::Moved {
-                from,
-                to,
-                identity,
-                is_exchange,
-            } => history.events.push(Event::Moved {
-                from: from.0,
-                to: to.0,
-                identity,
-                is_exchange,
-            }),
+            Record::Moved(moved) => history.events.push(Event::Moved(moved)),
             Record::NotMoved => forget_last_move(history),
             Record::Checkpoint(time, label) => history.add_checkpoint(Some(time), label),
-            Record::Unkept(folder) => drop(history.unkept.insert(folder.0)),
+            Record::Unkept(folder) => drop(history.unkept.insert(folder.into())),
             Record::Building(time) => history.building.push(time),
             Record::Overflowed => history.has_overflowed = true,
             Record::Finished => history.is_finished = true,
@@ -82,9 +69,8 @@ pub fn read(history: &mut History, log: BufReader<File>, limit: usize) -> io::Re
         }
     }
     // The supervisor may have died between the record and the rename.
-    if let Some(Event::Moved { from, identity, .. }) =
-        history.events.last().filter(|_| ends_in_move)
-        && stamp_of(from).is_ok_and(|it| it.identity == *identity)
+    if let Some(Event::Moved(moved)) = history.events.last().filter(|_| ends_in_move)
+        && stamp_of(moved.from.as_ref()).is_ok_and(|it| it.identity == moved.identity)
     {
         forget_last_move(history);
     }
@@ -98,12 +84,9 @@ pub fn read(history: &mut History, log: BufReader<File>, limit: usize) -> io::Re
     // After a power cut a spare may be all that is left of its file's records.
     if !history.is_finished && !history.is_running && !history.folder.join(TOMBSTONE).exists() {
         for (path, state) in spares {
-            history
-                .events
-                .push(Event::Before(path, history.version(&state), Kind::Content));
+            history.add_before(path, history.version(&state), Kind::Content);
         }
     }
-    history.recorded = used;
     Ok(())
 }
 
@@ -117,32 +100,28 @@ pub fn add_unrecorded(history: &mut History) {
             && let Ok(stamp) = File::open(&file).and_then(|file| Stamp::of(&file))
         {
             let kept = Version::new(stamp, None, Source::Journal { file, offset: 0 });
-            history
-                .events
-                .push(Event::Before(origin, kept, Kind::Content));
+            history.add_before(origin, kept, Kind::Content);
         }
     }
 }
 
 /// The files of content by their numbers, each with where it came from if its name says so.
 fn files(history: &History) -> BTreeMap<u64, (Rc<Path>, Option<PathBuf>)> {
-    let entries = fs::read_dir(&history.folder)
-        .into_iter()
-        .flatten()
-        .flatten();
-    let named = entries.filter_map(|entry| {
-        let (number, origin) = read_content_name(entry.file_name().to_str()?, history.project())?;
-        Some((number, (entry.path().into(), origin)))
+    let names = paths::entries(&history.folder).into_iter();
+    let named = names.filter_map(|name| {
+        let (number, origin) = read_content_name(name.to_str()?, history.project())?;
+        Some((number, (history.folder.join(name).into(), origin)))
     });
     named.collect()
 }
 
 /// Also forgets that it replaced anything.
-fn forget_last_move(history: &mut History) {
-    let events = &mut history.events;
-    if let Some(Event::Moved { to, .. }) = events.pop_if(|it| matches!(it, Event::Moved { .. })) {
-        events.pop_if(
-            |it| matches!(it, Event::After(path, left, _) if *path == to && left.stamp.is_absent()),
-        );
+fn forget_last_move(History { events, .. }: &mut History) {
+    if let Some(Event::Moved(moved)) = events.pop_if(|it| matches!(it, Event::Moved(_)))
+        && let Some(Event::After(path, left, _)) = events.last()
+        && *path == moved.to
+        && left.stamp.is_absent()
+    {
+        events.pop();
     }
 }

@@ -8,8 +8,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Identity, nanoseconds};
-use crate::record::{Frames, Heading, Kind, LOG, MAGIC, SUMMARY, State, Summary, TOMBSTONE};
+use crate::disk::nanoseconds;
+use crate::record::{Frames, Heading, Kind, LOG, MAGIC, Move, SUMMARY, State, Summary, TOMBSTONE};
 use crate::version::{Source, Version};
 use crate::{Error, file_error};
 
@@ -49,18 +49,7 @@ pub enum Event {
     Before(PathBuf, Version, Kind),
     /// True if another program wrote the file meanwhile.
     After(PathBuf, Version, bool),
-    Moved {
-        from: PathBuf,
-        to: PathBuf,
-        identity: Identity,
-        is_exchange: bool,
-    },
-}
-
-impl Event {
-    fn after(path: &Path, left: Version) -> Event {
-        Event::After(path.to_owned(), left, false)
-    }
+    Moved(Move),
 }
 
 impl History {
@@ -73,14 +62,7 @@ impl History {
             ..History::default()
         };
         // Before the log, which is then at least as far on.
-        let summary = File::open(folder.join(SUMMARY)).ok().and_then(|file| {
-            Some(
-                Frames::new(BufReader::new(file), 0)
-                    .next::<Summary>()
-                    .ok()??
-                    .0,
-            )
-        });
+        let summary = read_summary(folder);
         if let Some(summary) = &summary {
             history.heading = summary.heading.clone();
         }
@@ -89,8 +71,7 @@ impl History {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => false,
             log => {
                 let mut log = log.map_err(file_error(&path))?;
-                let read = log
-                    .by_ref()
+                let read = (&mut log)
                     .take(MAGIC.len() as u64)
                     .read_to_end(&mut first_line);
                 read.map_err(file_error(&path))?;
@@ -103,12 +84,7 @@ impl History {
                 true
             }
         };
-        let time = |name| {
-            Some(nanoseconds(
-                fs::metadata(folder.join(name)).ok()?.modified().ok()?,
-            ))
-        };
-        let tombstone = time(TOMBSTONE);
+        let tombstone = modified(&folder.join(TOMBSTONE));
         if history.heading.started == 0 {
             return match first_line.strip_prefix(b"zapbox journal ") {
                 Some([b'3'..=b'9', ..]) => Err(Error::Newer(history.id)),
@@ -117,7 +93,7 @@ impl History {
                 _ => Err(Error::Unreadable(history.id)),
             };
         }
-        history.ended = tombstone.or(time(LOG).filter(|_| history.is_finished));
+        history.ended = tombstone.or(modified(&path).filter(|_| history.is_finished));
         let was_finished = match &summary {
             Some(summary) => summary.is_final,
             // Format 1 cannot tell a cut from a death that nobody saw.
@@ -127,13 +103,8 @@ impl History {
             if was_finished && !history.is_finished {
                 history.damage.get_or_insert_default();
             }
-            if let Some(named) = &mut history.damage {
-                named.extend(
-                    summary
-                        .into_iter()
-                        .flat_map(|it| it.paths)
-                        .map(|name| name.0),
-                );
+            if let Some((named, summary)) = history.damage.as_mut().zip(summary) {
+                named.extend(summary.paths.into_iter().map(PathBuf::from));
             }
             format2::add_unrecorded(&mut history);
         }
@@ -141,12 +112,21 @@ impl History {
     }
 
     pub fn project(&self) -> &Path {
-        &self.heading.project
+        self.heading.project.as_ref()
+    }
+
+    pub(crate) fn undoes(&self, other: &History) -> bool {
+        self.heading.undoes.as_ref() == Some(&other.id)
     }
 
     /// Whether a record is missing, or a copy is not what was kept. It reads them all.
     pub fn is_damaged(&self) -> bool {
-        let is_unsound = |event: &Event| matches!(event, Event::Before(_, kept, _) if !matches!(kept.source, Source::Missing) && !kept.is_sound());
+        let is_unsound = |event: &Event| match event {
+            Event::Before(_, kept, _) => {
+                !matches!(kept.source, Source::Missing) && !kept.is_sound()
+            }
+            _ => false,
+        };
         !self.is_running && (self.damage.is_some() || self.events.iter().any(is_unsound))
     }
 
@@ -156,21 +136,25 @@ impl History {
             Some(None) => Source::Damaged,
             Some(Some(source @ Source::Journal { file, offset: 0 })) => {
                 // What is too large for a digest is known by its size and time.
-                let is_dated = |status: &fs::Metadata| {
-                    status
-                        .modified()
-                        .is_ok_and(|it| nanoseconds(it) == state.stamp.modified)
-                };
+                let is_dated = || modified(file) == Some(state.stamp.modified);
                 match file.symlink_metadata() {
                     // An undo has moved it back.
                     Ok(status) if status.is_symlink() => Source::Missing,
-                    Ok(status) if state.digest.is_some() || is_dated(&status) => source.clone(),
+                    Ok(_) if state.digest.is_some() || is_dated() => source.clone(),
                     _ => Source::Damaged,
                 }
             }
             Some(Some(source)) => source.clone(),
         };
         Version::new(state.stamp, state.digest, source)
+    }
+
+    fn add_before(&mut self, path: impl Into<PathBuf>, held: Version, kind: Kind) {
+        self.events.push(Event::Before(path.into(), held, kind));
+    }
+
+    fn add_after(&mut self, path: impl Into<PathBuf>, left: Version, is_shared: bool) {
+        self.events.push(Event::After(path.into(), left, is_shared));
     }
 
     fn add_checkpoint(&mut self, time: Option<i128>, label: String) {
@@ -181,6 +165,15 @@ impl History {
             events,
         });
     }
+}
+
+fn read_summary(folder: &Path) -> Option<Summary> {
+    let file = BufReader::new(File::open(folder.join(SUMMARY)).ok()?);
+    Some(Frames::new(file, 0).next().ok()??.0)
+}
+
+pub fn modified(path: &Path) -> Option<i128> {
+    Some(nanoseconds(fs::metadata(path).ok()?.modified().ok()?))
 }
 
 pub fn is_locked(folder: &Path) -> bool {

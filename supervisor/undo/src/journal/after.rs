@@ -1,5 +1,9 @@
 //! Recording what a change has left.
 
+use std::cell::LazyCell;
+use std::ffi::OsStr;
+use std::iter;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -7,10 +11,11 @@ use zapbox_sandbox::files::Access;
 
 use super::keep::Reading;
 use super::log::Item;
-use super::losses::Loss;
-use super::writer::{Touched, Writer, is_gits_state, sample};
-use crate::disk::{Place, Shape, Stamp};
-use crate::record::{Kind, Name, Record};
+use super::open_by_processes::open_for_writing;
+use super::open_files::Look;
+use super::writer::{Announced, Writer, is_gits_state};
+use crate::disk::{Shape, Stamp, is_open, pin, stamp_of};
+use crate::record::{Kind, Record};
 use crate::version::LARGEST_TEXT;
 
 /// A file that is appended to again and again is read at no more than this many bytes a second.
@@ -22,187 +27,163 @@ impl Writer {
     pub fn after(&mut self, succeeded: bool, opens: bool) {
         let mut announced = std::mem::take(&mut self.announced);
         let mut was_open = false;
-        match self.announced_move.take() {
-            Some(it) if it.is_recorded && !succeeded => _ = self.log.queue(&Record::NotMoved, &[]),
-            Some(it) if it.is_recorded => {
-                if announced.extract_if(.., |(path, _)| *path == it.to).count() > 0 {
-                    self.close_run(&it.to, Reading::default(), None);
+        if let Some((moved, is_recorded)) = self.announced_move.take() {
+            let (from, to) = (Path::new(&moved.from), Path::new(&moved.to));
+            if is_recorded && succeeded {
+                if announced.extract_if(.., |(path, _)| path == to).count() > 0 {
+                    self.close_run(to, Reading::default(), Vec::new());
                 }
-                self.follow_move(&it);
+                self.follow_move(&moved);
+            } else if is_recorded {
+                self.log.queue(&Record::NotMoved);
+            } else if succeeded {
+                was_open = self.open.has(from);
+                self.open.rename(from, to);
+                self.record_left(from, Reading::default(), None, false);
             }
-            Some(it) if succeeded => {
-                was_open = self.open.has(&it.from);
-                self.open.rename(&it.from, &it.to);
-                self.record_left(&it.from, Reading::default(), None, false);
-            }
-            _ => {}
         }
-        for (number, (path, linked)) in announced.into_iter().enumerate() {
-            if let Some(stamp) = linked.filter(|_| !succeeded) {
-                self.log.unlink(&stamp);
-                self.settle(&path);
-                self.paths.entry(path).and_modify(|it| it.run = None);
-            } else if !was_open {
+        for (number, (path, announced)) in announced.into_iter().enumerate() {
+            match announced {
+                Announced::Linked(stamp) if !succeeded => {
+                    self.log.unlink(&stamp);
+                    self.record_now(&path, stamp_of(&path).unwrap_or_default());
+                    self.forget_run(&path);
+                }
+                Announced::MetadataOfOpenFile if self.open.has(&path) => {}
+                _ if was_open => {}
                 // The names of one file share its one descriptor.
-                self.follow_or_settle(
-                    &path,
-                    (succeeded && opens).then_some(u32::from(number == 0)),
-                );
+                _ => self.follow_or_record(&path, (succeeded && opens).then_some(number == 0)),
             }
         }
         self.log.flush_if_begun();
     }
 
-    /// `opens` counts the descriptors that the caller has got, if it has got any.
-    fn follow_or_settle(&mut self, path: &Path, opens: Option<u32>) {
-        let place = Place::find(path).ok().flatten();
-        let stamp = place
-            .as_ref()
-            .and_then(|it| it.stamp().ok())
-            .unwrap_or_default();
-        let run = self.paths.get(path).and_then(|it| it.run.as_ref());
-        match place.zip(run).filter(|_| stamp.shape() == Shape::File) {
-            _ if opens.is_none() && self.open.is_at(path, stamp.identity) => {}
-            // What arrives from elsewhere may be open still.
-            Some((place, run))
-                if opens.is_some()
-                    || (stamp.identity != run.state.stamp.identity
-                        && place.is_open(Access::Writing) == Some(true)) =>
-            {
-                self.open.add(
-                    path,
-                    &place,
-                    stamp.identity,
-                    opens.unwrap_or(1),
-                    run.reread_at,
-                );
+    /// `opens` is `Some` if the caller has got a descriptor, and true under the name that counts it.
+    fn follow_or_record(&mut self, path: &Path, opens: Option<bool>) {
+        let (stamp, pin) = pin(path).unwrap_or_default();
+        if opens.is_none() && self.open.is_at(path, stamp.identity) {
+            return;
+        }
+        // What arrives from elsewhere may be open still.
+        let arrives_open =
+            |was: Stamp| was.identity != stamp.identity && is_open(path, Access::Writing);
+        match self
+            .run(path)
+            .zip(pin)
+            .filter(|_| stamp.shape() == Shape::File)
+        {
+            Some((run, pin)) if opens.is_some() || arrives_open(run.state.stamp) => {
+                let file = self.open.add(path, &pin, stamp.identity, run.reread_at);
+                file.opens += u32::from(opens != Some(false));
             }
-            _ => self.settle(path),
+            _ if self.open.has(path) => self.settle(path),
+            _ => self.record_now(path, stamp),
         }
     }
 
-    /// Records what is at `path` as what the session has left there.
+    /// Records what is at a path that the session does not have open.
+    fn record_now(&mut self, path: &Path, stamp: Stamp) {
+        let (left, content) = self.read_left(path, Reading::of(stamp));
+        self.record_left(path, left, content, false);
+    }
+
+    /// Records a file that the session has had open, and stops following it.
     pub fn settle(&mut self, path: &Path) {
-        let (left, content) = self.read_left(path).unwrap_or_default();
-        let is_shared = self.open.is_shared(path);
+        self.record_followed(path, Look::at(path));
         self.open.end(path);
+    }
+
+    pub fn settle_closed(&mut self) {
+        let sessions = LazyCell::new(open_for_writing);
+        for path in self.open.take_due() {
+            let look = Look::at(&path);
+            if self.open.is_closed(&path, &look, || &sessions) {
+                self.record_followed(&path, look);
+                self.open.end(&path);
+            }
+        }
+    }
+
+    pub fn record_followed(&mut self, path: &Path, Look { file, is_written }: Look) {
+        let seen = file.state.stamp;
+        let (left, content) = self.read_left(path, file);
+        // Nobody had it open, and the session can open it only through us.
+        let is_overwritten = is_written == Some(false)
+            && self.announced.is_empty()
+            && left.stamp_now().is_some_and(|now| !now.continues(&seen));
+        let is_shared = is_overwritten || self.open.is_shared(path, seen.identity, is_written);
         self.record_left(path, left, content, is_shared);
     }
 
-    pub fn read_left(&mut self, path: &Path) -> Option<(Reading, Option<Item>)> {
-        let (place, touched) = (Place::find(path).ok()??, self.paths.get(path)?);
-        let (stamp, run) = (place.stamp().ok()?, touched.run.as_ref()?);
-        let is_gits = is_gits_state(path);
-        let is_wanted = touched.is_older || !run.is_new || is_gits;
-        let is_unread = match run.kind {
-            Kind::Content => !is_wanted && stamp.size > LARGEST_NEW_DIGESTED,
-            _ => true,
+    /// Reads `left` and copies it, as far as an undo can need that.
+    fn read_left(&mut self, path: &Path, mut left: Reading) -> (Reading, Option<Item>) {
+        let Some(run) = self.run(path) else {
+            return Default::default();
         };
-        let read = (!is_unread)
-            .then(|| Reading::new(&place, stamp).ok())
-            .flatten();
-        let mut left = read.unwrap_or_else(|| Reading::of(stamp));
-        if run.state.content.is_some()
-            && (stamp == run.state.stamp
-                || (left.state.digest.is_some() && left.state.digest == run.state.digest))
-        {
+        let (stamp, is_gits) = (left.state.stamp, is_gits_state(path));
+        let is_wanted = self.is_older(path) || !run.is_new || is_gits;
+        if run.kind == Kind::Content && (is_wanted || stamp.size <= LARGEST_NEW_DIGESTED) {
+            // Without a digest it is known by its stamp.
+            let _ = left.read(path);
+        }
+        let digest = left.state.digest;
+        let is_same = stamp == run.state.stamp || (digest.is_some() && digest == run.state.digest);
+        if is_same && run.state.content.is_some() {
             left.state.content = run.state.content;
-            return Some((left, None));
+            return (left, None);
         }
-        // It is needed only for a merge, so it never takes room from what is needed to restore.
-        let holds_messages = || {
-            path.iter()
-                .any(|name| name == "logs" || name.as_encoded_bytes().ends_with(b"MSG"))
+        let holds_messages = |name: &OsStr| name == "logs" || name.as_bytes().ends_with(b"MSG");
+        let is_mergeable = match is_gits {
+            true => self.keeps_messages || !path.iter().any(holds_messages),
+            false => stamp.size <= LARGEST_TEXT && !left.start.contains(&0),
         };
-        let is_wanted = is_wanted && (self.keeps_messages || !is_gits || !holds_messages());
-        let is_mergeable = is_gits || (stamp.size <= LARGEST_TEXT && !left.start.contains(&0));
-        let keeps = is_wanted
-            && is_mergeable
-            && left.state.digest.is_some()
-            && self.log.has_room(stamp.size, 4);
-        let content = keeps
-            .then(|| left.copy(&mut self.log, &place, false).ok()?)
-            .flatten();
-        Some((left, content))
+        // It is needed only for a merge, so it never takes room from what is needed to restore.
+        if !(is_wanted && is_mergeable && digest.is_some() && self.log.has_room(stamp.size, 4)) {
+            return (left, None);
+        }
+        let content = left.copy(&mut self.log, false).unwrap_or_default();
+        (left, content)
     }
 
-    pub fn record_left(
-        &mut self,
-        path: &Path,
-        left: Reading,
-        content: Option<Item>,
-        is_shared: bool,
-    ) {
-        let record = Record::After(Name(path.into()), left.state, is_shared);
-        let written = self.log.queue(&record, &[]);
-        self.close_run(path, left, Some((written, content)));
+    fn record_left(&mut self, path: &Path, left: Reading, content: Option<Item>, is_shared: bool) {
+        let record = Record::After(path.into(), left.state, is_shared);
+        let written = iter::once(self.log.queue(&record)).chain(content);
+        self.close_run(path, left, written.collect());
         if is_shared {
-            self.paths
-                .entry(path.to_owned())
-                .and_modify(|it| it.run = None);
+            self.forget_run(path);
         }
     }
 
-    fn close_run(&mut self, path: &Path, left: Reading, written: Option<(Item, Option<Item>)>) {
-        let Some(Touched {
-            is_older,
-            origin,
-            run: Some(run),
-        }) = self.paths.get_mut(path)
-        else {
+    /// Nothing is `written` for a file that a rename has replaced.
+    fn close_run(&mut self, path: &Path, left: Reading, written: Vec<Item>) {
+        let Some(touched) = self.paths.get_mut(path) else {
             return;
         };
-        let is_loss = run.command.filter(|_| *is_older).is_some_and(|command| {
-            let change = Loss {
-                before: run.state,
-                sample: std::mem::take(&mut run.sample),
-                left: Stamp::default(),
-            };
-            let is_replaced = written.is_none();
-            let name = origin.as_deref().filter(|_| is_replaced).unwrap_or(path);
-            self.losses.note(command, name, change, &left)
+        let Some(run) = &mut touched.run else { return };
+        let (is_older, stamp) = (touched.is_older, left.state.stamp);
+        let is_loss = run.command.filter(|_| is_older).is_some_and(|command| {
+            let origin = touched.origin.as_deref().filter(|_| written.is_empty());
+            let before = (run.state, std::mem::take(&mut run.sample));
+            (self.losses).note(command, origin.unwrap_or(path), before, &left)
         });
-        let needless = std::mem::take(&mut run.latest).into_iter();
-        let (reused, needless): (Vec<_>, Vec<_>) =
-            needless.partition(|it| Some(it.number) == left.state.content);
+        let is_needless = |it: &mut Item| Some(it.number) != left.state.content;
+        let needless = Vec::from_iter(run.latest.extract_if(.., is_needless));
         if !is_loss {
             self.log.drop_items(needless);
         }
-        run.latest = reused;
-        run.latest.extend(
-            written
-                .into_iter()
-                .flat_map(|(record, content)| [Some(record), content])
-                .flatten(),
-        );
-        run.sample = if *is_older {
-            sample(&left)
-        } else {
-            Box::default()
-        };
-        run.is_unchanged &= left.state.stamp == run.state.stamp;
+        run.latest.extend(written);
+        run.sample = is_older.then(|| left.sample()).unwrap_or_default();
+        run.is_unchanged &= stamp == run.state.stamp;
         run.state = left.state;
-        let pause = Duration::from_secs_f64(
-            left.state.stamp.content_size().min(1 << 26) as f64 / REREADING as f64,
-        );
-        run.reread_at = Instant::now() + pause;
-        if run.is_new && left.state.stamp.is_absent() {
-            self.log
-                .drop_items(run.first.drain(..).chain(run.latest.drain(..)));
-            match is_older {
-                true => drop(
-                    self.paths
-                        .entry(path.to_owned())
-                        .and_modify(|it| it.run = None),
-                ),
-                false => drop(self.paths.remove(path)),
+        let pause = stamp.content_size().min(1 << 26) as f64 / REREADING as f64;
+        run.reread_at = Instant::now() + Duration::from_secs_f64(pause);
+        if run.is_new && stamp.is_absent() {
+            self.log.drop_items(run.first.drain(..));
+            self.log.drop_items(run.latest.drain(..));
+            touched.run = None;
+            if !is_older {
+                self.paths.remove(path);
             }
-        }
-    }
-
-    pub fn settle_all(&mut self) {
-        for path in self.open.paths() {
-            self.settle(&path);
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Checkpoints, at which every run of changes ends.
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use super::keep::Reading;
+use super::open_files::Look;
 use super::writer::Writer;
 use super::{Intent, Unsaved};
-use crate::disk::{Place, nanoseconds};
-use crate::record::{Kind, Name, Record};
+use crate::disk::{nanoseconds, stamp_of};
+use crate::record::{Kind, Record};
 
 impl Writer {
     pub fn end_commit(&mut self) {
@@ -18,18 +18,13 @@ impl Writer {
     }
 
     pub fn checkpoint(&mut self, label: &str) -> Result<(), Unsaved> {
-        for path in self.open.closed() {
-            self.settle(&path);
-        }
+        self.settle_closed();
         let open = self.open.paths();
         for path in &open {
-            let (left, content) = self.read_left(path).unwrap_or_default();
-            let is_shared = self.open.is_shared(path);
-            self.record_left(path, left, content, is_shared);
+            self.record_followed(path, Look::at(path));
         }
-        let now = nanoseconds(SystemTime::now());
-        self.log
-            .queue(&Record::Checkpoint(now, label.to_owned()), &[]);
+        let now = nanoseconds(self.clock.now());
+        self.log.queue(&Record::Checkpoint(now, label.to_owned()));
         self.checkpoint += 1;
         self.spares.clear(&mut self.log);
         self.log.flush_if_begun();
@@ -46,22 +41,17 @@ impl Writer {
 
     /// Begins a run for a file that stays open across a checkpoint.
     fn keep_open(&mut self, path: &Path) -> Result<(), Unsaved> {
-        let place = Place::existing(path)?;
-        let mut held = Reading::new(&place, place.stamp()?)?;
+        let mut held = Reading::of(stamp_of(path)?);
+        held.read(path)?;
         let earlier = self
-            .paths
-            .get(path)
-            .and_then(|it| Some(it.run.as_ref()?.state));
-        let earlier = earlier.filter(|it| it.stamp == held.state.stamp);
-        held.state.content = earlier.and_then(|it| it.content);
+            .run(path)
+            .filter(|run| run.state.stamp == held.state.stamp);
+        held.state.content = earlier.and_then(|run| run.state.content);
         let first = self.log.append(|log| {
             if held.state.content.is_none() {
-                held.keep(log, &place, path, Intent::Write, false)?;
+                held.keep(log, path, Intent::Write, false)?;
             }
-            Ok(log.queue(
-                &Record::Before(Name(path.into()), held.state, Kind::Content),
-                &[],
-            ))
+            Ok(log.queue(&Record::Before(path.into(), held.state, Kind::Content)))
         })?;
         self.begin_run(path, Kind::Content, held, vec![first], None);
         Ok(())

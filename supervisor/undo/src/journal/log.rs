@@ -1,18 +1,18 @@
 //! The journal's folder: appending to the log, the files of content, and the room that they take.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::OFlag;
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::unistd::linkat;
 
 use super::Unsaved;
 use crate::disk::{Place, Stamp, sparse};
-use crate::record::{
-    Frames, Heading, LOG, MAGIC, Name, Record, SUMMARY, Summary, content_name, encode,
-};
+use crate::record::{Frames, Heading, LOG, MAGIC, Record, SUMMARY, Summary, content_name, encode};
 
 /// However low the cap, the log has this much for its records.
 const LEAST_ROOM: u64 = 64 << 10;
@@ -27,6 +27,7 @@ pub struct Item {
     content: u64,
 }
 
+#[derive(Default)]
 pub struct Log {
     folder: PathBuf,
     heading: Heading,
@@ -55,7 +56,7 @@ pub struct Log {
 impl Log {
     pub fn new(folder: &Path, heading: Heading, cap: u64) -> Log {
         let mut pending = MAGIC.to_vec();
-        let _ = encode(
+        encode(
             &(0u64, Record::Start(heading.clone())),
             &[],
             0,
@@ -65,21 +66,10 @@ impl Log {
             folder: folder.to_owned(),
             heading,
             cap,
-            file: None,
-            length: 0,
             pending,
             next_number: 1,
-            content: 0,
-            copied: 0,
-            files: HashMap::new(),
-            linked: HashMap::new(),
-            linked_bytes: 0,
-            dropped: HashSet::new(),
-            garbage: 0,
-            needs_sync: false,
             has_new_names: true,
-            was_synced: false,
-            has_overflowed: false,
+            ..Log::default()
         }
     }
 
@@ -99,16 +89,15 @@ impl Log {
         }
     }
 
-    /// Adds a record, which `bytes` follow. The next flush writes it.
-    pub fn queue(&mut self, record: &Record, bytes: &[u8]) -> Item {
-        let (number, start) = (self.number(), self.pending.len());
-        // Into memory, and no field of a record can fail to encode.
-        let _ = encode(
-            &(number, record),
-            bytes,
-            self.heading.salt,
-            &mut self.pending,
-        );
+    /// Adds a record, which the next flush writes.
+    pub fn queue(&mut self, record: &Record) -> Item {
+        self.queue_with(record, &[])
+    }
+
+    /// As [`Log::queue`], with `bytes` after the record.
+    pub fn queue_with(&mut self, record: &Record, bytes: &[u8]) -> Item {
+        let (number, start, salt) = (self.number(), self.pending.len(), self.heading.salt);
+        encode(&(number, record), bytes, salt, &mut self.pending);
         self.content += bytes.len() as u64;
         Item {
             number,
@@ -117,13 +106,17 @@ impl Log {
         }
     }
 
+    pub fn write(&mut self, record: &Record) -> Result<Item, Unsaved> {
+        self.append(|log| Ok(log.queue(record)))
+    }
+
     /// Writes a record that only says what is not kept. Past the cap, one says that for all.
     pub fn note(&mut self, record: &Record) -> bool {
         let fits = self.has_room(0, 8);
         if fits {
-            self.queue(record, &[]);
+            self.queue(record);
         } else if !std::mem::replace(&mut self.has_overflowed, true) {
-            self.queue(&Record::Overflowed, &[]);
+            self.queue(&Record::Overflowed);
         }
         let _ = self.flush();
         fits
@@ -173,54 +166,39 @@ impl Log {
     }
 
     /// Copies a file, sharing its blocks where the file system can.
-    pub fn copy(&mut self, place: &Place, stamp: &Stamp, is_only_copy: bool) -> io::Result<Item> {
-        let source = place.open_unlocking(stamp, OFlag::O_RDONLY)?;
+    pub fn copy(&mut self, source: &File, size: u64, is_only_copy: bool) -> io::Result<Item> {
         let (number, modified) = (self.number(), source.metadata()?.modified()?);
         let path = self.folder.join(number.to_string());
         let copy = create(&path)?;
         self.files.insert(number, path);
-        let copied = sparse::copy(source.take(stamp.size), &copy)
-            .and_then(|()| copy.set_modified(modified))
-            .and_then(|()| {
-                if is_only_copy {
-                    copy.sync_all()
-                } else {
-                    Ok(())
-                }
-            });
-        copied.inspect_err(|_| self.remove_file(number))?;
+        let fill = || {
+            sparse::copy(source, 0..size, &copy)?;
+            copy.set_modified(modified)?;
+            is_only_copy.then(|| copy.sync_all()).transpose()
+        };
+        fill().inspect_err(|_| self.remove_file(number))?;
         self.has_new_names = true;
-        Ok(self.count(number, stamp.size))
+        Ok(self.count(number, size))
     }
 
     /// Gives a file that is about to lose its only name a name here.
-    pub fn link(
-        &mut self,
-        place: &Place,
-        path: &Path,
-        stamp: &Stamp,
-        counts: bool,
-    ) -> io::Result<Item> {
-        let number = self.number();
-        let name = content_name(number, path, &self.heading.project);
+    pub fn link(&mut self, path: &Path, stamp: &Stamp, counts: bool) -> io::Result<Item> {
+        let (number, place) = (self.number(), Place::existing(path)?);
+        let name = content_name(number, path, self.heading.project.as_ref());
         // The name is all the record that it needs, once the log itself is on disk.
         self.needs_sync |= name.is_none() || !self.was_synced;
         let link = self.folder.join(name.unwrap_or_else(|| number.to_string()));
-        place.link_as(&link)?;
+        linkat(&place.folder, place.name, AT_FDCWD, &link, AtFlags::empty())?;
         self.files.insert(number, link);
         let item = self.count(number, if counts { stamp.size } else { 0 });
-        let identity = (stamp.identity.device, stamp.identity.inode);
-        self.linked.insert(identity, (item, stamp.size));
+        self.linked.insert(stamp.inode(), (item, stamp.size));
         self.linked_bytes += stamp.size;
         Ok(item)
     }
 
     /// Takes back [`Log::link`], for a file that has not lost its name after all.
     pub fn unlink(&mut self, stamp: &Stamp) {
-        if let Some((item, size)) = self
-            .linked
-            .remove(&(stamp.identity.device, stamp.identity.inode))
-        {
+        if let Some((item, size)) = self.linked.remove(&stamp.inode()) {
             self.linked_bytes -= size;
             self.drop_items([item]);
         }
@@ -243,7 +221,7 @@ impl Log {
                 self.remove_file(item.number);
                 self.content -= item.content;
                 self.copied -= item.content;
-                self.queue(&Record::Dropped(item.number), &[]);
+                self.queue(&Record::Dropped(item.number));
             }
         }
     }
@@ -289,41 +267,44 @@ impl Log {
             return Ok(());
         };
         file.sync_data()?;
-        let folders = self
+        let depth = if self.was_synced { 1 } else { 2 };
+        for folder in self
             .folder
             .ancestors()
-            .take(if self.was_synced { 1 } else { 2 });
-        for folder in folders.filter(|_| self.has_new_names) {
+            .take(depth)
+            .filter(|_| self.has_new_names)
+        {
             File::open(folder)?.sync_all()?;
         }
         (self.needs_sync, self.has_new_names, self.was_synced) = (false, false, true);
         Ok(())
     }
 
-    pub fn finish(&mut self, paths: Vec<Name>) -> io::Result<()> {
+    /// The summary names the first of the `changed` paths.
+    pub fn finish(&mut self, changed: Vec<OsString>) -> io::Result<()> {
         if self.length == 0 {
             return Ok(());
         }
-        self.queue(&Record::Finished, &[]);
+        self.queue(&Record::Finished);
         self.flush()?;
         self.needs_sync = true;
         self.sync_if_needed()?;
         let mut room = self.cap.max(LEAST_ROOM) / 16;
-        let fits = |path: &Name| {
-            room = room.saturating_sub(path.as_os_str().len() as u64);
+        let fits = |path: &OsString| {
+            room = room.saturating_sub(path.len() as u64);
             room > 0
         };
-        self.summarise(true, paths.into_iter().take_while(fits).collect())
+        self.summarise(true, changed.into_iter().take_while(fits).collect())
     }
 
-    fn summarise(&self, is_final: bool, paths: Vec<Name>) -> io::Result<()> {
+    fn summarise(&self, is_final: bool, paths: Vec<OsString>) -> io::Result<()> {
         let (heading, mut frame) = (self.heading.clone(), Vec::new());
         let summary = Summary {
             heading,
             is_final,
             paths,
         };
-        encode(&summary, &[], 0, &mut frame)?;
+        encode(&summary, &[], 0, &mut frame);
         create(&self.folder.join(SUMMARY))?.write_all(&frame)
     }
 

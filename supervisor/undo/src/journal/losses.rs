@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 1000;
 
 pub struct Loss {
     pub before: State,
-    pub sample: Box<[u8]>,
+    sample: Box<[u8]>,
     /// What the command left in its place.
     pub left: Stamp,
 }
@@ -34,10 +34,21 @@ impl Losses {
 
     /// Returns whether the change is a loss. A name that is filled again with what it held, as
     /// `tar` does it, is none.
-    pub fn note(&mut self, command: u32, path: &Path, change: Loss, now: &Reading) -> bool {
-        let listed = self.0.entry(command).or_default();
-        let mut loss = listed.remove(path).unwrap_or(change);
-        loss.left = now.state.stamp;
+    pub fn note(
+        &mut self,
+        command: u32,
+        path: &Path,
+        (before, sample): (State, Box<[u8]>),
+        now: &Reading,
+    ) -> bool {
+        let (listed, left) = (self.0.entry(command).or_default(), now.state.stamp);
+        let earlier = listed.remove(path).map(|it| (it.before, it.sample));
+        let (before, sample) = earlier.unwrap_or((before, sample));
+        let loss = Loss {
+            before,
+            sample,
+            left,
+        };
         let is_loss = loss.is_destroyed_by(now) && (loss.is_file() || listed.len() < MOST_LISTED);
         if is_loss {
             listed.insert(path.to_owned(), loss);
@@ -71,9 +82,8 @@ impl Loss {
                 || self.sample.get(..4) != new.start.get(..4)
                 || (is_blank && !was_blank);
         }
-        let words = self
-            .sample
-            .split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+        let words = self.sample.split(is_gap);
         let (mut all, mut found) = (0, 0);
         for word in words.filter(|word| !word.is_empty()).take(40) {
             all += word.len();

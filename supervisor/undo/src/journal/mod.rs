@@ -19,16 +19,21 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::thread;
+use std::time::Duration;
 
+use zapbox_base::Clock;
 use zapbox_sandbox::Process;
 
 use crate::disk::{SECOND, Stamp, make_parents, nanoseconds, space, stamp_of};
-use crate::record::{Heading, Name, Record, TOMBSTONE};
+use crate::record::{Heading, Record, TOMBSTONE};
 use crate::{Error, History, file_error};
 use log::Log;
 use writer::Writer;
+
+/// How often the thread that follows closes looks in while the broker is at work.
+const WHILE_BUSY: Duration = Duration::from_millis(5);
 
 /// Why a change could not be undone if it went ahead.
 #[derive(Debug, thiserror::Error)]
@@ -58,29 +63,26 @@ pub struct Journal {
     /// The folder, locked for as long as the journal is written.
     lock: File,
     writer: Arc<Mutex<Writer>>,
+    follower: Once,
 }
 
 impl Journal {
-    /// `undoes` names the session that an undo takes back, and to which checkpoint.
+    /// `heading` needs neither its time nor its salt. `cap` is in bytes.
     pub(crate) fn create(
         folder: PathBuf,
-        project: &Path,
-        undoes: Option<(String, usize)>,
+        mut heading: Heading,
         cap: u64,
+        clock: &Clock,
     ) -> io::Result<Journal> {
         (DirBuilder::new().recursive(true).mode(0o700)).create(&folder)?;
         let lock = File::open(&folder)?;
         lock.lock()?;
-        let heading = Heading {
-            started: nanoseconds(SystemTime::now()),
-            project: Name(project.into()),
-            back_to: undoes.as_ref().map_or(0, |it| it.1),
-            undoes: undoes.map(|it| it.0),
-            salt: getrandom::u32().map_err(io::Error::other)?,
-        };
-        let log = Log::new(&folder, heading, cap);
+        heading.started = nanoseconds(clock.now());
+        heading.salt = getrandom::u32().map_err(io::Error::other)?;
+        let writer = Writer::new(Log::new(&folder, heading, cap), clock.clone());
         Ok(Journal {
-            writer: Arc::new_cyclic(|own| Mutex::new(Writer::new(log, own.clone()))),
+            writer: Arc::new(Mutex::new(writer)),
+            follower: Once::new(),
             folder,
             lock,
         })
@@ -102,7 +104,9 @@ impl Journal {
 
     /// Records what has been closed since the last call. Call it before each change is judged.
     pub fn catch_up(&self) {
-        self.writer().catch_up();
+        let mut writer = self.writer();
+        writer.is_busy = true;
+        writer.catch_up();
     }
 
     /// Keeps what `path` holds. If the change destroys an older file, that counts among the losses
@@ -129,7 +133,14 @@ impl Journal {
     /// The announced changes have been made, or have failed. `opens` says that the caller now has
     /// a descriptor that can write.
     pub fn after(&self, succeeded: bool, opens: bool) {
-        self.writer().after(succeeded, opens);
+        let mut writer = self.writer();
+        writer.after(succeeded, opens);
+        if writer.open.has_any() {
+            let writer = Arc::downgrade(&self.writer);
+            // With no thread, the next change or the session's end does its work.
+            let start = || drop(thread::Builder::new().spawn(|| follow_closes(writer)));
+            self.follower.call_once(start);
+        }
     }
 
     /// Records what `path` holds, although it is not changing.
@@ -148,13 +159,14 @@ impl Journal {
 
     /// Notes that a tool's own folder is changing, of which nothing is kept.
     pub fn note_unkept(&self, folder: &Path) {
-        self.writer().log.note(&Record::Unkept(Name(folder.into())));
+        self.writer().log.note(&Record::Unkept(folder.into()));
     }
 
     /// Notes that a tool's own folder which the session made is changing now. By that an undo
     /// tells what the session put there from what others did.
     pub fn note_building(&self) {
-        let (mut writer, now) = (self.writer(), nanoseconds(SystemTime::now()));
+        let mut writer = self.writer();
+        let now = nanoseconds(writer.clock.now());
         if !(writer.building..writer.building + SECOND).contains(&now) {
             writer.building = now;
             writer.log.note(&Record::Building(now));
@@ -253,13 +265,14 @@ impl Journal {
     /// one commit writes a dozen.
     pub fn finish(&self) -> Result<u64, Error> {
         let mut writer = self.writer();
-        writer.settle_all();
+        for path in writer.open.paths() {
+            writer.settle(&path);
+        }
         writer.end_commit();
         let is_gits = |path: &&Path| path.iter().any(|name| name == ".git");
         let changed = Vec::from_iter(writer.changed().filter(|path| !is_gits(path)));
         let count = changed.len() as u64;
-        let named = changed.into_iter().take(1000).map(|path| Name(path.into()));
-        let named = named.collect();
+        let named = changed.into_iter().take(1000).map(Into::into).collect();
         let finished = writer.log.finish(named);
         let _ = fs::remove_dir(&self.folder);
         // Whoever hears that the session has ended may undo it before this process is gone.
@@ -276,6 +289,24 @@ impl Drop for Journal {
     /// The folder goes only if it is empty, which is when nothing changed.
     fn drop(&mut self) {
         let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+/// Records a close while the session makes no other change, until the journal is gone.
+fn follow_closes(shared: Weak<Mutex<Writer>>) {
+    while let Some(journal) = shared.upgrade() {
+        let mut writer = lock(&journal);
+        writer.open.count_closes();
+        writer.catch_up();
+        let (pause, closes) = (writer.open.next_look(), writer.open.closes());
+        let is_busy = std::mem::take(&mut writer.is_busy);
+        drop(writer);
+        drop(journal);
+        // The broker catches up before each change. Waking for each close would only hold it up.
+        match closes.filter(|_| !is_busy) {
+            Some(closes) => closes.wait(pause),
+            None => thread::sleep(pause.min(WHILE_BUSY)),
+        }
     }
 }
 

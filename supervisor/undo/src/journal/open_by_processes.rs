@@ -6,30 +6,27 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// What the processes below us hold open or mapped for writing, by its present name, and whether
-/// that is all: a process can hide its descriptors.
-pub(super) fn open_for_writing() -> (Vec<PathBuf>, bool) {
-    let mut paths = Vec::new();
-    let Ok(mut children) = children() else {
-        return (paths, false);
-    };
-    let mut is_all = true;
+/// What the processes below us hold open or mapped for writing, by its present name. `None` if
+/// that may not be all: a process can hide its descriptors.
+pub(super) fn open_for_writing() -> Option<Vec<PathBuf>> {
+    let (mut paths, mut children) = (Vec::new(), children().ok()?);
     let mut below = children.remove(&std::process::id()).unwrap_or_default();
     while let Some(process) = below.pop() {
         below.extend(children.remove(&process).unwrap_or_default());
-        let listed = list(Path::new(&format!("/proc/{process}")), &mut paths);
-        is_all &= !listed.is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
+        if list(process, &mut paths).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied) {
+            return None;
+        }
     }
-    (paths, is_all)
+    Some(paths)
 }
 
 /// The same for every process that we may look at.
 pub fn open_for_writing_by_anyone() -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for process in children().unwrap_or_default().into_values().flatten() {
-        let _ = list(Path::new(&format!("/proc/{process}")), &mut paths);
+        let _ = list(process, &mut paths);
     }
     paths
 }
@@ -49,7 +46,8 @@ fn children() -> io::Result<HashMap<u32, Vec<u32>>> {
     Ok(children)
 }
 
-fn list(process: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+fn list(process: u32, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    let process = PathBuf::from(format!("/proc/{process}"));
     for descriptor in fs::read_dir(process.join("fd"))?.flatten() {
         // The mode of the link says how the file was opened.
         if (descriptor.metadata()).is_ok_and(|link| link.permissions().mode() & 0o200 != 0) {

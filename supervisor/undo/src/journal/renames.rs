@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::writer::{Move, Touched, Writer, is_gits_state};
+use super::writer::{Touched, Writer, is_gits_state};
 use super::{Intent, Unsaved};
 use crate::disk::{Shape, stamp_of, take_renamed};
-use crate::record::{Name, Record, State};
+use crate::record::{Move, Record, State};
 
 impl Writer {
     pub fn before_move(
@@ -15,102 +15,63 @@ impl Writer {
         is_exchange: bool,
     ) -> Result<(), Unsaved> {
         let stamp = stamp_of(from)?;
-        let is_open = self.open.is_at(from, stamp.identity);
-        let run = self
-            .paths
-            .get(from)
-            .filter(|it| !it.is_older)
-            .and_then(|it| it.run.as_ref());
-        let is_draft = run.is_some_and(|run| {
-            run.is_new
+        let is_draft = self.run(from).is_some_and(|run| {
+            !self.is_older(from)
+                && run.is_new
                 && run.checkpoint == self.checkpoint
-                && (is_open || stamp.continues(&run.state.stamp))
+                && (self.open.is_at(from, stamp.identity) || stamp.continues(&run.state.stamp))
         });
         let is_recorded = is_exchange || !is_draft || stamp.shape() == Shape::Folder;
         let is_announced = self.announced.iter().any(|(path, _)| path == to);
+        let is_gits = stamp.has_content() && (is_gits_state(from) || is_gits_state(to));
         // Git's files are undone by what they held, so a rename of one is two changes.
-        if is_recorded
-            && !is_exchange
-            && stamp.has_content()
-            && (is_gits_state(from) || is_gits_state(to))
-        {
+        let is_two_changes = is_recorded && is_gits && !is_exchange;
+        if is_two_changes {
             self.before(from, Intent::Write, None)?;
-            return if is_announced {
-                Ok(())
-            } else {
-                self.before(to, Intent::Write, None)
-            };
         }
+        if (is_two_changes || !is_recorded) && !is_announced {
+            self.before(to, Intent::Write, None)?;
+        }
+        if is_two_changes {
+            return Ok(());
+        }
+        let moved = Move {
+            from: from.into(),
+            to: to.into(),
+            identity: stamp.identity,
+            is_exchange,
+        };
         if is_recorded {
             self.log.require_room(0)?;
             // What is replaced has gone by the time of the rename.
             if is_announced {
-                self.log.queue(
-                    &Record::After(Name(to.into()), State::default(), false),
-                    &[],
-                );
+                let gone = Record::After(to.into(), State::default(), false);
+                self.log.queue(&gone);
             }
-            let record = Record::Moved {
-                from: Name(from.into()),
-                to: Name(to.into()),
-                identity: stamp.identity,
-                is_exchange,
-            };
-            self.log.append(|log| Ok(log.queue(&record, &[])))?;
-        } else if !is_announced {
-            self.before(to, Intent::Write, None)?;
+            self.log.write(&Record::Moved(moved.clone()))?;
         }
-        self.announced_move = Some(Move {
-            from: from.to_owned(),
-            to: to.to_owned(),
-            is_exchange,
-            is_recorded,
-        });
+        self.announced_move = Some((moved, is_recorded));
         Ok(())
     }
 
-    pub fn follow_move(
-        &mut self,
-        Move {
-            from,
-            to,
-            is_exchange,
-            ..
-        }: &Move,
-    ) {
-        let aside = Path::new("/\0");
-        let steps = match is_exchange {
-            true => vec![(&**to, aside), (from, to), (aside, from)],
-            false => vec![(&**from, &**to)],
-        };
-        for (from, to) in steps {
-            let moved = self
-                .paths
-                .entry(from.to_owned())
-                .or_insert_with(|| Touched {
-                    is_older: true,
-                    ..Touched::default()
-                });
-            moved.origin.get_or_insert(from.into());
+    pub fn follow_move(&mut self, moved: &Move) {
+        for (from, to) in moved.renames() {
+            let touched = self.paths.entry(from.into()).or_insert(Touched::new(true));
+            touched.origin.get_or_insert(from.into());
             // Its records must stay for the rename's to make sense.
-            moved
-                .run
-                .iter_mut()
-                .for_each(|run| (run.is_new, run.first) = (false, Vec::new()));
+            if let Some(run) = &mut touched.run {
+                (run.is_new, run.first) = (false, Vec::new());
+            }
             drop(take_renamed(&mut self.paths, to, to));
-            let moved = take_renamed(&mut self.paths, from, to);
-            self.paths.extend(moved);
+            let renamed = take_renamed(&mut self.paths, from, to);
+            self.paths.extend(renamed);
             self.open.rename(from, to);
         }
         // A file that takes an older one's place is its next version, as an editor saves it.
-        if !is_exchange && self.is_older(to) && stamp_of(to).is_ok_and(|it| it.has_content()) {
-            self.paths.insert(
-                from.clone(),
-                Touched {
-                    is_older: true,
-                    ..Touched::default()
-                },
-            );
+        let (from, to) = (Path::new(&moved.from), Path::new(&moved.to));
+        let is_file = || stamp_of(to).is_ok_and(|it| it.has_content());
+        if !moved.is_exchange && self.is_older(to) && is_file() {
+            self.paths.insert(from.into(), Touched::new(true));
         }
     }
 }

@@ -5,20 +5,22 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
+use zapbox_base::Clock;
+use zapbox_git::revert::covers;
 use zapbox_sandbox::Process;
 
 use super::keep::{Reading, Spares};
 use super::log::{Item, Log};
-use super::losses::{Losses, SAMPLE};
+use super::losses::Losses;
 use super::open_files::OpenFiles;
 use crate::disk::{Stamp, below, renamed};
-use crate::record::{Kind, State};
+use crate::record::{Kind, Move, State};
 
 pub struct Writer {
     pub log: Log,
+    pub clock: Clock,
     pub open: OpenFiles,
     pub losses: Losses,
     pub checkpoint: usize,
@@ -29,25 +31,36 @@ pub struct Writer {
     pub commit: Option<(Process, String)>,
     pub paths: BTreeMap<PathBuf, Touched>,
     pub spares: Spares,
-    /// What has been announced, and whether it is a file that was moved into the journal.
-    pub announced: Vec<(PathBuf, Option<Stamp>)>,
-    pub announced_move: Option<Move>,
+    /// The changes that are about to be made.
+    pub announced: Vec<(PathBuf, Announced)>,
+    /// With false for a file that the session has just made, which is recorded as a change to `to`.
+    pub announced_move: Option<(Move, bool)>,
+    /// Whether the broker has caught up since the thread that follows closes last did.
+    pub is_busy: bool,
 }
 
-pub struct Move {
-    pub from: PathBuf,
-    pub to: PathBuf,
-    pub is_exchange: bool,
-    /// False for a file that the session has just made, which is recorded as a change to `to`.
-    pub is_recorded: bool,
+pub enum Announced {
+    Change,
+    /// This file has been given a name in the journal, and is about to lose its own.
+    Linked(Stamp),
+    MetadataOfOpenFile,
 }
 
-#[derive(Default)]
 pub struct Touched {
     pub is_older: bool,
     /// Where an older file was before the session renamed it.
     pub origin: Option<Box<Path>>,
     pub run: Option<Box<Run>>,
+}
+
+impl Touched {
+    pub fn new(is_older: bool) -> Touched {
+        Touched {
+            is_older,
+            origin: None,
+            run: None,
+        }
+    }
 }
 
 pub struct Run {
@@ -68,17 +81,11 @@ pub struct Run {
 }
 
 impl Writer {
-    pub fn new(log: Log, own: Weak<Mutex<Writer>>) -> Writer {
-        let catch_up = move || {
-            let writer = own.upgrade()?;
-            let mut writer = super::lock(&writer);
-            writer.open.count_closes();
-            writer.catch_up();
-            Some(writer.open.next_look())
-        };
+    pub fn new(log: Log, clock: Clock) -> Writer {
         Writer {
             log,
-            open: OpenFiles::new(Arc::new(catch_up)),
+            clock,
+            open: OpenFiles::default(),
             losses: Losses::default(),
             checkpoint: 0,
             keeps_messages: true,
@@ -88,6 +95,18 @@ impl Writer {
             spares: Spares::default(),
             announced: Vec::new(),
             announced_move: None,
+            is_busy: false,
+        }
+    }
+
+    pub fn run(&self, path: &Path) -> Option<&Run> {
+        self.paths.get(path)?.run.as_deref()
+    }
+
+    /// The next change to `path` then begins a run of its own.
+    pub fn forget_run(&mut self, path: &Path) {
+        if let Some(touched) = self.paths.get_mut(path) {
+            touched.run = None;
         }
     }
 
@@ -100,27 +119,16 @@ impl Writer {
     }
 
     pub fn origin(&self, path: &Path) -> Option<PathBuf> {
-        let origin = |above| {
-            Some(renamed(
-                path,
-                above,
-                self.paths.get(above)?.origin.as_ref()?,
-            ))
-        };
-        path.ancestors().find_map(origin)
+        path.ancestors().find_map(|above| {
+            let origin = self.paths.get(above)?.origin.as_ref()?;
+            Some(renamed(path, above, origin))
+        })
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Path> {
-        let is_gone = |it: &Touched| {
-            it.run
-                .as_ref()
-                .is_some_and(|run| run.state.stamp.is_absent())
-        };
-        let lasting = self
-            .paths
-            .iter()
-            .filter(move |(_, it)| it.is_older || !is_gone(it));
-        lasting.map(|(path, _)| path.as_path())
+        let is_gone = |path| self.run(path).is_some_and(|it| it.state.stamp.is_absent());
+        let paths = self.paths.keys().map(PathBuf::as_path);
+        paths.filter(move |path| self.is_older(path) || !is_gone(path))
     }
 
     pub fn catch_up(&mut self) {
@@ -128,9 +136,7 @@ impl Writer {
         if !self.announced.is_empty() || self.announced_move.is_some() {
             return;
         }
-        for path in self.open.closed() {
-            self.settle(&path);
-        }
+        self.settle_closed();
         if self.commit.as_ref().is_some_and(|(git, _)| !git.is_alive()) {
             self.end_commit();
         }
@@ -140,10 +146,8 @@ impl Writer {
 
     /// Runs `work` apart from the change that the broker may have under way.
     pub fn aside<T>(&mut self, work: impl FnOnce(&mut Writer) -> T) -> T {
-        let brokers = (
-            std::mem::take(&mut self.announced),
-            self.announced_move.take(),
-        );
+        let announced = std::mem::take(&mut self.announced);
+        let brokers = (announced, self.announced_move.take());
         let done = work(self);
         (self.announced, self.announced_move) = brokers;
         done
@@ -158,14 +162,8 @@ impl Writer {
         command: Option<u32>,
     ) {
         let is_new = held.state.stamp.is_absent();
-        let touched = self
-            .paths
-            .entry(path.to_owned())
-            .or_insert_with(|| Touched {
-                is_older: !is_new,
-                ..Touched::default()
-            });
-        touched.run = Some(Box::new(Run {
+        let touched = self.paths.entry(path.to_owned());
+        touched.or_insert(Touched::new(!is_new)).run = Some(Box::new(Run {
             checkpoint: self.checkpoint,
             kind,
             is_new: is_new && kind == Kind::Content,
@@ -173,24 +171,17 @@ impl Writer {
             first,
             latest: Vec::new(),
             state: held.state,
-            sample: sample(&held),
+            sample: held.sample(),
             command,
             reread_at: Instant::now(),
         }));
     }
 }
 
-pub fn sample(file: &Reading) -> Box<[u8]> {
-    file.start[..file.start.len().min(SAMPLE)].into()
-}
-
 /// Whether git is undone by what this file held: a ref, a reflog or the index.
 pub fn is_gits_state(path: &Path) -> bool {
     let is_git = |folder: &Path| folder.as_os_str().as_encoded_bytes().ends_with(b".git");
-    let covers = |folder| {
-        path.strip_prefix(folder)
-            .is_ok_and(zapbox_git::revert::covers)
-    };
+    let covers = |folder| path.strip_prefix(folder).is_ok_and(covers);
     path.extension().is_none_or(|it| it != "lock")
         && path.ancestors().any(is_git)
         && path.ancestors().skip(1).any(covers)

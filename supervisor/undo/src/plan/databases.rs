@@ -1,7 +1,7 @@
 //! Files that only make sense together are restored together or not at all, and no file is
 //! restored under a program that is writing it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use zapbox_sandbox::files::Access;
 
 use super::layout::Edit;
-use super::{Held, Plan, Role, Step, Touched};
-use crate::disk::{Place, Shape, entries, stamp_of};
+use super::{Held, Nearest, Plan, Role, Step, Touched};
+use crate::disk::{Shape, entries, is_open, shape_of};
 use crate::journal::open_by_processes::open_for_writing_by_anyone;
 use crate::version::Version;
 
@@ -28,9 +28,8 @@ const MARKS: [&[&str]; 6] = [
 
 /// The database that `path` is a part of, or else `path`.
 pub fn top_of(path: &Path) -> PathBuf {
-    path.ancestors()
-        .find(|it| is_database(it))
-        .map_or_else(|| without_ending(path), Path::to_owned)
+    let folder = path.ancestors().find(|it| is_database(it));
+    folder.map_or_else(|| without_ending(path), Path::to_owned)
 }
 
 /// What a session left in a database's log reaches the database when anyone next opens it, even to
@@ -38,72 +37,49 @@ pub fn top_of(path: &Path) -> PathBuf {
 pub fn follow_logs(steps: &mut [(Step, Vec<Edit>, bool)]) {
     let is_filled =
         |run: &Edit| run.is_change() && run.after.as_ref().is_none_or(|it| it.stamp.size > 0);
-    let logs = steps
-        .iter()
-        .filter(|(step, runs, _)| !is_index(&step.at) && runs.last().is_some_and(is_filled));
-    let databases: HashSet<_> = logs
-        .map(|(step, ..)| (without_ending(&step.at), &step.at))
-        .filter(|(main, log)| main != *log)
-        .map(|it| it.0)
-        .collect();
-    for (step, runs, _) in steps
-        .iter_mut()
-        .filter(|(step, ..)| databases.contains(&step.at))
-    {
-        if let Some(run) = runs.last_mut().filter(|run| {
-            !run.left(&step.now)
-                .is_ok_and(|it| it.same_content(&step.now))
-        }) {
+    let mut databases = HashSet::new();
+    for (step, runs, _) in steps.iter() {
+        let main = without_ending(&step.at);
+        if main != step.at && !is_index(&step.at) && runs.last().is_some_and(is_filled) {
+            databases.insert(main);
+        }
+    }
+    for (step, runs, _) in steps {
+        if databases.contains(&step.at)
+            && let Some(run) = runs.last_mut().filter(|run| !run.has_left(&step.now))
+        {
             (run.after, run.is_shared) = (Some(step.now.clone()), true);
         }
     }
 }
 
 fn is_index(path: &Path) -> bool {
-    ["-shm", "-lock"]
-        .iter()
-        .any(|it| path.as_os_str().as_bytes().ends_with(it.as_bytes()))
+    let name = path.as_os_str().as_bytes();
+    name.ends_with(b"-shm") || name.ends_with(b"-lock")
 }
 
 pub fn keep_together(plan: &mut Plan, touched: &Touched) {
     // A database finds its log by name, so its folder must not move under it.
     let open = std::cell::LazyCell::new(open_for_writing_by_anyone);
-    for step in plan
-        .steps
-        .iter_mut()
-        .filter(|step| step.moves && step.now.stamp.shape() == Shape::Folder)
-    {
-        if open.iter().any(|file| file.starts_with(&step.at)) {
+    for step in &mut plan.steps {
+        let is_moving_folder = step.moves && step.now.stamp.shape() == Shape::Folder;
+        if is_moving_folder && open.iter().any(|file| file.starts_with(&step.at)) {
             step.held.get_or_insert(Held::InUse);
         }
     }
-    let mut folders = HashMap::new();
+    let mut databases = Nearest::new(is_database, Some(plan.history.project()));
     let mut groups: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
-    for (number, step) in plan
-        .steps
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| step.role == Role::Plain)
-    {
-        let inside = step
-            .at
-            .ancestors()
-            .skip(1)
-            .take_while(|it| *it != plan.history.project());
-        let mut inside = inside.filter(|folder| {
-            *folders
-                .entry(*folder)
-                .or_insert_with(|| is_database(folder))
-        });
-        let top = inside
-            .next()
-            .map_or_else(|| without_ending(&step.at), Path::to_owned);
-        groups.entry(top).or_default().push(number);
+    for (number, step) in plan.steps.iter().enumerate() {
+        if step.role == Role::Plain {
+            let folder = step.at.parent().and_then(|it| databases.around(it));
+            let top = folder.unwrap_or_else(|| without_ending(&step.at));
+            groups.entry(top).or_default().push(number);
+        }
     }
     for (top, numbers) in groups {
-        let files = match stamp_of(&top).map(|it| it.shape()) {
-            Ok(Shape::Folder) if is_database(&top) => files_below(&top),
-            Ok(Shape::Folder) => continue,
+        let files = match shape_of(&top) {
+            Some(Shape::Folder) if is_database(&top) => files_below(&top),
+            Some(Shape::Folder) => continue,
             _ => ([""].iter().chain(&ENDINGS))
                 .filter_map(|ending| file(with_ending(&top, ending)))
                 .collect(),
@@ -112,15 +88,12 @@ pub fn keep_together(plan: &mut Plan, touched: &Touched) {
         let planned: HashSet<_> = steps.iter().map(|step| &step.at).collect();
         let is_group =
             steps.len() > 1 || files.iter().any(|(path, _)| *path != top) || steps[0].at != top;
-        let is_open = |(path, now): &(PathBuf, Version)| {
+        let is_in_use = |(path, now): &(PathBuf, Version)| {
             // A program may read a database now and write it later.
-            let is_binary = || now.bytes_at_start().contains(&0) && now.stamp.mode & 0o111 == 0;
-            let access = if is_group || is_binary() {
-                Access::Any
-            } else {
-                Access::Writing
-            };
-            Place::existing(path).is_ok_and(|place| place.is_open(access) == Some(true))
+            match is_group || (now.start(1024).contains(&0) && now.stamp.mode & 0o111 == 0) {
+                true => is_open(path, Access::Any),
+                false => is_open(path, Access::Writing),
+            }
         };
         // A reader leaves an index of the log and an empty log behind, and neither holds data.
         let others = files.iter().filter(|(path, now)| {
@@ -130,41 +103,35 @@ pub fn keep_together(plan: &mut Plan, touched: &Touched) {
                 && touched.is_others(path, now)
         });
         let others = Vec::from_iter(others);
-        let is_partial = steps
-            .iter()
-            .any(|step| step.held.is_some() || step.then.is_merged());
-        let only_logs = others
-            .iter()
-            .all(|(path, _)| *path != top && path.parent() == top.parent());
-        let held = if files.iter().any(is_open) {
+        let is_partial = |step: &&Step| step.held.is_some() || step.then.is_merged();
+        let is_log = |path: &Path| path != top && path.parent() == top.parent();
+        let may_go = others.iter().all(|it| plan.options.force && is_log(&it.0));
+        let held = if files.iter().any(is_in_use) {
             Held::InUse
-        } else if is_group
-            && (is_partial || !(others.is_empty() || (plan.options.force && only_logs)))
-        {
+        } else if is_group && (steps.iter().any(is_partial) || !may_go) {
             Held::Together
         } else {
-            let logs = others.into_iter().filter(|_| is_group);
-            plan.steps
-                .extend(logs.map(|(path, now)| Step::removal(path, now.clone(), Role::Plain)));
+            for (log, now) in others.into_iter().filter(|_| is_group) {
+                plan.steps
+                    .push(Step::removal(log, now.clone(), Role::Plain));
+            }
             continue;
         };
         for number in numbers {
             plan.steps[number].held.get_or_insert(held);
         }
     }
-    plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
+    plan.sort_steps();
 }
 
 fn is_database(folder: &Path) -> bool {
-    let has = |name: &&str| stamp_of(&folder.join(name)).is_ok_and(|it| !it.is_absent());
+    let has = |name: &&str| shape_of(&folder.join(name)).is_some_and(|it| it != Shape::Absent);
     MARKS.iter().any(|names| names.iter().all(has))
 }
 
 pub fn without_ending(path: &Path) -> PathBuf {
     let bytes = path.as_os_str().as_bytes();
-    let main = ENDINGS
-        .iter()
-        .find_map(|ending| bytes.strip_suffix(ending.as_bytes()));
+    let main = (ENDINGS.iter()).find_map(|ending| bytes.strip_suffix(ending.as_bytes()));
     OsStr::from_bytes(main.filter(|main| !main.ends_with(b"/")).unwrap_or(bytes)).into()
 }
 
@@ -182,8 +149,8 @@ fn file(path: PathBuf) -> Option<(PathBuf, Version)> {
 fn files_below(top: &Path) -> Vec<(PathBuf, Version)> {
     let (mut unseen, mut files) = (vec![top.to_owned()], Vec::new());
     while let Some(path) = unseen.pop() {
-        match stamp_of(&path).map(|it| it.shape()) {
-            Ok(Shape::Folder) => unseen.extend(entries(&path).unwrap_or_default()),
+        match shape_of(&path) {
+            Some(Shape::Folder) => unseen.extend(entries(&path).unwrap_or_default()),
             _ => files.extend(file(path)),
         }
     }

@@ -3,86 +3,65 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use zapbox_git::revert::{self, Content, FileChanges, Reversal};
+use zapbox_git::LARGEST_INDEX;
+use zapbox_git::revert::{self, Changes, Content, Reversal};
 
 use super::layout::Edit;
 use super::{Plan, Role, Step};
-use crate::disk::{Shape, nanoseconds};
+use crate::disk::Shape;
 use crate::record::Kind;
 use crate::version::Version;
 use crate::{Error, file_error};
 
-/// An index of about two million files.
-pub const LARGEST: u64 = 256 << 20;
+/// The files that [`revert::covers`], each with the session's runs of changes to it.
+pub type GitFiles<'a> = HashMap<&'a Path, &'a [Edit<'a>]>;
 
-/// A file that [`revert::covers`], and the session's runs of changes to it.
-pub type GitFile<'a> = (&'a Path, &'a [Edit<'a>]);
-
-pub fn reversal(
-    plan: &Plan,
-    git: &Path,
-    files: &[GitFile],
-    steps: &[Step],
-) -> io::Result<Reversal> {
-    let changes = files
-        .iter()
-        .map(|(path, runs)| file_changes(git, path, runs));
+pub fn reversal(plan: &Plan, git: &Path, files: &GitFiles, steps: &[Step]) -> io::Result<Reversal> {
+    let changes = files.iter().map(|(path, runs)| {
+        let name = path.strip_prefix(git).ok()?;
+        Some((name.to_owned(), edits(plan, git, name, runs)?))
+    });
     let lacking = || io::Error::other("the journal lacks what the session left in them");
-    let mut changes = changes.collect::<Option<Vec<_>>>().ok_or_else(lacking)?;
-    let mut add = |path: &str, edits| {
-        changes.push(FileChanges {
-            path: path.into(),
-            edits,
-        })
-    };
+    let mut changes = changes.collect::<Option<Changes>>().ok_or_else(lacking)?;
     // It is recorded with every change to a ref, unless there was none.
-    if !plan.history.is_format_1 && !files.iter().any(|(path, _)| path.ends_with("packed-refs")) {
-        add("packed-refs", vec![(None, None)]);
+    if !plan.history.is_format_1 && !files.keys().any(|path| path.ends_with("packed-refs")) {
+        changes.insert("packed-refs".into(), vec![(None, None)]);
     }
-    if steps
-        .iter()
-        .any(|step| step.role == Role::GitObject && step.now.stamp.is_absent())
-    {
-        add("objects", Vec::new());
+    let returns = |step: &Step| step.role == Role::GitObject && step.now.stamp.is_absent();
+    if steps.iter().any(returns) {
+        changes.insert("objects".into(), Vec::new());
     }
-    revert::plan(git, &changes, plan.options.force)
+    revert::plan(plan.context, git, &changes, plan.options.force)
 }
 
-/// `None` if the journal lacks some of it.
-fn file_changes(git: &Path, path: &Path, runs: &[Edit]) -> Option<FileChanges> {
-    let now = Version::at(path).ok()?;
-    let content = |it: &Version| -> Option<Content> {
-        match it.stamp.shape() {
-            // Format 1 lacks it, and nothing of anyone's is lost with an index in which nothing is staged.
-            Shape::File if it.is_missing() && path.ends_with("index") && !it.same_content(&now) => {
-                let staged = revert::staged(git, path.strip_prefix(git).ok()?, None, |_| false);
-                now.bytes(LARGEST)
-                    .filter(|_| staged.is_ok_and(|it| it.is_empty()))
-                    .map(Some)
-            }
-            // A reflog only grows, so what it held is its start. A message need only differ.
-            Shape::File if it.is_missing() => {
-                let mut bytes = now.bytes(LARGEST)?;
-                bytes.truncate(it.stamp.size as usize);
-                let start = Version::of_bytes(bytes.clone(), it.stamp.mode, now.stamp.modified);
-                let is_message = path.as_os_str().as_encoded_bytes().ends_with(b"MSG");
-                (it.same_content(&start)
-                    .then_some(bytes)
-                    .or(is_message.then(Vec::new)))
-                .map(Some)
-            }
-            Shape::File => it.bytes(LARGEST).map(Some),
-            _ => Some(None),
+/// What each run found in the file `name`, and what it left. `None` if the journal lacks some of it.
+fn edits(plan: &Plan, git: &Path, name: &Path, runs: &[Edit]) -> Option<Vec<(Content, Content)>> {
+    let now = Version::at(&git.join(name)).ok()?;
+    let bytes = |it: &Version| {
+        if !it.is_missing() {
+            return it.bytes(LARGEST_INDEX);
         }
+        let mut bytes = now.bytes(LARGEST_INDEX)?;
+        // Format 1 lacks it, and nothing of anyone's is lost with an index in which nothing is staged.
+        if name.ends_with("index") && !it.same_content(&now) {
+            let staged = revert::staged(plan.context, git, name, None, |_| false);
+            return staged.ok()?.is_empty().then_some(bytes);
+        }
+        // A reflog only grows, so what it held is its start. A message need only differ.
+        bytes.truncate(it.stamp.size as usize);
+        let start = Version::of_bytes(bytes.clone(), it.stamp.mode, now.stamp.modified);
+        let is_message = name.as_os_str().as_encoded_bytes().ends_with(b"MSG");
+        let bytes = it.same_content(&start).then_some(bytes);
+        bytes.or(is_message.then(Vec::new))
+    };
+    let content = |it: &Version| match it.stamp.shape() {
+        Shape::File => bytes(it).map(Some),
+        _ => Some(None),
     };
     let runs = runs.iter().filter(|run| run.kind != Kind::Metadata);
-    let edits = runs.map(|run| Some((content(&run.before)?, content(run.left(&now).ok()?)?)));
-    Some(FileChanges {
-        path: path.strip_prefix(git).ok()?.to_owned(),
-        edits: edits.collect::<Option<_>>()?,
-    })
+    runs.map(|run| Some((content(&run.before)?, content(run.left(&now).ok()?)?)))
+        .collect()
 }
 
 /// Puts `writes` in the place of the steps that went by bytes. Returns whether every file is then
@@ -90,27 +69,20 @@ fn file_changes(git: &Path, path: &Path, runs: &[Edit]) -> Option<FileChanges> {
 pub fn replace_steps(
     steps: &mut Vec<Step>,
     mut writes: HashMap<PathBuf, Content>,
-    files: &[GitFile],
+    files: &GitFiles,
+    time: i128,
 ) -> Result<bool, Error> {
-    let firsts = files
-        .iter()
-        .filter_map(|(path, runs)| Some((*path, &runs.first()?.before)));
-    let firsts: HashMap<_, _> = firsts.collect();
     let by_bytes = steps.extract_if(.., |step| step.role == Role::GitState);
-    let by_bytes: HashMap<_, _> = by_bytes
-        .map(|step| (step.at.clone(), step.is_sessions))
-        .collect();
+    let by_bytes: HashMap<_, _> = by_bytes.map(|it| (it.at, it.is_sessions)).collect();
     let mut is_exact = true;
     for path in BTreeSet::from_iter(by_bytes.keys().chain(writes.keys()).cloned()) {
         let now = Version::at(&path).map_err(file_error(&path))?;
-        let first = firsts.get(path.as_path()).copied();
-        let file = first
-            .into_iter()
-            .chain([&now])
-            .find(|it| it.stamp.shape() == Shape::File);
+        let first = files.get(&*path).and_then(|it| Some(&it.first()?.before));
+        let is_file = |it: &&Version| it.stamp.shape() == Shape::File;
+        let file = first.into_iter().chain([&now]).find(is_file);
         let mode = file.map_or(0o100_644, |it| it.stamp.mode);
         let wanted = match writes.remove(&path) {
-            Some(Some(bytes)) => Version::of_bytes(bytes, mode, nanoseconds(SystemTime::now())),
+            Some(Some(bytes)) => Version::of_bytes(bytes, mode, time),
             None if now.stamp.shape() == Shape::File => now.clone(),
             _ => Version::default(),
         };

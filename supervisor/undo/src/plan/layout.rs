@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Identity, Shape, renamed, take_renamed};
+use crate::disk::{Identity, Shape, renamed, stamp_of, take_renamed};
 use crate::history::{Event, History};
 use crate::record::Kind;
 use crate::version::{LARGEST_TEXT, Source, Version};
@@ -24,18 +24,6 @@ pub struct Edit<'a> {
     /// Whether another program wrote the file meanwhile.
     pub is_shared: bool,
     pub history: &'a History,
-}
-
-impl<'a> Edit<'a> {
-    fn new(before: Version, kind: Kind, history: &'a History) -> Edit<'a> {
-        Edit {
-            before,
-            after: None,
-            kind,
-            is_shared: false,
-            history,
-        }
-    }
 }
 
 #[derive(Default)]
@@ -62,23 +50,13 @@ impl<'a> Layout<'a> {
     pub fn add(&mut self, history: &'a History, events: &[Event]) {
         for event in events {
             match event {
-                Event::Before(path, before, kind) => {
-                    self.begin(path, Edit::new(before.clone(), *kind, history))
-                }
+                Event::Before(path, before, kind) => self.begin(path, before, *kind, history),
                 Event::After(path, left, is_shared) => self.end(path, left, *is_shared),
-                Event::Moved {
-                    from,
-                    to,
-                    identity,
-                    is_exchange: false,
-                } => self.rename(from, to, *identity),
-                Event::Moved {
-                    from, to, identity, ..
-                } => {
-                    let aside = Path::new("/\0");
-                    self.rename(to, aside, Identity::default());
-                    self.rename(from, to, *identity);
-                    self.rename(aside, from, Identity::default());
+                Event::Moved(moved) => {
+                    for (from, to) in moved.renames() {
+                        let identity = (from == moved.from).then_some(moved.identity);
+                        self.rename(from, to, identity.unwrap_or_default());
+                    }
                 }
             }
         }
@@ -87,27 +65,20 @@ impl<'a> Layout<'a> {
     /// Each key that has edits or is a tree's root, with its edits.
     pub fn edits(&self) -> impl Iterator<Item = (&Path, Vec<Edit<'a>>)> {
         let keys = BTreeSet::from_iter(self.keys.keys().chain(self.trees.keys()));
-        keys.into_iter().map(|key| {
-            (
-                key.as_path(),
-                self.keys.get(key).cloned().unwrap_or_default(),
-            )
-        })
+        let edits = |key| self.keys.get(key).cloned().unwrap_or_default();
+        keys.into_iter().map(move |key| (key.as_path(), edits(key)))
     }
 
     /// The key of what is at `path` now.
     pub fn key(&self, path: &Path) -> PathBuf {
-        let tree = path
-            .ancestors()
-            .find_map(|top| self.by_place.get_key_value(top));
+        let tree = (path.ancestors()).find_map(|top| self.by_place.get_key_value(top));
         tree.map_or(path.to_owned(), |(place, root)| renamed(path, place, root))
     }
 
     /// Where a key's file is now, unless a tree has taken that place.
     pub fn place(&self, key: &Path) -> PathBuf {
-        self.tree(key).map_or(key.to_owned(), |(root, tree)| {
-            renamed(key, root, &tree.place)
-        })
+        let tree = self.tree(key);
+        tree.map_or(key.to_owned(), |(root, it)| renamed(key, root, &it.place))
     }
 
     /// Where a key's file will be once the trees for which `goes_home` holds have gone home.
@@ -127,48 +98,45 @@ impl<'a> Layout<'a> {
     pub fn split(&mut self, wanted: &Path) {
         let from_home = self.trees.keys().find_map(|root| {
             let home = self.destination(root, |_| true);
-            wanted
-                .starts_with(&home)
-                .then(|| renamed(wanted, &home, root))
+            (wanted.starts_with(&home)).then(|| renamed(wanted, &home, root))
         });
-        let key = Some(self.key(wanted))
-            .filter(|key| self.tree(key).is_some())
-            .or(from_home);
-        if let Some(key) = key.filter(|key| self.tree(key).is_some_and(|(root, _)| root != key)) {
-            let (place, home) = (self.place(&key), self.destination(&key, |_| true));
-            if self.key(&place) == key
-                && crate::disk::stamp_of(&place).is_ok_and(|it| !it.is_absent())
-            {
-                self.plant(&place, &key, home, Identity::default());
-            }
+        let from_place = Some(self.key(wanted)).filter(|key| self.tree(key).is_some());
+        if let Some(key) = from_place.or(from_home)
+            && self.tree(&key).is_some_and(|(root, _)| *root != key)
+            && let place = self.place(&key)
+            && self.key(&place) == key
+            && stamp_of(&place).is_ok_and(|it| !it.is_absent())
+        {
+            let home = self.destination(&key, |_| true);
+            self.plant(&place, &key, home, Identity::default());
         }
     }
 
     fn tree(&self, key: &Path) -> Option<(&PathBuf, &Tree)> {
-        self.trees
-            .get_key_value(&PathBuf::from_iter(key.iter().take(2)))
+        let root = PathBuf::from_iter(key.iter().take(2));
+        self.trees.get_key_value(&root)
     }
 
     /// The key that `place` would have with no tree there.
     fn covered_key(&self, place: &Path) -> PathBuf {
         let parts = place.parent().zip(place.file_name());
-        parts.map_or(place.to_owned(), |(folder, name)| {
-            self.key(folder).join(name)
-        })
+        parts.map_or(place.into(), |(folder, name)| self.key(folder).join(name))
     }
 
-    fn begin(&mut self, path: &Path, mut edit: Edit<'a>) {
+    fn begin(&mut self, path: &Path, before: &Version, kind: Kind, history: &'a History) {
         // Format 1 kept a file only under the name by which it was changed, and through another
         // it may have been changed already.
-        let stamp = edit.before.stamp;
-        if edit.history.is_format_1 && stamp.shape() == Shape::File && stamp.links > 1 {
-            edit.before = self
-                .linked
-                .entry(stamp.identity)
-                .or_insert(edit.before)
-                .clone();
+        let (stamp, mut before) = (before.stamp, before.clone());
+        if history.is_format_1 && stamp.shape() == Shape::File && stamp.links > 1 {
+            before = self.linked.entry(stamp.identity).or_insert(before).clone();
         }
-        self.keys.entry(self.key(path)).or_default().push(edit);
+        self.keys.entry(self.key(path)).or_default().push(Edit {
+            before,
+            after: None,
+            kind,
+            is_shared: false,
+            history,
+        });
     }
 
     fn end(&mut self, path: &Path, left: &Version, is_shared: bool) {
@@ -187,29 +155,22 @@ impl<'a> Layout<'a> {
     pub fn read_backups_as_edits(&mut self, history: &'a History) {
         let backups = self.trees.iter().filter_map(|(root, tree)| {
             let first = self.keys.get(&tree.home)?.first()?;
-            let is_text = first.before.stamp.is_absent()
+            let is_rewritten = first.before.stamp.is_absent()
                 && first.after.as_ref()?.stamp.shape() == Shape::File;
-            let backup = Version::at(&tree.place)
-                .ok()
-                .filter(|it| it.stamp.identity == tree.identity)?;
-            let is_plain = is_text
+            let backup = Version::at(&tree.place).ok()?;
+            let is_backup = is_rewritten
+                && backup.stamp.identity == tree.identity
                 && !self.keys.contains_key(root)
                 && (backup.stamp.shape(), backup.stamp.links) == (Shape::File, 1);
-            let text = backup
-                .bytes(LARGEST_TEXT)
-                .filter(|text| is_plain && !text.contains(&0))?;
-            Some((
-                tree.place.clone(),
-                Version::new(backup.stamp, None, Source::Bytes(text.into())),
-            ))
+            let text = is_backup.then(|| backup.bytes(LARGEST_TEXT))?;
+            let source = Source::Bytes(text.filter(|it| !it.contains(&0))?.into());
+            Some((tree.place.clone(), Version::new(backup.stamp, None, source)))
         });
+        let nothing = Version::default();
         for (place, backup) in Vec::from_iter(backups) {
-            for (before, after) in [
-                (backup.clone(), Version::default()),
-                (Version::default(), backup),
-            ] {
-                self.begin(&place, Edit::new(before, Kind::Content, history));
-                self.end(&place, &after, false);
+            for (before, after) in [(&backup, &nothing), (&nothing, &backup)] {
+                self.begin(&place, before, Kind::Content, history);
+                self.end(&place, after, false);
             }
         }
     }
@@ -221,15 +182,13 @@ impl<'a> Layout<'a> {
         }
         self.dissolve(to, true);
         for (place, root) in take_renamed(&mut self.by_place, from, to) {
-            self.trees
-                .entry(root.clone())
-                .and_modify(|tree| tree.place.clone_from(&place));
+            if let Some(tree) = self.trees.get_mut(&root) {
+                tree.place.clone_from(&place);
+            }
             self.by_place.insert(place, root);
         }
-        if self
-            .tree(&self.key(to))
-            .is_some_and(|(_, tree)| tree.home == self.covered_key(to))
-        {
+        let tree = self.tree(&self.key(to));
+        if tree.is_some_and(|(_, tree)| tree.home == self.covered_key(to)) {
             self.dissolve(to, false);
         }
     }
@@ -241,30 +200,23 @@ impl<'a> Layout<'a> {
         let earlier = self.by_home.remove(key).unwrap_or_default();
         self.refile(key, &root, true);
         self.by_home.insert(key.to_owned(), earlier);
-        self.by_home
-            .entry(home.clone())
-            .or_default()
-            .push(root.clone());
+        let roots = self.by_home.entry(home.clone()).or_default();
+        roots.push(root.clone());
         self.by_place.insert(place.to_owned(), root.clone());
-        let place = place.to_owned();
-        self.trees.insert(
-            root,
-            Tree {
-                place,
-                home,
-                identity,
-            },
-        );
+        let tree = Tree {
+            place: place.to_owned(),
+            home,
+            identity,
+        };
+        self.trees.insert(root, tree);
     }
 
     /// A tree that is removed, or has come home, is no tree any more: its edits count at its home.
     fn dissolve(&mut self, place: &Path, is_removed: bool) {
         let root = self.by_place.remove(place);
         if let Some((root, tree)) = root.and_then(|root| self.trees.remove_entry(&root)) {
-            self.by_home
-                .entry(tree.home.clone())
-                .or_default()
-                .retain(|it| *it != root);
+            let roots = self.by_home.entry(tree.home.clone()).or_default();
+            roots.retain(|it| *it != root);
             self.refile(&root, &tree.home, is_removed);
         }
     }

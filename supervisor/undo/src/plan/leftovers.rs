@@ -14,11 +14,7 @@ const LONGEST_WRITE: i128 = 60 * SECOND;
 /// What the session built in a tool's own folder goes with it. Anything else keeps the folder in
 /// place, unless the undo is forced. Returns the steps that this adds.
 pub fn find(plan: &mut Plan, touched: &Touched) -> Vec<Step> {
-    let parents: HashSet<_> = plan
-        .steps
-        .iter()
-        .filter_map(|step| step.at.parent())
-        .collect();
+    let parents: HashSet<_> = plan.steps.iter().filter_map(|it| it.at.parent()).collect();
     let sorter = Sorter {
         history: plan.history,
         touched,
@@ -35,20 +31,17 @@ pub fn find(plan: &mut Plan, touched: &Touched) -> Vec<Step> {
     let (mut occupied, mut found) = (HashSet::new(), Vec::new());
     for step in plan.steps.iter_mut().rev() {
         if step.held.is_none() && step.removes_a_folder() {
-            match sorter
-                .removals(step)
-                .filter(|_| !occupied.contains(&step.at))
-            {
+            let removals = sorter.removals(step);
+            match removals.filter(|_| !occupied.contains(&step.at)) {
                 Some(mut removals) => found.append(&mut removals),
                 None => step.held = Some(Held::NotEmpty),
             }
         }
-        let stays = if step.held.is_some() {
-            &step.now
-        } else {
-            &step.then
+        let stays = match step.held {
+            Some(_) => !step.now.stamp.is_absent(),
+            None => !step.then.stamp.is_absent() && !step.moves,
         };
-        if !stays.stamp.is_absent() && (step.held.is_some() || !step.moves) {
+        if stays {
             occupied.extend(step.at.parent().map(Path::to_owned));
         }
     }
@@ -70,12 +63,9 @@ impl Sorter<'_> {
         let (history, born) = (self.history, file.identity.born);
         let began = history.heading.started - TICK;
         let was_building = |time: i128| {
-            let earlier = history
-                .building
-                .partition_point(|start| start - TICK <= time);
-            history.building[..earlier]
-                .last()
-                .is_some_and(|start| time < start + 2 * SECOND)
+            let seconds = &history.building;
+            let earlier = &seconds[..seconds.partition_point(|it| it - TICK <= time)];
+            earlier.last().is_some_and(|it| time < it + 2 * SECOND)
         };
         if history.is_format_1 {
             return (began..=history.ended.unwrap_or(began)).contains(&file.changed);
@@ -91,23 +81,21 @@ impl Sorter<'_> {
         let in_tools = top.at.ancestors().any(|above| self.tools.contains(above));
         let (mut unseen, mut removals) = (vec![(top.at.clone(), in_tools)], Vec::new());
         while let Some((folder, in_tools)) = unseen.pop() {
-            for path in entries(&folder)
-                .ok()?
-                .into_iter()
-                .filter(|it| !self.known.contains(it))
-            {
+            let mut paths = entries(&folder).ok()?;
+            paths.retain(|it| !self.known.contains(it));
+            for path in paths {
                 let now = Version::at(&path).ok()?;
                 let is_folder = now.stamp.shape() == Shape::Folder;
                 // The undo of an undo has made it anew.
                 let is_redone =
                     self.touched.runs.contains_key(&path) && !self.touched.is_others(&path, &now);
-                let role =
-                    match in_tools && (is_folder || is_redone || self.is_sessions(&now.stamp)) {
-                        true => Role::Built,
-                        // Nothing that someone else put in a repository goes, whatever is asked.
-                        false if self.force && top.role == Role::Plain => Role::Plain,
-                        false => return None,
-                    };
+                let is_built = in_tools && (is_folder || is_redone || self.is_sessions(&now.stamp));
+                let role = match is_built {
+                    true => Role::Built,
+                    // Nothing that someone else put in a repository goes, whatever is asked.
+                    false if self.force && top.role == Role::Plain => Role::Plain,
+                    false => return None,
+                };
                 removals.push(Step::removal(&path, now, role));
                 if is_folder {
                     unseen.push((path, in_tools));

@@ -21,7 +21,7 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let mut all = [hunks(&base, &ours), hunks(&base, &theirs)].concat();
     all.sort_by_key(|(lines, _)| (lines.start, lines.end));
     all.dedup();
-    let (mut merged, mut done, mut last_insertion) = (Vec::new(), 0, None);
+    let (mut merged, mut done, mut last_insertion) = (Vec::<&[u8]>::new(), 0, None);
     for (lines, new) in all {
         // Of two insertions at one place, nobody can say which comes first.
         if lines.start < done
@@ -35,11 +35,7 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     }
     merged.extend(&base[done..]);
     // A last line with no end must not run into another.
-    let are_whole = merged
-        .iter()
-        .rev()
-        .skip(1)
-        .all(|line: &&[u8]| line.ends_with(b"\n"));
+    let are_whole = merged.iter().rev().skip(1).all(|it| it.ends_with(b"\n"));
     are_whole.then(|| merged.concat())
 }
 
@@ -47,11 +43,7 @@ fn hunks<'a>(base: &[&[u8]], new: &'a [&'a [u8]]) -> Vec<Hunk<'a>> {
     let deadline = Some(Instant::now() + LONGEST_COMPARISON);
     let changes = capture_diff_slices_deadline(Algorithm::Patience, base, new, deadline);
     let changes = changes.into_iter().filter(|it| it.tag() != DiffTag::Equal);
-    let mut hunks = Vec::new();
-    for (old, added) in changes.map(|it| (it.old_range(), it.new_range())) {
-        hunks.push((old, &new[added]));
-    }
-    hunks
+    Vec::from_iter(changes.map(|it| (it.old_range(), &new[it.new_range()])))
 }
 
 #[cfg(test)]

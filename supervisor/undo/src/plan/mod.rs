@@ -11,12 +11,14 @@ mod staged;
 mod step;
 mod versions;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Shape, Stamp, below, space};
+use zapbox_base::Context;
+
+use crate::disk::{Shape, Stamp, below, nanoseconds, space};
 use crate::history::Event;
-use crate::version::{Source, Version};
+use crate::version::{LARGEST_DIGESTED, Source, Version};
 use crate::{Error, History, Journals, file_error};
 use layout::{Edit, Layout};
 pub use merge::LONGEST_COMPARISON;
@@ -41,6 +43,7 @@ pub struct UndoOptions {
 }
 
 pub struct Plan<'a> {
+    pub(crate) context: &'a Context,
     pub(crate) history: &'a History,
     pub(crate) options: &'a UndoOptions,
     /// Parents first.
@@ -49,9 +52,9 @@ pub struct Plan<'a> {
     pub(crate) twins: Vec<Step>,
     pub(crate) repositories: Vec<repositories::Repository>,
     /// What is left as it is and has no step, and why.
-    pub(crate) left: Vec<(PathBuf, String)>,
-    /// Whether the disk is too full to keep what the session made.
-    pub(crate) frees_space: bool,
+    pub(crate) left: Vec<(PathBuf, &'static str)>,
+    /// Whether the disk is too full to keep what the session made, so the undo cannot be undone.
+    pub frees_space: bool,
 }
 
 /// What is known of every path that the session touched, by where it is now.
@@ -63,78 +66,87 @@ struct Touched<'a> {
 impl Touched<'_> {
     /// Whether someone else has written this file since the session began.
     fn is_others(&self, path: &Path, now: &Version) -> bool {
-        match self
-            .runs
-            .get(path)
-            .and_then(|runs| Some((runs.last()?, runs.len())))
-        {
-            Some((last, count)) => {
-                count > 1
-                    || last.is_shared
-                    || !last
-                        .left(now)
-                        .is_ok_and(|left| left.stamp.looks_like(&now.stamp))
+        match self.runs.get(path).map(Vec::as_slice) {
+            Some([run]) => {
+                let is_as_left = run
+                    .left(now)
+                    .is_ok_and(|it| it.stamp.looks_like(&now.stamp));
+                run.is_shared || !is_as_left
             }
-            None => !now.stamp.is_absent() && now.stamp.changed >= self.started,
+            Some([_, _, ..]) => true,
+            _ => !now.stamp.is_absent() && now.stamp.changed >= self.started,
         }
+    }
+}
+
+/// Finds the nearest folder of some kind around each of many paths, and looks at no folder twice.
+struct Nearest<'a> {
+    is_one: fn(&Path) -> bool,
+    /// The search ends below this folder.
+    limit: Option<&'a Path>,
+    known: HashMap<PathBuf, bool>,
+}
+
+impl<'a> Nearest<'a> {
+    fn new(is_one: fn(&Path) -> bool, limit: Option<&'a Path>) -> Self {
+        let known = HashMap::new();
+        Nearest {
+            is_one,
+            limit,
+            known,
+        }
+    }
+
+    /// It may be `path` itself.
+    fn around(&mut self, path: &Path) -> Option<PathBuf> {
+        let above = path.ancestors().take_while(|it| Some(*it) != self.limit);
+        let mut above = above.map(Path::to_owned);
+        above.find(|it| *(self.known.entry(it.clone())).or_insert_with(|| (self.is_one)(it)))
     }
 }
 
 impl<'a> Plan<'a> {
     /// Changes nothing.
     pub fn new(
-        journals: &Journals,
+        context: &'a Context,
         history: &'a History,
         options: &'a UndoOptions,
     ) -> Result<Plan<'a>, Error> {
+        let journals = Journals(context.folders.journals());
         // An earlier undo is one more change to take into account, so what it did is not done again.
         let undos = journals.undos_of(history);
-        if let Some(running) = [history]
-            .into_iter()
-            .chain(&undos)
-            .find(|it| it.is_running && !options.is_diff)
-        {
+        let running = [history].into_iter().chain(&undos).find(|it| it.is_running);
+        if let Some(running) = running.filter(|_| !options.is_diff) {
             return Err(Error::Running(running.id.clone()));
         }
-        let first = match options
-            .checkpoint
-            .checked_sub(1)
-            .map(|at| history.checkpoints.get(at))
-        {
-            None => 0,
-            Some(Some(checkpoint)) => checkpoint.events.min(history.events.len()),
-            Some(None) => return Err(Error::NoCheckpoint(history.id.clone(), options.checkpoint)),
+        let first = match options.checkpoint {
+            0 => 0,
+            number if number <= history.checkpoints.len() => history.checkpoints[number - 1].events,
+            number => return Err(Error::NoCheckpoint(history.id.clone(), number)),
         };
         let mut layout = Layout::default();
-        layout.add(history, &history.events[first..]);
+        layout.add(history, history.events.get(first..).unwrap_or_default());
         for undo in &undos {
             layout.add(undo, &undo.events);
         }
         layout.read_backups_as_edits(history);
         // What an earlier undo took further back than this one goes is not done again.
-        let further = undos.iter().filter(|undo| {
-            undo.heading.undoes.as_ref() == Some(&history.id)
+        let further = Vec::from_iter(undos.iter().filter(|undo| {
+            undo.undoes(history)
                 && undo.heading.back_to < options.checkpoint
-        });
-        let further = Vec::from_iter(further.filter(|undo| {
-            !undos
-                .iter()
-                .any(|it| it.heading.undoes.as_ref() == Some(&undo.id))
+                && !undos.iter().any(|it| it.undoes(undo))
         }));
-        let moved_back: HashSet<_> = further
-            .iter()
-            .flat_map(|undo| &undo.events)
-            .filter_map(|event| match event {
-                Event::Moved { to, .. } => Some(to),
-                _ => None,
-            })
-            .collect();
-        options
-            .paths
-            .iter()
-            .flatten()
-            .for_each(|wanted| layout.split(wanted));
+        let mut moved_back = HashSet::new();
+        for event in further.iter().flat_map(|undo| &undo.events) {
+            if let Event::Moved(moved) = event {
+                moved_back.insert(Path::new(&moved.to));
+            }
+        }
+        for wanted in options.paths.iter().flatten() {
+            layout.split(wanted);
+        }
         let mut plan = Plan {
+            context,
             history,
             options,
             steps: Vec::new(),
@@ -151,7 +163,7 @@ impl<'a> Plan<'a> {
         for (key, edits) in layout.edits() {
             let at = layout.place(key);
             let is_by = |undo: &&History| edits.last().is_some_and(|it| it.history.id == undo.id);
-            let moves = layout.trees.contains_key(key) && !moved_back.contains(&at);
+            let moves = layout.trees.contains_key(key) && !moved_back.contains(&*at);
             if further.iter().any(is_by) {
                 continue;
             }
@@ -183,14 +195,9 @@ impl<'a> Plan<'a> {
             // folder its making has no record.
             let was = |shape| matches!(&runs[..], [run] if run.before.stamp.shape() == shape);
             let is_gone = step.now.stamp.is_absent() && !step.moves;
-            let in_passing = step
-                .key
-                .parent()
-                .is_some_and(|folder| passing.contains(folder));
-            if is_gone
-                && ((was(Shape::Absent) && !runs[0].is_change())
-                    || (was(Shape::Folder) && in_passing))
-            {
+            let in_passing = step.key.parent().is_some_and(|it| passing.contains(it));
+            let came_and_went = was(Shape::Absent) && !runs[0].is_change();
+            if is_gone && (came_and_went || (was(Shape::Folder) && in_passing)) {
                 passing.insert(step.key);
             } else if is_chosen(&step, &runs, &tops) {
                 plan.add(step, &runs);
@@ -199,8 +206,13 @@ impl<'a> Plan<'a> {
                 touched.runs.insert(at, runs);
             }
         }
-        plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
-        plan.name_lost_records(&touched, &tops);
+        plan.sort_steps();
+        // What a damaged journal is known to have lost.
+        for path in history.damage.iter().flatten() {
+            if !touched.runs.contains_key(path) && is_below(path, &tops) {
+                plan.left.push((path.clone(), Held::Damaged.why()));
+            }
+        }
         repositories::plan(&mut plan, &touched)?;
         if !options.is_diff {
             databases::keep_together(&mut plan, &touched);
@@ -208,14 +220,28 @@ impl<'a> Plan<'a> {
         moves::settle(&mut plan, &layout, &touched);
         if !options.is_diff {
             staged::name_what_stays_staged(&mut plan, &touched);
+            plan.frees_space = plan.is_short_of_space(&journals);
         }
-        plan.frees_space = !options.is_diff && plan.is_short_of_space(journals);
         Ok(plan)
+    }
+
+    /// The steps that nothing holds back.
+    pub(crate) fn going(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.held.is_none())
+    }
+
+    fn sort_steps(&mut self) {
+        self.steps.sort_by(|one, other| one.at.cmp(&other.at));
+    }
+
+    /// The time that a file gets if the undo composes it.
+    fn now(&self) -> i128 {
+        nanoseconds(self.context.clock.now())
     }
 
     /// How many paths it would change.
     pub fn changes(&self) -> usize {
-        self.steps.iter().filter(|step| step.held.is_none()).count()
+        self.going().count()
     }
 
     /// Whether it leaves nothing out.
@@ -235,32 +261,27 @@ impl<'a> Plan<'a> {
             now.digest = left.digest;
         }
         let now = &step.now;
-        step.is_sessions = last.is_some_and(|run| {
-            !run.is_shared && run.left(now).is_ok_and(|it| it.same_content(now))
-        });
+        step.is_sessions = last.is_some_and(|run| !run.is_shared && run.has_left(now));
         let is_undone = last.is_some_and(|run| run.history.id != self.history.id)
             && runs[0].before.stamp.looks_like(&now.stamp)
             && runs[0].before.same_content(now);
-        match versions::take_back(runs, now, self.options.force) {
+        match versions::take_back(runs, now, self.options.force, self.now()) {
             _ if is_undone => step.then = now.clone(),
             (then, None) => step.then = then,
             // What the session deleted comes back, although an earlier change of its own stays in it.
             (later, Some(held)) if now.stamp.is_absent() && !later.stamp.is_absent() => {
-                self.left.push((step.to.clone(), held.why().to_owned()));
+                self.left.push((step.to.clone(), held.why()));
                 step.then = later;
             }
             (_, Some(held)) => {
                 let changes = Vec::from_iter(runs.iter().filter(|run| run.is_change()));
-                step.then = changes
-                    .first()
-                    .map(|run| run.before.clone())
-                    .unwrap_or_default();
-                step.own_change = match changes[..] {
-                    [run] if !run.is_shared => {
-                        run.after.clone().map(|after| (run.before.clone(), after))
-                    }
-                    _ => None,
-                };
+                let first = changes.first().map(|run| run.before.clone());
+                step.then = first.unwrap_or_default();
+                if let [run] = changes[..]
+                    && !run.is_shared
+                {
+                    step.own_change = Some(run.before.clone()).zip(run.after.clone());
+                }
                 step.held = Some(held);
             }
         }
@@ -270,14 +291,10 @@ impl<'a> Plan<'a> {
         }
         let then = step.then.stamp;
         if step.content_differs && step.held.is_none() {
+            // Its contents are not kept, and an empty one would only mislead.
+            let is_unkept = then.shape() == Shape::Folder && self.history.unkept.contains(&step.at);
             step.held = match step.then.source {
-                // Its contents are not kept, and an empty one would only mislead.
-                _ if then.shape() == Shape::Folder
-                    && now.stamp.is_absent()
-                    && self.history.unkept.contains(&step.at) =>
-                {
-                    return;
-                }
+                _ if is_unkept && now.stamp.is_absent() => return,
                 _ if then.shape() == Shape::Other => Some(Held::Socket),
                 _ if step.then.is_sound() => None,
                 Source::Missing => Some(Held::Unsaved),
@@ -291,37 +308,16 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn name_lost_records(&mut self, touched: &Touched, tops: &BTreeSet<PathBuf>) {
-        let named = self.history.damage.iter().flatten();
-        let lost = named.filter(|path| !touched.runs.contains_key(*path));
-        for path in
-            lost.filter(|path| tops.is_empty() || path.ancestors().any(|top| tops.contains(top)))
-        {
-            self.left
-                .push((path.clone(), Held::Damaged.why().to_owned()));
-        }
-    }
-
     fn is_short_of_space(&self, journals: &Journals) -> bool {
-        let steps = || {
-            self.steps
-                .iter()
-                .filter(|step| step.held.is_none() && step.content_differs)
-        };
-        let sum = |size: fn(&Step) -> u64| steps().map(size).fold(0, u64::saturating_add);
-        let releasable = sum(|step| step.now.stamp.content_size());
-        let needed = sum(|step| {
-            step.then
-                .stamp
-                .content_size()
-                .min(crate::version::LARGEST_DIGESTED)
-        });
-        [&journals.0, self.history.project()]
-            .into_iter()
-            .any(|folder| {
-                let (free, is_short) = space(folder, releasable);
-                is_short || free < needed.saturating_add(JOURNALS_ROOM)
-            })
+        let (mut releasable, mut needed) = (0u64, JOURNALS_ROOM);
+        for step in self.going().filter(|step| step.content_differs) {
+            releasable = releasable.saturating_add(step.now.stamp.content_size());
+            needed += step.then.stamp.content_size().min(LARGEST_DIGESTED);
+        }
+        let disks = [&journals.0, self.history.project()].map(|it| space(it, releasable));
+        disks
+            .iter()
+            .any(|&(free, is_short)| is_short || free < needed)
     }
 }
 
@@ -338,22 +334,26 @@ pub fn changed_something(history: &History) -> bool {
 }
 
 /// For each wanted path, the spelling at or below which something changed.
-fn choose<'a, 's>(
-    wanted: &'a [Vec<PathBuf>],
-    steps: impl Iterator<Item = &'s Step>,
+fn choose<'a>(
+    wanted: &[Vec<PathBuf>],
+    steps: impl Iterator<Item = &'a Step>,
 ) -> Result<BTreeSet<PathBuf>, Error> {
     let steps = steps.filter(|_| !wanted.is_empty());
-    let names =
-        BTreeMap::from_iter(steps.flat_map(|step| [(step.at.clone(), ()), (step.to.clone(), ())]));
-    let top = |spellings: &'a Vec<PathBuf>| {
-        let found = spellings
-            .iter()
-            .find(|top| below(&names, top).next().is_some());
-        found
-            .map(|top| databases::top_of(top))
-            .ok_or_else(|| Error::NoChange(spellings.first().cloned().unwrap_or_default()))
+    let names = steps.flat_map(|step| [&step.at, &step.to]);
+    let names = BTreeMap::from_iter(names.map(|name| (name.clone(), ())));
+    let has_change = |top: &&PathBuf| below(&names, top).next().is_some();
+    let top = |spellings: &Vec<PathBuf>| match spellings.iter().find(has_change) {
+        Some(top) => Ok(databases::top_of(top)),
+        None => Err(Error::NoChange(
+            spellings.first().cloned().unwrap_or_default(),
+        )),
     };
     wanted.iter().map(top).collect()
+}
+
+/// With no `tops`, every path is.
+fn is_below(path: &Path, tops: &BTreeSet<PathBuf>) -> bool {
+    tops.is_empty() || path.ancestors().any(|top| tops.contains(top))
 }
 
 /// The paths at or below those wanted, and the folders above them that must come back first.
@@ -361,20 +361,13 @@ fn is_chosen(step: &Step, runs: &[Edit], tops: &BTreeSet<PathBuf>) -> bool {
     let is_folder = |stamp: Stamp| stamp.shape() == Shape::Folder;
     let comes_back =
         runs.first().is_some_and(|run| is_folder(run.before.stamp)) && !is_folder(step.now.stamp);
-    tops.is_empty()
-        || [&step.at, &step.to].iter().any(|path| {
-            databases::without_ending(path)
-                .ancestors()
-                .any(|top| tops.contains(top))
-        })
+    is_below(&databases::without_ending(&step.at), tops)
+        || is_below(&databases::without_ending(&step.to), tops)
         || (comes_back && tops.iter().any(|top| top.starts_with(&step.to)))
 }
 
 /// The places of the steps for which `is_wanted` holds.
 fn places(steps: &[Step], is_wanted: impl Fn(&Step) -> bool) -> HashSet<PathBuf> {
-    steps
-        .iter()
-        .filter(|step| is_wanted(step))
-        .map(|step| step.at.clone())
-        .collect()
+    let wanted = steps.iter().filter(|step| is_wanted(step));
+    wanted.map(|step| step.at.clone()).collect()
 }

@@ -1,33 +1,28 @@
 //! Which renames can be taken back: the old place must be free once the other steps are done.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::layout::Layout;
-use super::{Held, Plan, Touched, leftovers, places};
-use crate::disk::stamp_of;
+use super::{Held, Plan, Role, Step, Touched, leftovers, places};
+use crate::disk::{Shape, shape_of, stamp_of};
 
 /// One step that stays can keep another in place, so this goes on until none is added.
 pub fn settle(plan: &mut Plan, layout: &Layout, touched: &Touched) {
     // An undo that had no room for a journal has left no record that it moved this back.
     let is_home = |root| {
-        let home = stamp_of(&layout.destination(root, |_| true));
-        layout.trees.get(root).is_some_and(|tree| {
-            home.is_ok_and(|it| !it.is_absent() && it.identity == tree.identity)
-        })
+        let home = stamp_of(&layout.destination(root, |_| true)).unwrap_or_default();
+        !home.is_absent() && layout.trees.get(root).map(|it| it.identity) == Some(home.identity)
     };
-    let gone = plan
+    let is_lost = |step: &Step| step.moves && step.now.stamp.is_absent();
+    let back = plan
         .steps
         .iter()
-        .filter(|it| it.moves && it.now.stamp.is_absent() && is_home(&it.key));
-    let gone: HashSet<_> = gone.map(|step| step.key.clone()).collect();
-    plan.steps
-        .retain(|step| !step.key.ancestors().any(|root| gone.contains(root)));
-    for step in plan
-        .steps
-        .iter_mut()
-        .filter(|step| step.moves && step.now.stamp.is_absent())
-    {
-        step.held = step.held.or(Some(Held::ChangedSince));
+        .filter(|it| is_lost(it) && is_home(&it.key));
+    let back: HashSet<_> = back.map(|step| step.key.clone()).collect();
+    (plan.steps).retain(|step| !step.key.ancestors().any(|root| back.contains(root)));
+    for step in plan.steps.iter_mut().filter(|step| is_lost(step)) {
+        step.held.get_or_insert(Held::ChangedSince);
     }
     let mut leftovers = loop {
         let before = plan.changes();
@@ -40,10 +35,7 @@ pub fn settle(plan: &mut Plan, layout: &Layout, touched: &Touched) {
             break leftovers;
         }
     };
-    let going = plan
-        .steps
-        .iter()
-        .filter(|step| step.moves && step.held.is_none());
+    let going = plan.going().filter(|step| step.moves);
     let going: HashSet<_> = going.map(|step| step.key.clone()).collect();
     plan.steps.append(&mut leftovers);
     for step in plan.steps.iter_mut().chain(&mut plan.twins) {
@@ -55,23 +47,17 @@ pub fn settle(plan: &mut Plan, layout: &Layout, touched: &Touched) {
             going.contains(root) || (step.moves && root == step.key)
         });
     }
-    plan.steps
-        .retain(|step| step.held != Some(Held::NotEmpty) || step.role == super::Role::Plain);
-    plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
+    (plan.steps).retain(|step| step.held != Some(Held::NotEmpty) || step.role == Role::Plain);
+    plan.sort_steps();
 }
 
 fn hold_blocked(plan: &mut Plan, layout: &Layout) {
     let freed = places(&plan.steps, |step| {
         step.held.is_none() && (step.moves || step.removes())
     });
-    let is_taken = |place: &std::path::Path| {
-        !freed.contains(place) && !stamp_of(place).is_ok_and(|it| it.is_absent())
-    };
-    for step in plan
-        .steps
-        .iter_mut()
-        .filter(|step| step.held.is_none() && !step.then.stamp.is_absent())
-    {
+    let is_taken = |place: &Path| !freed.contains(place) && shape_of(place) != Some(Shape::Absent);
+    let comes = |step: &&mut Step| step.held.is_none() && !step.then.stamp.is_absent();
+    for step in plan.steps.iter_mut().filter(comes) {
         let wanted = match layout.trees.get(&step.key) {
             Some(tree) => &tree.home,
             None if step.now.stamp.is_absent() && !step.key.as_os_str().is_empty() => &step.key,

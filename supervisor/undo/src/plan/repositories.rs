@@ -3,16 +3,17 @@
 //! A later commit, branch or index can name any object that the session wrote, and leaves that
 //! object's file as it was. So here it is not enough that a file is unchanged.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use zapbox_git::revert::covers;
 
+use super::git_state::{self, GitFiles};
 use super::layout::Edit;
-use super::{Held, Plan, Role, Step, Touched, git_state};
-use crate::disk::{Shape, below, entries, stamp_of};
+use super::{Held, Nearest, Plan, Role, Step, Touched};
+use crate::disk::{Shape, below, entries, shape_of};
 use crate::version::Version;
 use crate::{Error, file_error};
 
@@ -35,58 +36,37 @@ pub struct Repository {
 }
 
 pub fn plan(plan: &mut Plan, touched: &Touched) -> Result<(), Error> {
-    let (project, mut known) = (plan.history.project(), HashMap::new());
-    let mut git_around = |path: &Path| {
-        // A worktree may itself lie in a git folder.
-        let mut above = path.ancestors().take_while(|it| *it != project);
-        above
-            .find(|it| {
-                *known
-                    .entry(it.to_path_buf())
-                    .or_insert_with(|| is_git_folder(it))
-            })
-            .map(Path::to_owned)
-    };
+    // A worktree may itself lie in a git folder.
+    let mut gits = Nearest::new(is_git_folder, Some(plan.history.project()));
     let mut groups: BTreeMap<Option<PathBuf>, Vec<Step>> = BTreeMap::new();
     for step in std::mem::take(&mut plan.steps) {
-        groups.entry(git_around(&step.at)).or_default().push(step);
+        groups.entry(gits.around(&step.at)).or_default().push(step);
     }
     // A branch that someone has packed since has no file left to differ.
-    for path in touched
-        .runs
-        .keys()
-        .filter(|path| path.iter().any(|name| name == "refs"))
-    {
-        groups.entry(git_around(path)).or_default();
+    let is_ref = |path: &&PathBuf| path.iter().any(|name| name == "refs");
+    for path in touched.runs.keys().filter(is_ref) {
+        groups.entry(gits.around(path)).or_default();
     }
     for (git, mut steps) in groups {
         if let Some(git) = git {
             let repository = undo_repository(plan, &git, &mut steps, touched)?;
-            plan.repositories.push(Repository {
-                folder: git,
-                ..repository
-            });
+            plan.repositories.push(repository);
         }
         plan.steps.append(&mut steps);
     }
-    for top in plan
-        .repositories
-        .iter()
-        .flat_map(|it| &it.staying)
-        .filter(|_| !plan.options.is_diff)
-    {
-        plan.steps
-            .retain(|step| step.at == *top || !step.at.starts_with(top));
+    let staying = plan.repositories.iter().flat_map(|it| &it.staying);
+    for top in staying.filter(|_| !plan.options.is_diff) {
+        (plan.steps).retain(|step| step.at == *top || !step.at.starts_with(top));
         for step in plan.steps.iter_mut().filter(|step| step.at == *top) {
             (step.role, step.held) = (Role::Plain, Some(Held::OthersWork));
         }
     }
-    plan.steps.sort_by(|one, other| one.at.cmp(&other.at));
+    plan.sort_steps();
     Ok(())
 }
 
 fn is_git_folder(folder: &Path) -> bool {
-    let has = |name, shape| stamp_of(&folder.join(name)).is_ok_and(|it| it.shape() == shape);
+    let has = |name, shape| shape_of(&folder.join(name)) == Some(shape);
     has("HEAD", Shape::File) && has("objects", Shape::Folder) && has("refs", Shape::Folder)
 }
 
@@ -97,6 +77,7 @@ fn undo_repository(
     touched: &Touched,
 ) -> Result<Repository, Error> {
     let (options, mut repository) = (plan.options, Repository::default());
+    repository.folder = git.to_owned();
     let inside = |path: &'_ Path| path.strip_prefix(git).unwrap_or(path).to_owned();
     for step in steps.iter_mut() {
         step.role = role(&inside(&step.at), step);
@@ -107,10 +88,7 @@ fn undo_repository(
     });
     // A repository that the session made goes whole, or stays whole. `git status` rewrites the
     // index and is no work of anyone's: whoever stages something also adds its object.
-    if steps
-        .iter()
-        .any(|step| step.at == git && step.removes_a_folder())
-    {
+    if steps.iter().any(|it| it.at == git && it.removes_a_folder()) {
         let is_used = is_used_by_others(git, touched, "index")?;
         repository.staying.extend(is_used.then(|| git.to_owned()));
         for step in steps.iter_mut().filter(|step| step.role != Role::Plain) {
@@ -122,19 +100,15 @@ fn undo_repository(
         |path: &Path| options.paths.is_empty() || steps.iter().any(|step| step.at == path);
     let files = below(&touched.runs, git)
         .filter(|it| covers(&inside(it)) && (is_wanted(it) || it.ends_with("packed-refs")));
-    let files = Vec::from_iter(files.map(|path| (path.as_path(), &touched.runs[path][..])));
+    let files = GitFiles::from_iter(files.map(|path| (path.as_path(), &touched.runs[path][..])));
     let mut is_exact = options.paths.is_empty();
-    if files
-        .iter()
-        .any(|(path, runs)| is_wanted(path) && runs.iter().any(Edit::is_change))
-    {
+    let has_changed = |path: &&Path| is_wanted(path) && files[path].iter().any(Edit::is_change);
+    if files.keys().any(has_changed) {
         match git_state::reversal(plan, git, &files, steps) {
             Ok(reversal) => {
-                let writes = reversal
-                    .writes
-                    .into_iter()
-                    .map(|(path, content)| (git.join(path), content));
-                is_exact &= git_state::replace_steps(steps, writes.collect(), &files)?
+                let writes = reversal.writes.into_iter();
+                let writes = writes.map(|(path, it)| (git.join(path), it)).collect();
+                is_exact &= git_state::replace_steps(steps, writes, &files, plan.now())?
                     && !reversal.needs_objects;
                 (repository.summary, repository.changes) = (reversal.summary, reversal.changes);
                 repository.left = reversal.left;
@@ -144,24 +118,19 @@ fn undo_repository(
                 if steps.iter().all(|step| step.held.is_none())
                     && !is_used_by_others(git, touched, "objects")? => {}
             Err(cause) => {
-                repository
-                    .left
-                    .push(("its branches and its index".to_owned(), cause.to_string()));
+                repository.left = vec![("its branches and its index".into(), cause.to_string())];
                 steps.retain(|step| step.role != Role::GitState);
                 is_exact = false;
             }
         }
     }
     let worktrees = git.join("worktrees");
-    for made in steps
-        .iter()
-        .filter(|step| step.removes_a_folder() && step.at.parent() == Some(&worktrees))
-    {
+    let is_worktree = |it: &&Step| it.removes_a_folder() && it.at.parent() == Some(&worktrees);
+    for made in steps.iter().filter(is_worktree) {
         let head = made.at.join("HEAD");
         if !steps.iter().any(|step| step.at == head && step.removes()) {
-            repository
-                .staying
-                .extend([made.at.clone()].into_iter().chain(work_tree_of(&made.at)));
+            repository.staying.push(made.at.clone());
+            repository.staying.extend(work_tree_of(&made.at));
         }
     }
     let is_new_object = |step: &Step| step.role == Role::GitObject && !step.now.stamp.is_absent();
@@ -200,9 +169,8 @@ fn role(path: &Path, step: &Step) -> Role {
 /// The files of the linked worktree that has this folder in its repository.
 fn work_tree_of(own: &Path) -> Option<PathBuf> {
     let pointer = Version::at(&own.join("gitdir")).ok()?.bytes(8192)?;
-    Path::new(OsStr::from_bytes(pointer.trim_ascii_end()))
-        .parent()
-        .map(Path::to_owned)
+    let dot_git = Path::new(OsStr::from_bytes(pointer.trim_ascii_end()));
+    dot_git.parent().map(Path::to_owned)
 }
 
 fn is_used_by_others(git: &Path, touched: &Touched, passed_over: &str) -> Result<bool, Error> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::disk::Shape;
+use crate::disk::{Shape, Stamp};
 use crate::version::Version;
 
 #[derive(Clone, Default)]
@@ -98,13 +98,23 @@ impl Step {
         self.removes() && self.now.stamp.shape() == Shape::Folder
     }
 
+    /// Whether it was a file with several names.
+    pub fn had_twins(&self) -> bool {
+        self.then.stamp.shape() == Shape::File && self.then.stamp.links > 1
+    }
+
+    /// Whether it had one name, and `now` is another file, which has several.
+    pub fn needs_own_file(&self, now: &Stamp) -> bool {
+        let then = self.then.stamp;
+        let has_twins = now.shape() == Shape::File && now.links > 1;
+        has_twins && then.links == 1 && then.identity != now.identity
+    }
+
     pub(super) fn is_needed(&self) -> bool {
-        let (then, now) = (self.then.stamp, self.now.stamp);
-        let has_new_twin = then.links == 1 && now.links > 1 && then.identity != now.identity;
         self.moves
             || self.held.is_some()
             || self.content_differs
-            || !then.looks_like(&now)
-            || (now.shape() == Shape::File && has_new_twin)
+            || !self.then.stamp.looks_like(&self.now.stamp)
+            || self.needs_own_file(&self.now.stamp)
     }
 }

@@ -1,11 +1,9 @@
 //! What one path should hold once a session's edits are taken out of it.
 
-use std::time::SystemTime;
-
 use super::Held;
 use super::layout::Edit;
 use super::merge::merge;
-use crate::disk::{Shape, nanoseconds};
+use crate::disk::Shape;
 use crate::record::Kind;
 use crate::version::{LARGEST_TEXT, Version};
 
@@ -44,13 +42,15 @@ impl<'a> Edit<'a> {
         }
     }
 
+    /// Whether `now` has the content that this edit left.
+    pub fn has_left(&self, now: &Version) -> bool {
+        self.left(now).is_ok_and(|left| left.same_content(now))
+    }
+
     /// Takes in `next` if nobody else changed the path in between, and else gives it back.
     fn join(&mut self, mut next: Edit<'a>) -> Option<Edit<'a>> {
         // With no record of its end, it was the session that went on with it.
-        let left = self
-            .after
-            .get_or_insert_with(|| next.before.clone())
-            .clone();
+        let left = self.after.get_or_insert(next.before.clone()).clone();
         let goes_on = match left.digest.zip(next.before.digest) {
             Some((one, other)) => one == other && left.stamp.mode == next.before.stamp.mode,
             None => left.stamp.continues(&next.before.stamp),
@@ -94,10 +94,11 @@ pub fn runs(edits: Vec<Edit>) -> Vec<Edit> {
 }
 
 /// Takes the runs out of `now`, the latest first. Returns how far that got, and why no further.
-pub fn take_back(runs: &[Edit], now: &Version, force: bool) -> (Version, Option<Held>) {
+/// A merged file is dated `time`.
+pub fn take_back(runs: &[Edit], now: &Version, force: bool, time: i128) -> (Version, Option<Held>) {
     let mut current = now.clone();
     for run in runs.iter().rev().filter(|run| run.is_change()) {
-        current = match take_back_one(run, &current) {
+        current = match take_back_one(run, &current, time) {
             Ok(earlier) => earlier,
             Err(held) if force && held.yields_to_force() => match run.kind {
                 Kind::Metadata => with_mode(current, run.before.stamp.mode),
@@ -109,7 +110,7 @@ pub fn take_back(runs: &[Edit], now: &Version, force: bool) -> (Version, Option<
     (current, None)
 }
 
-fn take_back_one(run: &Edit, current: &Version) -> Result<Version, Held> {
+fn take_back_one(run: &Edit, current: &Version, time: i128) -> Result<Version, Held> {
     let before = &run.before;
     let is_back = || run.kind != Kind::Metadata && current.same_content(before);
     if run.kind == Kind::Unsaved && (run.history.is_format_1 || !before.stamp.is_absent()) {
@@ -122,24 +123,20 @@ fn take_back_one(run: &Edit, current: &Version) -> Result<Version, Held> {
         left => left?,
     };
     // A mode that someone else has set since stays.
-    let mode = match current.stamp.mode == left.stamp.mode
-        || current.stamp.shape() != before.stamp.shape()
-    {
-        true => before.stamp.mode,
-        false => current.stamp.mode,
+    let is_same_shape = current.stamp.shape() == before.stamp.shape();
+    let mode = match is_same_shape && current.stamp.mode != left.stamp.mode {
+        true => current.stamp.mode,
+        false => before.stamp.mode,
     };
     if run.kind == Kind::Metadata {
         // It may be another file by now, whose owner chose its mode.
         let is_other =
             current.stamp.identity != left.stamp.identity && !current.stamp.looks_like(&left.stamp);
-        if is_other
-            && current.stamp.shape() == before.stamp.shape()
-            && mode & !current.stamp.mode != 0
-        {
+        if is_other && is_same_shape && mode & !current.stamp.mode != 0 {
             return Err(Held::ChangedSince);
         }
         let mut earlier = current.clone();
-        if current.stamp.shape() == before.stamp.shape() {
+        if is_same_shape {
             earlier.stamp.mode = mode;
             if current.stamp.modified == left.stamp.modified {
                 earlier.stamp.modified = before.stamp.modified;
@@ -161,15 +158,9 @@ fn take_back_one(run: &Edit, current: &Version) -> Result<Version, Held> {
     }
     let text = |it: &Version| (it.stamp.shape() == Shape::File).then(|| it.bytes(LARGEST_TEXT))?;
     let merged = (|| merge(&text(left)?, &text(current)?, &text(before)?))();
-    let mut merged = Version::of_bytes(
-        merged.ok_or(Held::ChangedSince)?,
-        mode,
-        nanoseconds(SystemTime::now()),
-    );
-    (merged.stamp.identity, merged.stamp.links) = (
-        current.stamp.identity,
-        current.stamp.links.min(before.stamp.links),
-    );
+    let mut merged = Version::of_bytes(merged.ok_or(Held::ChangedSince)?, mode, time);
+    merged.stamp.identity = current.stamp.identity;
+    merged.stamp.links = current.stamp.links.min(before.stamp.links);
     Ok(merged)
 }
 

@@ -15,30 +15,29 @@ use crate::{History, Plan};
 /// Once `room` bytes are filled, the lines of further files are left out.
 pub fn diff(plan: &Plan, mut room: usize) -> Vec<String> {
     let mut lines = Vec::new();
-    let differs = |step: &&Step| {
-        step.moves || step.content_differs || step.then.stamp.mode != step.now.stamp.mode
+    let shows = |step: &&Step| {
+        let differs = step.content_differs || step.then.stamp.mode != step.now.stamp.mode;
+        // A rebase's to-do list is git's own state, and can run a program.
+        (differs || step.moves)
+            && (step.role == Role::Plain || step.at.ends_with("git-rebase-todo"))
     };
-    let steps = Vec::from_iter(plan.steps.iter().filter(differs));
-    // A rebase's to-do list is git's own state, and can run a program.
-    for step in steps
-        .iter()
-        .filter(|step| step.role == Role::Plain || step.at.ends_with("git-rebase-todo"))
-    {
+    for step in plan.steps.iter().filter(shows) {
         let shown = show(step, plan.history, room == 0);
         room = room.saturating_sub(shown.len());
         lines.push(shown);
     }
     let count = lines.len();
-    lines.extend(repositories(plan, |it| &it.changes).chain(gaps(plan)));
+    lines.extend(repositories(plan, |it| &it.changes));
+    lines.extend(gaps(plan));
     lines.push(format!("{} changed", paths(count)));
     lines
 }
 
 fn show(step: &Step, history: &History, stat: bool) -> String {
-    let (old, new) = step
-        .own_change
-        .as_ref()
-        .map_or((&step.then, &step.now), |(old, new)| (old, new));
+    let (old, new) = match &step.own_change {
+        Some((old, new)) => (old, new),
+        None => (&step.then, &step.now),
+    };
     let (then, now) = (old.stamp, new.stamp);
     let name = step_name(step, &step.at, history);
     let mut notes = Vec::from_iter(step.held.map(|held| held.why().to_owned()));
@@ -57,11 +56,8 @@ fn show(step: &Step, history: &History, stat: bool) -> String {
         _ => "modified",
     };
     if then.shape() == now.shape() && then.mode != now.mode {
-        notes.push(format!(
-            "mode {:03o} -> {:03o}",
-            then.permissions(),
-            now.permissions()
-        ));
+        let (old, new) = (then.permissions(), now.permissions());
+        notes.push(format!("mode {old:03o} -> {new:03o}"));
     }
     // Of a file that holds someone else's change too, only the session's own is shown.
     let is_own = step.own_change.is_some() || step.held.is_none_or(|held| held == Held::PlaceTaken);
@@ -93,7 +89,7 @@ fn compare(old: &Version, new: &Version, notes: &mut Vec<String>) -> Vec<String>
         }
         String::from_utf8(bytes)
             .ok()
-            .filter(|text| !text.contains('\0'))
+            .filter(|it| !it.contains('\0'))
     };
     let sizes = (old.stamp.content_size(), new.stamp.content_size());
     let Some((old, new)) = side(old, "was a link to").zip(side(new, "a link to")) else {
@@ -110,11 +106,8 @@ fn compare(old: &Version, new: &Version, notes: &mut Vec<String>) -> Vec<String>
             added += usize::from(change.tag() == ChangeTag::Insert);
             removed += usize::from(change.tag() == ChangeTag::Delete);
             let line = change.value().strip_suffix('\n');
-            patch.push(format!(
-                "{}{}",
-                change.tag(),
-                text(line.unwrap_or(change.value()))
-            ));
+            let shown = text(line.unwrap_or(change.value()));
+            patch.push(format!("{}{shown}", change.tag()));
             if line.is_none() {
                 patch.push("\\ No newline at end of file".into());
             }

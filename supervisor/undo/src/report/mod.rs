@@ -2,7 +2,7 @@
 
 mod diff;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,7 +11,7 @@ use zapbox_base::Shown;
 pub use diff::diff;
 
 use crate::disk::Shape;
-use crate::plan::{Role, Step};
+use crate::plan::{Repository, Role, Step};
 use crate::{History, Plan, shown};
 
 /// The session and its checkpoints, with their times in `zone`.
@@ -22,19 +22,12 @@ pub fn heading(history: &History, zone: &TimeZone) -> Vec<String> {
         None => format!("session {id} in {project}"),
     }];
     for (number, checkpoint) in (1..).zip(&history.checkpoints) {
-        let time = checkpoint
-            .time
-            .and_then(|time| Timestamp::from_nanosecond(time).ok());
-        let time = time.map(|time| {
-            time.to_zoned_datetime(zone.clone())
-                .strftime("  (%F %T)")
-                .to_string()
-        });
-        lines.push(format!(
-            "checkpoint {number}: {}{}",
-            text(&checkpoint.label),
-            time.unwrap_or_default()
-        ));
+        let mut line = format!("checkpoint {number}: {}", text(&checkpoint.label));
+        if let Some(Ok(time)) = checkpoint.time.map(Timestamp::from_nanosecond) {
+            let time = time.to_zoned_datetime(zone.clone());
+            line += &time.strftime("  (%F %T)").to_string();
+        }
+        lines.push(line);
     }
     lines
 }
@@ -42,67 +35,40 @@ pub fn heading(history: &History, zone: &TimeZone) -> Vec<String> {
 /// What an undo would do.
 pub fn preview(plan: &Plan) -> Vec<String> {
     let (history, mut lines) = (plan.history, Vec::new());
-    for step in plan
-        .steps
-        .iter()
-        .filter(|step| step.held.is_none() && step.role == Role::Plain)
-    {
-        let (verb, note) = match (step.then.stamp.shape(), step.now.stamp.shape()) {
-            _ if step.moves => (
-                "move",
-                format!("  (back to {})", step_name(step, &step.to, history)),
-            ),
-            (Shape::Absent, _) => ("remove", String::new()),
-            (_, Shape::Absent) => ("recreate", String::new()),
-            _ if step.then.is_merged() => ("merge", "  (someone else's changes stay)".into()),
-            _ => ("restore", String::new()),
-        };
-        let path = if verb == "recreate" {
-            &step.to
-        } else {
-            &step.at
-        };
-        lines.push(format!(
-            "  {verb:8}  {}{note}",
-            step_name(step, path, history)
-        ));
+    for step in plan.going().filter(|step| step.role == Role::Plain) {
+        let [at, to] = [&step.at, &step.to].map(|path| step_name(step, path, history));
+        lines.push(match (step.then.stamp.shape(), step.now.stamp.shape()) {
+            _ if step.moves => format!("  move      {at}  (back to {to})"),
+            (Shape::Absent, _) => format!("  remove    {at}"),
+            (_, Shape::Absent) => format!("  recreate  {to}"),
+            _ if step.then.is_merged() => {
+                format!("  merge     {at}  (someone else's changes stay)")
+            }
+            _ => format!("  restore   {at}"),
+        });
     }
     lines.extend(repositories(plan, |it| &it.summary));
-    let unkept = plan
-        .steps
-        .iter()
-        .filter(|it| it.role == Role::Built)
-        .count();
-    if unkept > 0 {
-        lines.push(format!("  and {} in tools' own folders", paths(unkept)));
+    let built = plan.steps.iter().filter(|it| it.role == Role::Built);
+    if let count @ 1.. = built.count() {
+        lines.push(format!("  and {} in tools' own folders", paths(count)));
     }
-    let mut leave = |what: String, why: &str| lines.push(format!("  leave     {what}  ({why})"));
     for repository in &plan.repositories {
         let git = name(&repository.folder, history);
         if repository.spared > 0 {
-            leave(
-                format!("{} in {git}/", paths(repository.spared)),
-                "a later commit may need them",
-            );
+            let spared = format!("{} in {git}/", paths(repository.spared));
+            lines.push(leave(spared, "a later commit may need them"));
         }
         for (what, why) in &repository.left {
-            leave(format!("{git}: {}", text(what)), &text(why));
+            lines.push(leave(format!("{git}: {}", text(what)), &text(why)));
         }
     }
-    for (step, held) in plan
-        .steps
-        .iter()
-        .filter_map(|step| Some((step, step.held?)))
-    {
-        let advice = if held.yields_to_force() && !step.moves {
-            "; --force undoes it too"
-        } else {
-            ""
-        };
-        leave(
-            step_name(step, &step.at, history),
-            &format!("{}{advice}", held.why()),
-        );
+    for step in &plan.steps {
+        let Some(held) = step.held else { continue };
+        let mut why = held.why().to_owned();
+        if held.yields_to_force() && !step.moves {
+            why += "; --force undoes it too";
+        }
+        lines.push(leave(step_name(step, &step.at, history), &why));
     }
     lines.extend(gaps(plan));
     if plan.frees_space && plan.changes() > 0 {
@@ -111,52 +77,40 @@ pub fn preview(plan: &Plan) -> Vec<String> {
     lines
 }
 
+fn leave(what: impl std::fmt::Display, why: &str) -> String {
+    format!("  leave     {what}  ({why})")
+}
+
 /// Each repository's lines, or a count where git has no words for what changed.
-fn repositories<'a>(
-    plan: &'a Plan,
-    told: fn(&crate::plan::Repository) -> &Vec<String>,
-) -> impl Iterator<Item = String> + 'a {
-    plan.repositories.iter().flat_map(move |repository| {
-        let git = name(&repository.folder, plan.history);
-        let steps = plan
-            .steps
-            .iter()
-            .filter(|step| step.role != Role::Plain && step.at.starts_with(&repository.folder));
-        let mut lines = Vec::from_iter(
-            told(repository)
-                .iter()
-                .map(|line| format!("  {git}: {}", text(line))),
-        );
-        if let (true, count @ 1..) = (lines.is_empty(), steps.count()) {
+fn repositories(plan: &Plan, told: fn(&Repository) -> &Vec<String>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for repository in &plan.repositories {
+        let (git, told) = (name(&repository.folder, plan.history), told(repository));
+        lines.extend(told.iter().map(|line| format!("  {git}: {}", text(line))));
+        let is_its = |it: &&Step| it.role != Role::Plain && it.at.starts_with(&repository.folder);
+        if let (true, count @ 1..) = (told.is_empty(), plan.steps.iter().filter(is_its).count()) {
             lines.push(format!("  and {} in {git}/", paths(count)));
         }
-        lines
-    })
+    }
+    lines
 }
 
 /// What the journal does not have.
 fn gaps(plan: &Plan) -> Vec<String> {
-    let history = plan.history;
-    let left = plan
-        .left
-        .iter()
-        .map(|(path, why)| format!("  leave     {}  ({why})", name(path, history)));
-    let wanted = &plan.options.paths;
-    let is_wanted = |folder: &&std::path::PathBuf| {
+    let (history, wanted) = (plan.history, &plan.options.paths);
+    let left = plan.left.iter();
+    let mut lines = Vec::from_iter(left.map(|(path, why)| leave(name(path, history), why)));
+    let is_wanted = |folder: &&PathBuf| {
         wanted.is_empty() || wanted.iter().flatten().any(|it| folder.starts_with(it))
     };
-    let unkept = history.unkept.iter().filter(is_wanted).map(|folder| {
-        format!(
-            "  not kept  {}/  (a tool's own folder, or marked as disposable)",
-            name(folder, history)
-        )
-    });
-    let mut lines = Vec::from_iter(left.chain(unkept));
+    for folder in history.unkept.iter().filter(is_wanted) {
+        let why = "a tool's own folder, or marked as disposable";
+        lines.push(format!("  not kept  {}/  ({why})", name(folder, history)));
+    }
     if history.has_overflowed {
-        lines.push(
-            "More paths changed unsaved than the journal had room to name (`undo.max_size`)."
-                .into(),
-        );
+        let line =
+            "More paths changed unsaved than the journal had room to name (`undo.max_size`).";
+        lines.push(line.into());
     }
     if history.damage.is_some() {
         lines.push("The journal is damaged or cut short, so the session may have changed more than is listed.".into());
@@ -190,5 +144,5 @@ fn text(line: &str) -> String {
 }
 
 pub fn paths(count: usize) -> String {
-    format!("{count} path{}", if count == 1 { "" } else { "s" })
+    zapbox_git::revert::count(count, "path")
 }

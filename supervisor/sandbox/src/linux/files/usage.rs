@@ -62,18 +62,21 @@ impl Closes {
 
     /// The closes since the last call. `None` stands for some that the kernel has dropped.
     pub fn take(&self) -> Vec<Option<Watch>> {
-        let events = std::iter::from_fn(|| self.0.read_events().ok()).flatten();
-        events
-            .filter(|it| {
-                it.mask
-                    .intersects(AddWatchFlags::IN_CLOSE_WRITE | AddWatchFlags::IN_Q_OVERFLOW)
-            })
-            .map(|it| {
-                it.mask
-                    .contains(AddWatchFlags::IN_CLOSE_WRITE)
-                    .then_some(it.wd)
-            })
-            .collect()
+        // A read has room for 256 events, so after a much shorter one there is no need for another.
+        let mut closes = Vec::new();
+        while let Ok(events) = self.0.read_events() {
+            for event in &events {
+                if event.mask.contains(AddWatchFlags::IN_CLOSE_WRITE) {
+                    closes.push(Some(event.wd));
+                } else if event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW) {
+                    closes.push(None);
+                }
+            }
+            if events.len() < 64 {
+                break;
+            }
+        }
+        closes
     }
 
     /// Returns when there may be something to take.
