@@ -38,10 +38,8 @@ impl<'a> RefFile<'a> {
     /// The disk is looked at only for a path with one of git's names in it.
     pub fn at(path: &'a Path) -> Option<RefFile<'a>> {
         // Every entry of a renamed tree comes here, and splitting bytes is far cheaper than `ancestors`.
-        let upwards = path
-            .as_os_str()
-            .as_encoded_bytes()
-            .rsplit(|byte| *byte == b'/');
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let upwards = bytes.rsplit(|byte| *byte == b'/');
         upwards.enumerate().find_map(|(depth, file_name)| {
             let mut names = ["HEAD", "packed-refs", "refs", "reftable"].into_iter();
             let first = names.find(|name| file_name.eq_ignore_ascii_case(name.as_bytes()))?;
@@ -86,19 +84,13 @@ impl Branches {
     pub fn note_object(&self, actor: &Actor, change: &Change) {
         let path = &change.path;
         let is_object = || {
-            path.extension().is_some_and(|end| end == "idx")
-                || path
-                    .file_name()
-                    .is_some_and(|name| matches!(name.len(), 38 | 62))
+            let is_loose = (path.file_name()).is_some_and(|name| matches!(name.len(), 38 | 62));
+            let store = path.ancestors().nth(2);
+            store.is_some_and(|it| it.ends_with("objects"))
+                && (is_loose || path.extension().is_some_and(|end| end == "idx"))
         };
         // Git only touches an object that it would have written, if it is there already.
-        if matches!(change.effect, Effect::Put(_) | Effect::Metadata)
-            && path
-                .ancestors()
-                .nth(2)
-                .is_some_and(|it| it.ends_with("objects"))
-            && is_object()
-        {
+        if matches!(change.effect, Effect::Put(_) | Effect::Metadata) && is_object() {
             let mut written = lock(&self.last_written);
             if written.len() >= MOST_REMEMBERED {
                 written.clear();
@@ -142,7 +134,7 @@ impl Branches {
         for Ref { name, target } in new.difference(&old) {
             match target {
                 // Git fills a new worktree's HEAD with zeros at first.
-                Target::Id(id) if id.bytes().all(|digit| digit == b'0') => {}
+                Target::Id(id) if git::is_zero(id) => {}
                 Target::Id(id) => drop(moved.insert(id.clone(), name)),
                 Target::Name(other) if other.starts_with("refs/heads/") => {}
                 // It would follow a ref whose changes are not judged.
@@ -171,10 +163,8 @@ impl Branches {
             return None;
         }
         let ids = commits.keys().cloned().collect();
-        let id = history
-            .unreached(ids, former, scratch.session_start)
-            .into_iter()
-            .min()?;
+        let unreached = history.unreached(ids, former, scratch.session_start);
+        let id = unreached.into_iter().min()?;
         let name = commits.get(&id)?;
         let what = (name.strip_prefix("refs/heads/")).map_or("HEAD".into(), |name| {
             format!("branch {}", Shown::text(name.as_ref()))

@@ -18,10 +18,12 @@ impl FileGuard {
     ) -> (Option<Objection<'a>>, Option<u32>) {
         let is_exchange = changes.iter().filter(|it| it.renamed_to.is_some()).count() > 1;
         let endangers = |change: &&Change| {
-            matches!(
+            let destroys = matches!(
                 change.effect,
                 Effect::Remove | Effect::Write | Effect::Put(_)
-            ) && change.before.is_some()
+            );
+            destroys
+                && change.before.is_some()
                 && !self.is_rebuilt(&change.path)
                 && self.is_journaled(&change.path)
                 && self.journal.is_older(&change.path)
@@ -41,11 +43,8 @@ impl FileGuard {
         let count = self.journal.losses(actor.group())
             + endangered.iter().filter(|it| !is_folder(it)).count();
         let objection = (count > MOST_DESTROYED || answer == Some(false)).then(|| {
-            let what = format!("{count} files so far");
-            let ruling = self
-                .gate
-                .policy()
-                .effect(RuleId::BULK_DELETE, &what, self.gate.project());
+            let (policy, what) = (self.gate.policy(), format!("{count} files so far"));
+            let ruling = policy.effect(RuleId::BULK_DELETE, &what, self.gate.project());
             Objection { ruling, change }
         });
         // Past the limit the owner has said yes, and nothing will be put back.

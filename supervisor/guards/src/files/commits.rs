@@ -1,11 +1,8 @@
 //! What the journal needs to know when a ref moves: a checkpoint for each commit, and the packed refs.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use nix::fcntl::OFlag;
 use zapbox_base::paths;
 use zapbox_git::GitFolder;
 use zapbox_sandbox::files::{Actor, Change, Effect};
@@ -19,19 +16,17 @@ impl FileGuard {
     /// `call` has all the changes that come with `change`.
     pub(super) fn note_commit(&self, actor: &Actor, change: &Change, call: &[Change]) {
         let path = &change.path;
-        let top = path.ancestors().filter(|it| {
+        let is_ref = path.extension().is_none_or(|it| it != "lock") && !super::is_folder(change);
+        let holds_refs = |top: &&Path| {
             ["refs", "HEAD", "reftable"]
                 .iter()
-                .any(|name| it.ends_with(name))
-        });
-        let is_ref = path.extension().is_none_or(|it| it != "lock") && !super::is_folder(change);
-        let git = top
-            .filter(|_| is_ref)
-            .find_map(|top| GitFolder::open(top.parent()?, None));
-        let Some((git, name)) = git
-            .and_then(|git| Some((path.strip_prefix(&git.own).ok()?, git)))
-            .map(|(a, b)| (b, a))
-        else {
+                .any(|it| top.ends_with(it))
+        };
+        let mut tops = path.ancestors().filter(|top| is_ref && holds_refs(top));
+        let Some(git) = tops.find_map(|top| GitFolder::open(top.parent()?, None)) else {
+            return;
+        };
+        let Ok(name) = path.strip_prefix(&git.own) else {
             return;
         };
         // Where a ref has no file, its value is there. Without it, an undo leaves such a ref.
@@ -57,10 +52,8 @@ impl FileGuard {
         };
         if let Some(subject) = subject {
             let subject = super::turns::first_line(self.gate.redactor(), &subject);
-            self.journal.checkpoint_after(
-                git_process.process,
-                format!("after the commit \"{subject}\""),
-            );
+            let label = format!("after the commit \"{subject}\"");
+            self.journal.checkpoint_after(git_process.process, label);
         }
     }
 }
@@ -69,27 +62,15 @@ impl FileGuard {
 fn subject_in<'a>(line: &'a str, value: &str) -> Option<&'a str> {
     let (entry, message) = line.split_once('\t')?;
     let (how, subject) = message.split_once(": ")?;
-    let is_commit = how
-        .split(' ')
-        .next()
-        .is_some_and(|word| COMMITTING.contains(&word))
-        || subject.starts_with("Merge made");
+    let verb = how.split(' ').next()?;
+    let is_commit = COMMITTING.contains(&verb) || subject.starts_with("Merge made");
     (is_commit && entry.split(' ').nth(1) == Some(value)).then_some(subject)
 }
 
 fn last_line(path: &Path) -> Option<String> {
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let mut file = File::options()
-        .read(true)
-        .custom_flags(flags.bits())
-        .open(path)
-        .ok()?;
-    let (length, mut end) = (
-        file.metadata().ok().filter(|it| it.is_file())?.len(),
-        Vec::new(),
-    );
-    file.seek(SeekFrom::Start(length.saturating_sub(4096)))
-        .ok()?;
+    let (mut file, mut end) = (paths::open(path, u64::MAX)?, Vec::new());
+    let start = file.metadata().ok()?.len().saturating_sub(4096);
+    file.seek(SeekFrom::Start(start)).ok()?;
     file.take(4096).read_to_end(&mut end).ok()?;
     Some(String::from_utf8_lossy(&end).lines().last()?.to_owned())
 }

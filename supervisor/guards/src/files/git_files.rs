@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use zapbox_gate::lock;
 use zapbox_git::{self as git, GitFolder};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_sandbox::files::{Actor, Change, Effect};
@@ -35,16 +36,10 @@ impl FileGuard {
         let mut objections = Vec::new();
         for change in call {
             let rewrite = Rewrite::of(change, call);
-            let rulings = [
-                (rewrite.as_ref()).and_then(|rewrite| self.gitlink_ruling(actor, rewrite)),
-                self.commit_ruling(actor, change, rewrite.as_ref()),
-            ];
-            objections.extend(
-                rulings
-                    .into_iter()
-                    .flatten()
-                    .map(|ruling| Objection { ruling, change }),
-            );
+            let gitlink = (rewrite.as_ref()).and_then(|it| self.gitlink_ruling(actor, it));
+            let commit = self.commit_ruling(actor, change, rewrite.as_ref());
+            let rulings = gitlink.into_iter().chain(commit);
+            objections.extend(rulings.map(|ruling| Objection { ruling, change }));
         }
         objections
     }
@@ -61,11 +56,8 @@ impl FileGuard {
         } else {
             gitlinks.worktree_concern(change, || self.git.manages_worktrees(actor))
         };
-        Some(
-            self.gate
-                .policy()
-                .effect(RuleId::RUNS_LATER, &concern?, self.gate.project()),
-        )
+        let policy = self.gate.policy();
+        Some(policy.effect(RuleId::RUNS_LATER, &concern?, self.gate.project()))
     }
 
     fn commit_ruling(
@@ -102,8 +94,7 @@ impl FileGuard {
 
     /// The owner's git enters a submodule wherever it lies, so the way to one is not build output.
     pub(super) fn leads_to_submodule(&self, folder: &Path) -> bool {
-        let is_output = |folder: &Path| self.is_output(folder);
-        self.git_files.gitlinks.lead_through(folder, &is_output)
+        lock(&self.git_files.gitlinks.submodules).lead_through(folder, &|it| self.is_output(it))
     }
 
     /// Builds and agents keep repositories of their own, in which the owner runs no git.

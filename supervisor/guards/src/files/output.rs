@@ -1,7 +1,7 @@
 //! Which folders hold build output, and which are a tool's own. A name alone proves neither.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
@@ -57,10 +57,7 @@ impl BuildOutput {
     pub fn new(places: &Places, marked: Vec<PathBuf>) -> BuildOutput {
         BuildOutput {
             project: places.project.clone(),
-            root: places
-                .projects_root
-                .clone()
-                .unwrap_or(places.project.clone()),
+            root: (places.projects_root.clone()).unwrap_or(places.project.clone()),
             names: places.build_output.clone(),
             marked,
             cache: Mutex::default(),
@@ -80,66 +77,51 @@ impl BuildOutput {
     /// What `folder` is, by itself or by the folder that it lies in.
     pub fn judge(&self, folder: &Path, journal: &Journal) -> Folder {
         let cache = &mut lock(&self.cache).folders;
-        if let Some(answer) = cache.get(folder.as_os_str()).and_then(|it| it.folder) {
-            return answer;
+        let (mut around, mut unknown) = (Folder::Source, Vec::new());
+        for above in folder.ancestors() {
+            if let Some(answer) = cache.get(above.as_os_str()).and_then(|it| it.folder) {
+                around = answer;
+                break;
+            }
+            if !self.is_inside(above) {
+                break;
+            }
+            unknown.push(above);
         }
-        let mut unknown = Vec::new();
-        let above = folder
-            .ancestors()
-            .take_while(|it| self.is_inside(it))
-            .find_map(|above| {
-                let answer = cache.get(above.as_os_str()).and_then(|it| it.folder);
-                unknown.extend(answer.is_none().then_some(above));
-                answer
-            });
-        unknown
-            .into_iter()
-            .rev()
-            .fold(above.unwrap_or(Folder::Source), |around, folder| {
-                let was_owners = cache.get(folder.as_os_str()).is_some_and(|it| it.is_owners);
-                let answer = match around {
-                    // A branch may be called `build`, and has a folder of its name.
-                    Folder::Source
-                        if folder
-                            .iter()
-                            .skip(self.root.iter().count())
-                            .any(|it| it == ".git") =>
-                    {
-                        around
-                    }
-                    Folder::Disposable if was_owners => Folder::Output,
-                    Folder::Disposable => around,
-                    _ => self.look_at(folder, around, was_owners),
-                };
-                let is_older = || journal.is_older(folder) && folder.is_dir();
-                let judged = Judged {
-                    folder: Some(answer),
-                    is_owners: was_owners || (answer != Folder::Disposable && is_older()),
-                };
-                cache.insert(folder.into(), judged);
-                answer
-            })
+        for folder in unknown.into_iter().rev() {
+            let was_owners = cache.get(folder.as_os_str()).is_some_and(|it| it.is_owners);
+            let mut below_root = folder.iter().skip(self.root.iter().count());
+            around = match around {
+                // A branch may be called `build`, and has a folder of its name.
+                Folder::Source if below_root.any(|it| it == ".git") => around,
+                Folder::Disposable if was_owners => Folder::Output,
+                Folder::Disposable => around,
+                _ => self.look_at(folder, around, was_owners),
+            };
+            let is_older = || journal.is_older(folder) && folder.is_dir();
+            let judged = Judged {
+                folder: Some(around),
+                is_owners: was_owners || (around != Folder::Disposable && is_older()),
+            };
+            cache.insert(folder.into(), judged);
+        }
+        around
     }
 
     /// The top one of the folders around `path` that are at least `least`.
     pub fn top<'a>(&self, path: &'a Path, least: Folder, journal: &Journal) -> Option<&'a Path> {
-        let above = path.ancestors().skip(1);
-        above
-            .take_while(|folder| self.judge(folder, journal) >= least)
-            .last()
+        let counts = |folder: &&Path| self.judge(folder, journal) >= least;
+        path.ancestors().skip(1).take_while(counts).last()
     }
 
     /// A folder that the session has made may be a tool's own once this file is in it.
     pub fn note_made(&self, file: &Path) {
-        if let Some(folder) = file
-            .parent()
-            .filter(|_| file.ends_with("CACHEDIR.TAG") || file.ends_with("pyvenv.cfg"))
-        {
+        let is_mark = file.ends_with("CACHEDIR.TAG") || file.ends_with("pyvenv.cfg");
+        if let Some(folder) = file.parent().filter(|_| is_mark) {
             let cache = &mut lock(&self.cache).folders;
-            for name in at_or_below(cache, folder) {
-                cache
-                    .entry(name)
-                    .and_modify(|it| it.folder = it.folder.filter(|_| it.is_owners));
+            for (name, mut judged) in take_at_or_below(cache, folder) {
+                judged.folder.take_if(|_| !judged.is_owners);
+                cache.insert(name, judged);
             }
         }
     }
@@ -148,35 +130,28 @@ impl BuildOutput {
         let cache = &mut lock(&self.cache).folders;
         let mut moved = Vec::new();
         for (from, to) in moves {
-            for name in at_or_below(cache, from) {
-                if cache.remove(&name).is_some_and(|it| it.is_owners) {
-                    let below = Path::new(&name).strip_prefix(from).into_iter().flatten();
-                    moved.push(PathBuf::from_iter(to.iter().chain(below)));
-                }
+            let taken = take_at_or_below(cache, from).into_iter();
+            for (name, _) in taken.filter(|(_, judged)| judged.is_owners) {
+                let below = Path::new(&name).strip_prefix(from).into_iter().flatten();
+                moved.push(PathBuf::from_iter(to.iter().chain(below)));
             }
         }
         for (_, to) in moves {
-            at_or_below(cache, to)
-                .iter()
-                .for_each(|name| _ = cache.remove(name));
+            take_at_or_below(cache, to);
         }
         let (folder, is_owners) = (None, true);
-        cache.extend(
-            moved
-                .into_iter()
-                .map(|name| (name.into(), Judged { folder, is_owners })),
-        );
+        for name in moved {
+            cache.insert(name.into(), Judged { folder, is_owners });
+        }
     }
 
     /// A project may itself be called `build`.
     fn is_inside(&self, folder: &Path) -> bool {
-        let top = if folder.starts_with(&self.project) {
-            Some(folder)
-        } else {
-            folder.parent()
+        let top = match folder.starts_with(&self.project) {
+            true => folder,
+            false => folder.parent().unwrap_or(folder),
         };
-        folder != self.project
-            && top.is_some_and(|top| top.starts_with(&self.root) && top != self.root)
+        folder != self.project && top.starts_with(&self.root) && top != self.root
     }
 
     fn look_at(&self, folder: &Path, around: Folder, is_owners: bool) -> Folder {
@@ -195,12 +170,10 @@ impl BuildOutput {
     }
 }
 
-fn at_or_below(cache: &BTreeMap<OsString, Judged>, top: &Path) -> Vec<OsString> {
-    let [start, end] =
-        ["/", "0"].map(|next| OsString::from_iter([top.as_os_str(), OsStr::new(next)]));
-    let all = cache
-        .get_key_value(top.as_os_str())
-        .into_iter()
-        .chain(cache.range(start..end));
-    all.map(|(name, _)| name.clone()).collect()
+fn take_at_or_below(cache: &mut BTreeMap<OsString, Judged>, top: &Path) -> Vec<(OsString, Judged)> {
+    // `0` is the character after `/`.
+    let [start, end] = ["/", "0"].map(|next| OsString::from_iter([top.as_os_str(), next.as_ref()]));
+    let mut taken = Vec::from_iter(cache.remove_entry(top.as_os_str()));
+    taken.extend(cache.extract_if(start..end, |_, _| true));
+    taken
 }

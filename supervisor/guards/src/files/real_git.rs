@@ -6,29 +6,14 @@ use zapbox_base::WritableFolders;
 use zapbox_sandbox::files::{Actor, Ancestor};
 
 /// These write only what the repository holds. `apply`, `mv` and `config --file` write anything.
-const CHECKING_OUT: &[&str] = &[
-    "bisect",
-    "checkout",
-    "cherry-pick",
-    "clone",
-    "merge",
-    "pull",
-    "read-tree",
-    "rebase",
-    "reset",
-    "restore",
-    "revert",
-    "sparse-checkout",
-    "stash",
-    "switch",
-    "checkout-index",
-];
+const CHECKING_OUT: &str = "bisect checkout cherry-pick clone merge pull read-tree rebase reset \
+    restore revert sparse-checkout stash switch checkout-index";
 
 /// The policy has judged a commit and a push by name, and a fetch brings what exists elsewhere.
-const RECORDING_JUDGED: &[&str] = &["clone", "commit", "fetch", "receive-pack"];
+const RECORDING_JUDGED: &str = "clone commit fetch receive-pack";
 
 /// These make commits out of existing ones, or of patches, and the policy lets them.
-const COMBINING: &[&str] = &["am", "cherry-pick", "merge", "rebase", "revert"];
+const COMBINING: &str = "am cherry-pick merge rebase revert";
 
 #[derive(Clone)]
 pub struct RealGit {
@@ -43,25 +28,19 @@ impl RealGit {
     }
 
     pub fn is(&self, actor: &Actor) -> bool {
-        actor
-            .lineage()
-            .first()
-            .is_some_and(|process| self.runs(process))
+        actor.lineage().first().is_some_and(|it| self.runs(it))
     }
 
     pub fn checks_out(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first())
-            .is_some_and(|name| CHECKING_OUT.contains(&name.as_str()))
+        self.does(actor, CHECKING_OUT)
     }
 
     pub fn records_judged_commits(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first())
-            .is_some_and(|name| RECORDING_JUDGED.contains(&name.as_str()))
+        self.does(actor, RECORDING_JUDGED)
     }
 
     pub fn combines_commits(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first())
-            .is_some_and(|name| COMBINING.contains(&name.as_str()))
+        self.does(actor, COMBINING)
     }
 
     /// Whether it ties a worktree or a submodule to its repository. `--separate-git-dir` alone
@@ -77,14 +56,19 @@ impl RealGit {
             Some("mv") => !lineage[0].argv.iter().any(|word| is_dot_git(word.as_ref())),
             // Its `--prefix` can spell any name.
             Some("checkout-index") => false,
-
-            name => name.is_some_and(|name| CHECKING_OUT.contains(&name)),
+            _ => self.checks_out(actor),
         }
     }
 
     /// Only `git worktree` has a reason to write a `commondir`.
     pub fn manages_worktrees(&self, actor: &Actor) -> bool {
-        self.subcommand(actor.lineage().first()).as_deref() == Some("worktree")
+        self.does(actor, "worktree")
+    }
+
+    /// Whether it runs one of these subcommands.
+    fn does(&self, actor: &Actor, subcommands: &str) -> bool {
+        let running = self.subcommand(actor.lineage().first());
+        running.is_some_and(|name| subcommands.split(' ').any(|it| it == name))
     }
 
     /// A program called git that no session could have written.

@@ -4,7 +4,6 @@
 //! So a loop that runs `cp` 500 times is one command, and one question.
 
 use std::collections::HashMap;
-
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -64,19 +63,17 @@ impl Tasks {
         let recent = self.excused.filter(|(thread, when, _)| {
             *thread == actor.thread() && when.elapsed() < Duration::from_millis(100)
         });
-        self.excused
-            .insert(recent.unwrap_or_else(|| (actor.thread(), Instant::now(), find())))
-            .2
+        let found = recent.unwrap_or_else(|| (actor.thread(), Instant::now(), find()));
+        self.excused.insert(found).2
     }
 }
 
 /// How long an answer holds for this actor's command.
 pub fn answer_lasts(actor: &Actor) -> Lasts {
-    Lasts::WhileUsed(if is_in_root_group(actor) {
-        PAUSE
-    } else {
-        MEMORY
-    })
+    match is_in_root_group(actor) {
+        true => Lasts::WhileUsed(PAUSE),
+        false => Lasts::WhileUsed(MEMORY),
+    }
 }
 
 /// Goes by the group's leader, since a background job stays in the group when its parent ends.

@@ -20,9 +20,8 @@ impl FileGuard {
     /// For a turn that a hook reports.
     pub(crate) fn note_turn(&self, prompt: &str) {
         if let (_, Err(cause)) = self.begin_turn(prompt) {
-            (self.gate).notify(format!(
-                "the checkpoint before this turn is not whole: {cause}"
-            ));
+            let line = format!("the checkpoint before this turn is not whole: {cause}");
+            self.gate.notify(line);
         }
     }
 }

@@ -42,18 +42,14 @@ impl Folded {
 
     /// Each end of it that starts with a whole name.
     pub fn tails(&self) -> impl Iterator<Item = &str> {
-        let slashes = self.0.bytes().enumerate().filter(|&(_, byte)| byte == b'/');
-        slashes.map(|(at, _)| &self.0[at + 1..])
+        self.0.match_indices('/').map(|(at, _)| &self.0[at + 1..])
     }
 }
 
 pub fn position(path: &str, guarded: &Folded) -> Option<Position> {
     let holds = |outer: &str, inner: &str| {
-        let ends_a_name = inner
-            .as_bytes()
-            .get(outer.len())
-            .is_none_or(|&next| next == b'/');
-        ends_a_name && inner.starts_with(outer)
+        let rest = inner.strip_prefix(outer);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     if holds(&guarded.0, path) {
         return Some(Position::Within);

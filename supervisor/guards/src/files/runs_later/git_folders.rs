@@ -22,12 +22,9 @@ pub struct GitFolders {
 
 impl GitFolders {
     pub fn expect(&mut self, changes: &[Change]) {
-        self.arriving.clear();
-        let made = changes
-            .iter()
-            .filter(|change| matches!(change.effect, Effect::Put(_)));
+        let made = (changes.iter()).filter(|it| matches!(it.effect, Effect::Put(_)));
         let folded = made.map(|change| Folded::new(&change.path));
-        self.arriving.extend(folded.filter(is_mark));
+        self.arriving = folded.filter(is_mark).collect();
     }
 
     /// The disk is looked at only for a path with one of git's names in it.
@@ -49,13 +46,9 @@ impl GitFolders {
     /// Whether a new mark makes a git folder of one whose hooks or configuration were written
     /// while they meant nothing.
     pub fn awakens(&self, path: &Path, folded: &Folded, is_agents: bool) -> bool {
-        let Some(folder) = path.parent().filter(|_| is_mark(folded)) else {
-            return false;
-        };
-        if !self.is_one(folder) || is_git_folder(folder) {
-            return false;
-        }
-        runs_program(folder, is_agents)
+        let folder = path.parent().filter(|_| is_mark(folded));
+        folder
+            .is_some_and(|it| self.is_one(it) && !is_git_folder(it) && runs_program(it, is_agents))
     }
 
     fn is_one(&self, folder: &Path) -> bool {

@@ -7,60 +7,34 @@ use zapbox_git::Config;
 
 use super::Unreadable;
 
-/// By section and last part, whatever lies between. `*` is any.
-const PROGRAMS: &[(&str, &[&str])] = &[
-    (
-        "*",
-        &[
-            "cmd", "command", "program", "editor", "pager", "helper", "driver",
-        ],
-    ),
-    ("browser", &["path"]),
-    ("core", &["fsmonitor", "hookspath", "askpass", "gitproxy"]),
-    ("diff", &["external", "textconv", "tool", "guitool"]),
-    ("difftool", &["path"]),
-    ("filter", &["clean", "smudge", "process"]),
-    ("gc", &["recentobjectshook"]),
-    ("help", &["browser"]),
-    ("imap", &["tunnel"]),
-    ("include", &["*"]),
-    ("includeif", &["*"]),
-    ("init", &["templatedir"]),
-    ("instaweb", &["httpd", "browser", "modulepath"]),
-    ("interactive", &["difffilter"]),
-    ("lfs", &["path", "args", "clean", "smudge"]),
-    ("man", &["path", "viewer"]),
-    ("merge", &["tool", "guitool"]),
-    ("mergetool", &["path"]),
-    ("pager", &["*"]),
-    ("remote", &["uploadpack", "receivepack", "vcs"]),
-    ("sendemail", &["smtpserver", "smtpserveroption"]),
-    ("uploadpack", &["packobjectshook"]),
-    ("web", &["browser"]),
+/// By section and last parts, whatever lies between. `*` is any.
+const PROGRAMS: &[(&str, &str)] = &[
+    ("*", "cmd command program editor pager helper driver"),
+    ("browser", "path"),
+    ("core", "fsmonitor hookspath askpass gitproxy"),
+    ("diff", "external textconv tool guitool"),
+    ("difftool", "path"),
+    ("filter", "clean smudge process"),
+    ("gc", "recentobjectshook"),
+    ("help", "browser"),
+    ("imap", "tunnel"),
+    ("init", "templatedir"),
+    ("instaweb", "httpd browser modulepath"),
+    ("interactive", "difffilter"),
+    ("lfs", "path args clean smudge"),
+    ("man", "path viewer"),
+    ("merge", "tool guitool"),
+    ("mergetool", "path"),
+    ("pager", "*"),
+    ("remote", "uploadpack receivepack vcs"),
+    ("sendemail", "smtpserver smtpserveroption"),
+    ("uploadpack", "packobjectshook"),
+    ("web", "browser"),
 ];
 
-/// With one of these, an alias runs a program although it has no `!`.
-const RUNNING_WORDS: &[&str] = &[
-    "bisect",
-    "clone",
-    "config",
-    "daemon",
-    "difftool",
-    "filter-branch",
-    "for-each-repo",
-    "foreach",
-    "instaweb",
-    "merge-index",
-    "rebase",
-    "remote-ext",
-    "send-email",
-    "--exec",
-    "--open",
-    "--rec",
-    "--up",
-    "-O",
-    "ext::",
-];
+/// With a word that starts with one of these, an alias runs a program although it has no `!`.
+const RUNNING_WORDS: &str = "bisect clone config daemon difftool filter-branch for-each-repo \
+    foreach instaweb merge-index rebase remote-ext send-email --exec --open --rec --up -O ext::";
 
 /// The first such setting that `new` has and `old` lacks, without its middle, which may be a URL.
 pub fn added(
@@ -97,10 +71,8 @@ fn is_submodules(file: &Path) -> bool {
 
 fn ends(name: &str) -> (&str, &str) {
     let mut parts = name.split('.');
-    (
-        parts.next().unwrap_or_default(),
-        parts.next_back().unwrap_or_default(),
-    )
+    let section = parts.next().unwrap_or_default();
+    (section, parts.next_back().unwrap_or_default())
 }
 
 fn runs_program(name: &str, value: &str) -> bool {
@@ -108,7 +80,7 @@ fn runs_program(name: &str, value: &str) -> bool {
     match ends(name) {
         ("alias", _) => {
             let plain = value.replace(['"', '\'', '\\'], "");
-            let runs = |word: &str| RUNNING_WORDS.iter().any(|start| word.starts_with(start));
+            let runs = |word: &str| RUNNING_WORDS.split(' ').any(|it| word.starts_with(it));
             plain.trim_start().starts_with(['!', '-']) || plain.split_whitespace().any(runs)
         }
         ("submodule", "update") => value.starts_with('!'),
@@ -122,7 +94,8 @@ fn runs_program(name: &str, value: &str) -> bool {
         _ if is_switch || value.is_empty() => false,
         (_, key) if key.ends_with("command") || key.ends_with("cmd") => true,
         (section, key) => PROGRAMS.iter().any(|&(listed, keys)| {
-            (listed == "*" || listed == section) && (keys == ["*"] || keys.contains(&key))
+            let has_key = keys.split(' ').any(|it| it == "*" || it == key);
+            (listed == "*" || listed == section) && has_key
         }),
     }
 }

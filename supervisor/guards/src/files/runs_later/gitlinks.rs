@@ -8,8 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use zapbox_base::Shown;
-use zapbox_base::paths;
+use zapbox_base::{Shown, paths};
 use zapbox_gate::lock;
 use zapbox_git as git;
 use zapbox_sandbox::files::{Change, Effect, Kind};
@@ -22,7 +21,7 @@ use crate::files::rewrite::Rewrite;
 
 pub struct Gitlinks {
     project: PathBuf,
-    submodules: Mutex<Submodules>,
+    pub submodules: Mutex<Submodules>,
 }
 
 impl Gitlinks {
@@ -33,14 +32,9 @@ impl Gitlinks {
         }
     }
 
-    pub fn lead_through(&self, folder: &Path, is_output: IsOutput) -> bool {
-        lock(&self.submodules).lead_through(folder, is_output)
-    }
-
     /// Comes with the review of each call.
     pub fn expect(&self, call: &[Change]) {
-        let matters =
-            |change: &Change| change.path.ends_with(".git") || has_index_name(&change.path);
+        let matters = |it: &Change| it.path.ends_with(".git") || has_index_name(&it.path);
         lock(&self.submodules).expect(call.iter().any(matters));
     }
 
@@ -74,9 +68,9 @@ impl Gitlinks {
                 place => could_run_program(&place, &is_reviewed),
             })
         })?;
+        let name = Shown::text(name.as_os_str());
         Some(format!(
-            "makes a submodule of {}, whose hooks or configuration could start a program",
-            Shown::text(name.as_os_str())
+            "makes a submodule of {name}, whose hooks or configuration could start a program"
         ))
     }
 

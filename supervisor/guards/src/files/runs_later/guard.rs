@@ -54,17 +54,8 @@ impl Guard {
     }
 
     pub fn pointer() -> Guard {
-        Guard::new(
-            "where git looks for hooks and configuration",
-            Reading::Pointer,
-        )
-    }
-
-    pub fn trackable(self, is_trackable: bool) -> Guard {
-        Guard {
-            is_trackable,
-            ..self
-        }
+        let what = "where git looks for hooks and configuration";
+        Guard::new(what, Reading::Pointer)
     }
 
     /// The concern, when no more is known than that the file changes.

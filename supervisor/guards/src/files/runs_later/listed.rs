@@ -18,7 +18,7 @@ pub struct Listed {
     pub git_configs: Vec<PathBuf>,
     pub path: Vec<PathBuf>,
     /// Relative paths that count in any folder.
-    names: Vec<(PathBuf, Folded, Guard)>,
+    pub names: Vec<(PathBuf, Folded, Guard)>,
     /// The bytes with which those start. Most parts of a path start with none of them.
     initials: [bool; 256],
 }
@@ -34,42 +34,28 @@ impl Listed {
             names: Vec::new(),
             initials: [false; 256],
         };
-        listed.add_name(
-            POLICY,
-            Guard::new("zapbox's rules for the project", Reading::Whole),
-        );
+        let policy = Guard::new("zapbox's rules for the project", Reading::Whole);
+        listed.add_name(POLICY, policy);
         for guarded in runs_later.guarded {
             let keys: Arc<[String]> = guarded.keys.into();
-            let whole = Guard::new(&guarded.what, Reading::Whole);
             let guard = |path: &Path| match keys.is_empty() {
-                true => whole.clone(),
-                false => Guard {
-                    reading: Reading::Keys(keys.clone(), Format::of(path)),
-                    ..whole.clone()
-                },
+                true => Guard::new(&guarded.what, Reading::Whole),
+                false => Guard::new(&guarded.what, Reading::Keys(keys.clone(), Format::of(path))),
             };
             for name in &guarded.names {
                 listed.add_name(name, guard(name.as_ref()));
             }
-            for place in guarded.places {
-                let guard = guard(&place);
-                listed.places.push((place, guard));
-            }
+            let places = guarded.places.iter();
+            (listed.places).extend(places.map(|place| (place.clone(), guard(place))));
         }
         listed
     }
 
-    fn add_name(&mut self, name: &str, guard: Guard) {
+    fn add_name(&mut self, name: &str, mut guard: Guard) {
         let folded = Folded::new(name);
         self.initials[initial(folded.as_str())] = true;
-        self.names
-            .push((name.into(), folded, guard.trackable(true)));
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = (&Path, &Guard)> {
-        self.names
-            .iter()
-            .map(|(name, _, guard)| (name.as_path(), guard))
+        guard.is_trackable = true;
+        self.names.push((name.into(), folded, guard));
     }
 
     pub fn guards<'a>(&'a self, path: &'a Folded) -> impl Iterator<Item = (Guard, Position)> + 'a {

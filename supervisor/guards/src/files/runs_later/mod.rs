@@ -10,13 +10,14 @@ mod git_settings;
 mod gitlinks;
 mod guard;
 mod listed;
+mod seen;
 mod settings;
 mod submodules;
 mod survey;
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -105,21 +106,21 @@ impl RunsLater {
         if output.is_some() && guards.is_empty() {
             return None;
         }
+        let is_new = change.before.is_none();
         match change.effect {
             Effect::Remove | Effect::MoveAway => {
                 cache.note_removal(change, &guards);
                 return self.removal(&folded);
             }
             Effect::Put(_)
-                if change.before.is_none()
+                if is_new
                     && cache
                         .git_folders
                         .awakens(path, &folded, self.is_in_state(path)) =>
             {
                 cache.is_stale = true;
-                return Some(
-                    "makes a git folder of one that holds hooks or names a program".into(),
-                );
+                let concern = "makes a git folder of one that holds hooks or names a program";
+                return Some(concern.into());
             }
             Effect::Put(Kind::File | Kind::Link) | Effect::Write
                 if cache.survey.shadows_program(path) =>
@@ -129,7 +130,7 @@ impl RunsLater {
             Effect::Put(_) => cache.is_stale |= folded.name() == ".git",
             _ => {}
         }
-        let empties = change.before.is_some() && change.content.as_ref().is_some_and(Vec::is_empty);
+        let empties = !is_new && change.content.as_ref().is_some_and(Vec::is_empty);
         if empties && let Some(concern) = self.removal(&folded) {
             return Some(concern);
         }
@@ -161,15 +162,14 @@ impl RunsLater {
         output: Option<&Path>,
     ) -> Vec<(Guard, Position)> {
         cache.survey.reach(output.unwrap_or(path), &self.listed);
-        if let Some(top) = output {
-            return cache
-                .survey
-                .guards_inside(folded, &Folded::new(top))
-                .collect();
+        let top = output.map(Folded::new);
+        let surveyed = cache.survey.guards(folded, top.as_ref());
+        if output.is_some() {
+            return surveyed.collect();
         }
         let is_sample = folded.as_str().ends_with(".sample");
         (cache.git_folders.guard(path, folded).into_iter())
-            .chain(cache.survey.guards(folded))
+            .chain(surveyed)
             .chain(self.listed.guards(folded))
             .filter(|(guard, _)| !(is_sample && guard.reading == Reading::Hook))
             .collect()
@@ -178,13 +178,10 @@ impl RunsLater {
     /// To remove a hook runs nothing. But a later session would lack the project's rules, and
     /// without its `.git` the project would be another repository's.
     fn removal(&self, path: &Folded) -> Option<String> {
+        let is = |name| self.is_projects(path, name);
         let concern = match path.name() {
-            POLICY if self.is_projects(path, POLICY) => "removes zapbox's rules for the project",
-            ".git" | "head"
-                if self.is_projects(path, ".git") || self.is_projects(path, ".git/HEAD") =>
-            {
-                "removes the project's repository"
-            }
+            POLICY if is(POLICY) => "removes zapbox's rules for the project",
+            ".git" | "head" if is(".git") || is(".git/HEAD") => "removes the project's repository",
             _ => return None,
         };
         Some(concern.into())
@@ -203,14 +200,14 @@ impl Cache {
     }
 
     fn note_removal(&mut self, change: &Change, guards: &[(Guard, Position)]) {
-        if guards
-            .iter()
-            .any(|(guard, at)| *at == Position::Within && !is_dormant(guard, change))
+        let is_live =
+            |(guard, at): &(Guard, _)| *at == Position::Within && !is_dormant(guard, change);
+        if guards.iter().any(is_live)
             && let Some(content) = paths::read(&change.path, LARGEST_FILE)
             && !content.is_empty()
         {
-            self.removed
-                .insert(change.path.clone(), Sha256::digest(content).into());
+            let digest = Sha256::digest(content).into();
+            self.removed.insert(change.path.clone(), digest);
         }
     }
 
@@ -219,9 +216,8 @@ impl Cache {
         let is_run = matches!(guard.reading, Reading::Whole | Reading::Hook);
         let counts = match change.effect {
             Effect::Put(Kind::Link) => {
-                let target = fs::read_link(path).ok();
-                let is_same = target
-                    .is_some_and(|it| Some(it.as_os_str().as_bytes()) == change.content.as_deref());
+                let target = fs::read_link(path).map(|it| it.into_os_string().into_vec());
+                let is_same = target.is_ok_and(|it| Some(it) == change.content);
                 return (!is_same).then(|| format!("{} through a link", guard.concern()));
             }
             _ if position == Position::Above => false,
@@ -244,11 +240,8 @@ impl Cache {
         let Some(new) = change.content.as_deref().filter(|_| !wakes) else {
             return Some(guard.concern());
         };
-        let comes_back = self
-            .removed
-            .get(path)
-            .is_some_and(|digest| new.is_empty() || Sha256::digest(new)[..] == digest[..]);
-        if comes_back {
+        let comes_back = |was: &[u8; 32]| new.is_empty() || Sha256::digest(new)[..] == was[..];
+        if self.removed.get(path).is_some_and(comes_back) {
             return None;
         }
         let old = paths::read(path, LARGEST_FILE).filter(|_| !paths::is_absent(path));
@@ -258,9 +251,6 @@ impl Cache {
 
 /// Whether this is a hook that git passes over because it is not executable. None has a dot in its name.
 fn is_dormant(guard: &Guard, change: &Change) -> bool {
-    guard.reading == Reading::Hook
-        && change.path.extension().is_none()
-        && change
-            .before
-            .is_some_and(|before| before.mode & EXECUTABLE == 0)
+    let is_switched_off = change.before.is_some_and(|it| it.mode & EXECUTABLE == 0);
+    guard.reading == Reading::Hook && change.path.extension().is_none() && is_switched_off
 }

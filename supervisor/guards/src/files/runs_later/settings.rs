@@ -37,9 +37,7 @@ pub fn added(
     let differs = |key: &&String| {
         let parts: Vec<&str> = key.split('.').collect();
         let (before, after) = (items(&old, &parts), items(&new, &parts));
-        after
-            .iter()
-            .any(|(name, value)| before.get(name) != Some(value))
+        after.iter().any(|(name, it)| before.get(name) != Some(it))
     };
     Ok(keys.iter().find(differs).cloned())
 }
@@ -52,10 +50,8 @@ fn parse(content: &[u8], format: Format) -> Option<Value> {
         Format::Json => None,
         Format::JsonOrToml => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok(),
     };
-    serde_json::from_str(text)
-        .ok()
-        .or_else(toml)
-        .or_else(|| parse_commented(text))
+    let json = serde_json::from_str(text).ok();
+    json.or_else(toml).or_else(|| parse_commented(text))
 }
 
 fn parse_commented(text: &str) -> Option<Value> {

@@ -2,7 +2,6 @@
 //! comes near build output below it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,17 +11,15 @@ use zapbox_base::paths;
 use zapbox_git::{self as git, GitFolder};
 
 use super::folded::{Folded, position};
+use super::seen::Seen;
 use crate::files::IsOutput;
 
 /// An index that the owner or another session changes is noticed within this time.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
-/// Beyond this, folders are looked at anew, so that memory stays level while they come and go.
-const MOST_SEEN: usize = 1024;
 
 #[derive(Default)]
 pub struct Submodules {
-    /// The folders that have been looked at, with all above them.
-    seen: HashSet<OsString>,
+    seen: Seen<1024>,
     /// The work trees that have been read.
     tops: HashSet<PathBuf>,
     /// The files that they were read from, each with its stamp at the time.
@@ -43,7 +40,12 @@ impl Submodules {
     /// Whether `folder` is a submodule, holds one, or is part of one's git folder in build output.
     pub fn lead_through(&mut self, folder: &Path, is_output: IsOutput) -> bool {
         self.forget_if_changed();
-        self.climb(folder, is_output);
+        self.seen.make_room(folder);
+        for folder in self.seen.climb(folder) {
+            if !is_output(folder) && !paths::is_absent(&folder.join(".git")) {
+                self.read(folder, is_output);
+            }
+        }
         if self.ways.is_empty() {
             return false;
         }
@@ -62,11 +64,8 @@ impl Submodules {
 
     fn forget_if_changed(&mut self) {
         if self.is_changing {
-            self.seen.clear();
-        } else if self
-            .checked
-            .is_some_and(|when| when.elapsed() < TRUSTED_FOR)
-        {
+            self.seen = Seen::default();
+        } else if self.checked.is_some_and(|it| it.elapsed() < TRUSTED_FOR) {
             return;
         }
         if (self.sources.iter()).any(|(file, then)| stamp(file) != *then) {
@@ -76,21 +75,6 @@ impl Submodules {
             };
         }
         self.checked = Some(Instant::now());
-    }
-
-    fn climb(&mut self, start: &Path, is_output: IsOutput) {
-        if self.seen.len() > MOST_SEEN && self.seen.len() > 2 * start.iter().count() {
-            self.seen.clear();
-        }
-        for folder in start.ancestors() {
-            if self.seen.contains(folder.as_os_str()) {
-                return;
-            }
-            self.seen.insert(folder.into());
-            if !is_output(folder) && !paths::is_absent(&folder.join(".git")) {
-                self.read(folder, is_output);
-            }
-        }
     }
 
     /// Reads a work tree's index, and those of its submodules at any depth.

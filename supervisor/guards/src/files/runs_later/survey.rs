@@ -1,25 +1,20 @@
 //! Guarded files that their own names do not give away: the targets of links, of
 //! `core.hooksPath` and of includes. A repository is read when a change first comes near it.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_git::GitFolder;
 
 use super::folded::{Folded, Position, position};
 use super::guard::{Guard, Reading};
 use super::listed::Listed;
-
-/// Beyond this, folders are looked at anew, so that memory stays level while they come and go.
-const MOST_SEEN: usize = 256;
+use super::seen::Seen;
+use super::submodules::git_folders_of;
 
 #[derive(Default)]
 pub struct Survey {
-    /// The folders that have been looked at, with all above them.
-    seen: HashSet<OsString>,
+    seen: Seen<256>,
     found: Vec<(Folded, Guard)>,
     /// The values of `core.hooksPath` that hold for every repository.
     users_hooks: Vec<PathBuf>,
@@ -30,10 +25,7 @@ pub struct Survey {
 impl Survey {
     /// Makes sure that every repository around `path` has been read.
     pub fn reach(&mut self, path: &Path, listed: &Listed) {
-        // The folders above one deep path fill it alone, and every change there would climb them again.
-        if self.seen.len() > MOST_SEEN && self.seen.len() > 2 * path.iter().count() {
-            self.seen.clear();
-        }
+        self.seen.make_room(path);
         if self.seen.is_empty() {
             self.read_users(listed);
             self.climb(&listed.project, listed);
@@ -41,45 +33,29 @@ impl Survey {
         self.climb(path.parent().unwrap_or(path), listed);
     }
 
-    pub fn guards<'a>(&'a self, path: &'a Folded) -> impl Iterator<Item = (Guard, Position)> + 'a {
-        self.found.iter().filter_map(|(guarded, guard)| {
-            position(path.as_str(), guarded).map(|position| (guard.clone(), position))
-        })
-    }
-
-    /// [`Survey::guards`], of those that themselves lie at or below `top`.
-    pub fn guards_inside(
+    /// With a `top`, only those count that themselves lie at or below it.
+    pub fn guards(
         &self,
         path: &Folded,
-        top: &Folded,
+        top: Option<&Folded>,
     ) -> impl Iterator<Item = (Guard, Position)> {
-        self.found.iter().filter_map(|(guarded, guard)| {
+        self.found.iter().filter_map(move |(guarded, guard)| {
             let at = position(path.as_str(), guarded)?;
-            (position(guarded.as_str(), top) == Some(Position::Within)).then(|| (guard.clone(), at))
+            let is_inside = |top| position(guarded.as_str(), top) == Some(Position::Within);
+            top.is_none_or(is_inside).then(|| (guard.clone(), at))
         })
     }
 
     /// Whether a file here would be found on the user's `PATH` before a program of its name.
     pub fn shadows_program(&self, path: &Path) -> bool {
-        let folder = path.parent().unwrap_or(path).as_os_str();
-        let mut later = self
-            .path
-            .iter()
-            .skip_while(|entry| entry.as_os_str() != folder);
-        later.any(|entry| {
-            entry.as_os_str() != folder
-                && path
-                    .file_name()
-                    .is_some_and(|name| entry.join(name).is_file())
-        })
+        let is_other =
+            |entry: &&PathBuf| Some(entry.as_os_str()) != path.parent().map(Path::as_os_str);
+        let mut later = self.path.iter().skip_while(is_other).filter(is_other);
+        (path.file_name()).is_some_and(|name| later.any(|entry| entry.join(name).is_file()))
     }
 
     fn climb(&mut self, start: &Path, listed: &Listed) {
-        for folder in start.ancestors() {
-            if self.seen.contains(folder.as_os_str()) {
-                return;
-            }
-            self.seen.insert(folder.into());
+        for folder in self.seen.climb(start) {
             // A rename names folders that do not exist yet, and a link may stand in their place.
             let is_real = || folder.canonicalize().is_ok_and(|real| real == folder);
             if folder == listed.project
@@ -95,23 +71,17 @@ impl Survey {
             self.add(place, guard, listed);
         }
         self.users_hooks = self.read_configs(listed.git_configs.clone(), listed);
-        self.path = listed
-            .path
-            .iter()
-            .map(|entry| paths::resolve(entry))
-            .collect();
+        self.path = listed.path.iter().map(|it| paths::resolve(it)).collect();
     }
 
     fn read_work_tree(&mut self, top: &Path, listed: &Listed) {
-        for (name, guard) in listed.names() {
+        for (name, _, guard) in &listed.names {
             let first = name.iter().next().unwrap_or_default();
             if !paths::is_absent(&top.join(first)) {
                 self.add(&top.join(name), guard, listed);
             }
         }
-        // One that git would not accept yet may be on its way to becoming a repository.
-        let folders = GitFolder::open(&top.join(".git"), None).map(|git| (git.own, git.common));
-        let (own, common) = folders.unwrap_or_else(|| (top.join(".git"), top.join(".git")));
+        let [own, common] = git_folders_of(top);
         self.add(&common.join("hooks"), &Guard::hook(), listed);
         let configs = vec![common.join("config"), own.join("config.worktree")];
         for hooks in [self.read_configs(configs, listed), self.users_hooks.clone()].concat() {
@@ -137,11 +107,10 @@ impl Survey {
             spellings.extend(links.flat_map(|link| paths::spellings(&link.path())));
         }
         for spelling in spellings {
-            let folded = Folded::new(&spelling);
-            let is_trackable = guard.is_trackable
-                || (spelling.starts_with(&listed.project)
-                    && !folded.upwards().any(|name| name == ".git"));
-            let found = (folded, guard.clone().trackable(is_trackable));
+            let (folded, mut guard) = (Folded::new(&spelling), guard.clone());
+            guard.is_trackable |= spelling.starts_with(&listed.project)
+                && !folded.upwards().any(|name| name == ".git");
+            let found = (folded, guard);
             if !self.found.contains(&found) {
                 self.found.push(found);
             }
