@@ -169,7 +169,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         .to_owned())
 }
 
-fn read_plain(path: &Path, limit: u64, flags: OFlag) -> io::Result<Vec<u8>> {
+/// Reads a plain file of at most `limit` bytes, opened with these further flags.
+pub fn read_plain(path: &Path, limit: u64, flags: OFlag) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open_plain(path, limit, flags)?
         .take(limit)

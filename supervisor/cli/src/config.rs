@@ -1,12 +1,15 @@
 //! `zapbox config`, and what `zapbox rule` and `zapbox trust` share with it.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::Command;
 
 use clap::{Args, Subcommand};
-use zapbox_base::Context;
+use zapbox_base::{Context, Environment};
 use zapbox_config::{Config, File, current_project};
 
-use crate::out::say;
+use crate::out::{say, shown};
 use crate::{Error, auth, out};
 
 #[derive(Subcommand)]
@@ -103,7 +106,8 @@ pub fn execute(context: &Context, command: ConfigCommand) -> Result<(), Error> {
             let again = |error: &zapbox_config::Error| {
                 confirm(format!("{error}\nEdit it again?")) == Some(true)
             };
-            say(match file.edit(again)? {
+            let editor = |draft: &Path| run_editor(draft, &context.env);
+            say(match file.edit(editor, again)? {
                 true => format!("saved {file}"),
                 false => format!("{file} is unchanged"),
             });
@@ -132,4 +136,20 @@ pub fn confirm(question: impl std::fmt::Display) -> Option<bool> {
     let mut answer = String::new();
     let read = io::stdin().read_line(&mut answer);
     Some(read.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// As git does it: the variable is a shell command, and the file's name is its last argument.
+fn run_editor(draft: &Path, env: &Environment) -> Result<(), String> {
+    let named = env.non_empty("VISUAL").or(env.non_empty("EDITOR"));
+    let mut script = named.map_or("vi".into(), OsString::from);
+    let editor = shown(&script);
+    script.push(" \"$1\"");
+    let mut shell = Command::new("/bin/sh");
+    match shell.arg("-c").arg(script).arg("sh").arg(draft).status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!(
+            "`{editor}` failed ({status}); EDITOR names the editor"
+        )),
+        Err(cause) => Err(format!("cannot start `{editor}`: {cause}")),
+    }
 }

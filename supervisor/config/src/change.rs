@@ -105,10 +105,8 @@ impl File<'_> {
                 let key = self.rules_key(tier)?;
                 let old = items(key, layout::get(document, key))?;
                 let mut old: HashSet<_> = old.iter().filter_map(values::rule_text).collect();
-                for rule in new
-                    .iter()
-                    .filter(|it| it.tier() == tier && old.insert(it.text()))
-                {
+                let of_tier = new.iter().filter(|rule| rule.tier() == tier);
+                for rule in of_tier.filter(|rule| old.insert(rule.text())) {
                     let list = layout::list(layout::slot(document, key)?)?;
                     layout::push(list, rule_value(rule));
                 }

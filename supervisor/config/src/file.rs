@@ -1,19 +1,16 @@
 //! A configuration file on disk: read within bounds, and replaced whole.
 
-use std::fmt;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
 
-use nix::libc;
+use nix::fcntl::OFlag;
+use zapbox_base::paths::read_plain;
 use zapbox_base::{Context, Shown};
 
 use crate::Error;
 
 const PROJECT_FILE: &str = ".zapbox.toml";
 pub const LARGEST: usize = 1 << 20;
-pub const TOO_LARGE: &str = "it is larger than the limit of 1 MiB";
 
 /// The user's `config.toml`, or a project's `.zapbox.toml`. It need not exist.
 pub struct File<'a> {
@@ -76,20 +73,11 @@ impl fmt::Display for File<'_> {
 
 /// Reads a regular file, without waiting on a FIFO or filling memory from a huge one.
 pub fn read_bounded(path: &Path, follow_link: bool) -> io::Result<Vec<u8>> {
-    let no_follow = if follow_link { 0 } else { libc::O_NOFOLLOW };
-    let file = OpenOptions::new()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY | no_follow)
-        .open(path)?;
-    if !file.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    file.take(LARGEST as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LARGEST {
-        return Err(io::Error::other(TOO_LARGE));
-    }
-    Ok(bytes)
+    let flags = match follow_link {
+        true => OFlag::empty(),
+        false => OFlag::O_NOFOLLOW,
+    };
+    read_plain(path, LARGEST as u64, flags)
 }
 
 /// UTF-8, without the byte order mark that Windows adds.

@@ -12,7 +12,7 @@ use toml_edit::DocumentMut;
 use zapbox_base::Context;
 use zapbox_base::paths::resolve;
 
-use super::file::{LARGEST, TOO_LARGE};
+use super::file::LARGEST;
 use super::{Config, File, parse};
 use crate::Error;
 
@@ -63,7 +63,7 @@ impl File<'_> {
 
     pub(super) fn save(&self, _lock: &fs::File, bytes: &[u8]) -> Result<(), Error> {
         if bytes.len() > LARGEST {
-            return Err(self.unwritten(TOO_LARGE));
+            return Err(self.unwritten("it is larger than the limit of 1 MiB"));
         }
         let mode = self.project.map_or(PRIVATE, |_| SHARED);
         replace(&self.target(), bytes, mode).map_err(|cause| self.unwritten(cause))

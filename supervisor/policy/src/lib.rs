@@ -15,7 +15,6 @@ mod judgement;
 mod launcher;
 mod machine;
 mod part;
-mod place;
 mod places;
 mod policy;
 mod programs;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::glob::Glob;
 use crate::part::{Part, Sign};
-use crate::place::Place;
+use crate::places::Place;
 use crate::programs::Reading;
 
 use crate::touch::{Access, Target};

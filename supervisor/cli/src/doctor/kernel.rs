@@ -12,7 +12,7 @@ const GET_LISTENER: &str = "sudo sysctl kernel.yama.ptrace_scope=1  \
     # and run zapbox outside any other sandbox that uses seccomp notifications";
 
 pub fn checks(kernel: Kernel) -> Vec<Check> {
-    let mut checks = vec![if kernel.seatbelt {
+    let boundary = if kernel.seatbelt {
         let held = "writes are bounded and secrets hidden; `zapbox selftest` tries that";
         Check::ok("kernel.seatbelt", held)
     } else if kernel.has_landlock() {
@@ -22,7 +22,8 @@ pub fn checks(kernel: Kernel) -> Vec<Check> {
         let lost =
             "no usable Landlock: nothing would guard your files or secrets, so no session starts";
         return vec![Check::problem("kernel.landlock", lost, GET_LANDLOCK)];
-    }];
+    };
+    let mut checks = vec![boundary];
     let missing = kernel.missing(true, false);
     let mut check = |protection, name: &str, promise: &str| {
         let (name, lost) = (format!("kernel.{name}"), kernel.without(protection));

@@ -30,11 +30,9 @@ impl Reader {
         let _ = store.close_crashed();
         if let Some(prefix) = &filter.session {
             // A conversation has no session of its own id if its first start failed.
-            let conversation =
-                |unknown| Ok(conversations::get(&store, prefix).or(Err(unknown))?.id);
-            let found: Result<_, zapbox_store::Error> =
-                store.find_session(prefix).or_else(conversation);
-            filter.session = Some(found?);
+            let conversation = || conversations::get(&store, prefix).ok().map(|it| it.id);
+            let found = store.find_session(prefix);
+            filter.session = Some(found.or_else(|unknown| conversation().ok_or(unknown))?);
         }
         Ok(Reader { store, filter })
     }

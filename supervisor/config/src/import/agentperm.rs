@@ -6,6 +6,9 @@ use zapbox_policy::UserTier;
 use super::translate::{self, Rest, Rules};
 use super::{ForeignRule, settings, strings, tiered, unreadable};
 
+/// Terms that start so say how to read options, and demand none.
+const HINTS: [&str; 3] = ["values(", "?-", "?{"];
+
 pub fn entries(mut root: JsonObject) -> Vec<ForeignRule> {
     let entry = |tier, item: JsonValue| match item {
         JsonValue::String(text) => from_text(tier, &text),
@@ -85,13 +88,7 @@ fn shell(tier: UserTier, pattern: &str) -> Rules {
             _ if term.starts_with('!') || term.starts_with("only(") => {
                 return Err(translate::EXCEPTION);
             }
-            // These say how to read options, and demand none.
-            _ if ["values(", "?-", "?{"]
-                .iter()
-                .any(|it| term.starts_with(it)) =>
-            {
-                continue;
-            }
+            _ if HINTS.iter().any(|hint| term.starts_with(hint)) => continue,
             "..." => vec!["**"],
             _ => set.map_or_else(|| vec![term], |set| set.split(',').map(str::trim).collect()),
         };

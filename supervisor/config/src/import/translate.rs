@@ -35,16 +35,14 @@ pub fn program(pattern: &str) -> &str {
 /// A command rule from words in which `*` and `**` mean what they mean here.
 pub fn command(tier: UserTier, words: &[&str], rest: Rest) -> Rules {
     let is_syntax = |c: char| c.is_whitespace() || "|&;<>()$`\"'\\".contains(c);
+    let is_no_word = |word: &&str| word.is_empty() || word.contains(is_syntax);
     match words {
         [] => return Err(EVERY_COMMAND),
         [first, ..] if first.contains(['*', '?']) => return Err(EVERY_COMMAND),
         [first, ..] if first.contains('=') => {
             return Err("it starts with a variable, and a rule starts with a program");
         }
-        _ if words
-            .iter()
-            .any(|it| it.is_empty() || it.contains(is_syntax)) =>
-        {
+        _ if words.iter().any(is_no_word) => {
             return Err("it has quotes or shell syntax, and a rule names one command by its words");
         }
         [first, ..] if tier == UserTier::Allow && first.contains('/') => {

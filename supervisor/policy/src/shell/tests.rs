@@ -212,6 +212,7 @@ fn depth_is_limited_and_quoted_text_has_none() {
         ("for b in c; do ", "; done"),
         ("case b in b) ", ";; esac"),
         ("f() { ", "; }"),
+        ("b && c | if d; then ", "\nfi >e &"),
         ("eval ", ""),
         ("env ", ""),
         ("{b,", "}"),

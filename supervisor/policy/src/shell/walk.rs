@@ -16,7 +16,7 @@ use super::{Result, Script, Step, Unreadable, outline};
 const MOST_ROUNDS: usize = 256;
 
 /// One level of a script is a few of its tree. Functions stack their trees on one another.
-const TALLEST_TREE: usize = 8 * DEEPEST;
+const TALLEST_TREE: usize = 10 * (DEEPEST + 1);
 
 /// What a command prints, where its words alone decide that.
 pub type Printed = Option<String>;
