@@ -135,11 +135,11 @@ impl Shared {
             waiting,
             rate_limit,
         } = &mut *lock(&self.probes);
-        let is_last = |(shared, askers): &mut (Probe, usize)| {
-            *askers -= usize::from(shared.id == probe.id);
-            *askers == 0
-        };
-        if waiting.extract_if(.., is_last).next().is_some()
+        for (_, askers) in waiting.iter_mut().filter(|(it, _)| it.id == probe.id) {
+            *askers -= 1;
+        }
+        let is_deserted = |(_, askers): &mut (Probe, usize)| *askers == 0;
+        if waiting.extract_if(.., is_deserted).count() > 0
             && let Outcome::Answered(Answer::Deny { .. }) | Outcome::Expired =
                 store.abandon(&probe.id, Outcome::Withdrawn)?
         {

@@ -85,6 +85,8 @@ mod tests {
             "/git.example/app/..%2fother/git-upload-pack",
             "/a%0ahost=other.example@git.example/app/git-upload-pack",
             "/git.example%00/app/git-upload-pack",
+            "/git.example:0/app/git-upload-pack",
+            "/git.example:+443/app/git-upload-pack",
             "http://git.example/app/git-upload-pack",
         ] {
             assert_eq!(Remote::parse(&Method::POST, target), None, "{target}");

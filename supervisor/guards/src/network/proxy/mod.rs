@@ -85,16 +85,15 @@ fn serve(guard: &NetworkGuard, client: TcpStream, from: SocketAddr) -> io::Resul
         Err((status, words)) => return turn_away(&client, &plain::failure(status, &words)),
     };
     let server = Peer::reader(&server, HEAD_TIMEOUT);
-    if let Some(plain) = plain {
-        plain::exchange(reader, server, plain);
-    } else {
-        (&client).write_all(&if is_socks {
-            socks::reply(200)
-        } else {
-            CONNECTED.into()
-        })?;
-        relay::both_ways(reader, server, relay::to_end, relay::to_end);
+    match plain {
+        Some(plain) => {
+            plain::exchange(reader, server, plain);
+            return Ok(());
+        }
+        None if is_socks => (&client).write_all(&socks::reply(200))?,
+        None => (&client).write_all(CONNECTED.as_bytes())?,
     }
+    relay::both_ways(reader, server, relay::to_end, relay::to_end);
     Ok(())
 }
 
