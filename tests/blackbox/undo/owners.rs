@@ -313,3 +313,42 @@ fn a_database_that_is_only_read_is_kept_once() {
     undo(&scratch, &["--to", "3"]).succeeds();
     assert_eq!(fs::read(scratch.path("db")).unwrap(), vec![1; 300 << 10]);
 }
+
+#[test]
+fn a_mode_and_a_time_that_are_set_while_the_file_is_open_are_undone() {
+    let scratch = Scratch::new();
+    scratch.write("f", "old");
+    let status = || scratch.bare_sh("stat -c '%a %y' f; cat f").run().stdout;
+    let before = status();
+    let script = "exec 3>> f; chmod 700 f; touch -d 2001-01-01 f";
+    scratch.sh(script).run().succeeds();
+    assert_ne!(status(), before);
+    undo(&scratch, &[]).succeeds();
+    assert_eq!(status(), before);
+}
+
+#[test]
+fn a_file_that_the_owner_replaced_while_the_session_had_it_open_stays() {
+    let scratch = Scratch::new();
+    scratch.write("f", "old\n");
+    let mut session = Open::start(&scratch, &[]);
+    session.run("exec 3>> f; echo agent >&3");
+    scratch.bare_sh("echo owner > g; mv g f").run().succeeds();
+    session.run("chmod 700 f");
+    session.end();
+    undo(&scratch, &[]).exits(1).shows("leave     f  (");
+    assert_eq!(scratch.read("f"), "owner\n");
+}
+
+#[test]
+fn the_last_close_of_a_burst_is_recorded_before_the_owner_edits() {
+    let scratch = Scratch::new();
+    scratch.write("f", lines(&[]));
+    let mut session = Open::start(&scratch, &[]);
+    let burst = "for name in $(seq 200); do echo x > $name; done";
+    session.run(&format!("{burst}; {}; sleep 0.2", editors(2, "agent")[1]));
+    scratch.bare_sh(&editors(28, "owner")[1]).run().succeeds();
+    session.end();
+    undo(&scratch, &[]).succeeds();
+    assert_eq!(scratch.read("f"), lines(&[(28, "owner")]));
+}

@@ -51,30 +51,26 @@ impl Writer {
                 }
                 Announced::MetadataOfOpenFile if self.open.has(&path) => {}
                 _ if was_open => {}
-                // The names of one file share its one descriptor.
-                _ => self.follow_or_record(&path, (succeeded && opens).then_some(number == 0)),
+                _ => self.follow_or_record(&path, succeeded && opens, number == 0),
             }
         }
         self.log.flush_if_begun();
     }
 
-    /// `opens` is `Some` if the caller has got a descriptor, and true under the name that counts it.
-    fn follow_or_record(&mut self, path: &Path, opens: Option<bool>) {
+    /// `opens` says that the caller has got a descriptor, which all the names of the file share.
+    fn follow_or_record(&mut self, path: &Path, opens: bool, is_first_name: bool) {
         let (stamp, pin) = pin(path).unwrap_or_default();
-        if opens.is_none() && self.open.is_at(path, stamp.identity) {
+        if !opens && self.open.is_at(path, stamp.identity) {
             return;
         }
         // What arrives from elsewhere may be open still.
         let arrives_open =
             |was: Stamp| was.identity != stamp.identity && is_open(path, Access::Writing);
-        match self
-            .run(path)
-            .zip(pin)
-            .filter(|_| stamp.shape() == Shape::File)
-        {
-            Some((run, pin)) if opens.is_some() || arrives_open(run.state.stamp) => {
+        let pin = pin.filter(|_| stamp.shape() == Shape::File);
+        match self.run(path).zip(pin) {
+            Some((run, pin)) if opens || arrives_open(run.state.stamp) => {
                 let file = self.open.add(path, &pin, stamp.identity, run.reread_at);
-                file.opens += u32::from(opens != Some(false));
+                file.opens += u32::from(is_first_name || !opens);
             }
             _ if self.open.has(path) => self.settle(path),
             _ => self.record_now(path, stamp),
@@ -172,7 +168,9 @@ impl Writer {
             self.log.drop_items(needless);
         }
         run.latest.extend(written);
-        run.sample = is_older.then(|| left.sample()).unwrap_or_default();
+        if is_older {
+            run.sample = left.sample();
+        }
         run.is_unchanged &= stamp == run.state.stamp;
         run.state = left.state;
         let pause = stamp.content_size().min(1 << 26) as f64 / REREADING as f64;

@@ -26,7 +26,7 @@ use std::time::Duration;
 use zapbox_base::Clock;
 use zapbox_sandbox::Process;
 
-use crate::disk::{SECOND, Stamp, make_parents, nanoseconds, space, stamp_of};
+use crate::disk::{SECOND, Stamp, below, make_parents, nanoseconds, renamed, space, stamp_of};
 use crate::record::{Heading, Record, TOMBSTONE};
 use crate::{Error, History, file_error};
 use log::Log;
@@ -154,7 +154,7 @@ impl Journal {
 
     /// Whether `path`, or anything below it, has a record.
     pub fn has(&self, path: &Path) -> bool {
-        self.writer().has(path)
+        below(&self.writer().paths, path).next().is_some()
     }
 
     /// Notes that a tool's own folder is changing, of which nothing is kept.
@@ -175,7 +175,11 @@ impl Journal {
 
     /// Where `path` was before the session renamed it, or a folder above it.
     pub fn origin(&self, path: &Path) -> Option<PathBuf> {
-        self.writer().origin(path)
+        let writer = self.writer();
+        path.ancestors().find_map(|above| {
+            let origin = writer.paths.get(above)?.origin.as_ref()?;
+            Some(renamed(path, above, origin))
+        })
     }
 
     /// For a path that exists: false if this session made it.

@@ -15,7 +15,7 @@ use super::keep::{Reading, Spares};
 use super::log::{Item, Log};
 use super::losses::Losses;
 use super::open_files::OpenFiles;
-use crate::disk::{Stamp, below, renamed};
+use crate::disk::Stamp;
 use crate::record::{Kind, Move, State};
 
 pub struct Writer {
@@ -112,17 +112,6 @@ impl Writer {
 
     pub fn is_older(&self, path: &Path) -> bool {
         self.paths.get(path).is_none_or(|it| it.is_older)
-    }
-
-    pub fn has(&self, path: &Path) -> bool {
-        below(&self.paths, path).next().is_some()
-    }
-
-    pub fn origin(&self, path: &Path) -> Option<PathBuf> {
-        path.ancestors().find_map(|above| {
-            let origin = self.paths.get(above)?.origin.as_ref()?;
-            Some(renamed(path, above, origin))
-        })
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Path> {

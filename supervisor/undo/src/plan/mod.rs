@@ -68,10 +68,8 @@ impl Touched<'_> {
     fn is_others(&self, path: &Path, now: &Version) -> bool {
         match self.runs.get(path).map(Vec::as_slice) {
             Some([run]) => {
-                let is_as_left = run
-                    .left(now)
-                    .is_ok_and(|it| it.stamp.looks_like(&now.stamp));
-                run.is_shared || !is_as_left
+                let left = run.left(now);
+                run.is_shared || !left.is_ok_and(|it| it.stamp.looks_like(&now.stamp))
             }
             Some([_, _, ..]) => true,
             _ => !now.stamp.is_absent() && now.stamp.changed >= self.started,
@@ -314,10 +312,11 @@ impl<'a> Plan<'a> {
             releasable = releasable.saturating_add(step.now.stamp.content_size());
             needed += step.then.stamp.content_size().min(LARGEST_DIGESTED);
         }
-        let disks = [&journals.0, self.history.project()].map(|it| space(it, releasable));
-        disks
-            .iter()
-            .any(|&(free, is_short)| is_short || free < needed)
+        let lacks_room = |folder| {
+            let (free, is_short) = space(folder, releasable);
+            is_short || free < needed
+        };
+        lacks_room(&journals.0) || lacks_room(self.history.project())
     }
 }
 
