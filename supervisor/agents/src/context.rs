@@ -32,7 +32,9 @@ impl<'a> UserEnv<'a> {
     /// Whether a variable whose name begins in one of these ways has a value.
     pub(crate) fn has_variable(&self, starts: &[&str]) -> bool {
         let is_meant = |name: &[u8]| starts.iter().any(|it| name.starts_with(it.as_bytes()));
-        (self.variables.iter()).any(|(name, value)| !value.is_empty() && is_meant(name.as_bytes()))
+        self.variables
+            .iter()
+            .any(|(name, value)| !value.is_empty() && is_meant(name.as_bytes()))
     }
 
     /// The folder that `variable` names, or else `default` in the home folder.

@@ -19,7 +19,7 @@ const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 /// sender, and no stranger's guesses count against the owner.
 const LENGTH: usize = 16;
 
-pub struct Code(String);
+pub struct Code(pub(crate) String);
 
 impl Code {
     /// Makes a code that replaces any earlier one. The store keeps only its hash.
@@ -43,10 +43,6 @@ impl Code {
             other => other,
         });
         Code(plain.collect())
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
     }
 }
 

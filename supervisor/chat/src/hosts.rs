@@ -91,7 +91,9 @@ impl<'a> Hosts<'a> {
             Ok(child) => child,
             Err(cause) => return self.give_up(id, &cause.to_string()),
         };
-        (self.started.borrow_mut()).insert(id.to_owned(), Started { child, order });
+        self.started
+            .borrow_mut()
+            .insert(id.to_owned(), Started { child, order });
         Ok(())
     }
 
@@ -115,7 +117,9 @@ impl<'a> Hosts<'a> {
         let why = format!("The session could not start ({cause}), so this was not run");
         self.store.atomically(|| {
             let orders = orders::list(self.store, id)?;
-            (orders.iter()).try_for_each(|order| self.discard(id, order, &why))
+            orders
+                .iter()
+                .try_for_each(|order| self.discard(id, order, &why))
         })
     }
 

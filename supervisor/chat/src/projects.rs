@@ -23,7 +23,11 @@ pub struct Choice {
 /// The default, else the most recent, the only one, or the first alphabetically.
 ///
 /// Before the first session there is no store, and nothing for it to remember.
-pub fn unnamed(folders: &Folders, config: &Config, store: Option<&Store>) -> Result<Choice, Error> {
+pub fn default_choice(
+    folders: &Folders,
+    config: &Config,
+    store: Option<&Store>,
+) -> Result<Choice, Error> {
     let root = Root::of(folders, config)?;
     let because = |why, path| Ok(Choice { path, why });
     let default = store.map_or(Ok(None), |store| settings::get(store, ChatSetting::Project))?;

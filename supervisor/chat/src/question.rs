@@ -152,11 +152,7 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
     }
 }
 
-/// Names a session among the owner's others.
-pub fn session_words(session: &Session) -> String {
-    agent_words(&session.agent, &session.project, &session.id)
-}
-
+/// Names a session or a conversation among the owner's others.
 pub fn agent_words(agent: &str, project: &Path, id: &str) -> String {
     let folder = project.file_name().unwrap_or(project.as_ref());
     let [agent, folder] = [agent.as_ref(), folder].map(|name| shorten(&shown(name), 24));
@@ -165,8 +161,9 @@ pub fn agent_words(agent: &str, project: &Path, id: &str) -> String {
 
 /// A notice, with the session that it is about.
 pub fn notice_page(session: &Session, text: &str) -> Page {
+    let name = agent_words(&session.agent, &session.project, &session.id);
     Page::default()
-        .styled(Style::Code, &session_words(session))
+        .styled(Style::Code, &name)
         .plain("\n")
         .styled(Style::Plain, &shorten(text, LONGEST_NOTICE))
 }

@@ -33,7 +33,10 @@ pub fn agents(context: &Context) -> Result<Vec<Readiness>, Error> {
         protection: protection(&entry.agent.name, kernel, open_network),
         agent: entry.agent.name.clone(),
     };
-    let with_acp = (profiles.entries.iter()).filter(|entry| !entry.agent.acp.is_empty());
+    let with_acp = profiles
+        .entries
+        .iter()
+        .filter(|entry| !entry.agent.acp.is_empty());
     Ok(with_acp.map(readiness).collect())
 }
 
@@ -53,7 +56,10 @@ fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<St
     }
     let program = agent.acp.first()?;
     // A program that the user chose in place of the usual adapter may need nothing else.
-    let is_adapter = (agent.acp_install.as_ref()).is_some_and(|it| it.ends_with(program));
+    let is_adapter = agent
+        .acp_install
+        .as_ref()
+        .is_some_and(|it| it.ends_with(program));
     let built_in = zapbox_agents::find(name);
     let variable = built_in.and_then(|it| it.acp_program_variable());
     let mut missing = Vec::new();

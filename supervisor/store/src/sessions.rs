@@ -101,7 +101,7 @@ impl Store {
     /// The session that began last in a project. With `live`, one that is running is preferred.
     pub fn latest_session(&self, project: &Path, live: bool) -> Result<Session, Error> {
         self.close_crashed()?;
-        let first = live.then(|| format!("{LIVE} DESC,")).unwrap_or_default();
+        let first = if live { "ended IS NULL DESC," } else { "" };
         let condition = format!("project = ?1 ORDER BY {first} started DESC LIMIT 1");
         let mut latest = self.select_sessions(&condition, [project.as_os_str().as_bytes()])?;
         latest.pop().ok_or(Error::NoSession)

@@ -99,7 +99,9 @@ impl Store {
 
 /// A full FIFO has woken its listener already, and a missing one has nobody to wake.
 pub(crate) fn wake(wakeup: &Path, byte: u8) {
-    let _ = (nonblocking_writer().open(wakeup)).and_then(|mut wakeup| wakeup.write(&[byte]));
+    let _ = nonblocking_writer()
+        .open(wakeup)
+        .and_then(|mut wakeup| wakeup.write(&[byte]));
 }
 
 pub(crate) fn is_held(wakeup: &Path) -> bool {

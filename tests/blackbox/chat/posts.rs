@@ -40,7 +40,8 @@ fn a_restart_between_pages_repeats_none() {
     let id = rig.post(Answer, &paragraphs(70));
     let serve = rig.serve();
     wait_until("a page is sent", || {
-        posts::get(&rig.store, id).unwrap().unwrap().pages_sent == 1
+        let due = posts::due(&rig.store, &rig.room()).unwrap();
+        due.iter().any(|it| it.id == id && it.pages_sent == 1)
     });
     drop(serve);
     let _serve = rig.serve();

@@ -33,7 +33,9 @@ pub fn is_own_part(program: &Path) -> bool {
 
 /// The program that the user has named to the adapter, or else the one on their `PATH`.
 pub fn users_program(agent: &dyn Agent, context: &LaunchContext) -> PathBuf {
-    let named = (agent.acp_program_variable()).and_then(|name| context.variable(name));
+    let named = agent
+        .acp_program_variable()
+        .and_then(|name| context.variable(name));
     let named = named.filter(|it| !it.is_empty()).map(PathBuf::from);
     let on_path = || search::programs(agent.name().as_ref(), context.variable("PATH")).next();
     named.or_else(on_path).unwrap_or(agent.name().into())

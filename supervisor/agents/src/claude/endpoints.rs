@@ -26,7 +26,9 @@ pub fn endpoints(variables: &[String], args: &[OsString], context: &LaunchContex
     }
 
     let models = settings.iter().flat_map(|layer| {
-        (variables.iter()).filter_map(|name| layer["env"][name].as_str().map(str::to_owned))
+        variables
+            .iter()
+            .filter_map(|name| layer["env"][name].as_str().map(str::to_owned))
     });
     let servers = lists.iter().flat_map(|it| each(&it["mcpServers"], "/url"));
     models.chain(servers).collect()

@@ -112,7 +112,9 @@ fn add_hook(settings: &mut Settings, context: &LaunchContext) -> Result<(), Erro
 
 fn runs_hooks(arguments: &[Argument], context: &LaunchContext) -> bool {
     arguments::find(arguments, &FLAGS_WITHOUT_HOOKS).is_none()
-        && (VARIABLES_WITHOUT_HOOKS.iter()).all(|name| context.variable(name).is_none())
+        && VARIABLES_WITHOUT_HOOKS
+            .iter()
+            .all(|name| context.variable(name).is_none())
 }
 
 fn replace_own_guards(settings: &mut Settings) {

@@ -44,7 +44,10 @@ impl Settings {
     fn from_file(path: &Path, project: &Path) -> Result<Self, Box<dyn Cause>> {
         let mut settings = Self::parse(&read(path, project)?)?;
         let folder = path.parent().unwrap_or(path).canonicalize()?;
-        let lists = (settings.0.get_mut("permissions")).and_then(Value::as_object_mut);
+        let lists = settings
+            .0
+            .get_mut("permissions")
+            .and_then(Value::as_object_mut);
         let lists = lists.into_iter().flat_map(Map::values_mut);
         for rule in lists.filter_map(Value::as_array_mut).flatten() {
             if let Some(anchored) = rule.as_str().and_then(|rule| anchor(rule, &folder)) {

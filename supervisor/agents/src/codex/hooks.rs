@@ -48,7 +48,11 @@ impl Hooks {
     /// Has Codex run `command` at every such event.
     pub fn add(&mut self, event: &Event, command: &str) -> Result<(), Error> {
         let (Event(name, _), none) = (event, Value::Array(Vec::new()));
-        let groups = (self.table("hooks")?.entry(*name).or_insert(none)).as_array_mut();
+        let groups = self
+            .table("hooks")?
+            .entry(*name)
+            .or_insert(none)
+            .as_array_mut();
         let groups = groups.ok_or_else(|| wrong_type(&format!("hooks.{name}"), "an array"))?;
         let position = event.position(COMMAND_LINE, groups.len());
         let hash = event.trust_hash(command);
@@ -69,7 +73,9 @@ impl Hooks {
         let mut table = &mut self.0;
         for name in path.split_terminator('.') {
             let inner = table.entry(name).or_insert(Table::new().into());
-            table = (inner.as_table_mut()).ok_or_else(|| wrong_type(path, "a table"))?;
+            table = inner
+                .as_table_mut()
+                .ok_or_else(|| wrong_type(path, "a table"))?;
         }
         Ok(table)
     }

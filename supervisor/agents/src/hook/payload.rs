@@ -84,7 +84,9 @@ impl Call {
         let mut call = Call {
             agent,
             event,
-            tool: (agent.tool_name(&payload)).ok_or_else(|| missing("tool_name"))?,
+            tool: agent
+                .tool_name(&payload)
+                .ok_or_else(|| missing("tool_name"))?,
             start: agent.start_folder(user).unwrap_or_else(|| cwd.clone()),
             cwd,
             agent_folder: agent.folder(user),

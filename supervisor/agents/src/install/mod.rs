@@ -50,11 +50,10 @@ impl Change {
     /// Adds the hook, or points one that is there at this `zapbox`.
     pub fn install(agent: &dyn Agent, folder: &Path, zapbox: &Path) -> Result<Change, Error> {
         let (hook, file) = (agent.hook_file(), &folder.join(agent.hook_file().name()));
-        let add = |text: &str| edit(file, text, |text| hook.add(text, file, zapbox));
         let remove = |text: &str| edit(file, text, |text| hook.remove(text, file));
         let mut change = Change::none(file)?;
         let before = change.before.as_deref().unwrap_or_default();
-        change.after = Some(add(before)?);
+        change.after = Some(edit(file, before, |text| hook.add(text, file, zapbox))?);
         // The backup stays what the file was before it first had a hook.
         if change.before.is_some() && remove(before)? == before {
             change.backup = Backup::Make;

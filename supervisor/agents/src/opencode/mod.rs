@@ -107,7 +107,9 @@ impl Agent for Opencode {
     /// must hold nothing else, and opencode itself must have put the folder in `locations`.
     fn acp_permission(&self, tool_call: &Value, _: &Path, _: &UserEnv) -> Option<acp::Permission> {
         let input = &tool_call["rawInput"];
-        let folder = (input["parentDir"].as_str()).or(input["directories"][0].as_str())?;
+        let folder = input["parentDir"]
+            .as_str()
+            .or(input["directories"][0].as_str())?;
         let is_about_folder = tool_call["kind"] == "other"
             && entries(input).all(|(key, _)| FOLDER_KEYS.split(' ').any(|it| it == key))
             && items(&tool_call["locations"]).any(|it| it["path"] == folder);

@@ -93,7 +93,9 @@ impl Previews {
         let minutes = LIFETIME.as_secs() / 60;
         let offer = format!("To confirm, send /undo_{code} within {minutes} minutes.");
         let made = invocation.store.now();
-        (self.0.borrow_mut()).insert(it.id.clone(), Preview { code, made, effect });
+        self.0
+            .borrow_mut()
+            .insert(it.id.clone(), Preview { code, made, effect });
         invocation.commit(|| {
             invocation.note(&it, &format!("Undoing the last turn would:\n{list}"))?;
             // Apart from the list, in whose file names no command may be live.
@@ -177,7 +179,9 @@ async fn effect(invocation: &Invocation<'_>) -> CommandResult<(Conversation, Eff
 
 /// A stopped session's last turn can still be seen and taken back.
 fn last_turn(invocation: &Invocation) -> CommandResult<(Conversation, TurnMark)> {
-    let it = (invocation.target()?).map_or_else(|| invocation.conversation(), Ok)?;
+    let it = invocation
+        .target()?
+        .map_or_else(|| invocation.conversation(), Ok)?;
     match it.last_turn.clone() {
         Some(turn) => Ok((it, turn)),
         None => refuse("This session has had no turn yet, so it has changed nothing."),

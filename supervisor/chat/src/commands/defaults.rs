@@ -86,7 +86,7 @@ pub fn project(invocation: &Invocation, change: Change<String>) -> CommandResult
         root.find(name)?;
     }
     set(invocation, ChatSetting::Project, change, || {
-        let choice = projects::unnamed(folders, &config, Some(invocation.store))?;
+        let choice = projects::default_choice(folders, &config, Some(invocation.store))?;
         let (path, why, all) = (shown(choice.path), choice.why, root.names());
         Ok(format!(
             "The project for new sessions is {path} ({why}).\nProjects: {all}"

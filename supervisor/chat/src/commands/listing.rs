@@ -52,7 +52,9 @@ fn words(agent: &str, project: &Path, id: &str) -> String {
 pub fn agents(invocation: &Invocation) -> CommandResult {
     let agents = readiness::agents(invocation.context)?;
     let entries = agents.into_iter().map(|it| {
-        let state = (it.problem).map_or("ready".into(), |why| format!("not ready: {why}"));
+        let state = it
+            .problem
+            .map_or("ready".into(), |why| format!("not ready: {why}"));
         format!("{}: {state}\nEnforced: {}", it.agent, it.protection)
     });
     invocation.answer(&Vec::from_iter(entries).join("\n\n"))

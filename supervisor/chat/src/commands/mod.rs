@@ -6,7 +6,6 @@
 mod changes;
 mod defaults;
 mod invocation;
-mod line;
 mod listing;
 mod menu;
 mod overtake;
@@ -36,8 +35,8 @@ use invocation::{CommandError, CommandResult, Invocation, refuse};
 use overtake::overtake;
 use parse::Command;
 
-pub use line::{Line, split};
 pub use menu::menu;
+pub use parse::{Line, split};
 
 /// The parts of an album come one by one, and nothing marks the last.
 const ALBUM_PAUSE: Duration = Duration::from_secs(1);

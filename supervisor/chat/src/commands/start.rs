@@ -16,7 +16,7 @@ pub fn start(invocation: &Invocation, keys: Start) -> CommandResult {
     let (defaults, folders) = (Defaults::read(invocation)?, &invocation.context.folders);
     let (project, why) = match &keys.project {
         Some(name) => (Root::of(folders, &defaults.config)?.find(name)?, None),
-        None => projects::unnamed(folders, &defaults.config, Some(invocation.store))
+        None => projects::default_choice(folders, &defaults.config, Some(invocation.store))
             .map(|it| (it.path, Some(it.why)))?,
     };
     let agent = defaults.ready_agent(keys.agent.as_deref())?;
@@ -91,7 +91,9 @@ fn open(invocation: &Invocation, conversation: &Conversation, greeting: &str) ->
                 }
             }
         }
-        let hint = (invocation.prompt_hint).map_or(String::new(), |hint| format!(" {hint}"));
+        let hint = invocation
+            .prompt_hint
+            .map_or(String::new(), |hint| format!(" {hint}"));
         let text = format!("{greeting}\nWrite what the agent should do.{hint}");
         invocation.note(conversation, &text)
     })

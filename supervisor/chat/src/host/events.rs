@@ -228,7 +228,9 @@ impl Host<'_> {
         let agent = self.chat.conversation()?.agent;
         let call = &self.calls.merge(fields, size).0;
         let asked = permission(&self.plan.context, &agent, call, &self.plan.project);
-        let put = (self.requests).put(&self.guards.commands, asked, choices, &mut self.pipes);
+        let put = self
+            .requests
+            .put(&self.guards.commands, asked, choices, &mut self.pipes);
         put.or_else(|problem| self.tell_refusal(problem))
     }
 

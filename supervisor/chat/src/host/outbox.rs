@@ -98,7 +98,9 @@ pub fn collect(temp: &Path, chat: &ConversationStore) -> Result<Collected, Error
             Ok(()) => collected.documents.push((chat.quote(shown), file)),
             Err(cause) => {
                 let _ = fs::remove_file(copy);
-                (collected.problems).push(format!("{shown} was not sent: {cause}."));
+                collected
+                    .problems
+                    .push(format!("{shown} was not sent: {cause}."));
             }
         }
         let _ = unlinkat(&outbox, &*name, UnlinkatFlags::NoRemoveDir);

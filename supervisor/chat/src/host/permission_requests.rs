@@ -84,8 +84,10 @@ impl PermissionRequests {
 
     /// Withdraws the requests whose id `is_meant` picks.
     pub fn withdraw(&mut self, pipes: &mut AgentPipes, is_meant: impl Fn(&Value) -> bool) {
-        let meant = (self.waiting).extract_if(.., |(choices, _)| is_meant(&choices.request));
-        meant.for_each(|(choices, _)| pipes.send(&choices.cancelled()));
+        let meant = |(choices, _): &mut (Choices, _)| is_meant(&choices.request);
+        for (choices, _) in self.waiting.extract_if(.., meant) {
+            pipes.send(&choices.cancelled());
+        }
     }
 }
 

@@ -39,7 +39,10 @@ pub fn reply(
     room: &Room,
     message: &ChatMessage,
 ) -> Result<Option<AnswerResult>, Error> {
-    let delivery = (message.reply_to.as_ref()).map(|id| deliveries::of_message(store, room, id));
+    let delivery = message
+        .reply_to
+        .as_ref()
+        .map(|id| deliveries::of_message(store, room, id));
     let Some(delivery) = delivery.transpose()?.flatten() else {
         return Ok(None);
     };

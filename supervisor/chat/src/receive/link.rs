@@ -53,7 +53,7 @@ pub(super) fn code_in(
     let code = Code::typed(rest);
     let is_code = match &*name {
         "link" => true,
-        "start" if is_owners => link_code::matches(store, code.as_str())?,
+        "start" if is_owners => link_code::matches(store, &code.0)?,
         "start" => !rest.is_empty(),
         _ => false,
     };
@@ -87,7 +87,7 @@ pub(super) fn claim(
         owner_name: shown(name),
         has_topics: incoming.has_topics,
     };
-    Ok(match link_code::claim(store, code.as_str(), &binding)? {
+    Ok(match link_code::claim(store, &code.0, &binding)? {
         Claim::Linked => {
             // Heard again after a restart, `/start CODE` would be the owner's, and name a project.
             let (bot, chat) = (link.bot_id.clone(), chat.clone());

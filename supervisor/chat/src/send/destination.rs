@@ -5,7 +5,7 @@ use zapbox_store::{Session, Store};
 use super::{SendResult, Sender};
 use crate::page::shorten;
 use crate::platform::{ErrorKind, OutgoingMessage, Platform, PlatformResult, SentMessage};
-use crate::question::{agent_words, session_words};
+use crate::question::agent_words;
 use crate::tables::{Conversation, Room, chat_link, conversations, remarks, speakers, topics};
 
 /// After losing this many topics with no message between them, a session uses the main chat.
@@ -24,7 +24,7 @@ impl Speaker {
             Some(id) => Speaker::of(&conversations::get(store, &id)?),
             None => Speaker {
                 id: session.id.clone(),
-                name: session_words(session),
+                name: agent_words(&session.agent, &session.project, &session.id),
             },
         })
     }

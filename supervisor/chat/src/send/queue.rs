@@ -146,7 +146,10 @@ impl SendQueue {
             return Ok(None);
         };
         let ending = ending_words(&outcome, medium);
-        let page = (self.questions.get(&delivery.probe)).map(|(_, it)| it.closed(&ending));
+        let page = self
+            .questions
+            .get(&delivery.probe)
+            .map(|(_, it)| it.closed(&ending));
         Ok(Some(Job::Close(delivery, ending, page)))
     }
 }

@@ -116,7 +116,9 @@ async fn upload<P: Platform>(
         if let Some(path) = path.clone() {
             // One byte too many is enough for the platform to refuse it.
             let read = spawn_blocking(|| read_start(path, P::LARGEST_UPLOAD + 1)).await;
-            file.bytes = (read.map_err(PlatformError::refused)?).map_err(PlatformError::refused)?;
+            file.bytes = read
+                .map_err(PlatformError::refused)?
+                .map_err(PlatformError::refused)?;
         }
         tries += 1;
         // The rest of the conversation waits behind it, so it is tried for ever only while

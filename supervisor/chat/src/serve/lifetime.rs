@@ -92,5 +92,7 @@ impl<'a> Lifetime<'a> {
 /// The store's wakeup, for a runtime to wait on. It is held until this is dropped.
 fn hold_wakeup(store: &Store) -> Result<pipe::Receiver, Error> {
     let wakeup = store.serve_wakeup()?.as_fd().try_clone_to_owned();
-    (wakeup.and_then(pipe::Receiver::from_owned_fd)).map_err(step("watch the wakeup"))
+    wakeup
+        .and_then(pipe::Receiver::from_owned_fd)
+        .map_err(step("watch the wakeup"))
 }

@@ -81,7 +81,9 @@ fn defer_signals() -> io::Result<()> {
     let watch = move || {
         while wait_for([Some((signals.as_fd(), PollFlags::POLLIN))], None).is_ok() {
             let _all_is_finished = UNFINISHED_WORK.blocking_write();
-            (signals.take()).for_each(|signal| drop(signals.suspend(signal, false)));
+            signals
+                .take()
+                .for_each(|signal| drop(signals.suspend(signal, false)));
         }
     };
     thread::Builder::new().spawn(watch).map(drop)
@@ -127,8 +129,8 @@ impl Server<'_> {
     async fn await_link(&mut self) -> Result<Next, Error> {
         (self.log)(&format!("waiting, since {}", Error::NotConnected));
         while chat_link::with_token(self.store)?.is_none() {
-            if let Some(next) = self.wait_unlinked().await? {
-                return Ok(next);
+            if self.wait_unlinked().await? {
+                return Ok(Next::Leave);
             }
         }
         Ok(Next::Reload)
@@ -156,8 +158,8 @@ impl Server<'_> {
                 reporter.report_changes(store)?;
             }
             let (Some(room), Some(binding)) = (link.room(), link.binding) else {
-                if let Some(next) = self.wait_unlinked().await? {
-                    return Ok(next);
+                if self.wait_unlinked().await? {
+                    return Ok(Next::Leave);
                 }
                 continue;
             };
@@ -193,12 +195,12 @@ impl Server<'_> {
                 continue;
             };
             let result = sender.perform(&room, binding.has_topics, &job).await;
-            outage.sending = self.account(&mut limiter, limit, &job, result)?;
+            outage.sending = self.pace_after(&mut limiter, limit, &job, result)?;
         }
     }
 
     /// Sets the pace after a job, and returns what went wrong, if that is worth telling.
-    fn account(
+    fn pace_after(
         &mut self,
         limiter: &mut RateLimiter,
         limit: RateLimit,
@@ -224,15 +226,15 @@ impl Server<'_> {
         })
     }
 
-    /// Notices are dropped, since whoever links a chat next may be somebody else.
-    async fn wait_unlinked(&mut self) -> Result<Option<Next>, Error> {
+    /// Returns whether to leave. Notices are dropped, since whoever links a chat next may be somebody else.
+    async fn wait_unlinked(&mut self) -> Result<bool, Error> {
         for notice in self.store.notices()? {
             self.store.remove_notice(notice.id)?;
         }
         if self.lifetime.may_leave(false)? {
-            return Ok(Some(Next::Leave));
+            return Ok(true);
         }
-        self.lifetime.sleep(None).await.map(|()| None)
+        self.lifetime.sleep(None).await.map(|()| false)
     }
 }
 

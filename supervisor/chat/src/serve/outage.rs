@@ -32,7 +32,8 @@ impl OutageReport {
         due: &[(Probe, bool)],
         receiving: Option<&str>,
     ) -> Result<(), Error> {
-        (self.told).retain(|id| due.iter().any(|(probe, _)| probe.id == *id));
+        self.told
+            .retain(|id| due.iter().any(|(probe, _)| probe.id == *id));
 
         for (probe, has_arrived) in due {
             let (cause, effect) = match (has_arrived, self.sending.as_deref(), receiving) {

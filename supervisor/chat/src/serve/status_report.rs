@@ -67,7 +67,9 @@ fn destination(context: &Context) -> Result<Option<(Address, Client)>, String> {
         return Ok(None);
     };
     let address = Address::confidential(&url)?;
-    let client = (address.client()).map_err(|cause| cause.without_url().to_string())?;
+    let client = address
+        .client()
+        .map_err(|cause| cause.without_url().to_string())?;
     Ok(Some((address, client)))
 }
 

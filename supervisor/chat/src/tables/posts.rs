@@ -2,7 +2,6 @@
 //!
 //! A post's text is scrubbed before it comes here, and removed once it is delivered.
 
-use rusqlite::Params;
 use serde::{Deserialize, Serialize};
 use zapbox_store::{Error, Store};
 
@@ -82,15 +81,23 @@ pub fn rewrite(store: &Store, id: i64, text: &str) -> Result<(), Error> {
 
 /// Each conversation's oldest post that the chat has yet to see, and any progress; oldest first.
 pub fn due(store: &Store, room: &Room) -> Result<Vec<Post>, Error> {
-    let clauses = "CROSS JOIN conversations ON conversations.id = conversation
+    let sql = "SELECT posts.id, conversation, kind, file, is_file, pages_sent, message, revision
+        FROM posts CROSS JOIN conversations ON conversations.id = conversation
         WHERE bot = ?1 AND chat = ?2 AND posts.id IN (SELECT min(id) FROM posts INDEXED BY due_posts
             WHERE kind != 'progress' OR revision > shown GROUP BY conversation, kind = 'progress')
         ORDER BY posts.id";
-    select(store, clauses, [&room.bot, &room.chat])
-}
-
-pub fn get(store: &Store, id: i64) -> Result<Option<Post>, Error> {
-    Ok(select(store, "WHERE id = ?1", [id])?.pop())
+    store.rows(sql, [&room.bot, &room.chat], |row| {
+        Ok(Post {
+            id: row.get("id")?,
+            conversation: row.get("conversation")?,
+            kind: from_name(row.get("kind")?).unwrap_or(PostKind::Note),
+            file: row.get("file")?,
+            is_file: row.get("is_file")?,
+            pages_sent: row.get("pages_sent")?,
+            message: row.get("message")?,
+            revision: row.get("revision")?,
+        })
+    })
 }
 
 /// Of a document, the name to show. `None` if the post is gone.
@@ -135,21 +142,4 @@ pub fn remove(store: &Store, id: i64) -> Result<(), Error> {
 
 fn change(store: &Store, id: i64, change: &'static str) -> Result<(), Error> {
     store.execute(&format!("UPDATE posts SET {change} WHERE id = ?1"), [id])
-}
-
-fn select(store: &Store, clauses: &str, values: impl Params) -> Result<Vec<Post>, Error> {
-    let columns = "posts.id, conversation, kind, file, is_file, pages_sent, message, revision";
-    let sql = format!("SELECT {columns} FROM posts {clauses}");
-    store.rows(&sql, values, |row| {
-        Ok(Post {
-            id: row.get("id")?,
-            conversation: row.get("conversation")?,
-            kind: from_name(row.get("kind")?).unwrap_or(PostKind::Note),
-            file: row.get("file")?,
-            is_file: row.get("is_file")?,
-            pages_sent: row.get("pages_sent")?,
-            message: row.get("message")?,
-            revision: row.get("revision")?,
-        })
-    })
 }

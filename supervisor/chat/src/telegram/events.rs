@@ -37,7 +37,10 @@ pub fn of(update: Update) -> Vec<ChatEvent> {
 
 fn incoming(message: &Message) -> IncomingMessage {
     let text = message.text.as_ref().or(message.caption.as_ref());
-    let sender = (message.from.as_ref()).map_or(message.chat.id, |user| user.id);
+    let sender = message
+        .from
+        .as_ref()
+        .map_or(message.chat.id, |user| user.id);
     // In a forum, a message that replies to nothing names its topic's first message.
     let reply_to = (message.reply_to_message.as_ref().map(|it| it.message_id))
         .filter(|id| Some(*id) != message.topic());

@@ -47,11 +47,7 @@ impl Platform for Api {
     }
 
     fn render_text(text: &str, format: TextFormat) -> Vec<String> {
-        match format {
-            TextFormat::Plain => markdown::plain(text),
-            TextFormat::Markdown => markdown::answer(text),
-            TextFormat::UnifiedDiff => markdown::diff(text),
-        }
+        markdown::render(text, format)
     }
 
     fn with_heading(heading: &Page, markup: String) -> String {
@@ -63,7 +59,9 @@ impl Platform for Api {
         let updates = self.translate(self.get_updates(offset, hold).await).await?;
         Ok(EventBatch {
             // Not the highest id ever seen: after a quiet week, ids start anywhere.
-            cursor: (updates.last()).map(|last| last.update_id.saturating_add(1).to_string()),
+            cursor: updates
+                .last()
+                .map(|last| last.update_id.saturating_add(1).to_string()),
             events: updates.into_iter().flat_map(events::of).collect(),
         })
     }

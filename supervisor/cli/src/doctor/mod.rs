@@ -138,7 +138,7 @@ fn project(context: &Context, config: &Config, store: Option<&Store>) -> Check {
         let detail = "projects_root is not set, which only /start in the chat needs";
         return Check::note(NAME, detail, Some(SET_ROOT));
     };
-    match projects::unnamed(&context.folders, config, store) {
+    match projects::default_choice(&context.folders, config, store) {
         Ok(choice) => {
             let (path, why) = (shown(&choice.path), choice.why);
             Check::ok(NAME, format!("/start would choose {path}: {why}"))

@@ -92,7 +92,7 @@ fn the_keys_of_start_mean_the_same_in_any_order_and_a_typo_in_one_is_refused() {
             start
                 .asks_all
                 .map(|asks| if asks { "Yes" } else { "no" }.into()),
-            start.verbosity.map(|it| crate::tables::to_name(it)),
+            start.verbosity.map(crate::tables::to_name),
             start.name.clone(),
             Some(start.approve.join(",")),
         ];

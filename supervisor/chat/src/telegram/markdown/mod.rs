@@ -12,19 +12,17 @@ mod tests;
 
 use sheet::{Sheet, Style};
 
-/// An agent's Markdown. A text that shows nothing gives no message.
-pub(crate) fn answer(markdown: &str) -> Vec<String> {
-    pages::of(commonmark::read(markdown))
-}
+use crate::platform::TextFormat;
 
-/// A unified diff, with each file's name and counts above its lines.
-pub(crate) fn diff(unified: &str) -> Vec<String> {
-    pages::of(patch::read(unified))
-}
-
-/// Text with no markup, which may quote an agent.
-pub(crate) fn plain(text: &str) -> Vec<String> {
-    let mut sheet = Sheet::default();
-    sheet.write(text, Style::default());
-    pages::of(sheet)
+/// A text that shows nothing gives no message.
+pub fn render(text: &str, format: TextFormat) -> Vec<String> {
+    pages::of(match format {
+        TextFormat::Markdown => commonmark::read(text),
+        TextFormat::UnifiedDiff => patch::read(text),
+        TextFormat::Plain => {
+            let mut sheet = Sheet::default();
+            sheet.write(text, Style::default());
+            sheet
+        }
+    })
 }

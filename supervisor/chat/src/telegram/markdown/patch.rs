@@ -1,4 +1,4 @@
-//! Reads a unified diff into a sheet.
+//! Reads a unified diff into a sheet, with each file's name and counts above its lines.
 
 use super::sheet::{Sheet, Style};
 

@@ -70,7 +70,9 @@ impl Sheet {
                 _ if c == '\n' || Shown::is_visible(c) || joins(before, c) => {
                     self.cells.push((c, style))
                 }
-                _ => (self.cells).extend(shown(c.to_string()).chars().map(|c| (c, style))),
+                _ => self
+                    .cells
+                    .extend(shown(c.to_string()).chars().map(|c| (c, style))),
             }
         }
     }

@@ -3,6 +3,18 @@ use zapbox_test_support::telegram::html::{Parsed, alter, parse};
 
 use super::*;
 
+fn answer(text: &str) -> Vec<String> {
+    render(text, TextFormat::Markdown)
+}
+
+fn diff(text: &str) -> Vec<String> {
+    render(text, TextFormat::UnifiedDiff)
+}
+
+fn plain(text: &str) -> Vec<String> {
+    render(text, TextFormat::Plain)
+}
+
 /// Holds each page to Telegram's limits, and reads it as Telegram does.
 fn checked(pages: &[String]) -> Vec<Parsed> {
     let read = |html: &String| {
