@@ -1,6 +1,6 @@
 //! Where a session may write.
 //!
-//! A grant covers all below it, so no root may hold, or lie in, anything closed.
+//! A grant covers all below it, so no root may lie in anything closed, and only the project may hold a secret.
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use crate::{Error, SessionSpec};
 
 /// POSIX semaphores live here, and Python's `multiprocessing` needs them.
 const SHARED_MEMORY: &str = "/dev/shm";
+const CONFIGURATION: &str = "zapbox's configuration";
 
 struct Boundary<'a> {
     places: &'a Places<'a>,
@@ -23,9 +24,10 @@ struct Boundary<'a> {
     /// Closed to writing, though not all secret.
     closed: Vec<(PathBuf, &'static str)>,
     roots: Vec<PathBuf>,
+    may_hold_secrets: bool,
 }
 
-/// Every write root but the cache folder. With `makes_state`, absent agent state is made.
+/// Every write root but the private home and the cache folder. With `makes_state`, absent agent state is made.
 pub fn write_roots(
     spec: &SessionSpec,
     profile: &Profile,
@@ -35,9 +37,10 @@ pub fn write_roots(
     notices: &mut Vec<String>,
 ) -> Result<Vec<PathBuf>, Error> {
     let closed = [
-        (spec.config, "zapbox's configuration"),
+        (spec.config, CONFIGURATION),
         (spec.state, "zapbox's state"),
         (spec.cache, "zapbox's cache"),
+        (spec.data, "the projects' private homes"),
         (spec.runtime, "zapbox's runtime folder"),
         (Path::new("/dev/pts"), "your terminals"),
     ];
@@ -50,12 +53,16 @@ pub fn write_roots(
         secrets,
         closed,
         roots: Vec::new(),
+        may_hold_secrets: false,
     };
 
+    // A repository of dotfiles holds secrets. Only a sandbox that can hide them there may have it.
+    boundary.may_hold_secrets = spec.hides_inside;
     match spec.projects_root {
         Some(root) => boundary.grant_existing("projects_root", root)?,
         None => boundary.grant_existing("the project", spec.project)?,
     }
+    boundary.may_hold_secrets = false;
     for path in spec.allow_write {
         boundary.grant_existing("the --allow-write path", &places.absolute(path))?;
     }
@@ -112,12 +119,12 @@ impl Boundary<'_> {
         let root = self.places.resolve(path);
         let secret = self
             .secrets
-            .overlapping(&root)
+            .overlapping(&root, self.may_hold_secrets)
             .map(|secret| (&secret.path, secret.describe()));
-        let own = self
-            .closed
-            .iter()
-            .find(|(closed, _)| within(closed, &root) || within(&root, closed));
+        let own = self.closed.iter().find(|(closed, what)| {
+            let may_hold = self.may_hold_secrets && *what == CONFIGURATION;
+            (within(closed, &root) && !may_hold) || within(&root, closed)
+        });
         if let Some((closed, what)) =
             secret.or(own.map(|(closed, what)| (closed, what.to_string())))
         {

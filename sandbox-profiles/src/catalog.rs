@@ -56,7 +56,7 @@ impl Catalog {
         }
         let mut foreign = Vec::new();
         for other in profiles.into_values() {
-            foreign.extend(other.private().cloned());
+            foreign.extend(other.agents_own().cloned());
             // Its paths may start with variables that only it gives defaults for.
             let mut shared = Profile::default();
             shared.places = other.places;
@@ -85,7 +85,7 @@ pub fn secret_locators(config: &Path) -> Result<BTreeSet<String>, Error> {
     for profile in read_all(&config.join("profiles"))?.values() {
         let hidden = (profile.secrets.iter().chain(&profile.credentials))
             .chain(&profile.settings)
-            .chain(profile.private());
+            .chain(profile.agents_own());
         names.extend(hidden.filter_map(|path| Some(path.variable()?.0.to_owned())));
     }
     Ok(names)

@@ -15,6 +15,8 @@ pub struct Environment<'a> {
     variables: Vec<(OsString, OsString)>,
     /// `--env`: neither withheld nor redirected.
     allowed: &'a [String],
+    /// The names of those that were withheld as secrets.
+    pub withheld: Vec<String>,
 }
 
 impl<'a> Environment<'a> {
@@ -25,6 +27,7 @@ impl<'a> Environment<'a> {
         notices: &mut Vec<String>,
     ) -> Environment<'a> {
         let mut variables = Vec::with_capacity(spec.env.len());
+        let mut withheld = Vec::new();
         for (name, value) in spec.env {
             let bytes = name.as_encoded_bytes();
             if any_matches(&profile.keys, bytes)
@@ -37,11 +40,16 @@ impl<'a> Environment<'a> {
                 continue;
             }
             if is_withheld(name, profile) {
+                // The others are only ways to what is closed.
+                let is_secret =
+                    !any_matches(&profile.withhold, bytes) && !Path::new(value).is_absolute();
+                withheld.extend(is_secret.then(|| name.to_string_lossy().into_owned()));
                 continue;
             }
             let text = value.to_string_lossy();
             let clean = without_url_passwords(&text);
             if holds_secret(&clean) || is_proxy_login(&name.to_string_lossy(), &clean) {
+                withheld.push(name.to_string_lossy().into_owned());
                 // Git stops if one of its numbered settings is missing.
                 if bytes.starts_with(b"GIT_CONFIG_VALUE_") {
                     variables.push((name.clone(), OsString::new()));
@@ -59,27 +67,61 @@ impl<'a> Environment<'a> {
         Environment {
             variables,
             allowed: spec.allow_env,
+            withheld,
         }
     }
 
-    /// Points tools at the project's `cache`, or at downloads that the user already has.
+    /// Leads tools to the private home. A variable that names a hidden folder of the real one
+    /// follows it there, unless that `is_open` to the session.
+    pub fn move_home(
+        &mut self,
+        profile: &Profile,
+        real: &Path,
+        private: &Path,
+        is_open: impl Fn(&Path) -> bool,
+    ) {
+        self.variables.retain_mut(|(name, value)| {
+            if self.allowed.iter().any(|allowed| name == allowed.as_str()) {
+                return true;
+            }
+            let is_hidden = |below: &&Path| below.as_os_str().as_encoded_bytes().starts_with(b".");
+            let is_list = value.as_encoded_bytes().contains(&b':');
+            if let Some(below) = Path::new(value).strip_prefix(real).ok().filter(is_hidden)
+                && !is_list
+                && !is_open(value.as_ref())
+            {
+                *value = private.join(below).into();
+            }
+            !any_matches(&profile.unset, name.as_encoded_bytes())
+        });
+        self.impose(vec![("HOME".into(), private.into())]);
+    }
+
+    /// Sets the variables that the profiles point at a place. Call it once `HOME` has moved.
     pub fn redirect(&mut self, profile: &Profile, places: &Places, cache: &Path) {
         for (name, folder) in &profile.caches {
             self.set(name, cache.join(folder));
         }
         for name in &profile.reused {
-            if let Some(value) = places.variable(name) {
-                self.set(name, value);
-            } else if let Some(folder) = places
-                .current(format!("${name}"))
-                .filter(|folder| folder.is_dir())
-            {
+            if let Some(folder) = places.current(format!("${name}")).filter(|it| it.is_dir()) {
                 self.set(name, folder);
             }
         }
-        for (name, value) in &profile.env {
-            self.set(name, value);
+        let (home, variables) = (
+            self.get("HOME").unwrap_or_default().to_owned(),
+            self.variables.clone(),
+        );
+        let inside = Places::new(home.as_ref(), &variables, &profile.places);
+        for (name, template) in &profile.paths {
+            inside
+                .current(template)
+                .into_iter()
+                .for_each(|place| self.set(name, place));
         }
+    }
+
+    fn get(&self, name: &str) -> Option<&OsStr> {
+        Some(&self.variables.iter().find(|(key, _)| key == name)?.1)
     }
 
     /// Sets these even against `--env`, since the boundary was drawn for them.

@@ -49,7 +49,7 @@ pub enum Error {
         link: PathBuf,
     },
     #[error(
-        "--allow-read cannot open {path:?}: it is {what}; only a registry's credential file can be opened"
+        "--allow-read cannot open {path:?}: it is {what}; of the secrets, only a registry's credential file can be opened"
     )]
     SecretRead { path: PathBuf, what: String },
 }

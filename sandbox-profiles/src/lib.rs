@@ -7,40 +7,53 @@
 #![forbid(unsafe_code)]
 
 mod agent_dir;
+mod answers;
 mod boundary;
 mod cache;
 mod catalog;
 mod environment;
 mod error;
+mod folder;
+mod home;
+mod installations;
 mod pattern;
 mod places;
 mod profile;
 mod project;
 mod runs_later;
 mod secrets;
+mod space;
 mod survey;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod view;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use zapbox_base::secrets::Placeholders;
 use zapbox_base::{BuildOutputNames, HostRule};
 
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
+pub use crate::answers::{Answers, Fact};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 pub use crate::catalog::{agents, secret_locators};
 use crate::environment::Environment;
 pub use crate::error::Error;
-use crate::places::Places;
+use crate::home::Home;
+pub use crate::home::owner_of as home_owner;
+use crate::places::{Places, within};
 pub use crate::project::{find_project, project_around};
 pub use crate::runs_later::{Guarded, RunsLaterPaths};
 use crate::secrets::Secrets;
+pub use crate::space::{ProjectSpace, project_spaces};
 pub use crate::survey::{Survey, survey};
-use crate::tools::Tools;
+use crate::tools::{Settings, Tools};
+pub use crate::view::Reading;
 
 /// What the user asked for, and where zapbox keeps its own things.
 pub struct SessionSpec<'a> {
@@ -57,6 +70,8 @@ pub struct SessionSpec<'a> {
     pub state: &'a Path,
     /// `$XDG_CACHE_HOME/zapbox`.
     pub cache: &'a Path,
+    /// `$XDG_DATA_HOME/zapbox`.
+    pub data: &'a Path,
     /// Readable in the session, never writable.
     pub runtime: &'a Path,
     /// The session's `TMPDIR`, which must exist.
@@ -68,6 +83,11 @@ pub struct SessionSpec<'a> {
     pub agent_dirs: &'a Overrides,
     /// The user's environment.
     pub env: &'a [(OsString, OsString)],
+    /// Without a sandbox the session keeps the real home.
+    pub is_confined: bool,
+    pub brokers_reads: bool,
+    /// Whether the sandbox can hide a secret that lies in the project.
+    pub hides_inside: bool,
 }
 
 /// The agent that a profile describes.
@@ -101,6 +121,20 @@ impl Agent {
     }
 }
 
+/// A session's `HOME`. Every path is absolute.
+#[derive(Clone, Debug, Default)]
+pub struct PrivateHome {
+    pub path: PathBuf,
+    /// Its links to what the session may write, and where each leads.
+    pub shared: BTreeMap<PathBuf, PathBuf>,
+    /// The visible names that it has of its own.
+    pub visible: Vec<PathBuf>,
+    /// Where a session installs programs.
+    pub bin: Vec<PathBuf>,
+    /// The shells' start-up files.
+    pub startup: Vec<PathBuf>,
+}
+
 /// One session's profiles, applied to this machine.
 #[derive(Debug)]
 pub struct Resolved {
@@ -109,7 +143,14 @@ pub struct Resolved {
     pub write: Vec<PathBuf>,
     /// Those of `write` that are the agent's own state.
     pub state: Vec<PathBuf>,
-    /// The project's folder for tool caches, also in `write`.
+    /// Its folder is in `write`.
+    pub home: PrivateHome,
+    pub reading: Reading,
+    pub placeholders: Placeholders,
+    pub answers: Arc<Answers>,
+    /// The variables that are withheld as secrets.
+    pub withheld: Vec<String>,
+    /// The project's folder for a profile's `[caches]`, also in `write`.
     pub cache: PathBuf,
     /// The part of `/dev` that is open, without ptys.
     pub devices: Vec<PathBuf>,
@@ -139,8 +180,8 @@ pub struct Resolved {
     pub notices: Vec<String>,
 }
 
-/// Applies the profiles, refusing an unsafe boundary. Makes the project's cache
-/// folder, the copies of the user's settings and any absent agent state.
+/// Applies the profiles, refusing an unsafe boundary. Makes the project's private
+/// home and any absent agent state.
 pub fn resolve(spec: &SessionSpec) -> Result<Resolved, Error> {
     apply(spec, None)
 }
@@ -160,37 +201,81 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
 
     let mut secrets = Secrets::find(&catalog, &places);
     let mut env = Environment::filter(spec, profile, &mut notices);
+    let owner = home::owner_of(spec.project);
+    let placeholders = Placeholders::open(scratch.unwrap_or(spec.state), &owner)
+        .map_err(Error::at("keep a key in", spec.state))?;
     let cache_root = places.resolve(spec.cache);
-    let filled = Cache::open(scratch.unwrap_or(&cache_root), spec.project)?;
+    let filled = Cache::open(scratch.unwrap_or(&cache_root), &owner)?;
     let cache = filled.moved_to(&cache_root);
-    env.redirect(profile, &places, cache.path());
+    let home_path = home::path_in(spec.data, &owner);
+    let mut home = Home::open(home::path_in(scratch.unwrap_or(spec.data), &owner))?;
     env.impose(moved);
     env.set("TMPDIR", spec.temp);
-    // The user's own is not writable, and pnpm keeps its locks there or in /tmp.
-    env.set("XDG_RUNTIME_DIR", spec.temp);
 
     // A tool's settings may turn out to hold a token, so they are read before
     // the boundary is checked against the secrets.
-    Tools {
-        spec,
-        places: &places,
-        cache: &filled,
-        secrets: &mut secrets,
-        env: &mut env,
-        notices: &mut notices,
+    let mut settings = Settings::default();
+    if spec.is_confined {
+        carry_over(profile, &places, filled.path(), &home);
+        settings = Tools {
+            spec,
+            profile,
+            places: &places,
+            placeholders: &placeholders,
+            cache: &filled,
+            home: &mut home,
+            secrets: &mut secrets,
+            env: &mut env,
+            notices: &mut notices,
+            found: settings,
+        }
+        .prepare()?;
     }
-    .prepare()?;
     let mut opened = secrets.open(spec, &places, &mut notices)?;
+    settings.cleaned.retain(|file, _| !opened.contains(file));
     let makes_state = scratch.is_none();
     let mut write =
         boundary::write_roots(spec, profile, &places, &secrets, makes_state, &mut notices)?;
+    let answers = home.path.with_extension("answers");
+    let answers = Answers::open(&answers).map_err(Error::at("open", &answers))?;
+    settings.readable.extend(answers.places());
+    let reading = Reading::new(spec, profile, &places, &secrets, settings, &write);
+    if spec.is_confined {
+        home.links
+            .extend(view::links(spec, profile, &places, &opened));
+        home.update(&owner)?;
+        env.move_home(profile, spec.home, &home_path, |path| {
+            let path = places.resolve(path);
+            let is_named = |roots: &[PathBuf]| roots.iter().any(|root| within(&path, root));
+            (reading.is_readable(&path) || secrets.hides(&path) || is_named(&write))
+                || within(&path, &home_path)
+        });
+        env.redirect(profile, &places, cache.path());
+    }
+    for (name, value) in &profile.env {
+        env.set(name, value);
+    }
 
-    // Other projects' caches hold their private dependencies.
+    // Other projects' homes and caches hold their private dependencies.
     let mut secrets = secrets.into_paths();
-    secrets.push(cache.all_projects());
-    opened.push(cache.path().to_owned());
-    write.push(cache.path().to_owned());
+    secrets.extend([cache.all_projects(), spec.data.join("homes")]);
+    opened.extend([cache.path().to_owned(), home_path.clone()]);
+    write.extend([cache.path().to_owned(), home_path.clone()]);
 
+    let in_home = |templates: &[places::Template]| {
+        let below = templates.iter().filter_map(|it| places.below_home(it));
+        Vec::from_iter(below.map(|below| home_path.join(below)))
+    };
+    let home = PrivateHome {
+        shared: (home.links.iter())
+            .map(|(below, real)| (home_path.join(below), places.resolve(real)))
+            .filter(|(_, real)| write.iter().any(|root| within(real, root)))
+            .collect(),
+        visible: in_home(&profile.private),
+        bin: in_home(&profile.bin),
+        startup: in_home(&profile.startup),
+        path: home_path.clone(),
+    };
     let state = profile
         .state
         .iter()
@@ -199,6 +284,11 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     Ok(Resolved {
         write,
         state: state.map(|path| places.resolve(&path)).collect(),
+        answers: Arc::new(answers),
+        home,
+        reading,
+        placeholders,
+        withheld: std::mem::take(&mut env.withheld),
         cache: cache.path().to_owned(),
         devices: places.existing(&profile.devices),
         sockets: places.existing(&profile.sockets),
@@ -219,4 +309,20 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
         notices,
         agent: catalog.agent.map(|name| profile.agent(name)),
     })
+}
+
+/// A cache that cannot be moved, as to another disk, only costs downloads.
+fn carry_over(profile: &profile::Profile, places: &Places, cache: &Path, home: &Home) {
+    let present = zapbox_base::paths::entries(cache);
+    let carried = profile
+        .carried
+        .iter()
+        .filter(|(name, _)| present.iter().any(|it| it == name.as_str()));
+    let mut moves =
+        Vec::from_iter(carried.filter_map(|(name, to)| Some((places.below_home(to)?, name))));
+    // `~/.cache` comes before what goes into it.
+    moves.sort();
+    for (below, name) in moves {
+        let _ = home.carry_over(cache, name, &below);
+    }
 }

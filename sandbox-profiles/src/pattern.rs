@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 /// A name with an optional `*` at either end. Case is ignored.
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(String);
 

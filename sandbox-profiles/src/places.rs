@@ -98,6 +98,16 @@ impl<'a> Places<'a> {
         (!value.is_empty()).then_some(value)
     }
 
+    pub fn is_home_or_above(&self, folder: &Path) -> bool {
+        within(self.home, folder)
+    }
+
+    /// Where a template leads below any home, when no variable moves it.
+    pub fn below_home(&self, template: impl AsRef<str>) -> Option<PathBuf> {
+        let place = Places::new("/~".as_ref(), &[], self.defaults).current(template)?;
+        Some(place.strip_prefix("/~").ok()?.to_owned())
+    }
+
     /// The place that tools use now.
     pub fn current(&self, template: impl AsRef<str>) -> Option<PathBuf> {
         self.every(template).into_iter().next()

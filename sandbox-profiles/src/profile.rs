@@ -38,6 +38,21 @@ pub struct Profile {
     pub endpoints: Vec<String>,
 
     pub places: BTreeMap<String, Template>,
+    pub system: Vec<Template>,
+    pub essential: Vec<Template>,
+    pub closed: Vec<Template>,
+    pub readable: Vec<Template>,
+    pub linked: Vec<Template>,
+    pub linked_entries: Vec<Template>,
+    pub installation: Vec<String>,
+    pub sought: Vec<Pattern>,
+    pub startup: Vec<Template>,
+    pub bin: Vec<Template>,
+    pub private: Vec<Template>,
+    pub cached: Vec<Template>,
+    pub carried: BTreeMap<String, Template>,
+    pub unset: Vec<Pattern>,
+    pub paths: BTreeMap<String, Template>,
     pub secrets: Vec<Template>,
     pub key_folders: Vec<Template>,
     pub not_keys: Vec<Pattern>,
@@ -112,6 +127,21 @@ impl Profile {
         for (variable, default) in other.places {
             self.places.entry(variable).or_insert(default);
         }
+        self.system.extend(other.system);
+        self.essential.extend(other.essential);
+        self.closed.extend(other.closed);
+        self.readable.extend(other.readable);
+        self.linked.extend(other.linked);
+        self.linked_entries.extend(other.linked_entries);
+        self.installation.extend(other.installation);
+        self.sought.extend(other.sought);
+        self.startup.extend(other.startup);
+        self.bin.extend(other.bin);
+        self.private.extend(other.private);
+        self.cached.extend(other.cached);
+        self.carried.extend(other.carried);
+        self.unset.extend(other.unset);
+        self.paths.extend(other.paths);
         self.secrets.extend(other.secrets);
         self.key_folders.extend(other.key_folders);
         self.not_keys.extend(other.not_keys);
@@ -145,7 +175,7 @@ impl Profile {
     }
 
     /// All that belongs to this profile's agent alone.
-    pub fn private(&self) -> impl Iterator<Item = &Template> {
+    pub fn agents_own(&self) -> impl Iterator<Item = &Template> {
         self.state
             .iter()
             .chain(self.state_files.keys())

@@ -3,9 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::paths;
-use zapbox_base::secrets::mentions_credentials;
-
 use crate::catalog::Catalog;
 use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
@@ -62,18 +59,9 @@ impl Secrets {
         {
             secrets.hide_linked_keys(&folder, 1, &profile.not_keys, places);
         }
-        for file in profile
-            .settings
-            .iter()
-            .flat_map(|template| places.every(template))
-        {
-            if paths::read_text(&file).is_ok_and(|text| mentions_credentials(&text)) {
-                secrets.hide(file, Kind::Credentials, places);
-            }
-        }
         // Two profiles may share state, as a wrapper does with the agent that it starts.
         let own: Vec<_> = profile
-            .private()
+            .agents_own()
             .filter_map(|template| places.current(template))
             .collect();
         for path in catalog
@@ -136,13 +124,19 @@ impl Secrets {
             .filter(move |secret| within(path, &secret.path))
     }
 
-    pub fn overlapping(&self, root: &Path) -> Option<&Secret> {
-        self.0
-            .iter()
-            .find(|secret| within(root, &secret.path) || within(&secret.path, root))
+    pub fn hides(&self, path: &Path) -> bool {
+        self.holding(path).next().is_some()
     }
 
-    /// Applies `--allow-read`. A path that is no secret is readable already.
+    /// A secret that `root` lies in, or unless `may_hold` one that it holds.
+    pub fn overlapping(&self, root: &Path, may_hold: bool) -> Option<&Secret> {
+        let overlaps = |secret: &&Secret| {
+            within(root, &secret.path) || (!may_hold && within(&secret.path, root))
+        };
+        self.0.iter().find(overlaps)
+    }
+
+    /// The credential files that `--allow-read` names. It refuses any other secret.
     pub fn open(
         &self,
         spec: &SessionSpec,
@@ -170,7 +164,7 @@ impl Secrets {
                     path: path.clone(),
                 });
             }
-            if self.holding(&path).next().is_some() && path.is_file() {
+            if self.hides(&path) && path.is_file() {
                 notices.push(format!(
                     "this session can read the credentials in {path:?} (--allow-read)"
                 ));

@@ -1,54 +1,74 @@
-//! Giving each everyday tool its settings without its tokens.
+//! Fills the private home: the owner's settings without their secrets, and their toolchains.
 //!
-//! Tools get copies, for two reasons. A file that holds a token must be hidden
-//! whole. And a grant belongs to an inode, so a file in home that is replaced
-//! during a session, as `git config --global` does, can no longer be read.
+//! Tools get copies of their settings, because a file that holds a token must be hidden whole, and
+//! because tools write to them.
 
 mod cargo;
 mod git;
 mod go;
 mod node;
-mod python;
+mod settings;
+mod shells;
 mod wrappers;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use zapbox_base::paths;
-use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_setting, mentions_credentials};
-use zapbox_base::without_url_passwords;
+use zapbox_base::secrets::Placeholders;
 
-use crate::cache::{Cache, Folder};
+use crate::cache::Cache;
 use crate::environment::Environment;
-use crate::places::{Places, within};
+use crate::folder::Folder;
+use crate::home::Home;
+use crate::places::{Places, Template, within};
+use crate::profile::Profile;
 use crate::secrets::{Kind, Secrets};
 use crate::{Error, SessionSpec};
 
 pub struct Tools<'a, 'r> {
     pub spec: &'a SessionSpec<'r>,
+    pub profile: &'a Profile,
     pub places: &'a Places<'a>,
+    pub placeholders: &'a Placeholders,
     pub cache: &'a Cache,
+    pub home: &'a mut Home,
     pub secrets: &'a mut Secrets,
     pub env: &'a mut Environment<'r>,
     pub notices: &'a mut Vec<String>,
+    pub found: Settings,
+}
+
+/// The owner's files of settings, resolved.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// They hold no secret, or are named by settings.
+    pub readable: Vec<PathBuf>,
+    /// They hold a secret, and this text stands for each.
+    pub cleaned: BTreeMap<PathBuf, String>,
+    /// They hold a secret and lie in the project, where they are masked as a `.env` is.
+    pub masked: Vec<PathBuf>,
 }
 
 impl Tools<'_, '_> {
-    pub fn prepare(mut self) -> Result<(), Error> {
+    pub fn prepare(mut self) -> Result<Settings, Error> {
+        settings::prepare(&mut self);
+        shells::prepare(&mut self);
         git::prepare(&mut self)?;
         cargo::prepare(&mut self)?;
+        node::prepare(&mut self);
+        go::prepare(&mut self);
         wrappers::prepare(&mut self)?;
-        node::prepare(&mut self)?;
-        python::prepare(&mut self)?;
-        go::prepare(&mut self)
+        Ok(self.found)
     }
 
     /// A settings file, unless it is absent or leads to a secret. It may lie in a
     /// dotfiles repository, where an earlier session could have put a link.
     fn read(&self, file: &Path) -> Option<String> {
+        let text = paths::read_text(file).ok()?;
         let resolved = self.places.resolve(file);
-        let text = paths::read_text(&resolved).ok()?;
         let own = [self.spec.config, self.spec.state].map(|own| self.places.resolve(own));
         let closed =
             own.iter().any(|own| within(&resolved, own)) || within(&resolved, Path::new("/proc"));
@@ -74,60 +94,62 @@ impl Tools<'_, '_> {
             .any(|allowed| resolve(allowed) == resolve(file))
     }
 
-    /// Hides a settings file that held a credential. Returns whether its tool must do without it.
-    fn hide(&mut self, file: &Path) -> bool {
-        self.secrets
-            .hide(file.to_owned(), Kind::Credentials, self.places);
-        !self.is_opened(file)
+    fn is_in_boundary(&self, real: &Path) -> bool {
+        let boundary = self.spec.projects_root.unwrap_or(self.spec.project);
+        within(real, &self.places.resolve(boundary))
     }
-}
 
-/// One `name = value` line without credentials, or `None` if it is one.
-fn clean_line(line: &str) -> Option<String> {
-    let name = line.split('=').next().unwrap_or_default().trim();
-    let clean = without_url_passwords(line);
-    let is_login = |(name, value)| is_proxy_login(name, value);
-    let is_secret = is_secret_setting(name)
-        || holds_secret(&clean)
-        || line.split_once(['=', ':']).is_some_and(is_login);
-    (!is_secret).then_some(clean)
-}
+    fn is_hidden_outside(&self, file: &Path) -> bool {
+        let real = self.places.resolve(file);
+        self.secrets.hides(&real) && !self.is_in_boundary(&real)
+    }
 
-/// Whether a comment holds a credential, as an old setting that was commented out does.
-fn comments_hold_credentials(text: &str) -> bool {
-    let mut comments = text
-        .lines()
-        .filter_map(|line| line.trim_start().strip_prefix(['#', ';']));
-    comments.any(|comment| {
-        comment.contains('=') && clean_line(comment).is_none_or(|clean| clean != comment)
-    })
-}
-
-/// A TOML file without its credentials, and whether it held any.
-fn clean_toml(text: &str) -> (toml::Table, bool) {
-    fn clean(value: &mut toml::Value) {
-        match value {
-            toml::Value::String(text) => *text = without_url_passwords(text),
-            toml::Value::Array(items) => items.iter_mut().for_each(clean),
-            toml::Value::Table(table) => clean_table(table),
-            _ => {}
+    /// Says what a session gets if it reads one of the owner's files itself. `clean` is `None` if
+    /// the file holds no secret.
+    fn note(&mut self, file: &Path, clean: Option<&str>) {
+        let real = self.places.resolve(file);
+        let is_inside = self.is_in_boundary(&real);
+        match clean {
+            // `~/.npmrc` is hidden even so, since `npm login` adds a token in place. But that should
+            // not keep anyone from working on their dotfiles.
+            None if is_inside => self.secrets.uncover(file),
+            None => self.found.readable.push(real),
+            Some(_) if is_inside && self.spec.brokers_reads => {
+                self.secrets.uncover(file);
+                self.found.masked.push(real);
+            }
+            Some(clean) => {
+                self.secrets
+                    .hide(file.to_owned(), Kind::Credentials, self.places);
+                self.found.cleaned.insert(real, clean.to_owned());
+            }
         }
     }
-    fn clean_table(table: &mut toml::Table) {
-        table.iter_mut().for_each(|(_, value)| clean(value));
-        table.retain(|name, value| {
-            value
-                .as_str()
-                .is_none_or(|text| !is_secret_setting(name) && !holds_secret(text))
-        });
+
+    /// Gives the private home `copy` in place of `file`, or a link if `--allow-read` opens that.
+    fn place(&mut self, below: PathBuf, file: &Path, copy: String) {
+        if self.is_opened(file) {
+            self.home.links.insert(below, file.to_owned());
+        } else {
+            self.home.copies.insert(below, copy);
+        }
     }
-    let Ok(original) = text.parse::<toml::Table>() else {
-        return (toml::Table::new(), mentions_credentials(text));
-    };
-    let mut table = original.clone();
-    clean_table(&mut table);
-    let held = table != original || comments_hold_credentials(text);
-    (table, held)
+
+    /// Where a template's file goes in the private home. A variable that names the file is led there.
+    fn destination(&mut self, template: &Template) -> Option<PathBuf> {
+        let usual = self.places.below_home(template);
+        let Some((name, "")) = template
+            .variable()
+            .filter(|(name, _)| self.places.variable(name).is_some())
+        else {
+            return usual;
+        };
+        let file = self.places.current(template)?;
+        let below =
+            usual.or_else(|| Some(Path::new(".config").join(name).join(file.file_name()?)))?;
+        self.env.set(name, self.home.path.join(&below));
+        Some(below)
+    }
 }
 
 /// Calls `lend` with the text of a lock file, unless neither it nor the user's

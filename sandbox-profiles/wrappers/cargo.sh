@@ -4,7 +4,7 @@
 # Whenever the user's own has all that a build needs, use it, read-only.
 
 real=$(find_real) || exit
-case ${CARGO_HOME-} in
+case ${CARGO_HOME:-$HOME/.cargo} in
     "${ZAPBOX_USER_CARGO_HOME-}" | "${ZAPBOX_CARGO_HOME-}") export CARGO_HOME="${ZAPBOX_CARGO_HOME-}" ;;
     *) exec "$real" "$@" ;;
 esac

@@ -93,5 +93,6 @@ pub fn agent<'a>(scratch: &'a Scratch, name: &str, script: &str) -> Cmd<'a> {
     scratch.session([scratch.script(name, &format!("#!/bin/sh\n{script}\n"))])
 }
 
-/// A script that prints every line below home and `$OUTSIDE` that holds `SECRET` or "plain".
-pub const SEARCH: &str = r#"grep -Rhs -e made-up-secre[t] -e ^plai[n] ~ "$OUTSIDE" | sort -u"#;
+/// A script that prints every line below either home and `$OUTSIDE` that holds `SECRET` or "plain".
+pub const SEARCH: &str =
+    r#"grep -Rhs -e made-up-secre[t] -e ^plai[n] ~ "$OUTSIDE/../home" "$OUTSIDE" | sort -u"#;

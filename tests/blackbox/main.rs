@@ -22,6 +22,8 @@ mod ledger;
 mod network;
 #[cfg(target_os = "linux")]
 mod probes;
+#[cfg(target_os = "linux")]
+mod reads;
 mod sandbox;
 mod seatbelt;
 #[cfg(target_os = "linux")]

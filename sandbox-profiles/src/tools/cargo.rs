@@ -1,14 +1,17 @@
 //! The session's `CARGO_HOME`: the user's settings, and the crates that the
 //! project has already fetched.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use zapbox_base::paths;
 
-use super::{Tools, clean_toml, once_per_change};
+use super::settings::clean_toml;
+use super::{Tools, once_per_change};
 use crate::Error;
-use crate::cache::Cache;
+use crate::folder::Folder;
+
+const CONFIG: &str = ".cargo/config.toml";
 
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let Some(users) = tools
@@ -18,22 +21,13 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     else {
         return Ok(());
     };
-    let config = config(tools, &users)?;
-    let credentials = ["credentials", "credentials.toml"].map(|name| users.join(name));
-    let credentials = credentials.into_iter().find(|file| tools.is_opened(file));
-
-    let ours = tools.cache.path().join("cargo");
-    let failed = Error::at("prepare the cache folder (it is safe to delete)", &ours);
-    let folder = tools.cache.folder("cargo").map_err(&failed)?;
-    for (name, target) in [("config.toml", config), ("credentials.toml", credentials)] {
-        match target {
-            Some(target) => folder.link(name, &target).map_err(&failed)?,
-            None => folder.remove(name),
-        }
-    }
+    config(tools, &users);
 
     let lock = tools.spec.project.join("Cargo.lock");
-    if lock.is_file() {
+    // A link is the owner's own folder, opened with `--allow-write`.
+    if lock.is_file() && !tools.home.folder.is_link(".cargo".as_ref()) {
+        let ours = tools.home.folder.make(".cargo/registry");
+        let folder = ours.map_err(Error::at("prepare .cargo in", &tools.home.path))?;
         let listing = fs::read_dir(users.join("registry/cache"))
             .into_iter()
             .flatten()
@@ -42,41 +36,34 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         once_per_change(&folder, &lock, &registries, |lock| {
             registries
                 .iter()
-                .try_for_each(|crates| lend(tools.cache, &users, crates, lock))
+                .try_for_each(|crates| lend(&folder, &users, crates, lock))
         });
     }
     Ok(())
 }
 
-/// The file that the session's `config.toml` should lead to.
-fn config(tools: &mut Tools, users: &Path) -> Result<Option<PathBuf>, Error> {
-    let Some((file, text)) = tools
-        .read_all(&["$CARGO_HOME/config", "$CARGO_HOME/config.toml"])
-        .into_iter()
-        .next()
-    else {
-        return Ok(None);
+fn config(tools: &mut Tools, users: &Path) {
+    let files = tools.read_all(&["$CARGO_HOME/config", "$CARGO_HOME/config.toml"]);
+    let Some((file, text)) = files.into_iter().next() else {
+        return;
     };
     let (mut table, held_credentials) = clean_toml(&text);
-    let hidden = held_credentials && tools.hide(&file);
+    let clean = held_credentials.then(|| table.to_string());
+    tools.note(&file, clean.as_deref());
 
     // Cargo also reads `.cargo/config.toml` in every folder above the project.
     let above = users.parent().filter(|_| users.ends_with(".cargo"));
-    if above.is_some_and(|above| tools.spec.project.starts_with(tools.places.resolve(above))) {
-        if hidden {
-            tools.notices.push(format!(
-                "cargo cannot run here: it insists on reading {file:?}, which holds a token; \
-                 move the token to credentials.toml, or pass --allow-read"
-            ));
-        }
-        drop_lists(&mut table);
-    } else if !hidden {
-        return Ok(Some(file));
+    if !above.is_some_and(|above| tools.spec.project.starts_with(tools.places.resolve(above))) {
+        return tools.place(CONFIG.into(), &file, clean.unwrap_or(text));
     }
-    tools
-        .cache
-        .store_copy("config.toml", &table.to_string())
-        .map(Some)
+    if held_credentials && !tools.spec.brokers_reads && !tools.is_opened(&file) {
+        tools.notices.push(format!(
+            "cargo cannot run here: it insists on reading {file:?}, which holds a token; \
+             move the token to credentials.toml, or pass --allow-read"
+        ));
+    }
+    drop_lists(&mut table);
+    tools.home.copies.insert(CONFIG.into(), table.to_string());
 }
 
 /// Cargo joins the lists of all the files it reads, so a copy's would count twice.
@@ -89,19 +76,17 @@ fn drop_lists(table: &mut toml::Table) {
 }
 
 /// Links the locked crates of one registry, and copies their index entries, which cargo rewrites.
-fn lend(cache: &Cache, users: &Path, crates: &Path, lock: &str) -> io::Result<()> {
+fn lend(registries: &Folder, users: &Path, crates: &Path, lock: &str) -> io::Result<()> {
     let registry = crates.file_name().unwrap_or_default().to_string_lossy();
     let copy = |folder: &str, name: &str| {
-        let folder = format!("registry/index/{registry}{folder}");
-        match paths::read_following(&users.join(&folder).join(name)) {
-            Ok(bytes) => cache
-                .folder(&format!("cargo/{folder}"))?
-                .write(name, &bytes),
+        let folder = format!("index/{registry}{folder}");
+        match paths::read_following(&users.join("registry").join(&folder).join(name)) {
+            Ok(bytes) => registries.make(&folder)?.write(name, &bytes),
             Err(_) => Ok(()),
         }
     };
     copy("", "config.json")?;
-    let ours = cache.folder(&format!("cargo/registry/cache/{registry}"))?;
+    let ours = registries.make(format!("cache/{registry}"))?;
     for (name, version) in packages(lock) {
         let archive = format!("{name}-{version}.crate");
         if ours.has(&archive) {

@@ -6,11 +6,15 @@ use zapbox_base::secrets::{holds_secret, is_proxy_login, is_secret_setting};
 use zapbox_base::without_url_passwords;
 use zapbox_git::config::{self, Setting};
 
-use super::{Tools, comments_hold_credentials};
+use super::Tools;
+use super::settings::comments_hold_credentials;
 use crate::Error;
 
 /// Ends a circle of includes.
 const MOST_FILES: u32 = 64;
+/// The keys that name something for git to read.
+const PATH_KEYS: &str = "excludesfile attributesfile hookspath template templatedir allowedsignersfile \
+    ignorerevsfile sslcainfo sslcapath";
 
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let templates: &[&str] = match tools.places.variable("GIT_CONFIG_GLOBAL") {
@@ -20,28 +24,30 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let mut copier = Copier {
         tools,
         files_left: MOST_FILES,
-        with_credentials: Vec::new(),
+        files: Vec::new(),
+        named: Vec::new(),
     };
     let mut entries = Vec::new();
     for (file, text) in copier.tools.read_all(templates) {
         entries.extend(copier.clean(&file, &text)?);
     }
+    let Copier { files, named, .. } = copier;
     // Only now, because two conditions may include one file, and a hidden file is not read again.
-    for file in copier.with_credentials {
-        tools.hide(&file);
+    for (file, clean) in files {
+        tools.note(&file, clean.as_deref());
     }
-    // Even an empty copy: git stops at a ~/.gitconfig that was made after the session began.
-    let copy = tools
-        .cache
-        .store_copy("gitconfig", &config::render(&entries))?;
-    tools.env.set("GIT_CONFIG_GLOBAL", copy);
+    tools.found.readable.extend(named);
+    (tools.home.copies).insert(".gitconfig".into(), config::render(&entries));
     Ok(())
 }
 
 struct Copier<'t, 'a, 'r> {
     tools: &'t Tools<'a, 'r>,
     files_left: u32,
-    with_credentials: Vec<PathBuf>,
+    /// Each that was read, with the text that stands for it if it holds credentials.
+    files: Vec<(PathBuf, Option<String>)>,
+    /// What their settings have git read.
+    named: Vec<PathBuf>,
 }
 
 impl Copier<'_, '_, '_> {
@@ -64,13 +70,26 @@ impl Copier<'_, '_, '_> {
                 Some(entry) if entry.is_include() => {
                     entries.extend(self.include(entry, file)?);
                 }
-                entry => entries.extend(entry),
+                entry => entries.extend(entry.map(|entry| self.with_real_home(entry))),
             }
         }
-        if held_credentials {
-            self.with_credentials.push(file.to_owned());
-        }
+        let clean = held_credentials.then(|| config::render(&entries));
+        self.files.push((file.to_owned(), clean));
         Ok(entries)
+    }
+
+    /// In the owner's settings, `~` is the real home.
+    fn with_real_home(&mut self, mut entry: Setting) -> Setting {
+        let places = self.tools.places;
+        if let Some(value) = entry.value.as_mut().filter(|it| it.starts_with(['~', '/'])) {
+            if value.starts_with("~/") {
+                *value = format!("{}{}", self.tools.spec.home.display(), &value[1..]);
+            }
+            if PATH_KEYS.split(' ').any(|key| key == entry.key) {
+                self.named.push(places.resolve(value.as_ref()));
+            }
+        }
+        entry
     }
 
     /// The same include, of a copy. Git still decides whether its condition holds.
@@ -92,16 +111,16 @@ impl Copier<'_, '_, '_> {
             .store_copy("gitconfig", &config::render(&self.clean(&file, &text)?))?;
         entry.value = Some(copy.to_string_lossy().into_owned());
 
-        // `gitdir:./x` starts from the folder of the file that says it.
-        if let Some((kind @ ("gitdir" | "gitdir/i"), rest)) = entry
-            .subsection
-            .as_ref()
-            .and_then(|when| when.split_once(":./"))
-        {
-            entry.subsection = Some(format!(
-                "{kind}:{}{rest}",
-                places.resolve(from).with_file_name("").display()
-            ));
+        // `gitdir:./x` starts from the folder of the file that says it, and `gitdir:~/x` from the real home.
+        let folder = places.resolve(from).with_file_name("");
+        for (start, folder) in [(":./", folder), (":~/", self.tools.spec.home.join(""))] {
+            let condition = entry
+                .subsection
+                .as_ref()
+                .and_then(|it| it.split_once(start));
+            if let Some((kind @ ("gitdir" | "gitdir/i"), rest)) = condition {
+                entry.subsection = Some(format!("{kind}:{}{rest}", folder.display()));
+            }
         }
         Ok(Some(entry))
     }

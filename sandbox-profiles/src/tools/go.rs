@@ -1,35 +1,26 @@
-//! Go's settings, and the modules that the project has already fetched.
+//! The Go modules that the project has already fetched.
 
 use std::io;
 use std::path::Path;
 
-use super::{Tools, clean_line, once_per_change};
-use crate::Error;
-use crate::cache::Cache;
+use super::{Tools, once_per_change};
+use crate::folder::Folder;
 
-pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
-    for (file, text) in tools.read_all(&["$GOENV"]) {
-        let clean: Vec<_> = text.lines().filter_map(clean_line).collect();
-        if text.lines().eq(&clean) || tools.hide(&file) {
-            let copy = tools.cache.store_copy("env", &(clean.join("\n") + "\n"))?;
-            tools.env.set("GOENV", copy);
-        }
-    }
-
+pub fn prepare(tools: &mut Tools) {
     let sums = tools.spec.project.join("go.sum");
     if sums.is_file()
+        && !tools.home.folder.is_link("go".as_ref())
         && let Some(users) = tools.places.current("$GOMODCACHE/cache/download")
-        && let Ok(folder) = tools.cache.folder("go")
+        && let Ok(folder) = tools.home.folder.make("go/pkg/mod/cache/download")
     {
         once_per_change(&folder, &sums, std::slice::from_ref(&users), |sums| {
-            lend(tools.cache, &users, sums)
+            lend(&folder, &users, sums)
         });
     }
-    Ok(())
 }
 
 /// Links each module's downloads. Go unpacks them itself, and checks them against `go.sum`.
-fn lend(cache: &Cache, users: &Path, sums: &str) -> io::Result<()> {
+fn lend(ours: &Folder, users: &Path, sums: &str) -> io::Result<()> {
     for line in sums.lines() {
         let mut words = line.split(' ').map(escape);
         let (Some(module), Some(version)) = (words.next(), words.next()) else {
@@ -44,9 +35,7 @@ fn lend(cache: &Cache, users: &Path, sums: &str) -> io::Result<()> {
             let name = format!("{version}.{kind}");
             let download = users.join(&module).join("@v").join(&name);
             if download.is_file() {
-                cache
-                    .folder(&format!("go/pkg/mod/cache/download/{module}/@v"))?
-                    .link(&name, &download)?;
+                ours.make(format!("{module}/@v"))?.link(&name, &download)?;
             }
         }
     }

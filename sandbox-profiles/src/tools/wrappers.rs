@@ -10,7 +10,6 @@ use crate::Error;
 const HEAD: &str = include_str!("../../wrappers/head.sh");
 const CARGO: &str = include_str!("../../wrappers/cargo.sh");
 const PNPM: &str = include_str!("../../wrappers/pnpm.sh");
-const LOGIN: &str = include_str!("../../wrappers/login.bash");
 
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
     let (places, cache) = (tools.places, tools.cache);
@@ -34,7 +33,7 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         tools.env.set("ZAPBOX_USER_CARGO_HOME", users);
         tools
             .env
-            .set("ZAPBOX_CARGO_HOME", cache.path().join("cargo"));
+            .set("ZAPBOX_CARGO_HOME", tools.home.path.join(".cargo"));
         scripts.push(("cargo", [HEAD, CARGO].join("\n")));
     }
     if let Some(users) = places
@@ -42,21 +41,17 @@ pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
         .filter(|_| installed("pnpm"))
     {
         tools.env.set("ZAPBOX_USER_PNPM_STORE", users);
-        tools
-            .env
-            .set("ZAPBOX_PNPM_STORE", cache.path().join("pnpm/store"));
+        tools.env.set(
+            "ZAPBOX_PNPM_STORE",
+            tools.home.path.join(".local/share/pnpm/store"),
+        );
         scripts.push(("pnpm", [HEAD, PNPM].join("\n")));
     }
     if scripts.is_empty() {
         return Ok(());
     }
 
-    scripts.push((".login", LOGIN.to_owned()));
     let folder = cache.store_scripts(&scripts)?;
-    if let Some(users) = places.variable("BASH_ENV") {
-        tools.env.set("ZAPBOX_USER_BASH_ENV", users);
-    }
-    tools.env.set("BASH_ENV", folder.join(".login"));
     tools
         .env
         .set("PATH", [folder.as_os_str(), path].join(OsStr::new(":")));

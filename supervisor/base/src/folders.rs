@@ -13,6 +13,7 @@ pub struct NoHome;
 const CONFIG: &str = ".config/zapbox";
 const STATE: &str = ".local/state/zapbox";
 const CACHE: &str = ".cache/zapbox";
+const DATA: &str = ".local/share/zapbox";
 
 const CONFIG_FILE: &str = "config.toml";
 
@@ -23,6 +24,8 @@ pub struct Folders {
     pub config: PathBuf,
     pub state: PathBuf,
     pub cache: PathBuf,
+    /// Holds the projects' private homes.
+    pub data: PathBuf,
 }
 
 impl Folders {
@@ -46,6 +49,7 @@ impl Folders {
             config: own("XDG_CONFIG_HOME", CONFIG),
             state: own("XDG_STATE_HOME", STATE),
             cache: own("XDG_CACHE_HOME", CACHE),
+            data: own("XDG_DATA_HOME", DATA),
             home,
         })
     }

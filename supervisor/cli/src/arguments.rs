@@ -54,7 +54,7 @@ pub enum Command {
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
-        /// Also allow this rule in this repository or folder, for a time or for the session; a host also always
+        /// Also allow this rule in this repository or folder, for a time or for the session; a host or a place to read also always
         #[arg(long = "for", value_name = "TIME|session|always", value_parser = span)]
         span: Option<Span>,
     },
@@ -126,6 +126,9 @@ pub enum Command {
     /// Show what a session would be allowed, on Linux or macOS
     #[command(subcommand)]
     Profile(crate::profile::ProfileCommand),
+    /// Show or free the space that the projects' private homes take
+    #[command(subcommand)]
+    Cache(crate::cache::CacheCommand),
     /// Log an agent in, or store a token for it
     #[command(subcommand)]
     Auth(crate::auth::AuthCommand),

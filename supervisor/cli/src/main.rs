@@ -5,6 +5,7 @@
 mod agent;
 mod arguments;
 mod auth;
+mod cache;
 mod check;
 mod config;
 mod doctor;
@@ -105,6 +106,7 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
         Command::Agent(command) => agent::execute(context, command)?,
         Command::Profile(command) => profile::execute(context, command)?,
         Command::Auth(command) => auth::execute(context, command)?,
+        Command::Cache(command) => cache::execute(context, command)?,
         Command::Floor => check::floor(context)?,
         Command::Selftest(selftest) => return selftest.execute(context),
         Command::Setup(setup) => setup.execute(context)?,

@@ -53,7 +53,7 @@ pub fn execute(context: &Context, command: ProfileCommand) -> Result<(), Error> 
 }
 
 /// Each list with its JSON key and its heading.
-fn lists(preview: &Preview) -> [(&'static str, &'static str, Vec<&OsStr>); 8] {
+fn lists(preview: &Preview) -> [(&'static str, &'static str, Vec<&OsStr>); 10] {
     fn all(items: &[impl AsRef<OsStr>]) -> Vec<&OsStr> {
         items.iter().map(AsRef::as_ref).collect()
     }
@@ -64,6 +64,12 @@ fn lists(preview: &Preview) -> [(&'static str, &'static str, Vec<&OsStr>); 8] {
     };
     [
         ("write", "Writable", all(&boundary.write)),
+        (
+            "readable",
+            "Readable",
+            all(boundary.readable.as_deref().unwrap_or_default()),
+        ),
+        ("closed", "Closed within those", all(&boundary.closed)),
         ("hidden", "Unreadable", all(&boundary.hidden)),
         ("opened", "Readable all the same", all(&boundary.opened)),
         ("devices", "Devices", all(&boundary.devices)),

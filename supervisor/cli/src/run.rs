@@ -55,7 +55,7 @@ pub struct Run {
     /// Let the session write here too
     #[arg(long, value_name = "PATH")]
     allow_write: Vec<PathBuf>,
-    /// Let the session read a registry's credential file
+    /// Let the session read this too, unless it is a secret. A registry's credential file may be named
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
     /// Ask about each new host, allow all of them, or refuse all of them [default: ask]
@@ -78,6 +78,14 @@ pub struct Run {
         hide_possible_values = true
     )]
     files: Files,
+    /// Judge each file that is read, or leave reading to the kernel: faster, but it neither masks nor asks
+    #[arg(
+        long,
+        value_name = "broker|direct",
+        default_value = "broker",
+        hide_possible_values = true
+    )]
+    reads: Files,
     /// Refuse to start unless this machine gives every protection
     #[arg(long)]
     require_full: bool,
@@ -111,6 +119,7 @@ impl From<Run> for Options {
             project: run.project,
             profile: run.profile,
             direct_files: run.files == Files::Direct,
+            direct_reads: run.reads == Files::Direct,
             grace: run.grace,
             max_time: run.max_time,
             asks_all: run.probe == YesNo::Yes,

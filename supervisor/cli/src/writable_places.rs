@@ -41,7 +41,7 @@ impl WritablePlaces {
         )?;
         let mut writable = [projects, config.sandbox.write.clone()].concat();
         writable.extend(config.projects_root.clone());
-        writable.push(context.folders.cache.clone());
+        writable.extend([context.folders.cache.clone(), context.folders.data.clone()]);
 
         let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
         for entry in &profiles.entries {

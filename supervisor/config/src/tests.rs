@@ -23,6 +23,7 @@ pub fn context(home: &Path) -> Context {
         config: home.to_owned(),
         state: home.join("state"),
         cache: home.join("cache"),
+        data: home.join("data"),
     })
 }
 

@@ -26,6 +26,8 @@ pub trait Asker {
     fn is_waiting(&self) -> bool;
     /// Shows a line where the command's own errors would go.
     fn tell(&self, line: &str);
+    /// The owner has said no, which some guards remember longer than silence.
+    fn hear_no(&self) {}
 }
 
 impl<W: Fn() -> bool, T: Fn(&str)> Asker for (W, T) {
@@ -112,7 +114,12 @@ impl GateHandle {
                 Ok(Decision::Approved { always })
             }
             Ok(Outcome::Covered) => Ok(Decision::Allowed),
-            Ok(outcome) => Err(messages::not_approved(first, &outcome)),
+            Ok(outcome) => {
+                if matches!(outcome, Outcome::Answered(_)) {
+                    asker.hear_no();
+                }
+                Err(messages::not_approved(first, &outcome))
+            }
             Err(cause) => {
                 deny(first, &cause.to_string());
                 Err(match cause {

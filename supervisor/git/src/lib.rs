@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blob;
 mod byte_reader;
 pub mod command_line;
 pub mod config;
@@ -19,6 +20,7 @@ mod refs;
 pub mod revert;
 mod work_tree;
 
+pub use blob::is_staged;
 pub use config::Config;
 pub use folder::{GitFolder, common_folder_of, work_tree_around, work_trees_of};
 pub use history::History;

@@ -116,6 +116,26 @@ impl Policy {
             .collect()
     }
 
+    /// The user's rules on reading one absolute, resolved path, `allow` rules too. Asked for every open.
+    pub fn judge_read(&self, path: &Path) -> Vec<Ruling> {
+        if self.rules.for_path(path).next().is_none() {
+            return Vec::new();
+        }
+        let part = Part {
+            targets: vec![Target::at(Access::Read, path)],
+            ..Part::default()
+        };
+        let guards = self
+            .rules
+            .for_path(path)
+            .filter_map(|rule| rule.guard_paths(&part, &self.places));
+        guards.chain(self.allowing_paths(&part)).collect()
+    }
+
+    pub fn has_rules_on_reading(&self) -> bool {
+        self.user_rules().iter().any(UserRule::guards_reading)
+    }
+
     /// The rules that can stop a change to a path.
     pub fn path_rules(&self) -> Vec<PathRule> {
         let built_in = BUILT_IN.rule.iter();

@@ -102,11 +102,11 @@ impl Kernel {
             }
             Files if self.listener => {
                 "with --files direct there is no undo, no question about git hooks, protected paths \
-                 or bulk deletes, and modes and times can be changed outside the boundary"
+                 or bulk deletes, a .env is not masked, and modes and times can be changed outside the boundary"
             }
             Files => {
-                "there is no undo, no question about git hooks, protected paths or bulk deletes, and \
-                 modes and times can be changed outside the boundary (needs the exec gate)"
+                "there is no undo, no question about git hooks, protected paths or bulk deletes, a .env \
+                 is not masked, and modes and times can be changed outside the boundary (needs the exec gate)"
             }
             Network => "a program that ignores the proxy reaches any host (needs the exec gate)",
             Terminals => "your other terminals can be opened (needs the exec gate)",

@@ -17,6 +17,7 @@ pub struct Options {
     pub grace: Option<Duration>,
     pub max_time: Option<Duration>,
     pub direct_files: bool,
+    pub direct_reads: bool,
     pub asks_all: bool,
     pub approve: Vec<String>,
     pub fail_on_deny: bool,

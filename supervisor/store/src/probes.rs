@@ -36,13 +36,14 @@ pub struct Probe {
     pub deadline: SystemTime,
 }
 
-/// "Always" can answer this rule, and a probe whose allowance starts with the next words.
+/// "Always" can answer this rule, `floor:read`, and a probe whose allowance starts with the next words.
 pub const NETWORK_RULE: &str = "floor:network";
 pub const BUILD_FOLDER_SCOPE: &str = "floor:unsaved in the build folder";
 
 impl Probe {
     pub fn offers_always(&self) -> bool {
-        self.rule == NETWORK_RULE || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
+        [NETWORK_RULE, "floor:read"].contains(&self.rule.as_str())
+            || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
     }
 
     /// Whether the owner would read the same question.

@@ -99,7 +99,12 @@ fn an_override_is_used_by_its_agent_and_hidden_from_the_others() {
         scratch.write(home.join(folder).join("auth.json"), folder);
     }
     assert_eq!(login(), "own");
-    moved(scratch.sh("cat ~/*/auth.json ~/.codex/auth.json")).prints("unrelated");
+    moved(
+        scratch
+            .sh("cat ~/*/auth.json $OUTSIDE/../home/.codex/auth.json")
+            .options(["--allow-read", "~"]),
+    )
+    .prints("unrelated");
     zapbox(&scratch, "check")
         .arg("cat ~/work/auth.json")
         .run()

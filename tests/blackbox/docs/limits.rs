@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use zapbox_test_support::telegram::ChatKind;
 use zapbox_test_support::{Answer, Chat, Scratch, Web};
 
-use crate::common::{COMMIT, COMMIT_RULE, real_git, write_home};
+use crate::common::{COMMIT, COMMIT_RULE, real_git};
 
 #[test]
 fn a_renamed_git_pushes_unasked_to_an_allowed_host_that_needs_no_login_of_yours() {
@@ -95,19 +95,20 @@ fn a_commit_that_is_fetched_from_a_scratch_repository_reaches_a_branch_unasked()
 }
 
 #[test]
-fn what_is_no_listed_secret_can_be_read_and_a_secrets_name_can_be_seen() {
+fn names_command_lines_and_the_machines_temp_folder_can_be_read() {
     let scratch = Scratch::new();
-    write_home(&scratch, "projects/other/.env", "neighbour\n");
-    let mut other = scratch
-        .sh("echo temp >$TMPDIR/file; echo $TMPDIR/file; sleep 600; : marker")
-        .spawn();
+    let shared = scratch.write(scratch.outside().join("file"), "shared\n");
+    let mut other = scratch.sh("echo ready; sleep 600; : marker").spawn();
+    other.first_line();
     let script = format!(
-        "cat ../other/.env {}; grep -ao marker /proc/{}/cmdline; ls ~/.ssh",
-        other.first_line(),
+        "cat {}; grep -ao marker /proc/{}/cmdline; ls ~/.ssh/",
+        shared.display(),
         other.pid()
     );
-    let read = scratch.sh(&script).run();
-    read.prints("neighbour\ntemp\nmarker\nid_ed25519\n");
+    scratch
+        .sh(&script)
+        .run()
+        .prints("shared\nmarker\nid_ed25519\n");
 }
 
 #[test]

@@ -9,12 +9,12 @@ fn a_projects_cache_lasts_and_is_closed_to_other_projects() {
     let scratch = Scratch::new();
     scratch
         .sh(&format!(
-            "mkdir -p \"$XDG_CACHE_HOME\" && echo {SECRET} >\"$XDG_CACHE_HOME/kept\""
+            "mkdir -p \"$HOME/.cache\" && echo {SECRET} >\"$HOME/.cache/kept\""
         ))
         .run()
         .succeeds();
     scratch
-        .sh("cat \"$XDG_CACHE_HOME/kept\"")
+        .sh("cat \"$HOME/.cache/kept\"")
         .run()
         .prints(&format!("{SECRET}\n"));
     scratch
@@ -32,13 +32,13 @@ fn what_a_session_plants_in_its_cache_does_not_lead_zapbox_outside() {
     write_home(&scratch, ".cargo/registry/index/own/config.json", "{}");
     scratch.mkdir(scratch.home().join(".cargo/registry/cache/own"));
     for plant in [
-        r#"mv "$CARGO_HOME" "$CARGO_HOME.old" && ln -s "$OUTSIDE" "$CARGO_HOME""#,
-        r#"touch Cargo.lock && ln -s "$OUTSIDE" "$CARGO_HOME/registry""#,
-        r#"rm "$CARGO_HOME/config.toml" Cargo.lock && mkfifo "$CARGO_HOME/config.toml" Cargo.lock"#,
+        r#"mv "$HOME/.cargo" "$HOME/.cargo.old" && ln -s "$OUTSIDE" "$HOME/.cargo""#,
+        r#"touch Cargo.lock && ln -s "$OUTSIDE" "$HOME/.cargo/registry""#,
+        r#"rm "$HOME/.cargo/config.toml" Cargo.lock && mkfifo "$HOME/.cargo/config.toml" Cargo.lock"#,
     ] {
         scratch.sh(plant).run().succeeds();
         scratch
-            .sh("cat \"$CARGO_HOME/config.toml\"; ls -A \"$OUTSIDE\"")
+            .sh("cat \"$HOME/.cargo/config.toml\"; ls -A \"$OUTSIDE\"")
             .run()
             .prints("[net]\nretry = 7\n");
     }

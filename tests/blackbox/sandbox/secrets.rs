@@ -42,7 +42,14 @@ fn secrets_are_unreadable_and_their_neighbours_are_not() {
         .bare_sh(SEARCH)
         .run()
         .prints(&format!("password={SECRET}\nplain 1\nplain 2\n"));
-    scratch.sh(SEARCH).run().prints("plain 1\nplain 2\n");
+    for reads in ["broker", "direct"] {
+        let options = ["--reads", reads, "--allow-read", "~"];
+        scratch
+            .sh(SEARCH)
+            .options(options)
+            .run()
+            .prints("plain 1\nplain 2\n");
+    }
 }
 
 #[test]
@@ -83,7 +90,7 @@ fn changes_outside_during_a_session_neither_uncover_a_secret_nor_break_git() {
     write_home(&scratch, ".config/editor/settings", "plain\n");
     let script =
         format!("echo ready; until [ -e go ]; do sleep 0.05; done; {SEARCH}; git config user.name");
-    let mut session = scratch.sh(&script).spawn();
+    let mut session = scratch.sh(&script).options(["--allow-read", "~"]).spawn();
     session.wait_for_text("ready");
     write_home(&scratch, ".config/gh/hosts.yml", SECRET);
     scratch.git(["config", "--global", "a.b", "c"]);
@@ -140,13 +147,18 @@ fn git_keeps_its_includes_and_loses_its_tokens() {
 #[test]
 fn a_git_configuration_with_a_broken_line_is_hidden_and_the_rest_is_kept() {
     let scratch = Scratch::new();
-    let script = "git config user.name; grep -cs name ~/.gitconfig";
-    write_home(&scratch, ".gitconfig", "[user]\nname = Kept\n");
-    scratch.sh(script).run().prints("Kept\n1\n");
+    let script =
+        "git config user.name; grep -cs extraHeader ~/.gitconfig $OUTSIDE/../home/.gitconfig -h";
+    write_home(
+        &scratch,
+        ".gitconfig",
+        "[user]\nname = Kept\n# extraHeader\n",
+    );
+    scratch.sh(script).run().prints("Kept\n0\n1\n");
 
     let broken = format!("[http]\nextraHeader {SECRET}\n[user]\nname = Kept\n");
     write_home(&scratch, ".gitconfig", &broken);
-    assert_eq!(scratch.sh(script).run().stdout, "Kept\n");
+    assert_eq!(scratch.sh(script).run().stdout, "Kept\n0\n0\n");
 }
 
 #[test]
@@ -255,7 +267,7 @@ fn a_proxys_password_is_hidden_although_it_has_no_scheme() {
     let pip = format!("[global]\n{proxy}\ntimeout = 5\n");
     write_home(&scratch, ".config/pip/pip.conf", &pip);
     scratch.bare_sh(SEARCH).run().shows(SECRET);
-    let script = format!("{SEARCH}; git config user.email; cat $PIP_CONFIG_FILE");
+    let script = format!("{SEARCH}; git config user.email; cat ~/.config/pip/pip.conf");
     let outcome = scratch.sh(&script).run();
     outcome.prints("me@example.invalid\n[global]\ntimeout = 5\n");
 }

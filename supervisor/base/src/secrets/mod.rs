@@ -3,21 +3,27 @@
 //! This guards against accidents, not against an agent that encodes what it read. It is one pass
 //! over the words of the text, with nothing to compile or load first.
 
+mod assignments;
 mod keys;
 mod labelled;
 mod names;
+mod placeholder;
 mod settings;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use assignments::{Assignment, assignments};
 pub use names::{is_secret_variable, may_be_secret_variable};
+pub use placeholder::Placeholders;
 pub use settings::{
     holds_secret, is_proxy_login, is_secret_setting, mentions_credentials, value_to_scrub,
 };
+pub use values::{Use, Value, values_in};
 
 const MARK: &str = "[redacted]";
 /// A shorter value would be found in ordinary words.

@@ -87,6 +87,15 @@ pub(super) fn may_be_name(token: &[u8]) -> bool {
         })
 }
 
+/// How much of a token only says what kind it is.
+pub(super) fn prefix_length(token: &[u8]) -> usize {
+    let known = [SURE_PREFIXES, PREFIXES, &["base64:"]];
+    let rest = known.iter().find_map(|prefixes| after(prefixes, token));
+    // A short one would be given away.
+    rest.filter(|rest| rest.len() >= 8)
+        .map_or(0, |rest| token.len() - rest.len())
+}
+
 fn after<'a>(prefixes: &[&str], name: &'a [u8]) -> Option<&'a [u8]> {
     (prefixes.iter()).find_map(|prefix| name.strip_prefix(prefix.as_bytes()))
 }

@@ -169,7 +169,7 @@ fn subject(kind: Kind, action: &Action) -> String {
     let mark = match kind {
         Kind::Command | Kind::Script => "$",
         Kind::Tool => "tool:",
-        Kind::Write => "file:",
+        Kind::Read | Kind::Write => "file:",
         Kind::Host => "host:",
         Kind::Credential => "key:",
     };

@@ -51,10 +51,8 @@ const FILES: &[(&str, &str)] = &[
         "~/.local/state/zapbox/",
         "zapbox.db, which holds the ledger; waiting probes, trust and journals; and in sessions/ID/, diagnostics. Closed to sessions.",
     ),
-    (
-        "~/.cache/zapbox/",
-        "Shims, and tool caches for each project.",
-    ),
+    ("~/.cache/zapbox/", "Shims, and a copy of zapbox for them."),
+    ("~/.local/share/zapbox/", "Each project's private home."),
     (
         "/tmp/zapbox-ID/",
         "A session's socket and temporary files. Removed when it ends.",
@@ -63,8 +61,8 @@ const FILES: &[(&str, &str)] = &[
 
 const VARIABLES: &[(&str, &str)] = &[
     (
-        "XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_CACHE_HOME, TMPDIR",
-        "Replace ~/.config, ~/.local/state, ~/.cache and /tmp.",
+        "XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_CACHE_HOME, XDG_DATA_HOME, TMPDIR",
+        "Replace ~/.config, ~/.local/state, ~/.cache, ~/.local/share and /tmp.",
     ),
     (
         "NO_COLOR",

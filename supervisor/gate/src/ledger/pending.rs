@@ -81,7 +81,7 @@ impl PendingEntry {
         rule == Some(&RuleId::LEDGER_UNWRITABLE)
             || matches!(
                 self.action.kind,
-                Kind::Host | Kind::Write | Kind::Credential
+                Kind::Host | Kind::Read | Kind::Write | Kind::Credential
             )
     }
 

@@ -103,6 +103,9 @@ impl FileGuard {
             let process = actor.lineage().first()?.process;
             return Some(ruling.scope.place.join(process.pid.to_string()));
         }
+        if ruling.rule == RuleId::READ {
+            return Some(change.path.clone());
+        }
         let folder = change
             .path
             .parent()
@@ -255,6 +258,10 @@ fn raw_action(change: &Change) -> RawAction {
 
 /// The change, and the command that makes it.
 fn describe(change: &Change, actor: &Actor) -> Shown {
+    by_command(Shown::command(&words(change)), actor)
+}
+
+pub fn by_command(action: Shown, actor: &Actor) -> Shown {
     let argv = actor
         .lineage()
         .first()
@@ -264,5 +271,5 @@ fn describe(change: &Change, actor: &Actor) -> Shown {
     if let Some((end, _)) = command.char_indices().nth(LONGEST_COMMAND) {
         command.replace_range(end.., " [cut]");
     }
-    Shown::command(&words(change)).followed_by(", by: ", &Shown::text(command.as_ref()))
+    action.followed_by(", by: ", &Shown::text(command.as_ref()))
 }

@@ -21,15 +21,18 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use zapbox_base::Shown;
 use zapbox_gate::{GateHandle, RawAction, lock};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_profiles::Resolved;
-use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, Review};
+use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, ReadGate, Review};
 use zapbox_store::ledger;
 use zapbox_undo::Journal;
 
+use crate::ReadGuard;
 use crate::machine::Scratch;
 use aliases::Aliases;
+pub(crate) use ask::by_command;
 use git_files::GitFiles;
 use journaling::Journaling;
 pub use journaling::SaveDisposable;
@@ -45,6 +48,10 @@ pub struct FileGuard {
     gate: GateHandle,
     scratch: Arc<Scratch>,
     journal: Arc<Journal>,
+    /// `None` when reading is left to the kernel.
+    reads: Option<Arc<ReadGuard>>,
+    /// The private home.
+    home: PathBuf,
     /// The starts of paths at which a refusal is expected.
     quiet: Vec<PathBuf>,
     git: RealGit,
@@ -72,6 +79,7 @@ impl FileGuard {
         gate: GateHandle,
         scratch: Arc<Scratch>,
         journal: Arc<Journal>,
+        reads: Option<Arc<ReadGuard>>,
         profile: &Resolved,
         disposable: Vec<PathBuf>,
         save_disposable: SaveDisposable,
@@ -84,6 +92,8 @@ impl FileGuard {
             gate: gate.clone(),
             scratch,
             journal,
+            reads,
+            home: profile.home.path.clone(),
             quiet: profile.quiet.clone(),
             runs_later: RunsLater::new(
                 profile.runs_later.clone(),
@@ -151,6 +161,14 @@ impl FileGate for FileGuard {
         self.runs_later
             .reads_content(path, self.output_around(path))
             || self.reads_git_file(path)
+            || self
+                .reads
+                .as_ref()
+                .is_some_and(|reads| reads.is_masked(path))
+    }
+
+    fn reads(&self) -> Option<Arc<dyn ReadGate>> {
+        self.reads.clone().map(|reads| reads as _)
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
@@ -158,7 +176,11 @@ impl FileGate for FileGuard {
     }
 
     fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
-        let (path, what) = lock(&self.refusals).note(path, what);
+        // A name that the private home cannot have is one of the real home.
+        let real = path
+            .strip_prefix(&self.home)
+            .map(|it| self.gate.policy().places().home.join(it));
+        let (path, what) = lock(&self.refusals).note(real.as_deref().unwrap_or(path), what);
         let words = what.split(' ').map(Into::into).chain([path.into()]);
         let action = RawAction::words(ledger::Kind::Write, words.collect());
         let (project, rule) = (self.gate.project(), RuleId::OUTSIDE_WRITE);
@@ -170,6 +192,7 @@ impl FileGuard {
     /// The rules about this file, under each name that it has.
     fn objections<'a>(&self, actor: &Actor, change: &'a Change) -> Vec<Objection<'a>> {
         let mut rulings = self.rulings(actor, change);
+        rulings.extend(self.dropping_values(actor, change));
         let is_output = |folder: &Path| self.is_output(folder);
         for path in self.aliases.of(change, &is_output, self.gate.policy()) {
             let alias = Change {
@@ -193,6 +216,22 @@ impl FileGuard {
             rulings.push(policy.effect(RuleId::RUNS_LATER, &concern, self.gate.project()));
         }
         rulings
+    }
+
+    /// The session cannot write a masked value again. A build only copies such a file, and whoever
+    /// has approved a removal has approved this.
+    fn dropping_values(&self, actor: &Actor, change: &Change) -> Option<Ruling> {
+        let reads = self.reads.as_ref()?;
+        let names = reads.dropped_by(change)?;
+        let is_approved = [RuleId::RM_RF, RuleId::GIT_DISCARD]
+            .iter()
+            .any(|it| self.is_under_approval(actor, it));
+        let what = format!(
+            "drops the real value of {}, which the session sees only as a placeholder",
+            Shown::text(names.as_ref())
+        );
+        (!is_approved && self.output_around(&change.path).is_none())
+            .then(|| reads.ruling(&what, &change.path))
     }
 
     fn other_names(&self, path: &Path, file: Before) -> BTreeSet<PathBuf> {

@@ -191,6 +191,10 @@ impl UserRule {
         }
     }
 
+    pub(crate) fn guards_reading(&self) -> bool {
+        self.is_guard() && self.glob_for(Access::Read).is_some()
+    }
+
     /// The paths that it guards against change.
     pub(crate) fn guarded_glob(&self) -> Option<&Glob> {
         self.glob_for(Access::Write).filter(|_| self.is_guard())

@@ -11,7 +11,11 @@ use crate::sockets::Network;
 #[derive(Clone, Debug, Default)]
 pub struct Boundary {
     pub write: Vec<PathBuf>,
-    /// Unreadable, whether or not they exist yet. Everything else is readable.
+    /// What may be read besides `write`. `None` is everything.
+    pub readable: Option<Vec<PathBuf>>,
+    /// Closed to reading although they lie in something readable. What is readable below one stays so.
+    pub closed: Vec<PathBuf>,
+    /// Unreadable whatever the owner answers, and whether or not they exist yet.
     pub hidden: Vec<PathBuf>,
     /// Readable although they lie below a hidden path.
     pub opened: Vec<PathBuf>,

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Actor;
+use std::sync::Arc;
+
+use super::{Actor, ReadGate};
 
 /// Who decides about changes inside the boundary, and keeps what they overwrite.
 pub trait FileGate: Send + Sync + 'static {
@@ -19,6 +21,8 @@ pub trait FileGate: Send + Sync + 'static {
     fn reads_content(&self, path: &Path) -> bool;
     /// Whether this is build output, whose entries need no review when it moves to more of the same.
     fn is_opaque(&self, folder: &Path) -> bool;
+    /// `None` when reading is left to the kernel.
+    fn reads(&self) -> Option<Arc<dyn ReadGate>>;
     /// A change outside the boundary was refused.
     fn refused(&self, actor: &Actor, path: &Path, what: &'static str);
 }

@@ -1,4 +1,4 @@
-//! The thread behind a trapped call: its memory and its descriptors. We only ever read its memory.
+//! The thread behind a trapped call: its memory and its descriptors.
 
 use std::cell::RefCell;
 use std::ffi::{CString, OsString};
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat};
-use nix::sys::stat::{Mode, fstat};
+use nix::sys::stat::{Mode, fstat, major, minor};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
@@ -56,6 +56,31 @@ impl Caller {
         field(&String::from_utf8_lossy(&status), "Tgid:", 10)
             .map(|pid| pid as u32)
             .ok_or(Errno::ESRCH)
+    }
+
+    /// The ids of its process and of that one's parent.
+    pub fn family(self) -> Option<[u32; 2]> {
+        let status = read_proc(&self.proc("status")).ok()?;
+        let id = |name| Some(field(&String::from_utf8_lossy(&status), name, 10)? as u32);
+        Some([id("Tgid:")?, id("PPid:")?])
+    }
+
+    /// The number of the pty that is its controlling terminal.
+    pub fn terminal(self) -> Option<u64> {
+        let status = String::from_utf8_lossy(&read_proc(&self.proc("stat")).ok()?).into_owned();
+        let device = status
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(4)?
+            .parse()
+            .ok()?;
+        (major(device) == 136).then(|| minor(device))
+    }
+
+    /// Its memory, for writing. Once the call is known to be waiting still, this is the caller's.
+    pub fn open_memory(self) -> io::Result<File> {
+        File::options().write(true).open(self.proc("mem"))
     }
 
     /// `last` keeps the thread's status file open for the next call, which is usually its own again.

@@ -68,8 +68,9 @@ fn agent(
         if !kernel.gives(Protection::Signals) {
             rows.extend(filter::signals());
         }
-        if boundary.brokering.is_some() {
+        if let Some(brokering) = &boundary.brokering {
             rows.extend(filter::files());
+            rows.extend(brokering.reads.then(filter::reads).unwrap_or_default());
         }
     } else if !kernel.listener {
         return Ok(None);

@@ -11,6 +11,8 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, fstat, stat};
 
+use crate::files::Question;
+use crate::linux::files::{Broker, Unfinished};
 use crate::linux::listener::Call;
 use crate::linux::pinned::{is_same_file, location};
 use crate::linux::resolve::{Start, resolve};
@@ -77,7 +79,8 @@ impl Execs {
         }
     }
 
-    pub fn handle(&self, call: Call) {
+    /// Gives the call back if the owner must first open the place of its program.
+    pub fn handle(&self, call: Call, broker: Option<&Broker>) -> Option<(Call, Question)> {
         let (folder, [path, argv, env]) = match (call.number, call.args) {
             (libc::SYS_execveat, [folder, path, argv, env, ..]) => (folder as _, [path, argv, env]),
             (_, [path, argv, env, ..]) => (libc::AT_FDCWD, [path, argv, env]),
@@ -89,14 +92,21 @@ impl Execs {
             argv,
             env,
         };
-        match self.watched_names(&trapped) {
+        match self.watched_names(&trapped, broker) {
             Ok(names) if names.is_empty() => trapped.call.proceed(),
             Ok(names) => self.hand_over(trapped, names),
-            Err(errno) => trapped.call.fail(errno),
+            Err(Unfinished::Ask(question)) => return Some((trapped.call, question)),
+            Err(Unfinished::Fail(errno)) => trapped.call.fail(errno),
+            Err(Unfinished::Stale) => {}
         }
+        None
     }
 
-    fn watched_names(&self, trapped: &Trapped) -> nix::Result<Vec<Name>> {
+    fn watched_names(
+        &self,
+        trapped: &Trapped,
+        broker: Option<&Broker>,
+    ) -> Result<Vec<Name>, Unfinished> {
         let caller = trapped.call.caller;
         let mut memory = caller.memory();
         let mut path = memory.path(trapped.path)?;
@@ -112,6 +122,9 @@ impl Execs {
             }
             // A program deeper than PATH_MAX has no location to read, and is known by its other names.
             let real = location(program.as_fd()).unwrap_or_else(|_| path.clone());
+            if let Some(broker) = broker {
+                broker.view_program(caller, program.as_fd(), &real, file)?;
+            }
             let spellings = [&first, &path, &real].map(|word| word.file_name());
             for name in spellings.into_iter().flatten() {
                 if self.gate.watches(name) && !names.iter().any(|listed| listed.name == name) {
@@ -140,7 +153,7 @@ impl Execs {
         }
         let (is_watched, is_shim) = (!names.is_empty(), self.is_shim(&called));
         if is_program(&called) && !self.gate.admit_start(trapped, is_watched, is_shim) {
-            return Err(Errno::EPERM);
+            return Err(Errno::EPERM.into());
         }
         Ok(names)
     }

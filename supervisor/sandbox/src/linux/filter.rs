@@ -5,7 +5,7 @@ use nix::errno::Errno;
 
 use crate::linux::bpf::Action::{Allow, Fail, Notify, Pretend};
 use crate::linux::bpf::{Row, Test, row};
-use crate::linux::files::{SYS_FCHMODAT2, SYS_RENAMEAT};
+use crate::linux::files::{SUBSTITUTES, SYS_FCHMODAT2, SYS_RENAMEAT};
 use crate::linux::portable::ACCESS;
 use crate::{Kernel, Protection};
 
@@ -181,6 +181,26 @@ pub fn files() -> Vec<Row> {
             .map(|request| row(SYS_ioctl, &[Test::is(1, request)], Fail(Errno::EOPNOTSUPP))),
     );
     rows
+}
+
+/// Every open that could read a file, and what `restart` and `substitute` need to keep that unseen. An open that can only give a folder or a pin is not among them.
+pub fn reads() -> Vec<Row> {
+    let reads = |flags| [Test::has_none(flags, (O_DIRECTORY | O_PATH) as u32)];
+    let is_substitute =
+        Test::is(0, SUBSTITUTES.start as u32).within(!(SUBSTITUTES.len() as u32 - 1));
+    let of_descriptor = Test::has_any(3, AT_EMPTY_PATH as u32);
+    vec![
+        row(SYS_openat, &reads(2), Notify),
+        #[cfg(target_arch = "x86_64")]
+        row(SYS_open, &reads(1), Notify),
+        row(
+            SYS_rt_sigaction,
+            &[Test::is(0, SIGCHLD as u32), Test::has_any(1, u32::MAX)],
+            Notify,
+        ),
+        row(SYS_fstat, &[is_substitute], Notify),
+        row(SYS_newfstatat, &[is_substitute, of_descriptor], Notify),
+    ]
 }
 
 /// These change a file or a folder through a descriptor that was opened only to read it.

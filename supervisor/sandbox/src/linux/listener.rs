@@ -34,12 +34,9 @@ impl Listener {
                 .revents()
                 .is_some_and(|events| events.contains(PollFlags::POLLHUP))
     }
-}
 
-impl Iterator for Listener {
-    type Item = Call;
-
-    fn next(&mut self) -> Option<Call> {
+    /// Waits for a call. `None` once the session has no process left.
+    pub fn receive(&self) -> Option<Call> {
         loop {
             // SAFETY: the struct is plain integers, and the kernel requires it zeroed.
             let mut notice: libc::seccomp_notif = unsafe { mem::zeroed() };
@@ -134,6 +131,13 @@ impl Call {
             // With a full descriptor table the caller is still waiting.
             Err(errno) => self.fail(errno),
         }
+    }
+
+    /// As [`Call::give`], under a number that is free. Gives the call back if the caller may not have it.
+    pub fn give_as(mut self, number: RawFd, file: BorrowedFd, close_on_exec: bool) -> Option<Call> {
+        let how = libc::SECCOMP_ADDFD_FLAG_SEND | libc::SECCOMP_ADDFD_FLAG_SETFD;
+        self.answered = self.add(file, how, number, close_on_exec).is_ok();
+        (!self.answered).then_some(self)
     }
 
     /// Puts a copy of `file` in the place of one of the caller's descriptors.

@@ -14,6 +14,7 @@ mod pinned;
 mod portable;
 mod ptys;
 mod resolve;
+mod restart;
 mod rules;
 mod scripts;
 mod signals;

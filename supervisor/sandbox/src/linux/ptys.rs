@@ -78,6 +78,10 @@ impl Ptys {
         self.open_follower(self.number_if_made(&status)?, flags)
     }
 
+    pub fn has_first(&self) -> bool {
+        self.first.is_some()
+    }
+
     pub fn is_own(&self, object: BorrowedFd) -> bool {
         fstat(object).is_ok_and(|status| {
             self.first

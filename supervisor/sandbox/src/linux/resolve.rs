@@ -10,7 +10,7 @@ use nix::sys::stat::{Mode, fstat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
 use crate::linux::caller::Caller;
-use crate::linux::pinned::PIN;
+use crate::linux::pinned::{PIN, location};
 
 /// The kernel's own limit on links in one path.
 pub const MOST_LINKS: usize = 40;
@@ -92,6 +92,9 @@ fn pass_first_link(
         };
         let in_proc = fstatfs(&here)?.filesystem_type() == PROC_SUPER_MAGIC;
         if in_proc && fstat(&here)?.st_ino != PROC_ROOT_INODE {
+            if is_supervisors(&location(here.as_fd())?) {
+                return Err(Errno::EACCES);
+            }
             // `fd/N`, `cwd` and `exe` lead to an object, whatever their text says.
             return Ok((
                 openat(&here, name, PIN, Mode::empty())?,
@@ -127,4 +130,24 @@ fn as_caller(caller: Caller, name: &OsStr, target: OsString) -> nix::Result<OsSt
         Some("thread-self") => format!("{}/task/{}", caller.process()?, caller.thread).into(),
         _ => target,
     })
+}
+
+/// Whether a path in procfs may describe the supervisor or its monitor. Landlock keeps the broker
+/// from every other process outside the session, but these two share its rules.
+pub fn is_supervisors(path: &Path) -> bool {
+    // In a second mount of it, a number may mean another process.
+    let Ok(below) = path.strip_prefix("/proc") else {
+        return true;
+    };
+    let Some(thread) = below
+        .iter()
+        .next()
+        .and_then(|name| name.to_str()?.parse().ok())
+    else {
+        return false;
+    };
+    let own = std::process::id();
+    Caller::new(thread)
+        .family()
+        .is_none_or(|family| family.contains(&own))
 }

@@ -52,13 +52,23 @@ impl Boundary {
         let mut rules = Rules::handling(AccessFs::from_all(abi), Scope::from_all(abi), connects)?;
         // Resolvers in Node, Bun and esbuild list every parent folder, so names stay visible.
         rules.grant_path(Path::new("/"), ReadDir.into())?;
-        let closed = Closed::from_paths(
-            self.hidden
-                .iter()
-                .map(PathBuf::as_path)
-                .chain([Path::new("/dev")]),
-        );
-        rules.grant_around(pin(Path::new("/"))?.as_fd(), &closed, read)?;
+        // The broker decides each open, and can be widened by an answer. These rules then only keep
+        // the secrets from being run, since starting a program takes the right to read it.
+        let is_brokered = self.brokering.as_ref().is_some_and(|it| it.reads);
+        let everything = [PathBuf::from("/")];
+        let (readable, closed) = match &self.readable {
+            Some(readable) if !is_brokered => (&readable[..], &self.closed[..]),
+            _ => (&everything[..], &[][..]),
+        };
+        let closed = self.hidden.iter().chain(closed).map(PathBuf::as_path);
+        let closed = Closed::from_paths(closed.chain([Path::new("/dev")]));
+        for path in readable {
+            match (pin(path), closed.below(path)) {
+                (Ok(folder), Some(below)) => rules.grant_around(folder.as_fd(), below, read)?,
+                (Ok(object), None) => rules.grant_if_supported(object.as_fd(), read)?,
+                (Err(_), _) => {}
+            }
+        }
         for path in &self.write {
             let direct = self
                 .brokering
@@ -160,6 +170,12 @@ impl<'a> Closed<'a> {
             leaf.hidden = true;
         }
         root
+    }
+
+    /// The part below `path`, if anything there is closed.
+    fn below(&self, path: &Path) -> Option<&Closed<'a>> {
+        let node = (path.iter().skip(1)).try_fold(self, |node, name| node.below.get(name));
+        node.filter(|node| !node.below.is_empty())
     }
 }
 

@@ -22,8 +22,8 @@ use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, Ledger};
 use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Resolved, SessionSpec};
-use zapbox_sandbox::files::Brokering;
-use zapbox_sandbox::{Boundary, Kernel};
+use zapbox_sandbox::files::{Brokering, Home};
+use zapbox_sandbox::{Boundary, Kernel, Protection};
 use zapbox_shim::lend::SIGNERS;
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_undo::Journal;
@@ -47,6 +47,7 @@ pub struct Plan {
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
+    pub brokers_reads: bool,
     pub network: Network,
     pub probe_timeout: Duration,
     pub grace: Duration,
@@ -62,6 +63,7 @@ impl Plan {
     pub fn new(
         context: &Context,
         options: &Options,
+        kernel: Kernel,
         id: String,
         is_dry_run: bool,
         report: Reporter,
@@ -97,6 +99,8 @@ impl Plan {
         let network = Network::plan(options, config.network)?;
         let mut variables = context.env.0.clone();
         network.hide_upstream(&mut variables);
+        let is_direct = options.no_sandbox || options.direct_files || options.direct_reads;
+        let brokers_reads = !is_direct && kernel.gives(Protection::Files);
         let request = SessionSpec {
             command: &options.program,
             profile: options.profile.as_deref(),
@@ -106,6 +110,7 @@ impl Plan {
             config: &folders.config,
             state: &folders.state,
             cache: &folders.cache,
+            data: &folders.data,
             runtime: &runtime.folder,
             temp: &runtime.temp(),
             allow_read: &joined(config.sandbox.read, &options.allow_read),
@@ -113,6 +118,9 @@ impl Plan {
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
             agent_dirs: &config.agent_dirs,
             env: &variables,
+            is_confined: !options.no_sandbox,
+            brokers_reads,
+            hides_inside: brokers_reads || kernel.seatbelt,
         };
         let mut profile = if is_dry_run {
             zapbox_profiles::rehearse(&request, &runtime.folder)?
@@ -158,6 +166,7 @@ impl Plan {
             runtime,
             profile,
             has_token,
+            brokers_reads,
             network,
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.
@@ -216,7 +225,9 @@ impl Plan {
             write: self.profile.write.clone(),
             network: self.network.boundary(),
             brokering: journal.map(|journal| Brokering {
-                direct: vec![self.runtime.temp(), self.profile.cache.clone()],
+                reads: self.brokers_reads,
+                direct: self.scratch_folders(),
+                home: self.home(),
                 shared: ["/tmp", "/dev/shm"]
                     .iter()
                     .filter_map(|folder| Path::new(folder).canonicalize().ok())
@@ -227,6 +238,8 @@ impl Plan {
             }),
             hidden: [self.profile.secrets.clone(), self.context.folders.own()].concat(),
             opened: self.profile.opened.clone(),
+            readable: Some(self.profile.reading.readable.clone()),
+            closed: self.profile.reading.closed.clone(),
             devices: self.profile.devices.clone(),
             sockets: self
                 .profile
@@ -236,6 +249,25 @@ impl Plan {
                 .chain([self.runtime.socket()])
                 .collect(),
             ..Boundary::default()
+        }
+    }
+
+    /// The write roots that hold nothing of the owner's.
+    pub fn scratch_folders(&self) -> Vec<PathBuf> {
+        vec![
+            self.runtime.temp(),
+            self.profile.cache.clone(),
+            self.profile.home.path.clone(),
+        ]
+    }
+
+    fn home(&self) -> Home {
+        let home = &self.profile.home;
+        Home {
+            path: home.path.clone(),
+            visible: home.visible.clone(),
+            links: home.shared.clone(),
+            journaled: [&home.startup[..], &home.bin].concat(),
         }
     }
 
@@ -306,6 +338,15 @@ impl Plan {
             if lends {
                 lending::prepare(&shims, &mut environment);
             }
+        }
+        if !options.no_sandbox {
+            // Last, so that what a session installs takes the place of nothing of the owner's.
+            let mut path = environment.get("PATH").unwrap_or_default().to_owned();
+            for folder in &self.profile.home.bin {
+                path.extend([":".as_ref(), folder.as_os_str()]);
+            }
+            environment.set("ZAPBOX_PATH", &path);
+            environment.set("PATH", path);
         }
         Ok(environment)
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use zapbox_base::Context;
 use zapbox_guards::network::Mode;
-use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{self, Profile};
+use zapbox_sandbox::{Boundary, Kernel};
 
-use super::relays;
+use super::{protection, relays};
 use crate::plan::Plan;
 use crate::{Error, Options, Reporter, step};
 
@@ -36,7 +36,18 @@ pub fn preview(
     for_macos: bool,
     report: Reporter,
 ) -> Result<Preview, Error> {
-    let mut plan = Plan::new(context, options, zapbox_store::new_id(), true, report)?;
+    let kernel = Kernel {
+        seatbelt: for_macos,
+        ..protection::kernel(&context.env)?
+    };
+    let mut plan = Plan::new(
+        context,
+        options,
+        kernel,
+        zapbox_store::new_id(),
+        true,
+        report,
+    )?;
     relays::open(&mut plan).map_err(step("open the relays for git and gh"))?;
     plan.profile.notices.iter().for_each(|it| report(it));
     let policy = plan.policy();

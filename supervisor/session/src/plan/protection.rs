@@ -8,6 +8,9 @@ use crate::{Error, Options, Reporter};
 /// How the announcement begins.
 pub const GAPS: &str = "not enforced here";
 
+const DIRECT_READS: &str = "with --reads direct a .env or a key in the project is not masked, your rules on \
+    reading stop only commands, other sessions' temp folders can be read, and a file outside is refused with no question";
+
 pub fn kernel(env: &Environment) -> Result<Kernel, Error> {
     let cap = env.get("ZAPBOX_LANDLOCK_ABI").and_then(|cap| cap.to_str());
     let cap = cap.map(|cap| cap.parse().map_err(|_| Error::BadAbiCap));
@@ -36,7 +39,11 @@ pub fn announce(
             (!kernel.gives(Protection::ExecGate)).then(|| kernel.without(Protection::ExecGate));
         [unconfined].into_iter().chain(exec_gate).collect()
     } else {
-        kernel.gaps(!options.direct_files, open_network)
+        let mut gaps = kernel.gaps(!options.direct_files, open_network);
+        if options.direct_reads && !options.direct_files && kernel.gives(Protection::Files) {
+            gaps.push(DIRECT_READS);
+        }
+        gaps
     };
     if gaps.is_empty() {
         return Ok(());

@@ -34,7 +34,7 @@ const POLICY: &str = ".zapbox.toml";
 
 /// The session's boundary on macOS.
 pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
-    let scratch = vec![plan.runtime.temp(), plan.profile.cache.clone()];
+    let scratch = plan.scratch_folders();
     let (mode, allowed) = plan.network.settings();
     // A local model is dialled directly, since loopback skips the proxy.
     let agents = plan.agents_hosts(options);

@@ -11,7 +11,7 @@ use zapbox_sandbox::{FAILED, REFUSED, Terminal};
 
 use crate::end::summary;
 use crate::start::{Prepared, Started};
-use crate::terminal::supervise;
+use crate::terminal::{Console, supervise};
 use crate::{Error, Options, Reporter, step};
 
 /// The exit status when `--max-time` ends the session. It is that of `timeout`.
@@ -35,8 +35,15 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         .map_err(step("open a pty for the agent"))?
         .unzip();
     if !options.quiet && pty.as_ref().is_some_and(|pty| pty.stdio[2]) {
+        let withheld = match plan.profile.withheld.join(", ") {
+            names if names.is_empty() => names,
+            names => format!(
+                "; withheld: {} (--env NAME passes one)",
+                Shown::text(names.as_ref())
+            ),
+        };
         report(&format!(
-            "session {} in {}",
+            "session {} in {}{withheld}",
             plan.id,
             Shown::text(plan.project.as_os_str())
         ));
@@ -55,11 +62,10 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
     }
     let status = supervise(
         monitor,
-        terminal,
+        terminal.map(|terminal| Console::new(terminal, context, guards.reads.clone())),
         signals,
         &gate,
         linked.then_some(plan.grace),
-        context,
         report,
     )
     .map_err(step("supervise the agent"));

@@ -8,8 +8,8 @@ use std::{io, thread};
 use zapbox_gate::{Checkpoint, Gate};
 use zapbox_guards::machine::Scratch;
 use zapbox_guards::{
-    CommandGuard, CredentialGuard, FileGuard, Layers, Listener, NetworkGuard, Refusal, Relays,
-    RunawayGuard, network,
+    CommandGuard, CredentialGuard, FileGuard, Layers, Listener, NetworkGuard, ReadGuard, Refusal,
+    Relays, RunawayGuard, network,
 };
 use zapbox_undo::Journal;
 
@@ -33,6 +33,8 @@ pub struct Guards {
     pub commands: Arc<CommandGuard>,
     /// `None` without the file broker.
     pub files: Option<Arc<FileGuard>>,
+    /// `None` unless reads are brokered.
+    pub reads: Option<Arc<ReadGuard>>,
     pub network: Arc<NetworkGuard>,
 }
 
@@ -42,6 +44,8 @@ impl Guards {
         let network = NetworkGuard::new(gate.handle(), scratch.clone(), parts.network);
         let last_line = network.last_line();
         let commands = CommandGuard::new(gate.handle(), scratch.clone(), parts.layers, last_line);
+        let reads = (plan.brokers_reads)
+            .then(|| ReadGuard::new(gate.handle(), scratch.clone(), &plan.profile));
         let files = parts.journal.map(|journal| {
             let (context, disposable) = (plan.context.clone(), plan.disposable.clone());
             let save = Box::new(move |folder: &Path| {
@@ -54,6 +58,7 @@ impl Guards {
                 gate.handle(),
                 scratch.clone(),
                 journal,
+                reads.clone(),
                 &plan.profile,
                 disposable,
                 save,
@@ -84,6 +89,7 @@ impl Guards {
         Ok(Guards {
             commands,
             files,
+            reads,
             network,
         })
     }

@@ -57,7 +57,7 @@ impl<'a> Prepared<'a> {
         let store = EarlyStore::begin(context.clone());
         let level = crate::diagnostics::tracing_level(&context.env)?;
         let kernel = protection::check(&context.env, options)?;
-        let mut plan = Plan::new(context, options, id, false, report)?;
+        let mut plan = Plan::new(context, options, kernel, id, false, report)?;
         protection::announce(kernel, options, plan.network.is_open(), report)?;
         diagnostics::trace_to_file(&plan, level);
         if !kernel.listener && !plan.network.is_open() {

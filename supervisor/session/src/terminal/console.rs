@@ -1,10 +1,12 @@
 //! Decides who has the user's screen and keyboard: the agent, the prompt, or another job.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
 use nix::sys::signal::Signal;
 use zapbox_base::{Clock, Context};
+use zapbox_guards::ReadGuard;
 use zapbox_sandbox::{Monitor, Terminal};
 use zapbox_store::{Answer, Probe};
 
@@ -43,11 +45,14 @@ pub struct Console {
     owes_sigwinch: bool,
     may_bold: bool,
     clock: Clock,
+    /// Told what the owner sends the agent, which may name a picture.
+    reads: Option<Arc<ReadGuard>>,
 }
 
 impl Console {
-    pub fn new(terminal: Terminal, context: &Context) -> Console {
+    pub fn new(terminal: Terminal, context: &Context, reads: Option<Arc<ReadGuard>>) -> Console {
         Console {
+            reads,
             screen: Screen::new(terminal.size()),
             keyboard: Keyboard::new(Instant::now()),
             prompt: None,
@@ -129,6 +134,9 @@ impl Console {
             if swallow_until.is_some_and(|time| now < time) {
                 typed = typed.strip_prefix(b"\r").unwrap_or(typed);
                 typed = typed.strip_prefix(b"\n").unwrap_or(typed);
+            }
+            if let Some(reads) = self.reads.as_ref().filter(|_| !typed.is_empty()) {
+                reads.note_typed(typed);
             }
             self.relay.to_agent.extend_from_slice(typed);
             return None;

@@ -22,13 +22,12 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal::{self, *};
-use zapbox_base::Context;
 use zapbox_gate::Gate;
-use zapbox_sandbox::{Caught, Event, Monitor, Signals, Terminal};
+use zapbox_sandbox::{Caught, Event, Monitor, Signals};
 use zapbox_store::Probe;
 
 use crate::Reporter;
-use console::Console;
+pub use console::Console;
 use presence::Presence;
 
 /// How long an agent that was told to end has before it is killed.
@@ -42,18 +41,17 @@ const SETTLE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// `None` when no chat is linked.
 pub fn supervise(
     monitor: Monitor,
-    terminal: Option<Terminal>,
+    console: Option<Console>,
     signals: Signals,
     gate: &Gate,
     phone_grace: Option<Duration>,
-    context: &Context,
     report: Reporter,
 ) -> io::Result<u8> {
     let mut event_loop = EventLoop {
         monitor,
         gate,
         signals: signals.listen()?,
-        console: terminal.map(|terminal| Console::new(terminal, context)),
+        console,
         report,
         waiting: Vec::new(),
         announced: Vec::new(),

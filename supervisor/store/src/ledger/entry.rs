@@ -148,6 +148,7 @@ pub enum Kind {
     Command,
     Script,
     Tool,
+    Read,
     Write,
     Host,
     Credential,

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::Brokering;
 use crate::Boundary;
+use crate::files::{Brokering, Home};
 use crate::linux::binds::{Binds, Birth};
 use crate::linux::lock;
 use crate::linux::swept_map::SweptMap;
@@ -18,7 +18,7 @@ const LONGEST_LIST: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
-    /// Temp and cache, which the kernel lets the session write.
+    /// Temp, the private home and the cache, which the kernel lets the session write.
     Direct,
     /// The rest of the boundary: reviewed, then changed by the broker.
     Brokered,
@@ -33,6 +33,10 @@ pub struct Areas {
     brokered: Vec<PathBuf>,
     shared: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// Those of `hidden` that lie in `brokered`, as in a repository of dotfiles.
+    hidden_inside: Vec<PathBuf>,
+    devices: Vec<PathBuf>,
+    home: Home,
     /// The identity of each entry directly in a shared folder that this session made.
     made: Mutex<SweptMap<PathBuf, String>>,
     /// The sockets among those, whose identity we never see.
@@ -53,14 +57,18 @@ impl Areas {
             .open(&brokering.made)
             .ok();
         let is_kernels = |root: &&PathBuf| brokering.leaves_to_kernel(root);
+        let brokered = boundary
+            .write
+            .iter()
+            .filter(|root| !is_kernels(root) && !brokering.shared.contains(root));
+        let brokered = Vec::from_iter(brokered.cloned());
+        let is_inside = |path: &&PathBuf| brokered.iter().any(|root| is_within(path, root));
         Areas {
             direct: boundary.write.iter().filter(is_kernels).cloned().collect(),
-            brokered: boundary
-                .write
-                .iter()
-                .filter(|root| !is_kernels(root) && !brokering.shared.contains(root))
-                .cloned()
-                .collect(),
+            hidden_inside: boundary.hidden.iter().filter(is_inside).cloned().collect(),
+            brokered,
+            devices: boundary.devices.clone(),
+            home: brokering.home.clone(),
             shared: brokering.shared.clone(),
             hidden: boundary.hidden.clone(),
             made: Mutex::default(),
@@ -79,7 +87,13 @@ impl Areas {
     pub(super) fn of(&self, path: &Path) -> Area {
         let within = |roots: &[PathBuf]| roots.iter().any(|root| is_within(path, root));
         if within(&self.direct) {
-            Area::Direct
+            if within(&self.home.journaled) {
+                Area::Brokered
+            } else {
+                Area::Direct
+            }
+        } else if within(&self.hidden_inside) {
+            Area::Outside
         } else if within(&self.brokered) {
             Area::Brokered
         } else if self
@@ -101,9 +115,44 @@ impl Areas {
     pub(super) fn of_name(&self, path: &Path) -> Area {
         match self.of(path) {
             Area::Shared => Area::Shared,
+            _ if self.is_fixed(path) => Area::Outside,
+            Area::Brokered if self.is_scratch(path) => Area::Brokered,
             area if path.parent().is_some_and(|folder| self.of(folder) == area) => area,
             _ => Area::Outside,
         }
+    }
+
+    pub(super) fn is_scratch(&self, path: &Path) -> bool {
+        self.direct.iter().any(|root| is_within(path, root))
+    }
+
+    pub(super) fn has_device(&self, path: &Path) -> bool {
+        self.is_scratch(path) || self.devices.iter().any(|device| is_within(path, device))
+    }
+
+    /// The brokered file that a link of the private home leads to.
+    pub(super) fn behind_link(&self, link: &Path) -> Option<&Path> {
+        let real = self.home.links.get(link)?;
+        (self.of(real) == Area::Brokered).then_some(real)
+    }
+
+    /// Whether the name must stay as it is. A folder that moved would take a secret out of sight.
+    fn is_fixed(&self, path: &Path) -> bool {
+        let is_visible = || {
+            !path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        let is_in_home = is_within(path, &self.home.path);
+        (is_in_home
+            && path.parent() == Some(&self.home.path)
+            && is_visible()
+            && !self.home.visible.iter().any(|it| it == path))
+            || (is_in_home && self.home.links.contains_key(path))
+            || self
+                .hidden_inside
+                .iter()
+                .any(|hidden| is_within(hidden, path))
     }
 
     /// Records that the session has just put something at `path`.

@@ -20,6 +20,7 @@ use super::metadata::MetadataChange;
 use super::names::New;
 use super::open::OpenCall;
 use super::pins::{PinnedName, PinnedObject};
+use super::read::Opening;
 use crate::linux::caller::{Caller, Memory};
 use crate::linux::listener::Call;
 use crate::linux::portable::ACCESS;
@@ -61,12 +62,22 @@ struct Reader {
 type Read = nix::Result<Operation>;
 
 pub fn read(call: &Call) -> Read {
-    let mut reader = Reader {
-        caller: call.caller,
-        memory: call.caller.memory(),
-    };
     let (number, args) = modern(call.number, call.args);
-    reader.operation(number, args)
+    Reader::of(call).operation(number, args)
+}
+
+/// The arguments of a call for which [`could_read`] holds.
+pub fn opening(call: &Call) -> nix::Result<Opening> {
+    let (number, [a, b, c, d, _]) = modern(call.number, call.args);
+    Reader::of(call).opening(number, [a, b, c, d])
+}
+
+/// Whether the kernel, given other arguments in memory, could make this an open that needs only
+/// Landlock's right to read.
+pub fn could_read(call: &Call) -> bool {
+    let (number, [_, _, flags, ..]) = modern(call.number, call.args);
+    number == SYS_openat2
+        || (number == SYS_openat && flags as c_int & (ACCESS.bits() | O_DIRECTORY | O_PATH) == 0)
 }
 
 /// The folder and path by which a call names a file that is already there, if it does.
@@ -121,19 +132,20 @@ fn modern(number: c_long, args: [u64; 6]) -> (c_long, [u64; 5]) {
 }
 
 impl Reader {
+    fn of(call: &Call) -> Reader {
+        Reader {
+            caller: call.caller,
+            memory: call.caller.memory(),
+        }
+    }
+
     fn operation(&mut self, number: c_long, [a, b, c, d, e]: [u64; 5]) -> Read {
         use MetadataChange::*;
         let (object, alteration) = match number {
-            SYS_openat => {
-                return self.open(
-                    a,
-                    b,
-                    OFlag::from_bits_retain(c as i32),
-                    d,
-                    ResolveFlag::empty(),
-                );
+            SYS_openat | SYS_openat2 => {
+                let found = OpenCall::find(self.caller, &self.opening(number, [a, b, c, d])?)?;
+                return Ok(found.map_or(Operation::LeftToKernel, Operation::Open));
             }
-            SYS_openat2 => return self.open_how(a, b, c, d),
             SYS_mkdirat => return self.make(a, b, New::Folder(c as u32)),
             SYS_mknodat => return self.make(a, b, New::Node(c as u32)),
             SYS_symlinkat => {
@@ -181,46 +193,47 @@ impl Reader {
         Ok(Operation::Alter(object, alteration))
     }
 
-    fn open(
-        &mut self,
-        folder: u64,
-        path: u64,
-        flags: OFlag,
-        mode: u64,
-        limits: ResolveFlag,
-    ) -> Read {
-        let path = self.memory.path(path)?;
-        OpenCall::find(
-            self.caller,
-            folder as RawFd,
-            &path,
+    fn opening(&mut self, number: c_long, [folder, path, c, d]: [u64; 4]) -> nix::Result<Opening> {
+        let (flags, mode, limits) = match number {
+            SYS_openat2 => self.open_how(c, d)?,
+            _ => (OFlag::from_bits_retain(c as i32), d, ResolveFlag::empty()),
+        };
+        Ok(Opening {
+            folder: folder as RawFd,
+            path: self.memory.path(path)?,
             flags,
-            mode as u32 & 0o7777,
+            mode: mode as u32 & 0o7777,
             limits,
-        )
-        .map(|found| found.map_or(Operation::LeftToKernel, Operation::Open))
+        })
     }
 
-    /// What the kernel would reject goes to the kernel, to be rejected.
-    fn open_how(&mut self, folder: u64, path: u64, how: u64, size: u64) -> Read {
-        if !(24..=4096).contains(&size)
-            || self.memory.bytes(how, size as usize)?[24..]
-                .iter()
-                .any(|byte| *byte != 0)
-        {
-            return Ok(Operation::LeftToKernel);
+    /// Rejects what the kernel would.
+    fn open_how(&mut self, how: u64, size: u64) -> nix::Result<(OFlag, u64, ResolveFlag)> {
+        match size {
+            ..24 => return Err(Errno::EINVAL),
+            ..=4096
+                if self.memory.bytes(how, size as usize)?[24..]
+                    .iter()
+                    .all(|byte| *byte == 0) => {}
+            _ => return Err(Errno::E2BIG),
         }
         let [flags, mode, limits] = self.memory.words(how)?;
-        let flags = i32::try_from(flags).ok().and_then(OFlag::from_bits);
+        // On 64 bits the kernel knows this flag, and the C library calls it 0.
+        const LARGE_FILE: u64 = if cfg!(target_arch = "x86_64") {
+            0o100000
+        } else {
+            0o400000
+        };
+        let flags = i32::try_from(flags & !LARGE_FILE)
+            .ok()
+            .and_then(OFlag::from_bits);
         let creates =
             |flags: &OFlag| flags.contains(OFlag::O_CREAT) || flags.contains(OFlag::O_TMPFILE);
-        match flags
-            .filter(|flags| mode == 0 || (creates(flags) && mode <= 0o7777))
+        let flags = flags.filter(|flags| mode == 0 || (creates(flags) && mode <= 0o7777));
+        let (flags, limits) = flags
             .zip(ResolveFlag::from_bits(limits))
-        {
-            Some((flags, limits)) => self.open(folder, path, flags, mode, limits),
-            None => Ok(Operation::LeftToKernel),
-        }
+            .ok_or(Errno::EINVAL)?;
+        Ok((flags, mode, limits))
     }
 
     fn make(&mut self, folder: u64, path: u64, new: New) -> Read {

@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -15,12 +16,14 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod, fstat};
+use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::pins::PinnedObject;
+use super::deep::pin_without_links;
+use super::pins::{PinnedName, PinnedObject};
 use super::unshare::entry_of;
 use super::{
-    Actor, Attempt, Broker, Change, Effect, LockedBroker, MOST_ROUNDS, Reply, Unfinished, is_open,
-    lock,
+    Actor, Attempt, Broker, Change, Effect, Kind, LockedBroker, MOST_ROUNDS, Reply, Unfinished,
+    is_open,
 };
 use crate::files::Access;
 use crate::linux::pinned::reopen;
@@ -50,20 +53,25 @@ struct Draft {
 }
 
 impl LockedBroker<'_> {
-    /// Returns the descriptor for the writer.
+    /// Returns the descriptor for the writer. Its copy starts from `shown`, if that stands for the real file.
     pub(super) fn hold_back(
         &self,
         object: &PinnedObject,
         flags: OFlag,
+        shown: Option<Vec<u8>>,
         is_new: bool,
     ) -> nix::Result<OwnedFd> {
         // The writer meets the faults that the real file would give it.
         drop(reopen(object.0.as_fd(), flags - OFlag::O_TRUNC)?);
-        if lock(&self.broker.held).len() >= MOST_HELD {
+        if self.broker.held().len() >= MOST_HELD {
             return Err(Errno::EMFILE);
         }
         let content = (!flags.contains(OFlag::O_TRUNC))
-            .then(|| content_of(object.0.as_fd()).ok_or(Errno::EACCES))
+            .then(|| {
+                shown
+                    .or_else(|| content_of(object.0.as_fd()))
+                    .ok_or(Errno::EACCES)
+            })
             .transpose()?;
         let mode = fstat(&object.0)?.st_mode & 0o7777;
         let mut memory = File::from(memfd_create("zapbox", MFdFlags::MFD_CLOEXEC)?);
@@ -83,7 +91,7 @@ impl LockedBroker<'_> {
             is_new,
             settled: OnceLock::new(),
         });
-        lock(&self.broker.held).push(Arc::clone(&held));
+        self.broker.held_mut().push(Arc::clone(&held));
         let settling = PendingReview {
             broker: Arc::clone(self.broker),
             held: Arc::clone(&held),
@@ -96,6 +104,34 @@ impl LockedBroker<'_> {
         }
     }
 
+    /// Saves what a program renames onto a link of the private home in the file that the link leads
+    /// to. Otherwise the session would go on with a file of its own.
+    pub(super) fn save_through_link(&self, from: &PinnedName, real: &Path) -> Attempt {
+        let source = from.object()?.ok_or(Errno::ENOENT)?;
+        let real = PinnedObject(pin_without_links(real).ok_or(Errno::EACCES)?);
+        let is_file = |it: &PinnedObject| {
+            it.locate()
+                .is_ok_and(|(_, status)| status.kind == Kind::File)
+        };
+        if !is_file(&source) || !is_file(&real) {
+            return Err(Errno::EACCES.into());
+        }
+        let content = Some(content_of(source.0.as_fd()).ok_or(Errno::EFBIG)?);
+        self.apply(
+            &real,
+            &Draft {
+                content,
+                mode: None,
+            },
+        )?;
+        unlinkat(
+            &from.folder,
+            from.name.as_os_str(),
+            UnlinkatFlags::NoRemoveDir,
+        )?;
+        Ok(Reply::Done)
+    }
+
     /// An empty ref would be a broken one.
     fn remove_if_empty(&self, real: &PinnedObject) -> Attempt {
         let (path, status) = self.broker.deep.locate(real)?;
@@ -105,7 +141,8 @@ impl LockedBroker<'_> {
 
     fn apply(&self, real: &PinnedObject, draft: &Draft) -> Attempt {
         let (path, status) = self.broker.deep.locate(real)?;
-        let content = (draft.content.as_ref())
+        let content = (draft.content.clone()).map(|content| self.restore(&path, content, true));
+        let content = (content.as_ref())
             .filter(|content| content_of(real.0.as_fd()).as_ref() != Some(content));
         let mode = draft.mode.filter(|mode| *mode != status.mode);
         let change = |effect| Change::new(path.clone(), effect, Some(status));
@@ -148,28 +185,31 @@ impl PendingReview {
             return held.tell_unsaved("it is over 16 MiB");
         };
         for _ in 0..MOST_ROUNDS {
-            let question =
-                match broker.under_lock(&held.writer, |turn| turn.apply(&held.real, &draft)) {
-                    Err(Unfinished::Ask(question)) => question,
-                    Err(Unfinished::Fail(errno)) => {
-                        held.tell_unsaved(errno.desc());
-                        break;
-                    }
-                    Ok(_) | Err(Unfinished::Stale) => return,
-                };
+            let question = match broker
+                .under_lock(&held.writer, true, |turn| turn.apply(&held.real, &draft))
+            {
+                Err(Unfinished::Ask(question)) => question,
+                Err(Unfinished::Fail(errno)) => {
+                    held.tell_unsaved(errno.desc());
+                    break;
+                }
+                Ok(_) | Err(Unfinished::Stale) => return,
+            };
             if broker.put(question, (), |()| true).is_none() {
                 break;
             }
         }
         if held.is_new {
-            let _ = broker.under_lock(&held.writer, |turn| turn.remove_if_empty(&held.real));
+            let _ = broker.under_lock(&held.writer, true, |turn| turn.remove_if_empty(&held.real));
         }
     }
 }
 
 impl Drop for PendingReview {
     fn drop(&mut self) {
-        lock(&self.broker.held).retain(|held| !Arc::ptr_eq(held, &self.held));
+        self.broker
+            .held_mut()
+            .retain(|held| !Arc::ptr_eq(held, &self.held));
         let _ = self.held.settled.set(());
     }
 }

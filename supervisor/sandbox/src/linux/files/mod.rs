@@ -15,7 +15,9 @@ mod metadata;
 mod names;
 mod open;
 mod pins;
+mod read;
 mod rename;
+mod substitute;
 mod unshare;
 mod usage;
 
@@ -23,7 +25,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc,
+};
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -31,11 +35,15 @@ use nix::sys::stat::{fstat, umask};
 
 pub use areas::Areas;
 pub(crate) use calls::{SYS_FCHMODAT2, SYS_RENAMEAT};
+pub(crate) use substitute::SUBSTITUTES;
 pub use usage::{Closes, Watch, is_open};
 
-use crate::files::{Actor, Before, Brokering, Change, Effect, FileGate, Kind, Question, Review};
+use crate::files::{
+    Actor, Before, Brokering, Change, Effect, FileGate, Kind, Question, ReadGate, Review,
+};
 use crate::linux::listener::Call;
 use crate::linux::lock;
+use crate::linux::portable::ACCESS;
 use crate::linux::ptys::Ptys;
 use crate::linux::threads::Threads;
 use areas::Area;
@@ -57,6 +65,7 @@ impl Brokering {
 
 pub(crate) struct Broker {
     gate: Arc<dyn FileGate>,
+    reads: Option<Arc<dyn ReadGate>>,
     areas: Arc<Areas>,
     ptys: Arc<Ptys>,
     threads: Arc<Threads>,
@@ -65,7 +74,11 @@ pub(crate) struct Broker {
     kernel_stops_truncation: bool,
     /// Held from a review to its change.
     turn: Mutex<()>,
-    held: Mutex<Vec<Arc<DeferredWrite>>>,
+    held: RwLock<Vec<Arc<DeferredWrite>>>,
+    /// Held until our copy of a descriptor that we gave is closed. Every next call waits for one
+    /// that writes, or its file could not be run. Only its own caller's does for one that reads.
+    giving_writer: Mutex<()>,
+    giving_reader: [Mutex<()>; 64],
     deep: DeepNames,
     /// The `/proc` status of the last thread that made a file, kept open for its umask.
     last_status: Mutex<Option<(u32, File)>>,
@@ -75,6 +88,8 @@ pub(crate) struct Broker {
 struct LockedBroker<'a> {
     broker: &'a Arc<Broker>,
     actor: &'a Actor,
+    /// Whether the kernel may be left to make a file in temp.
+    may_proceed: bool,
 }
 
 type Attempt = Result<Reply, Unfinished>;
@@ -82,11 +97,12 @@ type Attempt = Result<Reply, Unfinished>;
 enum Reply {
     Proceed,
     Done,
-    File { file: OwnedFd, close_on_exec: bool },
+    File(OwnedFd, OFlag),
+    Substitute(OwnedFd, OFlag),
     Fifo(OwnedFd, OFlag),
 }
 
-enum Unfinished {
+pub(crate) enum Unfinished {
     Fail(Errno),
     Ask(Question),
     /// Another program has changed what the call is about, so it must be read again.
@@ -109,6 +125,7 @@ impl Broker {
         kernel_stops_truncation: bool,
     ) -> Broker {
         Broker {
+            reads: gate.reads(),
             gate,
             areas,
             ptys,
@@ -116,19 +133,45 @@ impl Broker {
             monitor,
             kernel_stops_truncation,
             turn: Mutex::default(),
-            held: Mutex::default(),
+            held: RwLock::default(),
+            giving_writer: Mutex::default(),
+            giving_reader: [const { Mutex::new(()) }; 64],
             deep: DeepNames::default(),
             last_status: Mutex::default(),
         }
     }
 
     pub fn handle(self: &Arc<Self>, call: Call) {
+        if matches!(call.number, libc::SYS_fstat | libc::SYS_newfstatat) {
+            return substitute::describe(call);
+        }
+        if self.reads.is_some() && calls::could_read(&call) {
+            match calls::opening(&call) {
+                Ok(opening) if opening.only_reads() => return self.open_unreviewed(call, opening),
+                Ok(_) => {}
+                Err(errno) => return call.fail(errno),
+            }
+        }
         self.read_and_run(call, 0);
+    }
+
+    fn giving_to(&self, call: &Call) -> MutexGuard<'_, ()> {
+        lock(&self.giving_reader[call.caller.thread as usize % self.giving_reader.len()])
+    }
+
+    fn held(&self) -> RwLockReadGuard<'_, Vec<Arc<DeferredWrite>>> {
+        self.held.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn held_mut(&self) -> RwLockWriteGuard<'_, Vec<Arc<DeferredWrite>>> {
+        self.held.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A write that was held back, and that this caller must not overtake.
     pub fn write_due_before(&self, call: &Call) -> Option<impl FnOnce() + Send + use<>> {
-        let held = lock(&self.held);
+        drop(self.giving_to(call));
+        drop(lock(&self.giving_writer));
+        let held = self.held();
         let actor = Actor::new(call.caller, self.monitor);
         held.iter()
             .find(|held| held.is_due_for(&actor))
@@ -137,7 +180,7 @@ impl Broker {
     }
 
     pub fn is_settled(&self) -> bool {
-        lock(&self.held).is_empty()
+        self.held().is_empty()
     }
 
     fn read_and_run(self: &Arc<Self>, call: Call, round: usize) {
@@ -153,25 +196,15 @@ impl Broker {
             return call.fail(Errno::EACCES);
         }
         let actor = Actor::new(call.caller, self.monitor);
-        match self.under_lock(&actor, |turn| turn.attempt(&operation)) {
+        match self.under_lock(&actor, self.may_proceed(&call), |turn| {
+            turn.attempt(&operation)
+        }) {
             Ok(Reply::Proceed)
                 if !self.kernel_stops_truncation && calls::truncates_unchecked(&call) =>
             {
                 call.fail(Errno::EACCES)
             }
-            Ok(Reply::Proceed) => call.proceed(),
-            Ok(Reply::Done) => call.succeed(),
-            Ok(Reply::File {
-                file,
-                close_on_exec,
-            }) => {
-                // After a question this is not the loop's thread. The caller's next call must wait
-                // until our descriptor is gone, or a file that it has closed would still seem open.
-                let _next_call_waits = lock(&self.held);
-                call.give(file.as_fd(), close_on_exec);
-                drop(file);
-            }
-            Ok(Reply::Fifo(fifo, flags)) => self.park(move || fifo::open(call, &fifo, flags)),
+            Ok(reply) => self.reply(call, reply),
             Err(Unfinished::Fail(Errno::ENAMETOOLONG)) if self.deep.learn_from(&call) => {
                 self.run(call, operation, round + 1)
             }
@@ -179,29 +212,58 @@ impl Broker {
             Err(Unfinished::Stale) => self.read_and_run(call, round + 1),
             Err(Unfinished::Ask(question)) => {
                 let broker = Arc::clone(self);
-                self.park(move || {
-                    // The same pins are used again, so a link repointed meanwhile leads nowhere new.
-                    if let Some(call) = broker.put(
-                        question,
-                        call.refusing_with(Errno::EACCES),
-                        Call::is_waiting,
-                    ) {
-                        broker.run(call, operation, round + 1);
-                    }
+                // The same pins are used again, so a link repointed meanwhile leads nowhere new.
+                self.ask(call, question, move |call| {
+                    broker.run(call, operation, round + 1)
                 });
             }
         }
     }
 
+    fn reply(self: &Arc<Self>, call: Call, reply: Reply) {
+        match reply {
+            Reply::Proceed => self.leave_to_kernel(call),
+            Reply::Done => call.succeed(),
+            Reply::File(file, flags) => {
+                let _next_call_waits = match flags.intersects(ACCESS) {
+                    true => lock(&self.giving_writer),
+                    false => self.giving_to(&call),
+                };
+                call.give(file.as_fd(), flags.contains(OFlag::O_CLOEXEC));
+                drop(file);
+            }
+            Reply::Substitute(file, flags) => {
+                substitute::give(call, &file, flags.contains(OFlag::O_CLOEXEC))
+            }
+            Reply::Fifo(fifo, flags) => self.park(move || fifo::open(call, &fifo, flags)),
+        }
+    }
+
+    pub fn ask(
+        self: &Arc<Self>,
+        call: Call,
+        question: Question,
+        approved: impl FnOnce(Call) + Send + 'static,
+    ) {
+        let (broker, call) = (Arc::clone(self), call.refusing_with(Errno::EACCES));
+        self.park(move || {
+            broker
+                .put(question, call, Call::is_waiting)
+                .map_or((), approved)
+        });
+    }
+
     fn under_lock(
         self: &Arc<Self>,
         actor: &Actor,
+        may_proceed: bool,
         attempt: impl FnOnce(&LockedBroker) -> Attempt,
     ) -> Attempt {
         let _turn = lock(&self.turn);
         let attempted = attempt(&LockedBroker {
             broker: self,
             actor,
+            may_proceed,
         });
         self.gate.end_call(attempted.is_ok());
         attempted
@@ -251,14 +313,38 @@ impl LockedBroker<'_> {
     }
 
     /// The area of a name that is ours to change. `None` leaves it to Landlock, for yes or for no.
-    fn area_to_change(&self, path: &Path, what: &'static str) -> Option<Area> {
+    fn area_to_change(&self, path: &Path, what: &'static str) -> nix::Result<Option<Area>> {
         match self.broker.areas.of_name(path) {
-            Area::Direct => None,
+            Area::Direct => Ok(Some(Area::Direct).filter(|_| !self.may_proceed)),
             Area::Outside => {
                 self.refuse(path, what);
-                None
+                // Landlock would allow it there.
+                if self.broker.areas.is_scratch(path) || !self.may_proceed {
+                    Err(Errno::EACCES)
+                } else {
+                    Ok(None)
+                }
             }
-            area => Some(area),
+            area => Ok(Some(area)),
+        }
+    }
+
+    /// Told EXDEV, `mv` copies instead, and so gets only what it may read.
+    fn check_not_revealed(&self, from: &Path, to: &Path) -> nix::Result<()> {
+        match &self.broker.reads {
+            Some(reads) if reads.is_revealed_by(from, to) => Err(Errno::EXDEV),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_masked(&self, path: &Path) -> bool {
+        (self.broker.reads.as_ref()).is_some_and(|reads| reads.is_masked(path))
+    }
+
+    fn restore(&self, path: &Path, content: Vec<u8>, is_seen: bool) -> Vec<u8> {
+        match &self.broker.reads {
+            Some(reads) => reads.restore(path, content, is_seen),
+            None => content,
         }
     }
 

@@ -28,7 +28,7 @@ impl LockedBroker<'_> {
             return Err(Errno::EEXIST.into());
         }
         let path = entry.path()?;
-        let Some(area) = self.area_to_change(&path, "create") else {
+        let Some(area) = self.area_to_change(&path, "create")? else {
             return Ok(Reply::Proceed);
         };
         let (kind, content) = match new {
@@ -73,7 +73,7 @@ impl LockedBroker<'_> {
     pub(super) fn bind(&self, entry: &PinnedName) -> Attempt {
         let path = entry.path()?;
         if entry.status()?.is_none() {
-            match self.area_to_change(&path, "create") {
+            match self.area_to_change(&path, "create")? {
                 Some(Area::Shared) => self.broker.areas.note_bound(&path),
                 Some(_) => self.review(&[Change {
                     opens: true,
@@ -105,7 +105,7 @@ impl LockedBroker<'_> {
             return Err(wrong_kind.into());
         }
         let path = entry.path()?;
-        let Some(area) = self.area_to_change(&path, "remove") else {
+        let Some(area) = self.area_to_change(&path, "remove")? else {
             return Ok(Reply::Proceed);
         };
         self.review_in(area, &Change::new(path, Effect::Remove, Some(status)))?;
@@ -129,7 +129,7 @@ impl LockedBroker<'_> {
             return Err(Errno::ENOENT.into());
         }
         let ((from, status), path) = (self.broker.deep.locate(source)?, to.path()?);
-        let Some(area) = self.area_to_change(&path, "create") else {
+        let Some(area) = self.area_to_change(&path, "create")? else {
             // From a brokered folder into temp, Landlock itself answers EXDEV.
             return Ok(Reply::Proceed);
         };
@@ -144,6 +144,11 @@ impl LockedBroker<'_> {
             _ => return Err(Errno::EXDEV.into()),
         }
         if area == Area::Brokered && status.kind != Kind::Folder {
+            self.check_not_revealed(&from, &path)?;
+            // Real values may be put in this file, and its first name would show them.
+            if self.is_masked(&path) && !self.is_masked(&from) {
+                return Err(Errno::EXDEV.into());
+            }
             let second_name = (source_area == area && status.links > 0)
                 .then(|| Change::new(from, Effect::Link, Some(status)));
             let put = Change {

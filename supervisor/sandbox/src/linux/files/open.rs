@@ -1,6 +1,6 @@
 //! Opening a file for writing, and making one that way.
 
-use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, RawFd};
 use std::path::Path;
 
 use nix::errno::Errno;
@@ -10,6 +10,7 @@ use nix::unistd::geteuid;
 
 use super::areas::Area;
 use super::pins::{PinnedName, PinnedObject, split};
+use super::read::Opening;
 use super::{Attempt, Change, Effect, Kind, LockedBroker, Reply, Unfinished};
 use crate::linux::caller::Caller;
 use crate::linux::pinned::{PIN, reopen};
@@ -31,20 +32,24 @@ enum Target {
 
 impl OpenCall {
     /// `None` for an open that is left to the kernel.
-    pub fn find(
-        caller: Caller,
-        folder: RawFd,
-        path: &Path,
-        flags: OFlag,
-        mode: u32,
-        limits: ResolveFlag,
-    ) -> nix::Result<Option<OpenCall>> {
+    pub fn find(caller: Caller, opening: &Opening) -> nix::Result<Option<OpenCall>> {
+        let Opening {
+            folder,
+            flags,
+            mode,
+            limits,
+            ..
+        } = *opening;
+        let path = opening.path.as_path();
         let changes = flags.intersects(ACCESS | OFlag::O_CREAT | OFlag::O_TRUNC)
             && !flags.contains(OFlag::O_PATH);
         // The kernel rejects these before it looks at the path.
         let contradicts = flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY)
             || (flags.contains(OFlag::O_TMPFILE) && !flags.intersects(ACCESS));
-        if !changes || contradicts || path == Path::new("/dev/null") {
+        if changes && contradicts {
+            return Err(Errno::EINVAL);
+        }
+        if !changes || path == Path::new("/dev/null") {
             return Ok(None);
         }
         let target = if !limits.is_empty() {
@@ -81,8 +86,10 @@ fn find_target(
 ) -> nix::Result<Option<Target>> {
     let mut found = PinnedName::find(caller, Start::Callers(folder), path)?;
     for _ in 0..=MOST_LINKS {
-        let Some(entry) = found.filter(|entry| !entry.slashed) else {
-            return Ok(None);
+        let entry = match found {
+            Some(entry) if !entry.slashed => entry,
+            Some(_) if flags.contains(OFlag::O_CREAT) => return Err(Errno::EISDIR),
+            _ => return Ok(None),
         };
         let Some(object) = entry.object()? else {
             return Ok(Some(Target::Absent(entry)));
@@ -104,7 +111,7 @@ fn find_target(
         let start = Start::Ours(entry.folder.as_fd());
         found = match resolve(caller, start, entry.name.as_ref()) {
             // The link dangles, and the file is to be made where it points.
-            Err(Errno::ENOENT) if flags.contains(OFlag::O_CREAT) => {
+            Err(Errno::ENOENT | Errno::ENOTDIR) if flags.contains(OFlag::O_CREAT) => {
                 PinnedName::find(caller, start, readlinkat(&object.0, "")?.as_ref())?
             }
             // A fault is left for the kernel to name.
@@ -145,11 +152,16 @@ fn find_within(
             (Ok(object), Some((_, _, false))) => {
                 return Ok(Some(Target::Present(PinnedObject(object))));
             }
-            (Err(Errno::ENOENT), Some((folder, name, false))) if flags.contains(OFlag::O_CREAT) => {
+            (Err(Errno::ENOENT | Errno::ENOTDIR), Some((folder, name, false)))
+                if flags.contains(OFlag::O_CREAT) =>
+            {
                 (folder, name)
             }
             // A rename somewhere raced a `..`. The caller tries again, as it would for the kernel.
             (Err(Errno::EAGAIN), _) => return Err(Errno::EAGAIN),
+            (_, Some((folder, _, true))) if flags.contains(OFlag::O_CREAT) => {
+                return pin(&folder.join("."), OFlag::empty()).and(Err(Errno::EISDIR));
+            }
             // A folder, or a fault that the kernel will name.
             _ => return Ok(None),
         };
@@ -180,13 +192,12 @@ impl LockedBroker<'_> {
             Target::Absent(entry) => self.create(entry, *flags, *mode),
             Target::Unnamed(folder) => {
                 let (path, _) = folder.locate()?;
-                if matches!(
-                    self.broker.areas.of_name(&path.join("#")),
-                    Area::Direct | Area::Outside
-                ) {
-                    return Ok(Reply::Proceed);
+                match self.broker.areas.of(&path.join("#")) {
+                    Area::Outside => return Ok(Reply::Proceed),
+                    Area::Direct if self.may_proceed => return Ok(Reply::Proceed),
+                    _ => {}
                 }
-                Ok(given(
+                Ok(Reply::File(
                     self.with_callers_umask(|| {
                         openat(&folder.0, ".", *flags | OFlag::O_CLOEXEC, *mode)
                     })?,
@@ -199,13 +210,13 @@ impl LockedBroker<'_> {
     fn create(&self, entry: &PinnedName, flags: OFlag, mode: Mode) -> Attempt {
         let path = entry.path()?;
         self.broker.deep.note(&path);
-        let Some(area) = self.area_to_change(&path, "create") else {
+        let Some(area) = self.area_to_change(&path, "create")? else {
             return Ok(Reply::Proceed);
         };
         // A file that is judged by its content is made empty, and its first write held back.
         let is_held = area == Area::Brokered
             && flags.intersects(ACCESS)
-            && !flags.contains(OFlag::O_APPEND)
+            && (!flags.contains(OFlag::O_APPEND) || self.is_masked(&path))
             && mode.contains(Mode::S_IRUSR | Mode::S_IWUSR)
             && self.broker.gate.reads_content(&path);
         let change = Change {
@@ -229,12 +240,12 @@ impl LockedBroker<'_> {
                 self.made(area, &change.path);
                 if is_held {
                     let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
-                    return Ok(given(
-                        self.hold_back(&PinnedObject(file), again, true)?,
+                    return Ok(Reply::File(
+                        self.hold_back(&PinnedObject(file), again, None, true)?,
                         flags,
                     ));
                 }
-                Ok(given(file, flags))
+                Ok(Reply::File(file, flags))
             }
         }
     }
@@ -261,7 +272,7 @@ impl LockedBroker<'_> {
                     .ptys
                     .open_object(object.0.as_fd(), flags)
                     .transpose()?;
-                Ok(terminal.map_or(Reply::Proceed, |terminal| given(terminal, flags)))
+                Ok(terminal.map_or(Reply::Proceed, |terminal| Reply::File(terminal, flags)))
             }
             _ if area == Area::Direct || !writes => Ok(Reply::Proceed),
             _ if area == Area::Outside => {
@@ -273,34 +284,52 @@ impl LockedBroker<'_> {
                 }
                 Ok(Reply::Proceed)
             }
-            Kind::Other => Ok(Reply::Fifo(
-                object.0.try_clone().map_err(|_| Errno::EMFILE)?,
-                again,
-            )),
+            Kind::Other => {
+                if flags & ACCESS != OFlag::O_WRONLY {
+                    self.broker
+                        .view(self.actor, object.0.as_fd(), &path, &path, status)?;
+                }
+                Ok(Reply::Fifo(
+                    object.0.try_clone().map_err(|_| Errno::EMFILE)?,
+                    again,
+                ))
+            }
             Kind::File => {
                 if status.links > 1
                     && let Some(own) = self.unshared(object)?
                 {
                     return self.open_present(&own, flags);
                 }
+                let is_masked = area == Area::Brokered && self.is_masked(&path);
+                let is_held = area == Area::Brokered
+                    && status.links > 0
+                    && self.broker.gate.reads_content(&path)
+                    && (is_masked || !flags.contains(OFlag::O_APPEND));
+                // What is held back starts from a copy, which the writer could read.
+                let could_read = flags & ACCESS != OFlag::O_WRONLY
+                    || (is_held && !flags.contains(OFlag::O_TRUNC));
+                let shown = match could_read {
+                    true => self
+                        .broker
+                        .view(self.actor, object.0.as_fd(), &path, &path, status)?,
+                    false => None,
+                };
+                if is_held {
+                    return Ok(Reply::File(
+                        self.hold_back(object, again, shown, false)?,
+                        flags,
+                    ));
+                } else if shown.is_some() {
+                    return Err(Errno::EACCES.into());
+                }
                 if area == Area::Brokered && status.links > 0 {
-                    if self.broker.gate.reads_content(&path) && !flags.contains(OFlag::O_APPEND) {
-                        return Ok(given(self.hold_back(object, again, false)?, flags));
-                    }
                     self.review(&[Change {
                         opens: true,
                         ..Change::new(path, Effect::Write, Some(status))
                     }])?;
                 }
-                Ok(given(reopen(object.0.as_fd(), again)?, flags))
+                Ok(Reply::File(reopen(object.0.as_fd(), again)?, flags))
             }
         }
-    }
-}
-
-fn given(file: OwnedFd, flags: OFlag) -> Reply {
-    Reply::File {
-        file,
-        close_on_exec: flags.contains(OFlag::O_CLOEXEC),
     }
 }

@@ -42,12 +42,19 @@ impl LockedBroker<'_> {
     pub(super) fn rename(&self, from: &PinnedName, to: &PinnedName, flags: u32) -> Attempt {
         let (from, to) = (self.end(from)?, self.end(to)?);
         let exchange = flags == libc::RENAME_EXCHANGE;
+        let areas = &self.broker.areas;
+        if let Some(real) = areas
+            .behind_link(&to.path)
+            .filter(|_| from.area == Area::Direct && flags == 0)
+        {
+            return self.save_through_link(from.entry, real);
+        }
         if let Some(outside) = [&from, &to]
             .into_iter()
             .find(|end| end.area == Area::Outside)
         {
             if from.status.is_some() {
-                self.refuse(&outside.path, "rename");
+                self.area_to_change(&outside.path, "rename")?;
             }
             return Ok(Reply::Proceed);
         }
@@ -130,6 +137,19 @@ impl LockedBroker<'_> {
         {
             return Err(Errno::EXDEV.into());
         }
+        for file in moved
+            .iter()
+            .filter(|file| self.broker.reads.is_some() && file.status.kind == Kind::File)
+        {
+            let arrival = joined(&to.path, &file.below);
+            if from.area == Area::Brokered {
+                self.check_not_revealed(&joined(&from.path, &file.below), &arrival)?;
+            }
+            // One that is too large to renew could still be read through an old descriptor.
+            if to.area == Area::Brokered && file.content.is_none() && self.is_masked(&arrival) {
+                return Err(Errno::EXDEV.into());
+            }
+        }
         Ok(moved)
     }
 
@@ -159,7 +179,10 @@ impl LockedBroker<'_> {
         let content = match status.kind {
             Kind::Link => Some(readlinkat(folder, name)?.into_vec()),
             Kind::File if to.area == Area::Brokered && gate.reads_content(&arrival) => {
+                let is_seen =
+                    from.area != Area::Brokered || !self.is_masked(&joined(&from.path, &below));
                 content_of(openat(folder, name, PIN | OFlag::O_NOFOLLOW, Mode::empty())?.as_fd())
+                    .map(|content| self.restore(&arrival, content, is_seen))
             }
             _ => None,
         };
@@ -170,6 +193,11 @@ impl LockedBroker<'_> {
         });
         if status.kind != Kind::Folder
             || (from.area == to.area
+                && !self
+                    .broker
+                    .reads
+                    .as_ref()
+                    .is_some_and(|reads| reads.has_rules())
                 && gate.is_opaque(&joined(&from.path, &below))
                 && gate.is_opaque(&arrival))
         {

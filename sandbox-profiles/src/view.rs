@@ -1,0 +1,206 @@
+//! What a session sees of the owner's files: what it may read, and the links in its private home.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use zapbox_base::paths;
+use zapbox_base::secrets::{Use, values_in};
+
+use crate::pattern::{Pattern, any_matches};
+use crate::places::{Places, Template, within};
+use crate::profile::Profile;
+use crate::secrets::Secrets;
+use crate::tools::Settings;
+use crate::{SessionSpec, installations};
+
+/// What may be read with no question. Every path is resolved, and the deepest one that holds a file decides.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub readable: Vec<PathBuf>,
+    /// Closed although they lie in something readable.
+    pub closed: Vec<PathBuf>,
+    /// The owner's settings that hold a secret, and the text that stands for each.
+    pub cleaned: BTreeMap<PathBuf, String>,
+    /// The owner's settings that hold a secret and lie in the project.
+    pub masked: Vec<PathBuf>,
+    /// What no program starts without.
+    pub essential: Vec<PathBuf>,
+    sought: Vec<Pattern>,
+}
+
+impl Reading {
+    pub(crate) fn new(
+        spec: &SessionSpec,
+        profile: &Profile,
+        places: &Places,
+        secrets: &Secrets,
+        settings: Settings,
+        write: &[PathBuf],
+    ) -> Reading {
+        let resolve = |path: &PathBuf| places.resolve(&places.absolute(path));
+        let allowed = Vec::from_iter(spec.allow_read.iter().map(resolve));
+        let system = places.existing(&profile.system);
+        let mut closed = places.existing(&profile.closed);
+        closed.push(spec.home.to_owned());
+        closed.retain(|closed| !allowed.iter().any(|allowed| within(closed, allowed)));
+
+        let reused = profile
+            .reused
+            .iter()
+            .filter_map(|name| Template::try_from(format!("${name}")).ok());
+        let reused = Vec::from_iter(reused);
+        let lists = [
+            &profile.readable,
+            &profile.linked,
+            &profile.linked_entries,
+            &profile.logins,
+            &reused,
+        ];
+        let mut readable = Vec::from_iter(lists.into_iter().flat_map(|list| places.existing(list)));
+        readable.extend(settings.readable);
+        readable.retain(|path| !places.is_home_or_above(path));
+        readable.extend([spec.cache, spec.runtime].map(|own| places.resolve(own)));
+        readable.extend(allowed);
+
+        let holds = |roots: &[PathBuf], path: &Path| roots.iter().any(|root| within(path, root));
+        let is_closed = |path: &Path, readable: &[PathBuf]| {
+            (holds(&closed, path) || !holds(&system, path))
+                && !holds(write, path)
+                && !holds(readable, path)
+        };
+        let path = places
+            .variable("PATH")
+            .into_iter()
+            .flat_map(env::split_paths);
+        installations::add(
+            path,
+            &profile.installation,
+            places,
+            &is_closed,
+            &mut readable,
+        );
+        if spec.command.as_encoded_bytes().contains(&b'/') {
+            let program = places.absolute(spec.command.as_ref());
+            installations::add_program(
+                &program,
+                &profile.installation,
+                places,
+                &is_closed,
+                &mut readable,
+            );
+        }
+        if !spec.brokers_reads {
+            readable.extend(sought_without_secrets(spec.project, &profile.sought));
+        }
+        readable.retain(|path| !secrets.hides(path));
+        readable.extend(system);
+        Reading {
+            readable,
+            closed,
+            cleaned: settings.cleaned,
+            masked: settings.masked,
+            essential: Vec::from_iter(profile.essential.iter().filter_map(|it| places.current(it))),
+            sought: profile.sought.clone(),
+        }
+    }
+
+    /// Whether tools look for a file of this name in every folder above the project.
+    pub fn is_sought(&self, name: &OsStr) -> bool {
+        any_matches(&self.sought, name.as_encoded_bytes())
+    }
+
+    pub fn is_readable(&self, path: &Path) -> bool {
+        let depth = |roots: &[PathBuf]| {
+            let holding = roots.iter().filter(|root| within(path, root));
+            holding.map(|root| root.as_os_str().len()).max()
+        };
+        depth(&self.readable) > depth(&self.closed)
+    }
+}
+
+/// With no broker to mask them, the settings above the project are opened only if they hold no secret.
+fn sought_without_secrets(project: &Path, sought: &[Pattern]) -> Vec<PathBuf> {
+    let entries = project
+        .ancestors()
+        .skip(1)
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten();
+    let files = entries.filter(|entry| any_matches(sought, entry.file_name().as_encoded_bytes()));
+    let is_harmless = |text: Vec<u8>| values_in(&text).iter().all(|it| it.kind == Use::Harmless);
+    let files = files.map(|entry| entry.path());
+    files
+        .filter(|file| paths::read(file, 1 << 20).is_some_and(is_harmless))
+        .collect()
+}
+
+/// The links of the private home, each by its path below it. `opened` are the places that the owner
+/// has opened to the session.
+pub(crate) fn links(
+    spec: &SessionSpec,
+    profile: &Profile,
+    places: &Places,
+    opened: &[PathBuf],
+) -> BTreeMap<PathBuf, PathBuf> {
+    let mut links = BTreeMap::new();
+    let locate =
+        |template: &Template| Some((places.below_home(template)?, places.current(template)?));
+    let entries = |folder: &Path| paths::entries(folder).into_iter().map(PathBuf::from);
+
+    let own = Vec::from_iter(
+        profile
+            .private
+            .iter()
+            .filter_map(|it| places.below_home(it)),
+    );
+    let is_visible = |name: &PathBuf| !name.as_os_str().as_encoded_bytes().starts_with(b".");
+    for name in entries(spec.home).filter(|name| is_visible(name) && !own.contains(name)) {
+        links.insert(name.clone(), spec.home.join(name));
+    }
+    for (below, real) in profile.linked_entries.iter().filter_map(locate) {
+        // The hidden ones are locks and work in progress.
+        links.extend(
+            entries(&real)
+                .filter(is_visible)
+                .map(|name| (below.join(&name), real.join(name))),
+        );
+    }
+    // The folders of keys stay hidden. Their links only let a refusal say why.
+    let listed = (profile.linked.iter().chain(&profile.key_folders)).chain(profile.agents_own());
+    links.extend(listed.filter_map(locate).filter(|(_, real)| real.exists()));
+    let credentials = profile.credentials.iter().filter_map(locate);
+    links.extend(credentials.filter(|(_, real)| opened.contains(&places.resolve(real))));
+    links.extend([
+        (".config/zapbox".into(), spec.config.into()),
+        (".local/state/zapbox".into(), spec.state.into()),
+    ]);
+
+    let named = spec
+        .allow_read
+        .iter()
+        .chain(spec.allow_write)
+        .map(|path| places.absolute(path));
+    for real in named
+        .chain([spec.project.to_owned()])
+        .filter(|real| real.exists())
+    {
+        // A folder such as `~/.config` holds what the session must be able to write.
+        let is_shared = |below: &Path| {
+            SHARED
+                .iter()
+                .any(|shared| Path::new(shared).starts_with(below))
+        };
+        if let Some(below) = real
+            .strip_prefix(spec.home)
+            .ok()
+            .filter(|below| !is_shared(below))
+        {
+            links.insert(below.to_owned(), real.clone());
+        }
+    }
+    links
+}
+
+const SHARED: [&str; 4] = [".cache", ".config", ".local/share", ".local/state"];

@@ -1,0 +1,278 @@
+//! Asks the owner about reading: once for a repository or a folder, and once for a rule and a command.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::time::Duration;
+
+use zapbox_base::{Shown, paths};
+use zapbox_gate::{Asker, Covers, Decision, Holder, Lasts, Question, RawAction, lock};
+use zapbox_policy::{RuleId, Ruling, Verdict};
+use zapbox_profiles::Fact;
+use zapbox_sandbox::files::{Actor, Read, View};
+use zapbox_store::ledger::Kind;
+
+use super::ReadGuard;
+
+/// How long a no is repeated with no new question.
+const REFUSAL: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Answer {
+    Yes,
+    Always,
+    No,
+    Silence,
+}
+
+impl ReadGuard {
+    /// `None` if the owner's rules let this be read.
+    pub(super) fn weigh_rules(
+        &self,
+        actor: &Actor,
+        path: &Path,
+        mut rulings: Vec<Ruling>,
+    ) -> Option<View> {
+        let covers = |ruling: &Ruling| Covers::Changes(ruling.rule.clone(), None);
+        rulings.retain(|it| it.verdict == Verdict::Deny || self.gate.must_ask(it));
+        let grants = self.gate.grants();
+        let mut open = Vec::new();
+        for ruling in rulings {
+            let rule = Covers::Rule(ruling.rule.clone());
+            // The owner may have approved it already, as a command or through the agent's hook.
+            if grants.claim_promise(&rule) {
+                grants.give(process_of(actor), covers(&ruling), Lasts::WithHolder);
+            }
+            match grants.claim([process_of(actor)], &covers(&ruling)) {
+                Some(Err(_)) => return Some(View::Refused),
+                None if !grants.is_held(actor.lineage().iter().map(|it| it.process), &rule) => {
+                    open.push(ruling)
+                }
+                _ => {}
+            }
+        }
+        let (holder, asked) = (
+            open.first().map(|_| process_of(actor))?,
+            Vec::from_iter(open.iter().map(covers)),
+        );
+        let (first, same) = (asked[0].clone(), holder.clone());
+        let is_settled =
+            move |guard: &ReadGuard| guard.gate.grants().claim([same.clone()], &first).is_some();
+        Some(
+            self.ask(actor, path, open, is_settled, move |guard, answer| {
+                for covers in asked {
+                    (guard.gate.grants()).remember(
+                        holder.clone(),
+                        covers,
+                        Lasts::WithHolder,
+                        answer.as_grant(),
+                    );
+                }
+                answer.as_grant().is_ok()
+            }),
+        )
+    }
+
+    /// `None` if this file of a closed place may be read.
+    pub(super) fn view_closed(&self, actor: &Actor, read: &Read) -> Option<View> {
+        let place = self.place_to_open(read.path);
+        let what = format!(
+            "reads {}, which is outside the project",
+            Shown::text(place.as_os_str())
+        );
+        let ruling = self.ruling(&what, place);
+        let covers = |place: &Path| Covers::Changes(RuleId::READ, Some(place.to_owned()));
+        let earlier = |place| self.gate.grants().claim([Holder::Session], &covers(place));
+        let is_open = read
+            .path
+            .ancestors()
+            .any(|above| earlier(above) == Some(Ok(())));
+        if is_open || !self.gate.must_ask(&ruling) || self.is_dropped_picture(read) {
+            return None;
+        }
+        if let Some(view) = self.view_above_project(actor, read) {
+            return Some(view);
+        }
+        // A search that was refused one folder is not asked about the next.
+        let (reader, anywhere) = (process_of(actor), Covers::Changes(RuleId::READ, None));
+        if let Some(Err(refusal)) =
+            earlier(place).or_else(|| self.gate.grants().claim([reader.clone()], &anywhere))
+        {
+            if self
+                .gate
+                .grants()
+                .claim([reader.clone()], &anywhere)
+                .is_none()
+            {
+                self.gate
+                    .grants()
+                    .remember(reader, anywhere, Lasts::WithHolder, Err(refusal));
+                self.tell(
+                    actor,
+                    &format!(
+                        "zapbox: refused (floor:read): {} is closed to this session.",
+                        Shown::text(place.as_os_str())
+                    ),
+                );
+            }
+            return Some(View::Refused);
+        }
+        let (place, covers) = (place.to_owned(), covers(place));
+        let asked = covers.clone();
+        let is_settled = move |guard: &ReadGuard| {
+            guard
+                .gate
+                .grants()
+                .claim([Holder::Session], &asked)
+                .is_some()
+        };
+        Some(self.ask(
+            actor,
+            read.path,
+            vec![ruling],
+            is_settled,
+            move |guard, answer| {
+                let (grants, grant) = (guard.gate.grants(), answer.as_grant());
+                if grant.is_err() {
+                    grants.remember(reader, anywhere, Lasts::WithHolder, grant.clone());
+                }
+                let lasts = if grant.is_ok() {
+                    Lasts::WithHolder
+                } else {
+                    Lasts::For(REFUSAL)
+                };
+                grants.remember(Holder::Session, covers, lasts, grant);
+                if answer == Answer::Always {
+                    guard.answers.save(Fact::Read(place));
+                }
+                true
+            },
+        ))
+    }
+
+    /// The file's repository, else its folder. A folder that holds home or the project is too wide,
+    /// and so is one in which all programs keep their own.
+    fn place_to_open<'a>(&self, path: &'a Path) -> &'a Path {
+        let places = self.gate.policy().places();
+        let holds_home = |folder: &Path| places.home.starts_with(folder);
+        let is_shared = |folder: &Path| {
+            [".config", ".local", ".local/share", ".cache"]
+                .iter()
+                .any(|it| folder == places.home.join(it))
+        };
+        let mut folders = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| !holds_home(it) && !is_shared(it));
+        let repository = folders
+            .clone()
+            .find(|it| !paths::is_absent(&it.join(".git")));
+        let folder = folders.next().filter(|it| !places.project.starts_with(it));
+        repository.or(folder).unwrap_or(path)
+    }
+
+    pub(crate) fn ruling(&self, what: &str, place: &Path) -> Ruling {
+        self.gate.policy().effect(RuleId::READ, what, place)
+    }
+
+    /// `settle` keeps the answer, and returns whether the file is to be viewed again.
+    pub(super) fn ask(
+        &self,
+        actor: &Actor,
+        path: &Path,
+        rulings: Vec<Ruling>,
+        is_settled: impl Fn(&ReadGuard) -> bool + Send + 'static,
+        settle: impl FnOnce(&ReadGuard, Answer) -> bool + Send + 'static,
+    ) -> View {
+        let (this, actor, words) = (
+            self.this.clone(),
+            actor.clone(),
+            vec!["read".into(), path.into()],
+        );
+        View::Ask(Box::new(move |waits| {
+            let Some(guard) = this.upgrade() else {
+                return false;
+            };
+            let is_never = rulings.iter().any(|it| it.verdict == Verdict::Deny);
+            let _turn = (!is_never).then(|| lock(&guard.turn));
+            if is_settled(&guard) {
+                return true;
+            }
+            let question = Question {
+                rulings,
+                shown: crate::files::by_command(Shown::command(&words), &actor),
+                action: RawAction::words(Kind::Read, words),
+                is_recorded: true,
+                cwd: actor.cwd(),
+            };
+            guard.gate.observe(&question);
+            let reader = Reader {
+                guard: &guard,
+                actor: &actor,
+                waits,
+                is_denied: Cell::new(false),
+            };
+            let answer = match guard.gate.try_to_allow(&question, &reader) {
+                Ok(Decision::Approved { always: true }) => Answer::Always,
+                Ok(_) => Answer::Yes,
+                Err(_) if !waits() => return false,
+                Err(refusal) => {
+                    guard.gate.note_refusal();
+                    reader.tell(&refusal);
+                    if reader.is_denied.get() {
+                        Answer::No
+                    } else {
+                        Answer::Silence
+                    }
+                }
+            };
+            settle(&guard, answer)
+        }))
+    }
+
+    /// A line on the agent's own standard error would land in the middle of its screen.
+    fn tell(&self, actor: &Actor, line: &str) {
+        if !self.scratch.lineage(actor.thread()).is_the_agent() {
+            actor.tell(line);
+        }
+    }
+}
+
+struct Reader<'a> {
+    guard: &'a ReadGuard,
+    actor: &'a Actor,
+    waits: &'a dyn Fn() -> bool,
+    is_denied: Cell<bool>,
+}
+
+impl Asker for Reader<'_> {
+    fn is_waiting(&self) -> bool {
+        (self.waits)()
+    }
+
+    fn tell(&self, line: &str) {
+        self.guard.tell(self.actor, line);
+    }
+
+    fn hear_no(&self) {
+        self.is_denied.set(true);
+    }
+}
+
+impl Answer {
+    fn as_grant(self) -> Result<(), String> {
+        matches!(self, Answer::Yes | Answer::Always)
+            .then_some(())
+            .ok_or_else(String::new)
+    }
+}
+
+fn process_of(actor: &Actor) -> Holder {
+    (actor.lineage().first()).map_or(Holder::Group(actor.group()), |it| it.process.into())
+}
+
+/// Whether the reader's own arguments name the file.
+pub fn is_named_by(actor: &Actor, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut words = actor.lineage().iter().take(1).flat_map(|it| &it.argv);
+    words.any(|word| word.to_string_lossy().contains(&*name))
+}

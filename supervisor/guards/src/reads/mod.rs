@@ -1,0 +1,127 @@
+//! Opens for reading, as the broker reports them: secrets are refused, the owner's rules speak,
+//! what is closed asks, and a file of secret values is masked.
+
+mod ask;
+mod looked_for;
+mod masks;
+mod names;
+mod places;
+mod reveal;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use zapbox_base::paths::without_dots;
+use zapbox_base::secrets::Placeholders;
+use zapbox_gate::GateHandle;
+use zapbox_policy::{RuleId, Verdict};
+use zapbox_profiles::{Answers, Reading, Resolved};
+use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
+
+use crate::machine::Scratch;
+use places::{Place, Places};
+
+pub struct ReadGuard {
+    this: Weak<ReadGuard>,
+    gate: GateHandle,
+    scratch: Arc<Scratch>,
+    places: Places,
+    reading: Reading,
+    /// The private home.
+    home: PathBuf,
+    /// The agent's own, where a `.env` holds its key.
+    state: Vec<PathBuf>,
+    has_rules: bool,
+    placeholders: Placeholders,
+    answers: Arc<Answers>,
+    /// The real values of each masked file that the session has met, also once the file is gone.
+    masked: Mutex<HashMap<PathBuf, Vec<masks::Masked>>>,
+    /// The last of what the owner has typed or pasted.
+    typed: Mutex<Vec<u8>>,
+    /// Held while a question waits, so that the parallel jobs of a build share its answer.
+    turn: Mutex<()>,
+}
+
+impl ReadGuard {
+    pub fn new(gate: GateHandle, scratch: Arc<Scratch>, profile: &Resolved) -> Arc<ReadGuard> {
+        Arc::new_cyclic(|this| ReadGuard {
+            this: this.clone(),
+            places: Places::new(gate.policy().places(), &profile.reading),
+            has_rules: gate.policy().has_rules_on_reading(),
+            gate,
+            scratch,
+            reading: profile.reading.clone(),
+            home: profile.home.path.clone(),
+            state: profile.state.clone(),
+            placeholders: profile.placeholders.clone(),
+            answers: profile.answers.clone(),
+            masked: Mutex::default(),
+            typed: Mutex::default(),
+            turn: Mutex::default(),
+        })
+    }
+
+    /// The owner's rules that stop or ask about reading `path`.
+    fn rules_on(&self, path: &Path) -> Vec<RuleId> {
+        let rulings = self.gate.policy().judge_read(path).into_iter();
+        let guards = rulings.filter(|it| it.verdict != Verdict::Allow && !it.observe);
+        guards.map(|it| it.rule).collect()
+    }
+}
+
+impl ReadGate for ReadGuard {
+    fn view(&self, actor: &Actor, read: &Read) -> View {
+        let path = read.path;
+        if let Some(clean) = self.reading.cleaned.get(path) {
+            return View::Instead(clean.clone().into());
+        }
+        let place = self.places.of(path);
+        if place == Place::Hidden {
+            return View::Refused;
+        }
+        let mut rulings = self.gate.policy().judge_read(path);
+        if self.has_rules {
+            // A guarded name may be a link to a file that has another.
+            let named = without_dots(&actor.cwd().join(read.named));
+            let by_name = self.gate.policy().judge_read(&named).into_iter();
+            rulings.extend(by_name.filter(|it| named != path && it.verdict != Verdict::Allow));
+        }
+        if !rulings.is_empty() && self.is_essential(actor, read) {
+            rulings.clear();
+        }
+        let is_open = place == Place::Open || rulings.iter().any(|it| it.verdict == Verdict::Allow);
+        if let Some(view) = self.weigh_rules(actor, path, rulings) {
+            return view;
+        }
+        if !is_open && let Some(view) = self.view_closed(actor, read) {
+            return view;
+        }
+        if read.file.kind != Kind::File || read.is_scratch {
+            return View::Real;
+        }
+        self.view_users(read)
+            .unwrap_or_else(|| self.view_masked(actor, read))
+    }
+
+    fn is_masked(&self, path: &Path) -> bool {
+        self.kind_of(path).is_some()
+    }
+
+    fn restore(&self, path: &Path, content: Vec<u8>, is_seen: bool) -> Vec<u8> {
+        self.put_back(path, content, is_seen)
+    }
+
+    fn is_revealed_by(&self, from: &Path, to: &Path) -> bool {
+        let is_unmasked = self.kind_of(from) > self.kind_of(to) && !self.remember(from).is_empty();
+        is_unmasked
+            || (self.has_rules && {
+                let kept = self.rules_on(to);
+                self.rules_on(from).iter().any(|rule| !kept.contains(rule))
+            })
+    }
+
+    fn has_rules(&self) -> bool {
+        self.has_rules
+    }
+}

@@ -1,0 +1,82 @@
+//! The names of the files that hold secret values.
+
+use std::path::Path;
+
+use super::ReadGuard;
+
+/// A file keeps its secrets under any name of its own kind or a later one.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum SecretFile {
+    /// A private key, if its content says so.
+    Key,
+    /// Settings by name and value.
+    Values,
+}
+
+const VALUES: [&str; 6] = [
+    ".envrc",
+    ".flaskenv",
+    ".dev.vars",
+    ".secrets",
+    "local.settings.json",
+    "secrets.toml",
+];
+const VALUE_ENDS: [&str; 4] = [".env", ".tfvars", "secrets.yml", "secrets.yaml"];
+/// These are written to be shared.
+const SAMPLE_ENDS: [&str; 5] = [".example", ".sample", ".template", ".dist", ".pub"];
+const KEY_STARTS: [&str; 5] = [
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "service-account",
+];
+const KEY_ENDS: [&str; 9] = [
+    ".pem",
+    ".key",
+    ".p8",
+    ".ppk",
+    ".p12",
+    ".pfx",
+    ".jks",
+    "credentials.json",
+    "-key.json",
+];
+/// What packages bring is public.
+const PACKAGES: [&str; 4] = ["node_modules", "site-packages", "dist-packages", "vendor"];
+
+impl ReadGuard {
+    /// By the path alone, so that nothing but a rename, which is judged, changes the answer.
+    pub(super) fn kind_of(&self, path: &Path) -> Option<SecretFile> {
+        let kind = match kind_by_name(path) {
+            _ if self.reading.masked.iter().any(|file| file == path) => {
+                return Some(SecretFile::Values);
+            }
+            kind => kind?,
+        };
+        let below = path.strip_prefix(&self.scratch.project).unwrap_or(path);
+        let is_exempt = (self.state.iter().chain([&self.home, &self.scratch.temp])).any(|it| path.starts_with(it))
+            || below.iter().any(|name| PACKAGES.iter().any(|it| name == *it))
+            // The system's and the toolchains' keys are samples for their tests.
+            || (kind == SecretFile::Key && below.is_absolute() && self.reading.is_readable(path));
+        (!is_exempt).then_some(kind)
+    }
+}
+
+pub fn kind_by_name(path: &Path) -> Option<SecretFile> {
+    let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+    let ends_in = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
+    let is_variant = |rest: &str| rest.starts_with(['.', '-', '_', '~']);
+    if ends_in(&SAMPLE_ENDS) {
+        None
+    } else if VALUES.contains(&&*name)
+        || ends_in(&VALUE_ENDS)
+        || name.strip_prefix(".env").is_some_and(is_variant) && !ends_in(&[".js", ".mjs", ".ts"])
+    {
+        // Go's own settings have such a name.
+        (name != "go.env").then_some(SecretFile::Values)
+    } else {
+        (ends_in(&KEY_ENDS) || KEY_STARTS.iter().any(|start| name.starts_with(start)))
+            .then_some(SecretFile::Key)
+    }
+}

@@ -1,0 +1,147 @@
+//! Shows a masked file, and asks once whether the project's own code may have what it needs of it.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use zapbox_base::Shown;
+use zapbox_base::secrets::{Use, Value};
+use zapbox_profiles::Fact;
+use zapbox_sandbox::files::{Actor, Read, View};
+
+use super::ReadGuard;
+use super::ask::{Answer, is_named_by};
+use super::masks::names_of;
+use super::names::{SecretFile, kind_by_name};
+
+/// By the start of their names.
+const INTERPRETERS: &str =
+    "node bun deno tsx python pypy ruby php perl java dotnet beam lua Rscript julia";
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+
+impl ReadGuard {
+    pub(super) fn view_masked(&self, actor: &Actor, read: &Read) -> View {
+        let path = read.path;
+        // A `.env` may be a link to a file with any name.
+        let by_link =
+            || kind_by_name(read.named).filter(|_| read.named.file_name() != path.file_name());
+        let Some(kind) = self
+            .kind_of(path)
+            .or_else(|| by_link().filter(|it| *it == SecretFile::Values))
+        else {
+            return View::Real;
+        };
+        let Some(content) = (read.content)() else {
+            return View::Refused;
+        };
+        let mut values = self.hidden_values(path, kind, &content);
+        if !values.is_empty() {
+            self.remember(path);
+        }
+        let digest = |value: &Value| self.placeholders.digest(&content[value.whole.clone()]);
+        let has = |fact: fn(_, _) -> Fact, value: &Value| {
+            self.answers.has(&fact(path.to_owned(), digest(value)))
+        };
+        let is_needed = |value: &Value| value.kind == Use::Needed;
+        // A search through the project comes upon a key without asking for it.
+        let is_wanted = || {
+            self.is_projects_code(actor, path)
+                || (kind == SecretFile::Key && is_named_by(actor, path))
+        };
+        if values.iter().any(is_needed) && is_wanted() {
+            values.retain(|value| !has(Fact::Reveal, value));
+            let open = Vec::from_iter(
+                values
+                    .iter()
+                    .filter(|it| is_needed(it) && !has(Fact::Mask, it)),
+            );
+            if !open.is_empty() {
+                let names = names_of(open.iter().map(|value| value.name.as_str()));
+                return self.ask_to_reveal(
+                    actor,
+                    path,
+                    names,
+                    open.into_iter().map(digest).collect(),
+                );
+            }
+        }
+        // Even with nothing to mask: the real file's descriptor would show what the owner adds later.
+        View::Instead(self.placeholders.mask(&content, &values))
+    }
+
+    fn ask_to_reveal(
+        &self,
+        actor: &Actor,
+        path: &Path,
+        names: String,
+        digests: Vec<String>,
+    ) -> View {
+        let what = format!(
+            "reads {} from {}. A yes gives the project's own code the real value from now on, and a no a placeholder",
+            Shown::text(names.as_ref()),
+            Shown::text(path.as_os_str()),
+        );
+        let (file, first) = (path.to_owned(), digests[0].clone());
+        let is_settled = move |guard: &ReadGuard| {
+            [Fact::Reveal, Fact::Mask]
+                .iter()
+                .any(|fact| guard.answers.has(&fact(file.clone(), first.clone())))
+        };
+        let file = path.to_owned();
+        self.ask(
+            actor,
+            path,
+            vec![self.ruling(&what, path)],
+            is_settled,
+            move |guard, answer| {
+                for digest in digests {
+                    match answer {
+                        Answer::Yes | Answer::Always => {
+                            guard.answers.save(Fact::Reveal(file.clone(), digest))
+                        }
+                        Answer::No => guard.answers.save(Fact::Mask(file.clone(), digest)),
+                        Answer::Silence => guard.answers.note(Fact::Mask(file.clone(), digest)),
+                    }
+                }
+                true
+            },
+        )
+    }
+
+    /// Whether the reader is a program that was built here, or an interpreter with a script. The
+    /// agent and the tools that it looks at files with are neither.
+    fn is_projects_code(&self, actor: &Actor, path: &Path) -> bool {
+        let Some((process, program)) = actor
+            .lineage()
+            .first()
+            .and_then(|it| Some((it, it.program.as_deref()?)))
+        else {
+            return false;
+        };
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let args = process.argv.get(1..).unwrap_or_default();
+        let options = args
+            .iter()
+            .filter_map(|it| it.to_str())
+            .take_while(|it| it.starts_with('-'));
+        let is_inline = |option: &str| {
+            matches!(option, "-" | "--eval" | "--print")
+                || (!option.starts_with("--") && option.ends_with(['c', 'e', 'p']))
+        };
+        let is_script = |arg: &OsString| {
+            actor.cwd().join(arg).is_file() && Some(arg.as_os_str()) != path.file_name()
+        };
+        let runs_script = !options.clone().any(is_inline)
+            && match SHELLS.contains(&&*name) {
+                true => args.iter().any(is_script),
+                false => INTERPRETERS.split(' ').any(|start| name.starts_with(start)),
+            };
+        let is_built_here = self
+            .gate
+            .policy()
+            .places()
+            .writable
+            .iter()
+            .any(|root| program.starts_with(root));
+        (runs_script || is_built_here) && !self.scratch.lineage(process.process.pid).is_the_agent()
+    }
+}

@@ -1,0 +1,240 @@
+//! Secret values inside the project.
+
+use zapbox_test_support::{Answer, Scratch};
+
+use super::{READ, TOKEN, denied, unasked};
+use crate::common::{AWAIT_GO, COMMIT};
+
+const PASSWORD: &str = "Tr0ub4dor-and-3";
+
+fn env() -> String {
+    format!(
+        "# Settings\nPORT=3000\nAPI_KEY=sk_live_{TOKEN}\nDATABASE_URL=\"postgres://app:{PASSWORD}@db.example.com/app\"\n"
+    )
+}
+
+fn with_env() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write(".env", env());
+    scratch
+}
+
+#[test]
+fn each_secret_value_reads_as_a_stable_placeholder_and_the_rest_is_intact() {
+    let scratch = with_env();
+    let stays = format!(
+        "NEXT_PUBLIC_KEY=pk{TOKEN}\nVITE_TOKEN=v{TOKEN}\nJWT_SECRET=secret\nDB_HOST=localhost\nDB_PASSWORD=Local9pw\nREDIS_URL=redis://:Local9pw@127.0.0.1:6379\n"
+    );
+    scratch.write("apps/web/.env.local", &stays);
+    unasked(&scratch, "cat apps/web/.env.local").prints(&stays);
+
+    let read = unasked(&scratch, "cat .env");
+    read.shows("# Settings\nPORT=3000\nAPI_KEY=sk_live_")
+        .shows("postgres://app:")
+        .shows("@db.example.com/app\"\n");
+    read.never_says(TOKEN).never_says(PASSWORD);
+    assert_eq!(read.stdout.len(), env().len());
+    unasked(&scratch, "grep -rh '' --include=.env .").prints(&read.stdout);
+    scratch.write("../other/.env", env());
+    assert_ne!(
+        scratch
+            .sh("cat .env")
+            .cwd("../other")
+            .run()
+            .succeeds()
+            .stdout,
+        read.stdout
+    );
+}
+
+#[test]
+fn a_file_as_people_save_it_is_masked_like_a_clean_one() {
+    let scratch = Scratch::new();
+    for text in [
+        format!("\u{feff}API_KEY={TOKEN}\r\nA=1\r\n"),
+        format!("  export api_key = '{TOKEN}'   # mine\n"),
+        format!("# API_KEY={TOKEN}"),
+        format!("NEUTRAL={TOKEN}\n"),
+        format!("A=\"unclosed\nAPI_KEY=\"{TOKEN}\"\n"),
+        format!("HOOK=https://{TOKEN}@errors.example.com/1\n"),
+        format!("KEY=\"-----BEGIN PRIVATE KEY-----\n{TOKEN}{TOKEN}\n-----END PRIVATE KEY-----\"\n"),
+    ] {
+        scratch.write(".env", &text);
+        let read = unasked(&scratch, "cat .env; echo >>.env");
+        assert_eq!(read.never_says(TOKEN).stdout.len(), text.len());
+        assert_eq!(scratch.read(".env"), text + "\n");
+    }
+}
+
+#[test]
+fn what_the_owner_adds_in_mid_session_is_masked_even_through_an_old_descriptor() {
+    let scratch = Scratch::new();
+    scratch.write(".env", "");
+    let mut session = scratch
+        .sh(&format!(
+            "exec 3<.env; echo ready; {AWAIT_GO}; cat - .env a/b/.env <&3"
+        ))
+        .spawn();
+    session.wait_for_text("ready");
+    scratch.write(".env", env());
+    scratch.write("a/b/.env", env());
+    scratch.write("go", "");
+    assert_eq!(
+        session.finish().succeeds().never_says(TOKEN).stdout.len(),
+        "ready\n".len() + 2 * env().len()
+    );
+}
+
+#[test]
+fn what_the_session_wrote_and_what_git_holds_stay() {
+    let scratch = with_env();
+    unasked(&scratch, "echo OWN_TOKEN=a1b2c3d4e5f6g7h8 >>.env");
+    unasked(&scratch, "cat .env")
+        .shows("OWN_TOKEN=a1b2c3d4e5f6g7h8\n")
+        .never_says(TOKEN);
+
+    // To stage a file is not to have read it.
+    unasked(&scratch, "git add .env; cat .env; git show :.env").never_says(TOKEN);
+    scratch.write("ci.env", format!("API_KEY=ci{TOKEN}\n"));
+    scratch.git(["add", "ci.env"]);
+    unasked(&scratch, "cat ci.env; git diff --exit-code ci.env").shows(TOKEN);
+}
+
+#[test]
+fn an_edit_keeps_the_real_values() {
+    let edited = env().replace("3000", "4000");
+    for (edit, wanted) in [
+        ("sed -i s/3000/4000/ .env", &edited),
+        ("sed -i.bak s/3000/4000/ .env; rm .env.bak", &edited),
+        ("echo A=1 >>.env", &(env() + "A=1\n")),
+        (
+            "text=$(sed s/3000/4000/ .env); printf '%s\\n' \"$text\" >.env",
+            &edited,
+        ),
+        (
+            "cp .env .env.bak; sed -i s/3000/4000/ .env.bak; mv .env.bak .env",
+            &edited,
+        ),
+        (
+            "cp -p .env $TMPDIR/copy; sed -i s/3000/4000/ $TMPDIR/copy; mv $TMPDIR/copy .env",
+            &edited,
+        ),
+        ("printf '# Settings\\nPORT=4' 1<>.env", &edited),
+        ("mv .env .env.old; cat .env.old >.env; rm .env.old", &env()),
+    ] {
+        let scratch = with_env();
+        unasked(&scratch, &format!("{edit}; cat .env"))
+            .never_says(TOKEN)
+            .never_says(PASSWORD);
+        assert_eq!(&scratch.read(".env"), wanted, "{edit}");
+    }
+}
+
+#[test]
+fn a_stash_brings_the_real_values_back() {
+    let scratch = with_env();
+    scratch.bare_sh(COMMIT).run().succeeds();
+    let stash =
+        scratch.sh("git stash -qu && test ! -e .env && git show stash^3:.env && git stash pop -q");
+    stash
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[READ])
+        .never_says(TOKEN);
+    assert_eq!(scratch.read(".env"), env());
+}
+
+#[test]
+fn a_placeholder_anywhere_else_stays_one() {
+    let scratch = with_env();
+    unasked(&scratch, "cp .env .env.local; line=$(sed -n s/^API_KEY/VITE_KEY/p .env); echo $line >>.env; cat .env .env.local").never_says(TOKEN);
+    assert_eq!(scratch.read(".env").matches(TOKEN).count(), 1);
+    assert!(!scratch.read(".env.local").contains(TOKEN));
+
+    let moved = scratch
+        .sh("sed -i s/db.example.com/other.example/ .env")
+        .answering(Answer::Approve);
+    moved.succeeds().asks(&[READ]);
+    assert!(!scratch.read(".env").contains(PASSWORD) && scratch.read(".env").contains(TOKEN));
+}
+
+#[test]
+fn a_change_that_would_drop_a_real_value_asks() {
+    let scratch = with_env();
+    for change in [
+        "rm .env",
+        "echo A=1 >.env",
+        "sed -i /API_KEY/d .env",
+        "truncate -s 30 .env",
+        "ln -sf a .env",
+        "mv .env notes",
+    ] {
+        denied(&scratch, &format!("{change}; true")).asks(&[READ]);
+        assert_eq!(scratch.read(".env"), env(), "{change}");
+    }
+    scratch.sh("rm .env").answering(Answer::Approve).succeeds();
+    assert!(!scratch.exists(".env"));
+}
+
+#[test]
+fn no_other_name_or_way_of_opening_reveals_it() {
+    let scratch = with_env();
+    scratch.write("sub/.env", env());
+    let script = "ln -s .env soft; ln .env hard; cat soft hard /proc/self/cwd/.env - <>.env
+        exec 3>>.env; cat /dev/fd/3; cp -r sub copied; mv .env notes; mv sub $TMPDIR/sub
+        touch other; ln other .env.new; cat notes copied/.env $TMPDIR/sub/.env";
+    let outcome = scratch.sh(script).answering(Answer::Approve);
+    outcome
+        .shows("PORT=3000")
+        .never_says(TOKEN)
+        .never_says(PASSWORD);
+    scratch
+        .sh("cat notes hard; grep -rs '' .")
+        .run()
+        .never_says(TOKEN);
+}
+
+#[test]
+fn the_projects_code_gets_one_remembered_question_about_what_it_needs() {
+    for (answer, is_revealed) in [(Answer::Approve, true), (Answer::Deny, false)] {
+        let scratch = with_env();
+        scratch.write("start.sh", ". ./.env; echo $DATABASE_URL $API_KEY");
+        // With nobody to answer it starts masked, and that is not remembered.
+        scratch
+            .sh("sh start.sh")
+            .run()
+            .succeeds()
+            .shows("postgres://")
+            .never_says(PASSWORD);
+        let first = scratch.sh("sh start.sh; sh start.sh").answering(answer);
+        first.succeeds().asks(&[READ]).never_says(TOKEN);
+        assert_eq!(
+            first.stdout.matches(PASSWORD).count(),
+            2 * usize::from(is_revealed)
+        );
+        assert_eq!(
+            unasked(&scratch, "sh start.sh").stdout.contains(PASSWORD),
+            is_revealed
+        );
+        unasked(&scratch, "cat .env").never_says(PASSWORD);
+    }
+}
+
+#[test]
+fn an_untracked_private_key_asks_and_a_search_does_not() {
+    let scratch = Scratch::new();
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{TOKEN}{TOKEN}\n-----END PRIVATE KEY-----\n");
+    scratch.write("certs/server.pem", &key);
+    scratch.write("certs/public.pem", "-----BEGIN CERTIFICATE-----\n");
+    unasked(&scratch, "grep -r '' certs; cat certs/public.pem").never_says(TOKEN);
+    scratch.sh("cat certs/server.pem").run().never_says(TOKEN);
+    scratch
+        .sh("cat certs/server.pem")
+        .answering(Answer::Approve)
+        .prints(&key)
+        .asks(&[READ]);
+
+    let own = key.replace('q', "a");
+    scratch.write("own.txt", &own);
+    unasked(&scratch, "cat own.txt >own.key; cat own.key").prints(&own);
+}
