@@ -74,6 +74,6 @@ fn assign(template: &Template, dir: &Path) -> Option<(OsString, OsString)> {
 }
 
 /// An XDG variable would move every other program's files too.
-fn own_variable(template: &Template) -> Option<(&str, &str)> {
+pub(crate) fn own_variable(template: &Template) -> Option<(&str, &str)> {
     (template.variable()).filter(|(name, _)| !name.starts_with("XDG_"))
 }

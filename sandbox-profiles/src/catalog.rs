@@ -9,6 +9,7 @@ use zapbox_base::paths;
 
 use crate::places::Template;
 use crate::profile::Profile;
+use crate::runs_later::RunsLaterTable;
 use crate::{Agent, Error};
 
 /// Every session gets these. Any other profile is an agent's.
@@ -32,6 +33,16 @@ impl Catalog {
     pub fn load(config: &Path, command: &OsStr, profile: Option<&str>) -> Result<Catalog, Error> {
         let folder = config.join("profiles");
         let mut profiles = read_all(&folder)?;
+        for (name, profile) in &mut profiles {
+            if let Some(stray) = profile.parts.keys().find(|it| !profile.state.contains(it)) {
+                return Err(Error::Profile {
+                    file: folder.join(format!("{name}.toml")),
+                    line: 1,
+                    problem: format!("[parts] names {stray}, which is not in `state`"),
+                });
+            }
+            (profile.runs_later).extend(profile.parts.iter().map(RunsLaterTable::for_parts));
+        }
 
         let agent = match profile {
             Some(name) if profiles.contains_key(name) => Some(name.to_owned()),

@@ -83,8 +83,13 @@ impl Home {
         old.link(name, &self.path.join(below))
     }
 
-    /// Makes the links and the copies, and removes those that are no longer wanted.
-    pub fn update(&mut self, project: &Path) -> Result<(), Error> {
+    /// Makes the links and the copies, and removes those that are no longer wanted. A link that
+    /// `is_others` stays, since a session of another agent may be using it.
+    pub fn update(
+        &mut self,
+        project: &Path,
+        is_others: impl Fn(&Path) -> bool,
+    ) -> Result<(), Error> {
         // What lies below a link is shown by it already.
         let linked = BTreeSet::from_iter(self.links.keys().cloned());
         let is_shown = |below: &Path| below.ancestors().skip(1).any(|it| linked.contains(it));
@@ -94,9 +99,12 @@ impl Home {
 
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let old = Manifest::of(&self.path);
+        let others = old.links.iter().filter(|below| is_others(below.as_ref()));
         let new = Manifest {
             project: text(project),
-            links: self.links.keys().map(|below| text(below)).collect(),
+            links: (self.links.keys().map(|below| text(below)))
+                .chain(others.cloned())
+                .collect(),
             copies: (self.copies.iter())
                 .map(|(below, copy)| (text(below), copy.clone()))
                 .collect(),

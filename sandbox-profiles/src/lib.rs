@@ -14,6 +14,7 @@ mod catalog;
 mod environment;
 mod error;
 mod folder;
+mod history;
 mod home;
 mod installations;
 mod pattern;
@@ -23,6 +24,7 @@ mod project;
 mod runs_later;
 mod secrets;
 mod space;
+mod state;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -44,6 +46,7 @@ use crate::catalog::Catalog;
 pub use crate::catalog::{agents, secret_locators};
 use crate::environment::Environment;
 pub use crate::error::Error;
+pub use crate::history::History;
 use crate::home::Home;
 pub use crate::home::owner_of as home_owner;
 use crate::places::{Places, within};
@@ -51,6 +54,7 @@ pub use crate::project::{find_project, project_around};
 pub use crate::runs_later::{Guarded, RunsLaterPaths};
 use crate::secrets::Secrets;
 pub use crate::space::{ProjectSpace, project_spaces};
+pub use crate::state::AgentState;
 pub use crate::survey::{Survey, survey};
 use crate::tools::{Settings, Tools};
 pub use crate::view::Reading;
@@ -85,6 +89,7 @@ pub struct SessionSpec<'a> {
     pub env: &'a [(OsString, OsString)],
     /// Without a sandbox the session keeps the real home.
     pub is_confined: bool,
+    pub brokers_files: bool,
     pub brokers_reads: bool,
     /// Whether the sandbox can hide a secret that lies in the project.
     pub hides_inside: bool,
@@ -143,6 +148,7 @@ pub struct Resolved {
     pub write: Vec<PathBuf>,
     /// Those of `write` that are the agent's own state.
     pub state: Vec<PathBuf>,
+    pub agent_state: AgentState,
     /// Its folder is in `write`.
     pub home: PrivateHome,
     pub reading: Reading,
@@ -239,17 +245,32 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     let answers = home.path.with_extension("answers");
     let answers = Answers::open(&answers).map_err(Error::at("open", &answers))?;
     settings.readable.extend(answers.places());
+    let runs_later = RunsLaterPaths::new(&profile.runs_later, &places, spec.home);
+    let projects = [spec.project, &owner];
+    let composed = state::compose(profile, &places, &runs_later, projects, spec.brokers_files);
+    settings.readable.extend(composed.readable);
     let reading = Reading::new(spec, profile, &places, &secrets, settings, &write);
     if spec.is_confined {
         home.links
             .extend(view::links(spec, profile, &places, &opened));
-        home.update(&owner)?;
+        home.links.extend(composed.links);
+        let agents = catalog.foreign.iter().chain(profile.agents_own());
+        let agents = agents.filter_map(|template| places.below_home(template));
+        let agents = Vec::from_iter(agents.chain([state::MOVED.into()]));
+        home.update(&owner, |link| {
+            let lies_in = |tops: &[PathBuf]| tops.iter().any(|top| link.starts_with(top));
+            lies_in(&agents) && !lies_in(&composed.tops)
+        })?;
         env.move_home(profile, spec.home, &home_path, |path| {
             let path = places.resolve(path);
             let is_named = |roots: &[PathBuf]| roots.iter().any(|root| within(&path, root));
             (reading.is_readable(&path) || secrets.hides(&path) || is_named(&write))
                 || within(&path, &home_path)
         });
+        let moved = composed.variables.into_iter();
+        env.impose(Vec::from_iter(
+            moved.map(|(name, below)| (name, home_path.join(below).into())),
+        ));
         env.redirect(profile, &places, cache.path());
     }
     for (name, value) in &profile.env {
@@ -259,6 +280,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     // Other projects' homes and caches hold their private dependencies.
     let mut secrets = secrets.into_paths();
     secrets.extend([cache.all_projects(), spec.data.join("homes")]);
+    secrets.extend(composed.hidden);
     opened.extend([cache.path().to_owned(), home_path.clone()]);
     write.extend([cache.path().to_owned(), home_path.clone()]);
 
@@ -284,6 +306,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     Ok(Resolved {
         write,
         state: state.map(|path| places.resolve(&path)).collect(),
+        agent_state: composed.state,
         answers: Arc::new(answers),
         home,
         reading,
@@ -298,7 +321,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
         env: env.into_variables(),
         secret_values: environment::secret_values(spec, profile),
         build_output: profile.build_output.iter().collect(),
-        runs_later: RunsLaterPaths::new(&profile.runs_later, &places, spec.home),
+        runs_later,
         quiet: (profile.quiet.iter())
             .flat_map(|template| places.every(template))
             .map(|path| places.resolve(&path))

@@ -23,6 +23,11 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Pattern {
+    /// The name itself, if it has no `*`.
+    pub fn only_name(&self) -> Option<&str> {
+        Some(self.0.as_str()).filter(|it| !it.contains(['*', '/']) && !matches!(*it, "." | ".."))
+    }
+
     fn matches(&self, name: &[u8]) -> bool {
         match self.0.as_bytes() {
             [b'*', core @ .., b'*'] => name

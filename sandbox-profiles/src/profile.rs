@@ -8,6 +8,7 @@ use zapbox_base::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;
+use crate::state::Parts;
 use crate::{Agent, Error, runs_later};
 
 const VERSION: i64 = 1;
@@ -29,6 +30,7 @@ pub struct Profile {
     pub args: Vec<String>,
     pub state: Vec<Template>,
     pub state_files: BTreeMap<Template, String>,
+    pub parts: BTreeMap<Template, Parts>,
     pub logins: Vec<Template>,
     pub keys: Vec<Pattern>,
     #[serde(deserialize_with = "host_rules")]
@@ -119,6 +121,9 @@ impl Profile {
         self.args.extend(other.args);
         self.state.extend(other.state);
         self.state_files.extend(other.state_files);
+        for (folder, parts) in other.parts {
+            self.parts.entry(folder).or_default().add(parts);
+        }
         self.logins.extend(other.logins);
         self.keys.extend(other.keys);
         self.hosts.extend(other.hosts);

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use crate::places::{Places, Template};
+use crate::state::{Below, Parts};
 
 /// One `[[runs_later]]` table of a profile.
 #[derive(Clone, Deserialize)]
@@ -99,6 +100,17 @@ impl RunsLaterPaths {
 }
 
 impl RunsLaterTable {
+    /// The guarded parts of an agent's folder. They may be links into any session's project.
+    pub(crate) fn for_parts((folder, parts): (&Template, &Parts)) -> RunsLaterTable {
+        let path = |it: &Below| format!("{folder}/{}", it.0.display()).try_into().ok();
+        RunsLaterTable {
+            what: "an agent's instructions, skills or rules for every project".into(),
+            paths: parts.guarded.iter().filter_map(path).collect(),
+            keys: Vec::new(),
+            rewritten: false,
+        }
+    }
+
     fn expand(&self, places: &Places) -> Guarded {
         let mut guarded = Guarded {
             what: self.what.clone(),

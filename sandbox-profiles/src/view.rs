@@ -168,7 +168,7 @@ pub(crate) fn links(
         );
     }
     // The folders of keys stay hidden. Their links only let a refusal say why.
-    let listed = (profile.linked.iter().chain(&profile.key_folders)).chain(profile.agents_own());
+    let listed = profile.linked.iter().chain(&profile.key_folders);
     links.extend(listed.filter_map(locate).filter(|(_, real)| real.exists()));
     let credentials = profile.credentials.iter().filter_map(locate);
     links.extend(credentials.filter(|(_, real)| opened.contains(&places.resolve(real))));

@@ -75,7 +75,7 @@ fn the_folder_is_the_override_else_the_variable_else_the_default() {
 fn an_override_is_used_by_its_agent_and_hidden_from_the_others() {
     let scratch = Scratch::new();
     let home = scratch.home();
-    install(&scratch, "codex", "echo $CODEX_HOME >>$CODEX_HOME/seen");
+    install(&scratch, "codex", "echo ran >>$CODEX_HOME/installation_id");
     zapbox(&scratch, "agent set-dir codex ~/work")
         .run()
         .succeeds();
@@ -83,8 +83,10 @@ fn an_override_is_used_by_its_agent_and_hidden_from_the_others() {
 
     assert_eq!(zapbox(&scratch, "auth login codex").tty().finish(), 0);
     moved(zapbox(&scratch, "run --env CODEX_HOME codex")).succeeds();
-    let seen = format!("{}/work\n", home.display()).repeat(2);
-    assert_eq!(scratch.read(home.join("work/seen")), seen);
+    assert_eq!(
+        scratch.read(home.join("work/installation_id")),
+        "ran\nran\n"
+    );
 
     moved(zapbox(&scratch, "hook install codex")).succeeds();
     assert!(

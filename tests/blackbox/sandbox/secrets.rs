@@ -214,7 +214,7 @@ fn an_agent_gets_its_own_state_and_no_others() {
     let scratch = Scratch::new();
     write_home(&scratch, ".codex/auth.json", SECRET);
     let script = format!(
-        "{SEARCH}; cat ~/.claude.json; echo '{{\"saved\":1}}' >~/.claude.json; echo saved >~/.claude/state"
+        "{SEARCH}; cat ~/.claude.json; echo '{{\"saved\":1}}' >~/.claude.json; echo saved >~/.claude/.credentials.json"
     );
     agent(&scratch, "claude", &script)
         .run()
@@ -224,7 +224,7 @@ fn an_agent_gets_its_own_state_and_no_others() {
         scratch.read(scratch.home().join(".claude.json")),
         "{\"saved\":1}\n"
     );
-    agent(&scratch, "codex", "cat ~/.codex/auth.json ~/.claude/state")
+    agent(&scratch, "codex", "cat ~/.codex/auth.json ~/.claude/.credentials.json")
         .run()
         .fails()
         .prints(SECRET);

@@ -40,10 +40,11 @@ fn a_stored_token_reaches_the_model_from_a_terminal() {
         let rig = rig(agent);
         keyless(rig.headless(&[])).run().succeeds();
         assert!(rig.model.head().contains(&format!("bearer {TOKEN}")));
-        assert!(
-            rig.scratch
-                .exists(rig.scratch.home().join("moved/sessions"))
-        );
+        let history = match agent {
+            Agent::Codex => "moved/sessions",
+            _ => "moved/projects",
+        };
+        assert!(rig.scratch.exists(rig.scratch.home().join(history)));
     }
 }
 

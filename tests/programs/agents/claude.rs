@@ -134,7 +134,7 @@ fn the_tui_adds_no_dialog_and_no_question_of_its_own() {
     );
 }
 
-/// Landlock's rule is on the old file, so the new one cannot be read in this session.
+/// Landlock's rule is on the old file, so the new one cannot be written in this session.
 #[test]
 fn it_goes_on_when_a_claude_outside_replaces_its_state_file() {
     let rig = Rig::new(Agent::Claude);

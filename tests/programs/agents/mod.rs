@@ -16,4 +16,5 @@ mod responses;
 mod rig;
 mod scenarios;
 mod shim_only;
+mod state;
 mod turns;

@@ -36,7 +36,7 @@ impl Agent {
     }
 
     /// What comes before the prompt for a run with no TUI.
-    fn headless(self) -> &'static [&'static str] {
+    pub fn headless(self) -> &'static [&'static str] {
         match self {
             Self::Codex => &["exec"],
             Self::Claude => &["--print"],

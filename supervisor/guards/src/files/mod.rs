@@ -1,5 +1,6 @@
 //! Changes to files, as the broker reports them: judged, then journaled.
 
+mod agent_state;
 mod aliases;
 mod ask;
 mod branches;
@@ -24,7 +25,7 @@ use std::sync::{Arc, Mutex, Weak};
 use zapbox_base::Shown;
 use zapbox_gate::{GateHandle, RawAction, lock};
 use zapbox_policy::{RuleId, Ruling};
-use zapbox_profiles::Resolved;
+use zapbox_profiles::{AgentState, Resolved};
 use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, ReadGate, Review};
 use zapbox_store::ledger;
 use zapbox_undo::Journal;
@@ -52,6 +53,7 @@ pub struct FileGuard {
     reads: Option<Arc<ReadGuard>>,
     /// The private home.
     home: PathBuf,
+    agent_state: AgentState,
     /// The starts of paths at which a refusal is expected.
     quiet: Vec<PathBuf>,
     git: RealGit,
@@ -94,6 +96,7 @@ impl FileGuard {
             journal,
             reads,
             home: profile.home.path.clone(),
+            agent_state: profile.agent_state.clone(),
             quiet: profile.quiet.clone(),
             runs_later: RunsLater::new(
                 profile.runs_later.clone(),
@@ -123,6 +126,9 @@ impl FileGuard {
 
 impl FileGate for FileGuard {
     fn review(&self, actor: &Actor, changes: &[Change]) -> Review {
+        if self.refuses_others_history(actor, changes) {
+            return Review::Stop;
+        }
         self.journal.catch_up();
         self.output.forget_removed_folders();
         self.runs_later.expect(changes);
@@ -172,7 +178,9 @@ impl FileGate for FileGuard {
     }
 
     fn is_opaque(&self, folder: &Path) -> bool {
-        self.is_output(folder) && !self.leads_to_submodule(folder)
+        self.is_output(folder)
+            && !self.leads_to_submodule(folder)
+            && !self.agent_state.history.holds(folder)
     }
 
     fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
@@ -212,7 +220,8 @@ impl FileGuard {
         let policy = self.gate.policy();
         let mut rulings = policy.judge_change(&change.path);
         let output = self.output_around(&change.path);
-        if let Some(concern) = self.runs_later.concern(actor, change, output) {
+        let concern = self.runs_later.concern(actor, change, output);
+        if let Some(concern) = concern.or_else(|| self.concern_in_state(change)) {
             rulings.push(policy.effect(RuleId::RUNS_LATER, &concern, self.gate.project()));
         }
         rulings

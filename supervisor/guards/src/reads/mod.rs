@@ -16,7 +16,7 @@ use zapbox_base::paths::without_dots;
 use zapbox_base::secrets::Placeholders;
 use zapbox_gate::GateHandle;
 use zapbox_policy::{RuleId, Verdict};
-use zapbox_profiles::{Answers, Reading, Resolved};
+use zapbox_profiles::{Answers, History, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
 use crate::machine::Scratch;
@@ -32,6 +32,7 @@ pub struct ReadGuard {
     home: PathBuf,
     /// The agent's own, where a `.env` holds its key.
     state: Vec<PathBuf>,
+    history: History,
     has_rules: bool,
     placeholders: Placeholders,
     answers: Arc<Answers>,
@@ -54,6 +55,7 @@ impl ReadGuard {
             reading: profile.reading.clone(),
             home: profile.home.path.clone(),
             state: profile.state.clone(),
+            history: profile.agent_state.history.clone(),
             placeholders: profile.placeholders.clone(),
             answers: profile.answers.clone(),
             masked: Mutex::default(),
@@ -77,7 +79,9 @@ impl ReadGate for ReadGuard {
             return View::Instead(clean.clone().into());
         }
         let place = self.places.of(path);
-        if place == Place::Hidden {
+        if place == Place::Hidden
+            || (self.history.is_foreign(path) && !self.history.is_marker(path))
+        {
             return View::Refused;
         }
         let mut rulings = self.gate.policy().judge_read(path);

@@ -119,6 +119,9 @@ impl Plan {
             agent_dirs: &config.agent_dirs,
             env: &variables,
             is_confined: !options.no_sandbox,
+            brokers_files: !options.no_sandbox
+                && !options.direct_files
+                && kernel.gives(Protection::Files),
             brokers_reads,
             hides_inside: brokers_reads || kernel.seatbelt,
         };

@@ -79,7 +79,10 @@ impl Guard {
         };
         let what = Shown::text(self.what.as_ref().as_ref());
         match added {
-            Ok(key) => key.map(|key| format!("sets {} in {what}", Shown::text(key.as_ref()))),
+            Ok(key) => key.map(|key| match key.strip_prefix('-') {
+                Some(key) => format!("changes or removes {} in {what}", Shown::text(key.as_ref())),
+                None => format!("sets {} in {what}", Shown::text(key.as_ref())),
+            }),
             Err(Unreadable) => Some(format!("changes {what} to something zapbox cannot read")),
         }
     }

@@ -25,7 +25,8 @@ impl Format {
     }
 }
 
-/// The first of `keys` under which `new` adds or changes something.
+/// The first of `keys` under which `new` adds or changes something. Under one that starts with `-`,
+/// such as a list of refusals, it is taking away that counts.
 pub fn added(
     keys: &[String],
     format: Format,
@@ -35,8 +36,12 @@ pub fn added(
     let new = parse(new, format).ok_or(Unreadable)?;
     let old = parse(old, format).unwrap_or_default();
     let differs = |key: &&String| {
+        let (key, old, new) = match key.strip_prefix('-') {
+            Some(key) => (key, &new, &old),
+            None => (key.as_str(), &old, &new),
+        };
         let parts: Vec<&str> = key.split('.').collect();
-        let (before, after) = (items(&old, &parts), items(&new, &parts));
+        let (before, after) = (items(old, &parts), items(new, &parts));
         after.iter().any(|(name, it)| before.get(name) != Some(it))
     };
     Ok(keys.iter().find(differs).cloned())

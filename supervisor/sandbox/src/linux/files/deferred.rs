@@ -7,7 +7,6 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -16,10 +15,8 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod, fstat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::deep::pin_without_links;
-use super::pins::{PinnedName, PinnedObject};
+use super::pins::PinnedObject;
 use super::unshare::entry_of;
 use super::{
     Actor, Attempt, Broker, Change, Effect, Kind, LockedBroker, MOST_ROUNDS, Reply, Unfinished,
@@ -104,32 +101,9 @@ impl LockedBroker<'_> {
         }
     }
 
-    /// Saves what a program renames onto a link of the private home in the file that the link leads
-    /// to. Otherwise the session would go on with a file of its own.
-    pub(super) fn save_through_link(&self, from: &PinnedName, real: &Path) -> Attempt {
-        let source = from.object()?.ok_or(Errno::ENOENT)?;
-        let real = PinnedObject(pin_without_links(real).ok_or(Errno::EACCES)?);
-        let is_file = |it: &PinnedObject| {
-            it.locate()
-                .is_ok_and(|(_, status)| status.kind == Kind::File)
-        };
-        if !is_file(&source) || !is_file(&real) {
-            return Err(Errno::EACCES.into());
-        }
-        let content = Some(content_of(source.0.as_fd()).ok_or(Errno::EFBIG)?);
-        self.apply(
-            &real,
-            &Draft {
-                content,
-                mode: None,
-            },
-        )?;
-        unlinkat(
-            &from.folder,
-            from.name.as_os_str(),
-            UnlinkatFlags::NoRemoveDir,
-        )?;
-        Ok(Reply::Done)
+    pub(super) fn replace_content(&self, real: &PinnedObject, content: Vec<u8>) -> Attempt {
+        let (content, mode) = (Some(content), None);
+        self.apply(real, &Draft { content, mode })
     }
 
     /// An empty ref would be a broken one.

@@ -11,6 +11,7 @@ mod deep;
 
 mod deferred;
 mod fifo;
+mod home_links;
 mod metadata;
 mod names;
 mod open;

@@ -24,7 +24,12 @@ pub enum New {
 impl LockedBroker<'_> {
     pub(super) fn make(&self, entry: &PinnedName, new: &New) -> Attempt {
         // First, so that `mkdir -p` of a folder that exists is no question and no refusal.
-        if entry.status()?.is_some() {
+        if let Some(status) = entry.status()? {
+            if status.kind == Kind::Link
+                && let Some(real) = self.broker.name_behind(&entry.path()?)
+            {
+                return self.make(&real, new);
+            }
             return Err(Errno::EEXIST.into());
         }
         let path = entry.path()?;
@@ -90,6 +95,12 @@ impl LockedBroker<'_> {
 
     pub(super) fn remove(&self, entry: &PinnedName, folder: bool) -> Attempt {
         let status = entry.status()?.ok_or(Errno::ENOENT)?;
+        if status.kind == Kind::Link
+            && let Some(real) = self.broker.name_behind(&entry.path()?)
+            && (folder || real.status()?.is_none_or(|it| it.kind != Kind::Folder))
+        {
+            return self.remove(&real, folder);
+        }
         let is_folder = status.kind == Kind::Folder;
         let wrong_kind = if is_folder {
             Errno::EISDIR

@@ -187,7 +187,7 @@ impl LockedBroker<'_> {
             mode,
         } = opening;
         match target {
-            Target::Present(object) => self.open_present(object, *flags),
+            Target::Present(object) => self.open_present(object, *flags, *mode),
             Target::Absent(_) if !flags.contains(OFlag::O_CREAT) => Err(Errno::ENOENT.into()),
             Target::Absent(entry) => self.create(entry, *flags, *mode),
             Target::Unnamed(folder) => {
@@ -250,8 +250,18 @@ impl LockedBroker<'_> {
         }
     }
 
-    fn open_present(&self, object: &PinnedObject, flags: OFlag) -> Attempt {
+    fn open_present(&self, object: &PinnedObject, flags: OFlag, mode: Mode) -> Attempt {
         let (path, status) = self.broker.deep.locate(object)?;
+        if status.kind == Kind::Link
+            && let Some(real) = self.broker.name_behind(&path)
+        {
+            let target = real.object()?.map_or(Target::Absent(real), Target::Present);
+            return self.open(&OpenCall {
+                target,
+                flags,
+                mode,
+            });
+        }
         let area = self.broker.areas.of(&path);
         let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
         let writes = flags.intersects(ACCESS | OFlag::O_TRUNC);
@@ -298,7 +308,7 @@ impl LockedBroker<'_> {
                 if status.links > 1
                     && let Some(own) = self.unshared(object)?
                 {
-                    return self.open_present(&own, flags);
+                    return self.open_present(&own, flags, mode);
                 }
                 let is_masked = area == Area::Brokered && self.is_masked(&path);
                 let is_held = area == Area::Brokered

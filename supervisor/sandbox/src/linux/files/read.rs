@@ -109,6 +109,11 @@ impl Broker {
         let flags = opening.flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
         let given = |file| Reply::File(file, flags);
         let (path, file) = self.deep.locate(object)?;
+        if file.kind == Kind::Link
+            && let Some(real) = self.name_behind(&path)
+        {
+            return self.attempt_open(actor, &real.object()?.ok_or(Errno::ENOENT)?, opening);
+        }
         match file.kind {
             _ if opening.flags.contains(OFlag::O_CREAT | OFlag::O_EXCL) => {
                 return Err(Errno::EEXIST.into());

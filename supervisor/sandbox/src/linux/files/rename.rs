@@ -42,12 +42,11 @@ impl LockedBroker<'_> {
     pub(super) fn rename(&self, from: &PinnedName, to: &PinnedName, flags: u32) -> Attempt {
         let (from, to) = (self.end(from)?, self.end(to)?);
         let exchange = flags == libc::RENAME_EXCHANGE;
-        let areas = &self.broker.areas;
-        if let Some(real) = areas
-            .behind_link(&to.path)
-            .filter(|_| from.area == Area::Direct && flags == 0)
+        if from.area == Area::Direct
+            && flags == 0
+            && let Some(real) = self.broker.name_behind(&to.path)
         {
-            return self.save_through_link(from.entry, real);
+            return self.save_through_link(from.entry, &real);
         }
         if let Some(outside) = [&from, &to]
             .into_iter()
