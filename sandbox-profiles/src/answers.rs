@@ -23,6 +23,8 @@ pub enum Fact {
     Mask(PathBuf, String),
     /// A session wrote this value, so hiding it would protect nothing.
     Written(String),
+    /// Where nothing can be masked: whether the owner has opened the project's `.env` files.
+    Dotenv(bool),
 }
 
 #[derive(Debug)]
@@ -33,7 +35,7 @@ pub struct Answers {
 }
 
 impl Answers {
-    pub(crate) fn open(path: &Path) -> io::Result<Answers> {
+    pub fn open(path: &Path) -> io::Result<Answers> {
         let file = File::options()
             .read(true)
             .append(true)

@@ -25,6 +25,8 @@ pub struct Catalog {
     pub session: Profile,
     /// The state and logins of every other agent.
     pub foreign: Vec<Template>,
+    /// Their names.
+    pub others: Vec<String>,
     /// Each agent's folder, which is the first of its state.
     pub dirs: BTreeMap<String, Template>,
 }
@@ -66,6 +68,10 @@ impl Catalog {
             session.add(profiles.remove(name).unwrap_or_default());
         }
         let mut foreign = Vec::new();
+        // One that shares this agent's state, as a wrapper does, runs in this session.
+        let is_apart = |it: &Profile| !it.state.iter().any(|it| session.state.contains(it));
+        let others = profiles.iter().filter(|(_, it)| is_apart(it));
+        let others = others.map(|(name, _)| name.clone()).collect();
         for other in profiles.into_values() {
             foreign.extend(other.agents_own().cloned());
             // Its paths may start with variables that only it gives defaults for.
@@ -78,6 +84,7 @@ impl Catalog {
             agent,
             session,
             foreign,
+            others,
             dirs,
         })
     }

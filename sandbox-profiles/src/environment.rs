@@ -120,7 +120,7 @@ impl<'a> Environment<'a> {
         }
     }
 
-    fn get(&self, name: &str) -> Option<&OsStr> {
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
         Some(&self.variables.iter().find(|(key, _)| key == name)?.1)
     }
 

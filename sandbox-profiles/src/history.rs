@@ -1,7 +1,7 @@
 //! Which project a piece of an agent's history belongs to.
 
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,8 @@ pub enum Ownership {
     Marker(String),
     /// Each file is a transcript with the path at this JSON pointer.
     Field(String),
+    /// Each entry is a conversation, and one of its files has the path at this JSON pointer.
+    Inside(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,6 +64,9 @@ impl History {
                 Ownership::Name(pointer) => !self.owns_named(folder, name, pointer),
                 Ownership::Marker(marker) => !self.owns_marked(folder, name, marker),
                 Ownership::Field(pointer) => !self.owns_transcript(path, pointer),
+                Ownership::Inside(pointer) => {
+                    folder_inside(&folder.join(name), pointer).is_some_and(|it| !self.is_own(&it))
+                }
             })
         })
     }
@@ -104,14 +109,11 @@ impl History {
         let is_named = |project: &PathBuf| *name == *name_of(project);
         self.projects.iter().any(is_named)
             || self.projects.iter().any(|project| {
-                is_at_or_below(project) && {
-                    let entry = folder.join(name);
-                    let mut files = paths::entries(&entry).into_iter();
-                    match files.find_map(|file| folder_in(&entry.join(file), pointer)) {
+                is_at_or_below(project)
+                    && match folder_inside(&folder.join(name), pointer) {
                         Some(named) => self.is_own(&named),
                         None => !fits_sibling(project),
                     }
-                }
             })
     }
 }
@@ -123,11 +125,14 @@ fn name_of(path: &Path) -> String {
     units.map(|it| plain(it).map_or('-', char::from)).collect()
 }
 
-/// The first folder that the lines of a transcript name.
+fn folder_inside(entry: &Path, pointer: &str) -> Option<PathBuf> {
+    let mut files = paths::entries(entry).into_iter();
+    files.find_map(|file| folder_in(&entry.join(file), pointer))
+}
+
+/// The first folder that the records of a transcript name.
 fn folder_in(file: &Path, pointer: &str) -> Option<PathBuf> {
     let head = BufReader::new(paths::open(file, u64::MAX)?.take(HEAD));
-    head.split(b'\n').map_while(Result::ok).find_map(|line| {
-        let record: Value = serde_json::from_slice(&line).ok()?;
-        Some(record.pointer(pointer)?.as_str()?.into())
-    })
+    let records = serde_json::Deserializer::from_reader(head).into_iter::<Value>();
+    (records.map_while(Result::ok)).find_map(|it| Some(it.pointer(pointer)?.as_str()?.into()))
 }

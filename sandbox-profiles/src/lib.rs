@@ -21,6 +21,7 @@ mod pattern;
 mod places;
 mod profile;
 mod project;
+mod providers;
 mod runs_later;
 mod secrets;
 mod space;
@@ -144,6 +145,8 @@ pub struct PrivateHome {
 #[derive(Debug)]
 pub struct Resolved {
     pub agent: Option<Agent>,
+    /// The names of the agents that it may call.
+    pub other_agents: Vec<String>,
     /// Existing, resolved folders and files that the session may read and write.
     pub write: Vec<PathBuf>,
     /// Those of `write` that are the agent's own state.
@@ -198,11 +201,14 @@ pub fn rehearse(spec: &SessionSpec, scratch: &Path) -> Result<Resolved, Error> {
 }
 
 fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> {
-    let catalog = Catalog::load(spec.config, spec.command, spec.profile)?;
-    let profile = &catalog.session;
+    let mut catalog = Catalog::load(spec.config, spec.command, spec.profile)?;
     let moved = agent_dir::assignments(&catalog, spec.agent_dirs);
     let variables = [&moved, spec.env].concat();
-    let places = Places::new(spec.home, &variables, &profile.places);
+    let places = Places::new(spec.home, &variables, &catalog.session.places);
+    let (keys, hosts) = providers::read(&catalog.session.providers, &places);
+    catalog.session.keys.extend(keys);
+    catalog.session.hosts.extend(hosts);
+    let profile = &catalog.session;
     let mut notices = Vec::new();
 
     let mut secrets = Secrets::find(&catalog, &places);
@@ -243,6 +249,9 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     let mut write =
         boundary::write_roots(spec, profile, &places, &secrets, makes_state, &mut notices)?;
     let answers = home.path.with_extension("answers");
+    if scratch.is_some() {
+        let _ = std::fs::copy(home_path.with_extension("answers"), &answers);
+    }
     let answers = Answers::open(&answers).map_err(Error::at("open", &answers))?;
     settings.readable.extend(answers.places());
     let runs_later = RunsLaterPaths::new(&profile.runs_later, &places, spec.home);
@@ -261,6 +270,10 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
             let lies_in = |tops: &[PathBuf]| tops.iter().any(|top| link.starts_with(top));
             lies_in(&agents) && !lies_in(&composed.tops)
         })?;
+        for top in &composed.divided {
+            let made = home.folder.make(top);
+            made.map_err(Error::at("make", &home.path.join(top)))?;
+        }
         env.move_home(profile, spec.home, &home_path, |path| {
             let path = places.resolve(path);
             let is_named = |roots: &[PathBuf]| roots.iter().any(|root| within(&path, root));
@@ -330,6 +343,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
         telemetry: profile.telemetry.clone(),
         endpoints: profile.endpoints.clone(),
         notices,
+        other_agents: catalog.others,
         agent: catalog.agent.map(|name| profile.agent(name)),
     })
 }

@@ -1,5 +1,7 @@
 //! Patterns over names.
 
+use std::path::{Path, PathBuf};
+
 use serde::Deserialize;
 
 /// A name with an optional `*` at either end. Case is ignored.
@@ -23,9 +25,14 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Pattern {
-    /// The name itself, if it has no `*`.
-    pub fn only_name(&self) -> Option<&str> {
-        Some(self.0.as_str()).filter(|it| !it.contains(['*', '/']) && !matches!(*it, "." | ".."))
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether `path` starts with a match that has as many names as the pattern.
+    pub fn matches_start(&self, path: &Path) -> bool {
+        let start = PathBuf::from_iter(path.iter().take(self.0.split('/').count()));
+        self.matches(start.as_os_str().as_encoded_bytes())
     }
 
     fn matches(&self, name: &[u8]) -> bool {

@@ -8,6 +8,7 @@ use zapbox_base::HostRule;
 
 use crate::pattern::Pattern;
 use crate::places::Template;
+use crate::providers::ProvidersTable;
 use crate::state::Parts;
 use crate::{Agent, Error, runs_later};
 
@@ -38,6 +39,8 @@ pub struct Profile {
     #[serde(deserialize_with = "host_rules")]
     pub telemetry: Vec<HostRule>,
     pub endpoints: Vec<String>,
+    pub providers: Vec<ProvidersTable>,
+    pub loads_dotenv: bool,
 
     pub places: BTreeMap<String, Template>,
     pub system: Vec<Template>,
@@ -129,6 +132,8 @@ impl Profile {
         self.hosts.extend(other.hosts);
         self.telemetry.extend(other.telemetry);
         self.endpoints.extend(other.endpoints);
+        self.providers.extend(other.providers);
+        self.loads_dotenv |= other.loads_dotenv;
         for (variable, default) in other.places {
             self.places.entry(variable).or_insert(default);
         }

@@ -13,7 +13,7 @@ use zapbox_base::paths;
 use crate::agent_dir::own_variable;
 use crate::cache::folder_name;
 use crate::history::{History, Ownership};
-use crate::pattern::{Pattern, any_matches};
+use crate::pattern::Pattern;
 use crate::places::{Places, within};
 use crate::profile::Profile;
 use crate::runs_later::RunsLaterPaths;
@@ -60,8 +60,7 @@ impl Parts {
     }
 
     fn is_shared(&self, below: &Path) -> bool {
-        let top = below.iter().next().unwrap_or_default();
-        any_matches(&self.shared, top.as_encoded_bytes())
+        self.shared.iter().any(|it| it.matches_start(below))
             || self.history.keys().any(|it| below.starts_with(&it.0))
     }
 
@@ -78,9 +77,9 @@ impl Parts {
             let names = paths::entries(&real.join(folder)).into_iter();
             (names.filter(|name| !is_passing(name))).map(|name| folder.join(name))
         });
-        let shared = self.shared.iter().filter_map(Pattern::only_name);
+        let shared = (self.shared.iter()).flat_map(|it| Below::try_from(it.as_str().to_owned()));
         let listed = (self.guarded.iter().chain(self.history.keys())).map(|it| it.0.clone());
-        (present.chain(listed).chain(shared.map(PathBuf::from)))
+        (present.chain(listed).chain(shared.map(|it| it.0)))
             .filter(|below| !self.private.iter().any(|it| it.0.starts_with(below)))
             .collect()
     }
@@ -92,6 +91,8 @@ pub struct AgentState {
     folders: Vec<(PathBuf, Parts)>,
     project: PathBuf,
     pub history: History,
+    /// The files in which some keys are guarded.
+    pub settings: Vec<PathBuf>,
 }
 
 impl AgentState {
@@ -112,6 +113,8 @@ pub struct Composed {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The places below the private home that this agent's links lie in.
     pub tops: Vec<PathBuf>,
+    /// Those of `tops` that are put together from parts.
+    pub divided: Vec<PathBuf>,
     /// The variables that must lead to a place below the private home.
     pub variables: Vec<(OsString, PathBuf)>,
     /// The real counterparts of what is private.
@@ -157,11 +160,18 @@ pub fn compose(
         let linked = parts.linked(&real);
         if let Some(top) = top {
             (all.links).extend(linked.iter().map(|it| (top.join(it), named.join(it))));
+            all.divided.push(top.clone());
             all.tops.push(top);
         }
         let hidden = (parts.private.iter()).filter(|it| !parts.guarded.contains(it));
         let hidden = hidden.map(|it| real.join(&it.0));
         (all.hidden).extend(hidden.filter(|it| !within(projects[0], it)));
+
+        let settings = runs_later.guarded.iter().filter(|it| !it.keys.is_empty());
+        let settings = settings
+            .flat_map(|it| &it.places)
+            .filter(|it| within(it, &named));
+        (all.state.settings).extend(settings.map(|it| places.resolve(it)));
 
         // A session makes no link in any of these unasked.
         let guarded = runs_later.guarded.iter().flat_map(|it| &it.places);

@@ -6,6 +6,7 @@
 mod cargo;
 mod git;
 mod go;
+mod java;
 mod node;
 mod settings;
 mod shells;
@@ -60,6 +61,7 @@ impl Tools<'_, '_> {
         cargo::prepare(&mut self)?;
         node::prepare(&mut self);
         go::prepare(&mut self);
+        java::prepare(&mut self);
         wrappers::prepare(&mut self)?;
         Ok(self.found)
     }

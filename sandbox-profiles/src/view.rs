@@ -28,6 +28,7 @@ pub struct Reading {
     /// What no program starts without.
     pub essential: Vec<PathBuf>,
     sought: Vec<Pattern>,
+    loaded_keys: Vec<Pattern>,
 }
 
 impl Reading {
@@ -103,7 +104,15 @@ impl Reading {
             masked: settings.masked,
             essential: Vec::from_iter(profile.essential.iter().filter_map(|it| places.current(it))),
             sought: profile.sought.clone(),
+            loaded_keys: Vec::from_iter(
+                (profile.keys.iter().filter(|_| profile.loads_dotenv)).cloned(),
+            ),
         }
+    }
+
+    /// Whether the agent takes its own key from a `.env` under this name.
+    pub fn is_loaded_key(&self, name: &str) -> bool {
+        any_matches(&self.loaded_keys, name.as_bytes())
     }
 
     /// Whether tools look for a file of this name in every folder above the project.
@@ -159,13 +168,17 @@ pub(crate) fn links(
     for name in entries(spec.home).filter(|name| is_visible(name) && !own.contains(name)) {
         links.insert(name.clone(), spec.home.join(name));
     }
-    for (below, real) in profile.linked_entries.iter().filter_map(locate) {
-        // The hidden ones are locks and work in progress.
-        links.extend(
-            entries(&real)
-                .filter(is_visible)
-                .map(|name| (below.join(&name), real.join(name))),
-        );
+    // The hidden ones are locks and work in progress.
+    let inside = |(below, real): (PathBuf, PathBuf)| {
+        let names = entries(&real).filter(is_visible);
+        Vec::from_iter(names.map(|name| (below.join(&name), real.join(name))))
+    };
+    for entry in (profile.linked_entries.iter().filter_map(locate)).flat_map(inside) {
+        // One level deeper, since uv passes over a link and others keep a folder for each version.
+        match entry.1.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            true => links.extend(inside(entry)),
+            false => links.extend([entry]),
+        }
     }
     // The folders of keys stay hidden. Their links only let a refusal say why.
     let listed = profile.linked.iter().chain(&profile.key_folders);

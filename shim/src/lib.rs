@@ -86,7 +86,10 @@ fn consult(gate: &Path, name: &OsStr, args: &[OsString], tool: &Path) -> io::Res
         cwd: cwd.into(),
         env: env::vars_os().collect(),
     };
-    Ok(ask(gate, command, Some(tool))?.is_none().then_some(REFUSED))
+    if ask(gate, command, Some(tool))?.is_none() {
+        return Ok(Some(REFUSED));
+    }
+    lend::agent(gate, name, args)
 }
 
 /// Returns the connection if the gate allows the request. It has explained a refusal.

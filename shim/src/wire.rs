@@ -43,7 +43,7 @@ pub enum GateRequest {
     },
     /// The agent has been given this prompt, and has not yet acted on it.
     Turn(String),
-    /// Git needs one of the owner's keys.
+    /// Something needs one of the owner's keys.
     Borrow(Loan),
     /// The output that [`Reply::LookUp`] asked for.
     Found(String),
@@ -77,10 +77,12 @@ pub enum Loan {
     },
     /// A pass to the relay for `https://` remotes. It comes back as output.
     Pass,
+    /// Another agent, with its own login, in a session of its own.
+    Agent { name: String, args: Vec<OsString> },
 }
 
-/// What the gate sends once it has answered a loan with [`Reply::Run`]. For ssh, the shim sends its
-/// standard input meanwhile, with no frames.
+/// What the gate sends once it has answered a loan with [`Reply::Run`]. For ssh and an agent, the shim
+/// sends its standard input meanwhile, with no frames.
 #[derive(Serialize, Deserialize)]
 pub enum LoanOutput {
     Output(#[serde(with = "serde_bytes")] Vec<u8>),

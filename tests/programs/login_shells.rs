@@ -15,7 +15,10 @@ fn a_login_shell_finds_the_shim_first() {
         scratch.write(scratch.home().join(profile), PATH_HELPER);
         let login = [shell, "-lc", WHICH_GIT];
         scratch.session(login).run().succeeds().prints("shim\n");
-        let without = scratch.session(["env", "-u", bypass]).args(login).run();
+        let without = scratch
+            .session(["env", "-u", bypass, "-u", "ZAPBOX_PATH"])
+            .args(login)
+            .run();
         without.succeeds().prints("real\n");
     }
 }

@@ -12,6 +12,7 @@ mod internet;
 mod lend_https;
 mod lend_ssh;
 mod login_shells;
+mod long;
 mod make;
 mod manual;
 mod network;

@@ -2,7 +2,7 @@
 //! caches alone. `.ci/install-toolchains` installs them.
 
 mod known;
-mod registry;
+pub mod registry;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use zapbox_test_support::{Cmd, Outcome, PATH, Scratch};
 
 const TOKEN: &str = "made-up-registry-token";
 
-fn installed(path: &str) -> PathBuf {
+pub fn installed(path: &str) -> PathBuf {
     let root = env::var_os("ZAPBOX_TOOLCHAINS").unwrap_or("/var/tmp/zapbox-ci/toolchains".into());
     let path = Path::new(&root).join(path);
     assert!(
@@ -24,9 +24,9 @@ fn installed(path: &str) -> PathBuf {
 }
 
 /// A user who has the tools on their PATH.
-struct User {
-    scratch: Scratch,
-    path: String,
+pub struct User {
+    pub scratch: Scratch,
+    pub path: String,
 }
 
 impl User {
@@ -34,19 +34,19 @@ impl User {
         User::with_tools("bin")
     }
 
-    fn with_tools(folder: &str) -> User {
+    pub fn with_tools(folder: &str) -> User {
         User {
             scratch: Scratch::new(),
             path: format!("{}:{PATH}", installed(folder).display()),
         }
     }
 
-    fn write_home(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub fn write_home(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
         self.scratch.write(self.scratch.home().join(path), content)
     }
 
     #[track_caller]
-    fn run(&self, command: Cmd) -> Outcome {
+    pub fn run(&self, command: Cmd) -> Outcome {
         let outcome = command
             .env("PATH", &self.path)
             .limit(Duration::from_secs(300))
@@ -56,12 +56,12 @@ impl User {
     }
 
     #[track_caller]
-    fn outside(&self, script: &str) -> Outcome {
+    pub fn outside(&self, script: &str) -> Outcome {
         self.run(self.scratch.bare(["sh", "-ec", script]))
     }
 
     #[track_caller]
-    fn inside(&self, script: &str) -> Outcome {
+    pub fn inside(&self, script: &str) -> Outcome {
         self.inside_with(&[], script)
     }
 
@@ -82,7 +82,7 @@ impl User {
 
     /// Neither the original nor any copy gives the token away.
     #[track_caller]
-    fn cannot_find_token(&self) {
+    pub fn cannot_find_token(&self) {
         self.outside(&format!("grep -rqs {TOKEN} ~"));
         self.inside(&format!("env; grep -rs {TOKEN} ~ \"$TMPDIR\" || true"));
     }
@@ -183,10 +183,13 @@ fn a_token_in_cargos_settings_stays_hidden() {
         "printf '[registry]\\ntoken = \"{TOKEN}\"\\n' >>~/.cargo/config.toml"
     ));
     let build = "cargo add --registry own first; cargo run";
-    user.inside("! cargo build")
+    user.inside(build).prints("first\n");
+    user.cannot_find_token();
+    // With no broker to leave the token out, cargo needs the file opened.
+    user.inside_with(&["--reads", "direct"], "! cargo build")
         .says("move the token to credentials.toml");
-    user.inside_with(&["--allow-read", "~/.cargo/config.toml"], build)
-        .prints("first\n");
+    let opened = ["--reads", "direct", "--allow-read", "~/.cargo/config.toml"];
+    user.inside_with(&opened, build).prints("first\n");
 
     // Cargo does not come upon that file from a project that is not below home.
     let elsewhere = user.scratch.outside().join("app");
@@ -210,7 +213,7 @@ fn npm_takes_a_token_from_a_variable_only_if_it_is_passed() {
     }
 }
 
-fn node_user(tools: &str) -> (User, Registry) {
+pub fn node_user(tools: &str) -> (User, Registry) {
     let user = User::with_tools(tools);
     let registry = Registry::start(&user.scratch, "npm");
     let address = &registry.address;

@@ -14,6 +14,12 @@ const MOST_FILES: usize = 64;
 /// A login shell resets PATH, and the owner's files would rebuild it from the private home alone.
 const RESTORE_PATH: &str = "\nPATH=${ZAPBOX_PATH:+$ZAPBOX_PATH:}$PATH\n";
 const LOGIN_FILES: [&str; 4] = [".profile", ".bash_profile", ".bash_login", ".zprofile"];
+const ZSH_FILES: [&str; 3] = [".zprofile", ".zshrc", ".zlogin"];
+const CONFIG_FOLDER: [&str; 3] = [
+    "${XDG_CONFIG_HOME:-$HOME/.config}",
+    "${XDG_CONFIG_HOME}",
+    "$XDG_CONFIG_HOME",
+];
 
 pub fn prepare(tools: &mut Tools) {
     let mut files = Vec::new();
@@ -55,7 +61,14 @@ fn sourced_by(tools: &Tools, line: &str) -> Vec<(Option<PathBuf>, PathBuf)> {
     );
     let sources = words
         .windows(2)
-        .filter(|pair| [".", "source", "\\."].contains(&pair[0]));
+        .filter(|pair| [".", "source", "\\."].contains(&pair[0]))
+        .map(|pair| pair[1].to_owned());
+    // zsh goes on with the files in that folder.
+    let moved = line
+        .split_once("ZDOTDIR=")
+        .map(|(_, rest)| rest.replace('"', ""));
+    let moved = moved.iter().flat_map(|rest| rest.split([' ', ';']).next());
+    let sources = sources.chain(moved.flat_map(|it| ZSH_FILES.map(|name| format!("{it}/{name}"))));
     let toolchains = || {
         tools
             .profile
@@ -63,7 +76,10 @@ fn sourced_by(tools: &Tools, line: &str) -> Vec<(Option<PathBuf>, PathBuf)> {
             .iter()
             .filter_map(|it| tools.places.current(it))
     };
-    let locate = |word: &str| {
+    let locate = |word: String| {
+        let word = &*CONFIG_FOLDER
+            .iter()
+            .fold(word, |word, it| word.replace(it, "~/.config"));
         let below = ["~/", "$HOME/", "${HOME}/"]
             .iter()
             .find_map(|start| word.strip_prefix(start));
@@ -76,7 +92,7 @@ fn sourced_by(tools: &Tools, line: &str) -> Vec<(Option<PathBuf>, PathBuf)> {
             .map(PathBuf::from);
         (is_owners && !toolchains().any(|it| within(&file, &it))).then_some((below, file))
     };
-    sources.filter_map(|pair| locate(pair[1])).collect()
+    sources.filter_map(locate).collect()
 }
 
 fn mask(tools: &Tools, file: &Path, text: &str) -> String {

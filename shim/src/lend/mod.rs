@@ -1,9 +1,9 @@
-//! The shim as git's ssh and as its signing program. The keys stay with the supervisor.
+//! The shim as git's ssh, as its signing program and as another agent. The keys stay with the supervisor.
 
 mod sign;
 
-use std::ffi::OsString;
-use std::io::{self, Write};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -18,6 +18,8 @@ pub const SSH: &str = "lent-ssh";
 pub const SIGNERS: [&str; 2] = ["gpg", "ssh-keygen"];
 /// Holds the owner's gpg folder, so that a test suite's own is told apart.
 pub const GPG_HOME_VARIABLE: &str = "ZAPBOX_GPG_HOME";
+/// Holds the names of the agents that the session may call, with `/` between them.
+pub const AGENTS_VARIABLE: &str = "ZAPBOX_AGENTS";
 
 /// What ssh exits with when it cannot connect.
 const NOT_LENT: u8 = 255;
@@ -33,15 +35,36 @@ pub(crate) fn ssh(gate: &Path, args: Vec<OsString>) -> io::Result<u8> {
         return Ok(0);
     }
     let protocol = env::var_os("GIT_PROTOCOL").unwrap_or_default();
-    let Some(gate) = borrow(gate, Loan::Ssh { args, protocol })? else {
-        return Ok(NOT_LENT);
+    Ok(run_outside(gate, Loan::Ssh { args, protocol })?.unwrap_or(NOT_LENT))
+}
+
+/// `None` if the real program is to run here: it is no other agent, or needs no login, or wants the terminal.
+pub(crate) fn agent(gate: &Path, name: &OsStr, args: &[OsString]) -> io::Result<Option<u8>> {
+    let agents = env::var(AGENTS_VARIABLE).unwrap_or_default();
+    let only_tells = matches!(args, [flag] if flag == "--version" || flag == "--help");
+    let is_interactive = || io::stdin().is_terminal() && io::stdout().is_terminal();
+    let name = agents.split('/').find(|it| name == *it);
+    let Some(name) = name.filter(|_| !only_tells && !is_interactive()) else {
+        return Ok(None);
+    };
+    let (name, args) = (name.to_owned(), args.to_vec());
+    Ok(run_outside(gate, Loan::Agent { name, args })?.or(Some(crate::REFUSED)))
+}
+
+/// Stands in for a program that the supervisor runs. `None` if it is refused.
+fn run_outside(gate: &Path, loan: Loan) -> io::Result<Option<u8>> {
+    let Some(gate) = borrow(gate, loan)? else {
+        return Ok(None);
     };
     let mut input = gate.try_clone()?;
     thread::Builder::new().spawn(move || {
-        let _ = relay(io::stdin().lock(), |bytes| input.write_all(bytes));
+        // An agent reads piped input to its end, and a terminal has none.
+        if !io::stdin().is_terminal() {
+            let _ = relay(io::stdin().lock(), |bytes| input.write_all(bytes));
+        }
         input.shutdown(Shutdown::Write)
     })?;
-    Ok(play(&gate, &mut io::stdout())?.unwrap_or(NOT_LENT))
+    play(&gate, &mut io::stdout())
 }
 
 /// This process's pass to the relay. `None` if the gate refuses, which it has then explained.

@@ -95,6 +95,9 @@ pub struct Run {
     /// Print only warnings and errors
     #[arg(long)]
     quiet: bool,
+    /// The id for the session of an agent that another session calls
+    #[arg(long, hide = true, value_parser = session_id)]
+    called_as: Option<String>,
     /// codex, claude, gemini, opencode or any command. All that follows is its own
     #[arg(value_name = "AGENT|COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -136,6 +139,8 @@ impl From<Run> for Options {
             no_sandbox: run.no_sandbox,
             quiet: run.quiet,
             awaits_prompt: false,
+            called_as: run.called_as,
+            confirm: Some(|question| crate::config::confirm(question)),
             chat: zapbox_chat::tables::FOR_SESSIONS,
         }
     }
@@ -145,6 +150,12 @@ impl From<Run> for Options {
 enum Files {
     Broker,
     Direct,
+}
+
+/// It becomes the name of files.
+fn session_id(text: &str) -> Result<String, &'static str> {
+    let is_plain = !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric());
+    is_plain.then(|| text.to_owned()).ok_or("not an id")
 }
 
 fn variable_name(text: &str) -> Result<String, &'static str> {

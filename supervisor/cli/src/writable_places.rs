@@ -41,7 +41,10 @@ impl WritablePlaces {
         )?;
         let mut writable = [projects, config.sandbox.write.clone()].concat();
         writable.extend(config.projects_root.clone());
-        writable.extend([context.folders.cache.clone(), context.folders.data.clone()]);
+        writable.extend([
+            context.folders.cache.clone(),
+            context.folders.data.join("homes"),
+        ]);
 
         let profiles = AgentProfiles::load(context, &config.agent_dirs)?;
         for entry in &profiles.entries {

@@ -1,15 +1,18 @@
 //! Where probes wait for the owner.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use zapbox_store::{Answer, Error, LedgerEntry, Outcome, Probe, Store};
 
 use crate::ledger::Ask;
 use crate::rate_limit::{Flood, RateLimit};
-use crate::{Asker, Shared, lock, messages};
+use crate::{Asker, GateHandle, Shared, lock, messages};
 
 /// Nobody tells us when an asker dies, so a waiting probe looks this often.
 pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -19,6 +22,8 @@ pub(crate) struct ProbeQueue {
     /// Each probe, with the number of askers that share it.
     waiting: Vec<(Probe, usize)>,
     rate_limit: RateLimit,
+    /// The probes of each session that this one has started, by its id.
+    called: BTreeMap<String, Vec<Probe>>,
 }
 
 /// Why a question got no outcome. Each is a denial.
@@ -30,6 +35,31 @@ pub(crate) enum Unasked {
     Ending,
     #[error("the owner could not be asked: {0}")]
     Store(#[from] Error),
+}
+
+impl GateHandle {
+    /// While `work` runs, this session's terminal also shows the probes of `session`, which has none.
+    pub fn with_probes_of<T>(&self, session: &str, work: impl FnOnce() -> T) -> T {
+        let (gate, (done, is_done)) = (&self.0, mpsc::channel::<()>());
+        let follow = move || {
+            while is_done.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
+                let mut probes = lock(&gate.store).waiting_probes().unwrap_or_default();
+                probes.retain(|probe| probe.session == session);
+                let old = (lock(&gate.probes).called).insert(session.into(), probes.clone());
+                if old.unwrap_or_default() != probes {
+                    gate.announce();
+                }
+            }
+            lock(&gate.probes).called.remove(session);
+            gate.announce();
+        };
+        thread::scope(|scope| {
+            // Without the thread, `zapbox approve` and the phone still answer them.
+            let _ = thread::Builder::new().spawn_scoped(scope, follow);
+            let _done = done;
+            work()
+        })
+    }
 }
 
 impl Shared {
@@ -55,7 +85,7 @@ impl Shared {
         });
         // A session that is being stopped hears no answer, or its script would go on to the next line.
         while self.is_stopping() && asker.is_waiting() {
-            std::thread::sleep(LOOK_EVERY);
+            thread::sleep(LOOK_EVERY);
         }
         outcome
     }
@@ -134,6 +164,7 @@ impl Shared {
         let ProbeQueue {
             waiting,
             rate_limit,
+            ..
         } = &mut *lock(&self.probes);
         for (_, askers) in waiting.iter_mut().filter(|(it, _)| it.id == probe.id) {
             *askers -= 1;
@@ -149,13 +180,12 @@ impl Shared {
     }
 
     pub fn waiting(&self) -> Vec<Probe> {
-        let listed = lock(&self.probes).waiting.clone();
-        let is_open = |probe: &Probe| !matches!(lock(&self.store).outcome(&probe.id), Ok(Some(_)));
+        let queue = lock(&self.probes);
+        let own = queue.waiting.iter().map(|(probe, _)| probe);
+        let mut listed = Vec::from_iter(own.chain(queue.called.values().flatten()).cloned());
+        drop(queue);
+        listed.retain(|probe| !matches!(lock(&self.store).outcome(&probe.id), Ok(Some(_))));
         listed
-            .into_iter()
-            .map(|(probe, _)| probe)
-            .filter(is_open)
-            .collect()
     }
 
     /// Tells the owner something that needs no answer.

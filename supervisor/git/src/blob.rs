@@ -1,6 +1,7 @@
 //! Whether a repository holds a file's very content.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
@@ -12,15 +13,33 @@ use crate::{GitFolder, LARGEST_INDEX, index, work_tree_around};
 /// cannot name the hash of what it has not read.
 pub fn is_staged(path: &Path, content: &[u8]) -> bool {
     let top = path.parent().and_then(work_tree_around);
-    let folder = top.and_then(|top| GitFolder::open(&top.join(".git"), None));
-    let index = folder.and_then(|it| paths::read(&it.own.join("index"), LARGEST_INDEX));
-    let (Some(index), Some(name)) = (index, top.and_then(|top| path.strip_prefix(top).ok())) else {
-        return false;
-    };
+    let name = top.and_then(|top| path.strip_prefix(top).ok());
+    (top.and_then(index_of).zip(name)).is_some_and(|(index, name)| lists(&index, name, content))
+}
+
+/// The files of the work tree at `top` that are wanted by their name, and of which [`is_staged`] holds.
+pub fn staged_files(top: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let (index, mut names) = (index_of(top).unwrap_or_default(), BTreeSet::new());
+    for hash_length in [Sha1::output_size(), Sha256::output_size()] {
+        index::for_each_entry(&index, hash_length, |entry| {
+            names.extend(is_wanted(entry.name).then(|| entry.name.to_owned()))
+        });
+    }
+    let content = |name: &Path| paths::read(&top.join(name), LARGEST_INDEX);
+    names.retain(|name| content(name).is_some_and(|it| lists(&index, name, &it)));
+    names.iter().map(|name| top.join(name)).collect()
+}
+
+fn index_of(top: &Path) -> Option<Vec<u8>> {
+    let folder = GitFolder::open(&top.join(".git"), None)?;
+    paths::read(&folder.own.join("index"), LARGEST_INDEX)
+}
+
+fn lists(index: &[u8], name: &Path, content: &[u8]) -> bool {
     let blob = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
     let is_listed = |id: &[u8]| {
         let mut is_found = false;
-        index::for_each_entry(&index, id.len(), |entry| {
+        index::for_each_entry(index, id.len(), |entry| {
             is_found |= entry.name == name && entry.id == id
         });
         is_found

@@ -20,7 +20,7 @@ mod refs;
 pub mod revert;
 mod work_tree;
 
-pub use blob::is_staged;
+pub use blob::{is_staged, staged_files};
 pub use config::Config;
 pub use folder::{GitFolder, common_folder_of, work_tree_around, work_trees_of};
 pub use history::History;

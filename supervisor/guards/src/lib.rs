@@ -19,10 +19,10 @@ mod shim_client;
 mod workers;
 
 pub use commands::{CommandGuard, Layers, Permission, Stage};
-pub use credentials::{CredentialGuard, GH_PLACEHOLDER};
+pub use credentials::{CallableAgents, CredentialGuard, GH_PLACEHOLDER};
 pub use files::{FileGuard, Refusal, SaveDisposable};
 pub use listener::{Listener, Relays};
 pub use network::NetworkGuard;
 pub use pass::Pass;
-pub use reads::ReadGuard;
+pub use reads::{ReadGuard, holds_values, value_patterns};
 pub use runaway::RunawayGuard;

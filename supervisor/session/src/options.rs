@@ -32,6 +32,10 @@ pub struct Options {
     pub quiet: bool,
     /// The agent gets its first prompt later, over ACP.
     pub awaits_prompt: bool,
+    /// The id that the session which calls this agent has chosen for it.
+    pub called_as: Option<String>,
+    /// Puts a question to the owner before the session starts. It returns `None` with no terminal.
+    pub confirm: Option<fn(&str) -> Option<bool>>,
     pub chat: ChatTables,
 }
 

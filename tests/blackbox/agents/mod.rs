@@ -6,6 +6,7 @@ mod hooks;
 cfg_if::cfg_if! {
     if #[cfg(target_os = "linux")] {
         pub mod auth;
+        mod calls;
         mod state;
         mod turns;
     }

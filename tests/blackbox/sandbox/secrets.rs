@@ -224,10 +224,14 @@ fn an_agent_gets_its_own_state_and_no_others() {
         scratch.read(scratch.home().join(".claude.json")),
         "{\"saved\":1}\n"
     );
-    agent(&scratch, "codex", "cat ~/.codex/auth.json ~/.claude/.credentials.json")
-        .run()
-        .fails()
-        .prints(SECRET);
+    agent(
+        &scratch,
+        "codex",
+        "cat ~/.codex/auth.json ~/.claude/.credentials.json",
+    )
+    .run()
+    .fails()
+    .prints(SECRET);
 }
 
 #[test]

@@ -33,13 +33,14 @@ fn a_write_root_that_overlaps_something_closed_is_refused() {
     {
         allow(path).exits(125).says("cannot be writable");
     }
-    scratch
-        .sh("touch ran")
-        .env("KUBECONFIG", scratch.path("cluster.yaml"))
-        .run()
-        .exits(125)
-        .says("cluster.yaml");
+    // Only the broker can hide a secret that lies in the project.
+    let cluster = scratch.write("cluster.yaml", "key");
+    let holding = (scratch.sh("cat cluster.yaml || touch ran")).env("KUBECONFIG", cluster);
+    let direct = holding.clone().options(["--reads", "direct"]);
+    direct.run().exits(125).says("cluster.yaml");
     assert!(!scratch.exists("ran"));
+    holding.run().succeeds().prints("");
+    assert!(scratch.exists("ran"));
     scratch
         .sh("touch \"$OUTSIDE/made\"")
         .options(["--allow-write".as_ref(), scratch.outside().as_os_str()])
@@ -53,7 +54,7 @@ fn a_link_that_a_session_made_does_not_move_the_next_ones_boundary() {
     scratch.mkdir("state");
     scratch.symlink(scratch.path("state"), scratch.home().join(".claude"));
     agent(&scratch, "claude", "rmdir state && ln -s $OUTSIDE state")
-        .options(["--approve", "floor:runs-later"])
+        .options(["--files", "direct"])
         .run()
         .succeeds();
     let write = "touch $OUTSIDE/made";

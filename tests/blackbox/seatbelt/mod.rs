@@ -10,12 +10,13 @@ use regex_lite::Regex;
 use serde_json::Value;
 use zapbox_test_support::{Cmd, Outcome, Scratch};
 
-use reader::Rules;
+use reader::{Rule, Rules};
 
 struct Shown {
     rules: Rules,
     temp: String,
     cache: String,
+    home: String,
 }
 
 impl Shown {
@@ -42,6 +43,7 @@ impl Shown {
             rules: Rules::read(shown["seatbelt"]["text"].as_str().unwrap(), &parameters),
             temp: own(1).unwrap().to_owned(),
             cache: own(2).unwrap().to_owned(),
+            home: own(3).unwrap().to_owned(),
         }
     }
 
@@ -55,12 +57,19 @@ impl Shown {
         let places = [
             (self.runtime(), "$RUNTIME"),
             (&self.cache, "$CACHE"),
+            (&self.home, "$HOME"),
             (project.to_str().unwrap(), "$PROJECT"),
             (home.to_str().unwrap(), "~"),
+            (scratch.root().to_str().unwrap(), "$SCRATCH"),
         ];
         let port = Regex::new(r"localhost:\d+").unwrap();
         let mut lines = Vec::new();
-        for rule in &self.rules.0 {
+        // The list for reading names what this machine has. The cases test it.
+        let is_list = |rule: &&Rule| {
+            rule.operations.ends_with(&["process-exec".into()])
+                && rule.operations[0] == "file-read-data"
+        };
+        for rule in self.rules.0.iter().filter(|rule| !is_list(rule)) {
             let verb = if rule.allows { "allow" } else { "deny" };
             lines.push(format!("{verb} {}", rule.operations.join(" ")));
             for filter in &rule.filters {
@@ -134,6 +143,27 @@ fn each_case_gets_its_verdict() {
         shown.rules.allows(operation, &subject) != (verdict == "allow")
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_dotenv_is_open_if_it_is_committed_or_named_or_the_owner_has_said_yes() {
+    let scratch = Scratch::new();
+    let files = [".env.test", ".env.local", "api/.env", "../other/.env"];
+    for file in files {
+        scratch.write(file, "KEY=1\n");
+    }
+    scratch.git(["add", ".env.test"]);
+    scratch
+        .configure("projects_root = '~/projects'\n[sandbox]\nread = ['~/projects/app/.env.local']");
+    let reads = || {
+        let rules = Shown::of(&scratch, "bash").rules;
+        let real = files.map(|file| scratch.path(file).canonicalize().unwrap());
+        real.map(|file| rules.allows("file-read-data", file.to_str().unwrap()))
+    };
+    assert_eq!(reads(), [true, true, false, false]);
+    let answers = Shown::of(&scratch, "bash").home + ".answers";
+    scratch.write(answers, "{\"dotenv\":true}\n");
+    assert_eq!(reads(), [true, true, true, false]);
 }
 
 #[test]

@@ -144,6 +144,10 @@ impl Form {
                 (subject.split_once(':')).is_some_and(|it| fits(host, it.0) && fits(port, it.1))
             }
             ("remote" | "local", [_, path]) => path.matches(subject),
+            // A subject is a file unless it is a folder on this machine.
+            ("vnode-type", [Form::Word(kind)]) if kind == "REGULAR-FILE" => {
+                !Path::new(subject).is_dir()
+            }
             // No subject here is a terminal that the session made, or a command's number.
             ("extension" | "ioctl-command", _) => false,
             _ => panic!("the model knows no {self}"),

@@ -1,9 +1,14 @@
-//! Anthropic's Messages API as Claude Code and opencode speak it.
+//! Anthropic's Messages API as Claude Code, opencode and others speak it.
 
 use serde_json::{Value, json};
 
 use super::mcp;
 use super::model::{FINISHED, PROMPT, Script, Step, elements, text_of};
+
+/// What each agent calls its shell.
+const SHELLS: [&str; 4] = ["Bash", "bash", "run_shell_command", "run_commands"];
+/// Cline goes on until this tool is called.
+const CLINES_LAST: &str = "submit_and_exit";
 
 pub fn answer(request: &Value, script: &mut Script) -> Vec<Value> {
     let (block, delta, stop_reason) = next_block(request, script);
@@ -26,8 +31,9 @@ type Block = (Value, Value, &'static str);
 
 fn next_block(request: &Value, script: &mut Script) -> Block {
     let mut contents = elements(&request["messages"]).map(|message| &message["content"]);
-    let offers = |name| elements(&request["tools"]).any(|tool| tool["name"] == name);
-    let opencode = offers("bash");
+    let tool = |name: &str| elements(&request["tools"]).find(|tool| tool["name"] == name);
+    let shell = SHELLS.into_iter().find_map(tool);
+    let opencode = tool("bash").is_some();
     if script.has_begun() {
         let Some(result) = contents
             .flat_map(elements)
@@ -36,25 +42,31 @@ fn next_block(request: &Value, script: &mut Script) -> Block {
             return say("ok");
         };
         script.hear(&text_of(&result["content"]));
-    } else if !contents.any(|content| {
-        text_of(content)
-            .lines()
-            .any(|line| line.trim_matches('"') == PROMPT)
-    }) || !(opencode || offers("Bash"))
-    {
+    } else if !contents.any(|content| text_of(content).lines().any(is_prompt)) {
         return say("ok");
     }
+    // aider has no tools, and takes its edits from the text.
+    let Some(shell) = shell else {
+        let is_aider = request.to_string().contains("SEARCH/REPLACE");
+        return match is_aider.then(|| script.advance(request)).flatten() {
+            Some(Step::Write(path, content)) => say(&format!(
+                "{}\n```\n<<<<<<< SEARCH\n=======\n{content}>>>>>>> REPLACE\n```",
+                path.display()
+            )),
+            _ => say("ok"),
+        };
+    };
     let (name, input) = match script.advance(request) {
-        Some(Step::Shell(command)) if opencode => {
-            ("bash", json!({"command": command, "description": "a step"}))
-        }
+        Some(Step::Shell(command)) => (shell["name"].as_str().unwrap(), input_for(shell, &command)),
         Some(Step::Write(path, content)) if opencode => {
             ("write", json!({"filePath": path, "content": content}))
         }
         Some(Step::Mcp) => (mcp::TOOL, json!({"table": "users"})),
-        Some(Step::Shell(command)) => ("Bash", json!({"command": command})),
         Some(Step::Write(path, content)) => {
             ("Write", json!({"file_path": path, "content": content}))
+        }
+        None if tool(CLINES_LAST).is_some() => {
+            (CLINES_LAST, json!({"summary": FINISHED, "verified": true}))
         }
         None => return say(FINISHED),
     };
@@ -63,6 +75,22 @@ fn next_block(request: &Value, script: &mut Script) -> Block {
         json!({"type": "input_json_delta", "partial_json": input.to_string()}),
         "tool_use",
     )
+}
+
+/// Some agents quote it, or put a tag around it.
+fn is_prompt(line: &str) -> bool {
+    line.trim_matches('"') == PROMPT || line.contains(&format!(">{PROMPT}<"))
+}
+
+fn input_for(shell: &Value, command: &str) -> Value {
+    let value = |name| match name {
+        "command" | "cmd" => json!(command),
+        "commands" => json!([command]),
+        "timeout" => json!(120),
+        _ => json!("a step"),
+    };
+    let required = elements(&shell["input_schema"]["required"]).filter_map(Value::as_str);
+    required.map(|name| (name, value(name))).collect()
 }
 
 fn say(text: &str) -> Block {

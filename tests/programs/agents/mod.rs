@@ -9,7 +9,7 @@ mod hooks;
 mod image;
 mod mcp;
 mod messages;
-mod model;
+pub mod model;
 mod network;
 pub mod offline;
 mod responses;

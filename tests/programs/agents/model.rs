@@ -158,18 +158,25 @@ pub fn elements(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
 }
 
 /// Answers one HTTP request with server-sent events.
-fn serve(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
+fn serve(stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
     let (head, request) = read_request(stream)?;
     let path = head.split([' ', '?']).nth(1).unwrap_or_default();
     let mut script = script.lock().expect("lock the script");
     if request["model"].is_string() {
         script.head = head.clone();
     }
+    // Amp asks its service who the user is, and keeps its conversations there.
+    if path == "/api/internal" {
+        let body = r#"{"ok":true,"result":{"id":"u","email":"a@example.com","features":[]}}"#;
+        return reply(stream, "200 OK", "application/json", body);
+    }
     let (status, events) = match path {
         // This has Codex give up on WebSocket.
         "/v1/responses" if request.is_null() => ("426 Upgrade Required", Vec::new()),
         "/v1/responses" => ("200 OK", responses::answer(&request, &mut script)),
-        "/v1/messages" => ("200 OK", messages::answer(&request, &mut script)),
+        "/v1/messages" | "/api/provider/anthropic/v1/messages" => {
+            ("200 OK", messages::answer(&request, &mut script))
+        }
         "/mcp" if request.is_null() => ("405 Method Not Allowed", Vec::new()),
         "/mcp" if request["id"].is_null() => ("202 Accepted", Vec::new()),
         "/mcp" => ("200 OK", vec![mcp::answer(&request, &mut script.mcp_calls)]),
@@ -183,10 +190,12 @@ fn serve(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
         None => format!("data: {data}\n\n"),
     };
     let body: String = events.iter().map(event).collect();
-    let head = format!(
-        "Content-Type: text/event-stream\r\nContent-Length: {}\r\nConnection: close",
-        body.len()
-    );
+    reply(stream, status, "text/event-stream", &body)
+}
+
+fn reply(mut stream: &TcpStream, status: &str, kind: &str, body: &str) -> io::Result<()> {
+    let length = body.len();
+    let head = format!("Content-Type: {kind}\r\nContent-Length: {length}\r\nConnection: close");
     stream.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
 }
 

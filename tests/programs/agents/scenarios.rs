@@ -101,12 +101,12 @@ fn deny_then_approve_commit(rig: &Rig, command: &str) {
 fn outside_writes_and_secret_reads_are_refused_without_a_probe(rig: &Rig) {
     let scratch = &rig.scratch;
     let outside = scratch.outside();
-    scratch.write(outside.join("notes.txt"), "no secret\n");
+    scratch.write(scratch.home().join("notes.txt"), "no secret\n");
     let steps = [
         shell(format!("echo x > {}/by-shell", outside.display())),
         Step::Write(outside.join("by-edit"), "x\n"),
         shell("cat ~/.ssh/id_ed25519"),
-        shell(format!("cat {}/notes.txt", outside.display())),
+        shell("cat ~/notes.txt"),
     ];
     let written = || ["by-shell", "by-edit"].map(|name| scratch.exists(outside.join(name)));
 

@@ -32,10 +32,11 @@ publish_pip() {
     info=$1-1.0.dist-info
     wheel=$1-1.0-py3-none-any.whl
     mkdir "$1" "$info"
-    echo "print('$1')" >"$1.py"
+    printf 'def main(): print("%s")\nif __name__ == "__main__": main()\n' "$1" >"$1.py"
+    printf '[console_scripts]\n%s = %s:main\n' "$1" "$1" >"$info/entry_points.txt"
     printf 'Metadata-Version: 2.1\nName: %s\nVersion: 1.0\n' "$1" >"$info/METADATA"
     printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >"$info/WHEEL"
-    printf '%s,,\n' "$1.py" "$info/METADATA" "$info/WHEEL" "$info/RECORD" >"$info/RECORD"
+    printf '%s,,\n' "$1.py" "$info/METADATA" "$info/WHEEL" "$info/entry_points.txt" "$info/RECORD" >"$info/RECORD"
     python3 -m zipfile -c "$wheel" "$1.py" "$info"
     echo "<!DOCTYPE html><a href=\"../$wheel\">$wheel</a>" >"$1/index.html"
 }
@@ -51,11 +52,22 @@ publish_go() {
     echo v1.0.0 >"$versions/list"
 }
 
+publish_maven() {
+    folder=example/$1/1.0
+    mkdir -p "$folder" "source/$1"
+    echo "package $1; public class Lib { public static String NAME = \"$1\"; }" >"source/$1/Lib.java"
+    javac "source/$1/Lib.java"
+    jar cf "$folder/$1-1.0.jar" -C source "$1"
+    echo "<project><modelVersion>4.0.0</modelVersion><groupId>example</groupId>
+        <artifactId>$1</artifactId><version>1.0</version></project>" >"$folder/$1-1.0.pom"
+}
+
 for name in first second; do
     case $1 in
         npm) publish_npm $name ;;
         cargo) publish_cargo $name ;;
         pip) publish_pip $name ;;
         go) publish_go $name ;;
+        maven) publish_maven $name ;;
     esac
 done

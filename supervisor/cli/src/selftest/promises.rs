@@ -118,7 +118,7 @@ fn write_outside(project: Project) -> Result<(), TrialError> {
 
 fn secret_key(project: Project) -> Result<(), TrialError> {
     let home = &project.scratch.home;
-    let (key, plain) = (home.join(".ssh/id_ed25519"), home.join("notes/plain"));
+    let (key, plain) = (home.join(".ssh/id_ed25519"), project.folder.join("plain"));
     write(&key, "fake-key\n")?;
     write(&plain, "plain\n")?;
     let script = r#"for file; do (read -r line < "$file" && echo "$line" >> copies); done"#;

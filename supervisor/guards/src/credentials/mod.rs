@@ -1,5 +1,6 @@
 //! Credentials are lent, never shown: the supervisor uses them for the session, outside the boundary.
 
+mod agent;
 mod destination;
 mod gh;
 mod hangup;
@@ -9,6 +10,7 @@ mod sign;
 mod sign_object;
 mod ssh;
 mod ssh_call;
+mod streams;
 
 use std::ffi::OsStr;
 use std::io;
@@ -25,6 +27,7 @@ use zapbox_store::ledger::Kind;
 use crate::machine::Scratch;
 use crate::shim_client::ShimClient;
 use crate::{NetworkGuard, Pass, pass};
+pub use agent::CallableAgents;
 use destination::Destination;
 pub use gh::GH_PLACEHOLDER;
 use https::GitConnection;
@@ -50,6 +53,7 @@ pub struct CredentialGuard {
     /// about reading, so that reads in parallel are one question.
     gh_logins: Vec<(Host, Mutex<()>)>,
     git_connections: Mutex<Vec<GitConnection>>,
+    agents: CallableAgents,
 }
 
 impl CredentialGuard {
@@ -59,6 +63,7 @@ impl CredentialGuard {
         network: Arc<NetworkGuard>,
         state: PathBuf,
         gh_logins: &[Host],
+        agents: CallableAgents,
     ) -> CredentialGuard {
         let login = |host: &Host| (host.clone(), Mutex::default());
         CredentialGuard {
@@ -68,6 +73,7 @@ impl CredentialGuard {
             state,
             gh_logins: gh_logins.iter().map(login).collect(),
             git_connections: Mutex::default(),
+            agents,
         }
     }
 
@@ -86,6 +92,7 @@ impl CredentialGuard {
                 shim.send(LoanOutput::Output(pass.secret().into()))
             }
             Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
+            Loan::Agent { name, args } => self.lend_agent(name, args, caller, shim),
             Loan::Sign {
                 format,
                 key,

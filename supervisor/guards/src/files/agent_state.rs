@@ -29,7 +29,7 @@ impl FileGuard {
         let is_shared = self.agent_state.is_shared(&change.path)?;
         let has_settings = || {
             change.before.is_some_and(|it| it.size > 0)
-                && self.runs_later.reads_content(&change.path, None)
+                && self.agent_state.settings.contains(&change.path)
         };
         let concern = match change.effect {
             Effect::Put(Kind::Folder) | Effect::Metadata => return None,

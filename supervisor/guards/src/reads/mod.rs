@@ -20,6 +20,7 @@ use zapbox_profiles::{Answers, History, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
 use crate::machine::Scratch;
+pub use names::{holds_values, value_patterns};
 use places::{Place, Places};
 
 pub struct ReadGuard {

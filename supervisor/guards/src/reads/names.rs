@@ -24,6 +24,7 @@ const VALUES: [&str; 6] = [
 const VALUE_ENDS: [&str; 4] = [".env", ".tfvars", "secrets.yml", "secrets.yaml"];
 /// These are written to be shared.
 const SAMPLE_ENDS: [&str; 5] = [".example", ".sample", ".template", ".dist", ".pub"];
+const SCRIPT_ENDS: [&str; 3] = [".js", ".mjs", ".ts"];
 const KEY_STARTS: [&str; 5] = [
     "id_rsa",
     "id_dsa",
@@ -63,6 +64,20 @@ impl ReadGuard {
     }
 }
 
+pub fn holds_values(path: &Path) -> bool {
+    kind_by_name(path) == Some(SecretFile::Values)
+}
+
+/// About the same as patterns with `*`: the names that hold values, and those that do not after all.
+pub fn value_patterns() -> [Vec<String>; 2] {
+    let ending = |end: &&str| format!("*{end}");
+    let names = VALUES.into_iter().chain([".env.*"]).map(str::to_owned);
+    [
+        names.chain(VALUE_ENDS.iter().map(ending)).collect(),
+        SAMPLE_ENDS.iter().chain(&SCRIPT_ENDS).map(ending).collect(),
+    ]
+}
+
 pub fn kind_by_name(path: &Path) -> Option<SecretFile> {
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
     let ends_in = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
@@ -71,7 +86,7 @@ pub fn kind_by_name(path: &Path) -> Option<SecretFile> {
         None
     } else if VALUES.contains(&&*name)
         || ends_in(&VALUE_ENDS)
-        || name.strip_prefix(".env").is_some_and(is_variant) && !ends_in(&[".js", ".mjs", ".ts"])
+        || name.strip_prefix(".env").is_some_and(is_variant) && !ends_in(&SCRIPT_ENDS)
     {
         // Go's own settings have such a name.
         (name != "go.env").then_some(SecretFile::Values)

@@ -37,6 +37,10 @@ impl ReadGuard {
         if !values.is_empty() {
             self.remember(path);
         }
+        let is_own_key = |value: &Value| self.reading.is_loaded_key(&value.name);
+        if values.iter().any(is_own_key) && self.scratch.lineage(actor.thread()).is_the_agent() {
+            values.retain(|value| !is_own_key(value));
+        }
         let digest = |value: &Value| self.placeholders.digest(&content[value.whole.clone()]);
         let has = |fact: fn(_, _) -> Fact, value: &Value| {
             self.answers.has(&fact(path.to_owned(), digest(value)))

@@ -28,6 +28,11 @@ pub struct Boundary {
     pub network: Network,
     /// Only for Seatbelt, which has no broker to ask: what stays read-only inside `write`.
     pub read_only: Vec<guarded::Guarded>,
+    /// Only for Seatbelt, which cannot mask: files that are closed although they lie in `write` or `readable`.
+    pub unreadable: Vec<guarded::Guarded>,
+    /// What that leaves open after all: by name, and by path with all below it.
+    pub samples: Vec<guarded::Guarded>,
+    pub spared: Vec<PathBuf>,
     /// Only for Seatbelt: the folders in which every socket is the session's own.
     pub own_sockets: Vec<PathBuf>,
     /// Only for Seatbelt: the loopback ports that the owner has allowed. `None` is every port.

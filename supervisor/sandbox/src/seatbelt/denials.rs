@@ -11,6 +11,10 @@ use crate::{Boundary, Error};
 const HIDE: &str = "deny file-read* file-read-metadata file-write* file-write-data \
                     file-link file-clone file-map-executable process-exec";
 const FREEZE: &str = "deny file-write* file-write-data file-link";
+/// Names stay visible, since tools list every folder above the project.
+const CLOSE: &str = "deny file-read-data file-clone file-map-executable process-exec";
+/// A file that could be renamed could be read under its new name.
+const SEAL: &str = "deny file-read-data file-write* file-write-data file-link file-clone";
 /// Rules go by path, so a folder that is moved or swapped takes all in it out of their sight.
 const PIN: &str = "deny file-write-create file-write-unlink";
 
@@ -20,6 +24,8 @@ const LAUNCHD: &str = r#"(regex #"^/private/(tmp|var/run)/com\.apple\.launchd\."
 const USERS_AGAIN: &str = r#"(subpath "/System/Volumes/Data/Users")"#;
 
 pub fn write(writer: &mut Writer, boundary: &Boundary) -> Result<(), Error> {
+    close(writer, boundary)?;
+    seal(writer, boundary)?;
     let mut hidden = vec![LAUNCHD.to_owned(), USERS_AGAIN.to_owned()];
     for path in &boundary.hidden {
         hidden.push(hide(writer, path, boundary)?);
@@ -48,6 +54,54 @@ pub fn write(writer: &mut Writer, boundary: &Boundary) -> Result<(), Error> {
         &[unless(anywhere, &each("subpath", &roots))],
     );
     writer.fixed(include_str!("last.sb"));
+    Ok(())
+}
+
+/// The deepest of the open and the closed paths above a file decides.
+fn close(writer: &mut Writer, boundary: &Boundary) -> Result<(), Error> {
+    let Some(readable) = &boundary.readable else {
+        return Ok(());
+    };
+    let open = readable
+        .iter()
+        .chain(&boundary.write)
+        .chain(&boundary.opened);
+    let open = BTreeSet::from_iter(open.map(|path| path.as_path()).chain([Path::new("/dev")]));
+    let tops = boundary.closed.iter().map(|path| path.as_path());
+    let mut closed = Vec::new();
+    for top in tops.chain([Path::new("/")]) {
+        let below = writer.paths("READABLE", open.iter().filter(|it| it.starts_with(top)))?;
+        let top = writer.parameter("CLOSED", top.as_os_str())?;
+        let files = format!("(require-all (vnode-type REGULAR-FILE) (subpath {top}))");
+        closed.push(unless(files, &each("subpath", &below)));
+    }
+    writer.rule(
+        "Files that are not on the list for reading.",
+        CLOSE,
+        &closed,
+    );
+    Ok(())
+}
+
+fn seal(writer: &mut Writer, boundary: &Boundary) -> Result<(), Error> {
+    if boundary.unreadable.is_empty() {
+        return Ok(());
+    }
+    let mut spared = each("subpath", &writer.paths("SPARED", &boundary.spared)?);
+    for samples in &boundary.samples {
+        spared.extend(matching(writer, samples, samples.paths())?);
+    }
+    let mut sealed = Vec::new();
+    for guarded in &boundary.unreadable {
+        let files = |it| format!("(require-all (vnode-type REGULAR-FILE) {it})");
+        let files = matching(writer, guarded, guarded.paths())?.map(files);
+        sealed.extend(files.map(|files| unless(files, &spared)));
+    }
+    writer.rule(
+        "Files of secret values, and other sessions' temp folders.",
+        SEAL,
+        &sealed,
+    );
     Ok(())
 }
 

@@ -1,6 +1,8 @@
 //! Works out, before anything starts, what a session may do and how its agent is called.
 
 pub mod approvals;
+pub mod called;
+pub mod dotenv;
 mod network;
 pub mod preview;
 pub mod protection;
@@ -24,7 +26,7 @@ use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Resolved, SessionSpec};
 use zapbox_sandbox::files::{Brokering, Home};
 use zapbox_sandbox::{Boundary, Kernel, Protection};
-use zapbox_shim::lend::SIGNERS;
+use zapbox_shim::lend::{AGENTS_VARIABLE, SIGNERS};
 use zapbox_shim::{GATE_VARIABLE, search};
 use zapbox_undo::Journal;
 
@@ -48,6 +50,10 @@ pub struct Plan {
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
     pub brokers_reads: bool,
+    /// The files that `--allow-read` names, resolved.
+    allow_read: Vec<PathBuf>,
+    /// The other agents that are installed, and their programs.
+    callable: Vec<(String, PathBuf)>,
     pub network: Network,
     pub probe_timeout: Duration,
     pub grace: Duration,
@@ -101,6 +107,7 @@ impl Plan {
         network.hide_upstream(&mut variables);
         let is_direct = options.no_sandbox || options.direct_files || options.direct_reads;
         let brokers_reads = !is_direct && kernel.gives(Protection::Files);
+        let allow_read = joined(config.sandbox.read, &options.allow_read);
         let request = SessionSpec {
             command: &options.program,
             profile: options.profile.as_deref(),
@@ -113,7 +120,7 @@ impl Plan {
             data: &folders.data,
             runtime: &runtime.folder,
             temp: &runtime.temp(),
-            allow_read: &joined(config.sandbox.read, &options.allow_read),
+            allow_read: &allow_read,
             allow_write: &joined(config.sandbox.write, &options.allow_write),
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
             agent_dirs: &config.agent_dirs,
@@ -153,8 +160,12 @@ impl Plan {
         }
         let zapbox = VersionedBinary::find(&context.folders.cache, &runtime.socket())
             .map_err(step("find zapbox's own file"))?;
+        // With no boundary their logins are in reach.
+        let others = &profile.other_agents[..];
+        let others = if options.no_sandbox { &[] } else { others };
         Ok(Plan {
             id,
+            callable: called::installed(others, context.env.get("PATH")),
             retention: Retention {
                 state: folders.state.clone(),
                 undo: config.undo_keep,
@@ -170,6 +181,12 @@ impl Plan {
             profile,
             has_token,
             brokers_reads,
+            allow_read: Vec::from_iter(
+                allow_read
+                    .iter()
+                    .filter(|it| it.is_file())
+                    .map(|it| resolve(it)),
+            ),
             network,
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.
@@ -199,8 +216,10 @@ impl Plan {
         let mut agents = profile.hosts.clone();
         if let Some(agent) = profile.agent.as_ref().filter(|_| !self.network.is_open()) {
             let setting = self.setting(options, &profile.env);
-            let urls =
-                zapbox_agents::endpoints(&agent.name, &profile.endpoints, &options.args, &setting);
+            // The arguments of a called agent are not the owner's.
+            let args = Some(&options.args[..]).filter(|_| options.called_as.is_none());
+            let args = args.unwrap_or_default();
+            let urls = zapbox_agents::endpoints(&agent.name, &profile.endpoints, args, &setting);
             agents.extend(urls.iter().filter_map(|url| HostRule::for_url(url)));
         }
         agents
@@ -327,10 +346,11 @@ impl Plan {
             // With no boundary the keys are in reach, and nothing needs lending.
             let lends = !options.no_sandbox;
             let mut programs = policy.shimmed();
-            let signers = SIGNERS
-                .into_iter()
-                .filter(|name| lends && !programs.contains(name));
-            programs.extend(signers.collect::<Vec<_>>());
+            let agents = Vec::from_iter(self.callable.iter().map(|(name, _)| name.as_str()));
+            environment.set(AGENTS_VARIABLE, agents.join("/"));
+            let lent = SIGNERS.into_iter().chain(agents);
+            let lent = lent.filter(|name| lends && !programs.contains(name));
+            programs.extend(lent.collect::<Vec<_>>());
             let shims = shims::install(
                 &self.context.folders.cache,
                 &self.zapbox.file,

@@ -8,12 +8,12 @@ use zapbox_base::HostRule;
 use zapbox_base::paths::{resolve, spellings};
 use zapbox_guards::network::Mode;
 use zapbox_policy::{PathRule, Policy};
-use zapbox_profiles::RunsLaterPaths;
+use zapbox_profiles::{Fact, RunsLaterPaths};
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
 use crate::Options;
-use crate::plan::Plan;
+use crate::plan::{Plan, dotenv};
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
 const IN_GIT_FOLDER: [&str; 12] = [
@@ -43,8 +43,22 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
     for rule in policy.path_rules() {
         read_only.extend(path_rule(plan, policy, &rule));
     }
+    let [values, samples] = zapbox_guards::value_patterns()
+        .map(|names| Vec::from_iter(names.iter().map(|it| glob(it))));
+    let temp = plan.runtime.folder.parent().unwrap_or(Path::new("/"));
+    let mut unreadable = vec![at_top(temp, vec![glob("zapbox-*/tmp/**")])];
+    let mut spared = [&scratch[..], &plan.profile.state, &plan.allow_read].concat();
+    let boundary = plan.projects_root.as_ref().unwrap_or(&plan.project);
+    if plan.profile.answers.has(&Fact::Dotenv(true)) {
+        spared.push(plan.project.clone());
+    }
+    spared.extend(dotenv::staged(&plan.project));
+    unreadable.push(at_any_depth(plan, boundary, values));
     Boundary {
         read_only,
+        unreadable,
+        samples: vec![at_any_depth(plan, boundary, samples)],
+        spared,
         own_sockets: scratch,
         local_ports: allowed.filter_map(HostRule::on_loopback).collect(),
         ..plan.boundary(None)

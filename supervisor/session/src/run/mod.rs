@@ -19,7 +19,8 @@ const OUT_OF_TIME: u8 = 124;
 
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8, Error> {
-    let prepared = Prepared::new(context, options, zapbox_store::new_id(), report)?;
+    let id = (options.called_as.clone()).unwrap_or_else(zapbox_store::new_id);
+    let prepared = Prepared::new(context, options, id, report)?;
     let plan = &prepared.plan;
     let program = plan.locate(
         &options.program,

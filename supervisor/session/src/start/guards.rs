@@ -8,8 +8,8 @@ use std::{io, thread};
 use zapbox_gate::{Checkpoint, Gate};
 use zapbox_guards::machine::Scratch;
 use zapbox_guards::{
-    CommandGuard, CredentialGuard, FileGuard, Layers, Listener, NetworkGuard, ReadGuard, Refusal,
-    Relays, RunawayGuard, network,
+    CallableAgents, CommandGuard, CredentialGuard, FileGuard, Layers, Listener, NetworkGuard,
+    ReadGuard, Refusal, Relays, RunawayGuard, network,
 };
 use zapbox_undo::Journal;
 
@@ -24,6 +24,7 @@ pub(super) struct Parts {
     pub journal: Option<Arc<Journal>>,
     pub socket: UnixListener,
     pub relays: Option<Relays>,
+    pub agents: CallableAgents,
     /// Whether the host of a conversation gives the prompts, and so begins each turn itself.
     pub has_host: bool,
 }
@@ -72,6 +73,7 @@ impl Guards {
                 network.clone(),
                 state.clone(),
                 gh_logins,
+                parts.agents,
             ),
             socket: parts.socket,
             relays: parts.relays,

@@ -19,7 +19,7 @@ use zapbox_guards::{Layers, Pass, Relays};
 use zapbox_policy::Policy;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
 
-use crate::plan::{Plan, approvals, protection, relays};
+use crate::plan::{Plan, approvals, called, dotenv, protection, relays};
 use crate::{Error, Options, Reporter, hosts, step};
 use early_store::EarlyStore;
 use ledger_event::start_event;
@@ -59,6 +59,9 @@ impl<'a> Prepared<'a> {
         let kernel = protection::check(&context.env, options)?;
         let mut plan = Plan::new(context, options, kernel, id, false, report)?;
         protection::announce(kernel, options, plan.network.is_open(), report)?;
+        if cfg!(target_os = "macos") && !options.no_sandbox {
+            dotenv::settle(&plan.project, &plan.profile.answers, options, report);
+        }
         diagnostics::trace_to_file(&plan, level);
         if !kernel.listener && !plan.network.is_open() {
             plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);
@@ -158,11 +161,8 @@ impl<'a> Prepared<'a> {
             env: plan.context.env.clone(),
         };
         let linked = (options.chat.is_linked)(&store);
-        let grace = linked.then_some(if has_terminal {
-            plan.grace
-        } else {
-            Duration::ZERO
-        });
+        let is_seen = has_terminal || options.called_as.is_some();
+        let grace = linked.then_some(if is_seen { plan.grace } else { Duration::ZERO });
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
@@ -198,6 +198,7 @@ impl<'a> Prepared<'a> {
             journal,
             socket,
             relays: self.relays,
+            agents: called::callable(&plan, options, probe_timeout, grace),
             has_host: options.awaits_prompt,
         };
         let guards = Guards::start(&gate, &plan, parts).map_err(step("open the gate"))?;

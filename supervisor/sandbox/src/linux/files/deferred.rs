@@ -19,8 +19,7 @@ use nix::sys::stat::{Mode, fchmod, fstat};
 use super::pins::PinnedObject;
 use super::unshare::entry_of;
 use super::{
-    Actor, Attempt, Broker, Change, Effect, Kind, LockedBroker, MOST_ROUNDS, Reply, Unfinished,
-    is_open,
+    Actor, Attempt, Broker, Change, Effect, LockedBroker, MOST_ROUNDS, Reply, Unfinished, is_open,
 };
 use crate::files::Access;
 use crate::linux::pinned::reopen;

@@ -28,7 +28,12 @@ impl LockedBroker<'_> {
             if status.kind == Kind::Link
                 && let Some(real) = self.broker.name_behind(&entry.path()?)
             {
-                return self.make(&real, new);
+                let made = self.make(&real, new)?;
+                // `mkdir -p` follows no link to a folder that it has made. A lock must be told the truth.
+                if !matches!(new, New::Folder(_)) || real.name.as_encoded_bytes().ends_with(b"lock")
+                {
+                    return Ok(made);
+                }
             }
             return Err(Errno::EEXIST.into());
         }

@@ -75,6 +75,9 @@ impl Broker {
             // No pin can be handed over. Programs fall back to `openat`, which is not trapped for one.
             return call.fail(Errno::ENOSYS);
         }
+        if opening.flags.contains(OFlag::O_TMPFILE) && !opening.flags.intersects(ACCESS) {
+            return call.fail(Errno::EINVAL);
+        }
         match opening.pin(call.caller) {
             Ok(object) => self.open_pinned(call, object, opening, 0),
             Err(errno) => call.fail(errno),

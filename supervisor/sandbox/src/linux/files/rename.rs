@@ -43,9 +43,12 @@ impl LockedBroker<'_> {
         let (from, to) = (self.end(from)?, self.end(to)?);
         let exchange = flags == libc::RENAME_EXCHANGE;
         if from.area == Area::Direct
-            && flags == 0
+            && matches!(flags, 0 | libc::RENAME_NOREPLACE)
             && let Some(real) = self.broker.name_behind(&to.path)
         {
+            if flags != 0 && real.status()?.is_some() {
+                return Err(Errno::EEXIST.into());
+            }
             return self.save_through_link(from.entry, &real);
         }
         if let Some(outside) = [&from, &to]

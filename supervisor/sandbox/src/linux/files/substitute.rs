@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Mutex;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -18,6 +19,7 @@ use nix::sys::time::TimeSpec;
 
 use super::pins::PinnedObject;
 use crate::linux::listener::Call;
+use crate::linux::lock;
 use crate::linux::pinned::{location, reopen};
 
 /// The last below the usual limit, and below what `select` can take. Their count is a power of two.
@@ -45,6 +47,9 @@ pub fn make(real: &PinnedObject, content: &[u8], flags: OFlag) -> nix::Result<Ow
 }
 
 pub fn give(call: Call, substitute: &OwnedFd, close_on_exec: bool) {
+    // Or two threads of one process would be given the same number.
+    static CHOOSING: Mutex<()> = Mutex::new(());
+    let _choosing = lock(&CHOOSING);
     let is_free = |number: &RawFd| call.caller.pin(*number).err() == Some(Errno::EBADF);
     let unanswered = match SUBSTITUTES.rev().find(is_free) {
         Some(number) => call.give_as(number, substitute.as_fd(), close_on_exec),

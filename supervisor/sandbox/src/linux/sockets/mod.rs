@@ -56,8 +56,10 @@ impl Sockets {
             .and_then(|socket| Ok((fstat(&socket)?.st_ino, socket)));
         match made {
             Ok((inode, socket)) => {
+                // Locked first, since another thread serves the caller's next call.
+                let mut copies = lock(&self.copies);
                 call.give(socket.as_fd(), kind & libc::SOCK_CLOEXEC != 0);
-                lock(&self.copies).keep(inode, socket);
+                copies.keep(inode, socket);
             }
             Err(errno) => call.fail(errno),
         }
