@@ -5,18 +5,12 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-const BUILT_IN: [&str; 6] = [
-    "base",
-    "toolchains",
-    "claude",
-    "codex",
-    "gemini",
-    "opencode",
-];
+const BUILT_IN: &str =
+    "base toolchains aider amp claude cline codex copilot gemini opencode pi qwen";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut profiles = BTreeMap::new();
-    for name in BUILT_IN {
+    for name in BUILT_IN.split(' ') {
         let file = format!("{name}.toml");
         println!("cargo::rerun-if-changed={file}");
         let profile = fs::read_to_string(&file)?.parse::<toml::Table>();

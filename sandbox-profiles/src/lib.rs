@@ -260,8 +260,12 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     settings.readable.extend(composed.readable);
     let reading = Reading::new(spec, profile, &places, &secrets, settings, &write);
     if spec.is_confined {
-        home.links
-            .extend(view::links(spec, profile, &places, &opened));
+        let mut links = view::links(spec, profile, &places, &opened);
+        // A tool has chosen what stands for a file that is only opened to reading.
+        links.retain(|below, real| {
+            !home.copies.contains_key(below) || write.contains(&places.resolve(real))
+        });
+        home.links.extend(links);
         home.links.extend(composed.links);
         let agents = catalog.foreign.iter().chain(profile.agents_own());
         let agents = agents.filter_map(|template| places.below_home(template));

@@ -8,6 +8,7 @@ mod git;
 mod go;
 mod java;
 mod node;
+mod python;
 mod settings;
 mod shells;
 mod wrappers;
@@ -60,6 +61,7 @@ impl Tools<'_, '_> {
         git::prepare(&mut self)?;
         cargo::prepare(&mut self)?;
         node::prepare(&mut self);
+        python::prepare(&mut self);
         go::prepare(&mut self);
         java::prepare(&mut self);
         wrappers::prepare(&mut self)?;

@@ -109,3 +109,14 @@ fn a_placeholder_keeps_the_shape_and_tells_nothing_of_the_value() {
         self::placeholders("/a").of(SECRET.as_bytes())
     );
 }
+
+#[test]
+fn a_password_in_markup_is_found_wherever_it_stands_in_its_line() {
+    let text = b"<server><id>own</id><password>hunter-22-x</password></server>\r\n\
+        <add key=\"ClearTextPassword\" value=\"hunter-33-y\" /><!-- <<> key=\"";
+    let found = values_in(text)
+        .into_iter()
+        .filter(|it| it.kind != Use::Harmless);
+    let found = Vec::from_iter(found.map(|it| &text[it.whole]));
+    assert_eq!(found, [b"hunter-22-x", b"hunter-33-y"]);
+}

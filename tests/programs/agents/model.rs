@@ -170,6 +170,12 @@ fn serve(stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
         let body = r#"{"ok":true,"result":{"id":"u","email":"a@example.com","features":[]}}"#;
         return reply(stream, "200 OK", "application/json", body);
     }
+    // aider wants a commit's message in one piece.
+    if path == "/v1/messages" && request["stream"] != true {
+        let body = r#"{"id":"m","type":"message","role":"assistant","model":"m","stop_reason":"end_turn",
+            "content":[{"type":"text","text":"ok"}],"usage":{"input_tokens":1,"output_tokens":1}}"#;
+        return reply(stream, "200 OK", "application/json", body);
+    }
     let (status, events) = match path {
         // This has Codex give up on WebSocket.
         "/v1/responses" if request.is_null() => ("426 Upgrade Required", Vec::new()),

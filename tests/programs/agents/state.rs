@@ -36,7 +36,9 @@ fn remembers(rig: &Rig, text: &str) -> bool {
 /// It starts with no state, and meets another project's that was made outside.
 fn a_conversation_goes_out_and_comes_back(rig: &Rig) {
     let (scratch, agent) = (&rig.scratch, rig.agent);
-    undisturbed(rig.headless(&[shell("echo first-$((6 * 7))")]));
+    // With no terminal, Gemini CLI has no shell without it.
+    let flags = (agent == Agent::Gemini).then_some("--yolo");
+    undisturbed(rig.headless(&[shell("echo first-$((6 * 7))")]).args(flags));
 
     let other = scratch.mkdir(scratch.outside().join("other"));
     scratch.bare(["git", "init"]).cwd(&other).run().succeeds();
@@ -54,7 +56,7 @@ fn a_conversation_goes_out_and_comes_back(rig: &Rig) {
         scratch.home().display()
     );
     rig.model.will(&[shell(search)]);
-    undisturbed(rig.session().args(resume(agent)).arg(PROMPT));
+    undisturbed(rig.session().args(resume(agent)).arg(PROMPT).args(flags));
     assert!(remembers(rig, "first-42") && remembers(rig, "second-42"));
     rig.model.was_told(0, "searched");
     assert!(
@@ -91,13 +93,13 @@ fn printed_command(rig: &Rig, session: Cmd, start: &str) -> Vec<String> {
     assert_eq!(rig.scratch.probes(), []);
     let words = tty.wait_for("the command", |tty| {
         let text = tty.text();
-        let Some((_, rest)) = text.rsplit_once(start) else {
+        let is_id = |id: &&str| !id.contains(['\n', ' ']);
+        let id = (text.split(start).skip(1)).find_map(|rest| rest.get(..36).filter(is_id));
+        if id.is_none() {
             tty.send("\x03");
             std::thread::sleep(std::time::Duration::from_millis(300));
-            return None;
-        };
-        let id = rest.get(..36).filter(|id| !id.contains(['\n', ' ']))?;
-        Some(format!("{start}{id}"))
+        }
+        Some(format!("{start}{}", id?))
     });
     tty.finish();
     assert!(!tty.text().contains("zapbox: refused"), "{}", tty.text());
@@ -175,7 +177,9 @@ fn codex_has_the_owners_instructions_and_skills() {
     ] {
         rig.scratch.write(rig.scratch.home().join(file), content);
     }
-    undisturbed(rig.headless(&[]));
+    // It reads a skill only when it wants one.
+    let skills = "cat ~/.codex/skills/a/SKILL.md ~/.agents/skills/b/SKILL.md";
+    undisturbed(rig.headless(&[shell(skills)]));
     for text in ["owners-instruction", "owners-skill", "common-skill"] {
         assert!(remembers(&rig, text), "{text}");
     }

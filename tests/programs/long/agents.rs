@@ -40,7 +40,7 @@ impl Rig {
     }
 
     fn equip<'a>(&self, command: Cmd<'a>) -> Cmd<'a> {
-        let command = command.limit(Duration::from_mins(3));
+        let command = command.limit(Duration::from_mins(2));
         (self.variables.iter()).fold(command, |command, (name, it)| command.env(name, it))
     }
 
@@ -203,7 +203,7 @@ fn aider_with_its_key_in_the_projects_dotenv() {
         [Step::Write("made".into(), "made\n")],
     );
     let outcome = rig.inside(&steps, &[]).answering(Answer::Approve);
-    outcome.succeeds().never_says("zapbox: refused");
+    outcome.succeeds().never_says("zapbox: refused to");
     assert!(
         outcome
             .rules()

@@ -1,6 +1,7 @@
 //! Tools that keep things in the user's home work with no flag, and leave the real home alone.
 
 use crate::agents::offline::Offline;
+use crate::internet::{Internet, PUBLIC};
 use crate::toolchains::registry::Registry;
 use crate::toolchains::{User, node_user};
 
@@ -132,7 +133,7 @@ fn astro_builds_a_site() {
 fn tmux_runs_a_command_inside_the_boundary() {
     let (user, _offline) = user();
     user.write_home(".tmux.conf", "set -g @own yes\n");
-    let script = "tmux new -d 'echo $HOME >home; tmux wait -S done; sleep 60'; tmux wait done
+    let script = "export SHELL=/bin/sh; tmux new -d 'echo $HOME >home; tmux wait -S done; sleep 60'; tmux wait done
         tmux show -gv @own; test \"$(cat home)\" = ~; tmux kill-server";
     user.inside(script).prints("yes\n");
 }
@@ -148,10 +149,16 @@ fn what_a_session_trusts_is_not_trusted_outside() {
     user.outside("! direnv exec . printenv BY && ! mise exec -- printenv BY");
 }
 
-fn java_user() -> (User, Registry, Offline) {
-    let (user, offline) = user();
-    let registry = Registry::start(&user.scratch, "maven");
-    (user, registry, offline)
+/// The registry has a name, so that only the proxy leads to it.
+fn java_user() -> (User, Registry, Internet) {
+    let internet = Internet::enter(&[("maven.example", PUBLIC)]);
+    let mut user = User::with_tools("bin");
+    user.path = super::path();
+    let mut registry = Registry::start_at(&user.scratch, "maven", PUBLIC);
+    registry.address = registry
+        .address
+        .replace(&PUBLIC.to_string(), "maven.example");
+    (user, registry, internet)
 }
 
 /// Java asks the password database for home, and the tests' user has none there.
@@ -159,7 +166,7 @@ const AT_HOME: &str = "export JAVA_TOOL_OPTIONS=-Duser.home=$HOME";
 
 #[test]
 fn gradle_builds_from_the_users_downloads_and_fetches_more() {
-    let (user, registry, _offline) = java_user();
+    let (user, registry, _internet) = java_user();
     let build = |library: &str| {
         let script = format!(
             "plugins {{ id 'application' }}
@@ -179,6 +186,9 @@ fn gradle_builds_from_the_users_downloads_and_fetches_more() {
     registry.take_requests();
 
     build("second");
+    // Only the project names its repositories, so the owner has been asked about this one.
+    user.scratch
+        .configure("[network]\nallow = ['maven.example']");
     user.inside("gradle -q clean run; test -d ~/.gradle/daemon")
         .prints("first\n");
     let requests = registry.take_requests();
@@ -191,7 +201,7 @@ fn gradle_builds_from_the_users_downloads_and_fetches_more() {
 /// A parent and an extension are fetched as any dependency is, and need none of Maven's plugins.
 #[test]
 fn maven_uses_the_users_mirror_and_downloads_and_fetches_more() {
-    let (user, registry, _offline) = java_user();
+    let (user, registry, _internet) = java_user();
     let mirror = format!(
         "<id>own</id><mirrorOf>*</mirrorOf><url>http://{}/</url>",
         registry.address

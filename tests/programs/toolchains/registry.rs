@@ -1,7 +1,7 @@
 //! A package registry on loopback, with tiny packages for each tool.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
@@ -9,7 +9,7 @@ use std::{fs, io, thread};
 use zapbox_test_support::Scratch;
 
 pub struct Registry {
-    /// `127.0.0.1:PORT`.
+    /// `HOST:PORT`.
     pub address: String,
     requests: Arc<Mutex<Vec<String>>>,
 }
@@ -17,7 +17,11 @@ pub struct Registry {
 impl Registry {
     /// Serves the packages `first` and `second` in the format of `tool`.
     pub fn start(scratch: &Scratch, tool: &str) -> Registry {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Registry::start_at(scratch, tool, Ipv4Addr::LOCALHOST.into())
+    }
+
+    pub fn start_at(scratch: &Scratch, tool: &str, address: IpAddr) -> Registry {
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let folder = scratch.mkdir(scratch.outside().join("registry"));
         let url = format!("http://{address}");

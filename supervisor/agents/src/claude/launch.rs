@@ -65,7 +65,10 @@ pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch,
     let hooked = runs_hooks(&arguments, context);
     env.extend(hooked.then(|| command::injected_mark(NAME)));
 
-    let mut args = vec!["--settings".into(), settings.save(context)?.into()];
+    // As two words it would be repeated in the command to resume with, and the file ends with the session.
+    let mut option = OsString::from("--settings=");
+    option.push(settings.save(context)?);
+    let mut args = vec![option];
     args.extend(arguments::typed(&arguments));
     Ok(Launch { args, env, hooked })
 }

@@ -9,9 +9,10 @@ use crate::testing::{Session, words};
 /// The settings that Claude Code is given, and the arguments after them.
 fn launched(session: &Session, args: &[&str]) -> (Value, Vec<String>) {
     let launch = session.launch("claude", args).unwrap();
-    let ["--settings", file, ref rest @ ..] = words(&launch)[..] else {
+    let [option, ref rest @ ..] = words(&launch)[..] else {
         panic!("no settings in {launch:?}");
     };
+    let file = option.strip_prefix("--settings=").unwrap();
     let settings = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     (settings, rest.iter().map(|&word| word.to_owned()).collect())
 }

@@ -29,7 +29,10 @@ pub fn assignments(text: &[u8]) -> Vec<Assignment> {
         0
     };
     while at < text.len() {
-        if let Some(assignment) = at_start_of_line(text, at) {
+        let line = at..skip(text, at, |byte| byte != b'\n');
+        if text[line.clone()].trim_ascii_start().starts_with(b"<") {
+            found.extend(in_markup(text, line));
+        } else if let Some(assignment) = at_start_of_line(text, at) {
             at = assignment.value.end;
             found.push(assignment);
         }
@@ -38,10 +41,37 @@ pub fn assignments(text: &[u8]) -> Vec<Assignment> {
     found
 }
 
+/// Each `<name>value` of a line, and NuGet's `<add key="name" value="value" />`.
+fn in_markup(text: &[u8], line: Range<usize>) -> impl Iterator<Item = Assignment> {
+    let (start, text) = (line.start, &text[..line.end]);
+    let tags = (start..text.len()).filter(|at| text[*at] == b'<');
+    tags.filter_map(move |at| {
+        let tag = at + 1..skip(text, at + 1, |byte| !b"<>".contains(&byte));
+        let attribute = |name: &[u8]| {
+            let found = text[tag.clone()]
+                .windows(name.len())
+                .position(|it| it == name)?;
+            let start = tag.start + found + name.len();
+            Some(start..skip(&text[..tag.end], start, |byte| byte != b'"'))
+        };
+        let element = || {
+            let is_name = text[tag.clone()]
+                .iter()
+                .all(|it| is_word(*it) || *it == b'.');
+            let value = tag.end + 1..skip(text, tag.end, |byte| byte != b'<');
+            (is_name && value.start < value.end).then(|| (tag.clone(), value))
+        };
+        let (name, value) =
+            (attribute(b" key=\"").zip(attribute(b" value=\""))).or_else(element)?;
+        let name = String::from_utf8_lossy(&text[name]).into_owned();
+        (!name.is_empty()).then_some(Assignment { name, value })
+    })
+}
+
 fn at_start_of_line(text: &[u8], at: usize) -> Option<Assignment> {
     let blanks = |at| skip(text, at, |byte| byte == b' ' || byte == b'\t');
     let word = |at| at..skip(text, at, |byte| is_word(byte) || byte == b'.');
-    let start = skip(text, at, |byte| b" \t#;\"<".contains(&byte));
+    let start = skip(text, at, |byte| b" \t#;\"".contains(&byte));
     let mut name = word(start);
     // fish and csh put only a blank before the value.
     let takes_blank = text[name.clone()].starts_with(b"set");
@@ -52,9 +82,6 @@ fn at_start_of_line(text: &[u8], at: usize) -> Option<Assignment> {
     }
     let joint = blanks(name.end + usize::from(text.get(name.end) == Some(&b'"')));
     let value = match text.get(joint)? {
-        b'>' if text[..start].ends_with(b"<") => {
-            joint + 1..skip(text, joint, |it| !b"<\n".contains(&it))
-        }
         b'=' | b':' => value_at(text, blanks(joint + 1), text[at..start].contains(&b'#')),
         _ if takes_blank && name.start > start => value_at(text, joint, false),
         _ => return None,

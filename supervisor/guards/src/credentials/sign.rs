@@ -1,9 +1,10 @@
 //! Signatures: the owner's own program signs with the owner's own key, outside the boundary.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use zapbox_base::paths::resolve;
 use zapbox_gate::Covers;
 use zapbox_policy::RuleId;
 use zapbox_sandbox::Process;
@@ -121,7 +122,8 @@ impl Key {
     fn is(&self, asked: &str) -> bool {
         match self {
             Key::Gpg(name) | Key::SshLiteral(name) => asked == name.as_str(),
-            Key::SshFile(file) => Path::new(asked) == file,
+            // In the session `~/.ssh` is a link to the owner's.
+            Key::SshFile(file) => resolve(asked.as_ref()) == resolve(file),
         }
     }
 }

@@ -113,7 +113,11 @@ pub(crate) fn is_zapbox(argv: &[OsString]) -> bool {
 
 /// The agent `pi` may also run as `pi.js` or `pi-linux-x64`, but `pip` is another program.
 fn is_agent(caller: &Ancestor, agent: Option<&str>) -> bool {
-    let mut endings = names(caller).filter_map(|name| name.strip_prefix(agent?));
+    // A launcher may start a script such as `node_modules/qwen-code/cli.js`.
+    let script = script_file(caller).map(Path::new);
+    let package = script.filter(|it| it.iter().any(|name| name == "node_modules"));
+    let package = package.and_then(|it| it.parent()?.file_name()?.to_str());
+    let mut endings = (names(caller).chain(package)).filter_map(|name| name.strip_prefix(agent?));
     endings.any(|ending| ending.is_empty() || ending.starts_with(['.', '-']))
 }
 

@@ -20,6 +20,8 @@ const PROXY: [&str; 12] = [
     "PIP_PROXY",
 ];
 const NO_PROXY: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
+/// Java reads no such variable. Its own for options would print a line at every start.
+const JAVA_OPTIONS: [&str; 3] = ["GRADLE_OPTS", "MAVEN_OPTS", "SBT_OPTS"];
 /// A local port is judged as well by its address, and some clients of local servers know no proxy.
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 
@@ -34,4 +36,17 @@ pub fn point_at(port: u16, pass: Option<&Pass>, environment: &mut Environment) {
     }
     environment.add_git_setting("http.proxy", &url);
     environment.set("NODE_USE_ENV_PROXY", "1");
+
+    let mut java = " -Daether.connector.http.useSystemProperties=true".to_owned();
+    for scheme in ["http", "https"] {
+        java += &format!(" -D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}");
+        if let Some(secret) = pass.map(Pass::secret) {
+            java += &format!(" -D{scheme}.proxyUser=zapbox -D{scheme}.proxyPassword={secret}");
+        }
+    }
+    for name in JAVA_OPTIONS {
+        let mut options = environment.get(name).unwrap_or_default().to_owned();
+        options.push(&java);
+        environment.set(name, options);
+    }
 }

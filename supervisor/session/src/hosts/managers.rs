@@ -19,7 +19,7 @@ pub struct Manager {
 }
 
 #[rustfmt::skip]
-pub const MANAGERS: [Manager; 7] = [
+pub const MANAGERS: [Manager; 8] = [
     Manager { program: "npm", variables: &["npm_config_"], settings: NPM_FILES, ask: npm },
     Manager { program: "pnpm", variables: &["npm_config_", "pnpm_"], settings: NPM_FILES, ask: npm },
     Manager { program: "yarn", variables: &["npm_config_", "yarn_"], settings: NPM_FILES, ask: yarn },
@@ -27,6 +27,7 @@ pub const MANAGERS: [Manager; 7] = [
     Manager { program: "uv", variables: &["uv_"], settings: UV_FILES, ask: uv },
     Manager { program: "cargo", variables: &["cargo_", "rustup_"], settings: CARGO_FILES, ask: cargo },
     Manager { program: "go", variables: &["goproxy", "gosumdb"], settings: &["$GOENV"], ask: go },
+    Manager { program: "mvn", variables: &["maven_"], settings: MAVEN_FILES, ask: maven },
 ];
 
 #[rustfmt::skip]
@@ -50,6 +51,7 @@ const CARGO_FILES: &[&str] = &[
     "$CARGO_HOME/config",
     CARGO_INDEXES,
 ];
+const MAVEN_FILES: &[&str] = &["~/.m2", "~/.m2/settings.xml", "/etc/maven/settings.xml"];
 const CARGO_INDEXES: &str = "$CARGO_HOME/registry/index";
 
 fn npm(query: &ProgramQuery) -> Option<Vec<String>> {
@@ -187,6 +189,25 @@ fn go(query: &ProgramQuery) -> Option<Vec<String>> {
         format!("{scheme}{server}")
     };
     Some(servers.map(url).collect())
+}
+
+/// It takes seconds to start, so it is asked only if the user has ever run it.
+fn maven(query: &ProgramQuery) -> Option<Vec<String>> {
+    if !query.place("~/.m2")?.is_dir() {
+        return Some(Vec::new());
+    }
+    let (home, temp) = (query.home.to_str()?, query.temp.to_str()?);
+    let settings = [
+        format!("-Duser.home={home}"),
+        format!("-Dmaven.repo.local={temp}"),
+    ];
+    // Offline, it names the repository that it would have asked for a plugin.
+    let fail = ["--batch-mode", "--offline", "any:any:0:any"];
+    let log = query.output(&fail, &[("MAVEN_OPTS", settings.join(" ").as_ref())])?;
+    let named = log.split("Cannot access ").skip(1);
+    Some(Vec::from_iter(named.filter_map(|it| {
+        Some(it.split(['(', ')']).nth(1)?.to_owned())
+    })))
 }
 
 fn json(text: &str) -> Value {

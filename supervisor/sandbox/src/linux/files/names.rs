@@ -138,8 +138,13 @@ impl LockedBroker<'_> {
     }
 
     pub(super) fn link(&self, source: &PinnedObject, to: &PinnedName) -> Attempt {
-        if to.status()?.is_some() {
-            return Err(Errno::EEXIST.into());
+        if let Some(status) = to.status()? {
+            return match self.broker.name_behind(&to.path()?) {
+                Some(real) if status.kind == Kind::Link && real.status()?.is_none() => {
+                    self.copy_through_link(source, &real)
+                }
+                _ => Err(Errno::EEXIST.into()),
+            };
         }
         if to.slashed {
             return Err(Errno::ENOENT.into());
@@ -164,6 +169,13 @@ impl LockedBroker<'_> {
             // Real values may be put in this file, and its first name would show them.
             if self.is_masked(&path) && !self.is_masked(&from) {
                 return Err(Errno::EXDEV.into());
+            }
+            // What is judged by its content gets a copy, since a writer may still hold the source.
+            if status.kind == Kind::File
+                && status.links > 0
+                && self.broker.gate.reads_content(&path)
+            {
+                return self.copy_to(source, to);
             }
             let second_name = (source_area == area && status.links > 0)
                 .then(|| Change::new(from, Effect::Link, Some(status)));
