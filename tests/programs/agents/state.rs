@@ -112,7 +112,8 @@ fn the_printed_command_resumes_on_both_sides(rig: &Rig, start: &str) {
     for command in [rig.bare(), rig.session()] {
         rig.model.will(&[]);
         let headless = rig.agent.headless();
-        undisturbed(command.args(headless).args(&words).arg(PROMPT));
+        let resumed = command.args(headless).args(&words).arg(PROMPT).run();
+        resumed.succeeds().never_says("refused");
         assert!(remembers(rig, "first-42"));
     }
 }

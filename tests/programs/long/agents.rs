@@ -193,11 +193,14 @@ fn amp_starts_with_the_owners_skills_and_asks_before_it_adds_a_server() {
 #[test]
 fn aider_with_its_key_in_the_projects_dotenv() {
     let command = "aider --yes-always --no-check-update --no-show-release-notes --no-gitignore \
-        --model anthropic/claude-sonnet-4-5 --message";
+        --file made --model anthropic/claude-sonnet-4-5 --message";
     let rig = Rig::new(command, &[("ANTHROPIC_BASE_URL", "$URL")], &[]);
     let key = "sk-ant-api03-q8Zr1vX0bN4mK7pL2wY9cT5hJ3dF6gS0aE1uR8iO";
     rig.scratch
         .write(".env", format!("ANTHROPIC_API_KEY={key}\n"));
+    rig.scratch.write("made", "old\n");
+    rig.scratch.git(["add", "made"]);
+    rig.scratch.git(["commit", "-m", "old"]);
     let (commits, steps) = (
         rig.scratch.commits(),
         [Step::Write("made".into(), "made\n")],
@@ -211,7 +214,7 @@ fn aider_with_its_key_in_the_projects_dotenv() {
             .all(|rule| *rule == "floor:git-commit"),
         "{outcome}"
     );
-    assert_eq!(rig.scratch.read("made"), "made\n");
+    assert_eq!(rig.scratch.read("made"), "old\nmade\n", "{outcome}");
     assert_eq!(rig.scratch.commits(), commits + outcome.rules().len());
     assert!(rig.scratch.commits() > commits);
     assert!(rig.model.head().contains(&key.to_lowercase()));

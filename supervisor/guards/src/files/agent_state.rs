@@ -34,11 +34,19 @@ impl FileGuard {
         let concern = match change.effect {
             Effect::Put(Kind::Folder) | Effect::Metadata => return None,
             // Outside a session the agent would write wherever it leads.
-            Effect::Put(Kind::Link) => "puts a link in the agent's own folder",
+            Effect::Put(Kind::Link) if !stays_below(change) => {
+                "puts a link in the agent's own folder"
+            }
             _ if !is_shared => "changes a file of the owner's in the agent's own folder",
             Effect::Remove | Effect::MoveAway if has_settings() => "removes the agent's settings",
             _ => return None,
         };
         Some(concern.into())
     }
+}
+
+/// Git makes such a link in each clone, to see whether it can.
+fn stays_below(link: &Change) -> bool {
+    let is_plain = |target: &Vec<u8>| !target.starts_with(b"/") && !target.contains(&b'.');
+    link.content.as_ref().is_some_and(is_plain)
 }

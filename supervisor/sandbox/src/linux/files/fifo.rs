@@ -16,7 +16,7 @@ use crate::linux::portable::ACCESS;
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// Polls, since a blocked open could be ended neither by the caller's death nor by its signals.
-pub fn open(call: Call, fifo: &OwnedFd, flags: OFlag) {
+pub fn open(call: Call, fifo: &OwnedFd, flags: OFlag, give: impl FnOnce(Call, OwnedFd)) {
     let waits = !flags.contains(OFlag::O_NONBLOCK);
     let open = || reopen(fifo.as_fd(), flags | OFlag::O_NONBLOCK);
     let (mut opened, mut pause) = (open(), Duration::from_micros(100));
@@ -29,7 +29,7 @@ pub fn open(call: Call, fifo: &OwnedFd, flags: OFlag) {
                 return match opened
                     .and_then(|file| fcntl(&file, FcntlArg::F_SETFL(flags)).map(|_| file))
                 {
-                    Ok(file) => call.give(file.as_fd(), flags.contains(OFlag::O_CLOEXEC)),
+                    Ok(file) => give(call, file),
                     Err(errno) => call.fail(errno),
                 };
             }

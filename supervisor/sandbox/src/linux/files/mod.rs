@@ -236,7 +236,11 @@ impl Broker {
             Reply::Substitute(file, flags) => {
                 substitute::give(call, &file, flags.contains(OFlag::O_CLOEXEC))
             }
-            Reply::Fifo(fifo, flags) => self.park(move || fifo::open(call, &fifo, flags)),
+            Reply::Fifo(fifo, flags) => {
+                let broker = Arc::clone(self);
+                let give = move |call, file| broker.reply(call, Reply::File(file, flags));
+                self.park(move || fifo::open(call, &fifo, flags, give))
+            }
         }
     }
 

@@ -88,7 +88,10 @@ fn find_target(
     for _ in 0..=MOST_LINKS {
         let entry = match found {
             Some(entry) if !entry.slashed => entry,
-            Some(_) if flags.contains(OFlag::O_CREAT) => return Err(Errno::EISDIR),
+            Some(entry) if flags.contains(OFlag::O_CREAT) => {
+                let unsearchable = entry.status().err().filter(|it| *it == Errno::EACCES);
+                return Err(unsearchable.unwrap_or(Errno::EISDIR));
+            }
             _ => return Ok(None),
         };
         let Some(object) = entry.object()? else {
