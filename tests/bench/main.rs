@@ -9,6 +9,7 @@ mod measure;
 mod memory;
 mod phone;
 mod pty;
+mod reads;
 mod report;
 mod rounds;
 mod rows;

@@ -8,6 +8,7 @@ use zapbox_test_support::Scratch;
 use crate::conversations::{self, Until};
 use crate::ledger::{self, Ledger};
 use crate::phone::Phone;
+use crate::reads::Work;
 use crate::rules::{self, Rules};
 use crate::runner::Runner;
 use crate::traffic::Traffic;
@@ -28,6 +29,7 @@ pub enum Measure {
     Archive(&'static str),
     /// A command that only reads, in a large repository.
     Large(&'static [&'static str]),
+    Work(Work),
     /// The whole hook process, as it judges this line outside a session.
     Hook(&'static str),
     Pty {
@@ -57,6 +59,7 @@ impl Measure {
             Self::Build(_) => files::write_sources(scratch, size),
             Self::Archive(_) => files::pack_archive(scratch, size),
             Self::Large(_) => files::fill_large_repository(scratch, size),
+            Self::Work(work) => work.prepare(scratch, size),
             Self::Pty { .. } => pty::write_text(scratch, size),
             Self::Rules(rules) => rules.prepare(scratch, size),
             Self::Ledger(_) => ledger::prepare(scratch, size),
@@ -84,6 +87,7 @@ impl Measure {
             | Self::Build(script)
             | Self::Archive(script) => time(shell(script).plain()),
             Self::Large(argv) => time(runner.command(scratch, argv).cwd(files::LARGE).plain()),
+            Self::Work(ref work) => work.take(runner, scratch),
             Self::Hook(_) if runner == Runner::Bare => time(scratch.bare(["/bin/true"]).plain()),
             Self::Hook(line) => rules::call_hook(scratch, line),
             Self::Pty { full_screen } => pty::take(runner, scratch, size, full_screen),

@@ -3,12 +3,12 @@
 use crate::conversations::Until;
 use crate::files::{BUILD, CREATE_AND_DELETE, UNTAR_AND_REMOVE};
 use crate::ledger::{FIRST_SESSION, Ledger};
-use crate::measure::Measure::{self, Script};
+use crate::measure::Measure::{self, Script, Work};
 use crate::phone::Phone;
 use crate::rules::Rules;
 use crate::runner::Runner::{self, Bare, Bubblewrap, Zapbox};
-use crate::shrunk;
 use crate::traffic::Traffic;
+use crate::{reads, shrunk};
 
 pub struct Row {
     pub name: &'static str,
@@ -67,6 +67,7 @@ const ALL: &[Runner] = &[
 const SANDBOXES: &[Runner] = ALL.split_at(1).1;
 const THREE: &[Runner] = &[Bare, Bubblewrap, Zapbox];
 const TWO: &[Runner] = &[Bare, Zapbox];
+const READERS: &[Runner] = &[Bare, Zapbox, Runner::ReadsDirect];
 const RELAYS: &[Runner] = &[Runner::Script, Bare, Zapbox];
 const ALONE: &[Runner] = &[Zapbox];
 
@@ -90,6 +91,12 @@ pub const ROWS: &[Row] = &[
     row("Core: memory over a million operations", Measure::Growth, ALONE, 1_000_000, 0),
     row("Core: judge 2,000 lines", Measure::Rules(Rules::BuiltIn), ALONE, 2000, 2),
     row("Core: judge beside 100 rules of the user's", Measure::Rules(Rules::Own), ALONE, 100, 2),
+
+    row("Reads: make -j2, 30 small C files", Work(reads::MAKE), READERS, 30, 15),
+    row("Reads: `grep -r` in 11,680 files", Work(reads::GREP), READERS, 11_680, 10),
+    row("Reads: `git switch` over 3,772 files", Work(reads::SWITCH), READERS, 3772, 25),
+    row("Reads: `npm ci` of 100 packages", Work(reads::NPM), READERS, 100, 25),
+    row("Reads: Python's imports", Work(reads::IMPORT), READERS, 1, 6),
 
     row("Tenfold: 5,000 execs", Script(EXECS), THREE, 5000, 20),
     row("Tenfold: create and delete 50,000 files", Script(CREATE_AND_DELETE), THREE, 50_000, 25),

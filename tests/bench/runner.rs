@@ -19,6 +19,8 @@ pub enum Runner {
     Script,
     Srt,
     Zapbox,
+    /// zapbox with `--reads direct`.
+    ReadsDirect,
 }
 
 /// Filled by `.ci/install-peers`, and searched before the system's folders.
@@ -30,7 +32,7 @@ const BUBBLEWRAP: &str =
     "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-pid --new-session --die-with-parent";
 
 impl Runner {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Bare,
         Self::Bubblewrap,
         Self::Codex,
@@ -39,6 +41,7 @@ impl Runner {
         Self::Script,
         Self::Srt,
         Self::Zapbox,
+        Self::ReadsDirect,
     ];
 
     pub fn name(self) -> &'static str {
@@ -51,6 +54,7 @@ impl Runner {
             Self::Script => "script",
             Self::Srt => "srt",
             Self::Zapbox => "zapbox",
+            Self::ReadsDirect => "direct",
         }
     }
 
@@ -75,6 +79,7 @@ impl Runner {
             Self::Script => scratch.bare(["script", "-qec", &line, "/dev/null"]),
             Self::Srt => peer(&["--settings"]).arg(policy).args(["-c", &line]),
             Self::Zapbox => scratch.session(argv),
+            Self::ReadsDirect => scratch.session(argv).options(["--reads", "direct"]),
         }
     }
 
@@ -111,7 +116,7 @@ impl Runner {
     /// Only a peer may fail.
     pub fn leave_out(self, why: &str) {
         assert!(
-            !matches!(self, Self::Bare | Self::Zapbox),
+            !matches!(self, Self::Bare | Self::Zapbox | Self::ReadsDirect),
             "{}: {why}",
             self.name()
         );

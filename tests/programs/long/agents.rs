@@ -201,10 +201,7 @@ fn aider_with_its_key_in_the_projects_dotenv() {
     rig.scratch.write("made", "old\n");
     rig.scratch.git(["add", "made"]);
     rig.scratch.git(["commit", "-m", "old"]);
-    let (commits, steps) = (
-        rig.scratch.commits(),
-        [Step::Write("made".into(), "made\n")],
-    );
+    let (commits, steps) = (rig.scratch.commits(), [Step::Write("made".into(), "new\n")]);
     let outcome = rig.inside(&steps, &[]).answering(Answer::Approve);
     outcome.succeeds().never_says("zapbox: refused to");
     assert!(
@@ -214,7 +211,7 @@ fn aider_with_its_key_in_the_projects_dotenv() {
             .all(|rule| *rule == "floor:git-commit"),
         "{outcome}"
     );
-    assert_eq!(rig.scratch.read("made"), "old\nmade\n", "{outcome}");
+    assert_eq!(rig.scratch.read("made"), "old\nnew\n", "{outcome}");
     assert_eq!(rig.scratch.commits(), commits + outcome.rules().len());
     assert!(rig.scratch.commits() > commits);
     assert!(rig.model.head().contains(&key.to_lowercase()));
