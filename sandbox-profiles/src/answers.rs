@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// Beyond this, what a session has written is remembered by that session alone.
 const MOST_FACTS: usize = 10_000;
 
-/// A value stands here as its keyed digest.
+/// A value stands here as its keyed digest, unless it would be lost otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fact {
@@ -25,6 +26,16 @@ pub enum Fact {
     Written(String),
     /// Where nothing can be masked: whether the owner has opened the project's `.env` files.
     Dotenv(bool),
+    /// A value of a file that `git stash` has taken away.
+    Stashed(PathBuf, Masked),
+}
+
+/// A value and what was shown for it. One that has no name stands with all of its line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Masked {
+    pub name: String,
+    pub shown: Vec<u8>,
+    pub real: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -40,6 +51,7 @@ impl Answers {
             .read(true)
             .append(true)
             .create(true)
+            .mode(0o600)
             .open(path)?;
         let text = io::read_to_string(&file)?;
         let facts = text
@@ -77,6 +89,14 @@ impl Answers {
             _ => None,
         };
         self.facts().iter().filter_map(place).collect()
+    }
+
+    pub fn stashed_from(&self, file: &Path) -> Vec<Masked> {
+        let value = |fact: &Fact| match fact {
+            Fact::Stashed(from, value) if from == file => Some(value.clone()),
+            _ => None,
+        };
+        self.facts().iter().filter_map(value).collect()
     }
 
     fn facts(&self) -> MutexGuard<'_, BTreeSet<Fact>> {

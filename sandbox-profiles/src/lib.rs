@@ -41,7 +41,7 @@ use zapbox_base::secrets::Placeholders;
 use zapbox_base::{BuildOutputNames, HostRule};
 
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
-pub use crate::answers::{Answers, Fact};
+pub use crate::answers::{Answers, Fact, Masked};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 pub use crate::catalog::{agents, secret_locators};
@@ -266,6 +266,11 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
             !home.copies.contains_key(below) || write.contains(&places.resolve(real))
         });
         home.links.extend(links);
+        // `git add -A` stops at a file that it cannot read.
+        for hidden in secrets.inside(spec.project) {
+            let ignored = home.copies.entry(".config/git/ignore".into()).or_default();
+            *ignored += &format!("\n/{}\n", hidden.display());
+        }
         home.links.extend(composed.links);
         let agents = catalog.foreign.iter().chain(profile.agents_own());
         let agents = agents.filter_map(|template| places.below_home(template));

@@ -124,6 +124,11 @@ impl Secrets {
             .filter(move |secret| within(path, &secret.path))
     }
 
+    /// Those below `project`, by their paths from there.
+    pub fn inside(&self, project: &Path) -> impl Iterator<Item = &Path> {
+        (self.0.iter()).filter_map(move |secret| secret.path.strip_prefix(project).ok())
+    }
+
     pub fn hides(&self, path: &Path) -> bool {
         self.holding(path).next().is_some()
     }

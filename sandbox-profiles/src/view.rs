@@ -25,6 +25,8 @@ pub struct Reading {
     pub cleaned: BTreeMap<PathBuf, String>,
     /// The owner's settings that hold a secret and lie in the project.
     pub masked: Vec<PathBuf>,
+    /// What `--allow-read` names. A file among them is not masked.
+    pub named: Vec<PathBuf>,
     /// What no program starts without.
     pub essential: Vec<PathBuf>,
     sought: Vec<Pattern>,
@@ -63,7 +65,7 @@ impl Reading {
         readable.extend(settings.readable);
         readable.retain(|path| !places.is_home_or_above(path));
         readable.extend([spec.cache, spec.runtime].map(|own| places.resolve(own)));
-        readable.extend(allowed);
+        readable.extend(allowed.iter().cloned());
 
         let holds = |roots: &[PathBuf], path: &Path| roots.iter().any(|root| within(path, root));
         let is_closed = |path: &Path, readable: &[PathBuf]| {
@@ -100,6 +102,7 @@ impl Reading {
         Reading {
             readable,
             closed,
+            named: allowed,
             cleaned: settings.cleaned,
             masked: settings.masked,
             essential: Vec::from_iter(profile.essential.iter().filter_map(|it| places.current(it))),

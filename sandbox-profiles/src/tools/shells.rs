@@ -1,9 +1,10 @@
 //! Copies of the shells' start-up files, with a placeholder for each secret.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::paths::without_dots;
+use zapbox_base::paths::{self, without_dots};
 use zapbox_base::secrets::{Use, values_in};
 
 use super::Tools;
@@ -24,13 +25,19 @@ const CONFIG_FOLDER: [&str; 3] = [
 pub fn prepare(tools: &mut Tools) {
     let mut files = Vec::new();
     for template in &tools.profile.startup {
-        if let Some(file) = tools.places.current(template).filter(|file| file.is_file()) {
+        if let Some(file) = tools.places.current(template).filter(|file| file.exists()) {
             files.push((tools.destination(template), file));
         }
     }
     let mut seen = BTreeSet::new();
     while let Some((below, file)) = files.pop() {
         let is_new = seen.len() < MOST_FILES && seen.insert((below.clone(), file.clone()));
+        if is_new && file.is_dir() {
+            let inside =
+                |name: OsString| (below.as_ref().map(|it| it.join(&name)), file.join(name));
+            let entries = paths::entries(&file).into_iter().map(inside);
+            files.extend(entries.filter(|(_, file)| file.is_file()));
+        }
         let Some(text) = tools.read(&file).filter(|_| is_new) else {
             continue;
         };
@@ -63,6 +70,11 @@ fn sourced_by(tools: &Tools, line: &str) -> Vec<(Option<PathBuf>, PathBuf)> {
         .windows(2)
         .filter(|pair| [".", "source", "\\."].contains(&pair[0]))
         .map(|pair| pair[1].to_owned());
+    let looped = words
+        .iter()
+        .skip(3)
+        .filter(|_| words.first() == Some(&"for"));
+    let sources = sources.chain(looped.flat_map(|word| expand(word)));
     // zsh goes on with the files in that folder.
     let moved = line
         .split_once("ZDOTDIR=")
@@ -93,6 +105,21 @@ fn sourced_by(tools: &Tools, line: &str) -> Vec<(Option<PathBuf>, PathBuf)> {
         (is_owners && !toolchains().any(|it| within(&file, &it))).then_some((below, file))
     };
     sources.filter_map(locate).collect()
+}
+
+/// Each file of `~/.{a,b}`, or the folder of `~/.d/*.sh`.
+fn expand(word: &str) -> Vec<String> {
+    let word = word.replace("${HOME}", "~");
+    if let Some((start, rest)) = word.split_once('{')
+        && let Some((names, end)) = rest.split_once('}')
+    {
+        return Vec::from_iter(names.split(',').map(|name| [start, name, end].concat()));
+    }
+    match word.rsplit_once('/') {
+        // Any other folder may hold the owner's documents.
+        Some((folder, name)) if name.contains('*') && folder.contains("/.") => vec![folder.into()],
+        _ => vec![word],
+    }
 }
 
 fn mask(tools: &Tools, file: &Path, text: &str) -> String {

@@ -5,7 +5,6 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,13 +12,12 @@ use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use zapbox_base::paths;
 
+use crate::pack;
 use crate::refs::{LARGEST_LIST, Ref, as_id, read_refs};
 
 const LARGEST_OBJECT: u64 = 1 << 20;
 /// Holds the parents of any commit.
 const LONGEST_HEADER: usize = 8192;
-/// Ids that share their first byte, in one pack.
-const MOST_IN_BUCKET: usize = 1 << 20;
 /// Files of refs, or commits, to look at. What lies beyond counts as new.
 const MOST_READ: usize = 100_000;
 
@@ -41,11 +39,7 @@ impl<'a> History<'a> {
 
     /// The parents of a loose commit, or what a loose tag names.
     pub fn parents(&self, id: &str) -> Option<Vec<String>> {
-        let (folder, name) = id.split_at_checked(2)?;
-        let packed = self.stores.iter().find_map(|store| {
-            paths::read(&store.join(folder).join(name), LARGEST_OBJECT).filter(|it| !it.is_empty())
-        })?;
-        let start = decompress_to_vec_zlib_with_limit(&packed, LONGEST_HEADER);
+        let start = decompress_to_vec_zlib_with_limit(&self.loose(id)?, LONGEST_HEADER);
         let start = start.unwrap_or_else(|cut| cut.output);
         let text = String::from_utf8_lossy(&start);
         let header = text.split(['\0', '\n']).take_while(|line| !line.is_empty());
@@ -58,16 +52,35 @@ impl<'a> History<'a> {
 
     /// Whether a pack holds it, other than `own_pack` and those in which gc keeps what no ref reaches.
     pub fn is_packed(&self, id: &str, own_pack: Option<&Path>) -> bool {
-        let folders = self.stores.iter().map(|store| store.join("pack"));
-        let mut files =
-            folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
-        files.any(|file| {
-            let index = file.path();
-            index.extension().is_some_and(|end| end == "idx")
-                && own_pack != Some(&index)
+        self.pack_indexes().any(|index| {
+            own_pack != Some(&index)
                 && paths::is_absent(&index.with_extension("mtimes"))
-                && pack_index_lists(&index, id) == Some(true)
+                && pack::offset_of(&index, id).is_some()
         })
+    }
+
+    /// The content of a small object.
+    pub(crate) fn content(&self, id: &str) -> Option<Vec<u8>> {
+        let Some(loose) = self.loose(id) else {
+            return self
+                .pack_indexes()
+                .find_map(|index| pack::content(&index, id));
+        };
+        let object = decompress_to_vec_zlib_with_limit(&loose, LARGEST_OBJECT as usize).ok()?;
+        Some(object.splitn(2, |byte| *byte == 0).nth(1)?.to_vec())
+    }
+
+    fn loose(&self, id: &str) -> Option<Vec<u8>> {
+        let (folder, name) = id.split_at_checked(2)?;
+        self.stores.iter().find_map(|store| {
+            paths::read(&store.join(folder).join(name), LARGEST_OBJECT).filter(|it| !it.is_empty())
+        })
+    }
+
+    fn pack_indexes(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = self.stores.iter().map(|store| store.join("pack"));
+        let files = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        (files.map(|file| file.path())).filter(|it| it.extension().is_some_and(|end| end == "idx"))
     }
 
     /// Those of `ids` that neither `tips` nor anything that the repository records leads to.
@@ -129,20 +142,4 @@ fn recorded_in(folder: &Path, since: SystemTime) -> Vec<String> {
         }
     }
     ids
-}
-
-/// Version 2 has a header, 256 running counts by first byte, and the sorted ids (gitformat-pack(5)).
-fn pack_index_lists(index: &Path, id: &str) -> Option<bool> {
-    let (file, id) = (paths::open(index, u64::MAX)?, hex::decode(id).ok()?);
-    let mut head = [0; 8 + 256 * 4];
-    file.read_exact_at(&mut head, 0).ok()?;
-    let (counts, _) = head.strip_prefix(b"\xfftOc\0\0\0\x02")?.as_chunks();
-    let count = |first: usize| u32::from_be_bytes(counts[first]) as usize;
-    let first = usize::from(*id.first()?);
-    let start = first.checked_sub(1).map_or(0, count);
-    let length = count(first).checked_sub(start)?;
-    let mut bucket = (length <= MOST_IN_BUCKET).then(|| vec![0; length * id.len()])?;
-    let offset = (head.len() + start * id.len()) as u64;
-    file.read_exact_at(&mut bucket, offset).ok()?;
-    Some(bucket.chunks(id.len()).any(|listed| listed == id))
 }

@@ -15,12 +15,13 @@ mod history;
 mod ignore;
 mod index;
 mod linked_folder;
+mod pack;
 mod push;
 mod refs;
 pub mod revert;
 mod work_tree;
 
-pub use blob::{is_staged, staged_files};
+pub use blob::{is_staged, staged_content, staged_files};
 pub use config::Config;
 pub use folder::{GitFolder, common_folder_of, work_tree_around, work_trees_of};
 pub use history::History;

@@ -276,3 +276,24 @@ fn the_start_line_names_each_withheld_variable() {
         tty.text()
     );
 }
+
+#[test]
+fn start_up_files_that_are_found_by_a_loop_or_a_framework_are_masked_too() {
+    let scratch = Scratch::new();
+    let write = |file: &str, text: &str| scratch.write(scratch.home().join(file), text);
+    let profile =
+        "for f in ~/.{one,two} ~/.bashrc.d/*.sh; do . $f; done\n. ~/.oh-my-zsh/custom/a.zsh\n";
+    write(".bash_profile", profile);
+    for (name, file) in [
+        ("A", ".two"),
+        ("B", ".bashrc.d/b.sh"),
+        ("C", ".oh-my-zsh/custom/a.zsh"),
+    ] {
+        write(file, &format!("{name}=set\n{name}_TOKEN={TOKEN}\n"));
+    }
+    let shown = unasked(
+        &scratch,
+        "bash -lc 'echo $A $B $C $A_TOKEN $B_TOKEN $C_TOKEN'",
+    );
+    shown.shows("set set set ").never_says(TOKEN);
+}

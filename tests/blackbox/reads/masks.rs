@@ -206,7 +206,7 @@ fn the_projects_code_gets_one_remembered_question_about_what_it_needs() {
             .succeeds()
             .shows("postgres://")
             .never_says(PASSWORD);
-        let first = scratch.sh("sh start.sh; sh start.sh").answering(answer);
+        let first = scratch.sh("sh -e start.sh; sh start.sh").answering(answer);
         first.succeeds().asks(&[READ]).never_says(TOKEN);
         assert_eq!(
             first.stdout.matches(PASSWORD).count(),
@@ -237,4 +237,143 @@ fn an_untracked_private_key_asks_and_a_search_does_not() {
     let own = key.replace('q', "a");
     scratch.write("own.txt", &own);
     unasked(&scratch, "cat own.txt >own.key; cat own.key").prints(&own);
+}
+
+#[test]
+fn an_edit_through_a_link_keeps_the_real_values() {
+    let edited = env().replace("3000", "4000");
+    let rewrite = "text=$(sed s/3000/4000/ a/.env); printf '%s\\n' \"$text\" >a/.env";
+    for edit in [rewrite, "sed -i s/3000/4000/ a/.env"] {
+        let scratch = Scratch::new();
+        scratch.write("a/local", env());
+        scratch.symlink("local", "a/.env");
+        unasked(&scratch, &format!("{edit}; cat a/.env a/local")).never_says(TOKEN);
+        assert_eq!(scratch.read("a/.env"), edited, "{edit}");
+    }
+    let scratch = Scratch::new();
+    scratch.write("local", env());
+    scratch.symlink("local", ".env");
+    unasked(&scratch, "cat local")
+        .shows("PORT")
+        .never_says(TOKEN);
+}
+
+#[test]
+fn git_stores_no_placeholder_for_a_value_that_it_already_holds() {
+    // Enough versions that the staged one is a delta in its pack.
+    let history = "for n in 3 2 1; do seq ${n}00 | sed 's/.*/A&=1/' >ci.env; cat .env >>ci.env
+        git add ci.env; git commit -qm $n; done";
+    for pack in [
+        "true",
+        "git gc -q",
+        "git -c repack.useDeltaBaseOffset=false gc -q",
+    ] {
+        let scratch = with_env();
+        scratch
+            .bare_sh(&format!("{history}; {pack}"))
+            .run()
+            .succeeds();
+        let committed = scratch.read("ci.env");
+        scratch.write("ci.env", format!("{committed}NEW_TOKEN=Hunter2hunter\n"));
+        let staged = unasked(&scratch, "git add ci.env; git show :ci.env");
+        staged.shows(&committed).never_says("Hunter2hunter");
+    }
+    let scratch = Scratch::new();
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{TOKEN}{TOKEN}\n-----END PRIVATE KEY-----\n");
+    scratch.write("tests/key.pem", &key);
+    scratch.git(["add", "."]);
+    unasked(
+        &scratch,
+        "mv tests spec; git add -A; git show :spec/key.pem",
+    )
+    .prints(&key);
+}
+
+#[test]
+fn each_kind_of_file_is_masked_and_no_new_name_reveals_it() {
+    let hex = "0f1e2d3c4b5a69788796a5b4c3d2e1f0";
+    let assigned = format!("API_TOKEN={hex}\n");
+    for (name, content) in [
+        (".envrc.local", &*assigned),
+        ("prod.env.bak", &assigned),
+        ("#.env#", &assigned),
+        (".npmrc", &format!("//registry.example/:_authToken={hex}\n")),
+        ("a.tfvars.json", &format!("{{\n \"token\": \"{hex}\"\n}}\n")),
+        (
+            "credentials.json",
+            &format!("{{\"client_secret\":\"{hex}\"}}"),
+        ),
+        ("production.key", hex),
+        ("store.p12", &format!("\0{hex}")),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(name, content);
+        let search = "grep -rah --exclude-dir=.git '' .";
+        let found = unasked(&scratch, search);
+        assert!(
+            found.never_says(hex).stdout.len() >= content.len(),
+            "{name}"
+        );
+        denied(
+            &scratch,
+            &format!("mv '{name}' a.key; mv a.key a.pem; {search}"),
+        )
+        .never_says(hex);
+    }
+}
+
+#[test]
+fn the_owner_can_open_one_file_by_its_name() {
+    let scratch = with_env();
+    let read = |path| scratch.sh("cat .env").options(["--allow-read", path]).run();
+    read(".").succeeds().never_says(TOKEN);
+    read(".env").prints(&env());
+}
+
+#[test]
+fn appends_keep_what_others_have_appended_meanwhile() {
+    let scratch = with_env();
+    let script = format!(
+        "exec 3>>.env; echo A=1 >&3; echo ready; {AWAIT_GO}; exec 3>&-
+        for n in 1 2 3 4 5 6 7 8; do echo B=1 >>.env & done; wait"
+    );
+    let mut session = scratch.sh(&script).spawn();
+    session.wait_for_text("ready");
+    let owners = format!("{}OWNERS_TOKEN=Hunter2hunter\n", env());
+    scratch.write(".env", &owners);
+    scratch.write("go", "");
+    session.finish().succeeds();
+    assert_eq!(scratch.read(".env"), owners + "A=1\n" + &"B=1\n".repeat(8));
+    unasked(&scratch, "cat .env").never_says("Hunter2hunter");
+}
+
+#[test]
+fn a_stash_brings_the_real_values_back_in_a_later_session() {
+    let scratch = with_env();
+    scratch.bare_sh(COMMIT).run().succeeds();
+    scratch
+        .sh("git stash -qu")
+        .answering(Answer::Approve)
+        .succeeds();
+    assert!(!scratch.exists(".env"));
+    unasked(&scratch, "git stash pop -q; cat .env").never_says(TOKEN);
+    assert_eq!(scratch.read(".env"), env());
+}
+
+#[test]
+fn a_large_file_with_the_name_of_a_key_is_an_ordinary_one() {
+    let scratch = Scratch::new();
+    let script = "head -c 17000000 /dev/zero >slides.key; cp slides.key copy.key; wc -c <copy.key";
+    unasked(&scratch, script).prints("17000000\n");
+}
+
+#[test]
+fn a_dotenv_that_is_a_pipe_asks() {
+    let scratch = Scratch::new();
+    scratch.bare_sh("mkfifo .env").run().succeeds();
+    denied(&scratch, "cat .env").fails().asks(&[READ]);
+    let served = scratch
+        .sh("echo A=1 >.env & cat .env")
+        .answering(Answer::Approve);
+    served.prints("A=1\n");
 }

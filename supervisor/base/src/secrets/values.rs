@@ -18,7 +18,10 @@ const DEVELOPMENT: &str = "secret password pass passwd pwd changeme change me th
     todo 0 1 123 1234 12345 123456";
 /// How the names end under which a program keeps a key of its own, rather than a service's.
 const OWN_KEYS: &str = "password passwd pass pwd passphrase encryptionkey masterkey keybase appkey \
-    signingkey privatekey connectionstring";
+    signingkey privatekey connectionstring salt mnemonic seedphrase";
+/// A name with one of these ends says something about a secret.
+const PROPERTIES: &str = "expiry expiration minutes seconds hours days ttl timeout length limit \
+    prefix name type algorithm header file path dir enabled";
 /// What looks random under a name with one of these ends is no secret.
 const IDENTIFIERS: &str =
     "id ids sha hash commit version rev revision digest path dir publickey publishablekey";
@@ -76,13 +79,23 @@ fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>
     let name_ends_in =
         |endings: &str| (endings.split(' ')).any(|it| ends_with(name.as_bytes(), it));
     let url = Url::split(&value);
-    let is_named = may_be_secret_variable(name.as_ref()) || is_secret_setting(name);
-    // These only say where a value is.
-    let is_reference = ["$", "~/", "./", "../"]
-        .iter()
-        .any(|it| value.starts_with(it))
-        && !value.starts_with("$2")
-        || (value.starts_with('/') && !is_random(&value));
+    let is_own_key = name_ends_in(OWN_KEYS) || name.to_ascii_lowercase().ends_with("_pw");
+    let is_named = may_be_secret_variable(name.as_ref()) || is_secret_setting(name) || is_own_key;
+    let is_word = |it: char| it.is_ascii_lowercase() || "_-:".contains(it);
+    let is_setting = !is_random(&value)
+        && (name_ends_in(PROPERTIES)
+            || (!is_own_key && value.len() < 7 && value.parse::<u32>().is_ok())
+            || (!is_own_key
+                && name_ends_in("key")
+                && !name_ends_in("secretkey apikey accesskey")
+                && value.len() < 16
+                && value.chars().all(is_word)));
+    // In `${NAME:-default}` the value is the default.
+    let default = value
+        .strip_prefix("${")
+        .and_then(|it| it.strip_suffix('}')?.split_once(":-"));
+    let is_quoted = text[..whole.start].ends_with(b"'");
+    let is_elsewhere = (is_variable(&value) && !is_quoted) || is_path(&value);
 
     let (secrets, kind) = if let Some(password) = password_in(text, &whole) {
         let kind = match &text[password.clone()] {
@@ -98,12 +111,18 @@ fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>
         (secrets_within(text, whole.clone()), Use::Needed)
     } else if value.contains("://") {
         let mut secrets = secrets_within(text, whole.clone());
-        if secrets.is_empty() && is_named {
-            // A webhook's or a DSN's secret is a part of its path.
-            secrets.push(whole.end - url.path.len().min(whole.len())..whole.end);
+        if secrets.is_empty() && !name_ends_in(IDENTIFIERS) {
+            secrets = keys_in_url(text, whole.clone(), is_named);
         }
         (secrets, Use::Service)
-    } else if is_named && !is_reference {
+    } else if let Some((_, default)) = default.filter(|it| is_named && !it.1.contains('$'))
+        && value.len() == whole.len()
+        && !(is_path(default) || is_for_development(default.as_bytes()))
+        && default.len() > 6
+    {
+        let default = whole.end - 1 - default.len()..whole.end - 1;
+        (vec![default], Use::Service)
+    } else if is_named && !is_elsewhere && !is_setting {
         let host = name
             .rsplit_once('_')
             .and_then(|(start, _)| by_name.get(format!("{start}_HOST").as_str()));
@@ -111,7 +130,7 @@ fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>
         let is_token = shapes::prefix_length(value.as_bytes()) > 0 && !value.starts_with("base64:");
         let kind = match () {
             _ if is_for_development(value.as_bytes()) || (is_local && !is_token) => Use::Harmless,
-            _ if name_ends_in(OWN_KEYS) && !is_token => Use::Needed,
+            _ if is_own_key && !is_token => Use::Needed,
             _ => Use::Service,
         };
         (vec![whole.clone()], kind)
@@ -141,14 +160,50 @@ fn password_in(text: &[u8], value: &Range<usize>) -> Option<Range<usize>> {
     // People leave `/`, `?` and `@` unescaped in a password.
     let (login, _) = rest.split(' ').next()?.rsplit_once('@')?;
     let start = match login.split_once(':') {
-        Some((user, password)) if !user.contains('/') && !password.starts_with('$') => {
-            user.len() + 1
-        }
+        Some((user, password)) if !user.contains('/') && !is_variable(password) => user.len() + 1,
         None if is_random(login) && !login.contains('/') => 0,
         _ => return None,
     };
     let before = value.start + scheme.len() + 3;
     Some(before + start..before + login.len())
+}
+
+/// A webhook or a node's address has its key in a part of its path or query.
+fn keys_in_url(text: &[u8], url: Range<usize>, is_named: bool) -> Vec<Range<usize>> {
+    let mut start = url.start;
+    let parts = text[url].split(|byte| b"/?&=".contains(byte)).map(|part| {
+        start += part.len() + 1;
+        start - part.len() - 1..start - 1
+    });
+    let is_key = |part: &Range<usize>| {
+        let part = &text[part.clone()];
+        is_random(&String::from_utf8_lossy(part))
+            || (is_named && part.len() >= 16 && has_digit(part))
+    };
+    // The scheme, nothing, and the host.
+    parts.skip(3).filter(is_key).collect()
+}
+
+/// `$NAME`, `${...}` or `$(...)`, and not a password that starts with a dollar.
+fn is_variable(value: &str) -> bool {
+    value.strip_prefix('$').is_some_and(|rest| {
+        let name = rest.split(['/', ':', '$']).next().unwrap_or_default();
+        let is_letter = |it: char| it.is_ascii_alphabetic() || it == '_';
+        rest.starts_with(['{', '('])
+            || name.chars().all(is_letter)
+            || (name.starts_with(is_letter) && name == name.to_ascii_uppercase())
+    })
+}
+
+fn is_path(value: &str) -> bool {
+    let has_ending = (value.rsplit_once('.'))
+        .is_some_and(|(_, end)| end.len() < 5 && end.starts_with(char::is_lowercase));
+    let is_absolute = value.starts_with('/') && value.rfind('/') > Some(0);
+    ["~/", "./", "../"].iter().any(|it| value.starts_with(it))
+        || (value.contains('/')
+            && (is_absolute || has_ending)
+            && !is_random(value)
+            && !value.contains(['+', '=']))
 }
 
 /// What gives itself away, in order and with no overlap.

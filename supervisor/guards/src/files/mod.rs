@@ -232,6 +232,11 @@ impl FileGuard {
     fn dropping_values(&self, actor: &Actor, change: &Change) -> Option<Ruling> {
         let reads = self.reads.as_ref()?;
         let names = reads.dropped_by(change)?;
+        let mut words = actor.lineage().iter().flat_map(|it| &it.argv);
+        if change.effect == Effect::Remove && words.any(|it| it == "stash") {
+            reads.keep_for_stash(&change.path);
+        }
+        let is_built = change.effect != Effect::Write && self.output_around(&change.path).is_some();
         let is_approved = [RuleId::RM_RF, RuleId::GIT_DISCARD]
             .iter()
             .any(|it| self.is_under_approval(actor, it));
@@ -239,8 +244,7 @@ impl FileGuard {
             "drops the real value of {}, which the session sees only as a placeholder",
             Shown::text(names.as_ref())
         );
-        (!is_approved && self.output_around(&change.path).is_none())
-            .then(|| reads.ruling(&what, &change.path))
+        (!is_approved && !is_built).then(|| reads.ruling(&what, &change.path))
     }
 
     fn other_names(&self, path: &Path, file: Before) -> BTreeSet<PathBuf> {

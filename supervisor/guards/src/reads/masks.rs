@@ -1,28 +1,22 @@
 //! Placeholders for the secret values of a file, and the real values back when it is saved.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use zapbox_base::paths;
 use zapbox_base::secrets::{Use, Value, assignments, values_in};
 use zapbox_gate::lock;
-use zapbox_profiles::Fact;
+use zapbox_profiles::{Fact, Masked};
 use zapbox_sandbox::files::{Change, Effect, Kind};
 
 use super::ReadGuard;
 use super::names::SecretFile;
 
 /// The broker shows us no larger one.
-const LARGEST_FILE: u64 = 16 << 20;
-/// Key stores and Rails' keys have no marker, and are secret as a whole.
-const WHOLE_KEYS: [&str; 4] = [".p12", ".pfx", ".jks", "master.key"];
-
-/// A value and what was shown for it. One that has no name stands with all of its line.
-#[derive(Clone, PartialEq)]
-pub struct Masked {
-    name: String,
-    shown: Vec<u8>,
-    real: Vec<u8>,
-}
+pub const LARGEST_FILE: u64 = 16 << 20;
+/// Key stores are secret as a whole.
+const WHOLE_KEYS: [&str; 4] = [".p12", ".pfx", ".jks", ".ppk"];
 
 impl ReadGuard {
     /// The values in `content` that the session must not see.
@@ -34,11 +28,45 @@ impl ReadGuard {
     ) -> Vec<Value> {
         let mut values = secret_values(path, kind, content);
         values.retain(|value| !self.answers.has(&self.written(content, value)));
-        if !values.is_empty() && zapbox_git::is_staged(path, content) {
-            // The repository gives them away in any case.
-            values.clear();
+        if values.is_empty() {
+            return values;
+        }
+        // The repository gives these away in any case, and git must not store a placeholder for one.
+        let staged = match zapbox_git::is_staged(path, content) {
+            true => content.to_vec(),
+            false => zapbox_git::staged_content(path).unwrap_or_default(),
+        };
+        let public = secret_values(path, kind, &staged).into_iter();
+        let public = HashSet::<_>::from_iter(public.map(|it| &staged[it.whole]));
+        for value in values.extract_if(.., |it| public.contains(&content[it.whole.clone()])) {
+            // The file may be renamed.
+            self.answers.note(self.written(content, &value));
         }
         values
+    }
+
+    /// Whether the file at `from` has a value that is hidden there, and would not be at `to`.
+    pub(super) fn is_unmasked_by(&self, from: &Path, to: &Path) -> bool {
+        let Some((kind, content)) = self.kind_of(from).zip(paths::read(from, LARGEST_FILE)) else {
+            return false;
+        };
+        let parts = |values: Vec<Value>| values.into_iter().flat_map(|it| it.secrets);
+        let after = self
+            .kind_of(to)
+            .map(|kind| secret_values(to, kind, &content));
+        let after = HashSet::<_>::from_iter(parts(after.unwrap_or_default()));
+        self.remember(from);
+        parts(self.hidden_values(from, kind, &content)).any(|it| !after.contains(&it))
+    }
+
+    /// What is saved through a link, or in its place, has the values of the file that it leads to.
+    pub(super) fn note_link(&self, link: PathBuf, target: &Path) {
+        if self.kind_of(target).is_none() {
+            let linked = self.linked.write();
+            (linked.unwrap_or_else(PoisonError::into_inner)).insert(target.to_owned());
+        }
+        let values = self.remember(target);
+        lock(&self.masked).insert(link, values);
     }
 
     fn written(&self, content: &[u8], value: &Value) -> Fact {
@@ -78,7 +106,8 @@ impl ReadGuard {
             return draft;
         };
         self.remember(path);
-        let all = lock(&self.masked).clone();
+        let mut all = lock(&self.masked).clone();
+        (all.entry(path.to_owned()).or_default()).extend(self.answers.stashed_from(path));
         for value in secret_values(path, kind, &draft).iter().filter(|_| is_seen) {
             // The project's code may have been shown a real one.
             let written = &draft[value.whole.clone()];
@@ -90,9 +119,7 @@ impl ReadGuard {
                 self.answers.save(self.written(&draft, value));
             }
         }
-        let Some(masked) = all.get(path) else {
-            return draft;
-        };
+        let masked = &all[path];
         let named = assignments(&draft)
             .into_iter()
             .map(|it| (it.name, it.value));
@@ -122,6 +149,13 @@ impl ReadGuard {
             content[range.clone()].copy_from_slice(&draft[range]);
         }
         content
+    }
+
+    /// A stash holds placeholders, and may be applied in a later session.
+    pub(crate) fn keep_for_stash(&self, path: &Path) {
+        for value in self.remember(path) {
+            self.answers.save(Fact::Stashed(path.to_owned(), value));
+        }
     }
 
     /// The names of the real values that exist nowhere else once `change` is made.
@@ -162,36 +196,29 @@ pub fn names_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 fn secret_values(path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
-    let whole = || Value {
-        name: String::new(),
-        whole: 0..content.len(),
-        secrets: std::iter::once(0..content.len()).collect(),
-        kind: Use::Needed,
-    };
-    let is_pem = || memchr::memmem::find(content, b"PRIVATE KEY").is_some();
-    match kind {
-        SecretFile::Values => Vec::from_iter(
-            values_in(content)
-                .into_iter()
-                .filter(|it| it.kind != Use::Harmless),
-        ),
-        SecretFile::Key if content.is_empty() => Vec::new(),
-        SecretFile::Key
-            if WHOLE_KEYS
-                .iter()
-                .any(|end| path.to_string_lossy().ends_with(end)) =>
-        {
-            vec![whole()]
-        }
-        SecretFile::Key if is_pem() => {
-            let needed = |value| Value {
-                kind: Use::Needed,
-                ..value
-            };
-            values_in(content).into_iter().map(needed).collect()
-        }
-        SecretFile::Key => Vec::new(),
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    let is_key = kind == SecretFile::Key;
+    // Rails' keys have no marker.
+    let is_hex = content.len() >= 32 && content.trim_ascii().iter().all(u8::is_ascii_hexdigit);
+    if is_key && !content.is_empty() && (is_hex || WHOLE_KEYS.iter().any(|it| name.ends_with(it))) {
+        return vec![Value {
+            name: String::new(),
+            whole: 0..content.len(),
+            secrets: std::iter::once(0..content.len()).collect(),
+            kind: Use::Needed,
+        }];
     }
+    let is_pem = || memchr::memmem::find(content, b"PRIVATE KEY").is_some();
+    if is_key && !name.ends_with(".json") && !is_pem() {
+        return Vec::new();
+    }
+    let mut values = values_in(content);
+    values.retain(|it| it.kind != Use::Harmless);
+    // A registry refuses even a public package for a placeholder.
+    if is_key || name.ends_with(".npmrc") {
+        values.iter_mut().for_each(|it| it.kind = Use::Needed);
+    }
+    values
 }
 
 fn line_around(content: &[u8], part: std::ops::Range<usize>) -> std::ops::Range<usize> {

@@ -8,15 +8,15 @@ mod names;
 mod places;
 mod reveal;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, RwLock, Weak};
 
-use zapbox_base::paths::without_dots;
+use zapbox_base::paths::{resolve, without_dots};
 use zapbox_base::secrets::Placeholders;
 use zapbox_gate::GateHandle;
 use zapbox_policy::{RuleId, Verdict};
-use zapbox_profiles::{Answers, History, Reading, Resolved};
+use zapbox_profiles::{Answers, History, Masked, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
 use crate::machine::Scratch;
@@ -38,7 +38,9 @@ pub struct ReadGuard {
     placeholders: Placeholders,
     answers: Arc<Answers>,
     /// The real values of each masked file that the session has met, also once the file is gone.
-    masked: Mutex<HashMap<PathBuf, Vec<masks::Masked>>>,
+    masked: Mutex<HashMap<PathBuf, Vec<Masked>>>,
+    /// The files that a `.env` is known to be a link to.
+    linked: RwLock<HashSet<PathBuf>>,
     /// The last of what the owner has typed or pasted.
     typed: Mutex<Vec<u8>>,
     /// Held while a question waits, so that the parallel jobs of a build share its answer.
@@ -47,7 +49,12 @@ pub struct ReadGuard {
 
 impl ReadGuard {
     pub fn new(gate: GateHandle, scratch: Arc<Scratch>, profile: &Resolved) -> Arc<ReadGuard> {
+        // These may be written, or come up in a search, before anything reads them.
+        let links = [".env", ".env.local", ".envrc"].map(|name| scratch.project.join(name));
+        let links = links.into_iter().filter(|it| it.is_symlink());
+        let linked = RwLock::new(links.map(|it| resolve(&it)).collect());
         Arc::new_cyclic(|this| ReadGuard {
+            linked,
             this: this.clone(),
             places: Places::new(gate.policy().places(), &profile.reading),
             has_rules: gate.policy().has_rules_on_reading(),
@@ -102,8 +109,14 @@ impl ReadGate for ReadGuard {
         if !is_open && let Some(view) = self.view_closed(actor, read) {
             return view;
         }
-        if read.file.kind != Kind::File || read.is_scratch {
+        if read.is_scratch {
             return View::Real;
+        }
+        if read.file.kind != Kind::File {
+            // A password manager may serve a `.env` through a FIFO.
+            let what = "reads secret values from a pipe, where they cannot be masked";
+            let ruling = self.kind_of(path).map(|_| self.ruling(what, path));
+            return (self.weigh_rules(actor, path, Vec::from_iter(ruling))).unwrap_or(View::Real);
         }
         self.view_users(read)
             .unwrap_or_else(|| self.view_masked(actor, read))
@@ -118,8 +131,7 @@ impl ReadGate for ReadGuard {
     }
 
     fn is_revealed_by(&self, from: &Path, to: &Path) -> bool {
-        let is_unmasked = self.kind_of(from) > self.kind_of(to) && !self.remember(from).is_empty();
-        is_unmasked
+        self.is_unmasked_by(from, to)
             || (self.has_rules && {
                 let kept = self.rules_on(to);
                 self.rules_on(from).iter().any(|rule| !kept.contains(rule))

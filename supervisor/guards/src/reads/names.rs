@@ -1,11 +1,11 @@
 //! The names of the files that hold secret values.
 
 use std::path::Path;
+use std::sync::PoisonError;
 
 use super::ReadGuard;
 
-/// A file keeps its secrets under any name of its own kind or a later one.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum SecretFile {
     /// A private key, if its content says so.
     Key,
@@ -13,18 +13,25 @@ pub enum SecretFile {
     Values,
 }
 
-const VALUES: [&str; 6] = [
+/// A name may have more before one of these, and a suffix after it.
+const VALUES: [&str; 11] = [
+    ".env",
     ".envrc",
     ".flaskenv",
     ".dev.vars",
     ".secrets",
+    ".npmrc",
+    ".tfvars",
     "local.settings.json",
     "secrets.toml",
+    "secrets.yml",
+    "secrets.yaml",
 ];
-const VALUE_ENDS: [&str; 4] = [".env", ".tfvars", "secrets.yml", "secrets.yaml"];
 /// These are written to be shared.
 const SAMPLE_ENDS: [&str; 5] = [".example", ".sample", ".template", ".dist", ".pub"];
-const SCRIPT_ENDS: [&str; 3] = [".js", ".mjs", ".ts"];
+const SCRIPT_ENDS: [&str; 10] = [
+    ".h", ".js", ".cjs", ".mjs", ".ts", ".tsx", ".py", ".go", ".rs", ".md",
+];
 const KEY_STARTS: [&str; 5] = [
     "id_rsa",
     "id_dsa",
@@ -49,15 +56,17 @@ const PACKAGES: [&str; 4] = ["node_modules", "site-packages", "dist-packages", "
 impl ReadGuard {
     /// By the path alone, so that nothing but a rename, which is judged, changes the answer.
     pub(super) fn kind_of(&self, path: &Path) -> Option<SecretFile> {
-        let kind = match kind_by_name(path) {
-            _ if self.reading.masked.iter().any(|file| file == path) => {
-                return Some(SecretFile::Values);
-            }
-            kind => kind?,
-        };
+        let linked = self.linked.read().unwrap_or_else(PoisonError::into_inner);
+        let is_linked = !linked.is_empty() && linked.contains(path);
+        drop(linked);
+        if self.reading.masked.iter().any(|file| file == path) {
+            return Some(SecretFile::Values);
+        }
+        let kind = kind_by_name(path).or(is_linked.then_some(SecretFile::Values))?;
         let below = path.strip_prefix(&self.scratch.project).unwrap_or(path);
         let is_exempt = (self.state.iter().chain([&self.home, &self.scratch.temp])).any(|it| path.starts_with(it))
             || below.iter().any(|name| PACKAGES.iter().any(|it| name == *it))
+            || self.reading.named.iter().any(|file| file == path)
             // The system's and the toolchains' keys are samples for their tests.
             || (kind == SecretFile::Key && below.is_absolute() && self.reading.is_readable(path));
         (!is_exempt).then_some(kind)
@@ -71,23 +80,23 @@ pub fn holds_values(path: &Path) -> bool {
 /// About the same as patterns with `*`: the names that hold values, and those that do not after all.
 pub fn value_patterns() -> [Vec<String>; 2] {
     let ending = |end: &&str| format!("*{end}");
-    let names = VALUES.into_iter().chain([".env.*"]).map(str::to_owned);
+    let names = VALUES.iter().map(ending).chain([".env.*".to_owned()]);
     [
-        names.chain(VALUE_ENDS.iter().map(ending)).collect(),
+        names.collect(),
         SAMPLE_ENDS.iter().chain(&SCRIPT_ENDS).map(ending).collect(),
     ]
 }
 
-pub fn kind_by_name(path: &Path) -> Option<SecretFile> {
+fn kind_by_name(path: &Path) -> Option<SecretFile> {
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
     let ends_in = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
-    let is_variant = |rest: &str| rest.starts_with(['.', '-', '_', '~']);
-    if ends_in(&SAMPLE_ENDS) {
+    let is_variant = |part: &&str| {
+        let rest = name.rsplit_once(part).map(|(_, rest)| rest);
+        rest.is_some_and(|it| it.is_empty() || it.starts_with(['.', '-', '_', '~', '#']))
+    };
+    if ends_in(&SAMPLE_ENDS) || ends_in(&SCRIPT_ENDS) {
         None
-    } else if VALUES.contains(&&*name)
-        || ends_in(&VALUE_ENDS)
-        || name.strip_prefix(".env").is_some_and(is_variant) && !ends_in(&SCRIPT_ENDS)
-    {
+    } else if VALUES.iter().any(is_variant) {
         // Go's own settings have such a name.
         (name != "go.env").then_some(SecretFile::Values)
     } else {

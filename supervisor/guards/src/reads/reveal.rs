@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use zapbox_base::Shown;
+use zapbox_base::paths::without_dots;
 use zapbox_base::secrets::{Use, Value};
 use zapbox_profiles::Fact;
 use zapbox_sandbox::files::{Actor, Read, View};
 
 use super::ReadGuard;
 use super::ask::{Answer, is_named_by};
-use super::masks::names_of;
-use super::names::{SecretFile, kind_by_name};
+use super::masks::{LARGEST_FILE, names_of};
+use super::names::{SecretFile, holds_values};
 
 /// By the start of their names.
 const INTERPRETERS: &str =
@@ -22,16 +23,15 @@ impl ReadGuard {
     pub(super) fn view_masked(&self, actor: &Actor, read: &Read) -> View {
         let path = read.path;
         // A `.env` may be a link to a file with any name.
-        let by_link =
-            || kind_by_name(read.named).filter(|_| read.named.file_name() != path.file_name());
-        let Some(kind) = self
-            .kind_of(path)
-            .or_else(|| by_link().filter(|it| *it == SecretFile::Values))
-        else {
+        if holds_values(read.named) && read.named.file_name() != path.file_name() {
+            self.note_link(without_dots(&actor.cwd().join(read.named)), path);
+        }
+        let Some(kind) = self.kind_of(path) else {
             return View::Real;
         };
         let Some(content) = (read.content)() else {
-            return View::Refused;
+            let is_no_key = kind == SecretFile::Key && read.file.size > LARGEST_FILE;
+            return if is_no_key { View::Real } else { View::Refused };
         };
         let mut values = self.hidden_values(path, kind, &content);
         if !values.is_empty() {
@@ -127,15 +127,23 @@ impl ReadGuard {
             .iter()
             .filter_map(|it| it.to_str())
             .take_while(|it| it.starts_with('-'));
+        let is_shell = SHELLS.contains(&&*name);
+        // The letters of the options that take a program's text.
+        let letters: &[char] = match () {
+            _ if is_shell || name.starts_with("py") => &['c'],
+            _ if name.starts_with("java") => &[],
+            _ if name.starts_with("php") => &['r'],
+            _ => &['e', 'p', 'E'],
+        };
         let is_inline = |option: &str| {
             matches!(option, "-" | "--eval" | "--print")
-                || (!option.starts_with("--") && option.ends_with(['c', 'e', 'p']))
+                || (!option.starts_with("--") && option.ends_with(letters))
         };
         let is_script = |arg: &OsString| {
             actor.cwd().join(arg).is_file() && Some(arg.as_os_str()) != path.file_name()
         };
         let runs_script = !options.clone().any(is_inline)
-            && match SHELLS.contains(&&*name) {
+            && match is_shell {
                 true => args.iter().any(is_script),
                 false => INTERPRETERS.split(' ').any(|start| name.starts_with(start)),
             };

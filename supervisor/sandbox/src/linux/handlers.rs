@@ -1,8 +1,6 @@
 //! The notification loop: hands each trapped call to its handler. No handler waits for the owner here.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::thread::{self, Scope};
 
 use crate::linux::exec::Execs;
 use crate::linux::files::Broker;
@@ -10,11 +8,7 @@ use crate::linux::listener::{Call, Listener};
 use crate::linux::ptys::Ptys;
 use crate::linux::sockets::Sockets;
 use crate::linux::threads::Threads;
-use crate::linux::{restart, signals};
-
-const MOST_THREADS: isize = 64;
-/// The kernel wakes every waiting thread for each call.
-const MOST_IDLE: isize = 4;
+use crate::linux::{receivers, restart, signals};
 
 pub struct Handlers {
     pub execs: Execs,
@@ -26,13 +20,8 @@ pub struct Handlers {
 
 impl Handlers {
     pub fn serve(self, listener: Listener) {
-        let pool = Pool {
-            listener,
-            idle: AtomicIsize::new(1),
-            all: AtomicIsize::new(1),
-            handlers: Arc::new(self),
-        };
-        thread::scope(|scope| pool.serve(scope));
+        let handlers = Arc::new(self);
+        receivers::serve(&listener, &|call| handlers.handle(call));
     }
 
     fn handle(self: &Arc<Self>, call: Call) {
@@ -80,42 +69,6 @@ impl Handlers {
             ) => signals::handle(call, self.sockets.monitor),
             (_, Some(broker)) => broker.handle(call),
             (_, None) => self.ptys.open_by_name(call),
-        }
-    }
-}
-
-/// The threads that receive calls. One is always left waiting, so that a slow call holds up no other.
-struct Pool {
-    listener: Listener,
-    idle: AtomicIsize,
-    all: AtomicIsize,
-    handlers: Arc<Handlers>,
-}
-
-impl Pool {
-    fn count(&self, started: isize) {
-        self.all.fetch_add(started, Relaxed);
-        self.idle.fetch_add(started, Relaxed);
-    }
-
-    fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        while let Some(call) = self.listener.receive() {
-            if self.idle.fetch_sub(1, Relaxed) == 1 && self.all.load(Relaxed) < MOST_THREADS {
-                self.count(1);
-                // It inherits this thread's Landlock rules.
-                if thread::Builder::new()
-                    .spawn_scoped(scope, || self.serve(scope))
-                    .is_err()
-                {
-                    self.count(-1);
-                }
-            }
-            self.handlers.handle(call);
-            if self.idle.load(Relaxed) >= MOST_IDLE {
-                self.all.fetch_sub(1, Relaxed);
-                return;
-            }
-            self.idle.fetch_add(1, Relaxed);
         }
     }
 }

@@ -28,11 +28,18 @@ impl Listener {
     }
 
     fn has_no_callers_left(&self) -> bool {
+        self.reports(PollFlags::POLLHUP)
+    }
+
+    /// Whether one waits to be received.
+    pub fn has_call(&self) -> bool {
+        self.reports(PollFlags::POLLIN)
+    }
+
+    fn reports(&self, event: PollFlags) -> bool {
         let mut watched = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
         poll(&mut watched, PollTimeout::ZERO).is_ok()
-            && watched[0]
-                .revents()
-                .is_some_and(|events| events.contains(PollFlags::POLLHUP))
+            && watched[0].revents().is_some_and(|it| it.contains(event))
     }
 
     /// Waits for a call. `None` once the session has no process left.

@@ -13,6 +13,7 @@ mod listener;
 mod pinned;
 mod portable;
 mod ptys;
+mod receivers;
 mod resolve;
 mod restart;
 mod rules;

@@ -50,8 +50,6 @@ pub struct Plan {
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
     pub brokers_reads: bool,
-    /// The files that `--allow-read` names, resolved.
-    allow_read: Vec<PathBuf>,
     /// The other agents that are installed, and their programs.
     callable: Vec<(String, PathBuf)>,
     pub network: Network,
@@ -181,12 +179,6 @@ impl Plan {
             profile,
             has_token,
             brokers_reads,
-            allow_read: Vec::from_iter(
-                allow_read
-                    .iter()
-                    .filter(|it| it.is_file())
-                    .map(|it| resolve(it)),
-            ),
             network,
             probe_timeout,
             // Otherwise a short probe would expire before it reached the phone.

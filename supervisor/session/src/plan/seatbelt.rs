@@ -47,7 +47,15 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
         .map(|names| Vec::from_iter(names.iter().map(|it| glob(it))));
     let temp = plan.runtime.folder.parent().unwrap_or(Path::new("/"));
     let mut unreadable = vec![at_top(temp, vec![glob("zapbox-*/tmp/**")])];
-    let mut spared = [&scratch[..], &plan.profile.state, &plan.allow_read].concat();
+    let mut spared = [&scratch[..], &plan.profile.state].concat();
+    spared.extend(
+        plan.profile
+            .reading
+            .named
+            .iter()
+            .filter(|it| it.is_file())
+            .cloned(),
+    );
     let boundary = plan.projects_root.as_ref().unwrap_or(&plan.project);
     if plan.profile.answers.has(&Fact::Dotenv(true)) {
         spared.push(plan.project.clone());

@@ -5,7 +5,7 @@
 //! reviewed and applied once it has been closed.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -39,6 +39,9 @@ pub struct DeferredWrite {
     taken: Draft,
     /// Whether the real file was made, empty, for this write.
     is_new: bool,
+    appends: bool,
+    /// It has been applied, or the owner is being asked.
+    reviewed: OnceLock<()>,
     settled: OnceLock<()>,
 }
 
@@ -85,6 +88,8 @@ impl LockedBroker<'_> {
                 mode: Some(mode),
             },
             is_new,
+            appends: flags.contains(OFlag::O_APPEND),
+            reviewed: OnceLock::new(),
             settled: OnceLock::new(),
         });
         self.broker.held_mut().push(Arc::clone(&held));
@@ -103,6 +108,29 @@ impl LockedBroker<'_> {
     pub(super) fn replace_content(&self, real: &PinnedObject, content: Vec<u8>) -> Attempt {
         let (content, mode) = (Some(content), None);
         self.apply(real, &Draft { content, mode })
+    }
+
+    fn apply_held(&self, held: &DeferredWrite, draft: Option<&Draft>) -> Attempt {
+        let (real, (path, status)) = (&held.real, self.broker.deep.locate(&held.real)?);
+        let Some(draft) = draft else {
+            // No file of secrets is so large. This one only has the name of one, as a slide deck does.
+            self.is_masked(&path).then_some(()).ok_or(Errno::EFBIG)?;
+            self.review(&[Change::new(path, Effect::Write, Some(status))])?;
+            let mut copy = File::from(reopen(held.copy.as_fd(), OFlag::O_RDONLY)?);
+            let mut real = File::from(reopen(real.0.as_fd(), OFlag::O_WRONLY | OFlag::O_TRUNC)?);
+            io::copy(&mut copy, &mut real).map_err(|_| Errno::ENOSPC)?;
+            return Ok(Reply::Done);
+        };
+        let added = (draft.content.as_ref().zip(held.taken.content.as_ref()))
+            .and_then(|(content, taken)| content.strip_prefix(&taken[..]));
+        let Some(added) = added.filter(|_| held.appends) else {
+            return self.apply(real, draft);
+        };
+        // It goes after what others have appended meanwhile.
+        let shown = (self.broker).view(self.actor, real.0.as_fd(), &path, &path, status)?;
+        let now = shown.or_else(|| content_of(real.0.as_fd()));
+        let content = Some([&now.ok_or(Errno::EFBIG)?, added].concat());
+        self.apply(real, &Draft { content, ..*draft })
     }
 
     /// An empty ref would be a broken one.
@@ -154,16 +182,18 @@ impl PendingReview {
     fn run(self) {
         let PendingReview { broker, held } = &self;
         held.await_close();
-        let Some(draft) = held.changed() else {
-            return held.tell_unsaved("it is over 16 MiB");
-        };
+        let draft = held.changed();
         for _ in 0..MOST_ROUNDS {
-            let question = match broker
-                .under_lock(&held.writer, true, |turn| turn.apply(&held.real, &draft))
-            {
+            let apply = |turn: &LockedBroker| turn.apply_held(held, draft.as_ref());
+            let attempt = broker.under_lock(&held.writer, true, apply);
+            let _ = held.reviewed.set(());
+            let question = match attempt {
                 Err(Unfinished::Ask(question)) => question,
                 Err(Unfinished::Fail(errno)) => {
-                    held.tell_unsaved(errno.desc());
+                    held.tell_unsaved(match errno {
+                        Errno::EFBIG => "it is over 16 MiB",
+                        _ => errno.desc(),
+                    });
                     break;
                 }
                 Ok(_) | Err(Unfinished::Stale) => return,
@@ -183,18 +213,26 @@ impl Drop for PendingReview {
         self.broker
             .held_mut()
             .retain(|held| !Arc::ptr_eq(held, &self.held));
-        let _ = self.held.settled.set(());
+        let _ = (self.held.reviewed.set(()), self.held.settled.set(()));
     }
 }
 
 impl DeferredWrite {
     /// Whether this actor would expect to find the write in the real file by now.
     pub fn is_due_for(&self, actor: &Actor) -> bool {
-        actor.group() == self.writer.group() && self.is_closed()
+        self.awaited_by(actor).get().is_none() && self.is_closed()
     }
 
-    pub fn wait(&self) {
-        self.settled.wait();
+    pub fn wait(&self, actor: &Actor) {
+        self.awaited_by(actor).wait();
+    }
+
+    /// Only the writer's own command waits for the owner's answer too.
+    fn awaited_by(&self, actor: &Actor) -> &OnceLock<()> {
+        match actor.group() == self.writer.group() {
+            true => &self.settled,
+            false => &self.reviewed,
+        }
     }
 
     /// The lock only says when to look, since a writer that locks its files lets go of it early.

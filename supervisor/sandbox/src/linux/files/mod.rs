@@ -177,7 +177,7 @@ impl Broker {
         held.iter()
             .find(|held| held.is_due_for(&actor))
             .cloned()
-            .map(|held| move || held.wait())
+            .map(|held| move || held.wait(&actor))
     }
 
     pub fn is_settled(&self) -> bool {
