@@ -171,7 +171,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 /// Reads a plain file of at most `limit` bytes, opened with these further flags.
 pub fn read_plain(path: &Path, limit: u64, flags: OFlag) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // With no room to begin with, even a small file takes ten reads.
+    let mut bytes = Vec::with_capacity(8 << 10);
     open_plain(path, limit, flags)?
         .take(limit)
         .read_to_end(&mut bytes)?;
