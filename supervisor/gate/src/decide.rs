@@ -102,6 +102,11 @@ impl GateHandle {
         let outcome = gate.ask(&probe, &ask, asker, &|| open().is_empty());
         let ending = messages::ending(outcome.as_ref().ok());
         tracing::info!("{label}: {ending}");
+        if let Ok(Outcome::Covered | Outcome::Answered(Answer::Approve | Answer::Allow(_))) =
+            outcome
+        {
+            asker.tell(&messages::approved(&probe));
+        }
         match outcome {
             Ok(Outcome::Answered(answer @ (Answer::Approve | Answer::Allow(_)))) => {
                 if let Err(cause) = (settings.checkpoint)(&format!("before {label}")) {

@@ -33,6 +33,14 @@ pub fn waiting(probe: &Probe) -> String {
     )
 }
 
+/// Without it, a command that prints nothing would seem to be waiting still.
+pub fn approved(probe: &Probe) -> String {
+    format!(
+        "zapbox: the owner approved it ({}); it goes ahead.",
+        probe.rule
+    )
+}
+
 pub fn never(ruling: &Ruling) -> String {
     refusal(
         ruling,

@@ -8,6 +8,7 @@ cfg_if::cfg_if! {
         pub mod auth;
         mod calls;
         mod state;
+        mod told;
         mod turns;
     }
 }

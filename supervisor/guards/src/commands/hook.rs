@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use zapbox_base::Shown;
+use zapbox_base::{HostRule, Shown};
 use zapbox_gate::{Asker, Covers, Decision, Holder, Identity, Question, RawAction, lock};
 use zapbox_policy::{
     Command, Finding, Judgement, RuleId, Ruling, Script, ToolCall, ToolKind, Verdict,
@@ -170,6 +170,11 @@ impl CommandGuard {
                 self.gate.grants().promise(covers);
             }
             self.promise_changes(&question);
+        }
+        if let ToolKind::Fetch(url) = &call.kind
+            && let Some(host) = HostRule::for_url(url)
+        {
+            self.gate.grants().promise(Covers::Fetch(host));
         }
         decision != Decision::Refused
     }

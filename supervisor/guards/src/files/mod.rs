@@ -183,12 +183,14 @@ impl FileGate for FileGuard {
             && !self.agent_state.history.holds(folder)
     }
 
-    fn refused(&self, _: &Actor, path: &Path, what: &'static str) {
+    fn refused(&self, actor: &Actor, path: &Path, what: &'static str) {
         // A name that the private home cannot have is one of the real home.
         let real = path
             .strip_prefix(&self.home)
             .map(|it| self.gate.policy().places().home.join(it));
-        let (path, what) = lock(&self.refusals).note(real.as_deref().unwrap_or(path), what);
+        let path = real.as_deref().unwrap_or(path);
+        self.explain(actor, path, what);
+        let (path, what) = lock(&self.refusals).note(path, what);
         let words = what.split(' ').map(Into::into).chain([path.into()]);
         let action = RawAction::words(ledger::Kind::Write, words.collect());
         let (project, rule) = (self.gate.project(), RuleId::OUTSIDE_WRITE);

@@ -173,10 +173,17 @@ impl NetworkGuard {
         let is_agents = || match connection.actor {
             Some(_) => (connection.caller())
                 .is_some_and(|it| self.scratch.lineage(it.process.pid).is_the_agent()),
+            // Where callers are known, only the relay for gh names none.
+            None if self.setup.peers.is_some() => false,
             None => !lock(&self.last_line).contains(&connection.target.host.to_string()),
         };
         let (target, setup) = (connection.target, &self.setup);
-        target.is_among(&setup.known.telemetry) && !target.is_among(&setup.allow) && is_agents()
+        let is_fetched =
+            || (self.gate.grants()).is_held([Holder::Next], &Covers::Fetch(target.rule()));
+        target.is_among(&setup.known.telemetry)
+            && !target.is_among(&setup.allow)
+            && !is_fetched()
+            && is_agents()
     }
 
     fn ruling(&self, action: &str, target: &Target) -> Ruling {

@@ -12,29 +12,7 @@ pub fn report(gate: &Gate, refusals: &[&Refusal], report: Reporter) {
     for (rule, count) in gate.observations().unwrap_or_default() {
         report(&format!("observed {}: {count}", Shown::text(rule.as_ref())));
     }
-    for Refusal {
-        path,
-        what,
-        opened_by,
-        ..
-    } in refusals.iter().take(MOST_LINES)
-    {
-        let remedy = match opened_by {
-            Some(root) if root.exists() => format!(
-                "--allow-write {} would allow it",
-                Shown::command(&[root.into()])
-            ),
-            Some(root) => format!(
-                "once it exists, --allow-write {} would allow it",
-                Shown::command(&[root.into()])
-            ),
-            None => "no flag allows it".to_owned(),
-        };
-        report(&format!(
-            "refused to {what} {}, outside the boundary; {remedy}",
-            Shown::text(path.as_os_str())
-        ));
-    }
+    (refusals.iter().take(MOST_LINES)).for_each(|refusal| report(&refusal.line()));
     if refusals.len() > MOST_LINES {
         report(&format!(
             "and {} more refusals",

@@ -75,6 +75,7 @@ impl Gh {
         fs::write(folder.join("config.yml"), config)?;
         environment.set("GH_CONFIG_DIR", folder);
         environment.set("GH_NO_UPDATE_NOTIFIER", "1");
+        environment.set("GH_TELEMETRY", "false");
         Ok(())
     }
 }
