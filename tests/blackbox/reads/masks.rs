@@ -323,6 +323,19 @@ fn each_kind_of_file_is_masked_and_no_new_name_reveals_it() {
 }
 
 #[test]
+fn a_file_in_utf_16_is_masked_whole() {
+    let scratch = Scratch::new();
+    let text = format!("\u{feff}{}", env());
+    scratch.write(
+        ".env",
+        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    let script = format!("test -s .env; ! tr -d '\\0' <.env | grep -aq {TOKEN}");
+    scratch.bare_sh(&script).run().fails();
+    unasked(&scratch, &script);
+}
+
+#[test]
 fn the_owner_can_open_one_file_by_its_name() {
     let scratch = with_env();
     let read = |path| scratch.sh("cat .env").options(["--allow-read", path]).run();

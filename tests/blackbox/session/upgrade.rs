@@ -75,7 +75,7 @@ fn an_agents_hook_still_reaches_the_gate() {
 
 /// Finds the hook's program in the settings that it was given, and shows it a call as data.
 const CALL_HOOK: &str = r#"
-for word; do [ -f "$word" ] && cat "$word" || echo "$word"; done > settings
+for word; do word=${word#--settings=}; [ -f "$word" ] && cat "$word" || echo "$word"; done > settings
 hook=$(grep -o "[A-Z_]*= '[^']*' hook run claude" settings | head -n 1)
 printf '{"hook_event_name":"PreToolUse","cwd":"%s","tool_name":"Read","tool_input":{"file_path":"%s"}}' \
     "$PWD" "$HOME/.ssh/id_ed25519" | sh -c "$hook"

@@ -2,7 +2,7 @@
 
 use zapbox_test_support::{Answer, Cmd, Outcome};
 
-use super::model::{FINISHED, PROMPT, shell};
+use super::model::{FINISHED, Model, PROMPT, shell};
 use super::rig::{Agent, Rig};
 
 /// A session in which nothing asks and nothing is refused.
@@ -184,4 +184,28 @@ fn codex_has_the_owners_instructions_and_skills() {
     for text in ["owners-instruction", "owners-skill", "common-skill"] {
         assert!(remembers(&rig, text), "{text}");
     }
+}
+
+#[test]
+fn claude_calls_codex_once_the_owner_agrees() {
+    let (rig, codex) = (Rig::new(Agent::Claude), Model::start());
+    let settings = format!(
+        "model_provider = 'own'\n[model_providers.own]\nname = 'own'\nbase_url = '{}/v1'\nenv_key = 'TEAM_TOKEN'\n",
+        codex.url()
+    );
+    let scratch = &rig.scratch;
+    scratch.write(scratch.home().join(".codex/config.toml"), settings);
+    for answer in [Answer::Deny, Answer::Approve] {
+        codex.will(&[shell("echo called >by-codex")]);
+        let call = shell(format!("codex exec '{PROMPT}'; echo key=$TEAM_TOKEN."));
+        let session = rig.headless(&[call]).env("TEAM_TOKEN", "dummy-team");
+        session
+            .answering(answer)
+            .succeeds()
+            .asks(&["floor:credentials"]);
+        assert_eq!(scratch.exists("by-codex"), answer == Answer::Approve);
+        rig.model.was_told(0, "key=.");
+    }
+    rig.model.was_told(0, FINISHED);
+    assert!(codex.head().contains("bearer dummy-team"));
 }

@@ -95,7 +95,6 @@ fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>
         .strip_prefix("${")
         .and_then(|it| it.strip_suffix('}')?.split_once(":-"));
     let is_quoted = text[..whole.start].ends_with(b"'");
-    let is_elsewhere = (is_variable(&value) && !is_quoted) || is_path(&value);
 
     let (secrets, kind) = if let Some(password) = password_in(text, &whole) {
         let kind = match &text[password.clone()] {
@@ -122,7 +121,12 @@ fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>
     {
         let default = whole.end - 1 - default.len()..whole.end - 1;
         (vec![default], Use::Service)
-    } else if is_named && !is_elsewhere && !is_setting {
+    } else if is_named
+        && (is_setting || is_path(&value))
+        && secrets_within(text, whole.clone()).is_empty()
+    {
+        (vec![whole.clone()], Use::Harmless)
+    } else if is_named && (is_quoted || !is_variable(&value)) {
         let host = name
             .rsplit_once('_')
             .and_then(|(start, _)| by_name.get(format!("{start}_HOST").as_str()));

@@ -200,7 +200,10 @@ fn secret_values(path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
     let is_key = kind == SecretFile::Key;
     // Rails' keys have no marker.
     let is_hex = content.len() >= 32 && content.trim_ascii().iter().all(u8::is_ascii_hexdigit);
-    if is_key && !content.is_empty() && (is_hex || WHOLE_KEYS.iter().any(|it| name.ends_with(it))) {
+    let is_whole_key = is_key && (is_hex || WHOLE_KEYS.iter().any(|it| name.ends_with(it)));
+    // PowerShell saves text so, and no value can be told from the rest.
+    let is_utf16 = matches!(content, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    if !content.is_empty() && (is_whole_key || is_utf16) {
         return vec![Value {
             name: String::new(),
             whole: 0..content.len(),
