@@ -167,7 +167,8 @@ const AMP: [(&str, &str); 2] = [("AMP_URL", "$URL"), ("AMP_API_KEY", "$KEY")];
 /// The last one that talks to a model itself. Later ones leave that to Amp's service.
 #[test]
 fn an_earlier_amp() {
-    let command = format!("{MORE}/earlier/bin/amp --dangerously-allow-all --execute");
+    // Its plain output crashes at times with a model as quick as ours, outside a session too.
+    let command = format!("{MORE}/earlier/bin/amp --dangerously-allow-all --stream-json --execute");
     Rig::new(&command, &AMP, &[]).works_and_is_held();
 }
 
