@@ -6,9 +6,12 @@ use std::thread;
 
 use zapbox_gate::lock;
 use zapbox_sandbox::UnconfinedJob;
+use zapbox_sandbox::resources::descriptor_limit;
 
 /// Enough for one command at the shim and another at the exec gate.
 const MOST_IDLE: usize = 2;
+/// What a supervisor has open in any case.
+const OTHER_DESCRIPTORS: usize = 32;
 
 type Idle = Mutex<Vec<mpsc::SyncSender<UnconfinedJob>>>;
 
@@ -25,7 +28,8 @@ impl Workers {
         Workers {
             idle: Arc::default(),
             busy: Arc::default(),
-            most,
+            // Each holds a descriptor, and the broker needs the rest for every open.
+            most: most.min((descriptor_limit().saturating_sub(OTHER_DESCRIPTORS) / 2).max(2)),
         }
     }
 

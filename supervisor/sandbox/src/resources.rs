@@ -5,6 +5,7 @@ use std::fs::{self};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit};
 use nix::sys::statvfs::statvfs;
 
 pub use crate::os::limit::{Level, Limit, Resource, Usage};
@@ -27,6 +28,11 @@ pub fn limits(paths: Vec<PathBuf>) -> Vec<Limit> {
         (devices.insert(device)).then(|| Limit::new(Resource::Disk { device }, name, level))
     });
     disks.chain(os::machine_limits()).collect()
+}
+
+/// How many descriptors the supervisor may have. Each kind of work that holds some takes only a share.
+pub fn descriptor_limit() -> usize {
+    getrlimit(RLIMIT_NOFILE).map_or(0, |(soft, _)| soft.try_into().unwrap_or(usize::MAX))
 }
 
 /// Looks at every process of the machine. The monitor is listed last, since it collects orphans.

@@ -1,6 +1,5 @@
 //! The thread behind a trapped call: its memory and its descriptors.
 
-use std::cell::RefCell;
 use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Write};
@@ -8,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat};
@@ -25,11 +25,9 @@ const POINTER: usize = size_of::<u64>();
 /// More than the kernel accepts as arguments or environment.
 const LONGEST_LIST: usize = 8 << 20;
 
-thread_local! {
-    /// The last caller's folder in `/proc`, since the next call is usually its own again. The
-    /// kernel finds nothing in it once that thread is gone, so a reused id is not mistaken for it.
-    static LAST_FOLDER: RefCell<Option<(u32, OwnedFd)>> = const { RefCell::new(None) };
-}
+/// The last caller's folder in `/proc`, since the next call is usually its own again. The
+/// kernel finds nothing in it once that thread is gone, so a reused id is not mistaken for it.
+static LAST_FOLDER: Mutex<Option<(u32, OwnedFd)>> = Mutex::new(None);
 
 #[derive(Clone, Copy)]
 pub struct Caller {
@@ -132,14 +130,19 @@ impl Caller {
             _ => &format!("fd/{descriptor}"),
         };
         let pin_in = |(_, folder): &(u32, OwnedFd)| openat(folder, link, PIN, Mode::empty());
-        let pinned = LAST_FOLDER.with_borrow_mut(|last| {
+        let by_folder = |last: &mut Option<(u32, OwnedFd)>| {
             let cached = last.as_ref().filter(|(thread, _)| *thread == self.thread);
             if let Some(Ok(pin)) = cached.map(pin_in) {
                 return Ok(pin);
             }
             let folder = open(self.proc("").as_str(), PIN, Mode::empty())?;
             pin_in(last.insert((self.thread, folder)))
-        });
+        };
+        // No thread waits for another's use of it.
+        let pinned = match LAST_FOLDER.try_lock() {
+            Ok(mut last) => by_folder(&mut last),
+            Err(_) => by_folder(&mut None),
+        };
         pinned.map_err(|errno| {
             if errno == Errno::ENOENT {
                 Errno::EBADF

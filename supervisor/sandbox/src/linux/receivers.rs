@@ -9,6 +9,7 @@ use std::thread::{self, Scope, Thread};
 use std::time::Duration;
 
 use crate::linux::listener::{Call, Listener};
+use crate::resources::descriptor_limit;
 
 const MOST_THREADS: usize = 64;
 /// The longest that a call waits behind another.
@@ -19,6 +20,7 @@ struct Receivers<'a> {
     handle: &'a (dyn Fn(Call) + Sync),
     /// The thread that starts the others.
     starter: Thread,
+    most: usize,
     all: AtomicUsize,
     free: AtomicUsize,
     /// Whether a call has come since the starter last looked. It sleeps while none does.
@@ -33,6 +35,7 @@ pub fn serve(listener: &Listener, handle: &(dyn Fn(Call) + Sync)) {
         listener,
         handle,
         starter: thread::current(),
+        most: (descriptor_limit() / 64).min(MOST_THREADS),
         all: 0.into(),
         free: 0.into(),
         is_active: false.into(),
@@ -50,7 +53,7 @@ impl Receivers<'_> {
     fn look<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         let all = self.all.load(SeqCst);
         let is_behind = || self.free.load(SeqCst) == 0 && self.listener.has_call();
-        if all == 0 || (all < MOST_THREADS && is_behind()) {
+        if all == 0 || (all < self.most && is_behind()) {
             self.all.fetch_add(1, SeqCst);
             // It inherits this thread's Landlock rules.
             if (thread::Builder::new().spawn_scoped(scope, || self.receive())).is_err() {

@@ -7,8 +7,9 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{SockType, getsockopt, sockopt};
+
+use crate::resources::descriptor_limit;
 
 const MOST_HELD: usize = 4096;
 const MOST_REMEMBERED: usize = 4096;
@@ -24,9 +25,8 @@ pub struct Copies {
 impl Default for Copies {
     /// Takes at most a quarter of the descriptors that the supervisor may have.
     fn default() -> Copies {
-        let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft as usize);
         Copies {
-            room: (limit / 4).clamp(1, MOST_HELD),
+            room: (descriptor_limit() / 4).clamp(1, MOST_HELD),
             held: BTreeMap::new(),
             connected: BTreeMap::new(),
         }
