@@ -19,11 +19,15 @@ pub type GitFiles<'a> = HashMap<&'a Path, &'a [Edit<'a>]>;
 
 pub fn reversal(plan: &Plan, git: &Path, files: &GitFiles, steps: &[Step]) -> io::Result<Reversal> {
     let changes = files.iter().map(|(path, runs)| {
-        let name = path.strip_prefix(git).ok()?;
-        Some((name.to_owned(), edits(plan, git, name, runs)?))
+        let name = path.strip_prefix(git).unwrap_or(path);
+        let edits = edits(plan, git, name, runs).ok_or_else(|| {
+            io::Error::other(format!(
+                "the journal lacks what the session left in {name:?}"
+            ))
+        });
+        Ok((name.to_owned(), edits?))
     });
-    let lacking = || io::Error::other("the journal lacks what the session left in them");
-    let mut changes = changes.collect::<Option<Changes>>().ok_or_else(lacking)?;
+    let mut changes = changes.collect::<io::Result<Changes>>()?;
     // It is recorded with every change to a ref, unless there was none.
     if !plan.history.is_format_1 && !files.keys().any(|path| path.ends_with("packed-refs")) {
         changes.insert("packed-refs".into(), vec![(None, None)]);
