@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use zapbox_git::LinkedFolder;
+use zapbox_base::OpeningKind;
+use zapbox_git::{GitFolder, LinkedFolder};
 
 use crate::places::{Places, within};
 use crate::profile::Profile;
@@ -27,7 +28,8 @@ struct Boundary<'a> {
     may_hold_secrets: bool,
 }
 
-/// Every write root but the private home and the cache folder. With `makes_state`, absent agent state is made.
+/// Every write root but the private home and the cache folder, and then those that do not exist yet.
+/// With `makes_state`, absent agent state is made.
 pub fn write_roots(
     spec: &SessionSpec,
     profile: &Profile,
@@ -35,7 +37,7 @@ pub fn write_roots(
     secrets: &Secrets,
     makes_state: bool,
     notices: &mut Vec<String>,
-) -> Result<Vec<PathBuf>, Error> {
+) -> Result<[Vec<PathBuf>; 2], Error> {
     let closed = [
         (spec.config, CONFIGURATION),
         (spec.state, "zapbox's state"),
@@ -58,14 +60,16 @@ pub fn write_roots(
 
     // A repository of dotfiles holds secrets. Only a sandbox that can hide them there may have it.
     boundary.may_hold_secrets = spec.hides_inside;
-    match spec.projects_root {
-        Some(root) => boundary.grant_existing("projects_root", root)?,
-        None => boundary.grant_existing("the project", spec.project)?,
+    for root in spec.projects_root {
+        boundary.grant_existing("projects_root", root)?;
     }
+    boundary.grant_existing("the project", spec.project)?;
     boundary.may_hold_secrets = false;
     for path in spec.allow_write {
-        boundary.grant_existing("the --allow-write path", &places.absolute(path))?;
+        boundary.grant("the --allow-write path", &places.absolute(path))?;
     }
+    let is_absent = |root: &mut PathBuf| zapbox_base::paths::is_absent(root);
+    let absent = Vec::from_iter(boundary.roots.extract_if(.., is_absent));
     for folder in profile
         .state
         .iter()
@@ -85,17 +89,26 @@ pub fn write_roots(
             make_file(&file, content).map_err(Error::at("make the agent's state", &file))?;
         }
     }
+    // The owner's variables are their word, unless they are about another work tree.
+    let named = |name| Some(places.resolve(&places.absolute(places.variable(name)?.as_ref())));
+    if let Some(git) = named("GIT_DIR").and_then(|folder| GitFolder::open(&folder, None))
+        && named("GIT_WORK_TREE").is_none_or(|top| top == spec.project)
+    {
+        boundary.grant_existing("GIT_DIR", &git.common)?;
+    }
     match LinkedFolder::find(spec.project) {
-        Some(LinkedFolder::PointsBack(folder)) => {
+        Some(LinkedFolder::PointsBack(folder) | LinkedFolder::Separate(folder)) => {
             boundary.grant_existing("the git folder", &folder)?
         }
         Some(LinkedFolder::Unproven(folder)) if !boundary.covers(&folder) => notices.push(format!(
             "the git folder {folder:?} does not point back at this project, so it is read-only; \
-             run `git worktree repair`, or pass --allow-write"
+             run `git worktree repair`, or pass {}",
+            OpeningKind::Write.of(&folder).flag()
         )),
         Some(LinkedFolder::Mixed(folder)) if !boundary.covers(&folder) => notices.push(format!(
             "the git folder {folder:?} holds more than git's files, so it is read-only; \
-             if it really is this project's repository, pass --allow-write"
+             if it really is this project's repository, pass {}",
+            OpeningKind::Write.of(&folder).flag()
         )),
         _ => {}
     }
@@ -107,7 +120,7 @@ pub fn write_roots(
     }
     // zapbox made this one itself, inside the runtime folder.
     boundary.roots.push(places.resolve(spec.temp));
-    Ok(boundary.roots)
+    Ok([boundary.roots, absent])
 }
 
 impl Boundary<'_> {

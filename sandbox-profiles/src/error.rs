@@ -28,9 +28,13 @@ pub enum Error {
     )]
     WideProject { path: PathBuf, what: &'static str },
     #[error(
-        "the project {project:?} is outside projects_root ({root:?}); work in a folder below it, or change the setting"
+        "the project {project:?} is outside projects_root ({}); work in a folder below it, or change the setting",
+        Vec::from_iter(roots.iter().map(|root| format!("{root:?}"))).join(", ")
     )]
-    OutsideProjectsRoot { project: PathBuf, root: PathBuf },
+    OutsideProjectsRoot {
+        project: PathBuf,
+        roots: Vec<PathBuf>,
+    },
     #[error(
         "{role} {root:?} cannot be writable: it overlaps {closed:?}, {what}; choose another folder, or move that out"
     )]

@@ -29,6 +29,13 @@ impl Manifest {
         let text = fs::read(home.with_extension("json")).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_default()
     }
+
+    fn save(&self, home: &Path) -> Result<(), Error> {
+        let file = home.with_extension("json");
+        let json = serde_json::to_vec(self).unwrap_or_default();
+        let saved = Folder::open(parent(&file)).and_then(|homes| homes.write(last(&file), &json));
+        saved.map_err(Error::at("write", &file))
+    }
 }
 
 pub struct Home {
@@ -59,6 +66,35 @@ pub fn name_for(cache: &str) -> &str {
 
 pub fn path_in(data: &Path, project: &Path) -> PathBuf {
     data.join("homes").join(name_for(&folder_name(project)))
+}
+
+/// Shows a place of the real home in a private one that is in use. Returns the link and its target,
+/// unless no link is needed.
+pub fn link_in_home(
+    private: &Path,
+    real_home: &Path,
+    place: &Path,
+) -> Result<Option<(PathBuf, PathBuf)>, Error> {
+    let Some(mut below) = crate::view::link_for(place, real_home) else {
+        return Ok(None);
+    };
+    if let Some(top) = below
+        .iter()
+        .next()
+        .filter(|it| !it.as_encoded_bytes().starts_with(b"."))
+    {
+        below = top.as_ref();
+    }
+    let (mut manifest, target) = (Manifest::of(private), real_home.join(below));
+    let is_linked = |it: &Path| manifest.links.contains(&*it.to_string_lossy());
+    if below.ancestors().skip(1).any(is_linked) {
+        return Ok(None);
+    }
+    let (home, link) = (Home::open(private.to_owned())?, private.join(below));
+    (home.link(below, &target)).map_err(Error::at("update the private home at", &link))?;
+    manifest.links.insert(below.to_string_lossy().into_owned());
+    manifest.save(private)?;
+    Ok(Some((link, target)))
 }
 
 impl Home {
@@ -132,11 +168,7 @@ impl Home {
                 .map_err(failed(below))?;
         }
         if new != old {
-            let file = self.path.with_extension("json");
-            let json = serde_json::to_vec(&new).unwrap_or_default();
-            let saved =
-                Folder::open(parent(&file)).and_then(|homes| homes.write(last(&file), &json));
-            saved.map_err(Error::at("write", &file))?;
+            new.save(&self.path)?;
         }
         Ok(())
     }

@@ -43,13 +43,15 @@ use zapbox_base::{BuildOutputNames, HostRule};
 pub use crate::agent_dir::{AgentDir, Overrides, Source, agent_dir};
 pub use crate::answers::{Answers, Fact, Masked};
 use crate::cache::Cache;
+pub use crate::cache::folder_name;
 use crate::catalog::Catalog;
 pub use crate::catalog::{agents, secret_locators};
 use crate::environment::Environment;
 pub use crate::error::Error;
 pub use crate::history::History;
 use crate::home::Home;
-pub use crate::home::owner_of as home_owner;
+pub use crate::home::{link_in_home, owner_of as home_owner};
+pub use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
 pub use crate::project::{find_project, project_around};
 pub use crate::runs_later::{Guarded, RunsLaterPaths};
@@ -69,7 +71,7 @@ pub struct SessionSpec<'a> {
     pub home: &'a Path,
     /// From [`find_project`].
     pub project: &'a Path,
-    pub projects_root: Option<&'a Path>,
+    pub projects_root: &'a [PathBuf],
     /// zapbox's configuration folder. The user's profiles are in its `profiles/`.
     pub config: &'a Path,
     pub state: &'a Path,
@@ -104,6 +106,8 @@ pub struct Agent {
     pub install: Option<String>,
     /// Put first when sandboxed, so that a profile can turn off its agent's own sandbox.
     pub args: Vec<String>,
+    /// The arguments that take up its last conversation in a folder.
+    pub resume: Vec<String>,
     /// The command that logs in.
     pub login: Option<String>,
     /// The program and arguments that make it speak ACP. Empty if it cannot.
@@ -149,6 +153,8 @@ pub struct Resolved {
     pub other_agents: Vec<String>,
     /// Existing, resolved folders and files that the session may read and write.
     pub write: Vec<PathBuf>,
+    /// What the owner has opened to writing, and does not exist yet.
+    pub absent: Vec<PathBuf>,
     /// Those of `write` that are the agent's own state.
     pub state: Vec<PathBuf>,
     pub agent_state: AgentState,
@@ -183,10 +189,19 @@ pub struct Resolved {
     pub hosts: Vec<HostRule>,
     /// Hosts that the agent dials for its own sake, and works without.
     pub telemetry: Vec<HostRule>,
+    /// Hosts that take tools' telemetry.
+    pub quiet_hosts: Vec<HostRule>,
+    /// An outside socket with one of these in its path is a way out.
+    pub closed_sockets: Vec<Pattern>,
     /// Variables whose value is the URL of the agent's model.
     pub endpoints: Vec<String>,
     /// Lines for the user to read at start.
     pub notices: Vec<String>,
+}
+
+/// The name of the agent that this command starts, if the profiles know it.
+pub fn agent_of(config: &Path, command: &OsStr, profile: Option<&str>) -> Option<String> {
+    Catalog::load(config, command, profile).ok()?.agent
 }
 
 /// Applies the profiles, refusing an unsafe boundary. Makes the project's private
@@ -246,7 +261,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     let mut opened = secrets.open(spec, &places, &mut notices)?;
     settings.cleaned.retain(|file, _| !opened.contains(file));
     let makes_state = scratch.is_none();
-    let mut write =
+    let [mut write, absent] =
         boundary::write_roots(spec, profile, &places, &secrets, makes_state, &mut notices)?;
     let answers = home.path.with_extension("answers");
     if scratch.is_some() {
@@ -327,6 +342,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
         .filter_map(|template| places.current(template));
     Ok(Resolved {
         write,
+        absent,
         state: state.map(|path| places.resolve(&path)).collect(),
         agent_state: composed.state,
         answers: Arc::new(answers),
@@ -350,6 +366,8 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
             .collect(),
         hosts: profile.hosts.clone(),
         telemetry: profile.telemetry.clone(),
+        quiet_hosts: profile.quiet_hosts.clone(),
+        closed_sockets: profile.closed_sockets.clone(),
         endpoints: profile.endpoints.clone(),
         notices,
         other_agents: catalog.others,

@@ -29,6 +29,7 @@ pub struct Profile {
     pub acp: Vec<String>,
     pub acp_install: Option<String>,
     pub args: Vec<String>,
+    pub resume: Vec<String>,
     pub state: Vec<Template>,
     pub state_files: BTreeMap<Template, String>,
     pub parts: BTreeMap<Template, Parts>,
@@ -73,6 +74,9 @@ pub struct Profile {
     pub resolvers: Vec<Template>,
     pub build_output: Vec<String>,
     pub quiet: Vec<Template>,
+    #[serde(deserialize_with = "host_rules")]
+    pub quiet_hosts: Vec<HostRule>,
+    pub closed_sockets: Vec<Pattern>,
     /// These apply to every session, since one agent can write another's settings.
     pub runs_later: Vec<runs_later::RunsLaterTable>,
 }
@@ -119,6 +123,9 @@ impl Profile {
         // One command line, which cannot be added to another.
         if !other.acp.is_empty() {
             self.acp = other.acp;
+        }
+        if !other.resume.is_empty() {
+            self.resume = other.resume;
         }
         self.commands.extend(other.commands);
         self.args.extend(other.args);
@@ -167,6 +174,8 @@ impl Profile {
         self.resolvers.extend(other.resolvers);
         self.build_output.extend(other.build_output);
         self.quiet.extend(other.quiet);
+        self.quiet_hosts.extend(other.quiet_hosts);
+        self.closed_sockets.extend(other.closed_sockets);
         self.runs_later.extend(other.runs_later);
     }
 
@@ -179,6 +188,7 @@ impl Profile {
             token: self.token.clone(),
             token_prefixes: self.token_prefixes.clone(),
             args: self.args.clone(),
+            resume: self.resume.clone(),
             acp: self.acp.clone(),
             acp_install: self.acp_install.clone(),
         }

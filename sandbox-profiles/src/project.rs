@@ -12,12 +12,12 @@ pub fn find_project(
     explicit: Option<&Path>,
     cwd: &Path,
     home: &Path,
-    projects_root: Option<&Path>,
+    projects_root: &[PathBuf],
 ) -> Result<PathBuf, Error> {
     let home = fs::canonicalize(home).unwrap_or_else(|_| home.to_owned());
-    let root = projects_root
-        .map(|root| fs::canonicalize(root).map_err(Error::at("find projects_root", root)))
-        .transpose()?;
+    let real =
+        |root: &PathBuf| fs::canonicalize(root).map_err(Error::at("find projects_root", root));
+    let roots = Result::<Vec<_>, _>::from_iter(projects_root.iter().map(real))?;
 
     let named = explicit.map_or_else(|| cwd.to_owned(), |folder| cwd.join(folder));
     let mut project = fs::canonicalize(&named).map_err(Error::at("find the project", &named))?;
@@ -26,7 +26,7 @@ pub fn find_project(
         return Err(Error::at("work in", &named)(io::ErrorKind::NotADirectory));
     }
     if explicit.is_none() {
-        project = project_around(&project, &home, root.as_deref());
+        project = project_around(&project, &home, &roots);
     }
 
     if home.starts_with(&project) {
@@ -40,16 +40,19 @@ pub fn find_project(
             what,
         });
     }
-    match root {
-        Some(root) if !project.starts_with(&root) => {
-            Err(Error::OutsideProjectsRoot { project, root })
-        }
-        _ => Ok(project),
+    if !is_below(&project, &roots) {
+        return Err(Error::OutsideProjectsRoot { project, roots });
     }
+    Ok(project)
 }
 
-/// The git top level, else `folder` itself. All three paths are resolved, and need not exist.
-pub fn project_around(folder: &Path, home: &Path, root: Option<&Path>) -> PathBuf {
+/// With no roots, every folder is.
+fn is_below(folder: &Path, roots: &[PathBuf]) -> bool {
+    roots.is_empty() || roots.iter().any(|root| folder.starts_with(root))
+}
+
+/// The git top level, else `folder` itself. All the paths are resolved, and need not exist.
+pub fn project_around(folder: &Path, home: &Path, roots: &[PathBuf]) -> PathBuf {
     let nearest = folder
         .ancestors()
         .find_map(|above| fs::metadata(above).ok());
@@ -58,7 +61,7 @@ pub fn project_around(folder: &Path, home: &Path, root: Option<&Path>) -> PathBu
     let top_level = folder
         .ancestors()
         .take_while(|above| !home.starts_with(above))
-        .take_while(|above| root.is_none_or(|root| above.starts_with(root)))
+        .take_while(|above| is_below(above, roots))
         .find(|above| {
             fs::symlink_metadata(above.join(".git")).is_ok_and(|git| Some(git.uid()) == owner)
         });

@@ -3,6 +3,7 @@
 //! Tools get copies of their settings, because a file that holds a token must be hidden whole, and
 //! because tools write to them.
 
+mod browsers;
 mod cargo;
 mod git;
 mod go;
@@ -64,6 +65,7 @@ impl Tools<'_, '_> {
         python::prepare(&mut self);
         go::prepare(&mut self);
         java::prepare(&mut self);
+        browsers::prepare(&mut self);
         wrappers::prepare(&mut self)?;
         Ok(self.found)
     }
@@ -99,8 +101,9 @@ impl Tools<'_, '_> {
     }
 
     fn is_in_boundary(&self, real: &Path) -> bool {
-        let boundary = self.spec.projects_root.unwrap_or(self.spec.project);
-        within(real, &self.places.resolve(boundary))
+        let roots = self.spec.projects_root.iter().map(PathBuf::as_path);
+        let mut roots = roots.chain([self.spec.project]);
+        roots.any(|root| within(real, &self.places.resolve(root)))
     }
 
     fn is_hidden_outside(&self, file: &Path) -> bool {

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use zapbox_base::paths;
 use zapbox_base::secrets::{Use, values_in};
+use zapbox_base::{GrowingList, paths};
 
 use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, Template, within};
@@ -26,7 +26,7 @@ pub struct Reading {
     /// The owner's settings that hold a secret and lie in the project.
     pub masked: Vec<PathBuf>,
     /// What `--allow-read` names. A file among them is not masked.
-    pub named: Vec<PathBuf>,
+    pub named: GrowingList<PathBuf>,
     /// What no program starts without.
     pub essential: Vec<PathBuf>,
     sought: Vec<Pattern>,
@@ -102,7 +102,7 @@ impl Reading {
         Reading {
             readable,
             closed,
-            named: allowed,
+            named: allowed.into_iter().collect(),
             cleaned: settings.cleaned,
             masked: settings.masked,
             essential: Vec::from_iter(profile.essential.iter().filter_map(|it| places.current(it))),
@@ -202,21 +202,16 @@ pub(crate) fn links(
         .chain([spec.project.to_owned()])
         .filter(|real| real.exists())
     {
-        // A folder such as `~/.config` holds what the session must be able to write.
-        let is_shared = |below: &Path| {
-            SHARED
-                .iter()
-                .any(|shared| Path::new(shared).starts_with(below))
-        };
-        if let Some(below) = real
-            .strip_prefix(spec.home)
-            .ok()
-            .filter(|below| !is_shared(below))
-        {
-            links.insert(below.to_owned(), real.clone());
-        }
+        links.extend(link_for(&real, spec.home).map(|below| (below.to_owned(), real.clone())));
     }
     links
+}
+
+/// Where the private home shows a place that the owner has opened.
+pub(crate) fn link_for<'a>(real: &'a Path, home: &Path) -> Option<&'a Path> {
+    // A folder such as `~/.config` holds what the session must be able to write.
+    let is_shared = |below: &Path| SHARED.iter().any(|it| Path::new(it).starts_with(below));
+    real.strip_prefix(home).ok().filter(|it| !is_shared(it))
 }
 
 const SHARED: [&str; 4] = [".cache", ".config", ".local/share", ".local/state"];

@@ -34,6 +34,9 @@ pub fn run_if_shim() -> Option<ExitCode> {
     if name == https::HELPER {
         return Some(https::stand_in().into());
     }
+    if name == lend::RECEIVER {
+        return Some(lend::receive_push().unwrap_or_else(no_gate).into());
+    }
     let is_zapbox = name.as_encoded_bytes().starts_with(b"zapbox") || !search::is_shim(&first);
     (!is_zapbox).then(|| ExitCode::from(stand_in_for(name)))
 }

@@ -79,9 +79,11 @@ pub enum Loan {
     Pass,
     /// Another agent, with its own login, in a session of its own.
     Agent { name: String, args: Vec<OsString> },
+    /// The receiving end of a push to this folder.
+    Receive(OsString),
 }
 
-/// What the gate sends once it has answered a loan with [`Reply::Run`]. For ssh and an agent, the shim
+/// What the gate sends once it has answered a loan with [`Reply::Run`]. For a program that runs outside, the shim
 /// sends its standard input meanwhile, with no frames.
 #[derive(Serialize, Deserialize)]
 pub enum LoanOutput {

@@ -24,6 +24,8 @@ mod network;
 mod probes;
 #[cfg(target_os = "linux")]
 mod reads;
+#[cfg(target_os = "linux")]
+mod refusals;
 mod sandbox;
 mod seatbelt;
 #[cfg(target_os = "linux")]

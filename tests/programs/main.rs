@@ -17,6 +17,7 @@ mod make;
 mod manual;
 mod network;
 mod runaway;
+mod servers;
 mod service;
 mod toolchains;
 mod undo;

@@ -6,7 +6,9 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::{env, thread};
 
 use crate::wire::{GateRequest, Loan, LoanOutput, Message, malformed};
@@ -14,6 +16,8 @@ pub(crate) use sign::sign;
 
 /// The shim's name in `GIT_SSH_COMMAND`. Plain `ssh` is lent nothing.
 pub const SSH: &str = "lent-ssh";
+/// What git starts to push to a folder on this machine.
+pub const RECEIVER: &str = "git-receive-pack";
 /// Git's default signing programs.
 pub const SIGNERS: [&str; 2] = ["gpg", "ssh-keygen"];
 /// Holds the owner's gpg folder, so that a test suite's own is told apart.
@@ -38,6 +42,22 @@ pub(crate) fn ssh(gate: &Path, args: Vec<OsString>) -> io::Result<u8> {
     Ok(run_outside(gate, Loan::Ssh { args, protocol })?.unwrap_or(NOT_LENT))
 }
 
+/// A repository that the session can write is served here, by the real git.
+pub(crate) fn receive_push() -> io::Result<u8> {
+    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    if let (Some(gate), [folder]) = (crate::gate(), &args[..]) {
+        let Some(gate) = borrow(&gate, Loan::Receive(std::path::absolute(folder)?.into()))? else {
+            return Ok(crate::REFUSED);
+        };
+        // Nothing of git's stream may be read before it is known who will serve it.
+        if !matches!(LoanOutput::receive(&gate)?, LoanOutput::NotOwners) {
+            return Ok(stand_in(gate)?.unwrap_or(crate::REFUSED));
+        }
+    }
+    let git = Path::new(&env::var_os("GIT_EXEC_PATH").unwrap_or_default()).join("git");
+    Err(Command::new(git).arg0(RECEIVER).args(args).exec())
+}
+
 /// `None` if the real program is to run here: it is no other agent, or needs no login, or wants the terminal.
 pub(crate) fn agent(gate: &Path, name: &OsStr, args: &[OsString]) -> io::Result<Option<u8>> {
     let agents = env::var(AGENTS_VARIABLE).unwrap_or_default();
@@ -53,9 +73,10 @@ pub(crate) fn agent(gate: &Path, name: &OsStr, args: &[OsString]) -> io::Result<
 
 /// Stands in for a program that the supervisor runs. `None` if it is refused.
 fn run_outside(gate: &Path, loan: Loan) -> io::Result<Option<u8>> {
-    let Some(gate) = borrow(gate, loan)? else {
-        return Ok(None);
-    };
+    borrow(gate, loan)?.map_or(Ok(None), stand_in)
+}
+
+fn stand_in(gate: UnixStream) -> io::Result<Option<u8>> {
     let mut input = gate.try_clone()?;
     thread::Builder::new().spawn(move || {
         // An agent reads piped input to its end, and a terminal has none.

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 /// An option with its value, or one plain word.
 pub struct Argument<'a> {
@@ -58,6 +59,24 @@ pub fn typed(arguments: &[Argument]) -> impl Iterator<Item = OsString> {
 pub fn find<'a>(arguments: &[Argument<'a>], names: &[&str]) -> Option<&'a str> {
     let mut options = arguments.iter().map(|argument| argument.option);
     options.find(|option| names.contains(option))
+}
+
+/// The folders that the user gives an agent to work in besides its project.
+pub fn added_folders(args: &[OsString], takes_several: bool) -> Vec<PathBuf> {
+    const OPTIONS: [&str; 2] = ["--add-dir", "--include-directories"];
+    let (mut folders, mut goes_on) = (Vec::new(), false);
+    for argument in split(args, &OPTIONS) {
+        let is_more = goes_on && takes_several && argument.option.is_empty();
+        goes_on = is_more || OPTIONS.contains(&argument.option);
+        match argument.value.filter(|_| goes_on) {
+            Some(list) if argument.option == OPTIONS[1] => {
+                let names = list.as_bytes().split(|byte| *byte == b',');
+                folders.extend(names.map(|it| OsStr::from_bytes(it.trim_ascii()).into()));
+            }
+            folder => folders.extend(folder.map(PathBuf::from)),
+        }
+    }
+    folders
 }
 
 /// An option's name and the value attached to it. `None` for a plain word.

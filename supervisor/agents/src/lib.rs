@@ -30,6 +30,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+pub use arguments::added_folders;
 pub use context::{LaunchContext, UserEnv};
 pub use endpoints::endpoints;
 pub use error::Error;

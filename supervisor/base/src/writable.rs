@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use zapbox_shim::search;
 
+use crate::GrowingList;
 use crate::paths::{MOST_LINKS, resolve};
 
 /// Every session may make new files in these.
@@ -13,23 +14,33 @@ const SHARED_TEMP: [&str; 2] = ["/tmp", "/dev/shm"];
 
 /// Resolved folders in which a session can make or change files.
 #[derive(Clone, Debug)]
-pub struct WritableFolders(Vec<PathBuf>);
+pub struct WritableFolders {
+    boundary: GrowingList<PathBuf>,
+    temp: Vec<PathBuf>,
+}
 
 impl WritableFolders {
     /// `folders` are resolved.
     pub fn new(folders: Vec<PathBuf>) -> WritableFolders {
-        WritableFolders(folders)
+        WritableFolders::following(&folders.into_iter().collect())
+    }
+
+    /// It takes in what is added to `boundary` later.
+    pub fn following(boundary: &GrowingList<PathBuf>) -> WritableFolders {
+        let (boundary, temp) = (boundary.clone(), Vec::new());
+        WritableFolders { boundary, temp }
     }
 
     /// Adds the machine's temp folders, except one that holds `home`, which is never a boundary.
     pub fn with_shared_temp(mut self, home: Option<&Path>) -> WritableFolders {
         let shared = SHARED_TEMP.iter().map(|folder| resolve(folder.as_ref()));
-        (self.0).extend(shared.filter(|folder| !home.is_some_and(|home| home.starts_with(folder))));
+        let is_boundary = |folder: &PathBuf| !home.is_some_and(|home| home.starts_with(folder));
+        self.temp = shared.filter(is_boundary).collect();
         self
     }
 
-    pub fn folders(&self) -> &[PathBuf] {
-        &self.0
+    pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.boundary.iter().chain(&self.temp)
     }
 
     /// Whether a session could change the file, or replace a link on the way to it. A relative path
@@ -40,7 +51,7 @@ impl WritableFolders {
 
     /// As [`Self::could_change`], for a path with no links in it. It does not look at the disk.
     pub fn contains_resolved(&self, path: &Path) -> bool {
-        self.0.iter().any(|folder| path.starts_with(folder))
+        self.folders().any(|folder| path.starts_with(folder))
     }
 
     /// The value of `PATH` without the folders that a session could change, or that hold shims.

@@ -11,7 +11,7 @@ pub struct Button {
 
 pub static BUTTONS: [Button; 5] = [
     Button::new("approve", "Approve", Answer::Approve),
-    Button::new("deny", "Deny", Answer::Deny { reason: None }),
+    Button::new("deny", "Deny", Answer::DENY),
     Button::allow("ten-minutes", "Allow 10 minutes", Span::TEN_MINUTES),
     Button::allow("session", "Allow this session", Span::Session),
     Button::allow("always", "Allow always", Span::Always),

@@ -47,7 +47,7 @@ pub fn default_choice(
         (None, _) => {
             let advice = format!(
                 "there is no project in {}; make a folder there",
-                shown(root.path)
+                root.shown()
             );
             Err(Error::Project(advice))
         }
@@ -56,29 +56,41 @@ pub fn default_choice(
 
 /// `projects_root`, and the projects in it.
 pub(crate) struct Root<'a> {
-    path: PathBuf,
+    paths: Vec<PathBuf>,
     folders: &'a Folders,
 }
 
 impl<'a> Root<'a> {
     pub fn of(folders: &'a Folders, config: &Config) -> Result<Root<'a>, Error> {
-        let written = config.projects_root.as_ref().ok_or_else(|| {
+        if config.projects_root.is_empty() {
             let advice = "projects_root is not set, and the chat starts sessions nowhere else; \
                 on the machine, run `zapbox config set projects_root ~/projects`";
-            Error::Project(advice.into())
-        })?;
-        let path = written.canonicalize().map_err(|cause| {
-            let shown = Shown::text(written.as_os_str());
-            Error::Project(format!("cannot use projects_root, {shown}: {cause}"))
-        })?;
-        Ok(Root { path, folders })
+            return Err(Error::Project(advice.into()));
+        }
+        let real = |written: &PathBuf| {
+            written.canonicalize().map_err(|cause| {
+                let shown = Shown::text(written.as_os_str());
+                Error::Project(format!("cannot use projects_root, {shown}: {cause}"))
+            })
+        };
+        let paths = config
+            .projects_root
+            .iter()
+            .map(real)
+            .collect::<Result<_, _>>()?;
+        Ok(Root { paths, folders })
     }
 
-    /// Where `path` really is, if that is a folder below the root.
+    fn shown(&self) -> String {
+        Vec::from_iter(self.paths.iter().map(shown)).join(", ")
+    }
+
+    /// Where `path` really is, if that is a folder below a root. A name is looked for in each, in order.
     fn holds(&self, path: &Path) -> Option<PathBuf> {
-        let home = &self.folders.home;
-        let real = zapbox_profiles::find_project(Some(path), &self.path, home, Some(&self.path));
-        real.ok().filter(|real| *real != self.path)
+        let find = |root: &PathBuf| {
+            zapbox_profiles::find_project(Some(path), root, &self.folders.home, &self.paths).ok()
+        };
+        (self.paths.iter().filter_map(find)).find(|real| !self.paths.contains(real))
     }
 
     /// A phone's keyboard changes case, so that counts only where two names differ in nothing else.
@@ -98,17 +110,24 @@ impl<'a> Root<'a> {
         Err(Error::Project(format!(
             "\"{}\" is not a folder under projects_root ({}); {advice}",
             Shown::text(name.as_ref()),
-            Shown::text(self.path.as_os_str())
+            self.shown()
         )))
     }
 
-    /// The root's own folders, but for hidden ones, in alphabetical order.
+    /// The roots' own folders, but for hidden ones, in alphabetical order.
     fn list(&self) -> Vec<(String, PathBuf)> {
-        let project = |name: OsString| {
+        let project = |root: &Path, name: OsString| {
             let name = name.into_string().ok().filter(|it| !it.starts_with('.'))?;
-            self.holds(&self.path.join(&name)).map(|path| (name, path))
+            self.holds(&root.join(&name)).map(|path| (name, path))
         };
-        let mut all = Vec::from_iter(paths::entries(&self.path).into_iter().filter_map(project));
+        let mut all = Vec::new();
+        for root in &self.paths {
+            all.extend(
+                paths::entries(root)
+                    .into_iter()
+                    .filter_map(|name| project(root, name)),
+            );
+        }
         all.sort_by_cached_key(|(name, _)| (name.to_lowercase(), name.clone()));
         all
     }

@@ -142,7 +142,7 @@ pub fn ending_words(outcome: &Outcome, medium: Option<Medium>) -> String {
             Span::Always => format!("Approved{place}, and allowed always."),
             Span::For(time) => format!("Approved{place}, and allowed for {}.", time_words(*time)),
         },
-        Outcome::Answered(Answer::Deny { reason }) => match reason {
+        Outcome::Answered(Answer::Deny { reason, .. }) => match reason {
             None => format!("Denied{place}."),
             Some(reason) => format!("Denied{place}: {}", shown(shorten(reason, LONGEST_REASON))),
         },

@@ -54,21 +54,27 @@ pub enum Command {
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
-        /// Also allow this rule in this repository or folder, for a time or for the session; a host or a place to read also always
+        /// Also allow this rule in this repository or folder, for a time or for the session; a host, a socket or a place to read also always
         #[arg(long = "for", value_name = "TIME|session|always", value_parser = span)]
         span: Option<Span>,
     },
     /// Refuse a waiting action
     #[command(after_help = "Examples:
   zapbox deny 3f9a
-  zapbox deny 3f9a --reason 'Run the tests first'")]
+  zapbox deny 3f9a --reason 'Run the tests first'
+  zapbox deny 3f9a --for always")]
     Deny {
         /// The probe's id, or any unique prefix of it
         id: String,
         /// Tell the agent why
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+        /// Also refuse its kind with no question, for a time or for the session; a host, a socket or a place to read also always
+        #[arg(long = "for", value_name = "TIME|session|always", value_parser = span)]
+        span: Option<Span>,
     },
+    /// Open a path, a host, a socket or a variable to a session that is running
+    Allow(crate::allow::Allow),
     /// List the sessions that are running
     #[command(after_help = "Examples:
   zapbox sessions

@@ -8,6 +8,7 @@ use std::process::Command;
 use clap::{Args, Subcommand};
 use zapbox_base::{Context, Environment};
 use zapbox_config::{Config, File, current_project};
+use zapbox_store::Running;
 
 use crate::out::{say, shown};
 use crate::{Error, auth, out};
@@ -69,11 +70,25 @@ impl Target {
         change: impl FnOnce(&File) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if !self.project {
-            return change(&File::user(context));
+            return change(&File::user(context)).map(|()| mention_running(context, None));
         }
-        change(&File::project(context, &current_project(context)?))?;
+        let project = current_project(context)?;
+        change(&File::project(context, &project))?;
+        mention_running(context, Some(&project));
         // Any change ends the trust in the file, which the user should hear now.
         in_force(context).map(drop)
+    }
+}
+
+/// A session reads the configuration only when it starts.
+pub fn mention_running(context: &Context, project: Option<&Path>) {
+    let mut running = Running::all(&context.folders.state);
+    running.retain(|session| project.is_none_or(|it| session.project == it));
+    if !running.is_empty() {
+        say(format!(
+            "running sessions do not see this ({}); it holds from their next start. `zapbox allow` opens something to them now",
+            Vec::from_iter(running.into_iter().map(|it| it.id)).join(", ")
+        ));
     }
 }
 

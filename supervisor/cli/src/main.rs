@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod allow;
 mod arguments;
 mod auth;
 mod cache;
@@ -98,6 +99,7 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
         | Command::Hook(_)
         | Command::SelftestDial { .. } => {}
         Command::Check(check) => return check.execute(context),
+        Command::Allow(allow) => return allow.execute(context),
         Command::Diff(diff) => diff.execute(context)?,
         Command::Undo(undo) => return Ok(undo.execute(context)?),
         Command::Log(log) => return log.execute(context),
@@ -121,13 +123,13 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
             "approved {}",
             answer(context, &id, span.map_or(Answer::Approve, Answer::Allow))?
         )),
-        Command::Deny { id, reason } => {
+        Command::Deny { id, reason, span } => {
             let reason = reason
                 .as_deref()
                 .map(|it| zapbox_config::scrubbed(context, it));
             say(format!(
                 "denied {}",
-                answer(context, &id, Answer::Deny { reason })?
+                answer(context, &id, Answer::Deny { reason, span })?
             ))
         }
         Command::Posture { session, posture } => {

@@ -138,7 +138,7 @@ pub fn connect_from_file(context: &Context, store: &Store, api_url: &str, path: 
 /// Says what `/start` needs, and offers to set `projects_root` if a person is there.
 fn explain_start(context: &Context) -> Done {
     // The bot is connected all the same, and `zapbox run` reports a broken file.
-    let has_root = Config::load(context).is_ok_and(|config| config.projects_root.is_some());
+    let has_root = Config::load(context).is_ok_and(|config| !config.projects_root.is_empty());
     say("to start agents from the chat, /start needs `projects_root` and a running `zapbox serve`");
     if has_root {
         return Ok(());

@@ -20,12 +20,16 @@ Examples:
   zapbox run codex
   zapbox run bash   # to try it with no agent
   zapbox run --allow-write ~/notes claude --resume
+  zapbox run --worktree=login codex
   zapbox run --net off --fail-on-deny make test"
 )]
 pub struct Run {
     /// The folder to work in [default: the git top level, else the current folder]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// Work in a git worktree beside the project, on the branch zapbox/NAME
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    worktree: Option<String>,
     /// Ask about every command and tool call that the agent issues, except those that only read
     #[arg(
         long,
@@ -52,7 +56,7 @@ pub struct Run {
     /// Use this agent's profile, whatever the command is called
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
-    /// Let the session write here too
+    /// Let the session write here too. It need not exist yet
     #[arg(long, value_name = "PATH")]
     allow_write: Vec<PathBuf>,
     /// Let the session read this too, unless it is a secret. A registry's credential file may be named
@@ -67,6 +71,9 @@ pub struct Run {
     /// Let the session connect to this unix socket outside it
     #[arg(long, value_name = "PATH")]
     allow_socket: Vec<PathBuf>,
+    /// Let other machines reach the session's servers
+    #[arg(long)]
+    allow_listen: bool,
     /// Pass on a variable that would be withheld as a secret
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
@@ -120,6 +127,7 @@ impl From<Run> for Options {
             program: command.next().unwrap_or_default(),
             args: command.collect(),
             project: run.project,
+            worktree: run.worktree,
             profile: run.profile,
             direct_files: run.files == Files::Direct,
             direct_reads: run.reads == Files::Direct,
@@ -135,6 +143,7 @@ impl From<Run> for Options {
             net: run.net,
             allow_host: run.allow_host,
             allow_socket: run.allow_socket,
+            allow_listen: run.allow_listen,
             require_full: run.require_full,
             no_sandbox: run.no_sandbox,
             quiet: run.quiet,
@@ -158,7 +167,7 @@ fn session_id(text: &str) -> Result<String, &'static str> {
     is_plain.then(|| text.to_owned()).ok_or("not an id")
 }
 
-fn variable_name(text: &str) -> Result<String, &'static str> {
+pub fn variable_name(text: &str) -> Result<String, &'static str> {
     if text.contains('=') {
         Err("give only the name; set the value in your shell")
     } else {

@@ -70,10 +70,13 @@ impl Setup {
 
     fn root(&self, context: &Context) -> Done {
         let usual = projects_root::usual_root(context);
-        let chosen = match (&self.projects_root, Config::load(context)?.projects_root) {
+        let present = Config::load(context)?.projects_root;
+        let chosen = match (&self.projects_root, present.first()) {
             (Some(given), _) => Some(given.clone()),
-            (None, Some(present)) => {
-                report("projects root", shown(&present));
+            (None, Some(_)) => {
+                present
+                    .iter()
+                    .for_each(|root| report("projects root", shown(root)));
                 return Ok(());
             }
             (None, None) if self.is_interactive() => ask_root(usual)?,

@@ -4,7 +4,7 @@ use clap::Args;
 use zapbox_base::Context;
 use zapbox_config::{File, Trust, current_project};
 
-use crate::config::confirm;
+use crate::config::{confirm, mention_running};
 use crate::out::say;
 use crate::{Error, out};
 
@@ -30,6 +30,7 @@ pub fn execute(context: &Context, command: &TrustCommand) -> Result<(), Error> {
             true => format!("{file} is no longer trusted"),
             false => format!("{file} was not trusted"),
         });
+        mention_running(context, Some(&project));
         return Ok(());
     }
     let trust = Trust::read(context, &project)?;
@@ -48,5 +49,6 @@ pub fn execute(context: &Context, command: &TrustCommand) -> Result<(), Error> {
     }
     trust.give()?;
     say("trusted until the file changes; `zapbox trust --revoke` takes it back");
+    mention_running(context, Some(&project));
     Ok(())
 }

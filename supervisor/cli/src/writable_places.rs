@@ -55,7 +55,7 @@ impl WritablePlaces {
         // A shell in a repository often has its virtual environment or node_modules on PATH.
         let here = context.current_dir().ok();
         let project =
-            here.map(|here| zapbox_profiles::project_around(&here, &context.folders.home, None));
+            here.map(|here| zapbox_profiles::project_around(&here, &context.folders.home, &[]));
         doubtful.extend(project.filter(|project| project.join(".git").exists()));
         // Home is never a boundary, even with a repository of dotfiles in it.
         doubtful.retain(|folder| !context.folders.home.starts_with(resolve(folder)));
@@ -82,8 +82,8 @@ impl WritablePlaces {
     }
 
     /// Every place that is not safe to search.
-    pub fn places(&self) -> &[PathBuf] {
-        self.doubtful.folders()
+    pub fn places(&self) -> Vec<PathBuf> {
+        self.doubtful.folders().cloned().collect()
     }
 
     /// The user's PATH, without those places.

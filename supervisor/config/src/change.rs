@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use toml_edit::{Array, InlineTable, Item, Value};
-use zapbox_base::HostRule;
+use zapbox_base::{HostRule, Opening};
 use zapbox_policy::{UserRule, UserTier};
 
 use super::keys::{self, FromProject, Key, Shape};
@@ -23,11 +23,17 @@ impl File<'_> {
     pub fn append(&self, key: &str, words: &[String]) -> Result<(), Error> {
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
-            if key.shape != Shape::List {
+            if !matches!(key.shape, Shape::List | Shape::OneOrList) {
                 return Err(format!("{} is not a list", key.name));
             }
             let slot = layout::slot(document, key)?;
             let items = items(key, slot)?;
+            if slot.is_str() {
+                layout::set(
+                    slot,
+                    Array::from_iter(items.iter().filter_map(Value::as_str)).into(),
+                );
+            }
             let mut there: HashSet<&str> = items.iter().filter_map(Value::as_str).collect();
             for word in words {
                 let value = self.accepted(key, word.into())?;
@@ -39,12 +45,22 @@ impl File<'_> {
         })
     }
 
+    /// Adds it to the list of its kind.
+    pub fn open(&self, opening: &Opening) -> Result<(), Error> {
+        let target = opening.target.to_str();
+        let target = target.ok_or_else(|| self.unwritten("the name is not UTF-8"))?;
+        self.append(opening.kind.key(), &[target.to_owned()])
+    }
+
     /// Replaces a key's value. A list takes a word for each item, or one word that is a TOML list.
     pub fn set(&self, key: &str, words: &[String]) -> Result<(), Error> {
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
-                _ if key.shape == Shape::List => {
+                [word] if key.shape == Shape::OneOrList && !word.starts_with('[') => {
+                    self.scalar(key, word)?
+                }
+                _ if matches!(key.shape, Shape::List | Shape::OneOrList) => {
                     let mut list = Array::new();
                     for item in items_from(words)? {
                         layout::push(&mut list, self.accepted(key, item)?);

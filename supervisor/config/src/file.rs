@@ -28,6 +28,15 @@ impl<'a> File<'a> {
         }
     }
 
+    /// The user's own settings for one project. They lie beside `config.toml`, out of a session's reach.
+    pub fn user_for(context: &'a Context, project: &Path) -> File<'a> {
+        let name = zapbox_profiles::folder_name(&zapbox_profiles::home_owner(project));
+        File {
+            path: (context.folders.config).join(format!("projects/{name}.toml")),
+            ..File::user(context)
+        }
+    }
+
     pub fn project(context: &'a Context, project: &'a Path) -> File<'a> {
         File {
             context,

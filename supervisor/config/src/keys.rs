@@ -5,7 +5,7 @@ use zapbox_base::Context;
 use zapbox_policy::UserTier;
 
 use self::FromProject::{AtOnce, IfTighter, Never, OnceTrusted};
-use self::Shape::{List, Optional, WithDefault};
+use self::Shape::{List, OneOrList, Optional, WithDefault};
 use super::values::Given;
 use super::{Config, excerpt, nearest};
 
@@ -19,6 +19,8 @@ pub struct Key {
 #[derive(PartialEq)]
 pub enum Shape {
     List,
+    /// A list that may also be written as its only item.
+    OneOrList,
     Optional,
     /// With what `Config::default` holds, in words.
     WithDefault(&'static str),
@@ -44,7 +46,7 @@ const fn key(name: &'static str, shape: Shape, from_project: FromProject) -> Key
 
 pub static KEYS: &[Key] = &[
     key("version", WithDefault("1"), AtOnce),
-    key("projects_root", Optional, Never),
+    key("projects_root", OneOrList, Never),
     key("probe_timeout", WithDefault("15m"), IfTighter),
     key("grace", WithDefault("90s"), Never),
     key("rules.ask", List, AtOnce),
@@ -54,8 +56,10 @@ pub static KEYS: &[Key] = &[
     key("sandbox.read", List, OnceTrusted),
     key("sandbox.env", List, OnceTrusted),
     key("sandbox.sockets", List, OnceTrusted),
+    key("sandbox.closed_sockets", List, AtOnce),
     key("network.mode", WithDefault("ask"), IfTighter),
     key("network.allow", List, OnceTrusted),
+    key("network.deny", List, AtOnce),
     key("undo.max_size", WithDefault("2GiB"), Never),
     key("undo.keep", WithDefault("7d"), Never),
     key("undo.disposable", List, Never),
@@ -74,7 +78,7 @@ pub static KEYS: &[Key] = &[
 pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String> {
     match key.name {
         "version" => given.version()?,
-        "projects_root" => config.projects_root = Some(given.path()?),
+        "projects_root" => config.projects_root.push(given.path()?),
         "probe_timeout" => config.probe_timeout = given.time()?,
         "grace" => config.grace = given.time()?,
         "rules.ask" => config.rules.push(given.rule(UserTier::Ask)?),
@@ -84,8 +88,10 @@ pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String>
         "sandbox.read" => config.sandbox.read.push(given.grant()?),
         "sandbox.env" => config.sandbox.env.push(given.variable()?),
         "sandbox.sockets" => config.sandbox.sockets.push(given.grant()?),
+        "sandbox.closed_sockets" => config.network.closed_sockets.push(given.path()?),
         "network.mode" => config.network.mode = given.mode()?,
         "network.allow" => config.network.allow.push(given.host()?),
+        "network.deny" => config.network.deny.push(given.host()?),
         "undo.max_size" => config.undo_cap = given.size()?,
         "undo.keep" => config.undo_keep = given.time()?,
         "undo.disposable" => config.disposable.push(given.path()?),

@@ -74,7 +74,7 @@ const TIERS: [UserTier; 3] = [UserTier::Never, UserTier::Ask, UserTier::Allow];
 
 /// The values in force. Each field is filled by its arm of [`keys::apply`].
 pub struct Config {
-    pub projects_root: Option<PathBuf>,
+    pub projects_root: Vec<PathBuf>,
     pub probe_timeout: Duration,
     pub grace: Duration,
     /// The most that one session's journal holds, in bytes.
@@ -106,6 +106,8 @@ pub struct Sandbox {
 pub struct Network {
     pub mode: NetworkMode,
     pub allow: Vec<HostRule>,
+    pub deny: Vec<HostRule>,
+    pub closed_sockets: Vec<PathBuf>,
 }
 
 pub struct Ledger {
@@ -168,7 +170,7 @@ impl Origin {
 impl Default for Config {
     fn default() -> Config {
         Config {
-            projects_root: None,
+            projects_root: Vec::new(),
             probe_timeout: Duration::from_secs(15 * 60),
             grace: Duration::from_secs(90),
             undo_cap: 2 << 30,
@@ -196,15 +198,28 @@ impl Config {
         Config::default().merge(&file, &file.read()?, false)
     }
 
-    /// Adds the project's file, which tightens at once and loosens only if it is trusted.
-    pub fn with_project(self, context: &Context, project: &Path) -> Result<Config, Error> {
+    /// With their links followed.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        let roots = self.projects_root.iter();
+        roots
+            .map(|root| zapbox_base::paths::resolve(root))
+            .collect()
+    }
+
+    /// Adds the owner's file for this project, and then the project's own, which tightens at once and
+    /// loosens only if it is trusted. Worktrees share the first, and the trust.
+    pub fn with_project(mut self, context: &Context, project: &Path) -> Result<Config, Error> {
+        let owners = File::user_for(context, project);
+        self = self.merge(&owners, &owners.read()?, false)?;
         let file = File::project(context, project);
         // Read once, so that the text found trusted is the text that is used.
         let text = file.read()?;
         if text.is_empty() {
             return Ok(self);
         }
-        self.merge(&file, &text, trust::holds(context, project, &text))
+        let is_trusted = |project: &Path| trust::holds(context, project, &text);
+        let is_trusted = is_trusted(project) || is_trusted(&zapbox_profiles::home_owner(project));
+        self.merge(&file, &text, is_trusted)
     }
 
     fn merge(mut self, file: &File, text: &str, trusted: bool) -> Result<Config, Error> {
@@ -246,10 +261,9 @@ impl Config {
 pub fn current_project(context: &Context) -> Result<PathBuf, Error> {
     let here = (context.current_dir()).map_err(step("find the current folder"))?;
     // A broken file must not keep the user from the commands that mend it.
-    let root = Config::load(context).unwrap_or_default().projects_root;
-    let root = root.filter(|root| here.starts_with(zapbox_base::paths::resolve(root)));
-    let project =
-        zapbox_profiles::find_project(None, &here, &context.folders.home, root.as_deref());
+    let mut roots = Config::load(context).unwrap_or_default().roots();
+    roots.retain(|root| here.starts_with(root));
+    let project = zapbox_profiles::find_project(None, &here, &context.folders.home, &roots);
     Ok(project?)
 }
 

@@ -61,7 +61,8 @@ type Spanned = (Option<Range<usize>>, Value);
 pub fn items(key: &Key, item: &Item) -> Result<Vec<Spanned>, String> {
     let spanned = |value: &Value| (value.span(), value.clone());
     let leaf = keys::leaf(key.name);
-    match (key.shape == Shape::List, item) {
+    let is_list = key.shape == Shape::List || (key.shape == Shape::OneOrList && item.is_array());
+    match (is_list, item) {
         (true, Item::Value(Value::Array(list))) => Ok(list.iter().map(spanned).collect()),
         (true, Item::ArrayOfTables(tables)) => Ok(tables
             .iter()

@@ -38,8 +38,10 @@ impl Config {
             match (&self.in_force(key)[..], &key.shape) {
                 ([], Shape::List) => lines.push(format!("{name} = []")),
                 ([], Shape::WithDefault(it)) => lines.push(format!("# {name} is {it} by default")),
-                ([], Shape::Optional) => lines.push(format!("# {name} is not set")),
-                (items, Shape::List) => {
+                ([], Shape::Optional | Shape::OneOrList) => {
+                    lines.push(format!("# {name} is not set"))
+                }
+                (items, Shape::List) | (items @ [_, _, ..], Shape::OneOrList) => {
                     lines.push(format!("{name} = ["));
                     let item = |one: &&Setting| format!("    {},{}", toml(&one.value), note(one));
                     lines.extend(items.iter().map(item));
@@ -69,7 +71,7 @@ impl Config {
         let holds = |one: &&Setting| one.key.name == key.name && one.origin.in_force();
         let mut settings = self.settings.iter().filter(holds);
         match key.shape {
-            Shape::List => settings.collect(),
+            Shape::List | Shape::OneOrList => settings.collect(),
             _ => Vec::from_iter(settings.next_back()),
         }
     }

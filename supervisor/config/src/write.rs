@@ -55,7 +55,7 @@ impl File<'_> {
     pub(super) fn lock(&self) -> Result<fs::File, Error> {
         refuse_in_session(self.context)?;
         let made = match self.project {
-            None => make_private_folder(&self.context.folders.config),
+            None => make_private_folder(folder_of(&self.path)),
             Some(_) => Ok(()),
         };
         (made.and_then(|()| lock(folder_of(&self.target())))).map_err(|cause| self.unwritten(cause))

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use zapbox_base::Shown;
+use zapbox_base::{Opening, Shown};
 use zapbox_policy::{Policy, RuleId, Ruling, Verdict};
 use zapbox_store::{Answer, Outcome, Probe, Span, ledger};
 
@@ -28,6 +28,10 @@ pub trait Asker {
     fn tell(&self, line: &str);
     /// The owner has said no, which some guards remember longer than silence.
     fn hear_no(&self) {}
+    /// Whether `zapbox allow` has opened what it asks for, which settles its probe.
+    fn is_opened(&self) -> bool {
+        false
+    }
 }
 
 impl<W: Fn() -> bool, T: Fn(&str)> Asker for (W, T) {
@@ -89,6 +93,12 @@ impl GateHandle {
         let [first, others @ ..] = &open()[..] else {
             return self.let_through(question).map(|()| Decision::Allowed);
         };
+        for ruling in open() {
+            if let Some(refusal) = gate.grants.denial_for(ruling) {
+                deny(ruling, "the owner has denied its kind");
+                return Err(refusal);
+            }
+        }
         let Some(timeout) = settings.probe_timeout else {
             deny(first, ledger::UNANSWERABLE);
             return Err(messages::nobody_to_ask(first));
@@ -99,7 +109,8 @@ impl GateHandle {
         probe.reason = messages::reasons(first, others);
         probe.stake = (first.subject.as_ref()).and_then(|it| (settings.stake)(it, &probe.reason));
         let label = format!("{} (probe {})", probe.rule, probe.id);
-        let outcome = gate.ask(&probe, &ask, asker, &|| open().is_empty());
+        let is_moot = || open().is_empty() || asker.is_opened();
+        let outcome = gate.ask(&probe, &ask, asker, &is_moot);
         let ending = messages::ending(outcome.as_ref().ok());
         tracing::info!("{label}: {ending}");
         if let Ok(Outcome::Covered | Outcome::Answered(Answer::Approve | Answer::Allow(_))) =
@@ -120,10 +131,12 @@ impl GateHandle {
             }
             Ok(Outcome::Covered) => Ok(Decision::Allowed),
             Ok(outcome) => {
-                if matches!(outcome, Outcome::Answered(_)) {
+                let refusal = messages::not_approved(first, &outcome);
+                if let Outcome::Answered(answer) = outcome {
                     asker.hear_no();
+                    self.keep_denial(&answer, first, &probe, &refusal);
                 }
-                Err(messages::not_approved(first, &outcome))
+                Err(refusal)
             }
             Err(cause) => {
                 deny(first, &cause.to_string());
@@ -228,10 +241,25 @@ impl GateHandle {
     /// Returns whether the answer is a yes, having kept the allowance that it may give.
     fn accept(&self, answer: &Answer, ruling: &Ruling, probe: &Probe) -> bool {
         if let Answer::Allow(span) = answer {
-            self.0.grants.add_allowance(ruling, *span, &probe.id);
+            self.0
+                .grants
+                .add_allowance(ruling, *span, &probe.id, Ok(()));
             self.0.look_again.notify_all();
         }
         matches!(answer, Answer::Approve | Answer::Allow(_))
+    }
+
+    fn keep_denial(&self, answer: &Answer, ruling: &Ruling, probe: &Probe, refusal: &str) {
+        let Some(span) = answer.span() else { return };
+        (self.0.grants).add_allowance(ruling, span, &probe.id, Err(refusal.into()));
+        if span == Span::Always
+            && let Err(cause) = (self.0.settings.save_denial)(ruling)
+        {
+            self.notify(format!(
+                "probe {} is denied for this session only: {cause}",
+                probe.id
+            ));
+        }
     }
 
     pub fn must_ask(&self, ruling: &Ruling) -> bool {
@@ -323,6 +351,25 @@ impl GateHandle {
     /// Tells the owner something that needs no answer.
     pub fn notify(&self, notice: String) {
         self.0.notify(notice);
+    }
+
+    pub fn tell_terminal(&self, notice: String) {
+        self.0.tell_terminal(notice);
+    }
+
+    /// As [`GateHandle::notify`], for a thread that must not wait for the store. A line that
+    /// `is_on_screen` already goes only to the phone.
+    pub fn notify_soon(&self, notice: String, is_on_screen: bool) {
+        if !is_on_screen {
+            self.0.tell_terminal(notice.clone());
+        }
+        lock(&self.0.for_phone).push(notice);
+        self.0.recorder.wake_writer();
+    }
+
+    /// The sentence that says how the owner opens this.
+    pub fn remedy(&self, opening: &Opening) -> String {
+        messages::remedy(opening, &self.0.session)
     }
 
     /// Whether the posture is `--probe yes`.

@@ -218,7 +218,14 @@ impl Grants {
         self.claim([Holder::Next], covers) == Some(Ok(()))
     }
 
-    pub(crate) fn add_allowance(&self, ruling: &Ruling, span: Span, probe: &str) {
+    /// Keeps a yes that lasts, or a no.
+    pub(crate) fn add_allowance(
+        &self,
+        ruling: &Ruling,
+        span: Span,
+        probe: &str,
+        answer: Result<(), String>,
+    ) {
         let allowance = Covers::Allowance(Allowance {
             rule: ruling.rule.clone(),
             scope: ruling.scope.clone(),
@@ -228,14 +235,25 @@ impl Grants {
             Span::For(time) => Lasts::For(time),
             Span::Session | Span::Always => Lasts::WithHolder,
         };
-        self.give(Holder::Session, allowance, lasts);
+        self.remember(Holder::Session, allowance, lasts, answer);
+    }
+
+    /// The words of a lasting no that covers this ruling. A no covers the forced form too.
+    pub(crate) fn denial_for(&self, ruling: &Ruling) -> Option<String> {
+        let grants = &self.unexpired().grants;
+        grants
+            .iter()
+            .find_map(|grant| match (&grant.covers, &grant.answer) {
+                (Covers::Allowance(no), Err(words)) if no.is_about(ruling) => Some(words.clone()),
+                _ => None,
+            })
     }
 
     /// Names the oldest allowance that covers this ruling.
     pub(crate) fn allowance_for(&self, ruling: &Ruling) -> Option<String> {
         let grants = &self.unexpired().grants;
         grants.iter().find_map(|grant| match &grant.covers {
-            Covers::Allowance(allowance) if allowance.covers(ruling) => {
+            Covers::Allowance(allowance) if grant.answer.is_ok() && allowance.covers(ruling) => {
                 Some(match &allowance.probe {
                     Some(probe) => format!("the allowance from probe {probe}"),
                     None => format!("--approve {}", ruling.rule),
@@ -278,6 +296,10 @@ impl From<Process> for Holder {
 
 impl Allowance {
     fn covers(&self, ruling: &Ruling) -> bool {
+        self.is_about(ruling) && (self.scope.forced || !ruling.scope.forced)
+    }
+
+    fn is_about(&self, ruling: &Ruling) -> bool {
         let (given, asked) = (&self.scope, &ruling.scope);
         // A repository inside another one is another repository.
         let in_place = if given.repository {
@@ -288,7 +310,6 @@ impl Allowance {
         self.rule == ruling.rule
             && in_place
             && (given.destination.is_none() || given.destination == asked.destination)
-            && (given.forced || !asked.forced)
     }
 }
 
@@ -312,7 +333,7 @@ mod tests {
     fn an_allowance_ends_when_its_time_is_up() {
         let (grants, pass) = grants();
         let ruling = Ruling::ask(RuleId::RM_RF, String::new(), "/a".as_ref());
-        grants.add_allowance(&ruling, Span::For(15 * MINUTE), "p");
+        grants.add_allowance(&ruling, Span::For(15 * MINUTE), "p", Ok(()));
         pass(14 * MINUTE);
         assert!(grants.allowance_for(&ruling).is_some());
         pass(MINUTE);

@@ -17,13 +17,13 @@ use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use zapbox_base::Clock;
-use zapbox_policy::{Policy, Subject};
-use zapbox_store::{Answer, Error, Medium, Probe, Store, Wakeup};
+use zapbox_base::{Clock, Opening};
+use zapbox_policy::{Policy, Ruling, Subject};
+use zapbox_store::{Answer, Error, Medium, OpeningReply, Probe, Store, Wakeup};
 
 pub use decide::{Asker, Decision, Question};
 pub use grants::{Covers, Grants, Holder, Identity, Lasts};
@@ -34,6 +34,12 @@ use probe_queue::ProbeQueue;
 
 /// Marks the journal with this label. The error says why the checkpoint is not whole.
 pub type Checkpoint = Box<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
+
+/// Keeps the owner's "never" about this ruling for later sessions, or says why it cannot.
+pub type SaveDenial = Box<dyn Fn(&Ruling) -> Result<(), String> + Send + Sync>;
+
+/// Carries out a `zapbox allow`.
+pub type Opener = Box<dyn Fn(&Opening) -> OpeningReply + Send + Sync>;
 
 pub struct Settings {
     pub policy: Policy,
@@ -55,6 +61,7 @@ pub struct Settings {
     pub stake: fn(&Subject, &str) -> Option<String>,
     /// It is called between the owner's yes and the action.
     pub checkpoint: Checkpoint,
+    pub save_denial: SaveDenial,
 }
 
 /// The session's side of its gate. Clones share it.
@@ -77,6 +84,9 @@ struct Shared {
     look_again: Condvar,
     /// Lines for the owner that need no answer.
     notices: Mutex<Vec<String>>,
+    /// Such lines on their way to the store, for the phone.
+    for_phone: Mutex<Vec<String>>,
+    opener: OnceLock<Opener>,
     /// A byte written to the second end makes the first readable.
     changes: (UnixStream, UnixStream),
     /// A wakeup has come, and the store has not been read since.
@@ -114,6 +124,8 @@ impl Gate {
             probes: Mutex::default(),
             look_again: Condvar::new(),
             notices: Mutex::default(),
+            for_phone: Mutex::default(),
+            opener: OnceLock::new(),
             changes,
             has_wakeup: false.into(),
             asks_all: settings.asks_all.into(),
@@ -135,6 +147,10 @@ impl Gate {
         GateHandle(Arc::clone(&self.0))
     }
 
+    pub fn take_openings_with(&self, opener: Opener) {
+        let _ = self.0.opener.set(opener);
+    }
+
     /// Readable when [`Gate::waiting`] or [`Gate::stop_requested`] may have changed.
     pub fn changes(&self) -> BorrowedFd<'_> {
         self.0.changes.0.as_fd()
@@ -150,6 +166,7 @@ impl Gate {
     pub fn answer(&self, probe: &str, mut answer: Answer) -> Result<(), Error> {
         if let Answer::Deny {
             reason: Some(reason),
+            ..
         } = &mut answer
         {
             *reason = self.redactor().text(reason);
@@ -191,6 +208,7 @@ impl Gate {
         let (session, recorder) = (&self.0.session, &self.0.recorder);
         self.0.is_stopping.store(true, SeqCst);
         let store = lock(&self.0.store);
+        self.0.send_to_phone(&store);
         let written = recorder.flush(&store);
         let ended = written.and_then(|()| store.end_session(session, exit_status, files_changed));
         ended.inspect_err(|_| {

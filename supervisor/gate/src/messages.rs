@@ -1,6 +1,6 @@
 //! What a waiting or refused command prints. The reader is usually a model.
 
-use zapbox_base::Shown;
+use zapbox_base::{Opening, OpeningKind, Shown};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_store::{Answer, BUILD_FOLDER_SCOPE, Outcome, Probe};
 
@@ -52,6 +52,7 @@ pub fn not_approved(ruling: &Ruling, outcome: &Outcome) -> String {
     let why = match outcome {
         Outcome::Answered(Answer::Deny {
             reason: Some(reason),
+            ..
         }) => format!("The owner denied it: {}", Shown::text(reason.as_ref())),
         Outcome::Answered(_) | Outcome::Covered => {
             "The owner denied it; do not retry or work around it.".to_owned()
@@ -62,6 +63,14 @@ pub fn not_approved(ruling: &Ruling, outcome: &Outcome) -> String {
         Outcome::Withdrawn => "The session is ending, so it is denied.".to_owned(),
     };
     refusal(ruling, &why)
+}
+
+/// How the owner lifts a refusal.
+pub fn remedy(opening: &Opening, session: &str) -> String {
+    format!(
+        "The owner can allow it with `zapbox allow {opening} --session {session}`, or from the start with {}",
+        opening.flag()
+    )
 }
 
 pub fn nobody_to_ask(ruling: &Ruling) -> String {
@@ -101,6 +110,9 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
     if let Some(destination) = &scope.destination {
         return format!("{rule} to {destination}, for every program");
     }
+    if *rule == RuleId::NETWORK {
+        return format!("{rule} to the socket {place}, for every program");
+    }
     let forced = match scope.forced {
         false => "",
         true if *rule == RuleId::CREDENTIALS => ", changes too,",
@@ -120,6 +132,9 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
 pub fn quieted_by(ruling: &Ruling) -> Option<String> {
     match &ruling.scope.destination {
         Some(destination) => Some(format!("--allow-host {destination}")),
+        None if ruling.rule == RuleId::NETWORK => {
+            Some((OpeningKind::Socket.of(&ruling.scope.place).flag()).to_string())
+        }
         None if ruling.scope.forced => None,
         None => flag_for(&ruling.rule),
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, SystemTime};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use zapbox_store::{Status, Wakeup};
+use zapbox_store::{Status, Store, Wakeup};
 
 use crate::{Shared, lock, messages};
 
@@ -56,11 +56,19 @@ impl Shared {
             if self.has_wakeup.swap(false, SeqCst) {
                 self.read_changes();
             }
+            if !lock(&self.for_phone).is_empty() {
+                self.send_to_phone(&lock(&self.store));
+            }
             match self.recorder.time_to_batch() {
                 Some(Duration::ZERO) => is_warned = self.write_batch(is_warned),
                 left => _ = woken.recv_timeout(left.unwrap_or(Duration::MAX)),
             }
         }
+    }
+
+    pub fn send_to_phone(&self, store: &Store) {
+        let lines = std::mem::take(&mut *lock(&self.for_phone));
+        lines.iter().for_each(|line| self.tell_phone(store, line));
     }
 
     /// Tells the owner when writing stops or starts to work. Returns whether it is failing.
@@ -78,7 +86,7 @@ impl Shared {
         is_failing
     }
 
-    /// A wakeup is for an answer, the posture, a notice, or a request to stop.
+    /// A wakeup is for an answer, the posture, a notice, an opening, or a request to stop.
     fn read_changes(&self) {
         // If the store cannot say, the session goes on, and its probes are denied for the same cause.
         let session = lock(&self.store).session(&self.session);
@@ -95,6 +103,13 @@ impl Shared {
             let notices = lock(&self.store).take_terminal_notices(&self.session);
             for notice in notices.unwrap_or_default() {
                 self.tell_terminal(notice);
+            }
+        }
+        if let Some(open) = self.opener.get() {
+            let requested = lock(&self.store).requested_openings(&self.session);
+            for (id, opening) in requested.unwrap_or_default() {
+                let reply = open(&opening);
+                let _ = lock(&self.store).reply_to_opening(id, &reply);
             }
         }
         self.look_again.notify_all();

@@ -1,5 +1,6 @@
 //! Reads refs in each form that git stores them: loose, packed, or in a reftable.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use zapbox_base::paths;
@@ -80,6 +81,20 @@ pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
 pub fn read_refs(folder: &Path, name: &str) -> Vec<Ref> {
     let content = paths::read(&folder.join(name), LARGEST_LIST);
     (content.and_then(|content| refs_in(folder, name, &content))).unwrap_or_default()
+}
+
+/// The refs that a new table for a reftable would change, and whether each exists yet.
+pub fn changed_by_table(folder: &Path, table: &[u8]) -> Option<Vec<(String, bool)>> {
+    let read = |name: &str| paths::read(&folder.join("reftable").join(name), LARGEST_LIST);
+    let mut present = HashMap::new();
+    for name in String::from_utf8(read("tables.list")?).ok()?.lines() {
+        present.extend(reftable(&read(name)?)?);
+    }
+    let changes = reftable(table)?.into_iter().filter_map(|(name, target)| {
+        let old = present.get(&name).and_then(Option::as_ref);
+        (old != target.as_ref()).then_some((name, old.is_some()))
+    });
+    Some(changes.collect())
 }
 
 pub(crate) fn is_id(word: &str) -> bool {

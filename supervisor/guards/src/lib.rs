@@ -14,15 +14,17 @@ pub mod machine;
 pub mod network;
 mod pass;
 mod reads;
+mod refusals;
 mod runaway;
 mod shim_client;
 mod workers;
 
 pub use commands::{CommandGuard, Layers, Permission, Stage};
 pub use credentials::{CallableAgents, CredentialGuard, GH_PLACEHOLDER};
-pub use files::{FileGuard, Refusal, SaveDisposable};
+pub use files::{FileGuard, FileSetup, OwnBranch, SaveDisposable};
 pub use listener::{Listener, Relays};
 pub use network::NetworkGuard;
 pub use pass::Pass;
 pub use reads::{ReadGuard, holds_values, value_patterns};
+pub use refusals::Refusals;
 pub use runaway::RunawayGuard;

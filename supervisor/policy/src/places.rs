@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use zapbox_base::{BuildOutputNames, Shown};
+use zapbox_base::{BuildOutputNames, GrowingList, Shown};
 
 use crate::Machine;
 use crate::glob::Glob;
@@ -16,12 +16,12 @@ use crate::touch::Target;
 pub struct Places {
     pub home: PathBuf,
     pub project: PathBuf,
-    pub projects_root: Option<PathBuf>,
+    pub projects_root: Vec<PathBuf>,
     /// The session's temp folder.
     pub temp: PathBuf,
     pub build_output: BuildOutputNames,
-    /// The boundary.
-    pub writable: Vec<PathBuf>,
+    /// The boundary, which only `zapbox allow` widens.
+    pub writable: GrowingList<PathBuf>,
     pub secrets: Vec<PathBuf>,
     /// Readable although below a secret.
     pub opened: Vec<PathBuf>,

@@ -124,8 +124,13 @@ impl Rule {
                     |it: &&Target| (it.access.removes() && !it.is_vague).then(|| it.real.clone());
                 let trees: Option<Vec<_>> = found.iter().map(removed).collect();
                 let reason = self.reason.replace("{what}", &what);
-                (!is_spared(trees.map(Subject::Trees)))
-                    .then(|| self.ruling(reason, part.scope_around(found)))
+                // The owner is told how to open them.
+                let outside = matches!(place, Place::Outside(_))
+                    .then(|| Subject::Trees(found.iter().map(|it| it.real.clone()).collect()));
+                (!is_spared(trees.map(Subject::Trees))).then(|| Ruling {
+                    subject: outside,
+                    ..self.ruling(reason, part.scope_around(found))
+                })
             }
             Pattern::Sign { sign } => {
                 let (_, what) = part.signs.iter().find(|(seen, _)| seen == sign)?;

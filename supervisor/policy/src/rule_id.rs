@@ -17,6 +17,7 @@ impl RuleId {
     pub const GIT_DISCARD: RuleId = RuleId::of("floor:git-discard");
     pub const GIT_PUSH: RuleId = RuleId::of("floor:git-push");
     pub const NETWORK: RuleId = RuleId::of("floor:network");
+    pub const OTHER_BRANCH: RuleId = RuleId::of("floor:other-branch");
     pub const READ: RuleId = RuleId::of("floor:read");
     pub const RM_RF: RuleId = RuleId::of("floor:rm-rf");
     pub const RUNAWAY: RuleId = RuleId::of("floor:runaway");

@@ -2,8 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::files::Actor;
+use crate::files::{Actor, Review};
+pub use crate::platform::can_take_descriptors;
 
 /// Who decides about connections that leave the session.
 pub trait NetGate: Send + Sync + 'static {
@@ -12,8 +14,10 @@ pub trait NetGate: Send + Sync + 'static {
     fn allows(&self, address: SocketAddr) -> bool;
     /// Asked on a thread of its own that is not confined. `waits` tells if the caller is still there.
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
-    /// A unix socket outside the session was refused. Told on the notification loop.
-    fn refused_socket(&self, actor: &Actor, path: &Path);
+    /// About a unix socket outside the session. Asked on the notification loop.
+    fn review_socket(self: Arc<Self>, actor: &Actor, path: &Path) -> Review;
+    /// A datagram was refused, or with `None` a UDP socket itself. Told on the notification loop.
+    fn refused_datagram(&self, actor: &Actor, to: Option<SocketAddr>);
 }
 
 /// Which TCP sockets on this machine are the session's. Only Linux can tell.
@@ -31,6 +35,8 @@ pub struct Network {
     pub open: bool,
     /// The ports on 127.0.0.1 where the supervisor serves the session.
     pub own_ports: Vec<u16>,
+    /// Whether its servers hear only this machine, whatever address they bind.
+    pub keeps_to_loopback: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

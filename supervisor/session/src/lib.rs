@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod allow;
 pub mod diagnostics;
 mod end;
 mod environment;
@@ -12,12 +13,14 @@ mod run;
 mod start;
 mod terminal;
 pub mod undo;
+mod worktree;
 
 use std::io;
 
 use zapbox_base::Context;
 use zapbox_store::Store;
 
+pub use allow::{Allowed, Remembered, allow};
 pub use end::stop::stop;
 pub use environment::binary::{binary_of_session, own_command, own_file};
 pub use hosts::ProgramQuery;

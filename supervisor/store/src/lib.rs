@@ -11,6 +11,7 @@ pub mod ledger;
 mod lock_wait;
 mod notices;
 mod observations;
+mod openings;
 mod outcome;
 mod probes;
 mod retention;
@@ -38,6 +39,7 @@ pub use ledger::{
 };
 pub use lock_wait::{LONGEST_LOCK_WAIT, limit_lock_waits, without_waiting};
 pub use notices::Notice;
+pub use openings::OpeningReply;
 pub use outcome::{Answer, Medium, Outcome, Span};
 pub use probes::{BUILD_FOLDER_SCOPE, NETWORK_RULE, Probe};
 pub use retention::{ForgetAlso, JOURNALS};

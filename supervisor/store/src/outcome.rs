@@ -11,15 +11,34 @@ pub enum Answer {
     Allow(Span),
     Deny {
         reason: Option<String>,
+        /// The same refusal then holds for all that the probe's allowance would cover.
+        span: Option<Span>,
     },
 }
 
-/// How long an allowance lasts. Only `Always` outlasts its session.
+impl Answer {
+    /// This action, with no reason given.
+    pub const DENY: Answer = Answer::deny(None);
+
+    pub const fn deny(reason: Option<String>) -> Answer {
+        Answer::Deny { reason, span: None }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        match *self {
+            Answer::Approve => None,
+            Answer::Allow(span) => Some(span),
+            Answer::Deny { span, .. } => span,
+        }
+    }
+}
+
+/// How long an answer lasts. Only `Always` outlasts its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Span {
     For(Duration),
     Session,
-    /// Saved to the user's configuration. Only for a host.
+    /// Saved to the user's configuration. Only some probes offer it.
     Always,
 }
 
@@ -51,7 +70,7 @@ pub enum Outcome {
     Withdrawn,
 }
 
-/// The `outcome`, `reason` and `span` of a row. An allowance without a span is for the session.
+/// The `outcome`, `reason` and `span` of a row. An answer that lasts and has no span is for the session.
 pub(crate) type Columns = (String, Option<String>, Option<u32>);
 
 impl<'a> Medium<'a> {
@@ -66,34 +85,46 @@ impl<'a> Medium<'a> {
 
 impl Outcome {
     pub(crate) fn to_columns(&self) -> Columns {
-        let (name, reason, span) = match self {
-            Outcome::Answered(Answer::Approve) => ("approved", None, None),
-            Outcome::Answered(Answer::Allow(Span::Session)) => ("allowed", None, None),
-            Outcome::Answered(Answer::Allow(Span::Always)) => ("saved", None, None),
-            Outcome::Answered(Answer::Allow(Span::For(time))) => {
-                let seconds = time.as_secs().try_into().unwrap_or(u32::MAX);
-                ("allowed", None, Some(seconds))
-            }
-            Outcome::Answered(Answer::Deny { reason }) => ("denied", reason.clone(), None),
-            Outcome::Covered => ("covered", None, None),
-            Outcome::Expired => ("expired", None, None),
-            Outcome::Withdrawn => ("withdrawn", None, None),
+        let span = match self {
+            Outcome::Answered(answer) => answer.span(),
+            _ => None,
         };
-        (name.to_owned(), reason, span)
+        let (name, reason) = match (self, span) {
+            (Outcome::Answered(Answer::Approve), _) => ("approved", None),
+            (Outcome::Answered(Answer::Allow(Span::Always)), _) => ("saved", None),
+            (Outcome::Answered(Answer::Allow(_)), _) => ("allowed", None),
+            (Outcome::Answered(Answer::Deny { reason, .. }), span) => match span {
+                None => ("denied", reason.clone()),
+                Some(Span::Always) => ("denied always", reason.clone()),
+                Some(_) => ("denied lastingly", reason.clone()),
+            },
+            (Outcome::Covered, _) => ("covered", None),
+            (Outcome::Expired, _) => ("expired", None),
+            (Outcome::Withdrawn, _) => ("withdrawn", None),
+        };
+        let seconds = match span {
+            Some(Span::For(time)) => Some(time.as_secs().try_into().unwrap_or(u32::MAX)),
+            _ => None,
+        };
+        (name.to_owned(), reason, seconds)
     }
 
     /// A name that we do not know reads as a denial.
     pub(crate) fn from_columns((name, reason, span): Columns) -> Outcome {
+        let span = span.map_or(Span::Session, |seconds| {
+            Span::For(Duration::from_secs(seconds.into()))
+        });
+        let denied = |span| Outcome::Answered(Answer::Deny { reason, span });
         match name.as_str() {
             "approved" => Outcome::Answered(Answer::Approve),
-            "allowed" => Outcome::Answered(Answer::Allow(span.map_or(Span::Session, |seconds| {
-                Span::For(Duration::from_secs(seconds.into()))
-            }))),
+            "allowed" => Outcome::Answered(Answer::Allow(span)),
             "saved" => Outcome::Answered(Answer::Allow(Span::Always)),
             "covered" => Outcome::Covered,
             "expired" => Outcome::Expired,
             "withdrawn" => Outcome::Withdrawn,
-            _ => Outcome::Answered(Answer::Deny { reason }),
+            "denied always" => denied(Some(Span::Always)),
+            "denied lastingly" => denied(Some(span)),
+            _ => denied(None),
         }
     }
 }
@@ -103,6 +134,7 @@ impl fmt::Display for Outcome {
         match self {
             Outcome::Covered => f.write_str("an allowance covered it"),
             Outcome::Expired => f.write_str("it expired, and was denied"),
+            Outcome::Answered(Answer::Deny { .. }) => f.write_str("it was denied"),
             other => write!(f, "it was {}", other.to_columns().0),
         }
     }

@@ -36,14 +36,14 @@ pub struct Probe {
     pub deadline: SystemTime,
 }
 
-/// "Always" can answer this rule, `floor:read`, and a probe whose allowance starts with the next words.
 pub const NETWORK_RULE: &str = "floor:network";
+/// "Always" can answer these rules, and a probe whose allowance starts with the next words.
+const SAVED_RULES: [&str; 2] = [NETWORK_RULE, "floor:read"];
 pub const BUILD_FOLDER_SCOPE: &str = "floor:unsaved in the build folder";
 
 impl Probe {
     pub fn offers_always(&self) -> bool {
-        [NETWORK_RULE, "floor:read"].contains(&self.rule.as_str())
-            || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
+        SAVED_RULES.contains(&self.rule.as_str()) || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
     }
 
     /// Whether the owner would read the same question.
@@ -100,9 +100,14 @@ impl Store {
 
     /// Records the owner's answer, on disk, if it is the first and in time.
     pub fn answer(&self, id: &str, answer: Answer, medium: Medium) -> Result<(), Error> {
-        if answer == Answer::Allow(crate::Span::Always)
+        // A build folder can be marked as disposable, and not as the opposite.
+        let can_be_saved = |probe: Probe| match answer {
+            Answer::Deny { .. } => SAVED_RULES.contains(&probe.rule.as_str()),
+            _ => probe.offers_always(),
+        };
+        if answer.span() == Some(crate::Span::Always)
             && self.outcome(id)?.is_none()
-            && !self.waiting_probe(id).is_some_and(|it| it.offers_always())
+            && !self.waiting_probe(id).is_some_and(can_be_saved)
         {
             return Err(Error::NotForAlways(id.to_owned()));
         }

@@ -13,7 +13,7 @@ use crate::{Error, wakeup};
 
 pub struct Running {
     pub id: String,
-    project: PathBuf,
+    pub project: PathBuf,
     wakeup: PathBuf,
 }
 
@@ -39,7 +39,7 @@ impl Running {
         })
     }
 
-    fn all(state: &Path) -> Vec<Running> {
+    pub fn all(state: &Path) -> Vec<Running> {
         let folder = state.join(wakeup::FOLDER);
         let read = |name: OsString| {
             let wakeup = Some(folder.join(&name)).filter(|path| path.extension().is_none())?;

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use zapbox_base::Shown;
 
 pub use apply::Outcome;
-pub use disk::{is_tools_folder, stamp_of};
+pub use disk::{is_tools_folder, rename, stamp_of};
 pub use history::History;
 pub use journal::{Intent, Journal, Unsaved};
 pub use journals::Journals;

@@ -9,3 +9,4 @@ mod gitlinks;
 mod paths;
 mod runs_later;
 mod scratch;
+mod scripts_repositories;

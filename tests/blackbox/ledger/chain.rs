@@ -249,6 +249,7 @@ fn a_filtered_page_is_what_reading_everything_would_give() {
 
     for _ in 0..100 {
         let filter = Filter {
+            only_news: false,
             session: random
                 .bool()
                 .then(|| sessions[random.usize(..3)].to_owned()),

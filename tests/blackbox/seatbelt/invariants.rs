@@ -48,6 +48,7 @@ fn boundary(seed: u64, names: [&str; 4]) -> Boundary {
         read_only: (paths(rng).into_iter().map(|root| guarded(rng, root))).collect(),
         local_ports: vec![rng.bool().then_some(5432); rng.usize(..2)],
         network: Network {
+            keeps_to_loopback: true,
             open: rng.bool(),
             own_ports: vec![rng.u16(1..)],
         },

@@ -6,3 +6,4 @@ mod lifecycle;
 mod ptys;
 pub mod terminal;
 mod upgrade;
+mod worktree;

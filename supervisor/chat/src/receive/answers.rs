@@ -48,7 +48,7 @@ pub fn reply(
     };
     let reason =
         (!message.text.is_empty()).then(|| zapbox_config::scrubbed(context, &message.text));
-    record(store, link, &delivery, Answer::Deny { reason }).map(Some)
+    record(store, link, &delivery, Answer::deny(reason)).map(Some)
 }
 
 fn record(

@@ -157,6 +157,7 @@ mod tests {
             cut += usize::from(!can_approve);
 
             let denial = Outcome::Answered(Answer::Deny {
+                span: None,
                 reason: Some(text()),
             });
             block_of(&question.closed(&ending_words(&denial, None)));

@@ -134,7 +134,8 @@ fn examine(context: &Context) -> Result<Vec<Check>, Error> {
 fn project(context: &Context, config: &Config, store: Option<&Store>) -> Check {
     const NAME: &str = "project";
     const SET_ROOT: &str = "zapbox config set projects_root ~/projects";
-    let Some(root) = &config.projects_root else {
+    let roots = &config.projects_root;
+    let Some(root) = roots.iter().find(|it| !it.is_dir()).or(roots.first()) else {
         let detail = "projects_root is not set, which only /start in the chat needs";
         return Check::note(NAME, detail, Some(SET_ROOT));
     };

@@ -61,7 +61,7 @@ impl VersionQuery<'_> {
             confined: None,
         };
         let own = self.context.folders.own();
-        let hidden = [writable.places(), &self.secrets, &own].concat();
+        let hidden = [&writable.places()[..], &self.secrets, &own].concat();
         let output = query
             .confine(hidden, self.kernel, |query| {
                 query.output(&["--version"], &scratch)

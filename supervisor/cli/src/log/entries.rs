@@ -27,13 +27,14 @@ pub struct Entries {
     /// Only the last COUNT entries [default: a page at a terminal; all in a pipe or with --json]
     #[arg(short = 'n', long, value_name = "COUNT")]
     last: Option<usize>,
-    /// Every entry, even at a terminal
+    /// Every entry, even at a terminal, and the refusals of telemetry and housekeeping too
     #[arg(long, conflicts_with = "last")]
     all: bool,
 }
 
 impl Entries {
-    pub fn execute(self, reader: &Reader) -> Result<(), Error> {
+    pub fn execute(self, mut reader: Reader) -> Result<(), Error> {
+        reader.filter.only_news = !self.all && !self.json;
         let screen = screen().filter(|_| !self.json);
         let page = screen
             .filter(|_| !self.all)

@@ -50,7 +50,10 @@ enum LogCommand {
 impl Log {
     pub fn execute(self, context: &Context) -> Result<u8, Error> {
         match self.command {
-            None => self.entries.execute(&self.selection.open(context)?)?,
+            None => {
+                let reader = self.selection.open(context)?;
+                self.entries.execute(reader)?
+            }
             Some(LogCommand::Verify(verify)) => return verify.execute(context),
             Some(LogCommand::Report(report)) => report.execute(context)?,
             Some(LogCommand::Rescan(rescan)) => return rescan.execute(context),
@@ -89,6 +92,7 @@ impl Selection {
             verdict: self.verdict,
             since: self.since,
             until: self.until,
+            only_news: false,
         };
         Reader::open(context, filter)
     }

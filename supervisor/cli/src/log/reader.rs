@@ -19,7 +19,7 @@ pub struct Row {
 
 pub struct Reader {
     pub(super) store: Store,
-    filter: Filter,
+    pub(super) filter: Filter,
 }
 
 impl Reader {

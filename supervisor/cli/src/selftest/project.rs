@@ -12,7 +12,7 @@ use super::scratch::{Ended, Scratch, TIMEOUT};
 use crate::out::shown;
 
 pub const APPROVE: Answer = Answer::Approve;
-pub const DENY: Answer = Answer::Deny { reason: None };
+pub const DENY: Answer = Answer::DENY;
 
 pub struct Project<'a> {
     pub scratch: &'a Scratch,

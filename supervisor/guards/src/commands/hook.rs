@@ -106,6 +106,7 @@ impl CommandGuard {
             let settled_too = deferred.into_iter().filter(|it| it.identity.is_some());
             (question.rulings).splice(..0, settled_too.map(|finding| finding.ruling));
         }
+        self.add_remedies(&mut question.rulings, false);
         let decision = self.gate.decide(&question, asker);
         if let Decision::Approved { .. } = decision {
             literal.dedup();
@@ -164,6 +165,7 @@ impl CommandGuard {
                 "The agent asks before it uses this tool, whose effects zapbox does not confine.",
             ));
         }
+        self.add_remedies(&mut question.rulings, true);
         let decision = self.gate.decide(&question, asker);
         if matches!(decision, Decision::Approved { .. }) && stage != Stage::RequestAfterHook {
             if stage == Stage::Hook {

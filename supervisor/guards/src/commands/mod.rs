@@ -19,6 +19,7 @@ use zapbox_sandbox::Process;
 use zapbox_shim::wire::{GateRequest, Message, Reply};
 use zapbox_store::ledger::Kind;
 
+use crate::Refusals;
 use crate::machine::{self, Disk, Scratch};
 use crate::network::LastLine;
 use crate::shim_client::ShimClient;
@@ -51,6 +52,7 @@ pub struct CommandGuard {
     layers: Layers,
     issuers: Mutex<Issuers>,
     last_line: Option<LastLine>,
+    refusals: Arc<Refusals>,
     pub(crate) workers: Workers,
 }
 
@@ -73,6 +75,7 @@ impl CommandGuard {
         scratch: Arc<Scratch>,
         layers: Layers,
         last_line: Option<LastLine>,
+        refusals: Arc<Refusals>,
     ) -> Arc<CommandGuard> {
         Arc::new(CommandGuard {
             issuers: Issuers::new(scratch.monitor, scratch.agent.clone()).into(),
@@ -80,6 +83,7 @@ impl CommandGuard {
             scratch,
             layers,
             last_line,
+            refusals,
             workers: Workers::new(MOST_AT_ONCE),
         })
     }
@@ -164,6 +168,7 @@ impl CommandGuard {
         let promised = grantable
             && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller));
         let pushes_to = rulings.iter_mut().find_map(machine::name_destination);
+        self.add_remedies(&mut rulings, false);
         let question = Question {
             rulings,
             shown: Shown::command(shown),
@@ -222,6 +227,10 @@ impl CommandGuard {
     /// there, which tells them apart from its own housekeeping.
     fn posture_applies_to_commands(&self) -> bool {
         self.gate.asks_all() && !self.layers.hooked && !self.gate.is_starting_up()
+    }
+
+    fn add_remedies(&self, rulings: &mut [Ruling], is_edit: bool) {
+        (rulings.iter_mut()).for_each(|ruling| self.refusals.by_rule(ruling, is_edit));
     }
 
     fn posture(&self) -> Ruling {

@@ -5,6 +5,7 @@ mod destination;
 mod gh;
 mod hangup;
 mod https;
+mod local_push;
 mod owner;
 mod sign;
 mod sign_object;
@@ -93,6 +94,7 @@ impl CredentialGuard {
             }
             Loan::Ssh { args, protocol } => self.lend_ssh(args, protocol, caller, shim),
             Loan::Agent { name, args } => self.lend_agent(name, args, caller, shim),
+            Loan::Receive(folder) => self.receive_push(folder.as_ref(), caller, shim),
             Loan::Sign {
                 format,
                 key,

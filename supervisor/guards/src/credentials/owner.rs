@@ -79,7 +79,7 @@ impl CredentialGuard {
     }
 
     fn writable_folders(&self) -> WritableFolders {
-        WritableFolders::new(self.gate.policy().places().writable.clone()).with_shared_temp(None)
+        WritableFolders::following(&self.gate.policy().places().writable).with_shared_temp(None)
     }
 
     /// Expands a leading `~/`, as the owner's git would.

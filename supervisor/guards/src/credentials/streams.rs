@@ -38,6 +38,8 @@ pub fn relay_streams(mut program: Child, shim: &ShimClient) -> io::Result<()> {
     shim.0.set_read_timeout(None)?;
     shim.0.set_write_timeout(None)?;
     shim.send(Reply::Run)?;
+    // It tells the shim at once that a program runs.
+    shim.send(LoanOutput::Output(Vec::new()))?;
     let writer = Mutex::new(shim);
     let pass_on = |from: &mut dyn Read, piece: fn(Vec<u8>) -> LoanOutput| {
         let _ = relay(from, |bytes| lock(&writer).send(piece(bytes.to_vec())));

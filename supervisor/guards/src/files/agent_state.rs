@@ -17,9 +17,12 @@ impl FileGuard {
         let words = vec!["change".into(), change.path.clone().into()];
         let action = RawAction::words(ledger::Kind::Write, words);
         let (rule, reason) = (RuleId::OUTSIDE_WRITE, "this is another project's history");
-        self.gate.record_denial(action, actor.cwd(), &rule, reason);
-        if !tasks::is_in_root_group(actor) {
-            actor.tell(&format!("zapbox: refused ({}): {reason}.", rule.as_str()));
+        let is_agent = tasks::is_in_root_group(actor);
+        let recorded = if is_agent { ledger::ROUTINE } else { reason };
+        self.gate
+            .record_denial(action, actor.cwd(), &rule, recorded);
+        if !is_agent {
+            (self.scratch).tell(actor, &format!("zapbox: refused ({rule}): {reason}."));
         }
         true
     }

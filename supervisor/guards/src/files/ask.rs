@@ -10,7 +10,7 @@ use zapbox_policy::{RuleId, Ruling, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
 use zapbox_store::ledger::Kind;
 
-use super::{FileGuard, Objection, tasks};
+use super::{FileGuard, Objection, runs_later, tasks};
 
 /// The command behind a change is there to recognise it by, so a long one is cut.
 const LONGEST_COMMAND: usize = 300;
@@ -95,8 +95,8 @@ impl FileGuard {
         lock(&self.tasks).of(actor).is_count_answered |= *rule == RuleId::BULK_DELETE;
     }
 
-    /// How far one answer reaches within its command. A yes to one hook is a yes to the hooks
-    /// beside it, and not to `.envrc`; a yes to a commit is for the process that makes it, as with
+    /// How far one answer reaches within its command. A yes to one hook is a yes to the repository's
+    /// hooks, and not to `.envrc`; a yes to a commit is for the process that makes it, as with
     /// `git commit`; for every other rule it is the whole command.
     fn reach(&self, actor: &Actor, ruling: &Ruling, change: &Change) -> Option<PathBuf> {
         if ruling.rule == RuleId::GIT_COMMIT {
@@ -105,6 +105,12 @@ impl FileGuard {
         }
         if ruling.rule == RuleId::READ {
             return Some(change.path.clone());
+        }
+        // An installer points git at its hooks, and then writes them.
+        let is_about = |concern| ruling.reason.starts_with(&format!("This {concern},"));
+        if ruling.rule == RuleId::RUNS_LATER && runs_later::ABOUT_HOOKS.iter().any(is_about) {
+            let top = zapbox_git::work_tree_around(&change.path).unwrap_or(&change.path);
+            return Some(top.join(".git/hooks"));
         }
         let folder = change
             .path
@@ -197,7 +203,19 @@ impl FileGuard {
             cwd: actor.cwd(),
         };
         self.gate.observe(&question);
-        let decision = self.gate.decide(&question, &self.writer(actor, waits));
+        let decision = self
+            .gate
+            .try_to_allow(&question, &self.writer(actor, waits));
+        let decision = decision.unwrap_or_else(|refusal| {
+            self.gate.note_refusal();
+            // A write that was held back has looked like a success, and its program may be gone.
+            if !self.scratch.tell(actor, &refusal) {
+                let line = refusal.trim_start_matches("zapbox: ");
+                self.gate
+                    .tell_terminal(format!("{}: {line}", question.shown));
+            }
+            Decision::Refused
+        });
         for (ruling, reach) in &open {
             let answer = match decision {
                 _ if ruling.observe => true,

@@ -38,7 +38,8 @@ impl FileGuard {
             let rewrite = Rewrite::of(change, call);
             let gitlink = (rewrite.as_ref()).and_then(|it| self.gitlink_ruling(actor, it));
             let commit = self.commit_ruling(actor, change, rewrite.as_ref());
-            let rulings = gitlink.into_iter().chain(commit);
+            let other = self.other_branch_ruling(actor, change, rewrite.as_ref());
+            let rulings = gitlink.into_iter().chain(commit).chain(other);
             objections.extend(rulings.map(|ruling| Objection { ruling, change }));
         }
         objections
@@ -75,7 +76,7 @@ impl FileGuard {
         let concern = branches.concern(actor, (&file, rewrite?), &self.git, scratch)?;
         // A test suite's repository, or a copy that is being filled, holds no history of the owner's.
         let common = file.common();
-        if common != scratch.project.join(".git") && scratch.is_made_by(&common, actor) {
+        if common != scratch.project.join(".git") && scratch.maker_of(&common, actor).is_some() {
             return None;
         }
         // The same place as `git commit` has there, so that one allowance covers both.

@@ -8,10 +8,10 @@ mod bulk_delete;
 mod commits;
 mod git_files;
 mod journaling;
-
+mod other_branches;
 mod output;
+mod postponed;
 mod real_git;
-mod refusals;
 mod rewrite;
 mod runs_later;
 mod tasks;
@@ -23,24 +23,23 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use zapbox_base::Shown;
-use zapbox_gate::{GateHandle, RawAction, lock};
+use zapbox_gate::GateHandle;
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_profiles::{AgentState, Resolved};
 use zapbox_sandbox::files::{Actor, Before, Change, Effect, FileGate, Kind, ReadGate, Review};
-use zapbox_store::ledger;
 use zapbox_undo::Journal;
 
-use crate::ReadGuard;
 use crate::machine::Scratch;
+use crate::{ReadGuard, Refusals};
 use aliases::Aliases;
 pub(crate) use ask::by_command;
 use git_files::GitFiles;
 use journaling::Journaling;
 pub use journaling::SaveDisposable;
+pub use other_branches::OwnBranch;
 use output::{BuildOutput, Folder};
+use postponed::Postponed;
 use real_git::RealGit;
-pub use refusals::Refusal;
-use refusals::Refusals;
 use runs_later::RunsLater;
 use tasks::Tasks;
 
@@ -51,11 +50,9 @@ pub struct FileGuard {
     journal: Arc<Journal>,
     /// `None` when reading is left to the kernel.
     reads: Option<Arc<ReadGuard>>,
-    /// The private home.
-    home: PathBuf,
     agent_state: AgentState,
-    /// The starts of paths at which a refusal is expected.
-    quiet: Vec<PathBuf>,
+    own_branch: Option<OwnBranch>,
+    postponed: Postponed,
     git: RealGit,
     git_files: GitFiles,
     runs_later: RunsLater,
@@ -63,7 +60,18 @@ pub struct FileGuard {
     aliases: Aliases,
     journaling: Journaling,
     tasks: Mutex<Tasks>,
-    refusals: Mutex<Refusals>,
+    refusals: Arc<Refusals>,
+}
+
+pub struct FileSetup {
+    pub journal: Arc<Journal>,
+    pub reads: Option<Arc<ReadGuard>>,
+    pub refusals: Arc<Refusals>,
+    /// With `--worktree`.
+    pub own_branch: Option<OwnBranch>,
+    /// The folders that the owner has marked so.
+    pub disposable: Vec<PathBuf>,
+    pub save_disposable: SaveDisposable,
 }
 
 /// Whether a folder is build output, or lies in some.
@@ -76,28 +84,24 @@ struct Objection<'a> {
 }
 
 impl FileGuard {
-    /// `disposable` are the folders that the owner has marked so.
     pub fn new(
         gate: GateHandle,
         scratch: Arc<Scratch>,
-        journal: Arc<Journal>,
-        reads: Option<Arc<ReadGuard>>,
         profile: &Resolved,
-        disposable: Vec<PathBuf>,
-        save_disposable: SaveDisposable,
+        setup: FileSetup,
     ) -> Arc<FileGuard> {
         let places = gate.policy().places();
         let project = &places.project;
-        let git = RealGit::new(profile.write.clone());
+        let git = RealGit::new(&places.writable);
         Arc::new_cyclic(|this| FileGuard {
             this: this.clone(),
             gate: gate.clone(),
             scratch,
-            journal,
-            reads,
-            home: profile.home.path.clone(),
+            journal: setup.journal,
+            reads: setup.reads,
             agent_state: profile.agent_state.clone(),
-            quiet: profile.quiet.clone(),
+            own_branch: setup.own_branch,
+            postponed: Postponed::default(),
             runs_later: RunsLater::new(
                 profile.runs_later.clone(),
                 project.to_owned(),
@@ -106,11 +110,11 @@ impl FileGuard {
             ),
             git,
             git_files: GitFiles::new(project),
-            output: BuildOutput::new(places, disposable),
+            output: BuildOutput::new(places, setup.disposable),
             aliases: Aliases::default(),
-            journaling: Journaling::new(save_disposable),
+            journaling: Journaling::new(setup.save_disposable),
             tasks: Mutex::default(),
-            refusals: Mutex::default(),
+            refusals: setup.refusals,
         })
     }
 
@@ -140,6 +144,9 @@ impl FileGate for FileGuard {
         if !objections.is_empty() && is_hopeless_rmdir(changes) {
             return Review::Go;
         }
+        if let Some(review) = self.postpone(actor, &mut objections) {
+            return review;
+        }
         let guarded = HashSet::from_iter(objections.iter().map(|it| it.change.path.as_path()));
         let (bulk_delete, command) = self.bulk_delete(actor, changes);
         objections.extend(bulk_delete);
@@ -152,6 +159,11 @@ impl FileGate for FileGuard {
 
     fn end_call(&self, succeeded: bool) {
         self.end_journaled_call(succeeded);
+        self.postponed.end_call();
+    }
+
+    fn is_settled(&self) -> bool {
+        self.postponed.is_settled()
     }
 
     fn is_unkept(&self, path: &Path) -> bool {
@@ -184,17 +196,7 @@ impl FileGate for FileGuard {
     }
 
     fn refused(&self, actor: &Actor, path: &Path, what: &'static str) {
-        // A name that the private home cannot have is one of the real home.
-        let real = path
-            .strip_prefix(&self.home)
-            .map(|it| self.gate.policy().places().home.join(it));
-        let path = real.as_deref().unwrap_or(path);
-        self.explain(actor, path, what);
-        let (path, what) = lock(&self.refusals).note(path, what);
-        let words = what.split(' ').map(Into::into).chain([path.into()]);
-        let action = RawAction::words(ledger::Kind::Write, words.collect());
-        let (project, rule) = (self.gate.project(), RuleId::OUTSIDE_WRITE);
-        (self.gate).record_denial(action, project, &rule, "outside the boundary");
+        self.refusals.by_broker(actor, path, what);
     }
 }
 

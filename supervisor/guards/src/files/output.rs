@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{fs, io};
+use std::{fs, io, slice};
 
 use zapbox_base::BuildOutputNames;
 use zapbox_gate::lock;
@@ -28,7 +28,7 @@ pub enum Folder {
 /// CACHEDIR.TAG that the session plants does not take it out of the journal.
 pub struct BuildOutput {
     project: PathBuf,
-    root: PathBuf,
+    roots: Vec<PathBuf>,
     names: BuildOutputNames,
     /// The folders that the owner has marked as disposable.
     marked: Vec<PathBuf>,
@@ -57,7 +57,7 @@ impl BuildOutput {
     pub fn new(places: &Places, marked: Vec<PathBuf>) -> BuildOutput {
         BuildOutput {
             project: places.project.clone(),
-            root: (places.projects_root.clone()).unwrap_or(places.project.clone()),
+            roots: [&places.projects_root[..], slice::from_ref(&places.project)].concat(),
             names: places.build_output.clone(),
             marked,
             cache: Mutex::default(),
@@ -90,7 +90,7 @@ impl BuildOutput {
         }
         for folder in unknown.into_iter().rev() {
             let was_owners = cache.get(folder.as_os_str()).is_some_and(|it| it.is_owners);
-            let mut below_root = folder.iter().skip(self.root.iter().count());
+            let mut below_root = self.below_root(folder).into_iter().flatten();
             around = match around {
                 // A branch may be called `build`, and has a folder of its name.
                 Folder::Source if below_root.any(|it| it == ".git") => around,
@@ -151,7 +151,11 @@ impl BuildOutput {
             true => folder,
             false => folder.parent().unwrap_or(folder),
         };
-        folder != self.project && top.starts_with(&self.root) && top != self.root
+        folder != self.project && self.below_root(top).is_some_and(|it| it != Path::new(""))
+    }
+
+    fn below_root<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        (self.roots.iter()).find_map(|root| path.strip_prefix(root).ok())
     }
 
     fn look_at(&self, folder: &Path, around: Folder, is_owners: bool) -> Folder {

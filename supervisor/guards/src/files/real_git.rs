@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use zapbox_base::WritableFolders;
+use zapbox_base::{GrowingList, WritableFolders};
 use zapbox_sandbox::files::{Actor, Ancestor};
 
 /// These write only what the repository holds. `apply`, `mv` and `config --file` write anything.
@@ -22,8 +22,8 @@ pub struct RealGit {
 }
 
 impl RealGit {
-    pub fn new(boundary: Vec<PathBuf>) -> RealGit {
-        let writable = WritableFolders::new(boundary).with_shared_temp(None);
+    pub fn new(boundary: &GrowingList<PathBuf>) -> RealGit {
+        let writable = WritableFolders::following(boundary).with_shared_temp(None);
         RealGit { writable }
     }
 
@@ -65,6 +65,13 @@ impl RealGit {
         self.does(actor, "worktree")
     }
 
+    /// Whether it packs refs or expires logs, which changes the files of every branch and no branch.
+    pub fn tidies(&self, actor: &Actor) -> bool {
+        let parent = self.subcommand(actor.lineage().get(1));
+        self.does(actor, "gc maintenance pack-refs")
+            || (self.is(actor) && matches!(parent.as_deref(), Some("gc" | "maintenance")))
+    }
+
     /// Whether it runs one of these subcommands.
     fn does(&self, actor: &Actor, subcommands: &str) -> bool {
         let running = self.subcommand(actor.lineage().first());
@@ -72,7 +79,7 @@ impl RealGit {
     }
 
     /// A program called git that no session could have written.
-    fn runs(&self, process: &Ancestor) -> bool {
+    pub fn runs(&self, process: &Ancestor) -> bool {
         process.program.as_deref().is_some_and(|program| {
             // Some systems install the receiving end of a push as a file of its own.
             (program.ends_with("git") || program.ends_with("git-receive-pack"))

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use zapbox_sandbox::Process;
-use zapbox_sandbox::files::Ancestor;
+use zapbox_sandbox::files::{Actor, Ancestor};
 
 use super::Scratch;
 
@@ -40,6 +40,15 @@ impl Scratch {
         self.lineage_of(callers)
     }
 
+    /// Explains a refusal to the program, and to the command that the agent gave, since build tools
+    /// hide what their scripts print. The agent itself is not told: that would land in the middle of
+    /// its screen. Returns whether anyone has got it.
+    pub(crate) fn tell(&self, actor: &Actor, line: &str) -> bool {
+        let lineage = self.lineage_of(actor.lineage().to_vec());
+        let command = lineage.below_agent().last().map(|it| it.process);
+        !lineage.is_the_agent() && actor.tell_up_to(command, line)
+    }
+
     pub(super) fn lineage_of(&self, callers: Vec<Ancestor>) -> Lineage<'_> {
         Lineage {
             callers,
@@ -51,20 +60,23 @@ impl Scratch {
 }
 
 impl Lineage<'_> {
+    fn below_agent(&self) -> &[Ancestor] {
+        let root = (self.callers.len()).saturating_sub(self.agent.is_some().into());
+        let agent = (self.callers.iter()).position(|caller| is_agent(caller, self.agent));
+        &self.callers[..agent.unwrap_or(root)]
+    }
+
     /// The outermost script or build tool between the agent and a command that runs `program`.
     ///
     /// `None` means that the command was typed, which is the stricter reading.
     pub fn script(&self, program: &OsStr) -> Option<&Ancestor> {
-        let root = (self.callers.len()).saturating_sub(self.agent.is_some().into());
-        let agent = (self.callers.iter()).position(|caller| is_agent(caller, self.agent));
         // These add no commands of their own to what they were told to run.
         let passes_on = |caller: &Ancestor| {
             only_wraps(caller)
                 || names(caller).any(|name| name == program)
                 || caller.argv == self.supervisor
         };
-        let below_agent = &self.callers[..agent.unwrap_or(root)];
-        below_agent.iter().rfind(|caller| !passes_on(caller))
+        self.below_agent().iter().rfind(|caller| !passes_on(caller))
     }
 
     /// Whether only shells and wrappers stand between the agent and the command.

@@ -64,13 +64,13 @@ impl Scratch {
         are_born_since(self.without_untracked_output(trees), since)
     }
 
-    /// Whether the script or the program to which `actor` belongs has made this folder itself.
-    pub(crate) fn is_made_by(&self, folder: &Path, actor: &Actor) -> bool {
+    /// The script or the program to which `actor` belongs, if that has made this folder itself.
+    pub(crate) fn maker_of(&self, folder: &Path, actor: &Actor) -> Option<Ancestor> {
         let lineage = self.lineage_of(actor.lineage().to_vec());
-        let since = |script: &Ancestor| self.session_start.max(script.process.started - TICK);
-        let status = fs::symlink_metadata(folder).ok();
-        (lineage.script("".as_ref()).zip(status))
-            .is_some_and(|(script, status)| is_born_since(folder, &status, since(script)))
+        let script = lineage.script("".as_ref())?;
+        let since = self.session_start.max(script.process.started - TICK);
+        let status = fs::symlink_metadata(folder).ok()?;
+        is_born_since(folder, &status, since).then(|| script.clone())
     }
 
     fn without_untracked_output<'a>(&self, trees: Vec<&'a Path>) -> Vec<&'a Path> {

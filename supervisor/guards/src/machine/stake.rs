@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use zapbox_base::Shown;
+use zapbox_base::{Shown, paths};
 use zapbox_git as git;
 use zapbox_policy::{Ruling, Subject};
 
@@ -44,7 +44,16 @@ pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
         return None;
     };
     let route = git::route(repository, remote.as_deref())?;
-    let url = Some(route.url.unwrap_or(route.remote)).filter(|url| url.contains(':'))?;
+    let url = route.url.unwrap_or(route.remote);
+    // A folder is named where it really is. Git starts from the top of the work tree.
+    let top = git::work_tree_around(&repository.folder).unwrap_or(&repository.folder);
+    let url = match url.strip_prefix("file://").unwrap_or(&url) {
+        folder if !folder.contains(':') => {
+            let real = paths::resolve(&top.join(folder));
+            (folder.contains('/') || real.exists()).then(|| real.to_string_lossy().into_owned())?
+        }
+        _ => url,
+    };
     ruling.reason += &goes_to(&url);
     Some(url)
 }

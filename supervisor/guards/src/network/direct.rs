@@ -2,14 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
-use zapbox_gate::RawAction;
-use zapbox_policy::RuleId;
-use zapbox_sandbox::files::Actor;
+use zapbox_gate::{Covers, Holder, Lasts};
+use zapbox_sandbox::files::{Actor, Review};
 use zapbox_sandbox::sockets::NetGate;
-use zapbox_store::ledger::Kind;
 
-use super::permit::Connection;
+use super::permit::{Connection, REFUSAL};
 use super::{NetworkGuard, Target, messages};
 
 impl NetGate for NetworkGuard {
@@ -23,12 +23,29 @@ impl NetGate for NetworkGuard {
             .is_ok()
     }
 
-    fn refused_socket(&self, actor: &Actor, path: &Path) {
-        let action = RawAction::text(Kind::Host, path.display());
-        let (project, reason) = (self.gate.project(), "a socket outside the session");
-        (self.gate).record_denial(action, project, &RuleId::OUTSIDE_SOCKET, reason);
-        if super::is_container_socket(path) {
-            actor.tell(messages::CONTAINER_SOCKET);
+    fn review_socket(self: Arc<Self>, actor: &Actor, path: &Path) -> Review {
+        self.review_outside_socket(actor, path)
+    }
+
+    /// Every lookup makes a UDP socket, so where none can be made, the session is told only once.
+    fn refused_datagram(&self, actor: &Actor, to: Option<SocketAddr>) {
+        let Some(target) = to.map(Target::from) else {
+            if !self.has_explained_udp.swap(true, SeqCst) {
+                self.scratch.tell(actor, messages::NO_UDP);
+            }
+            return;
+        };
+        let (grants, destination) = (self.gate.grants(), target.rule());
+        let (holder, covers) = (
+            Holder::Group(actor.group()),
+            Covers::Connection(destination.clone()),
+        );
+        if grants.claim([holder.clone()], &covers).is_none() {
+            grants.remember(holder, covers, Lasts::For(REFUSAL), Err(String::new()));
+            self.record_refused_host(&target, "a datagram that would leave the session");
+            let refusal = messages::datagram(&destination);
+            self.scratch
+                .tell(actor, &self.with_remedy(&refusal, &destination));
         }
     }
 }

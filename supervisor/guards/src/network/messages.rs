@@ -3,12 +3,15 @@
 use std::io;
 use std::path::Path;
 
-use zapbox_base::{Host, HostRule};
+use zapbox_base::{Host, HostRule, Shown};
 
 pub const TELEMETRY: &str = "zapbox: refused: this host takes the agent's telemetry.";
+pub const DENIED: &str = "zapbox: refused: this host takes telemetry, or the owner has denied it.";
+pub const NO_UDP: &str = "zapbox: a session has no UDP before Linux 7.2, and looks up no name \
+    itself. If this program needs that, the owner can start one with --net open.";
 pub const CONTAINER_SOCKET: &str = "zapbox: refused: a container engine's socket would void the \
-    boundary. Ask the owner to start the services outside and allow their ports with --allow-host \
-    localhost:PORT.";
+    boundary. Ask the owner to start the services outside and allow their ports, with `zapbox allow \
+    host localhost:PORT` or --allow-host localhost:PORT.";
 pub const BAD_UPSTREAM: &str = "zapbox: cannot use the owner's proxy: HTTP_PROXY, HTTPS_PROXY and \
     ALL_PROXY must read http://HOST:PORT or socks5://HOST:PORT, with or without USER:PASSWORD@.";
 
@@ -22,8 +25,22 @@ pub fn action(program: Option<&Path>, destination: &HostRule, named: Option<&Hos
     )
 }
 
-pub fn with_flag(refusal: &str, destination: &HostRule) -> String {
-    format!("{refusal} The owner can allow it with --allow-host {destination}")
+pub fn socket_action(program: Option<&Path>, socket: &Path) -> String {
+    let program = program.map_or("an unknown program".into(), Path::to_string_lossy);
+    format!("connect to the socket {} from {program}", socket.display())
+}
+
+pub fn closed_socket(socket: &Path) -> String {
+    let socket = Shown::text(socket.as_os_str());
+    format!(
+        "refused to connect to {socket}, through which a session could act outside its boundary."
+    )
+}
+
+pub fn datagram(destination: &HostRule) -> String {
+    format!(
+        "zapbox: refused: UDP reaches only the session's own sockets, and {destination} is not one."
+    )
 }
 
 pub fn off(destination: &HostRule) -> String {
@@ -41,6 +58,6 @@ pub fn not_found(host: &Host, cause: &io::Error) -> String {
     format!("zapbox: {host} is allowed, but its address was not found: {cause}")
 }
 
-pub fn unsaved(destination: &HostRule, cause: &str) -> String {
+pub fn unsaved(destination: &Shown, cause: &str) -> String {
     format!("{destination} is allowed for this session only, since it could not be saved: {cause}")
 }

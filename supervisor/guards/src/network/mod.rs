@@ -7,21 +7,24 @@ mod probe_turns;
 pub(crate) mod proxy;
 mod reach;
 mod route;
+mod sockets;
 mod target;
 mod upstream;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use zapbox_base::HostRule;
+use zapbox_base::{GrowingList, HostRule, Opening};
 use zapbox_gate::GateHandle;
+use zapbox_profiles::Pattern;
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Peers;
 
-use crate::Pass;
 use crate::machine::Scratch;
+use crate::{Pass, Refusals};
 use probe_turns::ProbeTurns;
 pub(crate) use route::Route;
 pub(crate) use target::Target;
@@ -39,13 +42,20 @@ pub struct KnownHosts {
     pub registries: Box<dyn Fn() -> Vec<HostRule> + Send + Sync>,
 }
 
-/// Adds a host to the user's configuration, or says why it cannot.
-pub type Save = Box<dyn Fn(&HostRule) -> Result<(), String> + Send + Sync>;
+/// Adds a host or a socket to the user's configuration, or says why it cannot.
+pub type Save = Box<dyn Fn(&Opening) -> Result<(), String> + Send + Sync>;
 
 pub struct Setup {
     pub mode: Mode,
     /// `--allow-host` and `[network] allow`.
     pub allow: Vec<HostRule>,
+    /// `[network] deny`, and tools' telemetry. Refused quietly, to every program.
+    pub deny: Vec<HostRule>,
+    pub quiet: Vec<HostRule>,
+    /// An outside socket with one of these in its path is refused with no question.
+    pub closed_names: Vec<Pattern>,
+    /// So is one at or below these: the owner's, and the agent's state, where its daemon has one.
+    pub closed_sockets: Vec<PathBuf>,
     /// `None` when the network is open.
     pub proxy: Option<TcpListener>,
     /// `None` when connections are not brokered, and so nobody is known.
@@ -67,10 +77,20 @@ pub struct NetworkGuard {
     registries: OnceLock<Vec<HostRule>>,
     turns: ProbeTurns,
     last_line: LastLine,
+    refusals: Arc<Refusals>,
+    /// What `zapbox allow` has opened.
+    pub opened_hosts: GrowingList<HostRule>,
+    pub opened_sockets: GrowingList<PathBuf>,
+    has_explained_udp: AtomicBool,
 }
 
 impl NetworkGuard {
-    pub fn new(gate: GateHandle, scratch: Arc<Scratch>, setup: Setup) -> Arc<NetworkGuard> {
+    pub fn new(
+        gate: GateHandle,
+        scratch: Arc<Scratch>,
+        refusals: Arc<Refusals>,
+        setup: Setup,
+    ) -> Arc<NetworkGuard> {
         Arc::new(NetworkGuard {
             gate,
             scratch,
@@ -78,6 +98,10 @@ impl NetworkGuard {
             registries: OnceLock::new(),
             turns: ProbeTurns::default(),
             last_line: LastLine::default(),
+            refusals,
+            opened_hosts: GrowingList::default(),
+            opened_sockets: GrowingList::default(),
+            has_explained_udp: false.into(),
         })
     }
 

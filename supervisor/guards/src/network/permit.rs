@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use zapbox_base::{Host, HostRule, Shown};
+use zapbox_base::{Host, HostRule, Opening, OpeningKind, Shown};
 use zapbox_gate::{Asker, Covers, Decision, Holder, Lasts, Question, RawAction, lock};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_sandbox::files::{Actor, Ancestor};
-use zapbox_store::ledger::Kind;
+use zapbox_store::ledger::{self, Kind};
 
 use super::probe_turns::Turn;
-use super::{Mode, NetworkGuard, Target, messages};
+use super::{Mode, NetworkGuard, Setup, Target, messages};
 
 /// How long "once" covers the program that was asked about.
-const ONCE: Duration = Duration::from_secs(60);
+pub(super) const ONCE: Duration = Duration::from_secs(60);
 /// How long a refusal is repeated with no new question.
-const REFUSAL: Duration = Duration::from_secs(30);
+pub(super) const REFUSAL: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection<'a> {
     pub actor: Option<&'a Actor>,
@@ -38,14 +38,20 @@ impl<'a> Connection<'a> {
     }
 }
 
-/// A probe outlives its connection: clients give up before people answer.
-impl Asker for Connection<'_> {
+/// Its probe outlives the connection: clients give up before people answer.
+struct Client<'a>(&'a NetworkGuard, &'a Connection<'a>);
+
+impl Asker for Client<'_> {
     fn is_waiting(&self) -> bool {
         true
     }
 
     fn tell(&self, line: &str) {
-        self.actor.inspect(|actor| actor.tell(line));
+        self.1.actor.inspect(|actor| actor.tell(line));
+    }
+
+    fn is_opened(&self) -> bool {
+        self.0.is_opened(self.1.target)
     }
 }
 
@@ -53,6 +59,8 @@ impl NetworkGuard {
     /// Whether every program may connect. It waits for nothing, so the broker's loop may ask.
     pub(super) fn is_allowed(&self, target: &Target) -> bool {
         match self.setup.mode {
+            Mode::Ask if self.is_opened(target) => true,
+            Mode::Ask if self.is_denied(target) => false,
             Mode::Ask => {
                 target.is_among(&self.setup.allow)
                     || !self.gate.must_ask(&self.ruling("", target))
@@ -60,6 +68,37 @@ impl NetworkGuard {
                     || (self.registries.get()).is_some_and(|all| target.is_among(all))
             }
             mode => mode == Mode::Open,
+        }
+    }
+
+    fn is_opened(&self, target: &Target) -> bool {
+        (self.opened_hosts.iter()).any(|rule| rule.covers(&target.host, target.port))
+    }
+
+    /// The owner's no yields only to the same entry in their allowed hosts.
+    fn is_denied(&self, target: &Target) -> bool {
+        let Setup {
+            allow, deny, quiet, ..
+        } = &self.setup;
+        let covers = |rule: &HostRule| rule.covers(&target.host, target.port);
+        !self.is_opened(target)
+            && (deny
+                .iter()
+                .any(|rule| covers(rule) && !allow.contains(rule))
+                || (target.is_among(quiet) && !target.is_among(allow)))
+    }
+
+    pub(super) fn with_remedy(&self, refusal: &str, destination: &HostRule) -> String {
+        let opening = OpeningKind::Host.of(destination.to_string());
+        format!("{refusal} {}", self.gate.remedy(&opening))
+    }
+
+    /// The session has its allowance whether or not it can be saved.
+    pub(super) fn save_if_always(&self, decision: Decision, opening: Opening) {
+        if decision == (Decision::Approved { always: true })
+            && let Err(cause) = (self.setup.save)(&opening)
+        {
+            (self.gate).notify(messages::unsaved(&Shown::text(&opening.target), &cause));
         }
     }
 
@@ -77,9 +116,13 @@ impl NetworkGuard {
         waits: &dyn Fn() -> bool,
     ) -> Result<(), String> {
         let target = connection.target;
-        if self.is_telemetry(connection) {
-            self.record_refused_host(target, "the agent's telemetry");
-            return Err(messages::with_flag(messages::TELEMETRY, &target.rule()));
+        let quiet = match self.is_denied(target) {
+            true => Some(messages::DENIED),
+            false => self.is_telemetry(connection).then_some(messages::TELEMETRY),
+        };
+        if let Some(refusal) = quiet {
+            self.record_refused_host(target, ledger::ROUTINE);
+            return Err(self.with_remedy(refusal, &target.rule()));
         }
         let permitted = if self.is_allowed(target) || self.pushes_in_the_clear(connection) {
             self.record_host(target)
@@ -88,7 +131,12 @@ impl NetworkGuard {
         };
         permitted.inspect_err(|refusal| {
             self.gate.note_refusal();
-            connection.tell(refusal);
+            if let Some(actor) = connection
+                .actor
+                .filter(|it| !self.scratch.tell(it, refusal))
+            {
+                actor.tell(refusal);
+            }
         })
     }
 
@@ -141,24 +189,19 @@ impl NetworkGuard {
             is_recorded: true,
             cwd: self.gate.project(),
         };
-        let decision = self.gate.try_to_allow(&question, connection);
-        let decision = decision.map_err(|refusal| messages::with_flag(&refusal, &destination));
+        let decision = self.gate.try_to_allow(&question, &Client(self, connection));
+        let decision = decision.map_err(|refusal| self.with_remedy(&refusal, &destination));
         if let Err(refusal) = &decision {
             let no = Err(refusal.clone());
             grants.remember(Holder::Session, covers, Lasts::For(REFUSAL), no);
         } else if self.gate.must_ask(&question.rulings[0]) {
             grants.give(holder, covers, Lasts::For(ONCE));
         }
-        // The session has its allowance whether or not it can be saved.
-        if decision? == (Decision::Approved { always: true })
-            && let Err(cause) = (self.setup.save)(&destination)
-        {
-            self.gate.notify(messages::unsaved(&destination, &cause));
-        }
+        self.save_if_always(decision?, OpeningKind::Host.of(destination.to_string()));
         Ok(())
     }
 
-    fn record_refused_host(&self, target: &Target, reason: &str) {
+    pub(super) fn record_refused_host(&self, target: &Target, reason: &str) {
         let action = RawAction::text(Kind::Host, target.rule());
         (self.gate).record_denial(action, self.gate.project(), &RuleId::NETWORK, reason);
     }
@@ -181,7 +224,7 @@ impl NetworkGuard {
         let is_fetched =
             || (self.gate.grants()).is_held([Holder::Next], &Covers::Fetch(target.rule()));
         target.is_among(&setup.known.telemetry)
-            && !target.is_among(&setup.allow)
+            && !(target.is_among(&setup.allow) || self.is_opened(target))
             && !is_fetched()
             && is_agents()
     }

@@ -1,17 +1,17 @@
 //! Asks the owner about reading: once for a repository or a folder, and once for a rule and a command.
 
 use std::cell::Cell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use zapbox_base::{Shown, paths};
+use zapbox_base::{OpeningKind, Shown, paths};
 use zapbox_gate::{Asker, Covers, Decision, Holder, Lasts, Question, RawAction, lock};
 use zapbox_policy::{RuleId, Ruling, Verdict};
 use zapbox_profiles::Fact;
 use zapbox_sandbox::files::{Actor, Read, View};
 use zapbox_store::ledger::Kind;
 
-use super::ReadGuard;
+use super::{Place, ReadGuard};
 
 /// How long a no is repeated with no new question.
 const REFUSAL: Duration = Duration::from_secs(5 * 60);
@@ -82,10 +82,7 @@ impl ReadGuard {
         let ruling = self.ruling(&what, place);
         let covers = |place: &Path| Covers::Changes(RuleId::READ, Some(place.to_owned()));
         let earlier = |place| self.gate.grants().claim([Holder::Session], &covers(place));
-        let is_open = read
-            .path
-            .ancestors()
-            .any(|above| earlier(above) == Some(Ok(())));
+        let is_open = self.is_opened(read.path);
         if is_open || !self.gate.must_ask(&ruling) || self.is_dropped_picture(read) {
             return None;
         }
@@ -106,13 +103,9 @@ impl ReadGuard {
                 self.gate
                     .grants()
                     .remember(reader, anywhere, Lasts::WithHolder, Err(refusal));
-                self.tell(
-                    actor,
-                    &format!(
-                        "zapbox: refused (floor:read): {} is closed to this session.",
-                        Shown::text(place.as_os_str())
-                    ),
-                );
+                let (shown, remedy) = (Shown::text(place.as_os_str()), self.remedy(place));
+                let line = format!("zapbox: refused (floor:read): {shown} is closed. {remedy}");
+                self.scratch.tell(actor, &line);
             }
             return Some(View::Refused);
         }
@@ -147,6 +140,45 @@ impl ReadGuard {
                 true
             },
         ))
+    }
+
+    /// Opens a place that is no secret, as `--allow-read` does. A file that is named is not masked.
+    pub fn open(&self, place: &Path) {
+        self.reading.named.push(place.to_owned());
+    }
+
+    /// Whether a yes or `zapbox allow` has opened this.
+    fn is_opened(&self, path: &Path) -> bool {
+        let covers = |place: &Path| Covers::Changes(RuleId::READ, Some(place.to_owned()));
+        let is_yes = |place| {
+            self.gate
+                .grants()
+                .is_held([Holder::Session], &covers(place))
+        };
+        self.is_named(path) || path.ancestors().any(is_yes)
+    }
+
+    fn is_named(&self, path: &Path) -> bool {
+        let writable = self.gate.policy().places().writable.iter();
+        (self.reading.named.iter().chain(writable)).any(|place| path.starts_with(place))
+    }
+
+    fn remedy(&self, place: &Path) -> String {
+        self.gate.remedy(&OpeningKind::Read.of(place))
+    }
+
+    /// Once for each process.
+    pub(super) fn explain_hidden(&self, actor: &Actor, path: &Path) {
+        let (reader, told) = (process_of(actor), Covers::Changes(RuleId::SECRET, None));
+        let grants = self.gate.grants();
+        if grants.claim([reader.clone()], &told).is_none() {
+            grants.remember(reader, told, Lasts::WithHolder, Err(String::new()));
+            let (rule, shown) = (RuleId::SECRET, Shown::text(path.as_os_str()));
+            let line = format!(
+                "zapbox: refused ({rule}): {shown} is hidden from sessions, whatever the owner answers. Go on without it, or ask the owner to do this step."
+            );
+            self.scratch.tell(actor, &line);
+        }
     }
 
     /// The file's repository, else its folder. A folder that holds home or the project is too wide,
@@ -197,6 +229,11 @@ impl ReadGuard {
             if is_settled(&guard) {
                 return true;
             }
+            // Only a closed place can be opened. The other questions are about what a file holds.
+            let place = (rulings.first()).filter(|it| it.rule == RuleId::READ);
+            let is_closed =
+                |it: &PathBuf| guard.places.of(it) == Place::Closed && !guard.is_opened(it);
+            let closed = place.map(|it| it.scope.place.clone()).filter(is_closed);
             let question = Question {
                 rulings,
                 shown: crate::files::by_command(Shown::command(&words), &actor),
@@ -210,6 +247,7 @@ impl ReadGuard {
                 actor: &actor,
                 waits,
                 is_denied: Cell::new(false),
+                closed: closed.as_deref(),
             };
             let answer = match guard.gate.try_to_allow(&question, &reader) {
                 Ok(Decision::Approved { always: true }) => Answer::Always,
@@ -217,7 +255,8 @@ impl ReadGuard {
                 Err(_) if !waits() => return false,
                 Err(refusal) => {
                     guard.gate.note_refusal();
-                    reader.tell(&refusal);
+                    let remedy = (closed.as_deref()).map(|it| format!(" {}", guard.remedy(it)));
+                    (guard.scratch).tell(&actor, &(refusal + &remedy.unwrap_or_default()));
                     if reader.is_denied.get() {
                         Answer::No
                     } else {
@@ -242,6 +281,7 @@ struct Reader<'a> {
     actor: &'a Actor,
     waits: &'a dyn Fn() -> bool,
     is_denied: Cell<bool>,
+    closed: Option<&'a Path>,
 }
 
 impl Asker for Reader<'_> {
@@ -251,6 +291,10 @@ impl Asker for Reader<'_> {
 
     fn tell(&self, line: &str) {
         self.guard.tell(self.actor, line);
+    }
+
+    fn is_opened(&self) -> bool {
+        self.closed.is_some_and(|place| self.guard.is_named(place))
     }
 
     fn hear_no(&self) {

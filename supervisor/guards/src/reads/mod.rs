@@ -72,6 +72,11 @@ impl ReadGuard {
         })
     }
 
+    /// Whether the session was given a copy of these settings, without their secrets.
+    pub fn is_cleaned(&self, path: &Path) -> bool {
+        self.reading.cleaned.contains_key(path)
+    }
+
     /// The owner's rules that stop or ask about reading `path`.
     fn rules_on(&self, path: &Path) -> Vec<RuleId> {
         let rulings = self.gate.policy().judge_read(path).into_iter();
@@ -90,6 +95,7 @@ impl ReadGate for ReadGuard {
         if place == Place::Hidden
             || (self.history.is_foreign(path) && !self.history.is_marker(path))
         {
+            self.explain_hidden(actor, path);
             return View::Refused;
         }
         let mut rulings = self.gate.policy().judge_read(path);

@@ -66,7 +66,7 @@ impl ReadGuard {
         let below = path.strip_prefix(&self.scratch.project).unwrap_or(path);
         let is_exempt = (self.state.iter().chain([&self.home, &self.scratch.temp])).any(|it| path.starts_with(it))
             || below.iter().any(|name| PACKAGES.iter().any(|it| name == *it))
-            || self.reading.named.iter().any(|file| file == path)
+            || (self.reading.named.iter()).any(|file| file == path)
             // The system's and the toolchains' keys are samples for their tests.
             || (kind == SecretFile::Key && below.is_absolute() && self.reading.is_readable(path));
         (!is_exempt).then_some(kind)

@@ -27,7 +27,7 @@ impl Places {
         for (paths, place) in [
             (&reading.closed, Place::Closed),
             (&reading.readable, Place::Open),
-            (&places.writable, Place::Open),
+            (&places.writable.to_vec(), Place::Open),
             (&places.secrets, Place::Hidden),
             (&places.own, Place::Hidden),
             (&places.opened, Place::Open),

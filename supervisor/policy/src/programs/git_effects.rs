@@ -13,7 +13,7 @@ use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, MOST_PATH_BYTES, Touch};
 use crate::{Command, Kind, Machine, Repository, Subject, unknown};
 
-const SYNTAXES: [(&str, &str); 12] = [
+const SYNTAXES: [(&str, &str); 13] = [
     (
         "commit",
         "m|message= F|file= C|reuse-message= c|reedit-message= t|template= U|unified= author= date=
@@ -43,6 +43,7 @@ const SYNTAXES: [(&str, &str); 12] = [
     ("checkout-index", "a|all f|force prefix="),
     ("rm", "f|force n|dry-run cached pathspec-from-file="),
     ("mv", "f|force n|dry-run"),
+    ("worktree", "b= B= reason="),
     ("branch tag", "d|delete f|force l|list m|message="),
 ];
 
@@ -139,6 +140,10 @@ fn touches(git: &Git, arguments: &Arguments, machine: &dyn Machine) -> Vec<Touch
         _ if arguments.has_any("dry-run cached") => Vec::new(),
         Some("rm") => touching(Access::Remove, operands),
         Some("mv") => files::moves(arguments, operands),
+        // It makes the branch first, which a later refusal would leave behind.
+        Some("worktree") if operands.first().is_some_and(|it| it == "add") => {
+            touching(Access::Write, operands.get(1))
+        }
         Some("restore") if !arguments.has("staged") || arguments.has("worktree") => {
             replaced.collect()
         }

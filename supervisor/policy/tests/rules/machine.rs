@@ -106,8 +106,11 @@ pub fn policy_with(rules: Vec<UserRule>) -> Policy {
         Places {
             home: "/home/u".into(),
             project: "/home/u/projects/app".into(),
-            projects_root: Some("/home/u/projects".into()),
-            writable: in_home(&["projects", "/run/zapbox/tmp"]),
+            projects_root: vec!["/home/u/projects".into()],
+            writable: ["/home/u/projects", "/run/zapbox/tmp"]
+                .map(Into::into)
+                .into_iter()
+                .collect(),
             secrets: in_home(&[".ssh", ".aws", ".npmrc"]),
             opened: in_home(&[".npmrc"]),
             own: in_home(&[".config/zapbox", ".local/state/zapbox"]),

@@ -80,16 +80,21 @@ impl Actor {
     }
 
     /// Writes a line to its standard error, or to that of its nearest parent that is still there.
-    /// Only Linux lets one process reach another's descriptors.
-    #[cfg_attr(target_os = "macos", expect(unused_variables))]
     pub fn tell(&self, line: &str) {
+        self.tell_up_to(None, line);
+    }
+
+    /// As [`Actor::tell`], and to `top` as well if what the first prints does not go straight there.
+    /// Returns whether any has got it. Only Linux lets one process reach another's descriptors.
+    #[cfg_attr(target_os = "macos", expect(unused_variables))]
+    pub fn tell_up_to(&self, top: Option<Process>, line: &str) -> bool {
         #[cfg(target_os = "linux")]
-        if let Some(listener) = self
-            .lineage()
-            .iter()
-            .find(|ancestor| ancestor.process.is_alive())
-        {
-            Caller::new(listener.process.pid).tell(line);
+        if let Some(nearest) = self.lineage().iter().find(|it| it.process.is_alive()) {
+            let nearest = Caller::new(nearest.process.pid);
+            let top = top.filter(|it| it.is_alive()).map(|it| Caller::new(it.pid));
+            let top = top.filter(|top| !nearest.shares_errors_with(*top));
+            return nearest.tell(line).is_some() | top.and_then(|it| it.tell(line)).is_some();
         }
+        false
     }
 }

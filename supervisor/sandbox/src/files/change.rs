@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use super::{Actor, ReadGate};
 
+/// The verb with which [`FileGate::refused`] tells a new folder from a new file.
+pub const MAKE_FOLDER: &str = "make";
+
 /// Who decides about changes inside the boundary, and keeps what they overwrite.
 pub trait FileGate: Send + Sync + 'static {
     /// Judges and journals the changes of one call. Nothing else in the session moves meanwhile.
@@ -23,6 +26,8 @@ pub trait FileGate: Send + Sync + 'static {
     fn is_opaque(&self, folder: &Path) -> bool;
     /// `None` when reading is left to the kernel.
     fn reads(&self) -> Option<Arc<dyn ReadGate>>;
+    /// Whether nothing that it has let through is still to be put to the owner.
+    fn is_settled(&self) -> bool;
     /// A change outside the boundary was refused.
     fn refused(&self, actor: &Actor, path: &Path, what: &'static str);
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use actor::{Actor, Ancestor};
-pub use change::{Before, Change, Effect, FileGate, Kind, Question, Review};
+pub use change::{Before, Change, Effect, FileGate, Kind, MAKE_FOLDER, Question, Review};
 pub use read::{Read, ReadGate, View};
 
 pub use crate::platform::{Areas, Closes, Watch, is_open};

@@ -33,6 +33,11 @@ impl Binds {
         now
     }
 
+    /// Whether a bind to any name could have made it. A server may rename its socket.
+    pub fn may_have_made(&self, birth: Birth) -> bool {
+        lock(&self.0).values().any(|began| birth.follows(*began))
+    }
+
     pub fn made(&self, path: &Path, birth: Birth) -> bool {
         (lock(&self.0).get(path)).is_some_and(|began| birth.follows(*began))
     }

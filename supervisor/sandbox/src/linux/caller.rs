@@ -11,9 +11,11 @@ use std::sync::Mutex;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat};
+use nix::sys::socket::{MsgFlags, send};
 use nix::sys::stat::{Mode, fstat, major, minor};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 
 use crate::linux::pinned::{PIN, is_same_file, location, reopen};
 use crate::linux::portable::ACCESS;
@@ -28,6 +30,12 @@ const LONGEST_LIST: usize = 8 << 20;
 /// The last caller's folder in `/proc`, since the next call is usually its own again. The
 /// kernel finds nothing in it once that thread is gone, so a reused id is not mistaken for it.
 static LAST_FOLDER: Mutex<Option<(u32, OwnedFd)>> = Mutex::new(None);
+
+/// Whether [`Caller::take`] works. Docker's default profile refuses it.
+pub fn can_take_descriptors() -> bool {
+    let own = pidfd_open(getpid(), PidfdFlags::empty());
+    own.is_ok_and(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()).is_ok())
+}
 
 #[derive(Clone, Copy)]
 pub struct Caller {
@@ -152,6 +160,23 @@ impl Caller {
         })
     }
 
+    /// A copy of one of its descriptors. Once the call is known to be waiting still, it is the caller's.
+    pub fn take(self, descriptor: RawFd) -> nix::Result<OwnedFd> {
+        let process = rustix::process::Pid::from_raw(self.process()? as i32).ok_or(Errno::ESRCH)?;
+        pidfd_open(process, PidfdFlags::empty())
+            .and_then(|process| pidfd_getfd(process, descriptor, PidfdGetfdFlags::empty()))
+            .map_err(|errno| Errno::from_raw(errno.raw_os_error()))
+    }
+
+    /// Whether its standard error is the standard output or error of `other`.
+    pub fn shares_errors_with(self, other: Caller) -> bool {
+        let status = |caller: Caller, stream| caller.pin(stream).and_then(fstat).ok();
+        let mut others = [libc::STDOUT_FILENO, libc::STDERR_FILENO].into_iter();
+        status(self, libc::STDERR_FILENO).is_some_and(|own| {
+            others.any(|stream| status(other, stream).is_some_and(|it| is_same_file(&own, &it)))
+        })
+    }
+
     /// A socket's open flags, and the kernel's name for its protocol, such as `TCPv6`.
     pub fn socket_kind(self, descriptor: RawFd) -> Option<(OFlag, Vec<u8>)> {
         let flags =
@@ -178,14 +203,27 @@ impl Caller {
         field(&self.describe(descriptor)?, "tty-index:", 10).map(|number| number as u32)
     }
 
-    /// Writes a line to the caller's standard error, where it can be reached: a socket cannot be
-    /// opened again, and a file that is not in append mode would be overwritten by the caller.
+    /// Writes a line to the caller's standard error, where it can be reached. It never waits.
     pub fn tell(self, line: &str) -> Option<()> {
         let pin = self.pin(libc::STDERR_FILENO).ok()?;
         let (theirs, ours) = (fstat(&pin).ok()?, fstat(io::stderr()).ok()?);
         let line = format!("{line}\n");
         if is_same_file(&theirs, &ours) {
             return io::stderr().write_all(line.as_bytes()).ok();
+        }
+        // A socket cannot be opened again, and a file that is not in append mode would be overwritten.
+        let own = self.take(libc::STDERR_FILENO).ok();
+        match own.map(|own| (fstat(&own).map(|it| it.st_mode & libc::S_IFMT), own)) {
+            Some((Ok(libc::S_IFREG), file)) => {
+                return File::from(file).write_all(line.as_bytes()).ok();
+            }
+            Some((Ok(libc::S_IFSOCK), socket)) => {
+                let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL;
+                return send(socket.as_raw_fd(), line.as_bytes(), flags)
+                    .ok()
+                    .map(drop);
+            }
+            _ => {}
         }
         // We write with our own rights, so one snapshot must show that the caller could write
         // this very file itself.

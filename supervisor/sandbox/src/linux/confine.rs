@@ -40,7 +40,7 @@ fn send_listener(start: &UnixStream, listener: Option<OwnedFd>) -> nix::Result<u
         start.as_raw_fd(),
         &[IoSlice::new(&[0])],
         &rights,
-        MsgFlags::empty(),
+        MsgFlags::from_bits_retain(filter::UNTRAPPED_SEND),
         None,
     )
 }
@@ -64,7 +64,7 @@ fn agent(
                 .map_err(step("install the seccomp filter"));
         }
         rows.extend(filter::ptys());
-        rows.extend(filter::sockets(boundary.network.open, kernel));
+        rows.extend(filter::sockets(&boundary.network, kernel));
         if !kernel.gives(Protection::Signals) {
             rows.extend(filter::signals());
         }
@@ -107,7 +107,7 @@ pub fn restrict(rules: RulesetCreated) -> Result<(), Error> {
     }
 }
 
-fn drop_capabilities() -> Result<(), caps::errors::CapsError> {
+pub fn drop_capabilities() -> Result<(), caps::errors::CapsError> {
     if geteuid().is_root() && caps::has_cap(None, CapSet::Effective, caps::Capability::CAP_SETPCAP)?
     {
         caps::clear(None, CapSet::Bounding)?;

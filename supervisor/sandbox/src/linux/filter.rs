@@ -7,6 +7,7 @@ use crate::linux::bpf::Action::{Allow, Fail, Notify, Pretend};
 use crate::linux::bpf::{Row, Test, row};
 use crate::linux::files::{SUBSTITUTES, SYS_FCHMODAT2, SYS_RENAMEAT};
 use crate::linux::portable::ACCESS;
+use crate::sockets::{Network, can_take_descriptors};
 use crate::{Kernel, Protection};
 
 const NAMESPACES: u32 = (CLONE_NEWUSER
@@ -219,16 +220,22 @@ const CHANGING_IOCTLS: [u32; 12] = [
     0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
 ];
 
-/// Sockets. With `open` only unix sockets are guarded, which a new Landlock does by itself.
-pub fn sockets(open: bool, kernel: Kernel) -> Vec<Row> {
+/// A `sendmsg` with just these flags is left to Landlock. The listener is handed over by one.
+pub const UNTRAPPED_SEND: c_int = MSG_EOR | MSG_NOSIGNAL;
+
+/// Sockets. With an open network only unix sockets are guarded.
+pub fn sockets(network: &Network, kernel: Kernel) -> Vec<Row> {
     let guards_unix = !kernel.gives(Protection::NamedSockets);
-    if open && !guards_unix {
-        return Vec::new();
+    let mut rows = vec![row(SYS_connect, &[], Notify), row(SYS_bind, &[], Notify)];
+    if network.keeps_to_loopback {
+        rows.push(row(SYS_listen, &[], Notify));
+    }
+    if network.open && !guards_unix {
+        return rows;
     }
     let family = |family: c_int| Test::is(0, family as u32);
     let kind = |kind: c_int| Test::is(1, kind as u32).within(0xf);
     let protocol = |protocol: c_int| Test::is(2, protocol as u32);
-    let mut rows = vec![row(SYS_connect, &[], Notify), row(SYS_bind, &[], Notify)];
     if guards_unix {
         // A datagram names its peer in `sendmsg`, where we cannot judge it. SOCK_RAW is one too.
         for call in [SYS_socket, SYS_socketpair] {
@@ -251,7 +258,7 @@ pub fn sockets(open: bool, kernel: Kernel) -> Vec<Row> {
         &[family(AF_NETLINK), protocol(NETLINK_ROUTE)],
         Allow,
     ));
-    if open {
+    if network.open {
         rows.push(row(SYS_socket, &[], Notify));
         return rows;
     }
@@ -263,16 +270,15 @@ pub fn sockets(open: bool, kernel: Kernel) -> Vec<Row> {
                 Notify,
             )
         }));
-        if kernel.governs_udp() {
-            // It can be bound and receive, which is all that Gradle wants, and can send nothing.
-            rows.extend([0, IPPROTO_UDP].map(|udp| {
-                row(
-                    SYS_socket,
-                    &[internet, kind(SOCK_DGRAM), protocol(udp)],
-                    Allow,
-                )
-            }));
-        }
+        // Where Landlock does not keep it from sending, it is refused with a word.
+        let action = if kernel.governs_udp() { Allow } else { Notify };
+        rows.extend([0, IPPROTO_UDP].map(|udp| {
+            row(
+                SYS_socket,
+                &[internet, kind(SOCK_DGRAM), protocol(udp)],
+                action,
+            )
+        }));
     }
     // Java lists interfaces through a UDP socket, and survives only this error.
     rows.extend([
@@ -290,6 +296,18 @@ pub fn sockets(open: bool, kernel: Kernel) -> Vec<Row> {
             &[Test::has_any(flags, MSG_FASTOPEN as u32)],
             Fail(Errno::EOPNOTSUPP),
         ));
+    }
+    // Landlock refuses each datagram that names its peer, so the supervisor sends those that may go.
+    if kernel.governs_udp() && can_take_descriptors() {
+        rows.extend([
+            row(SYS_sendto, &[Test::has_any(5, u32::MAX)], Notify),
+            row(
+                SYS_sendmsg,
+                &[Test::is_not(2, UNTRAPPED_SEND as u32)],
+                Notify,
+            ),
+            row(SYS_sendmmsg, &[], Notify),
+        ]);
     }
     // A routing header sends packets by way of an address that nobody judged.
     for option in [IPV6_RTHDR, IPV6_2292RTHDR, IPV6_2292PKTOPTIONS] {

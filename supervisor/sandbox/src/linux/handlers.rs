@@ -51,6 +51,10 @@ impl Handlers {
             (libc::SYS_ioctl, _) => self.ptys.open_peer(call),
             (libc::SYS_socket, _) => self.sockets.make(call),
             (libc::SYS_connect, _) => self.sockets.connect(call),
+            (libc::SYS_listen, _) => self.sockets.listen(call),
+            (libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg, _) => {
+                self.sockets.send(call)
+            }
             (libc::SYS_bind, broker) => {
                 self.sockets.note_bind(&call);
                 match broker {

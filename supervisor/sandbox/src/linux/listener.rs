@@ -111,8 +111,21 @@ impl Call {
     }
 
     /// Ends a call that we have performed.
-    pub fn succeed(mut self) {
-        self.reply(0, 0);
+    pub fn succeed(self) {
+        self.finish(Ok(0));
+    }
+
+    pub fn finish(mut self, result: nix::Result<usize>) {
+        match result {
+            Ok(value) => self.send(value as i64, 0, 0),
+            Err(errno) => self.fail(errno),
+        }
+    }
+
+    /// A copy of one of the caller's descriptors.
+    pub fn take(&self, descriptor: RawFd) -> nix::Result<OwnedFd> {
+        let copy = self.caller.take(descriptor)?;
+        self.is_waiting().then_some(copy).ok_or(Errno::ESRCH)
     }
 
     /// Ends the call as a pending signal would, so that it restarts if the handler says so.
@@ -192,10 +205,14 @@ impl Call {
     }
 
     fn reply(&mut self, error: i32, flags: u32) {
+        self.send(0, error, flags);
+    }
+
+    fn send(&mut self, val: i64, error: i32, flags: u32) {
         self.answered = true;
         let reply = libc::seccomp_notif_resp {
             id: self.id,
-            val: 0,
+            val,
             error,
             flags,
         };

@@ -26,7 +26,7 @@ mod threads;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use caller::Caller;
+pub use caller::{Caller, can_take_descriptors};
 pub use confine::{Confined, confine_thread};
 pub use files::{Areas, Closes, Watch, is_open};
 pub use spawn::{HeldAgent, spawn};

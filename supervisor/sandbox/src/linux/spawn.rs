@@ -25,7 +25,7 @@ use crate::linux::files::{Areas, Broker};
 use crate::linux::handlers::Handlers;
 use crate::linux::listener::Listener;
 use crate::linux::ptys::Ptys;
-use crate::linux::sockets::{LocalSockets, Sockets, TcpPeers};
+use crate::linux::sockets::{LocalSockets, SessionPeers, Sockets};
 use crate::linux::threads::Threads;
 use crate::os::adopt_orphans;
 use crate::sockets::{NetGate, Network, Peers};
@@ -41,7 +41,7 @@ pub struct HeldAgent {
     network: Network,
     opened_sockets: Vec<PathBuf>,
     write: Vec<PathBuf>,
-    peers: Arc<TcpPeers>,
+    peers: Arc<SessionPeers>,
     handlers: mpsc::Sender<Handlers>,
 }
 

@@ -34,6 +34,10 @@ impl<K: Hash + Eq, V> SweptMap<K, V> {
         self.notes.get(key).map(|(value, _)| value)
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.notes.values().map(|(value, _)| value)
+    }
+
     /// Now and then this calls `survey` for a way to tell what still exists, and sweeps.
     ///
     /// A note goes when two sweeps in a row miss its subject. One is not enough: a `bind` is noted

@@ -6,7 +6,10 @@
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
+use nix::sys::signal::SigSet;
+
 use crate::UnconfinedJob;
+use crate::linux::confine::drop_capabilities;
 
 /// Beyond this, work is dropped, and with it the call that it held, which is a refusal.
 const MOST_AT_ONCE: usize = 512;
@@ -35,6 +38,15 @@ impl Threads {
     pub fn outside(&self, work: impl FnOnce() + Send + 'static) {
         let running = Arc::clone(&self.running);
         self.run_unconfined(move || start(running, work));
+    }
+
+    /// On a thread that is like the broker's in all else: it has no capabilities and takes no signal.
+    pub fn without_landlock(&self, work: impl FnOnce() + Send + 'static) {
+        self.outside(|| {
+            if SigSet::all().thread_set_mask().is_ok() && drop_capabilities().is_ok() {
+                work();
+            }
+        });
     }
 
     pub fn inside(&self, work: impl FnOnce() + Send + 'static) {

@@ -2,7 +2,7 @@
 //! that the gate's code for them is never run, and the gate needs no `cfg`.
 
 use std::convert::Infallible;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug)]
 pub struct Areas(Infallible);
@@ -11,6 +11,14 @@ impl Areas {
     pub fn shares(&self, _path: &Path) -> bool {
         match self.0 {}
     }
+
+    pub fn open_late(&self, _root: PathBuf, _link: Option<(PathBuf, PathBuf)>) {
+        match self.0 {}
+    }
+}
+
+pub fn can_take_descriptors() -> bool {
+    false
 }
 
 /// There are no leases to tell by.

@@ -4,7 +4,7 @@ mod absent;
 mod spawn;
 
 pub use crate::os::Caller;
-pub use absent::{Areas, Closes, Watch, is_open};
+pub use absent::{Areas, Closes, Watch, can_take_descriptors, is_open};
 pub use spawn::{Confined, HeldAgent, confine_thread, spawn};
 
 use crate::Kernel;

@@ -2,17 +2,16 @@
 
 use zapbox_base::Shown;
 use zapbox_gate::Gate;
-use zapbox_guards::Refusal;
 
 use crate::Reporter;
 
 const MOST_LINES: usize = 5;
 
-pub fn report(gate: &Gate, refusals: &[&Refusal], report: Reporter) {
+pub fn report(gate: &Gate, refusals: &[String], report: Reporter) {
     for (rule, count) in gate.observations().unwrap_or_default() {
         report(&format!("observed {}: {count}", Shown::text(rule.as_ref())));
     }
-    (refusals.iter().take(MOST_LINES)).for_each(|refusal| report(&refusal.line()));
+    (refusals.iter().take(MOST_LINES)).for_each(|refusal| report(refusal));
     if refusals.len() > MOST_LINES {
         report(&format!(
             "and {} more refusals",

@@ -1,4 +1,4 @@
-//! Git's folder of helpers, with the shim in place of `git-remote-https`.
+//! Git's folder of helpers, with the shim in place of `git-remote-https` and `git-receive-pack`.
 //!
 //! Git looks for a helper in `GIT_EXEC_PATH` before PATH, and its scripts expect their libraries
 //! there too. So the session gets a folder of links to all of them.
@@ -11,6 +11,7 @@ use std::{fs, io, process};
 
 use zapbox_base::Environment;
 use zapbox_shim::https::{HELPER, REAL_HELPER, RELAY_VARIABLE};
+use zapbox_shim::lend::RECEIVER;
 use zapbox_shim::search;
 
 /// Sends the session's `https://` remotes to `relay`. Without a git that speaks HTTP, does nothing.
@@ -54,8 +55,13 @@ fn links_to(real: &Path, cache: &Path, zapbox: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(&folder)?;
     for entry in fs::read_dir(real)? {
         let entry = entry?;
+        let target = if entry.file_name() == RECEIVER {
+            zapbox.to_owned()
+        } else {
+            entry.path()
+        };
         if entry.file_name() != HELPER {
-            match symlink(entry.path(), folder.join(entry.file_name())) {
+            match symlink(target, folder.join(entry.file_name())) {
                 // Another session is making the same links.
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
                 made => made?,

@@ -7,6 +7,7 @@ mod registries;
 
 use zapbox_base::WritableFolders;
 use zapbox_guards::network::KnownHosts;
+use zapbox_policy::Policy;
 use zapbox_sandbox::Kernel;
 
 use crate::Options;
@@ -16,14 +17,19 @@ use registries::Registries;
 pub use query::ProgramQuery;
 
 /// Reads the agent's settings, if there is an agent. No package manager is asked yet.
-pub fn default_hosts(plan: &Plan, options: &Options, kernel: Kernel) -> KnownHosts {
+pub fn default_hosts(
+    plan: &Plan,
+    options: &Options,
+    policy: &Policy,
+    kernel: Kernel,
+) -> KnownHosts {
     let profile = &plan.profile;
     let registries = Registries {
         env: plan.context.env.clone(),
         clock: plan.context.clock.clone(),
         home: plan.context.folders.home.clone(),
         folder: plan.context.folders.state.join("registries"),
-        writable: WritableFolders::new(profile.write.clone())
+        writable: WritableFolders::following(&policy.places().writable)
             .with_shared_temp(Some(&plan.context.folders.home)),
         kernel,
     };

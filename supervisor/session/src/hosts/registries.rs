@@ -77,8 +77,11 @@ impl Registries {
             self.writable.could_change(file)
         });
         cache.read(self.clock.now()).or_else(|| {
-            let urls =
-                query.confine(self.writable.folders().to_vec(), self.kernel, manager.ask)??;
+            let urls = query.confine(
+                self.writable.folders().cloned().collect(),
+                self.kernel,
+                manager.ask,
+            )??;
             let hosts: Vec<_> = urls
                 .iter()
                 .filter_map(|url| HostRule::for_url(url))

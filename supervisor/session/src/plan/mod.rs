@@ -12,10 +12,10 @@ pub mod seatbelt;
 pub mod standalone;
 
 use std::ffi::{OsStr, OsString};
-use std::path;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{path, slice};
 
 use zapbox_agents::LaunchContext;
 use zapbox_base::paths::resolve;
@@ -41,7 +41,7 @@ pub struct Plan {
     pub id: String,
     pub context: Context,
     pub project: PathBuf,
-    projects_root: Option<PathBuf>,
+    projects_root: Vec<PathBuf>,
     /// Where the agent starts: the current folder, unless that is outside the project.
     cwd: PathBuf,
     pub zapbox: VersionedBinary,
@@ -49,6 +49,7 @@ pub struct Plan {
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
+    pub brokers_files: bool,
     pub brokers_reads: bool,
     /// The other agents that are installed, and their programs.
     callable: Vec<(String, PathBuf)>,
@@ -78,12 +79,12 @@ impl Plan {
             .current_dir()
             .map_err(step("find the current folder"))?;
         let given = |path: &PathBuf| here.join(folders.expand(path));
-        let projects_root = config.projects_root.as_deref().map(resolve);
+        let projects_root = config.roots();
         let project = zapbox_profiles::find_project(
             options.project.as_ref().map(given).as_deref(),
             &here,
             &folders.home,
-            projects_root.as_deref(),
+            &projects_root,
         )?;
         let config = config.with_project(context, &project)?;
         config.notices.iter().for_each(|it| report(it));
@@ -91,7 +92,7 @@ impl Plan {
         let runtime = RuntimeFolder::create(
             &id,
             &context.temp,
-            projects_root.as_ref().unwrap_or(&project),
+            &[&projects_root[..], slice::from_ref(&project)].concat(),
         )
         .map_err(step("make the session's folder in TMPDIR or /tmp"))?;
         let joined = |configured: Vec<PathBuf>, flags: &[PathBuf]| -> Vec<PathBuf> {
@@ -100,18 +101,25 @@ impl Plan {
                 .chain(flags.iter().map(given))
                 .collect()
         };
-        let network = Network::plan(options, config.network)?;
+        let network = Network::plan(options, config.network, &context.env)?;
         let mut variables = context.env.0.clone();
         network.hide_upstream(&mut variables);
         let is_direct = options.no_sandbox || options.direct_files || options.direct_reads;
         let brokers_reads = !is_direct && kernel.gives(Protection::Files);
         let allow_read = joined(config.sandbox.read, &options.allow_read);
+        let brokers_files =
+            !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
+        let allow_write = [
+            options.allow_write.clone(),
+            agents_folders(context, options),
+        ]
+        .concat();
         let request = SessionSpec {
             command: &options.program,
             profile: options.profile.as_deref(),
             home: &folders.home,
             project: &project,
-            projects_root: projects_root.as_deref(),
+            projects_root: &projects_root,
             config: &folders.config,
             state: &folders.state,
             cache: &folders.cache,
@@ -119,14 +127,12 @@ impl Plan {
             runtime: &runtime.folder,
             temp: &runtime.temp(),
             allow_read: &allow_read,
-            allow_write: &joined(config.sandbox.write, &options.allow_write),
+            allow_write: &joined(config.sandbox.write, &allow_write),
             allow_env: &[&config.sandbox.env[..], &options.env].concat(),
             agent_dirs: &config.agent_dirs,
             env: &variables,
             is_confined: !options.no_sandbox,
-            brokers_files: !options.no_sandbox
-                && !options.direct_files
-                && kernel.gives(Protection::Files),
+            brokers_files,
             brokers_reads,
             hides_inside: brokers_reads || kernel.seatbelt,
         };
@@ -139,6 +145,13 @@ impl Plan {
             && config.agent_dirs.contains_key(&agent.name)
         {
             AgentProfiles::load(context, &config.agent_dirs)?.check_unshared(&agent.name)?;
+        }
+        // Only the broker can let a session make the root itself.
+        for absent in profile.absent.extract_if(.., |_| !brokers_files) {
+            let absent = Shown::text(absent.as_os_str());
+            report(&format!(
+                "{absent} does not exist, so it stays closed; make it first"
+            ));
         }
         let has_token = zapbox_config::login::hand_over(&mut profile, folders)?;
         if network.is_open() {
@@ -178,6 +191,7 @@ impl Plan {
             runtime,
             profile,
             has_token,
+            brokers_files,
             brokers_reads,
             network,
             probe_timeout,
@@ -223,7 +237,9 @@ impl Plan {
                 home: self.context.folders.home.clone(),
                 project: self.project.clone(),
                 projects_root: self.projects_root.clone(),
-                writable: [&self.profile.write[..], &self.profile.devices].concat(),
+                writable: (self.profile.write.iter().chain(&self.profile.devices))
+                    .cloned()
+                    .collect(),
                 secrets: self.profile.secrets.clone(),
                 opened: self.profile.opened.clone(),
                 own: self.context.folders.own(),
@@ -418,4 +434,17 @@ impl Plan {
         let first = agent.args.iter().filter(|_| sandboxed).map(OsString::from);
         Ok((first.chain(launch.args).collect(), launch.hooked))
     }
+}
+
+/// What the owner names with the agent's own `--add-dir`. A called agent's arguments are not the owner's.
+fn agents_folders(context: &Context, options: &Options) -> Vec<PathBuf> {
+    let is_given = !zapbox_agents::added_folders(&options.args, false).is_empty();
+    let config = &context.folders.config;
+    let agent = (is_given && options.called_as.is_none())
+        .then(|| zapbox_profiles::agent_of(config, &options.program, options.profile.as_deref()));
+    let mut folders = (agent.flatten()).map_or(Vec::new(), |name| {
+        zapbox_agents::added_folders(&options.args, name == "claude")
+    });
+    folders.retain(|folder| context.absolute(folder).is_ok_and(|it| it.is_dir()));
+    folders
 }

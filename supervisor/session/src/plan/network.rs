@@ -1,21 +1,27 @@
 //! What the flags and the configuration say about one session's network.
 
 use std::ffi::OsString;
+use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zapbox_base::paths::resolve;
-use zapbox_base::{Context, HostRule, Shown};
+use zapbox_base::{Context, Environment, HostRule, Shown};
 use zapbox_guards::Pass;
 use zapbox_guards::network::{KnownHosts, Mode, Setup, Upstreams, is_container_socket};
-use zapbox_sandbox::sockets::{self, Peers};
+use zapbox_profiles::Resolved;
+use zapbox_sandbox::sockets::{self, Peers, can_take_descriptors};
 
 use crate::{Error, Options, Reporter, step};
 
 pub struct Network {
     mode: Mode,
     allow: Vec<HostRule>,
+    deny: Vec<HostRule>,
+    closed_sockets: Vec<PathBuf>,
+    /// Whether other machines may reach the session's servers.
+    pub serves_network: bool,
     /// Bound before the fork, because the agent's variables name its port.
     proxy: Option<TcpListener>,
     pub proxy_port: Option<u16>,
@@ -26,7 +32,11 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn plan(options: &Options, configured: zapbox_config::Network) -> Result<Network, Error> {
+    pub fn plan(
+        options: &Options,
+        configured: zapbox_config::Network,
+        env: &Environment,
+    ) -> Result<Network, Error> {
         let mode = match options.net.unwrap_or(configured.mode) {
             Mode::Off if options.no_sandbox => {
                 return Err(Error::Setting(
@@ -49,6 +59,13 @@ impl Network {
         Ok(Network {
             mode,
             allow: [configured.allow, options.allow_host.clone()].concat(),
+            deny: configured.deny,
+            closed_sockets: configured
+                .closed_sockets
+                .iter()
+                .map(|it| resolve(it))
+                .collect(),
+            serves_network: options.allow_listen || mode == Mode::Open || is_in_container(env),
             proxy,
             proxy_port,
             pass: None,
@@ -69,6 +86,7 @@ impl Network {
         sockets::Network {
             open: self.is_open(),
             own_ports: self.proxy_port.into_iter().chain(self.relay_port).collect(),
+            keeps_to_loopback: !self.serves_network && can_take_descriptors(),
         }
     }
 
@@ -84,6 +102,7 @@ impl Network {
     pub fn setup(
         &mut self,
         context: &Context,
+        profile: &Resolved,
         peers: Option<Arc<dyn Peers>>,
         default_hosts: KnownHosts,
     ) -> Setup {
@@ -91,6 +110,10 @@ impl Network {
         Setup {
             mode: self.mode,
             allow: self.allow.clone(),
+            deny: self.deny.clone(),
+            quiet: profile.quiet_hosts.clone(),
+            closed_names: profile.closed_sockets.clone(),
+            closed_sockets: [&self.closed_sockets[..], &profile.state].concat(),
             proxy: self.proxy.take(),
             peers,
             pass: self.pass.clone(),
@@ -98,13 +121,31 @@ impl Network {
             upstreams: Upstreams::from_variables(|name| {
                 Some(context.env.get(name)?.to_str()?.to_owned())
             }),
-            save: Box::new(move |host| {
-                let saved = zapbox_config::File::user(&context)
-                    .append("network.allow", &[host.to_string()]);
+            save: Box::new(move |opening| {
+                let saved = zapbox_config::File::user(&context).open(opening);
                 saved.map_err(|cause| cause.to_string())
             }),
         }
     }
+}
+
+/// There the engine decides which ports are published, and reaches them by the container's own
+/// address. An engine's marker alone may be left over in a machine that was made from an image.
+fn is_in_container(env: &Environment) -> bool {
+    const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
+    let is_marked = || {
+        ["/.dockerenv", "/run/.containerenv"]
+            .iter()
+            .any(|it| Path::new(it).exists())
+    };
+    let is_enclosed = || {
+        fs::read_link("/proc/self/ns/pid").is_ok_and(|it| it != Path::new(FIRST_PID_NAMESPACE))
+            || !can_take_descriptors()
+    };
+    ["container", "KUBERNETES_SERVICE_HOST"]
+        .iter()
+        .any(|name| env.non_empty(name).is_some())
+        || (is_marked() && is_enclosed())
 }
 
 /// The real paths of the outside sockets that the user has opened. Not even `--quiet` hides a warning.

@@ -18,11 +18,11 @@ pub struct RuntimeFolder {
 
 impl RuntimeFolder {
     /// `boundary` is where the session will write, and so no place for this folder.
-    pub fn create(session: &str, temp: &Path, boundary: &Path) -> io::Result<RuntimeFolder> {
-        let preferred = temp
-            .canonicalize()
-            .ok()
-            .filter(|base| base.as_os_str().len() <= LONGEST_BASE && !base.starts_with(boundary));
+    pub fn create(session: &str, temp: &Path, boundary: &[PathBuf]) -> io::Result<RuntimeFolder> {
+        let preferred = temp.canonicalize().ok().filter(|base| {
+            base.as_os_str().len() <= LONGEST_BASE
+                && !boundary.iter().any(|it| base.starts_with(it))
+        });
         let make = |base: PathBuf| {
             let folder = base.join(format!("zapbox-{session}"));
             DirBuilder::new()

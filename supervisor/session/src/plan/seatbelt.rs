@@ -48,24 +48,26 @@ pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
     let temp = plan.runtime.folder.parent().unwrap_or(Path::new("/"));
     let mut unreadable = vec![at_top(temp, vec![glob("zapbox-*/tmp/**")])];
     let mut spared = [&scratch[..], &plan.profile.state].concat();
-    spared.extend(
-        plan.profile
-            .reading
-            .named
+    let named = plan.profile.reading.named.iter();
+    spared.extend(named.filter(|it| it.is_file()).cloned());
+    let roots = match &plan.projects_root[..] {
+        [] => std::slice::from_ref(&plan.project),
+        roots => roots,
+    };
+    let in_roots = |names: Vec<_>| {
+        roots
             .iter()
-            .filter(|it| it.is_file())
-            .cloned(),
-    );
-    let boundary = plan.projects_root.as_ref().unwrap_or(&plan.project);
+            .map(move |it| at_any_depth(plan, it, names.clone()))
+    };
     if plan.profile.answers.has(&Fact::Dotenv(true)) {
         spared.push(plan.project.clone());
     }
     spared.extend(dotenv::staged(&plan.project));
-    unreadable.push(at_any_depth(plan, boundary, values));
+    unreadable.extend(in_roots(values));
     Boundary {
         read_only,
         unreadable,
-        samples: vec![at_any_depth(plan, boundary, samples)],
+        samples: in_roots(samples).collect(),
         spared,
         own_sockets: scratch,
         local_ports: allowed.filter_map(HostRule::on_loopback).collect(),

@@ -58,9 +58,8 @@ impl StandalonePolicy {
             .map_err(step("find the current folder"))?;
         let cwd = resolve(&cwd);
         let config = Config::load(context)?;
-        let projects_root = config.projects_root.as_deref().map(resolve);
-        let project =
-            zapbox_profiles::project_around(&cwd, &context.folders.home, projects_root.as_deref());
+        let projects_root = config.roots();
+        let project = zapbox_profiles::project_around(&cwd, &context.folders.home, &projects_root);
         let config = config.with_project(context, &project)?;
         let mut env = context.env.0.clone();
         let survey = zapbox_profiles::survey(
@@ -75,11 +74,10 @@ impl StandalonePolicy {
             Some(context.temp.clone()).filter(|temp| temp.is_absolute() && temp.parent().is_some());
         let temp = resolve(&temp.unwrap_or_else(|| SHARED_TEMP[0].into()));
         // No session may have home or a folder above it for its boundary.
-        let boundary = Some(projects_root.as_ref().unwrap_or(&project));
+        let boundary = projects_root.iter().chain([&project]);
         let boundary = boundary.filter(|boundary| !context.folders.home.starts_with(boundary));
         let shared = SHARED_TEMP.map(PathBuf::from);
         let writable = boundary
-            .into_iter()
             .chain(&config.sandbox.write)
             .chain(&survey.state)
             .chain(&shared)

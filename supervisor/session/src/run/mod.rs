@@ -6,12 +6,13 @@ use std::thread;
 
 use zapbox_base::time::spoken;
 use zapbox_base::{Context, Shown};
-use zapbox_guards::Refusal;
 use zapbox_sandbox::{FAILED, REFUSED, Terminal};
+use zapbox_store::Running;
 
 use crate::end::summary;
 use crate::start::{Prepared, Started};
 use crate::terminal::{Console, supervise};
+use crate::worktree::Worktree;
 use crate::{Error, Options, Reporter, step};
 
 /// The exit status when `--max-time` ends the session. It is that of `timeout`.
@@ -20,6 +21,30 @@ const OUT_OF_TIME: u8 = 124;
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8, Error> {
     let id = (options.called_as.clone()).unwrap_or_else(zapbox_store::new_id);
+    let Some(name) = &options.worktree else {
+        return run_session(context, options, id, report);
+    };
+    let name = if name.is_empty() { &id[..6] } else { name };
+    let worktree = Worktree::enter(context, options, name.to_owned())?;
+    let options = Options {
+        project: Some(worktree.path.clone()),
+        worktree: Some(worktree.name.clone()),
+        ..options.clone()
+    };
+    let status = run_session(context, &options, id.clone(), report);
+    let end = worktree.leave(&id);
+    if !options.quiet {
+        report(&end);
+    }
+    status
+}
+
+fn run_session(
+    context: &Context,
+    options: &Options,
+    id: String,
+    report: Reporter,
+) -> Result<u8, Error> {
     let prepared = Prepared::new(context, options, id, report)?;
     let plan = &prepared.plan;
     let program = plan.locate(
@@ -49,6 +74,15 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
             Shown::text(plan.project.as_os_str())
         ));
     }
+    if !options.quiet
+        && options.called_as.is_none()
+        && let Some(other) = Running::latest_in(&context.folders.state, &plan.project)
+    {
+        report(&format!(
+            "session {} works in this folder too; --worktree gives a session a copy of its own",
+            other.id
+        ));
+    }
     let Started {
         monitor,
         signals,
@@ -76,11 +110,7 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         report(&notice);
         gate.tell_phone(&notice);
     }
-    let refusals = guards.refusals();
-    let refusals: Vec<&Refusal> = refusals
-        .iter()
-        .filter(|refusal| !refusal.is_routine)
-        .collect();
+    let refusals = guards.refusals.summary();
     let status = status.map(|status| {
         if exceeded.is_some() {
             OUT_OF_TIME

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{io, thread};
 
-use zapbox_gate::{Checkpoint, Gate};
+use zapbox_config::File;
+use zapbox_gate::{Checkpoint, Gate, SaveDenial};
 use zapbox_guards::machine::Scratch;
 use zapbox_guards::{
-    CallableAgents, CommandGuard, CredentialGuard, FileGuard, Layers, Listener, NetworkGuard,
-    ReadGuard, Refusal, Relays, RunawayGuard, network,
+    CallableAgents, CommandGuard, CredentialGuard, FileGuard, FileSetup, Layers, Listener,
+    NetworkGuard, OwnBranch, ReadGuard, Refusals, Relays, RunawayGuard, network,
 };
+use zapbox_policy::RuleId;
 use zapbox_undo::Journal;
 
 use crate::Error;
@@ -27,9 +29,11 @@ pub(super) struct Parts {
     pub agents: CallableAgents,
     /// Whether the host of a conversation gives the prompts, and so begins each turn itself.
     pub has_host: bool,
+    pub own_branch: Option<OwnBranch>,
 }
 
 /// The guards that the sandbox and the session call. The others only run on their threads.
+#[derive(Clone)]
 pub struct Guards {
     pub commands: Arc<CommandGuard>,
     /// `None` without the file broker.
@@ -37,33 +41,45 @@ pub struct Guards {
     /// `None` unless reads are brokered.
     pub reads: Option<Arc<ReadGuard>>,
     pub network: Arc<NetworkGuard>,
+    pub refusals: Arc<Refusals>,
 }
 
 impl Guards {
     pub(super) fn start(gate: &Gate, plan: &Plan, parts: Parts) -> io::Result<Guards> {
         let (scratch, state) = (Arc::new(parts.scratch), plan.context.folders.state.clone());
-        let network = NetworkGuard::new(gate.handle(), scratch.clone(), parts.network);
+        let refusals = Refusals::new(gate.handle(), scratch.clone(), &plan.profile);
+        let network = NetworkGuard::new(
+            gate.handle(),
+            scratch.clone(),
+            refusals.clone(),
+            parts.network,
+        );
         let last_line = network.last_line();
-        let commands = CommandGuard::new(gate.handle(), scratch.clone(), parts.layers, last_line);
+        let commands = CommandGuard::new(
+            gate.handle(),
+            scratch.clone(),
+            parts.layers,
+            last_line,
+            refusals.clone(),
+        );
         let reads = (plan.brokers_reads)
             .then(|| ReadGuard::new(gate.handle(), scratch.clone(), &plan.profile));
         let files = parts.journal.map(|journal| {
             let (context, disposable) = (plan.context.clone(), plan.disposable.clone());
-            let save = Box::new(move |folder: &Path| {
+            let save_disposable = Box::new(move |folder: &Path| {
                 let folder = folder.to_str().ok_or("its name is not UTF-8")?.to_owned();
-                let saved =
-                    zapbox_config::File::user(&context).append("undo.disposable", &[folder]);
+                let saved = File::user(&context).append("undo.disposable", &[folder]);
                 saved.map_err(|cause| cause.to_string())
             });
-            FileGuard::new(
-                gate.handle(),
-                scratch.clone(),
+            let setup = FileSetup {
                 journal,
-                reads.clone(),
-                &plan.profile,
+                reads: reads.clone(),
+                refusals: refusals.clone(),
+                own_branch: parts.own_branch,
                 disposable,
-                save,
-            )
+                save_disposable,
+            };
+            FileGuard::new(gate.handle(), scratch.clone(), &plan.profile, setup)
         });
         let gh_logins = parts.relays.as_ref().map_or(&[][..], |it| &it.gh_logins);
         let listener = Listener {
@@ -93,15 +109,13 @@ impl Guards {
             files,
             reads,
             network,
+            refusals,
         })
-    }
-
-    pub fn refusals(&self) -> Vec<Refusal> {
-        (self.files.as_ref()).map_or_else(Vec::new, |files| files.refusals())
     }
 
     /// Finishes the journal and records the session's end, which denies whatever still waits.
     pub fn close(&self, gate: &Gate, exit_status: u8) -> Result<(), Error> {
+        self.files.iter().for_each(|it| it.set_aside_all());
         let finished = self
             .files
             .as_ref()
@@ -116,5 +130,30 @@ pub(super) fn checkpoint(journal: Option<Arc<Journal>>) -> Checkpoint {
     Box::new(move |label| match &journal {
         Some(journal) => journal.checkpoint(label).1.map_err(|it| it.to_string()),
         None => Ok(()),
+    })
+}
+
+/// A host is denied in every project, as it would be allowed. A place to read is denied in this one.
+pub(super) fn save_denial(plan: &Plan) -> SaveDenial {
+    let (context, project) = (plan.context.clone(), plan.project.clone());
+    Box::new(move |ruling| {
+        let place = ruling.scope.place.to_str().ok_or("its name is not UTF-8")?;
+        let saved = match &ruling.scope.destination {
+            Some(host) => File::user(&context).append("network.deny", &[host.to_string()]),
+            None if ruling.rule == RuleId::NETWORK => {
+                File::user(&context).append("sandbox.closed_sockets", &[place.to_owned()])
+            }
+            None if place.contains(['*', '?']) => return Err("no rule can spell its name".into()),
+            None => {
+                let below = if ruling.scope.place.is_dir() {
+                    "/**"
+                } else {
+                    ""
+                };
+                let rule = format!("Read({place}{below})");
+                File::user_for(&context, &project).append("rules.never", &[rule])
+            }
+        };
+        saved.map_err(|cause| cause.to_string())
     })
 }

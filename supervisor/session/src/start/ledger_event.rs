@@ -71,7 +71,7 @@ fn policy_hash(plan: &Plan, options: &Options, policy: &Policy) -> String {
     let places = policy.places();
     let mut hash = Sha256::new();
     let paths = [
-        &places.writable,
+        &places.writable.to_vec(),
         &places.secrets,
         &places.opened,
         &plan.profile.sockets,

@@ -4,6 +4,7 @@ mod diagnostics;
 mod early_store;
 mod guards;
 mod ledger_event;
+mod openings;
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
@@ -15,12 +16,13 @@ use std::time::Duration;
 use zapbox_base::{Context, Environment};
 use zapbox_gate::{Gate, Redactor, Settings};
 use zapbox_guards::machine::{self, Scratch};
-use zapbox_guards::{Layers, Pass, Relays};
+use zapbox_guards::{Layers, OwnBranch, Pass, Relays};
 use zapbox_policy::Policy;
-use zapbox_sandbox::{Kernel, Launch, Monitor, Protection, Pty, Signals};
+use zapbox_sandbox::sockets::can_take_descriptors;
+use zapbox_sandbox::{Kernel, Launch, Monitor, Pty, Signals};
 
 use crate::plan::{Plan, approvals, called, dotenv, protection, relays};
-use crate::{Error, Options, Reporter, hosts, step};
+use crate::{Error, Options, Reporter, hosts, step, worktree};
 use early_store::EarlyStore;
 use ledger_event::start_event;
 
@@ -66,6 +68,11 @@ impl<'a> Prepared<'a> {
         if !kernel.listener && !plan.network.is_open() {
             plan.network.pass = Some(Pass::new().map_err(step("make the proxy's password"))?);
         }
+        if kernel.listener && !plan.network.serves_network && !can_take_descriptors() {
+            report(
+                "pidfd_getfd is refused here, so a server that binds every address can be reached from the network",
+            );
+        }
         let policy = plan.policy();
         approvals::announce(&options.approve, &policy, report)?;
         let relays = (!options.no_sandbox)
@@ -103,9 +110,7 @@ impl<'a> Prepared<'a> {
         // Its thread must be gone before signals are caught, and before the fork.
         let store = self.store.finish(&plan.context)?;
         let signals = Signals::catch().map_err(step("catch signals"))?;
-        let brokered =
-            !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
-        let journal = brokered
+        let journal = (plan.brokers_files)
             .then(|| {
                 zapbox_undo::Journals(plan.context.folders.journals()).create(
                     &plan.id,
@@ -166,7 +171,7 @@ impl<'a> Prepared<'a> {
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
         // Before the agent is released, since it can write the settings that name its hosts.
-        let default_hosts = hosts::default_hosts(&plan, options, kernel);
+        let default_hosts = hosts::default_hosts(&plan, options, &self.policy, kernel);
         let journal = journal.map(Arc::new);
         if let Some(journal) = journal.as_ref().filter(|_| plan.ledger.hashes) {
             journal.leave_out_messages();
@@ -182,6 +187,7 @@ impl<'a> Prepared<'a> {
             awaits_prompt: options.awaits_prompt,
             stake: machine::stake,
             checkpoint: guards::checkpoint(journal.clone()),
+            save_denial: guards::save_denial(&plan),
         };
         let gate = Gate::open(plan.id.clone(), store, wakeup, redactor, settings)
             .map_err(step("open the gate"))?;
@@ -194,14 +200,17 @@ impl<'a> Prepared<'a> {
             },
             network: plan
                 .network
-                .setup(&plan.context, held.peers(), default_hosts),
+                .setup(&plan.context, &plan.profile, held.peers(), default_hosts),
             journal,
             socket,
             relays: self.relays,
             agents: called::callable(&plan, options, probe_timeout, grace),
             has_host: options.awaits_prompt,
+            own_branch: (options.worktree.as_ref())
+                .and_then(|name| OwnBranch::new(&plan.project, &worktree::branch(name))),
         };
         let guards = Guards::start(&gate, &plan, parts).map_err(step("open the gate"))?;
+        openings::serve(&gate, &guards, held.areas(), &plan, options, kernel)?;
 
         let files = guards.files.clone().map(|files| files as _);
         let monitor = held.release(guards.commands.clone(), files, guards.network.clone())?;

@@ -12,7 +12,7 @@ const QUIET: Duration = Duration::from_millis(400);
 /// How long an answer must stand alone. A key right behind it shows that it began a word.
 const ALONE: Duration = Duration::from_millis(250);
 
-const DENY: Answer = Answer::Deny { reason: None };
+const DENY: Answer = Answer::DENY;
 const LONGEST_REASON: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,7 +106,7 @@ impl Prompt {
                 (Phase::Typing, Key::Enter) => {
                     let reason = Some(self.reason_text().trim().to_owned())
                         .filter(|reason| !reason.is_empty());
-                    return self.settle(Answer::Deny { reason }, now);
+                    return self.settle(Answer::deny(reason), now);
                 }
                 (Phase::Typing, _) => {
                     self.edit_reason(key);

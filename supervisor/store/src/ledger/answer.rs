@@ -31,7 +31,7 @@ pub fn answer_event(
         medium: medium.map(|medium| medium.name().to_owned()),
         waited_ms: waited_ms.try_into().unwrap_or(0),
         span: match outcome {
-            Outcome::Answered(Answer::Allow(span)) => Some(match span {
+            Outcome::Answered(answer) => answer.span().map(|span| match span {
                 Span::For(time) => format!("{}s", time.as_secs()),
                 Span::Session => "session".to_owned(),
                 Span::Always => "always".to_owned(),

@@ -87,7 +87,7 @@ pub enum Event {
         by: Option<String>,
         medium: Option<String>,
         waited_ms: u64,
-        /// How long an allowance lasts: seconds as in `600s`, `session` or `always`.
+        /// How long the answer lasts: seconds as in `600s`, `session` or `always`.
         span: Option<String>,
     },
     Pruned {

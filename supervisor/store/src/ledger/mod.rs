@@ -19,3 +19,5 @@ pub(crate) use answer::answer_event;
 pub const UNANSWERABLE: &str = "nobody could answer";
 /// The reason of an action that met a rule which never blocks.
 pub const ONLY_OBSERVED: &str = "the rule only observes";
+/// The reason of a refusal that programs expect, and do without. It is no news.
+pub const ROUTINE: &str = "telemetry or housekeeping";

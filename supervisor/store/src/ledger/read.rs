@@ -21,6 +21,8 @@ pub struct Filter {
     /// Both ends are included.
     pub since: Option<SystemTime>,
     pub until: Option<SystemTime>,
+    /// Leaves out the refusals whose reason is [`super::ROUTINE`].
+    pub only_news: bool,
 }
 
 impl Filter {
@@ -105,12 +107,13 @@ impl Store {
         ))?;
         let mut select = self.db.prepare(&format!(
             "SELECT {COLUMNS} FROM ledger {} AND seq BETWEEN ?3 AND ?4 AND time BETWEEN ?5 AND ?6
-             ORDER BY seq {order}",
+             AND (?7 IS NULL OR NOT instr(event, ?7)) ORDER BY seq {order}",
             filter.source()
         ))?;
         let since = filter.since.map_or(i64::MIN, to_millis);
         let until = filter.until.map_or(i64::MAX, to_millis);
         let verdict = filter.verdict.map(Verdict::name);
+        let routine = (filter.only_news).then(|| format!(r#""reason":"{}""#, super::ROUTINE));
         let mut page = Vec::new();
         let mut left = first..=self.last_seq()?;
         while page.len() < most
@@ -121,7 +124,7 @@ impl Store {
             let from = (seq & !WITHIN_BLOCK).max(*left.start());
             let to = (seq | WITHIN_BLOCK).min(*left.end());
             if in_time.exists([seq >> BLOCK_BITS, since, until])? {
-                let values = params![filter.session, verdict, from, to, since, until];
+                let values = params![filter.session, verdict, from, to, since, until, routine];
                 for entry in select.query_map(values, numbered)?.take(most - page.len()) {
                     page.push(entry?);
                 }

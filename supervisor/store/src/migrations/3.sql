@@ -152,3 +152,12 @@ CREATE TABLE speakers (
 );
 INSERT INTO speakers SELECT NULL, * FROM old ORDER BY message;
 DROP TABLE old;
+
+-- What `zapbox allow` asks of a running session, and its reply.
+CREATE TABLE openings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    target BLOB NOT NULL,
+    reply TEXT
+);

@@ -40,6 +40,12 @@ use survey::Survey;
 const LARGEST_FILE: u64 = 16 << 20;
 const EXECUTABLE: u32 = 0o111;
 
+/// The concerns that are about which hooks git runs.
+pub const ABOUT_HOOKS: [&str; 2] = [
+    "changes a git hook",
+    "sets core.hookspath in git's configuration",
+];
+
 /// A file's new content could not be parsed.
 #[derive(Debug, PartialEq)]
 pub struct Unreadable;

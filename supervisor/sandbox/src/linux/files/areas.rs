@@ -1,20 +1,10 @@
 //! Which part of the machine a path lies in.
 
-use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, UNIX_EPOCH};
 
+use super::shared::SharedEntries;
 use crate::Boundary;
 use crate::files::{Brokering, Home};
-use crate::linux::binds::{Binds, Birth};
-use crate::linux::lock;
-use crate::linux::swept_map::SweptMap;
-
-/// The list of what sessions made starts afresh at this size.
-const LONGEST_LIST: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
@@ -37,25 +27,15 @@ pub struct Areas {
     hidden_inside: Vec<PathBuf>,
     devices: Vec<PathBuf>,
     home: Home,
-    /// The identity of each entry directly in a shared folder that this session made.
-    made: Mutex<SweptMap<PathBuf, String>>,
-    /// The sockets among those, whose identity we never see.
-    bound: Binds,
-    /// The same for this project's earlier sessions, so that a second run can reuse `/tmp/x`.
-    /// A line is an identity, or the time and the quoted path of a bind.
-    list: Option<File>,
-    made_earlier: OnceLock<String>,
+    entries: SharedEntries,
+    /// The roots that the broker's own Landlock rules lack, and the private home's links to them.
+    late: boxcar::Vec<PathBuf>,
+    late_links: boxcar::Vec<(PathBuf, PathBuf)>,
 }
 
 impl Areas {
     /// Call it before the thread is confined: the list lies outside the boundary.
     pub(crate) fn new(boundary: &Boundary, brokering: &Brokering) -> Areas {
-        let list = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&brokering.made)
-            .ok();
         let is_kernels = |root: &&PathBuf| brokering.leaves_to_kernel(root);
         let brokered = boundary
             .write
@@ -71,11 +51,38 @@ impl Areas {
             home: brokering.home.clone(),
             shared: brokering.shared.clone(),
             hidden: boundary.hidden.clone(),
-            made: Mutex::default(),
-            bound: Binds::default(),
-            list,
-            made_earlier: OnceLock::new(),
+            entries: SharedEntries::open(&brokering.made),
+            late: boxcar::Vec::new(),
+            late_links: boxcar::Vec::new(),
         }
+    }
+
+    /// Adds a root that is opened in mid-session, or that is absent so far. It holds nothing hidden.
+    pub fn open_late(&self, root: PathBuf, link: Option<(PathBuf, PathBuf)>) {
+        link.map(|link| self.late_links.push(link));
+        self.late.push(root);
+    }
+
+    pub(super) fn has_late_roots(&self) -> bool {
+        !self.late.is_empty()
+    }
+
+    /// Whether a change to `path` may be one in such a root, or on the way to one.
+    pub(super) fn is_late(&self, path: &Path) -> bool {
+        let overlaps = |root| is_within(path, root) || is_within(root, path);
+        self.late.iter().any(|(_, root)| overlaps(root)) || self.late_link(path).is_some()
+    }
+
+    /// Whether the session may make or remove this name, as such a root or as a folder above one.
+    /// It must never put a link there, which would lead the next session's root elsewhere.
+    pub(super) fn leads_to_late_root(&self, path: &Path, is_new_folder: bool) -> bool {
+        let leads = |root: &Path| root == path || (is_new_folder && is_within(root, path));
+        self.late.iter().any(|(_, root)| leads(root))
+    }
+
+    fn late_link(&self, link: &Path) -> Option<&PathBuf> {
+        let mut links = self.late_links.iter();
+        links.find_map(|(_, (known, real))| (known == link).then_some(real))
     }
 
     /// Whether `path` is in a shared folder, and the session's to make or change.
@@ -94,7 +101,7 @@ impl Areas {
             }
         } else if within(&self.hidden_inside) {
             Area::Outside
-        } else if within(&self.brokered) {
+        } else if within(&self.brokered) || self.late.iter().any(|(_, it)| is_within(path, it)) {
             Area::Brokered
         } else if self
             .shared_entry(path)
@@ -132,8 +139,8 @@ impl Areas {
 
     /// The brokered file that a link of the private home leads to.
     pub(super) fn behind_link(&self, link: &Path) -> Option<&Path> {
-        let real = self.home.links.get(link)?;
-        (self.of(real) == Area::Brokered).then_some(real)
+        let real = self.home.links.get(link).or_else(|| self.late_link(link))?;
+        (self.of(real) == Area::Brokered || self.leads_to_late_root(real, true)).then_some(real)
     }
 
     /// Whether the name must stay as it is. A folder that moved would take a secret out of sight.
@@ -148,7 +155,8 @@ impl Areas {
             && path.parent() == Some(&self.home.path)
             && is_visible()
             && !self.home.visible.iter().any(|it| it == path))
-            || (is_in_home && self.home.links.contains_key(path))
+            || (is_in_home
+                && (self.home.links.contains_key(path) || self.late_link(path).is_some()))
             || self
                 .hidden_inside
                 .iter()
@@ -157,30 +165,15 @@ impl Areas {
 
     /// Records that the session has just put something at `path`.
     pub(super) fn note_made(&self, path: &Path) {
-        if self.is_shared_entry(path)
-            && let Some(made) = identity(path)
-        {
-            self.add_to_list(&made);
-            let exists = |path: &PathBuf, made: &String| identity(path).as_ref() == Some(made);
-            lock(&self.made).insert(path.to_owned(), made, || exists);
+        if self.is_shared_entry(path) {
+            self.entries.note_made(path);
         }
     }
 
     /// Records that the session is about to bind a socket to `path`, where nothing is.
     pub(super) fn note_bound(&self, path: &Path) {
         if self.is_shared_entry(path) {
-            let began = self.bound.note(path);
-            self.add_to_list(&format!("{} {path:?}", began.as_millis()));
-        }
-    }
-
-    /// If this fails, the next session takes the file for another program's.
-    fn add_to_list(&self, line: &str) {
-        if let Some(mut list) = self.list.as_ref() {
-            if list.metadata().is_ok_and(|list| list.len() > LONGEST_LIST) {
-                let _ = list.set_len(0);
-            }
-            let _ = list.write_all(format!("{line}\n").as_bytes());
+            self.entries.note_bound(path);
         }
     }
 
@@ -199,48 +192,8 @@ impl Areas {
 
     fn is_free(&self, entry: &Path) -> bool {
         // A home or a configuration folder may lie in /tmp, and need not exist yet.
-        if self.hidden.iter().any(|hidden| is_within(hidden, entry)) {
-            return false;
-        }
-        let Some(identity) = identity(entry) else {
-            return true;
-        };
-        let is_made = lock(&self.made).get(entry) == Some(&identity);
-        is_made || self.is_bound(entry) || self.made_earlier().lines().any(|made| made == identity)
+        !self.hidden.iter().any(|hidden| is_within(hidden, entry)) && self.entries.is_free(entry)
     }
-
-    fn is_bound(&self, entry: &Path) -> bool {
-        let Some(birth) = Birth::at(entry) else {
-            return false;
-        };
-        let quoted = format!(" {entry:?}");
-        self.bound.made(entry, birth)
-            || (self.made_earlier().lines())
-                .filter_map(|line| line.strip_suffix(&quoted)?.parse().ok())
-                .any(|began| birth.follows(Duration::from_millis(began)))
-    }
-
-    fn made_earlier(&self) -> &str {
-        self.made_earlier.get_or_init(|| {
-            let mut text = String::new();
-            if let Some(mut list) = self.list.as_ref() {
-                let _ = list.rewind().and_then(|()| list.read_to_string(&mut text));
-            }
-            text
-        })
-    }
-}
-
-/// An inode's number is soon reused; with its birth time it is not.
-fn identity(path: &Path) -> Option<String> {
-    let status = fs::symlink_metadata(path).ok()?;
-    let born = crate::born(path, &status).and_then(|born| born.duration_since(UNIX_EPOCH).ok());
-    Some(format!(
-        "{} {} {}",
-        status.dev(),
-        status.ino(),
-        born.unwrap_or_default().as_nanos()
-    ))
 }
 
 /// `Path::starts_with` for paths that the kernel wrote, at a tenth of its cost.

@@ -54,6 +54,23 @@ pub enum Operation {
     LeftToKernel,
 }
 
+impl Operation {
+    pub fn paths(&self) -> Vec<nix::Result<PathBuf>> {
+        match self {
+            Operation::Open(opening) => vec![opening.path()],
+            Operation::Make(entry, _)
+            | Operation::Bind(entry)
+            | Operation::Remove { entry, .. } => {
+                vec![entry.path()]
+            }
+            Operation::Rename { from, to, .. } => vec![from.path(), to.path()],
+            Operation::Link { source, to } => vec![source.path(), to.path()],
+            Operation::Alter(object, _) => vec![object.path()],
+            Operation::LeftToKernel => Vec::new(),
+        }
+    }
+}
+
 struct Reader {
     caller: Caller,
     memory: Memory,

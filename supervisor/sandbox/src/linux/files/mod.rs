@@ -3,6 +3,7 @@
 //!
 //! A call that is let proceed meets the session's own Landlock rules, which give it only temp and
 //! cache, so racing the arguments gains nothing. The broker's threads are confined as well.
+//! Landlock cannot be widened, so a change in a root that came late is made by one that is not.
 
 mod areas;
 mod calls;
@@ -18,6 +19,7 @@ mod open;
 mod pins;
 mod read;
 mod rename;
+mod shared;
 mod substitute;
 mod unshare;
 mod usage;
@@ -25,7 +27,7 @@ mod usage;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{
     Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc,
 };
@@ -40,7 +42,8 @@ pub(crate) use substitute::SUBSTITUTES;
 pub use usage::{Closes, Watch, is_open};
 
 use crate::files::{
-    Actor, Before, Brokering, Change, Effect, FileGate, Kind, Question, ReadGate, Review,
+    Actor, Before, Brokering, Change, Effect, FileGate, Kind, MAKE_FOLDER, Question, ReadGate,
+    Review,
 };
 use crate::linux::listener::Call;
 use crate::linux::lock;
@@ -181,7 +184,7 @@ impl Broker {
     }
 
     pub fn is_settled(&self) -> bool {
-        self.held().is_empty()
+        self.held().is_empty() && self.gate.is_settled()
     }
 
     fn read_and_run(self: &Arc<Self>, call: Call, round: usize) {
@@ -192,6 +195,17 @@ impl Broker {
     }
 
     fn run(self: &Arc<Self>, call: Call, operation: Operation, round: usize) {
+        // A path that is too long to tell may lie there too.
+        let is_late = |path: nix::Result<PathBuf>| path.map_or(true, |it| self.areas.is_late(&it));
+        if self.areas.has_late_roots() && operation.paths().into_iter().any(is_late) {
+            let broker = Arc::clone(self);
+            return (self.threads)
+                .without_landlock(move || broker.run_here(call, operation, round));
+        }
+        self.run_here(call, operation, round);
+    }
+
+    fn run_here(self: &Arc<Self>, call: Call, operation: Operation, round: usize) {
         // From here on, what was read through the caller's id is known to be the caller's.
         if round == MOST_ROUNDS || !call.is_waiting() {
             return call.fail(Errno::EACCES);
@@ -331,6 +345,18 @@ impl LockedBroker<'_> {
                 }
             }
             area => Ok(Some(area)),
+        }
+    }
+
+    /// As that, for a name that becomes a plain file or a folder, or goes.
+    fn area_of_plain_change(&self, path: &Path, what: &'static str) -> nix::Result<Option<Area>> {
+        match self
+            .broker
+            .areas
+            .leads_to_late_root(path, what == MAKE_FOLDER)
+        {
+            true => Ok(Some(Area::Brokered)),
+            false => self.area_to_change(path, what),
         }
     }
 

@@ -11,7 +11,7 @@ use nix::unistd::{AccessFlags, UnlinkatFlags, faccessat, linkat, symlinkat, unli
 
 use super::areas::Area;
 use super::pins::{PinnedName, PinnedObject};
-use super::{Attempt, Change, Effect, Kind, LockedBroker, Reply};
+use super::{Attempt, Change, Effect, Kind, LockedBroker, MAKE_FOLDER, Reply};
 use crate::linux::pinned::link_to;
 
 pub enum New {
@@ -38,7 +38,11 @@ impl LockedBroker<'_> {
             return Err(Errno::EEXIST.into());
         }
         let path = entry.path()?;
-        let Some(area) = self.area_to_change(&path, "create")? else {
+        let area = match new {
+            New::Folder(_) => self.area_of_plain_change(&path, MAKE_FOLDER)?,
+            _ => self.area_to_change(&path, "create")?,
+        };
+        let Some(area) = area else {
             return Ok(Reply::Proceed);
         };
         let (kind, content) = match new {
@@ -121,7 +125,7 @@ impl LockedBroker<'_> {
             return Err(wrong_kind.into());
         }
         let path = entry.path()?;
-        let Some(area) = self.area_to_change(&path, "remove")? else {
+        let Some(area) = self.area_of_plain_change(&path, "remove")? else {
             return Ok(Reply::Proceed);
         };
         self.review_in(area, &Change::new(path, Effect::Remove, Some(status)))?;

@@ -1,7 +1,7 @@
 //! Opening a file for writing, and making one that way.
 
 use std::os::fd::{AsFd, RawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2, readlinkat};
@@ -31,6 +31,13 @@ enum Target {
 }
 
 impl OpenCall {
+    pub fn path(&self) -> nix::Result<PathBuf> {
+        match &self.target {
+            Target::Present(object) | Target::Unnamed(object) => object.path(),
+            Target::Absent(entry) => entry.path(),
+        }
+    }
+
     /// `None` for an open that is left to the kernel.
     pub fn find(caller: Caller, opening: &Opening) -> nix::Result<Option<OpenCall>> {
         let Opening {
@@ -213,7 +220,7 @@ impl LockedBroker<'_> {
     fn create(&self, entry: &PinnedName, flags: OFlag, mode: Mode) -> Attempt {
         let path = entry.path()?;
         self.broker.deep.note(&path);
-        let Some(area) = self.area_to_change(&path, "create")? else {
+        let Some(area) = self.area_of_plain_change(&path, "create")? else {
             return Ok(Reply::Proceed);
         };
         // A file that is judged by its content is made empty, and its first write held back.

@@ -96,6 +96,10 @@ impl PinnedObject {
         resolve(caller, start, path).map(PinnedObject)
     }
 
+    pub fn path(&self) -> nix::Result<PathBuf> {
+        location(self.0.as_fd())
+    }
+
     /// Where it is now, and what it is.
     pub fn locate(&self) -> nix::Result<(PathBuf, Before)> {
         let path = location(self.0.as_fd())?;

@@ -79,7 +79,7 @@ impl Copies {
     }
 }
 
-fn is_datagram(socket: &OwnedFd) -> bool {
+pub fn is_datagram(socket: &OwnedFd) -> bool {
     getsockopt(socket, sockopt::SockType) == Ok(SockType::Datagram)
 }
 

@@ -1,4 +1,4 @@
-//! The TCP sockets that listen on this machine, from the kernel's sock_diag interface.
+//! The TCP and UDP sockets that listen on this machine, from the kernel's sock_diag interface.
 
 use std::net::IpAddr;
 use std::os::fd::AsRawFd;
@@ -19,17 +19,25 @@ pub struct Listener {
     pub inode: u64,
 }
 
+/// A protocol, and the states in which its sockets count.
+#[derive(Clone, Copy)]
+pub struct Kind(i32, u32);
+pub const TCP: Kind = Kind(libc::IPPROTO_TCP, LISTEN_STATE);
+pub const UDP: Kind = Kind(libc::IPPROTO_UDP, u32::MAX);
+
 /// Those on `port`, over IPv4 and IPv6.
-pub fn on(port: u16) -> nix::Result<Vec<Listener>> {
-    list(LISTEN_STATE, Some(port))
+pub fn on(kind: Kind, port: u16) -> nix::Result<Vec<Listener>> {
+    list(kind, Some(port))
 }
 
 /// Those on any port, and the bound sockets that may yet listen.
 pub fn present_and_future() -> nix::Result<Vec<Listener>> {
-    list(LISTEN_STATE | BOUND_STATE, None)
+    let mut all = list(Kind(libc::IPPROTO_TCP, LISTEN_STATE | BOUND_STATE), None)?;
+    all.extend(list(UDP, None).unwrap_or_default());
+    Ok(all)
 }
 
-fn list(states: u32, port: Option<u16>) -> nix::Result<Vec<Listener>> {
+fn list(kind: Kind, port: Option<u16>) -> nix::Result<Vec<Listener>> {
     let kernel = socket(
         AddressFamily::Netlink,
         SockType::Raw,
@@ -41,7 +49,7 @@ fn list(states: u32, port: Option<u16>) -> nix::Result<Vec<Listener>> {
     for family in [libc::AF_INET, libc::AF_INET6] {
         send(
             kernel.as_raw_fd(),
-            &request(family as u8, states, port.unwrap_or(0)),
+            &request(family as u8, kind, port.unwrap_or(0)),
             MsgFlags::empty(),
         )?;
         loop {
@@ -55,12 +63,12 @@ fn list(states: u32, port: Option<u16>) -> nix::Result<Vec<Listener>> {
 }
 
 /// An `nlmsghdr` and an `inet_diag_req_v2`.
-fn request(family: u8, states: u32, port: u16) -> [u8; 72] {
+fn request(family: u8, Kind(protocol, states): Kind, port: u16) -> [u8; 72] {
     let mut message = [0; 72];
     message[..4].copy_from_slice(&72u32.to_ne_bytes());
     message[4..6].copy_from_slice(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
     message[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
-    message[16..18].copy_from_slice(&[family, libc::IPPROTO_TCP as u8]);
+    message[16..18].copy_from_slice(&[family, protocol as u8]);
     message[20..24].copy_from_slice(&states.to_ne_bytes());
     message[24..26].copy_from_slice(&port.to_be_bytes());
     message

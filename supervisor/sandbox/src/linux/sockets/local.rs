@@ -1,10 +1,11 @@
-//! Which unix sockets are the session's own, for kernels whose Landlock cannot tell.
+//! Which unix sockets are the session's own: for kernels whose Landlock cannot tell, and to ask about the others.
 
 use std::collections::HashSet;
-use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::{fs, io};
 
 use nix::errno::Errno;
 
@@ -20,6 +21,23 @@ const TABLE: &str = "/proc/net/unix";
 
 /// Whether the session may make a socket at a path.
 pub type MayBind = Box<dyn Fn(&Path) -> bool + Send + Sync>;
+
+pub struct NamedSocket {
+    pub pin: OwnedFd,
+    pub real: PathBuf,
+    /// It is the session's, or was opened to it at the start.
+    pub is_open: bool,
+    /// Only Landlock can tell.
+    pub may_be_own: bool,
+}
+
+impl NamedSocket {
+    /// Whether its server has gone. A datagram socket's `connect` tells, and the server notices nothing.
+    pub fn is_stale(&self) -> bool {
+        let tried = UnixDatagram::unbound().and_then(|it| it.connect(link_to(self.pin.as_fd())));
+        tried.is_err_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
+    }
+}
 
 pub struct LocalSockets {
     opened: Vec<PathBuf>,
@@ -65,23 +83,18 @@ impl LocalSockets {
         });
     }
 
-    /// Pins the socket that `path` names, if the session may connect to it. `refused` is told where
-    /// one lies that is not the session's.
-    pub fn admit_path(
-        &self,
-        caller: Caller,
-        path: &Path,
-        refused: impl FnOnce(&Path),
-    ) -> nix::Result<OwnedFd> {
+    pub fn find(&self, caller: Caller, path: &Path) -> nix::Result<NamedSocket> {
         let pin = resolve(caller, Start::Callers(libc::AT_FDCWD), path)?;
         let (real, link) = (location(pin.as_fd())?, link_to(pin.as_fd()));
         let status = fs::metadata(&link).map_err(|_| Errno::ECONNREFUSED)?;
         let birth = Birth::of(&link, &status).ok_or(Errno::ECONNREFUSED)?;
-        if self.opened.iter().any(|it| real.starts_with(it)) || self.paths.made(&real, birth) {
-            return Ok(pin);
-        }
-        refused(&real);
-        Err(Errno::EACCES)
+        let is_opened = self.opened.iter().any(|it| real.starts_with(it));
+        Ok(NamedSocket {
+            is_open: is_opened || self.paths.made(&real, birth),
+            may_be_own: (self.may_bind)(&real) && self.paths.may_have_made(birth),
+            pin,
+            real,
+        })
     }
 
     pub fn admit_abstract(&self, name: &[u8]) -> nix::Result<()> {

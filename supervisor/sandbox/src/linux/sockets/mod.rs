@@ -5,9 +5,11 @@
 
 mod address;
 mod copies;
+mod datagrams;
 mod listeners;
 mod local;
 mod peers;
+mod servers;
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -18,7 +20,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::socket::{SockaddrStorage, UnixAddr, connect};
 use nix::sys::stat::fstat;
 
-use crate::files::Actor;
+use crate::files::{Actor, Review};
 use crate::linux::listener::Call;
 use crate::linux::lock;
 use crate::linux::pinned::link_to;
@@ -29,13 +31,14 @@ use address::Address;
 use copies::Copies;
 
 pub use local::LocalSockets;
-pub use peers::TcpPeers;
+use local::NamedSocket;
+pub use peers::SessionPeers;
 
 pub(crate) struct Sockets {
     pub gate: Arc<dyn NetGate>,
     pub network: Network,
     pub kernel: Kernel,
-    pub peers: Arc<TcpPeers>,
+    pub peers: Arc<SessionPeers>,
     pub threads: Arc<Threads>,
     pub monitor: u32,
     pub copies: Mutex<Copies>,
@@ -52,6 +55,11 @@ impl Sockets {
     /// `socket`, for the kinds that the filter lets through to us.
     pub fn make(&self, call: Call) {
         let [family, kind, protocol] = [0, 1, 2].map(|index| call.args[index] as i32);
+        if family != libc::AF_UNIX && kind & 0xf == libc::SOCK_DGRAM && !self.network.open {
+            (self.gate).refused_datagram(&Actor::new(call.caller, self.monitor), None);
+            // Java lists interfaces through a UDP socket, and survives only this error.
+            return call.fail(Errno::EPROTONOSUPPORT);
+        }
         let made = new_socket(family, kind, protocol)
             .and_then(|socket| Ok((fstat(&socket)?.st_ino, socket)));
         match made {
@@ -71,7 +79,15 @@ impl Sockets {
             return;
         };
         match address {
-            Address::Internet(_) => self.peers.note_bound(socket.inode),
+            Address::Internet(_) => {
+                self.peers.note_bound(socket.inode);
+                // It has no `listen`. One that gets round this can only receive.
+                if self.network.keeps_to_loopback
+                    && let Some(udp) = datagrams::udp_socket(call, socket.descriptor)
+                {
+                    let _ = servers::keep_to_loopback(&udp);
+                }
+            }
             Address::Path(path) => self.local.note_path(call.caller, &path),
             Address::Abstract(name) => self.local.note_abstract(name, socket.inode),
             Address::Other => {}
@@ -86,21 +102,19 @@ impl Sockets {
             Err(errno) => return call.fail(errno),
         };
         let actor = Actor::new(call.caller, self.monitor);
-        let admit_path = |path| {
-            let refused = |real: &_| self.gate.refused_socket(&actor, real);
-            self.local.admit_path(call.caller, path, refused)
-        };
+        // Landlock then judges unix sockets itself, and refuses TCP and UDP if the call has been raced.
+        let kernel_judges = self.kernel.gives(Protection::NamedSockets);
         let admitted = match &address {
+            Address::Internet(_) if kernel_judges && self.network.open => return call.proceed(),
             Address::Internet(to) => return self.connect_internet(call, socket, *to, actor),
-            // Landlock judges these itself, and refuses TCP and UDP if the call has been raced.
-            _ if self.kernel.gives(Protection::NamedSockets) => {
-                if let Address::Path(path) = &address {
-                    // Only so that the refusal is recorded.
-                    let _ = admit_path(path);
+            Address::Path(path) => match self.local.find(call.caller, path) {
+                Ok(found) if !(found.is_open || (kernel_judges && found.may_be_own)) => {
+                    return self.connect_outside(call, socket, found, &actor);
                 }
-                return call.proceed();
-            }
-            Address::Path(path) => admit_path(path).map(Destination::Pinned),
+                _ if kernel_judges => return call.proceed(),
+                found => found.map(|found| Destination::Pinned(found.pin)),
+            },
+            _ if kernel_judges => return call.proceed(),
             Address::Abstract(name) => {
                 (self.local.admit_abstract(name)).map(|()| Destination::Abstract(name.clone()))
             }
@@ -112,6 +126,30 @@ impl Sockets {
         }
     }
 
+    fn connect_outside(
+        self: &Arc<Self>,
+        call: Call,
+        socket: Socket,
+        to: NamedSocket,
+        actor: &Actor,
+    ) {
+        if to.is_stale() {
+            return call.fail(Errno::ECONNREFUSED);
+        }
+        match Arc::clone(&self.gate).review_socket(actor, &to.real) {
+            Review::Go => self.perform(call, socket, Destination::Pinned(to.pin), None),
+            Review::Stop => call.fail(Errno::EACCES),
+            Review::Ask(question) => {
+                let (sockets, call) = (Arc::clone(self), call.refusing_with(Errno::EACCES));
+                self.threads.outside(move || {
+                    if question(&|| call.is_waiting()) {
+                        sockets.perform(call, socket, Destination::Pinned(to.pin), None);
+                    }
+                });
+            }
+        }
+    }
+
     fn connect_internet(
         self: &Arc<Self>,
         call: Call,
@@ -119,18 +157,25 @@ impl Sockets {
         to: SocketAddr,
         actor: Actor,
     ) {
+        let is_known = lock(&self.copies).knows(socket.inode);
+        if !is_known
+            && !self.network.open
+            && let Some(udp) = datagrams::udp_socket(&call, socket.descriptor)
+        {
+            return self.connect_datagrams(call, udp, to);
+        }
         let (meant, to) = (meant(to), Destination::Internet(to));
         let is_own = meant.ip() == std::net::Ipv4Addr::LOCALHOST
             && self.network.own_ports.contains(&meant.port());
         if is_own || self.gate.allows(meant) || self.network.open {
             return self.perform(call, socket, to, is_own.then_some(actor));
         }
-        // A lookup or a datagram is no question: it cannot be allowed.
+        // A datagram socket that we could not take can have no peer.
         let is_tcp = || {
             let kind = call.caller.socket_kind(socket.descriptor);
             kind.is_some_and(|(_, protocol)| protocol.starts_with(b"TCP"))
         };
-        if !lock(&self.copies).knows(socket.inode) && !is_tcp() {
+        if !is_known && !is_tcp() {
             return call.fail(Errno::ENETUNREACH);
         }
         match self.peers.listening(meant) {
@@ -161,7 +206,7 @@ impl Sockets {
     ) {
         let taken = lock(&self.copies).take(socket.inode);
         let copy =
-            match taken.and_then(|held| held.map_or_else(|| replace(&call, &socket, &to), Ok)) {
+            match taken.and_then(|held| held.map_or_else(|| take_again(&call, &socket, &to), Ok)) {
                 Ok(copy) if call.is_waiting() => copy,
                 Ok(_) => return call.fail(Errno::ESRCH),
                 Err(errno) => return call.fail(errno),
@@ -222,8 +267,18 @@ fn read(call: &Call) -> nix::Result<(Socket, Address)> {
     Ok((Socket { descriptor, inode }, address))
 }
 
-/// A socket that was bound before it connects has no copy left, so a new one takes its place. It
-/// keeps neither that address nor its options.
+/// A socket that was bound before it connects has no copy left.
+fn take_again(call: &Call, socket: &Socket, to: &Destination) -> nix::Result<OwnedFd> {
+    // A datagram socket must not get a peer that was judged for a stream.
+    let is_same = |copy: &OwnedFd| {
+        fstat(copy).is_ok_and(|it| it.st_ino == socket.inode)
+            && (to.family() == libc::AF_UNIX || !copies::is_datagram(copy))
+    };
+    let copy = call.take(socket.descriptor).ok().filter(is_same);
+    copy.map_or_else(|| replace(call, socket, to), Ok)
+}
+
+/// Where no descriptor can be taken, a new socket takes its place. It keeps neither the address nor the options.
 fn replace(call: &Call, old: &Socket, to: &Destination) -> nix::Result<OwnedFd> {
     let (flags, protocol) = (call.caller.socket_kind(old.descriptor)).ok_or(Errno::EBADF)?;
     if !matches!(&protocol[..], b"TCP" | b"TCPv6" | b"UNIX-STREAM") {

@@ -1,4 +1,4 @@
-//! Which TCP sockets on this machine are the session's.
+//! Which TCP and UDP sockets on this machine are the session's.
 
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
@@ -21,7 +21,7 @@ const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
 const UNCLAIMED_LIFETIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct TcpPeers {
+pub struct SessionPeers {
     /// The inodes of the sockets that the session has bound.
     bound: Mutex<SweptMap<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
@@ -29,7 +29,7 @@ pub struct TcpPeers {
     noted: Condvar,
 }
 
-impl Peers for TcpPeers {
+impl Peers for SessionPeers {
     fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
         let mut connected = lock(&self.connected);
         connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED_LIFETIME);
@@ -41,8 +41,22 @@ impl Peers for TcpPeers {
     }
 
     fn listening(&self, address: SocketAddr) -> Listening {
+        self.whose(listeners::TCP, address)
+    }
+}
+
+impl SessionPeers {
+    /// Who would get a datagram to this address.
+    pub(super) fn receiving(&self, address: SocketAddr) -> Listening {
+        self.whose(listeners::UDP, address)
+    }
+
+    fn whose(&self, kind: listeners::Kind, address: SocketAddr) -> Listening {
         let ip = address.ip().to_canonical();
-        let Some(Ok(all)) = ip.is_loopback().then(|| listeners::on(address.port())) else {
+        let Some(Ok(all)) = ip
+            .is_loopback()
+            .then(|| listeners::on(kind, address.port()))
+        else {
             return Listening::Outside;
         };
         // A socket on `::` may take IPv4 too.
@@ -56,11 +70,13 @@ impl Peers for TcpPeers {
             Some(false) => Listening::Outside,
         }
     }
-}
 
-impl TcpPeers {
     pub(super) fn note_bound(&self, inode: u64) {
-        lock(&self.bound).insert(inode, (), || {
+        let mut bound = lock(&self.bound);
+        if bound.get(&inode).is_some() {
+            return;
+        }
+        bound.insert(inode, (), || {
             let open: Option<HashSet<u64>> = listeners::present_and_future()
                 .ok()
                 .map(|all| all.iter().map(|listener| listener.inode).collect());

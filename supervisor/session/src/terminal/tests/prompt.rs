@@ -8,7 +8,7 @@ use crate::terminal::layout::{KeyHint, Layout, notice, paint};
 use crate::terminal::prompt::Prompt;
 
 const MINUTE: Duration = Duration::from_secs(60);
-const DENY: Option<Answer> = Some(Answer::Deny { reason: None });
+const DENY: Option<Answer> = Some(Answer::DENY);
 
 fn probe(action: &str) -> Probe {
     Probe {
@@ -81,7 +81,7 @@ fn an_allowance_needs_enter_and_a_reason_can_be_edited() {
     let reason = Some("yes, später".to_owned());
     assert_eq!(
         answer(&[(500, "r"), (500, "yes, späteré\x7f\r")]),
-        Some(Answer::Deny { reason })
+        Some(Answer::deny(reason))
     );
 }
 
