@@ -1,18 +1,18 @@
-//! CPython's own file tests end the same, test by test, with zapbox and without.
+//! CPython's own tests of files and sockets end the same, test by test, with zapbox and without.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use zapbox_test_support::{Cmd, Scratch};
 
-const MODULES: &str = "test_os test_shutil test_pathlib test_tempfile test_posix test_glob test_fileio test_stat test_mmap test_fcntl";
+const FILES: &str = "test_os test_shutil test_pathlib test_tempfile test_posix test_glob test_fileio test_stat test_mmap test_fcntl";
 
 /// Each test's name, and how it ended.
-fn results(scratch: &Scratch, python: Cmd) -> BTreeMap<String, &'static str> {
+fn results(scratch: &Scratch, python: Cmd, modules: &str) -> BTreeMap<String, &'static str> {
     let outcome = python
         .args(["-m", "test", "--junit-xml", "results.xml", "--tempdir"])
         .arg(scratch.project())
-        .args(MODULES.split(' '))
+        .args(modules.split(' '))
         .limit(Duration::from_secs(600))
         .run();
     assert!(scratch.exists("results.xml"), "{outcome}");
@@ -29,24 +29,26 @@ fn results(scratch: &Scratch, python: Cmd) -> BTreeMap<String, &'static str> {
         .collect()
 }
 
-#[test]
-fn cpythons_file_tests_end_alike() {
+/// The tests that end differently in a session.
+pub fn differing(modules: &str, fewest_passing: usize) -> Vec<String> {
     let python = ["/usr/bin/python3.11"];
     let (bare, confined) = (Scratch::new(), Scratch::new());
-    let outside = results(&bare, bare.bare(python));
-    let inside = results(&confined, confined.session(python));
+    let outside = results(&bare, bare.bare(python), modules);
+    let inside = results(&confined, confined.session(python), modules);
 
     assert!(
         outside
             .values()
             .filter(|ending| **ending == "passed")
             .count()
-            > 1000
+            > fewest_passing
     );
     assert!(inside.keys().eq(outside.keys()));
-    let differing: Vec<_> = inside
-        .keys()
-        .filter(|name| inside[*name] != outside[*name])
-        .collect();
-    assert!(differing.is_empty(), "{differing:#?}");
+    let names = inside.keys().filter(|name| inside[*name] != outside[*name]);
+    names.cloned().collect()
+}
+
+#[test]
+fn cpythons_file_tests_end_alike() {
+    assert_eq!(differing(FILES, 1000), [""; 0]);
 }

@@ -61,6 +61,10 @@ impl Internet {
         }
     }
 
+    pub fn queries(&self) -> usize {
+        self.asked.lock().unwrap().len()
+    }
+
     /// The names that reached the resolver, sorted, each once.
     pub fn looked_up(&self) -> Vec<String> {
         let mut names = self.asked.lock().unwrap().clone();

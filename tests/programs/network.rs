@@ -164,3 +164,23 @@ fn a_proxy_in_a_tools_own_settings_gives_way_to_ours() {
     npm.run().succeeds();
     assert!(theirs.heads().is_empty());
 }
+
+/// Resolvers drop some of dozens of queries, which cost `bun add` five seconds.
+#[test]
+fn connections_that_open_together_share_one_lookup() {
+    let internet = Internet::enter(&[("registry.example", PUBLIC)]);
+    let (scratch, server) = (
+        Scratch::new(),
+        std::net::TcpListener::bind((PUBLIC, 443)).unwrap(),
+    );
+    let script = r#"for n in $(seq 40); do exec {fd}<>/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}
+        printf "CONNECT registry.example:443 HTTP/1.1\r\n\r\n" >&$fd; all+=($fd); done
+        for fd in ${all[@]}; do head -c 12 <&$fd; echo; done | uniq -c"#;
+    let session = scratch.session(["bash", "-c", script]);
+    session
+        .options(["--allow-host", "registry.example"])
+        .run()
+        .shows("40 HTTP/1.1 200");
+    // One for each kind of address, and perhaps again on a machine that is slow.
+    assert!((1..=8).contains(&internet.queries()), "{server:?}");
+}

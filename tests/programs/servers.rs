@@ -101,7 +101,7 @@ fn datagrams_reach_the_sessions_own_sockets_and_no_others() {
     node(own)
         .landlock_abi(9)
         .run()
-        .fails()
+        .prints("")
         .says("no UDP before Linux 7.2");
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, geteuid};
 use zapbox_base::{Opening, OpeningKind, Shown, paths};
 use zapbox_gate::{GateHandle, RawAction, lock};
 use zapbox_policy::{RuleId, Ruling, Subject};
@@ -14,6 +15,7 @@ use zapbox_sandbox::files::{Actor, MAKE_FOLDER};
 use zapbox_store::ledger;
 
 use crate::machine::Scratch;
+use crate::reads::is_named_by;
 
 /// Further paths are counted under the root folder.
 const MOST_PATHS: usize = 1000;
@@ -66,14 +68,15 @@ impl Refusals {
     /// that matters is explained on its standard error.
     pub(crate) fn by_broker(&self, actor: &Actor, path: &Path, what: &'static str) {
         let path = &self.in_real_home(path);
-        let (is_routine, is_new) = (self.is_routine(path), self.record(path, what));
-        if is_routine || !self.is_owners(path, what) {
+        // What would have failed outside zapbox too is news only if a command was told to do it.
+        let is_owners = self.is_owners(path, what);
+        let is_routine = self.is_quiet(path) || !(is_owners || is_named_by(actor, path));
+        self.record(path, what, is_routine);
+        if is_routine || !is_owners {
             return;
         }
         let opening = self.opening(path, what);
-        if is_new {
-            self.note(path, what, &opening);
-        }
+        self.note(path, what, &opening);
         if lock(&self.state).last_told.replace(actor.thread()) != Some(actor.thread()) {
             let line = self.explanation(path, what, &opening);
             self.scratch.tell(actor, &format!("zapbox: {line}"));
@@ -132,15 +135,15 @@ impl Refusals {
         format!("{}. {remedy}", refused(what, path))
     }
 
-    /// Returns whether it is the first of its kind.
-    fn record(&self, path: &Path, what: &'static str) -> bool {
+    fn record(&self, path: &Path, what: &'static str, is_routine: bool) {
         let (mut state, key) = (lock(&self.state), (path.to_owned(), what));
         let has_room = state.recorded.len() < MOST_PATHS || state.recorded.contains(&key);
-        let is_new = !has_room || state.recorded.insert(key);
+        state.recorded.extend(has_room.then_some(key));
         drop(state);
-        let reason = match self.is_routine(path) {
-            true => ledger::ROUTINE,
-            false => "outside the boundary",
+        let reason = if is_routine {
+            ledger::ROUTINE
+        } else {
+            "outside the boundary"
         };
         let (path, what) = if has_room {
             (path, what)
@@ -150,7 +153,6 @@ impl Refusals {
         let words = what.split(' ').map(Into::into).chain([path.into()]);
         let action = RawAction::words(ledger::Kind::Write, words.collect());
         (self.gate).record_denial(action, self.gate.project(), &RuleId::OUTSIDE_WRITE, reason);
-        is_new
     }
 
     /// A name that the private home cannot have is one of the real home.
@@ -160,7 +162,7 @@ impl Refusals {
     }
 
     /// Programs try this in passing, and do without it.
-    fn is_routine(&self, path: &Path) -> bool {
+    fn is_quiet(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_bytes();
         (self.quiet.iter()).any(|it| bytes.starts_with(it.as_os_str().as_bytes()))
             || path.iter().any(|name| name == "__pycache__")
@@ -170,7 +172,10 @@ impl Refusals {
     fn is_owners(&self, path: &Path, what: &str) -> bool {
         let existing = existing_part(path);
         access(existing, AccessFlags::W_OK).is_ok()
-            || what == "chmod"
+            || (what == "chmod"
+                && existing
+                    .metadata()
+                    .is_ok_and(|it| it.uid() == geteuid().as_raw()))
             || existing.starts_with(&self.gate.policy().places().home)
     }
 

@@ -167,11 +167,7 @@ fn it_settles_the_probe_that_waits() {
         scratch.fixture(Fixture::Socket),
     );
     for (step, words, output) in [
-        (
-            "cat ../docs/a".into(),
-            "read ../docs".into(),
-            "text\n",
-        ),
+        ("cat ../docs/a".into(), "read ../docs".into(), "text\n"),
         (
             format!("{tcp} tcp connect:{port}"),
             format!("host localhost:{port}"),

@@ -101,7 +101,7 @@ fn a_refusal_reaches_the_command_although_its_tool_hides_it() {
         ("cp /bin/true .git/hooks/pre-commit", "floor:runs-later"),
         ("cat ~/.ssh/id_ed25519", "never:secret"),
     ] {
-        let script = format!("sh -c '{step} 2>/dev/null; /bin/true' 2>&1");
+        let script = format!("sh -c '({step}) 2>/dev/null; /bin/true' 2>&1");
         agent(&scratch, "./qwen", &script)
             .run()
             .succeeds()

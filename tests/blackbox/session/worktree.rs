@@ -176,7 +176,7 @@ fn every_layout_of_gits_folder_can_commit() {
         "git clone -q app work; mv work/.git store; ln -s ../store work/.git; cd work",
         "git clone -q app work; mv work/.git store; export GIT_DIR=$PWD/store GIT_WORK_TREE=$PWD/work; cd work",
         "git clone -q --separate-git-dir=store app work; git -C work worktree add -q ../tree; cd tree",
-        "git -C app worktree add -q --relative-paths ../tree; cd tree",
+        "git -C app worktree add -q ../tree; cd tree; echo gitdir: ../app/.git/worktrees/tree >.git",
     ] {
         let scratch = repository("files");
         let script = format!(

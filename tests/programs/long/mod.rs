@@ -1,6 +1,8 @@
 //! More agents and tools, which `.ci/install-more-tools` installs. Only `.ci/run --long` runs these.
 
 mod agents;
+mod first_jobs;
+mod sockets;
 mod tools;
 
 use std::path::Path;

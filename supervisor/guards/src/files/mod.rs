@@ -144,7 +144,7 @@ impl FileGate for FileGuard {
         if !objections.is_empty() && is_hopeless_rmdir(changes) {
             return Review::Go;
         }
-        if let Some(review) = self.postpone(actor, &mut objections) {
+        if let Some(review) = self.postpone(actor, changes, &mut objections) {
             return review;
         }
         let guarded = HashSet::from_iter(objections.iter().map(|it| it.change.path.as_path()));

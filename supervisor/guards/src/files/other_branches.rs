@@ -13,6 +13,8 @@ use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 use super::FileGuard;
 use super::rewrite::Rewrite;
 
+const OTHER_WORKTREE: &str = "the state of another worktree";
+
 pub struct OwnBranch {
     git: git::GitFolder,
     /// The session's branch, and those that it has made since.
@@ -39,8 +41,8 @@ impl OwnBranch {
         let name = change.path.strip_prefix(common).ok()?.to_string_lossy();
         let name = name.trim_start_matches("logs/").trim_end_matches(".lock");
         let is_others = |other: &PathBuf| change.path.starts_with(other);
-        if ["HEAD", "index"].contains(&name) || self.others.iter().any(is_others) {
-            return Some("the state of another worktree".into());
+        if name == "index" || self.others.iter().any(is_others) {
+            return Some(OTHER_WORKTREE.into());
         }
         let any = || Some("the list of all branches".to_owned());
         match name {
@@ -67,8 +69,10 @@ impl OwnBranch {
     }
 
     fn about(&self, name: &str, exists: impl FnOnce() -> bool) -> Option<String> {
-        if name == "refs/stash" {
-            return Some("the stash".into());
+        match name {
+            "refs/stash" => return Some("the stash".into()),
+            "HEAD" => return Some(OTHER_WORKTREE.into()),
+            _ => {}
         }
         let (branch, mut own) = (name.strip_prefix("refs/heads/")?, lock(&self.refs));
         if !own.contains(name) && exists() {

@@ -49,12 +49,16 @@ impl FileGuard {
     pub(super) fn postpone(
         &self,
         actor: &Actor,
+        call: &[Change],
         objections: &mut Vec<Objection>,
     ) -> Option<Review> {
         let mut unwatched = None;
         objections.retain(|Objection { ruling, change }| {
             let asks = ruling.rule == RuleId::RUNS_LATER && self.gate.must_ask(ruling);
-            let Some(script) = asks.then(|| self.script_around(actor, change)).flatten() else {
+            let Some(script) = asks
+                .then(|| self.script_around(actor, change, call))
+                .flatten()
+            else {
                 return true;
             };
             let mut files = lock(&self.postponed.files);
@@ -89,21 +93,30 @@ impl FileGuard {
 
     /// The script that made the repository which holds the change, unless the owner's own git
     /// would meet the change from outside it.
-    fn script_around(&self, actor: &Actor, change: &Change) -> Option<Ancestor> {
+    fn script_around(&self, actor: &Actor, change: &Change, call: &[Change]) -> Option<Ancestor> {
         let project = self.gate.project();
         let folders = change.path.ancestors().skip(1);
         let folders = folders.take_while(|it| it.starts_with(project) && *it != project);
-        let is_top =
-            |it: &&Path| !it.ends_with(".git") && (is_git_folder(it) || is_git_folder_within(it));
+        // One that is being moved has not arrived yet.
+        let holds_git = |it: &Path| {
+            let dot_git = it.join(".git");
+            change.path.starts_with(&dot_git) || !paths::is_absent(&dot_git)
+        };
+        let is_top = |it: &&Path| !it.ends_with(".git") && (holds_git(it) || is_git_folder(it));
         let top = folders.filter(is_top).last()?;
-        let script = self.scratch.maker_of(top, actor)?;
+        let source = call
+            .first()
+            .filter(|it| it.renamed_to.as_deref() == Some(top));
+        let script = self
+            .scratch
+            .maker_of(source.map_or(top, |it| &it.path), actor)?;
         let is_apart = !top
             .strip_prefix(project)
             .ok()?
             .iter()
             .any(|it| it == ".git")
             && !self.leads_to_submodule(top)
-            && self.runs_later.concern(actor, change, Some(top)).is_none();
+            && !self.runs_later.is_reached_from_outside(&change.path, top);
         (is_apart && script.process.is_alive() && !self.git.runs(&script)).then_some(script)
     }
 
@@ -180,8 +193,4 @@ impl FileGuard {
         let scripts = Vec::from_iter(lock(&self.postponed.files).keys().copied());
         scripts.into_iter().for_each(|it| drop(self.set_aside(it)));
     }
-}
-
-fn is_git_folder_within(top: &Path) -> bool {
-    !paths::is_absent(&top.join(".git"))
 }

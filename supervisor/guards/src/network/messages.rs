@@ -1,6 +1,5 @@
 //! What the owner and a refused program read about a connection.
 
-use std::io;
 use std::path::Path;
 
 use zapbox_base::{Host, HostRule, Shown};
@@ -54,7 +53,7 @@ pub fn still_asking(destination: &HostRule) -> String {
     format!("zapbox: the owner has not yet answered about {destination}; try again later.")
 }
 
-pub fn not_found(host: &Host, cause: &io::Error) -> String {
+pub fn not_found(host: &Host, cause: &str) -> String {
     format!("zapbox: {host} is allowed, but its address was not found: {cause}")
 }
 

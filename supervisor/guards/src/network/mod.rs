@@ -1,6 +1,7 @@
 //! Connections that leave the session: through the proxy by name, or directly by address.
 
 mod direct;
+mod lookups;
 mod messages;
 mod permit;
 mod probe_turns;
@@ -25,6 +26,7 @@ use zapbox_sandbox::sockets::Peers;
 
 use crate::machine::Scratch;
 use crate::{Pass, Refusals};
+use lookups::Lookups;
 use probe_turns::ProbeTurns;
 pub(crate) use route::Route;
 pub(crate) use target::Target;
@@ -76,6 +78,7 @@ pub struct NetworkGuard {
     setup: Setup,
     registries: OnceLock<Vec<HostRule>>,
     turns: ProbeTurns,
+    lookups: Lookups,
     last_line: LastLine,
     refusals: Arc<Refusals>,
     /// What `zapbox allow` has opened.
@@ -97,6 +100,7 @@ impl NetworkGuard {
             setup,
             registries: OnceLock::new(),
             turns: ProbeTurns::default(),
+            lookups: Lookups::default(),
             last_line: LastLine::default(),
             refusals,
             opened_hosts: GrowingList::default(),

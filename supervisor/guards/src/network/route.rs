@@ -1,6 +1,6 @@
 //! From a host that a program named to the addresses that may be dialled for it.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use zapbox_base::Host;
 use zapbox_sandbox::files::Actor;
@@ -53,9 +53,9 @@ impl NetworkGuard {
         Ok(Route::Direct(match host {
             Host::Address(address) => vec![(*address, port).into()],
             Host::Name(name) => {
-                let found = (name.as_str(), port).to_socket_addrs();
+                let found = self.lookups.addresses(name, port);
                 let found = found.map_err(|cause| messages::not_found(host, &cause))?;
-                found.map(meant).collect()
+                found.into_iter().map(meant).collect()
             }
         }))
     }

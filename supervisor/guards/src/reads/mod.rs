@@ -20,6 +20,7 @@ use zapbox_profiles::{Answers, History, Masked, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
 use crate::machine::Scratch;
+pub(crate) use ask::is_named_by;
 pub use names::{holds_values, value_patterns};
 use places::{Place, Places};
 

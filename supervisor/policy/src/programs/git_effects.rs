@@ -87,9 +87,16 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
     }
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let repository = git.repository.clone();
+    // `send-pack` takes no remote's name, and no remote is named like such a path.
+    let is_path = |word: &OsString| {
+        ["./", "../", "/"]
+            .iter()
+            .any(|it| word.to_string_lossy().starts_with(it))
+    };
+    let names_route = subcommand == "push" || operands.first().is_some_and(is_path);
     let subject = match subcommand.to_str() {
         Some("commit") => Some(Subject::Commit(repository.clone())),
-        Some("push") if !git.is_rerouted(&arguments) => {
+        Some("push" | "send-pack") if names_route && !git.is_rerouted(&arguments) => {
             Some(Subject::Push(repository.clone(), operands.first().cloned()))
         }
         _ if discards => Some(Subject::Discard(repository.clone(), git.work_tree())),

@@ -147,6 +147,13 @@ impl RunsLater {
         })
     }
 
+    /// Whether the owner's files, or a repository around `top`, lead to this path in it.
+    pub fn is_reached_from_outside(&self, path: &Path, top: &Path) -> bool {
+        let mut survey = Survey::default();
+        survey.reach(top, &self.listed);
+        survey.guards(&Folded::new(path), None).count() > 0 || survey.shadows_program(path)
+    }
+
     /// Whether the machine's own git makes this change in the course of everyday work.
     fn is_gits_work(&self, actor: &Actor, guard: &Guard, change: &Change, path: &Folded) -> bool {
         match guard.reading {

@@ -31,9 +31,7 @@ pub fn udp_socket(call: &Call, descriptor: RawFd) -> Option<OwnedFd> {
 
 impl Sockets {
     pub(super) fn connect_datagrams(&self, call: Call, socket: OwnedFd, to: SocketAddr) {
-        // Programs connect to a far address only to learn their own, and resolvers try every server.
-        let is_news = meant(to).ip().is_loopback();
-        let connected = (self.admit_peer(&call, &socket, to, is_news))
+        let connected = (self.admit_peer(&call, &socket, to))
             .and_then(|()| Destination::Internet(to).connect(&socket));
         drop(socket);
         call.finish(connected.map(|()| 0));
@@ -57,7 +55,7 @@ impl Sockets {
             } else {
                 fourth
             };
-            let sent = (self.admit_peer(&call, &socket, to, true))
+            let sent = (self.admit_peer(&call, &socket, to))
                 .and_then(|()| read_message(&call, rest))
                 .and_then(|[data, control]| send_to(&socket, to, &data, &control, flags as i32));
             // Our copy must be gone before the caller can close its own, or the port would stay taken.
@@ -68,15 +66,10 @@ impl Sockets {
         call.proceed();
     }
 
-    fn admit_peer(
-        &self,
-        call: &Call,
-        socket: &OwnedFd,
-        to: SocketAddr,
-        is_news: bool,
-    ) -> nix::Result<()> {
+    fn admit_peer(&self, call: &Call, socket: &OwnedFd, to: SocketAddr) -> nix::Result<()> {
         let (to, inode) = (meant(to), fstat(socket)?.st_ino);
-        let is_own = match self.peers.receiving(to) {
+        let receiver = self.peers.receiving(to);
+        let is_own = match receiver {
             Listening::Session => true,
             // A service of the machine that is down now would get what is sent once it is up.
             Listening::Nobody => !(1..1024).contains(&to.port()),
@@ -90,7 +83,9 @@ impl Sockets {
         if self.gate.allows(to) {
             return Ok(());
         }
-        if is_news && to.port() != DNS_PORT {
+        // Programs connect only to learn their own address, and resolvers try every server.
+        let is_local = receiver == Listening::Outside && to.ip().is_loopback();
+        if (call.number != libc::SYS_connect || is_local) && to.port() != DNS_PORT {
             (self.gate).refused_datagram(&Actor::new(call.caller, self.monitor), Some(to));
         }
         Err(Errno::ENETUNREACH)
