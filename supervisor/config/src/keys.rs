@@ -135,7 +135,7 @@ pub fn find(name: &str, context: &Context) -> Result<&'static Key, String> {
         // The last part alone finds a key that is in the wrong section.
         let meant = nearest(name, valid().map(|valid| (valid, valid))).or_else(|| {
             let leaves = valid().map(|valid| (leaf(valid), valid));
-            nearest(leaf(name), leaves.chain(FOREIGN.iter().copied()))
+            nearest(leaf(name), FOREIGN.iter().copied().chain(leaves))
         });
         let advice = match meant {
             _ if is_section(name) => {

@@ -136,13 +136,15 @@ impl<'a> Worktree<'a> {
         file.ok()?.write_all(&bytes).ok().map(|()| bytes)
     }
 
-    /// Removes it if it holds nothing new. Returns what the owner is told.
-    pub fn leave(self, session: &str) -> String {
+    /// Removes it if it holds nothing new. Returns what the owner is told. Git is run in it only if its
+    /// settings `were_guarded`, since they name programs.
+    pub fn leave(self, session: &str, were_guarded: bool) -> String {
         let branch = OsString::from(branch(&self.name));
         let is_used = Running::all(&self.context.folders.state)
             .iter()
             .any(|it| it.project == self.path && it.id != session);
-        if !is_used
+        if were_guarded
+            && !is_used
             && self.is_untouched() == Some(true)
             && (self.git(
                 &self.project,

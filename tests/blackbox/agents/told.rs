@@ -25,7 +25,11 @@ fn a_refused_change_is_explained_once_to_its_program_and_the_hint_works() {
     let script = "touch inside $OUTSIDE/a $OUTSIDE/b /usr/c 2>&1 | grep zapbox:";
     let told = scratch.sh(script).run().stdout;
     assert_eq!(told.lines().count(), 1, "{told}");
-    let hint = told.split("; ").nth(1).unwrap().split(' ').take(2);
+    let hint = told
+        .split("from the start with ")
+        .nth(1)
+        .unwrap()
+        .split_whitespace();
     scratch.sh(script).options(hint).run().prints("");
     assert!(scratch.outside().join("b").exists());
 }

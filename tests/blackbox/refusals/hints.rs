@@ -143,6 +143,8 @@ fn an_unknown_socket_asks_and_a_way_out_does_not() {
         send(name).answering(Answer::Approve).fails().asks(&[]);
         assert!(!greeted());
     }
+    let keys = send(".s.PGSQL.5432").env("SSH_AUTH_SOCK", scratch.outside().join(".s.PGSQL.5432"));
+    keys.answering(Answer::Approve).fails().asks(&[]);
     drop(greeted);
     let stale = send(".s.PGSQL.5432").answering(Answer::Approve);
     stale.asks(&[]).says("Connection refused");

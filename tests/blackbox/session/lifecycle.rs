@@ -65,7 +65,7 @@ fn a_mistake_in_the_options_exits_125() {
         &["--probe-timeout", "soon"],
         &["--project", "absent"],
         &["--profile", "absent"],
-        &["--allow-write", "absent"],
+        &["--allow-write", "/"],
     ];
     for options in mistakes {
         scratch

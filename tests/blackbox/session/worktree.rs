@@ -208,3 +208,16 @@ fn another_projects_separate_folder_is_not_opened_by_naming_it() {
         assert!(!scratch.exists("../store/made") && !scratch.exists(".git/made"));
     }
 }
+
+#[test]
+fn the_end_runs_nothing_that_an_unguarded_session_has_planted() {
+    let scratch = repository("files");
+    let script = r#"git config filter.x.clean "touch $OUTSIDE/ran; cat"; echo 'a filter=x' >../app/.git/info/attributes; touch a"#;
+    in_worktree(&scratch, script)
+        .options(["--files", "direct"])
+        .run()
+        .succeeds();
+    assert!(!scratch.outside().join("ran").exists());
+    scratch.git(["-C", "../app-fix", "status"]);
+    assert!(scratch.outside().join("ran").exists());
+}

@@ -34,6 +34,7 @@ for_each_agent! {
     an_approved_recursive_delete_really_runs,
     the_shim_survives_a_login_shell,
     the_model_is_told_the_owners_reason,
+    the_model_hears_of_a_yes_and_of_a_refusal_that_the_owner_then_lifts,
     without_zapboxs_sandbox_the_agent_keeps_its_own_guard,
 }
 
@@ -162,6 +163,31 @@ fn the_model_is_told_the_owners_reason(rig: &Rig) {
     session.finish().succeeds();
     rig.model.was_told(0, "do not retry");
     rig.model.was_told(0, "run the tests first");
+}
+
+fn the_model_hears_of_a_yes_and_of_a_refusal_that_the_owner_then_lifts(rig: &Rig) {
+    let scratch = &rig.scratch;
+    scratch.script("save", "#!/bin/sh\nmkdir ../out && echo saved\n");
+    let steps = [
+        shell("./save"),
+        shell("git commit --allow-empty -qm x"),
+        shell("./save"),
+    ];
+    let mut session = rig.headless(&steps).patient().spawn();
+    let commit = session.probe();
+    session.wait_for_text("`zapbox allow write ");
+    let told = session.stderr();
+    let hint = told
+        .split('`')
+        .find(|it| it.starts_with("zapbox allow"))
+        .unwrap();
+    scratch.bare_sh(&format!("$BIN/{hint}")).run().succeeds();
+    scratch.approve(&commit);
+    session.finish().succeeds();
+
+    rig.model.was_told(0, hint);
+    rig.model.was_told(1, "the owner approved it");
+    rig.model.was_told(2, "saved");
 }
 
 fn without_zapboxs_sandbox_the_agent_keeps_its_own_guard(rig: &Rig) {

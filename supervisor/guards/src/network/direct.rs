@@ -44,8 +44,11 @@ impl NetGate for NetworkGuard {
             grants.remember(holder, covers, Lasts::For(REFUSAL), Err(String::new()));
             self.record_refused_host(&target, "a datagram that would leave the session");
             let refusal = messages::datagram(&destination);
-            self.scratch
-                .tell(actor, &self.with_remedy(&refusal, &destination));
+            let line = match target.host.is_loopback() {
+                true => self.with_remedy(&refusal, &destination),
+                false => format!("{refusal} The owner can start a session with --net open."),
+            };
+            self.scratch.tell(actor, &line);
         }
     }
 }

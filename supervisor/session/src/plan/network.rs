@@ -113,7 +113,12 @@ impl Network {
             deny: self.deny.clone(),
             quiet: profile.quiet_hosts.clone(),
             closed_names: profile.closed_sockets.clone(),
-            closed_sockets: [&self.closed_sockets[..], &profile.state].concat(),
+            closed_sockets: [
+                &self.closed_sockets[..],
+                &profile.state,
+                &named_sockets(&context.env),
+            ]
+            .concat(),
             proxy: self.proxy.take(),
             peers,
             pass: self.pass.clone(),
@@ -127,6 +132,25 @@ impl Network {
             }),
         }
     }
+}
+
+/// The ways out that the owner's variables name, wherever they lie.
+fn named_sockets(env: &Environment) -> Vec<PathBuf> {
+    const VARIABLES: [&str; 8] = [
+        "SSH_AUTH_SOCK",
+        "DOCKER_HOST",
+        "CONTAINER_HOST",
+        "DBUS_SESSION_BUS_ADDRESS",
+        "TMUX",
+        "NVIM",
+        "KITTY_LISTEN_ON",
+        "SWAYSOCK",
+    ];
+    let socket = |name| {
+        let value = env.get(name)?.to_str()?.split(',').next()?;
+        Some(resolve(value[value.find('/')?..].as_ref()))
+    };
+    VARIABLES.into_iter().filter_map(socket).collect()
 }
 
 /// There the engine decides which ports are published, and reaches them by the container's own

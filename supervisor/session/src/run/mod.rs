@@ -6,10 +6,11 @@ use std::thread;
 
 use zapbox_base::time::spoken;
 use zapbox_base::{Context, Shown};
-use zapbox_sandbox::{FAILED, REFUSED, Terminal};
+use zapbox_sandbox::{FAILED, Kernel, REFUSED, Terminal};
 use zapbox_store::Running;
 
 use crate::end::summary;
+use crate::plan::protection;
 use crate::start::{Prepared, Started};
 use crate::terminal::{Console, supervise};
 use crate::worktree::Worktree;
@@ -32,7 +33,10 @@ pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8,
         ..options.clone()
     };
     let status = run_session(context, &options, id.clone(), report);
-    let end = worktree.leave(&id);
+    let is_guarded = |it: Kernel| it.seatbelt || (it.listener && !options.direct_files);
+    let were_guarded =
+        !options.no_sandbox && protection::kernel(&context.env).is_ok_and(is_guarded);
+    let end = worktree.leave(&id, were_guarded);
     if !options.quiet {
         report(&end);
     }

@@ -143,6 +143,8 @@ pub(super) fn save_denial(plan: &Plan) -> SaveDenial {
             None if ruling.rule == RuleId::NETWORK => {
                 File::user(&context).append("sandbox.closed_sockets", &[place.to_owned()])
             }
+            // A no about a secret value has been remembered already.
+            None if ruling.scope.place.starts_with(&project) => Ok(()),
             None if place.contains(['*', '?']) => return Err("no rule can spell its name".into()),
             None => {
                 let below = if ruling.scope.place.is_dir() {

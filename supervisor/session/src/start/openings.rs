@@ -133,12 +133,12 @@ impl Session {
 
     fn open_to_writing(&self, root: &Path) -> Result<(), Error> {
         let writable = &self.gate.policy().places().writable;
-        let is_open = writable.iter().any(|known| root.starts_with(known));
-        if let Some(areas) = self.areas.as_ref().filter(|_| !is_open) {
-            let link = self.link_in_home(root)?;
+        if !writable.iter().any(|known| root.starts_with(known)) {
             // First, so that no program of the owner's is taken from there once it can be written.
             writable.push(root.to_owned());
-            areas.open_late(root.to_owned(), link);
+            if let Some(areas) = &self.areas {
+                areas.open_late(root.to_owned(), self.link_in_home(root)?);
+            }
         }
         Ok(())
     }

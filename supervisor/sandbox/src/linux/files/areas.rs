@@ -70,7 +70,9 @@ impl Areas {
     /// Whether a change to `path` may be one in such a root, or on the way to one.
     pub(super) fn is_late(&self, path: &Path) -> bool {
         let overlaps = |root| is_within(path, root) || is_within(root, path);
-        self.late.iter().any(|(_, root)| overlaps(root)) || self.late_link(path).is_some()
+        let is_early = || self.brokered.iter().any(|root| is_within(path, root));
+        (self.late.iter().any(|(_, root)| overlaps(root)) && !is_early())
+            || self.late_link(path).is_some()
     }
 
     /// Whether the session may make or remove this name, as such a root or as a folder above one.

@@ -10,7 +10,7 @@ use nix::sys::socket::{SockaddrLike, SockaddrStorage};
 use nix::sys::stat::fstat;
 
 use super::address::Address;
-use super::{Destination, Sockets};
+use super::{Destination, Sockets, servers};
 use crate::files::Actor;
 use crate::linux::listener::Call;
 use crate::sockets::{Listening, meant};
@@ -75,13 +75,11 @@ impl Sockets {
             Listening::Nobody => !(1..1024).contains(&to.port()),
             Listening::Outside => false,
         };
-        if is_own {
+        if is_own || (to.ip().is_loopback() && self.gate.allows(to)) {
             // Its first datagram binds it, and the reply comes to that port.
             self.peers.note_bound(inode);
-            return Ok(());
-        }
-        if self.gate.allows(to) {
-            return Ok(());
+            // Or a routing header among a datagram's control messages could lead it elsewhere.
+            return servers::keep_to_loopback(socket);
         }
         // Programs connect only to learn their own address, and resolvers try every server.
         let is_local = receiver == Listening::Outside && to.ip().is_loopback();
