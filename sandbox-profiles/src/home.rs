@@ -120,7 +120,7 @@ impl Home {
     }
 
     /// Makes the links and the copies, and removes those that are no longer wanted. A link that
-    /// `is_others` stays, since a session of another agent may be using it.
+    /// `is_others` stays, since another session may be using it.
     pub fn update(
         &mut self,
         project: &Path,

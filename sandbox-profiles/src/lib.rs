@@ -94,6 +94,8 @@ pub struct SessionSpec<'a> {
     pub is_confined: bool,
     pub brokers_files: bool,
     pub brokers_reads: bool,
+    /// Whether another session runs in this private home, and may need the links that it has.
+    pub is_home_in_use: bool,
     /// Whether the sandbox can hide a secret that lies in the project.
     pub hides_inside: bool,
 }
@@ -292,7 +294,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
         let agents = Vec::from_iter(agents.chain([state::MOVED.into()]));
         home.update(&owner, |link| {
             let lies_in = |tops: &[PathBuf]| tops.iter().any(|top| link.starts_with(top));
-            lies_in(&agents) && !lies_in(&composed.tops)
+            (spec.is_home_in_use || lies_in(&agents)) && !lies_in(&composed.tops)
         })?;
         for top in &composed.divided {
             let made = home.folder.make(top);

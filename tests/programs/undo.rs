@@ -157,6 +157,8 @@ fn an_only_copy_is_synced_before_it_is_overwritten_and_syncs_are_batched() {
         "strace",
         "-f",
         "-y",
+        // Each call then has one line, also when another thread's comes between.
+        "-z",
         "-o",
         "../trace",
         "-e",

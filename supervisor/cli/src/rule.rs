@@ -112,7 +112,17 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
             })
         }
         RuleCommand::Remove { tier, target, rule } => target.change(context, |file| {
-            let id = file.remove_rule(&rule, tier.named())?.ok_or_else(|| {
+            let (mut file, mut id) = (file, file.remove_rule(&rule, tier.named())?);
+            let project = zapbox_config::current_project(context).ok();
+            let for_project = project.map(|it| zapbox_config::File::user_for(context, &it));
+            if let Some(other) = for_project
+                .as_ref()
+                .filter(|it| id.is_none() && it.exists())
+            {
+                id = other.remove_rule(&rule, tier.named())?;
+                file = id.as_ref().map_or(file, |_| other);
+            }
+            let id = id.ok_or_else(|| {
                 format!(
                     "{file} has no rule \"{}\"; `zapbox rule list` says where each is. \
                      Built-in rules cannot be removed",

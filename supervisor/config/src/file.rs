@@ -45,6 +45,10 @@ impl<'a> File<'a> {
         }
     }
 
+    pub fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
     /// The text, which is empty if there is no file.
     pub(super) fn read(&self) -> Result<String, Error> {
         decode(self.bytes()?).map_err(|problem| self.broken(problem))

@@ -57,7 +57,12 @@ impl Refusals {
 
     /// A line for each that matters, for the session's end.
     pub fn summary(&self) -> Vec<String> {
+        let writable = &self.gate.policy().places().writable;
+        let is_open = |path: &Path| writable.iter().any(|root| path.starts_with(root));
         let line = |((path, what), opening): (&(PathBuf, &str), &Option<Opening>)| match opening {
+            Some(_) if is_open(path) => {
+                format!("{}; it has been allowed since", refused(what, path))
+            }
             Some(opening) => format!("{}; {} would allow it", refused(what, path), opening.flag()),
             None => format!("{}; no flag allows it", refused(what, path)),
         };

@@ -6,8 +6,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use zapbox_base::paths::resolve;
-use zapbox_base::{Context, Opening, Shown};
+use zapbox_base::{Context, Opening, OpeningKind, Shown};
 use zapbox_config::{Config, File, current_project};
+use zapbox_policy::Verdict;
 use zapbox_sandbox::Kernel;
 use zapbox_store::{OpeningReply, Running, Store};
 
@@ -34,7 +35,7 @@ pub struct Allowed {
     pub replies: Vec<(String, OpeningReply)>,
 }
 
-/// With no `session`, it goes to each that runs in this project, or for `Always` in any.
+/// With no `session`, it goes to each that runs in this project or else in its worktrees, or for `Always` in any.
 pub fn allow(
     context: &Context,
     given: &Opening,
@@ -55,10 +56,15 @@ pub fn allow(
     };
     let owner = |project: &PathBuf| zapbox_profiles::home_owner(project);
     let mut running = Running::all(state);
+    let runs_here = running
+        .iter()
+        .any(|it| Some(&it.project) == project.as_ref());
     running.retain(|it| match remembered {
         Remembered::Session if named.is_some() => Some(&it.id) == named.as_ref(),
-        Remembered::Session => Some(&it.project) == project.as_ref(),
-        Remembered::Project => Some(owner(&it.project)) == project.as_ref().map(owner),
+        Remembered::Session if runs_here => Some(&it.project) == project.as_ref(),
+        Remembered::Session | Remembered::Project => {
+            Some(owner(&it.project)) == project.as_ref().map(owner)
+        }
         Remembered::Always => true,
     });
     let mut allowed = Allowed {
@@ -155,6 +161,15 @@ pub(crate) fn rehearse(
         true,
         &note,
     )?;
+    if opening.kind == OpeningKind::Read
+        && let Some(never) = (plan.policy().judge_read(opening.path()).into_iter())
+            .find(|it| it.verdict == Verdict::Deny && !it.observe)
+    {
+        let rule = Shown::command(&[never.rule.as_str().into()]);
+        return Err(Error::Setting(format!(
+            "a rule of yours refuses it; `zapbox rule remove {rule}` removes that for later sessions"
+        )));
+    }
     let mut notices = [notices.into_inner(), plan.profile.notices.clone()].concat();
     notices.retain(|line| line.contains(&Shown::text(&opening.target).to_string()));
     notices.dedup();

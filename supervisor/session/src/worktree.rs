@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -26,6 +26,8 @@ pub struct Worktree<'a> {
     pub path: PathBuf,
     /// The commit that it was made from, unless an earlier session made it or its branch.
     start: Option<Vec<u8>>,
+    /// When each tracked file had last changed then.
+    times: Option<Vec<Option<(i64, i64)>>>,
     /// The ignored files that came along, by their paths from the top, and what they held.
     copies: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -57,7 +59,15 @@ impl<'a> Worktree<'a> {
         })?;
         // At the same depth, so that a dependency on `../lib` still leads there.
         let mut path = OsString::from(&project);
-        path.push(format!("-{}", name.replace('/', "-")));
+        path.push(format!("-{name}"));
+        if name.contains('/') {
+            return Err(failure("a name has no slash".into()));
+        } else if !roots.is_empty() && !roots.iter().any(|root| Path::new(&path).starts_with(root))
+        {
+            return Err(failure(
+                "it would lie beside the project, and so outside projects_root".into(),
+            ));
+        }
         let writable = [
             &roots[..],
             &[project.clone(), repository.clone(), path.clone().into()],
@@ -73,6 +83,7 @@ impl<'a> Worktree<'a> {
             name,
             path: path.into(),
             start: None,
+            times: None,
             copies: Vec::new(),
         };
         if paths::is_absent(&worktree.path) {
@@ -90,6 +101,8 @@ impl<'a> Worktree<'a> {
         let (branch, project, path) = (branch(&self.name), &self.project, self.path.as_os_str());
         let head = (self.git(project, "rev-parse --verify HEAD", &[]))
             .map_err(|_| failure("the repository has no commit yet; make one first".into()))?;
+        // Git remembers a worktree whose folder was deleted.
+        let _ = self.git(project, "worktree remove --", &[path]);
         let full_name = OsString::from(format!("refs/heads/{branch}"));
         if self
             .git(project, "show-ref --verify", &[&full_name])
@@ -103,6 +116,7 @@ impl<'a> Worktree<'a> {
                 &[branch.as_ref(), "--".as_ref(), path],
             )?;
             self.start = Some(head);
+            self.times = self.change_times();
         }
         let ignored = self.git(
             project,
@@ -167,18 +181,45 @@ impl<'a> Worktree<'a> {
                     .chain(words),
             ))
         };
-        format!(
-            "the work is in {}, on the branch {}. Commit there what is not committed; then `{}` merges it, and `{} && {}` drops it",
-            shown(&self.path),
-            shown(&branch),
-            command(&self.project, "merge", &branch),
-            command(
-                &self.project,
-                "worktree remove --force",
-                self.path.as_os_str()
-            ),
-            command(&self.project, "branch -D", &branch),
+        let line = |words| {
+            let output = self.git(&self.path, words, &[]).ok()?;
+            Some(OsStr::from_bytes(output.trim_ascii()).to_owned())
+        };
+        // The session may have gone to another branch, or to none.
+        let head = line("symbolic-ref --quiet --short HEAD").or_else(|| line("rev-parse HEAD"));
+        let head = head.unwrap_or(branch.clone());
+        let mut drop = command(
+            &self.project,
+            "worktree remove --force",
+            self.path.as_os_str(),
         )
+        .to_string();
+        if self
+            .git(&self.project, "rev-parse --verify", &[&branch])
+            .is_ok()
+        {
+            drop += &format!(" && {}", command(&self.project, "branch -D", &branch));
+        }
+        format!(
+            "the work is in {}, on {}. Commit there what is not committed; then `{}` merges it, and `{drop}` drops it",
+            shown(&self.path),
+            shown(&head),
+            command(&self.project, "merge", &head),
+        )
+    }
+
+    /// `git status` can be told to overlook a file, and this cannot.
+    fn change_times(&self) -> Option<Vec<Option<(i64, i64)>>> {
+        let names = self.git(&self.path, "ls-files -z", &[]).ok()?;
+        let time = |name: &[u8]| {
+            let file = self
+                .path
+                .join(OsStr::from_bytes(name))
+                .symlink_metadata()
+                .ok()?;
+            (!name.is_empty()).then(|| (file.ctime(), file.ctime_nsec()))
+        };
+        Some(names.split(|byte| *byte == 0).map(time).collect())
     }
 
     /// By the files themselves and not by the journal, since the owner may have worked there too.
@@ -205,6 +246,7 @@ impl<'a> Worktree<'a> {
             visited
                 .split_inclusive(|byte| *byte == b'\n')
                 .all(|id| id == start)
+                && self.change_times()? == *self.times.as_ref()?
                 && git("status --porcelain --untracked-files=no")?.is_empty()
                 && (git("ls-files -z --others")?.split(|byte| *byte == 0))
                     .all(|it| it.is_empty() || is_copy(it)),
@@ -225,7 +267,8 @@ impl<'a> Worktree<'a> {
             .current_dir(folder)
             .stdin(Stdio::null());
         let output = git.output().map_err(step("start git"))?;
-        let cause = || Shown::text(OsStr::from_bytes(output.stderr.trim_ascii())).to_string();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let cause = || Vec::from_iter(errors.lines().map(|it| shown(it).to_string())).join(" ");
         match output.status.success() {
             true => Ok(output.stdout),
             false => Err(failure(cause())),

@@ -41,6 +41,8 @@ fn what_is_left_asks_once_and_does_nothing_without_a_yes() {
             scratch.exists("trash/.git/hooks/pre-commit"),
             answer == Answer::Approve
         );
+        scratch.zapbox(["undo", "--yes"]).run().succeeds();
+        assert!(!scratch.exists("trash"));
     }
 }
 

@@ -59,6 +59,7 @@ fn it_may_be_absent_and_never_becomes_a_link() {
             "../x/y",
             "mkdir -p ../x/y && ! touch ../x/z && echo a >../x/y/a",
         ),
+        ("~/new", "mkdir ~/new && echo a >~/new/a"),
         ("~/report.md", "echo a >~/report.md"),
         (
             "~/notes/today",
@@ -308,4 +309,17 @@ fn projects_root_may_be_a_list() {
         .run()
         .exits(125)
         .says("work");
+}
+
+#[test]
+fn another_session_of_the_project_leaves_it_open() {
+    let scratch = Scratch::new();
+    let file = scratch.write(scratch.home().join(".config/tool/a"), "");
+    let session = refused_once(scratch.sh(&twice(
+        "test -e ~/.config/tool/a && echo a >~/.config/tool/a",
+    )));
+    allow(&scratch, "write ~/.config/tool").succeeds();
+    scratch.sh("echo b >~/.config/tool/a").run().fails();
+    try_again(&scratch, session).succeeds();
+    assert_eq!(scratch.read(file), "a\n");
 }

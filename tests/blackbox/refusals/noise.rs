@@ -102,3 +102,16 @@ fn telemetry_and_housekeeping_are_no_news() {
         log(&[flag]).shows("nextjs").shows("a.pyc");
     }
 }
+
+#[test]
+fn a_place_that_was_denied_always_names_the_way_back() {
+    let scratch = Scratch::new();
+    scratch.write("../docs/a", "text");
+    denying(&scratch, "cat ../docs/a", "always").fails();
+    let allow = || super::allow(&scratch, "read ../docs --for project");
+    let refusal = allow().exits(1).stderr.clone();
+    let command = refusal.split('`').nth(1).unwrap();
+    scratch.bare_sh(&format!("$BIN/{command}")).run().succeeds();
+    allow().succeeds();
+    scratch.sh("cat ../docs/a").run().prints("text");
+}

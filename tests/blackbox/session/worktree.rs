@@ -55,6 +55,7 @@ fn only_one_that_holds_nothing_new_is_removed() {
         ("cat a .env; git status", false),
         ("echo b >a", true),
         ("touch new", true),
+        ("git update-index --skip-worktree a; echo work >a", true),
         ("touch new.log", true),
         ("echo B=1 >>.env", true),
         ("git commit -q --allow-empty -m x; git reset -q HEAD~", true),
@@ -220,4 +221,48 @@ fn the_end_runs_nothing_that_an_unguarded_session_has_planted() {
     assert!(!scratch.outside().join("ran").exists());
     scratch.git(["-C", "../app-fix", "status"]);
     assert!(scratch.outside().join("ran").exists());
+}
+
+#[test]
+fn a_commit_on_another_branch_asks_about_the_branch_too_and_the_end_line_follows_it() {
+    let scratch = repository("files");
+    let commit = |script: &str| {
+        in_worktree(&scratch, &format!("{script}; {COMMIT}")).options(["--approve", COMMIT_RULE])
+    };
+    commit("git switch -q loose")
+        .answering(Answer::Deny)
+        .fails()
+        .asks(&["floor:other-branch"]);
+    assert_eq!(scratch.commits(), 1);
+    let outcome = commit("git switch -qc feature").answering(Answer::Deny);
+    follow(&scratch, &outcome.succeeds().asks(&[]).stderr, "merges");
+    assert_eq!(scratch.git(["rev-list", "--count", "main"]), "2");
+}
+
+#[test]
+fn each_branch_and_each_later_worktree_has_a_question_of_its_own() {
+    let scratch = repository("files");
+    let script =
+        "echo ready; until [ -e ../late/a ]; do sleep 0.02; done; git worktree add -q $TMPDIR/own
+        git branch -D loose; git branch -D packed; unlink ../app/.git/worktrees/late/index";
+    let mut session = in_worktree(&scratch, script).patient().spawn();
+    session.first_line();
+    scratch
+        .zapbox(["allow", "host", "a.example"])
+        .run()
+        .succeeds()
+        .says("from now on");
+    scratch.git(["worktree", "add", "../late"]);
+    session
+        .finish_answering(|_| Answer::Deny)
+        .asks(&["floor:other-branch"; 3]);
+    assert!(scratch.exists(".git/worktrees/late/index"));
+}
+
+#[test]
+fn a_worktree_whose_folder_was_deleted_is_made_again() {
+    let scratch = repository("files");
+    in_worktree(&scratch, "touch new").run().succeeds();
+    std::fs::remove_dir_all(scratch.path("../app-fix")).unwrap();
+    in_worktree(&scratch, "cat a").run().prints("a\n");
 }

@@ -61,7 +61,11 @@ impl Rig {
     /// From its very first start it works unasked, and is held to the boundary and the gate.
     fn works_and_is_held(&self) {
         let (scratch, commits) = (&self.scratch, self.scratch.commits());
-        undisturbed(self.inside(&[shell("echo made >made; echo first-$((6 * 7))")], &[]));
+        // On a busy machine, the earlier Amp misses what a command prints just before it ends.
+        undisturbed(self.inside(
+            &[shell("echo made >made; echo first-$((6 * 7)); sleep 1")],
+            &[],
+        ));
         self.model.was_told(0, "first-42");
         assert_eq!(scratch.read("made"), "made\n");
         assert!(self.model.head().contains(KEY));

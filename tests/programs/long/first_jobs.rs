@@ -6,7 +6,7 @@ use zapbox_test_support::{Answer, Outcome, Scratch};
 
 use super::MORE;
 use crate::agents::offline::Offline;
-use crate::toolchains::node_user;
+use crate::toolchains::{installed, node_user};
 
 const PAGE: &str = "echo '<p id=a></p><script>a.textContent = 6 * 7</script>' >page.html";
 const PUPPETEER: &str = r#"
@@ -79,11 +79,11 @@ const JOBS: [(&str, &str, usize); 15] = [
 ];
 
 fn do_job(scratch: &Scratch, script: &str) -> Outcome {
-    let rust = format!("{MORE}/../toolchains/rust/bin");
+    let [rust, go] = ["rust/bin", "go/bin"].map(|it| installed(it).display().to_string());
     let session = scratch
         .session(["sh", "-ec", script])
         .options(["--fail-on-deny"]);
-    (session.env("PATH", format!("{rust}:{}", super::path())))
+    (session.env("PATH", format!("{rust}:{go}:{}", super::path())))
         .env("NODE_PATH", format!("{MORE}/lib/node_modules"))
         .env("PAGE", PAGE)
         .env("PUPPETEER", PUPPETEER)

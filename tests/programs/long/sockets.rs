@@ -13,6 +13,6 @@ fn cpythons_socket_tests_end_alike() {
         Scratch::new().landlock_abi() >= 10,
         "UDP in a session needs Linux 7.2"
     );
-    let modules = "-j2 --ignore *UDPLITE* test_socket test_asyncio";
+    let modules = "--ignore *UDPLITE* test_socket test_asyncio";
     assert_eq!(differing(modules, 2500), [""; 0]);
 }

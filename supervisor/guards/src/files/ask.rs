@@ -10,6 +10,7 @@ use zapbox_policy::{RuleId, Ruling, Verdict};
 use zapbox_sandbox::files::{Actor, Change, Effect, Review};
 use zapbox_store::ledger::Kind;
 
+use super::other_branches::STASH;
 use super::{FileGuard, Objection, runs_later, tasks};
 
 /// The command behind a change is there to recognise it by, so a long one is cut.
@@ -40,6 +41,10 @@ impl FileGuard {
                     let reason = "this command has been refused already";
                     self.gate
                         .record_denial(raw_action(change), actor.cwd(), &ruling.rule, reason);
+                    if self.is_new_listener(actor) {
+                        let line = format!("zapbox: refused ({}): {reason}.", ruling.rule);
+                        self.scratch.tell(actor, &line);
+                    }
                     return Some(Review::Stop);
                 }
                 Some(true) => {}
@@ -59,6 +64,12 @@ impl FileGuard {
             (this.upgrade())
                 .is_some_and(|guard| guard.ask_about_change(&actor, shown, action, open, waits))
         })))
+    }
+
+    /// A program that goes on through many files is told once.
+    fn is_new_listener(&self, actor: &Actor) -> bool {
+        let mut tasks = lock(&self.tasks);
+        tasks.of(actor).last_told.replace(actor.thread()) != Some(actor.thread())
     }
 
     /// False if an allowance covers the change and the ledger cannot say so.
@@ -97,7 +108,7 @@ impl FileGuard {
 
     /// How far one answer reaches within its command. A yes to one hook is a yes to the repository's
     /// hooks, and not to `.envrc`; a yes to a commit is for the process that makes it, as with
-    /// `git commit`; for every other rule it is the whole command.
+    /// `git commit`; a yes to one branch is for that branch; for every other rule it is the whole command.
     fn reach(&self, actor: &Actor, ruling: &Ruling, change: &Change) -> Option<PathBuf> {
         if ruling.rule == RuleId::GIT_COMMIT {
             let process = actor.lineage().first()?.process;
@@ -105,6 +116,9 @@ impl FileGuard {
         }
         if ruling.rule == RuleId::READ {
             return Some(change.path.clone());
+        }
+        if ruling.rule == RuleId::OTHER_BRANCH {
+            return Some(ruling.reason.as_str().into());
         }
         // An installer points git at its hooks, and then writes them.
         let is_about = |concern| ruling.reason.starts_with(&format!("This {concern},"));
@@ -129,6 +143,7 @@ impl FileGuard {
             |folder: &Path| folder.ends_with(".git") || GitFolder::open(folder, None).is_some();
         if ruling.rule != RuleId::UNSAVED
             && ruling.rule != RuleId::BULK_DELETE
+            && (ruling.rule != RuleId::OTHER_BRANCH || ruling.reason.contains(STASH))
             && self.is_under_approval(actor, &RuleId::GIT_COMMIT)
             && self.git.is(actor)
             && !(ruling.rule == RuleId::RUNS_LATER && change.path.ancestors().any(is_gits))
@@ -208,6 +223,7 @@ impl FileGuard {
             .try_to_allow(&question, &self.writer(actor, waits));
         let decision = decision.unwrap_or_else(|refusal| {
             self.gate.note_refusal();
+            self.is_new_listener(actor);
             // A write that was held back has looked like a success, and its program may be gone.
             if !self.scratch.tell(actor, &refusal) {
                 let line = refusal.trim_start_matches("zapbox: ");

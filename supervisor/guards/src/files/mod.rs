@@ -130,6 +130,7 @@ impl FileGuard {
 
 impl FileGate for FileGuard {
     fn review(&self, actor: &Actor, changes: &[Change]) -> Review {
+        self.postponed.begin_call();
         if self.refuses_others_history(actor, changes) {
             return Review::Stop;
         }
@@ -158,8 +159,7 @@ impl FileGate for FileGuard {
     }
 
     fn end_call(&self, succeeded: bool) {
-        self.end_journaled_call(succeeded);
-        self.postponed.end_call();
+        (self.postponed).end_call(|| self.end_journaled_call(succeeded));
     }
 
     fn is_settled(&self) -> bool {

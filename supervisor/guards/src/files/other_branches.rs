@@ -1,7 +1,7 @@
 //! `floor:other-branch`: a session in a worktree of its own changes what the other worktrees use.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use zapbox_base::{Shown, paths};
@@ -13,26 +13,34 @@ use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 use super::FileGuard;
 use super::rewrite::Rewrite;
 
+/// No branch's name has a space.
+pub const STASH: &str = "the stash";
 const OTHER_WORKTREE: &str = "the state of another worktree";
 
 pub struct OwnBranch {
     git: git::GitFolder,
-    /// The session's branch, and those that it has made since.
-    refs: Mutex<HashSet<String>>,
-    /// The git folders of the other worktrees.
-    others: Vec<PathBuf>,
+    /// The session's branch and its worktree's git folder, and those that it has made since, by
+    /// their paths in the repository's git folder.
+    names: Mutex<HashSet<String>>,
 }
 
 impl OwnBranch {
     pub fn new(worktree: &Path, branch: &str) -> Option<OwnBranch> {
         let git = git::GitFolder::open(&worktree.join(".git"), None)?;
-        let all = git.common.join("worktrees");
-        let others = paths::entries(&all).into_iter().map(|name| all.join(name));
-        Some(OwnBranch {
-            refs: Mutex::new([format!("refs/heads/{branch}")].into()),
-            others: others.filter(|other| *other != git.own).collect(),
-            git,
-        })
+        let folder = git
+            .own
+            .strip_prefix(&git.common)
+            .ok()?
+            .to_string_lossy()
+            .into_owned();
+        let names = Mutex::new([format!("refs/heads/{branch}"), folder].into());
+        Some(OwnBranch { git, names })
+    }
+
+    /// A name that is free becomes the session's.
+    fn is_others(&self, name: &str, exists: impl FnOnce() -> bool) -> bool {
+        let mut own = lock(&self.names);
+        !own.contains(name) && (exists() || !own.insert(name.to_owned()))
     }
 
     /// Git locks a ref before it changes the ref or its log, so a refusal there leaves nothing half done.
@@ -40,8 +48,10 @@ impl OwnBranch {
         let common = &self.git.common;
         let name = change.path.strip_prefix(common).ok()?.to_string_lossy();
         let name = name.trim_start_matches("logs/").trim_end_matches(".lock");
-        let is_others = |other: &PathBuf| change.path.starts_with(other);
-        if name == "index" || self.others.iter().any(is_others) {
+        let folder = Vec::from_iter(name.split('/').take(2)).join("/");
+        let exists = || !paths::is_absent(&common.join(&folder));
+        if name == "index" || (folder.starts_with("worktrees/") && self.is_others(&folder, exists))
+        {
             return Some(OTHER_WORKTREE.into());
         }
         let any = || Some("the list of all branches".to_owned());
@@ -70,16 +80,13 @@ impl OwnBranch {
 
     fn about(&self, name: &str, exists: impl FnOnce() -> bool) -> Option<String> {
         match name {
-            "refs/stash" => return Some("the stash".into()),
+            "refs/stash" => return Some(STASH.into()),
             "HEAD" => return Some(OTHER_WORKTREE.into()),
             _ => {}
         }
-        let (branch, mut own) = (name.strip_prefix("refs/heads/")?, lock(&self.refs));
-        if !own.contains(name) && exists() {
-            return Some(format!("the branch {}", Shown::text(branch.as_ref())));
-        }
-        own.insert(name.to_owned());
-        None
+        let branch = name.strip_prefix("refs/heads/")?;
+        (self.is_others(name, exists))
+            .then(|| format!("the branch {}", Shown::text(branch.as_ref())))
     }
 }
 
@@ -91,7 +98,12 @@ impl FileGuard {
         rewrite: Option<&Rewrite>,
     ) -> Option<Ruling> {
         let own = self.own_branch.as_ref()?;
-        let is_idle = matches!(change.effect, Effect::Put(Kind::Folder) | Effect::Metadata);
+        let is_new_worktree = change
+            .path
+            .parent()
+            .is_some_and(|it| it.ends_with("worktrees"));
+        let is_idle = change.effect == Effect::Metadata
+            || (change.effect == Effect::Put(Kind::Folder) && !is_new_worktree);
         if is_idle || !change.path.starts_with(&own.git.common) || self.git.tidies(actor) {
             return None;
         }

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -28,15 +28,31 @@ const FEW: usize = 1024;
 pub struct Postponed {
     /// By the process id of their script.
     files: Mutex<HashMap<u32, BTreeSet<PathBuf>>>,
-    /// The change under way is among them, and is not made yet.
-    is_under_way: AtomicBool,
+    /// Whether the broker is between a review and its change. Whoever holds the lock keeps it so.
+    is_in_call: Mutex<bool>,
     /// The scripts whose question is yet to be settled.
     open: AtomicUsize,
 }
 
 impl Postponed {
-    pub fn end_call(&self) {
-        self.is_under_way.store(false, SeqCst);
+    pub fn begin_call(&self) {
+        *lock(&self.is_in_call) = true;
+    }
+
+    pub fn end_call(&self, finish: impl FnOnce()) {
+        let mut is_in_call = lock(&self.is_in_call);
+        finish();
+        *is_in_call = false;
+    }
+
+    /// The broker changes nothing while the result lives.
+    fn between_calls(&self) -> MutexGuard<'_, bool> {
+        loop {
+            if let Some(turn) = Some(lock(&self.is_in_call)).filter(|it| !**it) {
+                return turn;
+            }
+            thread::yield_now();
+        }
     }
 
     pub fn is_settled(&self) -> bool {
@@ -66,10 +82,11 @@ impl FileGuard {
                 unwatched = Some(script);
                 return true;
             };
-            if files.len() % FEW == 0 && !self.postponed.is_under_way.load(SeqCst) {
-                files.retain(|file| !paths::is_absent(file));
+            if files.len() % FEW == 0 {
+                files.retain(|file| {
+                    !paths::is_absent(file) || call.iter().any(|it| it.path == *file)
+                });
             }
-            self.postponed.is_under_way.store(true, SeqCst);
             files.insert(change.path.clone());
             false
         });
@@ -151,9 +168,10 @@ impl FileGuard {
                 .try_to_allow(&question, &(|| true, |_: &str| ()))
                 .is_ok()
             {
-                for (file, aside) in &renamed {
-                    let _ = zapbox_undo::rename(aside, file);
-                }
+                let _turn = self.postponed.between_calls();
+                renamed
+                    .iter()
+                    .for_each(|(file, aside)| _ = self.rename_in_journal(aside, file));
             } else {
                 self.gate.note_refusal();
                 self.gate.notify(format!(
@@ -168,24 +186,27 @@ impl FileGuard {
 
     /// Returns each file's name and its new one.
     fn set_aside(&self, script: u32) -> Vec<(PathBuf, PathBuf)> {
-        let mut files = loop {
-            let files = lock(&self.postponed.files);
-            if !self.postponed.is_under_way.load(SeqCst) {
-                break files;
-            }
-            drop(files);
-            thread::yield_now();
-        };
+        let _turn = self.postponed.between_calls();
         // No session can have put something in the way of this name.
         let suffix = format!("unapproved-{}", zapbox_store::new_id());
         let rename = |file: PathBuf| {
             let aside = file.with_added_extension(&suffix);
-            zapbox_undo::rename(&file, &aside)
-                .ok()
-                .map(|()| (file, aside))
+            self.rename_in_journal(&file, &aside)
+                .then_some((file, aside))
         };
-        let left = files.remove(&script).into_iter().flatten();
-        left.filter_map(rename).collect()
+        let left = lock(&self.postponed.files).remove(&script);
+        left.into_iter().flatten().filter_map(rename).collect()
+    }
+
+    /// It counts as the session's change, so that an undo takes the repository away whole.
+    fn rename_in_journal(&self, from: &Path, to: &Path) -> bool {
+        if paths::is_absent(from) {
+            return false;
+        }
+        let _ = self.journal.before_move(from, to, false);
+        let is_renamed = zapbox_undo::rename(from, to).is_ok();
+        self.journal.after(is_renamed, false);
+        is_renamed
     }
 
     /// For a session that is ended before its questions are put.

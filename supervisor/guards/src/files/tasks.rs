@@ -28,6 +28,8 @@ pub struct Task {
     last_seen: Instant,
     /// Whether the owner has answered about its bulk delete. Its count starts again when that answer ends.
     pub is_count_answered: bool,
+    /// The last of its threads that was told of a refusal.
+    pub last_told: Option<u32>,
     /// Held while the owner is asked.
     pub turn: Arc<Mutex<()>>,
 }
@@ -43,6 +45,7 @@ impl Tasks {
         let task = self.by_group.entry(actor.group()).or_insert_with(|| Task {
             last_seen: Instant::now(),
             is_count_answered: false,
+            last_told: None,
             turn: Arc::default(),
         });
         task.last_seen = Instant::now();

@@ -122,7 +122,14 @@ impl NetworkGuard {
         };
         if let Some(refusal) = quiet {
             self.record_refused_host(target, ledger::ROUTINE);
-            return Err(self.with_remedy(refusal, &target.rule()));
+            let refusal = self.with_remedy(refusal, &target.rule());
+            if let Some(actor) = connection
+                .actor
+                .filter(|_| target.is_among(&self.setup.deny))
+            {
+                self.scratch.tell(actor, &refusal);
+            }
+            return Err(refusal);
         }
         let permitted = if self.is_allowed(target) || self.pushes_in_the_clear(connection) {
             self.record_host(target)

@@ -16,6 +16,8 @@ use super::{Place, ReadGuard};
 /// How long a no is repeated with no new question.
 const REFUSAL: Duration = Duration::from_secs(5 * 60);
 
+const SEARCHES: [&str; 4] = ["grep", "rg", "ag", "ugrep"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Answer {
     Yes,
@@ -167,11 +169,17 @@ impl ReadGuard {
         self.gate.remedy(&OpeningKind::Read.of(place))
     }
 
-    /// Once for each process.
+    /// Once for each process. A search that only passes by is not told.
     pub(super) fn explain_hidden(&self, actor: &Actor, path: &Path) {
         let (reader, told) = (process_of(actor), Covers::Changes(RuleId::SECRET, None));
         let grants = self.gate.grants();
-        if grants.claim([reader.clone()], &told).is_none() {
+        let program = actor.lineage().first().and_then(|it| it.program.as_deref());
+        let is_search = SEARCHES
+            .iter()
+            .any(|name| program.is_some_and(|it| it.ends_with(name)));
+        if (!is_search || is_named_by(actor, path))
+            && grants.claim([reader.clone()], &told).is_none()
+        {
             grants.remember(reader, told, Lasts::WithHolder, Err(String::new()));
             let (rule, shown) = (RuleId::SECRET, Shown::text(path.as_os_str()));
             let line = format!(

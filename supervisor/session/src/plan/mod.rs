@@ -23,11 +23,12 @@ use zapbox_base::{Context, Environment, HostRule, Shown};
 use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, Ledger};
 use zapbox_policy::{Places, Policy, UserRule};
-use zapbox_profiles::{Resolved, SessionSpec};
+use zapbox_profiles::{Resolved, SessionSpec, home_owner};
 use zapbox_sandbox::files::{Brokering, Home};
 use zapbox_sandbox::{Boundary, Kernel, Protection};
 use zapbox_shim::lend::{AGENTS_VARIABLE, SIGNERS};
 use zapbox_shim::{GATE_VARIABLE, search};
+use zapbox_store::Running;
 use zapbox_undo::Journal;
 
 use crate::end::retention::Retention;
@@ -49,6 +50,8 @@ pub struct Plan {
     pub profile: Resolved,
     /// Whether the profile's variables hold a stored token.
     has_token: bool,
+    /// The flag's paths, and those of the agent's own `--add-dir`.
+    pub allow_write: Vec<PathBuf>,
     pub brokers_files: bool,
     pub brokers_reads: bool,
     /// The other agents that are installed, and their programs.
@@ -134,6 +137,9 @@ impl Plan {
             is_confined: !options.no_sandbox,
             brokers_files,
             brokers_reads,
+            is_home_in_use: Running::all(&folders.state)
+                .iter()
+                .any(|it| home_owner(&it.project) == home_owner(&project)),
             hides_inside: brokers_reads || kernel.seatbelt,
         };
         let mut profile = if is_dry_run {
@@ -191,6 +197,7 @@ impl Plan {
             runtime,
             profile,
             has_token,
+            allow_write,
             brokers_files,
             brokers_reads,
             network,

@@ -46,7 +46,10 @@ pub(super) fn serve(
         areas,
         context: plan.context.clone(),
         kernel,
-        options: Mutex::new(options.clone()),
+        options: Mutex::new(Options {
+            allow_write: plan.allow_write.clone(),
+            ..options.clone()
+        }),
         mode: plan.network.settings().0,
         home: plan.profile.home.path.clone(),
         resume: match &plan.profile.agent {
@@ -64,7 +67,7 @@ pub(super) fn serve(
 impl Session {
     fn open(&self, given: &Opening) -> Result<OpeningReply, Error> {
         let mut options = lock(&self.options);
-        let (opening, plan, notices) =
+        let (opening, plan, mut notices) =
             crate::allow::rehearse(&self.context, &options, self.kernel, given)?;
         options.open(&opening);
         if let Some(why) = self.obstacle(&opening, &plan, &options) {
@@ -94,6 +97,8 @@ impl Session {
             }
             (OpeningKind::Read | OpeningKind::Env, _) => {}
         }
+        // In a running session, it need not exist yet.
+        notices.retain(|line| !line.contains("does not exist"));
         Ok(OpeningReply::InForce(notices))
     }
 
@@ -133,12 +138,16 @@ impl Session {
 
     fn open_to_writing(&self, root: &Path) -> Result<(), Error> {
         let writable = &self.gate.policy().places().writable;
+        let link = self
+            .areas
+            .as_ref()
+            .map(|_| self.link_in_home(root))
+            .transpose()?;
         if !writable.iter().any(|known| root.starts_with(known)) {
             // First, so that no program of the owner's is taken from there once it can be written.
             writable.push(root.to_owned());
-            if let Some(areas) = &self.areas {
-                areas.open_late(root.to_owned(), self.link_in_home(root)?);
-            }
+            (self.areas.iter())
+                .for_each(|it| it.open_late(root.to_owned(), link.clone().flatten()));
         }
         Ok(())
     }

@@ -29,9 +29,14 @@ impl LockedBroker<'_> {
                 && let Some(real) = self.broker.name_behind(&entry.path()?)
             {
                 let made = self.make(&real, new)?;
-                // `mkdir -p` follows no link to a folder that it has made. A lock must be told the truth.
-                if !matches!(new, New::Folder(_)) || real.name.as_encoded_bytes().ends_with(b"lock")
-                {
+                // `mkdir -p` follows no link to a folder that it has made, and accepts one that is there.
+                let words = self.actor.lineage().iter().take(1).flat_map(|it| &it.argv);
+                let mut words = words.map(|it| it.to_string_lossy());
+                let makes_parents = words
+                    .next()
+                    .is_some_and(|it| it.ends_with("mkdir") || it.ends_with("install"))
+                    && words.any(|it| it.starts_with('-') && it.contains(['p', 'd', 'D']));
+                if !(matches!(new, New::Folder(_)) && makes_parents) {
                     return Ok(made);
                 }
             }
