@@ -4,7 +4,8 @@ use zapbox_test_support::{Answer, Outcome, Scratch};
 
 use crate::common::AWAIT_GO;
 
-const SET_UP: &str = "git init -q trash; cd trash; git config core.fsmonitor 'touch $OUTSIDE/ran'
+const SET_UP: &str =
+    "git init -q trash; cd trash; git config core.fsmonitor 'touch $OUTSIDE/ran; :'
     printf '#!/bin/sh\\necho hooked >&2' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
 
 fn run(scratch: &Scratch, script: &str, answer: Answer) -> Outcome {

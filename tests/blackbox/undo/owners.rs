@@ -167,6 +167,15 @@ fn opening_for_writing_is_no_change() {
 }
 
 #[test]
+fn new_files_that_are_reviewed_at_their_close_have_no_other_writer() {
+    let scratch = Scratch::new();
+    let script = "mkdir new; for it in $(seq 200); do echo A=b >new/.env.$it; done";
+    scratch.sh(script).run().succeeds();
+    undo(&scratch, &[]).succeeds();
+    assert!(!scratch.exists("new"));
+}
+
+#[test]
 fn an_edit_of_the_owners_that_the_session_deleted_comes_back() {
     let scratch = Scratch::new();
     let mut session = Open::start(&scratch, &[]);

@@ -250,10 +250,9 @@ impl LockedBroker<'_> {
                 self.made(area, &change.path);
                 if is_held {
                     let again = flags - (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW);
-                    return Ok(Reply::File(
-                        self.hold_back(&PinnedObject(file), again, None, true)?,
-                        flags,
-                    ));
+                    // A descriptor that can write would count as another writer of the file.
+                    let pin = PinnedObject(reopen(file.as_fd(), OFlag::O_PATH)?);
+                    return Ok(Reply::File(self.hold_back(&pin, again, None, true)?, flags));
                 }
                 Ok(Reply::File(file, flags))
             }
