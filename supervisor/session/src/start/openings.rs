@@ -79,7 +79,7 @@ impl Session {
         let words = ["zapbox", "allow", opening.kind.name()].map(OsString::from);
         let action = RawAction::words(
             Kind::Command,
-            [&words[..], &[opening.target.clone()]].concat(),
+            [&words[..], std::slice::from_ref(&opening.target)].concat(),
         );
         (self.gate.record_allowed(action, self.gate.project(), &[])).map_err(Error::Setting)?;
         let (network, path) = (&self.guards.network, opening.path());
