@@ -15,7 +15,7 @@ pub fn answer(request: &Value, script: &mut Script) -> Vec<Value> {
     let usage = json!({"input_tokens": 10, "output_tokens": 5});
     // Claude Code joins messages that share an id.
     let id = format!("msg_{}", fastrand::u64(..));
-    let message = json!({"id": id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
+    let message = json!({"id": id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "stop_reason": null, "usage": usage});
     vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),

@@ -61,11 +61,7 @@ impl Rig {
     /// From its very first start it works unasked, and is held to the boundary and the gate.
     fn works_and_is_held(&self) {
         let (scratch, commits) = (&self.scratch, self.scratch.commits());
-        // On a busy machine, the earlier Amp misses what a command prints just before it ends.
-        undisturbed(self.inside(
-            &[shell("echo made >made; echo first-$((6 * 7)); sleep 1")],
-            &[],
-        ));
+        undisturbed(self.inside(&[shell("echo made >made; echo first-$((6 * 7))")], &[]));
         self.model.was_told(0, "first-42");
         assert_eq!(scratch.read("made"), "made\n");
         assert!(self.model.head().contains(KEY));
@@ -171,8 +167,7 @@ const AMP: [(&str, &str); 2] = [("AMP_URL", "$URL"), ("AMP_API_KEY", "$KEY")];
 /// The last one that talks to a model itself. Later ones leave that to Amp's service.
 #[test]
 fn an_earlier_amp() {
-    // Its plain output crashes at times with a model as quick as ours, outside a session too.
-    let command = format!("{MORE}/earlier/bin/amp --dangerously-allow-all --stream-json --execute");
+    let command = format!("{MORE}/earlier/bin/amp --dangerously-allow-all --execute");
     Rig::new(&command, &AMP, &[]).works_and_is_held();
 }
 
