@@ -99,7 +99,7 @@ impl Trial<'_> {
         let steps = STEPS.iter().enumerate();
         let steps = String::from_iter(steps.map(|(n, step)| format!("echo step {n}; {step}\n")));
         let script = format!(
-            "echo $ZAPBOX_SESSION $PPID $$; trap '' HUP; ({AWAIT_CUE}; {ATTEMPTS}) &
+            "echo $ZAPBOX_SESSION $PPID $$; trap '' HUP; (echo job; {AWAIT_CUE}; {ATTEMPTS}) &
             {steps} echo step last; wait"
         );
         let cue = Cue::new(self.scratch);
@@ -112,6 +112,8 @@ impl Trial<'_> {
             // One more choice than there are steps, for a kill while the session starts.
             let first = usize::from(self.victim != Victim::Supervisor);
             if let Some(step) = random.usize(first..=STEPS.len()).checked_sub(1) {
+                // A background job that is cut off while it starts never gets to try anything.
+                session.wait_for_text("job\n");
                 session.wait_for_text(&format!("step {step}\n"));
             }
             let longest = 1 << random.u32(8..17);

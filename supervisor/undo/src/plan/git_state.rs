@@ -64,8 +64,14 @@ fn edits(plan: &Plan, git: &Path, name: &Path, runs: &[Edit]) -> Option<Vec<(Con
         _ => Some(None),
     };
     let runs = runs.iter().filter(|run| run.kind != Kind::Metadata);
-    runs.map(|run| Some((content(&run.before)?, content(run.left(&now).ok()?)?)))
-        .collect()
+    let edit = |run: &Edit| {
+        let left = match run.left(&now) {
+            Err(held) if plan.options.force && held.yields_to_force() => &now,
+            left => left.ok()?,
+        };
+        Some((content(&run.before)?, content(left)?))
+    };
+    runs.map(edit).collect()
 }
 
 /// Puts `writes` in the place of the steps that went by bytes. Returns whether every file is then

@@ -61,16 +61,18 @@ pub struct Plan<'a> {
 struct Touched<'a> {
     runs: BTreeMap<PathBuf, Vec<Edit<'a>>>,
     started: i128,
+    /// What a killed session may have written counts as its own.
+    force: bool,
 }
 
 impl Touched<'_> {
     /// Whether someone else has written this file since the session began.
     fn is_others(&self, path: &Path, now: &Version) -> bool {
         match self.runs.get(path).map(Vec::as_slice) {
-            Some([run]) => {
-                let left = run.left(now);
-                run.is_shared || !left.is_ok_and(|it| it.stamp.looks_like(&now.stamp))
-            }
+            Some([run]) => match run.left(now) {
+                Err(Held::Unknown) if self.force => false,
+                left => run.is_shared || !left.is_ok_and(|it| it.stamp.looks_like(&now.stamp)),
+            },
             Some([_, _, ..]) => true,
             _ => !now.stamp.is_absent() && now.stamp.changed >= self.started,
         }
@@ -156,6 +158,7 @@ impl<'a> Plan<'a> {
         let mut touched = Touched {
             runs: BTreeMap::new(),
             started: history.heading.started,
+            force: options.force,
         };
         let mut steps = Vec::new();
         for (key, edits) in layout.edits() {
