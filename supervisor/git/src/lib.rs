@@ -28,6 +28,6 @@ pub use history::History;
 pub use ignore::is_ignored;
 pub use index::{LARGEST_INDEX, gitlinks};
 pub use linked_folder::LinkedFolder;
-pub use push::{Route, changed_by_push, is_set_to_force, route};
+pub use push::{Route, changed_by_push, is_set_to_force, rewritten, route};
 pub use refs::{Ref, Target, changed_by_table, is_zero, read_refs, refs_in};
 pub use work_tree::{changed_by_commit, changed_by_discard, tracked};

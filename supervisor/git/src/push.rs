@@ -67,7 +67,7 @@ pub fn changed_by_push(
         Some(remote) => BTreeSet::from([remote.to_str()?]),
         None => default_remotes(&config),
     };
-    if remotes.is_empty() || remotes.len() > MOST_REMOTES {
+    if remotes.len() > MOST_REMOTES {
         return None;
     }
     let folder = resolve(&repository.folder)?;
@@ -76,7 +76,13 @@ pub fn changed_by_push(
     let mut trees = Vec::new();
     for remote in remotes {
         for url in urls(remote, &config, &source)? {
-            trees.extend(destinations(local_path(url, &config)?, &starts)?);
+            let others = config
+                .settings()
+                .filter_map(|(key, start)| rewritten(url, key, start));
+            for (count, url) in others.chain([url.to_owned()]).enumerate() {
+                let path = local_path(&url).filter(|_| count < MOST_REMOTES)?;
+                trees.extend(destinations(path, &starts)?);
+            }
         }
     }
     trees.extend(source.trees());
@@ -143,7 +149,8 @@ fn config_files(source: &GitFolder, env: &[(OsString, OsString)]) -> Option<Vec<
 fn hides_the_route(key: &str) -> bool {
     let is_helper =
         key.starts_with("remote.") && (key.ends_with(".vcs") || key.ends_with(".receivepack"));
-    is_helper || key.starts_with("include") || key == "core.worktree"
+    let is_group = key.starts_with("remotes.");
+    is_helper || is_group || key.starts_with("include") || key == "core.worktree"
 }
 
 /// The remotes that a plain `git push` could choose, on any branch.
@@ -156,7 +163,7 @@ fn default_remotes(config: &Config) -> BTreeSet<&str> {
             _ => section.strip_prefix("remote."),
         }
     });
-    named.collect()
+    named.chain(["origin"]).collect()
 }
 
 /// A word that names no remote is itself the URL.
@@ -172,17 +179,22 @@ fn urls<'a>(remote: &'a str, config: &'a Config, source: &GitFolder) -> Option<V
     (remote.contains('/') || !(has_file("remotes") || has_file("branches"))).then(|| vec![remote])
 }
 
-fn local_path<'a>(url: &'a str, config: &Config) -> Option<&'a str> {
-    let rewrites =
-        |(key, start): (&str, &str)| key.ends_with("insteadof") && url.starts_with(start);
+/// What a setting makes of a URL, if it is an `insteadOf` or a `pushInsteadOf` that matches.
+pub fn rewritten(url: &str, key: &str, start: &str) -> Option<String> {
+    let (base, setting) = key.strip_prefix("url.")?.rsplit_once('.')?;
+    let rest = url.strip_prefix(start)?;
+    (setting.ends_with("insteadof")).then(|| format!("{base}{rest}"))
+}
+
+fn local_path(url: &str) -> Option<&str> {
     let path = url.strip_prefix("file://").filter(|it| it.starts_with('/'));
     let path = path.unwrap_or(url);
     // A colon names a host; git expands `%` and `~`.
     let is_plain = !path.is_empty() && !path.contains([':', '%']) && !path.starts_with('~');
-    (is_plain && !config.settings().any(rewrites)).then_some(path)
+    is_plain.then_some(path)
 }
 
-/// The repositories that git tries for a path. `None` if there is none.
+/// The repositories that git tries for a path. With none, the push fails.
 fn destinations(path: &str, starts: &BTreeSet<&Path>) -> Option<Vec<PathBuf>> {
     let mut trees = Vec::new();
     for start in starts {
@@ -194,5 +206,5 @@ fn destinations(path: &str, starts: &BTreeSet<&Path>) -> Option<Vec<PathBuf>> {
             }
         }
     }
-    (!trees.is_empty()).then_some(trees)
+    Some(trees)
 }

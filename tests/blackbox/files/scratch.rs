@@ -168,6 +168,10 @@ fn a_push_asks_unless_both_ends_are_scratch() {
         "git push \"$owner\" HEAD",
         "git config remote.origin.pushurl \"$owner\"; git push origin HEAD",
         "git config \"url.$owner.insteadOf\" ../far.git; git push origin HEAD",
+        "git config \"url.$owner.pushInsteadOf\" absent; git push absent HEAD",
+        "git config url.git@git.example:.insteadOf ../; git push origin HEAD",
+        "git remote add own \"$owner\"; git config remotes.all 'origin own'; git push all HEAD",
+        "git remote rm origin; mkdir -p .git/branches; echo \"$owner\" >.git/branches/origin; git push",
         "git -c \"remote.origin.pushurl=$owner\" push origin HEAD",
         "ln -s \"$owner\" ../link.git; git push ../link HEAD",
         "git -C \"$owner/..\" push \"$TMPDIR/far.git\" HEAD",
@@ -175,6 +179,15 @@ fn a_push_asks_unless_both_ends_are_scratch() {
         scripted(&scratch, &format!("{start}; {push}"))
             .exits(126)
             .asks(&["floor:git-push"]);
+    }
+    for push in [
+        "git config url.../.insteadOf near/; git push -q near/far.git HEAD",
+        "git config remote.origin.url absent; git config remote.origin.pushurl ../far.git; git push -q origin HEAD",
+        "git push absent HEAD || git push -q origin HEAD",
+        "git remote rm origin; git push || git push -q ../far.git HEAD",
+    ] {
+        let body = format!("{start}; {push}; git -C ../far.git rev-list --all --count");
+        scripted(&scratch, &body).succeeds().asks(&[]).prints("1\n");
     }
     assert_eq!(scratch.commits_in("owner.git"), 0);
 }

@@ -126,10 +126,6 @@ impl GitSettings {
 
     /// What each `insteadOf` and `pushInsteadOf` would make of a URL.
     pub fn rewritings(&self, url: &str) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(move |(key, start)| {
-            let (base, setting) = key.strip_prefix("url.")?.rsplit_once('.')?;
-            let rest = url.strip_prefix(start)?;
-            (setting.ends_with("insteadof")).then(|| format!("{base}{rest}"))
-        })
+        (self.0.iter()).filter_map(move |(key, start)| zapbox_git::rewritten(url, key, start))
     }
 }
