@@ -78,8 +78,8 @@ pub fn changed_by_push(
         for url in urls(remote, &config, &source)? {
             let others = config
                 .settings()
-                .filter_map(|(key, start)| rewritten(url, key, start));
-            for (count, url) in others.chain([url.to_owned()]).enumerate() {
+                .filter_map(|(key, start)| rewritten(&url, key, start));
+            for (count, url) in others.chain([url.clone()]).enumerate() {
                 let path = local_path(&url).filter(|_| count < MOST_REMOTES)?;
                 trees.extend(destinations(path, &starts)?);
             }
@@ -167,16 +167,28 @@ fn default_remotes(config: &Config) -> BTreeSet<&str> {
 }
 
 /// A word that names no remote is itself the URL.
-fn urls<'a>(remote: &'a str, config: &'a Config, source: &GitFolder) -> Option<Vec<&'a str>> {
+fn urls(remote: &str, config: &Config, source: &GitFolder) -> Option<Vec<String>> {
     let keys = ["url", "pushurl"].map(|setting| format!("remote.{remote}.{setting}"));
     let settings = (config.settings()).filter(|(key, _)| keys.iter().any(|it| it == key));
-    let urls = Vec::from_iter(settings.map(|(_, url)| url));
-    if !urls.is_empty() {
-        return (urls.len() <= MOST_REMOTES).then_some(urls);
+    let mut urls = Vec::from_iter(settings.map(|(_, url)| url.to_owned()));
+    if urls.is_empty() {
+        urls.push(remote.to_owned());
+        // Remotes were once kept in files, which git still reads.
+        let text = |folder| match remote.contains('/') {
+            true => Some(String::new()),
+            false => {
+                String::from_utf8(paths::read(&source.common.join(folder).join(remote), 4096)?).ok()
+            }
+        };
+        let (remotes, branches) = (text("remotes")?, text("branches")?);
+        let listed = remotes.lines().filter_map(|it| it.strip_prefix("URL:"));
+        let first = branches.split(['#', '\n']).next();
+        let found = listed
+            .chain(first)
+            .map(|it| it.trim_matches(' ').to_owned());
+        urls.extend(found.filter(|it| !it.is_empty()));
     }
-    // Remotes were once kept in files, which git still reads.
-    let has_file = |folder| !paths::is_absent(&source.common.join(folder).join(remote));
-    (remote.contains('/') || !(has_file("remotes") || has_file("branches"))).then(|| vec![remote])
+    (urls.len() <= MOST_REMOTES).then_some(urls)
 }
 
 /// What a setting makes of a URL, if it is an `insteadOf` or a `pushInsteadOf` that matches.
@@ -191,7 +203,7 @@ fn local_path(url: &str) -> Option<&str> {
     let path = path.unwrap_or(url);
     // A colon names a host; git expands `%` and `~`.
     let is_plain = !path.is_empty() && !path.contains([':', '%']) && !path.starts_with('~');
-    is_plain.then_some(path)
+    (is_plain && !path.contains(char::is_control)).then_some(path)
 }
 
 /// The repositories that git tries for a path. With none, the push fails.

@@ -172,6 +172,12 @@ fn a_push_asks_unless_both_ends_are_scratch() {
         "git config url.git@git.example:.insteadOf ../; git push origin HEAD",
         "git remote add own \"$owner\"; git config remotes.all 'origin own'; git push all HEAD",
         "git remote rm origin; mkdir -p .git/branches; echo \"$owner\" >.git/branches/origin; git push",
+        "mkdir .git/remotes; printf 'URL: ../far.git\\nURL: %s\\n' \"$owner\" >.git/remotes/old; git push old HEAD",
+        "mkdir -p .git/branches; printf '%s\\0x' \"$owner\" >.git/branches/old; git push old",
+        "ln -s \"$owner\" ../up.git; git --work-tree=.. push up.git HEAD",
+        "git -c \"remote.pushDefault=$owner\" push",
+        "git -c \"url.$owner.insteadOf=../far.git\" push origin HEAD",
+        "git -c \"remote.origin.receivePack=git receive-pack $owner #\" push origin HEAD",
         "git -c \"remote.origin.pushurl=$owner\" push origin HEAD",
         "ln -s \"$owner\" ../link.git; git push ../link HEAD",
         "git -C \"$owner/..\" push \"$TMPDIR/far.git\" HEAD",
@@ -183,6 +189,8 @@ fn a_push_asks_unless_both_ends_are_scratch() {
     for push in [
         "git config url.../.insteadOf near/; git push -q near/far.git HEAD",
         "git config remote.origin.url absent; git config remote.origin.pushurl ../far.git; git push -q origin HEAD",
+        "mkdir -p .git/branches; echo '../far.git#side' >.git/branches/old; git push -q old",
+        "git -c remote.origin.negotiationInclude=HEAD push -q origin HEAD",
         "git push absent HEAD || git push -q origin HEAD",
         "git remote rm origin; git push || git push -q ../far.git HEAD",
     ] {

@@ -23,7 +23,17 @@ const BUILT_IN: &str = "add am annotate apply archive bisect blame branch bundle
     verify-commit verify-tag version worktree write-tree";
 
 /// Settings with these in their name can send a push somewhere else.
-const ROUTING: [&str; 5] = ["remote", "url.", "include", "branch.", "worktree"];
+const ROUTING: [&str; 7] = [
+    "url",
+    ".vcs",
+    ".receivepack",
+    "remotes.",
+    "include.",
+    "includeif.",
+    "worktree",
+];
+/// Those with these can pick the remote of a push that names none.
+const PICKING: [&str; 2] = ["remote", "branch."];
 
 /// A git command, read as far as its subcommand.
 pub(crate) struct Git<'a> {
@@ -186,6 +196,7 @@ impl<'a> Git<'a> {
     /// Whether anything but the first operand and git's files has a say in where a push goes.
     pub(super) fn is_rerouted(&self, arguments: &Arguments) -> bool {
         self.sets_any(&ROUTING)
+            || (arguments.operands.len() < 2 && self.sets_any(&PICKING))
             || self.command.variable("GIT_WORK_TREE").is_some()
             || arguments.has_any("repo receive-pack")
     }
