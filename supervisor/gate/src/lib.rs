@@ -87,6 +87,8 @@ struct Shared {
     /// Such lines on their way to the store, for the phone.
     for_phone: Mutex<Vec<String>>,
     opener: OnceLock<Opener>,
+    /// Held from an opening to its reply, since the opening may be what lets the session end.
+    replying: Mutex<()>,
     /// A byte written to the second end makes the first readable.
     changes: (UnixStream, UnixStream),
     /// A wakeup has come, and the store has not been read since.
@@ -126,6 +128,7 @@ impl Gate {
             notices: Mutex::default(),
             for_phone: Mutex::default(),
             opener: OnceLock::new(),
+            replying: Mutex::new(()),
             changes,
             has_wakeup: false.into(),
             asks_all: settings.asks_all.into(),
@@ -207,6 +210,7 @@ impl Gate {
     pub fn close(&self, exit_status: u8, files_changed: Option<u64>) -> Result<(), Error> {
         let (session, recorder) = (&self.0.session, &self.0.recorder);
         self.0.is_stopping.store(true, SeqCst);
+        let _replied = lock(&self.0.replying);
         let store = lock(&self.0.store);
         self.0.send_to_phone(&store);
         let written = recorder.flush(&store);

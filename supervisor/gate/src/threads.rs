@@ -106,6 +106,7 @@ impl Shared {
             }
         }
         if let Some(open) = self.opener.get() {
+            let _replying = lock(&self.replying);
             let requested = lock(&self.store).requested_openings(&self.session);
             for (id, opening) in requested.unwrap_or_default() {
                 let reply = open(&opening);

@@ -104,9 +104,11 @@ pub fn allow(
 fn ask(store: &Store, session: &Running, opening: &Opening) -> Result<OpeningReply, Error> {
     let (request, asked) = (store.request_opening(&session.id, opening)?, Instant::now());
     let reply = loop {
+        // First, since it may reply and then end.
+        let is_alive = session.is_alive();
         match store.opening_reply(request)? {
             Some(reply) => break reply,
-            None if !session.is_alive() => break OpeningReply::Refused("it has ended".into()),
+            None if !is_alive => break OpeningReply::Refused("it has ended".into()),
             None if asked.elapsed() > REPLY_TIMEOUT => {
                 break OpeningReply::Refused(
                     "it does not reply; if it is suspended, `fg` it and try again".into(),
