@@ -173,13 +173,7 @@ impl ReadGuard {
     pub(super) fn explain_hidden(&self, actor: &Actor, path: &Path) {
         let (reader, told) = (process_of(actor), Covers::Changes(RuleId::SECRET, None));
         let grants = self.gate.grants();
-        let program = actor.lineage().first().and_then(|it| it.program.as_deref());
-        let is_search = SEARCHES
-            .iter()
-            .any(|name| program.is_some_and(|it| it.ends_with(name)));
-        if (!is_search || is_named_by(actor, path))
-            && grants.claim([reader.clone()], &told).is_none()
-        {
+        if !only_passes_by(actor, path) && grants.claim([reader.clone()], &told).is_none() {
             grants.remember(reader, told, Lasts::WithHolder, Err(String::new()));
             let (rule, shown) = (RuleId::SECRET, Shown::text(path.as_os_str()));
             let line = format!(
@@ -320,6 +314,14 @@ impl Answer {
 
 fn process_of(actor: &Actor) -> Holder {
     (actor.lineage().first()).map_or(Holder::Group(actor.group()), |it| it.process.into())
+}
+
+/// Whether the reader is a search that was not given this file. Claude Code runs itself as one.
+fn only_passes_by(actor: &Actor, path: &Path) -> bool {
+    let argv = actor.lineage().first().map_or(&[][..], |it| &it.argv);
+    let mut words = argv.iter().map(Path::new);
+    let is_search = |word: &Path| SEARCHES.iter().any(|name| word.ends_with(name));
+    words.next().is_some_and(is_search) && words.all(|it| it.file_name() != path.file_name())
 }
 
 /// Whether the reader's own arguments name the file.
