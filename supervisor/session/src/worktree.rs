@@ -150,8 +150,8 @@ impl<'a> Worktree<'a> {
         file.ok()?.write_all(&bytes).ok().map(|()| bytes)
     }
 
-    /// Removes it if it holds nothing new. Returns what the owner is told. Git is run in it only if its
-    /// settings `were_guarded`, since they name programs.
+    /// Removes it if it holds nothing new. Returns what the owner is told. Git looks at its files only if its
+    /// settings `were_guarded`, since they name programs. Otherwise it only reads refs.
     pub fn leave(self, session: &str, were_guarded: bool) -> String {
         let branch = OsString::from(branch(&self.name));
         let is_used = Running::all(&self.context.folders.state)
