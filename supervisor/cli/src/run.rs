@@ -53,6 +53,9 @@ pub struct Run {
     /// End the session after this long, by the wall clock, and exit 124
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     max_time: Option<Duration>,
+    /// End the session once it has used more tokens than this, such as 500k or 2M, and exit 124
+    #[arg(long, value_name = "N", value_parser = token_count)]
+    max_tokens: Option<u64>,
     /// Use this agent's profile, whatever the command is called
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
@@ -77,6 +80,12 @@ pub struct Run {
     /// Pass on a variable that would be withheld as a secret
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     env: Vec<String>,
+    /// Keep the agent's login outside and lend it to its model's host, or leave it in the session [default: lent]
+    #[arg(long, value_name = "lent|inside", hide_possible_values = true)]
+    login: Option<Login>,
+    /// Lend the key in this variable or .env value to one host, on port 443 unless it has :PORT
+    #[arg(long, value_name = "NAME=HOST", value_parser = zapbox_config::lend::parse)]
+    lend: Vec<(String, HostRule)>,
     /// Review and journal each change to a file, or leave the project directly writable
     #[arg(
         long,
@@ -133,6 +142,10 @@ impl From<Run> for Options {
             direct_reads: run.reads == Files::Direct,
             grace: run.grace,
             max_time: run.max_time,
+            max_tokens: run.max_tokens,
+            login_inside: run.login == Some(Login::Inside),
+            login_lent: run.login == Some(Login::Lent),
+            lend: run.lend,
             asks_all: run.probe == YesNo::Yes,
             approve: run.approve,
             fail_on_deny: run.fail_on_deny,
@@ -159,6 +172,27 @@ impl From<Run> for Options {
 enum Files {
     Broker,
     Direct,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Login {
+    Lent,
+    Inside,
+}
+
+/// `80000`, `500k` or `1.5M`.
+fn token_count(text: &str) -> Result<u64, &'static str> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[number.len()..] {
+        "" => Some(1.0),
+        "k" | "K" => Some(1e3),
+        "m" | "M" => Some(1e6),
+        _ => None,
+    };
+    let count = number.parse::<f64>().ok().zip(unit);
+    let count = count.map(|(number, unit)| (number * unit).round());
+    let count = count.filter(|count| (1.0..1e18).contains(count));
+    Ok(count.ok_or("write a number of tokens above 0, such as 80000, 500k or 2M")? as u64)
 }
 
 /// It becomes the name of files.

@@ -57,6 +57,12 @@ impl File<'_> {
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
+                _ if key.shape == Shape::Table => {
+                    return Err(format!(
+                        "[{}] is a section; run `zapbox config edit`",
+                        key.name
+                    ));
+                }
                 [word] if key.shape == Shape::OneOrList && !word.starts_with('[') => {
                     self.scalar(key, word)?
                 }

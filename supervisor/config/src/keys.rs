@@ -5,7 +5,7 @@ use zapbox_base::Context;
 use zapbox_policy::UserTier;
 
 use self::FromProject::{AtOnce, IfTighter, Never, OnceTrusted};
-use self::Shape::{List, OneOrList, Optional, WithDefault};
+use self::Shape::{List, OneOrList, Optional, Table, WithDefault};
 use super::values::Given;
 use super::{Config, excerpt, nearest};
 
@@ -22,6 +22,8 @@ pub enum Shape {
     /// A list that may also be written as its only item.
     OneOrList,
     Optional,
+    /// A section whose keys the user names. Each entry is an item, given as a table of one.
+    Table,
     /// With what `Config::default` holds, in words.
     WithDefault(&'static str),
 }
@@ -49,6 +51,7 @@ pub static KEYS: &[Key] = &[
     key("projects_root", OneOrList, Never),
     key("probe_timeout", WithDefault("15m"), IfTighter),
     key("grace", WithDefault("90s"), Never),
+    key("login", WithDefault("lent"), Never),
     key("rules.ask", List, AtOnce),
     key("rules.never", List, AtOnce),
     key("rules.allow", List, OnceTrusted),
@@ -60,6 +63,7 @@ pub static KEYS: &[Key] = &[
     key("network.mode", WithDefault("ask"), IfTighter),
     key("network.allow", List, OnceTrusted),
     key("network.deny", List, AtOnce),
+    key("network.registries", List, Never),
     key("undo.max_size", WithDefault("2GiB"), Never),
     key("undo.keep", WithDefault("7d"), Never),
     key("undo.disposable", List, Never),
@@ -72,6 +76,7 @@ pub static KEYS: &[Key] = &[
     key("chat.idle", WithDefault("24h"), Never),
     key("chat.report_url", Optional, Never),
     key("agents.dirs", Optional, Never),
+    key("lend", Table, Never),
 ];
 
 /// Checks a value, or one item of a list, and puts it in force.
@@ -81,6 +86,7 @@ pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String>
         "projects_root" => config.projects_root.push(given.path()?),
         "probe_timeout" => config.probe_timeout = given.time()?,
         "grace" => config.grace = given.time()?,
+        "login" => config.login_inside = given.login_inside()?,
         "rules.ask" => config.rules.push(given.rule(UserTier::Ask)?),
         "rules.never" => config.rules.push(given.rule(UserTier::Never)?),
         "rules.allow" => config.rules.push(given.rule(UserTier::Allow)?),
@@ -92,6 +98,7 @@ pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String>
         "network.mode" => config.network.mode = given.mode()?,
         "network.allow" => config.network.allow.push(given.host()?),
         "network.deny" => config.network.deny.push(given.host()?),
+        "network.registries" => config.network.registries.push(given.host()?),
         "undo.max_size" => config.undo_cap = given.size()?,
         "undo.keep" => config.undo_keep = given.time()?,
         "undo.disposable" => config.disposable.push(given.path()?),
@@ -104,6 +111,7 @@ pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String>
         "chat.idle" => config.chat.idle = given.time()?,
         "chat.report_url" => config.chat.report_url = Some(given.url()?),
         "agents.dirs" => config.agent_dirs = given.agent_dirs()?,
+        "lend" => config.lend.extend(given.loans()?),
         _ => return Err("this zapbox does not read it".into()),
     }
     Ok(())

@@ -9,6 +9,7 @@ mod file;
 pub mod import;
 mod keys;
 mod layout;
+pub mod lend;
 pub mod login;
 mod parse;
 mod secret_values;
@@ -77,6 +78,10 @@ pub struct Config {
     pub projects_root: Vec<PathBuf>,
     pub probe_timeout: Duration,
     pub grace: Duration,
+    /// Whether the agent's login is left in the session, and not lent.
+    pub login_inside: bool,
+    /// Each name of a key, with a host that it is lent to.
+    pub lend: Vec<(String, HostRule)>,
     /// The most that one session's journal holds, in bytes.
     pub undo_cap: u64,
     pub undo_keep: Duration,
@@ -107,6 +112,8 @@ pub struct Network {
     pub mode: NetworkMode,
     pub allow: Vec<HostRule>,
     pub deny: Vec<HostRule>,
+    /// Further hosts that count as read-only package registries.
+    pub registries: Vec<HostRule>,
     pub closed_sockets: Vec<PathBuf>,
 }
 
@@ -173,6 +180,8 @@ impl Default for Config {
             projects_root: Vec::new(),
             probe_timeout: Duration::from_secs(15 * 60),
             grace: Duration::from_secs(90),
+            login_inside: false,
+            lend: Vec::new(),
             undo_cap: 2 << 30,
             disposable: Vec::new(),
             undo_keep: Duration::from_secs(7 * 24 * 60 * 60),

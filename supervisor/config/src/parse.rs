@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use toml_edit::{Document, Item, TableLike, Value};
+use toml_edit::{Document, InlineTable, Item, TableLike, Value};
 use zapbox_base::{Context, Shown};
 
 use super::excerpt;
@@ -61,6 +61,9 @@ type Spanned = (Option<Range<usize>>, Value);
 pub fn items(key: &Key, item: &Item) -> Result<Vec<Spanned>, String> {
     let spanned = |value: &Value| (value.span(), value.clone());
     let leaf = keys::leaf(key.name);
+    if key.shape == Shape::Table {
+        return entries(item).ok_or_else(|| format!("expected a section; write [{leaf}]"));
+    }
     let is_list = key.shape == Shape::List || (key.shape == Shape::OneOrList && item.is_array());
     match (is_list, item) {
         (true, Item::Value(Value::Array(list))) => Ok(list.iter().map(spanned).collect()),
@@ -72,6 +75,16 @@ pub fn items(key: &Key, item: &Item) -> Result<Vec<Spanned>, String> {
         (false, Item::Value(value)) => Ok(vec![spanned(value)]),
         (false, _) => Err(format!("expected a value; write {leaf} = ...")),
     }
+}
+
+/// Each entry of a section, as a table of one.
+fn entries(section: &Item) -> Option<Vec<Spanned>> {
+    let section = section.as_table_like()?;
+    let entry = |(name, item): (&str, &Item)| {
+        let entry = InlineTable::from_iter([(name, item.clone().into_value().ok()?)]);
+        Some((section.key(name)?.span(), entry.into()))
+    };
+    section.iter().map(entry).collect()
 }
 
 /// The usual causes of a line that is not TOML.

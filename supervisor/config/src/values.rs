@@ -8,7 +8,7 @@ use zapbox_base::time::parse_time;
 use zapbox_base::{Context, HostRule, NetworkMode};
 use zapbox_policy::{UserRule, UserTier};
 
-use super::{File, excerpt, nearest, shown};
+use super::{File, excerpt, lend, nearest, shown};
 
 const FORMAT: i64 = 1;
 const LONGEST_REASON: usize = 500;
@@ -96,6 +96,32 @@ impl<'a> Given<'a> {
     pub fn host(self) -> Result<HostRule, String> {
         HostRule::parse(self.text()?)
             .or_else(|why| Err(format!("\"{}\" is not a host: {why}", self.shown()?)))
+    }
+
+    pub fn login_inside(self) -> Result<bool, String> {
+        match self.text()?.trim().to_ascii_lowercase().as_str() {
+            "lent" => Ok(false),
+            "inside" => Ok(true),
+            _ => Err("write \"lent\" or \"inside\"".into()),
+        }
+    }
+
+    /// `NAME = "host"`, or a list of hosts.
+    pub fn loans(self) -> Result<Vec<(String, HostRule)>, String> {
+        let (name, hosts) = self.entry()?;
+        let hosts = match hosts.0.as_array() {
+            Some(list) => list.iter().map(|host| Given(host, self.1)).collect(),
+            None => vec![hosts],
+        };
+        let loan = |host: Given| lend::loan(name, host.text()?);
+        hosts.into_iter().map(loan).collect()
+    }
+
+    /// The name and the value of one entry of a table.
+    fn entry(self) -> Result<(&'a str, Given<'a>), String> {
+        let entry = self.0.as_inline_table().and_then(|it| it.iter().next());
+        let (name, value) = entry.ok_or("expected NAME = VALUE")?;
+        Ok((name, Given(value, self.1)))
     }
 
     pub fn posture(self) -> Result<bool, String> {

@@ -17,6 +17,7 @@ impl Config {
             |one: &&Setting| values::rule_text(&one.value).map_or_else(|| toml(&one.value), shown);
         Ok(match (&self.in_force(key)[..], &key.shape) {
             ([], Shape::WithDefault(default)) => vec![default.to_string()],
+            (entries, Shape::Table) => entries.iter().flat_map(|one| fields(&one.value)).collect(),
             (settings, _) => settings.iter().map(plain).collect(),
         })
     }
@@ -36,6 +37,10 @@ impl Config {
                 _ => "  # from the project",
             };
             match (&self.in_force(key)[..], &key.shape) {
+                (entries, Shape::Table) => {
+                    lines.push(format!("\n[{name}]"));
+                    lines.extend(entries.iter().flat_map(|one| fields(&one.value)));
+                }
                 ([], Shape::List) => lines.push(format!("{name} = []")),
                 ([], Shape::WithDefault(it)) => lines.push(format!("# {name} is {it} by default")),
                 ([], Shape::Optional | Shape::OneOrList) => {
@@ -71,7 +76,7 @@ impl Config {
         let holds = |one: &&Setting| one.key.name == key.name && one.origin.in_force();
         let mut settings = self.settings.iter().filter(holds);
         match key.shape {
-            Shape::List | Shape::OneOrList => settings.collect(),
+            Shape::List | Shape::OneOrList | Shape::Table => settings.collect(),
             _ => Vec::from_iter(settings.next_back()),
         }
     }
@@ -89,11 +94,19 @@ pub(super) fn toml(value: &Value) -> String {
             let escaped: String = text.value().chars().map(escape).collect();
             format!("\"{escaped}\"")
         }
-        Value::InlineTable(table) => {
-            let field = |(name, value)| format!("{name} = {}", toml(value));
-            let fields = Vec::from_iter(table.iter().map(field));
-            format!("{{ {} }}", fields.join(", "))
-        }
+        Value::InlineTable(_) => format!("{{ {} }}", fields(value).join(", ")),
+        Value::Array(list) => format!("[{}]", Vec::from_iter(list.iter().map(toml)).join(", ")),
         other => other.clone().decorated("", "").to_string(),
     }
+}
+
+/// `name = value` for each field of a table.
+fn fields(table: &Value) -> Vec<String> {
+    let is_bare = |it: char| it.is_ascii_alphanumeric() || "_-".contains(it);
+    let field = |(name, value): (&str, &Value)| match name.chars().all(is_bare) {
+        true => format!("{name} = {}", toml(value)),
+        false => format!("{} = {}", toml(&name.into()), toml(value)),
+    };
+    let fields = table.as_inline_table().into_iter().flat_map(|it| it.iter());
+    fields.map(field).collect()
 }

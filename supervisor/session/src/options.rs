@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use zapbox_base::{Context, HostRule, NetworkMode, Opening, OpeningKind};
+use zapbox_config::Config;
 use zapbox_store::{ForgetAlso, Store};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,13 @@ pub struct Options {
     pub probe_timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub max_time: Option<Duration>,
+    pub max_tokens: Option<u64>,
+    /// `--login inside`.
+    pub login_inside: bool,
+    /// `--login lent` was given, which comes before the configuration.
+    pub login_lent: bool,
+    /// Each name of a key, with a host that it is lent to.
+    pub lend: Vec<(String, HostRule)>,
     pub direct_files: bool,
     pub direct_reads: bool,
     pub asks_all: bool,
@@ -55,11 +63,17 @@ impl Options {
         }
     }
 
+    /// Whether the agent's login is left in the session: by the flag, else by the configuration.
+    pub fn leaves_login_inside(&self, config: &Config) -> bool {
+        self.login_inside || (config.login_inside && !self.login_lent)
+    }
+
     /// The flags that say what a session may do, in a form that means the same in any folder.
     pub(crate) fn boundary_flags(&self, context: &Context) -> Vec<OsString> {
         let path = |path: &PathBuf| context.absolute(path).unwrap_or(path.clone());
         let net = self.net.map(|mode| format!("{mode:?}").to_lowercase());
         let hosts = self.allow_host.iter().map(HostRule::to_string);
+        let loans = self.lend.iter().map(|(name, to)| format!("{name}={to}"));
         [
             flag("allow-write", self.allow_write.iter().map(path)),
             flag("allow-read", self.allow_read.iter().map(path)),
@@ -68,6 +82,10 @@ impl Options {
             switch("allow-listen", self.allow_listen),
             flag("net", net),
             flag("env", &self.env),
+            flag("login", self.login_inside.then_some("inside")),
+            flag("login", self.login_lent.then_some("lent")),
+            flag("lend", loans),
+            flag("max-tokens", self.max_tokens.map(|it| it.to_string())),
             flag("approve", &self.approve),
             flag("files", self.direct_files.then_some("direct")),
             flag("reads", self.direct_reads.then_some("direct")),
