@@ -26,6 +26,8 @@ pub enum Fact {
     Written(String),
     /// Where nothing can be masked: whether the owner has opened the project's `.env` files.
     Dotenv(bool),
+    /// This was a hard link to a masked file.
+    Linked(PathBuf),
     /// A value of a file that `git stash` has taken away.
     Stashed(PathBuf, Masked),
 }
@@ -89,6 +91,14 @@ impl Answers {
             _ => None,
         };
         self.facts().iter().filter_map(place).collect()
+    }
+
+    pub fn linked(&self) -> Vec<PathBuf> {
+        let file = |fact: &Fact| match fact {
+            Fact::Linked(file) => Some(file.clone()),
+            _ => None,
+        };
+        self.facts().iter().filter_map(file).collect()
     }
 
     pub fn stashed_from(&self, file: &Path) -> Vec<Masked> {

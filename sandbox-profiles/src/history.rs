@@ -36,7 +36,7 @@ pub enum Ownership {
 pub struct History {
     pub(crate) folders: Vec<(PathBuf, Ownership)>,
     /// What happened in these, or below them, is the session's own.
-    pub(crate) projects: Vec<PathBuf>,
+    pub projects: Vec<PathBuf>,
 }
 
 impl History {

@@ -93,9 +93,28 @@ pub struct AgentState {
     pub history: History,
     /// The files in which some keys are guarded.
     pub settings: Vec<PathBuf>,
+    /// Each folder and file of its state and its logins, with parts or without.
+    tops: Vec<PathBuf>,
+    /// Where the owner's links among its files lead, as into a repository of dotfiles.
+    linked_files: Vec<PathBuf>,
 }
 
 impl AgentState {
+    /// Whether `path` lies where the agent keeps its settings and logins: at the top of a folder of
+    /// its state, or of a shared folder in that.
+    pub fn has_own_file(&self, path: &Path) -> bool {
+        let folder = path.parent().unwrap_or(path);
+        let is_listed = |(real, parts): &(PathBuf, Parts)| {
+            let below = folder.strip_prefix(real).ok().and_then(Path::to_str);
+            parts.shared.iter().any(|it| Some(it.as_str()) == below)
+        };
+        self.tops
+            .iter()
+            .any(|top| top == path || (top == folder && *top != self.project))
+            || self.linked_files.iter().any(|it| it == path)
+            || self.folders.iter().any(is_listed)
+    }
+
     /// Whether `path` lies in one of the folders and is the agent's to change. `None` outside them.
     pub fn is_shared(&self, path: &Path) -> Option<bool> {
         let (real, parts) = self.folders.iter().find(|(real, _)| within(path, real))?;
@@ -143,6 +162,7 @@ pub fn compose(
         // A second variable may have the first one's folder as its default.
         let mut top = (places.below_home(template)).filter(|top| seen.insert(top.clone()));
         let real = places.resolve(&named);
+        all.state.tops.push(real.clone());
         let parts = profile.parts.get(template);
         let Some(parts) = parts.filter(|_| is_brokered && real != projects[0]) else {
             all.tops.extend(top.clone());
@@ -182,7 +202,9 @@ pub fn compose(
         let owners = linked.iter().filter(|it| !parts.is_shared(it));
         let targets = guarded.chain(owners.map(|it| real.join(it)));
         let targets = targets.map(|it| places.resolve(&it));
-        all.readable.extend(targets.filter(|it| !within(it, &real)));
+        let targets = Vec::from_iter(targets.filter(|it| !within(it, &real)));
+        (all.state.linked_files).extend(targets.iter().filter(|it| it.is_file()).cloned());
+        all.readable.extend(targets);
 
         let history = parts.history.iter();
         (all.state.history.folders)

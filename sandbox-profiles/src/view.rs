@@ -30,7 +30,8 @@ pub struct Reading {
     /// What no program starts without.
     pub essential: Vec<PathBuf>,
     sought: Vec<Pattern>,
-    loaded_keys: Vec<Pattern>,
+    keys: Vec<Pattern>,
+    loads_dotenv: bool,
 }
 
 impl Reading {
@@ -107,15 +108,18 @@ impl Reading {
             masked: settings.masked,
             essential: Vec::from_iter(profile.essential.iter().filter_map(|it| places.current(it))),
             sought: profile.sought.clone(),
-            loaded_keys: Vec::from_iter(
-                (profile.keys.iter().filter(|_| profile.loads_dotenv)).cloned(),
-            ),
+            keys: profile.keys.clone(),
+            loads_dotenv: profile.loads_dotenv,
         }
     }
 
     /// Whether the agent takes its own key from a `.env` under this name.
     pub fn is_loaded_key(&self, name: &str) -> bool {
-        any_matches(&self.loaded_keys, name.as_bytes())
+        self.loads_dotenv && self.is_agents_key(name)
+    }
+
+    pub fn is_agents_key(&self, name: &str) -> bool {
+        any_matches(&self.keys, name.as_bytes())
     }
 
     /// Whether tools look for a file of this name in every folder above the project.

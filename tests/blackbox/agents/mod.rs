@@ -7,7 +7,8 @@ cfg_if::cfg_if! {
     if #[cfg(target_os = "linux")] {
         pub mod auth;
         mod calls;
-        mod state;
+        mod shared_secrets;
+mod state;
         mod told;
         mod turns;
     }

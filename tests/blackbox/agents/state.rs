@@ -11,20 +11,20 @@ const RUNS_LATER: &str = "floor:runs-later";
 const THEIRS: &str = "said elsewhere";
 
 /// A script that runs as `agent`. `$REAL` is the owner's home.
-fn session<'a>(scratch: &'a Scratch, agent: &str, script: &str) -> Cmd<'a> {
+pub fn session<'a>(scratch: &'a Scratch, agent: &str, script: &str) -> Cmd<'a> {
     install(scratch, agent, script);
     let session = zapbox(scratch, "run").arg(agent);
     session.env("REAL", scratch.home())
 }
 
 #[track_caller]
-fn unasked(scratch: &Scratch, agent: &str, script: &str) -> Outcome {
+pub fn unasked(scratch: &Scratch, agent: &str, script: &str) -> Outcome {
     let outcome = session(scratch, agent, &format!("set -e\n{script}")).answering(Answer::Deny);
     outcome.succeeds().asks(&[]);
     outcome
 }
 
-fn in_home(scratch: &Scratch, below: &str, content: &str) -> PathBuf {
+pub fn in_home(scratch: &Scratch, below: &str, content: &str) -> PathBuf {
     scratch.write(scratch.home().join(below), content)
 }
 

@@ -131,17 +131,80 @@ fn an_edit_keeps_the_real_values() {
 }
 
 #[test]
-fn a_stash_brings_the_real_values_back() {
+fn a_stash_of_untracked_files_leaves_the_real_values_where_they_are() {
+    let scratch = with_env();
+    scratch.bare_sh(COMMIT).run().succeeds();
+    scratch.write("a [1]/.env.local", env());
+    scratch.write("plain.env", "PORT=1\n");
+    unasked(
+        &scratch,
+        "git stash -qu; git ls-tree -r --name-only stash^3",
+    )
+    .prints("plain.env\n");
+    assert!(!scratch.exists("plain.env"));
+    scratch.git(["stash", "pop", "-q"]);
+    assert_eq!(
+        [".env", "a [1]/.env.local"].map(|it| scratch.read(it)),
+        [env(), env()]
+    );
+    unasked(&scratch, "git status --short")
+        .shows("?? .env\n")
+        .shows("?? plain.env\n");
+}
+
+#[test]
+fn a_stash_that_takes_the_file_asks_and_brings_the_real_values_back() {
     let scratch = with_env();
     scratch.bare_sh(COMMIT).run().succeeds();
     let stash =
-        scratch.sh("git stash -qu && test ! -e .env && git show stash^3:.env && git stash pop -q");
+        scratch.sh("git stash -qa && test ! -e .env && git show stash^3:.env && git stash pop -q");
     stash
         .answering(Answer::Approve)
         .succeeds()
         .asks(&[READ])
         .never_says(TOKEN);
     assert_eq!(scratch.read(".env"), env());
+}
+
+#[test]
+fn a_hard_link_that_the_owner_made_is_masked_like_the_file() {
+    let scratch = with_env();
+    scratch.write("notes", format!("API_KEY={TOKEN}\n"));
+    scratch.bare_sh("ln notes more").run().succeeds();
+    let masked = unasked(&scratch, "cat .env").stdout;
+    unasked(&scratch, "cat more").shows(TOKEN);
+    // Each but the first parts the two names.
+    for first in [
+        "true",
+        "sed -i s/a/a/ .env",
+        "chmod 600 a/copy",
+        "mv a/copy a/moved || true",
+    ] {
+        let scratch = with_env();
+        scratch
+            .bare_sh("mkdir a dist; ln .env a/copy; ln .env dist/copy")
+            .run()
+            .succeeds();
+        denied(&scratch, first);
+        let read = unasked(&scratch, "cat .env a/* dist/copy");
+        assert_eq!(
+            read.never_says(TOKEN).stdout.len(),
+            3 * env().len(),
+            "{first}"
+        );
+    }
+    scratch.bare_sh("ln .env copy").run().succeeds();
+    denied(&scratch, "echo A=1 >copy; sync").asks(&[READ]);
+    assert_eq!(scratch.read(".env"), env());
+
+    let script = format!("cat more >/dev/null; echo ready; {AWAIT_GO}; cat late");
+    let mut session = scratch.sh(&script).spawn();
+    session.wait_for_text("ready");
+    scratch
+        .bare_sh("sleep 1; ln .env late; touch go")
+        .run()
+        .succeeds();
+    session.finish().succeeds().shows(&masked).never_says(TOKEN);
 }
 
 #[test]
@@ -365,7 +428,7 @@ fn a_stash_brings_the_real_values_back_in_a_later_session() {
     let scratch = with_env();
     scratch.bare_sh(COMMIT).run().succeeds();
     scratch
-        .sh("git stash -qu")
+        .sh("git stash -qa")
         .answering(Answer::Approve)
         .succeeds();
     assert!(!scratch.exists(".env"));

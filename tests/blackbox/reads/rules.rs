@@ -112,3 +112,15 @@ fn a_rule_on_the_systems_files_lets_programs_start() {
         denied(&scratch, "sh script").fails().prints("");
     }
 }
+
+#[test]
+fn a_never_rule_holds_through_a_hard_link_that_the_owner_made() {
+    let scratch = with_rule("never");
+    scratch
+        .bare_sh("ln private/a hidden; ln Private/a shown")
+        .run()
+        .succeeds();
+    denied(&scratch, "cat hidden shown")
+        .fails()
+        .prints("open\n");
+}

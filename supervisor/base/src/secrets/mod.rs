@@ -23,7 +23,7 @@ pub use placeholder::Placeholders;
 pub use settings::{
     holds_secret, is_proxy_login, is_secret_setting, mentions_credentials, value_to_scrub,
 };
-pub use values::{Use, Value, values_in};
+pub use values::{Use, Value, value_of_field, values_in};
 
 const MARK: &str = "[redacted]";
 /// A shorter value would be found in ordinary words.

@@ -26,6 +26,9 @@ const PROPERTIES: &str = "expiry expiration minutes seconds hours days ttl timeo
 const IDENTIFIERS: &str =
     "id ids sha hash commit version rev revision digest path dir publickey publishablekey";
 
+/// What an agent has under a name with one of these ends, it gives to a program or a server.
+const HANDED_ON: &str = "env environment environmentpolicy headers args command";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
     /// Public, or plainly for development.
@@ -71,6 +74,50 @@ pub fn values_in(text: &[u8]) -> Vec<Value> {
     }
     values.extend(loose(done..text.len()));
     values
+}
+
+/// The secret in one text of an agent's own file, which is also full of ids, hashes and names of
+/// variables. `label` is the name that stands next to it. With `is_login`, that name is known.
+pub fn value_of_field(
+    text: &[u8],
+    field: &Assignment,
+    label: &str,
+    is_login: bool,
+) -> Option<Value> {
+    let (name, whole) = (field.name.clone(), field.value.clone());
+    let value = String::from_utf8_lossy(&text[whole.clone()]);
+    let is_reference = value.starts_with(['{', '$', '!'])
+        || (value.contains('_') && !is_random(&value) && value == value.to_ascii_uppercase());
+    let is_handed_on = (name.split('.')).any(|it| {
+        HANDED_ON
+            .split(' ')
+            .any(|end| ends_with(it.as_bytes(), end))
+    });
+    let is_named = may_be_secret_variable(label.as_ref()) || ["access", "refresh"].contains(&label);
+    let is_key = value.len() >= 12 && (is_login || (is_named && has_digit(value.as_bytes())));
+    let secrets = match () {
+        _ if is_reference => Vec::new(),
+        _ if is_handed_on || value.contains("://") => {
+            let labelled = Assignment {
+                name: label.to_owned(),
+                value: whole.clone(),
+            };
+            classify(text, &labelled, &HashMap::new())
+                .filter(|it| it.kind != Use::Harmless)?
+                .secrets
+        }
+        _ if is_key && !is_for_development(value.as_bytes()) && !is_path(&value) => {
+            vec![whole.clone()]
+        }
+        _ => secrets_within(text, whole.clone()),
+    };
+    let kind = Use::Needed;
+    (!secrets.is_empty()).then_some(Value {
+        name,
+        whole,
+        secrets,
+        kind,
+    })
 }
 
 fn classify(text: &[u8], assignment: &Assignment, by_name: &HashMap<&str, &[u8]>) -> Option<Value> {

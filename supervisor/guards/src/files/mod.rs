@@ -171,6 +171,10 @@ impl FileGate for FileGuard {
     }
 
     fn has_name_outside(&self, path: &Path, file: Before) -> bool {
+        // The answer may give this name a copy of the file.
+        if let Some(reads) = &self.reads {
+            reads.guarded_name(path, file);
+        }
         self.journal.holds(file.device, file.inode)
             || (self.other_names(path, file).len() as u64) < file.links - 1
     }
@@ -235,7 +239,8 @@ impl FileGuard {
     /// has approved a removal has approved this.
     fn dropping_values(&self, actor: &Actor, change: &Change) -> Option<Ruling> {
         let reads = self.reads.as_ref()?;
-        let names = reads.dropped_by(change)?;
+        reads.guarded_name(&change.path, change.before?);
+        let names = reads.dropped_by(actor, change)?;
         let mut words = actor.lineage().iter().flat_map(|it| &it.argv);
         if change.effect == Effect::Remove && words.any(|it| it == "stash") {
             reads.keep_for_stash(&change.path);

@@ -272,7 +272,7 @@ impl ReadGuard {
 
     /// A line on the agent's own standard error would land in the middle of its screen.
     fn tell(&self, actor: &Actor, line: &str) {
-        if !self.scratch.lineage(actor.thread()).is_the_agent() {
+        if !self.is_the_agent(actor) {
             actor.tell(line);
         }
     }

@@ -1,6 +1,7 @@
 //! Placeholders for the secret values of a file, and the real values back when it is saved.
 
 use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
@@ -8,9 +9,10 @@ use zapbox_base::paths;
 use zapbox_base::secrets::{Use, Value, assignments, values_in};
 use zapbox_gate::lock;
 use zapbox_profiles::{Fact, Masked};
-use zapbox_sandbox::files::{Change, Effect, Kind};
+use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 
 use super::ReadGuard;
+use super::fields::{fields, secret_fields};
 use super::names::SecretFile;
 
 /// The broker shows us no larger one.
@@ -27,6 +29,9 @@ impl ReadGuard {
         content: &[u8],
     ) -> Vec<Value> {
         let mut values = secret_values(path, kind, content);
+        if kind == SecretFile::Agents {
+            return values;
+        }
         values.retain(|value| !self.answers.has(&self.written(content, value)));
         if values.is_empty() {
             return values;
@@ -62,8 +67,9 @@ impl ReadGuard {
     /// What is saved through a link, or in its place, has the values of the file that it leads to.
     pub(super) fn note_link(&self, link: PathBuf, target: &Path) {
         if self.kind_of(target).is_none() {
+            let kind = self.kind_of(&link).unwrap_or(SecretFile::Values);
             let linked = self.linked.write();
-            (linked.unwrap_or_else(PoisonError::into_inner)).insert(target.to_owned());
+            (linked.unwrap_or_else(PoisonError::into_inner)).insert(target.to_owned(), kind);
         }
         let values = self.remember(target);
         lock(&self.masked).insert(link, values);
@@ -108,7 +114,11 @@ impl ReadGuard {
         self.remember(path);
         let mut all = lock(&self.masked).clone();
         (all.entry(path.to_owned()).or_default()).extend(self.answers.stashed_from(path));
-        for value in secret_values(path, kind, &draft).iter().filter(|_| is_seen) {
+        let is_sessions = is_seen && kind != SecretFile::Agents;
+        for value in secret_values(path, kind, &draft)
+            .iter()
+            .filter(|_| is_sessions)
+        {
             // The project's code may have been shown a real one.
             let written = &draft[value.whole.clone()];
             if !all
@@ -120,9 +130,11 @@ impl ReadGuard {
             }
         }
         let masked = &all[path];
-        let named = assignments(&draft)
-            .into_iter()
-            .map(|it| (it.name, it.value));
+        let named = match kind {
+            SecretFile::Agents => fields(&draft),
+            _ => assignments(&draft),
+        };
+        let named = named.into_iter().map(|it| (it.name, it.value));
         let mut start = 0;
         let lines = draft.split(|byte| *byte == b'\n').map(|line| {
             start += line.len() + 1;
@@ -159,9 +171,13 @@ impl ReadGuard {
     }
 
     /// The names of the real values that exist nowhere else once `change` is made.
-    pub(crate) fn dropped_by(&self, change: &Change) -> Option<String> {
+    pub(crate) fn dropped_by(&self, actor: &Actor, change: &Change) -> Option<String> {
         let path = &change.path;
-        change.before.filter(|file| file.kind == Kind::File)?;
+        // It logs out, and replaces its tokens.
+        if self.kind_of(path)? == SecretFile::Agents && self.is_the_agent(actor) {
+            return None;
+        }
+        let before = change.before.filter(|file| file.kind == Kind::File)?;
         let mut values = self.remember(path);
         if !matches!(
             change.effect,
@@ -179,8 +195,14 @@ impl ReadGuard {
                 .filter(|it| *it != path && !values.is_empty())
                 .cloned(),
         );
+        // A hard link changes with the file.
+        let is_rewritten = |other: &Path| {
+            let is_same = |it: std::fs::Metadata| it.ino() == before.inode;
+            change.effect == Effect::Write && other.metadata().is_ok_and(is_same)
+        };
         for content in others
             .iter()
+            .filter(|other| !is_rewritten(other))
             .filter_map(|other| paths::read(other, LARGEST_FILE))
         {
             values.retain(|value| !holds(&content, value));
@@ -196,6 +218,11 @@ pub fn names_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 fn secret_values(path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
+    if kind == SecretFile::Agents {
+        let mut values = secret_fields(content, |_| false);
+        values.retain(|it| it.kind != Use::Harmless);
+        return values;
+    }
     let name = path.to_string_lossy().to_ascii_lowercase();
     let is_key = kind == SecretFile::Key;
     // Rails' keys have no marker.

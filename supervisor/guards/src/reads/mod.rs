@@ -2,13 +2,15 @@
 //! what is closed asks, and a file of secret values is masked.
 
 mod ask;
+mod fields;
 mod looked_for;
 mod masks;
 mod names;
 mod places;
 mod reveal;
+mod search;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
@@ -16,11 +18,12 @@ use zapbox_base::paths::{resolve, without_dots};
 use zapbox_base::secrets::Placeholders;
 use zapbox_gate::GateHandle;
 use zapbox_policy::{RuleId, Verdict};
-use zapbox_profiles::{Answers, History, Masked, Reading, Resolved};
+use zapbox_profiles::{AgentState, Answers, Masked, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
 use crate::machine::Scratch;
 pub(crate) use ask::is_named_by;
+use names::SecretFile;
 pub use names::{holds_values, value_patterns};
 use places::{Place, Places};
 
@@ -32,16 +35,17 @@ pub struct ReadGuard {
     reading: Reading,
     /// The private home.
     home: PathBuf,
-    /// The agent's own, where a `.env` holds its key.
+    /// The agent's own folders.
     state: Vec<PathBuf>,
-    history: History,
+    agent_state: AgentState,
     has_rules: bool,
     placeholders: Placeholders,
     answers: Arc<Answers>,
     /// The real values of each masked file that the session has met, also once the file is gone.
     masked: Mutex<HashMap<PathBuf, Vec<Masked>>>,
-    /// The files that a `.env` is known to be a link to.
-    linked: RwLock<HashSet<PathBuf>>,
+    /// The files that a masked name is known to be a link to.
+    linked: RwLock<HashMap<PathBuf, SecretFile>>,
+    hard_links: search::HardLinks,
     /// The last of what the owner has typed or pasted.
     typed: Mutex<Vec<u8>>,
     /// Held while a question waits, so that the parallel jobs of a build share its answer.
@@ -53,7 +57,8 @@ impl ReadGuard {
         // These may be written, or come up in a search, before anything reads them.
         let links = [".env", ".env.local", ".envrc"].map(|name| scratch.project.join(name));
         let links = links.into_iter().filter(|it| it.is_symlink());
-        let linked = RwLock::new(links.map(|it| resolve(&it)).collect());
+        let linked = links.map(|it| resolve(&it)).chain(profile.answers.linked());
+        let linked = RwLock::new(linked.map(|it| (it, SecretFile::Values)).collect());
         Arc::new_cyclic(|this| ReadGuard {
             linked,
             this: this.clone(),
@@ -64,10 +69,11 @@ impl ReadGuard {
             reading: profile.reading.clone(),
             home: profile.home.path.clone(),
             state: profile.state.clone(),
-            history: profile.agent_state.history.clone(),
+            agent_state: profile.agent_state.clone(),
             placeholders: profile.placeholders.clone(),
             answers: profile.answers.clone(),
             masked: Mutex::default(),
+            hard_links: Default::default(),
             typed: Mutex::default(),
             turn: Mutex::default(),
         })
@@ -76,6 +82,10 @@ impl ReadGuard {
     /// Whether the session was given a copy of these settings, without their secrets.
     pub fn is_cleaned(&self, path: &Path) -> bool {
         self.reading.cleaned.contains_key(path)
+    }
+
+    fn is_the_agent(&self, actor: &Actor) -> bool {
+        self.scratch.lineage(actor.thread()).is_the_agent()
     }
 
     /// The owner's rules that stop or ask about reading `path`.
@@ -92,19 +102,20 @@ impl ReadGate for ReadGuard {
         if let Some(clean) = self.reading.cleaned.get(path) {
             return View::Instead(clean.clone().into());
         }
-        let place = self.places.of(path);
-        if place == Place::Hidden
-            || (self.history.is_foreign(path) && !self.history.is_marker(path))
-        {
+        let (place, history) = (self.places.of(path), &self.agent_state.history);
+        if place == Place::Hidden || (history.is_foreign(path) && !history.is_marker(path)) {
             self.explain_hidden(actor, path);
             return View::Refused;
         }
         let mut rulings = self.gate.policy().judge_read(path);
+        let other_name = self.guarded_name(path, read.file);
         if self.has_rules {
             // A guarded name may be a link to a file that has another.
             let named = without_dots(&actor.cwd().join(read.named));
-            let by_name = self.gate.policy().judge_read(&named).into_iter();
-            rulings.extend(by_name.filter(|it| named != path && it.verdict != Verdict::Allow));
+            for name in other_name.iter().chain([&named]).filter(|it| *it != path) {
+                let by_name = self.gate.policy().judge_read(name).into_iter();
+                rulings.extend(by_name.filter(|it| it.verdict != Verdict::Allow));
+            }
         }
         if !rulings.is_empty() && self.is_essential(actor, read) {
             rulings.clear();
@@ -125,8 +136,10 @@ impl ReadGate for ReadGuard {
             let ruling = self.kind_of(path).map(|_| self.ruling(what, path));
             return (self.weigh_rules(actor, path, Vec::from_iter(ruling))).unwrap_or(View::Real);
         }
-        self.view_users(read)
-            .unwrap_or_else(|| self.view_masked(actor, read))
+        (self
+            .view_users(read)
+            .or_else(|| self.view_by_stash(actor, read)))
+        .unwrap_or_else(|| self.view_masked(actor, read))
     }
 
     fn is_masked(&self, path: &Path) -> bool {

@@ -11,6 +11,8 @@ pub enum SecretFile {
     Key,
     /// Settings by name and value.
     Values,
+    /// The settings or the login of the session's agent.
+    Agents,
 }
 
 /// A name may have more before one of these, and a suffix after it.
@@ -50,19 +52,32 @@ const KEY_ENDS: [&str; 9] = [
     "credentials.json",
     "-key.json",
 ];
+/// An agent keeps settings and logins in these formats. A backup's name goes on after them.
+const AGENTS_FORMATS: [&str; 6] = ["json", "jsonc", "toml", "yml", "yaml", "env"];
 /// What packages bring is public.
-const PACKAGES: [&str; 4] = ["node_modules", "site-packages", "dist-packages", "vendor"];
+pub const PACKAGES: [&str; 4] = ["node_modules", "site-packages", "dist-packages", "vendor"];
 
 impl ReadGuard {
     /// By the path alone, so that nothing but a rename, which is judged, changes the answer.
     pub(super) fn kind_of(&self, path: &Path) -> Option<SecretFile> {
         let linked = self.linked.read().unwrap_or_else(PoisonError::into_inner);
-        let is_linked = !linked.is_empty() && linked.contains(path);
+        let of_link = (!linked.is_empty())
+            .then(|| linked.get(path).copied())
+            .flatten();
         drop(linked);
         if self.reading.masked.iter().any(|file| file == path) {
             return Some(SecretFile::Values);
         }
-        let kind = kind_by_name(path).or(is_linked.then_some(SecretFile::Values))?;
+        let parts = path
+            .file_name()?
+            .as_encoded_bytes()
+            .split(|byte| *byte == b'.');
+        if (parts.skip(1)).any(|part| AGENTS_FORMATS.iter().any(|it| it.as_bytes() == part))
+            && self.agent_state.has_own_file(path)
+        {
+            return Some(SecretFile::Agents);
+        }
+        let kind = kind_by_name(path).or(of_link)?;
         let below = path.strip_prefix(&self.scratch.project).unwrap_or(path);
         let is_exempt = (self.state.iter().chain([&self.home, &self.scratch.temp])).any(|it| path.starts_with(it))
             || below.iter().any(|name| PACKAGES.iter().any(|it| name == *it))

@@ -11,6 +11,7 @@ use zapbox_sandbox::files::{Actor, Read, View};
 
 use super::ReadGuard;
 use super::ask::{Answer, is_named_by};
+use super::fields::last_name;
 use super::masks::{LARGEST_FILE, names_of};
 use super::names::{SecretFile, holds_values};
 
@@ -37,19 +38,31 @@ impl ReadGuard {
         if !values.is_empty() {
             self.remember(path);
         }
-        let is_own_key = |value: &Value| self.reading.is_loaded_key(&value.name);
-        if values.iter().any(is_own_key) && self.scratch.lineage(actor.thread()).is_the_agent() {
-            values.retain(|value| !is_own_key(value));
+        let is_agents = kind == SecretFile::Agents;
+        let is_login = |value: &Value| match is_agents {
+            true => !self.is_for_others(path, &value.name) && !self.is_other_projects(&value.name),
+            false => self.reading.is_loaded_key(&value.name),
+        };
+        if values.iter().any(is_login) && self.is_the_agent(actor) {
+            values.retain(|value| !is_login(value));
         }
-        let digest = |value: &Value| self.placeholders.digest(&content[value.whole.clone()]);
+        // The agent renews its servers' tokens, so there an answer is about the name.
+        let digest = |value: &Value| match is_agents {
+            true => self.placeholders.digest(value.name.as_bytes()),
+            false => self.placeholders.digest(&content[value.whole.clone()]),
+        };
         let has = |fact: fn(_, _) -> Fact, value: &Value| {
             self.answers.has(&fact(path.to_owned(), digest(value)))
         };
-        let is_needed = |value: &Value| value.kind == Use::Needed;
+        let is_needed = |value: &Value| match is_agents {
+            true => !self.is_other_projects(&value.name),
+            false => value.kind == Use::Needed,
+        };
         // A search through the project comes upon a key without asking for it.
-        let is_wanted = || {
-            self.is_projects_code(actor, path)
-                || (kind == SecretFile::Key && is_named_by(actor, path))
+        let is_wanted = || match kind {
+            SecretFile::Agents => self.is_the_agent(actor),
+            SecretFile::Key if is_named_by(actor, path) => true,
+            _ => self.is_projects_code(actor, path),
         };
         if values.iter().any(is_needed) && is_wanted() {
             values.retain(|value| !has(Fact::Reveal, value));
@@ -60,10 +73,15 @@ impl ReadGuard {
             );
             if !open.is_empty() {
                 let names = names_of(open.iter().map(|value| value.name.as_str()));
+                let reader = if is_agents {
+                    "the agent, and what it starts with it,"
+                } else {
+                    "the project's own code"
+                };
                 return self.ask_to_reveal(
                     actor,
                     path,
-                    names,
+                    (names, reader),
                     open.into_iter().map(digest).collect(),
                 );
             }
@@ -72,15 +90,39 @@ impl ReadGuard {
         View::Instead(self.placeholders.mask(&content, &values))
     }
 
+    /// Whether the agent would hand this value of its settings to an MCP server or to its commands.
+    fn is_for_others(&self, file: &Path, name: &str) -> bool {
+        let is_mcps = |name: &str| name.to_ascii_lowercase().contains("mcp");
+        let is_variable = name.starts_with("env.") || name.contains("environment");
+        is_mcps(name)
+            || file
+                .iter()
+                .rev()
+                .take(2)
+                .any(|it| it.as_encoded_bytes().starts_with(b"mcp"))
+            || (is_variable && !self.reading.is_agents_key(last_name(name)))
+    }
+
+    /// An agent keeps what it knows of each project under that project's path.
+    fn is_other_projects(&self, name: &str) -> bool {
+        let is_in = |rest: &str, project: &Path| {
+            let below = project.to_str().and_then(|it| rest.strip_prefix(it));
+            below.is_some_and(|it| it.starts_with(['.', '/']))
+        };
+        let projects = &self.agent_state.history.projects;
+        (name.strip_prefix("projects."))
+            .is_some_and(|rest| !projects.iter().any(|it| is_in(rest, it)))
+    }
+
     fn ask_to_reveal(
         &self,
         actor: &Actor,
         path: &Path,
-        names: String,
+        (names, reader): (String, &str),
         digests: Vec<String>,
     ) -> View {
         let what = format!(
-            "reads {} from {}. A yes gives the project's own code the real value from now on, and a no a placeholder",
+            "reads {} from {}. A yes gives {reader} the real value from now on, and a no a placeholder",
             Shown::text(names.as_ref()),
             Shown::text(path.as_os_str()),
         );

@@ -58,9 +58,11 @@ impl LockedBroker<'_> {
             status_of_file(&file)?;
             self.replace_content(&file, content)?;
         } else {
+            let path = real.path()?;
+            let content = self.restore(&path, content, true);
             self.review(&[Change {
                 content: Some(content.clone()),
-                ..Change::new(real.path()?, Effect::Put(Kind::File), None)
+                ..Change::new(path, Effect::Put(Kind::File), None)
             }])?;
             let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
             let mut file = File::from(openat(&real.folder, real.name.as_os_str(), flags, mode)?);
