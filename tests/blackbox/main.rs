@@ -32,3 +32,5 @@ mod seatbelt;
 mod session;
 #[cfg(target_os = "linux")]
 mod undo;
+#[cfg(target_os = "linux")]
+mod usage;

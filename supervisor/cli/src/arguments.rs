@@ -109,6 +109,8 @@ pub enum Command {
     Undo(crate::undo::Undo),
     /// Show the ledger: what sessions did, what was asked and what was refused
     Log(crate::log::Log),
+    /// Show the tokens that each session has used, and their cost where it is known
+    Usage(crate::usage::Usage),
     /// Say what the rules make of a command line, without running it
     Check(crate::check::Check),
     /// List the rules that deny or always ask

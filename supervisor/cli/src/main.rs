@@ -32,6 +32,7 @@ mod service;
 mod setup;
 mod trust;
 mod undo;
+mod usage;
 mod writable_places;
 
 use std::env;
@@ -103,6 +104,7 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
         Command::Diff(diff) => diff.execute(context)?,
         Command::Undo(undo) => return Ok(undo.execute(context)?),
         Command::Log(log) => return log.execute(context),
+        Command::Usage(usage) => usage.execute(context)?,
         Command::Doctor(doctor) => return doctor.execute(context),
         Command::Health => return health::execute(context),
         Command::Agent(command) => agent::execute(context, command)?,

@@ -13,8 +13,8 @@ use crate::out::say;
 
 #[derive(Parser)]
 #[command(
-    after_help = "Exit status: the agent's own; 124 if --max-time ends it, 125 if zapbox fails,
-126 if the command is refused, 127 if it is not found.
+    after_help = "Exit status: the agent's own; 124 if --max-time or --max-tokens ends it,
+125 if zapbox fails, 126 if the command is refused, 127 if it is not found.
 
 Examples:
   zapbox run codex
@@ -53,7 +53,7 @@ pub struct Run {
     /// End the session after this long, by the wall clock, and exit 124
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     max_time: Option<Duration>,
-    /// End the session once it has used more tokens than this, such as 500k or 2M, and exit 124
+    /// End the session once it has used more tokens than this, such as 500k or 2M, and exit 124. Cached input counts
     #[arg(long, value_name = "N", value_parser = token_count)]
     max_tokens: Option<u64>,
     /// Use this agent's profile, whatever the command is called

@@ -54,14 +54,14 @@ impl File<'_> {
 
     /// Replaces a key's value. A list takes a word for each item, or one word that is a TOML list.
     pub fn set(&self, key: &str, words: &[String]) -> Result<(), Error> {
+        if let Some((table, name)) = keys::entry(key) {
+            return self.set_entry(table, name, words);
+        }
         let key = keys::find(key, self.context).map_err(Error::Setting)?;
         self.change(|document| {
             let value = match words {
                 _ if key.shape == Shape::Table => {
-                    return Err(format!(
-                        "[{}] is a section; run `zapbox config edit`",
-                        key.name
-                    ));
+                    return Err(format!("name one entry, as in {}.NAME", key.name));
                 }
                 [word] if key.shape == Shape::OneOrList && !word.starts_with('[') => {
                     self.scalar(key, word)?
@@ -77,6 +77,22 @@ impl File<'_> {
                 _ => return Err(format!("{} takes one value", key.name)),
             };
             layout::set(layout::slot(document, key)?, value);
+            Ok(())
+        })
+    }
+
+    /// The value is a word, a list as [`File::set`] takes it, or a TOML table.
+    fn set_entry(&self, table: &Key, name: &str, words: &[String]) -> Result<(), Error> {
+        self.change(|document| {
+            let value = match (words, &items_from(words)?[..]) {
+                ([word], _) if word.starts_with('{') => {
+                    word.parse().map_err(|_| "that is not a TOML table")?
+                }
+                (_, [one]) => one.clone(),
+                (_, items) => Value::from_iter(items),
+            };
+            self.accepted(table, Value::from_iter([(name, value.clone())]))?;
+            layout::set(layout::slot_in(document, table.name, name)?, value);
             Ok(())
         })
     }

@@ -77,6 +77,7 @@ pub static KEYS: &[Key] = &[
     key("chat.report_url", Optional, Never),
     key("agents.dirs", Optional, Never),
     key("lend", Table, Never),
+    key("prices", Table, Never),
 ];
 
 /// Checks a value, or one item of a list, and puts it in force.
@@ -112,6 +113,7 @@ pub fn apply(key: &Key, given: Given, config: &mut Config) -> Result<(), String>
         "chat.report_url" => config.chat.report_url = Some(given.url()?),
         "agents.dirs" => config.agent_dirs = given.agent_dirs()?,
         "lend" => config.lend.extend(given.loans()?),
+        "prices" => config.prices.extend([given.price()?]),
         _ => return Err("this zapbox does not read it".into()),
     }
     Ok(())
@@ -132,6 +134,7 @@ const FOREIGN: &[(&str, &str)] = &[
     ("forbidden", "rules.never"),
     ("prompt", "rules.ask"),
     ("permissions", "rules"),
+    ("registry", "network.registries"),
     ("timeout", "probe_timeout"),
 ];
 
@@ -159,6 +162,13 @@ pub fn find(name: &str, context: &Context) -> Result<&'static Key, String> {
         };
         format!("unknown key `{}`; {advice}", excerpt(name, context))
     })
+}
+
+/// The table and the entry that a name such as `lend.STRIPE_KEY` stands for.
+pub fn entry(name: &str) -> Option<(&'static Key, &str)> {
+    let (table, entry) = name.split_once('.')?;
+    let is_it = |key: &&Key| key.name == table && key.shape == Table;
+    Some((KEYS.iter().find(is_it)?, entry))
 }
 
 pub fn is_section(name: &str) -> bool {

@@ -14,9 +14,18 @@ pub fn get<'a>(document: &'a DocumentMut, key: &Key) -> &'a Item {
 
 /// The place of a key's value. Its section is made if need be.
 pub fn slot<'a>(document: &'a mut DocumentMut, key: &Key) -> Result<&'a mut Item, String> {
-    let Some(name) = keys::section(key.name) else {
-        return Ok(&mut document[key.name]);
-    };
+    match keys::section(key.name) {
+        Some(section) => slot_in(document, section, keys::leaf(key.name)),
+        None => Ok(&mut document[key.name]),
+    }
+}
+
+/// The place of `leaf` in the section `name`.
+pub fn slot_in<'a>(
+    document: &'a mut DocumentMut,
+    name: &str,
+    leaf: &str,
+) -> Result<&'a mut Item, String> {
     if !document.contains_key(name) {
         // Comments at the end of the file are about what is above them.
         let above = raw(Some(document.trailing())).trim_end().to_owned();
@@ -28,7 +37,7 @@ pub fn slot<'a>(document: &'a mut DocumentMut, key: &Key) -> Result<&'a mut Item
         document.insert(name, Item::Table(section));
     }
     match &mut document[name] {
-        section if section.is_table_like() => Ok(&mut section[keys::leaf(key.name)]),
+        section if section.is_table_like() => Ok(&mut section[leaf]),
         _ => Err(format!(
             "`{name}` is not a section; run `zapbox config edit`"
         )),

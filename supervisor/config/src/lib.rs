@@ -22,6 +22,7 @@ mod values;
 mod view;
 mod write;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -93,6 +94,8 @@ pub struct Config {
     pub network: Network,
     pub chat: Chat,
     pub ledger: Ledger,
+    /// By the name of the model.
+    pub prices: BTreeMap<String, Price>,
     pub agent_dirs: zapbox_profiles::Overrides,
     /// What the project's file asked for and did not get.
     pub notices: Vec<String>,
@@ -121,6 +124,15 @@ pub struct Ledger {
     /// Whether a command is kept only as its hash.
     pub hashes: bool,
     pub keep: Duration,
+}
+
+/// In US dollars for a million tokens.
+#[derive(Default)]
+pub struct Price {
+    pub input: Option<f64>,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+    pub output: Option<f64>,
 }
 
 /// The defaults for sessions that start from the chat. What the owner sets there comes first.
@@ -193,6 +205,7 @@ impl Default for Config {
                 hashes: false,
                 keep: Duration::from_secs(90 * 24 * 60 * 60),
             },
+            prices: BTreeMap::new(),
             agent_dirs: Default::default(),
             notices: Vec::new(),
             settings: Vec::new(),

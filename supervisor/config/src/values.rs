@@ -8,7 +8,7 @@ use zapbox_base::time::parse_time;
 use zapbox_base::{Context, HostRule, NetworkMode};
 use zapbox_policy::{UserRule, UserTier};
 
-use super::{File, excerpt, lend, nearest, shown};
+use super::{File, Price, excerpt, lend, nearest, shown};
 
 const FORMAT: i64 = 1;
 const LONGEST_REASON: usize = 500;
@@ -115,6 +115,31 @@ impl<'a> Given<'a> {
         };
         let loan = |host: Given| lend::loan(name, host.text()?);
         hosts.into_iter().map(loan).collect()
+    }
+
+    /// `"MODEL" = { input = 3, output = 15 }`.
+    pub fn price(self) -> Result<(String, Price), String> {
+        let (model, given) = self.entry()?;
+        let advice = "write \"MODEL\" = { input = N, output = N, cache_read = N, cache_write = N }, \
+            with the name in quotes and each N in dollars for a million tokens";
+        let mut price = Price::default();
+        for (kind, value) in given.0.as_inline_table().ok_or(advice)? {
+            let slot = match kind {
+                "input" => &mut price.input,
+                "cache_read" => &mut price.cache_read,
+                "cache_write" => &mut price.cache_write,
+                "output" => &mut price.output,
+                _ => {
+                    return Err(format!(
+                        "unknown key `{}`; {advice}",
+                        excerpt(kind, self.1.context)
+                    ));
+                }
+            };
+            let number = value.as_float().or(value.as_integer().map(|it| it as f64));
+            *slot = Some(number.filter(|it| (0.0..1e9).contains(it)).ok_or(advice)?);
+        }
+        Ok((model.to_owned(), price))
     }
 
     /// The name and the value of one entry of a table.

@@ -8,6 +8,7 @@
 mod decide;
 mod grants;
 mod ledger;
+mod limits;
 mod messages;
 mod probe_queue;
 mod rate_limit;
@@ -29,6 +30,7 @@ pub use decide::{Asker, Decision, Question};
 pub use grants::{Covers, Grants, Holder, Identity, Lasts};
 use ledger::Recorder;
 pub use ledger::{RawAction, Redactor};
+pub use limits::Limit;
 pub use messages::flag_for;
 use probe_queue::ProbeQueue;
 
@@ -50,6 +52,8 @@ pub struct Settings {
     pub grace: Option<Duration>,
     /// `--max-time`.
     pub max_time: Option<Duration>,
+    /// `--max-tokens`.
+    pub max_tokens: Option<u64>,
     /// The posture at the start: `--probe yes`.
     pub asks_all: bool,
     /// The rules that `--approve` names.
@@ -86,6 +90,8 @@ struct Shared {
     notices: Mutex<Vec<String>>,
     /// Such lines on their way to the store, for the phone.
     for_phone: Mutex<Vec<String>>,
+    count: Mutex<limits::Count>,
+    limit_reached: OnceLock<Limit>,
     opener: OnceLock<Opener>,
     /// Held from an opening to its reply, since the opening may be what lets the session end.
     replying: Mutex<()>,
@@ -95,7 +101,6 @@ struct Shared {
     has_wakeup: AtomicBool,
     asks_all: AtomicBool,
     is_stopping: AtomicBool,
-    is_out_of_time: AtomicBool,
     is_paused: AtomicBool,
     is_starting_up: AtomicBool,
     refused_any: AtomicBool,
@@ -127,13 +132,14 @@ impl Gate {
             look_again: Condvar::new(),
             notices: Mutex::default(),
             for_phone: Mutex::default(),
+            count: Mutex::default(),
+            limit_reached: OnceLock::new(),
             opener: OnceLock::new(),
             replying: Mutex::new(()),
             changes,
             has_wakeup: false.into(),
             asks_all: settings.asks_all.into(),
             is_stopping: false.into(),
-            is_out_of_time: false.into(),
             is_paused: false.into(),
             is_starting_up: settings.awaits_prompt.into(),
             refused_any: false.into(),
@@ -186,11 +192,6 @@ impl Gate {
         self.0.is_stopping()
     }
 
-    /// Whether it was the time limit that stopped the session.
-    pub fn is_out_of_time(&self) -> bool {
-        self.0.is_out_of_time.load(SeqCst)
-    }
-
     /// Whether the session's processes are held until the owner says yes.
     pub fn is_paused(&self) -> bool {
         self.0.is_paused.load(SeqCst)
@@ -213,7 +214,7 @@ impl Gate {
         let _replied = lock(&self.0.replying);
         let store = lock(&self.0.store);
         self.0.send_to_phone(&store);
-        let written = recorder.flush(&store);
+        let written = (recorder.flush(&store)).and_then(|()| self.0.write_usage(&store));
         let ended = written.and_then(|()| store.end_session(session, exit_status, files_changed));
         ended.inspect_err(|_| {
             let unwritten = recorder.take_unwritten();

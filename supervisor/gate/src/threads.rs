@@ -6,12 +6,14 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, SystemTime};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use zapbox_store::{Status, Store, Wakeup};
+use zapbox_store::{Status, Store, Wakeup, without_waiting};
 
-use crate::{Shared, lock, messages};
+use crate::{Limit, Shared, lock, messages};
 
 /// In milliseconds. A wait does not follow the wall clock, so the clock is read this often.
 const LONGEST_WAIT: u128 = 1000;
+/// How soon usage that could not be written is tried again.
+const RETRY: Duration = Duration::from_secs(1);
 
 impl Shared {
     /// Also keeps `--max-time`. It never touches the store, so no fault of the store's can hold up a stop.
@@ -21,8 +23,7 @@ impl Shared {
             let deadline = deadline.filter(|_| !self.is_stopping());
             let left = deadline.map(|time| time.duration_since(self.settings.clock.now()));
             let Ok(left) = left.transpose() else {
-                self.is_out_of_time.store(true, SeqCst);
-                self.stop();
+                self.stop_at(Limit::Time(self.settings.max_time.unwrap_or_default()));
                 continue;
             };
             let wait = left.map(|left| left.as_millis().min(LONGEST_WAIT) as u16 + 1);
@@ -36,7 +37,7 @@ impl Shared {
     }
 
     /// Has the session end. It waits for nothing.
-    fn stop(&self) {
+    pub fn stop(&self) {
         zapbox_store::limit_lock_waits();
         self.is_stopping.store(true, SeqCst);
         self.announce();
@@ -59,7 +60,9 @@ impl Shared {
             if !lock(&self.for_phone).is_empty() {
                 self.send_to_phone(&lock(&self.store));
             }
-            match self.recorder.time_to_batch() {
+            let write_usage = || self.write_usage(&lock(&self.store));
+            let has_failed = self.has_unwritten_usage() && without_waiting(write_usage).is_err();
+            match (self.recorder.time_to_batch()).or(has_failed.then_some(RETRY)) {
                 Some(Duration::ZERO) => is_warned = self.write_batch(is_warned),
                 left => _ = woken.recv_timeout(left.unwrap_or(Duration::MAX)),
             }
@@ -73,7 +76,7 @@ impl Shared {
 
     /// Tells the owner when writing stops or starts to work. Returns whether it is failing.
     fn write_batch(&self, was_failing: bool) -> bool {
-        let written = zapbox_store::without_waiting(|| self.recorder.flush(&lock(&self.store)));
+        let written = without_waiting(|| self.recorder.flush(&lock(&self.store)));
         let is_failing = self.recorder.is_failing();
         match written {
             Err(cause) if is_failing && !was_failing => {

@@ -20,6 +20,7 @@ mod schema;
 mod session_end;
 mod sessions;
 mod sql;
+mod usage;
 mod wakeup;
 
 use std::cell::RefCell;
@@ -46,6 +47,7 @@ pub use retention::{ForgetAlso, JOURNALS};
 pub use running_session::Running;
 pub use schema::Inspected;
 pub use sessions::{Session, Status};
+pub use usage::{Tokens, Used};
 pub use wakeup::Wakeup;
 
 pub struct Store {

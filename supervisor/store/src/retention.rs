@@ -37,7 +37,7 @@ impl Store {
             let old = serde_json::Value::from(self.old_sessions(before, MOST)?).to_string();
             forget_also(self, &old, before)?;
             let is_old = "IN (SELECT value FROM json_each(?1))";
-            for table in ["probes", "observations", "notices", "openings"] {
+            for table in ["probes", "observations", "notices", "openings", "usage"] {
                 let sql = format!("DELETE FROM {table} WHERE session {is_old}");
                 self.execute(&sql, [&old])?;
             }

@@ -38,6 +38,7 @@ impl Rig {
 
     pub fn open(&self, id: &str) {
         let conversation = Conversation {
+            agent_cost: 0.0,
             id: id.to_owned(),
             room: self.room(),
             name: Some(format!("topic {id}")),

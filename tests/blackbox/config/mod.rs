@@ -1,6 +1,7 @@
 //! The owner's and the project's settings.
 
 mod import;
+mod lending;
 mod profiles;
 mod trust;
 mod user_file;

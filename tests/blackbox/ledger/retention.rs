@@ -73,13 +73,14 @@ fn an_old_session_goes_with_its_rows_unless_it_can_still_be_undone() {
     database(&scratch).execute(age, [&ids[2]]).unwrap();
     let rows = "INSERT INTO observations SELECT id, 'rule' FROM sessions;
         INSERT INTO notices SELECT NULL, id, 0, 'text' FROM sessions;
+        INSERT INTO usage SELECT id, 'model', 0, 1, 0, 0, 1, NULL, NULL FROM sessions;
         INSERT INTO topics SELECT 1, 1, id, 1 FROM sessions;
         INSERT INTO deliveries SELECT NULL, 1, 1, NULL, id, 0, 1, 0 FROM probes;
         INSERT INTO buttons SELECT id, id, 'approve' FROM deliveries;";
     database(&scratch).execute_batch(rows).unwrap();
 
     scratch.session(["true"]).run().succeeds();
-    for table in ["probes", "observations", "notices", "topics"] {
+    for table in ["probes", "observations", "notices", "topics", "usage"] {
         let left = column(&scratch, &format!("SELECT session FROM {table}"));
         assert!(!left.contains(&ids[1]) && left.contains(&ids[2]), "{table}");
     }

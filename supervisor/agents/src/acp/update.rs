@@ -20,6 +20,8 @@ pub enum Update<'a> {
     /// Some fields of a tool call, for [`ToolCalls::merge`].
     Tool(&'a Value),
     Mode(&'a str),
+    /// What the agent says that its history has cost so far, in US dollars.
+    Cost(f64),
     /// Known, and of no use in a chat.
     Other,
 }
@@ -35,10 +37,12 @@ impl Update<'_> {
             },
             "tool_call" | "tool_call_update" => Update::Tool(update),
             "current_mode_update" => Update::Mode(update["currentModeId"].as_str()?),
+            "usage_update" => (update["cost"]["amount"].as_f64())
+                .filter(|amount| update["cost"]["currency"] == "USD" && (0.0..1e9).contains(amount))
+                .map_or(Update::Other, Update::Cost),
             "agent_thought_chunk"
             | "user_message_chunk"
             | "plan"
-            | "usage_update"
             | "available_commands_update"
             | "config_option_update"
             | "session_info_update" => Update::Other,

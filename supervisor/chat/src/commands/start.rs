@@ -38,6 +38,7 @@ pub fn start(invocation: &Invocation, keys: Start) -> CommandResult {
         last_turn: None,
         is_open: true,
         active: invocation.store.now(),
+        agent_cost: 0.0,
     };
     let facts = facts(&conversation, why, &agent.protection);
     let greeting = format!("Started session {}.\n{facts}", conversation.id);

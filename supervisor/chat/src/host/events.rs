@@ -10,7 +10,7 @@ use zapbox_agents::acp::{self, Choices, Frame, LARGEST_FRAME, Line, RpcError, To
 use zapbox_gate::Gate;
 use zapbox_sandbox::{Caught, Event, Monitor, Process, Tree};
 use zapbox_session::{Plan, step, wait_for};
-use zapbox_store::Wakeup;
+use zapbox_store::{Used, Wakeup};
 
 use super::conversation_store::ConversationStore;
 use super::end::End;
@@ -211,6 +211,7 @@ impl Host<'_> {
 
     fn follow(&mut self, update: Update, size: usize) -> Result<(), End> {
         match update {
+            Update::Cost(total) => self.count_cost(total)?,
             _ if !self.is_prompted => {}
             Update::Text { text, message } => self.transcript.add_text(text, message),
             Update::Tool(fields) => {
@@ -220,6 +221,25 @@ impl Host<'_> {
                 self.chat.change(|it| it.mode = Some(mode.into()))?
             }
             Update::Mode(_) | Update::Other => {}
+        }
+        Ok(())
+    }
+
+    /// An agent's total outlasts a session. One that has fallen was begun again, as by `/clear`.
+    fn count_cost(&self, total: f64) -> Result<(), End> {
+        let mut before = 0.0;
+        (self.chat).change(|it| before = std::mem::replace(&mut it.agent_cost, total))?;
+        let increase = if total < before {
+            total
+        } else {
+            total - before
+        };
+        // An agent reports 0 for a model whose price it does not know.
+        if self.is_prompted && increase > 0.0 {
+            self.gate.handle().count(Used {
+                agent_cost: Some(increase),
+                ..Used::default()
+            });
         }
         Ok(())
     }

@@ -37,6 +37,8 @@ pub struct Conversation {
     pub is_open: bool,
     /// When an order last came or ended.
     pub active: SystemTime,
+    /// The latest total that the agent has reported for its history, in US dollars.
+    pub agent_cost: f64,
 }
 
 /// Where in a session's journal a turn began.
@@ -58,7 +60,7 @@ pub enum Verbosity {
 /// Adds it, or replaces the one with its id.
 pub fn put(store: &Store, it: &Conversation) -> Result<(), Error> {
     store.execute(
-        "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             it.id,
             it.room.bot,
@@ -78,6 +80,7 @@ pub fn put(store: &Store, it: &Conversation) -> Result<(), Error> {
             it.last_turn.as_ref().map(|turn| turn.checkpoint),
             it.is_open,
             to_millis(it.active),
+            it.agent_cost,
         ],
     )
 }
@@ -170,6 +173,7 @@ fn select(store: &Store, condition: &str, values: impl Params) -> Result<Vec<Con
             }),
             is_open: row.get("is_open")?,
             active: from_millis(row.get("active")?),
+            agent_cost: row.get("agent_cost")?,
         })
     })
 }

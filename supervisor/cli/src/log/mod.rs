@@ -3,7 +3,7 @@
 mod entries;
 mod json;
 mod line;
-mod moment;
+pub mod moment;
 mod reader;
 
 mod report;

@@ -22,7 +22,10 @@ const STATUSES: &[(&str, &str)] = &[
         "2",
         "A mistake in the arguments. For check, the verdict deny; for hook run, a refusal.",
     ),
-    ("124", "For run: --max-time ended the session."),
+    (
+        "124",
+        "For run: --max-time or --max-tokens ended the session.",
+    ),
     (
         "125",
         "For run and check: zapbox itself failed, or the arguments were wrong.",

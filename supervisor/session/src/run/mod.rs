@@ -4,7 +4,6 @@ pub mod serve;
 
 use std::thread;
 
-use zapbox_base::time::spoken;
 use zapbox_base::{Context, Shown};
 use zapbox_sandbox::{FAILED, Kernel, REFUSED, Terminal};
 use zapbox_store::Running;
@@ -16,8 +15,8 @@ use crate::terminal::{Console, supervise};
 use crate::worktree::Worktree;
 use crate::{Error, Options, Reporter, step};
 
-/// The exit status when `--max-time` ends the session. It is that of `timeout`.
-const OUT_OF_TIME: u8 = 124;
+/// The exit status when `--max-time` or `--max-tokens` ends the session. It is that of `timeout`.
+const LIMIT_REACHED: u8 = 124;
 
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8, Error> {
@@ -108,16 +107,16 @@ fn run_session(
         report,
     )
     .map_err(step("supervise the agent"));
-    let exceeded = options.max_time.filter(|_| gate.is_out_of_time());
-    if let Some(time) = exceeded.map(spoken) {
-        let notice = format!("the session was ended because it reached --max-time {time}");
+    let exceeded = gate.limit_reached();
+    if let Some(limit) = exceeded {
+        let notice = format!("the session was ended because it reached {limit}");
         report(&notice);
         gate.tell_phone(&notice);
     }
     let refusals = guards.refusals.summary();
     let status = status.map(|status| {
         if exceeded.is_some() {
-            OUT_OF_TIME
+            LIMIT_REACHED
         } else if options.fail_on_deny && (gate.refused_any() || !refusals.is_empty()) {
             REFUSED
         } else {

@@ -182,6 +182,7 @@ impl<'a> Prepared<'a> {
             probe_timeout,
             grace,
             max_time: options.max_time,
+            max_tokens: options.max_tokens,
             asks_all: options.asks_all,
             approved: options.approve.clone(),
             awaits_prompt: options.awaits_prompt,

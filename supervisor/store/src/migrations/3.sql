@@ -86,6 +86,7 @@ CREATE TABLE conversations (
 ) WITHOUT ROWID;
 INSERT INTO conversations SELECT * FROM old;
 DROP TABLE old;
+ALTER TABLE conversations ADD COLUMN agent_cost REAL NOT NULL DEFAULT 0;
 CREATE INDEX open_conversations ON conversations (bot, chat, active) WHERE is_open;
 CREATE INDEX conversations_by_project ON conversations (project, active);
 
@@ -161,3 +162,17 @@ CREATE TABLE openings (
     target BLOB NOT NULL,
     reply TEXT
 );
+
+-- `minute` is the time at which it starts. `input` includes the two columns that follow it.
+CREATE TABLE usage (
+    session TEXT NOT NULL,
+    model TEXT NOT NULL,
+    minute INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cost REAL,
+    agent_cost REAL,
+    PRIMARY KEY (session, model, minute)
+) WITHOUT ROWID;

@@ -1,0 +1,3 @@
+//! Counting tokens, `--max-tokens` and `zapbox usage`.
+
+mod report;
