@@ -47,13 +47,13 @@ pub fn chat(rig: &Rig) -> Chat<'_> {
     chat
 }
 
-fn start<'a>(rig: &Rig, chat: &'a Chat) -> Topic<'a> {
+pub fn start<'a>(rig: &Rig, chat: &'a Chat) -> Topic<'a> {
     chat.start(&format!("agent={}", rig.agent.program()))
 }
 
 /// Runs one turn to the model's last word, giving every probe `answer`. Returns their rules.
 #[track_caller]
-fn turn(rig: &Rig, chat: &Chat, topic: Topic, steps: &[Step], answer: Answer) -> Vec<String> {
+pub fn turn(rig: &Rig, chat: &Chat, topic: Topic, steps: &[Step], answer: Answer) -> Vec<String> {
     rig.model.will(steps);
     let mut last = topic.send(PROMPT).id;
     let mut rules = Vec::new();

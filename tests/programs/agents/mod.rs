@@ -18,3 +18,4 @@ mod scenarios;
 mod shim_only;
 mod state;
 mod turns;
+mod usage;
