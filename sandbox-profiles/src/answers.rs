@@ -26,6 +26,9 @@ pub enum Fact {
     Written(String),
     /// Where nothing can be masked: whether the owner has opened the project's `.env` files.
     Dotenv(bool),
+    /// The owner's answer on lending a value to a host.
+    Lend(String, String),
+    Withhold(String, String),
     /// This was a hard link to a masked file.
     Linked(PathBuf),
     /// A value of a file that `git stash` has taken away.

@@ -17,6 +17,7 @@ mod folder;
 mod history;
 mod home;
 mod installations;
+mod login;
 mod pattern;
 mod places;
 mod profile;
@@ -51,6 +52,7 @@ pub use crate::error::Error;
 pub use crate::history::History;
 use crate::home::Home;
 pub use crate::home::{link_in_home, owner_of as home_owner};
+pub use crate::login::Login;
 pub use crate::pattern::{Pattern, any_matches};
 use crate::places::{Places, within};
 pub use crate::project::{find_project, project_around};
@@ -189,6 +191,8 @@ pub struct Resolved {
     pub quiet: Vec<PathBuf>,
     /// The agent's model and login hosts.
     pub hosts: Vec<HostRule>,
+    /// Those of its logins that can stay outside the session.
+    pub logins: Vec<Login>,
     /// Hosts that the agent dials for its own sake, and works without.
     pub telemetry: Vec<HostRule>,
     /// Hosts that take tools' telemetry.
@@ -367,6 +371,7 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
             .map(|path| places.resolve(&path))
             .collect(),
         hosts: profile.hosts.clone(),
+        logins: profile.lent.iter().map(|it| it.resolve(&places)).collect(),
         telemetry: profile.telemetry.clone(),
         quiet_hosts: profile.quiet_hosts.clone(),
         closed_sockets: profile.closed_sockets.clone(),

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, de};
 use zapbox_base::HostRule;
 
+use crate::login::LentTable;
 use crate::pattern::Pattern;
 use crate::places::Template;
 use crate::providers::ProvidersTable;
@@ -34,6 +35,7 @@ pub struct Profile {
     pub state_files: BTreeMap<Template, String>,
     pub parts: BTreeMap<Template, Parts>,
     pub logins: Vec<Template>,
+    pub lent: Vec<LentTable>,
     pub keys: Vec<Pattern>,
     #[serde(deserialize_with = "host_rules")]
     pub hosts: Vec<HostRule>,
@@ -135,6 +137,7 @@ impl Profile {
             self.parts.entry(folder).or_default().add(parts);
         }
         self.logins.extend(other.logins);
+        self.lent.extend(other.lent);
         self.keys.extend(other.keys);
         self.hosts.extend(other.hosts);
         self.telemetry.extend(other.telemetry);
@@ -203,7 +206,7 @@ impl Profile {
     }
 }
 
-fn host_rules<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<HostRule>, D::Error> {
+pub fn host_rules<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<HostRule>, D::Error> {
     let parse = |text: &String| {
         HostRule::parse(text)
             .map_err(|cause| de::Error::custom(format!("{text:?} is not a host: {cause}")))

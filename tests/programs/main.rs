@@ -11,6 +11,7 @@ mod init;
 mod internet;
 mod lend_https;
 mod lend_ssh;
+mod lending;
 mod login_shells;
 mod long;
 mod make;

@@ -32,7 +32,7 @@ use serde_json::{Value, json};
 
 pub use arguments::added_folders;
 pub use context::{LaunchContext, UserEnv};
-pub use endpoints::endpoints;
+pub use endpoints::{Endpoint, endpoints};
 pub use error::Error;
 pub use shown_input::shown_input;
 
@@ -62,7 +62,7 @@ pub trait Agent: Sync {
         variables: &[String],
         args: &[OsString],
         context: &LaunchContext,
-    ) -> Vec<String>;
+    ) -> Vec<Endpoint>;
 
     /// Whether a shell stays between the agent and each command, so that a child with none is its own.
     fn keeps_shell_for_commands(&self) -> bool {

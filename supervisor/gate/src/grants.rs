@@ -59,6 +59,8 @@ pub enum Covers {
     /// Changes to files that a rule asks about: all of them, or those in one place.
     Changes(RuleId, Option<PathBuf>),
     Connection(HostRule),
+    /// Its holder has shown that it trusts the session's certificate authority.
+    Trusts,
     /// The agent's fetch tool is about to dial this, which is then no telemetry.
     Fetch(HostRule),
     /// The owner's login for a push to the URL that they were shown.

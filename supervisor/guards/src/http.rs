@@ -151,6 +151,10 @@ impl Request {
         given.and_then(|it| str::from_utf8(it).ok()).unwrap_or(name)
     }
 
+    pub fn into_text(self) -> Vec<u8> {
+        with_escaped_target(&self.text)
+    }
+
     /// `from` is where the head was read.
     pub fn with_body<R>(self, from: R) -> (Parts, Body<R>) {
         let body = Body {

@@ -23,6 +23,7 @@ impl RuleId {
     pub const RUNAWAY: RuleId = RuleId::of("floor:runaway");
     pub const RUNS_LATER: RuleId = RuleId::of("floor:runs-later");
     pub const UNSAVED: RuleId = RuleId::of("floor:unsaved");
+    pub const UPLOAD: RuleId = RuleId::of("floor:upload");
     pub const OUTSIDE_WRITE: RuleId = RuleId::of("never:outside-write");
     pub const SECRET: RuleId = RuleId::of("never:secret");
     pub const OUTSIDE_SOCKET: RuleId = RuleId::of("boundary:socket");

@@ -14,6 +14,8 @@ pub trait NetGate: Send + Sync + 'static {
     fn allows(&self, address: SocketAddr) -> bool;
     /// Asked on a thread of its own that is not confined. `waits` tells if the caller is still there.
     fn ask(&self, actor: &Actor, address: SocketAddr, waits: &dyn Fn() -> bool) -> bool;
+    /// Whether a permitted connection is led to the proxy, which reads it. Asked on the notification loop.
+    fn is_read_by_proxy(&self, address: SocketAddr) -> bool;
     /// About a unix socket outside the session. Asked on the notification loop.
     fn review_socket(self: Arc<Self>, actor: &Actor, path: &Path) -> Review;
     /// A datagram was refused, or with `None` a UDP socket itself. Told on the notification loop.
@@ -23,8 +25,8 @@ pub trait NetGate: Send + Sync + 'static {
 /// Which TCP sockets on this machine are the session's. Only Linux can tell.
 pub trait Peers: Send + Sync {
     /// The process behind a connection accepted on one of the supervisor's own ports. `None` for
-    /// one that this session did not make.
-    fn who_connected(&self, from: SocketAddr) -> Option<Actor>;
+    /// one that this session did not make. With it comes the address that it dialled, if it was led here.
+    fn who_connected(&self, from: SocketAddr) -> Option<(Actor, Option<SocketAddr>)>;
     /// Who would accept a connection to this address.
     fn listening(&self, address: SocketAddr) -> Listening;
 }
@@ -33,7 +35,7 @@ pub trait Peers: Send + Sync {
 pub struct Network {
     /// `--net open`: only unix sockets are judged.
     pub open: bool,
-    /// The ports on 127.0.0.1 where the supervisor serves the session.
+    /// The ports on 127.0.0.1 where the supervisor serves the session, the proxy's first.
     pub own_ports: Vec<u16>,
     /// Whether its servers hear only this machine, whatever address they bind.
     pub keeps_to_loopback: bool,

@@ -17,6 +17,7 @@ mod chat;
 mod command;
 mod fixture;
 mod fuzz;
+pub mod https;
 mod outcome;
 mod probe;
 mod process;

@@ -6,11 +6,16 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Claude, FOLDER_VARIABLE, MANAGED, VALUED};
+use crate::Endpoint;
 use crate::arguments::{self, Argument};
 use crate::json::{each, items};
 use crate::{Agent, LaunchContext, files};
 
-pub fn endpoints(variables: &[String], args: &[OsString], context: &LaunchContext) -> Vec<String> {
+pub fn endpoints(
+    variables: &[String],
+    args: &[OsString],
+    context: &LaunchContext,
+) -> Vec<Endpoint> {
     let arguments = arguments::split(args, VALUED);
     let mut settings = given("--settings", &arguments, context);
     let (user, managed) = (context.user(), Path::new(MANAGED));
@@ -26,12 +31,32 @@ pub fn endpoints(variables: &[String], args: &[OsString], context: &LaunchContex
     }
 
     let models = settings.iter().flat_map(|layer| {
-        variables
-            .iter()
-            .filter_map(|name| layer["env"][name].as_str().map(str::to_owned))
+        let model = |name: &String| {
+            Some(Endpoint::model(
+                layer["env"][name].as_str()?,
+                name,
+                Vec::new(),
+            ))
+        };
+        variables.iter().filter_map(model)
     });
     let servers = lists.iter().flat_map(|it| each(&it["mcpServers"], "/url"));
-    models.chain(servers).collect()
+    let variable = |name: &str| {
+        let set = settings
+            .iter()
+            .find_map(|layer| layer["env"][name].as_str());
+        set.or(context.text(name))
+    };
+    let region = variable("CLAUDE_CODE_USE_BEDROCK").and(variable("AWS_REGION"));
+    let bedrock = region.into_iter().flat_map(|region| {
+        let url = |service| format!("https://{service}.{region}.amazonaws.com");
+        ["bedrock", "bedrock-runtime"]
+            .map(|it| Endpoint::model(&url(it), "ANTHROPIC_BEDROCK_BASE_URL", Vec::new()))
+    });
+    models
+        .chain(bedrock)
+        .chain(servers.map(Endpoint::server))
+        .collect()
 }
 
 /// The project's `.mcp.json`, with only the servers that the user has approved in a trusted project.

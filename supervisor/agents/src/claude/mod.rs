@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use zapbox_policy::ToolCall;
 
+use crate::Endpoint;
 use crate::acp::{self, Permission};
 use crate::hook::{Action, Call, Silence, TIMEOUT_SECONDS, Tool, pre_tool_use_reply};
 use crate::install::{HookFile, JsonHookFile};
@@ -51,7 +52,7 @@ impl Agent for Claude {
         variables: &[String],
         args: &[OsString],
         context: &LaunchContext,
-    ) -> Vec<String> {
+    ) -> Vec<Endpoint> {
         endpoints::endpoints(variables, args, context)
     }
 

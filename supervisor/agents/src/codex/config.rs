@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Codex, MANAGED};
+use crate::Endpoint;
 use crate::arguments::{self, Argument};
 use crate::json::{each, entries, items, overlay};
 use crate::{Agent, LaunchContext, files};
@@ -51,16 +52,45 @@ impl Config {
     }
 
     /// The URLs of the models and of the MCP servers.
-    pub fn endpoints(&self, context: &LaunchContext) -> Vec<String> {
-        let mut urls = each(&self.0["model_providers"], "/base_url");
-        urls.extend(each(&self.0["mcp_servers"], "/url"));
+    pub fn endpoints(&self, context: &LaunchContext) -> Vec<Endpoint> {
+        let servers = each(&self.0["mcp_servers"], "/url").into_iter();
+        let mut urls = Vec::from_iter(servers.map(Endpoint::server));
+        for (name, provider) in entries(&self.0["model_providers"]) {
+            let variables = entries(&provider["env_http_headers"]).map(|(_, it)| it);
+            let variables = variables
+                .chain([&provider["env_key"]])
+                .filter_map(Value::as_str);
+            let headers =
+                entries(&provider["http_headers"]).map(|(it, _)| format!("http_headers.{it}"));
+            let fields = headers.chain(["experimental_bearer_token".into()]);
+            let fields = fields.map(|it| format!("model_providers.{name}.{it}"));
+            let keys = variables.map(str::to_owned).chain(fields).collect();
+            let login = if provider["requires_openai_auth"] == true {
+                "openai"
+            } else {
+                ""
+            };
+            urls.extend(
+                provider["base_url"]
+                    .as_str()
+                    .map(|url| Endpoint::model(url, login, keys)),
+            );
+        }
         for key in ["openai_base_url", "chatgpt_base_url"] {
-            urls.extend(self.0[key].as_str().map(str::to_owned));
+            urls.extend(
+                self.0[key]
+                    .as_str()
+                    .map(|url| Endpoint::model(url, "openai", Vec::new())),
+            );
         }
         for (name, usual_port) in LOCAL_PROVIDERS {
             if self.0["model_provider"] == name {
                 let port = context.text("CODEX_OSS_PORT").unwrap_or(usual_port);
-                urls.push(format!("http://localhost:{port}"));
+                urls.push(Endpoint::model(
+                    &format!("http://localhost:{port}"),
+                    name,
+                    Vec::new(),
+                ));
             }
         }
         urls

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::Endpoint;
 use crate::hook::{Action, Call, Tool, pre_tool_use_reply};
 use crate::install::HookFile;
 use crate::{Agent, Error, Launch, LaunchContext, UserEnv, acp, arguments, files};
@@ -44,7 +45,7 @@ impl Agent for Codex {
         launch::in_terminal(args, context)
     }
 
-    fn endpoints(&self, _: &[String], args: &[OsString], context: &LaunchContext) -> Vec<String> {
+    fn endpoints(&self, _: &[String], args: &[OsString], context: &LaunchContext) -> Vec<Endpoint> {
         config::Config::load(&arguments::split(args, VALUED), context).endpoints(context)
     }
 

@@ -10,6 +10,33 @@ use std::ffi::OsString;
 
 use crate::LaunchContext;
 
+pub struct Endpoint {
+    pub url: String,
+    /// `None` for an MCP server.
+    pub model: Option<Model>,
+}
+
+pub struct Model {
+    /// The variable that holds the URL, or the provider that the settings give it to.
+    pub provider: String,
+    /// The variables, and the fields of the agent's files, that the settings name as its key.
+    pub keys: Vec<String>,
+}
+
+impl Endpoint {
+    pub(crate) fn server(url: String) -> Endpoint {
+        Endpoint { url, model: None }
+    }
+
+    pub(crate) fn model(url: &str, provider: &str, keys: Vec<String>) -> Endpoint {
+        let provider = provider.to_owned();
+        Endpoint {
+            url: url.to_owned(),
+            model: Some(Model { provider, keys }),
+        }
+    }
+}
+
 /// The URLs that the agent with this profile name will dial. `variables` are those that its
 /// profile says hold one.
 pub fn endpoints(
@@ -17,15 +44,17 @@ pub fn endpoints(
     variables: &[String],
     args: &[OsString],
     context: &LaunchContext,
-) -> Vec<String> {
+) -> Vec<Endpoint> {
     let named = crate::find(profile).map(|agent| agent.endpoints(variables, args, context));
     let mut urls = named.unwrap_or_default();
     urls.extend(
         variables
             .iter()
-            .filter_map(|name| Some(context.text(name)?.to_owned())),
+            .filter_map(|name| Some(Endpoint::model(context.text(name)?, name, Vec::new()))),
     );
-    urls.iter().map(|url| expand(url, context)).collect()
+    urls.iter_mut()
+        .for_each(|it| it.url = expand(&it.url, context));
+    urls
 }
 
 /// Fills in `${NAME}`, `${NAME:-default}` and `{env:NAME}`.

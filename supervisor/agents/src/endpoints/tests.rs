@@ -23,8 +23,8 @@ fn write(file: PathBuf, text: impl ToString) {
 fn found(session: &Session, agent: &str, args: &[&str]) -> String {
     let args: Vec<_> = args.iter().map(OsString::from).collect();
     let variables = ["BASE_URL".to_owned()];
-    let mut urls =
-        session.with_context(|context| super::endpoints(agent, &variables, &args, context));
+    let all = session.with_context(|context| super::endpoints(agent, &variables, &args, context));
+    let mut urls = Vec::from_iter(all.into_iter().map(|it| it.url));
     urls.sort();
     urls.join(" ")
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::Endpoint;
 use crate::hook::{TIMEOUT_SECONDS, Tool, mcp_name};
 use crate::install::{HookFile, JsonHookFile};
 use crate::json::each;
@@ -33,15 +34,20 @@ impl Agent for Gemini {
         variables: &[String],
         _: &[OsString],
         context: &LaunchContext,
-    ) -> Vec<String> {
+    ) -> Vec<Endpoint> {
         let folder = self.folder(&context.user());
         let servers = &files::json(&folder.join("settings.json"))["mcpServers"];
-        let mut urls = [each(servers, "/url"), each(servers, "/httpUrl")].concat();
+        let servers = [each(servers, "/url"), each(servers, "/httpUrl")].concat();
+        let mut urls = Vec::from_iter(servers.into_iter().map(Endpoint::server));
         let dotenv = files::text(&folder.join(".env"));
         for (name, value) in dotenv.lines().filter_map(|line| line.split_once('=')) {
             let name = name.trim().trim_start_matches("export ");
             if variables.iter().any(|variable| variable == name) {
-                urls.push(value.trim().trim_matches(['"', '\'']).to_owned());
+                urls.push(Endpoint::model(
+                    value.trim().trim_matches(['"', '\'']),
+                    name,
+                    Vec::new(),
+                ));
             }
         }
         urls

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::Endpoint;
 use crate::hook::{Tool, command};
 use crate::install::HookFile;
 use crate::json::{each, entries, items};
@@ -41,15 +42,37 @@ impl Agent for Opencode {
         Ok(Launch::unhooked(args, env))
     }
 
-    fn endpoints(&self, _: &[String], _: &[OsString], context: &LaunchContext) -> Vec<String> {
+    fn endpoints(&self, _: &[String], _: &[OsString], context: &LaunchContext) -> Vec<Endpoint> {
         let folder = self.folder(&context.user());
         let own = ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name));
         let named = (context.variable("OPENCODE_CONFIG")).map(|file| context.cwd.join(file));
         let layers = own.iter().chain(&named).map(|file| files::json(file));
         let mut urls = Vec::new();
         for layer in layers.chain([inline_config(context)]) {
-            urls.extend(each(&layer["provider"], "/options/baseURL"));
-            urls.extend(each(&layer["mcp"], "/url"));
+            for (name, provider) in entries(&layer["provider"]) {
+                let options = &provider["options"];
+                let variable = options["apiKey"]
+                    .as_str()
+                    .and_then(|it| it.strip_prefix("{env:")?.strip_suffix('}'));
+                let variables = items(&provider["env"])
+                    .filter_map(Value::as_str)
+                    .chain(variable);
+                let fields = [
+                    format!("{name}.key"),
+                    format!("provider.{name}.options.apiKey"),
+                ];
+                let keys = variables.map(str::to_owned).chain(fields).collect();
+                urls.extend(
+                    options["baseURL"]
+                        .as_str()
+                        .map(|url| Endpoint::model(url, name, keys)),
+                );
+            }
+            urls.extend(
+                each(&layer["mcp"], "/url")
+                    .into_iter()
+                    .map(Endpoint::server),
+            );
         }
         urls
     }

@@ -10,6 +10,7 @@ mod names;
 mod placeholder;
 mod settings;
 mod shapes;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -23,6 +24,7 @@ pub use placeholder::Placeholders;
 pub use settings::{
     holds_secret, is_proxy_login, is_secret_setting, mentions_credentials, value_to_scrub,
 };
+pub use stream::StreamMask;
 pub use values::{Use, Value, value_of_field, values_in};
 
 const MARK: &str = "[redacted]";

@@ -155,6 +155,9 @@ impl FileGate for FileGuard {
             return review;
         }
         self.aliases.note_names(changes);
+        if let Some(reads) = &self.reads {
+            changes.iter().for_each(|it| reads.loans.note_change(it));
+        }
         self.journal_call(actor, changes, &guarded, command)
     }
 
@@ -229,7 +232,14 @@ impl FileGuard {
         let mut rulings = policy.judge_change(&change.path);
         let output = self.output_around(&change.path);
         let concern = self.runs_later.concern(actor, change, output);
-        if let Some(concern) = concern.or_else(|| self.concern_in_state(change)) {
+        let new_login = || {
+            let is_new = self.reads.as_ref()?.is_new_login(actor, change);
+            is_new.then(|| "gives the agent another login".to_owned())
+        };
+        if let Some(concern) = concern
+            .or_else(|| self.concern_in_state(change))
+            .or_else(new_login)
+        {
             rulings.push(policy.effect(RuleId::RUNS_LATER, &concern, self.gate.project()));
         }
         rulings

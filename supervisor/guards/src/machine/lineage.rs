@@ -49,6 +49,15 @@ impl Scratch {
         !lineage.is_the_agent() && actor.tell_up_to(command, line)
     }
 
+    /// Whether this is the agent that the owner started, and no copy of it that a command has started.
+    /// Agents call `setsid` for each command.
+    pub(crate) fn is_first_agent(&self, actor: &Actor) -> bool {
+        let callers = actor.lineage();
+        let sid = |caller: Option<&Ancestor>| caller.map(|it| it.process.sid);
+        sid(callers.first()) == sid(callers.last())
+            && self.lineage_of(callers.to_vec()).is_the_agent()
+    }
+
     pub(super) fn lineage_of(&self, callers: Vec<Ancestor>) -> Lineage<'_> {
         Lineage {
             callers,

@@ -23,6 +23,10 @@ impl NetGate for NetworkGuard {
             .is_ok()
     }
 
+    fn is_read_by_proxy(&self, address: SocketAddr) -> bool {
+        self.role(None, &address.into()).is_some()
+    }
+
     fn review_socket(self: Arc<Self>, actor: &Actor, path: &Path) -> Review {
         self.review_outside_socket(actor, path)
     }

@@ -4,6 +4,17 @@ use std::path::Path;
 
 use zapbox_base::{Host, HostRule, Shown};
 
+use super::Target;
+use crate::loans::Key;
+
+pub const NEW_KEY: &str = "zapbox: refused (never:secret): this request would make a new key, which the session \
+    would then hold. No approval can change this; the owner can do it outside.";
+pub const DISTRUST: &str = "zapbox: this program does not trust the session's certificate authority, whose file \
+    is in SSL_CERT_FILE. Point it there, or run it again once the owner has allowed a plain tunnel.";
+pub const LOGIN_REFUSED: &str = "the model's host refuses the login that zapbox lends. If the agent works \
+    outside zapbox, --login inside leaves the login in the session";
+pub const LOGIN_UNUSED: &str = "the agent failed before it used the login that zapbox lends. If it complains \
+    of its login and works outside zapbox, --login inside leaves the login in the session";
 pub const TELEMETRY: &str = "zapbox: refused: this host takes the agent's telemetry.";
 pub const DENIED: &str = "zapbox: refused: this host takes telemetry, or the owner has denied it.";
 pub const NO_UDP: &str = "zapbox: a session has no UDP before Linux 7.2, and looks up no name \
@@ -59,4 +70,16 @@ pub fn not_found(host: &Host, cause: &str) -> String {
 
 pub fn unsaved(destination: &Shown, cause: &str) -> String {
     format!("{destination} is allowed for this session only, since it could not be saved: {cause}")
+}
+
+/// It follows "A yes", and is safe to show.
+pub(super) fn offer(keys: &[Key], target: &Target) -> String {
+    let names = Shown::text(names(keys).as_ref());
+    format!(
+        "lends the real {names} to {target} from now on, for this project; the session keeps its placeholder"
+    )
+}
+
+pub(super) fn names(keys: &[Key]) -> String {
+    Vec::from_iter(keys.iter().map(|key| key.name.as_str())).join(", ")
 }

@@ -1,6 +1,7 @@
 //! Connections that leave the session: through the proxy by name, or directly by address.
 
 mod direct;
+mod intercept;
 mod lookups;
 mod messages;
 mod permit;
@@ -25,7 +26,9 @@ use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::Peers;
 
 use crate::machine::Scratch;
-use crate::{Pass, Refusals};
+use crate::{Loans, Pass, Refusals};
+pub use intercept::Authority;
+use intercept::LoginOutcome;
 use lookups::Lookups;
 use probe_turns::ProbeTurns;
 pub(crate) use route::Route;
@@ -38,6 +41,8 @@ pub use zapbox_base::NetworkMode as Mode;
 pub struct KnownHosts {
     /// The agent's model and login hosts, and the endpoints and MCP servers that the user gave it.
     pub agents: Vec<HostRule>,
+    /// Those of `agents` that are no MCP server's.
+    pub models: Vec<HostRule>,
     /// Refused quietly, to the agent's own processes only.
     pub telemetry: Vec<HostRule>,
     /// Slow, so it is called once, before the first probe.
@@ -65,6 +70,15 @@ pub struct Setup {
     /// What the proxy asks for when there are no `peers`.
     pub pass: Option<Pass>,
     pub known: KnownHosts,
+    /// `[network] registries`.
+    pub registries: Vec<HostRule>,
+    /// `None` when the network is open.
+    pub authority: Option<Authority>,
+    pub loans: Arc<Loans>,
+    /// Whether the agent may hold a real login that we know nothing of.
+    pub is_login_inside: bool,
+    /// The values of the variables that the session was given. A key among them is the owner's.
+    pub given_values: Vec<Vec<u8>>,
     pub upstreams: Upstreams,
     pub save: Save,
 }
@@ -85,6 +99,9 @@ pub struct NetworkGuard {
     pub opened_hosts: GrowingList<HostRule>,
     pub opened_sockets: GrowingList<PathBuf>,
     has_explained_udp: AtomicBool,
+    login_outcome: LoginOutcome,
+    /// Held while the owner is asked for a plain tunnel.
+    tunnel_question: Mutex<()>,
 }
 
 impl NetworkGuard {
@@ -106,6 +123,8 @@ impl NetworkGuard {
             opened_hosts: GrowingList::default(),
             opened_sockets: GrowingList::default(),
             has_explained_udp: false.into(),
+            login_outcome: LoginOutcome::default(),
+            tunnel_question: Mutex::default(),
         })
     }
 
@@ -115,10 +134,19 @@ impl NetworkGuard {
         self.setup.pass.as_ref().map(|_| self.last_line.clone())
     }
 
+    pub fn await_refresh(&self) {
+        self.setup.loans.await_refresh();
+    }
+
     /// Who made a connection to one of the supervisor's ports. Any program on this machine can reach
     /// them, and one that is not the session's is an error. With `None`, nobody can be known, and the
     /// client has to show a pass.
     pub(crate) fn who_connected(&self, from: SocketAddr) -> io::Result<Option<Actor>> {
+        Ok(self.client_at(from)?.map(|(actor, _)| actor))
+    }
+
+    /// The same, with the address that it dialled if it was led to the proxy.
+    fn client_at(&self, from: SocketAddr) -> io::Result<Option<(Actor, Option<SocketAddr>)>> {
         let stranger = || io::ErrorKind::PermissionDenied.into();
         let peers = self.setup.peers.as_ref();
         (peers.map(|peers| peers.who_connected(from).ok_or_else(stranger))).transpose()
@@ -135,9 +163,13 @@ pub fn is_container_socket(path: &Path) -> bool {
 /// It is not done at the start, which most sessions would waste.
 pub fn prepare_tls() {
     // This fails only if it has been done already.
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds without cmake"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = cryptography().install_default();
+}
+
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds without cmake"
+)]
+fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

@@ -62,13 +62,26 @@ impl NetworkGuard {
             Mode::Ask if self.is_opened(target) => true,
             Mode::Ask if self.is_denied(target) => false,
             Mode::Ask => {
-                target.is_among(&self.setup.allow)
-                    || !self.gate.must_ask(&self.ruling("", target))
+                self.is_opened_by_owner(target)
                     || target.is_among(&self.setup.known.agents)
-                    || (self.registries.get()).is_some_and(|all| target.is_among(all))
+                    || self.is_registry(target)
+                    || self.setup.loans.is_borrower(target)
             }
             mode => mode == Mode::Open,
         }
+    }
+
+    /// Whether a flag, a setting or an allowance lets anything go to this host.
+    pub(super) fn is_opened_by_owner(&self, target: &Target) -> bool {
+        self.is_opened(target)
+            || target.is_among(&self.setup.allow)
+            || !self.gate.must_ask(&self.ruling("", target))
+    }
+
+    /// As far as the registries are known yet.
+    pub(super) fn is_registry(&self, target: &Target) -> bool {
+        target.is_among(&self.setup.registries)
+            || (self.registries.get()).is_some_and(|all| target.is_among(all))
     }
 
     fn is_opened(&self, target: &Target) -> bool {
@@ -106,7 +119,7 @@ impl NetworkGuard {
     pub(super) fn is_known(&self, target: &Target) -> bool {
         let known = &self.setup.known;
         let registries = || self.registries.get_or_init(&known.registries);
-        target.is_among(&known.agents) || target.is_among(registries())
+        target.is_among(&known.agents) || self.is_registry(target) || target.is_among(registries())
     }
 
     /// A refusal has been explained to the program by the time this returns, unless it is quiet.
@@ -188,9 +201,15 @@ impl NetworkGuard {
                 return refusal;
             }
         };
-        let action = messages::action(program.as_deref(), &destination, connection.named);
+        let mut action = messages::action(program.as_deref(), &destination, connection.named);
+        let (mut ruling, loans) = (self.ruling(&action, target), &self.setup.loans);
+        let offered = loans.to_offer(connection.actor, target);
+        if !offered.is_empty() {
+            ruling.reason += &format!(" A yes also {}.", messages::offer(&offered, target));
+            action += &format!(", and lend it {}", messages::names(&offered));
+        }
         let question = Question {
-            rulings: vec![self.ruling(&action, target)],
+            rulings: vec![ruling],
             shown: Shown::text(action.as_ref()),
             action: RawAction::text(Kind::Host, &destination),
             is_recorded: true,
@@ -203,6 +222,9 @@ impl NetworkGuard {
             grants.remember(Holder::Session, covers, Lasts::For(REFUSAL), no);
         } else if self.gate.must_ask(&question.rulings[0]) {
             grants.give(holder, covers, Lasts::For(ONCE));
+        }
+        if let Ok(Decision::Approved { .. }) = decision {
+            loans.settle_offer(&offered, target, true);
         }
         self.save_if_always(decision?, OpeningKind::Host.of(destination.to_string()));
         Ok(())

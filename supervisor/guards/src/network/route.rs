@@ -15,6 +15,7 @@ const LOCALHOST: [IpAddr; 2] = [
     IpAddr::V6(Ipv6Addr::LOCALHOST),
 ];
 
+#[derive(Clone)]
 pub(crate) enum Route {
     /// Dial exactly these. There are none for a local port on which nothing listens.
     Direct(Vec<SocketAddr>),
@@ -99,6 +100,15 @@ impl NetworkGuard {
             self.permit(&inner, &|| true)?;
         }
         Ok(Route::Direct(found))
+    }
+
+    pub(super) fn is_outside(&self, address: SocketAddr) -> bool {
+        self.listening(address) == Listening::Outside
+    }
+
+    pub(super) fn is_sessions_own(&self, route: &Route) -> bool {
+        let is_own = |address: &SocketAddr| self.listening(*address) == Listening::Session;
+        matches!(route, Route::Direct(all) if all.iter().any(is_own) && !all.iter().any(|it| self.is_outside(*it)))
     }
 
     fn listening(&self, address: SocketAddr) -> Listening {

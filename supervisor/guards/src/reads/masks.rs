@@ -14,6 +14,7 @@ use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 use super::ReadGuard;
 use super::fields::{fields, secret_fields};
 use super::names::SecretFile;
+use crate::loans::replaced;
 
 /// The broker shows us no larger one.
 pub const LARGEST_FILE: u64 = 16 << 20;
@@ -28,7 +29,7 @@ impl ReadGuard {
         kind: SecretFile,
         content: &[u8],
     ) -> Vec<Value> {
-        let mut values = secret_values(path, kind, content);
+        let mut values = self.secret_values(path, kind, content);
         if kind == SecretFile::Agents {
             return values;
         }
@@ -41,13 +42,45 @@ impl ReadGuard {
             true => content.to_vec(),
             false => zapbox_git::staged_content(path).unwrap_or_default(),
         };
-        let public = secret_values(path, kind, &staged).into_iter();
+        let public = self.secret_values(path, kind, &staged).into_iter();
         let public = HashSet::<_>::from_iter(public.map(|it| &staged[it.whole]));
         for value in values.extract_if(.., |it| public.contains(&content[it.whole.clone()])) {
             // The file may be renamed.
             self.answers.note(self.written(content, &value));
         }
         values
+    }
+
+    fn secret_values(&self, path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
+        if kind != SecretFile::Agents {
+            return in_projects_file(path, kind, content);
+        }
+        let mut values = secret_fields(content, |name| self.loans.is_login(name));
+        values.retain(|it| it.kind != Use::Harmless);
+        values
+    }
+
+    /// Lets the proxy lend these values, now that the session may know their placeholders.
+    pub(super) fn note_keys(
+        &self,
+        path: &Path,
+        content: &[u8],
+        values: &[Value],
+        reader: Option<&Actor>,
+    ) {
+        let is_agents = self.kind_of(path) == Some(SecretFile::Agents);
+        for value in values {
+            let may_be_login = is_agents || self.reading.is_loaded_key(&value.name);
+            for part in &value.secrets {
+                (self.loans).note_read(
+                    path,
+                    &value.name,
+                    &content[part.clone()],
+                    may_be_login,
+                    reader,
+                );
+            }
+        }
     }
 
     /// Whether the file at `from` has a value that is hidden there, and would not be at `to`.
@@ -58,7 +91,7 @@ impl ReadGuard {
         let parts = |values: Vec<Value>| values.into_iter().flat_map(|it| it.secrets);
         let after = self
             .kind_of(to)
-            .map(|kind| secret_values(to, kind, &content));
+            .map(|kind| self.secret_values(to, kind, &content));
         let after = HashSet::<_>::from_iter(parts(after.unwrap_or_default()));
         self.remember(from);
         parts(self.hidden_values(from, kind, &content)).any(|it| !after.contains(&it))
@@ -85,6 +118,7 @@ impl ReadGuard {
             return Vec::new();
         };
         let values = self.hidden_values(path, kind, &content);
+        self.note_keys(path, &content, &values, None);
         let shown = self.placeholders.mask(&content, &values);
         let now = Vec::from_iter(values.into_iter().map(|value| {
             let range = match value.name.is_empty() {
@@ -107,15 +141,22 @@ impl ReadGuard {
     }
 
     /// A value goes back only under its own file and name, with the rest of it unchanged.
-    pub(super) fn put_back(&self, path: &Path, draft: Vec<u8>, is_seen: bool) -> Vec<u8> {
+    pub(super) fn put_back(&self, path: &Path, mut draft: Vec<u8>, is_seen: bool) -> Vec<u8> {
         let Some(kind) = self.kind_of(path) else {
             return draft;
         };
         self.remember(path);
+        if kind == SecretFile::Agents {
+            let tails = self.loans.tails().into_iter();
+            draft = tails.fold(self.loans.with_real_logins(draft), |text, [real, shown]| {
+                replaced(&text, &shown, &real)
+            });
+        }
         let mut all = lock(&self.masked).clone();
         (all.entry(path.to_owned()).or_default()).extend(self.answers.stashed_from(path));
         let is_sessions = is_seen && kind != SecretFile::Agents;
-        for value in secret_values(path, kind, &draft)
+        for value in self
+            .secret_values(path, kind, &draft)
             .iter()
             .filter(|_| is_sessions)
         {
@@ -170,6 +211,21 @@ impl ReadGuard {
         }
     }
 
+    /// Whether a command would give the agent a login that it did not have. That could be a stranger's.
+    pub(crate) fn is_new_login(&self, actor: &Actor, change: &Change) -> bool {
+        let is_agents = self.kind_of(&change.path) == Some(SecretFile::Agents);
+        let Some(content) = change.content.as_deref().filter(|_| is_agents) else {
+            return false;
+        };
+        let before = paths::read(&change.path, LARGEST_FILE).unwrap_or_default();
+        let values = self
+            .secret_values(&change.path, SecretFile::Agents, content)
+            .into_iter();
+        let mut logins = values.filter(|it| !self.is_for_others(&change.path, &it.name));
+        logins.any(|it| memchr::memmem::find(&before, &content[it.whole]).is_none())
+            && !self.scratch.is_first_agent(actor)
+    }
+
     /// The names of the real values that exist nowhere else once `change` is made.
     pub(crate) fn dropped_by(&self, actor: &Actor, change: &Change) -> Option<String> {
         let path = &change.path;
@@ -217,12 +273,7 @@ pub fn names_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
     names.join(", ")
 }
 
-fn secret_values(path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
-    if kind == SecretFile::Agents {
-        let mut values = secret_fields(content, |_| false);
-        values.retain(|it| it.kind != Use::Harmless);
-        return values;
-    }
+fn in_projects_file(path: &Path, kind: SecretFile, content: &[u8]) -> Vec<Value> {
     let name = path.to_string_lossy().to_ascii_lowercase();
     let is_key = kind == SecretFile::Key;
     // Rails' keys have no marker.

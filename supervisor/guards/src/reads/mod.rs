@@ -21,8 +21,10 @@ use zapbox_policy::{RuleId, Verdict};
 use zapbox_profiles::{AgentState, Answers, Masked, Reading, Resolved};
 use zapbox_sandbox::files::{Actor, Kind, Read, ReadGate, View};
 
+use crate::Loans;
 use crate::machine::Scratch;
 pub(crate) use ask::is_named_by;
+pub(crate) use fields::{fields, last_name, secret_fields};
 use names::SecretFile;
 pub use names::{holds_values, value_patterns};
 use places::{Place, Places};
@@ -41,6 +43,7 @@ pub struct ReadGuard {
     has_rules: bool,
     placeholders: Placeholders,
     answers: Arc<Answers>,
+    pub(crate) loans: Arc<Loans>,
     /// The real values of each masked file that the session has met, also once the file is gone.
     masked: Mutex<HashMap<PathBuf, Vec<Masked>>>,
     /// The files that a masked name is known to be a link to.
@@ -53,7 +56,12 @@ pub struct ReadGuard {
 }
 
 impl ReadGuard {
-    pub fn new(gate: GateHandle, scratch: Arc<Scratch>, profile: &Resolved) -> Arc<ReadGuard> {
+    pub fn new(
+        gate: GateHandle,
+        scratch: Arc<Scratch>,
+        profile: &Resolved,
+        loans: Arc<Loans>,
+    ) -> Arc<ReadGuard> {
         // These may be written, or come up in a search, before anything reads them.
         let links = [".env", ".env.local", ".envrc"].map(|name| scratch.project.join(name));
         let links = links.into_iter().filter(|it| it.is_symlink());
@@ -72,6 +80,7 @@ impl ReadGuard {
             agent_state: profile.agent_state.clone(),
             placeholders: profile.placeholders.clone(),
             answers: profile.answers.clone(),
+            loans,
             masked: Mutex::default(),
             hard_links: Default::default(),
             typed: Mutex::default(),

@@ -14,6 +14,7 @@ use super::ask::{Answer, is_named_by};
 use super::fields::last_name;
 use super::masks::{LARGEST_FILE, names_of};
 use super::names::{SecretFile, holds_values};
+use crate::loans::replaced;
 
 /// By the start of their names.
 const INTERPRETERS: &str =
@@ -37,8 +38,16 @@ impl ReadGuard {
         let mut values = self.hidden_values(path, kind, &content);
         if !values.is_empty() {
             self.remember(path);
+            self.note_keys(path, &content, &values, Some(actor));
         }
         let is_agents = kind == SecretFile::Agents;
+        let is_lent = |value: &Value| {
+            self.loans.is_lent(last_name(&value.name))
+                || ((is_agents || self.reading.is_loaded_key(&value.name))
+                    && self.loans.is_login(&value.name))
+        };
+        // No reader is shown these, and no question is about them.
+        let lent = Vec::from_iter(values.extract_if(.., |value| is_lent(value)));
         let is_login = |value: &Value| match is_agents {
             true => !self.is_for_others(path, &value.name) && !self.is_other_projects(&value.name),
             false => self.reading.is_loaded_key(&value.name),
@@ -87,11 +96,13 @@ impl ReadGuard {
             }
         }
         // Even with nothing to mask: the real file's descriptor would show what the owner adds later.
-        View::Instead(self.placeholders.mask(&content, &values))
+        let shown = self.placeholders.mask(&content, values.iter().chain(&lent));
+        let tails = self.loans.tails().into_iter().filter(|_| is_agents);
+        View::Instead(tails.fold(shown, |text, [real, shown]| replaced(&text, &real, &shown)))
     }
 
     /// Whether the agent would hand this value of its settings to an MCP server or to its commands.
-    fn is_for_others(&self, file: &Path, name: &str) -> bool {
+    pub(super) fn is_for_others(&self, file: &Path, name: &str) -> bool {
         let is_mcps = |name: &str| name.to_ascii_lowercase().contains("mcp");
         let is_variable = name.starts_with("env.") || name.contains("environment");
         is_mcps(name)

@@ -1,5 +1,6 @@
 //! What the agent finds around it: its variables, its shims, and settings for git and `gh`.
 
+pub mod authority;
 pub mod binary;
 pub mod gh;
 pub mod git_helpers;

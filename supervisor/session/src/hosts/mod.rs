@@ -10,19 +10,13 @@ use zapbox_guards::network::KnownHosts;
 use zapbox_policy::Policy;
 use zapbox_sandbox::Kernel;
 
-use crate::Options;
 use crate::plan::Plan;
 use registries::Registries;
 
 pub use query::ProgramQuery;
 
-/// Reads the agent's settings, if there is an agent. No package manager is asked yet.
-pub fn default_hosts(
-    plan: &Plan,
-    options: &Options,
-    policy: &Policy,
-    kernel: Kernel,
-) -> KnownHosts {
+/// No package manager is asked yet.
+pub fn default_hosts(plan: &Plan, policy: &Policy, kernel: Kernel) -> KnownHosts {
     let profile = &plan.profile;
     let registries = Registries {
         env: plan.context.env.clone(),
@@ -34,7 +28,8 @@ pub fn default_hosts(
         kernel,
     };
     KnownHosts {
-        agents: plan.agents_hosts(options),
+        agents: plan.agents_hosts(true),
+        models: plan.agents_hosts(false),
         telemetry: profile.telemetry.clone(),
         registries: Box::new(move || registries.hosts()),
     }

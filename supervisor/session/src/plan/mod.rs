@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod called;
 pub mod dotenv;
+mod loans;
 mod network;
 pub mod preview;
 pub mod protection;
@@ -14,14 +15,16 @@ pub mod standalone;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{path, slice};
 
-use zapbox_agents::LaunchContext;
+use zapbox_agents::{Endpoint, LaunchContext};
 use zapbox_base::paths::resolve;
 use zapbox_base::{Context, Environment, HostRule, Shown};
 use zapbox_config::agents::AgentProfiles;
 use zapbox_config::{Config, Ledger};
+use zapbox_guards::Loans;
 use zapbox_policy::{Places, Policy, UserRule};
 use zapbox_profiles::{Resolved, SessionSpec, home_owner};
 use zapbox_sandbox::files::{Brokering, Home};
@@ -37,6 +40,9 @@ use crate::environment::{lending, shims};
 use crate::plan::network::{Network, opened_sockets};
 use crate::plan::runtime::RuntimeFolder;
 use crate::{Error, Options, Reporter, step};
+
+const NO_PROXY_TO_LEND: &str = "--lend needs the session's proxy, which --net open and --no-sandbox do \
+    without; drop that flag, or pass the key itself with --env NAME";
 
 pub struct Plan {
     pub id: String,
@@ -57,6 +63,9 @@ pub struct Plan {
     /// The other agents that are installed, and their programs.
     callable: Vec<(String, PathBuf)>,
     pub network: Network,
+    /// The models and the MCP servers that the owner has pointed the agent at.
+    endpoints: Vec<Endpoint>,
+    pub loans: Arc<Loans>,
     pub probe_timeout: Duration,
     pub grace: Duration,
     pub undo_cap: u64,
@@ -104,6 +113,7 @@ impl Plan {
                 .chain(flags.iter().map(given))
                 .collect()
         };
+        let is_login_inside = options.leaves_login_inside(&config);
         let network = Network::plan(options, config.network, &context.env)?;
         let mut variables = context.env.0.clone();
         network.hide_upstream(&mut variables);
@@ -180,9 +190,52 @@ impl Plan {
         // With no boundary their logins are in reach.
         let others = &profile.other_agents[..];
         let others = if options.no_sandbox { &[] } else { others };
+        let lend = |logins, lent| {
+            let (placeholders, answers) = (profile.placeholders.clone(), profile.answers.clone());
+            Arc::new(Loans::new(logins, lent, placeholders, answers))
+        };
+        let setting = LaunchContext {
+            zapbox: &zapbox.file,
+            sandboxed: !options.no_sandbox,
+            has_token,
+            probe_timeout,
+            project: &project,
+            cwd: &cwd,
+            runtime: &runtime.folder,
+            env: &profile.env,
+        };
+        // The arguments of a called agent are not the owner's.
+        let args = Some(&options.args[..]).filter(|_| options.called_as.is_none());
+        let endpoints =
+            (profile.agent.as_ref().filter(|_| !network.is_open())).map_or(Vec::new(), |agent| {
+                zapbox_agents::endpoints(
+                    &agent.name,
+                    &profile.endpoints,
+                    args.unwrap_or_default(),
+                    &setting,
+                )
+            });
+        let loans = match network.is_open() {
+            true if options.lend.is_empty() => lend(Vec::new(), Vec::new()),
+            true => return Err(Error::Setting(NO_PROXY_TO_LEND.into())),
+            false => lend(
+                Vec::from_iter(
+                    (!is_login_inside)
+                        .then(|| loans::logins(&profile, &endpoints, kernel.listener))
+                        .into_iter()
+                        .flatten(),
+                ),
+                [config.lend, options.lend.clone()].concat(),
+            ),
+        };
+        let callable = called::installed(others, context.env.get("PATH"));
+        loans::mask_variables(&loans, &mut profile, &context.env)?;
+        loans::explain_clouds(&profile, report);
         Ok(Plan {
             id,
-            callable: called::installed(others, context.env.get("PATH")),
+            endpoints,
+            loans,
+            callable,
             retention: Retention {
                 state: folders.state.clone(),
                 undo: config.undo_keep,
@@ -223,19 +276,14 @@ impl Plan {
         secrets
     }
 
-    /// The agent's model and login hosts, and those that its settings name.
-    pub fn agents_hosts(&self, options: &Options) -> Vec<HostRule> {
-        let profile = &self.profile;
-        let mut agents = profile.hosts.clone();
-        if let Some(agent) = profile.agent.as_ref().filter(|_| !self.network.is_open()) {
-            let setting = self.setting(options, &profile.env);
-            // The arguments of a called agent are not the owner's.
-            let args = Some(&options.args[..]).filter(|_| options.called_as.is_none());
-            let args = args.unwrap_or_default();
-            let urls = zapbox_agents::endpoints(&agent.name, &profile.endpoints, args, &setting);
-            agents.extend(urls.iter().filter_map(|url| HostRule::for_url(url)));
-        }
-        agents
+    /// The agent's model and login hosts, and the models that its settings name, with or without the MCP servers.
+    pub fn agents_hosts(&self, has_servers: bool) -> Vec<HostRule> {
+        let named = self
+            .endpoints
+            .iter()
+            .filter(|it| has_servers || it.model.is_some());
+        let named = named.filter_map(|it| HostRule::for_url(&it.url));
+        self.profile.hosts.iter().cloned().chain(named).collect()
     }
 
     pub fn policy(&self) -> Policy {

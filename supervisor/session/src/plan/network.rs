@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use zapbox_base::paths::resolve;
 use zapbox_base::{Context, Environment, HostRule, Shown};
-use zapbox_guards::Pass;
-use zapbox_guards::network::{KnownHosts, Mode, Setup, Upstreams, is_container_socket};
+use zapbox_guards::network::{Authority, KnownHosts, Mode, Setup, Upstreams, is_container_socket};
+use zapbox_guards::{Loans, Pass};
 use zapbox_profiles::Resolved;
 use zapbox_sandbox::sockets::{self, Peers, can_take_descriptors};
 
@@ -19,6 +19,8 @@ pub struct Network {
     mode: Mode,
     allow: Vec<HostRule>,
     deny: Vec<HostRule>,
+    registries: Vec<HostRule>,
+    pub authority: Option<Authority>,
     closed_sockets: Vec<PathBuf>,
     /// Whether other machines may reach the session's servers.
     pub serves_network: bool,
@@ -60,6 +62,8 @@ impl Network {
             mode,
             allow: [configured.allow, options.allow_host.clone()].concat(),
             deny: configured.deny,
+            registries: configured.registries,
+            authority: None,
             closed_sockets: configured
                 .closed_sockets
                 .iter()
@@ -105,6 +109,7 @@ impl Network {
         profile: &Resolved,
         peers: Option<Arc<dyn Peers>>,
         default_hosts: KnownHosts,
+        (loans, masks_files): (Arc<Loans>, bool),
     ) -> Setup {
         let context = context.clone();
         Setup {
@@ -123,6 +128,13 @@ impl Network {
             peers,
             pass: self.pass.clone(),
             known: default_hosts,
+            registries: self.registries.clone(),
+            authority: self.authority.take(),
+            is_login_inside: !(loans.lends_login() && masks_files),
+            loans,
+            given_values: (profile.env.iter())
+                .map(|(_, it)| it.as_encoded_bytes().to_vec())
+                .collect(),
             upstreams: Upstreams::from_variables(|name| {
                 Some(context.env.get(name)?.to_str()?.to_owned())
             }),

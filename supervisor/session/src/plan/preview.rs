@@ -52,7 +52,7 @@ pub fn preview(
     plan.profile.notices.iter().for_each(|it| report(it));
     let policy = plan.policy();
     let (boundary, seatbelt) = if for_macos {
-        let boundary = crate::plan::seatbelt::boundary(&plan, options, &policy);
+        let boundary = crate::plan::seatbelt::boundary(&plan, &policy);
         let profile = seatbelt::render(&boundary, Some(Path::new(SOME_PTY)))?;
         (boundary, Some(profile))
     } else {

@@ -12,7 +12,6 @@ use zapbox_profiles::{Fact, RunsLaterPaths};
 use zapbox_sandbox::Boundary;
 use zapbox_sandbox::seatbelt::{Guarded, Name, Reach};
 
-use crate::Options;
 use crate::plan::{Plan, dotenv};
 
 /// What names a program in a git folder. Each is spelt out, since a branch may be called `config`.
@@ -33,11 +32,11 @@ const IN_GIT_FOLDER: [&str; 12] = [
 const POLICY: &str = ".zapbox.toml";
 
 /// The session's boundary on macOS.
-pub fn boundary(plan: &Plan, options: &Options, policy: &Policy) -> Boundary {
+pub fn boundary(plan: &Plan, policy: &Policy) -> Boundary {
     let scratch = plan.scratch_folders();
     let (mode, allowed) = plan.network.settings();
     // A local model is dialled directly, since loopback skips the proxy.
-    let agents = plan.agents_hosts(options);
+    let agents = plan.agents_hosts(true);
     let allowed = allowed.iter().chain(&agents).filter(|_| mode != Mode::Off);
     let mut read_only = runs_later(plan, &scratch);
     for rule in policy.path_rules() {

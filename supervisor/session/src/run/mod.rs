@@ -113,6 +113,11 @@ fn run_session(
         report(&notice);
         gate.tell_phone(&notice);
     }
+    let has_failed = !matches!(status, Ok(0));
+    guards
+        .network
+        .login_advice(has_failed)
+        .inspect(|it| report(it));
     let refusals = guards.refusals.summary();
     let status = status.map(|status| {
         if exceeded.is_some() {

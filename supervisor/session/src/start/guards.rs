@@ -62,8 +62,14 @@ impl Guards {
             last_line,
             refusals.clone(),
         );
-        let reads = (plan.brokers_reads)
-            .then(|| ReadGuard::new(gate.handle(), scratch.clone(), &plan.profile));
+        let reads = (plan.brokers_reads).then(|| {
+            ReadGuard::new(
+                gate.handle(),
+                scratch.clone(),
+                &plan.profile,
+                plan.loans.clone(),
+            )
+        });
         let files = parts.journal.map(|journal| {
             let (context, disposable) = (plan.context.clone(), plan.disposable.clone());
             let save_disposable = Box::new(move |folder: &Path| {
@@ -115,6 +121,7 @@ impl Guards {
 
     /// Finishes the journal and records the session's end, which denies whatever still waits.
     pub fn close(&self, gate: &Gate, exit_status: u8) -> Result<(), Error> {
+        self.network.await_refresh();
         self.files.iter().for_each(|it| it.set_aside_all());
         let finished = self
             .files

@@ -21,6 +21,7 @@ use zapbox_policy::Policy;
 use zapbox_sandbox::sockets::can_take_descriptors;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Pty, Signals};
 
+use crate::environment::authority;
 use crate::plan::{Plan, approvals, called, dotenv, protection, relays};
 use crate::{Error, Options, Reporter, hosts, step, worktree};
 use early_store::EarlyStore;
@@ -73,6 +74,13 @@ impl<'a> Prepared<'a> {
                 "pidfd_getfd is refused here, so a server that binds every address can be reached from the network",
             );
         }
+        if !plan.network.is_open() {
+            let mut variables = Environment(std::mem::take(&mut plan.profile.env));
+            let made = authority::prepare(&plan.id, &plan.runtime.folder, &mut variables);
+            plan.network.authority =
+                Some(made.map_err(step("make the session's certificate authority"))?);
+            plan.profile.env = variables.0;
+        }
         let policy = plan.policy();
         approvals::announce(&options.approve, &policy, report)?;
         let relays = (!options.no_sandbox)
@@ -122,7 +130,7 @@ impl<'a> Prepared<'a> {
             .transpose()?;
         let boundary = (!options.no_sandbox).then(|| {
             if cfg!(target_os = "macos") {
-                crate::plan::seatbelt::boundary(&plan, options, &self.policy)
+                crate::plan::seatbelt::boundary(&plan, &self.policy)
             } else {
                 plan.boundary(journal.as_ref())
             }
@@ -170,8 +178,7 @@ impl<'a> Prepared<'a> {
         let grace = linked.then_some(if is_seen { plan.grace } else { Duration::ZERO });
         let answerable = has_terminal || linked || options.probe_timeout.is_some();
         let probe_timeout = answerable.then_some(plan.probe_timeout);
-        // Before the agent is released, since it can write the settings that name its hosts.
-        let default_hosts = hosts::default_hosts(&plan, options, &self.policy, kernel);
+        let default_hosts = hosts::default_hosts(&plan, &self.policy, kernel);
         let journal = journal.map(Arc::new);
         if let Some(journal) = journal.as_ref().filter(|_| plan.ledger.hashes) {
             journal.leave_out_messages();
@@ -199,9 +206,13 @@ impl<'a> Prepared<'a> {
                 hooked,
                 shim: plan.zapbox.file.clone(),
             },
-            network: plan
-                .network
-                .setup(&plan.context, &plan.profile, held.peers(), default_hosts),
+            network: plan.network.setup(
+                &plan.context,
+                &plan.profile,
+                held.peers(),
+                default_hosts,
+                (plan.loans.clone(), plan.brokers_reads),
+            ),
             journal,
             socket,
             relays: self.relays,

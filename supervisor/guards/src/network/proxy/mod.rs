@@ -1,11 +1,11 @@
 //! The session's proxy: plain HTTP, CONNECT and SOCKS5 on one loopback port.
 //!
 //! It decides nothing. It reads one target from each connection, and dials what [`NetworkGuard::route`]
-//! returns for it.
+//! returns for it. Where that host has a role, it hands the connection to [`intercept`].
 
 mod dial;
 mod headers;
-mod onward;
+pub(super) mod onward;
 mod peer;
 mod plain;
 mod relay;
@@ -23,7 +23,8 @@ use std::time::Duration;
 use socket2::SockRef;
 use zapbox_sandbox::files::Actor;
 
-use super::NetworkGuard;
+use super::intercept::{self, Admitted};
+use super::{NetworkGuard, Route, Target};
 use crate::workers::Workers;
 use peer::{Peer, Reader};
 use request::{Plain, ProxyRequest};
@@ -72,42 +73,85 @@ impl Proxy {
     }
 }
 
-fn serve(guard: &NetworkGuard, client: TcpStream, from: SocketAddr) -> io::Result<()> {
-    let actor = guard.who_connected(from)?;
+/// How a client has said where it wants to go.
+#[derive(Clone, Copy, PartialEq)]
+enum Greeting {
+    Http,
+    Socks,
+    /// It has dialled this address, and the broker has led it here.
+    None(SocketAddr),
+}
+
+fn serve(guard: &'static NetworkGuard, client: TcpStream, from: SocketAddr) -> io::Result<()> {
+    let (actor, dialled) = guard.client_at(from)?.unzip();
     let mut reader = Peer::reader(&client, HEAD_TIMEOUT);
-    let is_socks = match reader.fill_buf()?.first() {
-        Some(first) => *first == socks::VERSION,
-        None => return Ok(()),
+    let greeting = match dialled.flatten() {
+        Some(address) => Greeting::None(address),
+        None => match reader.fill_buf()?.first() {
+            Some(&socks::VERSION) => Greeting::Socks,
+            Some(_) => Greeting::Http,
+            None => return Ok(()),
+        },
     };
-    let (server, plain) = match open(guard, actor.as_ref(), is_socks, &mut reader) {
-        Ok(opened) => opened,
-        Err((status, _)) if is_socks => return turn_away(&client, &socks::reply(status)),
-        Err((status, words)) => return turn_away(&client, &plain::failure(status, &words)),
+    let refuse = |(status, words): Failure| match greeting {
+        Greeting::Socks => turn_away(&client, &socks::reply(status)),
+        _ => turn_away(&client, &plain::failure(status, &words)),
     };
+    let (target, plain, route) = match admit(guard, actor.as_ref(), greeting, &mut reader) {
+        Ok(admitted) => admitted,
+        Err(failure) => return refuse(failure),
+    };
+    let role = guard.role(actor.as_ref(), &target);
+    if role.is_none() {
+        guard.note_unread_connection(actor.as_ref());
+    }
+    let read = role.map(|role| Admitted {
+        guard,
+        actor,
+        target: target.clone(),
+        route: route.clone(),
+        role,
+        is_proxied: plain.is_some(),
+    });
+    let read = read.filter(|it| !it.has_tunnel() && !guard.is_sessions_own(&route));
+    let server = match plain.as_ref().filter(|_| read.is_none()) {
+        Some(plain) => onward::request(&route, &target, plain),
+        None => onward::connect(&route, &target, plain.is_some()),
+    };
+    let server = match server {
+        Ok(server) => server,
+        Err(cause) => return refuse((502, format!("zapbox: cannot reach {target}: {cause}"))),
+    };
+    match greeting {
+        Greeting::Socks => (&client).write_all(&socks::reply(200))?,
+        Greeting::Http if plain.is_none() => (&client).write_all(CONNECTED.as_bytes())?,
+        _ => {}
+    }
+    if let Some(admitted) = read {
+        let head = plain.map(|it| it.request.into_text()).unwrap_or_default();
+        let taken = [&head, reader.buffer()].concat();
+        return intercept::serve(admitted, taken, client, server);
+    }
     let server = Peer::reader(&server, HEAD_TIMEOUT);
     match plain {
-        Some(plain) => {
-            plain::exchange(reader, server, plain);
-            return Ok(());
-        }
-        None if is_socks => (&client).write_all(&socks::reply(200))?,
-        None => (&client).write_all(CONNECTED.as_bytes())?,
+        Some(plain) => plain::exchange(reader, server, plain),
+        None => relay::both_ways(reader, server, relay::to_end, relay::to_end),
     }
-    relay::both_ways(reader, server, relay::to_end, relay::to_end);
     Ok(())
 }
 
-/// Reads the request, has its target judged, and connects.
-fn open(
+/// Reads the request, and has its target judged.
+fn admit(
     guard: &NetworkGuard,
     actor: Option<&Actor>,
-    is_socks: bool,
+    greeting: Greeting,
     client: &mut Reader,
-) -> Result<(TcpStream, Option<Plain>), Failure> {
+) -> Result<(Target, Option<Plain>, Route), Failure> {
     let stream = client.get_ref().stream;
-    let request = match is_socks {
-        true => socks::read_request(client, stream, actor.is_none()),
-        false => ProxyRequest::read(client),
+    let request = match greeting {
+        Greeting::None(address) => return Ok((address.into(), None, Route::Direct(vec![address]))),
+        Greeting::Socks => socks::read_request(client, stream, actor.is_none()),
+        Greeting::Http => ProxyRequest::read(client),
     };
     let malformed = |cause| format!("zapbox: the proxy cannot use this request: {cause}");
     let request = request.map_err(|cause| (400, malformed(cause)))?;
@@ -115,15 +159,8 @@ fn open(
     if actor.is_none() && !login.is_some_and(|(pass, shown)| pass.is(&shown)) {
         return Err((407, STRANGER.to_owned()));
     }
-    let target = &request.target;
-    let route = guard.route(actor, target).map_err(|words| (403, words))?;
-    let server = match &request.plain {
-        Some(plain) => onward::request(&route, target, plain),
-        None => onward::tunnel(&route, target),
-    };
-    let server =
-        server.map_err(|cause| (502, format!("zapbox: cannot reach {target}: {cause}")))?;
-    Ok((server, request.plain))
+    let route = (guard.route(actor, &request.target)).map_err(|words| (403, words))?;
+    Ok((request.target, request.plain, route))
 }
 
 /// Closing with bytes unread would reset the connection, and the program might miss the answer.

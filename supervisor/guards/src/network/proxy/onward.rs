@@ -44,12 +44,27 @@ pub fn tunnel(route: &Route, target: &Target) -> io::Result<TcpStream> {
     }
 }
 
-/// A stream on which the request's head has been sent.
-pub fn request(route: &Route, target: &Target, plain: &Plain) -> io::Result<TcpStream> {
+/// The same, or with `is_plain` a stream to the [`forwarder`], if there is one.
+pub fn connect(route: &Route, target: &Target, is_plain: bool) -> io::Result<TcpStream> {
+    match forwarder(route).filter(|_| is_plain) {
+        Some(upstream) => through(upstream, |_| Ok(())),
+        None => tunnel(route, target),
+    }
+}
+
+/// The upstream proxy that takes plain HTTP as it is. Many keep CONNECT for port 443.
+pub fn forwarder(route: &Route) -> Option<&Upstream> {
     match route {
-        // Many proxies keep CONNECT for port 443. An upgrade needs it all the same: we cannot tell
-        // where its bytes end, so they must reach nobody but the target.
-        Route::Upstream(upstream) if upstream.kind == UpstreamKind::Http && !plain.is_upgrade => {
+        Route::Upstream(upstream) if upstream.kind == UpstreamKind::Http => Some(upstream),
+        _ => None,
+    }
+}
+
+/// A stream on which the request's head has been sent.
+pub(super) fn request(route: &Route, target: &Target, plain: &Plain) -> io::Result<TcpStream> {
+    match forwarder(route) {
+        // We cannot tell where an upgrade's bytes end, so they must reach nobody but the target.
+        Some(upstream) if !plain.is_upgrade => {
             let origin = format!("http://{}", target.authority(80));
             let head = plain.head(&origin, &login_header(upstream));
             through(upstream, |mut stream| stream.write_all(&head))
@@ -73,10 +88,14 @@ fn through(
         .map_err(|cause| io::Error::other(format!("the upstream proxy {address}: {cause}")))
 }
 
+pub fn login(upstream: &Upstream) -> Option<String> {
+    let (user, password) = upstream.login.as_ref()?;
+    Some(format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{user}:{password}"))
+    ))
+}
+
 fn login_header(upstream: &Upstream) -> String {
-    let header = |(user, password): &(String, String)| {
-        let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
-        format!("Proxy-Authorization: Basic {login}\r\n")
-    };
-    upstream.login.as_ref().map(header).unwrap_or_default()
+    login(upstream).map_or(String::new(), |it| format!("Proxy-Authorization: {it}\r\n"))
 }

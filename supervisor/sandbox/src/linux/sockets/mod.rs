@@ -11,7 +11,7 @@ mod local;
 mod peers;
 mod servers;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::{Arc, Mutex};
 
@@ -164,11 +164,12 @@ impl Sockets {
         {
             return self.connect_datagrams(call, udp, to);
         }
-        let (meant, to) = (meant(to), Destination::Internet(to));
-        let is_own = meant.ip() == std::net::Ipv4Addr::LOCALHOST
-            && self.network.own_ports.contains(&meant.port());
-        if is_own || self.gate.allows(meant) || self.network.open {
-            return self.perform(call, socket, to, is_own.then_some(actor));
+        let meant = meant(to);
+        if meant.ip() == Ipv4Addr::LOCALHOST && self.network.own_ports.contains(&meant.port()) {
+            return self.perform(call, socket, Destination::Internet(to), Some((actor, None)));
+        }
+        if self.gate.allows(meant) || self.network.open {
+            return self.connect_permitted(call, socket, to, actor);
         }
         // A datagram socket that we could not take can have no peer.
         let is_tcp = || {
@@ -179,7 +180,7 @@ impl Sockets {
             return call.fail(Errno::ENETUNREACH);
         }
         match self.peers.listening(meant) {
-            Listening::Session => self.perform(call, socket, to, None),
+            Listening::Session => self.perform(call, socket, Destination::Internet(to), None),
             // Test suites knock on a port until their server is up.
             Listening::Nobody => call.fail(Errno::ECONNREFUSED),
             Listening::Outside if lock(&self.copies).is_connected(socket.inode) => {
@@ -189,11 +190,44 @@ impl Sockets {
                 let (sockets, call) = (Arc::clone(self), call.refusing_with(Errno::EACCES));
                 self.threads.outside(move || {
                     if sockets.gate.ask(&actor, meant, &|| call.is_waiting()) {
-                        sockets.perform(call, socket, to, None);
+                        sockets.connect_permitted(call, socket, to, actor);
                     }
                 });
             }
         }
+    }
+
+    /// A model or a registry may be on this machine, where programs pass the proxy by.
+    fn connect_permitted(
+        self: &Arc<Self>,
+        call: Call,
+        socket: Socket,
+        to: SocketAddr,
+        actor: Actor,
+    ) {
+        let dialled = meant(to);
+        let proxy = self
+            .network
+            .own_ports
+            .first()
+            .filter(|_| self.gate.is_read_by_proxy(dialled));
+        let Some(port) = proxy else {
+            return self.perform(call, socket, Destination::Internet(to), None);
+        };
+        let proxy = match (self.peers.listening(dialled), to) {
+            (Listening::Nobody, _) => return call.fail(Errno::ECONNREFUSED),
+            (Listening::Session, _) => {
+                return self.perform(call, socket, Destination::Internet(to), None);
+            }
+            (_, SocketAddr::V4(_)) => (Ipv4Addr::LOCALHOST, *port).into(),
+            (_, SocketAddr::V6(_)) => (Ipv4Addr::LOCALHOST.to_ipv6_mapped(), *port).into(),
+        };
+        self.perform(
+            call,
+            socket,
+            Destination::Internet(proxy),
+            Some((actor, Some(dialled))),
+        );
     }
 
     /// `announce`: the connection goes to the supervisor, which will want to know whose it is.
@@ -202,7 +236,7 @@ impl Sockets {
         call: Call,
         socket: Socket,
         to: Destination,
-        announce: Option<Actor>,
+        announce: Option<peers::Client>,
     ) {
         let taken = lock(&self.copies).take(socket.inode);
         let copy =
@@ -215,8 +249,8 @@ impl Sockets {
         // Always on a thread: the caller shares the socket's flags, and could make this block.
         self.threads.inside(move || {
             let outcome = to.connect(&copy);
-            if let Some(actor) = announce {
-                sockets.peers.note_connected(&copy, actor);
+            if let Some(client) = announce {
+                sockets.peers.note_connected(&copy, client);
             }
             // Our copy must be gone before the caller can close its own, or no peer would see that.
             lock(&sockets.copies).after_connect(socket.inode, copy, outcome);

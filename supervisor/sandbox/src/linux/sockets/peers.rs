@@ -20,24 +20,27 @@ const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
 /// One that failed or was turned away is never claimed, and its port may go to a stranger.
 const UNCLAIMED_LIFETIME: Duration = Duration::from_secs(30);
 
+/// Who connects to the supervisor, and the address that they dialled if it is another.
+pub(super) type Client = (Actor, Option<SocketAddr>);
+
 #[derive(Default)]
 pub struct SessionPeers {
     /// The inodes of the sockets that the session has bound.
     bound: Mutex<SweptMap<u64, ()>>,
     /// Who is behind each connection to the supervisor that has not been claimed yet.
-    connected: Mutex<HashMap<SocketAddr, (Actor, Instant)>>,
+    connected: Mutex<HashMap<SocketAddr, (Client, Instant)>>,
     noted: Condvar,
 }
 
 impl Peers for SessionPeers {
-    fn who_connected(&self, from: SocketAddr) -> Option<Actor> {
+    fn who_connected(&self, from: SocketAddr) -> Option<Client> {
         let mut connected = lock(&self.connected);
         connected.retain(|_, (_, noted)| noted.elapsed() < UNCLAIMED_LIFETIME);
         let waited = (self.noted).wait_timeout_while(connected, NOTE_TIMEOUT, |connected| {
             !connected.contains_key(&from)
         });
         let (mut connected, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        connected.remove(&from).map(|(actor, _)| actor)
+        connected.remove(&from).map(|(client, _)| client)
     }
 
     fn listening(&self, address: SocketAddr) -> Listening {
@@ -84,13 +87,13 @@ impl SessionPeers {
         });
     }
 
-    pub(super) fn note_connected(&self, socket: &OwnedFd, actor: Actor) {
+    pub(super) fn note_connected(&self, socket: &OwnedFd, client: Client) {
         let Ok(local) = getsockname::<SockaddrStorage>(socket.as_raw_fd()) else {
             return;
         };
         let v4 = local.as_sockaddr_in().map(|v4| SocketAddr::from(*v4));
         if let Some(from) = v4.or(local.as_sockaddr_in6().map(|v6| (*v6).into())) {
-            lock(&self.connected).insert(meant(from), (actor, Instant::now()));
+            lock(&self.connected).insert(meant(from), (client, Instant::now()));
             self.noted.notify_all();
         }
     }
