@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body as _, Bytes, Incoming};
-use hyper::header::{CONTENT_TYPE, HOST, PROXY_AUTHORIZATION};
+use hyper::header::{CONTENT_TYPE, EXPECT, HOST, PROXY_AUTHORIZATION};
 use hyper::http::request::Parts;
+use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 
 use super::reply::Reply;
@@ -29,33 +31,41 @@ pub enum Kind {
 /// A request that takes no data to the server but in its head has at most so many bytes there.
 const LONGEST_PATH: usize = 2048;
 const LONGEST_HEADERS: usize = 16 << 10;
+const LEFTOVERS_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Connection {
     /// An error ends the client's connection, as the server has ended ours.
     pub async fn exchange(
         self: Arc<Self>,
-        request: Request<Incoming>,
+        mut request: Request<Incoming>,
     ) -> Result<Response<Body>, Error> {
         if !self.has_request.swap(true, SeqCst) {
             self.admitted.note_trust();
         }
-        self.forward(request)
-            .await
-            .unwrap_or_else(|(status, words)| {
-                let response = Response::builder()
-                    .status(status)
-                    .header(CONTENT_TYPE, "text/plain; charset=utf-8");
-                Ok(response.body(whole(words + "\n"))?)
-            })
+        let upgrade = hyper::upgrade::on(&mut request);
+        let (head, mut body) = request.map(boxed).into_parts();
+        let awaits_leave = head.headers.contains_key(EXPECT);
+        let (status, words) = match self.forward(head, &mut body, upgrade).await {
+            Ok(reply) => return reply,
+            Err(refusal) => refusal,
+        };
+        // A client that is cut off while it sends would miss the answer.
+        let leftovers =
+            async { while !awaits_leave && matches!(body.frame().await, Some(Ok(_))) {} };
+        let _ = tokio::time::timeout(LEFTOVERS_TIMEOUT, leftovers).await;
+        let response = Response::builder()
+            .status(status)
+            .header(CONTENT_TYPE, "text/plain; charset=utf-8");
+        Ok(response.body(whole(words + "\n"))?)
     }
 
     async fn forward(
         self: &Arc<Self>,
-        mut request: Request<Incoming>,
+        mut head: Parts,
+        body: &mut Body,
+        upgrade: OnUpgrade,
     ) -> Result<Result<Response<Body>, Error>, Refusal> {
-        let (admitted, upgrade) = (&self.admitted, hyper::upgrade::on(&mut request));
-        let (mut head, body) = request.into_parts();
-        let mut body = boxed(body);
+        let admitted = &self.admitted;
         self.check_destination(&head)?;
         if admitted.role == Role::Model && model::makes_key(&head) {
             return Err(admitted.refuse_new_key(&head));
@@ -73,7 +83,7 @@ impl Connection {
                     .await
                     .map(Ok);
             }
-            body = whole(content);
+            *body = whole(content);
         }
         self.offer_keys(&head).await;
         let size = body.size_hint().exact();
@@ -85,7 +95,7 @@ impl Connection {
         match kind {
             Kind::Ordinary => {}
             Kind::Bounded(most) if size.is_none_or(|it| it <= most as u64) => {
-                body = whole(collected(body, most).await?)
+                *body = whole(collected(body, most).await?)
             }
             Kind::Bounded(_) => {
                 self.ask_to_upload(&head, size, ", which is more than such a request needs")
@@ -96,7 +106,7 @@ impl Connection {
 
         let loan = self.lend(&mut head);
         let reply = Reply::to(self.clone(), &mut head, loan.echoes, upgrade);
-        let response = self.send(head, body).await?;
+        let response = self.send(head, std::mem::take(body)).await?;
         if let Some(response) = response.as_ref().ok().filter(|_| loan.is_login) {
             admitted.note_login_reply(response.status());
         }
@@ -205,7 +215,7 @@ pub fn boxed(body: Incoming) -> Body {
     body.map_err(Error::from).boxed_unsync()
 }
 
-pub async fn collected(mut body: Body, most: usize) -> Result<Bytes, Refusal> {
+pub async fn collected(body: &mut Body, most: usize) -> Result<Bytes, Refusal> {
     let mut content = Vec::new();
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|cause| (StatusCode::BAD_REQUEST, format!("zapbox: {cause}")))?;

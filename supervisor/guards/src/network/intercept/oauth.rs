@@ -127,8 +127,8 @@ impl Connection {
                 .send(Request::from_parts(head, whole(content)))
                 .await??;
             let response = response.map(boxed);
-            let (head, body) = reply::decoded(response).await?.into_parts();
-            let mut content = collected(body, LARGEST_MESSAGE)
+            let (head, mut body) = reply::decoded(response).await?.into_parts();
+            let mut content = collected(&mut body, LARGEST_MESSAGE)
                 .await
                 .map_err(|(_, words)| words)?
                 .to_vec();
