@@ -179,6 +179,8 @@ fn a_push_asks_unless_both_ends_are_scratch() {
         "git -c \"url.$owner.insteadOf=../far.git\" push origin HEAD",
         "git -c \"remote.origin.receivePack=git receive-pack $owner #\" push origin HEAD",
         "git -c \"remote.origin.pushurl=$owner\" push origin HEAD",
+        "git config -f ../more remote.origin.pushurl \"$owner\"; git -c \"include.path=$PWD/../more\" push origin HEAD",
+        "GIT_CONFIG_PARAMETERS=\"'a.b'='c' 'Include.path'='$PWD/../more'\" git push origin HEAD",
         "ln -s \"$owner\" ../link.git; git push ../link HEAD",
         "git -C \"$owner/..\" push \"$TMPDIR/far.git\" HEAD",
     ] {
@@ -191,6 +193,7 @@ fn a_push_asks_unless_both_ends_are_scratch() {
         "git config remote.origin.url absent; git config remote.origin.pushurl ../far.git; git push -q origin HEAD",
         "mkdir -p .git/branches; echo '../far.git#side' >.git/branches/old; git push -q old",
         "git -c remote.origin.negotiationInclude=HEAD push -q origin HEAD",
+        "git -c remote.include.tagOpt=--tags -c remote.my-remotes.prune=true push -q origin HEAD",
         "git push absent HEAD || git push -q origin HEAD",
         "git remote rm origin; git push || git push -q ../far.git HEAD",
     ] {

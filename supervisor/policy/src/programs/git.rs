@@ -22,14 +22,14 @@ const BUILT_IN: &str = "add am annotate apply archive bisect blame branch bundle
     status switch symbolic-ref tag unpack-objects update-index update-ref upload-pack var
     verify-commit verify-tag version worktree write-tree";
 
-/// Settings with these in their name can send a push somewhere else.
+/// Settings with these in their name can send a push somewhere else. A quote marks a name's start.
 const ROUTING: [&str; 7] = [
     "url",
     ".vcs",
     ".receivepack",
-    "remotes.",
-    "include.",
-    "includeif.",
+    "'remotes.",
+    "'include.",
+    "'includeif.",
     "worktree",
 ];
 /// Those with these can pick the remote of a push that names none.
@@ -189,7 +189,9 @@ impl<'a> Git<'a> {
             name == "GIT_CONFIG_PARAMETERS" || strip_prefix(name, "GIT_CONFIG_KEY_").is_some()
         });
         let inherited = inherited.map(|(_, text)| text.to_string_lossy().to_lowercase());
-        let mut names = self.settings.keys().cloned().chain(inherited);
+        // `GIT_CONFIG_PARAMETERS` lists many names, each after a quote.
+        let names = self.settings.keys().cloned().chain(inherited);
+        let mut names = names.map(|name| format!("'{name}"));
         names.any(|name| parts.iter().any(|part| name.contains(part)))
     }
 
