@@ -101,6 +101,102 @@ fn an_approved_push_is_one_question_and_the_remote_keeps_its_url() {
     );
     assert_eq!(world.pushed(), 3);
     assert!(!world.scratch.read(".git/config").contains("127.0.0.1"));
+
+    // Left to itself, git would send this change as a delta against the server's copy.
+    let script = "echo more >> big && git commit -qam more";
+    world.scratch.bare_sh(script).run().succeeds();
+    world
+        .sh("git push")
+        .answering(Answer::Approve)
+        .succeeds()
+        .asks(&[PUSH]);
+    assert_eq!(world.pushed(), 4);
+}
+
+#[test]
+fn a_push_that_differs_from_its_question_is_held_back() {
+    for (meanwhile, words) in [
+        ("git commit -q --allow-empty -m later", " later"),
+        (
+            "git commit -q --allow-empty --amend -m other; git config remote.origin.push +main:main",
+            " other",
+        ),
+        (
+            "git checkout -q --orphan new; git commit -q --allow-empty -m root; git config remote.origin.push +new:main",
+            "It is forced",
+        ),
+        (
+            "git config remote.origin.push :old",
+            "It deletes branch old",
+        ),
+    ] {
+        for second in [Answer::Deny, Answer::Approve] {
+            let world = World::new();
+            let scratch = &world.scratch;
+            let remote = |script: &str| {
+                scratch
+                    .bare_sh(script)
+                    .cwd(world.forge.folder.join("private.git"))
+                    .run()
+            };
+            remote("git branch old").succeeds();
+            scratch.git(["config", "push.default", "current"]);
+            let (before, mut reasons) = (remote("git for-each-ref").stdout, Vec::new());
+            let push = world.sh("git push origin").patient().spawn();
+            let outcome = push.finish_answering(|_| {
+                reasons.push(scratch.json(&["probes"])[0]["reason"].to_string());
+                if reasons.len() > 1 {
+                    return second;
+                }
+                scratch.bare_sh(meanwhile).run().succeeds();
+                Answer::Approve
+            });
+            outcome.asks(&[PUSH, PUSH]);
+            assert!(
+                reasons[0].contains(" second") && !reasons[0].contains(words),
+                "{reasons:?}"
+            );
+            assert!(reasons[1].contains(words), "{reasons:?}");
+            let is_sent = world.forge.requests().iter().any(|it| it.method == "POST");
+            assert_eq!(is_sent, second == Answer::Approve, "{outcome}");
+            assert_eq!(remote("git for-each-ref").stdout != before, is_sent);
+        }
+    }
+}
+
+#[test]
+fn a_private_clone_from_a_new_host_is_one_question_that_names_the_login() {
+    let world = World::new();
+    let clone = world.sh(&format!("git clone {ORIGIN} copy"));
+    clone
+        .clone()
+        .answering(Answer::Deny)
+        .fails()
+        .asks(&[NETWORK]);
+    assert!(world.forge.requests().is_empty());
+    let outcome = clone.patient().spawn().finish_answering(|_| {
+        let reason = world.scratch.json(&["probes"])[0]["reason"].to_string();
+        assert!(
+            reason.contains("also lends the owner's to read localhost:443/private.git"),
+            "{reason}"
+        );
+        Answer::Approve
+    });
+    outcome.succeeds().asks(&[NETWORK]);
+    assert_eq!(world.scratch.commits_in("copy"), 1);
+}
+
+#[test]
+fn a_yes_to_the_host_lends_the_login_for_no_other_fetch() {
+    let world = World::new();
+    let script = format!("git ls-remote https://localhost/public.git && git ls-remote {ORIGIN}");
+    let outcome =
+        (world.sh(&script).patient().spawn()).finish_answering(|probe| match &*probe.rule {
+            NETWORK => Answer::Approve,
+            _ => Answer::Deny,
+        });
+    outcome.fails().asks(&[NETWORK, CREDENTIALS]);
+    assert_eq!(world.logins(), 0);
 }
 
 #[test]

@@ -5,13 +5,14 @@
 //! when it expands an alias. All of them are the process that was answered, or its descendants.
 //! The same command run again is another process, and so a new question.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use zapbox_base::{Clock, Host, HostRule};
-use zapbox_policy::{RuleId, Ruling, Scope};
+use zapbox_policy::{Repository, RuleId, Ruling, Scope};
 use zapbox_sandbox::Process;
 use zapbox_store::Span;
 
@@ -63,8 +64,8 @@ pub enum Covers {
     Trusts,
     /// The agent's fetch tool is about to dial this, which is then no telemetry.
     Fetch(HostRule),
-    /// The owner's login for a push to the URL that they were shown.
-    Push(String),
+    /// The owner's login for the push that they were shown.
+    Push(Box<ApprovedPush>),
     /// The step in which git packs a push that the relay carries.
     Packing,
     /// The owner's signature on a commit.
@@ -75,6 +76,16 @@ pub enum Covers {
     ApiReads(Host),
     /// Being served by the git relay, on showing the pass that has this hash.
     Pass([u8; 32]),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApprovedPush {
+    pub url: String,
+    pub source: Repository,
+    /// That of its question, for a further one about the same push.
+    pub scope: Scope,
+    /// What it may send. There are none if the owner was shown none.
+    pub facts: BTreeSet<String>,
 }
 
 /// No grant outlasts its holder.
@@ -240,8 +251,8 @@ impl Grants {
         self.remember(Holder::Session, allowance, lasts, answer);
     }
 
-    /// The words of a lasting no that covers this ruling. A no covers the forced form too.
-    pub(crate) fn denial_for(&self, ruling: &Ruling) -> Option<String> {
+    /// The words of a lasting no that covers this ruling. A no covers the forced form too, and any remote.
+    pub fn denial_for(&self, ruling: &Ruling) -> Option<String> {
         let grants = &self.unexpired().grants;
         grants
             .iter()
@@ -298,7 +309,12 @@ impl From<Process> for Holder {
 
 impl Allowance {
     fn covers(&self, ruling: &Ruling) -> bool {
-        self.is_about(ruling) && (self.scope.forced || !ruling.scope.forced)
+        let (given, asked) = (&self.scope, &ruling.scope);
+        self.is_about(ruling)
+            && (given.forced || !asked.forced)
+            && (given.leaks || !asked.leaks)
+            // `--approve` names no remote.
+            && (self.probe.is_none() || given.remote == asked.remote)
     }
 
     fn is_about(&self, ruling: &Ruling) -> bool {

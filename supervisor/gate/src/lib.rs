@@ -27,7 +27,7 @@ use zapbox_policy::{Policy, Ruling, Subject};
 use zapbox_store::{Answer, Error, Medium, OpeningReply, Probe, Store, Wakeup};
 
 pub use decide::{Asker, Decision, Question};
-pub use grants::{Covers, Grants, Holder, Identity, Lasts};
+pub use grants::{ApprovedPush, Covers, Grants, Holder, Identity, Lasts};
 use ledger::Recorder;
 pub use ledger::{RawAction, Redactor};
 pub use limits::Limit;

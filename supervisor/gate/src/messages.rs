@@ -90,6 +90,9 @@ pub fn reasons(first: &Ruling, others: &[&Ruling]) -> String {
             reasons += &format!(" Also {}: {}", other.rule, other.reason);
         }
     }
+    for details in [first].iter().chain(others).flat_map(|it| &it.details) {
+        reasons += &format!(" {details}");
+    }
     reasons
 }
 
@@ -113,17 +116,22 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
     if *rule == RuleId::NETWORK {
         return format!("{rule} to the socket {place}, for every program");
     }
-    let forced = match scope.forced {
-        false => "",
-        true if *rule == RuleId::CREDENTIALS => ", changes too,",
-        true => ", forced too,",
+    let remote = (scope.remote.as_ref()).map_or(String::new(), |it| {
+        format!(" to {}", Shown::text(it.as_ref()))
+    });
+    let wider = match (scope.forced, scope.leaks) {
+        (false, false) => "",
+        _ if *rule == RuleId::CREDENTIALS => ", changes too,",
+        (true, false) => ", forced too,",
+        (false, true) => ", with secrets too,",
+        (true, true) => ", forced and with secrets too,",
     };
     let kind = match scope.repository {
         true => "in the repository",
         false => "under",
     };
     format!(
-        "{}{forced} {kind} {place}",
+        "{}{remote}{wider} {kind} {place}",
         Shown::text(rule.as_str().as_ref())
     )
 }
@@ -135,7 +143,7 @@ pub fn quieted_by(ruling: &Ruling) -> Option<String> {
         None if ruling.rule == RuleId::NETWORK => {
             Some((OpeningKind::Socket.of(&ruling.scope.place).flag()).to_string())
         }
-        None if ruling.scope.forced => None,
+        None if ruling.scope.forced || ruling.scope.leaks => None,
         None => flag_for(&ruling.rule),
     }
 }

@@ -28,6 +28,17 @@ pub struct Repository {
     pub common_dir: Option<PathBuf>,
 }
 
+/// The arguments of a `git push`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PushCommand {
+    pub repository: Repository,
+    /// A remote's name or a URL. Without one, git's settings choose.
+    pub remote: Option<OsString>,
+    pub refspecs: Vec<OsString>,
+    /// By their long names, with their values.
+    pub options: Vec<(String, Option<OsString>)>,
+}
+
 /// One option before the subcommand.
 pub struct GlobalOption {
     pub name: OsString,

@@ -1,8 +1,9 @@
 //! Reads git's command lines, index, refs and settings.
 //!
-//! No program that a repository's settings or hooks name is ever run. Only [`revert`] starts git,
-//! in a scratch repository, and [`command_line`] does no I/O at all. A session may have written any
-//! file that is read here, so every read is bounded, and `None` means that we cannot be certain.
+//! No program that a repository's settings or hooks name is ever run. Only [`revert`] and
+//! [`outgoing`] start git, in a scratch repository, and [`command_line`] does no I/O at all. A session
+//! may have written any file that is read here, so every read is bounded, and `None` means that we
+//! cannot be certain.
 
 #![forbid(unsafe_code)]
 
@@ -15,6 +16,7 @@ mod history;
 mod ignore;
 mod index;
 mod linked_folder;
+pub mod outgoing;
 mod pack;
 mod push;
 mod refs;

@@ -14,8 +14,8 @@ const LARGEST_OBJECT: usize = 256 << 10;
 const LONGEST_CHAIN: usize = 256;
 /// Ids that share their first byte, in one pack.
 const MOST_IN_BUCKET: usize = 1 << 20;
-const DELTA_BY_OFFSET: u8 = 6;
-const DELTA_BY_ID: u8 = 7;
+pub const DELTA_BY_OFFSET: u8 = 6;
+pub const DELTA_BY_ID: u8 = 7;
 
 /// An index of version 2 has a header, 256 running counts by first byte, and then for each object
 /// in turn the ids, checksums and offsets. Offsets past 2 GiB follow in a table of their own.

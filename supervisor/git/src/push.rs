@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use zapbox_base::{paths, without_url_logins};
 
 use crate::command_line::Repository;
-use crate::config::Config;
+use crate::config::{self, Config, Setting};
 use crate::folder::{GitFolder, resolve, work_tree_around};
 
 /// Where the usual builds of git keep the machine's configuration.
@@ -25,7 +25,8 @@ pub struct Route {
     /// What is checked out, in words.
     pub head: String,
     pub remote: String,
-    pub url: Option<String>,
+    /// Git pushes to each of these in turn.
+    pub urls: Vec<String>,
 }
 
 /// The branch that is checked out, and the remote that a push from it names or defaults to, as
@@ -34,7 +35,7 @@ pub fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
     let found = GitFolder::find(repository)??;
     let head = String::from_utf8(paths::read(&found.own.join("HEAD"), 4096)?).ok()?;
     let branch = head.trim().strip_prefix("ref: refs/heads/");
-    let config = Config::read(&[found.common.join("config")]).unwrap_or_default();
+    let config = Config::read(&repository_files(&found)).unwrap_or_default();
     let setting = |key: String| config.values(&key).last().map(str::to_owned);
     let remote = remote
         .map(|remote| remote.to_string_lossy().into_owned())
@@ -42,13 +43,18 @@ pub fn route(repository: &Repository, remote: Option<&OsStr>) -> Option<Route> {
         .or_else(|| setting("remote.pushdefault".into()))
         .or_else(|| setting(format!("branch.{}.remote", branch?)))
         .unwrap_or_else(|| "origin".into());
-    let url = setting(format!("remote.{remote}.pushurl"))
-        .or_else(|| setting(format!("remote.{remote}.url")));
+    let listed = |setting: &str| {
+        let key = format!("remote.{remote}.{setting}");
+        let urls = Vec::from_iter(config.values(&key).map(without_url_logins));
+        // An empty value clears those before it.
+        let urls = urls.rsplit(String::is_empty).next()?;
+        (!urls.is_empty()).then(|| urls.to_vec())
+    };
     Some(Route {
         head: branch.map_or("a detached HEAD".into(), |name| format!("branch {name}")),
         // A URL in the configuration can hold a token, and these words go to a chat.
         remote: without_url_logins(&remote),
-        url: url.as_deref().map(without_url_logins),
+        urls: (listed("pushurl").or_else(|| listed("url"))).unwrap_or_default(),
     })
 }
 
@@ -99,22 +105,43 @@ pub fn is_set_to_force(
     let Some(source) = GitFolder::find(repository)? else {
         return Some(false);
     };
-    // The owner's own files often include others. In the repository's, it could hide anything.
+    // The repository's own includes could hide anything, and its older remote files hold refspecs too.
     let local = Config::read(&repository_files(&source))?;
-    if local.settings().any(|(key, _)| key.starts_with("include")) {
+    if local.settings().any(|(key, _)| key.starts_with("include"))
+        || !paths::entries(&source.common.join("remotes")).is_empty()
+    {
         return None;
     }
-    let forces = |(key, value): (&str, &str)| {
-        let (name, setting) = key.strip_prefix("remote.")?.rsplit_once('.')?;
-        let destroys = match setting {
-            "mirror" => value != "false",
-            "push" => matches!(value.as_bytes(), [b'+', ..] | [b':', _, ..]),
+    let forces = |it: &Setting| {
+        let value = it.value.as_deref().unwrap_or("true");
+        let destroys = match (&*it.section, &*it.key) {
+            ("remote", "mirror") => !matches!(value, "false" | "no" | "off" | "0"),
+            ("remote", "push") => matches!(value.as_bytes(), [b'+', ..] | [b':', _, ..]),
             _ => false,
         };
-        Some(destroys && remote.is_none_or(|remote| remote == name))
+        destroys && remote.is_none_or(|remote| it.subsection.as_deref() == remote.to_str())
     };
-    let config = Config::read(&config_files(&source, env)?).unwrap_or(local);
-    Some(config.settings().any(|it| forces(it) == Some(true)))
+    Some(all_settings(&source, env)?.iter().any(forces))
+}
+
+/// The settings of every file that git might read, and of all that those include on any condition.
+pub(crate) fn all_settings(
+    source: &GitFolder,
+    env: &[(OsString, OsString)],
+) -> Option<Vec<Setting>> {
+    let home = env.iter().find(|(name, _)| name == "HOME");
+    let home = home.map_or(Path::new("/"), |(_, home)| home.as_ref());
+    let mut settings = Vec::new();
+    for first in config_files(source, env)? {
+        let (files, _hooks) = config::files_and_hooks(vec![first], home);
+        if files.len() == config::MOST_FILES {
+            return None;
+        }
+        for file in (files.iter()).filter(|it| it.exists() && *it != Path::new("/dev/null")) {
+            settings.extend(config::parse(&paths::settings(file)?).ok()?);
+        }
+    }
+    Some(settings)
 }
 
 fn repository_files(source: &GitFolder) -> Vec<PathBuf> {
@@ -122,13 +149,13 @@ fn repository_files(source: &GitFolder) -> Vec<PathBuf> {
     vec![source.common.join("config"), worktrees]
 }
 
-/// Every file that git might read settings from.
+/// Every file that git might read settings from, in git's order.
 fn config_files(source: &GitFolder, env: &[(OsString, OsString)]) -> Option<Vec<PathBuf>> {
     let variable = |name: &str| {
         let (_, value) = env.iter().find(|(key, _)| key == name)?;
         (!value.is_empty()).then(|| PathBuf::from(value))
     };
-    let mut files = repository_files(source);
+    let mut files = Vec::new();
     match variable("GIT_CONFIG_SYSTEM") {
         Some(file) => files.push(file),
         None => files.extend(SYSTEM_FILES.map(PathBuf::from)),
@@ -142,6 +169,7 @@ fn config_files(source: &GitFolder, env: &[(OsString, OsString)]) -> Option<Vec<
             files.extend(variable("HOME").map(|home| home.join(".gitconfig")));
         }
     }
+    files.extend(repository_files(source));
     let resolved = |file: &PathBuf| resolve(file).filter(|_| file.is_absolute());
     files.iter().map(resolved).collect()
 }

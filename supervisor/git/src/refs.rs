@@ -5,11 +5,13 @@ use std::path::Path;
 
 use zapbox_base::paths;
 
+use crate::GitFolder;
 use crate::byte_reader::Reader;
 use crate::index::LONGEST_NAME;
 
 /// For a file that lists refs, or one ref's log.
 pub(crate) const LARGEST_LIST: u64 = 256 << 20;
+const MOST_LOOSE: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Ref {
@@ -81,6 +83,29 @@ pub fn refs_in(folder: &Path, name: &str, content: &[u8]) -> Option<Vec<Ref>> {
 pub fn read_refs(folder: &Path, name: &str) -> Vec<Ref> {
     let content = paths::read(&folder.join(name), LARGEST_LIST);
     (content.and_then(|content| refs_in(folder, name, &content))).unwrap_or_default()
+}
+
+/// Every ref of a repository, and this work tree's HEAD. Of two with one name, the later holds.
+pub(crate) fn all_refs(folder: &GitFolder) -> Vec<Ref> {
+    let (mut refs, mut names) = (
+        read_refs(&folder.common, "packed-refs"),
+        vec!["refs".to_owned()],
+    );
+    for _ in 0..MOST_LOOSE {
+        let Some(name) = names.pop() else { break };
+        let path = folder.common.join(&name);
+        if paths::kind(&path) == Some(paths::Kind::Folder) {
+            let entries = paths::entries(&path).into_iter();
+            names.extend(entries.map(|entry| format!("{name}/{}", entry.display())));
+        } else if !name.ends_with(".lock") {
+            refs.extend(read_refs(&folder.common, &name));
+        }
+    }
+    refs.extend(read_refs(&folder.own, "HEAD"));
+    for holder in [&folder.common, &folder.own] {
+        refs.extend(read_refs(holder, "reftable/tables.list"));
+    }
+    refs
 }
 
 /// The refs that a new table for a reftable would change, and whether each exists yet.

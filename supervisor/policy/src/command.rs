@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use zapbox_base::paths::without_dots;
 
-use crate::launcher;
 use crate::programs::git::Git;
+use crate::programs::git_effects::push_command;
+use crate::{PushCommand, launcher};
 
 /// One program and its arguments, as `execve` receives them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,6 +51,11 @@ impl Command {
             .chain(place)
             .chain(git.words)
             .collect()
+    }
+
+    /// `None` unless it is a `git push` or a `git send-pack`.
+    pub fn as_push(&self) -> Option<PushCommand> {
+        push_command(&mut Git::read(self)?)
     }
 
     /// The value of an environment variable, as `getenv` finds it.

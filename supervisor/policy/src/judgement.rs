@@ -21,6 +21,8 @@ pub struct Ruling {
     pub rule: RuleId,
     /// One line that is safe to show.
     pub reason: String,
+    /// More for the owner, and as safe to show. A refusal does not repeat it to the session.
+    pub details: Option<String>,
     /// Record it, and never block.
     pub observe: bool,
     pub scope: Scope,
@@ -39,6 +41,7 @@ impl Ruling {
             verdict: Verdict::Ask,
             rule,
             reason,
+            details: None,
             observe: false,
             subject: None,
             scope: Scope {
@@ -57,6 +60,10 @@ pub struct Scope {
     pub repository: bool,
     /// A push that can destroy what the remote holds.
     pub forced: bool,
+    /// A push that seems to hold a secret.
+    pub leaks: bool,
+    /// Where a push goes, if that is known.
+    pub remote: Option<String>,
     /// Whether the place is a build folder, which "always" marks as disposable.
     pub is_build_folder: bool,
     /// For a connection, the host and port, which then count instead of the place.

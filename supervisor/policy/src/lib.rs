@@ -34,7 +34,7 @@ mod wildcard;
 pub use command::Command;
 pub use glob::PathRule;
 pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
-pub use machine::{Kind, Machine, Repository, Subject};
+pub use machine::{Kind, Machine, PushCommand, Repository, Subject};
 pub use places::Places;
 pub use policy::Policy;
 pub use programs::read_only::is_system_shell;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 pub use zapbox_base::paths::Kind;
-pub use zapbox_git::command_line::Repository;
+pub use zapbox_git::command_line::{PushCommand, Repository};
 
 /// The machine, as one command would meet it. Every path handed in is absolute.
 pub trait Machine {
@@ -68,6 +68,6 @@ pub enum Subject {
     Commit(Repository),
     /// The uncommitted work in a repository, or in the work tree that git was told to use.
     Discard(Repository, Option<PathBuf>),
-    /// A repository and the one that it pushes to: a remote's name, a URL, or git's default.
-    Push(Repository, Option<OsString>),
+    /// A repository and the one that it pushes to.
+    Push(PushCommand),
 }

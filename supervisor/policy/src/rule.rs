@@ -145,6 +145,7 @@ impl Rule {
             rule: self.id.clone().into(),
             subject: None,
             reason,
+            details: None,
             observe: false,
             scope,
         }

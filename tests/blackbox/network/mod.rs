@@ -3,4 +3,5 @@
 mod hosts;
 pub mod lend_ssh;
 mod proxy;
+mod push;
 mod sockets;

@@ -109,7 +109,16 @@ fn a_push_that_a_setting_forces_counts_as_forced() {
         ("remote.origin.mirror true", 126),
         ("remote.origin.push +HEAD:refs/heads/a", 126),
         ("include.path more", 126),
+        (
+            "-f more remote.origin.mirror true && git config -f mine include.path more && export GIT_CONFIG_GLOBAL=$PWD/mine",
+            126,
+        ),
+        (
+            "a.b c && mkdir .git/remotes && echo 'Push: +HEAD:a' >.git/remotes/origin",
+            126,
+        ),
         ("remote.backup.mirror true", 0),
+        ("remote.origin.mirror no", 0),
     ] {
         let scratch = with_remote();
         scratch.git(["config", "push.default", "current"]);

@@ -1,6 +1,6 @@
 //! What the kernel keeps a session from doing.
 
-mod shim_only;
+pub mod shim_only;
 
 cfg_if::cfg_if! {
     if #[cfg(target_os = "linux")] {

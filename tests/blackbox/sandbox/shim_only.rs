@@ -19,7 +19,7 @@ fn ledger(scratch: &Scratch, event: &str) -> Vec<Value> {
 }
 
 /// A session that shows `line` to the hook, as an agent does, and then runs `script` unless refused.
-fn hooked<'a>(scratch: &'a Scratch, line: &str, script: &str) -> Cmd<'a> {
+pub fn hooked<'a>(scratch: &'a Scratch, line: &str, script: &str) -> Cmd<'a> {
     let call = json!({
         "hook_event_name": "PreToolUse",
         "cwd": scratch.project(),

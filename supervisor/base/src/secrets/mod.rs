@@ -22,7 +22,8 @@ pub use assignments::{Assignment, assignments};
 pub use names::{is_secret_variable, may_be_secret_variable};
 pub use placeholder::Placeholders;
 pub use settings::{
-    holds_secret, is_proxy_login, is_secret_setting, mentions_credentials, value_to_scrub,
+    evident_secrets, holds_secret, is_proxy_login, is_secret_setting, mentions_credentials,
+    value_to_scrub,
 };
 pub use stream::StreamMask;
 pub use values::{Use, Value, value_of_field, values_in};

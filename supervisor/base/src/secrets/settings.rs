@@ -21,14 +21,19 @@ pub fn holds_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     // `password=$VARIABLE` only says where one is.
     let is_literal = |after: &str| !after.trim_start_matches(['"', '\'']).starts_with('$');
+    (SIGNS.iter()).any(|sign| lower.split(sign).skip(1).any(is_literal))
+        || evident_secrets(value.as_bytes()).next().is_some()
+}
+
+/// Keys and tokens that are known by their look, and random values that a label calls secret.
+pub fn evident_secrets(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     // A label alone withholds nothing, or `-DWITH_AUTH=ON` and `/srv/my_auth:/usr/lib` would go.
     let is_random = |text: &[u8]| {
         let mut stretches = text.split(|byte| !byte.is_ascii_alphanumeric());
         !text.starts_with(b"/") && stretches.any(|it| it.len() >= 16 && has_digit(it))
     };
-    let bytes = value.as_bytes();
-    (SIGNS.iter()).any(|sign| lower.split(sign).skip(1).any(is_literal))
-        || (find(bytes, is_random).into_iter()).any(|place| !shapes::may_be_name(&bytes[place]))
+    let found = find(text, is_random).into_iter().map(|place| &text[place]);
+    found.filter(|secret| !shapes::may_be_name(secret))
 }
 
 /// Whether a setting of this name holds a secret.

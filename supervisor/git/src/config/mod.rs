@@ -10,7 +10,7 @@ pub use syntax::{Malformed, Setting, parse, render};
 
 const LARGEST_FILE: u64 = 1 << 20;
 /// Ends a circle of includes.
-const MOST_FILES: usize = 64;
+pub(crate) const MOST_FILES: usize = 64;
 
 /// Settings by full name, such as `remote.origin.url`. Only the middle part keeps its case.
 /// There are none at all if any line is in doubt.

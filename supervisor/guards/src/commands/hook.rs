@@ -101,17 +101,28 @@ impl CommandGuard {
             let asks = self.posture_applies_at(stage) && !quiet;
             question.rulings.extend(asks.then(|| self.posture()));
         }
+        let describe = |ruling: &mut Ruling| self.pushes().describe(ruling, &script.env);
+        let mut pushes = Vec::from_iter(question.rulings.iter_mut().filter_map(describe));
         if question.rulings.iter().any(|it| self.gate.must_ask(it)) {
             // The owner is about to see the whole line, so its literal commands are settled with it.
             let settled_too = deferred.into_iter().filter(|it| it.identity.is_some());
-            (question.rulings).splice(..0, settled_too.map(|finding| finding.ruling));
+            let mut settled_too = Vec::from_iter(settled_too.map(|finding| finding.ruling));
+            pushes.extend(settled_too.iter_mut().filter_map(describe));
+            (question.rulings).splice(..0, settled_too);
         }
         self.add_remedies(&mut question.rulings, false);
         let decision = self.gate.decide(&question, asker);
         if let Decision::Approved { .. } = decision {
             literal.dedup();
             self.promise_changes(&question);
-            for covers in literal.into_iter().map(Covers::Command).chain(unread) {
+            // The newest promise is claimed first.
+            let pushes = pushes.into_iter().rev().map(Covers::Push);
+            for covers in literal
+                .into_iter()
+                .map(Covers::Command)
+                .chain(unread)
+                .chain(pushes)
+            {
                 grants.promise(covers);
             }
             match stage {

@@ -20,7 +20,8 @@ use zapbox_shim::wire::{GateRequest, Message, Reply};
 use zapbox_store::ledger::Kind;
 
 use crate::Refusals;
-use crate::machine::{self, Disk, Scratch};
+use crate::credentials::PushQuestions;
+use crate::machine::{Disk, Scratch};
 use crate::network::LastLine;
 use crate::shim_client::ShimClient;
 use crate::workers::Workers;
@@ -167,7 +168,10 @@ impl CommandGuard {
         }
         let promised = grantable
             && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller));
-        let pushes_to = rulings.iter_mut().find_map(machine::name_destination);
+        let push = rulings.iter_mut().find_map(|ruling| match promised {
+            true => self.pushes().promised(ruling),
+            false => self.pushes().describe(ruling, &command.env),
+        });
         self.add_remedies(&mut rulings, false);
         let question = Question {
             rulings,
@@ -182,8 +186,8 @@ impl CommandGuard {
             return false;
         }
         // A loan is used once. Git's own use comes before its hooks run, or fails visibly after them.
-        if let Some(url) = pushes_to {
-            grants.give(caller, Covers::Push(url), Lasts::Once);
+        if let Some(push) = push {
+            grants.give(caller, Covers::Push(push), Lasts::Once);
         }
         if (question.rulings.iter()).any(|it| it.rule == RuleId::GIT_COMMIT) {
             grants.give(caller, Covers::Signature, Lasts::Once);
@@ -231,6 +235,13 @@ impl CommandGuard {
 
     fn add_remedies(&self, rulings: &mut [Ruling], is_edit: bool) {
         (rulings.iter_mut()).for_each(|ruling| self.refusals.by_rule(ruling, is_edit));
+    }
+
+    fn pushes(&self) -> PushQuestions<'_> {
+        PushQuestions {
+            gate: &self.gate,
+            scratch: &self.scratch,
+        }
     }
 
     fn posture(&self) -> Ruling {

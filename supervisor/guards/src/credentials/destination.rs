@@ -49,11 +49,10 @@ impl Destination {
     }
 
     /// An allowance covers this one repository.
-    pub fn scope(&self, forced: bool) -> Scope {
+    pub fn scope(&self) -> Scope {
         Scope {
             place: format!("//{self}").into(),
             repository: true,
-            forced,
             ..Scope::default()
         }
     }

@@ -4,15 +4,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use zapbox_base::{Shown, paths};
-use zapbox_gate::Covers;
+use zapbox_base::paths;
 use zapbox_git::{Config, GitFolder};
-use zapbox_policy::{RuleId, Ruling};
 use zapbox_sandbox::Process;
 use zapbox_shim::wire::{LoanOutput, Reply};
 
-use super::streams::{relay_streams, spawn_piped};
-use super::{CredentialGuard, folder_of};
+use super::CredentialGuard;
+use super::streams::spawn_piped;
 use crate::shim_client::ShimClient;
 
 impl CredentialGuard {
@@ -27,19 +25,15 @@ impl CredentialGuard {
             shim.send(Reply::Run)?;
             return shim.send(LoanOutput::NotOwners);
         };
-        let (grants, approved) = (
-            self.gate.grants(),
-            Covers::Push(named.to_string_lossy().into()),
-        );
-        let is_approved = grants.claim(caller.lineage(), &approved) == Some(Ok(()));
-        let action = format!("push to {}", repository.display());
-        let ruling = (!is_approved).then(|| unseen_push(&repository));
-        if (self.permit(ruling, action.as_ref(), &action, &folder_of(caller), shim)).is_err() {
+        let (to, is_named) = (repository.to_string_lossy(), |url: &str| {
+            named == Path::new(url)
+        });
+        let Some(push) = self.approve_destination(caller, &to, &is_named, shim) else {
             return shim.send(Reply::Refuse);
-        }
+        };
         let started = self.owners_program("git".as_ref());
         match started.and_then(|mut git| spawn_piped(git.arg("receive-pack").arg(&repository))) {
-            Ok(git) => relay_streams(git, shim),
+            Ok(git) => self.relay_push(git, &push, shim),
             Err(cause) => self.refuse_loan(&format!("cannot start the owner's git: {cause}"), shim),
         }
     }
@@ -62,16 +56,4 @@ impl CredentialGuard {
             && !is_output)
             .then_some(folder)
     }
-}
-
-/// Nobody has read this push's arguments, so it counts as forced.
-fn unseen_push(repository: &Path) -> Ruling {
-    let reason = format!(
-        "This pushes to {}. No approved `git push` named that destination, and it may be forced, so \
-         the owner decides.",
-        Shown::text(repository.as_os_str())
-    );
-    let mut ruling = Ruling::ask(RuleId::GIT_PUSH, reason, repository);
-    ruling.scope.forced = true;
-    ruling
 }

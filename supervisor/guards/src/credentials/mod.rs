@@ -7,6 +7,8 @@ mod hangup;
 mod https;
 mod local_push;
 mod owner;
+mod push;
+mod push_questions;
 mod sign;
 mod sign_object;
 mod ssh;
@@ -32,6 +34,7 @@ pub use agent::CallableAgents;
 use destination::Destination;
 pub use gh::GH_PLACEHOLDER;
 use https::GitConnection;
+pub(crate) use push_questions::PushQuestions;
 
 const OFFLINE: &str = "zapbox: refused: this session has no network (--net off)";
 const OUTSIDER: &str =
@@ -141,69 +144,45 @@ impl CredentialGuard {
         shim.send(Reply::Refuse)
     }
 
-    /// Whether the owner's login may be used on this repository. One answer holds for all the
-    /// requests of one git command, and a yes covers the connection too.
-    fn may_lend(&self, caller: Process, usage: Use, to: &Destination, asker: &dyn Asker) -> bool {
-        let action = match usage {
-            Use::Push => format!("push to {to}"),
-            Use::Fetch => format!("fetch from {to}"),
-        };
+    /// Records and tells the refusal, if the session has no network.
+    fn refuses_offline(&self, action: &str, asker: &dyn Asker) -> bool {
         if self.network.is_offline() {
-            self.record_refused_loan(&action, "the network is off");
+            self.record_refused_loan(action, "the network is off");
             asker.tell(&format!("{OFFLINE}."));
+        }
+        self.network.is_offline()
+    }
+
+    /// Whether the owner's login may be used to read this repository. One answer holds for all the
+    /// requests of one git command, and a yes covers the connection too. It `was_approved` if the
+    /// question about the host has asked this as well.
+    fn may_fetch(
+        &self,
+        caller: Process,
+        from: &Destination,
+        was_approved: bool,
+        asker: &dyn Asker,
+    ) -> bool {
+        let action = format!("fetch from {from}");
+        if self.refuses_offline(&action, asker) {
             return false;
         }
-        let holder = match usage {
-            // Not the whole command, whose hooks could push something else.
-            Use::Push => caller,
-            Use::Fetch => git_command_of(caller),
-        };
+        let holder = git_command_of(caller);
         let (grants, covers) = (self.gate.grants(), Covers::Login(action.clone()));
         if let Some(answer) = grants.claim([holder], &covers) {
             return answer.is_ok();
         }
-        let cwd = folder_of(caller);
-        let ruling = match usage {
-            Use::Push if self.redeem_push(caller, to, &cwd) => None,
-            Use::Push => Some(self.unseen_push(to)),
-            Use::Fetch => Some(self.fetch(to)),
-        };
-        let answer = self.permit(ruling, action.as_ref(), &action, &cwd, asker);
-        let answer = answer.and_then(|()| self.network.record_host(&to.server));
+        let ruling = (!was_approved).then(|| self.fetch(from));
+        let answer = self.permit(ruling, action.as_ref(), &action, &folder_of(caller), asker);
+        let answer = answer.and_then(|()| self.network.record_host(&from.server));
         grants.remember(holder, covers, Lasts::WithHolder, answer.clone());
         answer.is_ok()
-    }
-
-    /// Uses up the approval of a `git push` above `caller`, if it was for this destination.
-    fn redeem_push(&self, caller: Process, to: &Destination, cwd: &Path) -> bool {
-        let grants = self.gate.grants();
-        let is_push = |it: &Covers| matches!(it, Covers::Push(_));
-        let Some((holder, Covers::Push(url))) = grants.find(caller.lineage(), is_push) else {
-            return false;
-        };
-        let leads_there = |url: &str| Destination::of_url(url).as_ref() == Some(to);
-        let matches = leads_there(&url)
-            || (self.owners_git_settings(cwd))
-                .is_ok_and(|settings| settings.rewritings(&url).any(|url| leads_there(&url)));
-        matches && grants.claim([holder], &Covers::Push(url)) == Some(Ok(()))
-    }
-
-    /// Nobody has read this push's arguments, so it counts as forced.
-    fn unseen_push(&self, to: &Destination) -> Ruling {
-        let reason = format!(
-            "This pushes to {} with the owner's login. No approved `git push` named that \
-             destination, and it may be forced, so the owner decides.",
-            to.shown()
-        );
-        let mut ruling = Ruling::ask(RuleId::GIT_PUSH, reason, self.gate.project());
-        ruling.scope = to.scope(true);
-        ruling
     }
 
     fn fetch(&self, from: &Destination) -> Ruling {
         let what = format!("the owner's login to read {}", from.shown());
         let mut ruling = (self.gate.policy()).effect(RuleId::CREDENTIALS, &what, Path::new("/"));
-        ruling.scope = from.scope(false);
+        ruling.scope = from.scope();
         ruling
     }
 }

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use zapbox_base::{Shown, WritableFolders};
+use zapbox_base::{Environment, Shown, WritableFolders};
+use zapbox_gate::GateHandle;
 
 use super::CredentialGuard;
 
@@ -29,23 +30,35 @@ const UNATTENDED: [(&str, &str); 5] = [
 /// Git's settings from the machine's and the owner's files, in git's order.
 pub(super) struct GitSettings(Vec<(String, String)>);
 
+/// One of the owner's programs, set to run outside the boundary: in the owner's environment,
+/// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
+pub(super) fn owners_program(
+    gate: &GateHandle,
+    env: &Environment,
+    name: &OsStr,
+) -> io::Result<Command> {
+    let writable = writable_folders(gate);
+    let path = writable.safe_path(env.get("PATH"));
+    let program = writable.safe_program(name, Some(&path)).ok_or_else(|| {
+        let name = Shown::text(name);
+        io::Error::other(format!("{name} is not installed outside the boundary"))
+    })?;
+    let mut command = Command::new(program);
+    command.current_dir("/").env("PATH", path);
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_CONFIG", "GPG_TTY"] {
+        command.env_remove(name);
+    }
+    zapbox_sandbox::detach(&mut command);
+    Ok(command)
+}
+
+fn writable_folders(gate: &GateHandle) -> WritableFolders {
+    WritableFolders::following(&gate.policy().places().writable).with_shared_temp(None)
+}
+
 impl CredentialGuard {
-    /// One of the owner's programs, set to run outside the boundary: in the owner's environment,
-    /// from a neutral folder, with no terminal. It is killed if the calling thread ends first.
     pub(super) fn owners_program(&self, name: &OsStr) -> io::Result<Command> {
-        let writable = self.writable_folders();
-        let path = writable.safe_path(self.scratch.env.get("PATH"));
-        let program = writable.safe_program(name, Some(&path)).ok_or_else(|| {
-            let name = Shown::text(name);
-            io::Error::other(format!("{name} is not installed outside the boundary"))
-        })?;
-        let mut command = Command::new(program);
-        command.current_dir("/").env("PATH", path);
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_CONFIG", "GPG_TTY"] {
-            command.env_remove(name);
-        }
-        zapbox_sandbox::detach(&mut command);
-        Ok(command)
+        owners_program(&self.gate, &self.scratch.env, name)
     }
 
     /// What one of the owner's tools printed, if it succeeded in time.
@@ -75,11 +88,7 @@ impl CredentialGuard {
 
     /// Whether the session can change neither this path nor where it leads.
     pub(super) fn is_owners(&self, path: &Path) -> bool {
-        path.exists() && !self.writable_folders().could_change(path)
-    }
-
-    fn writable_folders(&self) -> WritableFolders {
-        WritableFolders::following(&self.gate.policy().places().writable).with_shared_temp(None)
+        path.exists() && !writable_folders(&self.gate).could_change(path)
     }
 
     /// Expands a leading `~/`, as the owner's git would.

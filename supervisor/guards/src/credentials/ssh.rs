@@ -10,7 +10,7 @@ use zapbox_shim::wire::Reply;
 
 use super::ssh_call::Call;
 use super::streams::{relay_streams, spawn_piped};
-use super::{CredentialGuard, folder_of};
+use super::{CredentialGuard, Use, folder_of};
 use crate::shim_client::ShimClient;
 
 /// These outrank `~/.ssh/config`: nothing prompts, nothing is forwarded, nothing stays behind, and
@@ -49,9 +49,15 @@ impl CredentialGuard {
                 return self.refuse_loan(&why, shim);
             }
         };
-        if !self.may_lend(caller, call.usage, &call.to, shim) {
+        let loan = match call.usage {
+            Use::Fetch => self
+                .may_fetch(caller, &call.to, false, shim)
+                .then_some(None),
+            Use::Push => self.may_push(caller, &call.to, shim).map(Some),
+        };
+        let Some(push) = loan else {
             return shim.send(Reply::Refuse);
-        }
+        };
         let started = self.owners_ssh(caller).and_then(|mut ssh| {
             ssh.args(OPTIONS.iter().flat_map(|option| ["-o", option]))
                 .args(call.arguments)
@@ -59,9 +65,12 @@ impl CredentialGuard {
                 .envs((protocol == "version=2").then_some(("GIT_PROTOCOL", "version=2")));
             spawn_piped(&mut ssh)
         });
-        match started {
-            Ok(ssh) => relay_streams(ssh, shim),
-            Err(cause) => self.refuse_loan(&format!("cannot start the owner's ssh: {cause}"), shim),
+        match (started, push) {
+            (Ok(ssh), Some(push)) => self.relay_push(ssh, &push, shim),
+            (Ok(ssh), None) => relay_streams(ssh, shim),
+            (Err(cause), _) => {
+                self.refuse_loan(&format!("cannot start the owner's ssh: {cause}"), shim)
+            }
         }
     }
 

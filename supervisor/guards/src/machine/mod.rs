@@ -18,8 +18,8 @@ use zapbox_policy::{Command, Kind, Machine, Repository, Subject};
 pub use detached::Detached;
 pub(crate) use lineage::{is_zapbox, issues_commands};
 pub use scratch::Scratch;
-pub(crate) use stake::name_destination;
 pub use stake::stake;
+pub(crate) use stake::{destination, goes_to};
 
 /// The disk and the process tree, at the moment when `caller` wants to run `command`.
 pub(crate) struct Disk<'a> {
@@ -98,8 +98,8 @@ fn changed_by(subject: &Subject, command: &Command) -> Option<Vec<PathBuf>> {
         Subject::Discard(repository, work_tree) => {
             git::changed_by_discard(repository, work_tree.as_deref())
         }
-        Subject::Push(repository, remote) => {
-            git::changed_by_push(repository, remote.as_deref(), &command.env)
+        Subject::Push(push) => {
+            git::changed_by_push(&push.repository, push.remote.as_deref(), &command.env)
         }
     }
 }

@@ -21,6 +21,8 @@ const MOST_ENTRIES: usize = 200_000;
 pub struct Scratch {
     /// The session's temp folder, resolved.
     pub temp: PathBuf,
+    /// zapbox's state folder, which the session cannot reach.
+    pub state: PathBuf,
     /// Resolved.
     pub project: PathBuf,
     pub build_output: BuildOutputNames,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use zapbox_base::{Shown, paths};
 use zapbox_git as git;
-use zapbox_policy::{Ruling, Subject};
+use zapbox_policy::{PushCommand, Subject};
 
 /// Counting further would hold up the question.
 const MOST_COUNTED: usize = 20_000;
@@ -17,12 +17,14 @@ pub fn stake(subject: &Subject, reason: &str) -> Option<String> {
         Subject::Trees(trees) => count_files(trees),
         Subject::Commit(repository) => format!("the history of {}", head(repository)?),
         Subject::Discard(repository, _) => format!("uncommitted work on {}", head(repository)?),
-        Subject::Push(repository, remote) => {
-            let git::Route { head, remote, url } = git::route(repository, remote.as_deref())?;
+        Subject::Push(push) => {
+            let git::Route { head, remote, urls } =
+                git::route(&push.repository, push.remote.as_deref())?;
             let is_news = |url: &str| !reason.contains(&goes_to(url));
-            let remote = match url {
-                Some(url) if is_news(&url) => format!("the remote {remote} at {url}"),
-                None if !is_news(&remote) => "the remote".to_owned(),
+            let remote = match &urls[..] {
+                [_, _, ..] => format!("the remote {remote} at {}", urls.join(" and ")),
+                [url] if is_news(url) => format!("the remote {remote} at {url}"),
+                [] if !is_news(&remote) => "the remote".to_owned(),
                 _ => format!("the remote {remote}"),
             };
             // The push may name another branch.
@@ -33,29 +35,26 @@ pub fn stake(subject: &Subject, reason: &str) -> Option<String> {
 }
 
 /// How a probe's reason names the destination of a push.
-fn goes_to(url: &str) -> String {
+pub(crate) fn goes_to(url: &str) -> String {
     format!(" It goes to {}.", Shown::text(url.as_ref()))
 }
 
-/// Writes into a push's question where it goes, by the repository's own files, and returns that URL.
-/// It is read once, so that a yes lends for what the owner saw, however the remote changes meanwhile.
-pub(crate) fn name_destination(ruling: &mut Ruling) -> Option<String> {
-    let Some(Subject::Push(repository, remote)) = &ruling.subject else {
-        return None;
-    };
-    let route = git::route(repository, remote.as_deref())?;
-    let url = route.url.unwrap_or(route.remote);
+/// Where a push goes first, by the repository's own files.
+pub(crate) fn destination(push: &PushCommand) -> Option<String> {
+    let (route, folder) = (
+        git::route(&push.repository, push.remote.as_deref())?,
+        &push.repository.folder,
+    );
+    let url = route.urls.into_iter().next().unwrap_or(route.remote);
     // A folder is named where it really is. Git starts from the top of the work tree.
-    let top = git::work_tree_around(&repository.folder).unwrap_or(&repository.folder);
-    let url = match url.strip_prefix("file://").unwrap_or(&url) {
+    let top = git::work_tree_around(folder).unwrap_or(folder);
+    match url.strip_prefix("file://").unwrap_or(&url) {
         folder if !folder.contains(':') => {
             let real = paths::resolve(&top.join(folder));
-            (folder.contains('/') || real.exists()).then(|| real.to_string_lossy().into_owned())?
+            (folder.contains('/') || real.exists()).then(|| real.to_string_lossy().into_owned())
         }
-        _ => url,
-    };
-    ruling.reason += &goes_to(&url);
-    Some(url)
+        _ => Some(url),
+    }
 }
 
 fn count_files(trees: &[PathBuf]) -> String {

@@ -30,6 +30,7 @@ use crate::{Loans, Pass, Refusals};
 pub use intercept::Authority;
 use intercept::LoginOutcome;
 use lookups::Lookups;
+pub(crate) use permit::FollowUp;
 use probe_turns::ProbeTurns;
 pub(crate) use route::Route;
 pub(crate) use target::Target;

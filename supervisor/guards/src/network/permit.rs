@@ -1,5 +1,6 @@
 //! Whether a program may connect to one host and port: the lists, then earlier answers, then a probe.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use zapbox_base::{Host, HostRule, Opening, OpeningKind, Shown};
@@ -21,6 +22,13 @@ pub(super) struct Connection<'a> {
     pub target: &'a Target,
     /// The allowed name that led to `target`, an address that is not on the internet.
     pub named: Option<&'a Host>,
+    pub follow_up: Option<&'a FollowUp>,
+}
+
+/// What may have to be asked once a connection is made. A question about the host asks it too.
+pub(crate) struct FollowUp {
+    pub ruling: Ruling,
+    pub is_approved: Cell<bool>,
 }
 
 impl<'a> Connection<'a> {
@@ -30,6 +38,7 @@ impl<'a> Connection<'a> {
             actor,
             target,
             named,
+            follow_up: None,
         }
     }
 
@@ -168,14 +177,14 @@ impl NetworkGuard {
             .into_iter()
             .flat_map(|it| it.process.lineage());
         let is_push = |covers: &Covers| matches!(covers, Covers::Push(_));
-        let Some((_, Covers::Push(url))) = self.gate.grants().find(lineage, is_push) else {
+        let Some((_, Covers::Push(push))) = self.gate.grants().find(lineage, is_push) else {
             return false;
         };
         !self.is_offline()
-            && url.starts_with("http://")
+            && push.url.starts_with("http://")
             && connection
                 .target
-                .is_among(HostRule::for_url(&url).as_slice())
+                .is_among(HostRule::for_url(&push.url).as_slice())
     }
 
     fn ask_about(&self, connection: &Connection, waits: &dyn Fn() -> bool) -> Result<(), String> {
@@ -208,8 +217,10 @@ impl NetworkGuard {
             ruling.reason += &format!(" A yes also {}.", messages::offer(&offered, target));
             action += &format!(", and lend it {}", messages::names(&offered));
         }
+        let mut rulings = vec![ruling];
+        rulings.extend(connection.follow_up.map(|it| it.ruling.clone()));
         let question = Question {
-            rulings: vec![ruling],
+            rulings,
             shown: Shown::text(action.as_ref()),
             action: RawAction::text(Kind::Host, &destination),
             is_recorded: true,
@@ -217,6 +228,10 @@ impl NetworkGuard {
         };
         let decision = self.gate.try_to_allow(&question, &Client(self, connection));
         let decision = decision.map_err(|refusal| self.with_remedy(&refusal, &destination));
+        if let (Some(follow_up), Ok(Decision::Approved { .. })) = (connection.follow_up, &decision)
+        {
+            follow_up.is_approved.set(true);
+        }
         if let Err(refusal) = &decision {
             let no = Err(refusal.clone());
             grants.remember(Holder::Session, covers, Lasts::For(REFUSAL), no);

@@ -6,7 +6,7 @@ use zapbox_base::Host;
 use zapbox_sandbox::files::Actor;
 use zapbox_sandbox::sockets::{Listening, meant};
 
-use super::permit::Connection;
+use super::permit::{Connection, FollowUp};
 use super::reach::{self, Reach};
 use super::{Mode, NetworkGuard, Target, Upstream, messages};
 
@@ -26,7 +26,20 @@ pub(crate) enum Route {
 impl NetworkGuard {
     /// Blocks while a probe waits. A refusal has been told to the actor, unless it is a quiet one.
     pub(crate) fn route(&self, actor: Option<&Actor>, target: &Target) -> Result<Route, String> {
-        let connection = Connection::new(actor, target);
+        self.route_with(actor, target, None)
+    }
+
+    /// As [`NetworkGuard::route`], with more to ask if the host has to be asked about.
+    pub(crate) fn route_with(
+        &self,
+        actor: Option<&Actor>,
+        target: &Target,
+        follow_up: Option<&FollowUp>,
+    ) -> Result<Route, String> {
+        let connection = Connection {
+            follow_up,
+            ..Connection::new(actor, target)
+        };
         if let Some(mut addresses) = on_this_machine(target) {
             if self.is_allowed(target) {
                 return self.record_host(target).map(|()| Route::Direct(addresses));

@@ -11,7 +11,7 @@ use super::git::Git;
 use super::{Reading, files, hidden_host, touching};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, MOST_PATH_BYTES, Touch};
-use crate::{Command, Kind, Machine, Repository, Subject, unknown};
+use crate::{Command, Kind, Machine, PushCommand, Repository, Subject, unknown};
 
 const SYNTAXES: [(&str, &str); 13] = [
     (
@@ -23,7 +23,8 @@ const SYNTAXES: [(&str, &str); 13] = [
     (
         "push send-pack http-push",
         "o|push-option= repo= exec|receive-pack= recurse-submodules= remote= n|dry-run no-dry-run
-         f|force force-with-lease? force-if-includes mirror d|delete prune u|set-upstream",
+         f|force force-with-lease? force-if-includes mirror d|delete prune u|set-upstream
+         all branches tags follow-tags no-follow-tags",
     ),
     ("reset", "hard pathspec-from-file="),
     (
@@ -72,11 +73,7 @@ pub(crate) struct GitEffects {
 
 pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
     let subcommand = git.words.front().cloned().unwrap_or_default();
-    let syntax = SYNTAXES
-        .iter()
-        .find(|(names, _)| is_among(&subcommand, names));
-    let syntax = syntax.map_or(Syntax::UNKNOWN, |(_, options)| Syntax::gnu(options));
-    let mut arguments = syntax.parse(git.words.make_contiguous());
+    let mut arguments = syntax_of(&subcommand).parse(git.words.make_contiguous());
     if arguments.has("no-dry-run") {
         arguments.options.retain(|given| given.name != "dry-run");
     }
@@ -97,7 +94,7 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
     let subject = match subcommand.to_str() {
         Some("commit") => Some(Subject::Commit(repository.clone())),
         Some("push" | "send-pack") if names_route && !git.is_rerouted(&arguments) => {
-            Some(Subject::Push(repository.clone(), operands.first().cloned()))
+            push_command(&mut git).map(Subject::Push)
         }
         _ if discards => Some(Subject::Discard(repository.clone(), git.work_tree())),
         _ => None,
@@ -124,6 +121,26 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
         }),
         arguments,
     }
+}
+
+fn syntax_of(subcommand: &OsStr) -> Syntax {
+    let syntax = (SYNTAXES.iter()).find(|(names, _)| is_among(subcommand, names));
+    syntax.map_or(Syntax::UNKNOWN, |(_, options)| Syntax::gnu(options))
+}
+
+pub(crate) fn push_command(git: &mut Git) -> Option<PushCommand> {
+    let subcommand = git
+        .words
+        .front()
+        .filter(|it| is_among(it, "push send-pack"))?;
+    let arguments = syntax_of(subcommand).parse(git.words.make_contiguous());
+    let mut operands = arguments.operands.into_iter().skip(1);
+    Some(PushCommand {
+        repository: git.repository.clone(),
+        remote: operands.next(),
+        refspecs: operands.collect(),
+        options: Vec::from_iter((arguments.options.into_iter()).map(|it| (it.name, it.value))),
+    })
 }
 
 /// So that a rule about `push --force` or `branch -D` holds however that is written.

@@ -4,7 +4,7 @@ mod everyday;
 mod files;
 pub(crate) mod git;
 
-mod git_effects;
+pub(crate) mod git_effects;
 
 pub(crate) mod read_only;
 pub(crate) mod registry;

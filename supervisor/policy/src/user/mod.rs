@@ -105,6 +105,7 @@ impl UserRule {
 
     pub(crate) fn ruling(&self, scope: Scope) -> Ruling {
         Ruling {
+            details: None,
             verdict: self.tier.verdict(),
             rule: self.id().into(),
             subject: None,

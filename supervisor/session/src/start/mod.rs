@@ -165,6 +165,7 @@ impl<'a> Prepared<'a> {
             store.begin_session(&plan.id, &name, &plan.project, options.asks_all, start)?;
         let scratch = Scratch {
             temp: plan.runtime.temp(),
+            state: plan.context.folders.state.clone(),
             project: plan.project.clone(),
             build_output: plan.profile.build_output.clone(),
             session_start: plan.runtime.born,

@@ -6,22 +6,24 @@ mod git_login;
 mod remote;
 pub(super) mod server;
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::http::request::Parts;
-use reqwest::blocking::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::blocking::{self, Response};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode};
-use zapbox_gate::{Asker, Covers, Holder, Lasts, lock};
+use zapbox_gate::{ApprovedPush, Asker, Covers, Holder, Lasts, lock};
+use zapbox_git::outgoing::refusing_thin_packs;
 use zapbox_sandbox::Process;
 use zapbox_sandbox::files::Actor;
 use zapbox_shim::https::PASS_HEADER;
 
 use super::{CredentialGuard, OFFLINE, Use};
 use crate::http::{self, Body};
+use crate::network::FollowUp;
 use crate::pass;
 use remote::Remote;
 use server::{Server, streamed};
@@ -31,6 +33,7 @@ pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
 /// For a client, who may be a stranger, to begin its request.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_CONNECTIONS: usize = 64;
+const NOT_LENT: &str = "zapbox: the owner's login was not lent";
 const PASSED_HEADERS: &[&str] = &[
     "accept",
     "content-encoding",
@@ -40,10 +43,15 @@ const PASSED_HEADERS: &[&str] = &[
 ];
 
 /// One git process's dealings with one repository, which take several requests.
+#[derive(Clone)]
 pub(crate) struct GitConnection {
     caller: Process,
     remote: Remote,
     server: Server,
+    /// For a fetch: whether the question about the host has covered the login.
+    is_login_approved: bool,
+    /// There is one for every push.
+    push: Option<Arc<ApprovedPush>>,
 }
 
 /// Git, waiting for the answer to a request.
@@ -79,8 +87,13 @@ impl CredentialGuard {
         stream.set_read_timeout(Some(LONGEST_SILENCE))?;
         match self.forward_git(&Caller { actor, process }, &head, body) {
             Ok((server, response)) => {
-                let headers = passed_back(&response);
-                server.pass_on(stream, response, &headers)
+                let (status, headers) = (response.status(), passed_back(&response));
+                match head.uri.query() == Some("service=git-receive-pack") {
+                    true => {
+                        server.pass_on_body(stream, status, &headers, refusing_thin_packs(response))
+                    }
+                    false => server.pass_on(stream, response, &headers),
+                }
             }
             Err(words) => server::refuse(stream, "text/plain", &format!("{words}\n")),
         }
@@ -104,20 +117,43 @@ impl CredentialGuard {
     ) -> Result<(Server, Response), String> {
         let (remote, url) = Remote::parse(&head.method, &head.uri.to_string())
             .ok_or("zapbox: only the requests of git's smart HTTP protocol are relayed")?;
-        let headers = http::only(&head.headers, |name| PASSED_HEADERS.contains(&name));
-        let mut server = self.server_for(caller, &remote)?;
-        let mut response = server.send(&head.method, &url, headers.clone(), streamed(body))?;
+        let mut headers = http::only(&head.headers, |name| PASSED_HEADERS.contains(&name));
+        let mut connection = self.connection_for(caller, &remote)?;
+        let body = match &connection.push {
+            None => streamed(body),
+            Some(_) if head.method == Method::GET => None,
+            Some(push) => {
+                // The server has to read the bytes as they were checked.
+                headers.remove(CONTENT_ENCODING);
+                let mut body = BufReader::new(body);
+                let request = self.check_push(push, &mut body, caller);
+                let (file, length) = request.ok_or("zapbox: the push was not sent")?;
+                // Closing a connection with the body's end unread would reset it.
+                let _ = body.read(&mut [0]);
+                Some(blocking::Body::sized(file, length))
+            }
+        };
+        let mut response = (connection.server).send(&head.method, &url, headers.clone(), body)?;
         // Git begins with a GET, which has no body, and so can be sent again.
         if response.status() == StatusCode::UNAUTHORIZED
             && remote.usage == Use::Fetch
-            && server.credential.is_empty()
+            && connection.server.credential.is_empty()
             && head.method == Method::GET
         {
-            self.borrow_login(caller, &remote)?;
-            server.credential = self.git_credential(&remote, &self.git_settings(&remote));
-            self.remember(caller, &remote, &server);
-            response = server.send(&head.method, &url, headers, None)?;
+            if !self.may_fetch(
+                caller.process,
+                &remote.to,
+                connection.is_login_approved,
+                caller,
+            ) {
+                return Err(NOT_LENT.into());
+            }
+            connection.server.credential =
+                self.git_credential(&remote, &self.git_settings(&remote));
+            self.remember(&connection);
+            response = connection.server.send(&head.method, &url, headers, None)?;
         }
+        let server = connection.server;
         // Passed on, a 401 would make git ask for a password inside the session.
         let name = &server.name;
         match response.status() {
@@ -132,49 +168,71 @@ impl CredentialGuard {
     }
 
     /// A fetch begins with no credential, as any other connection. A push always asks.
-    fn server_for(&self, caller: &Caller, remote: &Remote) -> Result<Server, String> {
+    fn connection_for(&self, caller: &Caller, remote: &Remote) -> Result<GitConnection, String> {
         let is_same = |it: &&GitConnection| it.caller == caller.process && it.remote == *remote;
         if let Some(connection) = lock(&self.git_connections).iter().rfind(is_same) {
-            return Ok(connection.server.clone());
+            return Ok(connection.clone());
         }
         let target = &remote.to.server;
-        let route = match remote.usage {
-            Use::Fetch => self.network.route(Some(&caller.actor), target)?,
+        let (route, login, push) = match remote.usage {
+            Use::Fetch => {
+                let login = self.login_if_wanted(remote);
+                let route =
+                    (self.network).route_with(Some(&caller.actor), target, login.as_ref())?;
+                (route, login, None)
+            }
+            Use::Push if self.network.is_offline() => return Err(OFFLINE.into()),
             Use::Push => {
-                self.borrow_login(caller, remote)?;
-                self.network.route_approved(target)?
+                let push = self
+                    .may_push(caller.process, &remote.to, caller)
+                    .ok_or(NOT_LENT)?;
+                (
+                    self.network.route_approved(target)?,
+                    None,
+                    Some(Arc::new(push)),
+                )
             }
         };
         let settings = self.git_settings(remote);
         let mut server = Server::new(target, route, settings.authorities.as_deref())?;
-        if remote.usage == Use::Push {
+        if push.is_some() {
             (self.gate.grants()).give(caller.process, Covers::Packing, Lasts::WithHolder);
             server.credential = self.git_credential(remote, &settings);
         }
-        self.remember(caller, remote, &server);
-        Ok(server)
+        let connection = GitConnection {
+            caller: caller.process,
+            remote: remote.clone(),
+            server,
+            is_login_approved: login.is_some_and(|it| it.is_approved.get()),
+            push,
+        };
+        self.remember(&connection);
+        Ok(connection)
     }
 
-    fn borrow_login(&self, caller: &Caller, remote: &Remote) -> Result<(), String> {
-        if self.network.is_offline() {
-            return Err(OFFLINE.into());
-        }
-        let is_lent = self.may_lend(caller.process, remote.usage, &remote.to, caller);
-        (is_lent.then_some(())).ok_or("zapbox: the owner's login was not lent".into())
+    /// Only the server can tell whether a repository is private, and the host is asked about before
+    /// that. `None` if the owner has denied this login for good, which must not stop a public fetch.
+    fn login_if_wanted(&self, remote: &Remote) -> Option<FollowUp> {
+        let mut ruling = self.fetch(&remote.to);
+        ruling.reason = format!(
+            "If the server wants a login, a yes also lends the owner's to read {}.",
+            remote.to.shown()
+        );
+        let is_approved = false.into();
+        (self.gate.grants().denial_for(&ruling).is_none()).then_some(FollowUp {
+            ruling,
+            is_approved,
+        })
     }
 
-    fn remember(&self, caller: &Caller, remote: &Remote, server: &Server) {
+    fn remember(&self, connection: &GitConnection) {
         let mut connections = lock(&self.git_connections);
         connections.retain(|connection| connection.caller.is_alive());
         // Each holds a thread and a connection. One that is forgotten is only begun again.
         if connections.len() == MOST_CONNECTIONS {
             connections.remove(0);
         }
-        connections.push(GitConnection {
-            caller: caller.process,
-            remote: remote.clone(),
-            server: server.clone(),
-        });
+        connections.push(connection.clone());
     }
 }
 

@@ -107,16 +107,26 @@ impl Server {
         response: Response,
         headers: &HeaderMap,
     ) -> io::Result<()> {
-        let status = response.status();
+        self.pass_on_body(to, response.status(), headers, response)
+    }
+
+    /// As [`Server::pass_on`], for a response whose body has been changed.
+    pub fn pass_on_body(
+        &self,
+        to: impl Write,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: impl Read,
+    ) -> io::Result<()> {
         let headers = (headers.iter())
             .filter(|(_, value)| !self.credential.is_in(value.as_bytes()))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         if status.is_success() {
-            return answer(to, status, &headers, response);
+            return answer(to, status, &headers, body);
         }
         let mut text = Vec::new();
-        response.take(LONGEST_ERROR).read_to_end(&mut text)?;
+        body.take(LONGEST_ERROR).read_to_end(&mut text)?;
         if text.len() as u64 == LONGEST_ERROR || self.credential.is_in(&text) {
             text = WITHHELD.into();
         }
