@@ -15,6 +15,7 @@ mod rounds;
 mod rows;
 mod rules;
 mod runner;
+mod tls;
 mod traffic;
 
 use std::env;

@@ -11,6 +11,7 @@ use crate::phone::Phone;
 use crate::reads::Work;
 use crate::rules::{self, Rules};
 use crate::runner::Runner;
+use crate::tls::Tls;
 use crate::traffic::Traffic;
 use crate::{files, memory, pty};
 
@@ -42,6 +43,7 @@ pub enum Measure {
     Phone(Phone),
     Scale(Until),
     Traffic(Traffic),
+    Tls(Tls),
 }
 
 impl Measure {
@@ -97,6 +99,7 @@ impl Measure {
             Self::Ledger(ref ledger) => ledger.take(scratch),
             Self::Phone(phone) => Ok(phone.take(size)),
             Self::Scale(until) => Ok(conversations::run(size as usize, until)),
+            Self::Tls(tls) => Ok(tls.take(runner, scratch, size)),
             Self::Traffic(ref traffic) => Ok(vec![(traffic.take(runner, scratch), "ms")]),
         }
     }

@@ -7,6 +7,7 @@ use crate::measure::Measure::{self, Script, Work};
 use crate::phone::Phone;
 use crate::rules::Rules;
 use crate::runner::Runner::{self, Bare, Bubblewrap, Zapbox};
+use crate::tls::Tls;
 use crate::traffic::Traffic;
 use crate::{reads, shrunk};
 
@@ -111,6 +112,9 @@ pub const ROWS: &[Row] = &[
     row("Proxy: 1 GB download", traffic(1_000_000_000, 1, 1), TWO, 1, 4),
     row("Proxy: one connection", traffic(1, 1, 500), TWO, 1, 3),
     row("Proxy: 1,000 connections at once", traffic(1, 1000, 1), TWO, 1, 4),
+    row("Proxy: 500 MB over TLS, with a key lent", Measure::Tls(Tls::Download(None)), TWO, 500_000_000, 10),
+    row("Proxy: 100 MB of that at a gigabit", Measure::Tls(Tls::Download(Some("125M"))), TWO, 100_000_000, 6),
+    row("Proxy: first token, on an open and a new connection", Measure::Tls(Tls::FirstToken), TWO, 1, 4),
 
     row("Telegram: ask, tap and idle memory", Measure::Phone(Phone::Approval), ALONE, 1, 5),
     row("Telegram: idle CPU in a minute", Measure::Phone(Phone::Idle), ALONE, 60, 0),

@@ -187,18 +187,17 @@ fn a_token_reaches_its_own_agent_alone_until_it_is_removed() {
     store(&scratch, "claude", &format!("\u{feff}{TOKEN}\r\n"));
     let file = scratch.state().join("tokens/claude");
     assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o600);
-    zapbox(&scratch, "run claude")
-        .run()
-        .prints(&format!("{TOKEN}|\n"));
+    let inside = || zapbox(&scratch, "run --login inside claude").run();
+    inside().prints(&format!("{TOKEN}|\n"));
+    let lent = zapbox(&scratch, "run claude").run();
+    assert_eq!(lent.never_says(TOKEN).stdout.find('|'), Some(TOKEN.len()));
     zapbox(&scratch, "run opencode").run().prints("|\n");
     scratch.sh("env").run().succeeds().never_says(TOKEN);
     let status = row(zapbox(&scratch, "auth status --json"), "claude");
     assert_eq!(status["variable"], "CLAUDE_CODE_OAUTH_TOKEN");
 
     store(&scratch, "claude", "sk-ant-api03-dummy");
-    zapbox(&scratch, "run claude")
-        .run()
-        .prints("|sk-ant-api03-dummy\n");
+    inside().prints("|sk-ant-api03-dummy\n");
     zapbox(&scratch, "auth logout claude").run().succeeds();
     assert!(!file.exists());
     zapbox(&scratch, "run claude").run().prints("|\n");

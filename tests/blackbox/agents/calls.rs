@@ -122,22 +122,17 @@ fn only_an_agent_that_loads_a_dotenv_sees_its_own_key_there() {
         ".env",
         format!("GEMINI_API_KEY={own}\nSTRIPE_KEY={other}\n"),
     );
-    for (agent, script, sees) in [
-        (
-            "gemini",
-            "while read -r line; do echo $line; done <.env",
-            true,
-        ),
-        ("gemini", "cat .env; true", false),
-        (
-            "opencode",
-            "while read -r line; do echo $line; done <.env",
-            false,
-        ),
+    let itself = "while read -r line; do echo $line; done <.env";
+    for (agent, login, script, sees) in [
+        ("qwen", "lent", itself, true),
+        ("gemini", "inside", itself, true),
+        ("gemini", "lent", itself, false),
+        ("gemini", "inside", "cat .env; true", false),
+        ("opencode", "inside", itself, false),
     ] {
         install(&scratch, agent, script);
-        let outcome = zapbox(&scratch, "run")
-            .arg(agent)
+        let outcome = zapbox(&scratch, "run --login")
+            .args([login, agent])
             .answering(Answer::Approve);
         outcome.shows("STRIPE_KEY=").asks(&[]);
         assert_eq!(outcome.stdout.contains(own), sees, "{agent}: {script}");

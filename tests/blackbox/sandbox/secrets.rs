@@ -178,7 +178,7 @@ fn secret_variables_are_withheld_unless_the_agents_own_or_named() {
         "TOKENIZERS_PARALLELISM",
         "GIT_AUTHOR_NAME",
         "KEYTIMEOUT",
-        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
     ];
     let mut command = agent(&scratch, "codex", "env").options(["--env", "NAMED_TOKEN"]);
     command = withheld

@@ -187,6 +187,7 @@ async fn reply_to(
 ) -> hyper::Result<Response<Channel<Bytes, Infallible>>> {
     let upgrade = hyper::upgrade::on(&mut request);
     let (head, body) = request.into_parts();
+    let has_body = head.method != "HEAD";
     let body = body.collect().await?.to_bytes();
     let reply = spawn_blocking(move || handler(&Seen { head, body }))
         .await
@@ -204,7 +205,7 @@ async fn reply_to(
                 .and(to.shutdown().await)
                 .ok()
         });
-    } else {
+    } else if has_body {
         let runtime = Handle::current();
         spawn_blocking(move || {
             pieces.try_for_each(|it| runtime.block_on(sender.send_data(it.into())))
