@@ -18,7 +18,7 @@ mod reads;
 mod refusals;
 mod runaway;
 mod shim_client;
-pub mod usage;
+mod usage;
 mod workers;
 
 pub use commands::{CommandGuard, Layers, Permission, Stage};

@@ -1,3 +1,4 @@
 //! Counting tokens, `--max-tokens` and `zapbox usage`.
 
+mod counting;
 mod report;

@@ -15,7 +15,7 @@ const POSTURE: &str = "posture:probe";
 macro_rules! for_all_agents {
     ($($scenario:ident,)*) => {$(
         mod $scenario {
-            for_all_agents!(@tests $scenario: codex Codex, claude Claude, gemini Gemini, opencode Opencode);
+            super::for_all_agents!(@tests $scenario: codex Codex, claude Claude, gemini Gemini, opencode Opencode);
         }
     )*};
     (@tests $scenario:ident: $($test:ident $agent:ident),*) => {$(
@@ -25,6 +25,8 @@ macro_rules! for_all_agents {
         }
     )*};
 }
+
+pub(super) use for_all_agents;
 
 for_all_agents! {
     a_cancel_ends_the_command_and_both_the_session_and_its_fork_go_on,

@@ -6,7 +6,10 @@ use super::model::{FINISHED, PROMPT, Script, Step, elements, text_of};
 
 pub fn answer(request: &Value, script: &mut Script) -> Vec<Value> {
     let content = json!({"role": "model", "parts": [next_part(request, script)]});
-    vec![json!({"candidates": [{"content": content, "finishReason": "STOP"}]})]
+    let usage = json!({"promptTokenCount": 10, "candidatesTokenCount": 5});
+    vec![
+        json!({"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}),
+    ]
 }
 
 fn next_part(request: &Value, script: &mut Script) -> Value {

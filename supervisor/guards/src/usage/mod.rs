@@ -10,8 +10,6 @@ mod report;
 mod tests;
 mod websocket;
 
-use std::sync::Arc;
-
 use zapbox_gate::GateHandle;
 use zapbox_store::Used;
 
@@ -20,9 +18,6 @@ use outlines::Outlines;
 use report::Tally;
 use websocket::Messages;
 
-/// One session's count.
-pub struct Usage(GateHandle);
-
 /// Reads one reply. Each count is recorded as soon as it has been read, so a reply that is broken off
 /// counts as far as it came.
 pub struct Meter {
@@ -30,33 +25,24 @@ pub struct Meter {
     reader: Reader,
 }
 
-impl Usage {
-    pub fn new(gate: GateHandle) -> Arc<Usage> {
-        Arc::new(Usage(gate))
-    }
-
+impl Meter {
     /// For a body of JSON or of server-sent events, already decompressed.
-    pub fn meter(&self) -> Meter {
-        self.meter_for(Framing::Unknown)
+    pub fn for_body(gate: GateHandle) -> Meter {
+        let reader = Reader::new(Framing::Unknown);
+        Meter { gate, reader }
     }
 
     /// For all that the server sends after its `101`.
-    pub fn websocket_meter(&self) -> Meter {
-        self.meter_for(Framing::WebSocket(Messages::default()))
-    }
-
-    /// Whether the session is past `--max-tokens`, and so may make no further call.
-    pub fn is_exceeded(&self) -> bool {
-        self.0.is_out_of_tokens()
-    }
-
-    fn meter_for(&self, framing: Framing) -> Meter {
-        let (gate, reader) = (self.0.clone(), Reader::new(framing));
+    pub fn for_websocket(gate: GateHandle) -> Meter {
+        let reader = Reader::new(Framing::WebSocket(Messages::default()));
         Meter { gate, reader }
     }
-}
 
-impl Meter {
+    /// Whether the session is past `--max-tokens`.
+    pub fn is_exceeded(&self) -> bool {
+        self.gate.is_out_of_tokens()
+    }
+
     /// Takes the next piece, of any length.
     pub fn feed(&mut self, bytes: &[u8]) {
         self.reader.feed(bytes, &mut |used| self.gate.count(used));

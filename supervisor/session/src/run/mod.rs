@@ -18,6 +18,11 @@ use crate::{Error, Options, Reporter, step};
 /// The exit status when `--max-time` or `--max-tokens` ends the session. It is that of `timeout`.
 const LIMIT_REACHED: u8 = 124;
 
+const NO_PROXY_TO_COUNT: &str = "--max-tokens needs the session's proxy, which an open network and \
+    --no-sandbox do without; use --net ask, or limit the session with --max-time";
+const NO_MODEL_TO_COUNT: &str = "zapbox knows no model's host for this command, so --max-tokens counts \
+    only calls to a host that a key is lent to; --lend NAME=HOST or --profile NAME names one";
+
 /// Runs the agent to its end and returns its exit status. Call it before starting any thread.
 pub fn run(context: &Context, options: &Options, report: Reporter) -> Result<u8, Error> {
     let id = (options.called_as.clone()).unwrap_or_else(zapbox_store::new_id);
@@ -50,6 +55,15 @@ fn run_session(
 ) -> Result<u8, Error> {
     let prepared = Prepared::new(context, options, id, report)?;
     let plan = &prepared.plan;
+    if options.max_tokens.is_some() && plan.network.is_open() {
+        return Err(Error::Setting(NO_PROXY_TO_COUNT.into()));
+    }
+    if options.max_tokens.is_some()
+        && plan.agents_hosts(false).is_empty()
+        && options.lend.is_empty()
+    {
+        report(NO_MODEL_TO_COUNT);
+    }
     let program = plan.locate(
         &options.program,
         plan.profile

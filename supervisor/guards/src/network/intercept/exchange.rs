@@ -105,7 +105,7 @@ impl Connection {
         }
 
         let loan = self.lend(&mut head);
-        let reply = Reply::to(self.clone(), &mut head, loan.echoes, upgrade);
+        let reply = Reply::to(self.clone(), &mut head, loan.echoes, upgrade)?;
         let response = self.send(head, std::mem::take(body)).await?;
         if let Some(response) = response.as_ref().ok().filter(|_| loan.is_login) {
             admitted.note_login_reply(response.status());

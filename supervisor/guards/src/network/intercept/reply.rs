@@ -1,4 +1,5 @@
-//! The server's reply on its way back: a key that it echoes becomes a placeholder again.
+//! The server's reply on its way back: a key that it echoes becomes a placeholder again, and a
+//! model's tokens are counted.
 
 use std::convert::Infallible;
 use std::io;
@@ -9,11 +10,11 @@ use std::task::{Context, Poll, ready};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Bytes, Frame, Incoming, SizeHint};
 use hyper::header::{
-    ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap, HeaderValue, SEC_WEBSOCKET_EXTENSIONS,
+    ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap, HeaderValue, SEC_WEBSOCKET_EXTENSIONS, UPGRADE,
 };
 use hyper::http::request::Parts;
 use hyper::upgrade::OnUpgrade;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tower::{Service, service_fn};
@@ -21,8 +22,11 @@ use tower_http::decompression::Decompression;
 use zapbox_base::secrets::StreamMask;
 
 use super::exchange::{Refusal, boxed};
-use super::{Body, Connection, Error, close, model};
+use super::{Body, Connection, Error, Role, close, model};
 use crate::loans::{Loans, replaced};
+use crate::usage::Meter;
+
+const OUT_OF_TOKENS: &str = "zapbox: the session has reached --max-tokens, and is ending";
 
 pub struct Reply {
     connection: Arc<Connection>,
@@ -36,6 +40,7 @@ pub struct Reply {
 /// Sees each piece of what the server sends, and returns what the client gets.
 struct Filter {
     mask: StreamMask,
+    meter: Option<Meter>,
 }
 
 struct Filtered {
@@ -46,20 +51,24 @@ struct Filtered {
 }
 
 impl Reply {
+    /// Refuses a call to a model once the session is past `--max-tokens`.
     pub(super) fn to(
         connection: Arc<Connection>,
         request: &mut Parts,
         secrets: Vec<Vec<u8>>,
         upgrade: OnUpgrade,
-    ) -> Reply {
+    ) -> Result<Reply, Refusal> {
+        let is_models = may_use_tokens(connection.admitted.role, request);
+        if is_models && connection.admitted.guard.gate.is_out_of_tokens() {
+            return Err((StatusCode::FORBIDDEN, OUT_OF_TOKENS.into()));
+        }
         // No echo can be found in a compressed WebSocket. The agent has no use for one.
         if !secrets.is_empty() && !connection.admitted.is_first_agent() {
             request.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
         }
-        Reply {
-            is_models: connection.admitted.role == super::Role::Model
-                && model::is_model_call(request),
-            wants_file: connection.admitted.role == super::Role::Registry
+        Ok(Reply {
+            is_models,
+            wants_file: connection.admitted.role == Role::Registry
                 && request
                     .headers
                     .get(ACCEPT_ENCODING)
@@ -67,7 +76,7 @@ impl Reply {
             connection,
             secrets,
             upgrade,
-        }
+        })
     }
 
     pub(super) async fn pass_back(
@@ -81,10 +90,16 @@ impl Reply {
             .secrets
             .iter()
             .map(|it| (it.clone(), loans.placeholder(it)));
+        let is_upgraded = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        let gate = (self.is_models).then(|| self.connection.admitted.guard.gate.clone());
         let filter = Filter {
             mask: StreamMask::new(pairs.collect()),
+            meter: match is_upgraded {
+                true => gate.map(Meter::for_websocket),
+                false => gate.map(Meter::for_body),
+            },
         };
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        if is_upgraded {
             let server = hyper::upgrade::on(&mut response);
             tokio::spawn(async move {
                 let _held = self.connection;
@@ -112,8 +127,16 @@ impl Reply {
 
 impl Filter {
     fn pass(&mut self, piece: Bytes) -> Bytes {
+        self.meter.iter_mut().for_each(|meter| meter.feed(&piece));
         self.mask.pass(&piece).map_or(piece, Bytes::from)
     }
+}
+
+/// A GET fetches an earlier response, whose tokens have been counted. A host that a key is lent to may
+/// serve the model of an agent that has no profile.
+fn may_use_tokens(role: Role, request: &Parts) -> bool {
+    (request.method == Method::POST || request.headers.contains_key(UPGRADE))
+        && (role == Role::Model || (role == Role::Borrower && model::is_model_call(request)))
 }
 
 pub fn mask_headers(headers: &mut HeaderMap, secrets: &[Vec<u8>], loans: &Loans) {
@@ -163,6 +186,10 @@ async fn relay(client: OnUpgrade, server: OnUpgrade, mut filter: Filter) -> Resu
                 .write_all(&filter.pass(Bytes::copy_from_slice(&piece[..length])))
                 .await?;
             to_client.flush().await?;
+            // A socket would carry further calls.
+            if filter.meter.as_ref().is_some_and(Meter::is_exceeded) {
+                return Err(io::Error::other(OUT_OF_TOKENS));
+            }
         }
         to_client.write_all(&filter.mask.finish()).await?;
         close(to_client).await
