@@ -227,3 +227,13 @@ fn a_clouds_login_is_lent_or_explained() {
     )
     .says("GOOGLE_APPLICATION_CREDENTIALS");
 }
+
+#[test]
+fn an_orphan_is_not_the_agent() {
+    let world = World::new();
+    let orphan = format!("sleep 0.5; exec {CALL} -o reply https://api.anthropic.com/v1/files");
+    world.scratch.write("orphan.sh", orphan);
+    let script = "(sh orphan.sh &); until [ -s reply ]; do sleep 0.05; done";
+    world.claude(script).answering(Answer::Deny).asks(&[UPLOAD]);
+    assert_eq!(world.server.take().len(), 0);
+}

@@ -30,21 +30,12 @@ impl StreamMask {
 
     /// What may be passed on now. `None` if that is the piece itself.
     pub fn pass(&mut self, piece: &[u8]) -> Option<Vec<u8>> {
-        let is_clean = || {
-            self.secrets
-                .iter()
-                .all(|(secret, _)| secret.find(piece).is_none())
-        };
-        if self.open.is_empty() && self.open_end(piece) == 0 && is_clean() {
+        let masked = self.open.is_empty().then(|| self.whole(piece));
+        if matches!(masked, Some(None)) && self.open_end(piece) == 0 {
             return None;
         }
-        let original = [&self.open, piece].concat();
-        let mut text = original.clone();
-        for (secret, shown) in &self.secrets {
-            for at in secret.find_iter(&original) {
-                text[at..at + shown.len()].copy_from_slice(shown);
-            }
-        }
+        let joined = [&self.open, piece].concat();
+        let mut text = self.whole(&joined).unwrap_or(joined);
         let start = text.len() - self.open_end(&text);
         self.open = text[start..].to_vec();
         let end = if self.open.len() < SHORTEST_HELD {
@@ -56,6 +47,18 @@ impl StreamMask {
         text.drain(..self.passed);
         self.passed = end - start;
         Some(text)
+    }
+
+    /// For a text that is no part of the stream. `None` if it holds no secret.
+    pub fn whole(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut masked = None;
+        for (secret, shown) in &self.secrets {
+            for at in secret.find_iter(text) {
+                masked.get_or_insert_with(|| text.to_vec())[at..at + shown.len()]
+                    .copy_from_slice(shown);
+            }
+        }
+        masked
     }
 
     /// What was held back, once the stream has ended.

@@ -22,6 +22,7 @@ impl ExecGate for CommandGuard {
     }
 
     fn admit_start(&self, starting: &dyn ExecCall, is_watched: bool, is_shim: bool) -> bool {
+        (self.scratch.root).get_or_init(|| starting.process().map_or(0, |it| it.pid));
         // A hook reports the agent's commands, and tells them from its housekeeping.
         if self.layers.hooked {
             return true;

@@ -18,6 +18,7 @@ pub(crate) struct Lineage<'a> {
     /// Nearest first. Empty if the line is broken.
     pub callers: Vec<Ancestor>,
     agent: Option<&'a str>,
+    root: Option<u32>,
     /// The supervisor's arguments. Until its first exec, the session's root has the same.
     supervisor: Vec<OsString>,
 }
@@ -62,6 +63,7 @@ impl Scratch {
         Lineage {
             callers,
             agent: self.agent.as_deref(),
+            root: self.root.get().copied(),
             // The monitor is a fork of the supervisor.
             supervisor: Process::find(self.monitor).map_or(Vec::new(), |monitor| monitor.argv()),
         }
@@ -107,6 +109,14 @@ impl Lineage<'_> {
         else {
             return false;
         };
+        // The caller may be given by one of its threads.
+        let is_root = |pid| {
+            pid == root.process.pid
+                || Path::new(&format!("/proc/{pid}/task/{}", root.process.pid)).exists()
+        };
+        if !self.root.is_none_or(is_root) {
+            return false;
+        }
         let keeps_shell =
             zapbox_agents::find(agent).is_some_and(|it| it.keeps_shell_for_commands());
         // An agent also runs git for its own housekeeping. Ancestry cannot tell that from a command,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use zapbox_base::{BuildOutputNames, Environment, paths};
@@ -30,6 +30,8 @@ pub struct Scratch {
     pub session_start: SystemTime,
     /// The agent's parent.
     pub monitor: u32,
+    /// The first process to exec, once the exec gate has seen it. The monitor's other children are orphans.
+    pub root: OnceLock<u32>,
     /// The profile name of a known agent.
     pub agent: Option<String>,
     /// What the broker lets the session change in `/tmp`.

@@ -78,7 +78,7 @@ impl<'a> Prepared<'a> {
             let mut variables = Environment(std::mem::take(&mut plan.profile.env));
             let made = authority::prepare(&plan.id, &plan.runtime.folder, &mut variables);
             plan.network.authority =
-                Some(made.map_err(step("make the session's certificate authority"))?);
+                Some(made.map_err(|cause| Error::Setting(format!("cannot save the session's certificate authority: {cause}; check that the disk with TMPDIR has room")))?);
             plan.profile.env = variables.0;
         }
         let policy = plan.policy();
@@ -170,6 +170,7 @@ impl<'a> Prepared<'a> {
             build_output: plan.profile.build_output.clone(),
             session_start: plan.runtime.born,
             monitor: held.monitor_pid(),
+            root: Default::default(),
             areas: held.areas(),
             agent,
             env: plan.context.env.clone(),

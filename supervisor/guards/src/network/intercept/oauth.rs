@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::exchange::{Refusal, boxed, collected, whole};
 use super::server::Server;
 use super::{Body, Connection, Error, reply, runtime};
-use crate::loans::{Key, Tokens, replaced};
+use crate::loans::{Key, Tokens};
 use crate::reads::fields;
 
 pub const LARGEST_MESSAGE: usize = 256 << 10;
@@ -77,7 +77,7 @@ impl Connection {
         let work = move || {
             let (guard, mut secrets) = (this.admitted.guard, Vec::new());
             let loans = &guard.setup.loans;
-            let ((mut head, mut content), tokens) = match grant {
+            let ((mut head, content), tokens) = match grant {
                 Grant::Code => this
                     .send_alone(head, content.into())
                     .inspect(|(_, it)| loans.note_tokens(Some(login), it))?,
@@ -98,10 +98,9 @@ impl Connection {
                 }
             };
             secrets.extend(tokens.each().map(|(_, token)| token.to_vec()));
-            for secret in &secrets {
-                content = replaced(&content, secret, &loans.placeholder(secret));
-            }
-            reply::mask_headers(&mut head.headers, &secrets, loans);
+            let mask = reply::mask_for(&secrets, loans);
+            let content = mask.whole(&content).unwrap_or(content);
+            reply::mask_headers(&mut head.headers, &mask);
             head.headers.remove(TRANSFER_ENCODING);
             head.headers.insert(CONTENT_LENGTH, content.len().into());
             io::Result::Ok(Response::from_parts(head, whole(content)))

@@ -23,7 +23,7 @@ use zapbox_base::secrets::StreamMask;
 
 use super::exchange::{Refusal, boxed};
 use super::{Body, Connection, Error, Role, close, model};
-use crate::loans::{Loans, replaced};
+use crate::loans::Loans;
 use crate::usage::Meter;
 
 const OUT_OF_TOKENS: &str = "zapbox: the session has reached --max-tokens, and is ending";
@@ -85,15 +85,12 @@ impl Reply {
     ) -> Result<Response<Body>, Refusal> {
         let mut response = response.map(boxed);
         let loans = &self.connection.admitted.guard.setup.loans;
-        mask_headers(response.headers_mut(), &self.secrets, loans);
-        let pairs = self
-            .secrets
-            .iter()
-            .map(|it| (it.clone(), loans.placeholder(it)));
+        let mask = mask_for(&self.secrets, loans);
+        mask_headers(response.headers_mut(), &mask);
         let is_upgraded = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let gate = (self.is_models).then(|| self.connection.admitted.guard.gate.clone());
         let filter = Filter {
-            mask: StreamMask::new(pairs.collect()),
+            mask,
             meter: match is_upgraded {
                 true => gate.map(Meter::for_websocket),
                 false => gate.map(Meter::for_body),
@@ -107,7 +104,7 @@ impl Reply {
             });
             return Ok(response);
         }
-        if self.secrets.is_empty() && !self.is_models {
+        if (self.secrets.is_empty() && !self.is_models) || response.body().is_end_stream() {
             return Ok(response);
         }
         if !self.wants_file {
@@ -139,12 +136,18 @@ fn may_use_tokens(role: Role, request: &Parts) -> bool {
         && (role == Role::Model || (role == Role::Borrower && model::is_model_call(request)))
 }
 
-pub fn mask_headers(headers: &mut HeaderMap, secrets: &[Vec<u8>], loans: &Loans) {
-    for secret in secrets {
-        let shows =
-            |value: &&mut HeaderValue| memchr::memmem::find(value.as_bytes(), secret).is_some();
-        for value in headers.values_mut().filter(shows) {
-            let masked = replaced(value.as_bytes(), secret, &loans.placeholder(secret));
+pub fn mask_for(secrets: &[Vec<u8>], loans: &Loans) -> StreamMask {
+    StreamMask::new(
+        secrets
+            .iter()
+            .map(|it| (it.clone(), loans.placeholder(it)))
+            .collect(),
+    )
+}
+
+pub fn mask_headers(headers: &mut HeaderMap, mask: &StreamMask) {
+    for value in headers.values_mut() {
+        if let Some(masked) = mask.whole(value.as_bytes()) {
             *value = HeaderValue::from_bytes(&masked).unwrap_or(HeaderValue::from_static(""));
         }
     }
@@ -213,7 +216,9 @@ impl hyper::body::Body for Filtered {
         let piece = match frame.map(Frame::into_data) {
             Some(Ok(piece)) => self.filter.pass(piece),
             other => {
-                self.end = Some(other.and_then(Result::err));
+                let mut trailers = other.and_then(|it| it.err()?.into_trailers().ok());
+                (trailers.iter_mut()).for_each(|it| mask_headers(it, &self.filter.mask));
+                self.end = Some(trailers.map(Frame::trailers));
                 self.filter.mask.finish().into()
             }
         };

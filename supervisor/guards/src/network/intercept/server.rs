@@ -4,7 +4,7 @@ use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
 
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper::client::conn::{http1, http2};
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -16,6 +16,8 @@ use tokio_rustls::TlsConnector;
 
 use super::{Admitted, Body, Error, H2, HANDSHAKE_TIMEOUT, Stream, asynchronous};
 use crate::network::proxy::onward;
+
+const MOST_ATTEMPTS: usize = 3;
 
 #[derive(Clone)]
 pub struct Tls {
@@ -74,31 +76,49 @@ impl Server {
     /// The outer error says that the request was not sent.
     pub async fn send(
         &self,
-        request: Request<Body>,
+        mut request: Request<Body>,
     ) -> Result<hyper::Result<Response<Incoming>>, Error> {
-        let mut held = self.sender.lock().await;
-        let is_ready = match &mut *held {
-            Some(Sender::Http1(sender)) => sender.ready().await.is_ok(),
-            Some(Sender::Http2(sender)) => sender.ready().await.is_ok(),
-            None => false,
-        };
-        let sender = match held.take().filter(|_| is_ready) {
-            Some(sender) => sender,
-            None => {
-                let to = self.admitted.clone();
-                let stream =
-                    spawn_blocking(move || onward::connect(&to.route, &to.target, to.is_proxied));
-                self.greet(stream.await??).await?.0
-            }
-        };
-        Ok(match held.insert(sender) {
-            Sender::Http1(sender) => sender.send_request(request).await,
-            Sender::Http2(sender) => {
-                let response = sender.send_request(request);
-                drop(held);
-                response.await
-            }
-        })
+        // A server may end a connection at any time. hyper gives back a request that it had not begun.
+        for _ in 0..MOST_ATTEMPTS {
+            let mut held = self.sender.lock().await;
+            let is_ready = match &mut *held {
+                Some(Sender::Http1(sender)) => sender.ready().await.is_ok(),
+                Some(Sender::Http2(sender)) => sender.ready().await.is_ok(),
+                None => false,
+            };
+            let sender = match held.take().filter(|_| is_ready) {
+                Some(sender) => sender,
+                None => {
+                    let to = self.admitted.clone();
+                    let stream = spawn_blocking(move || {
+                        onward::connect(&to.route, &to.target, to.is_proxied)
+                    });
+                    self.greet(stream.await??).await?.0
+                }
+            };
+            // Over HTTP/2 it does not always, but a fetch can be made again.
+            let copy = (request.body().is_end_stream()).then(|| without_body(&request));
+            let sent = match held.insert(sender) {
+                Sender::Http1(sender) => sender.try_send_request(request).await,
+                Sender::Http2(sender) => {
+                    let response = sender.try_send_request(request);
+                    drop(held);
+                    response.await
+                }
+            };
+            let mut failure = match sent {
+                Ok(response) => return Ok(Ok(response)),
+                Err(failure) => failure,
+            };
+            let (unsent, cause) = (failure.take_message(), failure.into_error());
+            let is_repeatable = |it: &Request<Body>| it.method().is_safe() && self.is_h2();
+            let Some(again) = unsent.or(copy.filter(is_repeatable)) else {
+                return Ok(Err(cause));
+            };
+            request = again;
+            self.sender.lock().await.take();
+        }
+        Err("it keeps closing the connection".into())
     }
 
     /// Also returns the protocol that the server has chosen.
@@ -149,4 +169,11 @@ fn explained(cause: io::Error) -> String {
         ),
         _ => cause.to_string(),
     }
+}
+
+fn without_body(request: &Request<Body>) -> Request<Body> {
+    let mut copy = Request::default();
+    (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
+    (*copy.version_mut(), *copy.headers_mut()) = (request.version(), request.headers().clone());
+    copy
 }
