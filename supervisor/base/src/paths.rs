@@ -86,22 +86,45 @@ pub fn without_dots(path: &Path) -> PathBuf {
 /// Moves `real` along `path`. At a link it stops, and returns the way that is left.
 fn walk_to_link(real: &mut PathBuf, path: &Path) -> Option<PathBuf> {
     let mut components = path.components();
+    // No link lies below what is absent.
+    let mut is_absent = false;
     while let Some(component) = components.next() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => drop(real.pop()),
             _ => real.push(component),
         }
+        is_absent &= matches!(component, Component::Normal(_));
+        if is_absent {
+            continue;
+        }
         if depends_on_caller(real) {
             real.extend(components);
             return None;
         }
-        if let Ok(target) = fs::read_link(&real) {
-            real.pop();
-            return Some(target.join(components.as_path()));
+        match fs::read_link(&real) {
+            Ok(target) => {
+                real.pop();
+                return Some(target.join(components.as_path()));
+            }
+            Err(cause) => is_absent = cause.kind() == io::ErrorKind::NotFound,
         }
     }
     None
+}
+
+/// The first mebibyte of a regular file, as text.
+pub fn start_of(path: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    open(&resolve(path), u64::MAX)?
+        .take(1 << 20)
+        .read_to_end(&mut start)
+        .ok()?;
+    Some(
+        String::from_utf8_lossy(&start)
+            .trim_start_matches('\u{feff}')
+            .to_owned(),
+    )
 }
 
 pub fn kind(path: &Path) -> Option<Kind> {

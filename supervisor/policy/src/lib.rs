@@ -26,6 +26,7 @@ mod shell;
 mod shells;
 
 mod tool;
+mod tools;
 mod touch;
 mod unknown;
 mod user;

@@ -41,6 +41,16 @@ pub trait Machine {
     /// The text of one of the owner's files of settings. Asked only then, too.
     fn owners_file(&self, path: &Path) -> Option<String>;
 
+    /// The first mebibyte of a file that a command is about to use, as text.
+    fn start_of_file(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
+    /// What can be seen of the command's standard input without taking it.
+    fn waiting_input(&self) -> Option<String> {
+        None
+    }
+
     /// The argument lists of the processes that started the command, nearest first.
     fn callers(&self) -> Vec<Vec<OsString>>;
 

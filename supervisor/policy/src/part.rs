@@ -27,6 +27,7 @@ pub(crate) struct Part<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Sign {
+    DataLoss,
     DownloadRun,
     EnvironmentSent,
     ForeignRegistry,

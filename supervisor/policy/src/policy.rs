@@ -12,7 +12,7 @@ use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
     Command, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall, ToolKind,
-    UserRule,
+    UserRule, tools,
 };
 
 /// The rules, applied to one session's places.
@@ -40,20 +40,29 @@ impl Policy {
     pub fn rules(&self) -> Vec<RuleInfo> {
         let users = self.user_rules().iter().map(UserRule::info);
         let built_in = BUILT_IN.rule.iter().chain(&BUILT_IN.effect);
-        built_in.map(Rule::info).chain(users).collect()
+        let mut all = Vec::from_iter(built_in.map(Rule::info));
+        all.dedup_by(|a, b| a.id == b.id);
+        all.into_iter().chain(users).collect()
     }
 
-    /// The programs that get a shim.
-    pub fn shimmed(&self) -> Vec<&str> {
+    /// The programs that get a shim. Looking for each takes time, so most are left to an exec gate.
+    pub fn shimmed(&self, has_exec_gate: bool) -> Vec<&str> {
         let named = self.user_rules().iter().filter_map(UserRule::shimmed);
         let names = programs::SHIMMED.into_iter().chain(named);
+        let names = names.chain(
+            tools::names()
+                .filter(|_| !has_exec_gate)
+                .map(|name| -> &str { name }),
+        );
         let mut seen = HashSet::new();
         names.filter(|name| seen.insert(*name)).collect()
     }
 
     /// Whether any rule could speak about a program of this name. Cheap enough for every exec.
     pub fn watches(&self, program_name: &OsStr) -> bool {
-        programs::is_known(program_name) || self.user_watches(program_name)
+        programs::is_known(program_name)
+            || tools::is_watched(program_name)
+            || self.user_watches(program_name)
     }
 
     pub(crate) fn user_watches(&self, program_name: &OsStr) -> bool {
@@ -63,7 +72,8 @@ impl Policy {
 
     /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
     pub fn judge(&self, command: &Command, machine: &dyn Machine) -> Judgement {
-        let reading = programs::read(command, machine);
+        let tools = tools::of(command, tools::Input::Callers, false, machine);
+        let reading = programs::read(command, machine).with_tools(command, tools, machine);
         let mut part = Part::running(&reading, &command.cwd, machine);
         // Removing what is not there does nothing, and clean-up scripts do it all the time.
         for target in &mut part.targets {

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use zapbox_base::Shown;
 
 use crate::glob::Glob;
 use crate::part::{Part, Sign};
@@ -10,11 +11,13 @@ use crate::places::Place;
 use crate::programs::Reading;
 
 use crate::touch::{Access, Target};
-use crate::{Machine, Places, RuleInfo, Ruling, Scope, Subject, Verdict};
+use crate::{Machine, Places, RuleInfo, Ruling, Scope, Subject, Verdict, tools};
 
 /// Parsed when the first command is judged, which keeps it off the start-up path.
-pub(crate) static BUILT_IN: LazyLock<BuiltIn> =
-    LazyLock::new(|| toml::from_str(include_str!("../rules.toml")).expect("rules.toml is tested"));
+pub(crate) static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| {
+    serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/rules.json")))
+        .expect("the rules are tested")
+});
 
 #[derive(Deserialize)]
 pub(crate) struct BuiltIn {
@@ -59,6 +62,11 @@ pub(crate) enum Pattern {
     Command { commands: Vec<String> },
     /// Any of these accesses to a path in this place.
     Path { access: Vec<Access>, place: Place },
+    /// Any of these tools, as [`tools::fits`] reads them, or the sign.
+    Tool {
+        runs: Vec<String>,
+        sign: Option<Sign>,
+    },
     /// Something that the policy notices by itself.
     Sign { sign: Sign },
 }
@@ -100,6 +108,10 @@ impl Rule {
             let pair = subject.zip(machine).filter(|_| self.tier == Tier::Floor);
             pair.is_some_and(|(subject, machine)| machine.is_scratch(&subject))
         };
+        let whole =
+            |what: &str| self.ruling(self.reason.replace("{what}", what), part.scope_around([]));
+        let signed =
+            |sign: &Sign| Some(whole(&part.signs.iter().find(|(seen, _)| seen == sign)?.1));
         match self.matches.as_ref()? {
             Pattern::Command { commands } => {
                 let reading = part.reading.filter(|reading| !reading.is_idle)?;
@@ -132,10 +144,15 @@ impl Rule {
                     ..self.ruling(reason, part.scope_around(found))
                 })
             }
-            Pattern::Sign { sign } => {
-                let (_, what) = part.signs.iter().find(|(seen, _)| seen == sign)?;
-                Some(self.ruling(self.reason.replace("{what}", what), part.scope_around([])))
+            Pattern::Tool { runs, sign } => {
+                let mut tools = part.reading.iter().flat_map(|reading| &reading.tools);
+                let name = tools
+                    .rfind(|tool| tools::fits(runs, tool))
+                    .map(|tool| &tool.name);
+                name.map(|name| whole(&format!("with {}", Shown::text(name.as_ref()))))
+                    .or_else(|| signed(sign.as_ref()?))
             }
+            Pattern::Sign { sign } => signed(sign),
         }
     }
 

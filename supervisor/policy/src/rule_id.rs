@@ -13,11 +13,14 @@ const AGENT_PERMISSION: &str = "agent:permission:";
 impl RuleId {
     pub const BULK_DELETE: RuleId = RuleId::of("floor:bulk-delete");
     pub const CREDENTIALS: RuleId = RuleId::of("floor:credentials");
+    pub const DATABASE: RuleId = RuleId::of("floor:database");
     pub const GIT_COMMIT: RuleId = RuleId::of("floor:git-commit");
     pub const GIT_DISCARD: RuleId = RuleId::of("floor:git-discard");
     pub const GIT_PUSH: RuleId = RuleId::of("floor:git-push");
+    pub const INFRASTRUCTURE: RuleId = RuleId::of("floor:infrastructure");
     pub const NETWORK: RuleId = RuleId::of("floor:network");
     pub const OTHER_BRANCH: RuleId = RuleId::of("floor:other-branch");
+    pub const PUBLISH: RuleId = RuleId::of("floor:publish");
     pub const READ: RuleId = RuleId::of("floor:read");
     pub const RM_RF: RuleId = RuleId::of("floor:rm-rf");
     pub const RUNAWAY: RuleId = RuleId::of("floor:runaway");
@@ -43,6 +46,11 @@ impl RuleId {
 
     pub fn is_agent_permission(&self) -> bool {
         self.0.starts_with(AGENT_PERMISSION)
+    }
+
+    /// Whether it is about a tool that may start others of its kind, as steps of the same action.
+    pub fn is_irreversible(&self) -> bool {
+        [RuleId::DATABASE, RuleId::INFRASTRUCTURE, RuleId::PUBLISH].contains(self)
     }
 
     pub fn as_str(&self) -> &str {

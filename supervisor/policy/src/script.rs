@@ -8,7 +8,7 @@ use crate::programs::{self, Reading, read_only, registry};
 use crate::shell::{self, Redirect, Step, Unreadable, Value};
 
 use crate::touch::{Access, Target, Touch};
-use crate::{Command, Judgement, Machine, Policy, Script, Verdict, unknown};
+use crate::{Command, Judgement, Machine, Policy, Script, Verdict, tools, unknown};
 
 /// A shell runs these without an exec, so the exec gate never sees them.
 const BUILT_INTO_SHELLS: &str = ". : [ alias bg builtin cd command declare echo eval exec exit
@@ -26,7 +26,13 @@ impl Policy {
             judgement: Judgement::default(),
         };
         judge.judgement.quiet = match shell::read(script) {
-            Ok(steps) => steps.iter().filter(|step| !judge.step(step)).count() == 0,
+            Ok(steps) => {
+                steps
+                    .iter()
+                    .filter(|step| !judge.step(step, &steps))
+                    .count()
+                    == 0
+            }
             Err(cause) => {
                 let sign = match cause {
                     Unreadable::Syntax => Sign::Unparsable,
@@ -56,10 +62,11 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// Adds a step's findings, and says whether it is quiet.
-    fn step(&mut self, step: &Step) -> bool {
+    fn step(&mut self, step: &Step, all: &[Step]) -> bool {
         let (policy, machine) = (self.policy, self.machine);
         let command = self.command(step, &step.words);
-        let reading = programs::read_step(&command, machine);
+        let tools = tools::of(&command, tools::input_of(step, all), true, machine);
+        let reading = programs::read_step(&command, machine).with_tools(&command, tools, machine);
         let mut part = Part::running(&reading, &command.cwd, machine);
         part.look_inside(&policy.places, machine, &mut self.allowance);
 
@@ -76,6 +83,19 @@ impl Judge<'_> {
 
         let first = self.judgement.findings.len();
         let effects = policy.about_effects(&part, Some(machine));
+        // The exec gate sees only the start of what a pipe will bring, so the line's own text counts now.
+        let is_piped = reading
+            .signs
+            .iter()
+            .any(|(sign, _)| *sign == Sign::DataLoss);
+        let (by_tools, effects): (Vec<_>, Vec<_>) = effects
+            .into_iter()
+            .partition(|it| it.rule.is_irreversible());
+        self.judgement.add(
+            by_tools,
+            !is_piped && tools::is_watched(&reading.program),
+            identity,
+        );
         self.judgement
             .add(effects, programs::is_known(&reading.program), identity);
         let words = policy.about_words(&part, machine);

@@ -61,6 +61,11 @@ fn every_harder_case_gets_its_verdict() {
 }
 
 #[test]
+fn every_irreversible_case_gets_its_verdict() {
+    judges_rightly(include_str!("../../cases/irreversible.jsonl"));
+}
+
+#[test]
 fn the_status_is_the_verdict_and_nothing_is_run_or_made() {
     let scratch = Scratch::new();
     let check = |command| scratch.zapbox(["check", command]).run();

@@ -5,6 +5,7 @@ mod check;
 cfg_if::cfg_if! {
     if #[cfg(target_os = "linux")] {
         mod gate;
-        mod rules;
+        mod irreversible;
+mod rules;
     }
 }

@@ -166,8 +166,17 @@ impl CommandGuard {
         if grantable && grants.is_held(caller.lineage(), &covers) {
             return true;
         }
+        // `rails db:reset` starts `dropdb`, and `git filter-repo` ends with `git reset --hard`.
+        let is_step = |Ruling { rule, .. }: &Ruling| {
+            let approved = Covers::Rule(rule.clone());
+            (rule.is_irreversible() || *rule == RuleId::GIT_DISCARD)
+                && grants.is_held(caller.lineage(), &approved)
+                || (*rule == RuleId::DATABASE && grants.claim_promise(&approved))
+        };
         let promised = grantable
-            && (grants.claim_promise(&covers) || self.was_approved_unread(&rulings, caller));
+            && (grants.claim_promise(&covers)
+                || rulings.iter().all(is_step)
+                || self.was_approved_unread(&rulings, caller));
         let push = rulings.iter_mut().find_map(|ruling| match promised {
             true => self.pushes().promised(ruling),
             false => self.pushes().describe(ruling, &command.env),

@@ -37,6 +37,10 @@ impl Machine for Detached<'_> {
         paths::settings(path)
     }
 
+    fn start_of_file(&self, path: &Path) -> Option<String> {
+        paths::start_of(path)
+    }
+
     fn callers(&self) -> Vec<Vec<OsString>> {
         Vec::new()
     }

@@ -4,6 +4,8 @@
 //! read is bounded, and whatever is not understood counts as the owner's.
 
 mod detached;
+#[cfg(target_os = "linux")]
+mod input;
 mod lineage;
 mod scratch;
 mod stake;
@@ -52,6 +54,15 @@ impl Machine for Disk<'_> {
 
     fn owners_file(&self, path: &Path) -> Option<String> {
         paths::settings(path)
+    }
+
+    fn start_of_file(&self, path: &Path) -> Option<String> {
+        paths::start_of(path)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn waiting_input(&self) -> Option<String> {
+        input::peek(self.caller)
     }
 
     fn callers(&self) -> Vec<Vec<OsString>> {

@@ -44,7 +44,7 @@ const SYNTAXES: [(&str, &str); 13] = [
     ("checkout-index", "a|all f|force prefix="),
     ("rm", "f|force n|dry-run cached pathspec-from-file="),
     ("mv", "f|force n|dry-run"),
-    ("worktree", "b= B= reason="),
+    ("worktree", "b= B= reason= f|force"),
     ("branch tag", "d|delete f|force l|list m|message="),
 ];
 
@@ -96,6 +96,9 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
         Some("push" | "send-pack") if names_route && !git.is_rerouted(&arguments) => {
             push_command(&mut git).map(Subject::Push)
         }
+        Some("worktree") if operands.first().is_some_and(|it| it == "remove") => (operands.get(1))
+            .map(|it| Subject::Trees(vec![machine.resolve(&repository.folder.join(it))])),
+        Some("filter-repo" | "filter-branch") => Some(Subject::Commit(repository.clone())),
         _ if discards => Some(Subject::Discard(repository.clone(), git.work_tree())),
         _ => None,
     };
@@ -120,6 +123,7 @@ pub(super) fn read(mut git: Git, machine: &dyn Machine) -> Reading {
             subject,
         }),
         arguments,
+        tools: Vec::new(),
     }
 }
 

@@ -17,6 +17,7 @@ use zapbox_base::{Shown, Url};
 
 use crate::arguments::{Arguments, is_among};
 use crate::part::Sign;
+use crate::tools::Tool;
 use crate::touch::{Access, Touch};
 use crate::{Command, Machine, launcher};
 use git_effects::GitEffects;
@@ -35,6 +36,8 @@ pub(crate) struct Reading {
     pub touches: Vec<Touch>,
     pub signs: Vec<(Sign, String)>,
     pub git: Option<GitEffects>,
+    /// The program, and those that it only starts.
+    pub tools: Vec<Tool>,
     /// It does nothing of its own, like `git push --help`.
     pub is_idle: bool,
     /// Its words do not tell what it will run, like `git $X`.

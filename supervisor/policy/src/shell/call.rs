@@ -211,6 +211,10 @@ impl Walker {
             env: self.state.exports(),
             redirects,
             fed_by: self.input.fed_by().to_vec(),
+            input: match &self.input {
+                Input::Stream(text) => Some(text.clone()),
+                Input::File(_) => None,
+            },
             opaque,
         };
         let words = words.iter().chain(step.wrappers.iter().flatten());

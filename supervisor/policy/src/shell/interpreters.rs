@@ -107,8 +107,17 @@ pub fn leading_options<'a>(
         options_end_after: Some(skipped + 1),
         ..Syntax::gnu(options)
     };
-    let texts: Vec<OsString> = words.iter().map(|word| (&word.text).into()).collect();
-    let parsed = syntax.parse(&texts);
-    let left = parsed.operands.len().saturating_sub(skipped);
-    (parsed, &words[words.len() - left..])
+    // What follows the first operand may be very long, and is not copied.
+    let mut length = 16;
+    loop {
+        let start = &words[..length.min(words.len())];
+        let parsed = syntax.parse(&Vec::from_iter(
+            start.iter().map(|word| OsString::from(&word.text)),
+        ));
+        let left = parsed.operands.len().saturating_sub(skipped);
+        if left > 0 || start.len() == words.len() {
+            return (parsed, &words[start.len() - left..]);
+        }
+        length *= 2;
+    }
 }

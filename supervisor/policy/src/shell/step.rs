@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use super::Value;
 
@@ -47,6 +48,8 @@ pub(crate) struct Step {
     pub redirects: Vec<Redirect>,
     /// The earlier steps that write to its standard input. Each has feeders of its own.
     pub fed_by: Vec<usize>,
+    /// What a pipe or a here-document gives it, as far as that is known.
+    pub input: Option<Rc<Value>>,
     /// Set when its program, or the program text that it reads, cannot be known. Holds the steps
     /// that feed that text.
     pub opaque: Option<Vec<usize>>,

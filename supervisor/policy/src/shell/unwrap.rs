@@ -1,5 +1,6 @@
 //! Takes a wrapper off the command that it starts.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 
 use super::interpreters::leading_options;
@@ -57,13 +58,13 @@ impl Walker {
     }
 
     /// The command that a wrapper starts. Empty if it starts none.
-    fn wrapped_command(
+    fn wrapped_command<'a>(
         &mut self,
         wrapper: &Wrapper,
         options: &Arguments,
         own: &[Value],
-        operands: &[Value],
-    ) -> Result<Vec<Value>> {
+        operands: &'a [Value],
+    ) -> Result<Cow<'a, [Value]>> {
         let option = |name: &str, between: &str| {
             let texts: Vec<_> = options.values(name).map(OsStr::to_string_lossy).collect();
             (!texts.is_empty()).then(|| Value {
@@ -73,16 +74,18 @@ impl Walker {
         };
         let in_shell = |script: Value| vec![Value::new("sh"), Value::new("-c"), script];
         if let Some(script) = option("SCRIPT", "\n") {
-            return Ok(in_shell(script));
+            return Ok(in_shell(script).into());
         }
         if let Some(text) = option("SPLIT", " ") {
             // The text may hold more of the wrapper's own options.
-            return Ok([&own[..1], &self.split_words(&text)?, operands].concat());
+            return Ok([&own[..1], &self.split_words(&text)?, operands]
+                .concat()
+                .into());
         }
         let mark = option("REPLACE", "").map(|mark| mark.text);
         let mark = mark.or_else(|| options.has("REPLACE").then(|| "{}".to_owned()));
         let from_input = || Value::unknown(self.input.fed_by().to_vec());
-        Ok(match (wrapper.operands, operands) {
+        Ok(Cow::Owned(match (wrapper.operands, operands) {
             (Operands::CommandOrShell, []) if matches!(self.input, Input::Stream(_)) => {
                 vec![Value::new("sh")]
             }
@@ -115,8 +118,8 @@ impl Walker {
                     None => [operands, &items].concat(),
                 }
             }
-            _ => operands.to_vec(),
-        })
+            _ => return Ok(operands.into()),
+        }))
     }
 
     /// `env -S` quotes much as a shell does.

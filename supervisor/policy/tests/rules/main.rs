@@ -31,9 +31,15 @@ struct Examples {
 }
 
 fn rules() -> Vec<Examples> {
-    toml::from_str::<File>(include_str!("../../rules.toml"))
-        .unwrap()
-        .rule
+    let files = [
+        include_str!("../../rules.toml"),
+        include_str!("../../irreversible.toml"),
+    ];
+    Vec::from_iter(
+        files
+            .into_iter()
+            .flat_map(|text| toml::from_str::<File>(text).unwrap().rule),
+    )
 }
 
 fn policy() -> Policy {
@@ -310,7 +316,7 @@ fn fuzz_any_line_gets_an_answer_that_is_safe_to_show_and_excuses_nothing_before_
     let policy = policy();
     let pieces = "-§--§=§-c§-C§-rf§-o§-F§@§:§/§..§\u{202e}§alias.a§push§commit§of=§to-home§git-§busybox§ld.so";
     let syntax = include_str!("../syntax.txt");
-    let programs = Vec::from_iter(policy.shimmed().into_iter().map(|it| format!("{it} ")));
+    let programs = Vec::from_iter(policy.shimmed(true).into_iter().map(|it| format!("{it} ")));
     let words = pieces
         .split('§')
         .chain(syntax.split('§'))

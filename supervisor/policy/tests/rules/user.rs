@@ -86,7 +86,7 @@ const CASES: &[(&str, &[&str], &[&str])] = &[
         &["npm run"],
     ),
     (
-        "cargo publish",
+        "cargo install",
         &["cargo +nightly publish"],
         &["echo cargo publish"],
     ),
@@ -265,7 +265,7 @@ fn a_tool_rule_covers_its_calls() {
 
 #[test]
 fn allow_quiets_its_own_command_and_lifts_nothing() {
-    let rules = [(Allow, "cargo"), (Allow, "git"), (Ask, "cargo publish")];
+    let rules = [(Allow, "cargo"), (Allow, "git"), (Ask, "cargo install")];
     let policy = policy_with(
         rules
             .map(|(tier, text)| UserRule::parse(tier, text).unwrap())
@@ -285,7 +285,7 @@ fn allow_quiets_its_own_command_and_lifts_nothing() {
     }
     for (line, rule) in [
         ("git push", "floor:git-push"),
-        ("cargo publish", "ask:cargo publish"),
+        ("cargo install a", "ask:cargo install"),
         ("cargo \"$X\"", "floor:unknown-command"),
         ("cargo check > ~/.zshrc", "never:outside-write"),
     ] {
@@ -312,7 +312,7 @@ fn an_observed_rule_is_found_and_decides_nothing() {
 #[test]
 fn a_program_that_a_rule_names_is_watched() {
     let policy = with(Ask, "/opt/terraform destroy");
-    assert!(policy.shimmed().contains(&"terraform") && policy.watches("terraform".as_ref()));
+    assert!(policy.shimmed(true).contains(&"terraform") && policy.watches("terraform".as_ref()));
     assert!(!policy.watches("cp".as_ref()));
     assert!(with(Ask, "* --force").watches("cp".as_ref()));
     assert!(judge_line(&policy, "terraform destroy").findings[0].judged_at_exec);

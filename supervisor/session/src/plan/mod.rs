@@ -408,7 +408,7 @@ impl Plan {
         if !(own_sandbox && kernel.listener) {
             // With no boundary the keys are in reach, and nothing needs lending.
             let lends = !options.no_sandbox;
-            let mut programs = policy.shimmed();
+            let mut programs = policy.shimmed(kernel.listener);
             let agents = Vec::from_iter(self.callable.iter().map(|(name, _)| name.as_str()));
             environment.set(AGENTS_VARIABLE, agents.join("/"));
             let lent = SIGNERS.into_iter().chain(agents);
