@@ -8,6 +8,7 @@ use std::slice;
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, read_only};
 use crate::rule::{BUILT_IN, Rule};
+use crate::tools::{Input, Texts};
 use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
@@ -72,8 +73,11 @@ impl Policy {
 
     /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
     pub fn judge(&self, command: &Command, machine: &dyn Machine) -> Judgement {
-        let tools = tools::of(command, tools::Input::Callers, false, machine);
-        let reading = programs::read(command, machine).with_tools(command, tools, machine);
+        let reading = programs::read(command, machine).with_tools(
+            command,
+            Input::Callers,
+            &Texts::new(machine),
+        );
         let mut part = Part::running(&reading, &command.cwd, machine);
         // Removing what is not there does nothing, and clean-up scripts do it all the time.
         for target in &mut part.targets {

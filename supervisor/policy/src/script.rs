@@ -21,6 +21,7 @@ impl Policy {
         let mut judge = Judge {
             policy: self,
             machine,
+            texts: tools::Texts::new(machine),
             flow: Flow::default(),
             allowance: MOST_ENTRIES,
             judgement: Judgement::default(),
@@ -55,6 +56,7 @@ impl Policy {
 struct Judge<'a> {
     policy: &'a Policy,
     machine: &'a dyn Machine,
+    texts: tools::Texts<'a>,
     flow: Flow,
     allowance: usize,
     judgement: Judgement,
@@ -65,8 +67,11 @@ impl Judge<'_> {
     fn step(&mut self, step: &Step, all: &[Step]) -> bool {
         let (policy, machine) = (self.policy, self.machine);
         let command = self.command(step, &step.words);
-        let tools = tools::of(&command, tools::input_of(step, all), true, machine);
-        let reading = programs::read_step(&command, machine).with_tools(&command, tools, machine);
+        let reading = programs::read_step(&command, machine).with_tools(
+            &command,
+            tools::input_of(step, all),
+            &self.texts,
+        );
         let mut part = Part::running(&reading, &command.cwd, machine);
         part.look_inside(&policy.places, machine, &mut self.allowance);
 

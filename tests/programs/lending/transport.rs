@@ -133,3 +133,34 @@ fn a_client_that_trusts_only_its_own_authority_needs_a_yes_for_a_tunnel() {
         assert_eq!(world.server.take().len(), sent);
     }
 }
+
+#[test]
+fn a_publish_is_one_question_together_with_its_upload() {
+    let world = World::new();
+    world.scratch.configure(REGISTRY);
+    let twine = "#!/bin/sh\n$BEFORE\nexec curl -sS -d 1 \"https://$HOST\"\n";
+    world.scratch.script("twine", twine);
+    let publish = |host: &str, args: &str| {
+        world
+            .sh(&format!("./twine upload {args}"))
+            .env("HOST", host)
+    };
+    for (host, args) in [
+        ("packages.example", ""),
+        ("other.example", "--repository-url=https://other.example"),
+    ] {
+        publish(host, args)
+            .answering(Answer::Approve)
+            .asks(&["floor:publish"])
+            .prints("hello\n");
+        world.only_request();
+    }
+    publish("other.example", "")
+        .answering(Answer::Approve)
+        .asks(&["floor:publish", "floor:network"]);
+    let with_script =
+        publish("packages.example", "").env("BEFORE", "curl -d 2 https://packages.example");
+    with_script
+        .answering(Answer::Approve)
+        .asks(&["floor:publish", UPLOAD]);
+}

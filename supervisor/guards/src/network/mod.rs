@@ -7,6 +7,7 @@ mod messages;
 mod permit;
 mod probe_turns;
 pub(crate) mod proxy;
+mod publish;
 mod reach;
 mod route;
 mod sockets;

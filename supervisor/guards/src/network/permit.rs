@@ -153,7 +153,10 @@ impl NetworkGuard {
             }
             return Err(refusal);
         }
-        let permitted = if self.is_allowed(target) || self.pushes_in_the_clear(connection) {
+        let permitted = if self.is_allowed(target)
+            || self.pushes_in_the_clear(connection)
+            || self.publishes_to(connection.actor, target)
+        {
             self.record_host(target)
         } else {
             self.ask_about(connection, waits)

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::pattern::only_explains;
-use super::{Input, Tool, os_words, sql};
-use crate::Machine;
+use super::{Input, Texts, Tool, os_words, sql};
 use crate::arguments::{Syntax, is_among};
 use crate::part::Sign;
 
@@ -94,7 +93,7 @@ pub fn is_client(name: &str) -> bool {
 }
 
 /// The sign for the first statement that loses data. Its words are our own, never a file's.
-pub fn data_loss(tool: &Tool, cwd: &Path, machine: &dyn Machine) -> Option<(Sign, String)> {
+pub fn data_loss(tool: &Tool, cwd: &Path, source: &Texts) -> Option<(Sign, String)> {
     let is_called = |it: &&Client| {
         is_among(&tool.name, it.names)
             && it
@@ -111,7 +110,7 @@ pub fn data_loss(tool: &Tool, cwd: &Path, machine: &dyn Machine) -> Option<(Sign
         .operands
         .get(client.statements_from..)
         .unwrap_or_default();
-    let read = |file: &std::ffi::OsStr| machine.start_of_file(&cwd.join(file));
+    let read = |file: &std::ffi::OsStr| source.file(&cwd.join(file));
 
     let given = arguments
         .values("TEXT")
@@ -122,8 +121,10 @@ pub fn data_loss(tool: &Tool, cwd: &Path, machine: &dyn Machine) -> Option<(Sign
     let files = Vec::from_iter(arguments.values("FILE").filter(|it| *it != "-"));
     if texts.is_empty() && files.is_empty() {
         match &tool.input {
-            Input::Callers => texts.extend(machine.waiting_input()),
-            Input::Text(text) => texts.push(text.text.clone()),
+            Input::Callers => texts.extend(source.machine.waiting_input()),
+            Input::Text(given) => {
+                texts.extend(source.admits(&given.text).then(|| given.text.clone()))
+            }
             Input::Files(files) => texts.extend(files.iter().filter_map(|it| read(it))),
         }
     }

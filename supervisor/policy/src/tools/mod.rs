@@ -7,19 +7,22 @@ mod clients;
 mod pattern;
 mod sql;
 mod sqlite;
+mod texts;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
 use crate::arguments::{Syntax, is_among};
+use crate::part::Sign;
 use crate::programs::Reading;
 use crate::shell::{self, Script, Step, Value};
 use crate::shells::without_version;
-use crate::{Command, Machine, launcher, unknown};
+use crate::{Command, launcher, unknown};
 use clients::data_loss;
 pub(crate) use pattern::fits;
 use sqlite::uses_only_sqlite;
+pub(crate) use texts::Texts;
 
 /// Those that the built-in rules name, sorted.
 const NAMED: &[&str] = &include!(concat!(env!("OUT_DIR"), "/tools.rs"));
@@ -78,26 +81,6 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     NAMED.iter().copied().chain(clients::names())
 }
 
-/// Looks for one command's tools. The exec gate sees what a package's script starts, so only
-/// a command line `opens_scripts`.
-pub(crate) fn of(
-    command: &Command,
-    input: Input,
-    opens_scripts: bool,
-    machine: &dyn Machine,
-) -> Vec<Tool> {
-    let mut search = Search {
-        cwd: &command.cwd,
-        opens_scripts,
-        machine,
-        found: Vec::new(),
-    };
-    let (program, words) = launcher::unwrap(&command.argv);
-    let words = Vec::from_iter(words.iter().map(|it| it.to_string_lossy().into_owned()));
-    search.add(&program.to_string_lossy(), &words, &input, true, 0);
-    search.found
-}
-
 /// Where a step of a command line reads from. `steps` are all of that line's.
 pub(crate) fn input_of(step: &Step, steps: &[Step]) -> Input {
     if let Some(text) = step
@@ -135,20 +118,33 @@ pub(crate) fn input_of(step: &Step, steps: &[Step]) -> Input {
 }
 
 impl Reading {
-    pub(crate) fn with_tools(
-        mut self,
-        command: &Command,
-        tools: Vec<Tool>,
-        machine: &dyn Machine,
-    ) -> Reading {
+    /// Adds the command's tools. The exec gate sees what a package's script starts, so that is read
+    /// only for a step of a command line, which has an `input` of its own.
+    pub(crate) fn with_tools(mut self, command: &Command, input: Input, texts: &Texts) -> Reading {
+        let opens_scripts = !matches!(input, Input::Callers);
+        let mut search = Search {
+            cwd: &command.cwd,
+            opens_scripts,
+            texts,
+            found: Vec::new(),
+        };
+        let (program, words) = launcher::unwrap(&command.argv);
+        let words = Vec::from_iter(words.iter().map(|it| it.to_string_lossy().into_owned()));
+        search.add(&program.to_string_lossy(), &words, &input, true, 0);
+        self.tools = search.found;
         self.signs.extend(
-            tools
+            self.tools
                 .iter()
-                .find_map(|tool| data_loss(tool, &command.cwd, machine)),
+                .find_map(|tool| data_loss(tool, &command.cwd, texts)),
         );
-        self.tools = tools;
         self.tools
-            .retain(|tool| !uses_only_sqlite(tool, command, machine));
+            .retain(|tool| !uses_only_sqlite(tool, command, texts));
+        if texts.is_exhausted() {
+            self.signs.push((
+                Sign::Oversized,
+                "its statements and scripts come to more than 16 MiB".into(),
+            ));
+        }
         self
     }
 }
@@ -156,7 +152,7 @@ impl Reading {
 struct Search<'a> {
     cwd: &'a Path,
     opens_scripts: bool,
-    machine: &'a dyn Machine,
+    texts: &'a Texts<'a>,
     found: Vec<Tool>,
 }
 
@@ -204,6 +200,9 @@ impl Search<'_> {
 
     /// A line that cannot be read is left to the program that was given it.
     fn add_line(&mut self, text: &str, input: &Input, is_here: bool, depth: usize) {
+        if !self.texts.admits(text) {
+            return;
+        }
         let text = text.replace(shell::HOLE, "${unknown}");
         let steps = shell::read(&Script {
             text,
@@ -229,8 +228,7 @@ impl Search<'_> {
 
     fn package_script(&self, name: &str) -> Option<String> {
         let file = self.opens_scripts.then(|| self.cwd.join("package.json"))?;
-        let package: serde_json::Value =
-            serde_json::from_str(&self.machine.start_of_file(&file)?).ok()?;
+        let package: serde_json::Value = serde_json::from_str(&self.texts.file(&file)?).ok()?;
         Some(package["scripts"][name].as_str()?.to_owned())
     }
 }

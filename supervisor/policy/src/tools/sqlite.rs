@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Tool;
+use super::{Texts, Tool};
+use crate::Command;
 use crate::arguments::is_among;
-use crate::{Command, Machine};
 
 /// Each tool, and where it finds its database. `*` is any folder of the current one.
 const SETTINGS: [(&str, &str); 6] = [
@@ -21,7 +21,7 @@ const SERVERS: &str =
 /// These lead a tool to other settings.
 const OPTIONS: &str = "--schema --settings --config -c --env --database --url -x";
 
-pub fn uses_only_sqlite(tool: &Tool, command: &Command, machine: &dyn Machine) -> bool {
+pub fn uses_only_sqlite(tool: &Tool, command: &Command, texts: &Texts) -> bool {
     let is_redirected = || {
         tool.words
             .iter()
@@ -35,14 +35,15 @@ pub fn uses_only_sqlite(tool: &Tool, command: &Command, machine: &dyn Machine) -
     };
     let files = match place.strip_prefix("*/") {
         Some(name) => Vec::from_iter(
-            machine
+            texts
+                .machine
                 .visible_entries(&command.cwd)
                 .iter()
                 .map(|it| Path::new(it).join(name)),
         ),
         None => vec![place.into()],
     };
-    let read = |file: &Path| machine.start_of_file(&command.cwd.join(file));
+    let read = |file: &Path| texts.file(&command.cwd.join(file));
     let settings = in_force(&String::from_iter(files.iter().filter_map(|it| read(it))));
     let is_about_database = |name: &str| {
         ["DATABASE", "DB_", "SETTINGS_MODULE"]

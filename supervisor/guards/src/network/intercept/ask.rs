@@ -13,7 +13,7 @@ use zapbox_sandbox::files::Ancestor;
 use zapbox_store::ledger::Kind;
 
 use super::exchange::Refusal;
-use super::{Admitted, Connection, lend};
+use super::{Admitted, Connection, Role, lend};
 use crate::network::messages;
 use crate::network::permit::REFUSAL;
 
@@ -27,6 +27,14 @@ impl Connection {
         size: Option<u64>,
         why: &str,
     ) -> Result<(), Refusal> {
+        if self.admitted.role == Role::Registry
+            && self
+                .admitted
+                .guard
+                .is_publishing(self.admitted.actor.as_ref())
+        {
+            return Ok(());
+        }
         let size = size.map_or("an unknown size".into(), |it| format!("{it} bytes"));
         let action = format!("{} ({size})", self.admitted.describe(head));
         let what = format!("send {} to {}{why}", size, self.admitted.target);
