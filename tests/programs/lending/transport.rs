@@ -138,7 +138,8 @@ fn a_client_that_trusts_only_its_own_authority_needs_a_yes_for_a_tunnel() {
 fn a_publish_is_one_question_together_with_its_upload() {
     let world = World::new();
     world.scratch.configure(REGISTRY);
-    let twine = "#!/bin/sh\n$BEFORE\nexec curl -sS -d 1 \"https://$HOST\"\n";
+    let twine =
+        "#!/bin/sh\n$BEFORE\necho url=https://$HOST >to\nexec curl -sS -d 1 -K to -A \"$2\"\n";
     world.scratch.script("twine", twine);
     let publish = |host: &str, args: &str| {
         world

@@ -1,6 +1,6 @@
 //! One publish is one question, together with its upload.
 
-use zapbox_base::Host;
+use zapbox_base::HostRule;
 use zapbox_gate::Covers;
 use zapbox_policy::RuleId;
 use zapbox_sandbox::files::Actor;
@@ -23,22 +23,19 @@ impl NetworkGuard {
                 .flat_map(|it| it.lineage().first())
                 .flat_map(|it| &it.argv);
             let mut urls = words.filter_map(|word| word.to_str()?.rsplit('=').next());
-            urls.any(|url| target.is_among(zapbox_base::HostRule::for_url(url).as_slice()))
+            urls.any(|url| target.is_among(HostRule::for_url(url).as_slice()))
         };
         let is_beside_registry = || {
-            let name = target.host.to_string();
-            let above = name
-                .split_once('.')
-                .and_then(|(_, rest)| Host::parse(rest.as_bytes()).ok());
-            let is_known = |host| {
-                self.is_known(&Target {
-                    host,
-                    port: target.port,
-                })
-            };
-            // A registry may also be below the host that takes its uploads.
-            above.is_some_and(is_known)
-                || Host::parse(format!("index.{name}").as_bytes()).is_ok_and(is_known)
+            let own = target.to_string();
+            let is_parent =
+                |above: &str, below: &str| below.split_once('.').is_some_and(|it| it.1 == above);
+            let _known_by_now = self.is_known(target);
+            let all = self
+                .setup
+                .registries
+                .iter()
+                .chain(self.registries.get().into_iter().flatten());
+            (all.map(ToString::to_string)).any(|it| is_parent(&it, &own) || is_parent(&own, &it))
         };
         self.is_publishing(actor) && !self.is_offline() && (is_named() || is_beside_registry())
     }
