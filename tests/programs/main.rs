@@ -17,6 +17,7 @@ mod long;
 mod make;
 mod manual;
 mod network;
+mod registries;
 mod runaway;
 mod servers;
 mod service;

@@ -145,7 +145,7 @@ fn cargo_user() -> (User, Registry) {
 }
 
 #[test]
-fn cargo_fetches_from_the_users_registry_without_its_token() {
+fn cargo_fetches_from_the_users_registry_and_never_sees_its_token() {
     let (user, _registry) = cargo_user();
     user.inside("cargo add --registry own first; cargo run")
         .prints("first\n");
@@ -200,16 +200,15 @@ fn a_token_in_cargos_settings_stays_hidden() {
 }
 
 #[test]
-fn npm_takes_a_token_from_a_variable_only_if_it_is_passed() {
+fn npm_gets_a_token_from_a_variable_that_the_session_has_only_if_it_is_passed() {
     let (user, registry) = node_user("bin");
     user.outside(&format!("sed -i 's/{TOKEN}/${{NPM_TOKEN}}/' ~/.npmrc"));
     for (passed, package) in [("OTHER", "first"), ("NPM_TOKEN", "second")] {
-        let install = user.scratch.session(["npm", "install", package]);
-        user.run(install.options(["--env", passed]).env("NPM_TOKEN", TOKEN));
-        assert_eq!(
-            registry.take_requests().contains(TOKEN),
-            passed == "NPM_TOKEN"
-        );
+        let script = format!("npm install {package}; env");
+        let install = user.scratch.sh(&script).options(["--env", passed]);
+        let shown = user.run(install.env("NPM_TOKEN", TOKEN)).stdout;
+        assert_eq!(shown.contains(TOKEN), passed == "NPM_TOKEN");
+        assert!(registry.take_requests().contains(TOKEN));
     }
 }
 
@@ -227,17 +226,17 @@ pub fn node_user(tools: &str) -> (User, Registry) {
 }
 
 #[test]
-fn npm_and_npx_keep_the_registry_and_lose_the_token() {
+fn npm_and_npx_keep_the_registry_and_are_lent_the_token() {
     let (user, registry) = node_user("bin");
     user.inside("npm install first >&2; npx first; npx --yes second")
         .prints("first\nsecond\n")
         .never_says("warn");
-    assert!(!registry.take_requests().contains(TOKEN));
+    assert!(registry.take_requests().contains(TOKEN));
     user.cannot_find_token();
 
     user.inside_with(
         &["--allow-read", "~/.npmrc"],
-        "npm install --prefer-online second",
+        "npm install --prefer-online second; grep -q _authToken ~/.npmrc",
     )
     .says("can read the credentials");
     assert!(registry.take_requests().contains(TOKEN));
@@ -266,7 +265,7 @@ fn pnpm_works_on_both_sides(tools: &str) {
         .prints("second\n");
     let requests = registry.take_requests();
     assert!(
-        requests.contains("second-1.0.0.tgz") && !requests.contains(TOKEN),
+        requests.contains("second-1.0.0.tgz") && requests.contains(TOKEN),
         "{requests}"
     );
     assert!(user.scratch.exists("node_modules/first/not-reinstalled"));
@@ -309,7 +308,7 @@ fn playwright_looks_for_browsers_where_the_user_has_them() {
 }
 
 #[test]
-fn pip_keeps_the_index_and_loses_the_password() {
+fn pip_keeps_the_index_and_is_lent_the_password() {
     // pip runs any rustc on PATH, and a rustup that was never set up would try to make its folder.
     let user = User::with_tools("uv/bin");
     let registry = Registry::start(&user.scratch, "pip");
@@ -330,12 +329,12 @@ fn pip_keeps_the_index_and_loses_the_password() {
     );
     let script = "python3 -m venv .venv; .venv/bin/pip -q install first; .venv/bin/pip -q download second; .venv/bin/python -m first";
     user.inside(script).prints("first\n").never_says("WARNING");
-    assert!(!registry.take_requests().contains("authorization"));
+    assert!(registry.take_requests().contains("authorization"));
     user.cannot_find_token();
 
     user.inside_with(
         &["--allow-read", "~/.config/pip/pip.conf"],
-        ".venv/bin/pip -q install second",
+        ".venv/bin/pip -q install second; grep -q me: ~/.config/pip/pip.conf",
     );
     assert!(registry.take_requests().contains("authorization"));
 }
@@ -369,7 +368,7 @@ fn uv_uses_the_users_python_and_index() {
     user.inside("uv run python -m first").prints("first\n");
     user.inside("uv add second; uv run python -m second; uv venv \"$TMPDIR/new\"")
         .prints("second\n");
-    assert!(!registry.take_requests().contains("authorization"));
+    assert!(registry.take_requests().contains("authorization"));
     user.cannot_find_token();
     user.outside("uv run python -m second").prints("second\n");
     assert!(user.scratch.exists(".venv/not-reinstalled"));

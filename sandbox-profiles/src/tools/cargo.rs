@@ -12,8 +12,19 @@ use crate::Error;
 use crate::folder::Folder;
 
 const CONFIG: &str = ".cargo/config.toml";
+const TOKEN_FILES: [&str; 3] = [
+    "$CARGO_HOME/credentials.toml",
+    "$CARGO_HOME/credentials",
+    "$CARGO_HOME/config.toml",
+];
 
 pub fn prepare(tools: &mut Tools) -> Result<(), Error> {
+    for name in tools.spec.env.iter().filter_map(|it| it.0.to_str()) {
+        let name = name.strip_prefix("CARGO_REGISTRIES_");
+        if let Some(name) = name.and_then(|it| it.strip_suffix("_INDEX")) {
+            give_stand_in(tools, name);
+        }
+    }
     let Some(users) = tools
         .places
         .current("$CARGO_HOME")
@@ -50,6 +61,10 @@ fn config(tools: &mut Tools, users: &Path) {
     let (mut table, held_credentials) = clean_toml(&text);
     let clean = held_credentials.then(|| table.to_string());
     tools.note(&file, clean.as_deref());
+    let registries = table.get("registries").and_then(toml::Value::as_table);
+    for name in registries.into_iter().flat_map(toml::Table::keys) {
+        give_stand_in(tools, name);
+    }
 
     // Cargo also reads `.cargo/config.toml` in every folder above the project.
     let above = users.parent().filter(|_| users.ends_with(".cargo"));
@@ -64,6 +79,17 @@ fn config(tools: &mut Tools, users: &Path) {
     }
     drop_lists(&mut table);
     tools.home.copies.insert(CONFIG.into(), table.to_string());
+}
+
+/// Cargo sends nothing to a registry with `auth-required` unless it has a token. The proxy puts
+/// the owner's in its place.
+fn give_stand_in(tools: &mut Tools, registry: &str) {
+    let name = registry.to_uppercase().replace('-', "_");
+    let variable = format!("CARGO_REGISTRIES_{name}_TOKEN");
+    let mut files = TOKEN_FILES.iter().filter_map(|it| tools.places.current(it));
+    if !tools.env.has(&variable) && !files.any(|it| tools.is_opened(&it)) {
+        tools.env.set(&variable, "lent-by-zapbox");
+    }
 }
 
 /// Cargo joins the lists of all the files it reads, so a copy's would count twice.

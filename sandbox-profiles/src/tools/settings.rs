@@ -1,6 +1,7 @@
 //! Copies of the settings that the profiles list.
 //!
 //! A token is left out, since a registry would refuse even a public package for a placeholder.
+//! The proxy adds the real one to reads.
 
 use std::path::Path;
 
@@ -11,12 +12,22 @@ use zapbox_base::without_url_passwords;
 
 use super::Tools;
 
+/// Settings that no variable overrides, by their file. With one, a tool would distrust the session's
+/// authority, or send nothing while it has no login itself.
+const OVERRIDDEN: [(&str, &str); 4] = [
+    (".yarnrc", "cafile"),
+    (".yarnrc.yml", "httpsCaFilePath caFilePath npmAlwaysAuth"),
+    (".bunfig.toml", "cafile"),
+    ("uv.toml", "authenticate"),
+];
+
 pub fn prepare(tools: &mut Tools) {
     for template in &tools.profile.settings {
         let Some((file, text)) = tools.read_all(&[template.as_ref()]).pop() else {
             continue;
         };
-        let clean = clean(tools, &file, &text);
+        let kept = without_overridden(&file, &text);
+        let clean = clean(tools, &file, &kept).or((kept != text).then_some(kept));
         // What is hidden even without a secret is still looked for, by tools that walk up to it.
         let stands_in = clean
             .as_deref()
@@ -26,6 +37,15 @@ pub fn prepare(tools: &mut Tools) {
             tools.place(below, &file, clean.unwrap_or(text));
         }
     }
+}
+
+fn without_overridden(file: &Path, text: &str) -> String {
+    let keys = OVERRIDDEN.iter().find(|it| file.ends_with(it.0));
+    let is_kept = |line: &&str| {
+        let key = line.trim_start().split([' ', '=', ':']).next();
+        !keys.is_some_and(|(_, keys)| keys.split(' ').any(|it| Some(it) == key))
+    };
+    text.split_inclusive('\n').filter(is_kept).collect()
 }
 
 /// The text without its secrets, or `None` if it holds none.

@@ -2,6 +2,7 @@
 
 mod agents;
 mod first_jobs;
+mod registries;
 mod sockets;
 mod tools;
 

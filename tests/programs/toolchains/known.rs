@@ -128,7 +128,7 @@ fn each_default_comes_from_its_tool() {
     for (program, shown, count) in [
         ("npm", "npm config get registry", 1),
         ("python3", "python3 -m pip install --help", 2),
-        ("uv", "uv pip install --help", 1),
+        ("uv", "uv pip install --help", 2),
         ("go", "go env GOPROXY", 2),
         (
             "cargo",

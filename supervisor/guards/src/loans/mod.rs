@@ -6,7 +6,7 @@ mod login_file;
 mod services;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use memchr::memmem;
@@ -36,6 +36,8 @@ pub struct Loans {
     refreshing: Mutex<()>,
     /// Whether the agent in the session holds its own lock on the login.
     holds_lock: AtomicBool,
+    /// Whether there is a proxy to lend the tokens of the project's `.npmrc`.
+    lends_npmrc: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -73,6 +75,7 @@ impl Loans {
             keys: Mutex::default(),
             refreshing: Mutex::default(),
             holds_lock: false.into(),
+            lends_npmrc: false.into(),
         }
     }
 
@@ -158,7 +161,7 @@ impl Loans {
         let is_owners = |key: &Key| {
             self.is_named_for(key, target)
                 || (services::is_for(key, target)
-                    && self.answers.has(&self.fact(Fact::Lend, key, target)))
+                    && self.answers.has(&self.fact(Fact::Lend, &key.real, target)))
         };
         let is_lent = |key: &&Key| {
             key.login
@@ -197,23 +200,41 @@ impl Loans {
                     .as_ref()
                     .is_some_and(|it| groups().any(|group| it.contains(&group)))
                 && !lent.iter().any(|it| it.real == key.real)
-                && !self.answers.has(&self.fact(Fact::Withhold, key, target))
+                && !self
+                    .answers
+                    .has(&self.fact(Fact::Withhold, &key.real, target))
         };
         lock(&self.keys).iter().filter(is_open).cloned().collect()
     }
 
     /// A yes lasts for the project, and a no for the session.
     pub(crate) fn settle_offer(&self, keys: &[Key], target: &Target, is_yes: bool) {
-        for key in keys {
-            match is_yes {
-                true => self.answers.save(self.fact(Fact::Lend, key, target)),
-                false => self.answers.note(self.fact(Fact::Withhold, key, target)),
-            }
+        (keys.iter()).for_each(|key| self.settle(&key.real, target, is_yes));
+    }
+
+    pub(crate) fn settle(&self, real: &[u8], target: &Target, is_yes: bool) {
+        match is_yes {
+            true => self.answers.save(self.fact(Fact::Lend, real, target)),
+            false => self.answers.note(self.fact(Fact::Withhold, real, target)),
         }
     }
 
-    fn fact(&self, kind: fn(String, String) -> Fact, key: &Key, target: &Target) -> Fact {
-        kind(self.placeholders.digest(&key.real), target.to_string())
+    /// What the owner has said about lending this to `target`, if they have been asked.
+    pub(crate) fn answer_on(&self, real: &[u8], target: &Target) -> Option<bool> {
+        let has = |kind| self.answers.has(&self.fact(kind, real, target));
+        (has(Fact::Lend).then_some(true)).or(has(Fact::Withhold).then_some(false))
+    }
+
+    fn fact(&self, kind: fn(String, String) -> Fact, real: &[u8], target: &Target) -> Fact {
+        kind(self.placeholders.digest(real), target.to_string())
+    }
+
+    pub(crate) fn lend_projects_npmrc(&self) {
+        self.lends_npmrc.store(true, SeqCst);
+    }
+
+    pub(crate) fn lends_projects_npmrc(&self) -> bool {
+        self.lends_npmrc.load(SeqCst)
     }
 
     /// Whether `text` is a value of the agent's own files, which it was shown as it is.

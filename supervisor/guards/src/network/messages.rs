@@ -15,6 +15,10 @@ pub const LOGIN_REFUSED: &str = "the model's host refuses the login that zapbox 
     outside zapbox, --login inside leaves the login in the session";
 pub const LOGIN_UNUSED: &str = "the agent failed before it used the login that zapbox lends. If it complains \
     of its login and works outside zapbox, --login inside leaves the login in the session";
+pub const PROJECTS_TOKEN: &str = "A yes makes this host a read-only registry for this project, and lends it \
+    that token for reads; the session keeps its placeholder.";
+pub const ALWAYS_AS_REGISTRY: &str =
+    " \"Always\" saves it as a registry, which later sessions may only read.";
 pub const TELEMETRY: &str = "zapbox: refused: this host takes the agent's telemetry.";
 pub const DENIED: &str = "zapbox: refused: this host takes telemetry, or the owner has denied it.";
 pub const NO_UDP: &str = "zapbox: a session has no UDP before Linux 7.2, and looks up no name \

@@ -9,6 +9,8 @@ mod probe_turns;
 pub(crate) mod proxy;
 mod publish;
 mod reach;
+mod registries;
+mod registry_login;
 mod route;
 mod sockets;
 mod target;
@@ -18,7 +20,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use zapbox_base::{GrowingList, HostRule, Opening};
 use zapbox_gate::GateHandle;
@@ -33,6 +35,9 @@ use intercept::LoginOutcome;
 use lookups::Lookups;
 pub(crate) use permit::FollowUp;
 use probe_turns::ProbeTurns;
+use registries::Registries;
+pub use registries::RegistrySource;
+pub use registry_login::RegistryLogin;
 pub(crate) use route::Route;
 pub(crate) use target::Target;
 pub use upstream::Upstreams;
@@ -47,8 +52,7 @@ pub struct KnownHosts {
     pub models: Vec<HostRule>,
     /// Refused quietly, to the agent's own processes only.
     pub telemetry: Vec<HostRule>,
-    /// Slow, so it is called once, before the first probe.
-    pub registries: Box<dyn Fn() -> Vec<HostRule> + Send + Sync>,
+    pub registries: Box<dyn RegistrySource>,
 }
 
 /// Adds a host or a socket to the user's configuration, or says why it cannot.
@@ -83,6 +87,8 @@ pub struct Setup {
     pub given_values: Vec<Vec<u8>>,
     pub upstreams: Upstreams,
     pub save: Save,
+    /// Adds a host to `[network] registries` instead.
+    pub save_registry: Save,
 }
 
 /// The agent's newest command line, in lower case.
@@ -92,7 +98,7 @@ pub struct NetworkGuard {
     gate: GateHandle,
     scratch: Arc<Scratch>,
     setup: Setup,
-    registries: OnceLock<Vec<HostRule>>,
+    registries: Registries,
     turns: ProbeTurns,
     lookups: Lookups,
     last_line: LastLine,
@@ -113,11 +119,14 @@ impl NetworkGuard {
         refusals: Arc<Refusals>,
         setup: Setup,
     ) -> Arc<NetworkGuard> {
+        if setup.proxy.is_some() {
+            setup.loans.lend_projects_npmrc();
+        }
         Arc::new(NetworkGuard {
             gate,
             scratch,
+            registries: Registries::new(setup.proxy.is_some()),
             setup,
-            registries: OnceLock::new(),
             turns: ProbeTurns::default(),
             lookups: Lookups::default(),
             last_line: LastLine::default(),

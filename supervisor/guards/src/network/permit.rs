@@ -10,7 +10,8 @@ use zapbox_sandbox::files::{Actor, Ancestor};
 use zapbox_store::ledger::{self, Kind};
 
 use super::probe_turns::Turn;
-use super::{Mode, NetworkGuard, Setup, Target, messages};
+use super::registries::is_package_manager;
+use super::{Mode, NetworkGuard, Save, Setup, Target, messages};
 
 /// How long "once" covers the program that was asked about.
 pub(super) const ONCE: Duration = Duration::from_secs(60);
@@ -42,7 +43,7 @@ impl<'a> Connection<'a> {
         }
     }
 
-    fn caller(&self) -> Option<&Ancestor> {
+    pub fn caller(&self) -> Option<&Ancestor> {
         self.actor?.lineage().first()
     }
 }
@@ -87,18 +88,12 @@ impl NetworkGuard {
             || !self.gate.must_ask(&self.ruling("", target))
     }
 
-    /// As far as the registries are known yet.
-    pub(super) fn is_registry(&self, target: &Target) -> bool {
-        target.is_among(&self.setup.registries)
-            || (self.registries.get()).is_some_and(|all| target.is_among(all))
-    }
-
     fn is_opened(&self, target: &Target) -> bool {
         (self.opened_hosts.iter()).any(|rule| rule.covers(&target.host, target.port))
     }
 
     /// The owner's no yields only to the same entry in their allowed hosts.
-    fn is_denied(&self, target: &Target) -> bool {
+    pub(super) fn is_denied(&self, target: &Target) -> bool {
         let Setup {
             allow, deny, quiet, ..
         } = &self.setup;
@@ -117,18 +112,15 @@ impl NetworkGuard {
 
     /// The session has its allowance whether or not it can be saved.
     pub(super) fn save_if_always(&self, decision: Decision, opening: Opening) {
+        self.save_with(&self.setup.save, decision, opening);
+    }
+
+    fn save_with(&self, save: &Save, decision: Decision, opening: Opening) {
         if decision == (Decision::Approved { always: true })
-            && let Err(cause) = (self.setup.save)(&opening)
+            && let Err(cause) = save(&opening)
         {
             (self.gate).notify(messages::unsaved(&Shown::text(&opening.target), &cause));
         }
-    }
-
-    /// Whether the agent or a package manager names this host. The first call may be slow.
-    pub(super) fn is_known(&self, target: &Target) -> bool {
-        let known = &self.setup.known;
-        let registries = || self.registries.get_or_init(&known.registries);
-        target.is_among(&known.agents) || self.is_registry(target) || target.is_among(registries())
     }
 
     /// A refusal has been explained to the program by the time this returns, unless it is quiet.
@@ -153,6 +145,7 @@ impl NetworkGuard {
             }
             return Err(refusal);
         }
+        self.offer_projects_logins(target, &Client(self, connection), waits);
         let permitted = if self.is_allowed(target)
             || self.pushes_in_the_clear(connection)
             || self.publishes_to(connection.actor, target)
@@ -198,7 +191,9 @@ impl NetworkGuard {
         }
         // Read first: the program may be gone by the time that anything below returns.
         let program = connection.caller().and_then(|it| it.program.clone());
-        if self.is_known(target) {
+        let is_for_packages = matches!(target.host, Host::Name(_))
+            && connection.caller().is_some_and(is_package_manager);
+        if self.is_known(connection) {
             return self.record_host(target);
         }
         // An approval is one program's. A refusal is everyone's.
@@ -222,6 +217,10 @@ impl NetworkGuard {
         }
         let mut rulings = vec![ruling];
         rulings.extend(connection.follow_up.map(|it| it.ruling.clone()));
+        let saves_registry = is_for_packages && offered.is_empty();
+        if saves_registry {
+            rulings[0].reason += messages::ALWAYS_AS_REGISTRY;
+        }
         let question = Question {
             rulings,
             shown: Shown::text(action.as_ref()),
@@ -244,7 +243,15 @@ impl NetworkGuard {
         if let Ok(Decision::Approved { .. }) = decision {
             loans.settle_offer(&offered, target, true);
         }
-        self.save_if_always(decision?, OpeningKind::Host.of(destination.to_string()));
+        let save = match saves_registry {
+            true => &self.setup.save_registry,
+            false => &self.setup.save,
+        };
+        self.save_with(
+            save,
+            decision?,
+            OpeningKind::Host.of(destination.to_string()),
+        );
         Ok(())
     }
 
@@ -276,7 +283,7 @@ impl NetworkGuard {
             && is_agents()
     }
 
-    fn ruling(&self, action: &str, target: &Target) -> Ruling {
+    pub(super) fn ruling(&self, action: &str, target: &Target) -> Ruling {
         let (policy, what) = (self.gate.policy(), Shown::text(action.as_ref()).to_string());
         let mut ruling = policy.effect(RuleId::NETWORK, &what, self.gate.project());
         ruling.scope.destination = Some(target.rule());

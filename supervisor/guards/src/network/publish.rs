@@ -5,6 +5,7 @@ use zapbox_gate::Covers;
 use zapbox_policy::RuleId;
 use zapbox_sandbox::files::Actor;
 
+use super::permit::Connection;
 use super::{NetworkGuard, Target};
 
 impl NetworkGuard {
@@ -29,12 +30,8 @@ impl NetworkGuard {
             let own = target.to_string();
             let is_parent =
                 |above: &str, below: &str| below.split_once('.').is_some_and(|it| it.1 == above);
-            let _known_by_now = self.is_known(target);
-            let all = self
-                .setup
-                .registries
-                .iter()
-                .chain(self.registries.get().into_iter().flatten());
+            let _known_by_now = self.is_known(&Connection::new(actor, target));
+            let all = self.known_registries();
             (all.map(ToString::to_string)).any(|it| is_parent(&it, &own) || is_parent(&own, &it))
         };
         self.is_publishing(actor) && !self.is_offline() && (is_named() || is_beside_registry())

@@ -96,7 +96,7 @@ impl NetworkGuard {
         }
         // A company's mirror or model endpoint is often on its own network.
         let is_private = |address: &SocketAddr| reach::of(address.ip()) == Reach::Private;
-        if found.iter().any(is_private) && self.is_known(target) {
+        if found.iter().any(is_private) && self.is_known(connection) {
             found.retain(is_private);
             return Ok(Route::Direct(found));
         }

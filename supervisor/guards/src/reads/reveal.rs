@@ -43,6 +43,8 @@ impl ReadGuard {
         let is_agents = kind == SecretFile::Agents;
         let is_lent = |value: &Value| {
             self.loans.is_lent(last_name(&value.name))
+                || (self.loans.lends_projects_npmrc()
+                    && path == self.scratch.project.join(".npmrc"))
                 || ((is_agents || self.reading.is_loaded_key(&value.name))
                     && self.loans.is_login(&value.name))
         };

@@ -4,6 +4,7 @@ pub mod authority;
 pub mod binary;
 pub mod gh;
 pub mod git_helpers;
+pub mod java_store;
 pub mod lending;
 pub mod proxy;
 pub mod shims;

@@ -21,7 +21,7 @@ const PROXY: [&str; 12] = [
 ];
 const NO_PROXY: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
 /// Java reads no such variable. Its own for options would print a line at every start.
-const JAVA_OPTIONS: [&str; 3] = ["GRADLE_OPTS", "MAVEN_OPTS", "SBT_OPTS"];
+pub const JAVA_OPTIONS: [&str; 3] = ["GRADLE_OPTS", "MAVEN_OPTS", "SBT_OPTS"];
 /// A local port is judged as well by its address, and some clients of local servers know no proxy.
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 
@@ -44,9 +44,14 @@ pub fn point_at(port: u16, pass: Option<&Pass>, environment: &mut Environment) {
             java += &format!(" -D{scheme}.proxyUser=zapbox -D{scheme}.proxyPassword={secret}");
         }
     }
+    add_java_options(&java, environment);
+}
+
+/// `java` starts with a space.
+pub fn add_java_options(java: &str, environment: &mut Environment) {
     for name in JAVA_OPTIONS {
         let mut options = environment.get(name).unwrap_or_default().to_owned();
-        options.push(&java);
+        options.push(java);
         environment.set(name, options);
     }
 }

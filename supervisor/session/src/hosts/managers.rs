@@ -1,10 +1,11 @@
 //! How to ask each package manager where it downloads from. Even its default comes from itself.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use zapbox_base::HostRule;
+use zapbox_base::{HostRule, paths};
+use zapbox_shim::search;
 
 use super::query::ProgramQuery;
 
@@ -14,20 +15,26 @@ pub struct Manager {
     pub variables: &'static [&'static str],
     /// The files that its answer depends on. `$NAME` is as in [`ProgramQuery::place`].
     pub settings: &'static [&'static str],
+    /// For one that is slow to start: it is asked only once a program whose name starts with one of
+    /// these connects, or if the project has a file of such a name.
+    pub only_for: &'static [&'static str],
     /// The URLs that it names, or `None` if it gave no answer and should be asked again.
     pub ask: fn(&ProgramQuery) -> Option<Vec<String>>,
 }
 
 #[rustfmt::skip]
-pub const MANAGERS: [Manager; 8] = [
-    Manager { program: "npm", variables: &["npm_config_"], settings: NPM_FILES, ask: npm },
-    Manager { program: "pnpm", variables: &["npm_config_", "pnpm_"], settings: NPM_FILES, ask: npm },
-    Manager { program: "yarn", variables: &["npm_config_", "yarn_"], settings: NPM_FILES, ask: yarn },
-    Manager { program: "python3", variables: &["pip_"], settings: PIP_FILES, ask: pip },
-    Manager { program: "uv", variables: &["uv_"], settings: UV_FILES, ask: uv },
-    Manager { program: "cargo", variables: &["cargo_", "rustup_"], settings: CARGO_FILES, ask: cargo },
-    Manager { program: "go", variables: &["goproxy", "gosumdb"], settings: &["$GOENV"], ask: go },
-    Manager { program: "mvn", variables: &["maven_"], settings: MAVEN_FILES, ask: maven },
+pub static MANAGERS: [Manager; 11] = [
+    Manager { program: "npm", variables: &["npm_config_"], settings: NPM_FILES, only_for: &[], ask: npm },
+    Manager { program: "pnpm", variables: &["npm_config_", "pnpm_"], settings: NPM_FILES, only_for: &[], ask: npm },
+    Manager { program: "yarn", variables: &["npm_config_", "yarn_"], settings: NPM_FILES, only_for: &[], ask: yarn },
+    Manager { program: "python3", variables: &["pip_"], settings: PIP_FILES, only_for: &[], ask: pip },
+    Manager { program: "uv", variables: &["uv_"], settings: UV_FILES, only_for: &[], ask: uv },
+    Manager { program: "cargo", variables: &["cargo_", "rustup_"], settings: CARGO_FILES, only_for: &[], ask: cargo },
+    Manager { program: "go", variables: &["goproxy", "gosumdb"], settings: &["$GOENV"], only_for: &[], ask: go },
+    Manager { program: "mvn", variables: &["maven_"], settings: MAVEN_FILES, only_for: &["java", "pom.xml"], ask: maven },
+    Manager { program: "java", variables: &["path", "gradle_"], settings: &[GRADLES], only_for: &["java", "gradlew"], ask: gradle },
+    Manager { program: "ruby", variables: &["bundle_", "gem"], settings: RUBY_FILES, only_for: &["ruby", "Gemfile"], ask: ruby },
+    Manager { program: "dotnet", variables: &["dotnet_"], settings: &[NUGET_FILE], only_for: &["dotnet"], ask: dotnet },
 ];
 
 #[rustfmt::skip]
@@ -37,11 +44,11 @@ const NPM_FILES: &[&str] = &[
     "$XDG_CONFIG_HOME/pnpm/auth.ini", "~/.yarnrc", "~/.yarnrc.yml",
 ];
 #[rustfmt::skip]
-const PIP_FILES: &[&str] = &[
+pub const PIP_FILES: &[&str] = &[
     "~/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE", "/etc/pip.conf",
-    "/etc/xdg/pip/pip.conf",
+    "/etc/xdg/pip/pip.conf", "~/Library/Application Support/pip/pip.conf",
 ];
-const UV_FILES: &[&str] = &[
+pub const UV_FILES: &[&str] = &[
     "$XDG_CONFIG_HOME/uv/uv.toml",
     "$UV_CONFIG_FILE",
     "/etc/uv/uv.toml",
@@ -51,7 +58,11 @@ const CARGO_FILES: &[&str] = &[
     "$CARGO_HOME/config",
     CARGO_INDEXES,
 ];
-const MAVEN_FILES: &[&str] = &["~/.m2", "~/.m2/settings.xml", "/etc/maven/settings.xml"];
+const MAVEN_FILES: &[&str] = &["~/.m2/settings.xml", "/etc/maven/settings.xml"];
+const RUBY_FILES: &[&str] = &["~/.gemrc", "/etc/gemrc", "~/.bundle/config"];
+const NUGET_FILE: &str = "~/.nuget/NuGet/NuGet.Config";
+/// The distributions that Gradle's wrapper has unpacked, each in `VERSION/HASH/NAME`.
+const GRADLES: &str = "$GRADLE_USER_HOME/wrapper/dists";
 const CARGO_INDEXES: &str = "$CARGO_HOME/registry/index";
 
 fn npm(query: &ProgramQuery) -> Option<Vec<String>> {
@@ -104,6 +115,18 @@ fn uv(query: &ProgramQuery) -> Option<Vec<String>> {
         let (_, option) = help.split_once("--default-index")?;
         all.extend(urls(option).into_iter().take(1));
     }
+    // Offline, it logs the request that it would have sent to PyTorch's own index.
+    let fail =
+        "pip install --torch-backend=cpu --offline --no-config --verbose --dry-run torch --target";
+    // Not the scratch folder itself, which uv has locked as its cache.
+    let target = query.temp.join("target");
+    let fail = Vec::from_iter(fail.split(' ').chain(target.to_str()));
+    let log = query.error_output(&fail, &[])?;
+    all.extend(
+        urls(&log)
+            .into_iter()
+            .find(|it| it.ends_with("/cpu/torch/")),
+    );
     Some(all)
 }
 
@@ -157,7 +180,7 @@ fn cargo_downloads(folder: &Path, indexes: &[String]) -> Vec<String> {
         .flatten()
         .filter(is_named);
     copies
-        .filter_map(|copy| zapbox_base::paths::read_text(&copy.path().join("config.json")).ok())
+        .filter_map(|copy| paths::read_text(&copy.path().join("config.json")).ok())
         .flat_map(|text| texts([&json(&text)["dl"]]))
         .collect()
 }
@@ -191,11 +214,7 @@ fn go(query: &ProgramQuery) -> Option<Vec<String>> {
     Some(servers.map(url).collect())
 }
 
-/// It takes seconds to start, so it is asked only if the user has ever run it.
 fn maven(query: &ProgramQuery) -> Option<Vec<String>> {
-    if !query.place("~/.m2")?.is_dir() {
-        return Some(Vec::new());
-    }
     let (home, temp) = (query.home.to_str()?, query.temp.to_str()?);
     let settings = [
         format!("-Duser.home={home}"),
@@ -208,6 +227,75 @@ fn maven(query: &ProgramQuery) -> Option<Vec<String>> {
     Some(Vec::from_iter(named.filter_map(|it| {
         Some(it.split(['(', ')']).nth(1)?.to_owned())
     })))
+}
+
+/// Gradle itself would need a daemon and a project, so Java reads the constants in its libraries.
+fn gradle(query: &ProgramQuery) -> Option<Vec<String>> {
+    const SOURCE: &str = r#"class Names { public static void main(String[] lib) throws Exception {
+        var jars = new java.util.ArrayList<java.net.URL>();
+        for (var folder : new String[] {"", "/plugins"})
+            for (var it : new java.io.File(lib[0] + folder).listFiles())
+                if (it.getName().startsWith("gradle-")) jars.add(it.toURI().toURL());
+        var loader = new java.net.URLClassLoader(jars.toArray(new java.net.URL[0]));
+        for (var name : "artifacts.ArtifactRepositoryContainer internal.artifacts.BaseRepositoryFactory".split(" "))
+            for (var it : loader.loadClass("org.gradle.api." + name).getFields())
+                if (it.getName().endsWith("_URL")) System.out.println(it.get(null));
+    } }"#;
+    let below = |folder: PathBuf| {
+        paths::entries(&folder)
+            .into_iter()
+            .map(move |it| folder.join(it))
+    };
+    let path = query.env.iter().find(|(name, _)| name == "PATH");
+    let installed = search::programs("gradle".as_ref(), path.map(|it| it.1.as_os_str()));
+    let installed =
+        installed.filter_map(|it| Some(paths::resolve(&it).parent()?.parent()?.to_owned()));
+    let unpacked = below(query.place(GRADLES)?).flat_map(below).flat_map(below);
+    let libraries = installed.chain(unpacked).map(|it| it.join("lib"));
+    let Some(libraries) = libraries.into_iter().find(|it| it.join("plugins").is_dir()) else {
+        return Some(Vec::new());
+    };
+    let source = query.temp.join("Names.java");
+    fs::write(&source, SOURCE).ok()?;
+    let args = [
+        "-XX:TieredStopAtLevel=1",
+        source.to_str()?,
+        libraries.to_str()?,
+    ];
+    Some(urls(&query.output(&args, &[])?))
+}
+
+/// Each of gem's sources, the mirror that bundler has for it, and where bundler finds its index.
+fn ruby(query: &ProgramQuery) -> Option<Vec<String>> {
+    const SCRIPT: &str = r#"require "bundler"; Gem.configuration.sources&.then { |it| Gem.sources = it }
+        Gem.sources.each { |source| puts source
+            remote = Bundler::Source::Rubygems::Remote.new(URI(source.to_s))
+            fetcher = Bundler::Fetcher::Base.allocate
+            fetcher.instance_variable_set(:@remote, remote)
+            puts fetcher.fetch_uri }"#;
+    Some(urls(&query.output(&["-e", SCRIPT], &[])?))
+}
+
+fn dotnet(query: &ProgramQuery) -> Option<Vec<String>> {
+    let mut args = vec!["nuget", "list", "source", "--format", "short"];
+    // In an empty home it writes its default settings.
+    let file = query.place(NUGET_FILE)?;
+    if file.is_file() {
+        args.extend(["--configfile", file.to_str()?]);
+    }
+    // Without this file, it takes a lock in /tmp.
+    fs::create_dir_all(query.temp.join("NuGet/Migrations")).ok()?;
+    fs::write(query.temp.join("NuGet/Migrations/1"), "").ok()?;
+    let env = [
+        ("XDG_DATA_HOME", query.temp.as_os_str()),
+        ("DOTNET_CLI_HOME", query.temp.as_os_str()),
+        ("DOTNET_CLI_TELEMETRY_OPTOUT", "1".as_ref()),
+        ("DOTNET_GENERATE_ASPNET_CERTIFICATE", "false".as_ref()),
+        ("DOTNET_NOLOGO", "1".as_ref()),
+    ];
+    let sources = query.output(&args, &env)?;
+    let enabled = sources.lines().filter(|it| it.starts_with('E'));
+    Some(enabled.flat_map(urls).collect())
 }
 
 fn json(text: &str) -> Value {

@@ -1,7 +1,9 @@
 //! The hosts that ordinary work needs, and that therefore raise no question.
 
 mod cache;
+mod logins;
 mod managers;
+mod owner;
 mod query;
 mod registries;
 
@@ -13,24 +15,34 @@ use zapbox_sandbox::Kernel;
 use crate::plan::Plan;
 use registries::Registries;
 
+pub(crate) use logins::{NPMRCS, unquoted};
+pub(crate) use managers::PIP_FILES;
+pub(crate) use owner::Owner;
 pub use query::ProgramQuery;
 
-/// No package manager is asked yet.
-pub fn default_hosts(plan: &Plan, policy: &Policy, kernel: Kernel) -> KnownHosts {
-    let profile = &plan.profile;
-    let registries = Registries {
+pub fn owner(plan: &Plan, policy: &Policy) -> Owner {
+    let home = &plan.context.folders.home;
+    Owner {
+        home: home.clone(),
         env: plan.context.env.clone(),
-        clock: plan.context.clock.clone(),
-        home: plan.context.folders.home.clone(),
-        folder: plan.context.folders.state.join("registries"),
         writable: WritableFolders::following(&policy.places().writable)
-            .with_shared_temp(Some(&plan.context.folders.home)),
-        kernel,
-    };
+            .with_shared_temp(Some(home)),
+    }
+}
+
+/// No package manager is asked yet, and no file is read.
+pub fn default_hosts(plan: &Plan, policy: &Policy, kernel: Kernel) -> KnownHosts {
     KnownHosts {
         agents: plan.agents_hosts(true),
         models: plan.agents_hosts(false),
-        telemetry: profile.telemetry.clone(),
-        registries: Box::new(move || registries.hosts()),
+        telemetry: plan.profile.telemetry.clone(),
+        registries: Box::new(Registries {
+            owner: owner(plan, policy),
+            project: plan.project.clone(),
+            clock: plan.context.clock.clone(),
+            folder: plan.context.folders.state.join("registries"),
+            kernel,
+            answers: Default::default(),
+        }),
     }
 }

@@ -15,13 +15,6 @@ use zapbox_sandbox::{Boundary, Confined, Kernel};
 const LONGEST_ANSWER: u64 = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
-/// What stands in for a variable that is not set.
-const DEFAULTS: [(&str, &str); 3] = [
-    ("XDG_CONFIG_HOME", "~/.config"),
-    ("CARGO_HOME", "~/.cargo"),
-    ("GOENV", "$XDG_CONFIG_HOME/go/env"),
-];
-
 /// A question about settings is no reason to download or update anything.
 const STAY_OFFLINE: [(&str, &str); 5] = [
     ("COREPACK_ENABLE_NETWORK", "0"),
@@ -84,21 +77,7 @@ impl ProgramQuery<'_> {
 
     /// A path that starts with `/`, `~` or `$NAME`.
     pub fn place(&self, template: &str) -> Option<PathBuf> {
-        let (start, rest) = template.split_once('/').unwrap_or((template, ""));
-        let mut path = match start.strip_prefix('$') {
-            Some(name) => match self
-                .env
-                .iter()
-                .find(|(key, value)| key == name && !value.is_empty())
-            {
-                Some((_, value)) => Path::new("/").join(value),
-                None => self.place(DEFAULTS.iter().find(|(key, _)| *key == name)?.1)?,
-            },
-            None if start == "~" => self.home.to_owned(),
-            None => PathBuf::from("/"),
-        };
-        path.extend(Path::new(rest));
-        Some(path)
+        super::owner::place(template, self.home, self.env)
     }
 
     /// The values of the variables whose names start and end so.

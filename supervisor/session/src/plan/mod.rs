@@ -58,6 +58,8 @@ pub struct Plan {
     has_token: bool,
     /// The flag's paths, and those of the agent's own `--add-dir`.
     pub allow_write: Vec<PathBuf>,
+    /// The variables that keep the owner's values.
+    pub allow_env: Vec<String>,
     pub brokers_files: bool,
     pub brokers_reads: bool,
     /// The other agents that are installed, and their programs.
@@ -122,6 +124,7 @@ impl Plan {
         let allow_read = joined(config.sandbox.read, &options.allow_read);
         let brokers_files =
             !options.no_sandbox && !options.direct_files && kernel.gives(Protection::Files);
+        let allow_env = [&config.sandbox.env[..], &options.env].concat();
         let allow_write = [
             options.allow_write.clone(),
             agents_folders(context, options),
@@ -141,7 +144,7 @@ impl Plan {
             temp: &runtime.temp(),
             allow_read: &allow_read,
             allow_write: &joined(config.sandbox.write, &allow_write),
-            allow_env: &[&config.sandbox.env[..], &options.env].concat(),
+            allow_env: &allow_env,
             agent_dirs: &config.agent_dirs,
             env: &variables,
             is_confined: !options.no_sandbox,
@@ -251,6 +254,7 @@ impl Plan {
             profile,
             has_token,
             allow_write,
+            allow_env,
             brokers_files,
             brokers_reads,
             network,

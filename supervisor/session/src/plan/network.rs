@@ -111,7 +111,7 @@ impl Network {
         default_hosts: KnownHosts,
         (loans, masks_files): (Arc<Loans>, bool),
     ) -> Setup {
-        let context = context.clone();
+        let (context, for_registries) = (context.clone(), context.clone());
         Setup {
             mode: self.mode,
             allow: self.allow.clone(),
@@ -137,6 +137,12 @@ impl Network {
                 .collect(),
             upstreams: Upstreams::from_variables(|name| {
                 Some(context.env.get(name)?.to_str()?.to_owned())
+            }),
+            save_registry: Box::new(move |opening| {
+                let host = opening.target.to_string_lossy().into_owned();
+                let saved = zapbox_config::File::user(&for_registries)
+                    .append("network.registries", &[host]);
+                saved.map_err(|cause| cause.to_string())
             }),
             save: Box::new(move |opening| {
                 let saved = zapbox_config::File::user(&context).open(opening);

@@ -22,6 +22,7 @@ use zapbox_sandbox::sockets::can_take_descriptors;
 use zapbox_sandbox::{Kernel, Launch, Monitor, Pty, Signals};
 
 use crate::environment::authority;
+use crate::environment::java_store::JavaStore;
 use crate::plan::{Plan, approvals, called, dotenv, protection, relays};
 use crate::{Error, Options, Reporter, hosts, step, worktree};
 use early_store::EarlyStore;
@@ -37,6 +38,7 @@ pub struct Prepared<'a> {
     policy: Policy,
     relays: Option<Relays>,
     store: EarlyStore,
+    java_store: Option<JavaStore>,
 }
 
 /// A session whose agent has been released.
@@ -74,14 +76,19 @@ impl<'a> Prepared<'a> {
                 "pidfd_getfd is refused here, so a server that binds every address can be reached from the network",
             );
         }
+        let (policy, mut java_store) = (plan.policy(), None);
+        let mut variables = Environment(std::mem::take(&mut plan.profile.env));
+        let (runtime, owner) = (&plan.runtime.folder, hosts::owner(&plan, &policy));
         if !plan.network.is_open() {
-            let mut variables = Environment(std::mem::take(&mut plan.profile.env));
-            let made = authority::prepare(&plan.id, &plan.runtime.folder, &mut variables);
-            plan.network.authority =
-                Some(made.map_err(|cause| Error::Setting(format!("cannot save the session's certificate authority: {cause}; check that the disk with TMPDIR has room")))?);
-            plan.profile.env = variables.0;
+            let made =
+                authority::prepare(&plan.id, runtime, owner, &plan.allow_env, &mut variables);
+            let made = made.map_err(|cause| Error::Setting(format!("cannot save the session's certificate authority: {cause}; check that the disk with TMPDIR has room")))?;
+            (plan.network.authority, java_store) = (Some(made.0), Some(made.1));
+        } else if !options.no_sandbox {
+            authority::prepare_without_proxy(runtime, &owner, &mut variables)
+                .map_err(step("copy the certificates that your settings name"))?;
         }
-        let policy = plan.policy();
+        plan.profile.env = variables.0;
         approvals::announce(&options.approve, &policy, report)?;
         let relays = (!options.no_sandbox)
             .then(|| relays::open(&mut plan))
@@ -95,6 +102,7 @@ impl<'a> Prepared<'a> {
             policy,
             relays,
             store,
+            java_store,
         })
     }
 
@@ -229,6 +237,9 @@ impl<'a> Prepared<'a> {
         let files = guards.files.clone().map(|files| files as _);
         let monitor = held.release(guards.commands.clone(), files, guards.network.clone())?;
         // While the agent starts, so that it does not wait for this.
+        self.java_store
+            .into_iter()
+            .for_each(JavaStore::fill_meanwhile);
         diagnostics::save_launch(&plan, &argv, gate.redactor());
         Ok(Started {
             monitor,

@@ -24,14 +24,17 @@ const DAY: Duration = Duration::from_hours(24);
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     /// The owner's own authorities, as PEM. Real servers are verified against these and the system's.
-    owners: Vec<u8>,
+    owners: Box<dyn Fn() -> String + Send + Sync>,
     servers: Mutex<HashMap<String, ServerConfig>>,
     /// Loading the system's authorities is slow, and many sessions never connect.
     client: OnceLock<Result<ClientConfig, rustls::Error>>,
 }
 
 impl Authority {
-    pub fn new(session: &str, owners: Vec<u8>) -> io::Result<Authority> {
+    pub fn new(
+        session: &str,
+        owners: impl Fn() -> String + Send + Sync + 'static,
+    ) -> io::Result<Authority> {
         let issuer = || {
             let mut params = parameters(&format!("zapbox session {session}"), Vec::new())?;
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -40,7 +43,7 @@ impl Authority {
         };
         Ok(Authority {
             issuer: issuer().map_err(io::Error::other)?,
-            owners,
+            owners: Box::new(owners),
             servers: Mutex::default(),
             client: OnceLock::new(),
         })
@@ -81,7 +84,9 @@ impl Authority {
         let build = || {
             let builder = ClientConfig::builder_with_provider(cryptography().into());
             let builder = builder.with_safe_default_protocol_versions()?;
-            let mut owners = Vec::from_iter(CertificateDer::pem_slice_iter(&self.owners).flatten());
+            let pem = (self.owners)();
+            let mut owners =
+                Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
             // A bundle may hold one that is no use as a root, which is no reason to trust none.
             owners.retain(|it| rustls::RootCertStore::empty().add(it.clone()).is_ok());
             let verifier =

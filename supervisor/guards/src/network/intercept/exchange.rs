@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body as _, Bytes, Incoming};
-use hyper::header::{CONTENT_TYPE, EXPECT, HOST, PROXY_AUTHORIZATION};
+use hyper::header::{CONTENT_TYPE, EXPECT, HOST, PROXY_AUTHORIZATION, UPGRADE};
 use hyper::http::request::Parts;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 
+use super::redirect::Download;
 use super::reply::Reply;
-use super::{Body, Connection, Error, Role, model, registry};
+use super::{Body, Connection, Error, Role, model};
 use crate::network::Target;
 use crate::network::proxy::onward;
 
@@ -67,6 +68,12 @@ impl Connection {
     ) -> Result<Result<Response<Body>, Error>, Refusal> {
         let admitted = &self.admitted;
         self.check_destination(&head)?;
+        // libcurl offers HTTP/2 so without TLS, and no request after it could be read.
+        if head.headers.get(UPGRADE).is_some_and(|it| it == "h2c") {
+            for name in ["upgrade", "connection", "http2-settings"] {
+                head.headers.remove(name);
+            }
+        }
         if admitted.role == Role::Model && model::makes_key(&head) {
             return Err(admitted.refuse_new_key(&head));
         }
@@ -89,7 +96,7 @@ impl Connection {
         let size = body.size_hint().exact();
         let kind = match admitted.role {
             Role::Model => admitted.kind_for_model(&head, size),
-            Role::Registry => registry::kind_of(&head, size),
+            Role::Registry => admitted.kind_for_registry(&head, size),
             Role::Borrower => admitted.kind_for_borrower(&head, size),
         };
         match kind {
@@ -104,9 +111,15 @@ impl Connection {
             Kind::Upload(why) => self.ask_to_upload(&head, size, why).await?,
         }
 
-        let loan = self.lend(&mut head);
+        let download = Download::of(admitted, &head, size);
+        let mut loan = self.lend(&mut head);
+        loan.echoes.extend(self.lend_to_registry(&mut head, size));
         let reply = Reply::to(self.clone(), &mut head, loan.echoes, upgrade)?;
         let response = self.send(head, std::mem::take(body)).await?;
+        let response = match (response, download) {
+            (Ok(reply), Some(download)) => Ok(download.follow(reply).await),
+            (response, _) => response,
+        };
         if let Some(response) = response.as_ref().ok().filter(|_| loan.is_login) {
             admitted.note_login_reply(response.status());
         }

@@ -9,6 +9,7 @@ mod exchange;
 mod lend;
 mod model;
 mod oauth;
+mod redirect;
 mod registry;
 mod reply;
 mod server;
@@ -86,7 +87,9 @@ impl NetworkGuard {
         let loans = &self.setup.loans;
         if target.is_among(&self.setup.known.models) {
             Some(Role::Model)
-        } else if self.is_registry(target) && !self.is_opened_by_owner(target) {
+        } else if !self.registries.logins_for(target).is_empty()
+            || (self.is_registry(target) && !self.is_opened_by_owner(target))
+        {
             Some(Role::Registry)
         } else {
             let borrows =

@@ -51,6 +51,7 @@ impl Proxy {
     /// `None` when the network is open.
     pub fn of(guard: &'static NetworkGuard) -> Option<Proxy> {
         let listener = guard.setup.proxy.as_ref()?;
+        guard.read_logins();
         // Past a short queue, each connection of a burst would wait a second to be tried again.
         let _ = SockRef::from(listener).listen(i32::MAX);
         let workers = Workers::new(MOST_CONNECTIONS);
