@@ -235,6 +235,7 @@ mod tests {
         Lineage {
             callers: lines.iter().rev().map(caller).collect(),
             agent,
+            root: None,
             supervisor: vec!["zapbox".into(), "run".into()],
         }
     }

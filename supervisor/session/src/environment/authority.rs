@@ -173,7 +173,7 @@ pub(super) fn as_pem(block: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use zapbox_test_support::fuzz::Fuzzer;
+    use zapbox_test_support::Fuzzer;
 
     use super::*;
 

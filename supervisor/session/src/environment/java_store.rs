@@ -105,7 +105,7 @@ fn as_jks(pem: &str) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use zapbox_test_support::fuzz::Fuzzer;
+    use zapbox_test_support::Fuzzer;
 
     use super::*;
 

@@ -1,7 +1,7 @@
 use std::fs;
 
 use zapbox_base::{Environment, WritableFolders};
-use zapbox_test_support::fuzz::Fuzzer;
+use zapbox_test_support::Fuzzer;
 
 use super::*;
 
