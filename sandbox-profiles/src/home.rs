@@ -8,10 +8,10 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use zapbox_git::LinkedFolder;
 
-use crate::Error;
 use crate::boundary::make_folder;
 use crate::cache::folder_name;
 use crate::folder::Folder;
+use crate::{Error, PrivateHome};
 
 /// The part of a digest that the name of a home leaves out, since tools make sockets in it.
 const DROPPED_DIGITS: usize = 16;
@@ -211,6 +211,24 @@ impl Home {
             folder.rename(name, &folder, &set_aside(&folder, name))?;
         }
         folder.write(name, [new, appended].concat().as_bytes())
+    }
+}
+
+impl PrivateHome {
+    /// Its link to this file of the agent's, if that folder is put together from parts.
+    pub fn link_to(&self, real: &Path) -> Option<PathBuf> {
+        let real = zapbox_base::paths::resolve(real);
+        (self.shared.iter()).find_map(|(link, target)| (*target == real).then(|| link.clone()))
+    }
+
+    /// Puts a file of the project's own in the place of one of its links, until the next session starts.
+    pub fn replace_link(&mut self, link: &Path, content: &[u8]) -> io::Result<()> {
+        self.shared.remove(link);
+        let below = link.strip_prefix(&self.path).map_err(io::Error::other)?;
+        let folder = Folder::open(&self.path)?.find(parent(below))?;
+        // The last session's.
+        folder.remove(aside_name(last(below)));
+        folder.write(last(below), content)
     }
 }
 

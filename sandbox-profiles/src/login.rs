@@ -17,6 +17,7 @@ pub struct LentTable {
     #[serde(default)]
     moved_by: Vec<String>,
     refresh: Option<String>,
+    revoke: Option<String>,
     lock: Option<Template>,
 }
 
@@ -29,6 +30,8 @@ pub struct Login {
     pub moved_by: Vec<String>,
     /// The URL at which its tokens are renewed.
     pub refresh: Option<String>,
+    /// The URL to which a logout sends one.
+    pub revoke: Option<String>,
     /// The folder that the agent makes while it renews them.
     pub lock: Option<PathBuf>,
 }
@@ -41,6 +44,7 @@ impl LentTable {
             hosts: self.hosts.clone(),
             moved_by: self.moved_by.clone(),
             refresh: self.refresh.clone(),
+            revoke: self.revoke.clone(),
             lock: lock.map(|it| places.resolve(&it)),
         }
     }

@@ -69,7 +69,11 @@ impl Parts {
         // The agent's own work in progress, which would leave a link to nothing.
         let is_passing = |name: &OsStr| {
             let name = name.to_string_lossy();
-            name.starts_with('.') || name.ends_with(".lock")
+            // A stamp such as `cache.json.synced-at` goes with its file.
+            let is_beside = |it: &Below| {
+                name.starts_with(&format!("{}.", it.0.display())) && it.0.extension().is_some()
+            };
+            name.starts_with('.') || name.ends_with(".lock") || self.private.iter().any(is_beside)
         };
         let around_private = self.private.iter().flat_map(|it| it.0.ancestors().skip(1));
         let folders = BTreeSet::from_iter(around_private.chain([Path::new("")]));
@@ -101,12 +105,16 @@ pub struct AgentState {
 
 impl AgentState {
     /// Whether `path` lies where the agent keeps its settings and logins: at the top of a folder of
-    /// its state, or of a shared folder in that.
+    /// its state, or of a shared folder or one of the owner's in that.
     pub fn has_own_file(&self, path: &Path) -> bool {
         let folder = path.parent().unwrap_or(path);
         let is_listed = |(real, parts): &(PathBuf, Parts)| {
             let below = folder.strip_prefix(real).ok().and_then(Path::to_str);
-            parts.shared.iter().any(|it| Some(it.as_str()) == below)
+            // Those who switch between accounts keep each in such a folder.
+            let is_owners = |name: &str| {
+                !name.contains('/') && !parts.is_shared(name.as_ref()) && folder != self.project
+            };
+            parts.shared.iter().any(|it| Some(it.as_str()) == below) || below.is_some_and(is_owners)
         };
         self.tops
             .iter()
@@ -205,6 +213,10 @@ pub fn compose(
         let targets = Vec::from_iter(targets.filter(|it| !within(it, &real)));
         (all.state.linked_files).extend(targets.iter().filter(|it| it.is_file()).cloned());
         all.readable.extend(targets);
+        // A session could have made these links, so what they lead to is masked but not opened.
+        let shared = linked.iter().filter(|it| parts.is_shared(it));
+        let links = shared.map(|it| real.join(it)).filter(|it| it.is_symlink());
+        (all.state.linked_files).extend(links.map(|it| places.resolve(&it)));
 
         let history = parts.history.iter();
         (all.state.history.folders)

@@ -15,6 +15,7 @@ mod files;
 pub mod hook;
 pub mod install;
 mod json;
+pub mod keyring;
 mod shown_input;
 #[cfg(test)]
 mod testing;
@@ -83,8 +84,20 @@ pub trait Agent: Sync {
     /// sign counts, and in doubt the agent is started and speaks for itself.
     fn has_login(&self, user: &UserEnv, moved: Option<&Path>) -> Option<bool>;
 
-    /// How to log in, if no session could read the login that its own command makes.
-    fn login_advice(&self) -> Option<&'static str> {
+    /// Where it would look for a login that no session can read, in order. Empty if it has another.
+    /// `folder` is its real one, resolved.
+    fn keyring_logins(
+        &self,
+        _folder: &Path,
+        _owner: &UserEnv,
+        _args: &[OsString],
+        _context: &LaunchContext,
+    ) -> Vec<keyring::KeyringLogin> {
+        Vec::new()
+    }
+
+    /// The owner's setting by which it gets its key from a command, which then runs in the session.
+    fn key_command(&self, _args: &[OsString], _context: &LaunchContext) -> Option<&'static str> {
         None
     }
 

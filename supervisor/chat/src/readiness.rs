@@ -73,12 +73,9 @@ fn problem(entry: &AgentProfile, context: &Context, kernel: Kernel) -> Option<St
         return Some(missing.join(" "));
     }
     let login = agent.login.as_ref()?;
-    let advice = match built_in.and_then(|it| it.login_advice()) {
-        Some(advice) => advice.to_owned(),
+    let advice = match entry.moved_dir() {
         // The agent's own command knows nothing of an override.
-        None if entry.moved_dir().is_some() => {
-            format!("In a terminal, run `zapbox auth login {name}`.")
-        }
+        Some(_) => format!("In a terminal, run `zapbox auth login {name}`."),
         None => format!("In a terminal, run `{login}`."),
     };
     matches!(Login::of(entry, context), Ok(Login::None))

@@ -25,7 +25,7 @@ pub use commands::{CommandGuard, Layers, Permission, Stage};
 pub use credentials::{CallableAgents, CredentialGuard, GH_PLACEHOLDER};
 pub use files::{FileGuard, FileSetup, OwnBranch, SaveDisposable};
 pub use listener::{Listener, Relays};
-pub use loans::{Loans, SHORTEST_KEY};
+pub use loans::{Keyring, Loans, SHORTEST_KEY};
 pub use network::NetworkGuard;
 pub use pass::Pass;
 pub use reads::{ReadGuard, holds_values, value_patterns};

@@ -17,10 +17,7 @@ pub fn endpoints(
     context: &LaunchContext,
 ) -> Vec<Endpoint> {
     let arguments = arguments::split(args, VALUED);
-    let mut settings = given("--settings", &arguments, context);
-    let (user, managed) = (context.user(), Path::new(MANAGED));
-    settings.push(files::json(&Claude.folder(&user).join("settings.json")));
-    settings.push(files::json(&managed.join("managed-settings.json")));
+    let (user, settings) = (context.user(), owners_settings(&arguments, context));
 
     let mut lists = given("--mcp-config", &arguments, context);
     if arguments::find(&arguments, &["--strict-mcp-config"]).is_none() {
@@ -57,6 +54,15 @@ pub fn endpoints(
         .chain(bedrock)
         .chain(servers.map(Endpoint::server))
         .collect()
+}
+
+/// The layers that are not the project's.
+pub fn owners_settings(arguments: &[Argument], context: &LaunchContext) -> Vec<Value> {
+    let mut settings = given("--settings", arguments, context);
+    let own = Claude.folder(&context.user()).join("settings.json");
+    let managed = Path::new(MANAGED).join("managed-settings.json");
+    settings.extend([files::json(&own), files::json(&managed)]);
+    settings
 }
 
 /// The project's `.mcp.json`, with only the servers that the user has approved in a trusted project.

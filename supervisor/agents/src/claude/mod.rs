@@ -2,6 +2,7 @@
 
 mod ask_rules;
 mod endpoints;
+mod keychain;
 mod launch;
 mod settings;
 #[cfg(test)]
@@ -17,7 +18,8 @@ use crate::Endpoint;
 use crate::acp::{self, Permission};
 use crate::hook::{Action, Call, Silence, TIMEOUT_SECONDS, Tool, pre_tool_use_reply};
 use crate::install::{HookFile, JsonHookFile};
-use crate::{Agent, Error, Launch, LaunchContext, UserEnv, files};
+use crate::keyring::KeyringLogin;
+use crate::{Agent, Error, Launch, LaunchContext, UserEnv, arguments, files};
 
 const NAME: &str = "claude";
 const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
@@ -62,28 +64,49 @@ impl Agent for Claude {
 
     fn has_login(&self, user: &UserEnv, moved: Option<&Path>) -> Option<bool> {
         let own = moved.map_or_else(|| self.folder(user), Path::to_owned);
-        // On macOS an account's secret is in the Keychain, which no session can open.
-        let signs: &[&str] = if cfg!(target_os = "macos") {
-            &["apiKeyHelper", "\"env\""]
-        } else {
-            &["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"]
-        };
+        let signs = &["apiKeyHelper", "\"env\"", "oauthAccount", "primaryApiKey"];
         let state = moved.unwrap_or(user.home).join(".claude.json");
         let settings = [own.join("settings.json"), own.join(".claude.json"), state];
         Some(
             own.join(".credentials.json").exists()
                 || settings.iter().any(|file| files::mentions(file, signs))
-                || user.home.join(".config/anthropic").exists()
+                || user.home.join(".config/anthropic/configs").exists()
                 || Path::new(MANAGED).exists()
                 || user.has_variable(&["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"]),
         )
     }
 
-    fn login_advice(&self) -> Option<&'static str> {
-        cfg!(target_os = "macos").then_some(
-            "Sessions cannot open the Keychain, where Claude Code keeps its login. Run `claude \
-             setup-token`, and give that token to `zapbox auth login claude --token`.",
-        )
+    fn keyring_logins(
+        &self,
+        folder: &Path,
+        owner: &UserEnv,
+        args: &[OsString],
+        context: &LaunchContext,
+    ) -> Vec<KeyringLogin> {
+        let others = [
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "CLAUDE_CODE_USE_",
+        ];
+        let has_other = || {
+            context.user().has_variable(&others)
+                || files::mentions(&folder.join("settings.json"), &others)
+                || folder.join(".credentials.json").exists()
+                || self.key_command(args, context).is_some()
+        };
+        // The tests have a stand-in for it.
+        let has_keychain = cfg!(target_os = "macos") || owner.has_variable(&["ZAPBOX_KEYCHAIN"]);
+        match has_keychain && !has_other() {
+            true => keychain::logins(folder, owner),
+            false => Vec::new(),
+        }
+    }
+
+    fn key_command(&self, args: &[OsString], context: &LaunchContext) -> Option<&'static str> {
+        const SETTING: &str = "apiKeyHelper";
+        let layers = endpoints::owners_settings(&arguments::split(args, VALUED), context);
+        (layers.iter().any(|it| it[SETTING].is_string())).then_some(SETTING)
     }
 
     #[rustfmt::skip]

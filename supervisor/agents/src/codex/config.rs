@@ -116,6 +116,20 @@ impl Config {
         started.filter_map(pass_on).collect()
     }
 
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0[key].as_str()
+    }
+
+    /// The settings of the chosen provider. Null for one that is built in.
+    pub fn provider(&self) -> &Value {
+        &self.0["model_providers"][self.text("model_provider").unwrap_or_default()]
+    }
+
+    pub fn needs_openai_login(&self) -> bool {
+        self.text("model_provider").is_none_or(|it| it == "openai")
+            || self.provider()["requires_openai_auth"] == true
+    }
+
     fn trusts(&self, project: &Path) -> bool {
         entries(&self.0["projects"])
             .any(|(path, entry)| Path::new(path) == project && entry["trust_level"] == "trusted")

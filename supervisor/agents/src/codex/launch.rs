@@ -11,11 +11,14 @@ use super::{Codex, NAME, PROGRAM_VARIABLE, VALUED};
 use crate::arguments::{self, Argument};
 use crate::hook::Silence;
 use crate::hook::command::{self, path_text, quoted};
+use crate::keyring::COPY_VARIABLE;
 use crate::{Error, Launch, LaunchContext, acp, variable};
 
 const READ_ONLY: &str = "Codex's read-only mode relies on its own sandbox, which cannot start \
     inside zapbox's; drop the option, or use `zapbox run --no-sandbox codex`";
 const WITHOUT_HOOKS: &str = "zapbox needs its hook in Codex; run codex without `--disable hooks`";
+const IN_KEYRING: &str = "Codex keeps its login in the keyring, which a session cannot change; \
+    run this command outside zapbox";
 
 /// Subcommands that start no model, and so need nothing added.
 #[rustfmt::skip]
@@ -76,6 +79,13 @@ pub fn in_terminal(args: &[OsString], context: &LaunchContext) -> Result<Launch,
     arguments.retain(|argument| argument.option != "--no-daemon");
     let mut args = vec!["--no-daemon".into()];
     let words: Vec<_> = arguments.iter().filter_map(Argument::word).collect();
+    if let Some(store) = login_store(context) {
+        if matches!(words[..], ["login" | "logout", ..]) && words.get(1) != Some(&"status") {
+            return Err(Error::Launch(IN_KEYRING.into()));
+        }
+        // `merge` repeats it after the user's own.
+        args.extend(["-c".into(), store.into()]);
+    }
     if (words.first()).is_some_and(|word| HOUSEKEEPING.contains(word)) {
         args.extend(arguments::typed(&arguments));
         return Ok(Launch::unhooked(&args, Vec::new()));
@@ -152,9 +162,15 @@ fn overrides(
         hooks.add(&PERMISSION_REQUEST, &command)?;
         overrides.push("approval_policy=\"on-request\"".to_owned());
     }
+    overrides.extend(login_store(context).map(String::from));
     overrides.extend(Config::load(arguments, context).proxy_overrides(context));
     overrides.extend(["features.hooks=true".to_owned(), hooks.into_override()]);
     Ok(overrides)
+}
+
+/// The setting that has Codex read the placeholders of a login that is lent from the keyring.
+fn login_store(context: &LaunchContext) -> Option<&'static str> {
+    (context.variable(COPY_VARIABLE)).map(|_| "cli_auth_credentials_store=file")
 }
 
 /// Looks at one of the user's `-c key=value`, for what zapbox's own would otherwise overrule.

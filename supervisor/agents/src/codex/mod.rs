@@ -3,6 +3,7 @@
 mod config;
 mod hooks;
 mod install;
+mod keyring;
 mod launch;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::Endpoint;
 use crate::hook::{Action, Call, Tool, pre_tool_use_reply};
 use crate::install::HookFile;
+use crate::keyring::KeyringLogin;
 use crate::{Agent, Error, Launch, LaunchContext, UserEnv, acp, arguments, files};
 
 const NAME: &str = "codex";
@@ -64,6 +66,22 @@ impl Agent for Codex {
                 || user.has_variable(&["CODEX_ACCESS_TOKEN", "CODEX_CONFIG"])
                 || user.has_variable(&["DEFAULT_AUTH_REQUEST", "MODEL_PROVIDER"]),
         )
+    }
+
+    fn keyring_logins(
+        &self,
+        folder: &Path,
+        owner: &UserEnv,
+        args: &[OsString],
+        context: &LaunchContext,
+    ) -> Vec<KeyringLogin> {
+        let config = config::Config::load(&arguments::split(args, VALUED), context);
+        Vec::from_iter(keyring::login(folder, owner, &config, context))
+    }
+
+    fn key_command(&self, args: &[OsString], context: &LaunchContext) -> Option<&'static str> {
+        let config = config::Config::load(&arguments::split(args, VALUED), context);
+        (config.provider()["auth"].is_object()).then_some("its provider's `auth`")
     }
 
     fn tool(&self, name: &str, _: &Value) -> Tool {

@@ -1,5 +1,7 @@
 //! Google's Gemini CLI.
 
+mod keyring;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,7 @@ use crate::Endpoint;
 use crate::hook::{TIMEOUT_SECONDS, Tool, mcp_name};
 use crate::install::{HookFile, JsonHookFile};
 use crate::json::each;
+use crate::keyring::KeyringLogin;
 use crate::{Agent, Error, Launch, LaunchContext, UserEnv, Variable, acp, files, variable};
 
 const NAME: &str = "gemini";
@@ -25,8 +28,8 @@ impl Agent for Gemini {
     }
 
     fn launch(&self, args: &[OsString], context: &LaunchContext) -> Result<Launch, Error> {
-        let env = Vec::from_iter(context.sandboxed.then(no_own_sandbox));
-        Ok(Launch::unhooked(args, env))
+        let env = context.sandboxed.then(|| confined(context));
+        Ok(Launch::unhooked(args, env.unwrap_or_default()))
     }
 
     fn endpoints(
@@ -65,6 +68,16 @@ impl Agent for Gemini {
         )
     }
 
+    fn keyring_logins(
+        &self,
+        folder: &Path,
+        owner: &UserEnv,
+        _: &[OsString],
+        context: &LaunchContext,
+    ) -> Vec<KeyringLogin> {
+        keyring::logins(folder, owner, context)
+    }
+
     fn tool(&self, name: &str, input: &Value) -> Tool {
         match name {
             "run_shell_command" => Tool::Shell(Some("dir_path")),
@@ -99,9 +112,9 @@ impl Agent for Gemini {
 
     /// Gemini CLI takes no hook for one run. In its default mode it asks permission for each
     /// command and edit, which serves as well.
-    fn acp_start(&self, _: &LaunchContext) -> Result<acp::Start, Error> {
+    fn acp_start(&self, context: &LaunchContext) -> Result<acp::Start, Error> {
         Ok(acp::Start {
-            env: vec![no_own_sandbox()],
+            env: confined(context),
             hooked: true,
             meta: None,
             mode: Some("default"),
@@ -113,7 +126,11 @@ impl Agent for Gemini {
     }
 }
 
-/// The variable outranks both the `--sandbox` flag and the settings.
-fn no_own_sandbox() -> Variable {
-    variable("GEMINI_SANDBOX", "false")
+fn confined(context: &LaunchContext) -> Vec<Variable> {
+    // The variable outranks both the `--sandbox` flag and the settings.
+    let mut env = vec![variable("GEMINI_SANDBOX", "false")];
+    // It would move the placeholders of an account into its encrypted file, and remove the real login.
+    let encrypts = context.variable(keyring::ENCRYPT_VARIABLE);
+    env.extend(encrypts.map(|_| variable(keyring::ENCRYPT_VARIABLE, "false")));
+    env
 }

@@ -20,6 +20,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub(crate) use owner::output_of;
 use zapbox_base::{Host, Shown};
 use zapbox_gate::{Asker, Covers, GateHandle, Lasts, Question, RawAction};
 use zapbox_policy::{RuleId, Ruling};

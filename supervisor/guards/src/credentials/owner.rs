@@ -52,6 +52,29 @@ pub(super) fn owners_program(
     Ok(command)
 }
 
+/// What a detached program printed, if it succeeded in time. Its errors may quote a secret, and are dropped.
+pub(crate) fn output_of(mut command: Command, input: &str) -> Option<String> {
+    command.stderr(Stdio::null());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut tool = command.spawn().ok()?;
+    let (mut stdin, stdout) = tool.stdin.take().zip(tool.stdout.take())?;
+    let (input, (sender, receiver)) = (input.to_owned(), mpsc::channel());
+    let _ = thread::Builder::new().spawn(move || {
+        let _ = stdin.write_all(input.as_bytes());
+        drop(stdin);
+        let mut output = String::new();
+        let read = stdout.take(LONGEST_OUTPUT).read_to_string(&mut output);
+        sender.send(read.ok().map(|_| output))
+    });
+    let output = receiver.recv_timeout(TOOL_TIMEOUT).ok().flatten();
+    if output.is_none() {
+        // It leads a group of its own, with its helpers.
+        let _ = killpg(Pid::from_raw(tool.id() as i32), Signal::SIGKILL);
+    }
+    let succeeded = tool.wait().is_ok_and(|status| status.success());
+    output.filter(|_| succeeded)
+}
+
 fn writable_folders(gate: &GateHandle) -> WritableFolders {
     WritableFolders::following(&gate.policy().places().writable).with_shared_temp(None)
 }
@@ -61,29 +84,10 @@ impl CredentialGuard {
         owners_program(&self.gate, &self.scratch.env, name)
     }
 
-    /// What one of the owner's tools printed, if it succeeded in time.
-    /// Its errors may quote a secret, and are dropped.
     pub(super) fn ask_tool(&self, name: &str, args: &[&str], input: &str) -> Option<String> {
         let mut command = self.owners_program(name.as_ref()).ok()?;
-        command.args(args).envs(UNATTENDED).stderr(Stdio::null());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut tool = command.spawn().ok()?;
-        let (mut stdin, stdout) = tool.stdin.take().zip(tool.stdout.take())?;
-        let (input, (sender, receiver)) = (input.to_owned(), mpsc::channel());
-        let _ = thread::Builder::new().spawn(move || {
-            let _ = stdin.write_all(input.as_bytes());
-            drop(stdin);
-            let mut output = String::new();
-            let read = stdout.take(LONGEST_OUTPUT).read_to_string(&mut output);
-            sender.send(read.ok().map(|_| output))
-        });
-        let output = receiver.recv_timeout(TOOL_TIMEOUT).ok().flatten();
-        if output.is_none() {
-            // It leads a group of its own, with its helpers.
-            let _ = killpg(Pid::from_raw(tool.id() as i32), Signal::SIGKILL);
-        }
-        let succeeded = tool.wait().is_ok_and(|status| status.success());
-        output.filter(|_| succeeded)
+        command.args(args).envs(UNATTENDED);
+        output_of(command, input)
     }
 
     /// Whether the session can change neither this path nor where it leads.

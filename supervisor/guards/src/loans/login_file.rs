@@ -1,6 +1,6 @@
-//! The agent's real login file: its tokens as they are now, and their renewal.
+//! The agent's real login file or keyring item: its tokens as they are now, and their renewal.
 //!
-//! A refresh token works once, and an agent outside or another session may use it first. So the file
+//! A refresh token works once, and an agent outside or another session may use it first. So the store
 //! is the one truth: a placeholder stands for whatever its field holds now.
 
 use std::fs::{self, File};
@@ -10,52 +10,28 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
+use serde_json::Value;
 use zapbox_base::{HostRule, paths};
 use zapbox_gate::lock;
 use zapbox_sandbox::files::{Change, Effect, Kind};
 
-use super::{Key, Loans};
+use super::{Key, Loans, Store, Tokens};
 use crate::network::Target;
-use crate::reads::{fields, last_name};
+use crate::reads::fields;
 
 const LARGEST_FILE: u64 = 1 << 20;
 /// A lock that is older was left by a program that died.
 const STALE_AFTER: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
-/// What an OAuth server gives.
-#[derive(Default, Deserialize)]
-pub(crate) struct Tokens {
-    access_token: Option<String>,
-    refresh_token: Option<String>,
-    id_token: Option<String>,
-}
-
-impl Tokens {
-    /// Each with the start of the name under which agents keep it.
-    pub fn each(&self) -> impl Iterator<Item = (&'static str, &[u8])> {
-        let all = [
-            ("access", &self.access_token),
-            ("refresh", &self.refresh_token),
-            ("id_", &self.id_token),
-        ];
-        let given = all
-            .into_iter()
-            .filter_map(|(name, token)| Some((name, token.as_ref()?.as_bytes())));
-        given.filter(|(_, token)| !token.is_empty())
-    }
-}
-
 impl Loans {
-    /// The login whose tokens this address gives.
+    /// The login whose tokens this address gives or revokes.
     pub(crate) fn renewed_at(&self, target: &Target, path: &str) -> Option<usize> {
-        self.logins.iter().position(|login| {
-            login.refresh.as_deref().is_some_and(|url| {
-                target.is_among(HostRule::for_url(url).as_slice())
-                    && zapbox_base::Url::split(url).path == path
-            })
-        })
+        let is_it = |url: &String| {
+            target.is_among(HostRule::for_url(url).as_slice())
+                && zapbox_base::Url::split(url).path == path
+        };
+        (self.logins.iter()).position(|it| it.refresh.iter().chain(&it.revoke).any(is_it))
     }
 
     pub(crate) fn key_of_login(&self, login: usize, shown: &[u8]) -> Option<Key> {
@@ -63,7 +39,7 @@ impl Loans {
         lock(&self.keys)
             .iter()
             .filter(is_it)
-            .max_by_key(|it| it.file.is_some())
+            .max_by_key(|it| it.store.is_some())
             .cloned()
     }
 
@@ -72,14 +48,21 @@ impl Loans {
         let rotates = key
             .login
             .is_some_and(|it| self.logins[it].refresh.is_some());
-        let now = key.file.as_ref().filter(|_| rotates).and_then(|file| {
-            let content = paths::read(file, LARGEST_FILE)?;
+        let now = key.store.as_ref().filter(|_| rotates).and_then(|store| {
+            let content = self.content_of(store)?;
             let field = fields(&content)
                 .into_iter()
                 .find(|it| it.name == key.name)?;
             Some(content[field.value].to_vec()).filter(|it| !it.is_empty())
         });
         now.unwrap_or_else(|| key.real.clone())
+    }
+
+    fn content_of(&self, store: &Store) -> Option<Vec<u8>> {
+        match store {
+            Store::File(file) => paths::read(file, LARGEST_FILE),
+            Store::Keyring => Some(self.keyring.get()?.keyring.last_read().into()),
+        }
     }
 
     /// `draft` with the real token for each placeholder in a field of its own login.
@@ -106,20 +89,36 @@ impl Loans {
         let agents = agents.filter(|_| !self.holds_lock.load(SeqCst));
         let _agents = agents.map(FolderLock::take).transpose()?;
         // Against other sessions, since not every agent has a lock. The file itself is replaced.
-        let folder = key
-            .file
-            .as_deref()
-            .and_then(Path::parent)
-            .map(File::open)
-            .transpose()?;
+        let copied = self.keyring.get().filter(|_| key.is_in_keyring());
+        let folder = match &key.store {
+            Some(Store::File(file)) => file.parent(),
+            _ => copied.map(|it| it.folder.as_path()),
+        };
+        let folder = folder.map(File::open).transpose()?;
         folder.as_ref().map(File::lock).transpose()?;
+        // A keyring that cannot be read could not take the new token either, so the old one is not spent.
+        copied.map(|it| it.keyring.read()).transpose()?;
         let (reply, tokens) = send(&self.current(key))?;
         self.note_tokens(key.login, &tokens);
-        let saved = key
-            .file
-            .as_deref()
-            .map_or(Ok(()), |file| self.save(file, key, &tokens));
+        let saved = (key.store.as_ref()).map_or(Ok(()), |store| self.save(store, key, &tokens));
         Ok((reply, tokens, saved))
+    }
+
+    /// The logins in `content` are lent from now on.
+    pub(super) fn note_stored(&self, store: &Store, content: &[u8]) {
+        for field in fields(content)
+            .into_iter()
+            .filter(|it| self.is_login(&it.name))
+        {
+            self.note(Key {
+                store: Some(store.clone()),
+                ..self.key(
+                    &field.name,
+                    &content[field.value],
+                    self.login_named(&field.name),
+                )
+            });
+        }
     }
 
     /// They are lent from now on, and become real when the agent saves them.
@@ -127,28 +126,28 @@ impl Loans {
         (tokens.each()).for_each(|(name, token)| self.note(self.key(name, token, login)));
     }
 
-    /// Each token replaces the field of its kind beside the refresh token. The agent adds the rest.
-    fn save(&self, file: &Path, refresh: &Key, tokens: &Tokens) -> io::Result<()> {
+    /// The agent may save nothing: Claude Code takes the change for another process's refresh.
+    fn save(&self, store: &Store, refresh: &Key, tokens: &Tokens) -> io::Result<()> {
         if tokens.each().next().is_none() {
             return Ok(());
         }
-        let mut content = fs::read(file)?;
-        let beside = &refresh.name[..refresh.name.len() - last_name(&refresh.name).len()];
-        for field in fields(&content).into_iter().rev() {
-            let name = field
-                .name
-                .strip_prefix(beside)
-                .filter(|_| self.is_login(&field.name));
-            if let Some((_, token)) = tokens
-                .each()
-                .find(|(start, _)| name.is_some_and(|it| it.starts_with(start)))
-            {
-                content.splice(field.value, token.iter().copied());
-                self.note_read(file, &field.name, token, true, None);
-            }
-        }
+        let content = self.content_of(store).ok_or(ErrorKind::NotFound)?;
+        let mut all: Value = serde_json::from_slice(&content)?;
+        let mut above = refresh.name.split('.');
+        above.next_back();
+        let login = above.try_fold(&mut all, |table, name| table.get_mut(name));
+        tokens.put_in(
+            login
+                .and_then(Value::as_object_mut)
+                .ok_or(ErrorKind::NotFound)?,
+        );
+        let content = all.to_string();
+        self.note_stored(store, content.as_bytes());
+        let Store::File(file) = store else {
+            return (self.keyring.get().ok_or(ErrorKind::NotFound)?.keyring).write(content);
+        };
         let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-        draft.write_all(&content)?;
+        draft.write_all(content.as_bytes())?;
         draft.as_file().sync_all()?;
         draft.persist(file).map(drop).map_err(|it| it.error)
     }

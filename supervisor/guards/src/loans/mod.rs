@@ -2,12 +2,14 @@
 //!
 //! Whoever shows the session a placeholder notes its key here. Only the proxy takes one out.
 
+mod keyring;
 mod login_file;
 mod services;
+mod tokens;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use memchr::memmem;
 use zapbox_base::HostRule;
@@ -17,7 +19,8 @@ use zapbox_profiles::{Answers, Fact, Login};
 use zapbox_sandbox::files::Actor;
 
 use crate::network::Target;
-pub(crate) use login_file::Tokens;
+pub use keyring::Keyring;
+pub(crate) use tokens::Tokens;
 
 /// A shorter text would be found where no key is meant.
 pub const SHORTEST_KEY: usize = 8;
@@ -38,16 +41,25 @@ pub struct Loans {
     holds_lock: AtomicBool,
     /// Whether there is a proxy to lend the tokens of the project's `.npmrc`.
     lends_npmrc: AtomicBool,
+    keyring: OnceLock<keyring::Copied>,
+    /// Whether the agent gets a key in the session, from a command of the owner's.
+    has_key_command: AtomicBool,
+}
+
+/// Where the agent keeps a login.
+#[derive(Clone, PartialEq)]
+enum Store {
+    File(PathBuf),
+    Keyring,
 }
 
 #[derive(Clone)]
 pub(crate) struct Key {
-    /// Of its variable, or of its field in `file`.
+    /// Of its variable, or of its field in `store`.
     pub name: String,
     pub real: Vec<u8>,
     pub shown: Vec<u8>,
-    /// The agent's own file that holds it.
-    file: Option<PathBuf>,
+    store: Option<Store>,
     /// The index of the login that it is a part of.
     login: Option<usize>,
     /// The process groups that have read it lately. `None` for a variable, which any process may hold.
@@ -57,6 +69,10 @@ pub(crate) struct Key {
 impl Key {
     pub fn is_login(&self) -> bool {
         self.login.is_some()
+    }
+
+    pub fn is_in_keyring(&self) -> bool {
+        self.store == Some(Store::Keyring)
     }
 }
 
@@ -76,6 +92,8 @@ impl Loans {
             refreshing: Mutex::default(),
             holds_lock: false.into(),
             lends_npmrc: false.into(),
+            keyring: OnceLock::new(),
+            has_key_command: false.into(),
         }
     }
 
@@ -121,7 +139,7 @@ impl Loans {
     ) {
         let login = self.login_named(name).filter(|_| may_be_login);
         self.note(Key {
-            file: may_be_login.then(|| file.to_owned()),
+            store: may_be_login.then(|| Store::File(file.to_owned())),
             readers: Some(Vec::from_iter(reader.map(Actor::group))),
             ..self.key(name, real, login)
         });
@@ -132,7 +150,7 @@ impl Loans {
             name: name.to_owned(),
             real: real.to_owned(),
             shown: self.placeholders.of(real),
-            file: None,
+            store: None,
             login,
             readers: None,
         }
@@ -145,7 +163,7 @@ impl Loans {
         let is_same =
             |it: &&mut Key| (&it.real, &it.name, it.login) == (&key.real, &key.name, key.login);
         if let Some(known) = keys.iter_mut().find(is_same) {
-            known.file = known.file.take().or(key.file);
+            known.store = known.store.take().or(key.store);
             if let Some((readers, new)) = known.readers.as_mut().zip(key.readers) {
                 readers.retain(|it| !new.contains(it));
                 readers.splice(..0, new);
@@ -168,7 +186,10 @@ impl Loans {
                 .is_some_and(|it| target.is_among(&self.logins[it].hosts))
                 || is_owners(key)
         };
-        lock(&self.keys).iter().filter(is_lent).cloned().collect()
+        let mut keys = Vec::from_iter(lock(&self.keys).iter().filter(is_lent).cloned());
+        // Of two with one placeholder, the one that follows its store must be used.
+        keys.sort_by_key(|it| it.store.is_none());
+        keys
     }
 
     /// Whether the owner has named this host for a key that the session knows.
@@ -239,7 +260,7 @@ impl Loans {
 
     /// Whether `text` is a value of the agent's own files, which it was shown as it is.
     pub(crate) fn is_agents_own(&self, text: &[u8]) -> bool {
-        let is_in = |key: &Key| key.file.is_some() && memmem::find(text, &key.real).is_some();
+        let is_in = |key: &Key| key.store.is_some() && memmem::find(text, &key.real).is_some();
         lock(&self.keys).iter().any(is_in)
     }
 
@@ -265,6 +286,14 @@ impl Loans {
 
     pub fn lends_login(&self) -> bool {
         !self.logins.is_empty()
+    }
+
+    pub fn note_key_command(&self) {
+        self.has_key_command.store(true, SeqCst);
+    }
+
+    pub(crate) fn has_key_command(&self) -> bool {
+        self.has_key_command.load(SeqCst)
     }
 }
 

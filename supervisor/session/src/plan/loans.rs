@@ -82,6 +82,17 @@ pub fn mask_variables(
     Ok(())
 }
 
+/// The agent's own requests may then carry a key that zapbox does not know.
+pub fn explain_key_command(loans: &Loans, setting: Option<&str>, report: Reporter) {
+    if let Some(setting) = setting.filter(|_| loans.lends_login()) {
+        loans.note_key_command();
+        report(&format!(
+            "the agent gets its key from {setting}, which runs in the session, so its commands can get that key too. \
+             `zapbox auth login --token` keeps a key outside, and --login inside accepts this"
+        ));
+    }
+}
+
 pub fn explain_clouds(profile: &Resolved, report: Reporter) {
     let is_set = |name: &str| {
         let is_off = |value: &OsString| ["", "0", "false"].iter().any(|it| value == it);

@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod called;
 pub mod dotenv;
+mod keyring;
 mod loans;
 mod network;
 pub mod preview;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{path, slice};
 
-use zapbox_agents::{Endpoint, LaunchContext};
+use zapbox_agents::{Endpoint, LaunchContext, UserEnv};
 use zapbox_base::paths::resolve;
 use zapbox_base::{Context, Environment, HostRule, Shown};
 use zapbox_config::agents::AgentProfiles;
@@ -232,6 +233,24 @@ impl Plan {
             ),
         };
         let callable = called::installed(others, context.env.get("PATH"));
+        let built_in = (profile.agent.as_ref()).and_then(|it| zapbox_agents::find(&it.name));
+        if let Some((agent, folder)) = built_in.zip(profile.state.first())
+            && !(is_dry_run || options.no_sandbox)
+        {
+            let (owner, args) = (
+                UserEnv::new(&folders.home, &context.env.0),
+                args.unwrap_or_default(),
+            );
+            loans::explain_key_command(&loans, agent.key_command(args, &setting), report);
+            let logins = agent.keyring_logins(folder, &owner, args, &setting);
+            keyring::hand_over(
+                logins,
+                &mut profile,
+                &loans,
+                (&context.env, &runtime.temp()),
+                report,
+            )?;
+        }
         loans::mask_variables(&loans, &mut profile, &context.env)?;
         loans::explain_clouds(&profile, report);
         Ok(Plan {

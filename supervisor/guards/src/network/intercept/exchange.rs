@@ -114,6 +114,7 @@ impl Connection {
         let download = Download::of(admitted, &head, size);
         let mut loan = self.lend(&mut head);
         loan.echoes.extend(self.lend_to_registry(&mut head, size));
+        let is_model_call = model::is_model_call(&head);
         let reply = Reply::to(self.clone(), &mut head, loan.echoes, upgrade)?;
         let response = self.send(head, std::mem::take(body)).await?;
         let response = match (response, download) {
@@ -121,7 +122,7 @@ impl Connection {
             (response, _) => response,
         };
         if let Some(response) = response.as_ref().ok().filter(|_| loan.is_login) {
-            admitted.note_login_reply(response.status());
+            admitted.note_login_reply(response.status(), is_model_call);
         }
         Ok(match response {
             Ok(response) => Ok(reply.pass_back(response).await?),

@@ -34,8 +34,10 @@ const LONGEST_WORD: usize = 19;
 #[derive(Default)]
 pub struct LoginOutcome {
     was_sent: AtomicBool,
-    /// Since the last request that was accepted.
+    /// Of calls to the model, since the last that was accepted.
     refusals: AtomicU32,
+    /// Whether the last request of any kind was refused. A connector may want a login of its own.
+    was_refused: AtomicBool,
     /// Whether the agent has made a connection in which nothing could be lent.
     was_missed: AtomicBool,
 }
@@ -46,7 +48,8 @@ impl NetworkGuard {
         let outcome = &self.login_outcome;
         let is_unused =
             has_failed && outcome.was_missed.load(SeqCst) && !outcome.was_sent.load(SeqCst);
-        let is_refused = outcome.refusals.load(SeqCst) > 0;
+        let is_refused =
+            outcome.refusals.load(SeqCst) > 0 || (has_failed && outcome.was_refused.load(SeqCst));
         (is_refused.then_some(LOGIN_REFUSED)).or(is_unused.then_some(LOGIN_UNUSED))
     }
 
@@ -79,6 +82,8 @@ impl Admitted {
         if guard.is_opened_by_owner(&self.target) {
             return Kind::Ordinary;
         }
+        setup.loans.follow_keyring();
+        let takes_own = setup.is_login_inside || setup.loans.has_key_command();
         let (keys, is_agent) = (setup.loans.lent_to(&self.target), self.is_first_agent());
         let mut is_owners_key = false;
         for credential in credentials(head) {
@@ -88,7 +93,7 @@ impl Admitted {
                 || credential.is_empty()
                 || setup.given_values.contains(&credential)
                 || setup.loans.is_agents_own(&credential)
-                || (is_agent && (setup.is_login_inside || credential.len() <= LONGEST_WORD));
+                || (is_agent && (takes_own || credential.len() <= LONGEST_WORD));
             if !is_known {
                 return Kind::Upload(match is_agent {
                     true => {
@@ -107,11 +112,17 @@ impl Admitted {
         }
     }
 
-    /// An agent renews its token after one refusal, and a second says that this has not helped.
-    pub(super) fn note_login_reply(&self, status: StatusCode) {
+    /// An agent reads its store again after one refusal, and renews its token after a second.
+    pub(super) fn note_login_reply(&self, status: StatusCode, is_model_call: bool) {
         const TELL_AT: u32 = 3;
         let outcome = &self.guard.login_outcome;
         outcome.was_sent.store(true, SeqCst);
+        outcome
+            .was_refused
+            .store(status == StatusCode::UNAUTHORIZED, SeqCst);
+        if !is_model_call {
+            return;
+        }
         if status.is_success() || status.is_informational() {
             outcome.refusals.store(0, SeqCst);
         } else if status == StatusCode::UNAUTHORIZED

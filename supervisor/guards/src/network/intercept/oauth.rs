@@ -26,6 +26,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub enum Grant {
     /// With the place of the token in the request's body.
     Refresh(Key, std::ops::Range<usize>),
+    /// The agent logs out.
+    Revoke(Key, std::ops::Range<usize>),
     /// The agent logs in.
     Code,
 }
@@ -47,15 +49,19 @@ impl Connection {
         };
         let text = |at| Vec::from_iter(percent_decode(&content[at]));
         let loans = &self.admitted.guard.setup.loans;
+        loans.follow_keyring();
+        let token = |name| {
+            let at = field(name)?;
+            Some((loans.key_of_login(login, &text(at.clone()))?, at))
+        };
         Ok(
             match &field("grant_type").map(text).unwrap_or_default()[..] {
                 _ if self.server.tls.is_none() => None,
-                b"refresh_token" => field("refresh_token").and_then(|at| {
-                    Some(Grant::Refresh(
-                        loans.key_of_login(login, &text(at.clone()))?,
-                        at,
-                    ))
-                }),
+                b"refresh_token" => token("refresh_token").map(|(key, at)| Grant::Refresh(key, at)),
+                // The keyring would keep the dead login.
+                b"" => token("token")
+                    .filter(|(key, _)| !key.is_in_keyring() && self.admitted.is_first_agent())
+                    .map(|(key, at)| Grant::Revoke(key, at)),
                 b"authorization_code" => self.admitted.is_first_agent().then_some(Grant::Code),
                 other if other.ends_with(b"token-exchange") => {
                     return Err(self.admitted.refuse_new_key(head));
@@ -77,22 +83,27 @@ impl Connection {
         let work = move || {
             let (guard, mut secrets) = (this.admitted.guard, Vec::new());
             let loans = &guard.setup.loans;
+            let mut with_real = |at: std::ops::Range<usize>, real: &[u8]| {
+                let written = match content.trim_ascii_start().starts_with(b"{") {
+                    true => real.to_vec(),
+                    false => in_form_syntax(real),
+                };
+                let content = [&content[..at.start], &written, &content[at.end..]].concat();
+                secrets.extend([real.to_vec(), written]);
+                content
+            };
             let ((mut head, content), tokens) = match grant {
                 Grant::Code => this
-                    .send_alone(head, content.into())
+                    .send_alone(head, content.to_vec())
                     .inspect(|(_, it)| loans.note_tokens(Some(login), it))?,
+                Grant::Revoke(key, at) => {
+                    this.send_alone(head, with_real(at, &loans.current(&key)))?
+                }
                 Grant::Refresh(key, at) => {
-                    let (reply, tokens, saved) = loans.refresh(&key, |real| {
-                        let written = match content.trim_ascii_start().starts_with(b"{") {
-                            true => real.to_vec(),
-                            false => in_form_syntax(real),
-                        };
-                        let content = [&content[..at.start], &written, &content[at.end..]].concat();
-                        secrets.extend([real.to_vec(), written]);
-                        this.send_alone(head, content)
-                    })?;
+                    let (reply, tokens, saved) =
+                        loans.refresh(&key, |real| this.send_alone(head, with_real(at, real)))?;
                     if let Err(cause) = saved {
-                        guard.gate.notify(format!("the renewed login could not be saved, which is now up to the agent: {cause}"));
+                        guard.gate.notify(format!("the renewed login could not be saved, so you may have to log in again: {cause}"));
                     }
                     (reply, tokens)
                 }
@@ -135,7 +146,7 @@ impl Connection {
             if let Ok(json) = serde_json::from_slice::<serde_json::Value>(&content) {
                 content = json.to_string().into();
             }
-            let tokens = match head.status.is_success() {
+            let tokens = match head.status.is_success() && !content.is_empty() {
                 true => serde_json::from_slice(&content)
                     .map_err(|_| "its reply is not JSON with tokens")?,
                 false => Tokens::default(),
