@@ -74,6 +74,7 @@ impl Script {
     }
 }
 
+#[derive(Clone)]
 pub struct Model {
     address: SocketAddr,
     script: Arc<Mutex<Script>>,
@@ -135,7 +136,7 @@ impl Model {
         self.script().mcp_calls
     }
 
-    fn script(&self) -> MutexGuard<'_, Script> {
+    pub(super) fn script(&self) -> MutexGuard<'_, Script> {
         self.script.lock().expect("lock the script")
     }
 }
@@ -191,12 +192,15 @@ fn serve(stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
         }
         _ => ("404 Not Found", Vec::new()),
     };
+    reply(stream, status, "text/event-stream", &stream_of(&events))
+}
+
+pub fn stream_of(events: &[Value]) -> String {
     let event = |data: &Value| match data["type"].as_str() {
         Some(name) => format!("event: {name}\ndata: {data}\n\n"),
         None => format!("data: {data}\n\n"),
     };
-    let body: String = events.iter().map(event).collect();
-    reply(stream, status, "text/event-stream", &body)
+    events.iter().map(event).collect()
 }
 
 fn reply(mut stream: &TcpStream, status: &str, kind: &str, body: &str) -> io::Result<()> {

@@ -1,5 +1,5 @@
 //! OpenAI's Responses API as Codex speaks it in code mode: one tool, `exec`, takes JavaScript that
-//! calls the real tools.
+//! calls the real tools. opencode has a plain `bash` tool.
 
 use serde_json::{Value, json};
 
@@ -10,16 +10,32 @@ use super::model::{FINISHED, PROMPT, Script, Step, elements, text_of};
 const PATIENCE_MS: u32 = 300_000;
 
 pub fn answer(request: &Value, script: &mut Script) -> Vec<Value> {
-    let item = next_item(request, script);
+    let mut item = next_item(request, script);
     let usage = json!({"input_tokens": 10, "output_tokens": 5, "total_tokens": 15});
-    vec![
-        json!({"type": "response.created", "response": {"id": "response"}}),
+    let created = json!({"id": "response", "created_at": 1, "model": request["model"]});
+    let mut events = vec![json!({"type": "response.created", "response": created})];
+    if has_bash(request) {
+        item["id"] = format!("item_{}", fastrand::u64(..)).into();
+        item["status"] = "completed".into();
+        events.push(json!({"type": "response.output_item.added", "output_index": 0, "item": item}));
+        let delta = |text| json!({"type": "response.output_text.delta", "item_id": item["id"], "delta": text});
+        events.extend(item["content"][0]["text"].as_str().map(delta));
+    }
+    events.extend([
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": "response", "usage": usage}}),
-    ]
+    ]);
+    events
+}
+
+fn has_bash(request: &Value) -> bool {
+    elements(&request["tools"]).any(|tool| tool["name"] == "bash")
 }
 
 fn next_item(request: &Value, script: &mut Script) -> Value {
+    if request.to_string().contains("You are a title generator") {
+        return say("ok");
+    }
     let mut input = elements(&request["input"]);
     if script.has_begun() {
         let Some(result) = input.rfind(|item| item["call_id"] == script.last_call()) else {
@@ -33,11 +49,15 @@ fn next_item(request: &Value, script: &mut Script) -> Value {
         }
     } else if !input
         .flat_map(|item| elements(&item["content"]))
-        .any(|block| text_of(&block["text"]).trim() == PROMPT)
+        .any(|block| text_of(&block["text"]).trim().trim_matches('"') == PROMPT)
     {
         return say("ok");
     }
     match script.advance(request) {
+        Some(Step::Shell(command)) if has_bash(request) => {
+            let arguments = json!({"command": command, "description": "a step"}).to_string();
+            json!({"type": "function_call", "call_id": script.new_call(), "name": "bash", "arguments": arguments})
+        }
         Some(step) => {
             json!({"type": "custom_tool_call", "call_id": script.new_call(), "name": "exec", "input": program(&step)})
         }

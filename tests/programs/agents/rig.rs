@@ -10,10 +10,10 @@ use super::model::{Model, PROMPT, Step};
 use super::offline::Offline;
 
 /// Filled by `.ci/install-agents`.
-const INSTALLED: &str = "/var/tmp/zapbox-ci/agents/bin";
+pub const INSTALLED: &str = "/var/tmp/zapbox-ci/agents/bin";
 
 /// Agents are large programs, and several start at once.
-const LIMIT: Duration = Duration::from_mins(3);
+pub const LIMIT: Duration = Duration::from_mins(3);
 
 const DUMMY_KEY: &str = "dummy";
 

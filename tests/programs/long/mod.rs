@@ -2,6 +2,8 @@
 
 mod agents;
 mod first_jobs;
+mod keyring;
+mod logins;
 mod registries;
 mod sockets;
 mod tools;

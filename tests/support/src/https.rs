@@ -1,8 +1,10 @@
 //! A server behind TLS, with an authority of its own, that speaks HTTP/1.1 and HTTP/2 and remembers
-//! each request. After a `101` it sends the reply's pieces, and then echoes.
+//! each request. After a `101` it sends the reply's pieces, and then echoes,
+//! unless the reply has a peer.
 
 use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener};
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -40,6 +42,7 @@ pub struct Reply {
     status: u16,
     headers: Vec<(&'static str, String)>,
     pieces: Box<dyn Iterator<Item = Vec<u8>> + Send>,
+    peer: Option<UnixStream>,
 }
 
 type Handler = Arc<dyn Fn(&Seen) -> Reply + Send + Sync>;
@@ -83,6 +86,18 @@ impl Reply {
             status,
             headers,
             pieces,
+            peer: None,
+        }
+    }
+
+    /// A `101`, after which `talk` has the connection, on a thread of its own.
+    pub fn upgrade(talk: impl FnOnce(UnixStream) + Send + 'static) -> Reply {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        thread::spawn(move || talk(theirs));
+        Reply {
+            peer: Some(ours),
+            ..Reply::in_pieces(101, [])
         }
     }
 
@@ -194,7 +209,13 @@ async fn reply_to(
         .unwrap();
     let (mut sender, body) = Channel::new(1);
     let mut pieces = reply.pieces;
-    if reply.status == 101 {
+    if let Some(peer) = reply.peer {
+        tokio::spawn(async move {
+            let mut peer = tokio::net::UnixStream::from_std(peer).ok()?;
+            let mut client = TokioIo::new(upgrade.await.ok()?);
+            (tokio::io::copy_bidirectional(&mut client, &mut peer).await).ok()
+        });
+    } else if reply.status == 101 {
         tokio::spawn(async move {
             let (mut from, mut to) = tokio::io::split(TokioIo::new(upgrade.await.ok()?));
             for piece in pieces {
