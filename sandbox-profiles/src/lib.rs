@@ -229,6 +229,11 @@ fn apply(spec: &SessionSpec, scratch: Option<&Path>) -> Result<Resolved, Error> 
     let (keys, hosts) = providers::read(&catalog.session.providers, &places);
     catalog.session.keys.extend(keys);
     catalog.session.hosts.extend(hosts);
+    state::drop_unused(
+        &mut catalog.session.state,
+        &mut catalog.session.logins,
+        &places,
+    );
     let profile = &catalog.session;
     let mut notices = Vec::new();
 

@@ -202,7 +202,7 @@ impl Profile {
         self.state
             .iter()
             .chain(self.state_files.keys())
-            .chain(&self.logins)
+            .chain(self.logins.iter().filter(|it| !self.state.contains(it)))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::agent_dir::own_variable;
 use crate::cache::folder_name;
 use crate::history::{History, Ownership};
 use crate::pattern::Pattern;
-use crate::places::{Places, within};
+use crate::places::{Places, Template, within};
 use crate::profile::Profile;
 use crate::runs_later::RunsLaterPaths;
 
@@ -148,6 +148,15 @@ pub struct Composed {
     pub hidden: Vec<PathBuf>,
     /// Where the owner's links lead, as into a repository of dotfiles.
     pub readable: Vec<PathBuf>,
+}
+
+/// A folder of `state` that is among the `logins` too is another program's to make.
+pub fn drop_unused(state: &mut Vec<Template>, logins: &mut Vec<Template>, places: &Places) {
+    for folder in Vec::from_iter(logins.extract_if(.., |it| state.contains(it))) {
+        if !places.current(&folder).is_some_and(|it| it.is_dir()) {
+            state.retain(|it| *it != folder);
+        }
+    }
 }
 
 /// `projects` are the project and the one whose home it uses. Without `is_brokered` a save by rename

@@ -155,6 +155,25 @@ fn a_first_login_a_refresh_and_a_logout_reach_the_real_file() {
     }
 }
 
+#[test]
+fn anthropics_folder_is_not_made_and_its_profiles_are_guarded() {
+    let scratch = Scratch::new();
+    unasked(&scratch, "claude", "true");
+    assert!(!scratch.exists(scratch.home().join(".config/anthropic")));
+
+    let profile = in_home(&scratch, ".config/anthropic/configs/default.json", "{}");
+    unasked(
+        &scratch,
+        "claude",
+        "mkdir ~/.config/anthropic/credentials.lock",
+    );
+    assert!(scratch.exists(scratch.home().join(".config/anthropic/credentials.lock")));
+    let change = "echo changed >~/.config/anthropic/configs/default.json";
+    let outcome = session(&scratch, "claude", change).answering(Answer::Deny);
+    outcome.asks(&[RUNS_LATER]);
+    assert_eq!(scratch.read(profile), "{}");
+}
+
 /// Of the two transcripts below home, the session has the first and cannot touch the second.
 #[track_caller]
 fn has_only_its_own(scratch: &Scratch, agent: &str, own: &str, other: &str) {

@@ -164,7 +164,6 @@ fn a_race_with_an_agent_outside_leaves_both_logged_in(agent: Agent, is_second_in
     first.finish().succeeds().shows(FINISHED);
     // Codex has no lock for this. The loser sends the spent token, and then reads the store again.
     if agent == Codex {
-        eprintln!("YY {}", owner.providers.account().bad_refreshes);
         owner.providers.account().bad_refreshes = 0;
     }
     is_still_logged_in(&owner);

@@ -70,7 +70,7 @@ impl Agent for Claude {
         Some(
             own.join(".credentials.json").exists()
                 || settings.iter().any(|file| files::mentions(file, signs))
-                || user.home.join(".config/anthropic/configs").exists()
+                || user.home.join(".config/anthropic").exists()
                 || Path::new(MANAGED).exists()
                 || user.has_variable(&["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"]),
         )
