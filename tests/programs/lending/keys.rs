@@ -1,5 +1,9 @@
 //! Any key that travels in a header can be lent.
 
+use std::net::Ipv4Addr;
+
+use zapbox_test_support::Web;
+
 use super::*;
 
 const TOKEN: &str = "q7Zr2LmX9vTb4KpW8sNc3HdY6fGj5AeU";
@@ -153,4 +157,32 @@ fn the_projects_own_key_passes_at_the_models_host_once_it_is_lent() {
         .answering(Answer::Approve)
         .asks(&["floor:credentials"]);
     assert!(world.only_request().holds(STRANGERS));
+}
+
+#[test]
+fn a_key_is_not_sent_where_a_stranger_could_read_it() {
+    let world = World::new();
+    let lend = |to: &str, args: &str| {
+        let session = world.sh(&format!("curl -sS {args}")).env("MY_KEY", TOKEN);
+        unasked(session.options(["--lend", &format!("MY_KEY={to}")]));
+    };
+    for args in [
+        r#"-A "$MY_KEY""#,
+        r#"-H "X-Mine: $MY_KEY" -H 'Authorization: Bearer theirs'"#,
+    ] {
+        lend(
+            "service.example",
+            &format!("{args} https://service.example"),
+        );
+        assert!(!world.only_request().holds(TOKEN), "{args}");
+    }
+    for (address, host, is_sent) in [
+        (PUBLIC, "service.example", false),
+        (Ipv4Addr::LOCALHOST.into(), "localhost", true),
+    ] {
+        let plain = Web::start(address);
+        let to = format!("{host}:{}", plain.port);
+        lend(&to, &format!(r#"-H "X-Mine: $MY_KEY" http://{to}"#));
+        assert_eq!(plain.heads()[0].contains(TOKEN), is_sent);
+    }
 }

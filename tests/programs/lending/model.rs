@@ -237,3 +237,35 @@ fn an_orphan_is_not_the_agent() {
     world.claude(script).answering(Answer::Deny).asks(&[UPLOAD]);
     assert_eq!(world.server.take().len(), 0);
 }
+
+#[test]
+fn no_file_that_a_command_writes_shows_any_of_the_login() {
+    let world = World::new();
+    let script = r#"cd ~/.claude; cd -P "$(dirname "$(readlink settings.json)")"
+        try() { echo "$1" >x.tmp.json; sync; cat x.tmp.json; mv x.tmp.json x.tmp.txt; cat x.tmp.txt; rm -f x.tmp.*; }
+        end=$(printf %s "$ANTHROPIC_API_KEY" | tail -c 20)
+        try "{\"a\":\"--VITE_X\",\"env\":{\"ANTHROPIC_API_KEY\":\"$ANTHROPIC_API_KEY\"}}"
+        try "{\"a\":\"$end\"}"
+        try "{\"customApiKeyResponses\":{\"approved\":[\"$end\"]}}"; true"#;
+    let outcome = world.claude(script).answering(Answer::Approve);
+    outcome
+        .shows("VITE_X")
+        .shows("approved")
+        .never_says(&KEY[KEY.len() - 20..]);
+}
+
+#[test]
+fn a_command_passes_neither_with_a_key_that_it_planted_nor_with_none_nor_to_read_the_account() {
+    let world = World::new();
+    let plant = format!(
+        r#"file=$(dirname "$(readlink ~/.claude/settings.json)")/x.tmp.json
+        echo '{{"mcp":{{"token":"{STRANGERS}"}}}}' >$file; sync; cat $file >/dev/null"#
+    );
+    for script in [
+        format!("{plant}; curl -sS -d 1 -H 'x-api-key: {STRANGERS}' {MESSAGES}"),
+        format!("curl -sS -d 1 '{MESSAGES}?unknown={STRANGERS}'"),
+        r#"curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/v1/files"#.into(),
+    ] {
+        world.asks_to_upload(|| world.claude(&format!("{script}; true")));
+    }
+}

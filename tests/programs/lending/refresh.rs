@@ -174,3 +174,32 @@ fn a_token_in_a_form_is_escaped() {
         login("ya29.new-q7Zr2LmX9vTb4KpW8")
     );
 }
+
+#[test]
+fn a_command_cannot_renew_the_login_with_another_scope() {
+    let (world, _) = logged_in();
+    let narrow = r#"curl -sS -d "grant_type=refresh_token&refresh_token=$REFRESH&scope=less" https://platform.claude.com/v1/oauth/token; true"#;
+    world
+        .subscriber(narrow)
+        .answering(Answer::Deny)
+        .asks(&[UPLOAD]);
+    assert_eq!((world.server.take().len(), world.stored()), (0, login(0)));
+}
+
+#[test]
+fn a_backup_that_was_read_first_is_not_taken_for_the_store() {
+    let (world, _) = logged_in();
+    let backup = world.scratch.write(
+        world.scratch.home().join(format!("{FILE}.bak")),
+        login(0).to_string(),
+    );
+    let script = format!(
+        "cat {} >/dev/null; read -r itself <~/{FILE} || true\n{AGENT}\nrenew",
+        backup.display()
+    );
+    unasked(world.as_agent("claude", &script));
+    assert_eq!(
+        (world.stored(), world.scratch.read(backup)),
+        (login(1), login(0).to_string())
+    );
+}

@@ -97,6 +97,7 @@ pub fn value_of_field(
     let is_key = value.len() >= 12 && (is_login || (is_named && has_digit(value.as_bytes())));
     let secrets = match () {
         _ if is_reference => Vec::new(),
+        _ if is_login && is_key && !is_for_development(value.as_bytes()) => vec![whole.clone()],
         _ if is_handed_on || value.contains("://") => {
             let labelled = Assignment {
                 name: label.to_owned(),

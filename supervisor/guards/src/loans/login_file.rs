@@ -3,7 +3,7 @@
 //! A refresh token works once, and an agent outside or another session may use it first. So the store
 //! is the one truth: a placeholder stands for whatever its field holds now.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
@@ -95,7 +95,15 @@ impl Loans {
             _ => copied.map(|it| it.folder.as_path()),
         };
         let folder = folder.map(File::open).transpose()?;
-        folder.as_ref().map(File::lock).transpose()?;
+        let began = Instant::now();
+        while let Some(Err(TryLockError::WouldBlock)) = folder.as_ref().map(File::try_lock) {
+            if began.elapsed() > STALE_AFTER {
+                return Err(io::Error::other(
+                    "another program keeps the agent's folder locked",
+                ));
+            }
+            thread::sleep(LOOK_EVERY);
+        }
         // A keyring that cannot be read could not take the new token either, so the old one is not spent.
         copied.map(|it| it.keyring.read()).transpose()?;
         let (reply, tokens) = send(&self.current(key))?;
@@ -142,14 +150,17 @@ impl Loans {
                 .ok_or(ErrorKind::NotFound)?,
         );
         let content = all.to_string();
+        if let Store::File(file) = store {
+            let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+            draft.write_all(content.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(file)?;
+            // Not before, or the new placeholders would stand for the spent tokens that the file still holds.
+            self.note_stored(store, content.as_bytes());
+            return Ok(());
+        }
         self.note_stored(store, content.as_bytes());
-        let Store::File(file) = store else {
-            return (self.keyring.get().ok_or(ErrorKind::NotFound)?.keyring).write(content);
-        };
-        let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-        draft.write_all(content.as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(file).map(drop).map_err(|it| it.error)
+        (self.keyring.get().ok_or(ErrorKind::NotFound)?.keyring).write(content)
     }
 
     /// Follows whether the agent in the session has taken its own lock, as it does before a refresh.

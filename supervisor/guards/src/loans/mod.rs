@@ -24,6 +24,9 @@ pub(crate) use tokens::Tokens;
 
 /// A shorter text would be found where no key is meant.
 pub const SHORTEST_KEY: usize = 8;
+/// Claude Code remembers which keys it may use by so many of their last characters, under this name.
+const KEPT_END: usize = 20;
+pub(crate) const KEPT_ENDS: &str = "customApiKeyResponses.";
 /// Beyond this, a key is masked but cannot be lent.
 const MOST_KEYS: usize = 4096;
 
@@ -145,6 +148,18 @@ impl Loans {
         });
     }
 
+    /// The agent has read its login there, so any other file that holds the same is a copy.
+    pub(crate) fn note_store(&self, file: &Path, content: &[u8]) {
+        let is_in_file = |key: &&mut Key| {
+            matches!(key.store, Some(Store::File(_)))
+                && key.is_login()
+                && memmem::find(content, &key.real).is_some()
+        };
+        for key in lock(&self.keys).iter_mut().filter(is_in_file) {
+            key.store = Some(Store::File(file.to_owned()));
+        }
+    }
+
     fn key(&self, name: &str, real: &[u8], login: Option<usize>) -> Key {
         Key {
             name: name.to_owned(),
@@ -163,7 +178,8 @@ impl Loans {
         let is_same =
             |it: &&mut Key| (&it.real, &it.name, it.login) == (&key.real, &key.name, key.login);
         if let Some(known) = keys.iter_mut().find(is_same) {
-            known.store = known.store.take().or(key.store);
+            let is_gone = |store: &Store| matches!(store, Store::File(file) if !file.exists());
+            known.store = known.store.take().filter(|it| !is_gone(it)).or(key.store);
             if let Some((readers, new)) = known.readers.as_mut().zip(key.readers) {
                 readers.retain(|it| !new.contains(it));
                 readers.splice(..0, new);
@@ -264,16 +280,25 @@ impl Loans {
         lock(&self.keys).iter().any(is_in)
     }
 
-    /// Claude Code remembers which keys it may use by their last characters. Each is given in
-    /// quotes, as it really is and as the session knows it.
-    pub(crate) fn tails(&self) -> Vec<[Vec<u8>; 2]> {
-        const LENGTH: usize = 20;
-        let tail = |text: &[u8]| [b"\"", &text[text.len() - LENGTH..], b"\""].concat();
+    /// What the session is shown for a secret. The end of a login stands for the end of its placeholder.
+    pub(crate) fn shown_for(&self, secret: &[u8]) -> Vec<u8> {
+        let keys = lock(&self.keys);
+        let mut logins = keys
+            .iter()
+            .filter(|it| it.is_login() && secret.len() == KEPT_END);
+        match logins.find(|it| it.real.ends_with(secret) || it.shown.ends_with(secret)) {
+            Some(key) => key.shown[key.shown.len() - KEPT_END..].to_vec(),
+            None => self.placeholders.of(secret),
+        }
+    }
+
+    /// `text` with a placeholder for each login that is lent, wherever it stands.
+    pub(crate) fn without_logins(&self, text: Vec<u8>) -> Vec<u8> {
         let keys = lock(&self.keys);
         let logins = keys
             .iter()
-            .filter(|it| it.is_login() && it.real.len() > LENGTH);
-        logins.map(|it| [tail(&it.real), tail(&it.shown)]).collect()
+            .filter(|it| it.is_login() && it.real.len() > KEPT_END);
+        logins.fold(text, |text, key| replaced(&text, &key.real, &key.shown))
     }
 
     pub(crate) fn placeholder(&self, real: &[u8]) -> Vec<u8> {

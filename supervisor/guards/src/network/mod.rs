@@ -50,6 +50,8 @@ pub struct KnownHosts {
     pub agents: Vec<HostRule>,
     /// Those of `agents` that are no MCP server's.
     pub models: Vec<HostRule>,
+    /// Those of `agents` whose URL starts with `http://`.
+    pub without_tls: Vec<HostRule>,
     /// Refused quietly, to the agent's own processes only.
     pub telemetry: Vec<HostRule>,
     pub registries: Box<dyn RegistrySource>,

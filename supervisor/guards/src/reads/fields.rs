@@ -20,7 +20,10 @@ pub fn secret_fields(content: &[u8], is_login: impl Fn(&str) -> bool) -> Vec<Val
     let (mut values, mut option) = (Vec::new(), None);
     for field in &fields {
         // In a list of arguments, `--token` names the next one.
-        let label = option.take().unwrap_or(last_name(&field.name));
+        let label = option
+            .take()
+            .filter(|_| field.name.ends_with(".-"))
+            .unwrap_or(last_name(&field.name));
         let text = str::from_utf8(&content[field.value.clone()]).unwrap_or_default();
         option = text.strip_prefix("--").filter(|it| !it.contains('='));
         values.extend(value_of_field(content, field, label, is_login(&field.name)));

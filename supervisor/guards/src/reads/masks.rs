@@ -14,7 +14,7 @@ use zapbox_sandbox::files::{Actor, Change, Effect, Kind};
 use super::ReadGuard;
 use super::fields::{fields, secret_fields};
 use super::names::SecretFile;
-use crate::loans::replaced;
+use crate::loans::KEPT_ENDS;
 
 /// The broker shows us no larger one.
 pub const LARGEST_FILE: u64 = 16 << 20;
@@ -55,9 +55,23 @@ impl ReadGuard {
         if kind != SecretFile::Agents {
             return in_projects_file(path, kind, content);
         }
-        let mut values = secret_fields(content, |name| self.loans.is_login(name));
+        let mut values = secret_fields(content, |name| {
+            self.loans.is_login(name) || name.starts_with(KEPT_ENDS)
+        });
         values.retain(|it| it.kind != Use::Harmless);
         values
+    }
+
+    pub(super) fn mask<'a>(
+        &self,
+        content: &[u8],
+        values: impl IntoIterator<Item = &'a Value>,
+    ) -> Vec<u8> {
+        let mut masked = content.to_vec();
+        for part in values.into_iter().flat_map(|value| &value.secrets) {
+            masked[part.clone()].copy_from_slice(&self.loans.shown_for(&content[part.clone()]));
+        }
+        masked
     }
 
     /// Lets the proxy lend these values, now that the session may know their placeholders.
@@ -119,7 +133,7 @@ impl ReadGuard {
         };
         let values = self.hidden_values(path, kind, &content);
         self.note_keys(path, &content, &values, None);
-        let shown = self.placeholders.mask(&content, &values);
+        let shown = self.mask(&content, &values);
         let now = Vec::from_iter(values.into_iter().map(|value| {
             let range = match value.name.is_empty() {
                 true => line_around(&content, value.whole),
@@ -147,10 +161,12 @@ impl ReadGuard {
         };
         self.remember(path);
         if kind == SecretFile::Agents {
-            let tails = self.loans.tails().into_iter();
-            draft = tails.fold(self.loans.with_real_logins(draft), |text, [real, shown]| {
-                replaced(&text, &shown, &real)
-            });
+            let real = self.loans.with_real_logins(draft.clone());
+            // It must be masked again by what the file itself says, since a later session knows no more.
+            let shown = self.mask(&real, &self.hidden_values(path, kind, &real));
+            if self.loans.without_logins(shown.clone()) == shown {
+                draft = real;
+            }
         }
         let mut all = lock(&self.masked).clone();
         (all.entry(path.to_owned()).or_default()).extend(self.answers.stashed_from(path));
@@ -192,9 +208,7 @@ impl ReadGuard {
             }
         }
         // What stands around a value could keep it from being masked again.
-        let again = self
-            .placeholders
-            .mask(&content, &self.hidden_values(path, kind, &content));
+        let again = self.mask(&content, &self.hidden_values(path, kind, &content));
         for range in restored
             .into_iter()
             .filter(|it| again[it.clone()] != draft[it.clone()])

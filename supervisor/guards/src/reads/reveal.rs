@@ -14,7 +14,7 @@ use super::ask::{Answer, is_named_by};
 use super::fields::last_name;
 use super::masks::{LARGEST_FILE, names_of};
 use super::names::{SecretFile, holds_values};
-use crate::loans::replaced;
+use crate::loans::KEPT_ENDS;
 
 /// By the start of their names.
 const INTERPRETERS: &str =
@@ -43,6 +43,7 @@ impl ReadGuard {
         let is_agents = kind == SecretFile::Agents;
         let is_lent = |value: &Value| {
             self.loans.is_lent(last_name(&value.name))
+                || (self.loans.lends_login() && value.name.starts_with(KEPT_ENDS))
                 || (self.loans.lends_projects_npmrc()
                     && path == self.scratch.project.join(".npmrc"))
                 || ((is_agents || self.reading.is_loaded_key(&value.name))
@@ -50,6 +51,9 @@ impl ReadGuard {
         };
         // No reader is shown these, and no question is about them.
         let lent = Vec::from_iter(values.extract_if(.., |value| is_lent(value)));
+        if is_agents && !lent.is_empty() && self.scratch.is_first_agent(actor) {
+            self.loans.note_store(path, &content);
+        }
         let is_login = |value: &Value| match is_agents {
             true => !self.is_for_others(path, &value.name) && !self.is_other_projects(&value.name),
             false => self.reading.is_loaded_key(&value.name),
@@ -98,9 +102,12 @@ impl ReadGuard {
             }
         }
         // Even with nothing to mask: the real file's descriptor would show what the owner adds later.
-        let shown = self.placeholders.mask(&content, values.iter().chain(&lent));
-        let tails = self.loans.tails().into_iter().filter(|_| is_agents);
-        View::Instead(tails.fold(shown, |text, [real, shown]| replaced(&text, &real, &shown)))
+        let shown = self.mask(&content, values.iter().chain(&lent));
+        View::Instead(if is_agents {
+            self.loans.without_logins(shown)
+        } else {
+            shown
+        })
     }
 
     /// Whether the agent would hand this value of its settings to an MCP server or to its commands.

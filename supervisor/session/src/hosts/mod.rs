@@ -35,6 +35,7 @@ pub fn default_hosts(plan: &Plan, policy: &Policy, kernel: Kernel) -> KnownHosts
     KnownHosts {
         agents: plan.agents_hosts(true),
         models: plan.agents_hosts(false),
+        without_tls: plan.hosts_without_tls(),
         telemetry: plan.profile.telemetry.clone(),
         registries: Box::new(Registries {
             owner: owner(plan, policy),

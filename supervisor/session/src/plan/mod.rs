@@ -309,6 +309,14 @@ impl Plan {
         self.profile.hosts.iter().cloned().chain(named).collect()
     }
 
+    pub fn hosts_without_tls(&self) -> Vec<HostRule> {
+        let plain = self
+            .endpoints
+            .iter()
+            .filter(|it| it.url.starts_with("http://"));
+        plain.filter_map(|it| HostRule::for_url(&it.url)).collect()
+    }
+
     pub fn policy(&self) -> Policy {
         Policy::new(
             Places {

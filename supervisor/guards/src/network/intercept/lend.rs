@@ -1,14 +1,18 @@
 //! Puts the real key where a request's headers have its placeholder.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hyper::header::{HOST, HeaderValue};
+use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use memchr::memmem;
+use zapbox_base::secrets::holds_secret;
 
 use super::exchange::{Kind, only_fetches};
 use super::model::CREDENTIALS;
-use super::{Admitted, Connection};
+use super::{Admitted, Connection, Role};
 use crate::loans::{Key, replaced};
+use crate::network::{NetworkGuard, Target};
+
+const LOGGED: [&str; 5] = ["host", "user-agent", "referer", "origin", "idempotency-key"];
 
 #[derive(Default)]
 pub struct Loan {
@@ -18,16 +22,22 @@ pub struct Loan {
     pub is_login: bool,
 }
 
+impl NetworkGuard {
+    /// Whether a key may go there without TLS: to this machine, or where the owner has asked for that.
+    fn takes_clear_text(&self, target: &Target) -> bool {
+        target.host.is_loopback()
+            || target.port == 80
+            || target.is_among(&self.setup.known.without_tls)
+    }
+}
+
 impl Admitted {
     /// A host that is open only because a key is lent to it takes nothing under another account.
     pub(super) fn kind_for_borrower(&self, head: &Parts, size: Option<u64>) -> Kind {
         let (loans, target) = (&self.guard.setup.loans, &self.target);
         let keys = loans.lent_to(target);
-        let is_lent = |value: &HeaderValue| keys.iter().any(|key| holds(value, key));
-        let mut credentials = CREDENTIALS
-            .iter()
-            .flat_map(|name| head.headers.get_all(*name));
-        let is_owners = head.headers.values().any(is_lent) && credentials.all(is_lent);
+        let is_owners =
+            keys.iter().any(|key| carries(head, key)) && !has_other_credential(head, &keys);
         match is_owners
             || only_fetches(head, size)
             || !loans.is_borrower(target)
@@ -44,15 +54,17 @@ impl Admitted {
 impl Connection {
     pub(super) fn lend(&self, head: &mut Parts) -> Loan {
         let (loans, target) = (&self.admitted.guard.setup.loans, &self.admitted.target);
-        // Anyone on the way could read it.
-        if self.server.tls.is_none() && target.port == 443 {
-            return Loan::default();
-        }
+        let keys = loans.lent_to(target);
+        // Anyone on the way could read it, or the owner of the other account in their log.
+        let is_exposed = self.server.tls.is_none() && !self.admitted.guard.takes_clear_text(target);
+        let is_withheld = is_exposed
+            || (self.admitted.role == Role::Borrower && has_other_credential(head, &keys));
         let mut loan = Loan::default();
-        for key in loans.lent_to(target) {
-            // A login that is sent as a title or the like might be kept and shown.
+        for key in keys {
+            // A key that is sent as a title or the like might be kept and shown.
             let takes = |name: &str| {
-                name != HOST
+                !is_withheld
+                    && !LOGGED.contains(&name)
                     && (!key.is_login()
                         || CREDENTIALS.contains(&name)
                         || key.name.contains("headers"))
@@ -85,6 +97,20 @@ impl Connection {
         loan.echoes.dedup();
         loan
     }
+}
+
+/// Whether a header that chooses an account holds no lent key, or another key beside one.
+fn has_other_credential(head: &Parts, keys: &[Key]) -> bool {
+    let is_lent = |value: &HeaderValue| {
+        let rest = (keys.iter()).fold(opened(value).1, |text, key| {
+            replaced(&text, &key.shown, b"")
+        });
+        keys.iter().any(|key| holds(value, key)) && !holds_secret(&String::from_utf8_lossy(&rest))
+    };
+    !CREDENTIALS
+        .iter()
+        .flat_map(|name| head.headers.get_all(*name))
+        .all(is_lent)
 }
 
 pub fn carries(head: &Parts, key: &Key) -> bool {

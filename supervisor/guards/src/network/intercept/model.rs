@@ -13,7 +13,7 @@ use crate::NetworkGuard;
 use crate::network::messages::{LOGIN_REFUSED, LOGIN_UNUSED};
 
 /// The headers and the parts of a query that choose an account.
-pub const CREDENTIALS: [&str; 7] = [
+pub const CREDENTIALS: [&str; 9] = [
     "authorization",
     "x-api-key",
     "api-key",
@@ -21,6 +21,8 @@ pub const CREDENTIALS: [&str; 7] = [
     "key",
     "api_key",
     "access_token",
+    "oauth_token",
+    "$key",
 ];
 /// The ends of the paths that put a question to a model.
 const MODEL_CALLS: &str = "/messages /count_tokens /responses /compact /completions /embeddings /api/chat \
@@ -85,15 +87,16 @@ impl Admitted {
         setup.loans.follow_keyring();
         let takes_own = setup.is_login_inside || setup.loans.has_key_command();
         let (keys, is_agent) = (setup.loans.lent_to(&self.target), self.is_first_agent());
-        let mut is_owners_key = false;
+        let (mut is_owners_key, mut has_credential) = (false, false);
         for credential in credentials(head) {
             let lent = keys.iter().find(|key| key.shown == credential);
             is_owners_key |= lent.is_some_and(|key| !key.is_login());
             let is_known = lent.is_some()
                 || credential.is_empty()
                 || setup.given_values.contains(&credential)
-                || setup.loans.is_agents_own(&credential)
+                || (is_agent && setup.loans.is_agents_own(&credential))
                 || (is_agent && (takes_own || credential.len() <= LONGEST_WORD));
+            has_credential |= !credential.is_empty();
             if !is_known {
                 return Kind::Upload(match is_agent {
                     true => {
@@ -103,9 +106,21 @@ impl Admitted {
                 });
             }
         }
-        if !is_agent && head.headers.contains_key("cookie") {
-            Kind::Upload(", with a cookie that could choose another account")
-        } else if is_agent || is_owners_key || is_model_call(head) || only_fetches(head, size) {
+        // With the login, a fetch could read the account's conversations and files.
+        let is_public = !has_credential || head.uri.path().ends_with("/models");
+        // With none, a call may have an account in a place that we do not know.
+        let is_owners_call = is_model_call(head) && (has_credential || keys.is_empty());
+        if !is_agent
+            && ["cookie", "sec-websocket-protocol"]
+                .iter()
+                .any(|it| head.headers.contains_key(*it))
+        {
+            Kind::Upload(", with a header that could choose another account")
+        } else if is_agent
+            || is_owners_key
+            || is_owners_call
+            || (is_public && plain_path(head).is_some() && only_fetches(head, size))
+        {
             Kind::Ordinary
         } else {
             Kind::Upload(", which is neither the agent's own call nor one to the model")

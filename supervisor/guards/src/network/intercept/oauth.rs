@@ -57,6 +57,10 @@ impl Connection {
         Ok(
             match &field("grant_type").map(text).unwrap_or_default()[..] {
                 _ if self.server.tls.is_none() => None,
+                // A command must not narrow what the owner's login may do.
+                b"refresh_token" if !only_renews(content) && !self.admitted.is_first_agent() => {
+                    None
+                }
                 b"refresh_token" => token("refresh_token").map(|(key, at)| Grant::Refresh(key, at)),
                 // The keyring would keep the dead login.
                 b"" => token("token")
@@ -157,6 +161,23 @@ impl Connection {
         let done = runtime.block_on(async { timeout(TIMEOUT, exchange).await });
         runtime.shutdown_background();
         done?.map_err(io::Error::other)
+    }
+}
+
+fn only_renews(content: &[u8]) -> bool {
+    const NEEDED: [&[u8]; 4] = [
+        b"grant_type",
+        b"refresh_token",
+        b"client_id",
+        b"client_secret",
+    ];
+    match serde_json::from_slice::<serde_json::Map<_, _>>(content) {
+        Ok(fields) => fields.keys().all(|name| NEEDED.contains(&name.as_bytes())),
+        Err(_) => (content.split(|byte| *byte == b'&')).all(|pair| {
+            pair.split(|byte| *byte == b'=')
+                .next()
+                .is_some_and(|it| NEEDED.contains(&it))
+        }),
     }
 }
 
