@@ -11,7 +11,7 @@ const key = crypto.scryptSync("gemini-cli-oauth", salt, 32);
 const parts = fs.readFileSync(file, "utf8").split(":");
 const [nonce, tag, sealed] = parts.map((part) => Buffer.from(part, "hex"));
 const decipher = crypto.createDecipheriv("aes-256-gcm", key, nonce).setAuthTag(tag);
-const entries = JSON.parse(Buffer.concat([decipher.update(sealed), decipher.final()]));
+const entries = JSON.parse(Buffer.concat([decipher.update(sealed), decipher.final()]).toString());
 
 const secret = fs.readFileSync(0, "utf8");
 if (secret === "") {
