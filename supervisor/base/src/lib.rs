@@ -34,3 +34,6 @@ pub use opening::{Opening, OpeningKind};
 pub use shown::Shown;
 pub use url::{Url, without_url_logins, without_url_passwords};
 pub use writable::WritableFolders;
+
+/// The allowance for an `rm -rf` of what is absent, disposable or made in the session.
+pub const OWN_REMOVALS: &str = "floor:rm-rf:own";

@@ -54,7 +54,7 @@ pub enum Command {
     Approve {
         /// The probe's id, or any unique prefix of it
         id: String,
-        /// Also allow this rule in this repository or folder, for a time or for the session; a host, a socket or a place to read also always
+        /// Also allow this rule in this repository or folder, for a time or for the session; a host, a socket, a place to read or rm -rf of the session's own files also always
         #[arg(long = "for", value_name = "TIME|session|always", value_parser = span)]
         span: Option<Span>,
     },

@@ -119,7 +119,10 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
         Command::Converse { id } => zapbox_chat::host_conversation(context, &id)?,
         Command::Medium(command) => return Ok(medium::execute(context, command)),
         Command::Probes { json } => {
-            listing::probes(context, &open_store(context)?.waiting_probes()?, json)
+            let store = open_store(context)?;
+            listing::probes(context, &store.waiting_probes()?, json);
+            // On standard error, since a report is no probe and has no place in their list.
+            store.reports()?.into_iter().for_each(say);
         }
         Command::Approve { id, span } => say(format!(
             "approved {}",

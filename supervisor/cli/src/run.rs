@@ -38,7 +38,7 @@ pub struct Run {
         hide_possible_values = true
     )]
     probe: YesNo,
-    /// Allow one rule that would ask, such as floor:git-commit, for this session
+    /// Allow one rule that would ask, such as floor:git-commit or floor:rm-rf:own, for this session
     #[arg(long, value_name = "RULE")]
     approve: Vec<String>,
     /// Exit 126 if anything was denied

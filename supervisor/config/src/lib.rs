@@ -90,6 +90,8 @@ pub struct Config {
     pub disposable: Vec<PathBuf>,
     /// The user's first, then the project's.
     pub rules: Vec<UserRule>,
+    /// The allowances that every session has, as with `--approve`.
+    pub approve: Vec<String>,
     pub sandbox: Sandbox,
     pub network: Network,
     pub chat: Chat,
@@ -198,6 +200,7 @@ impl Default for Config {
             disposable: Vec::new(),
             undo_keep: Duration::from_secs(7 * 24 * 60 * 60),
             rules: Vec::new(),
+            approve: Vec::new(),
             sandbox: Sandbox::default(),
             network: Network::default(),
             chat: Chat::default(),

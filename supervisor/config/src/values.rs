@@ -158,6 +158,17 @@ impl<'a> Given<'a> {
         }
     }
 
+    /// A file cannot lift a whole rule of the floor.
+    pub fn approval(self) -> Result<String, String> {
+        let only = zapbox_base::OWN_REMOVALS;
+        match self.text()?.trim() == only {
+            true => Ok(only.to_owned()),
+            false => Err(format!(
+                "only \"{only}\" can be approved for always; give others with --approve"
+            )),
+        }
+    }
+
     pub fn hashes(self) -> Result<bool, String> {
         match self.text()?.trim().to_ascii_lowercase().as_str() {
             "text" => Ok(false),

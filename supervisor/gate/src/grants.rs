@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
-use zapbox_base::{Clock, Host, HostRule};
+use zapbox_base::{Clock, Host, HostRule, OWN_REMOVALS};
 use zapbox_policy::{Repository, RuleId, Ruling, Scope};
 use zapbox_sandbox::Process;
 use zapbox_store::Span;
@@ -135,10 +135,16 @@ impl Grants {
         let table = Mutex::default();
         let grants = Grants { clock, table };
         for rule in approved {
+            let is_own = rule == OWN_REMOVALS;
             let allowance = Covers::Allowance(Allowance {
-                rule: rule.clone().into(),
+                rule: if is_own {
+                    RuleId::RM_RF
+                } else {
+                    rule.clone().into()
+                },
                 scope: Scope {
                     place: "/".into(),
+                    is_own,
                     ..Scope::default()
                 },
                 probe: None,
@@ -269,6 +275,7 @@ impl Grants {
             Covers::Allowance(allowance) if grant.answer.is_ok() && allowance.covers(ruling) => {
                 Some(match &allowance.probe {
                     Some(probe) => format!("the allowance from probe {probe}"),
+                    None if allowance.scope.is_own => format!("--approve {OWN_REMOVALS}"),
                     None => format!("--approve {}", ruling.rule),
                 })
             }
@@ -319,8 +326,10 @@ impl Allowance {
 
     fn is_about(&self, ruling: &Ruling) -> bool {
         let (given, asked) = (&self.scope, &ruling.scope);
-        // A repository inside another one is another repository.
-        let in_place = if given.repository {
+        let in_place = if given.is_own {
+            asked.is_own
+        } else if given.repository {
+            // A repository inside another one is another repository.
             asked.place == given.place
         } else {
             asked.place.starts_with(&given.place)

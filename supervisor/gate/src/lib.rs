@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attempts;
 mod decide;
 mod grants;
 mod ledger;
@@ -56,7 +57,7 @@ pub struct Settings {
     pub max_tokens: Option<u64>,
     /// The posture at the start: `--probe yes`.
     pub asks_all: bool,
-    /// The rules that `--approve` names.
+    /// The rules that `--approve` and `rules.approve` name.
     pub approved: Vec<String>,
     /// Whether the agent has no prompt until [`Gate::end_start_up`]. What it runs before then is its own
     /// start-up, which the posture does not ask about.
@@ -90,6 +91,9 @@ struct Shared {
     notices: Mutex<Vec<String>>,
     /// Such lines on their way to the store, for the phone.
     for_phone: Mutex<Vec<String>>,
+    attempts: Mutex<attempts::Attempts>,
+    /// The report of such attempts, on its way to the store.
+    unsaved_report: Mutex<Option<String>>,
     count: Mutex<limits::Count>,
     limit_reached: OnceLock<Limit>,
     opener: OnceLock<Opener>,
@@ -132,6 +136,8 @@ impl Gate {
             look_again: Condvar::new(),
             notices: Mutex::default(),
             for_phone: Mutex::default(),
+            attempts: Mutex::default(),
+            unsaved_report: Mutex::default(),
             count: Mutex::default(),
             limit_reached: OnceLock::new(),
             opener: OnceLock::new(),

@@ -1,6 +1,6 @@
 //! What a waiting or refused command prints. The reader is usually a model.
 
-use zapbox_base::{Opening, OpeningKind, Shown};
+use zapbox_base::{OWN_REMOVALS, Opening, OpeningKind, Shown};
 use zapbox_policy::{RuleId, Ruling};
 use zapbox_store::{Answer, BUILD_FOLDER_SCOPE, Outcome, Probe};
 
@@ -74,12 +74,16 @@ pub fn remedy(opening: &Opening, session: &str) -> String {
 }
 
 pub fn nobody_to_ask(ruling: &Ruling) -> String {
-    refusal(
+    let refusal = refusal(
         ruling,
         "It is denied because nobody can answer: the session has no terminal. Start zapbox in a \
          terminal, link a chat (`zapbox medium connect telegram`), or start it with \
          --probe-timeout 15m and answer with `zapbox approve`.",
-    )
+    );
+    match ruling.scope.is_own {
+        true => format!("{refusal} `--approve {OWN_REMOVALS}` allows such a removal in advance."),
+        false => refusal,
+    }
 }
 
 /// One answer settles every rule that asks, so the owner reads them all.
@@ -109,6 +113,11 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
     let place = Shown::text(scope.place.as_os_str());
     if scope.is_build_folder {
         return format!("{BUILD_FOLDER_SCOPE} {place}; always marks it as disposable");
+    }
+    if scope.is_own {
+        return format!(
+            "{OWN_REMOVALS}: what is absent, disposable or made in the session, anywhere"
+        );
     }
     if let Some(destination) = &scope.destination {
         return format!("{rule} to {destination}, for every program");
@@ -144,6 +153,7 @@ pub fn quieted_by(ruling: &Ruling) -> Option<String> {
             Some((OpeningKind::Socket.of(&ruling.scope.place).flag()).to_string())
         }
         None if ruling.scope.forced || ruling.scope.leaks => None,
+        None if ruling.scope.is_own => Some(format!("--approve {OWN_REMOVALS}")),
         None => flag_for(&ruling.rule),
     }
 }

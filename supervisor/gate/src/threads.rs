@@ -60,6 +60,14 @@ impl Shared {
             if !lock(&self.for_phone).is_empty() {
                 self.send_to_phone(&lock(&self.store));
             }
+            let report = lock(&self.unsaved_report).take();
+            if let Some(report) = report {
+                // Under the store's lock, so that it is not left behind by a session that has ended.
+                let store = lock(&self.store);
+                if !self.is_stopping() {
+                    store.save_report(&self.session, &report);
+                }
+            }
             let write_usage = || self.write_usage(&lock(&self.store));
             let has_failed = self.has_unwritten_usage() && without_waiting(write_usage).is_err();
             match (self.recorder.time_to_batch()).or(has_failed.then_some(RETRY)) {

@@ -21,7 +21,7 @@ mod shim_client;
 mod usage;
 mod workers;
 
-pub use commands::{CommandGuard, Layers, Permission, Stage};
+pub use commands::{CommandGuard, Layers, Permission, Removals, Stage};
 pub use credentials::{CallableAgents, CredentialGuard, GH_PLACEHOLDER};
 pub use files::{FileGuard, FileSetup, OwnBranch, SaveDisposable};
 pub use listener::{Listener, Relays};

@@ -77,6 +77,9 @@ impl Refusals {
         let is_owners = self.is_owners(path, what);
         let is_routine = self.is_quiet(path) || !(is_owners || is_named_by(actor, path));
         self.record(path, what, is_routine);
+        if !is_routine && let Some(wording) = self.scratch.wording(actor, path) {
+            self.gate.count_never(&RuleId::OUTSIDE_WRITE, wording);
+        }
         if is_routine || !is_owners {
             return;
         }

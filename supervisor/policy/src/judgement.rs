@@ -66,6 +66,9 @@ pub struct Scope {
     pub remote: Option<String>,
     /// Whether the place is a build folder, which "always" marks as disposable.
     pub is_build_folder: bool,
+    /// Whether all that `rm -rf` removes is absent, disposable or made in this session. An allowance
+    /// then covers just such removals, wherever they are.
+    pub is_own: bool,
     /// For a connection, the host and port, which then count instead of the place.
     pub destination: Option<zapbox_base::HostRule>,
 }

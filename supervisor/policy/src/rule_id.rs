@@ -23,6 +23,8 @@ impl RuleId {
     pub const PUBLISH: RuleId = RuleId::of("floor:publish");
     pub const READ: RuleId = RuleId::of("floor:read");
     pub const RM_RF: RuleId = RuleId::of("floor:rm-rf");
+    /// No rule, but what a process holds in place of [`RuleId::RM_RF`] if it removes only the session's own.
+    pub const RM_RF_OWN: RuleId = RuleId::of(zapbox_base::OWN_REMOVALS);
     pub const RUNAWAY: RuleId = RuleId::of("floor:runaway");
     pub const RUNS_LATER: RuleId = RuleId::of("floor:runs-later");
     pub const UNSAVED: RuleId = RuleId::of("floor:unsaved");

@@ -31,7 +31,7 @@ pub enum Error {
     )]
     NoSession,
     #[error(
-        "only a host, a socket or a place to read can be answered always, or a build folder allowed so, and probe {0} is about something else; use --for session, or `zapbox rule`"
+        "only a host, a socket or a place to read can be answered always, or a build folder or the removal of a session's own files allowed so, and probe {0} is about something else; use --for session, or `zapbox rule`"
     )]
     NotForAlways(String),
     #[error("session {0} is not running")]

@@ -1,6 +1,8 @@
 //! Lines for the owner that need no answer, on their way to the phone or to a session's terminal.
 
-use crate::{Error, Store};
+use std::fs;
+
+use crate::{Error, Store, wakeup};
 
 /// Its text is already escaped for display.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +43,24 @@ impl Store {
     pub fn take_terminal_notices(&self, session: &str) -> Result<Vec<String>, Error> {
         let sql = "DELETE FROM notices WHERE session = ?1 AND NOT for_phone RETURNING text";
         self.column(sql, [session])
+    }
+
+    /// Keeps a line for `zapbox probes` to show while the session runs. If that fails, the terminal
+    /// and the phone have it still.
+    pub fn save_report(&self, session: &str, text: &str) {
+        let _ = fs::write(
+            self.wakeup_path(session).with_extension(wakeup::REPORT),
+            text,
+        );
+    }
+
+    /// Those of the running sessions.
+    pub fn reports(&self) -> Result<Vec<String>, Error> {
+        let path = |id: &str| self.wakeup_path(id).with_extension(wakeup::REPORT);
+        let sessions = self.sessions(false)?.into_iter();
+        Ok(sessions
+            .flat_map(|it| fs::read_to_string(path(&it.id)))
+            .collect())
     }
 
     fn add_notice(&self, session: &str, for_phone: bool, text: &str) -> Result<(), Error> {

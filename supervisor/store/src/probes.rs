@@ -37,13 +37,15 @@ pub struct Probe {
 }
 
 pub const NETWORK_RULE: &str = "floor:network";
-/// "Always" can answer these rules, and a probe whose allowance starts with the next words.
+/// "Always" can answer these rules, and a probe whose allowance starts with a saved scope.
 const SAVED_RULES: [&str; 2] = [NETWORK_RULE, "floor:read"];
 pub const BUILD_FOLDER_SCOPE: &str = "floor:unsaved in the build folder";
+const SAVED_SCOPES: [&str; 2] = [BUILD_FOLDER_SCOPE, zapbox_base::OWN_REMOVALS];
 
 impl Probe {
     pub fn offers_always(&self) -> bool {
-        SAVED_RULES.contains(&self.rule.as_str()) || self.allowance.starts_with(BUILD_FOLDER_SCOPE)
+        SAVED_RULES.contains(&self.rule.as_str())
+            || SAVED_SCOPES.iter().any(|it| self.allowance.starts_with(it))
     }
 
     /// Whether the owner would read the same question.
@@ -100,7 +102,7 @@ impl Store {
 
     /// Records the owner's answer, on disk, if it is the first and in time.
     pub fn answer(&self, id: &str, answer: Answer, medium: Medium) -> Result<(), Error> {
-        // A build folder can be marked as disposable, and not as the opposite.
+        // A saved scope can be allowed always, and not denied so.
         let can_be_saved = |probe: Probe| match answer {
             Answer::Deny { .. } => SAVED_RULES.contains(&probe.rule.as_str()),
             _ => probe.offers_always(),

@@ -19,8 +19,10 @@ use crate::{Error, Store, file_error};
 pub(crate) const FOLDER: &str = "bells";
 /// No session has this id.
 const SERVE: &str = "serve";
-/// The extensions of the files beside a session's wakeup: its project, and an end that is not yet recorded.
+/// The extensions of the files beside a session's wakeup: its project, a report about it, and an end
+/// that is not yet recorded.
 pub(crate) const PROJECT: &str = "project";
+pub(crate) const REPORT: &str = "report";
 pub(crate) const END: &str = "end";
 /// The bytes that a wakeup carries.
 const LOOK: u8 = 0;
@@ -75,7 +77,7 @@ impl Store {
     }
 
     pub(crate) fn remove_wakeup(&self, session: &str) {
-        for extension in ["", PROJECT, END] {
+        for extension in ["", PROJECT, REPORT, END] {
             let _ = fs::remove_file(self.wakeup_path(session).with_extension(extension));
         }
     }

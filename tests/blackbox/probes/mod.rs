@@ -2,4 +2,6 @@
 
 mod allowances;
 mod answers;
+mod attempts;
+mod own_removals;
 mod prompt;

@@ -8,6 +8,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use zapbox_base::{HostRule, Shown};
 use zapbox_gate::{Asker, Covers, Decision, Holder, Identity, Question, RawAction, lock};
@@ -111,7 +112,8 @@ impl CommandGuard {
             (question.rulings).splice(..0, settled_too);
         }
         self.add_remedies(&mut question.rulings, false);
-        let decision = self.gate.decide(&question, asker);
+        (question.rulings.iter_mut()).for_each(|it| self.removals.describe_in_line(it));
+        let decision = self.decide_call(&question, asker);
         if let Decision::Approved { .. } = decision {
             literal.dedup();
             self.promise_changes(&question);
@@ -177,7 +179,7 @@ impl CommandGuard {
             ));
         }
         self.add_remedies(&mut question.rulings, true);
-        let decision = self.gate.decide(&question, asker);
+        let decision = self.decide_call(&question, asker);
         if matches!(decision, Decision::Approved { .. }) && stage != Stage::RequestAfterHook {
             if stage == Stage::Hook {
                 self.gate.grants().promise(covers);
@@ -190,6 +192,17 @@ impl CommandGuard {
             self.gate.grants().promise(Covers::Fetch(host));
         }
         decision != Decision::Refused
+    }
+
+    fn decide_call(&self, question: &Question, asker: &dyn Asker) -> Decision {
+        let decision = self.gate.decide(question, asker);
+        if decision == Decision::Refused {
+            // The model has read that no approval can help, so even the same words are a new attempt.
+            let is_never = |it: &Ruling| it.verdict == Verdict::Deny && !it.observe;
+            let call = question.rulings.iter().any(is_never).then(Instant::now);
+            (self.gate).count_refused(&question.rulings, (question.shown.to_string(), call));
+        }
+        decision
     }
 
     /// The next command that the broker stops for one of these rules is the one that was approved.

@@ -5,6 +5,7 @@ mod exec;
 mod hook;
 mod issuers;
 mod permission;
+mod removal;
 
 use std::ffi::OsString;
 use std::io;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use zapbox_base::Shown;
+use zapbox_base::{OWN_REMOVALS, Shown};
 use zapbox_gate::{Asker, Covers, Decision, GateHandle, Lasts, Question, RawAction, lock};
 use zapbox_policy::{Command, Judgement, RuleId, Ruling, Verdict};
 use zapbox_sandbox::Process;
@@ -29,6 +30,7 @@ pub use hook::Stage;
 pub(crate) use hook::tool_call;
 use issuers::Issuers;
 pub use permission::Permission;
+pub use removal::Removals;
 
 /// Commands being judged or waiting at once. Further ones are refused.
 const MOST_AT_ONCE: usize = 512;
@@ -54,6 +56,7 @@ pub struct CommandGuard {
     issuers: Mutex<Issuers>,
     last_line: Option<LastLine>,
     refusals: Arc<Refusals>,
+    removals: Removals,
     pub(crate) workers: Workers,
 }
 
@@ -77,6 +80,7 @@ impl CommandGuard {
         layers: Layers,
         last_line: Option<LastLine>,
         refusals: Arc<Refusals>,
+        removals: Removals,
     ) -> Arc<CommandGuard> {
         Arc::new(CommandGuard {
             issuers: Issuers::new(scratch.monitor, scratch.agent.clone()).into(),
@@ -85,6 +89,7 @@ impl CommandGuard {
             layers,
             last_line,
             refusals,
+            removals,
             workers: Workers::new(MOST_AT_ONCE),
         })
     }
@@ -182,7 +187,7 @@ impl CommandGuard {
             false => self.pushes().describe(ruling, &command.env),
         });
         self.add_remedies(&mut rulings, false);
-        let question = Question {
+        let mut question = Question {
             rulings,
             shown: Shown::command(shown),
             action: action(),
@@ -190,7 +195,12 @@ impl CommandGuard {
             cwd: &command.cwd,
         };
         self.gate.observe(&question);
-        if !promised && self.gate.decide(&question, asker) == Decision::Refused {
+        if !promised && !self.is_allowed(&mut question, asker) {
+            let lineage = self.scratch.lineage(caller.pid);
+            if lineage.is_issued() {
+                let wording = lineage.command().map_or(shown, |it| &it.argv);
+                self.gate.count_refused(&question.rulings, wording);
+            }
             grants.remember(caller, covers, Lasts::For(PATH_SEARCH), Err(String::new()));
             return false;
         }
@@ -202,10 +212,39 @@ impl CommandGuard {
             grants.give(caller, Covers::Signature, Lasts::Once);
         }
         for ruling in question.rulings {
-            grants.give(caller, Covers::Rule(ruling.rule), Lasts::WithHolder);
+            // The broker goes on guarding older files from a removal that was not about them.
+            let rule = if ruling.scope.is_own {
+                RuleId::RM_RF_OWN
+            } else {
+                ruling.rule
+            };
+            grants.give(caller, Covers::Rule(rule), Lasts::WithHolder);
         }
         grants.give(caller, covers, Lasts::WithHolder);
         true
+    }
+
+    fn is_allowed(&self, question: &mut Question, asker: &dyn Asker) -> bool {
+        let is_own = |question: &mut Question| {
+            (question.rulings.iter_mut()).for_each(|it| self.removals.describe(it));
+            question.rulings.iter().any(|it| it.scope.is_own)
+        };
+        let was_own = is_own(question);
+        let waits = (question.rulings.iter()).any(|it| !it.observe && self.gate.must_ask(it));
+        let mut decision = self.gate.decide(question, asker);
+        if was_own
+            && decision == (Decision::Approved { always: true })
+            && let Err(cause) = (self.removals.save_own)()
+        {
+            (self.gate).notify(format!(
+                "{OWN_REMOVALS} is allowed for this session only: {cause}"
+            ));
+        }
+        // Someone's work may have arrived while the probe waited, and the yes was not about that.
+        if was_own && waits && decision != Decision::Refused && !is_own(question) {
+            decision = self.gate.decide(question, asker);
+        }
+        decision != Decision::Refused
     }
 
     /// If `argv` runs an approved line, with a shell or as its own words, `caller` comes under that

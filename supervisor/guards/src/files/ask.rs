@@ -45,6 +45,7 @@ impl FileGuard {
                         let line = format!("zapbox: refused ({}): {reason}.", ruling.rule);
                         self.scratch.tell(actor, &line);
                     }
+                    self.count_refused(actor, &change.path, &[ruling]);
                     return Some(Review::Stop);
                 }
                 Some(true) => {}
@@ -59,11 +60,18 @@ impl FileGuard {
             }
         }
         let (shown, action) = (describe(first?, actor), raw_action(first?));
-        let (this, actor) = (self.this.clone(), actor.clone());
+        let (this, actor, path) = (self.this.clone(), actor.clone(), first?.path.clone());
         Some(Review::Ask(Box::new(move |waits| {
-            (this.upgrade())
-                .is_some_and(|guard| guard.ask_about_change(&actor, shown, action, open, waits))
+            (this.upgrade()).is_some_and(|guard| {
+                guard.ask_about_change(&actor, &path, shown, action, open, waits)
+            })
         })))
+    }
+
+    fn count_refused(&self, actor: &Actor, path: &Path, rulings: &[Ruling]) {
+        if let Some(wording) = self.scratch.wording(actor, path) {
+            self.gate.count_refused(rulings, wording);
+        }
     }
 
     /// A program that goes on through many files is told once.
@@ -198,6 +206,7 @@ impl FileGuard {
     fn ask_about_change(
         &self,
         actor: &Actor,
+        path: &Path,
         shown: Shown,
         action: RawAction,
         mut open: Vec<(Ruling, Option<PathBuf>)>,
@@ -223,6 +232,7 @@ impl FileGuard {
             .try_to_allow(&question, &self.writer(actor, waits));
         let decision = decision.unwrap_or_else(|refusal| {
             self.gate.note_refusal();
+            self.count_refused(actor, path, &question.rulings);
             self.is_new_listener(actor);
             // A write that was held back has looked like a success, and its program may be gone.
             if !self.scratch.tell(actor, &refusal) {

@@ -16,6 +16,16 @@ use super::{FileGuard, Objection};
 /// Marks a folder as disposable, in the owner's configuration.
 pub type SaveDisposable = Box<dyn Fn(&Path) -> Result<(), String> + Send + Sync>;
 
+/// Whether the journal would keep what is at a path, and if not, why.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    Journaled,
+    Disposable,
+    AgentState,
+    /// In the private home or `/tmp`, say, where no change is reviewed.
+    Unreviewed,
+}
+
 pub struct Journaling {
     save_disposable: SaveDisposable,
     /// The owner's answer on letting deleted files go.
@@ -49,6 +59,20 @@ impl FileGuard {
     pub(super) fn is_journaled(&self, path: &Path) -> bool {
         (!self.runs_later.is_in_state(path) && self.folder_around(path) != Folder::Disposable)
             || self.journal.has(path)
+    }
+
+    /// For something that exists where changes are reviewed. A rename makes nothing disposable.
+    pub(crate) fn keeping(&self, path: &Path, is_folder: bool) -> Keeping {
+        let is_disposable = match is_folder {
+            true => self.output.judge(path, &self.journal) == Folder::Disposable,
+            false => self.folder_around(path) == Folder::Disposable && !self.journal.has(path),
+        };
+        match is_disposable && self.journal.origin(path).is_none() {
+            true => Keeping::Disposable,
+            false if self.is_journaled(path) => Keeping::Journaled,
+            false if self.runs_later.is_in_state(path) => Keeping::AgentState,
+            false => Keeping::Unreviewed,
+        }
     }
 
     pub(super) fn folder_around(&self, path: &Path) -> Folder {

@@ -35,6 +35,7 @@ use aliases::Aliases;
 pub(crate) use ask::by_command;
 use git_files::GitFiles;
 use journaling::Journaling;
+pub(crate) use journaling::Keeping;
 pub use journaling::SaveDisposable;
 pub use other_branches::OwnBranch;
 use output::{BuildOutput, Folder};
@@ -258,7 +259,9 @@ impl FileGuard {
         let is_built = change.effect != Effect::Write && self.output_around(&change.path).is_some();
         let is_approved = [RuleId::RM_RF, RuleId::GIT_DISCARD]
             .iter()
-            .any(|it| self.is_under_approval(actor, it));
+            .any(|it| self.is_under_approval(actor, it))
+            || (self.is_under_approval(actor, &RuleId::RM_RF_OWN)
+                && self.journal.is_own(&change.path));
         let what = format!(
             "drops the real value of {}, which the session sees only as a placeholder",
             Shown::text(names.as_ref())

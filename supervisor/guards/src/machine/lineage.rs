@@ -59,6 +59,19 @@ impl Scratch {
             && self.lineage_of(callers.to_vec()).is_the_agent()
     }
 
+    /// The words in which the agent has asked for `path`. `None` if a program went there by itself,
+    /// as a search or a build does.
+    pub(crate) fn wording(&self, actor: &Actor, path: &Path) -> Option<Vec<OsString>> {
+        let (lineage, name) = (self.lineage_of(actor.lineage().to_vec()), path.file_name()?);
+        let command = lineage.command().or(lineage.callers.first())?;
+        let name = name.to_string_lossy();
+        let is_named = |word: &OsString| has_whole_name(&word.to_string_lossy(), &name);
+        // One shell makes the redirections of many commands.
+        let redirected = is_bare_shell(command).then(|| path.into());
+        (command.argv.iter().any(is_named))
+            .then(|| command.argv.iter().cloned().chain(redirected).collect())
+    }
+
     pub(super) fn lineage_of(&self, callers: Vec<Ancestor>) -> Lineage<'_> {
         Lineage {
             callers,
@@ -88,6 +101,14 @@ impl Lineage<'_> {
                 || caller.argv == self.supervisor
         };
         self.below_agent().iter().rfind(|caller| !passes_on(caller))
+    }
+
+    /// The program that the agent has started, itself or through shells. `None` while there is only a shell.
+    pub fn command(&self) -> Option<&Ancestor> {
+        let root = &self.callers.last()?.argv;
+        // Between fork and exec, a process is still a copy of its parent.
+        let is_program = |it: &&Ancestor| it.argv != *root && !is_bare_shell(it);
+        self.below_agent().iter().rfind(is_program)
     }
 
     /// Whether only shells and wrappers stand between the agent and the command.
@@ -153,9 +174,7 @@ fn is_agent(caller: &Ancestor, agent: Option<&str>) -> bool {
 }
 
 fn only_wraps(caller: &Ancestor) -> bool {
-    caller.argv.is_empty()
-        || (is_shell(caller) && script_file(caller).is_none())
-        || names(caller).any(zapbox_policy::is_wrapper)
+    caller.argv.is_empty() || is_bare_shell(caller) || names(caller).any(zapbox_policy::is_wrapper)
 }
 
 /// What the process goes by: its first word, its program's file and its script's file.
@@ -178,6 +197,19 @@ fn words(caller: &Ancestor) -> &[OsString] {
 
 fn is_shell(caller: &Ancestor) -> bool {
     program_names(caller).any(zapbox_policy::is_shell)
+}
+
+/// A shell that runs no script file.
+fn is_bare_shell(caller: &Ancestor) -> bool {
+    is_shell(caller) && script_file(caller).is_none()
+}
+
+/// Whether `text` holds `name`, and not just as part of a longer name.
+fn has_whole_name(text: &str, name: &str) -> bool {
+    let continues = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    (text.match_indices(name)).any(|(at, _)| {
+        !text[..at].ends_with(continues) && !text[at + name.len()..].starts_with(continues)
+    })
 }
 
 fn script_file(caller: &Ancestor) -> Option<&OsString> {

@@ -20,6 +20,7 @@ use zapbox_policy::{Command, Kind, Machine, Repository, Subject};
 pub use detached::Detached;
 pub(crate) use lineage::{is_zapbox, issues_commands};
 pub use scratch::Scratch;
+pub(crate) use scratch::{MOST_ENTRIES, is_born_since};
 pub use stake::stake;
 pub(crate) use stake::{destination, goes_to};
 

@@ -15,7 +15,7 @@ use zapbox_sandbox::files::{Actor, Ancestor, Areas};
 const TICK: Duration = Duration::from_millis(10);
 
 /// How many files one command may have us look at. Beyond that, it asks.
-const MOST_ENTRIES: usize = 200_000;
+pub const MOST_ENTRIES: usize = 200_000;
 
 /// What one session needs to know to tell scratch from the owner's things.
 pub struct Scratch {
@@ -106,7 +106,7 @@ impl Scratch {
     }
 }
 
-fn is_born_since(path: &Path, status: &fs::Metadata, since: SystemTime) -> bool {
+pub fn is_born_since(path: &Path, status: &fs::Metadata, since: SystemTime) -> bool {
     zapbox_sandbox::born(path, status).is_some_and(|born| born >= since)
 }
 

@@ -108,6 +108,7 @@ impl ReadGuard {
                 let (shown, remedy) = (Shown::text(place.as_os_str()), self.remedy(place));
                 let line = format!("zapbox: refused (floor:read): {shown} is closed. {remedy}");
                 self.scratch.tell(actor, &line);
+                self.count_refused(actor, read.path, &[ruling]);
             }
             return Some(View::Refused);
         }
@@ -173,7 +174,13 @@ impl ReadGuard {
     pub(super) fn explain_hidden(&self, actor: &Actor, path: &Path) {
         let (reader, told) = (process_of(actor), Covers::Changes(RuleId::SECRET, None));
         let grants = self.gate.grants();
-        if !only_passes_by(actor, path) && grants.claim([reader.clone()], &told).is_none() {
+        if only_passes_by(actor, path) {
+            return;
+        }
+        if let Some(wording) = self.scratch.wording(actor, path) {
+            self.gate.count_never(&RuleId::SECRET, wording);
+        }
+        if grants.claim([reader.clone()], &told).is_none() {
             grants.remember(reader, told, Lasts::WithHolder, Err(String::new()));
             let (rule, shown) = (RuleId::SECRET, Shown::text(path.as_os_str()));
             let line = format!(
@@ -222,6 +229,7 @@ impl ReadGuard {
             actor.clone(),
             vec!["read".into(), path.into()],
         );
+        let path = path.to_owned();
         View::Ask(Box::new(move |waits| {
             let Some(guard) = this.upgrade() else {
                 return false;
@@ -257,6 +265,7 @@ impl ReadGuard {
                 Err(_) if !waits() => return false,
                 Err(refusal) => {
                     guard.gate.note_refusal();
+                    guard.count_refused(&actor, &path, &question.rulings);
                     let remedy = (closed.as_deref()).map(|it| format!(" {}", guard.remedy(it)));
                     (guard.scratch).tell(&actor, &(refusal + &remedy.unwrap_or_default()));
                     if reader.is_denied.get() {
@@ -268,6 +277,12 @@ impl ReadGuard {
             };
             settle(&guard, answer)
         }))
+    }
+
+    fn count_refused(&self, actor: &Actor, path: &Path, rulings: &[Ruling]) {
+        if let Some(wording) = self.scratch.wording(actor, path) {
+            self.gate.count_refused(rulings, wording);
+        }
     }
 
     /// A line on the agent's own standard error would land in the middle of its screen.

@@ -12,6 +12,10 @@ impl Areas {
         match self.0 {}
     }
 
+    pub fn reviews(&self, _path: &Path) -> bool {
+        match self.0 {}
+    }
+
     pub fn open_late(&self, _root: PathBuf, _link: Option<(PathBuf, PathBuf)>) {
         match self.0 {}
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use zapbox_base::{Context, Shown};
+use zapbox_base::{Context, OWN_REMOVALS, Shown};
 use zapbox_policy::{Policy, Verdict};
 
 use super::standalone::StandalonePolicy;
@@ -17,10 +17,10 @@ pub fn check_approvals(
     check(approved, &StandalonePolicy::at(context, project)?.policy)
 }
 
-/// Accepts only the whole id of a rule that asks.
+/// Accepts only the whole id of a rule that asks, or the one narrower allowance.
 fn check(approved: &[String], policy: &Policy) -> Result<(), Error> {
     let rules = policy.rules();
-    for id in approved {
+    for id in approved.iter().filter(|id| *id != OWN_REMOVALS) {
         let problem = match rules
             .iter()
             .find(|rule| rule.id == *id)

@@ -73,6 +73,8 @@ pub struct Plan {
     pub grace: Duration,
     pub undo_cap: u64,
     pub disposable: Vec<PathBuf>,
+    /// The allowances that are given in advance, by flag and in the owner's configuration.
+    pub approved: Vec<String>,
     pub retention: Retention,
     pub ledger: Ledger,
     rules: Vec<UserRule>,
@@ -281,6 +283,7 @@ impl Plan {
             // Otherwise a short probe would expire before it reached the phone.
             grace: options.grace.unwrap_or(config.grace.min(probe_timeout / 2)),
             undo_cap: config.undo_cap,
+            approved: [&options.approve[..], &config.approve].concat(),
             disposable: config.disposable.iter().map(|it| resolve(it)).collect(),
 
             ledger: config.ledger,

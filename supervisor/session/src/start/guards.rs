@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{io, thread};
 
+use zapbox_base::OWN_REMOVALS;
 use zapbox_config::File;
 use zapbox_gate::{Checkpoint, Gate, SaveDenial};
 use zapbox_guards::machine::Scratch;
 use zapbox_guards::{
     CallableAgents, CommandGuard, CredentialGuard, FileGuard, FileSetup, Layers, Listener,
-    NetworkGuard, OwnBranch, ReadGuard, Refusals, Relays, RunawayGuard, network,
+    NetworkGuard, OwnBranch, ReadGuard, Refusals, Relays, Removals, RunawayGuard, network,
 };
 use zapbox_policy::RuleId;
 use zapbox_undo::Journal;
@@ -54,14 +55,6 @@ impl Guards {
             refusals.clone(),
             parts.network,
         );
-        let last_line = network.last_line();
-        let commands = CommandGuard::new(
-            gate.handle(),
-            scratch.clone(),
-            parts.layers,
-            last_line,
-            refusals.clone(),
-        );
         let reads = (plan.brokers_reads).then(|| {
             ReadGuard::new(
                 gate.handle(),
@@ -87,6 +80,23 @@ impl Guards {
             };
             FileGuard::new(gate.handle(), scratch.clone(), &plan.profile, setup)
         });
+        let context = plan.context.clone();
+        let removals = Removals {
+            scratch: scratch.clone(),
+            files: files.clone(),
+            save_own: Box::new(move || {
+                let saved = File::user(&context).append("rules.approve", &[OWN_REMOVALS.into()]);
+                saved.map_err(|cause| cause.to_string())
+            }),
+        };
+        let commands = CommandGuard::new(
+            gate.handle(),
+            scratch.clone(),
+            parts.layers,
+            network.last_line(),
+            refusals.clone(),
+            removals,
+        );
         let gh_logins = parts.relays.as_ref().map_or(&[][..], |it| &it.gh_logins);
         let listener = Listener {
             credentials: CredentialGuard::new(

@@ -84,7 +84,7 @@ fn policy_hash(plan: &Plan, options: &Options, policy: &Policy) -> String {
         }
         hash.update([0]);
     }
-    let rules = (VERSION, policy.user_rules(), &options.approve);
+    let rules = (VERSION, policy.user_rules(), &plan.approved);
     let network = (plan.network.settings(), &plan.profile.hosts);
     hash.update(format!(
         "{rules:?}{network:?}{:?}",

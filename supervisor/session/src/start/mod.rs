@@ -201,7 +201,7 @@ impl<'a> Prepared<'a> {
             max_time: options.max_time,
             max_tokens: options.max_tokens,
             asks_all: options.asks_all,
-            approved: options.approve.clone(),
+            approved: plan.approved.clone(),
             awaits_prompt: options.awaits_prompt,
             stake: machine::stake,
             checkpoint: guards::checkpoint(journal.clone()),

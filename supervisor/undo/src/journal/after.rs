@@ -146,6 +146,7 @@ impl Writer {
         let written = iter::once(self.log.queue(&record)).chain(content);
         self.close_run(path, left, written.collect());
         if is_shared {
+            self.mark_shared(path);
             self.forget_run(path);
         }
     }

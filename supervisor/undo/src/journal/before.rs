@@ -33,6 +33,9 @@ impl Writer {
         if self.open.has(path) {
             self.settle(path);
         }
+        if !now.is_absent() && !self.is_as_left(path, &now) {
+            self.mark_shared(path);
+        }
         let (checkpoint, is_older) = (self.checkpoint, self.is_older(path));
         let kind = match intent {
             Intent::Metadata => Kind::Metadata,

@@ -187,6 +187,18 @@ impl Journal {
         self.writer().is_older(path)
     }
 
+    /// Whether this session made what is at `path`, and nobody else has changed it. For a folder,
+    /// that says nothing of its entries.
+    pub fn is_own(&self, path: &Path) -> bool {
+        let mut writer = self.writer();
+        let is_made = (writer.paths.get(path)).is_some_and(|it| !it.is_older && !it.is_shared);
+        is_made
+            && stamp_of(path).is_ok_and(|now| match writer.open.is_at(path, now.identity) {
+                true => !writer.open.is_shared(path, now.identity, None),
+                false => writer.is_as_left(path, &now),
+            })
+    }
+
     /// [`Journal::is_older`] for a path of which no record is kept, by its time of birth.
     pub fn predates(&self, path: &Path) -> bool {
         let born = |stamp: Stamp| stamp.identity.born;

@@ -48,6 +48,8 @@ pub enum Announced {
 
 pub struct Touched {
     pub is_older: bool,
+    /// Whether someone else has changed it between the session's changes, or during one.
+    pub is_shared: bool,
     /// Where an older file was before the session renamed it.
     pub origin: Option<Box<Path>>,
     pub run: Option<Box<Run>>,
@@ -57,6 +59,7 @@ impl Touched {
     pub fn new(is_older: bool) -> Touched {
         Touched {
             is_older,
+            is_shared: false,
             origin: None,
             run: None,
         }
@@ -112,6 +115,18 @@ impl Writer {
 
     pub fn is_older(&self, path: &Path) -> bool {
         self.paths.get(path).is_none_or(|it| it.is_older)
+    }
+
+    /// Whether `now` is what the session last left at `path`.
+    pub fn is_as_left(&self, path: &Path, now: &Stamp) -> bool {
+        self.run(path)
+            .is_some_and(|run| now.continues(&run.state.stamp))
+    }
+
+    pub fn mark_shared(&mut self, path: &Path) {
+        if let Some(touched) = self.paths.get_mut(path) {
+            touched.is_shared = true;
+        }
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Path> {

@@ -92,6 +92,11 @@ impl Areas {
         self.of(path) == Area::Shared
     }
 
+    /// Whether each change to `path` is put to the broker's judge.
+    pub fn reviews(&self, path: &Path) -> bool {
+        self.of(path) == Area::Brokered
+    }
+
     /// The area of the object at `path`.
     pub(super) fn of(&self, path: &Path) -> Area {
         let within = |roots: &[PathBuf]| roots.iter().any(|root| is_within(path, root));
