@@ -115,9 +115,7 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
         return format!("{BUILD_FOLDER_SCOPE} {place}; always marks it as disposable");
     }
     if scope.is_own {
-        return format!(
-            "{OWN_REMOVALS}: what is absent, disposable or made in the session, anywhere"
-        );
+        return format!("{OWN_REMOVALS} anywhere: absent, disposable or made in this session");
     }
     if let Some(destination) = &scope.destination {
         return format!("{rule} to {destination}, for every program");

@@ -129,3 +129,25 @@ fn a_reply_on_the_phone_has_it_ask_about_everything_or_stops_it() {
         1
     );
 }
+
+#[test]
+fn each_call_that_a_hook_refuses_in_the_never_tier_counts() {
+    let scratch = Scratch::new();
+    scratch.configure("[rules]\nnever = [\"git tag\"]");
+    let call = serde_json::json!({
+        "hook_event_name": "PreToolUse",
+        "cwd": scratch.project(),
+        "tool_name": "Bash",
+        "tool_input": {"command": "git tag v1"},
+    });
+    scratch.write("call.json", call.to_string());
+    let zapbox = scratch.binary();
+    let calls = |count: u32| {
+        let hook = format!("{} hook run claude < call.json", zapbox.display());
+        scratch
+            .sh(&format!("for n in $(seq {count}); do {hook}; done"))
+            .run()
+    };
+    calls(4).shows("never:git tag").never_says(EITHER);
+    reports_once(&calls(9), NEVER);
+}

@@ -115,8 +115,10 @@ fn the_owners_work_in_a_folder_of_the_sessions_asks() {
     ];
     for (work, then, asked) in cases {
         let scratch = Scratch::new();
-        let script =
-            format!("mkdir new; echo a > new/a; echo ready; {AWAIT_GO}; {then} rm -rf new");
+        // The next change has the journal take in that the file is closed.
+        let script = format!(
+            "mkdir new; echo a > new/a; mkdir other; echo ready; {AWAIT_GO}; {then} rm -rf new"
+        );
         let mut session = approved(&scratch, &script).patient().spawn();
         session.wait_for_text("ready");
         work(&scratch);

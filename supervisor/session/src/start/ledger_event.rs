@@ -59,7 +59,7 @@ pub fn start_event(
         argv: redactor.command(&argv),
         protections: named(true),
         missing: named(false),
-        policy: policy_hash(plan, options, policy),
+        policy: policy_hash(plan, policy),
         posture: if options.asks_all { "yes" } else { "no" }.to_owned(),
         version: VERSION.to_owned(),
     }
@@ -67,7 +67,7 @@ pub fn start_event(
 
 /// Equal for two sessions with the same rules, boundary and network. The version stands for the
 /// built-in rules, and what lies in the session's own runtime folder is left out.
-fn policy_hash(plan: &Plan, options: &Options, policy: &Policy) -> String {
+fn policy_hash(plan: &Plan, policy: &Policy) -> String {
     let places = policy.places();
     let mut hash = Sha256::new();
     let paths = [

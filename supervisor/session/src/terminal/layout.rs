@@ -135,7 +135,11 @@ impl Layout {
             KeyHint::Wait => "(keys count once the keyboard is quiet)".into(),
             KeyHint::Pages => pages.into(),
             KeyHint::Denial => format!("{pages}  n deny  r deny with a reason"),
-            KeyHint::Approval if self.offers_always => format!("y once  {others}  a always{back}"),
+            KeyHint::Approval if self.offers_always => {
+                // With every key offered, the row must still fit into 80 columns.
+                let yes = if back.is_empty() { "approve" } else { "once" };
+                format!("y {yes}  {others}  a always{back}")
+            }
             KeyHint::Approval => format!("y approve  {others}{back}"),
             KeyHint::Confirmation(Span::Session) => {
                 "Enter allows the scope for this session".into()
