@@ -46,6 +46,8 @@ pub enum Covers {
     /// One rule in one place. Only the gate can make one.
     Allowance(Allowance),
     Command(Identity),
+    /// A command that rules only observe. It is counted once, and excuses nothing that it starts.
+    Observed(Identity),
     /// Whatever this rule asks about.
     Rule(RuleId),
     /// A command of an approved line whose words only the shim will know, by its rule.

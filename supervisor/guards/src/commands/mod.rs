@@ -151,7 +151,11 @@ impl CommandGuard {
         if only_packs && grants.is_held(caller.lineage().nth(1), &Covers::Packing) {
             rulings.retain(|ruling| ruling.rule != RuleId::GIT_PUSH);
         }
-        let covers = Covers::Command(command.identity());
+        let is_observed = !rulings.is_empty() && rulings.iter().all(|it| it.observe);
+        let covers = match is_observed {
+            true => Covers::Observed(command.identity()),
+            false => Covers::Command(command.identity()),
+        };
         let action = || RawAction::words(Kind::Command, shown.clone());
         if rulings.is_empty() {
             // The last layer that sees it records it, unless an earlier one has asked about it.
@@ -180,7 +184,7 @@ impl CommandGuard {
         };
         let promised = grantable
             && (grants.claim_promise(&covers)
-                || rulings.iter().all(is_step)
+                || (!is_observed && rulings.iter().filter(|it| !it.observe).all(is_step))
                 || self.was_approved_unread(&rulings, caller));
         let push = rulings.iter_mut().find_map(|ruling| match promised {
             true => self.pushes().promised(ruling),
