@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod agents;
+mod bundles;
 mod clock;
 mod cpython;
 mod file_tools;

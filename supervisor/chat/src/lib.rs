@@ -9,6 +9,7 @@ mod address;
 mod buttons;
 pub mod code;
 mod commands;
+mod download;
 mod host;
 mod hosts;
 mod message;
@@ -28,6 +29,7 @@ use std::io;
 
 use tokio::sync::RwLock;
 
+pub use download::download;
 pub use host::host_conversation;
 pub use serve::serve;
 

@@ -120,6 +120,9 @@ pub enum Command {
     /// Add, remove, list or import your own rules
     #[command(subcommand)]
     Rule(crate::rule::RuleCommand),
+    /// Add, update or check signed bundles of shared rules
+    #[command(subcommand)]
+    Bundle(crate::bundle::BundleCommand),
     /// Let this project's .zapbox.toml loosen sessions, until the file changes
     Trust(crate::trust::TrustCommand),
     /// Show or change the configuration

@@ -6,6 +6,7 @@ mod agent;
 mod allow;
 mod arguments;
 mod auth;
+mod bundle;
 mod cache;
 mod check;
 mod config;
@@ -142,6 +143,7 @@ fn execute(context: &Context, command: Command) -> Result<u8, Error> {
             store.set_posture(&store.find_session(&session)?, posture == YesNo::Yes)?;
         }
         Command::Rule(command) => rule::execute(context, command)?,
+        Command::Bundle(command) => return bundle::execute(context, command),
         Command::Trust(command) => trust::execute(context, &command)?,
         Command::Config(command) => config::execute(context, command)?,
         Command::Sessions { json, all } => {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod agents;
+pub mod bundles;
 mod change;
 mod editor;
 mod file;
@@ -25,11 +26,12 @@ mod write;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use toml_edit::Value;
 use zapbox_base::{Context, HostRule, NetworkMode, Shown};
-use zapbox_policy::{UserRule, UserTier};
+use zapbox_policy::{Bundle, UserRule, UserTier};
 
 pub use change::Added;
 pub use file::File;
@@ -92,6 +94,8 @@ pub struct Config {
     pub rules: Vec<UserRule>,
     /// The allowances that every session has, as with `--approve`.
     pub approve: Vec<String>,
+    /// Empty until [`Config::with_bundles`].
+    pub bundles: Vec<Arc<Bundle>>,
     pub sandbox: Sandbox,
     pub network: Network,
     pub chat: Chat,
@@ -99,7 +103,7 @@ pub struct Config {
     /// By the name of the model.
     pub prices: BTreeMap<String, Price>,
     pub agent_dirs: zapbox_profiles::Overrides,
-    /// What the project's file asked for and did not get.
+    /// What the project's file asked for and did not get, and what is wrong with a bundle.
     pub notices: Vec<String>,
     settings: Vec<Setting>,
 }
@@ -201,6 +205,7 @@ impl Default for Config {
             undo_keep: Duration::from_secs(7 * 24 * 60 * 60),
             rules: Vec::new(),
             approve: Vec::new(),
+            bundles: Vec::new(),
             sandbox: Sandbox::default(),
             network: Network::default(),
             chat: Chat::default(),

@@ -110,7 +110,7 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-fn lock(folder: &Path) -> io::Result<fs::File> {
+pub(super) fn lock(folder: &Path) -> io::Result<fs::File> {
     let folder = fs::File::open(folder)?;
     let start = Instant::now();
     loop {

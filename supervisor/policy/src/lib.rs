@@ -8,7 +8,9 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod bundle;
 mod command;
+mod examples;
 mod flow;
 mod glob;
 mod judgement;
@@ -32,7 +34,9 @@ mod unknown;
 mod user;
 mod wildcard;
 
+pub use bundle::Bundle;
 pub use command::Command;
+pub use examples::Examples;
 pub use glob::PathRule;
 pub use judgement::{Finding, Judgement, RuleInfo, Ruling, Scope, Verdict};
 pub use machine::{Kind, Machine, PushCommand, Repository, Subject};

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::slice;
+use std::sync::Arc;
 
 use crate::part::{MOST_ENTRIES, Part};
 use crate::programs::{self, read_only};
@@ -12,8 +13,8 @@ use crate::tools::{Input, Texts};
 use crate::touch::{Access, Target};
 use crate::user::UserRules;
 use crate::{
-    Command, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall, ToolKind,
-    UserRule, tools,
+    Bundle, Command, Judgement, Machine, PathRule, Places, RuleId, RuleInfo, Ruling, ToolCall,
+    ToolKind, UserRule, tools,
 };
 
 /// The rules, applied to one session's places.
@@ -21,12 +22,25 @@ use crate::{
 pub struct Policy {
     pub(crate) places: Places,
     pub(crate) rules: UserRules,
+    bundles: Vec<Arc<Bundle>>,
 }
 
 impl Policy {
     pub fn new(places: Places, rules: Vec<UserRule>) -> Policy {
         let rules = UserRules::new(rules);
-        Policy { places, rules }
+        Policy {
+            places,
+            rules,
+            bundles: Vec::new(),
+        }
+    }
+
+    pub fn with_bundles(self, bundles: Vec<Arc<Bundle>>) -> Policy {
+        Policy { bundles, ..self }
+    }
+
+    pub fn bundles(&self) -> &[Arc<Bundle>] {
+        &self.bundles
     }
 
     pub fn places(&self) -> &Places {
@@ -37,11 +51,12 @@ impl Policy {
         self.rules.all()
     }
 
-    /// The built-in rules, then the user's.
+    /// The built-in rules, then the bundles', then the user's.
     pub fn rules(&self) -> Vec<RuleInfo> {
         let users = self.user_rules().iter().map(UserRule::info);
         let built_in = BUILT_IN.rule.iter().chain(&BUILT_IN.effect);
         let mut all = Vec::from_iter(built_in.map(Rule::info));
+        all.extend(self.bundles.iter().flat_map(|it| it.rules()));
         all.dedup_by(|a, b| a.id == b.id);
         all.into_iter().chain(users).collect()
     }
@@ -50,11 +65,10 @@ impl Policy {
     pub fn shimmed(&self, has_exec_gate: bool) -> Vec<&str> {
         let named = self.user_rules().iter().filter_map(UserRule::shimmed);
         let names = programs::SHIMMED.into_iter().chain(named);
-        let names = names.chain(
-            tools::names()
-                .filter(|_| !has_exec_gate)
-                .map(|name| -> &str { name }),
-        );
+        let bundled = self.bundles.iter().flat_map(|it| &it.programs);
+        let tools =
+            (tools::names().map(|name| -> &str { name })).chain(bundled.map(String::as_str));
+        let names = names.chain(tools.filter(|_| !has_exec_gate));
         let mut seen = HashSet::new();
         names.filter(|name| seen.insert(*name)).collect()
     }
@@ -69,6 +83,7 @@ impl Policy {
     pub(crate) fn user_watches(&self, program_name: &OsStr) -> bool {
         let mut rules = self.rules.for_program(program_name);
         rules.any(|rule| rule.watches(program_name))
+            || self.bundles.iter().any(|it| it.watches(program_name))
     }
 
     /// Judges a command that is about to run. The floor says nothing if it touches only scratch.
@@ -117,8 +132,9 @@ impl Policy {
         let may_guard = |rule: &&Rule| rule.glob().is_some_and(|glob| glob.may_cover(path));
         let built_in = || BUILT_IN.rule.iter().filter(may_guard);
         let users = || self.rules.for_path(path);
+        let bundled = self.bundled_for_path(Access::Write, path);
         if built_in().next().is_none() && users().next().is_none() {
-            return Vec::new();
+            return bundled;
         }
         let part = Part {
             targets: vec![Target::at(Access::Write, path)],
@@ -127,13 +143,15 @@ impl Policy {
         let built_in = built_in().filter_map(|rule| rule.apply(&part, &self.places, None));
         built_in
             .chain(users().filter_map(|rule| rule.guard_paths(&part, &self.places)))
+            .chain(bundled)
             .collect()
     }
 
-    /// The user's rules on reading one absolute, resolved path, `allow` rules too. Asked for every open.
+    /// The user's and the bundles' rules on reading one absolute, resolved path, `allow` rules too. Asked for every open.
     pub fn judge_read(&self, path: &Path) -> Vec<Ruling> {
+        let bundled = self.bundled_for_path(Access::Read, path);
         if self.rules.for_path(path).next().is_none() {
-            return Vec::new();
+            return bundled;
         }
         let part = Part {
             targets: vec![Target::at(Access::Read, path)],
@@ -143,20 +161,27 @@ impl Policy {
             .rules
             .for_path(path)
             .filter_map(|rule| rule.guard_paths(&part, &self.places));
-        guards.chain(self.allowing_paths(&part)).collect()
+        guards
+            .chain(bundled)
+            .chain(self.allowing_paths(&part))
+            .collect()
     }
 
     pub fn has_rules_on_reading(&self) -> bool {
+        let mut bundled = self.bundles.iter().flat_map(|it| &it.rules);
         self.user_rules().iter().any(UserRule::guards_reading)
+            || bundled.any(|rule| rule.guards(Access::Read))
     }
 
     /// The rules that can stop a change to a path.
     pub fn path_rules(&self) -> Vec<PathRule> {
-        let built_in = BUILT_IN.rule.iter();
-        let built_in = built_in.filter_map(|rule| Some((rule.id.clone(), rule.glob()?)));
+        let core = self.bundles.iter().filter(|it| !it.observe);
+        let rules = BUILT_IN.rule.iter().chain(core.flat_map(|it| &it.rules));
+        let rules = rules.filter(|rule| rule.guards(Access::Write));
+        let rules = rules.filter_map(|rule| Some((rule.id.clone(), rule.glob()?)));
         let users = self.user_rules().iter().filter(|rule| !rule.observe);
         let users = users.filter_map(|rule| Some((rule.id(), rule.guarded_glob()?)));
-        (built_in.chain(users))
+        (rules.chain(users))
             .map(|(id, glob)| glob.as_rule(id, &self.places))
             .collect()
     }
@@ -168,23 +193,51 @@ impl Policy {
         Ruling::ask(id, reason, place)
     }
 
-    /// The built-in rules, and the user's rules that guard paths. Without a machine, nothing is scratch.
+    /// The built-in rules, and the others' that are not about words. Without a machine, nothing is scratch.
     pub(crate) fn about_effects(&self, part: &Part, machine: Option<&dyn Machine>) -> Vec<Ruling> {
         let places = &self.places;
         let built_in = (BUILT_IN.rule.iter()).filter_map(|rule| rule.apply(part, places, machine));
         let users = self.rules.for_targets(&part.targets);
         let users = users.filter_map(|rule| rule.guard_paths(part, places));
-        built_in.chain(users).collect()
+        let bundled = self.bundled(|rule| !rule.is_about_words(), part, machine);
+        built_in.chain(users).chain(bundled).collect()
     }
 
-    /// The user's command rules.
+    /// The user's and the bundles' command rules.
     pub(crate) fn about_words(&self, part: &Part, machine: &dyn Machine) -> Vec<Ruling> {
         let Some(reading) = part.reading else {
             return Vec::new();
         };
         let rules = self.rules.for_program(&reading.program);
         let rules = rules.filter(|rule| rule.covers(reading));
-        rules.map(|rule| rule.ruling(part.scope(machine))).collect()
+        let users = rules.map(|rule| rule.ruling(part.scope(machine)));
+        users
+            .chain(self.bundled(Rule::is_about_words, part, Some(machine)))
+            .collect()
+    }
+
+    /// What the `chosen` rules of the bundles say.
+    fn bundled(
+        &self,
+        chosen: impl Fn(&Rule) -> bool,
+        part: &Part,
+        machine: Option<&dyn Machine>,
+    ) -> Vec<Ruling> {
+        let bundles = self.bundles.iter();
+        Vec::from_iter(bundles.flat_map(|it| it.rulings(&chosen, part, &self.places, machine)))
+    }
+
+    fn bundled_for_path(&self, access: Access, path: &Path) -> Vec<Ruling> {
+        let may_guard =
+            |rule: &Rule| rule.guards(access) && rule.glob().is_some_and(|it| it.may_cover(path));
+        if !self.bundles.iter().flat_map(|it| &it.rules).any(may_guard) {
+            return Vec::new();
+        }
+        let part = Part {
+            targets: vec![Target::at(access, path)],
+            ..Part::default()
+        };
+        self.bundled(may_guard, &part, None)
     }
 
     /// The `allow` rule of the part's first path, if every one of its paths has one.

@@ -11,7 +11,7 @@ use crate::places::Place;
 use crate::programs::Reading;
 
 use crate::touch::{Access, Target};
-use crate::{Machine, Places, RuleInfo, Ruling, Scope, Subject, Verdict, tools};
+use crate::{Machine, Places, RuleId, RuleInfo, Ruling, Scope, Subject, Verdict, tools};
 
 /// Parsed when the first command is judged, which keeps it off the start-up path.
 pub(crate) static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| {
@@ -57,6 +57,9 @@ impl Tier {
 
 #[derive(Debug, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
+#[serde(
+    expecting = "`matches` takes a list of `runs`, a list of `commands`, a known `sign`, or a list of `access` with a valid `place`"
+)]
 pub(crate) enum Pattern {
     /// Any of these commands, as [`fits`] reads them.
     Command { commands: Vec<String> },
@@ -95,6 +98,19 @@ impl Rule {
             Place::Glob(glob) => Some(glob),
             _ => None,
         }
+    }
+
+    /// Whether it covers this access to some paths, so that a broker must consult it.
+    pub fn guards(&self, wanted: Access) -> bool {
+        matches!(&self.matches, Some(Pattern::Path { access, place: Place::Glob(_) }) if access.contains(&wanted))
+    }
+
+    /// Whether it goes by a command's words alone.
+    pub fn is_about_words(&self) -> bool {
+        matches!(
+            self.matches,
+            Some(Pattern::Command { .. } | Pattern::Tool { sign: None, .. })
+        )
     }
 
     /// `None` if the rule does not cover the part, or is on the floor and only scratch is at stake.
@@ -146,8 +162,11 @@ impl Rule {
             }
             Pattern::Tool { runs, sign } => {
                 let mut tools = part.reading.iter().flat_map(|reading| &reading.tools);
+                let spares_sqlite = self.id == RuleId::DATABASE.as_str();
                 let name = tools
-                    .rfind(|tool| tools::fits(runs, tool))
+                    .rfind(|tool| {
+                        tools::fits(runs, tool) && !(spares_sqlite && tool.uses_only_sqlite)
+                    })
                     .map(|tool| &tool.name);
                 name.map(|name| whole(&format!("with {}", Shown::text(name.as_ref()))))
                     .or_else(|| signed(sign.as_ref()?))

@@ -46,6 +46,15 @@ impl RuleId {
         format!("{AGENT_PERMISSION}{tool}").into()
     }
 
+    /// No built-in rule has such an id, and no rule of the user's can start with `bundle:`.
+    pub(crate) fn in_bundle(tier: &str, bundle: &str, rule: &str) -> RuleId {
+        format!("{tier}:bundle:{bundle}/{rule}").into()
+    }
+
+    pub fn is_in_bundle(&self) -> bool {
+        (self.0.split_once(':')).is_some_and(|(_, rest)| rest.starts_with("bundle:"))
+    }
+
     pub fn is_agent_permission(&self) -> bool {
         self.0.starts_with(AGENT_PERMISSION)
     }

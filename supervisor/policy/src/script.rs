@@ -138,7 +138,11 @@ impl Judge<'_> {
             }
             let words = step.wrappers[depth..].iter().flatten().chain(&step.words);
             let command = self.command(step, words);
-            let reading = programs::read(&command, self.machine);
+            let reading = programs::read(&command, self.machine).with_tools(
+                &command,
+                tools::Input::Callers,
+                &self.texts,
+            );
             let part = Part::running(&reading, &command.cwd, self.machine);
             let mut rulings = self.policy.about_words(&part, self.machine);
             rulings.retain(|ruling| ruling.verdict != Verdict::Allow);

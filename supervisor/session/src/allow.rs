@@ -168,6 +168,11 @@ pub(crate) fn rehearse(
             .find(|it| it.verdict == Verdict::Deny && !it.observe)
     {
         let rule = Shown::command(&[never.rule.as_str().into()]);
+        if never.rule.is_in_bundle() {
+            return Err(Error::Setting(format!(
+                "a bundle's rule refuses it: {rule}"
+            )));
+        }
         return Err(Error::Setting(format!(
             "a rule of yours refuses it; `zapbox rule remove {rule}` removes that for later sessions"
         )));

@@ -1,5 +1,6 @@
 //! `zapbox serve`: the one process that talks to the chat.
 
+mod bundle_updates;
 mod lifetime;
 mod lock;
 mod outage;
@@ -49,6 +50,7 @@ pub fn serve(
     let _ = zapbox_session::own_command(&context.folders);
     deliveries::forget_old(store)?;
     spool::remove_undeliverable(store)?;
+    bundle_updates::start(context.clone(), log).map_err(step("start updating bundles"))?;
     block_on(async {
         let mut server = Server {
             context,

@@ -29,6 +29,7 @@ pub fn configuration(context: &Context, checks: &mut Vec<Check>) -> Option<Confi
     let loose = loose.or_else(|| looseness(NAME, &context.folders.config, 0o022, "chmod 700"));
     checks.push(loose.unwrap_or_else(|| Check::ok(NAME, "yours alone")));
     checks.extend(project_file(context));
+    checks.extend(bundles(context));
     config.ok()
 }
 
@@ -40,6 +41,15 @@ fn project_file(context: &Context) -> Option<Check> {
         Ok(config) if config.notices.is_empty() => None,
         Ok(config) => Some(Check::note(NAME, config.notices.join("\n"), None)),
         Err(error) => Some(Check::problem(NAME, error, "zapbox config edit --project")),
+    }
+}
+
+/// Says something only if a bundle is damaged, or its last update failed.
+fn bundles(context: &Context) -> Option<Check> {
+    match Config::default().with_bundles(context) {
+        Ok(config) if config.notices.is_empty() => None,
+        Ok(config) => Some(Check::note("bundles", config.notices.join("\n"), None)),
+        Err(error) => Some(Check::problem("bundles", error, "zapbox bundle list")),
     }
 }
 

@@ -4,6 +4,7 @@ mod entries;
 mod json;
 mod line;
 pub mod moment;
+mod progress;
 mod reader;
 
 mod report;

@@ -15,6 +15,7 @@ use zapbox_store::ledger::ONLY_OBSERVED;
 use zapbox_store::{Action, Event, Filter, Kind, Numbered, Verdict};
 
 use super::line::counted;
+use super::progress::Progress;
 use super::{Reader, Selection};
 use crate::out::{Tone, paint, say, shown};
 use crate::{Error, out};
@@ -40,12 +41,22 @@ impl RescanCommand {
             out::json(&rescan);
         } else {
             rescan.changes.iter().for_each(print);
-            let differ =
-                (rescan.changes.iter()).fold(0, |sum, change| change.count.saturating_add(sum));
+            let [differ, observed] = [false, true].map(|observed| {
+                let changes = rescan
+                    .changes
+                    .iter()
+                    .filter(|it| it.difference.observed == observed);
+                changes.fold(0, |sum, change| change.count.saturating_add(sum))
+            });
             let judged = counted(rescan.judged, "command");
             out::line(format_args!(
                 "{judged} judged by today's rules; {differ} would get another verdict"
             ));
+            if observed > 0 {
+                out::line(format!(
+                    "{observed} would if the bundles that only observe had --core"
+                ));
+            }
             let unjudged = |count, why| {
                 if count > 0 {
                     out::line(format!("{} not judged: {why}", counted(count, "command")));
@@ -70,7 +81,8 @@ fn print(change: &Change) {
     out::line(format_args!("{was:5} -> {now:5}  [{rule}] $ {action}"));
     let (project, session) = (shown(&it.project), shown(&change.session));
     let times = counted(change.count, "time");
-    let source = format!("{times} in {project}, first in session {session}");
+    let note = if it.observed { "; only observed" } else { "" };
+    let source = format!("{times} in {project}, first in session {session}{note}");
     out::line(format_args!("{:16}{}", "", paint(Tone::Dim, source)));
 }
 
@@ -104,6 +116,9 @@ struct Difference {
     now: Verdict,
     /// The rule that has come, or gone.
     rule: String,
+    /// The rule is of a bundle without `--core`, so `now` is what it would say with it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    observed: bool,
 }
 
 /// What the ledger shows of the rules that a session ran under.
@@ -128,8 +143,10 @@ fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
     let mut pasts = HashMap::new();
     let mut presents = HashMap::new();
     let mut changes = HashMap::new();
+    let mut progress = Progress::over(reader)?;
     reader.each_after(0, |row| {
         let Numbered { seq, entry, .. } = row.numbered;
+        progress.reach(seq);
         let (cwd, count) = match &entry.event {
             Event::Ask { cwd, .. } => (cwd, 1),
             Event::Action { cwd, count, .. } => (cwd, *count),
@@ -149,13 +166,14 @@ fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
         let (past, cwd) = (&pasts[&entry.session], Path::new(cwd));
         let project = past.project.as_deref().unwrap_or(cwd);
         let present = presents.entry(project.to_owned());
-        let Some(present) = present.or_insert_with(|| CurrentRules::of(context, project)) else {
+        let read_rules = || progress.suspend(|| CurrentRules::of(context, project));
+        let Some(present) = present.or_insert_with(read_rules) else {
             rescan.skipped = rescan.skipped.saturating_add(count);
             return Ok(());
         };
         rescan.judged = rescan.judged.saturating_add(count);
         let judgement = present.standalone.judge_script_in(&action, cwd);
-        if let Some((was, now, rule)) = compare(&entry.event, &judgement, past, present) {
+        if let Some((was, now, rule, observed)) = compare(&entry.event, &judgement, past, present) {
             let (project, rule) = (project.to_string_lossy().into_owned(), rule.to_owned());
             let difference = Difference {
                 action,
@@ -163,6 +181,7 @@ fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
                 was,
                 now,
                 rule,
+                observed,
             };
             let first = Change {
                 difference: difference.clone(),
@@ -180,13 +199,13 @@ fn rescan(context: &Context, reader: &Reader) -> Result<Rescan, Error> {
     Ok(rescan)
 }
 
-/// The old verdict, the new one, and the rule that makes the difference.
+/// The old verdict, the new one, the rule that makes the difference, and whether it only observes.
 fn compare<'a>(
     event: &'a Event,
     today: &'a Judgement,
     past: &PastRules,
     present: &CurrentRules,
-) -> Option<(Verdict, Verdict, &'a str)> {
+) -> Option<(Verdict, Verdict, &'a str, bool)> {
     let old_rule = enforced_rule(event).filter(|_| event.verdict() != Some(Verdict::Allow));
     // An ask that nobody could answer was still an ask. The posture and an agent's own questions
     // are no rules.
@@ -202,11 +221,17 @@ fn compare<'a>(
     if let Some(ruling) = newcomer
         && verdict_of(ruling) > was
     {
-        return Some((was, verdict_of(ruling), ruling.rule.as_str()));
+        return Some((was, verdict_of(ruling), ruling.rule.as_str(), false));
     }
     let now = today.strictest().map_or(Verdict::Allow, verdict_of);
-    let gone = old_rule.filter(|rule| !present.enforced.contains_key(*rule))?;
-    (now < was).then_some((was, now, gone))
+    if let Some(gone) = old_rule.filter(|rule| now < was && !present.enforced.contains_key(*rule)) {
+        return Some((was, now, gone, false));
+    }
+    let observer = (today.findings.iter().rev().map(|finding| &finding.ruling))
+        .filter(|ruling| ruling.observe && ruling.rule.is_in_bundle())
+        .max_by_key(|ruling| ruling.verdict)?;
+    let would = verdict_of(observer);
+    (would > was.max(now)).then_some((was, would, observer.rule.as_str(), true))
 }
 
 fn verdict_of(ruling: &Ruling) -> Verdict {

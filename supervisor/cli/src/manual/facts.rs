@@ -44,7 +44,7 @@ const STATUSES: &[(&str, &str)] = &[
 const FILES: &[(&str, &str)] = &[
     (
         "~/.config/zapbox/",
-        "config.toml and your own profiles. Closed to sessions.",
+        "config.toml, your own profiles and the stored bundles. Closed to sessions.",
     ),
     (
         ".zapbox.toml",

@@ -20,7 +20,7 @@ use crate::shell::{self, Script, Step, Value};
 use crate::shells::without_version;
 use crate::{Command, launcher, unknown};
 use clients::data_loss;
-pub(crate) use pattern::fits;
+pub(crate) use pattern::{fits, programs_of};
 use sqlite::uses_only_sqlite;
 pub(crate) use texts::Texts;
 
@@ -55,6 +55,8 @@ pub(crate) struct Tool {
     pub input: Input,
     /// Whether its files and variables are the command's own, as they are not in a container.
     pub is_here: bool,
+    /// Whether its database is a file that undo can bring back.
+    pub uses_only_sqlite: bool,
 }
 
 /// What a tool finds on its standard input.
@@ -137,8 +139,9 @@ impl Reading {
                 .iter()
                 .find_map(|tool| data_loss(tool, &command.cwd, texts)),
         );
-        self.tools
-            .retain(|tool| !uses_only_sqlite(tool, command, texts));
+        for tool in &mut self.tools {
+            tool.uses_only_sqlite = uses_only_sqlite(tool, command, texts);
+        }
         if texts.is_exhausted() {
             self.signs.push((
                 Sign::Oversized,
@@ -167,6 +170,7 @@ impl Search<'_> {
             words: words.to_vec(),
             input: input.clone(),
             is_here,
+            uses_only_sqlite: false,
         });
         if let Some(options) = options_of_interpreter(name) {
             if let [script, rest @ ..] = script_in(options, words) {
@@ -234,7 +238,7 @@ impl Search<'_> {
 }
 
 /// `prisma@6`, `./node_modules/.bin/prisma` and `prisma.js` are all prisma.
-fn name_of(program: &OsStr) -> &str {
+pub(crate) fn name_of(program: &OsStr) -> &str {
     let name = Path::new(program)
         .file_name()
         .and_then(OsStr::to_str)

@@ -1,15 +1,15 @@
 //! Judges commands in a make-believe machine. Nothing here is ever run.
 
+mod bundle;
 mod findings;
 mod machine;
 mod user;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use serde::Deserialize;
 use zapbox_base::Shown;
-use zapbox_policy::{Command, Judgement, Policy, Ruling, Script, Verdict};
+use zapbox_policy::{Command, Examples, Judgement, Policy, Ruling, Script, Verdict};
 use zapbox_test_support::Fuzzer;
 
 use machine::{FakeMachine, policy_with};
@@ -17,17 +17,6 @@ use machine::{FakeMachine, policy_with};
 #[derive(Deserialize)]
 struct File {
     rule: Vec<Examples>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Examples {
-    id: String,
-    example: String,
-    must: Vec<String>,
-    must_not: Vec<String>,
-    must_line: Vec<String>,
-    must_not_line: Vec<String>,
 }
 
 fn rules() -> Vec<Examples> {
@@ -97,41 +86,7 @@ fn every_rule_agrees_with_its_examples() {
     for rule in &rules {
         let id = &rule.id;
         assert!(!rule.must_not_line.is_empty(), "{id} lacks examples");
-        let verdict = if id.starts_with("never:") {
-            Verdict::Deny
-        } else {
-            Verdict::Ask
-        };
-        let mut expect = |must: bool, example: &str, judgement: Judgement| {
-            let decides = judgement
-                .strictest()
-                .is_some_and(|it| it.verdict == verdict);
-            let speaks = judgement
-                .findings
-                .iter()
-                .any(|it| it.ruling.rule.as_str() == *id);
-            if speaks != must || (must && !decides) {
-                wrong.push(format!("{id} (must: {must}): {example}"));
-            }
-        };
-        for (must, examples) in [(true, &rule.must), (false, &rule.must_not)] {
-            for example in examples {
-                let command = command(example);
-                let program = Path::new(&command.argv[0]).file_name().unwrap();
-                assert!(!must || policy.watches(program), "{example}");
-                expect(
-                    must,
-                    example,
-                    policy.judge(&command, &FakeMachine::default()),
-                );
-            }
-        }
-        for (must, lines) in [(true, &rule.must_line), (false, &rule.must_not_line)] {
-            lines
-                .iter()
-                .for_each(|line| expect(must, line, judge_line(&policy, line)));
-        }
-        expect(true, &rule.example, judge_line(&policy, &rule.example));
+        wrong.extend(rule.failures(&policy, &FakeMachine::default()));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
 }

@@ -78,6 +78,7 @@ pub struct Plan {
     pub retention: Retention,
     pub ledger: Ledger,
     rules: Vec<UserRule>,
+    bundles: Vec<std::sync::Arc<zapbox_policy::Bundle>>,
 }
 
 impl Plan {
@@ -104,6 +105,7 @@ impl Plan {
             &projects_root,
         )?;
         let config = config.with_project(context, &project)?;
+        let config = config.with_bundles(context)?;
         config.notices.iter().for_each(|it| report(it));
 
         let runtime = RuntimeFolder::create(
@@ -288,6 +290,7 @@ impl Plan {
 
             ledger: config.ledger,
             rules: config.rules,
+            bundles: config.bundles,
         })
     }
 
@@ -337,6 +340,7 @@ impl Plan {
             },
             self.rules.clone(),
         )
+        .with_bundles(self.bundles.clone())
     }
 
     pub fn boundary(&self, journal: Option<&Journal>) -> Boundary {

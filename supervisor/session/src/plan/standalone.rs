@@ -61,6 +61,7 @@ impl StandalonePolicy {
         let projects_root = config.roots();
         let project = zapbox_profiles::project_around(&cwd, &context.folders.home, &projects_root);
         let config = config.with_project(context, &project)?;
+        let config = config.with_bundles(context)?;
         let mut env = context.env.0.clone();
         let survey = zapbox_profiles::survey(
             &context.folders.home,
@@ -102,7 +103,7 @@ impl StandalonePolicy {
         env.retain(|(name, _)| PLACE_VARIABLES.iter().any(|place| name == place));
         env.push(("HOME".into(), context.folders.home.clone().into()));
         Ok(StandalonePolicy {
-            policy: Policy::new(places, config.rules),
+            policy: Policy::new(places, config.rules).with_bundles(config.bundles),
             notices: config.notices,
             cwd,
             env,

@@ -84,7 +84,12 @@ fn policy_hash(plan: &Plan, policy: &Policy) -> String {
         }
         hash.update([0]);
     }
-    let rules = (VERSION, policy.user_rules(), &plan.approved);
+    let rules = (
+        VERSION,
+        policy.user_rules(),
+        policy.bundles(),
+        &plan.approved,
+    );
     let network = (plan.network.settings(), &plan.profile.hosts);
     hash.update(format!(
         "{rules:?}{network:?}{:?}",
