@@ -158,6 +158,9 @@ fn no_session_or_project_changes_a_bundle() {
             .exits(1)
             .says("a session cannot");
     }
+    // A verdict that left the bundle out would be wrong.
+    let checking = scratch.session([scratch.binary()]).args(["check", "ls"]);
+    checking.run().exits(125).says("closed to sessions");
     for script in [
         "rm \"$1\"",
         "echo > \"$1\"",

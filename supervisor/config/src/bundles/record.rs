@@ -70,6 +70,12 @@ pub fn names(context: &Context) -> Result<Vec<String>, Error> {
         is_name(name).then(|| name.to_owned())
     };
     let mut names = Vec::from_iter(entries.iter().filter_map(name));
+    // Only a better message: a session can list these files, and would take them for damaged.
+    if !names.is_empty() && context.is_in_session() {
+        return Err(Error::Setting(
+            "the owner's bundles are closed to sessions; run this outside".into(),
+        ));
+    }
     names.sort();
     Ok(names)
 }
