@@ -105,7 +105,8 @@ fn append(scratch: &Scratch, path: &str) {
 fn the_owners_work_in_a_folder_of_the_sessions_asks() {
     let add = |scratch: &Scratch| drop(scratch.write("new/added", "the owner's"));
     let edit = |scratch: &Scratch| append(scratch, "new/a");
-    let cases: [(&dyn Fn(&Scratch), &str, &[&str]); 6] = [
+    type Work<'a> = &'a dyn Fn(&Scratch);
+    let cases: [(Work, &str, &[&str]); 6] = [
         (&|_| (), "", &[]),
         (&add, "", &[RULE]),
         (&add, "echo more >> new/added;", &[RULE]),
