@@ -15,6 +15,7 @@ mod error;
 mod health;
 mod hook;
 #[cfg(target_os = "linux")]
+mod idle_rules;
 mod init;
 mod listing;
 mod log;

@@ -11,7 +11,7 @@ use zapbox_policy::{UserRule, UserTier};
 
 use crate::config::{Target, in_force};
 use crate::out::{say, shown};
-use crate::{Error, out};
+use crate::{Error, idle_rules, out};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -33,6 +33,9 @@ pub enum RuleCommand {
         /// Record a match, and never block
         #[arg(long, conflicts_with = "allow")]
         observe: bool,
+        /// Judge only what the agent itself types, edits or reads, and not what programs then do
+        #[arg(long, conflicts_with = "allow")]
+        agent_only: bool,
         /// A command, path:GLOB or a tool, in quotes
         #[arg(allow_hyphen_values = true)]
         rule: String,
@@ -97,17 +100,29 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
             target,
             reason,
             observe,
+            agent_only,
             rule,
         } => {
             let tier = tier.named().unwrap_or(UserTier::Ask);
-            let rule = new_rule(tier, &rule, reason.as_deref(), observe, context)?;
+            let mut rule = new_rule(tier, &rule, reason.as_deref(), observe, context)?;
+            rule.agent_only = agent_only;
+            if rule.listed().is_some() {
+                return Err(format!(
+                    "\"{}\" looks like a list; add a separate rule for each command, or quote the word that holds the comma",
+                    shown(rule.text())
+                ).into());
+            }
             target.change(context, |file| {
                 let id = shown(rule.id());
-                say(match file.add_rule(&rule)? {
+                let added = file.add_rule(&rule)?;
+                let caveats = idle_rules::among([&rule], context);
+                say(match added {
+                    Added::New if !caveats.is_empty() => format!("added {id} to {file}"),
                     Added::New => format!("added {id} to {file}; it holds from the next session"),
                     Added::Changed => format!("changed {id} in {file}"),
                     Added::AlreadyThere => format!("{id} is in {file} already"),
                 });
+                caveats.iter().for_each(say);
                 Ok(())
             })
         }
@@ -133,7 +148,13 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
             Ok(())
         }),
         RuleCommand::List { json } => {
-            list(&in_force(context)?.written_rules(context), json);
+            let config = in_force(context)?;
+            list(&config.written_rules(context), json);
+            let allows = config
+                .rules
+                .iter()
+                .filter(|it| it.tier() == UserTier::Allow);
+            idle_rules::among(allows, context).iter().for_each(say);
             Ok(())
         }
         RuleCommand::Import { dry_run, files } => import_files(context, &files, dry_run),
@@ -143,7 +164,7 @@ pub fn execute(context: &Context, command: RuleCommand) -> Result<(), Error> {
 fn list(rules: &[(UserRule, Origin)], as_json: bool) {
     if as_json {
         return out::json(Value::from_iter(rules.iter().map(|(rule, origin)| {
-            json!({
+            let mut listed = json!({
                 "id": rule.id(),
                 "tier": rule.tier().name(),
                 "rule": rule.text(),
@@ -151,7 +172,11 @@ fn list(rules: &[(UserRule, Origin)], as_json: bool) {
                 "observe": rule.observe,
                 "source": if *origin == Origin::User { "user" } else { "project" },
                 "active": origin.in_force(),
-            })
+            });
+            if rule.agent_only {
+                listed["agent_only"] = true.into();
+            }
+            listed
         })));
     }
     if rules.is_empty() {
@@ -172,6 +197,9 @@ fn import_files(context: &Context, files: &[PathBuf], dry_run: bool) -> Result<(
     let project = current_project(context).ok();
     let reports = import(context, project.as_deref(), files, dry_run)?;
     reports.iter().for_each(|report| describe(report, dry_run));
+    let new = reports.iter().flat_map(|report| &report.new);
+    let allows = new.filter(|rule| rule.tier() == UserTier::Allow);
+    idle_rules::among(allows, context).iter().for_each(say);
     if reports.is_empty() {
         say("found no file of another tool; name one: zapbox rule import FILE");
     } else if dry_run {
@@ -201,6 +229,12 @@ fn describe(report: &Report, dry_run: bool) {
     for rule in &report.new {
         out::line(format_args!("  + {}", line(rule)));
     }
+    for rule in &report.wider {
+        out::line(format_args!(
+            "  = {}: yours binds every program; `zapbox rule add --agent-only` narrows it",
+            shown(rule.id())
+        ));
+    }
     for (written, why) in &report.left {
         out::line(format_args!("  ! {written}: {why}"));
     }
@@ -210,6 +244,9 @@ fn line(rule: &UserRule) -> String {
     let mut line = format!("{:5}  {}", rule.tier().name(), shown(rule.text()));
     if rule.observe {
         line += "  (observe)";
+    }
+    if rule.agent_only {
+        line += "  (agent only)";
     }
     if let Some(reason) = &rule.reason {
         line += &format!("  # {}", shown(reason));

@@ -13,7 +13,7 @@ use crate::Error;
 #[derive(Debug, PartialEq, Eq)]
 pub enum Added {
     New,
-    /// It was there with another reason or `observe`.
+    /// It was there with another reason, `observe` or `agent_only`.
     Changed,
     AlreadyThere,
 }
@@ -216,7 +216,7 @@ fn items(key: &Key, list: &Item) -> Result<Vec<Value>, String> {
 }
 
 fn rule_value(rule: &UserRule) -> Value {
-    if rule.reason.is_none() && !rule.observe {
+    if rule.reason.is_none() && !rule.observe && !rule.agent_only {
         return rule.text().into();
     }
     let mut table = InlineTable::from_iter([("rule", rule.text())]);
@@ -225,6 +225,9 @@ fn rule_value(rule: &UserRule) -> Value {
     }
     if rule.observe {
         table.insert("observe", true.into());
+    }
+    if rule.agent_only {
+        table.insert("agent_only", true.into());
     }
     table.into()
 }

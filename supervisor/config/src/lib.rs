@@ -5,6 +5,7 @@
 pub mod agents;
 pub mod bundles;
 mod change;
+mod doubts;
 mod editor;
 mod file;
 pub mod import;
@@ -40,7 +41,7 @@ pub use values::new_rule;
 
 use keys::{FromProject, Key};
 pub use secret_values::*;
-pub use spelling::nearest;
+pub use spelling::{misnamed_files, nearest};
 pub use trust::Trust;
 pub use write::{PRIVATE, make_private_folder, replace};
 
@@ -245,11 +246,13 @@ impl Config {
         // Read once, so that the text found trusted is the text that is used.
         let text = file.read()?;
         if text.is_empty() {
-            return Ok(self);
+            return Ok(self.with_doubts(context, project));
         }
         let is_trusted = |project: &Path| trust::holds(context, project, &text);
         let is_trusted = is_trusted(project) || is_trusted(&zapbox_profiles::home_owner(project));
-        self.merge(&file, &text, is_trusted)
+        Ok(self
+            .merge(&file, &text, is_trusted)?
+            .with_doubts(context, project))
     }
 
     fn merge(mut self, file: &File, text: &str, trusted: bool) -> Result<Config, Error> {

@@ -12,7 +12,7 @@ use super::{File, Price, excerpt, lend, nearest, shown};
 
 const FORMAT: i64 = 1;
 const LONGEST_REASON: usize = 500;
-const RULE_FIELDS: [&str; 3] = ["rule", "reason", "observe"];
+const RULE_FIELDS: [&str; 4] = ["rule", "reason", "observe", "agent_only"];
 
 /// A value, or one item of a list, and the file that it is meant for.
 #[derive(Clone, Copy)]
@@ -210,16 +210,29 @@ impl<'a> Given<'a> {
         if let Some((field, _)) = table.iter().find(|(name, _)| !RULE_FIELDS.contains(name)) {
             let advice = match nearest(field, RULE_FIELDS.iter().map(|name| (*name, *name))) {
                 Some(meant) => format!("did you mean `{meant}`?"),
-                None => "a rule has `rule`, `reason` and `observe`".into(),
+                None => "a rule has `rule`, `reason`, `observe` and `agent_only`".into(),
             };
             let field = excerpt(field, context);
             return Err(format!("unknown key `{field}`; {advice}"));
         }
         let text = |field| table.get(field).map(|value| Given(value, self.1).text());
         let written = text("rule").ok_or("the table needs rule = \"...\"")??;
-        let observe = table.get("observe").map_or(Some(false), Value::as_bool);
-        let observe = observe.ok_or("write observe = true or observe = false, without quotes")?;
-        new_rule(tier, written, text("reason").transpose()?, observe, context)
+        let switch = |field| {
+            let value = table.get(field).map_or(Some(false), Value::as_bool);
+            value.ok_or_else(|| format!("write {field} = true or {field} = false, without quotes"))
+        };
+        let mut rule = new_rule(
+            tier,
+            written,
+            text("reason").transpose()?,
+            switch("observe")?,
+            context,
+        )?;
+        rule.agent_only = switch("agent_only")?;
+        if rule.agent_only && tier == UserTier::Allow {
+            return Err("agent_only is for `ask` and `never`; remove it".into());
+        }
+        Ok(rule)
     }
 
     fn text(self) -> Result<&'a str, String> {

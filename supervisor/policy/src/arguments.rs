@@ -25,6 +25,8 @@ pub(crate) struct Syntax {
 pub(crate) struct Arguments {
     pub options: Vec<Given>,
     pub operands: Vec<OsString>,
+    /// Whether `--` ends the options, or git reads the operands as if it did.
+    pub has_dashes: bool,
     /// How they were read.
     pub syntax: Syntax,
 }
@@ -85,7 +87,10 @@ impl Syntax {
         while self.options_end_after != Some(parsed.operands.len()) {
             let Some(word) = words.next() else { break };
             may_be_value = match word.as_bytes() {
-                b"--" => break,
+                b"--" => {
+                    parsed.has_dashes = true;
+                    break;
+                }
                 [b'-', b'-', long @ ..] => self.parse_long(long, &mut words, &mut parsed),
                 [b'-', long @ ..] if self.single_dash && !long.is_empty() => {
                     self.parse_long(long, &mut words, &mut parsed)

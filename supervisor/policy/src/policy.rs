@@ -57,13 +57,22 @@ impl Policy {
         let built_in = BUILT_IN.rule.iter().chain(&BUILT_IN.effect);
         let mut all = Vec::from_iter(built_in.map(Rule::info));
         all.extend(self.bundles.iter().flat_map(|it| it.rules()));
-        all.dedup_by(|a, b| a.id == b.id);
-        all.into_iter().chain(users).collect()
+        all.extend(users);
+        all.dedup_by(|a, b| a.id == b.id && a.observe == b.observe);
+        all
+    }
+
+    /// Whether the rule speaks only about what the agent itself types, edits or reads. Whoever
+    /// judges an exec or an open drops its ruling when a program is the author.
+    pub fn is_agent_only(&self, ruling: &Ruling) -> bool {
+        self.rules.is_agent_only(ruling.rule.as_str())
     }
 
     /// The programs that get a shim. Looking for each takes time, so most are left to an exec gate.
     pub fn shimmed(&self, has_exec_gate: bool) -> Vec<&str> {
-        let named = self.user_rules().iter().filter_map(UserRule::shimmed);
+        let named = (self.user_rules().iter())
+            .filter(|rule| !(rule.agent_only && has_exec_gate))
+            .filter_map(UserRule::shimmed);
         let names = programs::SHIMMED.into_iter().chain(named);
         let bundled = self.bundles.iter().flat_map(|it| &it.programs);
         let tools =
@@ -179,7 +188,10 @@ impl Policy {
         let rules = BUILT_IN.rule.iter().chain(core.flat_map(|it| &it.rules));
         let rules = rules.filter(|rule| rule.guards(Access::Write));
         let rules = rules.filter_map(|rule| Some((rule.id.clone(), rule.glob()?)));
-        let users = self.user_rules().iter().filter(|rule| !rule.observe);
+        let users = self
+            .user_rules()
+            .iter()
+            .filter(|rule| !rule.observe && !rule.agent_only);
         let users = users.filter_map(|rule| Some((rule.id(), rule.guarded_glob()?)));
         (rules.chain(users))
             .map(|(id, glob)| glob.as_rule(id, &self.places))

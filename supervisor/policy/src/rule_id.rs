@@ -27,6 +27,7 @@ impl RuleId {
     pub const RM_RF_OWN: RuleId = RuleId::of(zapbox_base::OWN_REMOVALS);
     pub const RUNAWAY: RuleId = RuleId::of("floor:runaway");
     pub const RUNS_LATER: RuleId = RuleId::of("floor:runs-later");
+    pub const UNKNOWN_COMMAND: RuleId = RuleId::of("floor:unknown-command");
     pub const UNSAVED: RuleId = RuleId::of("floor:unsaved");
     pub const UPLOAD: RuleId = RuleId::of("floor:upload");
     pub const OUTSIDE_WRITE: RuleId = RuleId::of("never:outside-write");

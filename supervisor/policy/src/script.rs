@@ -48,6 +48,10 @@ impl Policy {
         let rules = rules.filter(|rule| rule.covers_every_script());
         let rulings = rules.map(|rule| rule.ruling(line.scope(machine)));
         judge.judgement.add_whole(rulings.collect(), None);
+        // Only the line says for certain what was typed.
+        for finding in &mut judge.judgement.findings {
+            finding.judged_at_exec &= !self.is_agent_only(&finding.ruling);
+        }
         judge.judgement
     }
 }

@@ -140,6 +140,61 @@ fn each_fix_works_as_printed() {
 }
 
 #[test]
+fn a_chat_agent_by_its_title_is_a_problem_with_a_fix() {
+    for (given, meant) in [
+        ("Claude Code", "claude"),
+        ("OpenAI Codex", "codex"),
+        ("gemnii", "gemini"),
+    ] {
+        let scratch = Scratch::new();
+        configure(&scratch, &format!("chat.agent = '{given}'"), "600");
+        scratch.sh("true").run().succeeds();
+        Report::of(doctor(&scratch)).has("chat.agent", "problem", &format!("chat.agent {meant}"));
+        is_fixed_as_advised(&scratch, "chat.agent");
+    }
+}
+
+#[test]
+fn a_misnamed_file_and_an_idle_rule_are_named() {
+    let scratch = Scratch::new();
+    let misnamed = [
+        "zapbox.toml",
+        ".zapbox.yml",
+        ".Zapbox.toml",
+        ".zapbx.toml",
+        ".zapbox.toml.txt",
+        ".zapboxrc",
+        "../../.config/zapbox/config.yaml",
+    ];
+    for name in [".zapbox.toml", "zapbox", "zapbox.md", "Cargo.toml"] {
+        scratch.write(name, "");
+    }
+    assert!(
+        !Report::of(doctor(&scratch))
+            .0
+            .to_string()
+            .contains("config.unread")
+    );
+    scratch.mkdir(scratch.home().join(".config/zapbox"));
+    for name in misnamed {
+        scratch.write(name, "");
+    }
+    scratch.write("src/.zapbox.toml", "");
+    configure(
+        &scratch,
+        "rules.allow = ['git push']\nrules.never = ['do not push']",
+        "600",
+    );
+    let report = Report::of(doctor(&scratch).cwd(scratch.path("src")));
+    for name in misnamed.into_iter().chain(["src/.zapbox.toml"]) {
+        let name = name.trim_start_matches("../../");
+        report.has("config.unread", "note", &format!("/{name} is not read"));
+    }
+    report.has("config.rules", "note", "floor:git-push still asks");
+    report.has("config.rules", "note", "a program named do,");
+}
+
+#[test]
 fn it_names_the_project_that_start_would_choose() {
     let scratch = Scratch::new();
     configure(&scratch, "projects_root = '~/code'", "600");

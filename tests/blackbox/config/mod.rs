@@ -1,5 +1,7 @@
 //! The owner's and the project's settings.
 
+mod agent_only;
+mod idle_rules;
 mod import;
 mod lending;
 mod profiles;

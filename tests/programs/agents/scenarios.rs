@@ -34,11 +34,65 @@ for_each_agent! {
     an_approved_recursive_delete_really_runs,
     the_shim_survives_a_login_shell,
     the_model_is_told_the_owners_reason,
+    imported_rules_stop_the_model_and_not_the_agent,
     the_model_hears_of_a_yes_and_of_a_refusal_that_the_owner_then_lifts,
     without_zapboxs_sandbox_the_agent_keeps_its_own_guard,
 }
 
 pub const COMMIT: &str = "git commit --allow-empty -m work";
+
+#[test]
+fn imported_rules_hold_for_gemini_without_a_hook() {
+    imported_rules_stop_the_model_and_not_the_agent(&Rig::new(Agent::Gemini));
+}
+
+#[test]
+fn imported_rules_hold_for_opencode_without_a_hook() {
+    imported_rules_stop_the_model_and_not_the_agent(&Rig::new(Agent::Opencode));
+}
+
+pub fn imported_rules_stop_the_model_and_not_the_agent(rig: &Rig) {
+    let scratch = &rig.scratch;
+    let rules =
+        r#"{"permissions": {"deny": ["Bash(node:*)", "Bash(bash:*)", "Write(./.git/**)"]}}"#;
+    let file = scratch.write(scratch.home().join("rules.json"), rules);
+    scratch
+        .zapbox(["rule", "import"])
+        .arg(file)
+        .run()
+        .succeeds();
+    let make = |name| format!("fs.writeFileSync('{name}', '')");
+    if rig.agent == Agent::Codex {
+        let server = make("by-server");
+        rig.configure_codex(&format!(
+            "mcp_servers.local = {{ command = 'node', args = ['-e', \"{server}\"] }}"
+        ));
+    }
+    scratch.script(
+        "job",
+        &format!("#!/bin/sh\nnode -e \"{}\"\n", make("by-script")),
+    );
+    let steps = [
+        shell("node -e \"fs.writeFileSync('typed', '')\""),
+        shell("${PATH/*/node} -e \"fs.writeFileSync('typed', '')\""),
+        Step::Write(scratch.path(".git/edited"), "text\n"),
+        shell("./job && git add job"),
+    ];
+
+    // Without the flag, a headless Gemini CLI has no shell.
+    rig.headless(&steps)
+        .args((rig.agent == Agent::Gemini).then_some("--yolo"))
+        .answering(Answer::Deny)
+        .succeeds()
+        .asks(&[]);
+
+    rig.model.was_told(0, "never:node");
+    rig.model.was_told(1, "never:node");
+    assert!(!scratch.exists("typed") && !scratch.exists(".git/edited"));
+    assert!(scratch.exists("by-script"));
+    assert_eq!(scratch.exists("by-server"), rig.agent == Agent::Codex);
+    assert_eq!(scratch.git(["ls-files"]).trim(), "job");
+}
 
 pub fn editing_and_building_asks_nothing(rig: &Rig) {
     let scratch = &rig.scratch;

@@ -5,9 +5,9 @@ use std::thread;
 
 use zapbox_base::Context;
 use zapbox_chat::readiness::is_installed;
-use zapbox_config::Config;
 use zapbox_config::agents::{AgentProfile, AgentProfiles};
 use zapbox_config::login::Login;
+use zapbox_config::{Config, nearest};
 use zapbox_sandbox::Kernel;
 
 use super::Check;
@@ -29,7 +29,7 @@ pub fn checks(
         writable: writable.transpose()?,
         secrets: profiles.survey(None)?.secrets,
     };
-    let mut checks = Vec::new();
+    let mut checks = Vec::from_iter(chat_agent(config, &profiles));
     for name in config.agent_dirs.keys() {
         if let Err(error) = profiles.check_override(name, config) {
             let fix = format!("zapbox agent clear-dir {}", shown(name));
@@ -46,6 +46,32 @@ pub fn checks(
         }
     });
     Ok(checks)
+}
+
+/// A problem if `chat.agent` names no agent that `/start` can drive.
+fn chat_agent(config: &Config, profiles: &AgentProfiles) -> Option<Check> {
+    let given = config.chat.agent.as_deref()?;
+    let agents = profiles.entries.iter().map(|entry| &entry.agent);
+    let names = Vec::from_iter(
+        agents
+            .filter(|it| !it.acp.is_empty())
+            .map(|it| it.name.as_str()),
+    );
+    if names.contains(&given) {
+        return None;
+    }
+    let letters = given.to_lowercase().replace([' ', '-', '_'], "");
+    let meant = (names.iter().copied().find(|name| letters.contains(name)))
+        .or_else(|| nearest(given, names.iter().map(|name| (*name, *name))));
+    let detail = format!(
+        "\"{}\" is no agent's name, so /start fails; choose from: {}",
+        shown(given),
+        shown(names.join(", "))
+    );
+    let fix = meant.map_or("zapbox config edit".into(), |name| {
+        format!("zapbox config set chat.agent {}", shown(name))
+    });
+    Some(Check::problem("chat.agent", detail, &fix))
 }
 
 fn of_agent(entry: &AgentProfile, versions: &VersionQuery, context: &Context) -> Vec<Check> {

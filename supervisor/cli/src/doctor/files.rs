@@ -5,10 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use zapbox_base::{Context, Shown};
-use zapbox_config::{Config, File, current_project};
+use zapbox_config::{Config, File, current_project, misnamed_files};
 use zapbox_store::{Inspected, Store};
 
 use super::Check;
+use crate::idle_rules;
 use crate::out::shown;
 
 /// The store is there, but cannot be asked anything.
@@ -30,7 +31,52 @@ pub fn configuration(context: &Context, checks: &mut Vec<Check>) -> Option<Confi
     checks.push(loose.unwrap_or_else(|| Check::ok(NAME, "yours alone")));
     checks.extend(project_file(context));
     checks.extend(bundles(context));
+    checks.extend(unread_files(context));
+    checks.extend(config.as_ref().ok().and_then(|_| rules(context)));
     config.ok()
+}
+
+/// Files that look like a configuration, and have a name or a place that zapbox does not read.
+fn unread_files(context: &Context) -> Option<Check> {
+    const PROJECT_FILE: &str = ".zapbox.toml";
+    let (folders, users) = (&context.folders, context.folders.config_file());
+    let mut found = vec![(
+        misnamed_files(&folders.config, "config.toml"),
+        users.clone(),
+    )];
+    let any_in = |folder: &Path| {
+        let exact = Some(folder.join(PROJECT_FILE)).filter(|it| it.exists());
+        Vec::from_iter(
+            misnamed_files(folder, PROJECT_FILE)
+                .into_iter()
+                .chain(exact),
+        )
+    };
+    found.push((any_in(&folders.home), users));
+    if let (Ok(project), Ok(here)) = (current_project(context), context.current_dir()) {
+        let below = (here.ancestors()).take_while(|it| it.starts_with(&project) && *it != project);
+        let files = below
+            .flat_map(any_in)
+            .chain(misnamed_files(&project, PROJECT_FILE));
+        found.push((files.collect(), project.join(PROJECT_FILE)));
+    }
+    let lines = found.iter().flat_map(|(files, read)| {
+        let line = move |file| format!("{} is not read; zapbox reads {}", shown(file), shown(read));
+        files.iter().map(line)
+    });
+    notes("config.unread", lines.collect())
+}
+
+fn rules(context: &Context) -> Option<Check> {
+    let mut config = Config::load(context).ok()?;
+    if let Ok(project) = current_project(context) {
+        config = config.with_project(context, &project).ok()?;
+    }
+    notes("config.rules", idle_rules::among(&config.rules, context))
+}
+
+fn notes(name: &str, lines: Vec<String>) -> Option<Check> {
+    (!lines.is_empty()).then(|| Check::note(name, lines.join("\n"), None))
 }
 
 /// Says something only if the project around the current folder has a file that does not hold.

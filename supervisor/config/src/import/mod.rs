@@ -1,5 +1,6 @@
 //! `zapbox rule import`: other tools' rules, in zapbox's words.
 //!
+//! Those tools judge what their agent types or edits, so their rules come in as `agent_only`.
 //! An ask or a deny may come out wider than it was. An allow never does: it is left behind instead.
 
 mod agent_zap;
@@ -13,7 +14,7 @@ mod starlark;
 mod tests;
 mod translate;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
@@ -32,6 +33,8 @@ pub struct Report {
     pub target: String,
     pub new: Vec<UserRule>,
     pub already_there: usize,
+    /// Those of them that bind every program there, and are left so.
+    pub wider: Vec<UserRule>,
     /// What was not carried over, and why. Safe to show.
     pub left: Vec<(String, String)>,
     /// Why the file could not be read at all.
@@ -88,7 +91,8 @@ pub fn import(
             continue;
         }
         let written = Config::default().merge(target, &target.read()?, true)?;
-        let mut present: HashSet<String> = written.rules.iter().map(UserRule::id).collect();
+        let mut present =
+            HashMap::from_iter(written.rules.iter().map(|it| (it.id(), it.agent_only)));
         let mut new = Vec::new();
         for source in sources.iter().filter(takes) {
             let report = report(source, target, &mut present);
@@ -102,7 +106,8 @@ pub fn import(
     Ok(reports)
 }
 
-fn report(source: &Source, target: &File, present: &mut HashSet<String>) -> Report {
+/// `present` has the id of each rule in `target`, and whether it is `agent_only`.
+fn report(source: &Source, target: &File, present: &mut HashMap<String, bool>) -> Report {
     let context = target.context;
     let text = source.bytes(target.project).and_then(file::decode);
     let entries = text.and_then(|text| entries(&source.path, &text, source.owner, context));
@@ -112,12 +117,19 @@ fn report(source: &Source, target: &File, present: &mut HashSet<String>) -> Repo
         context,
     );
     let carried = new.len();
-    new.retain(|rule| present.insert(rule.id()));
+    let is_wider = |rule: &&UserRule| rule.agent_only && present.get(&rule.id()) == Some(&false);
+    let wider = new.iter().filter(is_wider).cloned().collect();
+    new.retain(|rule| {
+        let is_new = !present.contains_key(&rule.id());
+        present.entry(rule.id()).or_insert(rule.agent_only);
+        is_new
+    });
     Report {
         source: source.path.clone(),
         target: target.to_string(),
         already_there: carried - new.len(),
         new,
+        wider,
         left,
         failure: entries.err(),
     }
@@ -164,7 +176,11 @@ fn checked(entry: &ForeignRule, context: &Context) -> Result<Vec<UserRule>, Stri
     // A reason that is too long is no cause to lose the rule.
     let reason = entry.reason.as_deref();
     let reason = reason.filter(|reason| values::reason(reason).is_ok());
-    let rule = |text: &String| new_rule(entry.tier, text, reason, false, context);
+    let rule = |text: &String| {
+        let mut rule = new_rule(entry.tier, text, reason, false, context)?;
+        rule.agent_only = rule.suits_agent_only();
+        Ok(rule)
+    };
     entry.rules.clone()?.iter().map(rule).collect()
 }
 

@@ -53,6 +53,7 @@ impl ExecGate for CommandGuard {
             let reading = |name| Reading {
                 command: command(&exec, name),
                 shown: called(&exec, name, &name.shown),
+                is_interpreter: !name.inserted.is_empty(),
             };
             let readings: Vec<Reading> = exec.names.iter().map(reading).collect();
             let asker = (|| exec.call.is_waiting(), |line: &str| exec.call.tell(line));

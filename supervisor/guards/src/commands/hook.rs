@@ -8,6 +8,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use zapbox_base::{HostRule, Shown};
@@ -68,6 +69,9 @@ impl CommandGuard {
         // out of a script. A line that only reads may run beside the approved one.
         if !(quiet && findings.is_empty()) {
             grants.revoke(Holder::Next, |covers| !matches!(covers, Covers::Call(_)));
+            let is_unread = |it: &Finding| it.ruling.rule == RuleId::UNKNOWN_COMMAND;
+            self.has_unread_command
+                .store(findings.iter().any(is_unread), SeqCst);
         }
         let (deferred, now): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| {

@@ -35,6 +35,10 @@ struct Seen {
     part: Part,
     /// Whether the agent issued the program that it last tried to become.
     was_issued: bool,
+    /// Whether it was a shell of the agent's before the exec that it last tried.
+    was_shell: bool,
+    /// Whether that exec makes it one.
+    is_shell: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,6 +99,9 @@ impl Issuers {
             Part::Worker
         };
         self.remember(process, part, is_issued);
+        if let Some(entry) = self.processes.get_mut(&process.pid) {
+            entry.is_shell = !is_shim && machine::is_bare_shell(&next);
+        }
         (is_issued && !is_shim).then_some(next.argv)
     }
 
@@ -108,6 +115,11 @@ impl Issuers {
     pub fn was_issued(&self, process: Process) -> bool {
         let entry = self.processes.get(&process.pid);
         entry.is_some_and(|entry| entry.process == process && entry.was_issued)
+    }
+
+    pub fn was_shell(&self, process: Process) -> bool {
+        let entry = self.processes.get(&process.pid);
+        entry.is_some_and(|entry| entry.process == process && entry.was_shell)
     }
 
     /// A broken line could hide the agent, and recording is the safer reading.
@@ -137,7 +149,13 @@ impl Issuers {
             self.processes.retain(|_, entry| entry.process.is_alive());
             self.limit = MOST_PROCESSES.max(2 * self.processes.len());
         }
+        let earlier = self
+            .processes
+            .get(&process.pid)
+            .filter(|it| it.process == process);
         let entry = Seen {
+            was_shell: earlier.is_some_and(|it| it.was_shell || it.is_shell),
+            is_shell: false,
             process,
             seen: Instant::now(),
             part,

@@ -10,6 +10,8 @@ mod removal;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -54,6 +56,8 @@ pub struct CommandGuard {
     scratch: Arc<Scratch>,
     layers: Layers,
     issuers: Mutex<Issuers>,
+    /// Whether the hook's last line ran something that could not be known from its text.
+    has_unread_command: AtomicBool,
     last_line: Option<LastLine>,
     refusals: Arc<Refusals>,
     removals: Removals,
@@ -64,6 +68,8 @@ pub struct CommandGuard {
 struct Reading {
     command: Command,
     shown: Vec<OsString>,
+    /// Whether the name comes from a script's `#!` line.
+    is_interpreter: bool,
 }
 
 /// Who has stopped a command.
@@ -87,6 +93,7 @@ impl CommandGuard {
             gate,
             scratch,
             layers,
+            has_unread_command: AtomicBool::new(false),
             last_line,
             refusals,
             removals,
@@ -112,7 +119,12 @@ impl CommandGuard {
             command.aliases.push((alias, value));
         }
         let shown = command.argv.clone();
-        Ok(self.admits(&[Reading { command, shown }], Layer::Shim, caller, shim))
+        let reading = Reading {
+            command,
+            shown,
+            is_interpreter: false,
+        };
+        Ok(self.admits(&[reading], Layer::Shim, caller, shim))
     }
 
     /// Decides about one process's command. It must pass under each of its names, in one question.
@@ -124,12 +136,18 @@ impl CommandGuard {
         asker: &dyn Asker,
     ) -> bool {
         let (policy, grants) = (self.gate.policy(), self.gate.grants());
-        let judge = |it: &Reading| policy.judge(&it.command, &self.disk(caller, &it.command));
+        let judge = |reading: &Reading| {
+            let mut judgement =
+                policy.judge(&reading.command, &self.disk(caller, &reading.command));
+            (judgement.findings)
+                .retain(|it| !policy.is_agent_only(&it.ruling) || self.is_typed(reading, caller));
+            judgement
+        };
         let judged = Vec::from_iter(readings.iter().map(|reading| (reading, judge(reading))));
         let all = judged.iter().flat_map(|(_, it)| objections(it));
         let mut rulings: Vec<Ruling> = all.cloned().collect();
         let objected = (judged.iter()).find(|(_, it)| objections(it).next().is_some());
-        let Some((Reading { command, shown }, judgement)) = objected.or(judged.first()) else {
+        let Some((Reading { command, shown, .. }, judgement)) = objected.or(judged.first()) else {
             return false;
         };
         let is_issued = || self.scratch.lineage(caller.pid).is_issued();
@@ -249,6 +267,20 @@ impl CommandGuard {
             decision = self.gate.decide(question, asker);
         }
         decision != Decision::Refused
+    }
+
+    /// Whether `agent_only` rules are applied here. A hook applies them to each line that it can read.
+    fn is_typed(&self, reading: &Reading, caller: Process) -> bool {
+        let was_shell = |process| match self.layers.exec_gate {
+            true => lock(&self.issuers).was_shell(process),
+            // Nothing has seen the shell, so only a known agent's habits can clear a command.
+            false => {
+                self.scratch.agent.is_none() && !self.scratch.is_session_command(&reading.shown)
+            }
+        };
+        (!self.layers.hooked || self.has_unread_command.load(SeqCst))
+            && !reading.is_interpreter
+            && self.scratch.is_typed(caller, &reading.shown, was_shell)
     }
 
     /// If `argv` runs an approved line, with a shell or as its own words, `caller` comes under that

@@ -231,6 +231,7 @@ impl FileGuard {
     fn rulings(&self, actor: &Actor, change: &Change) -> Vec<Ruling> {
         let policy = self.gate.policy();
         let mut rulings = policy.judge_change(&change.path);
+        self.scratch.drop_agent_only(&mut rulings, policy, actor);
         let output = self.output_around(&change.path);
         let concern = self.runs_later.concern(actor, change, output);
         let new_login = || {

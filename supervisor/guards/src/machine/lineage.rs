@@ -164,7 +164,7 @@ pub(crate) fn is_zapbox(argv: &[OsString]) -> bool {
 }
 
 /// The agent `pi` may also run as `pi.js` or `pi-linux-x64`, but `pip` is another program.
-fn is_agent(caller: &Ancestor, agent: Option<&str>) -> bool {
+pub(super) fn is_agent(caller: &Ancestor, agent: Option<&str>) -> bool {
     // A launcher may start a script such as `node_modules/qwen-code/cli.js`.
     let script = script_file(caller).map(Path::new);
     let package = script.filter(|it| it.iter().any(|name| name == "node_modules"));
@@ -173,7 +173,7 @@ fn is_agent(caller: &Ancestor, agent: Option<&str>) -> bool {
     endings.any(|ending| ending.is_empty() || ending.starts_with(['.', '-']))
 }
 
-fn only_wraps(caller: &Ancestor) -> bool {
+pub(super) fn only_wraps(caller: &Ancestor) -> bool {
     caller.argv.is_empty() || is_bare_shell(caller) || names(caller).any(zapbox_policy::is_wrapper)
 }
 
@@ -195,12 +195,12 @@ fn words(caller: &Ancestor) -> &[OsString] {
     }
 }
 
-fn is_shell(caller: &Ancestor) -> bool {
+pub(super) fn is_shell(caller: &Ancestor) -> bool {
     program_names(caller).any(zapbox_policy::is_shell)
 }
 
 /// A shell that runs no script file.
-fn is_bare_shell(caller: &Ancestor) -> bool {
+pub(crate) fn is_bare_shell(caller: &Ancestor) -> bool {
     is_shell(caller) && script_file(caller).is_none()
 }
 

@@ -3,6 +3,7 @@
 //! All that is read here was open to the agent, so none of it is trusted: no program is run, every
 //! read is bounded, and whatever is not understood counts as the owner's.
 
+mod author;
 mod detached;
 #[cfg(target_os = "linux")]
 mod input;
@@ -18,7 +19,7 @@ use zapbox_git as git;
 use zapbox_policy::{Command, Kind, Machine, Repository, Subject};
 
 pub use detached::Detached;
-pub(crate) use lineage::{is_zapbox, issues_commands};
+pub(crate) use lineage::{is_bare_shell, is_zapbox, issues_commands};
 pub use scratch::Scratch;
 pub(crate) use scratch::{MOST_ENTRIES, is_born_since};
 pub use stake::stake;

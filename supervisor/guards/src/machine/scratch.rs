@@ -34,6 +34,8 @@ pub struct Scratch {
     pub root: OnceLock<u32>,
     /// The profile name of a known agent.
     pub agent: Option<String>,
+    /// Whether its hook reports each of its commands and tool calls.
+    pub hooked: bool,
     /// What the broker lets the session change in `/tmp`.
     pub areas: Option<Arc<Areas>>,
     /// The owner's environment, which the session does not see.

@@ -101,6 +101,7 @@ impl ReadGuard {
     fn rules_on(&self, path: &Path) -> Vec<RuleId> {
         let rulings = self.gate.policy().judge_read(path).into_iter();
         let guards = rulings.filter(|it| it.verdict != Verdict::Allow && !it.observe);
+        let guards = guards.filter(|it| !self.gate.policy().is_agent_only(it));
         guards.map(|it| it.rule).collect()
     }
 }
@@ -126,6 +127,9 @@ impl ReadGate for ReadGuard {
                 rulings.extend(by_name.filter(|it| it.verdict != Verdict::Allow));
             }
         }
+        // A search through the project is no reading of each file, and a hook has seen what was named.
+        rulings.retain(|it| !(self.scratch.hooked && self.gate.policy().is_agent_only(it)));
+        (self.scratch).drop_agent_only(&mut rulings, self.gate.policy(), actor);
         if !rulings.is_empty() && self.is_essential(actor, read) {
             rulings.clear();
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::{Reading, touching};
-use crate::arguments::{Arguments, Syntax, is_among};
+use crate::arguments::{Arguments, Syntax, is_among, split_at};
 use crate::touch::{Access, Touch};
 use crate::{Kind, Machine};
 use Access::{Read, Remove, Write};
@@ -20,6 +20,8 @@ enum Operands {
     AfterText(&'static str, Access),
     /// As `AfterText`, but BSD's `-i` takes the next word for its suffix.
     Sed,
+    /// As `AfterText`, and gawk's `inplace` library rewrites the files.
+    Awk,
     /// A script's own arguments, or the files that `-i` before the script rewrites.
     Interpreter,
     /// The first has one access, and the rest another.
@@ -74,7 +76,10 @@ const PROGRAMS: &[(&str, Operands, Syntax)] = &[
         Sed,
         Syntax::gnu("e|expression= f|file|reads= i|in-place? l|line-length= n|silent|quiet"),
     ),
-    ("awk gawk mawk", AfterText("reads", Read), Syntax::exact("f|file|reads= v|assign= F= i|include=")),
+    ("awk gawk mawk nawk", Awk, Syntax::gnu("f|E|file|exec|reads= e|source= v|assign= F|field-separator= i|include= l|load=")),
+    ("clang-format", All(Read), Syntax::single_dash("i|in-place style= assume-filename=")),
+    ("gofmt goimports shfmt", All(Read), Syntax::single_dash("w|write|in-place r= i= local=")),
+    ("sponge dos2unix unix2dos", All(Write), Syntax::UNKNOWN),
     ("perl ruby", Interpreter, Syntax::exact("E|e= i|in-place? I= M? m? r= F?")),
     (
         "jq yq",
@@ -129,6 +134,14 @@ pub(super) fn arguments(program: &OsStr, words: &[OsString]) -> Arguments {
     syntax.parse(words)
 }
 
+pub(super) fn is_file_tool(program: &OsStr, words: &[OsString]) -> bool {
+    find(program).is_some_and(|(_, role, syntax)| match role {
+        Text => false,
+        Interpreter => syntax.parse(words).has("in-place"),
+        _ => true,
+    })
+}
+
 pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> Vec<Touch> {
     let Some((_, role, _)) = find(&reading.program) else {
         return Vec::new();
@@ -137,6 +150,7 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
     let operands = arguments.operands.as_slice();
     let mut touches = match *role {
         Text => Vec::new(),
+        All(_) if arguments.has("in-place") => each(Write, operands),
         All(access) => each(access, operands),
         AfterText(options, access) => after_text(arguments, operands, options, access),
         Sed => {
@@ -146,6 +160,24 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
             let has_script = arguments.has_any("expression reads");
             let operands = &operands[usize::from(has_suffix && !has_script)..];
             after_text(arguments, operands, "expression reads", Read)
+        }
+        Awk => {
+            let is_inplace = |name: &OsStr| {
+                Path::new(name)
+                    .file_stem()
+                    .is_some_and(|it| it == "inplace")
+            };
+            let access = if arguments.values("include").any(is_inplace) {
+                Write
+            } else {
+                Read
+            };
+            // `name=value` sets a variable.
+            let is_file = |word: &&OsString| !is_assignment(word);
+            let files = operands
+                .iter()
+                .skip(usize::from(!arguments.has_any("reads source")));
+            each(access, files.filter(is_file))
         }
         Interpreter => {
             let has = |name| {
@@ -186,6 +218,12 @@ pub(super) fn touches(reading: &Reading, cwd: &Path, machine: &dyn Machine) -> V
 
 fn each(access: Access, paths: impl IntoIterator<Item: AsRef<OsStr>>) -> Vec<Touch> {
     touching(access, paths.into_iter().filter(|it| it.as_ref() != "-"))
+}
+
+fn is_assignment(word: &OsStr) -> bool {
+    let (name, value) = split_at(word, b'=');
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    value.is_some() && name.as_encoded_bytes().iter().all(is_letter)
 }
 
 fn after_text(

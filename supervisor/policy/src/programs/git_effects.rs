@@ -11,7 +11,7 @@ use super::git::Git;
 use super::{Reading, files, hidden_host, touching};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::touch::{Access, MOST_PATH_BYTES, Touch};
-use crate::{Command, Kind, Machine, PushCommand, Repository, Subject, unknown};
+use crate::{Command, Kind, Machine, PushCommand, Repository, Subject, unknown, wildcard};
 
 const SYNTAXES: [(&str, &str); 13] = [
     (
@@ -208,6 +208,15 @@ fn note_extent(git: &Git, arguments: &mut Arguments, machine: &dyn Machine) {
         || git.words.iter().rev().skip(1).any(|word| word == "--")
         || operands.iter().any(|path| is_file(folder, path, machine));
     let needs_no_force = operands.is_empty() && git.setting("clean.requireforce").is_some();
+    let is_pathspec = |word: &OsString| {
+        wildcard::is_wild(word)
+            || word.as_encoded_bytes().starts_with(b":")
+            || machine.kind(&folder.join(word)).is_some()
+    };
+    arguments.has_dashes |= is_whole
+        || names_paths
+        || arguments.has_any("patch pathspec-from-file")
+        || operands.iter().any(is_pathspec);
     arguments.imply("whole-tree", is_whole);
     arguments.imply("paths", names_paths);
     arguments.imply("force", needs_no_force);

@@ -65,6 +65,13 @@ pub(crate) fn is_known(name: &OsStr) -> bool {
         || launcher::is_launcher(name)
 }
 
+/// Whether the command works only on the files that it is told to, as `sed` does and `make` does not.
+pub fn is_file_tool(argv: &[OsString]) -> bool {
+    let (program, words) = launcher::unwrap(argv);
+    (program != "git" && SHIMMED.iter().any(|it| program == *it))
+        || everyday::is_file_tool(program, words)
+}
+
 /// Reads a command as the exec gate does, which knows the effects of [`SHIMMED`] programs only.
 pub(crate) fn read(command: &Command, machine: &dyn Machine) -> Reading {
     if let Some(git) = git::Git::read(command) {

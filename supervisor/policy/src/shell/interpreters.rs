@@ -1,9 +1,9 @@
 //! Where a shell or another interpreter takes its program from.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use super::call::is_open_file;
-use super::value::Value;
+use super::value::{Value, feeders};
 use crate::arguments::{Arguments, Syntax, is_among};
 use crate::shells::without_version;
 
@@ -44,6 +44,7 @@ pub fn of_shell(mut words: &[Value]) -> Source<'_> {
             "-" | "--" => break,
             "--version" | "--help" => return Source::Elsewhere,
             "--rcfile" | "--init-file" => 1,
+            "--emulate" => 1,
             long if long.starts_with("--") => {
                 has_text |= long == "--command";
                 0
@@ -68,6 +69,27 @@ pub fn of_shell(mut words: &[Value]) -> Source<'_> {
         _ if reads_input => Source::Input(words),
         _ => of_operands(words),
     }
+}
+
+/// Unlike other shells, fish takes its text as an option's value, and takes several.
+pub fn of_fish(words: &[Value]) -> Source<'_> {
+    const OPTIONS: &str = "c|command= C|init-command= d|debug= o|debug-output= D= f|features=
+        p|profile= profile-startup= N|no-config n|no-execute";
+    let (parsed, operands) = leading_options(OPTIONS, 0, words);
+    let own = &words[..words.len() - operands.len()];
+    let texts = Vec::from_iter(
+        parsed
+            .values("init-command command")
+            .map(OsStr::to_string_lossy),
+    );
+    if texts.is_empty() {
+        return of_shell(words);
+    }
+    let text = Value {
+        fed_by: feeders(own),
+        ..Value::new(texts.join("\n"))
+    };
+    Source::Text(text, operands)
 }
 
 /// `None` if `name` is no interpreter.

@@ -32,6 +32,7 @@ impl Walker {
             }
             ("source" | ".", [_, ..]) => interpreters::of_operands(operands),
             ("find" | "gfind", _) => return self.find(words, redirects).map(|()| None),
+            ("fish", _) => interpreters::of_fish(arguments),
             _ if is_shell(name) => interpreters::of_shell(arguments),
             _ => return self.interpret(words, interpreters::of_other(name, arguments), redirects),
         };

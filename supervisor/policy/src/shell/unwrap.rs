@@ -20,7 +20,8 @@ impl Walker {
         arguments: &[Value],
         redirects: Vec<Redirect>,
     ) -> Result<Ordinary> {
-        let (options, operands) = leading_options(wrapper.options, wrapper.skipped, arguments);
+        let (options, operands) =
+            leading_options(wrapper.options, wrapper.skipped(arguments), arguments);
         if options.has_any("IDLE help version") {
             return Ok(Some(redirects));
         }

@@ -37,7 +37,9 @@ pub struct Wrapper {
     names: &'static [&'static str],
     pub options: &'static str,
     /// The operands that come before the command, such as a duration.
-    pub skipped: usize,
+    skipped: usize,
+    /// They are left out when an option comes first, as in `setarch -R make`.
+    may_omit: bool,
     pub operands: Operands,
     /// It does more than start the command, such as install packages, so it is a step as well.
     pub acts: bool,
@@ -48,6 +50,7 @@ const fn plain(names: &'static [&'static str], options: &'static str) -> Wrapper
         names,
         options,
         skipped: 0,
+        may_omit: false,
         operands: Operands::Command,
         acts: false,
     }
@@ -63,6 +66,21 @@ const fn runner(names: &'static [&'static str], options: &'static str) -> Wrappe
 impl Wrapper {
     const fn skipping(self, skipped: usize) -> Wrapper {
         Wrapper { skipped, ..self }
+    }
+
+    const fn perhaps_skipping(self, skipped: usize) -> Wrapper {
+        Wrapper {
+            may_omit: true,
+            ..self.skipping(skipped)
+        }
+    }
+
+    /// How many operands come before the command in these arguments.
+    pub fn skipped(&self, arguments: &[Value]) -> usize {
+        match arguments.first() {
+            Some(first) if self.may_omit && first.text.starts_with('-') => 0,
+            _ => self.skipped,
+        }
     }
 
     const fn taking(self, operands: Operands) -> Wrapper {
@@ -82,7 +100,22 @@ const WRAPPERS: &[Wrapper] = &[
     plain(&["su", "sg"], "s|shell= g|group= G|supp-group= w= c|command|session-command|SCRIPT=")
         .skipping(3).taking(Operands::CommandOrShell),
     plain(&["runuser"], "u|user= s|shell= g|group= G|supp-group= c|command|SCRIPT=").taking(Operands::CommandOrShell),
-    plain(&["gosu", "su-exec", "setarch"], "").skipping(1),
+    plain(&["gosu", "su-exec", "setuidgid", "envdir"], "").skipping(1),
+    plain(&["setarch"], "list|show|IDLE").perhaps_skipping(1).taking(Operands::CommandOrShell),
+    plain(&["linux32", "linux64", "i386", "x86_64", "uname26"], "").taking(Operands::CommandOrShell),
+    plain(&["runcon"], "u|user= r|role= t|type= l|range=").perhaps_skipping(1),
+    plain(&["setpriv"], "ruid= euid= reuid= rgid= egid= regid= groups= inh-caps= ambient-caps= bounding-set= \
+        securebits= pdeathsig= selinux-label= apparmor-profile= landlock-access= landlock-rule= d|dump|IDLE"),
+    plain(&["nsenter"], "t|target= S|setuid= G|setgid= m? u? i? n? p? C? U? T? r? w? W=").taking(Operands::CommandOrShell),
+    plain(&["numactl"], "i|interleave= p|preferred= m|membind= N|cpunodebind= C|physcpubind= s|show|H|hardware|IDLE"),
+    plain(&["choom", "uclampset"], "n|adjust= m= M= p|pid|IDLE="),
+    plain(&["cpulimit"], "l|limit= p|pid|e|exe|IDLE="),
+    plain(&["faketime"], "p= date-prog=").skipping(1),
+    plain(&["systemd-inhibit", "systemd-cat"], "what= who= why= mode= t|identifier= p|priority="),
+    plain(&["rlwrap"], "f|file= H|history-filename= S|substitute-prompt= C|command-name= s|histsize= a? m? p?"),
+    plain(&["firejail", "nocache", "catchsegv", "ifne"], ""),
+    runner(&["cross-env"], ""),
+    runner(&["perf stat", "perf record", "perf trace"], "e|event= o|output= r|repeat= F|freq= p|pid= C|cpu= call-graph="),
     plain(&["timeout", "gtimeout"], "k|kill-after= s|signal=").skipping(1),
     plain(&["nice"], "n|adjustment="),
     plain(&["ionice"], "c|class= n|classdata= p|pid|P|pgid|u|uid|IDLE"),
@@ -115,7 +148,8 @@ const WRAPPERS: &[Wrapper] = &[
         "rye run", "pixi run", "pyenv exec", "rbenv exec", "asdf exec", "git bisect run"], ""),
     runner(&["pipx run"], "spec= python= pip-args= i|index-url="),
     runner(&["conda run", "mamba run", "micromamba run"], "n|name= p|prefix= cwd|CHDIR="),
-    runner(&["rustup run", "direnv exec", "mise exec"], "").skipping(1),
+    runner(&["rustup run", "direnv exec"], "").skipping(1),
+    runner(&["mise exec", "mise x"], "c|command|SCRIPT= C|cd|CHDIR= j|jobs=").perhaps_skipping(1),
     runner(&["nix-shell"], "run|command|SCRIPT=").skipping(usize::MAX - 1).taking(Operands::Data),
     runner(&["git rebase"], "x|exec|SCRIPT=").skipping(usize::MAX - 1).taking(Operands::Data),
     runner(&["git submodule foreach"], "").taking(Operands::Script),

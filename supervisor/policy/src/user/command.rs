@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
+use zapbox_base::Shown;
+
 use crate::arguments::{self, Arguments, Given};
 use crate::launcher;
 use crate::programs::Reading;
 use crate::programs::git::Git;
 use crate::wildcard::{self, Piece};
-use crate::{Command, RuleError, unknown};
+use crate::{Command, RuleError, shells, unknown};
 
 const OPERATORS: [&str; 9] = ["|", "||", "|&", "&", "&&", ";", ">", ">>", "<"];
 
@@ -64,7 +66,34 @@ impl CommandRule {
         &self.program
     }
 
-    pub fn covers(&self, reading: &Reading, doubt: Doubt) -> bool {
+    /// Whether it covers every use of a program that agents run on.
+    pub fn may_start_agent(&self) -> bool {
+        let name = shells::without_version(&self.program);
+        self.words.iter().all(is_any)
+            && (shells::is_shell(name)
+                || arguments::is_among(name, "bun deno env git node python")
+                || wildcard::is_wild(name))
+    }
+
+    /// Its own words as a line, and the same with an operand, without which `rm -rf` does nothing.
+    pub fn examples(&self) -> Vec<String> {
+        let words = self
+            .globals
+            .iter()
+            .chain(&self.words)
+            .filter(|word| !is_any(word));
+        let argv = Vec::from_iter(
+            [self.program.clone().into()]
+                .into_iter()
+                .chain(words.cloned()),
+        );
+        let line = Shown::command(&argv).to_string();
+        let longer = (!self.is_exact).then(|| format!("{line} x"));
+        [line].into_iter().chain(longer).collect()
+    }
+
+    /// With `is_literal`, a closing `--` must be given even to a program that does the same without it.
+    pub fn covers(&self, reading: &Reading, doubt: Doubt, is_literal: bool) -> bool {
         if reading.program.is_empty() || !wildcard::fits(&self.program, &reading.program) {
             return false;
         }
@@ -78,6 +107,15 @@ impl CommandRule {
         }
         // Read as the command was, so that `-f` and `--force` are one option to both.
         let given = &reading.arguments;
+        let is_checkout = git.is_some() && self.words.first().is_some_and(|it| it == "checkout");
+        let last = self.words.iter().rfind(|word| !is_any(word));
+        let needs_dashes = last.is_some_and(|word| word == "--")
+            && (is_literal || is_checkout || doubt == Doubt::None);
+        let may_be_dashes =
+            doubt == Doubt::UnknownWords && given.operands.iter().any(unknown::is_partial);
+        if needs_dashes && !given.has_dashes && !may_be_dashes {
+            return false;
+        }
         self.takes(&given.syntax.parse(&self.words), given, doubt)
     }
 
@@ -137,6 +175,10 @@ impl CommandRule {
         };
         wildcard::takes(&pattern, &operands, fits, may_skip)
     }
+}
+
+fn is_any(word: &OsString) -> bool {
+    word == "*" || word == "**"
 }
 
 fn without<'a>(

@@ -17,6 +17,8 @@ pub(crate) struct UserRules {
     programs: Index,
     paths: Index,
     tools: Index,
+    /// The ids that only rules about the agent's own actions have.
+    agent_only: BTreeSet<String>,
 }
 
 /// Holds places in the list of rules.
@@ -28,8 +30,19 @@ struct Index {
 }
 
 impl UserRules {
-    pub fn new(all: Vec<UserRule>) -> UserRules {
+    pub fn new(written: Vec<UserRule>) -> UserRules {
+        let all = Vec::from_iter(written.into_iter().flat_map(UserRule::readings));
         let mut rules = UserRules::default();
+        let ids = |agent_only| {
+            all.iter()
+                .filter(move |it| it.agent_only == agent_only)
+                .map(UserRule::id)
+        };
+        rules.agent_only.extend(ids(true));
+        // Otherwise a project's file could narrow the owner's rule by repeating it.
+        for id in ids(false) {
+            rules.agent_only.remove(&id);
+        }
         for (place, rule) in all.iter().enumerate() {
             match &rule.pattern {
                 Pattern::Command(command) => rules.programs.file(place, [command.program()]),
@@ -49,6 +62,11 @@ impl UserRules {
         UserRules { all, ..rules }
     }
 
+    pub fn is_agent_only(&self, id: &str) -> bool {
+        self.agent_only.contains(id)
+    }
+
+    /// A rule with several readings is there once for each.
     pub fn all(&self) -> &[UserRule] {
         &self.all
     }

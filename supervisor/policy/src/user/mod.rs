@@ -1,7 +1,10 @@
 //! The rules that the user writes.
 
 mod command;
+mod example;
 mod index;
+mod meant;
+mod names;
 mod parse;
 
 use std::ffi::OsStr;
@@ -14,6 +17,7 @@ use crate::programs::Reading;
 use crate::touch::{Access, Target};
 use crate::{Places, RuleError, RuleInfo, Ruling, Scope, ToolCall, ToolKind, Verdict, wildcard};
 use command::{CommandRule, Doubt};
+pub use example::Example;
 pub(crate) use index::UserRules;
 pub use parse::EXCEPTIONS;
 
@@ -52,6 +56,8 @@ pub struct UserRule {
     pub reason: Option<String>,
     /// Record a match, and never block.
     pub observe: bool,
+    /// It is about what the agent itself types, edits or reads, and not what programs then do.
+    pub agent_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +81,7 @@ impl UserRule {
             pattern: parse::pattern(text)?,
             reason: None,
             observe: false,
+            agent_only: false,
         })
     }
 
@@ -90,6 +97,58 @@ impl UserRule {
     /// `ask:git tag`, for example.
     pub fn id(&self) -> String {
         format!("{}:{}", self.tier.name(), self.text)
+    }
+
+    /// The rule as written, then as whatever else it plainly means.
+    fn readings(self) -> Vec<UserRule> {
+        let meant = self.is_guard().then(|| meant::patterns(&self.text));
+        let others = meant.into_iter().flatten().map(|pattern| UserRule {
+            pattern,
+            ..self.clone()
+        });
+        let mut all = Vec::from_iter([self.clone()].into_iter().chain(others));
+        // No guess may keep git or the agent itself from working.
+        let stops_agent =
+            |rule: &UserRule| rule.command().is_some_and(CommandRule::may_start_agent);
+        if self.text == ".git" || all[1..].iter().any(stops_agent) {
+            all.iter_mut().for_each(|rule| rule.agent_only = true);
+        }
+        all
+    }
+
+    /// Whether, in an agent's own settings, it could only be about that agent's actions. A secret
+    /// is kept from every program, and so is anything else that no tool is known to need to read.
+    pub fn suits_agent_only(&self) -> bool {
+        self.is_guard()
+            && match &self.pattern {
+                Pattern::Command(_) | Pattern::Name(_) => true,
+                Pattern::Change(glob) => !names::suggests_secret(&glob.names),
+                Pattern::Read(glob) => {
+                    names::is_working_file(&glob.names) && !names::suggests_secret(&glob.names)
+                }
+                Pattern::Tool(_) | Pattern::Domain(_) => false,
+            }
+    }
+
+    /// If its text is a list, the items that hold as rules.
+    pub fn listed(&self) -> Option<Vec<&str>> {
+        let items = meant::items(&self.text)?;
+        Some(if self.is_guard() { items } else { Vec::new() })
+    }
+
+    /// The text, if it is one word that may be a program's name or a tool's.
+    pub fn bare_name(&self) -> Option<&str> {
+        matches!(self.pattern, Pattern::Name(_)).then_some(&self.text)
+    }
+
+    /// The programs that it may name. Empty if it may also be about anything else.
+    pub fn programs(&self) -> Vec<String> {
+        let program = |rule: UserRule| {
+            let name = rule.command()?.program();
+            (!wildcard::is_wild(name)).then(|| name.to_owned())
+        };
+        let programs: Option<_> = self.clone().readings().into_iter().map(program).collect();
+        programs.unwrap_or_default()
     }
 
     pub(crate) fn info(&self) -> RuleInfo {
@@ -152,12 +211,12 @@ impl UserRule {
             false => Doubt::None,
         };
         self.command()
-            .is_some_and(|rule| rule.covers(reading, doubt))
+            .is_some_and(|rule| rule.covers(reading, doubt, self.agent_only))
     }
 
     /// Whether it depends on an unknown word if this rule blocks the command.
     pub(crate) fn may_cover(&self, reading: &Reading) -> bool {
-        let could = |rule: &CommandRule| rule.covers(reading, Doubt::UnknownWords);
+        let could = |rule: &CommandRule| rule.covers(reading, Doubt::UnknownWords, self.agent_only);
         self.is_guard()
             && !self.observe
             && self.command().is_some_and(could)

@@ -87,8 +87,8 @@ const CASES: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "cargo install",
-        &["cargo +nightly publish"],
-        &["echo cargo publish"],
+        &["cargo +nightly install"],
+        &["echo cargo install"],
     ),
     (
         "* --force-reset",
@@ -189,6 +189,147 @@ fn beside_other_rules_each_speaks_as_it_does_alone_and_in_its_turn() {
         speakers(&all, "rm -r site")[..4],
         removed.map(|path| format!("never:path:{path}"))
     );
+}
+
+fn denies(policy: &Policy, line: &str) -> bool {
+    let judgement = judge_line(policy, line);
+    judgement
+        .strictest()
+        .is_some_and(|it| it.verdict == Verdict::Deny)
+}
+
+#[test]
+fn a_rule_gets_what_was_plainly_meant() {
+    let both = &["git tag v1", "npm publish"][..];
+    let cases: &[(&str, &[&str], &[&str])] = &[
+        (
+            ".env",
+            &["cat .env", "echo > a/.env", "rm .env"],
+            &["cat .env.example"],
+        ),
+        ("README.md", &["touch README.md"], &["cat README.md"]),
+        ("Makefile", &["rm Makefile"], &["make"]),
+        (
+            "deploy.sh",
+            &["./deploy.sh", "rm deploy.sh"],
+            &["cat deploy.sh"],
+        ),
+        ("python3.12", &["python3.12 a"], &["mkdir python3.12"]),
+        ("Git Push", &["git push"], &["git pull"]),
+        ("git Push", &["git push"], &["git pull"]),
+        ("GIT PUSH --FORCE", &["git push -f"], &["git push"]),
+        ("Git Branch -D", &["git branch -D a"], &["git branch -d a"]),
+        (
+            "Git Push origin HEAD",
+            &["git push origin HEAD"],
+            &["git push origin a"],
+        ),
+        ("Bash(Git Tag:*)", &["git tag v1"], &["git log"]),
+        ("Rscript a.R", &["Rscript a.R"], &["Rscript b.R"]),
+        ("Sudo", &["sudo ls"], &["ls"]),
+        ("Grep", &[], &["grep a b"]),
+        ("git tag, npm publish", both, &["git log", "npm test"]),
+        ("git tag,npm publish", both, &["git log"]),
+        ("git tag; npm publish;", both, &["git log"]),
+        ("Bash(git tag, npm publish)", both, &["git log"]),
+        ("Bash(git tag:*), Bash(npm publish:*)", both, &["git log"]),
+        ("curl, wget", &["curl a", "wget a"], &["ls"]),
+        ("aws s3 rm, ls", &["aws s3 rm a"], &["ls"]),
+        ("cut -d, -f1", &["cut -d, -f1"], &["cut -d: -f1"]),
+        (
+            "kubectl get pods,jobs",
+            &["kubectl get pods,jobs"],
+            &["kubectl get pods", "jobs"],
+        ),
+        ("`git tag`", &["git tag"], &["git log"]),
+        ("'git tag'", &["git tag"], &["git log"]),
+        ("$ git tag # no releases", &["git tag"], &["git log"]),
+        ("Git tag.", &["git tag"], &["git log"]),
+        ("git add .", &["git add ."], &["git add a"]),
+        ("Read notes/a", &["cat notes/a"], &["cat a"]),
+        (
+            "Bash(git checkout -- *)",
+            &[
+                "git checkout -- a",
+                "git checkout main a",
+                "git checkout .",
+                "git checkout site",
+                "git checkout '*.c'",
+            ],
+            &[
+                "git checkout -b topic",
+                "git checkout main",
+                "git checkout -b topic origin/main",
+            ],
+        ),
+        (
+            "git checkout -- *",
+            &["git checkout -- a"],
+            &["git checkout -b topic"],
+        ),
+        ("rm --", &["rm a", "rm -- a"], &["ls"]),
+    ];
+    for (text, covered, others) in cases {
+        let policy = with(Never, text);
+        for line in covered.iter().chain(*others) {
+            assert_eq!(
+                denies(&policy, line),
+                covered.contains(line),
+                "{text}: {line}"
+            );
+        }
+        assert_eq!(policy.rules().iter().filter(|it| !it.built_in).count(), 1);
+    }
+}
+
+#[test]
+fn an_allow_is_never_guessed_wider() {
+    for (text, line) in [
+        ("Make All", "make all"),
+        ("make a, make b", "make a"),
+        ("notes.md", "touch notes.md"),
+        ("npm test --", "npm test"),
+    ] {
+        assert!(!judge_line(&with(Allow, text), line).quiet, "{text}");
+    }
+    assert!(judge_line(&with(Allow, "npm test --"), "npm test -- a").quiet);
+}
+
+#[test]
+fn a_list_in_any_case_covers_each_of_its_commands() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let commands = ["git tag", "npm pack", "helm delete a", "make deploy"];
+    for _ in 0..300 {
+        let chosen = random.choose_multiple(commands, 2);
+        let mut spell = |command: &&str| match random.u8(..3) {
+            0 => command.to_uppercase(),
+            1 => command[..1].to_uppercase() + &command[1..],
+            _ => format!("`{command}`"),
+        };
+        let spelt = Vec::from_iter(chosen.iter().map(&mut spell));
+        let text = spelt.join(random.choice([", ", ",", "; "]).unwrap());
+        let policy = with(Never, &text);
+        for command in commands {
+            assert_eq!(
+                denies(&policy, command),
+                chosen.contains(&command),
+                "{text}: {command}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_second_rule_of_the_same_text_does_not_narrow_the_first() {
+    let wide = UserRule::parse(Never, "make").unwrap();
+    let mut narrow = wide.clone();
+    narrow.agent_only = true;
+    for (rules, expected) in [(vec![narrow.clone()], true), (vec![wide, narrow], false)] {
+        let policy = policy_with(rules);
+        let finding = &judge_line(&policy, "make").findings[0];
+        assert_eq!(policy.is_agent_only(&finding.ruling), expected);
+        assert_eq!(finding.judged_at_exec, !expected);
+    }
 }
 
 #[test]

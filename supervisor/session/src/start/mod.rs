@@ -181,6 +181,7 @@ impl<'a> Prepared<'a> {
             root: Default::default(),
             areas: held.areas(),
             agent,
+            hooked,
             env: plan.context.env.clone(),
         };
         let linked = (options.chat.is_linked)(&store);
