@@ -29,7 +29,7 @@ const COMPLETED: &str = r#"{"response":{"usage":{"input_tokens":30,"output_token
 
 /// `call METHOD PATH [HEADERS]`.
 const CALL: &str = r#"call() {
-    printf "$1 $2 HTTP/1.1\r\nHost: 127.0.0.1:$PORT\r\n${3:-Connection: close}\r\n\r\n" | $BIN/request $PORT
+    printf "$1 $2 HTTP/1.1\r\nHost: 127.0.0.1:$PORT\r\nx-api-key: $ANTHROPIC_API_KEY\r\n${3:-Connection: close}\r\n\r\n" | $BIN/request $PORT
 }"#;
 const UPGRADE: &str = r"call GET /v1/responses 'Connection: Upgrade\r\nUpgrade: websocket'";
 
@@ -119,7 +119,7 @@ fn each_reply_counts_once_and_reaches_the_agent_as_it_was() {
     world
         .scratch
         .configure("[prices]\nm = { input = 1000, cache_read = 100, output = 2000 }\n");
-    let script = "call POST /v1/messages/count_tokens; call GET /v1/responses/earlier
+    let script = "call POST /v1/messages/count_tokens; (ANTHROPIC_API_KEY=; call GET /v1/responses/earlier)
         call POST /v1/messages?beta=true >plain
         call POST /v1/messages 'Connection: close\\r\\nAccept-Encoding: deflate' >/dev/null";
     for options in ["", "--login inside"] {
