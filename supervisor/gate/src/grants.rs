@@ -338,6 +338,7 @@ impl Allowance {
         };
         self.rule == ruling.rule
             && in_place
+            && (given.tool.is_none() || given.tool == asked.tool)
             && (given.destination.is_none() || given.destination == asked.destination)
     }
 }

@@ -126,6 +126,9 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
     let remote = (scope.remote.as_ref()).map_or(String::new(), |it| {
         format!(" to {}", Shown::text(it.as_ref()))
     });
+    let tool = (scope.tool.as_ref()).map_or(String::new(), |it| {
+        format!(" with {}", Shown::text(it.as_ref()))
+    });
     let wider = match (scope.forced, scope.leaks) {
         (false, false) => "",
         _ if *rule == RuleId::CREDENTIALS => ", changes too,",
@@ -138,7 +141,7 @@ pub fn allowance(Ruling { rule, scope, .. }: &Ruling) -> String {
         false => "under",
     };
     format!(
-        "{}{remote}{wider} {kind} {place}",
+        "{}{remote}{tool}{wider} {kind} {place}",
         Shown::text(rule.as_str().as_ref())
     )
 }

@@ -69,6 +69,8 @@ pub struct Scope {
     /// Whether all that `rm -rf` removes is absent, disposable or made in this session. An allowance
     /// then covers just such removals, wherever they are.
     pub is_own: bool,
+    /// For a rule about many tools, the one that is run.
+    pub tool: Option<String>,
     /// For a connection, the host and port, which then count instead of the place.
     pub destination: Option<zapbox_base::HostRule>,
 }

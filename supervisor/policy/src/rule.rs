@@ -163,13 +163,14 @@ impl Rule {
             Pattern::Tool { runs, sign } => {
                 let mut tools = part.reading.iter().flat_map(|reading| &reading.tools);
                 let spares_sqlite = self.id == RuleId::DATABASE.as_str();
-                let name = tools
-                    .rfind(|tool| {
-                        tools::fits(runs, tool) && !(spares_sqlite && tool.uses_only_sqlite)
-                    })
-                    .map(|tool| &tool.name);
-                name.map(|name| whole(&format!("with {}", Shown::text(name.as_ref()))))
-                    .or_else(|| signed(sign.as_ref()?))
+                let fitting = (tools.clone()).rfind(|tool| {
+                    tools::fits(runs, tool) && !(spares_sqlite && tool.uses_only_sqlite)
+                });
+                let named =
+                    fitting.map(|tool| whole(&format!("with {}", Shown::text(tool.name.as_ref()))));
+                let mut ruling = named.or_else(|| signed(sign.as_ref()?))?;
+                ruling.scope.tool = fitting.or(tools.next_back()).map(|tool| tool.name.clone());
+                Some(ruling)
             }
             Pattern::Sign { sign } => signed(sign),
         }

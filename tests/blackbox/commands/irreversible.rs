@@ -66,6 +66,8 @@ fn each_is_one_question_and_runs_only_after_a_yes() {
         ),
         ("psql <drop.sql", DATABASE, "DROP TABLE"),
         ("psql -f drop.sql", DATABASE, "psql -f"),
+        (r"psql -c '\i drop.sql'", DATABASE, "psql -c"),
+        ("psql -c 'select 1' -f - <drop.sql", DATABASE, "DROP TABLE"),
     ] {
         sh(&scratch, script)
             .answering(Answer::Deny)
@@ -148,6 +150,7 @@ fn a_sqlite_file_is_undos_business() {
         check(line).succeeds();
         check(&format!("DATABASE_URL=postgres://db.example/a {line}")).exits(1);
         check(&format!("docker exec app {line}")).exits(1);
+        check(&format!("{line} DATABASE_URL=postgres://db.example/a")).exits(1);
         scratch.write(file, server);
         check(line).exits(1);
     }
@@ -173,4 +176,48 @@ fn removing_a_worktree_by_force_asks_before_anything_goes() {
         .succeeds()
         .asks(&["floor:git-discard"]);
     assert!(!scratch.exists("other"));
+}
+
+#[test]
+fn an_allowance_covers_one_tool() {
+    let scratch = with_tools(Scratch::new());
+    let script = "docker volume rm a; docker compose down -v; terraform destroy";
+    let mut session = sh(&scratch, script).patient().spawn();
+    let first = session.probe();
+    scratch
+        .zapbox(["approve", &first.id, "--for", "session"])
+        .run()
+        .succeeds();
+    session.finish_answering(|_| Answer::Deny).fails();
+    assert_eq!(
+        take_runs(&scratch),
+        "docker volume rm a\ndocker compose down -v\n"
+    );
+}
+
+#[test]
+fn a_publish_does_not_cover_the_packages_own_scripts() {
+    let scratch = with_tools(Scratch::new());
+    scratch.script(
+        "lerna",
+        "#!/bin/sh\nnpm publish\nsh -c 'docker push a; true'\n",
+    );
+    let outcome = sh(&scratch, "./lerna publish").answering(Answer::Approve);
+    assert_eq!(
+        outcome.asks(&["floor:publish"; 2]).probes()[1].action,
+        "docker push a"
+    );
+}
+
+#[test]
+fn a_long_file_that_is_read_in_part_asks_nothing_for_the_cut() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "long.sql",
+        format!("update a set b = '{}' where id = 1;\n", "x".repeat(999)).repeat(1200),
+    );
+    scratch
+        .zapbox(["check", "psql -f long.sql"])
+        .run()
+        .succeeds();
 }

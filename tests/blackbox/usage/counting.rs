@@ -119,7 +119,8 @@ fn each_reply_counts_once_and_reaches_the_agent_as_it_was() {
     world
         .scratch
         .configure("[prices]\nm = { input = 1000, cache_read = 100, output = 2000 }\n");
-    let script = "call POST /v1/messages/count_tokens; (ANTHROPIC_API_KEY=; call GET /v1/responses/earlier)
+    let script =
+        "call POST /v1/messages/count_tokens; (ANTHROPIC_API_KEY=; call GET /v1/responses/earlier)
         call POST /v1/messages?beta=true >plain
         call POST /v1/messages 'Connection: close\\r\\nAccept-Encoding: deflate' >/dev/null";
     for options in ["", "--login inside"] {

@@ -196,12 +196,21 @@ impl CommandGuard {
         // `rails db:reset` starts `dropdb`, and `git filter-repo` ends with `git reset --hard`.
         let is_step = |Ruling { rule, .. }: &Ruling| {
             let approved = Covers::Rule(rule.clone());
+            // A package's own scripts run through a shell, and the owner has not seen them.
+            let is_script = |it: &Process| {
+                *rule == RuleId::PUBLISH && it.argv().get(1).is_some_and(|it| it == "-c")
+            };
+            let starters = caller.lineage().take_while(|it| !is_script(it));
             (rule.is_irreversible() || *rule == RuleId::GIT_DISCARD)
-                && grants.is_held(caller.lineage(), &approved)
-                || (*rule == RuleId::DATABASE && grants.claim_promise(&approved))
+                && grants.is_held(starters, &approved)
         };
+        // The hook asks about the statements in a line's pipes, whose client may have unknown arguments.
+        let was_piped = rulings.iter().all(|it| it.rule == RuleId::DATABASE)
+            && is_issued()
+            && grants.claim_promise(&Covers::Rule(RuleId::DATABASE));
         let promised = grantable
             && (grants.claim_promise(&covers)
+                || was_piped
                 || (!is_observed && rulings.iter().filter(|it| !it.observe).all(is_step))
                 || self.was_approved_unread(&rulings, caller));
         let push = rulings.iter_mut().find_map(|ruling| match promised {

@@ -146,6 +146,7 @@ const WRAPPERS: &[Wrapper] = &[
         "p|package= registry= w|workspace= prefix= cache= c|call|SCRIPT="),
     runner(&["pnpm exec", "yarn exec", "bundle exec", "poetry run", "pipenv run", "pdm run", "hatch run",
         "rye run", "pixi run", "pyenv exec", "rbenv exec", "asdf exec", "git bisect run"], ""),
+    runner(&["dotenv", "dotenvx run", "railway run", "doppler run", "op run"], "e= f= v= env-file="),
     runner(&["pipx run"], "spec= python= pip-args= i|index-url="),
     runner(&["conda run", "mamba run", "micromamba run"], "n|name= p|prefix= cwd|CHDIR="),
     runner(&["rustup run", "direnv exec"], "").skipping(1),

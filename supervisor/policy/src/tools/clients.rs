@@ -1,9 +1,10 @@
 //! The clients of databases, and the statements that each is given.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use super::pattern::only_explains;
-use super::{Input, Texts, Tool, os_words, sql};
+use super::{Input, Texts, Tool, sql};
 use crate::arguments::{Syntax, is_among};
 use crate::part::Sign;
 
@@ -55,7 +56,7 @@ const OTHER_SQL: Language = Language::Sql(sql::Dialect::Other);
 
 #[rustfmt::skip]
 const CLIENTS: &[Client] = &[
-    client("psql usql", "", "c|command|TEXT= f|file|FILE= d= h= p= U= v= o= F= P= R=", POSTGRES),
+    client("psql usql", "", "c|command|TEXT= f|file|FILE= d= h= p= U= l|list v= o= F= P= R=", POSTGRES),
     client("mysql mariadb mycli", "", "e|execute|init-command|TEXT= p? u= h= P= D= S=", MYSQL),
     client("cockroach", "sql", "e|execute|TEXT= f|file|FILE=", POSTGRES),
     client("clickhouse-client clickhouse", "", "q|query|TEXT= queries-file|FILE= h= u= d=", MYSQL),
@@ -69,6 +70,7 @@ const CLIENTS: &[Client] = &[
     client("supabase", "db query", "f|file|FILE=", POSTGRES).with_operands_from(2),
     client("heroku", "pg:psql", "c|command|TEXT= f|file|FILE=", POSTGRES),
     client("manage.py django-admin", "dbshell", "", POSTGRES),
+    client("rails", "dbconsole", "", POSTGRES),
     client("redis-cli valkey-cli keydb-cli", "", "h= p= a= u= n= s= r= i= user= pass= cacert= cert= key=", Language::Redis).with_operands_from(0),
     client("mongosh mongo", "", "eval|TEXT= f|file|FILE= u= p=", Language::Mongo),
 ];
@@ -105,65 +107,95 @@ pub fn data_loss(tool: &Tool, cwd: &Path, source: &Texts) -> Option<(Sign, Strin
         .iter()
         .find(is_called)
         .filter(|_| !only_explains(tool))?;
-    let arguments = Syntax::exact(client.options).parse(&os_words(&tool.words));
+    let words = Vec::from_iter(tool.words.iter().map(OsString::from));
+    let arguments = Syntax::exact(client.options).parse(&words);
     let operands = arguments
         .operands
         .get(client.statements_from..)
         .unwrap_or_default();
-    let read = |file: &std::ffi::OsStr| source.file(&cwd.join(file));
+    let operands = (!operands.is_empty()).then(|| operands.join(" ".as_ref()));
+    let given = arguments.values("TEXT").chain(operands.as_deref());
+    let mut texts = Vec::from_iter(given.map(|it| it.to_string_lossy().into_owned()));
 
-    let given = arguments
-        .values("TEXT")
-        .map(|it| it.to_string_lossy().into_owned());
-    let mut texts = Vec::from_iter(given.chain(
-        (!operands.is_empty()).then(|| operands.join(" ".as_ref()).to_string_lossy().into_owned()),
-    ));
-    let files = Vec::from_iter(arguments.values("FILE").filter(|it| *it != "-"));
-    if texts.is_empty() && files.is_empty() {
-        match &tool.input {
-            Input::Callers => texts.extend(source.machine.waiting_input()),
-            Input::Text(given) => {
-                texts.extend(source.admits(&given.text).then(|| given.text.clone()))
-            }
-            Input::Files(files) => texts.extend(files.iter().filter_map(|it| read(it))),
+    let scripts = (arguments.operands.iter()).filter(|it| it.as_encoded_bytes().ends_with(b".js"));
+    let mut files = Vec::from_iter(
+        arguments
+            .values("FILE")
+            .map(OsString::from)
+            .chain(scripts.cloned()),
+    );
+    let is_input = |file: &OsString| is_among(file, "- /dev/stdin");
+    let reads_input = (texts.is_empty() && files.is_empty() && !arguments.has("list"))
+        || files.iter().any(is_input);
+    files.retain(|it| tool.is_here && !is_input(it));
+    match Some(&tool.input).filter(|_| reads_input) {
+        Some(Input::Callers) => texts.extend(source.machine.waiting_input()),
+        Some(Input::Text(given)) => {
+            texts.extend(source.admits(&given.text).then(|| given.text.clone()))
         }
+        Some(Input::Files(fed)) => files.extend(fed.iter().cloned()),
+        None => {}
     }
-    let files = files.into_iter().filter(|_| tool.is_here).filter_map(read);
-    let loss = texts
-        .into_iter()
-        .chain(files)
-        .find_map(|text| match client.language {
-            Language::Sql(dialect) => sql::loss(&text, dialect),
+    let included = texts
+        .iter()
+        .flat_map(|it| it.split(['\n', ';']))
+        .filter_map(|line| {
+            let (command, file) = line.trim().split_once(' ')?;
+            is_among(command, r"source SOURCE \. \i \ir \include")
+                .then(|| file.trim_matches([' ', '\'']).into())
+        });
+    files.extend(Vec::<OsString>::from_iter(
+        included.filter(|_| tool.is_here),
+    ));
+
+    let files = files.iter().filter_map(|file| source.file(&cwd.join(file)));
+    let loss = (texts.into_iter().chain(files)).find_map(|text| client.language.loss(&text))?;
+    Some((Sign::DataLoss, format!("{loss} through {}", tool.name)))
+}
+
+impl Language {
+    fn loss(self, text: &str) -> Option<&'static str> {
+        match self {
+            Language::Sql(dialect) => sql::loss(text, dialect),
             Language::Redis => {
                 let mut commands = text
                     .lines()
                     .filter_map(|line| line.split_whitespace().next());
-                commands
-                    .any(|it| is_among(it.to_ascii_lowercase(), "flushall flushdb"))
+                (commands.any(|it| is_among(it.to_ascii_lowercase(), "flushall flushdb")))
                     .then_some("a flush of every key")
             }
             Language::Mongo => {
-                let code = without_texts(&text);
-                MONGO_LOSSES
-                    .iter()
-                    .any(|it| code.contains(it))
+                let code = only_code(text);
+                (MONGO_LOSSES.iter().any(|it| code.contains(it)))
                     .then_some("a drop, or a change to every document")
             }
-        })?;
-    Some((Sign::DataLoss, format!("{loss} through {}", tool.name)))
+        }
+    }
 }
 
-fn without_texts(script: &str) -> String {
-    let (mut quote, mut is_escaped) = (None, false);
-    let is_code = |c: &char| {
-        match quote {
-            Some(_) if std::mem::take(&mut is_escaped) => {}
-            Some(open) if *c == open => quote = None,
-            Some(_) => is_escaped = *c == '\\',
-            None if "'\"`".contains(*c) => quote = Some(*c),
-            None => return !c.is_whitespace(),
-        }
-        false
-    };
-    script.chars().filter(is_code).collect()
+/// Some JavaScript without its texts, its comments and its spaces.
+fn only_code(mut script: &str) -> String {
+    let mut code = String::new();
+    while let Some(first) = script.chars().next() {
+        let rest = &script[first.len_utf8()..];
+        let after = |end: &str| rest.split_once(end).map_or("", |(_, after)| after);
+        script = match first {
+            '/' if rest.starts_with('/') => after("\n"),
+            '/' if rest.starts_with('*') => after("*/"),
+            '\'' | '"' | '`' => {
+                let mut is_escaped = false;
+                let ends = |c| {
+                    let was_escaped = is_escaped;
+                    is_escaped = !was_escaped && c == '\\';
+                    !was_escaped && c == first
+                };
+                rest.split_once(ends).map_or("", |(_, after)| after)
+            }
+            _ => {
+                code.extend(Some(first).filter(|it| !it.is_whitespace()));
+                rest
+            }
+        };
+    }
+    code
 }

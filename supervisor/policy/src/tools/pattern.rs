@@ -52,6 +52,7 @@ fn is_idle(words: &[String], given: &Given) -> bool {
     // For a database's client `-h` names the host.
     words.last().is_some_and(|it| it == "-h")
         || words.first().is_some_and(|it| it == "help")
+        || matches!(words, [only] if is_among(only, "--version -V -v -?"))
         || IDLE.split(' ').any(|name| given.has(name))
 }
 
@@ -63,7 +64,11 @@ impl<'a> Given<'a> {
             letters: String::new(),
         };
         let (mut may_be_value, mut has_ended) = (false, false);
-        for word in words {
+        // rustup's choice of toolchain is no operand.
+        for word in words
+            .iter()
+            .skip_while(|it| it.starts_with('+') && words.len() > 1)
+        {
             let name = word.trim_start_matches('-');
             if word == "--" {
                 (may_be_value, has_ended) = (false, true);

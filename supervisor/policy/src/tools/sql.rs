@@ -16,13 +16,24 @@ pub enum Dialect {
 
 /// Of `DO` blocks in one another.
 const DEEPEST: usize = 2;
+/// What a pipe holds, less what a writer may leave unused.
+const MAY_BE_CUT: usize = 32 << 10;
 
 pub fn loss(text: &str, dialect: Dialect) -> Option<&'static str> {
     loss_within(text, dialect, 0)
 }
 
 fn loss_within(text: &str, dialect: Dialect, depth: usize) -> Option<&'static str> {
-    let tokens = tokens(text, dialect);
+    let mut tokens = tokens(text, dialect);
+    // A long text may have been cut in the middle of a statement, before its condition.
+    if text.len() >= MAY_BE_CUT {
+        tokens.truncate(
+            tokens
+                .iter()
+                .rposition(|it| *it == Token::SemiColon)
+                .unwrap_or(tokens.len()),
+        );
+    }
     let word = |at: usize| tokens.get(at).map_or(NoKeyword, keyword);
     let has = |wanted| tokens.iter().any(|it| keyword(it) == wanted);
     // A rehearsal. MySQL would commit at the first drop.
@@ -38,7 +49,9 @@ fn loss_within(text: &str, dialect: Dialect, depth: usize) -> Option<&'static st
     let mut open: Vec<Option<Change>> = vec![None];
     let mut statement = NoKeyword;
     for (at, token) in tokens.iter().chain([&Token::SemiColon]).enumerate() {
+        // SQL Server needs no semicolon, and has `IF ... DROP`.
         let is_start = at == 0
+            || (matches!(dialect, Dialect::Other) && word(at) == DROP)
             || matches!(
                 tokens[at - 1],
                 Token::SemiColon | Token::LParen | Token::RParen
@@ -135,11 +148,18 @@ fn tokens(text: &str, dialect: Dialect) -> Vec<Token> {
         Dialect::Other => &GenericDialect {},
     };
     // What is not known yet is some name.
-    let (text, mut all) = (
-        text.trim_start_matches('\u{feff}')
-            .replace('\0', "unknown_text"),
-        Vec::new(),
-    );
+    let text = text
+        .trim_start_matches('\u{feff}')
+        .replace('\0', "unknown_text");
+    // A client's command may have a lone quote.
+    let lines = text.lines().map(|line| {
+        if line.trim_start().starts_with('\\') {
+            ";"
+        } else {
+            line
+        }
+    });
+    let (text, mut all) = (Vec::from_iter(lines).join("\n"), Vec::new());
     let _ = Tokenizer::new(dialect, &text).tokenize_with_location_into_buf(&mut all);
     let mut is_clients = false;
     let kept = all.into_iter().filter_map(|it| match it.token {
@@ -149,7 +169,9 @@ fn tokens(text: &str, dialect: Dialect) -> Vec<Token> {
             None
         }
         // SQL Server's end of a batch.
-        Token::Word(word) if word.quote_style.is_none() && word.value == "GO" => {
+        Token::Word(word)
+            if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("go") =>
+        {
             Some(Token::SemiColon)
         }
         token => (!is_clients).then_some(token),

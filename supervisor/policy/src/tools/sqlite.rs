@@ -19,14 +19,25 @@ const SETTINGS: [(&str, &str); 6] = [
 const SERVERS: &str =
     "postgres pgsql mysql maria mssql sqlserver sqlsrv oracle mongo cockroach turso libsql d1-http";
 /// These lead a tool to other settings.
-const OPTIONS: &str = "--schema --settings --config -c --env --database --url -x";
+const OPTIONS: &str = "--schema --settings --config -c --env --database --url -x --env-file -C --dir --cwd --prefix -F --filter -w --workspace workspace";
 
 pub fn uses_only_sqlite(tool: &Tool, command: &Command, texts: &Texts) -> bool {
-    let is_redirected = || {
-        tool.words
+    let given = || {
+        command
+            .argv
             .iter()
-            .any(|word| is_among(word.split('=').next().unwrap_or(word), OPTIONS))
+            .map(|it| it.to_string_lossy())
+            .chain(tool.words.iter().map(Into::into))
     };
+    let is_elsewhere = |word: &str| {
+        is_among(word.split('=').next().unwrap_or(word), OPTIONS)
+            || word.contains("://")
+            || word.contains("../")
+            || word.ends_with("/manage.py")
+                && word != "./manage.py"
+                && Path::new(word).parent() != Some(&command.cwd)
+    };
+    let is_redirected = || given().any(|word| is_elsewhere(&word));
     let settings = SETTINGS
         .iter()
         .find(|(names, _)| is_among(&tool.name, names));
