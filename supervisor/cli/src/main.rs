@@ -14,8 +14,8 @@ mod doctor;
 mod error;
 mod health;
 mod hook;
-#[cfg(target_os = "linux")]
 mod idle_rules;
+#[cfg(target_os = "linux")]
 mod init;
 mod listing;
 mod log;
