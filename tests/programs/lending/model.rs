@@ -269,3 +269,20 @@ fn a_command_passes_neither_with_a_key_that_it_planted_nor_with_none_nor_to_read
         world.asks_to_upload(|| world.claude(&format!("{script}; true")));
     }
 }
+
+#[test]
+fn an_mcp_servers_host_is_open_to_the_agent_alone() {
+    let world = World::new();
+    let state =
+        json!({"mcpServers": {"a": {"type": "http", "url": "https://service.example/mcp"}}});
+    world
+        .scratch
+        .write(world.scratch.home().join(".claude.json"), state.to_string());
+    let post = "curl -sS -d 1 https://service.example/mcp";
+    world
+        .claude(&format!("{post}; true"))
+        .answering(Answer::Deny)
+        .asks(&["floor:network"]);
+    assert_eq!(world.server.take().len(), 0);
+    unasked(world.claude(&format!("exec {post}"))).prints("hello\n");
+}

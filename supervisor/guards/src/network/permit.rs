@@ -73,7 +73,7 @@ impl NetworkGuard {
             Mode::Ask if self.is_denied(target) => false,
             Mode::Ask => {
                 self.is_opened_by_owner(target)
-                    || target.is_among(&self.setup.known.agents)
+                    || target.is_among(&self.setup.known.models)
                     || self.is_registry(target)
                     || self.setup.loans.is_borrower(target)
             }

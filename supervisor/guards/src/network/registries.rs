@@ -76,7 +76,16 @@ impl NetworkGuard {
     /// Whether the agent or a package manager names this host. It may be slow.
     pub(super) fn is_known(&self, connection: &Connection) -> bool {
         let (known, target) = (&self.setup.known, connection.target);
-        if target.is_among(&known.agents) || self.is_registry(target) {
+        // An MCP server's host is not read, so a command could send it anything under any account.
+        let is_agent = || {
+            connection
+                .actor
+                .is_none_or(|it| self.scratch.is_first_agent(it))
+        };
+        if target.is_among(&known.models)
+            || (target.is_among(&known.agents) && is_agent())
+            || self.is_registry(target)
+        {
             return true;
         }
         let program = connection.caller().and_then(|it| it.program.as_deref());
