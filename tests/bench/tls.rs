@@ -21,30 +21,32 @@ pub enum Tls {
 impl Tls {
     /// By curl's clock, so without the session's start and end.
     pub fn take(self, runner: Runner, scratch: &Scratch, size: u32) -> Sample {
-        let server = Https::start(
-            (Ipv4Addr::LOCALHOST, 0).into(),
-            &["localhost"],
-            move |request| match request.path() {
-                "/file" => {
-                    Reply::in_pieces(200, (0..size as usize / PIECE).map(|_| vec![b'x'; PIECE]))
-                }
-                _ => Reply::in_pieces(
-                    200,
-                    [b"data: {\"type\":\"content_block_delta\"}\n\n".into()],
-                ),
-            },
-        );
+        let server =
+            Https::start(
+                (Ipv4Addr::LOCALHOST, 0).into(),
+                &["localhost"],
+                move |_| match self {
+                    Tls::Download(_) => {
+                        Reply::in_pieces(200, (0..size as usize / PIECE).map(|_| vec![b'x'; PIECE]))
+                    }
+                    Tls::FirstToken => Reply::in_pieces(
+                        200,
+                        [b"data: {\"type\":\"content_block_delta\"}\n\n".into()],
+                    ),
+                },
+            );
         let curl = r#"curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY""#;
         let call = "-o /dev/null $ANTHROPIC_BASE_URL/v1/messages";
         let script = match self {
             Tls::Download(rate) => format!(
-                "{curl} --http1.1 --limit-rate {} -w '%{{time_total}} ' -o /dev/null $ANTHROPIC_BASE_URL/file",
+                "{curl} --http1.1 --limit-rate {} -w '%{{time_total}} ' -d 1 {call}",
                 rate.unwrap_or("0")
             ),
-            // The session's first connection also loads the system's authorities.
-            Tls::FirstToken => format!(
-                "{curl} -d 1 {call}; {curl} -d 1 -w '%{{time_starttransfer}} ' {call} {call}"
-            ),
+            // The session's first connection also loads the system's authorities. The reply is one
+            // event, and is timed to its end: for a POST, curl's start of transfer is the upload's.
+            Tls::FirstToken => {
+                format!("{curl} -d 1 {call}; {curl} -d 1 -w '%{{time_total}} ' {call} {call}")
+            }
         };
         let agent = scratch.script(
             scratch.root().join("bin/claude"),
